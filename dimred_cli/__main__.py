@@ -1,0 +1,3 @@
+from dimred_cli.cli.main import main
+
+main()

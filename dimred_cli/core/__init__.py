@@ -1,0 +1,1 @@
+"""Errors, options and the value types that every other layer may import."""

@@ -1,0 +1,43 @@
+"""The one family of errors. A message gives the place, the value and the remedy."""
+
+from importlib.util import find_spec
+
+
+class DimredError(Exception):
+    """Anything that dimred refuses or cannot do."""
+
+    exit_code = 1
+
+
+class DataError(DimredError):
+    """The data, a file or the computation is at fault."""
+
+
+class UsageError(DimredError):
+    """The options are at fault."""
+
+    exit_code = 2
+
+
+class Unavailable(DataError):
+    """One rule or table cannot be had on this data; a report may go on without it."""
+
+
+class OutliersFound(DimredError):
+    """Raised once everything has been written."""
+
+    exit_code = 3
+
+
+def require_extra(extra: str, module: str, purpose: str) -> None:
+    if find_spec(module) is None:
+        raise DataError(
+            f"{purpose} needs the '{extra}' extra (dimred-cli[{extra}]). "
+            f'In dimred\'s source folder, run: pip install ".[{extra}]"'
+        )
+
+
+def reason_of(error: BaseException) -> str:
+    """A library's or the system's own explanation, on one line."""
+    text = getattr(error, "strerror", None) or str(error) or type(error).__name__
+    return text.splitlines()[0].rstrip(".")

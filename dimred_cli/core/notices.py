@@ -1,0 +1,51 @@
+"""Warnings and their stable codes."""
+
+from dataclasses import dataclass
+
+WARNING_CODES = {
+    "missing-rows": "Incomplete rows were left out.",
+    "missing-labels": "Rows without a target value were left out of the fit.",
+    "constant-column": "A column with one value was left out.",
+    "empty-column": "A column with no values was left out.",
+    "row-counter": "A variable merely counts the rows.",
+    "numbers-as-text": "A column that was left out as text holds many numbers.",
+    "header-looks-like-data": "The line taken for the header may be the first row of data.",
+    "summary-row": "Rows labelled as totals were analysed with the rest.",
+    "looks-like-matrix": "The table is square and symmetric, but `--matrix` was not given.",
+    "unmatched-labels": "Some identifiers are in only one of the data and `--labels`.",
+    "duplicate-identifiers": "Several rows of data share an identifier that `--labels` joins on.",
+    "scale-dominates": "The variables' units decide an unstandardised result.",
+    "rank-deficient": "Some variables are combinations of others.",
+    "no-structure": "The rule found nothing, so one dimension was kept.",
+    "heywood": "A uniqueness is at its lower bound.",
+    "not-converged": "An extraction or a rotation stopped before it converged.",
+    "weak-factor": "A factor has fewer than three variables.",
+    "few-rows": "There are too few rows for a stable result.",
+    "low-adequacy": "The variables share too little variance for factor analysis.",
+    "cross-loading": "Group scores use variables that also load on another factor.",
+    "approximate-scores": "Scores use raw values after a Spearman or polychoric fit.",
+    "not-positive-definite": "The matrix had negative eigenvalues and was smoothed.",
+    "empty-cell": "An empty cell of a 2 × 2 table was counted as 0.5.",
+    "bootstrap-failures": "Some bootstrap refits failed and were left out.",
+    "single-row-class": "A class has one row.",
+    "similar-labels": "Class labels differ only in letter case.",
+    "perfect-separator": "A variable is constant within every class.",
+    "unknown-class": "New rows have a class that the model never saw.",
+    "target-looks-categorical": "A target of a few whole numbers was treated as a quantity.",
+    "missing-font": "No installed font can draw some labels.",
+    "output-replaced": "Another job wrote an output file while this one ran.",
+}
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A warning: a stable `code` for scripts and a `message` for people."""
+
+    code: str
+    message: str
+
+    def __post_init__(self) -> None:
+        assert self.code in WARNING_CODES, self.code
+
+    def __str__(self) -> str:
+        return f"warning [{self.code}]: {self.message}"

@@ -1,0 +1,42 @@
+"""Small pieces of English that messages and reports share."""
+
+import re
+from collections.abc import Iterable
+
+# Controls and direction overrides, which a terminal would obey, and bytes that were not text.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def counted(number: float, noun: str, plural: str | None = None) -> str:
+    return f"{number:,.0f} {noun if number == 1 else plural or noun + 's'}"
+
+
+def quoted(text: str) -> str:
+    return f"'{text if len(text) <= 60 else text[:57] + '...'}'"
+
+
+def listing(items: Iterable[str], most: int = 6, joiner: str = "and") -> str:
+    names = list(items)
+    if len(names) > most:
+        return f"{', '.join(names[:most])} and {len(names) - most:,} more"
+    return f"{', '.join(names[:-1])} {joiner} {names[-1]}" if len(names) > 1 else "".join(names)
+
+
+def named(names: Iterable[str], most: int = 6) -> str:
+    return listing(map(quoted, names), most)
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    from difflib import get_close_matches
+
+    spellings = {name.casefold(): name for name in known}
+    close = get_close_matches(word.casefold(), spellings, n=1, cutoff=0.5)
+    return f" Did you mean {quoted(spellings[close[0]])}?" if close else ""
+
+
+def size_in_words(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.0f} MB"

@@ -1,0 +1,1 @@
+"""Results to files, reports, figures and pages."""
