@@ -1,0 +1,1 @@
+"""The ordered parallel map, on threads or on a cluster."""

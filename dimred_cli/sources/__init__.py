@@ -1,0 +1,1 @@
+"""Files and tables in, pieces of numbers and text out."""

@@ -1,0 +1,177 @@
+"""A source is a list of columns and a replayable sequence of pieces, whose boundaries depend on the input alone."""
+
+import os
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import BinaryIO
+from unicodedata import normalize
+
+import pyarrow as pa
+
+from dimred_cli.core.errors import DataError, reason_of
+from dimred_cli.core.limits import MAX_COLUMNS
+from dimred_cli.core.notices import Notice
+from dimred_cli.core.words import listing, quoted
+from dimred_cli.sources.numbers import NumberStyle
+
+# Says where a row of a piece is, such as "data.csv, line 8". It may read the file again, so only messages call it.
+Place = Callable[[int, str | None], str]
+
+PIECE_CELLS = 500_000
+# Each column of a piece has a fixed cost, which fewer rows than this would not repay.
+PIECE_ROWS = 256
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    # number, text, boolean, date, nested, empty, or unknown (empty as far as it has been read).
+    kind: str
+    type: pa.DataType = field(default_factory=pa.string)
+    # Why it is no variable by default although it may hold numbers.
+    aside: str | None = None
+    # Its first value that is no number, and where that is.
+    first_text: tuple[str, str] | None = None
+    # Its values look like numbers with something attached, such as "70 kg".
+    decorated: bool = False
+    # Its first rows hold one value, so it may turn out to be constant.
+    steady: bool = False
+
+
+@dataclass(frozen=True)
+class Request:
+    numbers: tuple[str, ...] = ()
+    texts: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
+    # Values computed for each row. Pieces are smaller where that is many.
+    output_width: int = 0
+    remote: bool = False
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys((*self.numbers, *self.texts, *self.labels)))
+
+    def within(self, names: set[str]) -> "Request":
+        numbers, texts, labels = (
+            tuple(name for name in group if name in names) for group in (self.numbers, self.texts, self.labels)
+        )
+        return replace(self, numbers=numbers, texts=texts, labels=labels)
+
+    def rows_per_piece(self, width: int) -> int:
+        rows = max(PIECE_CELLS // max(width, 1), min(PIECE_ROWS, 10 * PIECE_CELLS // max(width, 1)))
+        return max(1, min(rows, PIECE_CELLS // max(self.output_width, 1) + 16))
+
+
+@dataclass(frozen=True)
+class Raw:
+    """Rows as their format gave them. Numbers may still be text, written in `style`."""
+
+    table: pa.Table
+    place: Place
+    style: NumberStyle
+    # Label columns that differ from the table's, in formats where NA can mean missing.
+    labels: Mapping[str, pa.Array] = field(default_factory=dict)
+
+
+class Piece(ABC):
+    # Its share of `Source.size`.
+    size: float
+
+    @abstractmethod
+    def read(self) -> Iterator[Raw]: ...
+
+    def joined(self, following: "Piece | None") -> "Piece":
+        """This piece and the next as one, after `read` raised `CutInsideQuotes`."""
+        raise NotImplementedError
+
+
+class CutInsideQuotes(Exception):
+    """A piece ended inside a quoted field, so the next piece did not begin at a row."""
+
+
+@dataclass(frozen=True)
+class Amended(Piece):
+    """Another piece, with columns added or recast."""
+
+    inner: Piece
+    amend: Callable[[Raw], Raw]
+    size: float
+
+    def read(self) -> Iterator[Raw]:
+        return map(self.amend, self.inner.read())
+
+    def joined(self, following: Piece | None) -> Piece:
+        inner = self.inner.joined(following.inner if isinstance(following, Amended) else None)
+        return Amended(inner, self.amend, self.size + (following.size if following else 0))
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """A file as it was when first opened, so that a change between passes is noticed."""
+
+    path: str
+    size: int
+    modified: int
+
+    @classmethod
+    def of(cls, path: str) -> "Stamp":
+        status = os.stat(path)
+        return cls(os.path.abspath(path), status.st_size, status.st_mtime_ns)
+
+    def check(self) -> None:
+        if not os.path.exists(self.path) or Stamp.of(self.path) != self:
+            raise DataError(f"{self.path} changed while it was being read. Run again once it is complete.")
+
+    def open(self) -> BinaryIO:
+        self.check()
+        return open_file(self.path)
+
+
+def open_file(path: str) -> BinaryIO:
+    try:
+        return open(path, "rb")
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {reason_of(error)}. Check the path and its permissions.") from None
+
+
+class Source(ABC):
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.columns: list[Column] = []
+        # What was assumed about the file, for the report.
+        self.notes: list[str] = []
+        self.notices: list[Notice] = []
+        self.style = NumberStyle()
+        self.size: float | None = None
+        self.estimated_rows: float | None = None
+        # The files that a cluster's workers would read; None if only this process can read the rows.
+        self.stamps: list[Stamp] | None = None
+
+    @abstractmethod
+    def pieces(self, request: Request) -> Iterator[Piece]: ...
+
+    def expect_replay(self) -> None:  # noqa: B027
+        """Called before the first pass if there may be another, so that a pipe can keep what it reads."""
+
+
+def column_names(header: Sequence[str], where: str, remedy: str = "Rename one of them.") -> list[str]:
+    """Trimmed, composed and distinct. Columns without a name, after the first, are called as pandas calls them."""
+    if len(header) > MAX_COLUMNS:
+        raise DataError(
+            f"{where} has {len(header):,} columns, and the limit is {MAX_COLUMNS:,}. Keep fewer variables in the file."
+        )
+    names = [normalize("NFC", name.strip()) for name in header]
+    for position in [position for position, name in enumerate(names) if not name][1:]:
+        names[position] = f"Unnamed: {position}"
+    for name, count in Counter(names).items():
+        if count > 1:
+            positions = listing(str(number) for number, other in enumerate(names, 1) if other == name)
+            raise DataError(f"{where}: columns {positions} are each named {quoted(name)}. {remedy}")
+    return names
+
+
+def is_identifier(name: str) -> bool:
+    lower = name.lower()
+    return lower in ("", "id") or lower.endswith("_id") or (lower.startswith("unnamed: ") and lower[9:].isdigit())

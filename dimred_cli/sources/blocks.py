@@ -1,0 +1,78 @@
+"""Raw rows of any format to what a request asked for: a matrix of numbers, text and labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from dimred_cli.core.arrays import Array, as_text, scalar, strings
+from dimred_cli.sources.base import Place, Raw, Request
+from dimred_cli.sources.numbers import not_a_number, parse_numbers
+
+
+@dataclass(frozen=True)
+class Block:
+    # Rows by `Request.numbers`, in column-major order and writable. NaN is missing.
+    values: Array
+    # False if no value is missing, which spares everyone a search.
+    has_gaps: bool
+    texts: dict[str, pa.Array]
+    labels: dict[str, pa.Array]
+    place: Place
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+
+def to_block(raw: Raw, request: Request) -> Block:
+    values = _numbers(raw, request.numbers)
+    for code in raw.style.missing_numbers:
+        values[values == code] = np.nan
+    with np.errstate(all="ignore"):
+        has_gaps = not np.isfinite(values.sum())
+    if has_gaps and (infinite := np.isinf(values)).any():
+        if not {"inf", "-inf"} & raw.style.missing:
+            row, column = np.argwhere(infinite)[0]
+            name = request.numbers[column]
+            raise not_a_number(raw.place(int(row), name), name, str(values[row, column]))
+        values[infinite] = np.nan
+    texts = {name: raw.table[name].combine_chunks() for name in request.texts}
+    labels = {
+        name: raw.labels[name] if name in raw.labels else as_text(raw.table[name].combine_chunks())
+        for name in request.labels
+    }
+    return Block(values, has_gaps, texts, labels, raw.place)
+
+
+def without_na(text: pa.Array) -> pa.Array:
+    import pyarrow.compute as pc
+
+    return pc.if_else(pc.is_in(pc.utf8_trim_whitespace(text), strings(["NA"])), scalar(None), text)
+
+
+def _numbers(raw: Raw, names: tuple[str, ...]) -> Array:
+    values = np.empty((len(raw.table), len(names)), order="F")
+    if not names:
+        return values
+    table = raw.table.select(names)
+    types = table.schema.types
+    direct = [at for at, kind in enumerate(types) if _is_quantity(kind)]
+    if len(direct) < len(names):
+        written = sorted(set(range(len(names))) - set(direct))
+        texts = {names[at]: as_text(table[at].combine_chunks()) for at in written}
+        values[:, written] = parse_numbers(texts, raw.style, raw.place)
+        table = table.select(direct)
+    if direct:
+        if set(table.schema.types) != {pa.float64()}:
+            table = table.cast(pa.schema([(name, pa.float64()) for name in table.column_names]), safe=False)
+        columns = slice(None) if len(direct) == len(names) else direct
+        start = 0
+        for batch in filter(len, table.to_batches()):
+            values[start : start + len(batch), columns] = batch.to_tensor(null_to_nan=True, row_major=False)
+            start += len(batch)
+    return values
+
+
+def _is_quantity(kind: pa.DataType) -> bool:
+    types = pa.types
+    return types.is_floating(kind) or types.is_integer(kind) or types.is_boolean(kind) or types.is_null(kind)
