@@ -1,0 +1,125 @@
+"""The rules for k that fit factor models."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dimred_cli.analysis import spectrum_rules
+from dimred_cli.analysis.evidence import Answer, Evidence
+from dimred_cli.analysis.heldout_rules import for_each_fold
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.errors import Unavailable
+from dimred_cli.core.words import counted
+from dimred_cli.stats.covariance import Covariance, inverse
+from dimred_cli.stats.crossval import log_likelihood
+from dimred_cli.stats.extraction import METHODS, Extraction, most_factors
+from dimred_cli.stats.factor_count import supported_count
+from dimred_cli.stats.factors import matched, solve
+from dimred_cli.stats.fit import Fit, fit_indices
+from dimred_cli.stats.folds import merged
+from dimred_cli.stats.moments import Moments
+from dimred_cli.stats.rotation import Settings
+
+# With more variables than this, fitting every possible k would take minutes.
+_FEW_VARIABLES = 40
+_BEYOND_PARALLEL = 3
+_INDICES = ("chi2", "df", "p_value", "rmsea", "tli", "cfi", "bic", "rmsr")
+
+
+def auto(evidence: Evidence) -> Answer:
+    enough_rows = not evidence.is_singular and evidence.covariance.n > evidence.covariance.size + 1
+    start = spectrum_rules.parallel_smc(evidence) if enough_rows else spectrum_rules.parallel(evidence, standardize=True)
+    most = min(start.k or 0, evidence.options.max_k or evidence.covariance.size)
+    k = supported_count(evidence.sorted_correlation, most, evidence.covariance.n, evidence.options.seed)
+    if k == most:
+        outcome = ", and each factor has enough variables of its own" * bool(k)
+    elif k:
+        outcome = f", but {k} is the most at which each factor has enough variables of its own"
+    else:
+        outcome = ", but no factor has enough variables of its own"
+    return Answer("auto", k, start.reason + outcome, start.curves)
+
+
+def _most_tried(evidence: Evidence) -> int:
+    p = len(evidence.correlation)
+    if evidence.is_singular:
+        raise Unavailable("maximum likelihood needs a correlation matrix that is not singular")
+    if not most_factors(p):
+        raise Unavailable("a factor needs at least three variables")
+    if evidence.options.max_k or p <= _FEW_VARIABLES:
+        return min(most_factors(p), evidence.options.max_k or p)
+    return min(most_factors(p), (spectrum_rules.parallel(evidence, standardize=True).k or 0) + _BEYOND_PARALLEL)
+
+
+def _extract(correlation: Array, k: int, seed: int | None = None) -> Extraction:
+    p = len(correlation)
+    return METHODS["ml"].extract(correlation, np.ones(p), k, seed) if k else Extraction(np.empty((p, 0)), np.ones(p))
+
+
+def _fits(evidence: Evidence) -> list[Fit]:
+    """At k = 0, 1, 2..."""
+    counts, correlation = range(_most_tried(evidence) + 1), evidence.sorted_correlation
+    if not evidence.fits:
+        found = evidence.engine.map(lambda k: _extract(correlation, k, evidence.options.seed), counts, "Fitting", len(counts))
+        evidence.fits.update(enumerate(found))
+    n = evidence.covariance.n
+    return [fit_indices(correlation, fit.loadings, fit.uniquenesses, n, False) for fit in evidence.fits.values()]
+
+
+def _index_curves(fits: Sequence[Fit]) -> dict[str, Array]:
+    return {name: np.array([getattr(fit, name) for fit in fits[1:]]) for name in _INDICES}
+
+
+def chi2(evidence: Evidence) -> Answer:
+    fits = _fits(evidence)
+    for k, fit in enumerate(fits):
+        if fit.p_value > 0.05:
+            reason = f"the smallest model that the chi-square test does not reject (p = {fit.p_value:.3f})"
+            return Answer("chi2", k, reason, _index_curves(fits))
+    tested = sum(fit.p_value <= 0.05 for fit in fits) - 1
+    reason = f"the chi-square test rejects every model up to {counted(tested, 'factor')}" if tested >= 0 else "too few rows"
+    return Answer("chi2", None, reason, _index_curves(fits))
+
+
+def bic(evidence: Evidence) -> Answer:
+    fits = _fits(evidence)
+    if np.isnan(values := np.array([fit.bic for fit in fits])).all():
+        raise Unavailable("too few rows")
+    k = int(np.nanargmin(values))
+    return Answer("bic", k, f"the lowest BIC ({values[k]:,.1f}) of 0 to {counted(len(fits) - 1, 'factor')}", _index_curves(fits))
+
+
+def _regular(moments: Moments, by_name: Array) -> Covariance:
+    covariance = moments.subset(by_name).covariance()
+    if not covariance.deviations.all() or inverse(covariance.correlation) is None:
+        raise Unavailable("part of the rows gives a singular correlation matrix")
+    return covariance
+
+
+def likelihood(evidence: Evidence) -> Answer:
+    assert evidence.dataset
+    counts, by_name = range(_most_tried(evidence) + 1), evidence.by_name
+    parts = list(evidence.dataset.folds("plain")[1].values())
+
+    def held_out(training: Moments, held: Moments) -> list[float]:
+        covariance, held = _regular(training, by_name), held.subset(by_name)
+        fits = (_extract(covariance.correlation, k) for k in counts)
+        return [log_likelihood(covariance, fit.loadings @ fit.loadings.T + np.diag(fit.uniquenesses), held) for fit in fits]
+
+    means = np.sum(for_each_fold(evidence.engine, parts, held_out), axis=0) / sum(part.n for part in parts)
+    k = int(means.argmax())
+    reason = f"held-out rows are likeliest under {counted(k, 'factor')} ({len(parts):,} folds)"
+    return Answer("cv", k, reason, {"cv_log_likelihood": means[1:]})
+
+
+def stability(evidence: Evidence) -> Array:
+    """For each k, the lowest congruence between the varimax factors of two halves of the rows."""
+    assert evidence.dataset
+    counts, parts = range(1, _most_tried(evidence) + 1), list(evidence.dataset.folds("plain")[1].values())
+    halves = [_regular(merged(parts[first::2]), evidence.by_name).correlation for first in (0, 1)]
+    rotation, order = Settings(starts=3, seed=evidence.options.seed), np.arange(len(evidence.by_name))
+
+    def congruence(k: int) -> float:
+        return matched(*(solve(half, k, "ml", rotation, order, restarts=False).pattern for half in halves))[1].min()
+
+    return np.array(list(evidence.engine.map(congruence, counts, "Splitting in half", len(counts))))
