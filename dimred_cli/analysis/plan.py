@@ -153,6 +153,8 @@ def _lda_conflicts(options: LdaOptions) -> Iterator[str]:
         yield "lda needs whole rows, so it cannot go with --missing pairwise. Use drop or mean."
     if options.missing == "mean" and options.cv:
         yield "--missing mean would leak held-out rows into training, so it cannot go with --cv. Use --missing drop."
+    if options.k == "auto" and options.shrinkage:
+        yield "--k auto uses Wilks' tests, which do not hold under --shrinkage. Give a count, a share or all."
     if options.cv_group and not options.cv:
         yield "--cv-group needs --cv, such as --cv 10."
     if options.standardize and not options.pca and options.shrinkage and options.shrink_toward != "diagonal":

@@ -64,7 +64,8 @@ class Wanted:
     optional_tables: frozenset[str] = frozenset()
     optional_figures: frozenset[str] = frozenset()
     model: bool = False
-    optional_model: bool = False
+    # Whether the report should say which optional outputs were skipped.
+    explains_gaps: bool = False
     # Whether to classify the rows, which takes a second pass.
     accuracy: bool = False
     outlier_count: bool = False

@@ -74,6 +74,8 @@ class Curve:
     # Each line's values at k = 1, 2...
     lines: Mapping[str, Array]
     chosen: int | None
+    # The rule that chose.
+    rule: str
 
 
 Figure = Scree | Points | HeatMap | OutlierMap | Projection | Sequence[Curve]

@@ -11,6 +11,11 @@ from dimred_cli.core.errors import UsageError
 from dimred_cli.core.words import listing, quoted, suggestion
 
 
+def text(value: Any) -> str:
+    """Under an ASCII locale, Python hands over an argument's UTF-8 bytes undecoded."""
+    return str(value).encode(errors="surrogateescape").decode(errors="replace")
+
+
 @dataclass(frozen=True)
 class Flag:
     """How an option is shown and checked. Without a `metavar` it is a switch."""
@@ -19,7 +24,7 @@ class Flag:
     help: str
     metavar: str | None = None
     # Raises ValueError with what was expected.
-    parse: Callable[[Any], Any] = str
+    parse: Callable[[Any], Any] = text
     choices: tuple[str, ...] = ()
     repeats: bool = False
     spelling: str | None = None

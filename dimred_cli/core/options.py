@@ -21,6 +21,7 @@ from dimred_cli.core.notices import WARNING_CODES
 
 # Each name has its function in a mapping under stats/ or sources/; a test keeps the two in step.
 INPUT_FORMATS = ("csv", "tsv", "parquet", "feather", "xlsx", "xls", "ods", "sav", "dta", "sas7bdat")
+MISSING_POLICIES = ("drop", "mean", "pairwise", "error")
 TRANSFORMS = ("log", "log1p")
 CORRELATIONS = ("pearson", "spearman", "polychoric")
 METHODS = ("ml", "paf", "minres", "pc")
@@ -76,7 +77,7 @@ class InputOptions(Flags):
             COLUMNS,
             "What to do with gaps. Unset, incomplete rows are dropped with a warning.",
             "HOW",
-            choices=("drop", "mean", "pairwise", "error"),
+            choices=MISSING_POLICIES,
         ),
     ] = None
     na: Annotated[

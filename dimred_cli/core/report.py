@@ -9,9 +9,9 @@ from dimred_cli.core.figures import Scree
 
 @dataclass(frozen=True)
 class Styled:
-    """A number in a grid that is not shown in the plain way: `percent`, `p` or `strong`."""
+    """A number in a grid that is not shown in the plain way. The styles are in output/numbers.py."""
 
-    value: float
+    value: float | None
     style: str
 
 
@@ -27,7 +27,7 @@ class Grid:
 
 @dataclass(frozen=True)
 class Sentence:
-    """Text whose `{}` are filled with numbers at the report's precision."""
+    """Text whose `{}` are filled with numbers at the report's precision, and with any text of the user's."""
 
     template: str
     numbers: Sequence[Any]

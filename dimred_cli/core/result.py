@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from dimred_cli.core.figures import Figure
-from dimred_cli.core.notices import Notice
 from dimred_cli.core.report import Section
 from dimred_cli.core.table import Table
 
@@ -20,10 +19,6 @@ class RowSink(Protocol):
     def write(self, encoded: Any) -> None: ...
 
 
-class Savable(Protocol):
-    def to_json(self) -> str: ...
-
-
 @dataclass
 class Result:
     summary: dict[str, Any]
@@ -35,11 +30,11 @@ class Result:
     methods: str = ""
     # The whole answer, where it is one value: printed in place of the report.
     answer: str | None = None
-    warnings: list[Notice] = field(default_factory=list)
-    model: Savable | None = None
+    # The output only passes it back to analysis/model_file.py.
+    model: Any = None
     # Computes one row table in a pass of its own, for callers that did not ask for it beforehand.
     stream: Callable[[str, RowSink], object] | None = None
-    # Why a table or figure of the catalogue is absent.
+    # Why a table of the catalogue is absent.
     unavailable: Mapping[str, str] = field(default_factory=dict)
 
     def table(self, name: str) -> Table:

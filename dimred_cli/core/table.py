@@ -36,6 +36,9 @@ class Table:
     def beside(self, other: "Table") -> "Table":
         return Table(self.names + other.names, self.columns + other.columns)
 
+    def sliced(self, start: int, stop: int) -> "Table":
+        return Table(self.names, [column[start:stop] for column in self.columns])
+
     def rounded(self, digits: int | None) -> "Table":
         return self if digits is None else Table(self.names, [_rounded(column, digits) for column in self.columns])
 
@@ -68,6 +71,11 @@ def renamed_apart(names: Iterable[str], reserved: Iterable[str]) -> list[str]:
 
 def numbered(prefix: str, count: int) -> list[str]:
     return [f"{prefix}{number}" for number in range(1, count + 1)]
+
+
+def padded(values: Array, length: int, filler: float = math.nan) -> Array:
+    """Cut or extended to this length."""
+    return np.concatenate([values[:length], np.full(max(0, length - len(values)), filler)], dtype=float)
 
 
 def _rounded(column: Values, digits: int) -> Values:

@@ -73,6 +73,9 @@ class Engine:
                 yield future.result()
                 advance(1)
 
+    def require_files(self, sizes: dict[str, int]) -> None:
+        """Threads see whatever this process sees."""
+
     def close(self) -> None:
         """Threads end with each map, so there is nothing to release."""
 

@@ -9,6 +9,8 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
+import pyarrow as pa
+
 from dimred_cli.core.errors import DataError, UsageError
 from dimred_cli.core.extensions import split_extension
 from dimred_cli.core.limits import MAX_MATRIX_SIDE
@@ -20,6 +22,10 @@ from dimred_cli.sources.columnar import ColumnarSource, Feather, Parquet
 from dimred_cli.sources.combined import CombinedSource
 from dimred_cli.sources.delimited import DelimitedSource
 from dimred_cli.sources.imported import open_statistics_file, open_workbook
+from dimred_cli.engine.ordered import Engine
+from dimred_cli.sources.joined import JoinedSource
+from dimred_cli.sources.transposed import TransposedSource
+from dimred_cli.sources.typed import TableSource
 from dimred_cli.sources.streams import STDIN, TextStream
 
 
@@ -53,19 +59,30 @@ def format_of(path: str, options: InputOptions) -> str:
     return options.input_format or _EXTENSIONS.get(split_extension(path)[0], "csv")
 
 
-def open_paths(paths: Sequence[str], options: InputOptions) -> Source:
+def open_input(data: Sequence[str] | pa.Table, options: InputOptions, engine: Engine) -> Source:
+    source = TableSource(data, "the data", options) if isinstance(data, pa.Table) else _open_paths(data, options)
+    if options.transpose:
+        source = TransposedSource(source, options)
+    if options.labels:
+        # The layout flags describe the data; the labels are often saved another way.
+        labels = _open_path(os.fspath(options.labels), InputOptions(encoding=options.encoding, na=options.na))
+        source = JoinedSource(source, labels, engine)
+    return source
+
+
+def _open_paths(paths: Sequence[str], options: InputOptions) -> Source:
     paths = list(paths) or [STDIN]
     if paths.count(STDIN) > 1:
         raise UsageError("Standard input ('-') can be given only once.")
     if STDIN in paths and (sys.stdin is None or sys.stdin.isatty()):
         raise UsageError("No input: give a FILE, or pipe a table in. Add -h for examples.")
-    parts = [(open_path(file, options), constants) for path in paths for file, constants in _files_in(path)]
+    parts = [(_open_path(file, options), constants) for path in paths for file, constants in _files_in(path)]
     if len(parts) == 1 and not parts[0][1]:
         return parts[0][0]
     return CombinedSource(f"{paths[0]} ({counted(len(parts), 'file')})" if len(paths) == 1 else counted(len(parts), "file"), parts)
 
 
-def open_path(path: str, options: InputOptions) -> Source:
+def _open_path(path: str, options: InputOptions) -> Source:
     if path != STDIN and not os.path.exists(path):
         folder = os.path.dirname(path) or "."
         hint = suggestion(os.path.basename(path), os.listdir(folder)) if os.access(folder, os.R_OK) and os.path.isdir(folder) else ""
