@@ -57,15 +57,24 @@ def _scorer(job: Job[ApplyOptions], model: Model) -> Scorer:
         hint = suggestion(absent[0], columns.keys() - variables) or " Columns are matched by name."
         raise DataError(f"{source.name} lacks {named(absent)}, which the model needs.{hint}")
     target = columns.get(model.target) if model.target is not None else None
-    classify, sample = bool(target) and isinstance(model, LdaModel), bool(job.wanted.all_figures & ROW_FIGURES)
+    classify, sample = (
+        bool(target) and isinstance(model, LdaModel),
+        bool(job.wanted.all_figures & ROW_FIGURES),
+    )
     if "confusion" in job.wanted.tables and not classify:
-        raise DataError(f"The confusion table needs the column {quoted(model.target or '')}, which {source.name} lacks.")
+        raise DataError(
+            f"The confusion table needs the column {quoted(model.target or '')}, which {source.name} lacks."
+        )
     classes = None
     if target and (classify or sample):
         numeric = model.numeric_classes if isinstance(model, LdaModel) else target.kind == "number"
         classes = LabelColumn(target.name, source.style if numeric else None)
     # With one pass only, a column that starts empty may yet hold text.
-    extra = [name for name, column in columns.items() if column is target or (column.kind == "unknown" and name not in variables)]
+    extra = [
+        name
+        for name, column in columns.items()
+        if column is target or (column.kind == "unknown" and name not in variables)
+    ]
     return Scorer(
         model,
         Intake(model.variables, model.transform, classes),

@@ -22,7 +22,11 @@ def _auto(evidence: Evidence) -> Answer:
 
 
 def _cv(evidence: Evidence) -> Answer:
-    return factor_rules.likelihood(evidence) if evidence.counts_factors else heldout_rules.reconstruction(evidence)
+    return (
+        factor_rules.likelihood(evidence)
+        if evidence.counts_factors
+        else heldout_rules.reconstruction(evidence)
+    )
 
 
 RULES: dict[str, Callable[[Evidence], Answer]] = {
@@ -64,7 +68,9 @@ def _at_most(answer: Answer, most: int | None, cause: str) -> Answer:
     return replace(answer, k=most, reason=f"{answer.reason}; {cause} allows only {most}")
 
 
-def choose(evidence: Evidence, request: Dimension, most: int, limit: str, job: Job[Any] | None, flag: str = "--k") -> tuple[int, Answer]:
+def choose(
+    evidence: Evidence, request: Dimension, most: int, limit: str, job: Job[Any] | None, flag: str = "--k"
+) -> tuple[int, Answer]:
     """From 1 to `most`; `limit` says why there are no more. Without a job, as in a fold, nothing is refused."""
     if isinstance(request, int):
         if request > most and job:
@@ -94,17 +100,30 @@ def choice_sentence(k: int, answer: Answer) -> str:
 
 def choice_for_methods(k: int, answer: Answer, noun: str) -> str:
     kept = f"One {noun} was kept" if k == 1 else f"{k} {noun}s were kept"
-    return f"{kept}." if answer.rule in ("fixed", "all") else f"{kept}, by dimred's {answer.rule} rule: {answer.reason}."
+    return (
+        f"{kept}."
+        if answer.rule in ("fixed", "all")
+        else f"{kept}, by dimred's {answer.rule} rule: {answer.reason}."
+    )
 
 
 def scree(evidence: Evidence, k: int, answer: Answer, insist_on_noise: bool) -> Scree:
     """Against the line that the chosen rule drew, or else the one that `auto` would."""
     if not {"reduced", "noise", "gavish_donoho"} & set(answer.curves):
         affordable = insist_on_noise or evidence.covariance.size <= _FEW_VARIABLES or not evidence.standardize
-        answer = ask(evidence, "parallel" if evidence.standardize else "gavish-donoho") if affordable else answer
+        answer = (
+            ask(evidence, "parallel" if evidence.standardize else "gavish-donoho") if affordable else answer
+        )
     curves = answer.curves
     if "reduced" in curves:
-        return Scree(curves["reduced"], k, curves["reduced_noise"], "noise, 95th percentile", "Reduced eigenvalue", "Factor")
+        return Scree(
+            curves["reduced"],
+            k,
+            curves["reduced_noise"],
+            "noise, 95th percentile",
+            "Reduced eigenvalue",
+            "Factor",
+        )
     if "gavish_donoho" in curves:
         return Scree(evidence.spectrum.values, k, curves["gavish_donoho"], "Gavish-Donoho threshold")
     spectrum = evidence.unit_spectrum if answer.rule == "auto" else evidence.spectrum

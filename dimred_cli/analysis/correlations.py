@@ -36,7 +36,9 @@ def _pearson(given: Ingredients) -> tuple[Covariance, str]:
 
 def _spearman(given: Ingredients) -> tuple[Covariance, str]:
     assert isinstance(given.rows, Held)
-    ranked = given.pearson.with_correlation(spearman(stacked([given.view(rows) for rows in given.rows.blocks])))
+    ranked = given.pearson.with_correlation(
+        spearman(stacked([given.view(rows) for rows in given.rows.blocks]))
+    )
     return replace(ranked, highest_rank=given.pearson.highest_rank), "Spearman"
 
 
@@ -54,7 +56,9 @@ def _polychoric(given: Ingredients) -> tuple[Covariance, str]:
             "Leave out --correlation polychoric, or use spearman."
         )
     width = max(len(levels.values[item]) for item in items)
-    require_memory(10 * (width * len(items)) ** 2, "Cross-tabulating every pair", "Choose fewer with --columns.")
+    require_memory(
+        10 * (width * len(items)) ** 2, "Cross-tabulating every pair", "Choose fewer with --columns."
+    )
     tables = given.rows.collect(viewing(given.view, partial(Levels.tables, levels)), "Cross-tabulating")
     latent = latent_correlations(levels, tables, given.pearson.correlation, given.pearson.deviations)
     if latent.empty_cells:

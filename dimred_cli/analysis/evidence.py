@@ -53,7 +53,9 @@ class Evidence:
     @cached_property
     def correlation(self) -> Array:
         if self.covariance.size > MAX_FACTOR_VARIABLES:
-            raise Unavailable(f"it needs the whole correlation matrix, which is limited to {MAX_FACTOR_VARIABLES:,} variables")
+            raise Unavailable(
+                f"it needs the whole correlation matrix, which is limited to {MAX_FACTOR_VARIABLES:,} variables"
+            )
         return self.covariance.correlation
 
     @cached_property
@@ -68,11 +70,17 @@ class Evidence:
     def reduced_eigenvalues(self) -> Array:
         """With squared multiple correlations on the diagonal."""
         if self.is_singular:
-            raise Unavailable("the correlation matrix is singular, so it has no squared multiple correlations")
-        return np.linalg.eigvalsh(self.correlation - np.diag(1 - initial_communalities(self.correlation)))[::-1]
+            raise Unavailable(
+                "the correlation matrix is singular, so it has no squared multiple correlations"
+            )
+        return np.linalg.eigvalsh(self.correlation - np.diag(1 - initial_communalities(self.correlation)))[
+            ::-1
+        ]
 
     def noise(self, standardize: bool, reduced: bool = False) -> Noise:
         if (key := (standardize, reduced)) not in self.noises:
             options = self.options
-            self.noises[key] = noise_line(self.covariance, standardize, reduced, options.draws, options.seed, self.engine)
+            self.noises[key] = noise_line(
+                self.covariance, standardize, reduced, options.draws, options.seed, self.engine
+            )
         return self.noises[key]

@@ -25,10 +25,18 @@ def leading_variables(loadings: Array) -> Array:
 
 
 def by_variable(
-    variables: Sequence[str], axes: Sequence[str], cells: Sequence[Sequence[Any]], shown: Array, table: str, **more: Array
+    variables: Sequence[str],
+    axes: Sequence[str],
+    cells: Sequence[Sequence[Any]],
+    shown: Array,
+    table: str,
+    **more: Array,
 ) -> list[Part]:
     """`cells` has a row for each variable that is `shown`; `more` are whole columns to put beside them."""
-    rows = [[variables[at], *own[:MOST_AXES], *(column[at] for column in more.values())] for at, own in zip(shown, cells)]
+    rows = [
+        [variables[at], *own[:MOST_AXES], *(column[at] for column in more.values())]
+        for at, own in zip(shown, cells)
+    ]
     return [
         Grid(["variable", *axes[:MOST_AXES], *more], rows),
         *rest_note(len(shown), len(variables), "variables", table, "strongest"),
@@ -49,7 +57,9 @@ def variance_parts(spectrum: Spectrum, k: int) -> list[Part]:
     count = min(spectrum.rank, max(6, min(k + 2, 12)))
     rows = [
         [f"PC{at + 1}", Styled(value, "size"), *percents([share, total])]
-        for at, value, share, total in zip(range(count), spectrum.values, spectrum.proportions, spectrum.cumulative)
+        for at, value, share, total in zip(
+            range(count), spectrum.values, spectrum.proportions, spectrum.cumulative
+        )
     ]
     grid = Grid(["component", "eigenvalue", "proportion", "cumulative"], rows)
     return [grid, *rest_note(count, spectrum.rank, "components", "variance")]

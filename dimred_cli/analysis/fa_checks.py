@@ -41,10 +41,15 @@ def check_matrix(job: Job[FaOptions], matrix: Matrix, evidence: Evidence) -> Non
             cause, cure = f"there are too few rows ({n:,.0f}) for {len(variables):,} variables", "Add rows"
         else:
             dependent = named((variables[at] for at in dependent_variables(evidence.correlation)), 10)
-            cause, cure = f"{dependent} are duplicates or combinations of each other", "Leave one out with --exclude"
+            cause, cure = (
+                f"{dependent} are duplicates or combinations of each other",
+                "Leave one out with --exclude",
+            )
         problem = f"The correlation matrix is singular: {cause}."
         if method.needs_inverse:
-            raise DataError(f"{problem} --method ml cannot fit it. {cure}, or use --method minres, paf or pc.")
+            raise DataError(
+                f"{problem} --method ml cannot fit it. {cure}, or use --method minres, paf or pc."
+            )
         job.warn("rank-deficient", f"{problem} KMO and the tests of fit are undefined. {cure}.")
     if n < (enough := max(_FEWEST_ROWS, _ROWS_FOR_EACH_VARIABLE * len(variables))):
         job.warn(
@@ -79,7 +84,9 @@ def warn_about(job: Job[FaOptions], found: Findings) -> None:
             f"converging, so do not rely on the loadings. {fewer} another --method.",
         )
     if not solution.rotation_converged:
-        job.warn("not-converged", f"The {options.rotation} rotation did not converge. {fewer} another --rotation.")
+        job.warn(
+            "not-converged", f"The {options.rotation} rotation did not converge. {fewer} another --rotation."
+        )
     if weak := _weak_factors(found):
         job.warn(
             "weak-factor",

@@ -29,11 +29,17 @@ _FEWEST_TRIED = 30
 _MOST_CLASSIFIED = 50
 
 
-def for_each_fold(engine: Engine, parts: Sequence[Moments], work: Callable[[Moments, Moments], Output]) -> list[Output]:
+def for_each_fold(
+    engine: Engine, parts: Sequence[Moments], work: Callable[[Moments, Moments], Output]
+) -> list[Output]:
     """`work` gets the training moments and the held-out ones."""
     size, rows = parts[0].size, sum(part.rows for part in parts)
     pairs = zip(training_sets(parts), parts)
-    return list(engine.map(lambda pair: work(*pair), pairs, "Cross-validating", len(parts), 50 * size * min(size, rows)))
+    return list(
+        engine.map(
+            lambda pair: work(*pair), pairs, "Cross-validating", len(parts), 50 * size * min(size, rows)
+        )
+    )
 
 
 def _most_tried(evidence: Evidence, parts: Sequence[Moments]) -> int:
@@ -70,7 +76,9 @@ def target(evidence: Evidence) -> Answer:
         errors, measure = _classification_errors(evidence, dataset, folds, by_fold), "error rate"
     else:
         _check_outcome(dataset, merged(parts), name)
-        work = partial(crossval.regression_errors, standardize=evidence.standardize, most=_most_tried(evidence, parts))
+        work = partial(
+            crossval.regression_errors, standardize=evidence.standardize, most=_most_tried(evidence, parts)
+        )
         errors, measure = _common(for_each_fold(evidence.engine, parts, work)), "mean squared error"
     k, means, spreads = within_one_standard_error(errors, np.array([part.n for part in parts]))
     reason = f"the fewest components within one standard error of the best at predicting {name} ({measure} {means[k]:.4g})"
@@ -88,12 +96,22 @@ def _check_outcome(dataset: Dataset, moments: Moments, name: str) -> None:
         )
 
 
-def _classification_errors(evidence: Evidence, dataset: Dataset, folds: Folds, by_fold: dict[int, Moments]) -> Array:
+def _classification_errors(
+    evidence: Evidence, dataset: Dataset, folds: Folds, by_fold: dict[int, Moments]
+) -> Array:
     parts, most = list(by_fold.values()), evidence.options.max_k or _MOST_CLASSIFIED
     if not 2 <= len({label for part in parts for label in part.labels}) < sum(part.rows for part in parts):
         raise Unavailable("classifying needs at least two classes, and more rows than classes")
-    require_memory(len(parts) * parts[0].size * min(most, parts[0].size), "Keeping a model for each fold", "Use fewer folds.")
-    fitted = for_each_fold(evidence.engine, parts, lambda training, _: crossval.NestedClassifier.of(training, evidence.standardize, most))
+    require_memory(
+        len(parts) * parts[0].size * min(most, parts[0].size),
+        "Keeping a model for each fold",
+        "Use fewer folds.",
+    )
+    fitted = for_each_fold(
+        evidence.engine,
+        parts,
+        lambda training, _: crossval.NestedClassifier.of(training, evidence.standardize, most),
+    )
     collector = viewing(Rows.labelled, partial(_misclassified, folds.rewound(), dict(zip(by_fold, fitted))))
     errors = dataset.rows.collect(collector, "Classifying", in_order=folds.dealt is not None)
     # The folds' sampling weights were rescaled, and the rows' were not.
@@ -103,10 +121,15 @@ def _classification_errors(evidence: Evidence, dataset: Dataset, folds: Folds, b
 def _misclassified(folds: Folds, classifiers: dict[int, crossval.NestedClassifier], rows: Rows) -> Array:
     """For each fold: its weight, then the weight misclassified at k = 0, 1, 2..."""
     length = 1 + min(classifier.basis.shape[1] for classifier in classifiers.values())
-    errors, order = np.zeros((len(classifiers), 1 + length)), {fold: at for at, fold in enumerate(classifiers)}
+    errors, order = (
+        np.zeros((len(classifiers), 1 + length)),
+        {fold: at for at, fold in enumerate(classifiers)},
+    )
     for fold, positions in rows.by(folds.of(rows)):
         held, classifier = rows.at(positions), classifiers[fold]
         assert held.classes is not None
-        wrong = classifier.errors(held.values, positions_in(classifier.labels, held.labels, held.classes), held.each_weight)
+        wrong = classifier.errors(
+            held.values, positions_in(classifier.labels, held.labels, held.classes), held.each_weight
+        )
         errors[order[fold]] = [held.each_weight.sum(), *wrong[:length]]
     return errors

@@ -56,7 +56,9 @@ class Intake:
 
     def rows(self, block: Block) -> Rows:
         size = len(self.variables)
-        classes, labels = coded_labels(block.labels[self.classes.name], self.classes.style) if self.classes else (None, [])
+        classes, labels = (
+            coded_labels(block.labels[self.classes.name], self.classes.style) if self.classes else (None, [])
+        )
         return Rows(
             self._transformed(block, block.values[:, :size]),
             block.has_gaps,
@@ -83,12 +85,16 @@ class Intake:
         weights = np.nan_to_num(block.values[:, -1])
         faults = {
             "is negative. Correct it, or add --na if it means missing": weights < 0,
-            "is too large or too small. Rescale the weights": (weights > _LARGEST_WEIGHT) | (weights > 0) & (weights < 1e-100),
-            "is not a whole number. For survey weights use --sampling-weights": (weights % 1 != 0) & self.whole_weights,
+            "is too large or too small. Rescale the weights": (weights > _LARGEST_WEIGHT)
+            | (weights > 0) & (weights < 1e-100),
+            "is not a whole number. For survey weights use --sampling-weights": (weights % 1 != 0)
+            & self.whole_weights,
         }
         for fault, rows in faults.items():
             if rows.any():
-                raise DataError(f"{cell(block, rows.argmax(), name)}: the weight {weights[rows.argmax()]:g} {fault}.")
+                raise DataError(
+                    f"{cell(block, rows.argmax(), name)}: the weight {weights[rows.argmax()]:g} {fault}."
+                )
         return weights
 
     def _groups(self, block: Block, column: LabelColumn) -> Array:

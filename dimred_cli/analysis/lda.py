@@ -51,7 +51,10 @@ def run(job: Job[LdaOptions]) -> Result:
     scorer = scorer_for(dataset, model, classify=classify, held_out=validation)
     tally = score_if_needed(job, scorer)
 
-    counts, tables = row_counts(dataset, moments.rows, moments.n, moments.n), _tables(moments, fit, model, options)
+    counts, tables = (
+        row_counts(dataset, moments.rows, moments.n, moments.n),
+        _tables(moments, fit, model, options),
+    )
     summary = {**counts, "p": moments.size, "k": model.k, "k_rule": fit.answer.rule}
     summary |= {"classes": len(model.classes), "shrinkage": fit.shrinkage}
     summary |= {"largest_class_share": float(moments.counts.max() / moments.n)}
@@ -67,22 +70,30 @@ def run(job: Job[LdaOptions]) -> Result:
         summary=summary,
         tables=tables,
         report=[
-            Section(f"Linear discriminant analysis of {model.target}", [*data_parts(dataset, counts), *recipe]),
+            Section(
+                f"Linear discriminant analysis of {model.target}", [*data_parts(dataset, counts), *recipe]
+            ),
             *lda_report.sections(fit, model, tables),
             lda_report.classification(summary, tables, splitting),
         ],
         figures={
             "scree": lambda: Scree(fit.eigenvalues, model.k, unit="Discriminant"),
-            "loadings": lambda: heat_map(fit.loadings, variables, model.axis_names, "Within-class correlation"),
+            "loadings": lambda: heat_map(
+                fit.loadings, variables, model.axis_names, "Within-class correlation"
+            ),
             **row_figures(model, tally, fit.loadings),
         },
-        methods=" ".join([data_sentence(dataset, counts), *lda_report.methods(fit, model, options, splitting)]),
+        methods=" ".join(
+            [data_sentence(dataset, counts), *lda_report.methods(fit, model, options, splitting)]
+        ),
         model=model,
         stream=streamer(job, scorer),
     )
 
 
-def _tables(moments: Moments, fit: Discriminant, model: LdaModel, options: LdaOptions) -> dict[str, Callable[[], Table]]:
+def _tables(
+    moments: Moments, fit: Discriminant, model: LdaModel, options: LdaOptions
+) -> dict[str, Callable[[], Table]]:
     variables, classes = list(model.variables), list(model.classes)
     deviations = np.sqrt(moments.within.diagonal / (moments.n - len(classes)))
     sizes = moments.counts if options.sampling_weights else moments.counts.round().astype(int)
@@ -101,7 +112,9 @@ def _tables(moments: Moments, fit: Discriminant, model: LdaModel, options: LdaOp
         "centroids": lambda: Table(
             ["class", "n", "prior", *model.axis_names], [classes, sizes, model.priors, *model.centroids.T]
         ),
-        "univariate": lambda: Table(["variable", "wilks_lambda", "f", "p_value"], [variables, *univariate_tests(moments)]),
+        "univariate": lambda: Table(
+            ["variable", "wilks_lambda", "f", "p_value"], [variables, *univariate_tests(moments)]
+        ),
         "within-scatter": lambda: square(moments.within),
         "between-scatter": lambda: square(Scatter.of_rows(moments.between_root)),
     }

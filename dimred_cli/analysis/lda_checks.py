@@ -21,7 +21,9 @@ def check_classes(dataset: Dataset, moments: Moments) -> None:
     assert dataset.intake.classes
     job, target, labels = dataset.job, quoted(dataset.intake.classes.name), moments.labels
     if len(labels) < 2:
-        raise DataError(f"{target} has only one class ({quoted(labels[0])}) in the usable rows, and lda needs two or more.")
+        raise DataError(
+            f"{target} has only one class ({quoted(labels[0])}) in the usable rows, and lda needs two or more."
+        )
     if likeness := _not_classes(moments):
         raise DataError(
             f"{target} looks {likeness}: it has {len(labels):,} different values in {moments.rows:,} rows. "
@@ -36,7 +38,9 @@ def check_classes(dataset: Dataset, moments: Moments) -> None:
             f"In {target}, {listing(alike, 3)} differ only in case, and were taken as different classes. "
             "Correct them if they are one.",
         )
-    if not job.options.sampling_weights and (single := [labels[at] for at in np.flatnonzero(moments.counts == 1)]):
+    if not job.options.sampling_weights and (
+        single := [labels[at] for at in np.flatnonzero(moments.counts == 1)]
+    ):
         job.warn(
             "single-row-class",
             f"Only one row is in class {named(single)}, so its centroid is that row, and cross-validation cannot "
@@ -57,7 +61,9 @@ def _not_classes(moments: Moments) -> str | None:
     return "continuous" if count > _MANY_CLASSES and scattered else None
 
 
-def checked_priors(dataset: Dataset, classes: tuple[str, ...], asked: str | Mapping[str, float]) -> str | dict[str, float]:
+def checked_priors(
+    dataset: Dataset, classes: tuple[str, ...], asked: str | Mapping[str, float]
+) -> str | dict[str, float]:
     if isinstance(asked, str):
         return asked
     assert dataset.intake.classes

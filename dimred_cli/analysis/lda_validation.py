@@ -69,7 +69,9 @@ def held_out(dataset: Dataset, moments: Moments, model: LdaModel, options: LdaOp
     group = dataset.roles.group
     if isinstance(options.cv, int) and folds.count != options.cv:
         units = f"values of {group.name}" if group else "usable rows"
-        raise DataError(f"--cv {options.cv} is too many folds for {folds.count} {units}. Use --cv {folds.count} or loo.")
+        raise DataError(
+            f"--cv {options.cv} is too many folds for {folds.count} {units}. Use --cv {folds.count} or loo."
+        )
     each = (moments.size + len(model.classes)) * (model.k + 2)
     require_memory(len(parts) * each, "Keeping a model for each fold", "Use fewer folds.")
     models = for_each_fold(dataset.job.engine, list(parts.values()), partial(_refit, model, options))

@@ -46,7 +46,9 @@ class Matrix:
         return name_order(self.variables)
 
 
-def read_covariance(job: Job[MatrixOptions], standardize: bool, check_size: Callable[[int], None] | None = None) -> Matrix:
+def read_covariance(
+    job: Job[MatrixOptions], standardize: bool, check_size: Callable[[int], None] | None = None
+) -> Matrix:
     options = job.options
     if options.matrix:
         return _published(job, standardize)
@@ -58,7 +60,9 @@ def read_covariance(job: Job[MatrixOptions], standardize: bool, check_size: Call
         counts = row_counts(dataset, moments.rows, moments.n, moments.n)
     else:
         (raw, pearson, counts), view = _pairwise(dataset, standardize), Rows.weighted  # type: ignore[assignment]
-    covariance, kind = CORRELATIONS[options.correlation](Ingredients(dataset.variables, pearson, dataset.rows, view, job.warn))
+    covariance, kind = CORRELATIONS[options.correlation](
+        Ingredients(dataset.variables, pearson, dataset.rows, view, job.warn)
+    )
     if options.missing == "pairwise" or covariance.inflation is not None:
         covariance = positive_definite(covariance, job.warn)
     parts, census = data_parts(dataset, counts), dataset.census
@@ -66,7 +70,17 @@ def read_covariance(job: Job[MatrixOptions], standardize: bool, check_size: Call
     if options.correlation == "pearson" and scale_like and 1 < len(dataset.variables) < census.rows:
         parts.append("Every variable looks like a rating scale; --correlation polychoric is made for those.")
     kind = f"{kind} correlations" if standardize else "covariances"
-    return Matrix(dataset.variables, covariance, raw, standardize, kind, counts, parts, data_sentence(dataset, counts), dataset)
+    return Matrix(
+        dataset.variables,
+        covariance,
+        raw,
+        standardize,
+        kind,
+        counts,
+        parts,
+        data_sentence(dataset, counts),
+        dataset,
+    )
 
 
 def counted_rows(fill: Array | None, rows: Rows) -> Rows:
@@ -77,7 +91,9 @@ def _published(job: Job[MatrixOptions], standardize: bool) -> Matrix:
     names, matrix = read_matrix(job)
     n, unit_diagonal = job.options.n or 0, bool(np.allclose(np.diag(matrix), 1, rtol=1e-9, atol=0))
     raw = Covariance(n, np.full(len(names), np.nan), Scatter.of_matrix(matrix))
-    given = f"a {'correlation' if unit_diagonal else 'covariance'} matrix of {counted(len(names), 'variable')}"
+    given = (
+        f"a {'correlation' if unit_diagonal else 'covariance'} matrix of {counted(len(names), 'variable')}"
+    )
     standardize = standardize or unit_diagonal
     return Matrix(
         names,
@@ -93,7 +109,11 @@ def _published(job: Job[MatrixOptions], standardize: bool) -> Matrix:
 
 
 def _pairwise(dataset: Dataset, standardize: bool) -> tuple[Covariance, Covariance, dict[str, Any]]:
-    names, means, sampling = dataset.variables, dataset.column_means, bool(dataset.job.options.sampling_weights)
+    names, means, sampling = (
+        dataset.variables,
+        dataset.column_means,
+        bool(dataset.job.options.sampling_weights),
+    )
     assert means is not None
     require_room(len(names), len(names))
     require_memory(30 * len(names) ** 2, "--missing pairwise", "Use --missing mean, or fewer variables.")
@@ -112,7 +132,9 @@ def _pairwise(dataset: Dataset, standardize: bool) -> tuple[Covariance, Covarian
 def _warn_if_square(dataset: Dataset) -> None:
     if dataset.census.rows == len(dataset.variables) and isinstance(dataset.rows, Held):
         values = stacked(dataset.rows.blocks).values
-        if np.allclose(values, np.where(np.isnan(values.T), values, values.T), rtol=1e-3, atol=0, equal_nan=True):
+        if np.allclose(
+            values, np.where(np.isnan(values.T), values, values.T), rtol=1e-3, atol=0, equal_nan=True
+        ):
             dataset.job.warn(
                 "looks-like-matrix",
                 f"{dataset.job.source.name} is square and symmetric, but was analysed as rows of data. If it is a "
@@ -126,7 +148,11 @@ def warn_if_units_decide(job: Job[Any], variables: list[str], covariance: Covari
     share = deviations[largest] ** 2 / (deviations @ deviations)
     ratio = 2 * ordered[-1] / (ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2])
     if len(variables) > 1 and (share > 0.9 or ratio >= 100):
-        fact = f"holds {share:.1%} of the variance" if share > 0.9 else f"has {ratio:,.0f} times the median spread"
+        fact = (
+            f"holds {share:.1%} of the variance"
+            if share > 0.9
+            else f"has {ratio:,.0f} times the median spread"
+        )
         job.warn(
             "scale-dominates",
             f"{quoted(variables[largest])} {fact}, so its unit decides the result. Use --standardize unless the "

@@ -6,7 +6,13 @@ import numpy as np
 
 from dimred_cli.analysis.choosing import choice_for_methods, choice_sentence, choose, scree
 from dimred_cli.analysis.evidence import Evidence
-from dimred_cli.analysis.excerpts import MOST_AXES, by_variable, leading_variables, variance_parts, variance_table
+from dimred_cli.analysis.excerpts import (
+    MOST_AXES,
+    by_variable,
+    leading_variables,
+    variance_parts,
+    variance_table,
+)
 from dimred_cli.analysis.job import Job
 from dimred_cli.analysis.matrices import Matrix, read_covariance, warn_if_units_decide
 from dimred_cli.analysis.models import PcaModel
@@ -63,7 +69,10 @@ def run(job: Job[PcaOptions]) -> Result:
             Section(f"Principal components of {matrix.kind}", [*matrix.parts, *_rank_note(matrix, spectrum)]),
             Section(
                 "Variance",
-                [f"{choice_sentence(k, answer)} That keeps {cumulative:.1%} of the variance.", *variance_parts(spectrum, k)],
+                [
+                    f"{choice_sentence(k, answer)} That keeps {cumulative:.1%} of the variance.",
+                    *variance_parts(spectrum, k),
+                ],
             ),
             Section("Scree plot", [plot]),
             Section(
@@ -77,7 +86,8 @@ def run(job: Job[PcaOptions]) -> Result:
         },
         methods=f"{matrix.sentence} Principal components were extracted from their {matrix.kind}, without rotation. "
         f"{choice_for_methods(k, answer, 'component')} That kept {cumulative:.1%} of the variance."
-        + " Scores were scaled to unit variance." * options.whiten,
+        + " Scores were scaled to unit variance."
+        * options.whiten,
     )
     if matrix.dataset:
         _add_rows(result, job, matrix, spectrum, axes, correlations)
@@ -88,7 +98,9 @@ def _rank_note(matrix: Matrix, spectrum: Spectrum) -> list[Part]:
     if spectrum.rank == spectrum.size:
         return []
     few_rows = spectrum.rank >= matrix.covariance.highest_rank
-    cause = "there are no more rows than variables" if few_rows else "some variables are combinations of others"
+    cause = (
+        "there are no more rows than variables" if few_rows else "some variables are combinations of others"
+    )
     return [f"The rank is {spectrum.rank:,}, because {cause}."]
 
 

@@ -22,7 +22,16 @@ from dimred_cli.core.options import (
 View = Literal["plain", "labelled"]
 
 _NO_ROWS = "--matrix gives no rows"
-_ROW_OPTIONS = ("weights", "sampling_weights", "transform", "transpose", "labels", "target", "bootstrap", "cv_group")
+_ROW_OPTIONS = (
+    "weights",
+    "sampling_weights",
+    "transform",
+    "transpose",
+    "labels",
+    "target",
+    "bootstrap",
+    "cv_group",
+)
 
 
 @dataclass(frozen=True)
@@ -72,7 +81,7 @@ def make_plan(command: str, options: InputOptions, wanted: Wanted, model_rows: t
     second_pass = wanted.all_tables & set(catalogue.rows) or wanted.all_figures & ROW_FIGURES
     counted = wanted.accuracy or wanted.outlier_count or "confusion" in wanted.tables
     extra_pass = folds or correlation == "polychoric" or options.missing in ("mean", "pairwise")
-    replay = command != "apply" and bool(second_pass or counted or extra_pass)
+    replay = wanted.rereads or (command != "apply" and bool(second_pass or counted or extra_pass))
     return Plan(folds, holder, replay, no_table, no_figure, no_rule, no_model)
 
 
@@ -81,10 +90,14 @@ def _rules_needed(options: InputOptions, no_rule: dict[str, str]) -> list[str]:
         return [str(options.k)]
     if not isinstance(options, SelectKOptions):
         return []
-    return [options.rule] if options.rule else ["cv"] * ("cv" not in no_rule) + ["target"] * bool(options.target)
+    return (
+        [options.rule] if options.rule else ["cv"] * ("cv" not in no_rule) + ["target"] * bool(options.target)
+    )
 
 
-def _missing_tables(command: str, options: InputOptions, model_rows: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+def _missing_tables(
+    command: str, options: InputOptions, model_rows: tuple[str, ...]
+) -> Iterator[tuple[str, str]]:
     if isinstance(options, MatrixOptions) and options.matrix:
         yield from ((name, _NO_ROWS) for name in (*CATALOGUES[command].rows, "outliers"))
     if isinstance(options, FaOptions) and not options.bootstrap:
@@ -92,7 +105,11 @@ def _missing_tables(command: str, options: InputOptions, model_rows: tuple[str, 
     if isinstance(options, LdaOptions) and not options.cv:
         yield from ((name, "it needs --cv") for name in ("cv-confusion", "cv-predictions"))
     if command == "apply":
-        yield from ((name, "it needs a pca model") for name in ("reconstruction", "outliers") if name not in model_rows)
+        yield from (
+            (name, "it needs a pca model")
+            for name in ("reconstruction", "outliers")
+            if name not in model_rows
+        )
         if "predictions" not in model_rows:
             yield from ((name, "it needs an lda model") for name in ("predictions", "confusion"))
 
@@ -102,7 +119,8 @@ def _missing_rules(options: MatrixOptions) -> Iterator[tuple[str, str]]:
         "--matrix gives no rows to hold out": options.matrix,
         "--missing pairwise leaves no complete rows to hold out": options.missing == "pairwise",
         "--missing mean would leak held-out rows into training": options.missing == "mean",
-        f"folds need Pearson correlations, not --correlation {options.correlation}": options.correlation != "pearson",
+        f"folds need Pearson correlations, not --correlation {options.correlation}": options.correlation
+        != "pearson",
     }
     if not options.target:
         yield "target", "it needs --target COLUMN"
@@ -142,7 +160,11 @@ def _matrix_conflicts(options: MatrixOptions) -> Iterator[str]:
             yield "--bootstrap resamples complete rows, so it cannot go with --missing pairwise. Use drop or mean."
         if not options.standardize and options.correlation != "pearson":
             yield f"--correlation {options.correlation} has no covariances, so it cannot go with --no-standardize."
-    if isinstance(options, SelectKOptions) and options.for_ == "pca" and options.rule not in (None, *PCA_RULES):
+    if (
+        isinstance(options, SelectKOptions)
+        and options.for_ == "pca"
+        and options.rule not in (None, *PCA_RULES)
+    ):
         yield f"The {options.rule} rule counts factors. Add --for fa."
 
 

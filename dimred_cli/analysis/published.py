@@ -22,7 +22,9 @@ def read_matrix(job: Job[MatrixOptions]) -> tuple[list[str], Array]:
     names, matrix = _square(job.source)
     selector = Selector(names)
     excluded = selector.many(job.options.exclude, "--exclude")
-    chosen = [name for name in selector.many(job.options.columns, "--columns") or names if name not in excluded]
+    chosen = [
+        name for name in selector.many(job.options.columns, "--columns") or names if name not in excluded
+    ]
     if not chosen:
         raise DataError("--exclude leaves no variable of the matrix.")
     positions = [names.index(name) for name in chosen]
@@ -35,7 +37,9 @@ def _square(source: Source) -> tuple[list[str], Array]:
     names = [column.name for column in (rest if named_rows else source.columns)]
     require_room(len(names), len(names))
     blocks: list[Block] = []
-    for block in scan(source, Request(tuple(names), (first.name,) * named_rows), lambda block: block, Engine(1), "Reading"):
+    for block in scan(
+        source, Request(tuple(names), (first.name,) * named_rows), lambda block: block, Engine(1), "Reading"
+    ):
         blocks.append(block)
         if sum(map(len, blocks)) > len(names):
             break
@@ -50,12 +54,18 @@ def _square(source: Source) -> tuple[list[str], Array]:
         )
     if not named_rows:
         return names, matrix
-    rows = [normalize("NFC", (text or "").strip()) for block in blocks for text in as_text(block.texts[first.name]).to_pylist()]
+    rows = [
+        normalize("NFC", (text or "").strip())
+        for block in blocks
+        for text in as_text(block.texts[first.name]).to_pylist()
+    ]
     if set(rows) == set(names):
         return names, matrix[[rows.index(name) for name in names]]
     for row, name in zip(rows, names):
         if row != name and row in names and not row.isdigit():
-            raise DataError(f"{source.name}: row {quoted(row)} stands where {quoted(name)} should. Give both one order.")
+            raise DataError(
+                f"{source.name}: row {quoted(row)} stands where {quoted(name)} should. Give both one order."
+            )
     # Papers number the columns and name the rows.
     numbered = all(name.lstrip("V").rstrip(".").isdigit() for name in names)
     return rows if numbered and len(set(rows)) == len(rows) and all(rows) else names, matrix
@@ -70,12 +80,22 @@ def _checked(given: Array, names: list[str], where: str) -> Array:
     def refuse(faulty: Array, fault: str) -> None:
         for i, j in np.argwhere(np.tril(faulty | faulty.T)):
             said = fault.format(value=matrix[i, j], mirror=matrix[j, i])
-            raise DataError(f"{where}, row {quoted(names[i])}, column {quoted(names[j])}: {said}. Correct the cell.")
+            raise DataError(
+                f"{where}, row {quoted(names[i])}, column {quoted(names[j])}: {said}. Correct the cell."
+            )
 
     refuse(np.isnan(matrix), "the value is missing")
     refuse(np.diag(variances <= 0), "{value:g} is impossible, as a variance must be positive")
-    refuse(np.diag(np.abs(np.log10(variances)) > 2 * np.log10(LARGEST_SPREAD)), "{value:g} is too large or too small")
+    refuse(
+        np.diag(np.abs(np.log10(variances)) > 2 * np.log10(LARGEST_SPREAD)),
+        "{value:g} is too large or too small",
+    )
     bounds = np.outer(np.sqrt(variances), np.sqrt(variances))
-    refuse(np.abs(matrix - matrix.T) > 1e-6 * bounds, "the matrix is not symmetric, with {value:g} here and {mirror:g} opposite")
-    refuse(np.abs(matrix) > bounds * (1 + 1e-9), "{value:g} is impossible, as it makes a correlation beyond 1")
+    refuse(
+        np.abs(matrix - matrix.T) > 1e-6 * bounds,
+        "the matrix is not symmetric, with {value:g} here and {mirror:g} opposite",
+    )
+    refuse(
+        np.abs(matrix) > bounds * (1 + 1e-9), "{value:g} is impossible, as it makes a correlation beyond 1"
+    )
     return (matrix + matrix.T) / 2

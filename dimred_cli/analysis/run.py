@@ -12,7 +12,7 @@ from dimred_cli.analysis.models import Model
 from dimred_cli.analysis.plan import Plan, make_plan
 from dimred_cli.core.catalogue import Wanted
 from dimred_cli.core.errors import UsageError, require_extra
-from dimred_cli.core.notices import Notice
+from dimred_cli.core.notices import Warnings
 from dimred_cli.core.options import InputOptions
 from dimred_cli.core.report import Section
 from dimred_cli.core.result import Result, RowSink
@@ -26,12 +26,12 @@ def analyse(
     options: InputOptions,
     data: Sequence[str] | pa.Table,
     wanted: Wanted,
-    notices: list[Notice],
+    warnings: Warnings,
     sinks: Sequence[tuple[str, RowSink]] = (),
     progress: Progress = no_progress,
     model: Model | None = None,
 ) -> Result:
-    """Warnings are added to `notices` as they arise. `model` is the one that `apply` uses."""
+    """`model` is the one that `apply` uses."""
     plan = make_plan(command, options, wanted, model.row_tables if model else ())
     if model:
         options = copy(options)
@@ -40,7 +40,7 @@ def analyse(
         source = open_input(data, options, engine)
         _check_reach(source, engine)
         sinks = [(name, sink) for name, sink in sinks if name not in plan.no_table]
-        job = Job(options, plan, source, engine, wanted, sinks, notices)
+        job = Job(options, plan, source, engine, wanted, sinks, warnings)
         for notice in source.notices:
             job.warn(notice.code, notice.message)
         # Each analysis is imported only when it runs, which keeps a small job quick.

@@ -40,14 +40,21 @@ def check_spreads(roles: Roles, census: Census, constant: Array) -> None:
 
 
 def warn_about_columns(job: Job[Any], read: Roles, settled: Roles, census: Census) -> None:
-    for reason, code, what in (("constant", "constant-column", "one value"), ("empty", "empty-column", "no values")):
+    for reason, code, what in (
+        ("constant", "constant-column", "one value"),
+        ("empty", "empty-column", "no values"),
+    ):
         if names := [name for name, why in settled.left_out.items() if why == reason]:
             job.warn(code, f"Left out {named(names)}, with {what} in the rows analysed.")
     for column, (numbers, filled) in zip(read.watched, census.watched):
         if column.decorated or (column.first_text and 10 * numbers > filled and numbers > 2):
             assert column.first_text
             value, place = column.first_text
-            held = "numbers with something attached" if column.decorated else f"{numbers:,} numbers in {filled:,} values"
+            held = (
+                "numbers with something attached"
+                if column.decorated
+                else f"{numbers:,} numbers in {filled:,} values"
+            )
             job.warn(
                 "numbers-as-text",
                 f"{quoted(column.name)} was left out as text ({quoted(value)} at {place}), but it holds {held}. "

@@ -25,7 +25,10 @@ _PANELS = {
     "Reduced eigenvalue": ("parallel-smc", {"reduced": "data", "reduced_noise": "noise"}),
     "Cumulative share of variance": ("variance", {"cumulative": ""}),
     "Mean squared partial correlation": ("map", {"map": ""}),
-    "Held-out error": ("cv", {"cv_error": "from the other variables", "projection_error": "plain projection"}),
+    "Held-out error": (
+        "cv",
+        {"cv_error": "from the other variables", "projection_error": "plain projection"},
+    ),
     "Held-out log likelihood": ("cv", {"cv_log_likelihood": ""}),
     "Error in predicting the target": ("target", {"target_error": ""}),
     "BIC": ("bic", {"bic": ""}),
@@ -40,7 +43,9 @@ def run(job: Job[SelectKOptions]) -> Result:
     matrix = read_covariance(job, options.standardize or factors)
     if not matrix.standardize:
         warn_if_units_decide(job, matrix.variables, matrix.covariance)
-    evidence = Evidence(matrix.covariance, matrix.standardize, matrix.by_name, options, job.engine, factors, matrix.dataset)
+    evidence = Evidence(
+        matrix.covariance, matrix.standardize, matrix.by_name, options, job.engine, factors, matrix.dataset
+    )
     evidence.answers |= {rule: Answer(rule, None, reason) for rule, reason in job.plan.no_rule.items()}
     chosen = insist(evidence, options.rule or ("target" if options.target else "auto"))
     assert chosen.k is not None
@@ -100,7 +105,11 @@ def _recommendation(chosen: Answer, answers: dict[str, Answer], noun: str) -> li
 
 
 def _fit_parts(curves: dict[str, Array]) -> list[Part]:
-    names = [name for name in ("chi2", "df", "p_value", "rmsea", "tli", "bic", "rmsr", "stability") if name in curves]
+    names = [
+        name
+        for name in ("chi2", "df", "p_value", "rmsea", "tli", "bic", "rmsr", "stability")
+        if name in curves
+    ]
     fitted = int(np.count_nonzero(~np.isnan(curves["rmsr"])))
     styles = {"p_value": "p", "df": "whole", "chi2": "whole", "bic": "whole"}
     rows = [

@@ -52,7 +52,9 @@ class Sample:
     def __add__(self, other: "Sample") -> "Sample":
         keys = np.concatenate([self.keys, other.keys])
         kept = lowest(keys)
-        columns = {name: np.concatenate([own, other.columns[name]])[kept] for name, own in self.columns.items()}
+        columns = {
+            name: np.concatenate([own, other.columns[name]])[kept] for name, own in self.columns.items()
+        }
         return Sample(keys[kept], columns)
 
 

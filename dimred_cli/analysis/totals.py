@@ -53,10 +53,15 @@ class Suspects:
             return Suspect(values[row].copy(), labels.get(row), block.place, row)
 
         last = range(len(values))[-_LAST_ROWS:]
-        return cls(suspect(0), [*map(suspect, last)], [*map(suspect, sorted(labels)[:_MOST_LABELLED])], len(labels))
+        return cls(
+            suspect(0), [*map(suspect, last)], [*map(suspect, sorted(labels)[:_MOST_LABELLED])], len(labels)
+        )
 
     def __add__(self, other: "Suspects") -> "Suspects":
-        labelled, count = (self.labelled + other.labelled)[:_MOST_LABELLED], self.labelled_count + other.labelled_count
+        labelled, count = (
+            (self.labelled + other.labelled)[:_MOST_LABELLED],
+            self.labelled_count + other.labelled_count,
+        )
         return Suspects(self.first, (self.last + other.last)[-_LAST_ROWS:], labelled, count)
 
     def verdict(self, sums: Array, rows: int) -> str | None:
@@ -64,7 +69,9 @@ class Suspects:
         only_at_end = self.labelled_count == sum(bool(suspect.label) for suspect in self.last)
         for at, suspect in enumerate(self.last):
             with_earlier = sums - sum(np.nan_to_num(later.values) for later in self.last[at + 1 :])
-            if _adds_up(suspect, with_earlier, rows) or (suspect.label and only_at_end and self.last[-1].label):
+            if _adds_up(suspect, with_earlier, rows) or (
+                suspect.label and only_at_end and self.last[-1].label
+            ):
                 raise DataError(
                     f"{suspect.where} is a totals row, not an observation. "
                     f"Leave it out with --skip-footer {len(self.last) - at}."

@@ -29,7 +29,15 @@ CATALOGUES = {
     ),
     "fa": Catalogue(
         small=(
-            *("loadings", "structure", "unrotated", "score-weights", "communalities", "variance", "eigenvalues"),
+            *(
+                "loadings",
+                "structure",
+                "unrotated",
+                "score-weights",
+                "communalities",
+                "variance",
+                "eigenvalues",
+            ),
             *("factor-correlations", "correlation-matrix", "residuals", "adequacy", "groups", "items"),
             *("reliability", "intervals"),
         ),
@@ -45,7 +53,9 @@ CATALOGUES = {
         rows=("scores", "predictions", "cv-predictions"),
         figures=("scree", "scores", "biplot", "loadings"),
     ),
-    "select-k": Catalogue(small=("rules", "variance", "curves"), figures=("scree", "curves"), has_model=False),
+    "select-k": Catalogue(
+        small=("rules", "variance", "curves"), figures=("scree", "curves"), has_model=False
+    ),
     "apply": Catalogue(
         small=("confusion",),
         rows=("scores", "reconstruction", "outliers", "predictions"),
@@ -69,6 +79,8 @@ class Wanted:
     # Whether to classify the rows, which takes a second pass.
     accuracy: bool = False
     outlier_count: bool = False
+    # Whether row tables may be asked for after the run.
+    rereads: bool = False
 
     @property
     def all_tables(self) -> frozenset[str]:

@@ -1,6 +1,9 @@
 """Warnings and their stable codes."""
 
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+
+from dimred_cli.core.errors import DataError
 
 WARNING_CODES = {
     "missing-rows": "Incomplete rows were left out.",
@@ -49,3 +52,28 @@ class Notice:
 
     def __str__(self) -> str:
         return f"warning [{self.code}]: {self.message}"
+
+
+class Warnings:
+    """Those of one run, less the kinds that were allowed."""
+
+    def __init__(self, allowed: Collection[str], strict: bool) -> None:
+        self._allowed, self.strict = allowed, strict
+        self.notices: list[Notice] = []
+
+    def __iter__(self) -> Iterator[Notice]:
+        return iter(self.notices)
+
+    def warn(self, code: str, message: str) -> None:
+        if code not in self._allowed and (notice := Notice(code, message)) not in self.notices:
+            self.notices.append(notice)
+
+    def check_strict(self) -> None:
+        if self.strict and self.notices:
+            codes = " ".join(f"--allow {code}" for code in dict.fromkeys(notice.code for notice in self))
+            error = DataError(
+                f"--strict stops at any warning, so nothing was written. Mend the cause, or add {codes}."
+            )
+            for notice in self:
+                error.add_note(str(notice))
+            raise error

@@ -40,15 +40,26 @@ class Table:
         return Table(self.names, [column[start:stop] for column in self.columns])
 
     def rounded(self, digits: int | None) -> "Table":
-        return self if digits is None else Table(self.names, [_rounded(column, digits) for column in self.columns])
+        return (
+            self
+            if digits is None
+            else Table(self.names, [_rounded(column, digits) for column in self.columns])
+        )
 
     def rows(self) -> Iterable[tuple[Any, ...]]:
         """Plain Python values, with None where a number is undefined."""
         lists = (column.to_pylist() if isinstance(column, pa.Array) else column for column in self.columns)
         return zip(*(map(plain, column) for column in lists))
 
-    def arrow_columns(self) -> list[pa.Array]:
-        return [_arrow(column) for column in self.columns]
+    def to_arrow(self) -> pa.Table:
+        return pa.Table.from_arrays([_arrow(column) for column in self.columns], self.names)
+
+    def compact(self) -> "Table":
+        """A copy that keeps no larger array alive."""
+        return Table(
+            self.names,
+            [column.copy() if isinstance(column, np.ndarray) else column for column in self.columns],
+        )
 
 
 def plain(value: Any) -> Any:
@@ -97,4 +108,9 @@ def _arrow(column: Values) -> pa.Array:
     if kinds in ({int}, {bool}, {float}):
         present = np.array([value is not None for value in values])
         return to_arrow(np.array([value or 0 for value in values], dtype=kinds.pop()), present)
-    return strings([str(value).lower() if isinstance(value, bool) else None if value is None else str(value) for value in values])
+    return strings(
+        [
+            str(value).lower() if isinstance(value, bool) else None if value is None else str(value)
+            for value in values
+        ]
+    )

@@ -20,7 +20,9 @@ def no_progress(label: str, total: float | None) -> AbstractContextManager[Calla
     return nullcontext(lambda amount: None)
 
 
-def submitted(submit: Callable[[Item], Any], items: Iterable[Item], window: int) -> Iterator[tuple[Item, Any]]:
+def submitted(
+    submit: Callable[[Item], Any], items: Iterable[Item], window: int
+) -> Iterator[tuple[Item, Any]]:
     """Each item with its future, in order, staying at most `window` items ahead of the consumer."""
     pending: deque[tuple[Item, Any]] = deque()
     for item in items:
@@ -68,7 +70,10 @@ class Engine:
         bytes_each: float = 0,
     ) -> Iterator[Output]:
         """Computation on summaries, such as draws and refits, which always stays in this process."""
-        with self.progress(label, total) as advance, closing(self._on_threads(work, items, bytes_each)) as futures:
+        with (
+            self.progress(label, total) as advance,
+            closing(self._on_threads(work, items, bytes_each)) as futures,
+        ):
             for _, future in futures:
                 yield future.result()
                 advance(1)

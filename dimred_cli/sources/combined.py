@@ -27,7 +27,9 @@ class CombinedSource(Source):
                 known = columns.setdefault(column.name, column)
                 if known != column:
                     winner = min(known, column, key=lambda either: _PRECEDENCE.index(either.kind))
-                    columns[column.name] = replace(winner, type=known.type if known.type == column.type else pa.string())
+                    columns[column.name] = replace(
+                        winner, type=known.type if known.type == column.type else pa.string()
+                    )
         for _, constants in parts:
             for key in constants:
                 columns.setdefault(key, Column(key, "text", aside="partition"))

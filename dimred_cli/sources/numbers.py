@@ -39,7 +39,9 @@ def _unsigned(decimal: str, thousands: str | None = None) -> str:
 
 NUMBER_LIKE = rf"{_SIGN_AND_UNIT}(?:{_unsigned('.')}|{_unsigned(',')}|(?i:inf|infinity)|∞){_SIGN_AND_UNIT}"
 is_number_like = re.compile(NUMBER_LIKE).fullmatch
-_READS_WITH = {mark: re.compile(f"{_SIGN_AND_UNIT}{_unsigned(mark)}{_SIGN_AND_UNIT}").fullmatch for mark in ".,"}
+_READS_WITH = {
+    mark: re.compile(f"{_SIGN_AND_UNIT}{_unsigned(mark)}{_SIGN_AND_UNIT}").fullmatch for mark in ".,"
+}
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,9 @@ def unit_of(cells: Iterable[str]) -> str | None:
 
 def not_a_number(place: str, column: str, value: str) -> DataError:
     value = value.strip()
-    remedy = f"Correct it, add --na {quoted(value)} if it means missing, or leave the column out with --exclude."
+    remedy = (
+        f"Correct it, add --na {quoted(value)} if it means missing, or leave the column out with --exclude."
+    )
     if re.fullmatch(TOTAL_LABEL, value, re.IGNORECASE):
         remedy = "This looks like a totals row: leave it out with --skip-footer."
     elif value.lstrip("\ufeff") == column:
@@ -123,14 +127,16 @@ def parse_numbers(
         # A bare 45 among percentages could be 45% or 4,500%.
         if (faulty := (found != expected) & present if unit == "%" else found & ~expected).any():
             refuse(faulty)
-        text = pc.utf8_trim_whitespace(pc.replace_substring_regex(text, f"[{_SPACES}]*[{unit}][{_SPACES}]*", ""))
+        text = pc.utf8_trim_whitespace(
+            pc.replace_substring_regex(text, f"[{_SPACES}]*[{unit}][{_SPACES}]*", "")
+        )
 
     values = _cast(text) if (style.decimal or style.presumed.get(".")) == "." else None
     if values is None:
         for pattern, replacement in _NEGATIVES:
             text = pc.replace_substring_regex(text, pattern, replacement)
         if not style.decimal:
-            marked = pc.match_substring_regex(text, f"[.,].*[0-9]|[0-9][.,]")
+            marked = pc.match_substring_regex(text, "[.,].*[0-9]|[0-9][.,]")
             style = style.decided_by(text.filter(marked)[:10_000].to_pylist())
             doubtful = to_mask(marked) & to_mask(pc.match_substring_regex(text, f"^(?:{NUMBER_LIKE})$"))
             if not style.decimal and doubtful.any():
@@ -159,6 +165,8 @@ def _cast(text: pa.Array) -> Array | None:
 
 def count_numbers(distinct: pa.Array, counts: Array, na: Sequence[str]) -> Array:
     """How many of the cells with these values look like numbers, and how many are filled."""
-    spellings = (re.sub(r"([][.^$*+?(){}|\\])", r"\\\1", text) for text in sorted(NumberStyle(na=tuple(na)).missing))
+    spellings = (
+        re.sub(r"([][.^$*+?(){}|\\])", r"\\\1", text) for text in sorted(NumberStyle(na=tuple(na)).missing)
+    )
     filled = ~matching(distinct, "|".join(spellings))
     return np.array([counts[filled & matching(distinct, NUMBER_LIKE)].sum(), counts[filled].sum()])

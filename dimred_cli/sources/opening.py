@@ -15,18 +15,18 @@ from dimred_cli.core.errors import DataError, UsageError
 from dimred_cli.core.extensions import split_extension
 from dimred_cli.core.limits import MAX_MATRIX_SIDE
 from dimred_cli.core.options import InputOptions, MatrixOptions
-from dimred_cli.sources.layout import squared_off
 from dimred_cli.core.words import counted, suggestion
+from dimred_cli.engine.ordered import Engine
 from dimred_cli.sources.base import Source
 from dimred_cli.sources.columnar import ColumnarSource, Feather, Parquet
 from dimred_cli.sources.combined import CombinedSource
 from dimred_cli.sources.delimited import DelimitedSource
 from dimred_cli.sources.imported import open_statistics_file, open_workbook
-from dimred_cli.engine.ordered import Engine
 from dimred_cli.sources.joined import JoinedSource
+from dimred_cli.sources.layout import squared_off
+from dimred_cli.sources.streams import STDIN, TextStream
 from dimred_cli.sources.transposed import TransposedSource
 from dimred_cli.sources.typed import TableSource
-from dimred_cli.sources.streams import STDIN, TextStream
 
 
 def _open_text(path: str, options: InputOptions) -> Source:
@@ -34,7 +34,9 @@ def _open_text(path: str, options: InputOptions) -> Source:
     if isinstance(options, MatrixOptions) and options.matrix:
         text, whole = stream.head(MAX_MATRIX_SIDE)
         if not whole:
-            raise DataError(f"{stream.name} is too long for a matrix. If it holds rows of data, leave out --matrix.")
+            raise DataError(
+                f"{stream.name} is too long for a matrix. If it holds rows of data, leave out --matrix."
+            )
         stream = TextStream(stream.name, partial(io.BytesIO, squared_off(text, options.delimiter)))
     return DelimitedSource(stream, options)
 
@@ -52,7 +54,12 @@ FORMATS: dict[str, Callable[[str, InputOptions], Source]] = {
     **{name: partial(open_statistics_file, name) for name in ("sav", "dta", "sas7bdat")},
 }
 # A .tsv file is inspected like any other text, since its name is often wrong.
-_EXTENSIONS = {name: name for name in FORMATS} | {"tsv": "csv", "pq": "parquet", "arrow": "feather", "xlsm": "xlsx"}
+_EXTENSIONS = {name: name for name in FORMATS} | {
+    "tsv": "csv",
+    "pq": "parquet",
+    "arrow": "feather",
+    "xlsm": "xlsx",
+}
 
 
 def format_of(path: str, options: InputOptions) -> str:
@@ -60,7 +67,9 @@ def format_of(path: str, options: InputOptions) -> str:
 
 
 def open_input(data: Sequence[str] | pa.Table, options: InputOptions, engine: Engine) -> Source:
-    source = TableSource(data, "the data", options) if isinstance(data, pa.Table) else _open_paths(data, options)
+    source = (
+        TableSource(data, "the data", options) if isinstance(data, pa.Table) else _open_paths(data, options)
+    )
     if options.transpose:
         source = TransposedSource(source, options)
     if options.labels:
@@ -79,17 +88,26 @@ def _open_paths(paths: Sequence[str], options: InputOptions) -> Source:
     parts = [(_open_path(file, options), constants) for path in paths for file, constants in _files_in(path)]
     if len(parts) == 1 and not parts[0][1]:
         return parts[0][0]
-    return CombinedSource(f"{paths[0]} ({counted(len(parts), 'file')})" if len(paths) == 1 else counted(len(parts), "file"), parts)
+    return CombinedSource(
+        f"{paths[0]} ({counted(len(parts), 'file')})" if len(paths) == 1 else counted(len(parts), "file"),
+        parts,
+    )
 
 
 def _open_path(path: str, options: InputOptions) -> Source:
     if path != STDIN and not os.path.exists(path):
         folder = os.path.dirname(path) or "."
-        hint = suggestion(os.path.basename(path), os.listdir(folder)) if os.access(folder, os.R_OK) and os.path.isdir(folder) else ""
+        hint = (
+            suggestion(os.path.basename(path), os.listdir(folder))
+            if os.access(folder, os.R_OK) and os.path.isdir(folder)
+            else ""
+        )
         raise DataError(f"{path} does not exist.{hint or ' Check the path.'}")
     kind = format_of(path, options)
     if kind not in ("csv", "tsv") and (not os.path.isfile(path) or split_extension(path)[1]):
-        raise UsageError(f"{kind} input must be a plain file, not a pipe or a compressed file. Save it as one first.")
+        raise UsageError(
+            f"{kind} input must be a plain file, not a pipe or a compressed file. Save it as one first."
+        )
     if options.sheet is not None and FORMATS[kind] is not open_workbook:
         raise UsageError(f"--sheet applies to workbooks, and {path} is read as {kind}.")
     return FORMATS[kind](path, options)
@@ -108,5 +126,7 @@ def _files_in(path: str) -> list[tuple[str, dict[str, str | None]]]:
             values = {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}
             found.append((str(file), values))
     if not found:
-        raise DataError(f"The folder {path} holds no Parquet files. For other formats name the files, as in *.csv.")
+        raise DataError(
+            f"The folder {path} holds no Parquet files. For other formats name the files, as in *.csv."
+        )
     return found

@@ -55,7 +55,11 @@ class Parser:
     @cached_property
     def typed(self) -> arrow_csv.ConvertOptions:
         style = self.layout.judged.style
-        direct = set(self.request.numbers) - {*self.request.texts, *self.request.labels, *self.layout.judged.unusual}
+        direct = set(self.request.numbers) - {
+            *self.request.texts,
+            *self.request.labels,
+            *self.layout.judged.unusual,
+        }
         nulls = {form for text in (*MISSING, *style.na) for form in (text, text.lower(), text.upper())}
         return self._converting(direct, null_values=sorted(nulls), decimal_point=style.decimal or ".")
 
@@ -65,16 +69,26 @@ class Parser:
 
     @cached_property
     def quoted_na(self) -> arrow_csv.ConvertOptions:
-        return self._converting(set(), null_values=["NA"], strings_can_be_null=True, quoted_strings_can_be_null=False)
+        return self._converting(
+            set(), null_values=["NA"], strings_can_be_null=True, quoted_strings_can_be_null=False
+        )
 
     def _converting(self, direct: set[str], **settings: object) -> arrow_csv.ConvertOptions:
-        types = {field: pa.float64() if name in direct else pa.string() for name, field in self.fields.items()}
+        types = {
+            field: pa.float64() if name in direct else pa.string() for name, field in self.fields.items()
+        }
         types |= dict.fromkeys(self.spare, pa.string())
-        return arrow_csv.ConvertOptions(column_types=types, include_columns=list(types), check_utf8=False, **settings)
+        return arrow_csv.ConvertOptions(
+            column_types=types, include_columns=list(types), check_utf8=False, **settings
+        )
 
     def read(self, data: bytes, converting: arrow_csv.ConvertOptions) -> pa.Table | None:
         quotes = b'"' in data
-        block = max(_BLOCK_BYTES, _BLOCK_ROWS * self.layout.row_bytes) if converting is self.typed else len(data) + 1
+        block = (
+            max(_BLOCK_BYTES, _BLOCK_ROWS * self.layout.row_bytes)
+            if converting is self.typed
+            else len(data) + 1
+        )
         try:
             return arrow_csv.read_csv(
                 pa.py_buffer(data),
@@ -84,7 +98,9 @@ class Parser:
                     block_size=int(min(block, len(data) + 1)),
                 ),
                 arrow_csv.ParseOptions(
-                    delimiter=self.layout.dialect.separator, quote_char=quotes and '"', newlines_in_values=quotes
+                    delimiter=self.layout.dialect.separator,
+                    quote_char=quotes and '"',
+                    newlines_in_values=quotes,
                 ),
                 converting,
             )
@@ -132,7 +148,9 @@ class TextPiece(Piece):
                 return
             table = parser.table(data)
         if table is None:
-            raise DataError(f"{self._line(0)} and the lines after it cannot be read as a table. Check their quotes.")
+            raise DataError(
+                f"{self._line(0)} and the lines after it cannot be read as a table. Check their quotes."
+            )
         table = table.select(range(len(parser.fields))).rename_columns(list(parser.fields))
         if layout.dialect.padded:
             table = _trimmed(table)
@@ -153,7 +171,9 @@ class TextPiece(Piece):
         return f"{self.parser.layout.name}, {self.parser.layout.unit} {self.first_line() + offset}"
 
     def _is_data(self, record: Record) -> bool:
-        comment = len(record.fields) != self.parser.layout.width and record.fields and is_comment(record.fields[0])
+        comment = (
+            len(record.fields) != self.parser.layout.width and record.fields and is_comment(record.fields[0])
+        )
         return not (record.blank or comment)
 
     def _is_regular(self, data: bytes, table: pa.Table) -> bool:
@@ -162,12 +182,17 @@ class TextPiece(Piece):
         if b'"' in data:
             lines = count_lines(data, layout.newline) + (not data.endswith(layout.newline))
             last_line = data[data.rfind(layout.newline, 0, -1) + 1 :].decode()
-            if lines != len(table) or any(record.unclosed for record in layout.dialect.records(layout.dialect.lines(last_line.encode()))):
+            if lines != len(table) or any(
+                record.unclosed for record in layout.dialect.records(layout.dialect.lines(last_line.encode()))
+            ):
                 return False
         if any(cell.strip() for field in self.parser.spare for cell in table[field].unique().to_pylist()):
             return False
         # A blank row leaves a null in every numeric column, so most pieces need no search.
-        if any(pa.types.is_floating(field.type) and not table[at].null_count for at, field in zip(range(50), table.schema)):
+        if any(
+            pa.types.is_floating(field.type) and not table[at].null_count
+            for at, field in zip(range(50), table.schema)
+        ):
             return True
         blank = rb'[ \t"' + re.escape(layout.dialect.separator.encode()) + rb"]++(?:[\r\n]|\Z)"
         return not (re.match(blank, data) or re.search(layout.newline + blank, data))
@@ -210,5 +235,7 @@ class TextPiece(Piece):
 def _trimmed(table: pa.Table) -> pa.Table:
     import pyarrow.compute as pc
 
-    columns = [pc.utf8_trim(column, " ") if column.type == pa.string() else column for column in table.columns]
+    columns = [
+        pc.utf8_trim(column, " ") if column.type == pa.string() else column for column in table.columns
+    ]
     return pa.Table.from_arrays(columns, table.column_names)

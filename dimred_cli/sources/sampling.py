@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from dimred_cli.core.options import InputOptions
 from dimred_cli.core.errors import UsageError
+from dimred_cli.core.options import InputOptions
 from dimred_cli.core.words import named
 from dimred_cli.sources.base import Column, is_identifier
 from dimred_cli.sources.numbers import PLAIN, NumberStyle, is_number_like, unit_of
@@ -42,7 +42,10 @@ class Judged:
 
 
 def judge(
-    sample: Mapping[str, Sequence[str | None]], style: NumberStyle, whole: bool, place: Callable[[int, str], str]
+    sample: Mapping[str, Sequence[str | None]],
+    style: NumberStyle,
+    whole: bool,
+    place: Callable[[int, str], str],
 ) -> Judged:
     """`whole` says that the sample is every row."""
     missing = style.missing
@@ -50,7 +53,9 @@ def judge(
     for name, cells in sample.items():
         filled = [text for cell in cells if cell and (text := cell.strip()).lower() not in missing]
         joined = "\n".join([*filled, ""])
-        column = Column(name, "number", aside="identifier" if is_identifier(name) else None, steady=len(set(filled)) < 2)
+        column = Column(
+            name, "number", aside="identifier" if is_identifier(name) else None, steady=len(set(filled)) < 2
+        )
         if not filled:
             column = replace(column, kind="empty" if whole else "unknown")
         elif _all_plain["."](joined):

@@ -1,7 +1,7 @@
 """One ordered pass over a source: the only way that rows reach an analysis."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
@@ -24,7 +24,11 @@ def scan(
     # Text, parsed columns and the matrix are alive together: about 50 bytes for each cell.
     bytes_each = 50 * max(PIECE_CELLS, request.rows_per_piece(len(source.columns)) * len(source.columns))
     scattered: Any = engine.scatter(task, source.pieces(request), bytes_each)
-    with engine.progress(label, source.size) as advance, closing(scattered) as futures:
+    with (
+        engine.progress(label, source.size) as advance,
+        closing(scattered) as futures,
+        ExitStack() as retries,
+    ):
         for piece, future in futures:
             while True:
                 try:
@@ -33,14 +37,10 @@ def scan(
                 except CutInsideQuotes:
                     # The next piece began mid-row, so whatever became of it is discarded.
                     piece = piece.joined(next(futures)[0])
-                    ((_, future),) = [(item, _done(joined)) for item, joined in engine.scatter(task, [piece])]
+                    future = next(retries.enter_context(closing(engine.scatter(task, [piece]))))[1]  # type: ignore[type-var]
+            retries.close()
             yield from outputs
             advance(piece.size)
-
-
-def _done(future: Any) -> Any:
-    future.exception()
-    return future
 
 
 def _work_on(request: Request, work: Callable[[Block], Output], piece: Piece) -> list[Output]:

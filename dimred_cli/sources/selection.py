@@ -53,7 +53,9 @@ class Selector:
             return item
         alike = self._folded.get(item.casefold(), [])
         if len(alike) > 1:
-            raise UsageError(f"{flag}: {quoted(item)} could be {listing(map(quoted, alike), joiner='or')}. Match its case.")
+            raise UsageError(
+                f"{flag}: {quoted(item)} could be {listing(map(quoted, alike), joiner='or')}. Match its case."
+            )
         return alike[0] if alike else None
 
     def _by_range(self, item: str, flag: str) -> list[str]:
@@ -71,7 +73,9 @@ class Selector:
 
     def _no_match(self, item: str, flag: str) -> UsageError:
         ends = [end for end in item.split(":") if end and end.strip().casefold() not in self._folded]
-        hint = suggestion(ends[0] if ends else item, self._names) or f" The columns are {named(self._names, 8)}."
+        hint = (
+            suggestion(ends[0] if ends else item, self._names) or f" The columns are {named(self._names, 8)}."
+        )
         return UsageError(f"{flag}: no column matches {quoted(item)}.{hint}")
 
 

@@ -23,21 +23,33 @@ class TransposedSource(TableSource):
 
     def __init__(self, inner: Source, options: InputOptions) -> None:
         heading, *others = inner.columns
-        annotations = [column.name for column in others if column.kind not in ("number", "unknown") or column.aside == "partition"]
+        annotations = [
+            column.name
+            for column in others
+            if column.kind not in ("number", "unknown") or column.aside == "partition"
+        ]
         self._samples = samples = [column.name for column in others if column.name not in set(annotations)]
         if not samples:
-            raise DataError(f"{inner.name} has no numeric column after its first, so --transpose finds no observations.")
+            raise DataError(
+                f"{inner.name} has no numeric column after its first, so --transpose finds no observations."
+            )
         inner.expect_replay()
         self._places: list[tuple[int, Place]] = []
         blocks, rows = [], 0
         request = Request(texts=(heading.name, *samples))
-        for texts, place in scan(inner, request, lambda block: (block.texts, block.place), Engine(options.threads), "Reading"):
+        for texts, place in scan(
+            inner, request, lambda block: (block.texts, block.place), Engine(options.threads), "Reading"
+        ):
             self._places.append((rows, place))
             blocks.append([as_text(text) for text in texts.values()])
             rows += len(blocks[-1][0])
             if rows > MAX_COLUMNS:
-                raise DataError(f"{inner.name} has over {MAX_COLUMNS:,} rows, the limit on variables. Is --transpose meant?")
-            require_memory(6 * rows * len(samples), "--transpose", "Save the table with observations in rows.")
+                raise DataError(
+                    f"{inner.name} has over {MAX_COLUMNS:,} rows, the limit on variables. Is --transpose meant?"
+                )
+            require_memory(
+                6 * rows * len(samples), "--transpose", "Save the table with observations in rows."
+            )
         if not rows:
             raise DataError(f"{inner.name} has no rows.")
 
@@ -49,7 +61,9 @@ class TransposedSource(TableSource):
                     f"{self._original_place(earlier)} and {self._original_place(row)} are both named {quoted(name)}. "
                     "Under --transpose each row is a variable: rename or combine them."
                 )
-        cells = pa.concat_arrays([block[at].cast(pa.large_string()) for at in range(1, len(samples) + 1) for block in blocks])
+        cells = pa.concat_arrays(
+            [block[at].cast(pa.large_string()) for at in range(1, len(samples) + 1) for block in blocks]
+        )
         turned = cells.take(to_arrow(np.arange(len(cells)).reshape(len(samples), rows).T.ravel()))
         columns = [turned.slice(row * len(samples), len(samples)) for row in range(rows)]
         identifier = "sample_id" if "id" in self._rows_by_name else "id"
@@ -58,7 +72,10 @@ class TransposedSource(TableSource):
         as_read = replace(options, skip_footer=0, decimal=options.decimal or style.decimal)
         super().__init__(table, inner.name, as_read)
         self.style = replace(self.style, presumed=style.presumed)
-        self.notes = [*dict.fromkeys([*inner.notes, *self.notes]), "transposed, so that each row is a variable"]
+        self.notes = [
+            *dict.fromkeys([*inner.notes, *self.notes]),
+            "transposed, so that each row is a variable",
+        ]
         if annotations:
             self.notes.append(f"{named(annotations, 3)} skipped as not numeric")
         self.notices = inner.notices

@@ -54,11 +54,18 @@ class TypedSource(Source):
         self.size = self.estimated_rows = self.rows = rows
         index = (schema.pandas_metadata or {}).get("index_columns", []) if schema.metadata else []
         kinds = {
-            kind: next((word for word, tests in _KINDS.items() if any(test(kind) for test in tests)), "nested")
+            kind: next(
+                (word for word, tests in _KINDS.items() if any(test(kind) for test in tests)), "nested"
+            )
             for kind in set(schema.types)
         }
         self.columns = [
-            Column(name, kinds[kind], _carried(kind), "identifier" if is_identifier(name) or name in index else None)
+            Column(
+                name,
+                kinds[kind],
+                _carried(kind),
+                "identifier" if is_identifier(name) or name in index else None,
+            )
             for name, kind in zip(names, schema.types)
         ]
         written = [at for at, column in enumerate(self.columns) if column.kind == "written"]
@@ -92,7 +99,10 @@ class TableSource(TypedSource):
         if not table.num_columns:
             raise DataError(f"{self.name} has no columns.")
         self.describe(
-            table.schema, len(table), lambda columns, rows: table.select(columns).slice(0, rows), self._place(0)
+            table.schema,
+            len(table),
+            lambda columns, rows: table.select(columns).slice(0, rows),
+            self._place(0),
         )
 
     def _place(self, first: int) -> Place:

@@ -50,7 +50,9 @@ def discriminant_axes(moments: Moments, shrinkage: float | str | None, toward: s
     freedom = moments.n - len(moments.labels)
     if moments.rows <= len(moments.labels) or freedom <= 0:
         raise Singular("no replicates")
-    if len(constant := separators(moments)) and (not shrinkage or toward == "diagonal" or len(constant) == moments.size):
+    if len(constant := separators(moments)) and (
+        not shrinkage or toward == "diagonal" or len(constant) == moments.size
+    ):
         raise Singular("separator", constant)
     target = TARGETS[toward].diagonal(moments.within.diagonal)
     gamma = _oas(moments.within, target, freedom) if shrinkage == "auto" else float(shrinkage or 0)
@@ -165,5 +167,7 @@ class LeaveOneOut:
         squares[rows, classes], along[rows, classes] = boost**2 * length, boost * length
         freedom = self.counts.sum() - len(self.counts) - 1 + alone
         priors = np.tile(self.counts if self.priors is None else self.priors, (len(values), 1))
-        priors[rows, classes] = priors[rows, classes] - 1 if self.priors is None else priors[rows, classes] * ~alone
+        priors[rows, classes] = (
+            priors[rows, classes] - 1 if self.priors is None else priors[rows, classes] * ~alone
+        )
         return posteriors(freedom[:, None] * (squares + (boost / remaining)[:, None] * along**2), priors)

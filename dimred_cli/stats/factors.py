@@ -67,7 +67,9 @@ def solve(
     units = np.ones(len(correlation))
     if deviations is not None and not METHODS[method].scale_free:
         units = deviations[by_name] / np.sqrt(np.mean(deviations**2))
-    found = METHODS[method].extract(correlation[np.ix_(by_name, by_name)], units, k, rotation.seed if restarts else None)
+    found = METHODS[method].extract(
+        correlation[np.ix_(by_name, by_name)], units, k, rotation.seed if restarts else None
+    )
     unrotated = found.loadings * units[:, None]
     unrotated = _arranged(unrotated, np.eye(k))[0]
     rotated = rotate(unrotated, rotation)

@@ -50,7 +50,9 @@ def fit_indices(correlation: Array, loadings: Array, uniquenesses: Array, n: flo
     p, k = loadings.shape
     df, null_df = degrees_of_freedom(p, k), degrees_of_freedom(p, 0)
     rmsr = sqrt((residuals(correlation, loadings) ** 2).sum() / (2 * null_df)) if null_df else nan
-    chi2 = nan if singular or df < 0 else _chi2(correlation, loadings @ loadings.T + np.diag(uniquenesses), n, k)
+    chi2 = (
+        nan if singular or df < 0 else _chi2(correlation, loadings @ loadings.T + np.diag(uniquenesses), n, k)
+    )
     if isnan(chi2):
         return Fit(nan, df if df >= 0 else None, nan, nan, nan, nan, nan, nan, nan, rmsr)
     null = _chi2(correlation, np.eye(p), n, 0) if k else chi2
@@ -59,7 +61,8 @@ def fit_indices(correlation: Array, loadings: Array, uniquenesses: Array, n: flo
     if not df:
         return Fit(chi2, 0, nan, nan, nan, nan, nan, cfi, chi2, rmsr)
     rmsea, low, high = (
-        sqrt(shift / (df * (n - 1))) for shift in (excess, _noncentrality(chi2, df, 0.95), _noncentrality(chi2, df, 0.05))
+        sqrt(shift / (df * (n - 1)))
+        for shift in (excess, _noncentrality(chi2, df, 0.95), _noncentrality(chi2, df, 0.05))
     )
     tli = (null / null_df - chi2 / df) / (null / null_df - 1) if null != null_df else nan
     return Fit(chi2, df, chi2_tail(chi2, df), rmsea, low, high, tli, cfi, chi2 - df * log(n), rmsr)

@@ -33,7 +33,9 @@ class Minimum:
     converged: bool
 
 
-def minimize(evaluate: Callable[[Array], Point], start: Array, low: float, high: float, reach: float) -> Minimum:
+def minimize(
+    evaluate: Callable[[Array], Point], start: Array, low: float, high: float, reach: float
+) -> Minimum:
     """`reach` is the furthest that one step may move a coordinate."""
     position = start.clip(low, high)
     point, previous, exact = evaluate(position), np.inf, False
@@ -49,7 +51,9 @@ def minimize(evaluate: Callable[[Array], Point], start: Array, low: float, high:
         if not held.all():
             step[~held] = _descent(point.hessian(exact)[np.ix_(~held, ~held)], point.gradient[~held])
         for direction in (step, -slope):
-            if found := _search(evaluate, position, point, direction / max(1, np.abs(direction).max() / reach), low, high):
+            if found := _search(
+                evaluate, position, point, direction / max(1, np.abs(direction).max() / reach), low, high
+            ):
                 position, point = found
                 break
         else:

@@ -23,7 +23,9 @@ def _centred_ranks(levels: Array, weights: Array) -> Array:
 def spearman(rows: Rows) -> Scatter:
     weights = rows.each_weight / rows.each_weight.mean()
     ranks = np.array([_centred_ranks(_levels(column), weights) for column in rows.values.T]).T
-    scatter = Moments.of(replace(rows, values=ranks, weights=None if rows.weights is None else weights)).within
+    scatter = Moments.of(
+        replace(rows, values=ranks, weights=None if rows.weights is None else weights)
+    ).within
     scatter = scatter.scaled(scatter.diagonal**-0.5)
     if not rows.has_gaps:
         return scatter
@@ -34,5 +36,7 @@ def spearman(rows: Rows) -> Scatter:
         if has_gaps[i] or has_gaps[j]:
             shared = weights * (present[i] & present[j])
             first, second = _centred_ranks(levels[i], shared), _centred_ranks(levels[j], shared)
-            matrix[i, j] = matrix[j, i] = shared @ (first * second) / np.sqrt((shared @ first**2) * (shared @ second**2))
+            matrix[i, j] = matrix[j, i] = (
+                shared @ (first * second) / np.sqrt((shared @ first**2) * (shared @ second**2))
+            )
     return Scatter.of_matrix(matrix)

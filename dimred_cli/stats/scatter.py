@@ -40,7 +40,13 @@ class Scatter:
         return cls(len(matrix), matrix)
 
     def __add__(self, other: "Scatter") -> "Scatter":
-        dense = other.dense if self.dense is None else self.dense if other.dense is None else self.dense + other.dense
+        dense = (
+            other.dense
+            if self.dense is None
+            else self.dense
+            if other.dense is None
+            else self.dense + other.dense
+        )
         total = Scatter(self.size, dense, self.roots + other.roots)
         pending = sum(map(len, total.roots))
         if self.size > 1_000:
@@ -88,7 +94,11 @@ class Scatter:
         return Scatter.of_rows(rows)
 
     def projected(self, basis: Array) -> "Scatter":
-        return Scatter.of_rows(self._rows @ basis) if self.is_wide else Scatter.of_matrix(basis.T @ self.times(basis))
+        return (
+            Scatter.of_rows(self._rows @ basis)
+            if self.is_wide
+            else Scatter.of_matrix(basis.T @ self.times(basis))
+        )
 
     def subset(self, positions: Array) -> "Scatter":
         if self.is_wide:

@@ -1,0 +1,96 @@
+"""The typer application, built from the options' declarations."""
+
+from collections.abc import Callable, Sequence
+from inspect import Parameter, Signature
+from typing import Any
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+from dimred_cli.cli.commands import COMMANDS, Command
+from dimred_cli.cli.help import command_help, main_help
+from dimred_cli.core.catalogue import CATALOGUES
+from dimred_cli.core.flags import Flag, flag_name
+from dimred_cli.core.version import VERSION
+
+_SETTINGS = {"help_option_names": ["-h", "--help"]}
+
+
+class _Group(TyperGroup):
+    def get_help(self, ctx: Any) -> str:
+        return main_help()
+
+
+class _Command(TyperCommand):
+    def get_help(self, ctx: Any) -> str:
+        return command_help(COMMANDS[self.name or ""])
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """The options check their own values, and typer's checks would load pydantic, which takes 0.1 s."""
+        if ctx.resilient_parsing:
+            return super().parse_args(ctx, args)
+        given, _, _ = self.make_parser(ctx).parse_args(args)
+        if given.pop("help", False):
+            typer.echo(self.get_help(ctx))
+            raise typer.Exit
+        ctx.params = given
+        return []
+
+
+def _completer(words: Sequence[str]) -> Callable[[str], list[str]]:
+    def complete(incomplete: str) -> list[str]:
+        return [word for word in words if word.startswith(incomplete)]
+
+    return complete
+
+
+def _parameter(command: Command, name: str, flag: Flag) -> Parameter:
+    catalogue = CATALOGUES[command.name]
+    words = flag.choices or {"table": catalogue.tables, "plot": catalogue.figures}.get(name)
+    option = typer.Option(
+        None,
+        flag.spelling or flag_name(name),
+        help=flag.help,
+        autocompletion=_completer(words) if words else None,
+    )
+    kind = bool if flag.metavar is None else list[str] if flag.repeats else str
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=option, annotation=kind)
+
+
+def _callback(command: Command) -> Callable[..., None]:
+    def run(files: Sequence[str] | None = None, **given: Any) -> None:
+        from dimred_cli.cli.running import run_command
+
+        run_command(
+            command, list(files or ()), {name: value for name, value in given.items() if value is not None}
+        )
+
+    files = Parameter("files", Parameter.KEYWORD_ONLY, default=typer.Argument(None), annotation=list[str])
+    parameters = [files, *(_parameter(command, name, flag) for name, flag, _ in command.flags())]
+    run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"dimred {VERSION}")
+        raise typer.Exit
+
+
+def _root(version: bool = typer.Option(False, "--version", callback=_show_version, is_eager=True)) -> None:
+    pass
+
+
+def run_app(arguments: list[str]) -> int:
+    """Only the command that was named is built, which is most of what typer costs."""
+    named = COMMANDS.get(arguments[0]) if arguments else None
+    app = typer.Typer(cls=_Group, context_settings=_SETTINGS, add_completion=not named, rich_markup_mode=None)
+    for command in [named] if named else COMMANDS.values():
+        app.command(command.name, cls=_Command, help=command.purpose, context_settings=_SETTINGS)(
+            _callback(command)
+        )
+    if not named:
+        app.callback()(_root)
+    built = typer.main.get_command(app)
+    return built.main(arguments[1:] if named else arguments, "dimred", standalone_mode=False) or 0

@@ -1,0 +1,83 @@
+"""The process: its signals, and the one place that turns an error into a message and an exit code."""
+
+import gc
+import os
+import signal
+import sys
+import warnings
+from contextlib import suppress
+from typing import NoReturn
+
+from dimred_cli.cli.messages import say
+from dimred_cli.core.errors import DimredError, reason_of
+
+# BLAS rounds differently on each number of threads, so it gets one and dimred spreads the work itself.
+_BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class Stopped(BaseException):
+    """A signal, raised so that temporary files are removed on the way out."""
+
+
+def _stop(number: int, frame: object) -> NoReturn:
+    for other in _SIGNALS:
+        signal.signal(other, signal.SIG_IGN)
+    raise Stopped(number)
+
+
+def main() -> NoReturn:
+    os.environ.update(dict.fromkeys(_BLAS_THREADS, "1"))
+    # The collector would otherwise run again and again during imports, which make no garbage.
+    gc.set_threshold(100_000)
+    for stream, mode in (("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, stream) is None:
+            setattr(sys, stream, open(os.devnull, mode))  # noqa: SIM115
+    for number in _SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _stop)
+    try:
+        code = exit_code(sys.argv[1:])
+    except Stopped as stopped:
+        say(f"error: stopped by {signal.Signals(stopped.args[0]).name}; no file was left half written.")
+        code = 128 + stopped.args[0]
+    for open_stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            open_stream.flush()
+    # Everything is written. An orderly exit would wait for abandoned threads and unload each library.
+    os._exit(code)
+
+
+def exit_code(arguments: list[str]) -> int:
+    from typer import TyperException
+
+    from dimred_cli.cli.app import run_app
+    from dimred_cli.cli.help import main_help
+
+    if not arguments and "_DIMRED_COMPLETE" not in os.environ:
+        say(*main_help().splitlines())
+        return 2
+    debugging = bool(os.environ.get("DIMRED_DEBUG"))
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            warnings.simplefilter("error" if debugging else "ignore", RuntimeWarning)
+            return run_app(arguments)
+    except DimredError as error:
+        say(f"error: {error}", *getattr(error, "__notes__", ()))
+        return error.exit_code
+    except TyperException as error:
+        say(f"error: {error.format_message().rstrip('.')}. Add -h for help.".replace("?.", "?"))  # type: ignore[attr-defined]
+        return 2
+    except SystemExit as error:
+        # typer leaves in this way after completion, and when help meets a closed pipe.
+        return 0 if isinstance(error.__context__, BrokenPipeError) else int(error.code or 0)
+    except MemoryError:
+        say("error: out of memory. Use fewer columns or --threads, or a machine with more memory.")
+    except Exception as error:
+        if debugging:
+            raise
+        say(
+            f"error: dimred failed unexpectedly ({type(error).__name__}: {reason_of(error)}). DIMRED_DEBUG=1 shows where."
+        )
+    return 1

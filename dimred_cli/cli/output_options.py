@@ -1,0 +1,72 @@
+"""The flags that say what to write, and where."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+from dimred_cli.core.catalogue import Catalogue
+from dimred_cli.core.flags import Flag, Flags, path, whole
+
+OUTPUT = "Output"
+TABLE_FORMATS = ("csv", "tsv", "parquet", "jsonl", "markdown")
+SHORT_FORMS = ("scores", "loadings", "communalities", "variance", "predictions")
+
+Paths = Sequence[str]
+
+
+def _short(table: str) -> Flag:
+    return Flag(OUTPUT, f"Short for --table {table}=PATH.", "PATH", path, repeats=True)
+
+
+@dataclass(kw_only=True)
+class OutputOptions(Flags):
+    table: Annotated[
+        Paths,
+        Flag(OUTPUT, "Write a table; without PATH, to standard output.", "NAME[=PATH]", path, repeats=True),
+    ] = ()
+    scores: Annotated[Paths, _short("scores")] = ()
+    loadings: Annotated[Paths, _short("loadings")] = ()
+    communalities: Annotated[Paths, _short("communalities")] = ()
+    variance: Annotated[Paths, _short("variance")] = ()
+    predictions: Annotated[Paths, _short("predictions")] = ()
+    scree: Annotated[
+        str | None, Flag(OUTPUT, "The text scree plot alone; - is standard output.", "PATH", path)
+    ] = None
+    out: Annotated[
+        str | None,
+        Flag(OUTPUT, "The report, model and tables in a folder, or the tables in book.xlsx.", "DIR", path),
+    ] = None
+    json: Annotated[bool, Flag(OUTPUT, "Summary, small tables and warnings as JSON on standard output.")] = (
+        False
+    )
+    save: Annotated[str | None, Flag(OUTPUT, "The fitted model, for dimred apply.", "PATH", path)] = None
+    plot: Annotated[
+        Paths,
+        Flag(
+            OUTPUT, "A figure as .png, .svg or .pdf; scores=- draws in text.", "KIND=PATH", path, repeats=True
+        ),
+    ] = ()
+    html: Annotated[str | None, Flag(OUTPUT, "The report and figures as one page.", "PATH", path)] = None
+    format: Annotated[
+        str,
+        Flag(
+            OUTPUT, "For standard output and --out; a path's extension wins.", "FORMAT", choices=TABLE_FORMATS
+        ),
+    ] = "csv"
+    digits: Annotated[
+        int | None, Flag(OUTPUT, "Decimals. Unset, 3 in the report and exact in tables.", "N", whole(0, 17))
+    ] = None
+    quiet: Annotated[bool, Flag(OUTPUT, "No report and no progress bar.")] = False
+    fail_on_outliers: Annotated[bool, Flag(OUTPUT, "Exit with 3, after writing, if a row is an outlier.")] = (
+        False
+    )
+
+
+def is_offered(option: str, catalogue: Catalogue) -> bool:
+    conditions = {name: name in catalogue.tables for name in SHORT_FORMS}
+    conditions |= {
+        "scree": "scree" in catalogue.figures,
+        "save": catalogue.has_model,
+        "fail_on_outliers": "outliers" in catalogue.rows,
+    }
+    return conditions.get(option, True)

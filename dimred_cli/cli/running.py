@@ -1,0 +1,84 @@
+"""One command, from checked flags to written files."""
+
+import shlex
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from dimred_cli.cli.commands import Command
+from dimred_cli.cli.messages import say
+from dimred_cli.cli.ordering import check_places, orders_for, wanted_by
+from dimred_cli.cli.output_options import OutputOptions
+from dimred_cli.core.catalogue import CATALOGUES
+from dimred_cli.core.errors import OutliersFound, UsageError
+from dimred_cli.core.flags import declared, flag_name
+from dimred_cli.core.notices import Warnings
+from dimred_cli.core.options import InputOptions
+from dimred_cli.core.words import counted
+
+# They change nothing in the result.
+_NOT_IN_METHODS = ("threads", "scheduler")
+
+
+def run_command(command: Command, files: list[str], given: dict[str, Any]) -> None:
+    own = {name: given.pop(name) for name, _, _ in declared(command.options) if name in given}
+    options, flags, catalogue = command.options(**own), OutputOptions(**given), CATALOGUES[command.name]
+    if command.name == "apply" and not files:
+        raise UsageError("apply needs a MODEL: the file that --save wrote. Add -h for examples.")
+    model_path, data = (files[0], files[1:]) if command.name == "apply" else (None, files)
+    orders = orders_for(command.name, flags, answers=bool(getattr(options, "rule", None)))
+    check_places(orders, [*files, *["-"] * (not data), *_other_inputs(options)])
+
+    # Only now is a numerical library loaded, so a slip in the flags is reported at once.
+    from dimred_cli.analysis.model_file import load_model, to_json
+    from dimred_cli.analysis.run import analyse
+    from dimred_cli.engine.ordered import no_progress
+    from dimred_cli.output.delivery import Delivery
+    from dimred_cli.output.progress import progress_bar
+    from dimred_cli.output.staging import PipeClosed, Staging
+
+    model = load_model(model_path) if model_path else None
+    warnings, outliers = Warnings(options.allow, options.strict), 0
+    progress = progress_bar if sys.stderr.isatty() and not flags.quiet else no_progress
+    only_output = len(orders) == 1 and not flags.fail_on_outliers
+    with suppress(PipeClosed), Staging(options.strict, only_output) as staging:
+        line = _command_line(command, files, own)
+        delivery = Delivery(orders, staging, catalogue, warnings, flags.digits, line, to_json)
+        wanted = wanted_by(orders, catalogue, flags)
+        result = analyse(command.name, options, data, wanted, warnings, delivery.sinks, progress, model)
+        delivery.deliver(result)
+        outliers = result.summary["n_outliers"] if flags.fail_on_outliers else 0
+    for notice in warnings:
+        say(str(notice))
+    if outliers:
+        raise OutliersFound(
+            f"{counted(outliers, 'row is an outlier', 'rows are outliers')}; --table outliers shows which."
+        )
+
+
+def _other_inputs(options: InputOptions) -> list[str]:
+    selections = [
+        selection for name in ("columns", "exclude", "keep") for selection in getattr(options, name, ())
+    ]
+    lists = [
+        item.strip()[1:]
+        for selection in selections
+        for item in selection.split(",")
+        if item.strip().startswith("@")
+    ]
+    return [*lists, *([str(options.labels)] if options.labels else [])]
+
+
+def _command_line(command: Command, files: list[str], given: Mapping[str, Any]) -> str:
+    words = ["dimred", command.name, *files]
+    for name, value in given.items():
+        if isinstance(value, bool):
+            words.append(flag_name(name if value else f"no_{name}"))
+        elif name not in _NOT_IN_METHODS:
+            words += [
+                word
+                for item in (value if isinstance(value, list) else [value])
+                for word in (flag_name(name), item)
+            ]
+    return shlex.join(words)
