@@ -5,15 +5,4 @@ from dimred_cli.core.errors import DataError, DimredError, UsageError
 from dimred_cli.core.version import VERSION
 
 __version__ = VERSION
-__all__ = [
-    "DataError",
-    "DimredError",
-    "Model",
-    "Result",
-    "UsageError",
-    "fa",
-    "lda",
-    "load",
-    "pca",
-    "select_k",
-]
+__all__ = ["DataError", "DimredError", "Model", "Result", "UsageError", "fa", "lda", "load", "pca", "select_k"]

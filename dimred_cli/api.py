@@ -3,19 +3,12 @@
 import os
 from collections.abc import Callable, Sequence
 from inspect import Parameter, signature
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeAlias
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeAlias, cast
 
 from dimred_cli.core.errors import UsageError
 from dimred_cli.core.flags import declared
 from dimred_cli.core.notices import Notice
-from dimred_cli.core.options import (
-    ApplyOptions,
-    FaOptions,
-    InputOptions,
-    LdaOptions,
-    PcaOptions,
-    SelectKOptions,
-)
+from dimred_cli.core.options import ApplyOptions, FaOptions, InputOptions, LdaOptions, PcaOptions, SelectKOptions
 from dimred_cli.core.words import suggestion
 
 if TYPE_CHECKING:
@@ -59,9 +52,7 @@ def _run(command: str, options: Any, data: Data, keywords: dict[str, Any], model
         keywords["standardize"] = not keywords.pop("no_standardize")
     for name in keywords:
         if name not in known:
-            raise UsageError(
-                f"{command.replace('-', '_')}() has no option '{name}'.{suggestion(name, known)}"
-            )
+            raise UsageError(f"{command.replace('-', '_')}() has no option '{name}'.{suggestion(name, known)}")
     return Result(embedded(command, options(**keywords), data, model))
 
 
@@ -78,8 +69,9 @@ def _analysis(
     analysis.__name__ = analysis.__qualname__ = command.replace("-", "_")
     analysis.__doc__ = f"{doc}\n\nKeywords are the flags of `dimred {command}`, with _ for -."
     flags = [
-        Parameter(name, Parameter.KEYWORD_ONLY, default=default) for name, _, default in declared(options)
-    ]  # type: ignore[arg-type]
+        Parameter(name, Parameter.KEYWORD_ONLY, default=default)
+        for name, _, default in declared(cast(type[InputOptions], options))
+    ]
     data = Parameter("data", Parameter.POSITIONAL_OR_KEYWORD)
     analysis.__signature__ = signature(analysis).replace(parameters=[data, *flags])  # type: ignore[attr-defined]
     return analysis

@@ -80,9 +80,7 @@ def embedded(command: str, options: InputOptions, data: Any, model: Model | None
     makers: dict[str, Callable[[], pd.DataFrame]] = {
         name: partial(_small, result, name) for name in (*result.tables, "summary")
     }
-    makers |= {
-        name: partial(_rows, result, name, index) for name in catalogue.rows if name not in result.unavailable
-    }
+    makers |= {name: partial(_rows, result, name, index) for name in catalogue.rows if name not in result.unavailable}
     report = report_text(result.report, REPORT_DIGITS, Look())
     summary = dict(result.table("summary").rows())
     return Found(report, Tables(makers, result.unavailable), summary, list(warnings), result.model)
@@ -91,11 +89,7 @@ def embedded(command: str, options: InputOptions, data: Any, model: Model | None
 def _as_source(data: Any, options: InputOptions) -> tuple[Sequence[str] | pa.Table, pd.Index | None]:
     """Also the index that row tables get."""
     paths = [data] if isinstance(data, str | os.PathLike) else data
-    if (
-        isinstance(paths, list | tuple)
-        and paths
-        and all(isinstance(path, str | os.PathLike) for path in paths)
-    ):
+    if isinstance(paths, list | tuple) and paths and all(isinstance(path, str | os.PathLike) for path in paths):
         return [os.fspath(path) for path in paths], None
     if isinstance(data, pa.Table | pa.RecordBatch):
         return pa.table(data), None
@@ -103,7 +97,8 @@ def _as_source(data: Any, options: InputOptions) -> tuple[Sequence[str] | pa.Tab
         data = pd.DataFrame(data, columns=None if data.dtype.names else numbered("V", data.shape[1]))
     if not isinstance(data, pd.DataFrame):
         raise UsageError(
-            f"The data must be a pandas DataFrame, an Arrow table, a 2-D NumPy array or paths, not {type(data).__name__}."
+            "The data must be a pandas DataFrame, an Arrow table, a 2-D NumPy array or paths, not "
+            f"{type(data).__name__}."
         )
     # Row tables are computed later, by when the caller may have changed the frame.
     table = frame_to_table(data.copy())

@@ -57,10 +57,7 @@ def _scorer(job: Job[ApplyOptions], model: Model) -> Scorer:
         hint = suggestion(absent[0], columns.keys() - variables) or " Columns are matched by name."
         raise DataError(f"{source.name} lacks {named(absent)}, which the model needs.{hint}")
     target = columns.get(model.target) if model.target is not None else None
-    classify, sample = (
-        bool(target) and isinstance(model, LdaModel),
-        bool(job.wanted.all_figures & ROW_FIGURES),
-    )
+    classify, sample = (bool(target) and isinstance(model, LdaModel), bool(job.wanted.all_figures & ROW_FIGURES))
     if "confusion" in job.wanted.tables and not classify:
         raise DataError(
             f"The confusion table needs the column {quoted(model.target or '')}, which {source.name} lacks."
@@ -92,13 +89,14 @@ def _check_gaps(job: Job[ApplyOptions], scorer: Scorer, tally: Tally) -> None:
     where = where_gaps_are(scorer.model.variables, tally.missing)
     if not tally.scored:
         raise DataError(
-            f"No row of {job.source.name} can be scored: each has a gap, in {where}. Fill them in, or use --missing mean."
+            f"No row of {job.source.name} can be scored: each has a gap, in {where}. Fill them in, or use "
+            "--missing mean."
         )
     if tally.scored < tally.rows and not scorer.missing:
         job.warn(
             "missing-rows",
-            f"{counted(tally.rows - tally.scored, 'incomplete row')} of {tally.rows:,} got no result; the gaps are in "
-            f"{where}. Choose with --missing drop or mean.",
+            f"{counted(tally.rows - tally.scored, 'incomplete row')} of {tally.rows:,} got no result; the "
+            f"gaps are in {where}. Choose with --missing drop or mean.",
         )
 
 
@@ -106,8 +104,8 @@ def _add_accuracy(result: Result, job: Job[ApplyOptions], model: LdaModel, tally
     if tally.strangers:
         job.warn(
             "unknown-class",
-            f"The model never saw the class {named(tally.strangers)}. Those rows are predicted, but are not in the "
-            "accuracy or the confusion table.",
+            f"The model never saw the class {named(tally.strangers)}. Those rows are predicted, but are not "
+            "in the accuracy or the confusion table.",
         )
     result.summary["accuracy"] = tally.confusion.accuracy
     result.tables["confusion"] = lambda: tally.confusion.table(model.classes)

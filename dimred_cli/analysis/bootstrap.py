@@ -63,9 +63,7 @@ def _refit(found: Findings, population: _Population, number: int) -> Array | Non
         covariance = positive_definite(CORRELATIONS[options.correlation](given)[0], ignore)
         if METHODS[options.method].needs_inverse and inverse(covariance.correlation) is None:
             return None
-        solution = fit_factors(
-            covariance, found.k, options, matrix.by_name, matrix.standardize, restarts=False
-        )
+        solution = fit_factors(covariance, found.k, options, matrix.by_name, matrix.standardize, restarts=False)
     except DataError:
         return None
     pattern = matched(solution.pattern, found.solution.pattern)[0]
@@ -81,13 +79,11 @@ def loading_intervals(job: Job[FaOptions], found: Findings) -> Table:
     cause = "a constant variable, a singular matrix or no convergence"
     if 2 * len(patterns) <= count:
         raise DataError(
-            f"{count - len(patterns):,} of {count:,} bootstrap refits failed ({cause}), so there are no intervals. "
-            "Use more rows, a lower --k, or --method minres."
+            f"{count - len(patterns):,} of {count:,} bootstrap refits failed ({cause}), so there are no "
+            "intervals. Use more rows, a lower --k, or --method minres."
         )
     if len(patterns) < count:
-        message = (
-            f"{count - len(patterns):,} of {count:,} bootstrap refits failed ({cause}) and were left out."
-        )
+        message = f"{count - len(patterns):,} of {count:,} bootstrap refits failed ({cause}) and were left out."
         job.warn("bootstrap-failures", f"{message} The intervals may be too narrow.")
     low, high = np.quantile(patterns, [0.025, 0.975], axis=0)
     return Table.of(

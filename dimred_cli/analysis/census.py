@@ -25,16 +25,14 @@ class Gap:
     name: str
 
     def error(self, remedy: str) -> DataError:
-        return DataError(
-            f"{self.place(self.row, self.name)}, column {quoted(self.name)} has no value. {remedy}"
-        )
+        return DataError(f"{self.place(self.row, self.name)}, column {quoted(self.name)} has no value. {remedy}")
 
 
 def first_gap(block: Block, gaps: Array, names: Sequence[str]) -> Gap | None:
     if not gaps.any():
         return None
     row, column = np.unravel_index(gaps.argmax(), gaps.shape)
-    return Gap(block.place, int(row), names[column])
+    return Gap(block.place, int(row), names[int(column)])
 
 
 def refuse_gap(gap: Gap | None) -> None:
@@ -113,15 +111,11 @@ class CensusTaker:
         names = self.intake.variables
         values = block.values[:, : len(names)]
         gaps = np.isnan(values) if block.has_gaps else np.zeros((0, len(names)), dtype=bool)
-        weightless = (
-            np.isnan(block.values[:, -1]) if self.intake.weights else np.zeros(len(block), dtype=bool)
-        )
+        weightless = np.isnan(block.values[:, -1]) if self.intake.weights else np.zeros(len(block), dtype=bool)
         copies = rows.each_weight + weightless if self.intake.whole_weights else np.ones(len(block))
         low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
         texts = {name: factorized(as_text(block.texts[name])) for name in self.texts}
-        watched = [
-            count_numbers(texts[name][0], np.bincount(texts[name][1]), self.na) for name in self.watched
-        ]
+        watched = [count_numbers(texts[name][0], np.bincount(texts[name][1]), self.na) for name in self.watched]
         group, usable = self.intake.group, rows.is_complete & rows.has_target
         return Census(
             rows=len(block),
@@ -140,11 +134,8 @@ class CensusTaker:
             weightless=int(weightless.sum()),
             watched=np.array(watched).reshape(-1, 2),
             suspects=Suspects.of(block, values, {name: texts[name] for name in self.headings}),
-            gap=first_gap(block, gaps, names)
-            or first_gap(block, weightless[:, None], [self.intake.weights or ""]),
-            ungrouped=first_gap(block, ((rows.groups == 0) & usable)[:, None], [group.name])
-            if group
-            else None,
+            gap=first_gap(block, gaps, names) or first_gap(block, weightless[:, None], [self.intake.weights or ""]),
+            ungrouped=first_gap(block, ((rows.groups == 0) & usable)[:, None], [group.name]) if group else None,
         )
 
 
@@ -155,7 +146,7 @@ def _checked(values: Array, candidates: Array, test: Callable[[Array], Array]) -
 
 
 def _is_whole(values: Array) -> Array:
-    return ~(values > np.floor(values)).any(axis=0)
+    return np.logical_not((values > np.floor(values)).any(axis=0))
 
 
 def _looks_coded(outcome: Array) -> bool:

@@ -22,11 +22,7 @@ def _auto(evidence: Evidence) -> Answer:
 
 
 def _cv(evidence: Evidence) -> Answer:
-    return (
-        factor_rules.likelihood(evidence)
-        if evidence.counts_factors
-        else heldout_rules.reconstruction(evidence)
-    )
+    return factor_rules.likelihood(evidence) if evidence.counts_factors else heldout_rules.reconstruction(evidence)
 
 
 RULES: dict[str, Callable[[Evidence], Answer]] = {
@@ -85,8 +81,8 @@ def choose(
     if not answer.k and job:
         job.warn(
             "no-structure",
-            f"The {answer.rule} rule found nothing to keep: {answer.reason}. One dimension was kept, which may be "
-            f"noise; {flag} N keeps N.",
+            f"The {answer.rule} rule found nothing to keep: {answer.reason}. One dimension was kept, which "
+            f"may be noise; {flag} N keeps N.",
         )
     answer = _at_most(answer, most, "the data")
     return answer.k or 1, answer
@@ -101,9 +97,7 @@ def choice_sentence(k: int, answer: Answer) -> str:
 def choice_for_methods(k: int, answer: Answer, noun: str) -> str:
     kept = f"One {noun} was kept" if k == 1 else f"{k} {noun}s were kept"
     return (
-        f"{kept}."
-        if answer.rule in ("fixed", "all")
-        else f"{kept}, by dimred's {answer.rule} rule: {answer.reason}."
+        f"{kept}." if answer.rule in ("fixed", "all") else f"{kept}, by dimred's {answer.rule} rule: {answer.reason}."
     )
 
 
@@ -111,20 +105,13 @@ def scree(evidence: Evidence, k: int, answer: Answer, insist_on_noise: bool) -> 
     """Against the line that the chosen rule drew, or else the one that `auto` would."""
     if not {"reduced", "noise", "gavish_donoho"} & set(answer.curves):
         affordable = insist_on_noise or evidence.covariance.size <= _FEW_VARIABLES or not evidence.standardize
-        answer = (
-            ask(evidence, "parallel" if evidence.standardize else "gavish-donoho") if affordable else answer
-        )
+        answer = ask(evidence, "parallel" if evidence.standardize else "gavish-donoho") if affordable else answer
     curves = answer.curves
     if "reduced" in curves:
         return Scree(
-            curves["reduced"],
-            k,
-            curves["reduced_noise"],
-            "noise, 95th percentile",
-            "Reduced eigenvalue",
-            "Factor",
+            curves["reduced"], k, curves["reduced_noise"], "95th percentile of noise", "Reduced eigenvalue", "Factor"
         )
     if "gavish_donoho" in curves:
-        return Scree(evidence.spectrum.values, k, curves["gavish_donoho"], "Gavish-Donoho threshold")
+        return Scree(evidence.spectrum.values, k, curves["gavish_donoho"], "Gavish-Donoho noise threshold")
     spectrum = evidence.unit_spectrum if answer.rule == "auto" else evidence.spectrum
-    return Scree(spectrum.values, k, curves.get("noise"), "noise, 95th percentile")
+    return Scree(spectrum.values, k, curves.get("noise"), "95th percentile of noise")

@@ -36,9 +36,7 @@ def _pearson(given: Ingredients) -> tuple[Covariance, str]:
 
 def _spearman(given: Ingredients) -> tuple[Covariance, str]:
     assert isinstance(given.rows, Held)
-    ranked = given.pearson.with_correlation(
-        spearman(stacked([given.view(rows) for rows in given.rows.blocks]))
-    )
+    ranked = given.pearson.with_correlation(spearman(stacked([given.view(rows) for rows in given.rows.blocks])))
     return replace(ranked, highest_rank=given.pearson.highest_rank), "Spearman"
 
 
@@ -56,17 +54,15 @@ def _polychoric(given: Ingredients) -> tuple[Covariance, str]:
             "Leave out --correlation polychoric, or use spearman."
         )
     width = max(len(levels.values[item]) for item in items)
-    require_memory(
-        10 * (width * len(items)) ** 2, "Cross-tabulating every pair", "Choose fewer with --columns."
-    )
+    require_memory(10 * (width * len(items)) ** 2, "Cross-tabulating every pair", "Choose fewer with --columns.")
     tables = given.rows.collect(viewing(given.view, partial(Levels.tables, levels)), "Cross-tabulating")
     latent = latent_correlations(levels, tables, given.pearson.correlation, given.pearson.deviations)
     if latent.empty_cells:
         pairs = listing((f"{names[i]} with {names[j]}" for i, j in latent.empty_cells), 4)
         given.warn(
             "empty-cell",
-            f"An empty cell was counted as 0.5 in {counted(len(latent.empty_cells), '2 x 2 table')} ({pairs}), "
-            "so those correlations are rough.",
+            f"An empty cell was counted as 0.5 in {counted(len(latent.empty_cells), '2 x 2 table')} "
+            f"({pairs}), so those correlations are rough.",
         )
     kind = ("tetrachoric" if width == 2 else "polychoric") + " and polyserial" * (len(items) < len(names))
     covariance = given.pearson.with_correlation(Scatter.of_matrix(latent.correlation))
@@ -84,7 +80,7 @@ def positive_definite(covariance: Covariance, warn: Warn) -> Covariance:
     change: Array = np.abs(matrix - covariance.standardized.matrix)
     warn(
         "not-positive-definite",
-        f"The correlation matrix is not positive definite (its lowest eigenvalue is {lowest:.3g}), so it was smoothed, "
-        f"which moved a correlation by up to {change.max():.3f}. Do not rely on tests of fit.",
+        f"The correlation matrix is not positive definite (its lowest eigenvalue is {lowest:.3g}), so it "
+        f"was smoothed, which moved a correlation by up to {change.max():.3f}. Do not rely on tests of fit.",
     )
     return covariance.with_correlation(Scatter.of_matrix(matrix))

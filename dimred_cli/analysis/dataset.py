@@ -68,7 +68,7 @@ class Dataset:
 
 
 def label_column(column: Column | None, source: Source) -> LabelColumn | None:
-    return column and LabelColumn(column.name, source.style if column.kind == "number" else None)
+    return LabelColumn(column.name, source.style if column.kind == "number" else None) if column else None
 
 
 def _weight_factor(options: FitOptions, parts: list[Moments]) -> float:
@@ -107,28 +107,20 @@ def _fitted_rows(options: FitOptions) -> Collector:
 def _read(job: Job[FitOptions], roles: Roles, intake: Intake) -> FirstPass:
     options, source = job.options, job.source
     dropping = options.missing not in ("mean", "pairwise")
-    collectors: dict[Any, Collector] = (
-        {"moments": _fitted_rows(options)} if dropping else {"means": ColumnMeans.of}
-    )
+    collectors: dict[Any, Collector] = {"moments": _fitted_rows(options)} if dropping else {"means": ColumnMeans.of}
     for view in job.plan.folds:
         folds = _hashed_folds(options, intake)
         collectors[view, "units"] = viewing(VIEWS[view], folds.units)
         if folds.count:
             side = min(len(intake.variables), (source.estimated_rows or 0) / folds.count)
-            require_memory(
-                3 * folds.count * side * len(intake.variables), "Cross-validation", "Use fewer folds."
-            )
+            require_memory(3 * folds.count * side * len(intake.variables), "Cross-validation", "Use fewer folds.")
             collectors[view, "moments"] = viewing(VIEWS[view], partial(FoldMoments.of, folds))
-    headings = [
-        column.name for column in source.columns if column.kind == "text" or column.aside == "identifier"
-    ]
+    headings = [column.name for column in source.columns if column.kind == "text" or column.aside == "identifier"]
     watched = tuple(column.name for column in roles.watched)
     try:
         return first_pass(job, CensusTaker(intake, watched, tuple(headings[:2]), source.style.na), collectors)
     except TooManyClasses as error:
-        raise DataError(
-            f"{error} It looks continuous or like an identifier; --target needs classes."
-        ) from None
+        raise DataError(f"{error} It looks continuous or like an identifier; --target needs classes.") from None
 
 
 def read_dataset(job: Job[FitOptions], check_size: Callable[[int], None] | None = None) -> Dataset:
@@ -158,8 +150,8 @@ def read_dataset(job: Job[FitOptions], check_size: Callable[[int], None] | None 
         if settled.variables == roles.variables:
             break
         kept = np.flatnonzero([name not in unfit for name in roles.variables])
-        plain = moments and not job.plan.folds and not job.plan.holds_rows_for
-        if newly_unfit and plain and (np.delete(census.present, kept) == census.rows).all():
+        plain = not job.plan.folds and not job.plan.holds_rows_for
+        if newly_unfit and moments and plain and (np.delete(census.present, kept) == census.rows).all():
             # Columns without gaps decided nothing about the rows, so they can be cut from what is known.
             census, intake = census.subset(kept), replace(intake, variables=settled.variables)
             found = FirstPass(census, {"moments": moments.subset(kept)}, found.rows.subset(kept))
@@ -190,16 +182,14 @@ def _finished(job: Job[FitOptions], roles: Roles, intake: Intake, found: FirstPa
     options, census = job.options, found.census
     check_rows(job, intake, census)
     moments, means = found.collected.get("moments"), found.collected.get("means")
-    if options.missing == "mean":
+    if means and options.missing == "mean":
         moments = found.rows.collect(filling(means.means, _fitted_rows(options)), "Filling gaps")
     if moments:
         if moments.rows < 2:
             raise _too_few_rows(job, intake, census, moments.rows)
         if (constant := is_constant(moments.total.diagonal / moments.n, moments.mean)).any():
             names = named(intake.variables[at] for at in np.flatnonzero(constant))
-            raise DataError(
-                f"{names} cannot be analysed, being constant in the rows that count. Use --exclude."
-            )
+            raise DataError(f"{names} cannot be analysed, being constant in the rows that count. Use --exclude.")
         moments = moments.reweighted(_weight_factor(options, [moments]))
     return Dataset(job, roles, intake, census, found.rows, moments, means and means.means, found.collected)
 
@@ -208,12 +198,6 @@ def _too_few_rows(job: Job[FitOptions], intake: Intake, census: Census, usable: 
     start = f"{job.source.name} has {counted(usable, 'usable row')} of {census.rows:,}, and at least two are needed."
     if not census.incomplete:
         return DataError(f"{start} The others have no weight or no target.")
-    worst = named(
-        (intake.variables[at] for at in np.argsort(-census.missing, kind="stable") if census.missing[at]), 3
-    )
-    triangle = " If the file is a triangle of correlations, add --matrix --n N." * (
-        census.rows == len(census.present)
-    )
-    return DataError(
-        f"{start} Most gaps are in {worst}: use --exclude, or --missing mean or pairwise.{triangle}"
-    )
+    worst = named((intake.variables[at] for at in np.argsort(-census.missing, kind="stable") if census.missing[at]), 3)
+    triangle = " If the file is a triangle of correlations, add --matrix --n N." * (census.rows == len(census.present))
+    return DataError(f"{start} Most gaps are in {worst}: use --exclude, or --missing mean or pairwise.{triangle}")

@@ -15,11 +15,7 @@ def row_counts(dataset: Dataset, rows: float, weight: float, effective: float) -
     options, census = dataset.job.options, dataset.census
     n = round(weight if options.weights else rows)
     dropped = census.blank + census.weightless if options.missing == "pairwise" else census.represented - n
-    return {
-        "n": n,
-        "n_dropped": round(dropped),
-        **({"n_effective": effective} if options.sampling_weights else {}),
-    }
+    return {"n": n, "n_dropped": round(dropped), **({"n_effective": effective} if options.sampling_weights else {})}
 
 
 def layout_notes(source: Source) -> list[Part]:
@@ -38,9 +34,7 @@ def data_parts(dataset: Dataset, counts: dict[str, Any]) -> list[Part]:
     for name, reason in dataset.roles.left_out.items():
         reasons[reason].append(name or "the unnamed column")
     if reasons:
-        parts.append(
-            f"Left out: {'; '.join(f'{listing(names, 5)} ({reason})' for reason, names in reasons.items())}."
-        )
+        parts.append(f"Left out: {'; '.join(f'{listing(names, 5)} ({reason})' for reason, names in reasons.items())}.")
     if gaps := census.missing.sum():
         fates = {
             "mean": "Each was replaced by its variable's mean",
@@ -64,14 +58,10 @@ def data_sentence(dataset: Dataset, counts: dict[str, Any]) -> str:
     text += f", {options.transform}-transformed" * bool(options.transform)
     text += f", weighted by {dataset.roles.weights}" * bool(dataset.roles.weights)
     if dataset.census.missing.any() and options.missing in ("mean", "pairwise"):
-        fates = {
-            "mean": "replaced by variable means",
-            "pairwise": "deleted pairwise (n is the smallest pair's)",
-        }
+        fates = {"mean": "replaced by variable means", "pairwise": "deleted pairwise (n is the smallest pair's)"}
         return f"{text}; missing values were {fates[options.missing]}."
     return (
         text
-        + f", after {counted(counts['n_dropped'], 'incomplete row')} had been left out"
-        * bool(counts["n_dropped"])
+        + f", after {counted(counts['n_dropped'], 'incomplete row')} had been left out" * bool(counts["n_dropped"])
         + "."
     )

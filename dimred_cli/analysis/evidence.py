@@ -70,12 +70,8 @@ class Evidence:
     def reduced_eigenvalues(self) -> Array:
         """With squared multiple correlations on the diagonal."""
         if self.is_singular:
-            raise Unavailable(
-                "the correlation matrix is singular, so it has no squared multiple correlations"
-            )
-        return np.linalg.eigvalsh(self.correlation - np.diag(1 - initial_communalities(self.correlation)))[
-            ::-1
-        ]
+            raise Unavailable("the correlation matrix is singular, so it has no squared multiple correlations")
+        return np.linalg.eigvalsh(self.correlation - np.diag(1 - initial_communalities(self.correlation)))[::-1]
 
     def noise(self, standardize: bool, reduced: bool = False) -> Noise:
         if (key := (standardize, reduced)) not in self.noises:

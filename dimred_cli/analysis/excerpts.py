@@ -1,6 +1,6 @@
 """The leading entries of a large table, so that a report stays a screen or two."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,17 +25,11 @@ def leading_variables(loadings: Array) -> Array:
 
 
 def by_variable(
-    variables: Sequence[str],
-    axes: Sequence[str],
-    cells: Sequence[Sequence[Any]],
-    shown: Array,
-    table: str,
-    **more: Array,
+    variables: Sequence[str], axes: Sequence[str], cells: Iterable[Any], shown: Array, table: str, **more: Array
 ) -> list[Part]:
     """`cells` has a row for each variable that is `shown`; `more` are whole columns to put beside them."""
     rows = [
-        [variables[at], *own[:MOST_AXES], *(column[at] for column in more.values())]
-        for at, own in zip(shown, cells)
+        [variables[at], *own[:MOST_AXES], *(column[at] for column in more.values())] for at, own in zip(shown, cells)
     ]
     return [
         Grid(["variable", *axes[:MOST_AXES], *more], rows),
@@ -57,9 +51,7 @@ def variance_parts(spectrum: Spectrum, k: int) -> list[Part]:
     count = min(spectrum.rank, max(6, min(k + 2, 12)))
     rows = [
         [f"PC{at + 1}", Styled(value, "size"), *percents([share, total])]
-        for at, value, share, total in zip(
-            range(count), spectrum.values, spectrum.proportions, spectrum.cumulative
-        )
+        for at, value, share, total in zip(range(count), spectrum.values, spectrum.proportions, spectrum.cumulative)
     ]
     grid = Grid(["component", "eigenvalue", "proportion", "cumulative"], rows)
     return [grid, *rest_note(count, spectrum.rank, "components", "variance")]

@@ -19,9 +19,7 @@ def run(job: Job[FaOptions]) -> Result:
     options, method = job.options, METHODS[job.options.method]
     matrix = read_covariance(job, options.standardize, fa_checks.check_size)
     standardize = matrix.standardize or method.scale_free
-    evidence = Evidence(
-        matrix.covariance, standardize, matrix.by_name, options, job.engine, True, matrix.dataset
-    )
+    evidence = Evidence(matrix.covariance, standardize, matrix.by_name, options, job.engine, True, matrix.dataset)
     fa_checks.check_matrix(job, matrix, evidence)
     k, answer = choose(evidence, options.k, *fa_checks.most_allowed(evidence, method), job)
     solution = fit_factors(matrix.covariance, k, options, matrix.by_name, matrix.standardize)
@@ -35,13 +33,7 @@ def run(job: Job[FaOptions]) -> Result:
         tables["intervals"] = lambda: intervals
     plot = scree(evidence, k, answer, "scree" in job.wanted.all_figures)
     result = Result(
-        summary={
-            **matrix.counts,
-            "p": len(matrix.variables),
-            "k": k,
-            "k_rule": answer.rule,
-            **found.summary(),
-        },
+        summary={**matrix.counts, "p": len(matrix.variables), "k": k, "k_rule": answer.rule, **found.summary()},
         tables=tables,
         report=fa_report.sections(found, answer, plot, tables["intervals"]() if options.bootstrap else None),
         figures={

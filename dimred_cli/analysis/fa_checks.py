@@ -33,29 +33,26 @@ def check_matrix(job: Job[FaOptions], matrix: Matrix, evidence: Evidence) -> Non
     check_size(len(variables))
     if method.common_factors and not most_factors(len(variables)):
         raise DataError(
-            f"A common factor needs at least three variables, and there {'is' if len(variables) == 1 else 'are'} only "
-            f"{named(variables)}. Add variables, or use --method pc."
+            "A common factor needs at least three variables, and there "
+            f"{'is' if len(variables) == 1 else 'are'} only {named(variables)}. Add variables, or use "
+            "--method pc."
         )
     if evidence.is_singular:
         if matrix.covariance.highest_rank < len(variables):
             cause, cure = f"there are too few rows ({n:,.0f}) for {len(variables):,} variables", "Add rows"
         else:
             dependent = named((variables[at] for at in dependent_variables(evidence.correlation)), 10)
-            cause, cure = (
-                f"{dependent} are duplicates or combinations of each other",
-                "Leave one out with --exclude",
-            )
+            cause, cure = (f"{dependent} are duplicates or combinations of each other", "Leave one out with --exclude")
         problem = f"The correlation matrix is singular: {cause}."
         if method.needs_inverse:
-            raise DataError(
-                f"{problem} --method ml cannot fit it. {cure}, or use --method minres, paf or pc."
-            )
+            raise DataError(f"{problem} --method ml cannot fit it. {cure}, or use --method minres, paf or pc.")
         job.warn("rank-deficient", f"{problem} KMO and the tests of fit are undefined. {cure}.")
     if n < (enough := max(_FEWEST_ROWS, _ROWS_FOR_EACH_VARIABLE * len(variables))):
         job.warn(
             "few-rows",
-            f"n = {n:,.0f} is few for {counted(len(variables), 'variable')}, so the loadings may not replicate. "
-            f"Aim for {enough:,} or more, or use fewer variables; --bootstrap 500 shows how uncertain they are.",
+            f"n = {n:,.0f} is few for {counted(len(variables), 'variable')}, so the loadings may not "
+            f"replicate. Aim for {enough:,} or more, or use fewer variables; --bootstrap 500 shows how "
+            "uncertain they are.",
         )
     if not evidence.standardize:
         warn_if_units_decide(job, variables, matrix.covariance)
@@ -74,19 +71,18 @@ def warn_about(job: Job[FaOptions], found: Findings) -> None:
     if METHODS[options.method].common_factors and len(solution.at_bound):
         job.warn(
             "heywood",
-            f"Heywood case: the uniqueness of {named(variables[at] for at in solution.at_bound)} is at its bound of "
-            f"{LOWEST_UNIQUENESS}, so the solution is improper. {fewer} more rows, or look for near-duplicate variables.",
+            f"Heywood case: the uniqueness of {named(variables[at] for at in solution.at_bound)} is at its "
+            f"bound of {LOWEST_UNIQUENESS}, so the solution is improper. {fewer} more rows, or look for "
+            "near-duplicate variables.",
         )
     if not solution.extraction_converged:
         job.warn(
             "not-converged",
-            f"The {options.method} extraction stopped after {counted(solution.iterations, 'iteration')} without "
-            f"converging, so do not rely on the loadings. {fewer} another --method.",
+            f"The {options.method} extraction stopped after {counted(solution.iterations, 'iteration')} "
+            f"without converging, so do not rely on the loadings. {fewer} another --method.",
         )
     if not solution.rotation_converged:
-        job.warn(
-            "not-converged", f"The {options.rotation} rotation did not converge. {fewer} another --rotation."
-        )
+        job.warn("not-converged", f"The {options.rotation} rotation did not converge. {fewer} another --rotation.")
     if weak := _weak_factors(found):
         job.warn(
             "weak-factor",
@@ -97,14 +93,15 @@ def warn_about(job: Job[FaOptions], found: Findings) -> None:
         lowest = named((variables[at] for at in np.argsort(found.msa, kind="stable")[:3]), 3)
         job.warn(
             "low-adequacy",
-            f"KMO is {found.kmo:.3f}, below {_LOWEST_KMO}: the variables share little variance. The lowest are {lowest}.",
+            f"KMO is {found.kmo:.3f}, below {_LOWEST_KMO}: the variables share little variance. The lowest "
+            f"are {lowest}.",
         )
     if options.score_method in GROUP_METHODS and found.groups.crossing.any():
         job.warn(
             "cross-loading",
             f"{options.score_method} scores give each variable to one factor, which is arbitrary for "
-            f"{named(variables[at] for at in np.flatnonzero(found.groups.crossing))}: a second loading reaches "
-            f"{options.cutoff:g}. Use --score-method regression, or --exclude.",
+            f"{named(variables[at] for at in np.flatnonzero(found.groups.crossing))}: a second loading "
+            f"reaches {options.cutoff:g}. Use --score-method regression, or --exclude.",
         )
 
 

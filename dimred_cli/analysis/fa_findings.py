@@ -21,12 +21,7 @@ from dimred_cli.stats.rotation import Settings
 
 
 def fit_factors(
-    covariance: Covariance,
-    k: int,
-    options: FaOptions,
-    by_name: Array,
-    standardize: bool,
-    restarts: bool = True,
+    covariance: Covariance, k: int, options: FaOptions, by_name: Array, standardize: bool, restarts: bool = True
 ) -> Solution:
     rotation = Settings(
         options.rotation,
@@ -77,11 +72,7 @@ class Findings:
 
     @cached_property
     def _scales(self) -> list[tuple[Array, Scale]]:
-        raw, loadings, uniquenesses = (
-            self.matrix.raw.scatter.matrix,
-            self.groups.loading,
-            self.solution.uniquenesses,
-        )
+        raw, loadings, uniquenesses = (self.matrix.raw.scatter.matrix, self.groups.loading, self.solution.uniquenesses)
         return [
             (members, describe_scale(raw[np.ix_(members, members)], loadings[members], uniquenesses[members]))
             for members in map(self.groups.members, range(self.k))
@@ -89,9 +80,7 @@ class Findings:
 
     @property
     def _factor_of(self) -> list[str | None]:
-        return [
-            self.names[at] if joined else None for at, joined in zip(self.groups.nearest, self.groups.joined)
-        ]
+        return [self.names[at] if joined else None for at, joined in zip(self.groups.nearest, self.groups.joined)]
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -122,10 +111,7 @@ class Findings:
                 complexity=solution.complexity,
             ),
             "variance": lambda: Table.of(
-                factor=self.names,
-                ss_loadings=self.ss_loadings,
-                proportion=self.shares,
-                cumulative=self.shares.cumsum(),
+                factor=self.names, ss_loadings=self.ss_loadings, proportion=self.shares, cumulative=self.shares.cumsum()
             ),
             "eigenvalues": self._eigenvalues,
             "factor-correlations": lambda: Table.of_matrix("factor", self.names, self.names, solution.phi),

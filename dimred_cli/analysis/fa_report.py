@@ -19,14 +19,7 @@ from dimred_cli.stats.rotation import ROTATIONS
 
 # A questionnaire is read whole, so more of its rows are shown than of other tables.
 _MOST_ITEMS = 60
-_KMO_WORDS = (
-    (0.9, "excellent"),
-    (0.8, "good"),
-    (0.7, "fair"),
-    (0.6, "mediocre"),
-    (0.5, "poor"),
-    (0, "too low"),
-)
+_KMO_WORDS = ((0.9, "excellent"), (0.8, "good"), (0.7, "fair"), (0.6, "mediocre"), (0.5, "poor"), (0, "too low"))
 _LOW_COMMUNALITY, _LARGE_RESIDUAL = 0.2, 0.05
 
 
@@ -57,9 +50,7 @@ def _rotation(found: Findings) -> str:
     options = found.options
     if found.k == 1 or options.rotation == "none":
         return "without rotation"
-    details = [f"power {options.promax_power:g}, {options.promax_recipe} recipe"] * (
-        options.rotation == "promax"
-    )
+    details = [f"power {options.promax_power:g}, {options.promax_recipe} recipe"] * (options.rotation == "promax")
     details.append("no Kaiser normalisation" if options.no_normalize else "Kaiser normalisation")
     return f"with {options.rotation} rotation ({', '.join(details)})"
 
@@ -67,10 +58,7 @@ def _rotation(found: Findings) -> str:
 def _adequacy(found: Findings) -> list[Part]:
     parts: list[Part] = ["KMO is undefined for this matrix."]
     if not isnan(found.kmo):
-        word, lowest = (
-            next(word for floor, word in _KMO_WORDS if found.kmo >= floor),
-            int(np.nanargmin(found.msa)),
-        )
+        word, lowest = (next(word for floor, word in _KMO_WORDS if found.kmo >= floor), int(np.nanargmin(found.msa)))
         numbers = [found.kmo, found.variables[lowest], found.msa[lowest]]
         parts = [Sentence(f"KMO = {{}} ({word}); the lowest variable is {{}}, with {{}}.", numbers)]
     if not isnan((test := found.sphericity).p_value):
@@ -102,9 +90,7 @@ def _loadings(found: Findings) -> Section:
     ]
     kind = "pattern" if _is_oblique(found) else "correlations with the factors"
     kind = kind if found.matrix.standardize else "pattern, in the variables' units"
-    blank = (
-        f"{'Loadings' if found.matrix.standardize else 'Standardised loadings'} below {cutoff:g} are blank."
-    )
+    blank = f"{'Loadings' if found.matrix.standardize else 'Standardised loadings'} below {cutoff:g} are blank."
     communalities = solution.communalities * found.units**2
     parts = by_variable(found.variables, found.names, cells, shown, "loadings", communality=communalities)
     return Section(f"Loadings ({kind})", [*parts, *[blank] * bool(cutoff)])
@@ -138,9 +124,7 @@ def _fit(found: Findings) -> list[Part]:
     fit, subject = found.fit, "one factor is" if found.k == 1 else f"{found.k} factors are"
     if isnan(fit.p_value):
         cause = "there are too few rows" if fit.df else "it has no degrees of freedom"
-        return [
-            f"The model has no test of fit: {'the matrix is singular' if found.evidence.is_singular else cause}."
-        ]
+        return [f"The model has no test of fit: {'the matrix is singular' if found.evidence.is_singular else cause}."]
     verdict = "rejected" if fit.p_value < 0.05 else "not rejected"
     parts: list[Part] = [
         Sentence(
@@ -163,28 +147,18 @@ def _fit(found: Findings) -> list[Part]:
     causes += [f"--missing {found.options.missing}"] * (found.options.missing in ("mean", "pairwise"))
     causes += ["sampling weights"] * bool(found.options.sampling_weights)
     causes += ["principal components"] * (not METHODS[found.options.method].common_factors)
-    return parts + [f"With {listing(causes)}, chi2 and the indices built on it are approximate."] * bool(
-        causes
-    )
+    return parts + [f"With {listing(causes)}, chi2 and the indices built on it are approximate."] * bool(causes)
 
 
 def _residuals(found: Findings) -> list[Part]:
     first, second = np.triu_indices(len(found.variables), 1)
     if not len(values := found.residuals[first, second]):
         return []
-    largest = [
-        at for at in np.argsort(-np.abs(values).round(9), kind="stable")[:3] if abs(values[at]) >= 5e-4
-    ]
+    largest = [at for at in np.argsort(-np.abs(values).round(9), kind="stable")[:3] if abs(values[at]) >= 5e-4]
     large = np.count_nonzero(np.abs(values) > _LARGE_RESIDUAL)
-    template = (
-        f"Residual correlations: RMSR = {{}}, with {large:,} of {len(values):,} beyond {_LARGE_RESIDUAL}."
-    )
+    template = f"Residual correlations: RMSR = {{}}, with {large:,} of {len(values):,} beyond {_LARGE_RESIDUAL}."
     template += f" The largest: {'; '.join(['{} with {} ({})'] * len(largest))}." * bool(largest)
-    cells = [
-        item
-        for at in largest
-        for item in (found.variables[first[at]], found.variables[second[at]], values[at])
-    ]
+    cells = [item for at in largest for item in (found.variables[first[at]], found.variables[second[at]], values[at])]
     return [Sentence(template, [found.fit.rmsr, *cells])]
 
 
@@ -207,9 +181,8 @@ def methods(found: Findings, answer: Answer) -> str:
     options = found.options
     text = (
         f"{found.matrix.sentence} Factors were extracted from their {found.matrix.kind} by "
-        f"{METHODS[options.method].title}, {_rotation(found)}. {choice_for_methods(found.k, answer, 'factor')}"
+        f"{METHODS[options.method].title}, {_rotation(found)}. "
+        f"{choice_for_methods(found.k, answer, 'factor')}"
     )
     text += f" Scores were computed by the {options.score_method} method." * bool(found.matrix.dataset)
-    return text + f" Intervals are percentiles of {options.bootstrap} bootstrap refits." * bool(
-        options.bootstrap
-    )
+    return text + f" Intervals are percentiles of {options.bootstrap} bootstrap refits." * bool(options.bootstrap)

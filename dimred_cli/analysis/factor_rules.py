@@ -29,9 +29,7 @@ _INDICES = ("chi2", "df", "p_value", "rmsea", "tli", "cfi", "bic", "rmsr")
 def auto(evidence: Evidence) -> Answer:
     enough_rows = not evidence.is_singular and evidence.covariance.n > evidence.covariance.size + 1
     start = (
-        spectrum_rules.parallel_smc(evidence)
-        if enough_rows
-        else spectrum_rules.parallel(evidence, standardize=True)
+        spectrum_rules.parallel_smc(evidence) if enough_rows else spectrum_rules.parallel(evidence, standardize=True)
     )
     most = min(start.k or 0, evidence.options.max_k or evidence.covariance.size)
     k = supported_count(evidence.sorted_correlation, most, evidence.covariance.n, evidence.options.seed)
@@ -52,18 +50,12 @@ def _most_tried(evidence: Evidence) -> int:
         raise Unavailable("a factor needs at least three variables")
     if evidence.options.max_k or p <= _FEW_VARIABLES:
         return min(most_factors(p), evidence.options.max_k or p)
-    return min(
-        most_factors(p), (spectrum_rules.parallel(evidence, standardize=True).k or 0) + _BEYOND_PARALLEL
-    )
+    return min(most_factors(p), (spectrum_rules.parallel(evidence, standardize=True).k or 0) + _BEYOND_PARALLEL)
 
 
 def _extract(correlation: Array, k: int, seed: int | None = None) -> Extraction:
     p = len(correlation)
-    return (
-        METHODS["ml"].extract(correlation, np.ones(p), k, seed)
-        if k
-        else Extraction(np.empty((p, 0)), np.ones(p))
-    )
+    return METHODS["ml"].extract(correlation, np.ones(p), k, seed) if k else Extraction(np.empty((p, 0)), np.ones(p))
 
 
 def _fits(evidence: Evidence) -> list[Fit]:
@@ -75,9 +67,7 @@ def _fits(evidence: Evidence) -> list[Fit]:
         )
         evidence.fits.update(enumerate(found))
     n = evidence.covariance.n
-    return [
-        fit_indices(correlation, fit.loadings, fit.uniquenesses, n, False) for fit in evidence.fits.values()
-    ]
+    return [fit_indices(correlation, fit.loadings, fit.uniquenesses, n, False) for fit in evidence.fits.values()]
 
 
 def _index_curves(fits: Sequence[Fit]) -> dict[str, Array]:
@@ -92,9 +82,7 @@ def chi2(evidence: Evidence) -> Answer:
             return Answer("chi2", k, reason, _index_curves(fits))
     tested = sum(fit.p_value <= 0.05 for fit in fits) - 1
     reason = (
-        f"the chi-square test rejects every model up to {counted(tested, 'factor')}"
-        if tested >= 0
-        else "too few rows"
+        f"the chi-square test rejects every model up to {counted(tested, 'factor')}" if tested >= 0 else "too few rows"
     )
     return Answer("chi2", None, reason, _index_curves(fits))
 
@@ -105,10 +93,7 @@ def bic(evidence: Evidence) -> Answer:
         raise Unavailable("too few rows")
     k = int(np.nanargmin(values))
     return Answer(
-        "bic",
-        k,
-        f"the lowest BIC ({values[k]:,.1f}) of 0 to {counted(len(fits) - 1, 'factor')}",
-        _index_curves(fits),
+        "bic", k, f"the lowest BIC ({values[k]:,.1f}) of 0 to {counted(len(fits) - 1, 'factor')}", _index_curves(fits)
     )
 
 
@@ -128,8 +113,7 @@ def likelihood(evidence: Evidence) -> Answer:
         covariance, held = _regular(training, by_name), held.subset(by_name)
         fits = (_extract(covariance.correlation, k) for k in counts)
         return [
-            log_likelihood(covariance, fit.loadings @ fit.loadings.T + np.diag(fit.uniquenesses), held)
-            for fit in fits
+            log_likelihood(covariance, fit.loadings @ fit.loadings.T + np.diag(fit.uniquenesses), held) for fit in fits
         ]
 
     means = np.sum(for_each_fold(evidence.engine, parts, held_out), axis=0) / sum(part.n for part in parts)
@@ -146,8 +130,6 @@ def stability(evidence: Evidence) -> Array:
     rotation, order = Settings(starts=3, seed=evidence.options.seed), np.arange(len(evidence.by_name))
 
     def congruence(k: int) -> float:
-        return matched(*(solve(half, k, "ml", rotation, order, restarts=False).pattern for half in halves))[
-            1
-        ].min()
+        return matched(*(solve(half, k, "ml", rotation, order, restarts=False).pattern for half in halves))[1].min()
 
     return np.array(list(evidence.engine.map(congruence, counts, "Splitting in half", len(counts))))

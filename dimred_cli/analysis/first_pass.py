@@ -34,9 +34,7 @@ def first_pass(job: Job[Any], taker: CensusTaker, collectors: Mapping[Any, Colle
 
     def may_hold(rows: float) -> bool:
         if holder:
-            require_memory(
-                _COPIES * rows * size, f"{holder} holds every row, which", "Use fewer rows or columns."
-            )
+            require_memory(_COPIES * rows * size, f"{holder} holds every row, which", "Use fewer rows or columns.")
         return bool(holder) or (rows * size <= _SMALL_TABLE and not job.engine.remote)
 
     # An estimate can be high, so only a clear excess is refused unread.

@@ -29,16 +29,12 @@ _FEWEST_TRIED = 30
 _MOST_CLASSIFIED = 50
 
 
-def for_each_fold(
-    engine: Engine, parts: Sequence[Moments], work: Callable[[Moments, Moments], Output]
-) -> list[Output]:
+def for_each_fold(engine: Engine, parts: Sequence[Moments], work: Callable[[Moments, Moments], Output]) -> list[Output]:
     """`work` gets the training moments and the held-out ones."""
     size, rows = parts[0].size, sum(part.rows for part in parts)
     pairs = zip(training_sets(parts), parts)
     return list(
-        engine.map(
-            lambda pair: work(*pair), pairs, "Cross-validating", len(parts), 50 * size * min(size, rows)
-        )
+        engine.map(lambda pair: work(*pair), pairs, "Cross-validating", len(parts), 50 * size * min(size, rows))
     )
 
 
@@ -76,12 +72,12 @@ def target(evidence: Evidence) -> Answer:
         errors, measure = _classification_errors(evidence, dataset, folds, by_fold), "error rate"
     else:
         _check_outcome(dataset, merged(parts), name)
-        work = partial(
-            crossval.regression_errors, standardize=evidence.standardize, most=_most_tried(evidence, parts)
-        )
+        work = partial(crossval.regression_errors, standardize=evidence.standardize, most=_most_tried(evidence, parts))
         errors, measure = _common(for_each_fold(evidence.engine, parts, work)), "mean squared error"
     k, means, spreads = within_one_standard_error(errors, np.array([part.n for part in parts]))
-    reason = f"the fewest components within one standard error of the best at predicting {name} ({measure} {means[k]:.4g})"
+    reason = (
+        f"the fewest components within one standard error of the best at predicting {name} ({measure} {means[k]:.4g})"
+    )
     return Answer("target", k, reason, {"target_error": means[1:], "target_se": spreads[1:]})
 
 
@@ -91,26 +87,20 @@ def _check_outcome(dataset: Dataset, moments: Moments, name: str) -> None:
     if dataset.census.coded_outcome and not getattr(dataset.job.options, "task", None):
         dataset.job.warn(
             "target-looks-categorical",
-            f"{quoted(name)} holds a few whole numbers, and was predicted as a quantity. If they are classes, add "
-            "--task classify; if not, --task regress.",
+            f"{quoted(name)} holds a few whole numbers, and was predicted as a quantity. If they are "
+            "classes, add --task classify; if not, --task regress.",
         )
 
 
-def _classification_errors(
-    evidence: Evidence, dataset: Dataset, folds: Folds, by_fold: dict[int, Moments]
-) -> Array:
+def _classification_errors(evidence: Evidence, dataset: Dataset, folds: Folds, by_fold: dict[int, Moments]) -> Array:
     parts, most = list(by_fold.values()), evidence.options.max_k or _MOST_CLASSIFIED
     if not 2 <= len({label for part in parts for label in part.labels}) < sum(part.rows for part in parts):
         raise Unavailable("classifying needs at least two classes, and more rows than classes")
     require_memory(
-        len(parts) * parts[0].size * min(most, parts[0].size),
-        "Keeping a model for each fold",
-        "Use fewer folds.",
+        len(parts) * parts[0].size * min(most, parts[0].size), "Keeping a model for each fold", "Use fewer folds."
     )
     fitted = for_each_fold(
-        evidence.engine,
-        parts,
-        lambda training, _: crossval.NestedClassifier.of(training, evidence.standardize, most),
+        evidence.engine, parts, lambda training, _: crossval.NestedClassifier.of(training, evidence.standardize, most)
     )
     collector = viewing(Rows.labelled, partial(_misclassified, folds.rewound(), dict(zip(by_fold, fitted))))
     errors = dataset.rows.collect(collector, "Classifying", in_order=folds.dealt is not None)
@@ -121,10 +111,7 @@ def _classification_errors(
 def _misclassified(folds: Folds, classifiers: dict[int, crossval.NestedClassifier], rows: Rows) -> Array:
     """For each fold: its weight, then the weight misclassified at k = 0, 1, 2..."""
     length = 1 + min(classifier.basis.shape[1] for classifier in classifiers.values())
-    errors, order = (
-        np.zeros((len(classifiers), 1 + length)),
-        {fold: at for at, fold in enumerate(classifiers)},
-    )
+    errors, order = (np.zeros((len(classifiers), 1 + length)), {fold: at for at, fold in enumerate(classifiers)})
     for fold, positions in rows.by(folds.of(rows)):
         held, classifier = rows.at(positions), classifiers[fold]
         assert held.classes is not None

@@ -76,8 +76,9 @@ class Intake:
         if (outside := values <= transform.bound).any():
             row, column = np.argwhere(outside)[0]
             raise DataError(
-                f"{cell(block, row, self.variables[column])}: --transform {self.transform} needs values above "
-                f"{transform.bound}, not {values[row, column]:g}. {transform.remedy} add --na if it means missing."
+                f"{cell(block, row, self.variables[column])}: --transform {self.transform} needs values "
+                f"above {transform.bound}, not {values[row, column]:g}. {transform.remedy} add --na if it "
+                "means missing."
             )
         return transform.forward(values)
 
@@ -87,14 +88,11 @@ class Intake:
             "is negative. Correct it, or add --na if it means missing": weights < 0,
             "is too large or too small. Rescale the weights": (weights > _LARGEST_WEIGHT)
             | (weights > 0) & (weights < 1e-100),
-            "is not a whole number. For survey weights use --sampling-weights": (weights % 1 != 0)
-            & self.whole_weights,
+            "is not a whole number. For survey weights use --sampling-weights": (weights % 1 != 0) & self.whole_weights,
         }
         for fault, rows in faults.items():
             if rows.any():
-                raise DataError(
-                    f"{cell(block, rows.argmax(), name)}: the weight {weights[rows.argmax()]:g} {fault}."
-                )
+                raise DataError(f"{cell(block, rows.argmax(), name)}: the weight {weights[rows.argmax()]:g} {fault}.")
         return weights
 
     def _groups(self, block: Block, column: LabelColumn) -> Array:

@@ -51,10 +51,7 @@ def run(job: Job[LdaOptions]) -> Result:
     scorer = scorer_for(dataset, model, classify=classify, held_out=validation)
     tally = score_if_needed(job, scorer)
 
-    counts, tables = (
-        row_counts(dataset, moments.rows, moments.n, moments.n),
-        _tables(moments, fit, model, options),
-    )
+    counts, tables = (row_counts(dataset, moments.rows, moments.n, moments.n), _tables(moments, fit, model, options))
     summary = {**counts, "p": moments.size, "k": model.k, "k_rule": fit.answer.rule}
     summary |= {"classes": len(model.classes), "shrinkage": fit.shrinkage}
     summary |= {"largest_class_share": float(moments.counts.max() / moments.n)}
@@ -70,22 +67,16 @@ def run(job: Job[LdaOptions]) -> Result:
         summary=summary,
         tables=tables,
         report=[
-            Section(
-                f"Linear discriminant analysis of {model.target}", [*data_parts(dataset, counts), *recipe]
-            ),
+            Section(f"Linear discriminant analysis of {model.target}", [*data_parts(dataset, counts), *recipe]),
             *lda_report.sections(fit, model, tables),
             lda_report.classification(summary, tables, splitting),
         ],
         figures={
             "scree": lambda: Scree(fit.eigenvalues, model.k, unit="Discriminant"),
-            "loadings": lambda: heat_map(
-                fit.loadings, variables, model.axis_names, "Within-class correlation"
-            ),
+            "loadings": lambda: heat_map(fit.loadings, variables, model.axis_names, "Within-class correlation"),
             **row_figures(model, tally, fit.loadings),
         },
-        methods=" ".join(
-            [data_sentence(dataset, counts), *lda_report.methods(fit, model, options, splitting)]
-        ),
+        methods=" ".join([data_sentence(dataset, counts), *lda_report.methods(fit, model, options, splitting)]),
         model=model,
         stream=streamer(job, scorer),
     )

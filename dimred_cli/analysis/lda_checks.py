@@ -38,13 +38,11 @@ def check_classes(dataset: Dataset, moments: Moments) -> None:
             f"In {target}, {listing(alike, 3)} differ only in case, and were taken as different classes. "
             "Correct them if they are one.",
         )
-    if not job.options.sampling_weights and (
-        single := [labels[at] for at in np.flatnonzero(moments.counts == 1)]
-    ):
+    if not job.options.sampling_weights and (single := [labels[at] for at in np.flatnonzero(moments.counts == 1)]):
         job.warn(
             "single-row-class",
-            f"Only one row is in class {named(single)}, so its centroid is that row, and cross-validation cannot "
-            "predict it. Check the label, or merge the class with another.",
+            f"Only one row is in class {named(single)}, so its centroid is that row, and cross-validation "
+            "cannot predict it. Check the label, or merge the class with another.",
         )
 
 
@@ -82,8 +80,8 @@ def warn_about_variables(dataset: Dataset, moments: Moments, options: LdaOptions
     if len(constant := separators(moments)):
         dataset.job.warn(
             "perfect-separator",
-            f"{named(dataset.variables[at] for at in constant)} never varies within a class, so it gives the class "
-            "away. If it is a code for the class, use --exclude.",
+            f"{named(dataset.variables[at] for at in constant)} never varies within a class, so it gives "
+            "the class away. If it is a code for the class, use --exclude.",
         )
     if options.pca and not options.standardize:
         warn_if_units_decide(dataset.job, dataset.variables, moments.covariance())

@@ -49,9 +49,7 @@ def fit_discriminant(
     except Singular as error:
         raise explained(error, reduced, variables if basis is None else None, in_fold=not job) from None
     answer = _axes_to_keep(axes.eigenvalues, reduced, options, job)
-    coefficients = (
-        axes.coefficients[:, : answer.k] if basis is None else basis @ axes.coefficients[:, : answer.k]
-    )
+    coefficients = axes.coefficients[:, : answer.k] if basis is None else basis @ axes.coefficients[:, : answer.k]
     loadings = structure(moments.within, coefficients)
     signs = largest_entry_signs(loadings[by_name])
     coefficients, loadings = coefficients * signs + 0.0, loadings * signs + 0.0
@@ -65,9 +63,7 @@ def _components(
     covariance, engine = moments.covariance(), job.engine if job else Inline()
     evidence = Evidence(covariance, options.standardize, by_name, MatrixOptions(seed=options.seed), engine)
     if not (most := evidence.spectrum.rank):
-        raise DataError(
-            "In a cross-validation fold every variable is constant. Use more rows, or leave out --cv."
-        )
+        raise DataError("In a cross-validation fold every variable is constant. Use more rows, or leave out --cv.")
     limit = f"the data has rank {most}"
     if not options.shrinkage and (freedom := moments.rows - len(moments.labels)) < most:
         most, limit = freedom, f"the rows less the classes number {freedom}"
@@ -75,14 +71,10 @@ def _components(
     return evidence.spectrum.axes(k, by_name) / covariance.scale(options.standardize)[:, None], answer
 
 
-def _axes_to_keep(
-    eigenvalues: Array, moments: Moments, options: LdaOptions, job: Job[LdaOptions] | None
-) -> Answer:
+def _axes_to_keep(eigenvalues: Array, moments: Moments, options: LdaOptions, job: Job[LdaOptions] | None) -> Answer:
     request, most, classes = options.k, len(eigenvalues), len(moments.labels)
     if job and not most:
-        raise DataError(
-            "Every class has the same means, so no axis separates them. Check --target and --columns."
-        )
+        raise DataError("Every class has the same means, so no axis separates them. Check --target and --columns.")
     if isinstance(request, int):
         if job and request > most:
             cause = f"with {classes:,} classes in {counted(moments.size, 'dimension')}"
@@ -99,9 +91,7 @@ def _axes_to_keep(
     rejected = wilks_tests(eigenvalues, moments.n, moments.size, classes)[3] < 0.05
     k = most if rejected.all() else int(rejected.argmin())
     if job and not k:
-        job.warn(
-            "no-structure", "Wilks' test finds no separation at 5%. One axis was kept, which may be noise."
-        )
+        job.warn("no-structure", "Wilks' test finds no separation at 5%. One axis was kept, which may be noise.")
     return Answer("auto", max(k, 1), f"Wilks' tests find separation on {counted(k, 'axis', 'axes')} at 5%")
 
 
@@ -111,11 +101,15 @@ def explained(error: Singular, moments: Moments, variables: Sequence[str] | None
     classes, first = len(moments.labels), quoted(names[0]) if names else ""
     without = "Use a lower --pca" if variables is None else f"Use --exclude {first}"
     causes = {
-        "no replicates": "no class has two rows, so there is no spread within classes. Check --target, or add rows.",
-        "separator": f"{named(names)} {'is' if len(names) == 1 else 'are'} constant within every class: a perfect "
-        f"separator, such as a code for the class. {without}.",
-        "too wide": f"there are {moments.size:,} variables, but {moments.rows:,} rows in {classes:,} classes can "
-        f"support only {moments.rows - classes:,}. {_WIDE_REMEDY}",
+        "no replicates": ("no class has two rows, so there is no spread within classes. Check --target, or add rows."),
+        "separator": (
+            f"{named(names)} {'is' if len(names) == 1 else 'are'} constant within every class: a perfect "
+            f"separator, such as a code for the class. {without}."
+        ),
+        "too wide": (
+            f"there are {moments.size:,} variables, but {moments.rows:,} rows in {classes:,} classes can "
+            f"support only {moments.rows - classes:,}. {_WIDE_REMEDY}"
+        ),
         "dependent": f"within classes, {named(names, 10)} are duplicates or combinations of each other. "
         f"{without}, or --shrinkage auto.",
         "one row": f"some variable varies within classes through one row alone. {_WIDE_REMEDY}",

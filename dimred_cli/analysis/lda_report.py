@@ -31,9 +31,7 @@ def recipe(fit: Discriminant, options: LdaOptions) -> list[str]:
     if fit.shrinkage:
         chosen = ", chosen by OAS" * (options.shrinkage == "auto")
         formula = f"(1 - g) Sw + g {TARGETS[options.shrink_toward].formula}"
-        steps.append(
-            f"The within-class scatter Sw was replaced by {formula}, with g = {fit.shrinkage:.4g}{chosen}."
-        )
+        steps.append(f"The within-class scatter Sw was replaced by {formula}, with g = {fit.shrinkage:.4g}{chosen}.")
     return steps
 
 
@@ -42,10 +40,7 @@ def sections(fit: Discriminant, model: LdaModel, tables: Tables) -> list[Section
     coefficients = [[Styled(value, "size") for value in row] for row in fit.coefficients[shown, :MOST_AXES]]
     centroids = tables["centroids"]()
     width = 3 + min(model.k, _MOST_SHOWN_AXES)
-    rows = [
-        [*row[:2], Styled(row[2], "percent"), *row[3:width]]
-        for row in centroids.sliced(0, _MOST_CLASSES).rows()
-    ]
+    rows = [[*row[:2], Styled(row[2], "percent"), *row[3:width]] for row in centroids.sliced(0, _MOST_CLASSES).rows()]
     return [
         Section("Axes", [choice_sentence(model.k, fit.answer), *_axes(fit, tables["variance"]())]),
         Section(
@@ -68,9 +63,7 @@ def sections(fit: Discriminant, model: LdaModel, tables: Tables) -> list[Section
 
 
 def _axes(fit: Discriminant, variance: Table) -> list[Part]:
-    header = ["axis", "eigenvalue", "share", "canonical r", "Wilks", "chi2", "df", "p"][
-        : 4 if fit.shrinkage else 8
-    ]
+    header = ["axis", "eigenvalue", "share", "canonical r", "Wilks", "chi2", "df", "p"][: 4 if fit.shrinkage else 8]
     rows = [
         [name, Styled(value, "size"), *percents([share]), r, Styled(wilks, "size"), chi2, df, Styled(p, "p")][
             : len(header)
@@ -91,12 +84,8 @@ def confusion_parts(table: Table, name: str, caption: str) -> list[Part]:
 def classification(summary: Mapping[str, Any], tables: Tables, splitting: str | None) -> Section:
     baseline = f"Always naming the largest class would be right for {summary['largest_class_share']:.1%}."
     if "training_accuracy" not in summary:
-        return Section(
-            "Classification", [f"Not measured: --cv 10 estimates the accuracy on new rows. {baseline}"]
-        )
-    training = (
-        f"Training accuracy: {summary['training_accuracy']:.1%}, which is optimistic: the fit saw these rows."
-    )
+        return Section("Classification", [f"Not measured: --cv 10 estimates the accuracy on new rows. {baseline}"])
+    training = f"Training accuracy: {summary['training_accuracy']:.1%}, which is optimistic: the fit saw these rows."
     if not splitting:
         parts = [training, "--cv 10 estimates the accuracy on new rows.", baseline]
         return Section(
@@ -110,9 +99,9 @@ def classification(summary: Mapping[str, Any], tables: Tables, splitting: str | 
 def methods(fit: Discriminant, model: LdaModel, options: LdaOptions, splitting: str | None) -> list[str]:
     priors = options.priors if isinstance(options.priors, str) else "given"
     return [
-        f"Linear discriminant analysis separated the {len(model.classes):,} classes of {model.target}, with {priors} priors.",
+        f"Linear discriminant analysis separated the {len(model.classes):,} classes of {model.target}, with "
+        f"{priors} priors.",
         *recipe(fit, options),
         choice_for_methods(model.k, fit.answer, "discriminant"),
-        *[f"Accuracy was cross-validated ({splitting}), refitting every step in each fold."]
-        * bool(splitting),
+        *[f"Accuracy was cross-validated ({splitting}), refitting every step in each fold."] * bool(splitting),
     ]

@@ -71,15 +71,7 @@ def read_covariance(
         parts.append("Every variable looks like a rating scale; --correlation polychoric is made for those.")
     kind = f"{kind} correlations" if standardize else "covariances"
     return Matrix(
-        dataset.variables,
-        covariance,
-        raw,
-        standardize,
-        kind,
-        counts,
-        parts,
-        data_sentence(dataset, counts),
-        dataset,
+        dataset.variables, covariance, raw, standardize, kind, counts, parts, data_sentence(dataset, counts), dataset
     )
 
 
@@ -91,9 +83,7 @@ def _published(job: Job[MatrixOptions], standardize: bool) -> Matrix:
     names, matrix = read_matrix(job)
     n, unit_diagonal = job.options.n or 0, bool(np.allclose(np.diag(matrix), 1, rtol=1e-9, atol=0))
     raw = Covariance(n, np.full(len(names), np.nan), Scatter.of_matrix(matrix))
-    given = (
-        f"a {'correlation' if unit_diagonal else 'covariance'} matrix of {counted(len(names), 'variable')}"
-    )
+    given = f"a {'correlation' if unit_diagonal else 'covariance'} matrix of {counted(len(names), 'variable')}"
     standardize = standardize or unit_diagonal
     return Matrix(
         names,
@@ -109,11 +99,7 @@ def _published(job: Job[MatrixOptions], standardize: bool) -> Matrix:
 
 
 def _pairwise(dataset: Dataset, standardize: bool) -> tuple[Covariance, Covariance, dict[str, Any]]:
-    names, means, sampling = (
-        dataset.variables,
-        dataset.column_means,
-        bool(dataset.job.options.sampling_weights),
-    )
+    names, means, sampling = (dataset.variables, dataset.column_means, bool(dataset.job.options.sampling_weights))
     assert means is not None
     require_room(len(names), len(names))
     require_memory(30 * len(names) ** 2, "--missing pairwise", "Use --missing mean, or fewer variables.")
@@ -122,7 +108,8 @@ def _pairwise(dataset: Dataset, standardize: bool) -> tuple[Covariance, Covarian
     for i, j in np.argwhere(np.isnan(correlations)):
         raise DataError(
             f"{quoted(names[i])} and {quoted(names[j])} have no correlation: they share "
-            f"{counted(sums.rows[i, j], 'row')}, in which one does not vary. Use --exclude, or --missing mean."
+            f"{counted(sums.rows[i, j], 'row')}, in which one does not vary. Use --exclude, or --missing "
+            "mean."
         )
     raw = Covariance(float(sizes.min()), means, Scatter.of_matrix(sums.covariances(sampling)))
     pearson = raw.with_correlation(Scatter.of_matrix(correlations)) if standardize else raw
@@ -132,13 +119,11 @@ def _pairwise(dataset: Dataset, standardize: bool) -> tuple[Covariance, Covarian
 def _warn_if_square(dataset: Dataset) -> None:
     if dataset.census.rows == len(dataset.variables) and isinstance(dataset.rows, Held):
         values = stacked(dataset.rows.blocks).values
-        if np.allclose(
-            values, np.where(np.isnan(values.T), values, values.T), rtol=1e-3, atol=0, equal_nan=True
-        ):
+        if np.allclose(values, np.where(np.isnan(values.T), values, values.T), rtol=1e-3, atol=0, equal_nan=True):
             dataset.job.warn(
                 "looks-like-matrix",
-                f"{dataset.job.source.name} is square and symmetric, but was analysed as rows of data. If it is a "
-                "correlation or covariance matrix, add --matrix --n N.",
+                f"{dataset.job.source.name} is square and symmetric, but was analysed as rows of data. If "
+                "it is a correlation or covariance matrix, add --matrix --n N.",
             )
 
 
@@ -148,13 +133,9 @@ def warn_if_units_decide(job: Job[Any], variables: list[str], covariance: Covari
     share = deviations[largest] ** 2 / (deviations @ deviations)
     ratio = 2 * ordered[-1] / (ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2])
     if len(variables) > 1 and (share > 0.9 or ratio >= 100):
-        fact = (
-            f"holds {share:.1%} of the variance"
-            if share > 0.9
-            else f"has {ratio:,.0f} times the median spread"
-        )
+        fact = f"holds {share:.1%} of the variance" if share > 0.9 else f"has {ratio:,.0f} times the median spread"
         job.warn(
             "scale-dominates",
-            f"{quoted(variables[largest])} {fact}, so its unit decides the result. Use --standardize unless the "
-            "variables share a unit.",
+            f"{quoted(variables[largest])} {fact}, so its unit decides the result. Use --standardize unless "
+            "the variables share a unit.",
         )

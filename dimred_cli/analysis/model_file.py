@@ -21,12 +21,7 @@ Reader = Callable[[Any, dict[str, int]], Any]
 
 
 def to_json(model: Model) -> str:
-    content = {
-        "format": _FORMAT,
-        "format_version": FORMAT_VERSION,
-        "dimred_version": VERSION,
-        "kind": model.kind,
-    }
+    content = {"format": _FORMAT, "format_version": FORMAT_VERSION, "dimred_version": VERSION, "kind": model.kind}
     content |= {field.name: getattr(model, field.name) for field in fields(model)}
     lines = (
         f" {json.dumps(key)}: {json.dumps(value, ensure_ascii=False, allow_nan=False, default=np.ndarray.tolist)}"
@@ -127,9 +122,7 @@ def _content(path: str) -> dict[str, Any]:
     except OSError as error:
         raise DataError(f"Cannot read the model {path}: {reason_of(error)}. {remedy}") from None
     except (ValueError, RecursionError) as error:
-        raise DataError(
-            f"{path} is damaged, or is not a dimred model ({reason_of(error)}). {remedy}"
-        ) from None
+        raise DataError(f"{path} is damaged, or is not a dimred model ({reason_of(error)}). {remedy}") from None
     if "format_version" not in content:
         raise DataError(f"{path} is not a dimred model. {remedy}")
     return content

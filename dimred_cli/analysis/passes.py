@@ -37,19 +37,12 @@ def total_of(summaries: Iterable[Output]) -> Output:
 
 
 def scan_blocks(
-    source: Source,
-    request: Request,
-    work: Callable[[Block], Output],
-    engine: Engine,
-    label: str,
-    in_order: bool,
+    source: Source, request: Request, work: Callable[[Block], Output], engine: Engine, label: str, in_order: bool
 ) -> Iterator[Output]:
     """Work that keeps state from block to block runs here, `in_order`; only the reading is then parallel."""
     if not in_order:
         return scan(source, request, work, engine, label)
-    return map(
-        work, scan(source, request, lambda block: block, Engine(engine.threads, engine.progress), label)
-    )
+    return map(work, scan(source, request, lambda block: block, Engine(engine.threads, engine.progress), label))
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,7 @@ import numpy as np
 
 from dimred_cli.analysis.choosing import choice_for_methods, choice_sentence, choose, scree
 from dimred_cli.analysis.evidence import Evidence
-from dimred_cli.analysis.excerpts import (
-    MOST_AXES,
-    by_variable,
-    leading_variables,
-    variance_parts,
-    variance_table,
-)
+from dimred_cli.analysis.excerpts import MOST_AXES, by_variable, leading_variables, variance_parts, variance_table
 from dimred_cli.analysis.job import Job
 from dimred_cli.analysis.matrices import Matrix, read_covariance, warn_if_units_decide
 from dimred_cli.analysis.models import PcaModel
@@ -84,10 +78,12 @@ def run(job: Job[PcaOptions]) -> Result:
             "scree": lambda: plot,
             "loadings": lambda: heat_map(axes, variables, names, "Loading (unit-length eigenvector)"),
         },
-        methods=f"{matrix.sentence} Principal components were extracted from their {matrix.kind}, without rotation. "
-        f"{choice_for_methods(k, answer, 'component')} That kept {cumulative:.1%} of the variance."
-        + " Scores were scaled to unit variance."
-        * options.whiten,
+        methods=(
+            f"{matrix.sentence} Principal components were extracted from their {matrix.kind}, without "
+            f"rotation. {choice_for_methods(k, answer, 'component')} That kept {cumulative:.1%} of the "
+            "variance."
+        )
+        + " Scores were scaled to unit variance." * options.whiten,
     )
     if matrix.dataset:
         _add_rows(result, job, matrix, spectrum, axes, correlations)
@@ -98,9 +94,7 @@ def _rank_note(matrix: Matrix, spectrum: Spectrum) -> list[Part]:
     if spectrum.rank == spectrum.size:
         return []
     few_rows = spectrum.rank >= matrix.covariance.highest_rank
-    cause = (
-        "there are no more rows than variables" if few_rows else "some variables are combinations of others"
-    )
+    cause = "there are no more rows than variables" if few_rows else "some variables are combinations of others"
     return [f"The rank is {spectrum.rank:,}, because {cause}."]
 
 
@@ -137,7 +131,7 @@ def add_outliers(result: Result, job: Job[Any], model: PcaModel, tally: Tally | 
     if tally and counts_outliers(job):
         result.summary["n_outliers"] = tally.outliers
         t2, q = (Styled(limit, "size") for limit in model.limits)
-        second = " or a squared residual Q of {}" * bool(np.isfinite(q.value))
+        second = " or a squared residual Q of {}" * bool(np.isfinite(model.limits[1]))
         template = (
             f"{counted(tally.outliers, 'row')} of {tally.scored:,} passed a Hotelling's T2 of {{}}{second}. "
             f"Clean normal data would give about {model.alpha * tally.scored:,.1f} (--alpha {model.alpha:g})."

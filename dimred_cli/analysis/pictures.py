@@ -34,9 +34,7 @@ def heat_map(loadings: Array, variables: Sequence[str], axes: Sequence[str], lab
     rows = rows[Groups.of(shown[rows], 0).display_order]
     notes = [f"The {len(rows)} strongest of {len(variables):,} variables."] * (len(rows) < len(variables))
     notes += [f"The first {shown.shape[1]} of {len(axes):,} columns."] * (shown.shape[1] < len(axes))
-    return HeatMap(
-        shown[rows], [variables[at] for at in rows], axes[: shown.shape[1]], label, " ".join(notes)
-    )
+    return HeatMap(shown[rows], [variables[at] for at in rows], axes[: shown.shape[1]], label, " ".join(notes))
 
 
 def row_figures(model: Model, tally: Tally | None, loadings: Array | None) -> dict[str, Callable[[], Figure]]:
@@ -74,12 +72,8 @@ def _points(model: Model, columns: dict[str, Array], note: str) -> Points:
 
 def _biplot(points: Points, variables: Sequence[str], loadings: Array) -> Points:
     shown = strongest(loadings, _MOST_ARROWS)
-    note = f"Arrows: the {len(shown)} strongest of {len(variables):,} variables." * (
-        len(shown) < len(variables)
-    )
-    return replace(
-        points, arrows={variables[at]: loadings[at] for at in shown}, note=f"{points.note} {note}".strip()
-    )
+    note = f"Arrows: the {len(shown)} strongest of {len(variables):,} variables." * (len(shown) < len(variables))
+    return replace(points, arrows={variables[at]: loadings[at] for at in shown}, note=f"{points.note} {note}".strip())
 
 
 def _projection(model: PcaModel, columns: dict[str, Array], note: str) -> Projection:
@@ -96,6 +90,4 @@ def _projection(model: PcaModel, columns: dict[str, Array], note: str) -> Projec
     names = [model.variables[at] for at in plane]
     labels = [f"{model.transform}({name})" for name in names] if model.transform else names
     rebuilt_label = f"rebuilt from {counted(projected_components(model), 'component')}"
-    return Projection(
-        columns["plane"], columns["rebuilt"], model.center[plane], axes, labels, rebuilt_label, note
-    )
+    return Projection(columns["plane"], columns["rebuilt"], model.center[plane], axes, labels, rebuilt_label, note)

@@ -22,16 +22,7 @@ from dimred_cli.core.options import (
 View = Literal["plain", "labelled"]
 
 _NO_ROWS = "--matrix gives no rows"
-_ROW_OPTIONS = (
-    "weights",
-    "sampling_weights",
-    "transform",
-    "transpose",
-    "labels",
-    "target",
-    "bootstrap",
-    "cv_group",
-)
+_ROW_OPTIONS = ("weights", "sampling_weights", "transform", "transpose", "labels", "target", "bootstrap", "cv_group")
 
 
 @dataclass(frozen=True)
@@ -90,14 +81,10 @@ def _rules_needed(options: InputOptions, no_rule: dict[str, str]) -> list[str]:
         return [str(options.k)]
     if not isinstance(options, SelectKOptions):
         return []
-    return (
-        [options.rule] if options.rule else ["cv"] * ("cv" not in no_rule) + ["target"] * bool(options.target)
-    )
+    return [options.rule] if options.rule else ["cv"] * ("cv" not in no_rule) + ["target"] * bool(options.target)
 
 
-def _missing_tables(
-    command: str, options: InputOptions, model_rows: tuple[str, ...]
-) -> Iterator[tuple[str, str]]:
+def _missing_tables(command: str, options: InputOptions, model_rows: tuple[str, ...]) -> Iterator[tuple[str, str]]:
     if isinstance(options, MatrixOptions) and options.matrix:
         yield from ((name, _NO_ROWS) for name in (*CATALOGUES[command].rows, "outliers"))
     if isinstance(options, FaOptions) and not options.bootstrap:
@@ -105,11 +92,7 @@ def _missing_tables(
     if isinstance(options, LdaOptions) and not options.cv:
         yield from ((name, "it needs --cv") for name in ("cv-confusion", "cv-predictions"))
     if command == "apply":
-        yield from (
-            (name, "it needs a pca model")
-            for name in ("reconstruction", "outliers")
-            if name not in model_rows
-        )
+        yield from ((name, "it needs a pca model") for name in ("reconstruction", "outliers") if name not in model_rows)
         if "predictions" not in model_rows:
             yield from ((name, "it needs an lda model") for name in ("predictions", "confusion"))
 
@@ -119,8 +102,7 @@ def _missing_rules(options: MatrixOptions) -> Iterator[tuple[str, str]]:
         "--matrix gives no rows to hold out": options.matrix,
         "--missing pairwise leaves no complete rows to hold out": options.missing == "pairwise",
         "--missing mean would leak held-out rows into training": options.missing == "mean",
-        f"folds need Pearson correlations, not --correlation {options.correlation}": options.correlation
-        != "pearson",
+        f"folds need Pearson correlations, not --correlation {options.correlation}": options.correlation != "pearson",
     }
     if not options.target:
         yield "target", "it needs --target COLUMN"
@@ -152,19 +134,15 @@ def _matrix_conflicts(options: MatrixOptions) -> Iterator[str]:
         given += [f"--missing {options.missing}"] * (options.missing in ("mean", "pairwise"))
         yield from (f"{flag} needs rows of data, so it cannot go with --matrix." for flag in given)
     if options.missing == "mean" and options.correlation == "polychoric":
-        yield "--missing mean would add a category to each item. With polychoric correlations use pairwise or drop."
+        yield ("--missing mean would add a category to each item. With polychoric correlations use pairwise or drop.")
     if options.task and not options.target:
         yield "--task says how to predict --target, which is not given."
     if isinstance(options, FaOptions):
         if options.bootstrap and options.missing == "pairwise":
-            yield "--bootstrap resamples complete rows, so it cannot go with --missing pairwise. Use drop or mean."
+            yield ("--bootstrap resamples complete rows, so it cannot go with --missing pairwise. Use drop or mean.")
         if not options.standardize and options.correlation != "pearson":
-            yield f"--correlation {options.correlation} has no covariances, so it cannot go with --no-standardize."
-    if (
-        isinstance(options, SelectKOptions)
-        and options.for_ == "pca"
-        and options.rule not in (None, *PCA_RULES)
-    ):
+            yield (f"--correlation {options.correlation} has no covariances, so it cannot go with --no-standardize.")
+    if isinstance(options, SelectKOptions) and options.for_ == "pca" and options.rule not in (None, *PCA_RULES):
         yield f"The {options.rule} rule counts factors. Add --for fa."
 
 
@@ -174,10 +152,10 @@ def _lda_conflicts(options: LdaOptions) -> Iterator[str]:
     if options.missing == "pairwise":
         yield "lda needs whole rows, so it cannot go with --missing pairwise. Use drop or mean."
     if options.missing == "mean" and options.cv:
-        yield "--missing mean would leak held-out rows into training, so it cannot go with --cv. Use --missing drop."
+        yield ("--missing mean would leak held-out rows into training, so it cannot go with --cv. Use --missing drop.")
     if options.k == "auto" and options.shrinkage:
         yield "--k auto uses Wilks' tests, which do not hold under --shrinkage. Give a count, a share or all."
     if options.cv_group and not options.cv:
         yield "--cv-group needs --cv, such as --cv 10."
     if options.standardize and not options.pca and options.shrinkage and options.shrink_toward != "diagonal":
-        yield "--standardize applies to --pca only. For shrinkage that ignores units, use --shrink-toward diagonal."
+        yield ("--standardize applies to --pca only. For shrinkage that ignores units, use --shrink-toward diagonal.")

@@ -22,9 +22,7 @@ def read_matrix(job: Job[MatrixOptions]) -> tuple[list[str], Array]:
     names, matrix = _square(job.source)
     selector = Selector(names)
     excluded = selector.many(job.options.exclude, "--exclude")
-    chosen = [
-        name for name in selector.many(job.options.columns, "--columns") or names if name not in excluded
-    ]
+    chosen = [name for name in selector.many(job.options.columns, "--columns") or names if name not in excluded]
     if not chosen:
         raise DataError("--exclude leaves no variable of the matrix.")
     positions = [names.index(name) for name in chosen]
@@ -49,8 +47,8 @@ def _square(source: Source) -> tuple[list[str], Array]:
     if len(matrix) != len(names) or not names:
         raise DataError(
             f"{source.name} is not a square matrix: it has {counted(len(names), 'column')} of numbers and "
-            f"{'more rows' if len(matrix) > len(names) else counted(len(matrix), 'row')}. If it holds rows of data, "
-            "leave out --matrix; if its first line is not a header, add --no-header."
+            f"{'more rows' if len(matrix) > len(names) else counted(len(matrix), 'row')}. If it holds rows "
+            "of data, leave out --matrix; if its first line is not a header, add --no-header."
         )
     if not named_rows:
         return names, matrix
@@ -80,22 +78,15 @@ def _checked(given: Array, names: list[str], where: str) -> Array:
     def refuse(faulty: Array, fault: str) -> None:
         for i, j in np.argwhere(np.tril(faulty | faulty.T)):
             said = fault.format(value=matrix[i, j], mirror=matrix[j, i])
-            raise DataError(
-                f"{where}, row {quoted(names[i])}, column {quoted(names[j])}: {said}. Correct the cell."
-            )
+            raise DataError(f"{where}, row {quoted(names[i])}, column {quoted(names[j])}: {said}. Correct the cell.")
 
     refuse(np.isnan(matrix), "the value is missing")
     refuse(np.diag(variances <= 0), "{value:g} is impossible, as a variance must be positive")
-    refuse(
-        np.diag(np.abs(np.log10(variances)) > 2 * np.log10(LARGEST_SPREAD)),
-        "{value:g} is too large or too small",
-    )
+    refuse(np.diag(np.abs(np.log10(variances)) > 2 * np.log10(LARGEST_SPREAD)), "{value:g} is too large or too small")
     bounds = np.outer(np.sqrt(variances), np.sqrt(variances))
     refuse(
         np.abs(matrix - matrix.T) > 1e-6 * bounds,
         "the matrix is not symmetric, with {value:g} here and {mirror:g} opposite",
     )
-    refuse(
-        np.abs(matrix) > bounds * (1 + 1e-9), "{value:g} is impossible, as it makes a correlation beyond 1"
-    )
+    refuse(np.abs(matrix) > bounds * (1 + 1e-9), "{value:g} is impossible, as it makes a correlation beyond 1")
     return (matrix + matrix.T) / 2

@@ -13,12 +13,7 @@ from dimred_cli.sources.base import Column, Source
 from dimred_cli.sources.numbers import not_a_number
 from dimred_cli.sources.selection import Selector
 
-_DUTIES = {
-    "target": "the target",
-    "weights": "weights",
-    "sampling_weights": "weights",
-    "cv_group": "--cv-group",
-}
+_DUTIES = {"target": "the target", "weights": "weights", "sampling_weights": "weights", "cv_group": "--cv-group"}
 _CARRIED_KINDS = ("text", "boolean", "date")
 
 
@@ -76,9 +71,7 @@ def assign_roles(source: Source, options: FitOptions, kinds: Mapping[str, str]) 
             watched += [column] * (column.kind == "unknown" or bool(column.first_text))
     if not variables and not any(column.kind == "unknown" for column in watched):
         raise no_variables(source, left_out)
-    target, group = (
-        columns[duties[option]] if option in duties else None for option in ("target", "cv_group")
-    )
+    target, group = (columns[duties[option]] if option in duties else None for option in ("target", "cv_group"))
     extra = [column.name for column in (target,) if column]
     carried = carried_columns(list(columns.values()), variables, extra, options)
     return Roles(tuple(variables), target, weights, group, carried, left_out, tuple(watched))
@@ -109,6 +102,4 @@ def _not_numeric(column: Column, source: Source) -> DataError:
     if column.first_text:
         value, place = column.first_text
         return not_a_number(place, column.name, value)
-    return DataError(
-        f"{source.name}: {named([column.name])} is a {column.kind} column. Take it out of --columns."
-    )
+    return DataError(f"{source.name}: {named([column.name])} is a {column.kind} column. Take it out of --columns.")

@@ -64,8 +64,9 @@ def _engine(options: InputOptions, progress: Progress) -> Engine:
 def _check_reach(source: Source, engine: Engine) -> None:
     if engine.remote and not source.stamps:
         raise UsageError(
-            f"--scheduler needs files that its workers can read in parts, and {source.name} is not one: pipes, "
-            "compressed or re-encoded text, workbooks and --transpose have a single reader. Use Parquet or plain CSV."
+            f"--scheduler needs files that its workers can read in parts, and {source.name} is not one: "
+            "pipes, compressed or re-encoded text, workbooks and --transpose have a single reader. Use "
+            "Parquet or plain CSV."
         )
     engine.require_files({stamp.path: stamp.size for stamp in source.stamps or ()})
 

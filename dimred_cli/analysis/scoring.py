@@ -86,9 +86,7 @@ class Scorer:
                 "fitted data to be scored. Correct it, or add --na if it means missing."
             )
 
-    def _classified(
-        self, model: LdaModel, rows: Rows, scores: Array, tally: Tally, tables: dict[str, Table]
-    ) -> Tally:
+    def _classified(self, model: LdaModel, rows: Rows, scores: Array, tally: Tally, tables: dict[str, Table]) -> Tally:
         assert rows.classes is not None
         actual, weights = positions_in(model.classes, rows.labels, rows.classes), rows.each_weight
         chances, strangers = model.posteriors(scores), tuple(sorted(set(rows.labels) - set(model.classes)))
@@ -144,9 +142,7 @@ def scorer_for(dataset: Dataset, model: Model, **tasks: Any) -> Scorer:
     classes = dataset.intake.classes or (label_column(roles.target, job.source) if sample else None)
     intake = replace(dataset.intake, classes=classes, outcome=None)
     options, identifier = job.options, identifier_of(job.source)
-    return Scorer(
-        model, intake, roles.carried, options.missing, options.seed, identifier, sample=sample, **tasks
-    )
+    return Scorer(model, intake, roles.carried, options.missing, options.seed, identifier, sample=sample, **tasks)
 
 
 def fitted_fields(dataset: Dataset, center: Array) -> dict[str, Any]:

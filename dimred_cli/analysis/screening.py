@@ -33,17 +33,14 @@ def check_spreads(roles: Roles, census: Census, constant: Array) -> None:
     spreads = census.high / 2 - census.low / 2
     for at in np.flatnonzero(~constant & ((spreads > LARGEST_SPREAD) | (spreads < 1 / LARGEST_SPREAD))):
         raise DataError(
-            f"{quoted(roles.variables[at])} runs from {census.low[at]:.3g} to {census.high[at]:.3g}, and a variable's "
-            f"spread must lie between {1 / LARGEST_SPREAD:g} and {LARGEST_SPREAD:g}. Rescale it, or add --na if the "
-            "value means missing."
+            f"{quoted(roles.variables[at])} runs from {census.low[at]:.3g} to {census.high[at]:.3g}, and a "
+            f"variable's spread must lie between {1 / LARGEST_SPREAD:g} and {LARGEST_SPREAD:g}. Rescale it, "
+            "or add --na if the value means missing."
         )
 
 
 def warn_about_columns(job: Job[Any], read: Roles, settled: Roles, census: Census) -> None:
-    for reason, code, what in (
-        ("constant", "constant-column", "one value"),
-        ("empty", "empty-column", "no values"),
-    ):
+    for reason, code, what in (("constant", "constant-column", "one value"), ("empty", "empty-column", "no values")):
         if names := [name for name, why in settled.left_out.items() if why == reason]:
             job.warn(code, f"Left out {named(names)}, with {what} in the rows analysed.")
     for column, (numbers, filled) in zip(read.watched, census.watched):
@@ -51,14 +48,12 @@ def warn_about_columns(job: Job[Any], read: Roles, settled: Roles, census: Censu
             assert column.first_text
             value, place = column.first_text
             held = (
-                "numbers with something attached"
-                if column.decorated
-                else f"{numbers:,} numbers in {filled:,} values"
+                "numbers with something attached" if column.decorated else f"{numbers:,} numbers in {filled:,} values"
             )
             job.warn(
                 "numbers-as-text",
-                f"{quoted(column.name)} was left out as text ({quoted(value)} at {place}), but it holds {held}. "
-                "If it is a variable, correct the text or add --na; if not, use --exclude.",
+                f"{quoted(column.name)} was left out as text ({quoted(value)} at {place}), but it holds "
+                f"{held}. If it is a variable, correct the text or add --na; if not, use --exclude.",
             )
     counters = [settled.variables[at] for at in np.flatnonzero(census.counting)]
     if counters and census.rows >= _FEWEST_ROWS_TO_COUNT:
@@ -80,14 +75,15 @@ def check_rows(job: Job[Any], intake: Intake, census: Census) -> None:
     if census.incomplete and not job.options.missing:
         job.warn(
             "missing-rows",
-            f"Left out {counted(census.incomplete, 'incomplete row')} of {census.represented:,.0f}; the gaps are in "
-            f"{where_gaps_are(intake.variables, census.missing)}. Choose with --missing drop, mean or pairwise.",
+            f"Left out {counted(census.incomplete, 'incomplete row')} of {census.represented:,.0f}; the "
+            f"gaps are in {where_gaps_are(intake.variables, census.missing)}. Choose with --missing drop, "
+            "mean or pairwise.",
         )
     if census.weightless and job.options.missing != "drop":
         job.warn("missing-rows", f"Left out {counted(census.weightless, 'row')} with no weight.")
     if census.unlabelled and job.options.missing != "drop":
         job.warn(
             "missing-labels",
-            f"{counted(census.unlabelled, 'row')} without a value of {quoted(job.options.target)} took no part in "
-            "learning to predict it.",
+            f"{counted(census.unlabelled, 'row')} without a value of {quoted(job.options.target)} took no "
+            "part in learning to predict it.",
         )

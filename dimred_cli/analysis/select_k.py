@@ -25,10 +25,7 @@ _PANELS = {
     "Reduced eigenvalue": ("parallel-smc", {"reduced": "data", "reduced_noise": "noise"}),
     "Cumulative share of variance": ("variance", {"cumulative": ""}),
     "Mean squared partial correlation": ("map", {"map": ""}),
-    "Held-out error": (
-        "cv",
-        {"cv_error": "from the other variables", "projection_error": "plain projection"},
-    ),
+    "Held-out error": ("cv", {"cv_error": "from the other variables", "projection_error": "plain projection"}),
     "Held-out log likelihood": ("cv", {"cv_log_likelihood": ""}),
     "Error in predicting the target": ("target", {"target_error": ""}),
     "BIC": ("bic", {"bic": ""}),
@@ -78,8 +75,11 @@ def run(job: Job[SelectKOptions]) -> Result:
         },
         report=report,
         figures={"scree": lambda: plot, "curves": lambda: _panels(curves, evidence)},
-        methods=f"{matrix.sentence} The number of {noun}s in their {matrix.kind} was judged by "
-        f"{listing(answers, 20)}. The {chosen.rule} rule of dimred was followed and gave {chosen.k}: {chosen.reason}.",
+        methods=(
+            f"{matrix.sentence} The number of {noun}s in their {matrix.kind} was judged by "
+            f"{listing(answers, 20)}. The {chosen.rule} rule of dimred was followed and gave {chosen.k}: "
+            f"{chosen.reason}."
+        ),
         answer=str(chosen.k) if options.rule else None,
     )
 
@@ -96,8 +96,9 @@ def _recommendation(chosen: Answer, answers: dict[str, Answer], noun: str) -> li
     votes = {rule: answer.k for rule, answer in answers.items() if answer.k is not None and rule != "auto"}
     if others := [f"{rule} {k}" for rule, k in votes.items() if k != chosen.k]:
         parts.append(
-            f"The rules disagree: {len(votes) - len(others)} of {len(votes)} give {chosen.k}, and the others say "
-            f"{listing(others, 20)}. Look at the nearest solutions too, and keep the one that you can interpret."
+            f"The rules disagree: {len(votes) - len(others)} of {len(votes)} give {chosen.k}, and the "
+            f"others say {listing(others, 20)}. Look at the nearest solutions too, and keep the one that "
+            "you can interpret."
         )
     elif len(votes) > 1:
         parts.append(f"All {len(votes)} rules that answered agree.")
@@ -105,13 +106,9 @@ def _recommendation(chosen: Answer, answers: dict[str, Answer], noun: str) -> li
 
 
 def _fit_parts(curves: dict[str, Array]) -> list[Part]:
-    names = [
-        name
-        for name in ("chi2", "df", "p_value", "rmsea", "tli", "bic", "rmsr", "stability")
-        if name in curves
-    ]
+    names = [name for name in ("chi2", "df", "p_value", "rmsea", "tli", "bic", "rmsr", "stability") if name in curves]
     fitted = int(np.count_nonzero(~np.isnan(curves["rmsr"])))
-    styles = {"p_value": "p", "df": "whole", "chi2": "whole", "bic": "whole"}
+    styles = {"p_value": "p", "df": "whole", "chi2": "tenths", "bic": "tenths"}
     rows = [
         [str(at + 1), *(Styled(curves[name][at], styles.get(name, "plain")) for name in names)]
         for at in range(min(fitted, _MOST_FITS))

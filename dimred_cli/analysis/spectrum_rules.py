@@ -33,9 +33,7 @@ def elbow(evidence: Evidence) -> Answer:
     if evidence.spectrum.rank < 3:
         raise Unavailable("a bend needs at least three eigenvalues")
     k = rules.elbow(evidence.spectrum.values)
-    return Answer(
-        "elbow", k, f"the scree plot bends at component {k + 1}" if k else "the scree plot has no bend"
-    )
+    return Answer("elbow", k, f"the scree plot bends at component {k + 1}" if k else "the scree plot has no bend")
 
 
 def _noise_name(evidence: Evidence, draws: int) -> str:
@@ -70,9 +68,7 @@ def minimum_average_partial(evidence: Evidence) -> Answer:
     if p < 3:
         raise Unavailable("partial correlations need at least three variables")
     most = min(spectrum.rank, p - 2, evidence.options.max_k or max(40, int(_MAP_BUDGET / p**2)))
-    means: Array = rules.average_partials(
-        correlation, spectrum.leading_vectors(most) * np.sqrt(spectrum.values[:most])
-    )
+    means: Array = rules.average_partials(correlation, spectrum.leading_vectors(most) * np.sqrt(spectrum.values[:most]))
     k = int(means.argmin())
     reason = f"the mean squared partial correlation is lowest ({means[k]:.4f}) with {counted(k, 'component')} removed"
     return Answer("map", k, reason, {"map": means[1:]})
@@ -83,6 +79,4 @@ def gavish_donoho(evidence: Evidence) -> Answer:
     threshold = rules.gavish_donoho_threshold(values, covariance.n, covariance.size)
     k = rules.leading_run(values, threshold)
     line = np.full(len(values), threshold)
-    return Answer(
-        "gavish-donoho", k, _above(k, f"the noise threshold of {threshold:.4g}"), {"gavish_donoho": line}
-    )
+    return Answer("gavish-donoho", k, _above(k, f"the noise threshold of {threshold:.4g}"), {"gavish_donoho": line})

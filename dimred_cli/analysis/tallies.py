@@ -35,7 +35,7 @@ class Confusion:
         return right / total if (total := self.cells.total()) else np.nan
 
     def table(self, classes: tuple[str, ...]) -> Table:
-        whole = all(weight.is_integer() for weight in self.cells.values())
+        whole = all(weight % 1 == 0 for weight in self.cells.values())
         matrix = np.zeros((len(classes), len(classes)), dtype=int if whole else float)
         for pair, weight in self.cells.items():
             matrix[pair] = weight
@@ -52,9 +52,7 @@ class Sample:
     def __add__(self, other: "Sample") -> "Sample":
         keys = np.concatenate([self.keys, other.keys])
         kept = lowest(keys)
-        columns = {
-            name: np.concatenate([own, other.columns[name]])[kept] for name, own in self.columns.items()
-        }
+        columns = {name: np.concatenate([own, other.columns[name]])[kept] for name, own in self.columns.items()}
         return Sample(keys[kept], columns)
 
 

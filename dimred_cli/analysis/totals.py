@@ -53,9 +53,7 @@ class Suspects:
             return Suspect(values[row].copy(), labels.get(row), block.place, row)
 
         last = range(len(values))[-_LAST_ROWS:]
-        return cls(
-            suspect(0), [*map(suspect, last)], [*map(suspect, sorted(labels)[:_MOST_LABELLED])], len(labels)
-        )
+        return cls(suspect(0), [*map(suspect, last)], [*map(suspect, sorted(labels)[:_MOST_LABELLED])], len(labels))
 
     def __add__(self, other: "Suspects") -> "Suspects":
         labelled, count = (
@@ -69,9 +67,7 @@ class Suspects:
         only_at_end = self.labelled_count == sum(bool(suspect.label) for suspect in self.last)
         for at, suspect in enumerate(self.last):
             with_earlier = sums - sum(np.nan_to_num(later.values) for later in self.last[at + 1 :])
-            if _adds_up(suspect, with_earlier, rows) or (
-                suspect.label and only_at_end and self.last[-1].label
-            ):
+            if _adds_up(suspect, with_earlier, rows) or (suspect.label and only_at_end and self.last[-1].label):
                 raise DataError(
                     f"{suspect.where} is a totals row, not an observation. "
                     f"Leave it out with --skip-footer {len(self.last) - at}."
@@ -79,14 +75,14 @@ class Suspects:
         for suspect in (self.first, *self.labelled):
             if _adds_up(suspect, sums, rows) or _SUBTOTAL(suspect.label or ""):
                 raise DataError(
-                    f"{suspect.where} is a totals row, not an observation. Delete it; --skip-footer only leaves "
-                    "out lines at the end."
+                    f"{suspect.where} is a totals row, not an observation. Delete it; --skip-footer only "
+                    "leaves out lines at the end."
                 )
         if not self.labelled:
             return None
         return (
-            f"{counted(self.labelled_count, 'row')} labelled like a summary went into the analysis, the first at "
-            f"{self.labelled[0].where}. Delete any that are totals, or use --skip-footer."
+            f"{counted(self.labelled_count, 'row')} labelled like a summary went into the analysis, the "
+            f"first at {self.labelled[0].where}. Delete any that are totals, or use --skip-footer."
         )
 
 

@@ -48,10 +48,7 @@ def _parameter(command: Command, name: str, flag: Flag) -> Parameter:
     catalogue = CATALOGUES[command.name]
     words = flag.choices or {"table": catalogue.tables, "plot": catalogue.figures}.get(name)
     option = typer.Option(
-        None,
-        flag.spelling or flag_name(name),
-        help=flag.help,
-        autocompletion=_completer(words) if words else None,
+        None, flag.spelling or flag_name(name), help=flag.help, autocompletion=_completer(words) if words else None
     )
     kind = bool if flag.metavar is None else list[str] if flag.repeats else str
     return Parameter(name, Parameter.KEYWORD_ONLY, default=option, annotation=kind)
@@ -61,9 +58,7 @@ def _callback(command: Command) -> Callable[..., None]:
     def run(files: Sequence[str] | None = None, **given: Any) -> None:
         from dimred_cli.cli.running import run_command
 
-        run_command(
-            command, list(files or ()), {name: value for name, value in given.items() if value is not None}
-        )
+        run_command(command, list(files or ()), {name: value for name, value in given.items() if value is not None})
 
     files = Parameter("files", Parameter.KEYWORD_ONLY, default=typer.Argument(None), annotation=list[str])
     parameters = [files, *(_parameter(command, name, flag) for name, flag, _ in command.flags())]
@@ -87,9 +82,7 @@ def run_app(arguments: list[str]) -> int:
     named = COMMANDS.get(arguments[0]) if arguments else None
     app = typer.Typer(cls=_Group, context_settings=_SETTINGS, add_completion=not named, rich_markup_mode=None)
     for command in [named] if named else COMMANDS.values():
-        app.command(command.name, cls=_Command, help=command.purpose, context_settings=_SETTINGS)(
-            _callback(command)
-        )
+        app.command(command.name, cls=_Command, help=command.purpose, context_settings=_SETTINGS)(_callback(command))
     if not named:
         app.callback()(_root)
     built = typer.main.get_command(app)

@@ -7,14 +7,7 @@ from typing import Any
 from dimred_cli.cli.output_options import OutputOptions, is_offered
 from dimred_cli.core.catalogue import CATALOGUES
 from dimred_cli.core.flags import Flag, declared
-from dimred_cli.core.options import (
-    ApplyOptions,
-    FaOptions,
-    InputOptions,
-    LdaOptions,
-    PcaOptions,
-    SelectKOptions,
-)
+from dimred_cli.core.options import ApplyOptions, FaOptions, InputOptions, LdaOptions, PcaOptions, SelectKOptions
 
 
 @dataclass(frozen=True)

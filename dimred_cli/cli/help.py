@@ -15,8 +15,8 @@ _LEFT, _WIDTH = 27, 80
 _MOST_CHOICES = 15
 _HELP = ("-h, --help", "Show this help.")
 _INPUT = (
-    "FILE is CSV or other delimited text, Parquet, Feather, a workbook, or an SPSS, Stata or SAS file. Several files "
-    "are one table. Without FILE, standard input is read."
+    "FILE is CSV or other delimited text, Parquet, Feather, a workbook, or an SPSS, Stata or SAS file. "
+    "Several files are one table. Without FILE, standard input is read."
 )
 
 
@@ -26,23 +26,14 @@ def spelling(name: str, flag: Flag) -> str:
 
 def explanation(flag: Flag, default: Any) -> str:
     choices = f" One of: {', '.join(flag.choices)}." * (0 < len(flag.choices) <= _MOST_CHOICES)
-    return (
-        flag.help
-        + choices
-        + " Repeats." * flag.repeats
-        + f" Default: {default}." * bool(flag.metavar and default)
-    )
+    return flag.help + choices + " Repeats." * flag.repeats + f" Default: {default}." * bool(flag.metavar and default)
 
 
 def _block(heading: str, entries: Iterable[tuple[str, str]], left: int = _LEFT) -> str:
     lines = [f"{heading}:"]
     for term, text in entries:
-        wrapped = fill(
-            text, _WIDTH, initial_indent=" " * left, subsequent_indent=" " * left, break_on_hyphens=False
-        )
-        lines.append(
-            f"  {term}\n{wrapped}" if len(term) > left - 4 else f"  {term:<{left - 2}}{wrapped[left:]}"
-        )
+        wrapped = fill(text, _WIDTH, initial_indent=" " * left, subsequent_indent=" " * left, break_on_hyphens=False)
+        lines.append(f"  {term}\n{wrapped}" if len(term) > left - 4 else f"  {term:<{left - 2}}{wrapped[left:]}")
     return "\n".join(lines)
 
 

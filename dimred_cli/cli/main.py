@@ -67,7 +67,7 @@ def exit_code(arguments: list[str]) -> int:
         say(f"error: {error}", *getattr(error, "__notes__", ()))
         return error.exit_code
     except TyperException as error:
-        say(f"error: {error.format_message().rstrip('.')}. Add -h for help.".replace("?.", "?"))  # type: ignore[attr-defined]
+        say(f"error: {error.format_message().rstrip('.')}. Add -h for help.".replace("?.", "?"))
         return 2
     except SystemExit as error:
         # typer leaves in this way after completion, and when help meets a closed pipe.
@@ -78,6 +78,7 @@ def exit_code(arguments: list[str]) -> int:
         if debugging:
             raise
         say(
-            f"error: dimred failed unexpectedly ({type(error).__name__}: {reason_of(error)}). DIMRED_DEBUG=1 shows where."
+            f"error: dimred failed unexpectedly ({type(error).__name__}: {reason_of(error)}). "
+            "DIMRED_DEBUG=1 shows where."
         )
     return 1

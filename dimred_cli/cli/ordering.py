@@ -25,9 +25,7 @@ def orders_for(command: str, flags: OutputOptions, answers: bool) -> list[Order]
     """`answers` says that one value is printed in place of the report."""
     catalogue = CATALOGUES[command]
     orders = [_named_table(request, command, flags.format) for request in flags.table]
-    orders += [
-        _table(name, path, f"--{name}", flags.format) for name in SHORT_FORMS for path in getattr(flags, name)
-    ]
+    orders += [_table(name, path, f"--{name}", flags.format) for name in SHORT_FORMS for path in getattr(flags, name)]
     orders += [_figure(request, command) for request in flags.plot]
     orders += _everything(flags.out, catalogue, flags.format) if flags.out else []
     orders += [Order("scree", _place(flags.scree), "--scree")] if flags.scree else []
@@ -85,13 +83,11 @@ def _table(name: str, path: str, flag: str, default_format: str, optional: bool 
     kind = _FORMAT_OF.get(extension, default_format)
     if extension in _UNWRITTEN or (compression and kind in _BINARY):
         raise UsageError(
-            f"{flag}: a table cannot be written as {os.path.basename(path)}. Use .csv, .tsv, .jsonl or .md (each also "
-            "with .gz, .bz2 or .zst), or .parquet, .feather or .xlsx."
+            f"{flag}: a table cannot be written as {os.path.basename(path)}. Use .csv, .tsv, .jsonl or .md "
+            "(each also with .gz, .bz2 or .zst), or .parquet, .feather or .xlsx."
         )
     if kind in _BINARY and path == STDOUT and sys.stdout.isatty():
-        raise UsageError(
-            f"{flag}: {kind} is not text, so it cannot go to a terminal. Give a path, or redirect it."
-        )
+        raise UsageError(f"{flag}: {kind} is not text, so it cannot go to a terminal. Give a path, or redirect it.")
     if kind == "xlsx":
         require_extra("formats", "xlsxwriter", f"Writing {path}")
     return Order("table", path, flag, name, kind, compression, optional)
@@ -104,9 +100,7 @@ def _figure(request: str, command: str) -> Order:
         return Order("scree" if name == "scree" else "figure", path, f"--plot {name}", name)
     extension, compression = split_extension(path)
     if extension not in _FIGURE_FORMATS or compression:
-        raise UsageError(
-            f"--plot {name} needs a path that ends in .png, .svg or .pdf, as in --plot {name}={name}.png."
-        )
+        raise UsageError(f"--plot {name} needs a path that ends in .png, .svg or .pdf, as in --plot {name}={name}.png.")
     require_extra("plot", "matplotlib", "--plot")
     return Order("figure", path, f"--plot {name}", name, extension)
 
@@ -128,10 +122,7 @@ def _everything(place: str, catalogue: Catalogue, table_format: str) -> Iterator
             f"--out takes a folder or a .xlsx workbook, not {quoted(place)}. For one table use --table NAME=PATH."
         )
     extension = "md" if table_format == "markdown" else table_format
-    yield from (
-        _table(name, os.path.join(place, f"{name}.{extension}"), "--out", table_format, True)
-        for name in names
-    )
+    yield from (_table(name, os.path.join(place, f"{name}.{extension}"), "--out", table_format, True) for name in names)
     yield Order("report", os.path.join(place, "report.txt"), "--out")
     if "scree" in catalogue.figures:
         yield Order("scree", os.path.join(place, "scree.txt"), "--out")
@@ -145,17 +136,13 @@ def check_places(orders: Sequence[Order], inputs: Sequence[str]) -> None:
         if order.path == os.devnull:
             continue
         if os.path.isdir(order.path) or order.path.endswith(os.sep):
-            raise UsageError(
-                f"{order.flag}: {order.path} is a folder. Give a file's path, or use --out for a folder."
-            )
+            raise UsageError(f"{order.flag}: {order.path} is a folder. Give a file's path, or use --out for a folder.")
         place = Path(STDOUT if order.path == STDOUT else os.path.realpath(order.path))
         for other_place, other in taken.items():
             one_workbook = order.flag == other.flag == "--out"
             if not one_workbook and (place.is_relative_to(other_place) or other_place.is_relative_to(place)):
                 where = "standard output" if order.path == STDOUT else min(order.path, other.path, key=len)
-                raise UsageError(
-                    f"{other.flag} and {order.flag} would both write to {where}. Give each its own path."
-                )
+                raise UsageError(f"{other.flag} and {order.flag} would both write to {where}. Give each its own path.")
         taken[place] = order
         if not is_stream(order.path) and any(_reads(source, place) for source in inputs):
             raise UsageError(

@@ -21,45 +21,31 @@ def _short(table: str) -> Flag:
 @dataclass(kw_only=True)
 class OutputOptions(Flags):
     table: Annotated[
-        Paths,
-        Flag(OUTPUT, "Write a table; without PATH, to standard output.", "NAME[=PATH]", path, repeats=True),
+        Paths, Flag(OUTPUT, "Write a table; without PATH, to standard output.", "NAME[=PATH]", path, repeats=True)
     ] = ()
     scores: Annotated[Paths, _short("scores")] = ()
     loadings: Annotated[Paths, _short("loadings")] = ()
     communalities: Annotated[Paths, _short("communalities")] = ()
     variance: Annotated[Paths, _short("variance")] = ()
     predictions: Annotated[Paths, _short("predictions")] = ()
-    scree: Annotated[
-        str | None, Flag(OUTPUT, "The text scree plot alone; - is standard output.", "PATH", path)
-    ] = None
+    scree: Annotated[str | None, Flag(OUTPUT, "The text scree plot alone; - is standard output.", "PATH", path)] = None
     out: Annotated[
-        str | None,
-        Flag(OUTPUT, "The report, model and tables in a folder, or the tables in book.xlsx.", "DIR", path),
+        str | None, Flag(OUTPUT, "The report, model and tables in a folder, or the tables in book.xlsx.", "DIR", path)
     ] = None
-    json: Annotated[bool, Flag(OUTPUT, "Summary, small tables and warnings as JSON on standard output.")] = (
-        False
-    )
+    json: Annotated[bool, Flag(OUTPUT, "Summary, small tables and warnings as JSON on standard output.")] = False
     save: Annotated[str | None, Flag(OUTPUT, "The fitted model, for dimred apply.", "PATH", path)] = None
     plot: Annotated[
-        Paths,
-        Flag(
-            OUTPUT, "A figure as .png, .svg or .pdf; scores=- draws in text.", "KIND=PATH", path, repeats=True
-        ),
+        Paths, Flag(OUTPUT, "A figure as .png, .svg or .pdf; scores=- draws in text.", "KIND=PATH", path, repeats=True)
     ] = ()
     html: Annotated[str | None, Flag(OUTPUT, "The report and figures as one page.", "PATH", path)] = None
     format: Annotated[
-        str,
-        Flag(
-            OUTPUT, "For standard output and --out; a path's extension wins.", "FORMAT", choices=TABLE_FORMATS
-        ),
+        str, Flag(OUTPUT, "For standard output and --out; a path's extension wins.", "FORMAT", choices=TABLE_FORMATS)
     ] = "csv"
     digits: Annotated[
         int | None, Flag(OUTPUT, "Decimals. Unset, 3 in the report and exact in tables.", "N", whole(0, 17))
     ] = None
     quiet: Annotated[bool, Flag(OUTPUT, "No report and no progress bar.")] = False
-    fail_on_outliers: Annotated[bool, Flag(OUTPUT, "Exit with 3, after writing, if a row is an outlier.")] = (
-        False
-    )
+    fail_on_outliers: Annotated[bool, Flag(OUTPUT, "Exit with 3, after writing, if a row is an outlier.")] = False
 
 
 def is_offered(option: str, catalogue: Catalogue) -> bool:

@@ -58,14 +58,9 @@ def run_command(command: Command, files: list[str], given: dict[str, Any]) -> No
 
 
 def _other_inputs(options: InputOptions) -> list[str]:
-    selections = [
-        selection for name in ("columns", "exclude", "keep") for selection in getattr(options, name, ())
-    ]
+    selections = [selection for name in ("columns", "exclude", "keep") for selection in getattr(options, name, ())]
     lists = [
-        item.strip()[1:]
-        for selection in selections
-        for item in selection.split(",")
-        if item.strip().startswith("@")
+        item.strip()[1:] for selection in selections for item in selection.split(",") if item.strip().startswith("@")
     ]
     return [*lists, *([str(options.labels)] if options.labels else [])]
 
@@ -77,8 +72,6 @@ def _command_line(command: Command, files: list[str], given: Mapping[str, Any]) 
             words.append(flag_name(name if value else f"no_{name}"))
         elif name not in _NOT_IN_METHODS:
             words += [
-                word
-                for item in (value if isinstance(value, list) else [value])
-                for word in (flag_name(name), item)
+                word for item in (value if isinstance(value, list) else [value]) for word in (flag_name(name), item)
             ]
     return shlex.join(words)

@@ -29,15 +29,7 @@ CATALOGUES = {
     ),
     "fa": Catalogue(
         small=(
-            *(
-                "loadings",
-                "structure",
-                "unrotated",
-                "score-weights",
-                "communalities",
-                "variance",
-                "eigenvalues",
-            ),
+            *("loadings", "structure", "unrotated", "score-weights", "communalities", "variance", "eigenvalues"),
             *("factor-correlations", "correlation-matrix", "residuals", "adequacy", "groups", "items"),
             *("reliability", "intervals"),
         ),
@@ -53,9 +45,7 @@ CATALOGUES = {
         rows=("scores", "predictions", "cv-predictions"),
         figures=("scree", "scores", "biplot", "loadings"),
     ),
-    "select-k": Catalogue(
-        small=("rules", "variance", "curves"), figures=("scree", "curves"), has_model=False
-    ),
+    "select-k": Catalogue(small=("rules", "variance", "curves"), figures=("scree", "curves"), has_model=False),
     "apply": Catalogue(
         small=("confusion",),
         rows=("scores", "reconstruction", "outliers", "predictions"),

@@ -78,9 +78,7 @@ def flag_name(field: str) -> str:
 def whole(low: int, high: int | None = None) -> Callable[[Any], int]:
     def parse(value: Any) -> int:
         text = str(value).strip()
-        if not (
-            text.isascii() and text.isdigit() and len(text) < 19 and low <= int(text) <= (high or math.inf)
-        ):
+        if not (text.isascii() and text.isdigit() and len(text) < 19 and low <= int(text) <= (high or math.inf)):
             raise ValueError(f"a whole number from {low}" + (f" to {high:,}" if high else " up"))
         return int(text)
 
@@ -95,9 +93,7 @@ def real(low: float, high: float, *, ends: bool = True) -> Callable[[Any], float
         except ValueError:
             number = math.nan
         if not (low <= number <= high if ends else low < number < high):
-            raise ValueError(
-                f"a number from {low:g} to {high:g}" if ends else f"a number between {low:g} and {high:g}"
-            )
+            raise ValueError(f"a number from {low:g} to {high:g}" if ends else f"a number between {low:g} and {high:g}")
         return number
 
     return parse

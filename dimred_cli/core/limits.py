@@ -32,18 +32,14 @@ def _cgroup_numbers(controller: str, *files: str) -> list[list[float]]:
                 place = Path("/sys/fs/cgroup", controllers, folder.relative_to("/"))
                 # An absent file or the word "max" means that there is no limit here.
                 with suppress(OSError, ValueError):
-                    found.append(
-                        [float(word) for name in files for word in (place / name).read_text().split()]
-                    )
+                    found.append([float(word) for name in files for word in (place / name).read_text().split()])
     return found
 
 
 @cache
 def usable_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    quotas = _cgroup_numbers("cpu", "cpu.max") + _cgroup_numbers(
-        "cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us"
-    )
+    quotas = _cgroup_numbers("cpu", "cpu.max") + _cgroup_numbers("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")
     return min([cores, *(math.ceil(quota / period) for quota, period in quotas if quota > 0)])
 
 

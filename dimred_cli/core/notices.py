@@ -71,9 +71,7 @@ class Warnings:
     def check_strict(self) -> None:
         if self.strict and self.notices:
             codes = " ".join(f"--allow {code}" for code in dict.fromkeys(notice.code for notice in self))
-            error = DataError(
-                f"--strict stops at any warning, so nothing was written. Mend the cause, or add {codes}."
-            )
+            error = DataError(f"--strict stops at any warning, so nothing was written. Mend the cause, or add {codes}.")
             for notice in self:
                 error.add_note(str(notice))
             raise error

@@ -5,17 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from dimred_cli.core.flags import (
-    Flag,
-    Flags,
-    dimension,
-    path,
-    real,
-    separator,
-    text_encoding,
-    whole,
-    word_or,
-)
+from dimred_cli.core.flags import Flag, Flags, dimension, path, real, separator, text_encoding, whole, word_or
 from dimred_cli.core.limits import MAX_FOLDS
 from dimred_cli.core.notices import WARNING_CODES
 
@@ -49,11 +39,7 @@ def _priors(value: Any) -> str | dict[str, float]:
     if value in ("proportional", "equal"):
         return value
     try:
-        pairs = (
-            value.items()
-            if isinstance(value, Mapping)
-            else [item.rsplit("=", 1) for item in value.split(",")]
-        )
+        pairs = value.items() if isinstance(value, Mapping) else [item.rsplit("=", 1) for item in value.split(",")]
         priors = {str(label): real(0, 1)(share) for label, share in pairs}
     except (ValueError, AttributeError):
         raise ValueError("'proportional', 'equal', or shares such as a=0.2,b=0.8") from None
@@ -90,12 +76,9 @@ class InputOptions(Flags):
     ] = ()
     transpose: Annotated[bool, Flag(COLUMNS, "Variables are in rows and observations in columns.")] = False
     labels: Annotated[
-        str | os.PathLike[str] | None,
-        Flag(COLUMNS, "More columns, joined on each table's first column.", "FILE", path),
+        str | os.PathLike[str] | None, Flag(COLUMNS, "More columns, joined on each table's first column.", "FILE", path)
     ] = None
-    input_format: Annotated[
-        str | None, Flag(FILE, "Overrides the extension.", "FORMAT", choices=INPUT_FORMATS)
-    ] = None
+    input_format: Annotated[str | None, Flag(FILE, "Overrides the extension.", "FORMAT", choices=INPUT_FORMATS)] = None
     delimiter: Annotated[
         str | None, Flag(FILE, "Between fields: a sign, tab, or space for runs of spaces.", "SIGN", separator)
     ] = None
@@ -107,9 +90,7 @@ class InputOptions(Flags):
     skip_rows: Annotated[int | None, Flag(FILE, "Lines above the header.", "N", whole(0, 100_000))] = None
     skip_footer: Annotated[int, Flag(FILE, "Filled lines below the data.", "N", whole(0, 100_000))] = 0
     no_header: Annotated[bool, Flag(FILE, "The first line is data; columns are V1, V2...")] = False
-    sheet: Annotated[
-        str | int | None, Flag(FILE, "A workbook's sheet: its name, or its number from 1.", "NAME")
-    ] = None
+    sheet: Annotated[str | int | None, Flag(FILE, "A workbook's sheet: its name, or its number from 1.", "NAME")] = None
     threads: Annotated[
         int | None, Flag(RUN, "The most threads to use. Unset, one for each usable core.", "N", whole(1))
     ] = None
@@ -132,52 +113,38 @@ class ApplyOptions(InputOptions):
 class FitOptions(InputOptions):
     columns: Annotated[Names, _selection("The variables: names, first:last, globs or @FILE.")] = ()
     exclude: Annotated[Names, _selection("Columns that are not variables.")] = ()
-    target: Annotated[
-        str | None, Flag(COLUMNS, "The classes or the outcome; never a variable.", "COLUMN")
-    ] = None
+    target: Annotated[str | None, Flag(COLUMNS, "The classes or the outcome; never a variable.", "COLUMN")] = None
     transform: Annotated[
         str | None, Flag(COLUMNS, "Applied to the variables as they are read.", "NAME", choices=TRANSFORMS)
     ] = None
     weights: Annotated[str | None, Flag(COLUMNS, "Frequency weights: 3 means three copies.", "COLUMN")] = None
-    sampling_weights: Annotated[
-        str | None, Flag(COLUMNS, "Survey weights; tests use the effective n.", "COLUMN")
-    ] = None
+    sampling_weights: Annotated[str | None, Flag(COLUMNS, "Survey weights; tests use the effective n.", "COLUMN")] = (
+        None
+    )
 
 
 @dataclass(kw_only=True)
 class MatrixOptions(FitOptions):
     """Options of the analyses that start from a covariance or correlation matrix."""
 
-    correlation: Annotated[
-        str, Flag(MATRIX, "The last two imply --standardize.", "KIND", choices=CORRELATIONS)
-    ] = "pearson"
+    correlation: Annotated[str, Flag(MATRIX, "The last two imply --standardize.", "KIND", choices=CORRELATIONS)] = (
+        "pearson"
+    )
     matrix: Annotated[bool, Flag(MATRIX, "The file is a correlation or covariance matrix.")] = False
     n: Annotated[int | None, Flag(MATRIX, "The number of rows behind --matrix.", "N", whole(2))] = None
-    threshold: Annotated[
-        float, Flag(CHOOSING, "The share that the variance rule must reach.", "SHARE", real(0, 1))
-    ] = 0.8
+    threshold: Annotated[float, Flag(CHOOSING, "The share that the variance rule must reach.", "SHARE", real(0, 1))] = (
+        0.8
+    )
     draws: Annotated[
         int | None,
-        Flag(
-            CHOOSING,
-            "Noise draws for parallel analysis. Unset, 200; fewer on large data.",
-            "N",
-            whole(1, 10_000),
-        ),
+        Flag(CHOOSING, "Noise draws for parallel analysis. Unset, 200; fewer on large data.", "N", whole(1, 10_000)),
     ] = None
-    max_k: Annotated[
-        int | None, Flag(CHOOSING, "The largest k that a rule may try or choose.", "N", whole(1))
-    ] = None
+    max_k: Annotated[int | None, Flag(CHOOSING, "The largest k that a rule may try or choose.", "N", whole(1))] = None
     cv: Annotated[Folds, Flag(CHOOSING, "Folds for the cv and target rules, or loo.", "FOLDS", _FOLDS)] = 10
     cv_group: Annotated[str | None, _CV_GROUP] = None
     task: Annotated[
         str | None,
-        Flag(
-            CHOOSING,
-            "How to predict --target. Unset, text is classified.",
-            "TASK",
-            choices=("classify", "regress"),
-        ),
+        Flag(CHOOSING, "How to predict --target. Unset, text is classified.", "TASK", choices=("classify", "regress")),
     ] = None
 
 
@@ -187,10 +154,7 @@ class PcaOptions(MatrixOptions):
     k: Annotated[Dimension, Flag(METHOD, _K_HELP, "K", dimension(PCA_RULES))] = "auto"
     whiten: Annotated[bool, Flag(METHOD, "Give each score variance 1.")] = False
     alpha: Annotated[
-        float,
-        Flag(
-            METHOD, "The share of clean rows that the outlier limits flag.", "SHARE", real(0, 1, ends=False)
-        ),
+        float, Flag(METHOD, "The share of clean rows that the outlier limits flag.", "SHARE", real(0, 1, ends=False))
     ] = 0.01
 
 
@@ -198,29 +162,16 @@ class PcaOptions(MatrixOptions):
 class FaOptions(MatrixOptions):
     k: Annotated[Dimension, Flag(METHOD, _K_HELP, "K", dimension(FA_RULES))] = "auto"
     method: Annotated[str, Flag(METHOD, "How factors are extracted.", "M", choices=METHODS)] = "ml"
-    rotation: Annotated[
-        str, Flag(METHOD, "The last three let factors correlate.", "R", choices=ROTATIONS)
-    ] = "varimax"
+    rotation: Annotated[str, Flag(METHOD, "The last three let factors correlate.", "R", choices=ROTATIONS)] = "varimax"
     standardize: Annotated[
-        bool,
-        Flag(
-            METHOD,
-            "Fit correlations (the default) or covariances.",
-            spelling="--standardize/--no-standardize",
-        ),
+        bool, Flag(METHOD, "Fit correlations (the default) or covariances.", spelling="--standardize/--no-standardize")
     ] = True
     no_normalize: Annotated[bool, Flag(METHOD, "Rotate without Kaiser normalisation.")] = False
     starts: Annotated[int, Flag(METHOD, "Random starts for the rotation.", "N", whole(0, 10_000))] = 20
-    promax_recipe: Annotated[str, Flag(METHOD, "Whose promax to match.", "NAME", choices=PROMAX_RECIPES)] = (
-        "spss"
-    )
+    promax_recipe: Annotated[str, Flag(METHOD, "Whose promax to match.", "NAME", choices=PROMAX_RECIPES)] = "spss"
     promax_power: Annotated[float, Flag(METHOD, "The power in promax.", "X", real(1, 20))] = 4
-    score_method: Annotated[str, Flag(METHOD, "How rows are scored.", "S", choices=SCORE_METHODS)] = (
-        "regression"
-    )
-    cutoff: Annotated[
-        float, Flag(METHOD, "Smaller loadings are blank and join no group.", "X", real(0, 1))
-    ] = 0.3
+    score_method: Annotated[str, Flag(METHOD, "How rows are scored.", "S", choices=SCORE_METHODS)] = "regression"
+    cutoff: Annotated[float, Flag(METHOD, "Smaller loadings are blank and join no group.", "X", real(0, 1))] = 0.3
     bootstrap: Annotated[
         int | None, Flag(METHOD, "Refits for 95% intervals of the loadings.", "N", whole(2, 100_000))
     ] = None
@@ -230,40 +181,29 @@ class FaOptions(MatrixOptions):
 class LdaOptions(FitOptions):
     k: Annotated[
         Dimension,
-        Flag(
-            METHOD,
-            "Axes to keep: a count, a share, all, or auto (by Wilks' tests).",
-            "K",
-            dimension(("auto",)),
-        ),
+        Flag(METHOD, "Axes to keep: a count, a share, all, or auto (by Wilks' tests).", "K", dimension(("auto",))),
     ] = "all"
-    priors: Annotated[
-        str | Mapping[str, float], Flag(METHOD, "proportional, equal, or a=0.2,b=0.8.", "P", _priors)
-    ] = "proportional"
+    priors: Annotated[str | Mapping[str, float], Flag(METHOD, "proportional, equal, or a=0.2,b=0.8.", "P", _priors)] = (
+        "proportional"
+    )
     shrinkage: Annotated[
         float | str | None,
         Flag(METHOD, "Shrink the within-class scatter: 0 to 1, or auto.", "G", word_or("auto", real(0, 1))),
     ] = None
-    shrink_toward: Annotated[
-        str, Flag(METHOD, "What the scatter shrinks toward.", "T", choices=SHRINKAGE_TARGETS)
-    ] = "diagonal"
+    shrink_toward: Annotated[str, Flag(METHOD, "What the scatter shrinks toward.", "T", choices=SHRINKAGE_TARGETS)] = (
+        "diagonal"
+    )
     pca: Annotated[
         Dimension | None,
         Flag(METHOD, "Reduce by PCA first: a count, a share, all or a rule.", "K", dimension(SPECTRUM_RULES)),
     ] = None
     standardize: Annotated[bool, Flag(METHOD, "Standardise the variables for --pca.")] = False
-    cv: Annotated[
-        Folds | None, Flag(METHOD, "Cross-validate: a number of folds, or loo.", "FOLDS", _FOLDS)
-    ] = None
+    cv: Annotated[Folds | None, Flag(METHOD, "Cross-validate: a number of folds, or loo.", "FOLDS", _FOLDS)] = None
     cv_group: Annotated[str | None, Flag(METHOD, _CV_GROUP.help, "COLUMN")] = None
 
 
 @dataclass(kw_only=True)
 class SelectKOptions(MatrixOptions):
-    for_: Annotated[str, Flag(METHOD, "Count components or factors.", "ANALYSIS", choices=("pca", "fa"))] = (
-        "pca"
-    )
+    for_: Annotated[str, Flag(METHOD, "Count components or factors.", "ANALYSIS", choices=("pca", "fa"))] = "pca"
     standardize: Annotated[bool, Flag(METHOD, "Analyse correlations; --for fa always does.")] = False
-    rule: Annotated[
-        str | None, Flag(METHOD, "Compute one rule and print only its k.", "RULE", choices=FA_RULES)
-    ] = None
+    rule: Annotated[str | None, Flag(METHOD, "Compute one rule and print only its k.", "RULE", choices=FA_RULES)] = None

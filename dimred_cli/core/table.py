@@ -40,11 +40,7 @@ class Table:
         return Table(self.names, [column[start:stop] for column in self.columns])
 
     def rounded(self, digits: int | None) -> "Table":
-        return (
-            self
-            if digits is None
-            else Table(self.names, [_rounded(column, digits) for column in self.columns])
-        )
+        return self if digits is None else Table(self.names, [_rounded(column, digits) for column in self.columns])
 
     def rows(self) -> Iterable[tuple[Any, ...]]:
         """Plain Python values, with None where a number is undefined."""
@@ -57,8 +53,7 @@ class Table:
     def compact(self) -> "Table":
         """A copy that keeps no larger array alive."""
         return Table(
-            self.names,
-            [column.copy() if isinstance(column, np.ndarray) else column for column in self.columns],
+            self.names, [column.copy() if isinstance(column, np.ndarray) else column for column in self.columns]
         )
 
 
@@ -109,8 +104,5 @@ def _arrow(column: Values) -> pa.Array:
         present = np.array([value is not None for value in values])
         return to_arrow(np.array([value or 0 for value in values], dtype=kinds.pop()), present)
     return strings(
-        [
-            str(value).lower() if isinstance(value, bool) else None if value is None else str(value)
-            for value in values
-        ]
+        [str(value).lower() if isinstance(value, bool) else None if value is None else str(value) for value in values]
     )

@@ -40,7 +40,8 @@ class Cluster(Engine):
                 ) from None
             except OSError:
                 raise DataError(
-                    f"Cannot reach a Dask scheduler at {self.address}. Check the address, or start one with: dask scheduler"
+                    f"Cannot reach a Dask scheduler at {self.address}. Check the address, or start one "
+                    "with: dask scheduler"
                 ) from None
         return self._client
 
@@ -58,9 +59,7 @@ class Cluster(Engine):
         try:
             yield
         except KilledWorker:
-            raise DataError(
-                "Several workers died on one piece of the input. Check their logs and memory."
-            ) from None
+            raise DataError("Several workers died on one piece of the input. Check their logs and memory.") from None
         except (OSError, CancelledError) as error:
             raise DataError(
                 f"Lost the Dask scheduler at {self.address}: {reason_of(error)}. Restart it and run again."
@@ -81,9 +80,7 @@ class Cluster(Engine):
             from importlib import import_module
 
             unseen = [
-                path
-                for path, size in sizes.items()
-                if not os.access(path, os.R_OK) or os.path.getsize(path) != size
+                path for path, size in sizes.items() if not os.access(path, os.R_OK) or os.path.getsize(path) != size
             ]
             try:
                 return import_module("dimred_cli.core.version").VERSION, unseen
@@ -98,8 +95,8 @@ class Cluster(Engine):
                 raise _other_version(f"The worker {worker}", version, VERSION)
             if unseen:
                 raise DataError(
-                    f"The worker {worker} cannot see {unseen[0]}, or sees another file there. Put the data where "
-                    "every worker finds it under the same path."
+                    f"The worker {worker} cannot see {unseen[0]}, or sees another file there. Put the data "
+                    "where every worker finds it under the same path."
                 )
 
     def scatter(
@@ -136,9 +133,7 @@ class _Sealed:
 
 def _other_version(who: str, theirs: str | None, mine: str) -> DataError:
     has = f"dimred {theirs}" if theirs else "no dimred"
-    return DataError(
-        f"{who} has {has}, and this command is {mine}. Install the same version on every worker."
-    )
+    return DataError(f"{who} has {has}, and this command is {mine}. Install the same version on every worker.")
 
 
 @cache

@@ -20,9 +20,7 @@ def no_progress(label: str, total: float | None) -> AbstractContextManager[Calla
     return nullcontext(lambda amount: None)
 
 
-def submitted(
-    submit: Callable[[Item], Any], items: Iterable[Item], window: int
-) -> Iterator[tuple[Item, Any]]:
+def submitted(submit: Callable[[Item], Any], items: Iterable[Item], window: int) -> Iterator[tuple[Item, Any]]:
     """Each item with its future, in order, staying at most `window` items ahead of the consumer."""
     pending: deque[tuple[Item, Any]] = deque()
     for item in items:
@@ -62,18 +60,10 @@ class Engine:
         return self._on_threads(work, items, bytes_each)
 
     def map(
-        self,
-        work: Callable[[Item], Output],
-        items: Iterable[Item],
-        label: str,
-        total: int,
-        bytes_each: float = 0,
+        self, work: Callable[[Item], Output], items: Iterable[Item], label: str, total: int, bytes_each: float = 0
     ) -> Iterator[Output]:
         """Computation on summaries, such as draws and refits, which always stays in this process."""
-        with (
-            self.progress(label, total) as advance,
-            closing(self._on_threads(work, items, bytes_each)) as futures,
-        ):
+        with self.progress(label, total) as advance, closing(self._on_threads(work, items, bytes_each)) as futures:
             for _, future in futures:
                 yield future.result()
                 advance(1)
@@ -94,11 +84,6 @@ class Inline(Engine):
     """For work that is itself one item of a parallel map."""
 
     def map(
-        self,
-        work: Callable[[Item], Output],
-        items: Iterable[Item],
-        label: str,
-        total: int,
-        bytes_each: float = 0,
+        self, work: Callable[[Item], Output], items: Iterable[Item], label: str, total: int, bytes_each: float = 0
     ) -> Iterator[Output]:
         return map(work, items)

@@ -22,18 +22,11 @@ def scree(canvas: Any, data: Scree) -> None:
     places, values = np.arange(1, count + 1), data.values[:count]
     size = 5.5 if count <= 50 else 2.5
     axes.plot(places, values, "-o", color=BLUE, linewidth=1.2, markersize=size, markerfacecolor="white")
-    axes.plot(
-        places[: data.k], values[: data.k], "o", color=BLUE, markersize=size, label=f"kept (k = {data.k})"
-    )
+    axes.plot(places[: data.k], values[: data.k], "o", color=BLUE, markersize=size, label=f"kept (k = {data.k})")
     if data.noise is not None:
         noise = data.noise[:count]
         axes.plot(
-            places[: len(noise)],
-            noise,
-            color=RED,
-            linewidth=1.2,
-            marker="_" * (count == 1),
-            label=data.noise_label,
+            places[: len(noise)], noise, color=RED, linewidth=1.2, marker="_" * (count == 1), label=data.noise_label
         )
     axes.axvline(data.k + 0.5, color=GREY, linestyle=DASHES, linewidth=1)
     axes.set(xlabel=data.unit, ylabel=data.label, xlim=(0.4, count + 0.6))
@@ -85,23 +78,11 @@ def curves(canvas: Any, panels: Sequence[Curve]) -> None:
         lines = [np.where(np.isfinite(values), values, np.nan)[:count] for values in panel.lines.values()]
         for name, values, colour, mark in zip(panel.lines, lines, (BLUE, ORANGE), ("-o", "--s")):
             axes.plot(
-                np.arange(1, len(values) + 1),
-                values,
-                mark,
-                color=colour,
-                markersize=2.5,
-                linewidth=1,
-                label=name,
+                np.arange(1, len(values) + 1), values, mark, color=colour, markersize=2.5, linewidth=1, label=name
             )
         if panel.chosen and panel.chosen <= len(lines[0]):
             ring = {"markersize": 9, "markerfacecolor": "none", "color": RED}
-            axes.plot(
-                panel.chosen,
-                lines[0][panel.chosen - 1],
-                "o",
-                label=f"{panel.rule}: k = {panel.chosen}",
-                **ring,
-            )
+            axes.plot(panel.chosen, lines[0][panel.chosen - 1], "o", label=f"{panel.rule}: k = {panel.chosen}", **ring)
         if panel.title == "Held-out error" and np.nanmax(lines[0], initial=0) > 3 * lines[0][0]:
             # It soars as k nears p, which would flatten the minimum that matters.
             axes.set_ylim(0, 3 * lines[0][0])

@@ -52,9 +52,7 @@ class Delivery:
         if order.format == "xlsx":
             from dimred_cli.output.workbook import Sheet
 
-            return self._workbooks.setdefault(order.path, {}).setdefault(
-                order.name, Sheet(order.name, self.digits)
-            )
+            return self._workbooks.setdefault(order.path, {}).setdefault(order.name, Sheet(order.name, self.digits))
         output: Output = self._outputs[order.path]
         writer = WRITERS[order.format](output, self.digits, order.compression)
         if isinstance(output, Stream):
@@ -72,8 +70,7 @@ class Delivery:
             self._outputs[path].write(workbook_bytes(sheets))
         others = [order for order in self.orders if order.kind != "table"]
         for order in sorted(
-            others,
-            key=lambda order: ("", *_WRITTEN_LAST).index(order.kind) if order.kind in _WRITTEN_LAST else 0,
+            others, key=lambda order: ("", *_WRITTEN_LAST).index(order.kind) if order.kind in _WRITTEN_LAST else 0
         ):
             if (content := getattr(self, f"_{order.kind}")(order, result)) is not None:
                 self._outputs[order.path].write(self._encoded(content, order))
@@ -82,8 +79,7 @@ class Delivery:
             if replaced:
                 message = f"Another job wrote {listing(replaced, 3)} while this one ran. Give each job its own path."
                 self.warnings.warn(
-                    "output-replaced",
-                    message + " This job's output replaced it." * (not self.warnings.strict),
+                    "output-replaced", message + " This job's output replaced it." * (not self.warnings.strict)
                 )
                 self.warnings.check_strict()
 
@@ -117,15 +113,11 @@ class Delivery:
 
     def _json(self, order: Order, result: Result) -> str:
         tables = {
-            name: result.table(name).rounded(self.digits)
-            for name in self.catalogue.small
-            if name in result.tables
+            name: result.table(name).rounded(self.digits) for name in self.catalogue.small if name in result.tables
         }
         content = {
             "summary": dict(result.table("summary").rounded(self.digits).rows()),
-            "tables": {
-                name: [dict(zip(table.names, row)) for row in table.rows()] for name, table in tables.items()
-            },
+            "tables": {name: [dict(zip(table.names, row)) for row in table.rows()] for name, table in tables.items()},
             "warnings": list(map(asdict, self.warnings)),
         }
         return json.dumps(content, ensure_ascii=False, allow_nan=False) + "\n"

@@ -26,14 +26,7 @@ _PAINTERS: dict[type, Any] = {
     Projection: scatters.projection,
 }
 _CJK_FAMILIES = (
-    *(
-        "Noto Sans CJK KR",
-        "Noto Sans CJK JP",
-        "Noto Sans CJK SC",
-        "Noto Sans KR",
-        "Noto Sans JP",
-        "Noto Sans SC",
-    ),
+    *("Noto Sans CJK KR", "Noto Sans CJK JP", "Noto Sans CJK SC", "Noto Sans KR", "Noto Sans JP", "Noto Sans SC"),
     *("Source Han Sans", "NanumGothic", "Apple SD Gothic Neo", "AppleGothic", "Malgun Gothic", "UnDotum"),
     *("Hiragino Sans", "PingFang SC", "IPAGothic", "IPAexGothic", "WenQuanYi Zen Hei", "WenQuanYi Micro Hei"),
     *("Droid Sans Fallback", "Arial Unicode MS"),

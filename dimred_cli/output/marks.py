@@ -44,10 +44,7 @@ def place_labels(canvas: Any, axes: Any, places: Sequence[tuple[str, Any]], **st
         return
     canvas.draw_without_rendering()
     canvas.set_layout_engine("none")
-    frame, taken = (
-        axes.get_window_extent(),
-        [text.get_window_extent() for text in axes.texts if text.get_text()],
-    )
+    frame, taken = (axes.get_window_extent(), [text.get_window_extent() for text in axes.texts if text.get_text()])
     backing = {"boxstyle": "round,pad=0.12", "facecolor": "white", "edgecolor": "none", "alpha": 0.75}
     for name, (x, y) in places:
         across, up = (1 if x >= 0 else -1), (1 if y >= 0 else -1)
@@ -68,11 +65,7 @@ def place_labels(canvas: Any, axes: Any, places: Sequence[tuple[str, Any]], **st
                 if distance > 3:
                     leader = {"arrowstyle": "-", "color": GREY, "linewidth": 0.5, "shrinkA": 0, "shrinkB": 1}
                     axes.annotate(
-                        "",
-                        (x, y),
-                        (dx * distance, dy * distance),
-                        textcoords="offset points",
-                        arrowprops=leader,
+                        "", (x, y), (dx * distance, dy * distance), textcoords="offset points", arrowprops=leader
                     )
                 break
         else:

@@ -18,9 +18,7 @@ def _fixed(value: float, digits: int) -> str:
 def _size(value: float, digits: int) -> str:
     """For a number whose unit is the user's, so that a small one is not shown as zero."""
     return (
-        f"{value:.{max(digits - 1, 0)}e}"
-        if 0 < abs(value) < 10 ** min(-digits + 1, -2) / 2
-        else _fixed(value, digits)
+        f"{value:.{max(digits - 1, 0)}e}" if 0 < abs(value) < 10 ** min(-digits + 1, -2) / 2 else _fixed(value, digits)
     )
 
 
@@ -34,6 +32,7 @@ _STYLES: dict[str, Callable[[float, int], str]] = {
     "strong": _fixed,
     "size": _size,
     "whole": lambda value, digits: _fixed(value, 0),
+    "tenths": lambda value, digits: _fixed(value, max(digits - 2, 0)),
     "percent": lambda value, digits: f"{value:z.{max(digits - 1, 0)}%}",
     "p": _p_value,
     "p=": lambda value, digits: f"p = {_p_value(value, digits)}".replace("= <", "<"),

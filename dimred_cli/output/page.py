@@ -19,7 +19,7 @@ _CAPTIONS = {
     "biplot": "Scores, with arrows for the variables' correlations with each axis (top and right scales).",
     "loadings": "Loadings, with each variable sorted to the column where it is largest.",
     "projection": "Rows, the principal axes, and a line from each row to its reconstruction.",
-    "outliers": "Distance within the model (T²) against distance from it (Q). Rows past a dashed limit are outliers.",
+    "outliers": ("Distance within the model (T²) against distance from it (Q). Rows past a dashed limit are outliers."),
     "curves": "What each rule looked at, by k. A ring marks the rule's choice.",
 }
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
@@ -29,17 +29,12 @@ def _text(text: str) -> str:
     return escape(printable(text))
 
 
-def page_html(
-    result: Result, pictures: Mapping[str, str], notices: Sequence[Notice], command: str, digits: int
-) -> str:
+def page_html(result: Result, pictures: Mapping[str, str], notices: Sequence[Notice], command: str, digits: int) -> str:
     first, *rest = result.report
     placed = {"scree" for section in result.report for part in section.parts if isinstance(part, Scree)}
 
     def parts(of: Sequence[Part]) -> list[str]:
-        return [
-            _figure("scree", pictures["scree"]) if isinstance(part, Scree) else _part(part, digits)
-            for part in of
-        ]
+        return [_figure("scree", pictures["scree"]) if isinstance(part, Scree) else _part(part, digits) for part in of]
 
     body = [f"<h1>{_text(first.heading)}</h1>", *parts(first.parts)]
     if notices:
@@ -102,4 +97,5 @@ def _figure(name: str, svg: str) -> str:
     # Every figure numbers its groups from 1, and a page may use an id only once.
     content = re.sub('<g id="[^"]*"', "<g", svg[svg.index(">", start) + 1 :])
     caption = escape(_CAPTIONS[name])
-    return f'<figure id="{name}"><svg {box[0]} role="img" aria-label="{caption}">{content}<figcaption>{caption}</figcaption></figure>'
+    picture = f'<svg {box[0]} role="img" aria-label="{caption}">{content}'
+    return f'<figure id="{name}">{picture}<figcaption>{caption}</figcaption></figure>'

@@ -40,9 +40,7 @@ def points(canvas: Any, data: Points) -> None:
     y = _strips(axes, data) if flat else data.coordinates[:, 1]
     if flat:
         centroids = {
-            name: np.array([centroids[name][0], at])
-            for at, name in enumerate(data.class_names)
-            if name in centroids
+            name: np.array([centroids[name][0], at]) for at, name in enumerate(data.class_names) if name in centroids
         }
     else:
         axes.set_ylabel(data.axis_labels[1])
@@ -52,15 +50,11 @@ def points(canvas: Any, data: Points) -> None:
     dots = _dots(len(x))
     _coloured(canvas, axes, data, x, y, dots | {"alpha": 0.6 * dots["alpha"]} if data.arrows else dots)
     notes = [data.note, "Crosses mark the class centroids." * bool(centroids)]
-    notes.append(
-        f"Classes after the first {_MOST_CLASSES} are grey." * (len(data.class_names) > _MOST_CLASSES)
-    )
+    notes.append(f"Classes after the first {_MOST_CLASSES} are grey." * (len(data.class_names) > _MOST_CLASSES))
     footnote(canvas, " ".join(filter(None, notes)))
     if centroids:
         size = 80 if len(centroids) <= _MOST_NAMED else 25
-        axes.scatter(
-            *np.array(list(centroids.values())).T, marker="X", s=size, c=INK, edgecolors="white", zorder=3
-        )
+        axes.scatter(*np.array(list(centroids.values())).T, marker="X", s=size, c=INK, edgecolors="white", zorder=3)
     if data.arrows:
         _arrows(canvas, axes, data, flat)
     elif not flat and len(centroids) <= _MOST_NAMED:
@@ -109,10 +103,7 @@ def _arrows(canvas: Any, axes: Any, data: Points, flat: bool) -> None:
         tips = np.column_stack([tips, tails[:, 1]])
     for tail, tip in zip(tails, tips):
         axes.annotate(
-            "",
-            tip,
-            tail,
-            arrowprops={"arrowstyle": "-|>", "color": INK, "linewidth": 0.8, "shrinkA": 0, "shrinkB": 0},
+            "", tip, tail, arrowprops={"arrowstyle": "-|>", "color": INK, "linewidth": 0.8, "shrinkA": 0, "shrinkB": 0}
         )
     axes.update_datalim(np.vstack([tips * ([1.35, 1.05] if flat else 1.25), tails]))
     axes.autoscale_view()
@@ -131,13 +122,7 @@ def outliers(canvas: Any, data: OutlierMap) -> None:
     flagged = excess > 1
     axes.scatter(data.t2[~flagged], q[~flagged], color=BLUE, label="within the limits", **dots)
     axes.scatter(
-        data.t2[flagged],
-        q[flagged],
-        color=RED,
-        marker="^",
-        s=24,
-        linewidths=0,
-        label=f"outliers ({flagged.sum():,})",
+        data.t2[flagged], q[flagged], color=RED, marker="^", s=24, linewidths=0, label=f"outliers ({flagged.sum():,})"
     )
     for line, limit in ((axes.axvline, data.t2_limit), (axes.axhline, data.q_limit)):
         if np.isfinite(limit):
@@ -152,9 +137,7 @@ def outliers(canvas: Any, data: OutlierMap) -> None:
     canvas.legend(loc="outside upper right", ncols=2, fontsize=8)
     footnote(canvas, data.note)
     worst = [at for at in np.argsort(-excess, kind="stable")[:_MOST_NAMED] if flagged[at] and data.names]
-    place_labels(
-        canvas, axes, [(data.names[at] or "", (data.t2[at], q[at])) for at in worst], fontsize=7.5, color=INK
-    )
+    place_labels(canvas, axes, [(data.names[at] or "", (data.t2[at], q[at])) for at in worst], fontsize=7.5, color=INK)
 
 
 def projection(canvas: Any, data: Projection) -> None:

@@ -86,9 +86,7 @@ class Stream(Output):
 
     def _release(self) -> None:
         if self._descriptor is None:
-            self._descriptor = (
-                sys.stdout.fileno() if self._path == STDOUT else os.open(self._path, os.O_WRONLY)
-            )
+            self._descriptor = sys.stdout.fileno() if self._path == STDOUT else os.open(self._path, os.O_WRONLY)
             self._held.seek(0)
             while data := self._held.read(_HELD_BYTES) + self._held.readline():
                 self._send(memoryview(data))

@@ -61,7 +61,7 @@ def aligned(text: str, width: int, right: bool) -> str:
 
 def wrapped(text: str, width: int) -> list[str]:
     lines = [""]
-    for word in (part for word in text.split(" ") for part in _chopped(word, width)):
+    for word in (part for whole in text.split(" ") for part in _chopped(whole, width)):
         if lines[-1] and width_of(lines[-1]) + 1 + width_of(word) > width:
             lines.append("")
         lines[-1] += f" {word}" if lines[-1] else word

@@ -45,7 +45,7 @@ def scree_lines(scree: Scree, digits: int, look: Look) -> list[str]:
         lines.append(f"{at + 1:>{left}}  {value:>{middle}}  {look.accent(bar) if at < scree.k else bar}")
         lines += [margin + cut] * (at + 1 == scree.k < len(scree.values))
     legend = f"{scree.label}s" + f", {len(shown)} of {len(scree.values):,}" * (len(shown) < len(scree.values))
-    return [*lines, legend + (f"; {marker} marks the noise line ({scree.noise_label})." if noise else ".")]
+    return [*lines, legend + (f"; {marker} marks the {scree.noise_label}." if noise else ".")]
 
 
 def scatter_text(points: Points) -> str:
@@ -68,9 +68,7 @@ def scatter_text(points: Points) -> str:
     low, high = f"{x.min():.3g}", f"{x.max():.3g}"
     lines += [f"{'':>10} +{'-' * _COLUMNS}", f"{'':>12}{low}{high:>{_COLUMNS - len(low)}}"]
     lines.append(f"{'':>12}{points.axis_labels[0]:^{_COLUMNS}}".rstrip())
-    names = [
-        f"{symbol} {shortened(printable(name), 30)}" for symbol, name in zip(_SYMBOLS, points.class_names)
-    ]
+    names = [f"{symbol} {shortened(printable(name), 30)}" for symbol, name in zip(_SYMBOLS, points.class_names)]
     names += ["? the other classes"] * (len(points.class_names) > len(_SYMBOLS))
     names += [f"{_NO_CLASS} no class"] * bool(names and (classes < 0).any())
     for note in (names and f"{printable(points.target)}: {', '.join(names)}", points.note):

@@ -15,7 +15,7 @@ _WIDEST_NAME, _WIDEST_HEADING = 32, 20
 
 
 def report_text(sections: Sequence[Section], digits: int, look: Look) -> str:
-    lines = []
+    lines: list[str] = []
     for section in sections:
         lines += map(look.bold, wrapped(printable(section.heading), WIDTH))
         for before, part in zip([None, *section.parts], section.parts):
@@ -45,10 +45,7 @@ def _grid_lines(grid: Grid, digits: int, look: Look) -> Iterator[str]:
         yield from [""] * bool(number)
 
         def padded(texts: Sequence[str], columns: list[int] = columns) -> list[str]:
-            return [
-                aligned(texts[at], widths[at], at > 0 and not (grid.prose and at == columns[-1]))
-                for at in columns
-            ]
+            return [aligned(texts[at], widths[at], at > 0 and not (grid.prose and at == columns[-1])) for at in columns]
 
         yield _GAP.join(padded(header))
         yield _GAP.join(look.sign("─", "-") * widths[at] for at in columns)
@@ -63,10 +60,7 @@ def _side_by_side(widths: Sequence[int]) -> list[list[int]]:
     """Columns that do not fit continue below, beside the rows' names again."""
     groups = [[0]]
     for at in range(1, len(widths)):
-        if (
-            len(groups[-1]) > 1
-            and sum(widths[other] + len(_GAP) for other in groups[-1]) + widths[at] > _ROOM
-        ):
+        if len(groups[-1]) > 1 and sum(widths[other] + len(_GAP) for other in groups[-1]) + widths[at] > _ROOM:
             groups.append([0])
         groups[-1].append(at)
     return groups

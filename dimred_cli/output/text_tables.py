@@ -50,9 +50,7 @@ class TextFormat:
     def _cells(self, columns: Sequence[Values]) -> list[pa.Array]:
         # All floats are converted in one call, since a table can have thousands of columns.
         floats = [
-            at
-            for at, column in enumerate(columns)
-            if isinstance(column, np.ndarray) and column.dtype.kind == "f"
+            at for at, column in enumerate(columns) if isinstance(column, np.ndarray) and column.dtype.kind == "f"
         ]
         length = len(columns[0])
         text = to_arrow(np.concatenate([columns[at] for at in floats])).cast(pa.string()) if floats else None
@@ -68,11 +66,7 @@ class TextFormat:
         if pa.types.is_floating(column.type):
             return as_text(pc.if_else(pc.is_finite(column), column, pa.nulls(len(column), column.type)))
         text = as_text(column)
-        bare = (
-            pa.types.is_integer(column.type)
-            or pa.types.is_boolean(column.type)
-            or pa.types.is_decimal(column.type)
-        )
+        bare = pa.types.is_integer(column.type) or pa.types.is_boolean(column.type) or pa.types.is_decimal(column.type)
         if bare or not pc.any(pc.match_substring_regex(text, self.unsafe)).as_py():
             return text
         distinct, codes = factorized(text)
@@ -111,8 +105,6 @@ def _no_header(names: Sequence[str]) -> str:
 TEXT_FORMATS = {
     "csv": _delimited(","),
     "tsv": _delimited("\t"),
-    "jsonl": TextFormat(
-        partial(json.dumps, ensure_ascii=False), "", ",", _no_header, "{", "}\n", "null", keyed=True
-    ),
+    "jsonl": TextFormat(partial(json.dumps, ensure_ascii=False), "", ",", _no_header, "{", "}\n", "null", keyed=True),
     "markdown": TextFormat(_markdown_cell, r"[^0-9A-Za-z .-]", " | ", _markdown_header, "| ", " |\n"),
 }

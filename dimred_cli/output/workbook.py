@@ -31,13 +31,9 @@ class Sheet(Writer):
         self.blocks.append(encoded)
         self.rows += len(encoded)
         if self.rows >= _MOST_ROWS:
-            raise DataError(
-                f"The {self.name} table has more rows than a sheet holds ({_MOST_ROWS:,}). {_REMEDY}"
-            )
+            raise DataError(f"The {self.name} table has more rows than a sheet holds ({_MOST_ROWS:,}). {_REMEDY}")
         if len(encoded.names) > _MOST_COLUMNS:
-            raise DataError(
-                f"The {self.name} table has more columns than a sheet holds ({_MOST_COLUMNS:,}). {_REMEDY}"
-            )
+            raise DataError(f"The {self.name} table has more columns than a sheet holds ({_MOST_COLUMNS:,}). {_REMEDY}")
         require_memory(4 * self.rows * len(encoded.names), f"The {self.name} sheet", _REMEDY)
 
 
@@ -82,9 +78,7 @@ def _fill(page: Any, sheet: Sheet, bold: Any) -> None:
 
 def _write_text(page: Any, row: int, column: int, text: str, *style: Any) -> None:
     if len(text) > _LONGEST_TEXT:
-        raise DataError(
-            f"{quoted(text)} is longer than a cell holds ({_LONGEST_TEXT:,} characters). {_REMEDY}"
-        )
+        raise DataError(f"{quoted(text)} is longer than a cell holds ({_LONGEST_TEXT:,} characters). {_REMEDY}")
     if text.startswith("<r>") and text.endswith("</r>"):
         # The library takes such a string for its own markup, unless it comes in parts.
         page.write_rich_string(row, column, text[0], text[1], text[2:], *style)

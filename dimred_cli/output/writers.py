@@ -36,9 +36,7 @@ def _rounded_first(encode: Callable[[Table], Any], digits: int | None, table: Ta
 
 
 class TextWriter(Writer):
-    def __init__(
-        self, style: TextFormat, output: Output, digits: int | None, compression: str | None
-    ) -> None:
+    def __init__(self, style: TextFormat, output: Output, digits: int | None, compression: str | None) -> None:
         super().__init__(style.encode, digits)
         self._output, self._compression = output, compression
         self._stream: Any = None
@@ -46,9 +44,7 @@ class TextWriter(Writer):
     def write(self, encoded: tuple[bytes, pa.Buffer]) -> None:
         if self._stream is None:
             self._stream = (
-                pa.CompressedOutputStream(self._output, self._compression)
-                if self._compression
-                else self._output
+                pa.CompressedOutputStream(self._output, self._compression) if self._compression else self._output
             )
             self._stream.write(encoded[0])
         self._stream.write(encoded[1])
@@ -62,11 +58,7 @@ class ArrowWriter(Writer):
     """Blocks are gathered into groups large enough for the file to read well."""
 
     def __init__(
-        self,
-        open_file: Callable[[Output, pa.Schema], Any],
-        output: Output,
-        digits: int | None,
-        compression: str | None,
+        self, open_file: Callable[[Output, pa.Schema], Any], output: Output, digits: int | None, compression: str | None
     ) -> None:
         super().__init__(Table.to_arrow, digits)
         self._open, self._output = open_file, output

@@ -55,8 +55,7 @@ class Request:
 
     def within(self, names: set[str]) -> "Request":
         numbers, texts, labels = (
-            tuple(name for name in group if name in names)
-            for group in (self.numbers, self.texts, self.labels)
+            tuple(name for name in group if name in names) for group in (self.numbers, self.texts, self.labels)
         )
         return replace(self, numbers=numbers, texts=texts, labels=labels)
 
@@ -134,9 +133,7 @@ def open_file(path: str) -> BinaryIO:
     try:
         return open(path, "rb")
     except OSError as error:
-        raise DataError(
-            f"Cannot read {path}: {reason_of(error)}. Check the path and its permissions."
-        ) from None
+        raise DataError(f"Cannot read {path}: {reason_of(error)}. Check the path and its permissions.") from None
 
 
 class Source(ABC):
@@ -177,8 +174,4 @@ def column_names(header: Sequence[str], where: str, remedy: str = "Rename one of
 
 def is_identifier(name: str) -> bool:
     lower = name.lower()
-    return (
-        lower in ("", "id")
-        or lower.endswith("_id")
-        or (lower.startswith("unnamed: ") and lower[9:].isdigit())
-    )
+    return lower in ("", "id") or lower.endswith("_id") or (lower.startswith("unnamed: ") and lower[9:].isdigit())

@@ -30,9 +30,7 @@ class GroupedFile:
         """The schema, and the rows in each group."""
 
     @abstractmethod
-    def batches(
-        self, groups: range, columns: list[int], rows: int, threaded: bool
-    ) -> Iterator[pa.RecordBatch]: ...
+    def batches(self, groups: range, columns: list[int], rows: int, threaded: bool) -> Iterator[pa.RecordBatch]: ...
 
     @contextmanager
     def opened(self) -> Iterator[pa.NativeFile]:
@@ -62,9 +60,7 @@ class Parquet(GroupedFile):
         metadata, schema = self._footer()
         return schema, [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
 
-    def batches(
-        self, groups: range, columns: list[int], rows: int, threaded: bool
-    ) -> Iterator[pa.RecordBatch]:
+    def batches(self, groups: range, columns: list[int], rows: int, threaded: bool) -> Iterator[pa.RecordBatch]:
         import pyarrow.parquet as pq
 
         metadata, schema = self._footer()
@@ -84,9 +80,7 @@ class Feather(GroupedFile):
             reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=[0]))
             return schema, [len(reader.get_batch(group)) for group in range(reader.num_record_batches)]
 
-    def batches(
-        self, groups: range, columns: list[int], rows: int, threaded: bool
-    ) -> Iterator[pa.RecordBatch]:
+    def batches(self, groups: range, columns: list[int], rows: int, threaded: bool) -> Iterator[pa.RecordBatch]:
         stored = {at: order for order, at in enumerate(sorted(columns))}
         with self.opened() as file:
             options = pa.ipc.IpcReadOptions(included_fields=list(stored), use_threads=threaded)
@@ -109,11 +103,7 @@ class Groups(Piece):
     def read(self, threaded: bool = False) -> Iterator[Raw]:
         first, end = self.first_row, self.first_row + self.size
         for batch in self.file.batches(self.groups, list(self.columns.values()), self.block_rows, threaded):
-            table = (
-                pa.Table.from_batches([batch])
-                .rename_columns(list(self.columns))
-                .slice(0, max(0, end - first))
-            )
+            table = pa.Table.from_batches([batch]).rename_columns(list(self.columns)).slice(0, max(0, end - first))
             yield Raw(table, partial(row_place, self.file.name, first), self.style)
             first += len(batch)
 

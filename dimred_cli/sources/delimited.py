@@ -62,9 +62,7 @@ class Chunk(TextPiece):
 
     def extended(self, following: Piece) -> Piece:
         assert isinstance(following, Chunk)
-        return replace(
-            self, text=self.text + following.text, size=self.size + following.size, last=following.last
-        )
+        return replace(self, text=self.text + following.text, size=self.size + following.size, last=following.last)
 
 
 class DelimitedSource(Source):

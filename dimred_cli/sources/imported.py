@@ -39,11 +39,7 @@ def open_workbook(path: str, options: InputOptions) -> Source:
     require_extra("formats", "python_calamine", f"Reading {path}")
     import pandas as pd
 
-    with (
-        _reading(path, "a workbook", 5),
-        open(path, "rb") as file,
-        pd.ExcelFile(file, engine="calamine") as book,
-    ):
+    with _reading(path, "a workbook", 5), open(path, "rb") as file, pd.ExcelFile(file, engine="calamine") as book:
         sheets = book.sheet_names
         sheet = _chosen_sheet(sheets, options.sheet, path)
         cells = book.parse(sheet, header=None, dtype=object, na_filter=False).to_numpy().tolist()
@@ -88,7 +84,5 @@ def frame_to_table(frame: Any) -> pa.Table:
         try:
             columns.append(pa.array(series, from_pandas=True))
         except (pa.ArrowException, OverflowError):
-            columns.append(
-                strings([None if gap else str(value) for value, gap in zip(series, series.isna())])
-            )
+            columns.append(strings([None if gap else str(value) for value, gap in zip(series, series.isna())]))
     return pa.Table.from_arrays(columns, [str(name) for name in frame.columns])

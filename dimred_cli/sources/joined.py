@@ -34,9 +34,7 @@ class JoinedSource(Source):
         self._key = data.columns[0].name
         added = [replace(column, aside="from --labels") for column in labels.columns[1:]]
         if not added:
-            raise DataError(
-                f"{labels.name} has only one column. --labels needs identifiers, then the columns to add."
-            )
+            raise DataError(f"{labels.name} has only one column. --labels needs identifiers, then the columns to add.")
         if shared := {column.name for column in added} & {column.name for column in data.columns}:
             raise DataError(
                 f"{labels.name} and {data.name} both have {named(sorted(shared))}. Rename it in one of them."
@@ -57,18 +55,14 @@ class JoinedSource(Source):
 
         listed = [key for keys in self._keys_of(labels) for key in keys]
         if repeated := [key for key, count in Counter(listed).items() if key and count > 1]:
-            raise DataError(
-                f"{labels.name} lists {named(repeated)} more than once. Keep one row for each identifier."
-            )
+            raise DataError(f"{labels.name} lists {named(repeated)} more than once. Keep one row for each identifier.")
         self._rows = {key: row for row, key in enumerate(listed) if key}
         self._check_matches()
 
     def _keys_of(self, source: Source) -> Iterator[list[str]]:
         first = source.columns[0].name
         local = Engine(self._engine.threads, self._engine.progress)
-        return scan(
-            source, Request(texts=(first,)), lambda block: _keys(block.texts[first]), local, "Matching"
-        )
+        return scan(source, Request(texts=(first,)), lambda block: _keys(block.texts[first]), local, "Matching")
 
     def _check_matches(self) -> None:
         seen: Counter[str] = Counter()
@@ -81,18 +75,15 @@ class JoinedSource(Source):
         labels = self._labels.name
         if not seen:
             raise DataError(
-                f"No identifier in the first column of {self.name} ({named(strangers, 5)}) is in the first column of "
-                f"{labels} ({named(self._rows, 3)}). Make them agree, or check whether --transpose is needed."
+                f"No identifier in the first column of {self.name} ({named(strangers, 5)}) is in the first "
+                f"column of {labels} ({named(self._rows, 3)}). Make them agree, or check whether "
+                "--transpose is needed."
             )
         if unmatched:
-            message = (
-                f"{labels} has no entry for {counted(unmatched, 'row')} of data, such as {named(strangers)}."
-            )
+            message = f"{labels} has no entry for {counted(unmatched, 'row')} of data, such as {named(strangers)}."
             self.notices.append(Notice("unmatched-labels", message))
         if unused := [key for key in self._rows if key not in seen]:
-            self.notices.append(
-                Notice("unmatched-labels", f"{labels} lists {named(unused)}, which the data lacks.")
-            )
+            self.notices.append(Notice("unmatched-labels", f"{labels} lists {named(unused)}, which the data lacks."))
         if repeated := [key for key, count in seen.items() if count > 1]:
             message = f"{self.name} has more than one row for {named(repeated)}; each got the same labels."
             self.notices.append(Notice("duplicate-identifiers", message))
@@ -115,18 +106,12 @@ class JoinedSource(Source):
 
 
 def _joined(
-    key: str,
-    rows: Mapping[str, int],
-    columns: Mapping[str, pa.Array],
-    labels: Mapping[str, pa.Array],
-    raw: Raw,
+    key: str, rows: Mapping[str, int], columns: Mapping[str, pa.Array], labels: Mapping[str, pa.Array], raw: Raw
 ) -> Raw:
     found = np.array([rows.get(text, -1) for text in _keys(raw.table[key].combine_chunks())], dtype=np.int64)
     positions, table = to_arrow(found, found >= 0), raw.table
     for name, column in columns.items():
         table = table.append_column(name, column.take(positions))
     return replace(
-        raw,
-        table=table,
-        labels={**raw.labels, **{name: array.take(positions) for name, array in labels.items()}},
+        raw, table=table, labels={**raw.labels, **{name: array.take(positions) for name, array in labels.items()}}
     )

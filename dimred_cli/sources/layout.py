@@ -17,13 +17,7 @@ from dimred_cli.sources.records import Dialect, Record, invalid_line, is_comment
 from dimred_cli.sources.sampling import Judged, judge, sample_rows, style_from
 
 # In order of precedence. Spaces also occur inside fields, so they need stronger evidence.
-_DELIMITERS = {
-    "\t": ("tabs", 1),
-    ",": ("commas", 1),
-    ";": ("semicolons", 1),
-    "|": ("bars", 1),
-    " ": ("spaces", 0.5),
-}
+_DELIMITERS = {"\t": ("tabs", 1), ",": ("commas", 1), ";": ("semicolons", 1), "|": ("bars", 1), " ": ("spaces", 0.5)}
 _MOST_UNITS_ROWS = 3
 
 
@@ -77,13 +71,7 @@ def detect_layout(head: bytes, whole: bool, name: str, unit: str, options: Input
     if header and options.skip_rows is None and finder.looks_like_data(header):
         comment = raw[first - 1].lstrip(b"# ") if first and header is records[0] else b""
         header = finder.header_instead(header, _sample(dialect, comment, first - 1))
-    rows = (
-        finder.below(header)
-        if header
-        else records
-        if options.skip_rows is not None
-        else finder.without_titles()
-    )
+    rows = finder.below(header) if header else records if options.skip_rows is not None else finder.without_titles()
     units = finder.units_rows(rows) if header and not options.transpose else []
     rows = rows[len(units) :]
     if not rows:
@@ -106,9 +94,7 @@ def detect_layout(head: bytes, whole: bool, name: str, unit: str, options: Input
 
     if skipped := (header or rows[0]).start:
         notes.append(f"{counted(skipped, unit)} above the {'header' if header else 'data'} skipped")
-    notes += [
-        f"{unit} {row.start + 1} ({listing(filter(None, row.fields), 3)}) skipped as units" for row in units
-    ]
+    notes += [f"{unit} {row.start + 1} ({listing(filter(None, row.fields), 3)}) skipped as units" for row in units]
     if delimiter != "," and width > 1 and unit == "line":
         notes.insert(0, f"fields separated by {_DELIMITERS.get(delimiter, (quoted(delimiter),))[0]}")
 
@@ -150,9 +136,7 @@ def squared_off(text: bytes, delimiter: str | None) -> bytes:
     fields = [records[0].fields if (records := _sample(dialect, line, 0)) else [] for line in lines]
     filler = f"{dialect.delimiter}NA".encode()
     return b"".join(
-        line
-        + filler * (len(fields[-1]) - len(own)) * (len(own) > 0 and bool(is_number_like(own[-1].strip())))
-        + b"\n"
+        line + filler * (len(fields[-1]) - len(own)) * (len(own) > 0 and bool(is_number_like(own[-1].strip()))) + b"\n"
         for line, own in zip(lines, fields)
     )
 
@@ -176,19 +160,13 @@ def _first_full_line(body: bytes, delimiter: str) -> bytes:
 def _usual_width(records: list[Record]) -> int:
     """Weighted by fields, so that a few rows of data outvote many short lines of preamble."""
     widths = Counter(len(record.fields) for record in records[1:] or records)
-    return max(
-        widths, key=lambda width: (widths[width] * min(width, 4), width == len(records[0].fields), width)
-    )
+    return max(widths, key=lambda width: (widths[width] * min(width, 4), width == len(records[0].fields), width))
 
 
 def _likeliest_delimiter(body: bytes) -> str:
     """The one that cuts the lines evenly and leaves the most numbers."""
     lines = [line.strip().decode() for line in body.splitlines()[:100] if line.strip()]
-    if (
-        "," not in lines[0]
-        and all(is_number_like(line) for line in lines[1:])
-        and not is_number_like(lines[0])
-    ):
+    if "," not in lines[0] and all(is_number_like(line) for line in lines[1:]) and not is_number_like(lines[0]):
         # One column, in which any comma is a decimal mark.
         return "\t" if len(lines) > 1 or "\t" in lines[0] else ";" if ";" in lines[0] else ","
     scores = {",": 0.0}
@@ -209,11 +187,7 @@ def _aligned(header: Record, rows: list[Record], width: int) -> tuple[list[str],
     """The header's names, the fields in a row, and whether the rows begin with a name that the header lacks."""
     even = [row for row in rows if len(row.fields) == width]
     filled = max((row.filled_width for row in even), default=0)
-    if (
-        len(header.fields) == width - 1
-        and filled == width
-        and len({row.fields[0] for row in even}) == len(even)
-    ):
+    if len(header.fields) == width - 1 and filled == width and len({row.fields[0] for row in even}) == len(even):
         return ["", *header.fields], width, True
     if header.filled_width <= width and filled <= len(header.fields):
         return header.fields[: max(header.filled_width, filled)], width, False
@@ -247,9 +221,7 @@ class _HeaderFinder:
 
     def _sorted(self, cells: list[str]) -> tuple[list[str], list[str]]:
         filled = [text for cell in cells if (text := cell.strip()).lower() not in self.missing]
-        return [cell for cell in filled if is_number_like(cell)], [
-            cell for cell in filled if not is_number_like(cell)
-        ]
+        return [cell for cell in filled if is_number_like(cell)], [cell for cell in filled if not is_number_like(cell)]
 
     def _numbers_and_texts(self, record: Record) -> tuple[list[str], list[str]]:
         if record.filled_width > self.width or len(record.fields) < self.width - 1:
@@ -267,9 +239,7 @@ class _HeaderFinder:
     def _first_data_row(self) -> int:
         counts = [tuple(map(len, self._numbers_and_texts(record))) for record in self.records]
         full = (
-            row
-            for row, (numbers, texts) in enumerate(counts)
-            if numbers > texts and 2 * numbers > len(self.numeric)
+            row for row, (numbers, texts) in enumerate(counts) if numbers > texts and 2 * numbers > len(self.numeric)
         )
         sparse = (row for row, (numbers, _) in enumerate(counts) if numbers and row)
         return next(full, next(sparse, 0))
@@ -283,12 +253,7 @@ class _HeaderFinder:
             numbers, texts = self._numbers_and_texts(record)
             apart = record.stop < self.records[data].start - (data - row - 1)
             filled = sum(bool(field.strip()) for field in record.fields[1:])
-            return (
-                len(numbers) + len(texts) if texts else 0,
-                filled,
-                len(record.fields) == self.width,
-                not apart,
-            )
+            return (len(numbers) + len(texts) if texts else 0, filled, len(record.fields) == self.width, not apart)
 
         best = max(range(data), key=merit, default=data)
         enough = best < data and merit(best)[0] > 0 and 2 * merit(best)[0] >= len(self.numeric) - 1

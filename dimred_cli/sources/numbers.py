@@ -13,7 +13,10 @@ from dimred_cli.core.errors import DataError
 from dimred_cli.core.words import quoted
 
 MISSING = ("", "NA", "N/A", "NaN", "null", "None", ".", "#N/A")
-TOTAL_LABEL = r"(?:grand |sub[ -]?)?(?:totals?|totale|totaal|sum|summe|gesamt|합\s*계|총\s*계|소\s*계|총합계?|계|合計|合计|總計|总计|小計|小计)\s*:?"
+TOTAL_LABEL = (
+    r"(?:grand |sub[ -]?)?(?:totals?|totale|totaal|sum|summe|gesamt"
+    r"|합\s*계|총\s*계|소\s*계|총합계?|계|合計|合计|總計|总计|小計|小计)\s*:?"
+)
 
 _OTHER_MARK = {".": ",", ",": "."}
 _SPACES = " \u00a0\u202f\u2009"
@@ -39,9 +42,7 @@ def _unsigned(decimal: str, thousands: str | None = None) -> str:
 
 NUMBER_LIKE = rf"{_SIGN_AND_UNIT}(?:{_unsigned('.')}|{_unsigned(',')}|(?i:inf|infinity)|∞){_SIGN_AND_UNIT}"
 is_number_like = re.compile(NUMBER_LIKE).fullmatch
-_READS_WITH = {
-    mark: re.compile(f"{_SIGN_AND_UNIT}{_unsigned(mark)}{_SIGN_AND_UNIT}").fullmatch for mark in ".,"
-}
+_READS_WITH = {mark: re.compile(f"{_SIGN_AND_UNIT}{_unsigned(mark)}{_SIGN_AND_UNIT}").fullmatch for mark in ".,"}
 
 
 @dataclass(frozen=True)
@@ -87,9 +88,7 @@ def unit_of(cells: Iterable[str]) -> str | None:
 
 def not_a_number(place: str, column: str, value: str) -> DataError:
     value = value.strip()
-    remedy = (
-        f"Correct it, add --na {quoted(value)} if it means missing, or leave the column out with --exclude."
-    )
+    remedy = f"Correct it, add --na {quoted(value)} if it means missing, or leave the column out with --exclude."
     if re.fullmatch(TOTAL_LABEL, value, re.IGNORECASE):
         remedy = "This looks like a totals row: leave it out with --skip-footer."
     elif value.lstrip("\ufeff") == column:
@@ -100,9 +99,7 @@ def not_a_number(place: str, column: str, value: str) -> DataError:
     return DataError(f"{place}, column {quoted(column)}: {quoted(value)} is not a {finite}number. {remedy}")
 
 
-def parse_numbers(
-    columns: Mapping[str, pa.Array], style: NumberStyle, place: Callable[[int, str], str]
-) -> Array:
+def parse_numbers(columns: Mapping[str, pa.Array], style: NumberStyle, place: Callable[[int, str], str]) -> Array:
     """Text columns as a matrix. They are converted as one long array, since each call has a cost."""
     import pyarrow.compute as pc
 
@@ -127,9 +124,7 @@ def parse_numbers(
         # A bare 45 among percentages could be 45% or 4,500%.
         if (faulty := (found != expected) & present if unit == "%" else found & ~expected).any():
             refuse(faulty)
-        text = pc.utf8_trim_whitespace(
-            pc.replace_substring_regex(text, f"[{_SPACES}]*[{unit}][{_SPACES}]*", "")
-        )
+        text = pc.utf8_trim_whitespace(pc.replace_substring_regex(text, f"[{_SPACES}]*[{unit}][{_SPACES}]*", ""))
 
     values = _cast(text) if (style.decimal or style.presumed.get(".")) == "." else None
     if values is None:
@@ -165,8 +160,6 @@ def _cast(text: pa.Array) -> Array | None:
 
 def count_numbers(distinct: pa.Array, counts: Array, na: Sequence[str]) -> Array:
     """How many of the cells with these values look like numbers, and how many are filled."""
-    spellings = (
-        re.sub(r"([][.^$*+?(){}|\\])", r"\\\1", text) for text in sorted(NumberStyle(na=tuple(na)).missing)
-    )
+    spellings = (re.sub(r"([][.^$*+?(){}|\\])", r"\\\1", text) for text in sorted(NumberStyle(na=tuple(na)).missing))
     filled = ~matching(distinct, "|".join(spellings))
     return np.array([counts[filled & matching(distinct, NUMBER_LIKE)].sum(), counts[filled].sum()])

@@ -34,9 +34,7 @@ def _open_text(path: str, options: InputOptions) -> Source:
     if isinstance(options, MatrixOptions) and options.matrix:
         text, whole = stream.head(MAX_MATRIX_SIDE)
         if not whole:
-            raise DataError(
-                f"{stream.name} is too long for a matrix. If it holds rows of data, leave out --matrix."
-            )
+            raise DataError(f"{stream.name} is too long for a matrix. If it holds rows of data, leave out --matrix.")
         stream = TextStream(stream.name, partial(io.BytesIO, squared_off(text, options.delimiter)))
     return DelimitedSource(stream, options)
 
@@ -54,12 +52,7 @@ FORMATS: dict[str, Callable[[str, InputOptions], Source]] = {
     **{name: partial(open_statistics_file, name) for name in ("sav", "dta", "sas7bdat")},
 }
 # A .tsv file is inspected like any other text, since its name is often wrong.
-_EXTENSIONS = {name: name for name in FORMATS} | {
-    "tsv": "csv",
-    "pq": "parquet",
-    "arrow": "feather",
-    "xlsm": "xlsx",
-}
+_EXTENSIONS = {name: name for name in FORMATS} | {"tsv": "csv", "pq": "parquet", "arrow": "feather", "xlsm": "xlsx"}
 
 
 def format_of(path: str, options: InputOptions) -> str:
@@ -67,9 +60,7 @@ def format_of(path: str, options: InputOptions) -> str:
 
 
 def open_input(data: Sequence[str] | pa.Table, options: InputOptions, engine: Engine) -> Source:
-    source = (
-        TableSource(data, "the data", options) if isinstance(data, pa.Table) else _open_paths(data, options)
-    )
+    source = TableSource(data, "the data", options) if isinstance(data, pa.Table) else _open_paths(data, options)
     if options.transpose:
         source = TransposedSource(source, options)
     if options.labels:
@@ -89,8 +80,7 @@ def _open_paths(paths: Sequence[str], options: InputOptions) -> Source:
     if len(parts) == 1 and not parts[0][1]:
         return parts[0][0]
     return CombinedSource(
-        f"{paths[0]} ({counted(len(parts), 'file')})" if len(paths) == 1 else counted(len(parts), "file"),
-        parts,
+        f"{paths[0]} ({counted(len(parts), 'file')})" if len(paths) == 1 else counted(len(parts), "file"), parts
     )
 
 
@@ -105,9 +95,7 @@ def _open_path(path: str, options: InputOptions) -> Source:
         raise DataError(f"{path} does not exist.{hint or ' Check the path.'}")
     kind = format_of(path, options)
     if kind not in ("csv", "tsv") and (not os.path.isfile(path) or split_extension(path)[1]):
-        raise UsageError(
-            f"{kind} input must be a plain file, not a pipe or a compressed file. Save it as one first."
-        )
+        raise UsageError(f"{kind} input must be a plain file, not a pipe or a compressed file. Save it as one first.")
     if options.sheet is not None and FORMATS[kind] is not open_workbook:
         raise UsageError(f"--sheet applies to workbooks, and {path} is read as {kind}.")
     return FORMATS[kind](path, options)
@@ -126,7 +114,5 @@ def _files_in(path: str) -> list[tuple[str, dict[str, str | None]]]:
             values = {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}
             found.append((str(file), values))
     if not found:
-        raise DataError(
-            f"The folder {path} holds no Parquet files. For other formats name the files, as in *.csv."
-        )
+        raise DataError(f"The folder {path} holds no Parquet files. For other formats name the files, as in *.csv.")
     return found

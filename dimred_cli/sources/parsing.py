@@ -30,8 +30,8 @@ def count_lines(data: bytes, newline: bytes) -> int:
 
 def encoding_error(place: str, encoding: str | None) -> DataError:
     return DataError(
-        f"{place} is not {encoding or 'UTF-8'} text. Say how it was saved, for example --encoding cp949 (Korean), "
-        "cp1252 (Western European) or utf-16; if it is not text at all, use --input-format."
+        f"{place} is not {encoding or 'UTF-8'} text. Say how it was saved, for example --encoding cp949 "
+        "(Korean), cp1252 (Western European) or utf-16; if it is not text at all, use --input-format."
     )
 
 
@@ -55,11 +55,7 @@ class Parser:
     @cached_property
     def typed(self) -> arrow_csv.ConvertOptions:
         style = self.layout.judged.style
-        direct = set(self.request.numbers) - {
-            *self.request.texts,
-            *self.request.labels,
-            *self.layout.judged.unusual,
-        }
+        direct = set(self.request.numbers) - {*self.request.texts, *self.request.labels, *self.layout.judged.unusual}
         nulls = {form for text in (*MISSING, *style.na) for form in (text, text.lower(), text.upper())}
         return self._converting(direct, null_values=sorted(nulls), decimal_point=style.decimal or ".")
 
@@ -69,26 +65,16 @@ class Parser:
 
     @cached_property
     def quoted_na(self) -> arrow_csv.ConvertOptions:
-        return self._converting(
-            set(), null_values=["NA"], strings_can_be_null=True, quoted_strings_can_be_null=False
-        )
+        return self._converting(set(), null_values=["NA"], strings_can_be_null=True, quoted_strings_can_be_null=False)
 
     def _converting(self, direct: set[str], **settings: object) -> arrow_csv.ConvertOptions:
-        types = {
-            field: pa.float64() if name in direct else pa.string() for name, field in self.fields.items()
-        }
+        types = {field: pa.float64() if name in direct else pa.string() for name, field in self.fields.items()}
         types |= dict.fromkeys(self.spare, pa.string())
-        return arrow_csv.ConvertOptions(
-            column_types=types, include_columns=list(types), check_utf8=False, **settings
-        )
+        return arrow_csv.ConvertOptions(column_types=types, include_columns=list(types), check_utf8=False, **settings)
 
     def read(self, data: bytes, converting: arrow_csv.ConvertOptions) -> pa.Table | None:
         quotes = b'"' in data
-        block = (
-            max(_BLOCK_BYTES, _BLOCK_ROWS * self.layout.row_bytes)
-            if converting is self.typed
-            else len(data) + 1
-        )
+        block = max(_BLOCK_BYTES, _BLOCK_ROWS * self.layout.row_bytes) if converting is self.typed else len(data) + 1
         try:
             return arrow_csv.read_csv(
                 pa.py_buffer(data),
@@ -98,9 +84,7 @@ class Parser:
                     block_size=int(min(block, len(data) + 1)),
                 ),
                 arrow_csv.ParseOptions(
-                    delimiter=self.layout.dialect.separator,
-                    quote_char=quotes and '"',
-                    newlines_in_values=quotes,
+                    delimiter=self.layout.dialect.separator, quote_char=quotes and '"', newlines_in_values=quotes
                 ),
                 converting,
             )
@@ -148,9 +132,7 @@ class TextPiece(Piece):
                 return
             table = parser.table(data)
         if table is None:
-            raise DataError(
-                f"{self._line(0)} and the lines after it cannot be read as a table. Check their quotes."
-            )
+            raise DataError(f"{self._line(0)} and the lines after it cannot be read as a table. Check their quotes.")
         table = table.select(range(len(parser.fields))).rename_columns(list(parser.fields))
         if layout.dialect.padded:
             table = _trimmed(table)
@@ -171,9 +153,7 @@ class TextPiece(Piece):
         return f"{self.parser.layout.name}, {self.parser.layout.unit} {self.first_line() + offset}"
 
     def _is_data(self, record: Record) -> bool:
-        comment = (
-            len(record.fields) != self.parser.layout.width and record.fields and is_comment(record.fields[0])
-        )
+        comment = len(record.fields) != self.parser.layout.width and record.fields and is_comment(record.fields[0])
         return not (record.blank or comment)
 
     def _is_regular(self, data: bytes, table: pa.Table) -> bool:
@@ -190,8 +170,7 @@ class TextPiece(Piece):
             return False
         # A blank row leaves a null in every numeric column, so most pieces need no search.
         if any(
-            pa.types.is_floating(field.type) and not table[at].null_count
-            for at, field in zip(range(50), table.schema)
+            pa.types.is_floating(field.type) and not table[at].null_count for at, field in zip(range(50), table.schema)
         ):
             return True
         blank = rb'[ \t"' + re.escape(layout.dialect.separator.encode()) + rb"]++(?:[\r\n]|\Z)"
@@ -235,7 +214,5 @@ class TextPiece(Piece):
 def _trimmed(table: pa.Table) -> pa.Table:
     import pyarrow.compute as pc
 
-    columns = [
-        pc.utf8_trim(column, " ") if column.type == pa.string() else column for column in table.columns
-    ]
+    columns = [pc.utf8_trim(column, " ") if column.type == pa.string() else column for column in table.columns]
     return pa.Table.from_arrays(columns, table.column_names)

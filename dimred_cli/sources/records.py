@@ -58,9 +58,7 @@ class Dialect:
                 return b"".join(separator.join(line.split()) + b"\n" for line in data.splitlines())
             return _SPACED.sub(lambda found: found[1] or (b"" if found[2] else separator), data)
         if self.padded and b' "' in data:
-            return re.sub(
-                rb"(?<![^" + re.escape(separator) + rb"\r\n]) *+(" + _QUOTED + rb") *+", rb"\1", data
-            )
+            return re.sub(rb"(?<![^" + re.escape(separator) + rb"\r\n]) *+(" + _QUOTED + rb") *+", rb"\1", data)
         return data
 
     def lines(self, tidy: bytes) -> list[str]:

@@ -42,10 +42,7 @@ class Judged:
 
 
 def judge(
-    sample: Mapping[str, Sequence[str | None]],
-    style: NumberStyle,
-    whole: bool,
-    place: Callable[[int, str], str],
+    sample: Mapping[str, Sequence[str | None]], style: NumberStyle, whole: bool, place: Callable[[int, str], str]
 ) -> Judged:
     """`whole` says that the sample is every row."""
     missing = style.missing

@@ -24,11 +24,7 @@ def scan(
     # Text, parsed columns and the matrix are alive together: about 50 bytes for each cell.
     bytes_each = 50 * max(PIECE_CELLS, request.rows_per_piece(len(source.columns)) * len(source.columns))
     scattered: Any = engine.scatter(task, source.pieces(request), bytes_each)
-    with (
-        engine.progress(label, source.size) as advance,
-        closing(scattered) as futures,
-        ExitStack() as retries,
-    ):
+    with engine.progress(label, source.size) as advance, closing(scattered) as futures, ExitStack() as retries:
         for piece, future in futures:
             while True:
                 try:

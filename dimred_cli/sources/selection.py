@@ -73,9 +73,7 @@ class Selector:
 
     def _no_match(self, item: str, flag: str) -> UsageError:
         ends = [end for end in item.split(":") if end and end.strip().casefold() not in self._folded]
-        hint = (
-            suggestion(ends[0] if ends else item, self._names) or f" The columns are {named(self._names, 8)}."
-        )
+        hint = suggestion(ends[0] if ends else item, self._names) or f" The columns are {named(self._names, 8)}."
         return UsageError(f"{flag}: no column matches {quoted(item)}.{hint}")
 
 

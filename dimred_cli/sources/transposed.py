@@ -24,9 +24,7 @@ class TransposedSource(TableSource):
     def __init__(self, inner: Source, options: InputOptions) -> None:
         heading, *others = inner.columns
         annotations = [
-            column.name
-            for column in others
-            if column.kind not in ("number", "unknown") or column.aside == "partition"
+            column.name for column in others if column.kind not in ("number", "unknown") or column.aside == "partition"
         ]
         self._samples = samples = [column.name for column in others if column.name not in set(annotations)]
         if not samples:
@@ -47,9 +45,7 @@ class TransposedSource(TableSource):
                 raise DataError(
                     f"{inner.name} has over {MAX_COLUMNS:,} rows, the limit on variables. Is --transpose meant?"
                 )
-            require_memory(
-                6 * rows * len(samples), "--transpose", "Save the table with observations in rows."
-            )
+            require_memory(6 * rows * len(samples), "--transpose", "Save the table with observations in rows.")
         if not rows:
             raise DataError(f"{inner.name} has no rows.")
 
@@ -58,8 +54,8 @@ class TransposedSource(TableSource):
         for row, name in enumerate(names):
             if (earlier := self._rows_by_name.setdefault(name, row)) != row:
                 raise DataError(
-                    f"{self._original_place(earlier)} and {self._original_place(row)} are both named {quoted(name)}. "
-                    "Under --transpose each row is a variable: rename or combine them."
+                    f"{self._original_place(earlier)} and {self._original_place(row)} are both named "
+                    f"{quoted(name)}. Under --transpose each row is a variable: rename or combine them."
                 )
         cells = pa.concat_arrays(
             [block[at].cast(pa.large_string()) for at in range(1, len(samples) + 1) for block in blocks]
@@ -72,10 +68,7 @@ class TransposedSource(TableSource):
         as_read = replace(options, skip_footer=0, decimal=options.decimal or style.decimal)
         super().__init__(table, inner.name, as_read)
         self.style = replace(self.style, presumed=style.presumed)
-        self.notes = [
-            *dict.fromkeys([*inner.notes, *self.notes]),
-            "transposed, so that each row is a variable",
-        ]
+        self.notes = [*dict.fromkeys([*inner.notes, *self.notes]), "transposed, so that each row is a variable"]
         if annotations:
             self.notes.append(f"{named(annotations, 3)} skipped as not numeric")
         self.notices = inner.notices

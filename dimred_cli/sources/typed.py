@@ -45,33 +45,26 @@ class TypedSource(Source):
         # The position in the stored schema of each column, whose name may have been tidied.
         self.positions: dict[str, int] = {}
 
-    def describe(
-        self, schema: pa.Schema, rows: int, head: Callable[[list[int], int], pa.Table], place: Place
-    ) -> None:
+    def describe(self, schema: pa.Schema, rows: int, head: Callable[[list[int], int], pa.Table], place: Place) -> None:
         """`head` gives the first rows of some columns. Text columns are judged as a CSV file's would be."""
         names = column_names(schema.names, self.name)
         self.positions = {name: at for at, name in enumerate(names)}
         self.size = self.estimated_rows = self.rows = rows
         index = (schema.pandas_metadata or {}).get("index_columns", []) if schema.metadata else []
         kinds = {
-            kind: next(
-                (word for word, tests in _KINDS.items() if any(test(kind) for test in tests)), "nested"
-            )
+            kind: next((word for word, tests in _KINDS.items() if any(test(kind) for test in tests)), "nested")
             for kind in set(schema.types)
         }
         self.columns = [
-            Column(
-                name,
-                kinds[kind],
-                _carried(kind),
-                "identifier" if is_identifier(name) or name in index else None,
-            )
+            Column(name, kinds[kind], _carried(kind), "identifier" if is_identifier(name) or name in index else None)
             for name, kind in zip(names, schema.types)
         ]
         written = [at for at, column in enumerate(self.columns) if column.kind == "written"]
         count = min(rows, sample_rows(len(written)))
         cells = [column.to_pylist() for column in head(written, count).columns] if written and count else []
-        sample = {names[at]: cells[order] if cells else [] for order, at in enumerate(written)}
+        sample: dict[str, list[str | None]] = {
+            names[at]: cells[order] if cells else [] for order, at in enumerate(written)
+        }
         judged = judge(sample, self.style, count == rows, place)
         self.style, self.notes = judged.style, self.notes + judged.notes
         for at, column in zip(written, judged.columns):
@@ -99,10 +92,7 @@ class TableSource(TypedSource):
         if not table.num_columns:
             raise DataError(f"{self.name} has no columns.")
         self.describe(
-            table.schema,
-            len(table),
-            lambda columns, rows: table.select(columns).slice(0, rows),
-            self._place(0),
+            table.schema, len(table), lambda columns, rows: table.select(columns).slice(0, rows), self._place(0)
         )
 
     def _place(self, first: int) -> Place:

@@ -27,9 +27,7 @@ def reconstruction_errors(training: Moments, held: Moments, standardize: bool, m
         leverage_left -= axis**2
         squares = np.einsum("ij,ij->j", residuals, residuals)
         # A variable that is a component by itself cannot be predicted from the others.
-        errors.append(
-            [squares.sum(), (squares / leverage_left**2).sum() if leverage_left.min() > 1e-12 else np.inf]
-        )
+        errors.append([squares.sum(), (squares / leverage_left**2).sum() if leverage_left.min() > 1e-12 else np.inf])
     return np.array(errors).T
 
 
@@ -58,9 +56,7 @@ class NestedClassifier:
     def of(cls, training: Moments, standardize: bool, most: int) -> "NestedClassifier":
         training = training.in_order(sorted(training.labels))
         classes = len(training.labels)
-        scale, axes, variances = _components(
-            training.covariance(), standardize, min(most, training.rows - classes)
-        )
+        scale, axes, variances = _components(training.covariance(), standardize, min(most, training.rows - classes))
         basis = axes / scale[:, None] / np.sqrt(variances)
         within = training.within.projected(basis).matrix / max(training.n - classes, 1e-9)
         # The ridge matters only for a score that separates the classes perfectly.

@@ -167,7 +167,5 @@ class LeaveOneOut:
         squares[rows, classes], along[rows, classes] = boost**2 * length, boost * length
         freedom = self.counts.sum() - len(self.counts) - 1 + alone
         priors = np.tile(self.counts if self.priors is None else self.priors, (len(values), 1))
-        priors[rows, classes] = (
-            priors[rows, classes] - 1 if self.priors is None else priors[rows, classes] * ~alone
-        )
+        priors[rows, classes] = priors[rows, classes] - 1 if self.priors is None else priors[rows, classes] * ~alone
         return posteriors(freedom[:, None] * (squares + (boost / remaining)[:, None] * along**2), priors)

@@ -102,16 +102,10 @@ def residual_point(matrix: Array, k: int, uniquenesses: Array) -> Point:
     return Point(float(gamma @ gamma / 2), noise, -(tail**2 @ gamma) * variances, hessian, variances**2)
 
 
-def _best_of_restarts(
-    search: Callable[[Array], Minimum], first: Array, low: float, seed: int | None
-) -> Minimum:
+def _best_of_restarts(search: Callable[[Array], Minimum], first: Array, low: float, seed: int | None) -> Minimum:
     """Local optima come with a uniqueness at its bound or with slow progress, so only then are other starts tried."""
     best = search(first)
-    if (
-        seed is None
-        or best.value < 1e-12
-        or (best.converged and best.steps <= 7 and best.position.min() > low)
-    ):
+    if seed is None or best.value < 1e-12 or (best.converged and best.steps <= 7 and best.position.min() > low):
         return best
     random = np.random.default_rng(seed)
     for attempt in range(int(np.clip(3e6 / len(first) ** 3, 3, 30))):
@@ -119,9 +113,7 @@ def _best_of_restarts(
         if attempt % 2:
             start[random.integers(len(first), size=2)] = 0.03
         other = search(start)
-        if other.value < best.value - 1e-9 or (
-            other.converged > best.converged and other.value < best.value + 1e-9
-        ):
+        if other.value < best.value - 1e-9 or (other.converged > best.converged and other.value < best.value + 1e-9):
             best = other
     return best
 
@@ -147,15 +139,11 @@ def _least_squares(matrix: Array, k: int, first: Array, seed: int | None) -> Ext
     loadings = _principal(matrix - np.diag(best.position * variances), k) / np.sqrt(variances)[:, None]
     # At the bound a row can overshoot; it is drawn back so that communality and uniqueness still add up to 1.
     loadings /= np.sqrt(((loadings**2).sum(axis=1) / (1 - LOWEST_UNIQUENESS)).clip(1))[:, None]
-    return Extraction(
-        loadings, (1 - (loadings**2).sum(axis=1)).clip(LOWEST_UNIQUENESS), best.steps, best.converged
-    )
+    return Extraction(loadings, (1 - (loadings**2).sum(axis=1)).clip(LOWEST_UNIQUENESS), best.steps, best.converged)
 
 
 def _minimum_residuals(correlation: Array, units: Array, k: int, seed: int | None) -> Extraction:
-    return _least_squares(
-        correlation * np.outer(units, units), k, 1 - initial_communalities(correlation), seed
-    )
+    return _least_squares(correlation * np.outer(units, units), k, 1 - initial_communalities(correlation), seed)
 
 
 def _principal_axes(correlation: Array, units: Array, k: int, seed: int | None) -> Extraction:

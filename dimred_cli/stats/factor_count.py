@@ -14,9 +14,7 @@ def supported_count(correlation: Array, start: int, n: float, seed: int) -> int:
     """The largest k, up to `start`, at which every oblique factor has enough variables of its own."""
     order = np.arange(len(correlation))
     for k in range(min(start, len(correlation) // FEWEST_VARIABLES), 0, -1):
-        solution = solve(
-            correlation, k, "minres", Settings("oblimin", starts=5, seed=seed), order, restarts=False
-        )
+        solution = solve(correlation, k, "minres", Settings("oblimin", starts=5, seed=seed), order, restarts=False)
         if Groups.of(solution.pattern, SALIENT).sizes(k).min() >= FEWEST_VARIABLES:
             return k
     return 0

@@ -45,8 +45,8 @@ def _group_means(solution: Solution, groups: Groups, weights: Array) -> Array:
     for factor in range(matrix.shape[1]):
         if not len(members := groups.members(factor)):
             raise DataError(
-                f"F{factor + 1} has no variable whose largest loading reaches {groups.cutoff:g}, so it has no "
-                "mean score. Lower --k or --cutoff, or use --score-method regression."
+                f"F{factor + 1} has no variable whose largest loading reaches {groups.cutoff:g}, so it has "
+                "no mean score. Lower --k or --cutoff, or use --score-method regression."
             )
         matrix[members, factor] = weights[members] / np.abs(weights[members]).sum()
     return matrix

@@ -50,9 +50,7 @@ def fit_indices(correlation: Array, loadings: Array, uniquenesses: Array, n: flo
     p, k = loadings.shape
     df, null_df = degrees_of_freedom(p, k), degrees_of_freedom(p, 0)
     rmsr = sqrt((residuals(correlation, loadings) ** 2).sum() / (2 * null_df)) if null_df else nan
-    chi2 = (
-        nan if singular or df < 0 else _chi2(correlation, loadings @ loadings.T + np.diag(uniquenesses), n, k)
-    )
+    chi2 = nan if singular or df < 0 else _chi2(correlation, loadings @ loadings.T + np.diag(uniquenesses), n, k)
     if isnan(chi2):
         return Fit(nan, df if df >= 0 else None, nan, nan, nan, nan, nan, nan, nan, rmsr)
     null = _chi2(correlation, np.eye(p), n, 0) if k else chi2

@@ -49,11 +49,7 @@ class Folds:
         return scrambled(keys + scrambled(np.array([self.seed + 1], dtype=np.uint64)))
 
     def _units(self, rows: Rows) -> list[Unit]:
-        labels = (
-            [""] * len(rows)
-            if rows.classes is None
-            else [rows.labels[code] for code in rows.classes.tolist()]
-        )
+        labels = [""] * len(rows) if rows.classes is None else [rows.labels[code] for code in rows.classes.tolist()]
         return list(zip(self.hashes(rows).tolist(), labels))
 
     def units(self, rows: Rows) -> Units:
@@ -86,16 +82,12 @@ class Folds:
     def balanced(self, units: Units, grouped: bool) -> "Folds":
         """Even folds, with each class spread over them. There may be fewer than were asked for."""
         if not self.count and (units.rows is None or (not grouped and units.rows.total() > MAX_REFITS)):
-            raise Unavailable(
-                f"--cv loo would take over {MAX_REFITS:,} refits here, which is the limit. Use --cv 10."
-            )
+            raise Unavailable(f"--cv loo would take over {MAX_REFITS:,} refits here, which is the limit. Use --cv 10.")
         if units.rows is None:
             return self
         available = len({key for key, _ in units.rows}) if grouped else units.rows.total()
         if available < 2:
-            raise Unavailable(
-                f"Cross-validation needs at least two {'groups in --cv-group' if grouped else 'rows'}."
-            )
+            raise Unavailable(f"Cross-validation needs at least two {'groups in --cv-group' if grouped else 'rows'}.")
         count = min(self.count or available, available)
         if grouped or self.count:
             by_hash, sound = _shared_out(units.weights, count)
@@ -120,7 +112,7 @@ def _shared_out(weights: Counter[Unit], count: int) -> tuple[dict[int, int], boo
         for weight, label in members[key]:
             by_class[label][fold] += weight
     trained = all(np.count_nonzero(shares) > 1 or shares.sum() <= 1 for shares in by_class.values())
-    return by_hash, trained and totals.min() > 0 and np.ptp(totals) <= max(1, totals.mean() / 2)
+    return by_hash, bool(trained and totals.min() > 0 and np.ptp(totals) <= max(1, totals.mean() / 2))
 
 
 @dataclass(frozen=True)
@@ -132,10 +124,7 @@ class FoldMoments:
         return cls({fold: Moments.of(rows.at(positions)) for fold, positions in rows.by(folds.of(rows))})
 
     def __add__(self, other: "FoldMoments") -> "FoldMoments":
-        merged = {
-            fold: self.parts[fold] + part if fold in self.parts else part
-            for fold, part in other.parts.items()
-        }
+        merged = {fold: self.parts[fold] + part if fold in self.parts else part for fold, part in other.parts.items()}
         return FoldMoments(self.parts | merged)
 
 

@@ -32,7 +32,8 @@ class Moments:
         columns = rows.values.T if rows.outcome is None else np.vstack([rows.values.T, rows.outcome])
         if not len(rows):
             return cls((), np.empty(0), np.empty((0, len(columns))), Scatter(len(columns)))
-        labels, starts, weights = ("",), np.zeros(1, dtype=int), rows.each_weight
+        labels: tuple[str, ...] = ("",)
+        starts, weights = np.zeros(1, dtype=int), rows.each_weight
         if rows.classes is not None:
             order = np.argsort(rows.classes, kind="stable")
             present, starts = np.unique(rows.classes[order], return_index=True)
@@ -47,9 +48,7 @@ class Moments:
         origins = columns[:, starts]
         centred = columns - for_each_row(origins)
         counts = np.add.reduceat(weights, starts)
-        shifts = (
-            np.add.reduceat(centred if rows.weights is None else centred * weights, starts, axis=1) / counts
-        )
+        shifts = np.add.reduceat(centred if rows.weights is None else centred * weights, starts, axis=1) / counts
         centred -= for_each_row(shifts)
         if rows.weights is not None:
             centred *= np.sqrt(weights)
@@ -60,9 +59,7 @@ class Moments:
         positions = {label: at for at, label in enumerate(self.labels)}
         theirs = np.array([positions.setdefault(label, len(positions)) for label in other.labels], dtype=int)
         if len(positions) > MAX_CLASSES:
-            raise TooManyClasses(
-                f"The target has over {MAX_CLASSES:,} different values, the limit on classes."
-            )
+            raise TooManyClasses(f"The target has over {MAX_CLASSES:,} different values, the limit on classes.")
         added = len(positions) - len(self.labels)
         counts = np.concatenate([self.counts, np.zeros(added)])
         means = np.vstack([self.means, np.zeros((added, self.size))])

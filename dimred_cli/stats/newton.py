@@ -33,9 +33,7 @@ class Minimum:
     converged: bool
 
 
-def minimize(
-    evaluate: Callable[[Array], Point], start: Array, low: float, high: float, reach: float
-) -> Minimum:
+def minimize(evaluate: Callable[[Array], Point], start: Array, low: float, high: float, reach: float) -> Minimum:
     """`reach` is the furthest that one step may move a coordinate."""
     position = start.clip(low, high)
     point, previous, exact = evaluate(position), np.inf, False

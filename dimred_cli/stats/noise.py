@@ -36,11 +36,7 @@ class _Model:
         side = min(self.p, self.freedom)
         root = np.triu(random.standard_normal((side, self.p)), 1)
         root[range(side), range(side)] = np.sqrt(random.chisquare(float(self.freedom) - np.arange(side)))
-        root *= (
-            1 / np.linalg.norm(root, axis=0)
-            if self.deviations is None
-            else self.deviations / np.sqrt(self.freedom)
-        )
+        root *= 1 / np.linalg.norm(root, axis=0) if self.deviations is None else self.deviations / np.sqrt(self.freedom)
         if self.inflation is None and not self.reduced:
             return np.linalg.eigvalsh(root @ root.T)[::-1]
         matrix = root.T @ root
@@ -57,13 +53,8 @@ class _Model:
 
         p, m = float(self.p), float(self.freedom)
         side = int(min(p, m))
-        main, beside = (
-            random.chisquare(max(p, m) - np.arange(side)),
-            random.chisquare(np.arange(side - 1, 0, -1)),
-        )
-        values = eigvalsh_tridiagonal(
-            main + np.append(0, beside), np.sqrt(main[:-1] * beside), lapack_driver="sterf"
-        )
+        main, beside = (random.chisquare(max(p, m) - np.arange(side)), random.chisquare(np.arange(side - 1, 0, -1)))
+        values = eigvalsh_tridiagonal(main + np.append(0, beside), np.sqrt(main[:-1] * beside), lapack_driver="sterf")
         wanted, drawn = p + p * (p - 1) / m - p * p / side, p * p * (m + p + 1) / (m * p + 2) - p * p / side
         return p / side + (values[::-1] * p / values.sum() - p / side) * np.sqrt(wanted / drawn)
 
@@ -73,22 +64,13 @@ def noise_line(
 ) -> Noise:
     p, freedom = covariance.size, max(1, round(covariance.n) - 1)
     if reduced and freedom < p:
-        raise Unavailable(
-            "Squared multiple correlations need more rows than variables. Use the parallel rule."
-        )
+        raise Unavailable("Squared multiple correlations need more rows than variables. Use the parallel rule.")
     # Sorted, so that the order of the columns does not change the draws.
     deviations = None if standardize else np.sort(covariance.deviations)
     inflation = None if covariance.inflation is None else np.sort(covariance.inflation)
     model, side = _Model(p, freedom, deviations, inflation, reduced), min(p, freedom)
     draw, cost = model.exact, side * p * (side + 100) * (2 if reduced else 1)
-    if (
-        not draws
-        and cost * DRAWS > _BUDGET
-        and side >= 20
-        and standardize
-        and not reduced
-        and inflation is None
-    ):
+    if not draws and cost * DRAWS > _BUDGET and side >= 20 and standardize and not reduced and inflation is None:
         draw, cost = model.tridiagonal, 50 * side**2
     count = draws or int(np.clip(_BUDGET / cost, _FEWEST_DRAWS, DRAWS))
     batch = max(1, int(2e7 / cost))

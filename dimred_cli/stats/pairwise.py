@@ -21,16 +21,11 @@ class ColumnMeans:
         weights = rows.each_weight @ present
         # Measured from a real value, a constant's mean is exact.
         origins = np.nan_to_num(np.fmax.reduce(rows.values, axis=0, initial=np.nan))
-        return cls(
-            weights,
-            origins + rows.each_weight @ np.where(present, rows.values - origins, 0) / nonzero(weights),
-        )
+        return cls(weights, origins + rows.each_weight @ np.where(present, rows.values - origins, 0) / nonzero(weights))
 
     def __add__(self, other: "ColumnMeans") -> "ColumnMeans":
         weights = self.weights + other.weights
-        return ColumnMeans(
-            weights, self.means + (other.means - self.means) * (other.weights / nonzero(weights))
-        )
+        return ColumnMeans(weights, self.means + (other.means - self.means) * (other.weights / nonzero(weights)))
 
 
 @dataclass(frozen=True)
@@ -68,9 +63,7 @@ class PairSums:
         return self.products - self.sums * self.sums.T / nonzero(self.weights)
 
     def covariances(self, sampling_weights: bool) -> Array:
-        return self._centred_products / nonzero(
-            self.weights * (1 - 1 / nonzero(self.sizes(sampling_weights)))
-        )
+        return self._centred_products / nonzero(self.weights * (1 - 1 / nonzero(self.sizes(sampling_weights))))
 
     def correlations(self) -> Array:
         """NaN where either variable is constant in the rows that the pair shares."""

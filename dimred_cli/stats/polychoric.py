@@ -36,18 +36,11 @@ class Levels:
         items = self.items
         width = max(len(self.values[item]) for item in items)
         levels = np.array(
-            [
-                np.pad(self.values[at], (0, width - len(self.values[at])), constant_values=np.nan)
-                for at in items
-            ]
+            [np.pad(self.values[at], (0, width - len(self.values[at])), constant_values=np.nan) for at in items]
         )
         indicators = (rows.values[:, items, None] == levels).reshape(len(rows), levels.size)
         # Single precision counts exactly up to 16 million, which no block reaches, and is twice as fast.
-        rooted = (
-            indicators.astype(np.float32)
-            if rows.weights is None
-            else indicators * np.sqrt(rows.weights)[:, None]
-        )
+        rooted = indicators.astype(np.float32) if rows.weights is None else indicators * np.sqrt(rows.weights)[:, None]
         return (rooted.T @ rooted).astype(float)
 
 
@@ -75,9 +68,7 @@ def latent_correlations(levels: Levels, tables: Array, pearson: Array, deviation
     # Polyserial correlations (Olsson, Drasgow and Dorans 1982) undo what cutting one side does to Pearson's.
     correction, inflation = np.ones(len(pearson)), np.ones(len(pearson))
     for order, item in enumerate(items):
-        correction[item] = deviations[item] / (
-            heights[order, 1 : sizes[order]] @ np.diff(levels.values[item])
-        )
+        correction[item] = deviations[item] / (heights[order, 1 : sizes[order]] @ np.diff(levels.values[item]))
     inflation[items] = (np.diff(heights) ** 2 / np.where(shares > 0, shares, 1)).sum(axis=1) ** -0.5
     corrected = np.outer(correction, correction)
     matrix = np.where(corrected == 1, pearson, (pearson * corrected).clip(-_LIMIT, _LIMIT))
@@ -89,14 +80,10 @@ def latent_correlations(levels: Levels, tables: Array, pearson: Array, deviation
     for start in range(0, len(first), _PAIRS_AT_ONCE):
         some = slice(start, start + _PAIRS_AT_ONCE)
         i, j = items[first[some]], items[second[some]]
-        matrix[i, j] = matrix[j, i] = _most_likely(
-            counts[some], cuts[first[some]], cuts[second[some]], pearson[i, j]
-        )
+        matrix[i, j] = matrix[j, i] = _most_likely(counts[some], cuts[first[some]], cuts[second[some]], pearson[i, j])
     np.fill_diagonal(matrix, 1)
     patched = empty.any(axis=(1, 2))
-    return Latent(
-        matrix, inflation, list(zip(items[first[patched]].tolist(), items[second[patched]].tolist()))
-    )
+    return Latent(matrix, inflation, list(zip(items[first[patched]].tolist(), items[second[patched]].tolist())))
 
 
 def _cells(grid: Array) -> Array:

@@ -72,10 +72,6 @@ def _descend(problem: Problem, turns: Array, tolerance: float) -> tuple[Array, A
         secant = np.where(curvature > 0, curvature / _inner(bent, bent).clip(1e-300), 2 * step)
         steps[live] = np.where(better, secant, step / 4)
         taken = live[better]
-        turns[taken], values[taken], gradients[taken] = (
-            trials[better],
-            new_values[better],
-            new_gradients[better],
-        )
+        turns[taken], values[taken], gradients[taken] = (trials[better], new_values[better], new_gradients[better])
         ceilings[taken] = 0.7 * ceilings[taken] + 0.3 * values[taken]
     return turns, values, np.sqrt(_inner(gradients, gradients)) / size

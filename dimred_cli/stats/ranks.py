@@ -23,15 +23,13 @@ def _centred_ranks(levels: Array, weights: Array) -> Array:
 def spearman(rows: Rows) -> Scatter:
     weights = rows.each_weight / rows.each_weight.mean()
     ranks = np.array([_centred_ranks(_levels(column), weights) for column in rows.values.T]).T
-    scatter = Moments.of(
-        replace(rows, values=ranks, weights=None if rows.weights is None else weights)
-    ).within
+    scatter = Moments.of(replace(rows, values=ranks, weights=None if rows.weights is None else weights)).within
     scatter = scatter.scaled(scatter.diagonal**-0.5)
     if not rows.has_gaps:
         return scatter
     # As in R, each pair is ranked anew within the rows that it shares.
     matrix, present = scatter.matrix, ~np.isnan(rows.values.T)
-    levels, has_gaps = [_levels(column) for column in rows.values.T], ~present.all(axis=1)
+    levels, has_gaps = [_levels(column) for column in rows.values.T], np.count_nonzero(~present, axis=1)
     for i, j in combinations(range(len(matrix)), 2):
         if has_gaps[i] or has_gaps[j]:
             shared = weights * (present[i] & present[j])

@@ -22,9 +22,7 @@ def _alpha(items: int, item_variance: Array, total_variance: Array) -> Array:
     defined = total_variance > 1e-12 * item_variance
     if items < 2:
         return np.full(np.shape(defined), nan)
-    return np.where(
-        defined, items / (items - 1) * (1 - item_variance / np.where(defined, total_variance, 1)), nan
-    )
+    return np.where(defined, items / (items - 1) * (1 - item_variance / np.where(defined, total_variance, 1)), nan)
 
 
 def describe_scale(covariance: Array, loadings: Array, uniquenesses: Array) -> Scale:

@@ -61,28 +61,20 @@ def _optimized(criterion: criteria.Criterion, oblique: bool, loadings: Array, se
     lengths = _row_lengths(loadings) if settings.normalize else 1.0
     problem = Problem(loadings / lengths, criterion, oblique)
     turn, converged = best_rotation(problem, settings.starts, settings.seed)
-    return Rotated(
-        problem.rotated(turn) * lengths, turn.T @ turn if oblique else np.eye(len(turn)), converged
-    )
+    return Rotated(problem.rotated(turn) * lengths, turn.T @ turn if oblique else np.eye(len(turn)), converged)
 
 
 def _promax(loadings: Array, settings: Settings) -> Rotated:
     varimax = _optimized(criteria.varimax, False, loadings, settings)
     unit_rows = varimax.pattern / _row_lengths(varimax.pattern)
-    source, target = (
-        unit_rows if unit else varimax.pattern for unit in PROMAX_RECIPES[settings.promax_recipe]
-    )
+    source, target = (unit_rows if unit else varimax.pattern for unit in PROMAX_RECIPES[settings.promax_recipe])
     target = target / np.abs(target).max(axis=0)
     turn = np.linalg.lstsq(source, np.sign(target) * np.abs(target) ** settings.promax_power)[0]
     if np.linalg.cond(turn) > 1e10:
-        raise Unavailable(
-            "Promax makes two factors the same here. Lower --k or --promax-power, or use oblimin."
-        )
+        raise Unavailable("Promax makes two factors the same here. Lower --k or --promax-power, or use oblimin.")
     back = np.linalg.inv(turn)
     lengths = np.linalg.norm(back, axis=1)
-    return Rotated(
-        varimax.pattern @ turn * lengths, back @ back.T / np.outer(lengths, lengths), varimax.converged
-    )
+    return Rotated(varimax.pattern @ turn * lengths, back @ back.T / np.outer(lengths, lengths), varimax.converged)
 
 
 def _by_criterion(criterion: criteria.Criterion, *, oblique: bool) -> Rotation:

@@ -46,7 +46,7 @@ class Rows:
 
     @property
     def is_complete(self) -> Array:
-        return ~np.isnan(self.values).any(axis=1) if self.has_gaps else np.ones(len(self), dtype=bool)
+        return np.logical_not(np.isnan(self.values).any(axis=1)) if self.has_gaps else np.ones(len(self), dtype=bool)
 
     @property
     def has_target(self) -> Array:

@@ -15,8 +15,8 @@ def require_room(rows: float, variables: int) -> None:
     remedy = "Choose fewer variables with --columns, or fewer rows."
     if side > MAX_MATRIX_SIDE:
         raise Unavailable(
-            f"The table has {variables:,} variables and over {MAX_MATRIX_SIDE:,} rows, and only one of the two "
-            f"may pass that limit. {remedy}"
+            f"The table has {variables:,} variables and over {MAX_MATRIX_SIDE:,} rows, and only one of the "
+            f"two may pass that limit. {remedy}"
         )
     require_memory(4 * side * variables + 3 * side**2, f"A table of {variables:,} variables", remedy)
 
@@ -40,13 +40,7 @@ class Scatter:
         return cls(len(matrix), matrix)
 
     def __add__(self, other: "Scatter") -> "Scatter":
-        dense = (
-            other.dense
-            if self.dense is None
-            else self.dense
-            if other.dense is None
-            else self.dense + other.dense
-        )
+        dense = other.dense if self.dense is None else self.dense if other.dense is None else self.dense + other.dense
         total = Scatter(self.size, dense, self.roots + other.roots)
         pending = sum(map(len, total.roots))
         if self.size > 1_000:
@@ -94,11 +88,7 @@ class Scatter:
         return Scatter.of_rows(rows)
 
     def projected(self, basis: Array) -> "Scatter":
-        return (
-            Scatter.of_rows(self._rows @ basis)
-            if self.is_wide
-            else Scatter.of_matrix(basis.T @ self.times(basis))
-        )
+        return Scatter.of_rows(self._rows @ basis) if self.is_wide else Scatter.of_matrix(basis.T @ self.times(basis))
 
     def subset(self, positions: Array) -> "Scatter":
         if self.is_wide:

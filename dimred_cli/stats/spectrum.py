@@ -87,7 +87,5 @@ def _jacobi(root: Array) -> tuple[Array, Callable[[int], Array]]:
 
     singular, left, _, work, _, failed = dgejsv(root, joba=2, jobu=0, jobv=3, jobr=0, jobp=0)
     if failed:
-        raise DataError(
-            "The variables' scales differ too much to decompose their covariances. Use --standardize."
-        )
+        raise DataError("The variables' scales differ too much to decompose their covariances. Use --standardize.")
     return (singular * work[0] / work[1]) ** 2, lambda k: left[:, :k]
