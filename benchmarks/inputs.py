@@ -1,0 +1,58 @@
+"""Seeded files for the benchmarks, made once and kept in benchmarks/data or $DIMRED_BENCH_DATA."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+
+FOLDER = Path(os.environ.get("DIMRED_BENCH_DATA") or Path(__file__).parent / "data")
+SAMPLES = Path(__file__).parent.parent / "sample_data"
+FACTORS = CLASSES = 10
+
+# Rows, columns, and whether there is a column of classes.
+SHAPES = {
+    "tall": (1_000_000, 100, True),
+    "taller": (10_000_000, 100, True),
+    "wide": (500, 20_000, False),
+    "survey": (20_000, 200, False),
+    "square": (20_000, 2_000, False),
+}
+
+
+def blocks(rows, columns, labelled):
+    """Ten factors and noise, with five significant digits or so: about 7.9 bytes a value as text."""
+    random = np.random.default_rng(0)
+    loadings = random.normal(0, 0.1, (FACTORS, columns))
+    loadings[np.arange(columns) % FACTORS, np.arange(columns)] = random.uniform(0.6, 1.2, columns)
+    centres = random.normal(0, 0.5, (CLASSES, FACTORS))
+    step = 5_000_000 // columns
+    for start in range(0, rows, step):
+        count = min(step, rows - start)
+        classes = random.integers(CLASSES, size=count)
+        factors = random.standard_normal((count, FACTORS)) + centres[classes] * labelled
+        values = (3 * (factors @ loadings + random.standard_normal((count, columns))) + 10).round(4)
+        table = pa.table({f"x{at + 1}": column for at, column in enumerate(np.asfortranarray(values).T)})
+        yield table.append_column("label", pa.array([f"c{code}" for code in classes])) if labelled else table
+
+
+def made(name):
+    """The path of a file such as tall.csv or tall.parquet."""
+    path = FOLDER / name
+    if not path.exists():
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        unfinished, writer = path.with_suffix(".part"), None
+        for table in blocks(*SHAPES[path.stem]):
+            writer = writer or _writer(unfinished, table.schema, path.suffix)
+            writer.write_table(table)
+        writer.close()
+        unfinished.rename(path)
+    return path
+
+
+def _writer(path, schema, suffix):
+    if suffix == ".parquet":
+        return pa.parquet.ParquetWriter(path, schema)
+    return pa.csv.CSVWriter(str(path), schema, write_options=pa.csv.WriteOptions(quoting_style="none"))

@@ -1,0 +1,107 @@
+"""dimred beside its peers, as whole processes in turn. Usage: speed.py [WORD...] runs the rows that have a word."""
+
+import csv
+import io
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from inputs import FOLDER, SAMPLES, made
+from timing import DIMRED, in_turn, print_header, print_row
+
+HERE = Path(__file__).parent
+AUTO = "pca --standardize --k auto --variance -"
+SKLEARN = "pandas + scikit-learn"
+
+
+@dataclass(frozen=True)
+class Work:
+    title: str
+    file: str
+    arguments: str
+    # Each peer's name, its task, and how many times as fast dimred should be.
+    peers: tuple[tuple[str, str, float], ...]
+    # The column of dimred's output that must agree with the peers; None for a single number.
+    column: str | None = "proportion"
+    tolerance: float = 1e-8
+    repeats: int = 5
+
+
+WORK = (
+    Work(
+        "`pca --standardize --k auto`, CSV 1,000,000 × 100",
+        "tall.csv",
+        AUTO,
+        ((SKLEARN, "sklearn_pca", 2.5), ("polars + NumPy", "polars_pca", 1.4), ("polars, only reading", "polars_read", 0.85)),
+    ),
+    Work("The same, Parquet", "tall.parquet", AUTO, ((SKLEARN, "sklearn_pca", 3),)),
+    Work(
+        "The same CSV, writing 10 scores",
+        "tall.csv",
+        "pca --standardize --k 10 --variance - --scores {output}",
+        ((SKLEARN, "sklearn_scores {output}", 3),),
+        repeats=3,
+    ),
+    Work("`lda`, the same CSV", "tall.csv", "lda --target label --variance -", ((SKLEARN, "sklearn_lda", 4),), repeats=3),
+    Work("`pca --k 10`, CSV 500 × 20,000", "wide.csv", "pca --k 10 --variance -", (("R fread + prcomp", "prcomp", 2),)),
+    Work(
+        "`fa --k 10`, CSV 20,000 × 200",
+        "survey.csv",
+        "fa --k 10 --communalities -",
+        (("R fread + factanal", "factanal", 1.2),),
+        "uniqueness",
+        1e-3,
+        repeats=9,
+    ),
+    Work(
+        "Parallel analysis, the same file, 20 draws",
+        "survey.csv",
+        "select-k --standardize --rule parallel --draws 20",
+        (("R psych::fa.parallel", "parallel", 40),),
+        None,
+        repeats=3,
+    ),
+    Work(
+        "Polychoric correlations, bfi",
+        "bfi.csv",
+        "pca --columns A1:O5 --correlation polychoric --k 5 --table covariance",
+        (("R psych::polychoric", "polychoric", 5),),
+        "A1",
+        1e-3,
+    ),
+    Work("`pca --standardize --k auto`, 150 × 4", "iris.csv", AUTO, ((SKLEARN, "sklearn_pca", 4),), repeats=9),
+)
+
+
+def peer_command(name, task, path):
+    task, *more = task.format(output=FOLDER / "scores.csv").split()
+    program = ["Rscript", HERE / "peers.R"] if name.startswith("R ") else [sys.executable, HERE / "peers.py"]
+    return [*program, task, path, *more]
+
+
+def answer(output, column):
+    return [float(row[column]) for row in csv.DictReader(io.StringIO(output))] if column else [float(output)]
+
+
+def measure(work):
+    path = SAMPLES / work.file if (SAMPLES / work.file).exists() else made(work.file)
+    peers = [peer for peer in work.peers if shutil.which("Rscript") or not peer[0].startswith("R ")]
+    if not peers:
+        print_row(work.title, "skipped: R is not installed")
+        return
+    own_command = [DIMRED, *(word.format(output=FOLDER / "scores.csv") for word in work.arguments.split()), path]
+    own, *others = in_turn([own_command, *(peer_command(name, task, path) for name, task, _ in peers)], work.repeats)
+    for (name, _, target), other in zip(peers, others):
+        expected = [float(word) for word in other.output.split()]
+        np.testing.assert_allclose(answer(own.output, work.column)[: len(expected)], expected, atol=work.tolerance)
+        cells = [f"{run.seconds:.2f} s, {run.megabytes:,.0f} MB" for run in (own, other)]
+        print_row(work.title, cells[0], name, cells[1], f"{other.seconds / own.seconds:.2f}×", f"{target:g}×")
+
+
+if __name__ == "__main__":
+    print_header("Work", "dimred", "Peer", "Peer's time", "Ratio", "Goal")
+    for work in WORK:
+        if not sys.argv[1:] or any(word in work.title for word in sys.argv[1:]):
+            measure(work)
