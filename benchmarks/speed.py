@@ -34,7 +34,11 @@ WORK = (
         "`pca --standardize --k auto`, CSV 1,000,000 × 100",
         "tall.csv",
         AUTO,
-        ((SKLEARN, "sklearn_pca", 2.5), ("polars + NumPy", "polars_pca", 1.4), ("polars, only reading", "polars_read", 0.85)),
+        (
+            (SKLEARN, "sklearn_pca", 2.5),
+            ("polars + NumPy", "polars_pca", 1.4),
+            ("polars, only reading", "polars_read", 0.85),
+        ),
     ),
     Work("The same, Parquet", "tall.parquet", AUTO, ((SKLEARN, "sklearn_pca", 3),)),
     Work(
@@ -44,7 +48,9 @@ WORK = (
         ((SKLEARN, "sklearn_scores {output}", 3),),
         repeats=3,
     ),
-    Work("`lda`, the same CSV", "tall.csv", "lda --target label --variance -", ((SKLEARN, "sklearn_lda", 4),), repeats=3),
+    Work(
+        "`lda`, the same CSV", "tall.csv", "lda --target label --variance -", ((SKLEARN, "sklearn_lda", 4),), repeats=3
+    ),
     Work("`pca --k 10`, CSV 500 × 20,000", "wide.csv", "pca --k 10 --variance -", (("R fread + prcomp", "prcomp", 2),)),
     Work(
         "`fa --k 10`, CSV 20,000 × 200",

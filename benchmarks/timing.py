@@ -33,7 +33,9 @@ class Run:
 def timed(command):
     line = command if isinstance(command, str) else "exec " + shlex.join(map(str, command))
     with tempfile.NamedTemporaryFile("r") as figures:
-        done = subprocess.run([sys.executable, "-S", "-c", _LAUNCHER, figures.name, line], capture_output=True, text=True)
+        done = subprocess.run(
+            [sys.executable, "-S", "-c", _LAUNCHER, figures.name, line], capture_output=True, text=True
+        )
         if done.returncode:
             sys.exit(f"{line} failed:\n{done.stderr}")
         seconds, peak = map(float, figures.read().split())
@@ -55,6 +57,9 @@ def print_row(*cells):
 
 
 def print_header(*names):
-    print(f"{time.strftime('%Y-%m-%d')}, {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
+    print(
+        f"{time.strftime('%Y-%m-%d')}, {platform.machine()}, {os.cpu_count()} cores, Python "
+        f"{platform.python_version()}\n"
+    )
     print_row(*names)
     print_row(*["---"] * len(names))

@@ -42,6 +42,7 @@ def scan_blocks(
     """Work that keeps state from block to block runs here, `in_order`; only the reading is then parallel."""
     if not in_order:
         return scan(source, request, work, engine, label)
+    request = replace(request, output_width=max(request.output_width, len(request.numbers)))
     return map(work, scan(source, request, lambda block: block, Engine(engine.threads, engine.progress), label))
 
 

@@ -12,7 +12,7 @@ from dimred_cli.cli.messages import say
 from dimred_cli.core.errors import DimredError, reason_of
 
 # BLAS rounds differently on each number of threads, so it gets one and dimred spreads the work itself.
-_BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+_BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "BLIS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 

@@ -1,5 +1,6 @@
 """One command, from checked flags to written files."""
 
+import os
 import shlex
 import sys
 from collections.abc import Mapping
@@ -13,6 +14,7 @@ from dimred_cli.cli.output_options import OutputOptions
 from dimred_cli.core.catalogue import CATALOGUES
 from dimred_cli.core.errors import OutliersFound, UsageError
 from dimred_cli.core.flags import declared, flag_name
+from dimred_cli.core.limits import usable_cores
 from dimred_cli.core.notices import Warnings
 from dimred_cli.core.options import InputOptions
 from dimred_cli.core.words import counted
@@ -30,6 +32,8 @@ def run_command(command: Command, files: list[str], given: dict[str, Any]) -> No
     orders = orders_for(command.name, flags, answers=bool(getattr(options, "rule", None)))
     check_places(orders, [*files, *["-"] * (not data), *_other_inputs(options)])
 
+    # Arrow sizes its own pool from this when it is loaded, and knows nothing of --threads or a container's limit.
+    os.environ["OMP_NUM_THREADS"] = str(min(options.threads or usable_cores(), usable_cores()))
     # Only now is a numerical library loaded, so a slip in the flags is reported at once.
     from dimred_cli.analysis.model_file import load_model, to_json
     from dimred_cli.analysis.run import analyse

@@ -45,7 +45,9 @@ def to_floats(array: pa.Array) -> Array:
     """A writable copy in which null is NaN."""
     if not len(array):
         return np.empty(0)
-    batch = pa.RecordBatch.from_arrays([array.cast(pa.float64(), safe=False)], ["values"])
+    # Any cast loads pyarrow.compute, which takes longer than a small analysis.
+    floats = array if array.type == pa.float64() else array.cast(pa.float64(), safe=False)
+    batch = pa.RecordBatch.from_arrays([floats], ["values"])
     return np.array(batch.to_tensor(null_to_nan=True))[:, 0]
 
 

@@ -13,6 +13,9 @@ from dimred_cli.core.arrays import as_text, factorized, scalar, strings, to_arro
 from dimred_cli.core.table import Table, Values, plain
 from dimred_cli.core.words import printable
 
+# Python writes this many cells in less time than pyarrow.compute takes to load.
+_FEW_CELLS = 20_000
+
 
 @dataclass(frozen=True)
 class TextFormat:
@@ -28,24 +31,28 @@ class TextFormat:
     # Whether each cell is preceded by its column's name.
     keyed: bool = False
 
-    def encode(self, table: Table) -> tuple[bytes, pa.Buffer]:
+    def encode(self, table: Table) -> tuple[bytes, bytes | pa.Buffer]:
         """The header, and the rows."""
-        import pyarrow.compute as pc
-
         names = [self.escape(name) for name in table.names]
         header = self.header(names).encode(errors="backslashreplace")
-        if not len(table):
-            return header, pa.py_buffer(b"")
         # A line with nothing on it would be skipped by readers, and the rows would shift.
         null = self.null or '""' * (len(names) == 1 and not self.start)
         glue = [self.start, *[self.separator] * (len(names) - 1)]
         glue = [f"{before}{name}:" for before, name in zip(glue, names)] if self.keyed else glue
+        if not len(table) or (isinstance(table.columns[0], list) and len(table) * len(names) <= _FEW_CELLS):
+            cells = ((self._value(value) or null for value in row) for row in table.rows())
+            return header, "".join("".join(map(str.__add__, glue, row)) + self.end for row in cells).encode()
+        return header, self._lines(table, glue, null)
+
+    def _lines(self, table: Table, glue: list[str], null: str) -> pa.Buffer:
+        import pyarrow.compute as pc
+
         parts = [part for pair in zip(strings(glue), self._cells(table.columns)) for part in pair]
         lines = pc.binary_join_element_wise(
             *parts, scalar(self.end), scalar(""), null_handling="replace", null_replacement=null
         )
         _, offsets, data = lines.buffers()
-        return header, data[: int(np.frombuffer(offsets, np.int32)[len(lines)])]
+        return data[: int(np.frombuffer(offsets, np.int32)[len(lines)])]
 
     def _cells(self, columns: Sequence[Values]) -> list[pa.Array]:
         # All floats are converted in one call, since a table can have thousands of columns.
@@ -73,7 +80,9 @@ class TextFormat:
         return strings([self._value(value) for value in distinct.to_pylist()]).take(to_arrow(codes))
 
     def _value(self, value: object) -> str | None:
-        return None if value is None else self.escape(value) if isinstance(value, str) else json.dumps(value)
+        if value is None:
+            return None
+        return self.escape(value) if isinstance(value, str) else json.dumps(value).removesuffix(".0")
 
 
 def _quoted(unsafe: str, text: str) -> str:

@@ -41,7 +41,7 @@ class TextWriter(Writer):
         self._output, self._compression = output, compression
         self._stream: Any = None
 
-    def write(self, encoded: tuple[bytes, pa.Buffer]) -> None:
+    def write(self, encoded: tuple[bytes, bytes | pa.Buffer]) -> None:
         if self._stream is None:
             self._stream = (
                 pa.CompressedOutputStream(self._output, self._compression) if self._compression else self._output

@@ -51,26 +51,23 @@ def without_na(text: pa.Array) -> pa.Array:
 
 
 def _numbers(raw: Raw, names: tuple[str, ...]) -> Array:
-    values = np.empty((len(raw.table), len(names)), order="F")
-    if not names:
-        return values
     table = raw.table.select(names)
     types = table.schema.types
-    direct = [at for at, kind in enumerate(types) if _is_quantity(kind)]
-    if len(direct) < len(names):
-        written = sorted(set(range(len(names))) - set(direct))
+    if names and all(map(_is_quantity, set(types))):
+        return _matrix(table, types)
+    values = np.empty((len(raw.table), len(names)), order="F")
+    if written := [at for at, kind in enumerate(types) if not _is_quantity(kind)]:
         texts = {names[at]: as_text(table[at].combine_chunks()) for at in written}
         values[:, written] = parse_numbers(texts, raw.style, raw.place)
-        table = table.select(direct)
-    if direct:
-        if set(table.schema.types) != {pa.float64()}:
-            table = table.cast(pa.schema([(name, pa.float64()) for name in table.column_names]), safe=False)
-        columns = slice(None) if len(direct) == len(names) else direct
-        start = 0
-        for batch in filter(len, table.to_batches()):
-            values[start : start + len(batch), columns] = batch.to_tensor(null_to_nan=True, row_major=False)
-            start += len(batch)
+    if direct := [at for at, kind in enumerate(types) if _is_quantity(kind)]:
+        values[:, direct] = _matrix(table.select(direct), [types[at] for at in direct])
     return values
+
+
+def _matrix(table: pa.Table, types: list[pa.DataType]) -> Array:
+    if set(types) != {pa.float64()}:
+        table = table.cast(pa.schema([(name, pa.float64()) for name in table.column_names]), safe=False)
+    return np.asarray(table.to_tensor(null_to_nan=True, row_major=False))
 
 
 def _is_quantity(kind: pa.DataType) -> bool:

@@ -17,7 +17,9 @@ from dimred_cli.sources.numbers import NumberStyle
 from dimred_cli.sources.typed import InMemory, TypedSource, row_place
 
 # A longer piece would hold too many results at once and leave other threads idle, so it is handed out in parts.
-_MOST_BLOCKS_IN_A_PIECE = 16
+_MOST_BLOCKS = 16
+# Up to this many columns, a block's summary is far smaller than the block.
+_FEW_COLUMNS, _MOST_SUMMARISED_BLOCKS = 128, 64
 
 
 @dataclass(frozen=True)
@@ -128,6 +130,8 @@ class ColumnarSource(TypedSource):
     def pieces(self, request: Request) -> Iterator[Piece]:
         columns = {name: self.positions[name] for name in request.names}
         block_rows = request.rows_per_piece(len(columns))
+        summarised = not request.output_width and len(columns) <= _FEW_COLUMNS
+        most_blocks = _MOST_SUMMARISED_BLOCKS if summarised else _MOST_BLOCKS
         start = first_row = rows = 0
         for group, count in enumerate(self._group_rows, 1):
             rows += count
@@ -135,7 +139,7 @@ class ColumnarSource(TypedSource):
                 continue
             size = min(rows, self.rows - first_row)
             piece = Groups(self._file, range(start, group), first_row, size, columns, block_rows, self.style)
-            if size > _MOST_BLOCKS_IN_A_PIECE * block_rows and not request.remote:
+            if size > most_blocks * block_rows and not request.remote:
                 yield from (InMemory(raw, len(raw.table)) for raw in piece.read(threaded=True))
             elif size > 0:
                 yield piece

@@ -91,7 +91,7 @@ class DelimitedSource(Source):
 
     def pieces(self, request: Request) -> Iterator[Piece]:
         row_bytes = self._layout.row_bytes
-        size = min(max(PIECE_BYTES, PIECE_ROWS * row_bytes), 8 * PIECE_BYTES)
+        size = min(max(PIECE_BYTES, PIECE_ROWS * row_bytes), 5 * PIECE_BYTES)
         if request.output_width:
             size = min(size, row_bytes * (PIECE_CELLS // request.output_width + 16))
         parser, stamp = Parser(self._layout, request), self._stream.plain_file

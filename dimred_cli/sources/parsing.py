@@ -20,8 +20,9 @@ from dimred_cli.sources.numbers import MISSING
 from dimred_cli.sources.records import Record, invalid_line, is_comment
 
 # Arrow converts a block column by column, which is fastest while the block stays in the cache.
-_BLOCK_BYTES = 256 << 10
+_BLOCK_BYTES = 512 << 10
 _BLOCK_ROWS = 256
+_MANY_COLUMNS = 1_000
 
 
 def count_lines(data: bytes, newline: bytes) -> int:
@@ -57,6 +58,9 @@ class Parser:
         style = self.layout.judged.style
         direct = set(self.request.numbers) - {*self.request.texts, *self.request.labels, *self.layout.judged.unusual}
         nulls = {form for text in (*MISSING, *style.na) for form in (text, text.lower(), text.upper())}
+        if len(direct) > _MANY_COLUMNS:
+            # Arrow builds a lookup of these for each column. A rarer spelling is still read, by the slower way.
+            nulls = {"", "NA", *style.na}
         return self._converting(direct, null_values=sorted(nulls), decimal_point=style.decimal or ".")
 
     @cached_property
@@ -137,7 +141,8 @@ class TextPiece(Piece):
         if layout.dialect.padded:
             table = _trimmed(table)
         labels = {name: without_na(table[name].combine_chunks()) for name in parser.request.labels}
-        if labels and b'"NA"' in data and (strict := parser.read(data, parser.quoted_na)) is not None:
+        # The search for one byte is much the faster, and most pieces end there.
+        if labels and b'"' in data and b'"NA"' in data and (strict := parser.read(data, parser.quoted_na)) is not None:
             labels = {name: strict[parser.fields[name]].combine_chunks() for name in labels}
         yield Raw(table, self.place, layout.judged.style, labels)
 

@@ -19,6 +19,8 @@ def scan(
     source: Source, request: Request, work: Callable[[Block], Output], engine: Engine, label: str
 ) -> Iterator[Output]:
     """What `work` makes of each block, in input order."""
+    # Once glibc has freed a block this large, it reuses smaller ones instead of faulting in fresh pages for each.
+    np.empty(30 << 20, dtype=np.uint8)
     request = replace(request, remote=engine.remote)
     task = partial(_work_on, request, work)
     # Text, parsed columns and the matrix are alive together: about 50 bytes for each cell.

@@ -31,23 +31,32 @@ class _Model:
     inflation: Array | None
     reduced: bool
 
-    def exact(self, random: "np.random.Generator") -> Array:
-        """Bartlett's decomposition of a Wishart matrix."""
+    def exact(self, random: "np.random.Generator", count: int) -> Array:
+        """Bartlett's decomposition of a Wishart matrix. NumPy lets other threads run only on a whole stack of them."""
         side = min(self.p, self.freedom)
-        root = np.triu(random.standard_normal((side, self.p)), 1)
-        root[range(side), range(side)] = np.sqrt(random.chisquare(float(self.freedom) - np.arange(side)))
-        root *= 1 / np.linalg.norm(root, axis=0) if self.deviations is None else self.deviations / np.sqrt(self.freedom)
+        above, diagonal = np.triu(np.ones((side, self.p), dtype=bool), 1), np.arange(side)
+        roots = np.zeros((count, side, self.p))
+        for root in roots:
+            root[above] = random.standard_normal(np.count_nonzero(above))
+        roots[:, diagonal, diagonal] = np.sqrt(random.chisquare(float(self.freedom) - diagonal, (count, side)))
+        if self.deviations is None:
+            roots /= np.sqrt(np.einsum("nij,nij->nj", roots, roots))[:, None]
+        else:
+            roots *= self.deviations / np.sqrt(self.freedom)
         if self.inflation is None and not self.reduced:
-            return np.linalg.eigvalsh(root @ root.T)[::-1]
-        matrix = root.T @ root
+            return np.linalg.eigvalsh(roots @ roots.mT)[:, ::-1]
+        matrices, diagonal = roots.mT @ roots, np.arange(self.p)
         if self.inflation is not None:
-            matrix *= np.outer(self.inflation, self.inflation)
-            np.fill_diagonal(matrix, 1)
+            matrices *= np.outer(self.inflation, self.inflation)
+            matrices[:, diagonal, diagonal] = 1
         if self.reduced:
-            np.fill_diagonal(matrix, (1 - 1 / np.diag(np.linalg.inv(matrix))).clip(0, 1))
-        return np.linalg.eigvalsh(matrix)[::-1]
+            matrices[:, diagonal, diagonal] = (1 - 1 / np.linalg.inv(matrices)[:, diagonal, diagonal]).clip(0, 1)
+        return np.linalg.eigvalsh(matrices)[:, ::-1]
 
-    def tridiagonal(self, random: "np.random.Generator") -> Array:
+    def approximate(self, random: "np.random.Generator", count: int) -> Array:
+        return np.array([self._tridiagonal(random) for _ in range(count)])
+
+    def _tridiagonal(self, random: "np.random.Generator") -> Array:
         """Dumitriu and Edelman's (2002) Wishart spectrum, given the trace and spread of a correlation matrix's."""
         from scipy.linalg import eigvalsh_tridiagonal
 
@@ -71,17 +80,16 @@ def noise_line(
     model, side = _Model(p, freedom, deviations, inflation, reduced), min(p, freedom)
     draw, cost = model.exact, side * p * (side + 100) * (2 if reduced else 1)
     if not draws and cost * DRAWS > _BUDGET and side >= 20 and standardize and not reduced and inflation is None:
-        draw, cost = model.tridiagonal, 50 * side**2
+        draw, cost = model.approximate, 50 * side**2
     count = draws or int(np.clip(_BUDGET / cost, _FEWEST_DRAWS, DRAWS))
-    batch = max(1, int(2e7 / cost))
+    batch = max(1, int(4e7 / cost))
 
-    def some_draws(first: int) -> list[Array]:
-        random = np.random.default_rng([seed, first])
-        return [draw(random) for _ in range(min(batch, count - first))]
+    def some_draws(first: int) -> Array:
+        return draw(np.random.default_rng([seed, first]), min(batch, count - first))
 
     firsts = range(0, count, batch)
-    batches = engine.map(some_draws, firsts, "Drawing noise", len(firsts), 40 * side * p)
-    ordered = np.sort([values for some in batches for values in some], axis=0)
+    batches = engine.map(some_draws, firsts, "Drawing noise", len(firsts), 40 * batch * side * p)
+    ordered = np.sort(np.vstack(list(batches)), axis=0)
     # np.quantile would load numpy.ma, which takes longer than a small analysis.
     below, share = divmod(0.95 * (count - 1), 1)
     return Noise((1 - share) * ordered[int(below)] + share * ordered[min(int(below) + 1, count - 1)], count)
