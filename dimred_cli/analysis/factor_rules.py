@@ -31,14 +31,19 @@ def auto(evidence: Evidence) -> Answer:
     start = (
         spectrum_rules.parallel_smc(evidence) if enough_rows else spectrum_rules.parallel(evidence, standardize=True)
     )
-    most = min(start.k or 0, evidence.options.max_k or evidence.covariance.size)
-    k = supported_count(evidence.sorted_correlation, most, evidence.covariance.n, evidence.options.seed)
-    if k == most:
-        outcome = ", and each factor has enough variables of its own" * bool(k)
-    elif k:
-        outcome = f", but {k} is the most at which each factor has enough variables of its own"
+    covariance, options, above_noise = evidence.covariance, evidence.options, start.k or 0
+    # Correlations estimated from categories vary as if from fewer rows.
+    n = covariance.n / (1 if covariance.inflation is None else float(np.mean(covariance.inflation**2)) ** 2)
+    most = min(options.max_k or covariance.size, evidence.unit_spectrum.rank)
+    k = supported_count(evidence.sorted_correlation, above_noise, most, n, options.seed)
+    if k == min(above_noise, most):
+        outcome = ", and each factor has three or more variables of its own" * bool(k)
+    elif k > above_noise:
+        outcome = f", but the variables fall into {counted(k, 'distinct group')} of three or more, which fit better"
     else:
-        outcome = ", but no factor has enough variables of its own"
+        outcome = (
+            f", but the variables form {f'only {k}' if k else 'no'} distinct group{'s' * (k != 1)} of three or more"
+        )
     return Answer("auto", k, start.reason + outcome, start.curves)
 
 

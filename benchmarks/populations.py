@@ -1,0 +1,57 @@
+"""Simulated questionnaires whose number of factors is known."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+WEAK, STRONG = (0.35, 0.60), (0.55, 0.80)
+SIZES = (150, 400, 2_000)
+
+
+@dataclass(frozen=True)
+class Design:
+    factors: int
+    variables_each: int
+    loadings: tuple[float, float]
+    correlation: float
+    n: int
+    # How many minor factors share 10% of the unique variance.
+    minor: int
+    cross_loadings: bool = False
+    reversed_items: bool = False
+
+    def sample(self, seed):
+        random = np.random.default_rng(
+            [seed, *(round(100 * number) for number in np.hstack(list(vars(self).values())))]
+        )
+        k = max(self.factors, 1)
+        p, rows = k * self.variables_each, np.arange(k * self.variables_each)
+        pattern = np.zeros((p, k))
+        pattern[rows, rows // self.variables_each] = random.uniform(*self.loadings, p) * bool(self.factors)
+        if self.cross_loadings:
+            firsts = rows[:: self.variables_each]
+            pattern[firsts, (np.arange(k) + 1) % k] = 0.3
+        if self.reversed_items:
+            pattern *= random.choice([-1, 1], (p, 1), p=[0.35, 0.65])
+        common = pattern @ (self.correlation + (1 - self.correlation) * np.eye(k)) @ pattern.T
+        if self.minor:
+            # After Tucker, Koopman and Linn (1969): each minor factor is weaker than the last.
+            minor = random.standard_normal((p, self.minor)) * 0.8 ** np.arange(self.minor)
+            minor *= np.sqrt(0.1 * (1 - np.diag(common)).clip(0) / (minor**2).sum(axis=1))[:, None]
+            common += minor @ minor.T
+        np.fill_diagonal(common, np.maximum(1, np.diag(common) + 0.02))
+        return random.standard_normal((self.n, p)) @ np.linalg.cholesky(common).T
+
+
+def _grid(factors, each, correlations=(0, 0.3, 0.6), minor=(0, 20), **more):
+    return [Design(*values, **more) for values in product(factors, each, (WEAK, STRONG), correlations, SIZES, minor)]
+
+
+GRIDS = {
+    "main": _grid((1, 3, 5), (4, 8)),
+    "3 a factor": _grid((2, 4), (3,)),
+    "cross-loadings": _grid((3, 5), (5,), (0, 0.3), cross_loadings=True),
+    "reversed": _grid((2, 6), (6,), (0, 0.5), minor=(0, 3), reversed_items=True),
+    "noise": _grid((0,), (6, 12, 24, 40), (0,), minor=(0,)),
+}
