@@ -8,7 +8,7 @@ import numpy as np
 
 import dimred_cli
 
-MODELS = 400
+MODELS = 800
 FACTANAL = """
 for (path in sort(Sys.glob(file.path(commandArgs(TRUE)[1], "*.csv")))) {
   k <- as.integer(sub(".*-([0-9]+)[.]csv", "\\\\1", path))

@@ -73,7 +73,7 @@ def shell(line, **variables):
 
 
 def read(path, **options):
-    return pd.read_csv(path, float_precision="round_trip", **options)
+    return pd.read_csv(path, **options)
 
 
 def written(name, content):

@@ -11,6 +11,7 @@ from dimred_cli.stats.covariance import inverse
 from dimred_cli.stats.newton import Minimum, Point, minimize
 
 LOWEST_UNIQUENESS = 0.005
+_FEW_VARIABLES = 40
 _EPSILON = np.finfo(float).eps
 
 
@@ -103,15 +104,18 @@ def residual_point(matrix: Array, k: int, uniquenesses: Array) -> Point:
 
 
 def _best_of_restarts(search: Callable[[Array], Minimum], first: Array, low: float, seed: int | None) -> Minimum:
-    """Local optima come with a uniqueness at its bound or with slow progress, so only then are other starts tried."""
-    best = search(first)
-    if seed is None or best.value < 1e-12 or (best.converged and best.steps <= 7 and best.position.min() > low):
+    """Local optima mostly come with a bound or slow progress. Where fits are costly, only those bring restarts."""
+    best, p = search(first), len(first)
+    easy = best.converged and best.position.min() > low and best.steps <= (4 if p <= _FEW_VARIABLES else 7)
+    if seed is None or easy or best.value < 1e-12:
         return best
     random = np.random.default_rng(seed)
-    for attempt in range(int(np.clip(3e6 / len(first) ** 3, 3, 30))):
-        start = first * random.uniform(0.4, 1.2, len(first))
+    # Optima differ mainly in which variable is at its bound, so each is put there in turn.
+    suspects = np.argsort(first, kind="stable")
+    for attempt in range(int(np.clip(3e6 / p**3, 3, 2 * max(p, 20)))):
+        start = first * random.uniform(0.05, 1.3, p)
         if attempt % 2:
-            start[random.integers(len(first), size=2)] = 0.03
+            start[suspects[attempt // 2 % p]] = 0.02
         other = search(start)
         if other.value < best.value - 1e-9 or (other.converged > best.converged and other.value < best.value + 1e-9):
             best = other

@@ -1,0 +1,67 @@
+import inspect
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from support import *
+
+import dimred_cli as dimred
+
+
+def test_the_public_names():
+    assert dimred.__all__ == ["DataError", "DimredError", "Model", "Result", "UsageError", "fa", "lda", "load", "pca", "select_k"]
+    assert inspect.signature(dimred.fa).parameters["rotation"].default == "varimax"
+
+
+@pytest.mark.parametrize("given", [IRIS, Path(IRIS), [IRIS], read(IRIS), pa.table(read(IRIS)), sample("iris").to_numpy()])
+def test_every_kind_of_input(given):
+    close(dimred.pca(given, k=2).tables["variance"]["eigenvalue"], R["prcomp"]["iris"]["covariance"]["eigenvalues"])
+
+
+def test_it_gives_what_the_command_gives():
+    result, line = dimred.fa(BFI, columns="A1:O5", k=5, rotation="oblimin"), f"fa {BFI} --columns A1:O5 --k 5 --rotation oblimin"
+    found = cli(f"{line} --json").json()
+    assert str(result) == cli(line).out and result.summary == found["summary"]
+    assert [vars(warning) for warning in result.warnings] == found["warnings"]
+    assert result.tables["loadings"].to_dict("records") == found["tables"]["loadings"]
+    assert "scores" in result.tables and "intervals" not in result.tables
+
+
+def test_row_tables_keep_the_index_and_ignore_later_changes():
+    data = read(PENGUINS).set_index(pd.date_range("2024-01-01", periods=344, name="day"))
+    before, result = data.copy(), dimred.lda(data, target="species", exclude=["year"])
+    pd.testing.assert_frame_equal(data, before)
+    data.iloc[:, 2] = 0.0
+    scores = result.tables["scores"]
+    assert scores.index.equals(data.index) and scores["LD1"].isna().equals(before["bill_length_mm"].isna())
+    pd.testing.assert_frame_equal(result.model.apply(before).tables["scores"], scores)
+
+
+def test_a_missing_code_does_not_change_the_callers_data():
+    table = pa.table({"a": np.array([1.0, -99, 3, 7])})
+    assert dimred.pca(table, na=-99).summary["n"] == 3 and table["a"][1].as_py() == -99
+
+
+def test_a_model_is_the_commands_model():
+    dimred.pca(WINE, standardize=True).model.save(Path("new/m.json"))
+    cli("pca --standardize --save m.json", WINE).ok()
+    assert Path("new/m.json").read_bytes() == Path("m.json").read_bytes()
+    assert dimred.load("m.json").kind == "pca"
+
+
+@pytest.mark.parametrize(
+    ("call", "kind", "words"),
+    [
+        (lambda: dimred.pca(IRIS, k=9), dimred.DataError, "maximum is 4"),
+        (lambda: dimred.pca(IRIS, k=-1), dimred.UsageError, "--k"),
+        (lambda: dimred.pca(IRIS, standardise=True), dimred.UsageError, "'standardize'"),
+        (lambda: dimred.pca({"a": 1}), dimred.UsageError, "DataFrame"),
+        (lambda: dimred.pca(WINE, strict=True), dimred.DataError, "scale-dominates"),
+        (lambda: dimred.load("absent.json"), dimred.DataError, "absent.json"),
+    ],
+)
+def test_errors_are_one_family(call, kind, words):
+    with pytest.raises(dimred.DimredError, match=words) as caught:
+        call()
+    assert isinstance(caught.value, kind)

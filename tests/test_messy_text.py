@@ -1,0 +1,170 @@
+"""One table, saved in the ways that people save it."""
+
+import bz2
+import gzip
+import unicodedata
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import *
+
+ROWS = 18
+TABLE = pd.DataFrame(
+    {
+        "id": [f"{7 * row:03}" for row in range(1, ROWS + 1)],
+        **(noise(ROWS, 3) * [9, 12, 9_000] + [170, 70, 45_000]).round(2).set_axis(["height", "weight", "income"], axis=1),
+        "region": ["north", "south", "côte"] * (ROWS // 3),
+    }
+)
+CLEAN = TABLE.to_csv(index=False)
+HEADER, *LINES = CLEAN.splitlines()
+EIGENVALUES = np.linalg.eigvalsh(TABLE.iloc[:, 1:4].cov())[::-1]
+
+
+def joined(*lines):
+    return "\n".join(lines) + "\n"
+
+
+def with_line(number, text):
+    return joined(HEADER, *LINES[: number - 2], text, *LINES[number - 1 :])
+
+
+def grouped(separator, marks):
+    income = TABLE["income"].map(lambda value: f"{value:,.2f}".translate(str.maketrans(",.", marks)))
+    return TABLE.assign(income=income).to_csv(index=False, sep=separator, decimal=marks[1])
+
+
+SAME = {
+    "semicolons and decimal commas": "\ufeff" + TABLE.to_csv(index=False, sep=";", decimal=",", lineterminator="\r\n"),
+    "a sep= line": "sep=;\n" + TABLE.to_csv(index=False, sep=";"),
+    "tabs": TABLE.to_csv(index=False, sep="\t"),
+    "bars": TABLE.to_csv(index=False, sep="|"),
+    "aligned with spaces": TABLE.to_string(index=False),
+    "carriage returns": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "everything quoted": TABLE.to_csv(index=False, quoting=1),
+    "padding": CLEAN.replace(",", " , "),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "empty rows": joined(HEADER, *LINES[:5], "", ",,,,", *LINES[5:], ",,,,", ""),
+    "a pandas index": TABLE.to_csv(),
+    "R's row names": joined(HEADER.replace(",", " "), *(f'"{at}" {line.replace(",", " ")}' for at, line in enumerate(LINES, 1))),
+    "a title": joined("Health survey 2024,,,,", "", HEADER, *LINES),
+    "comments": joined("# exported, by hand", "# second wave", HEADER, *LINES),
+    "units": joined(HEADER, ",cm,kg,EUR,", *LINES),
+    "thousands": grouped(",", ",."),
+    "European thousands": grouped(";", ".,"),
+    "thousands by spaces": grouped(";", "\u00a0,"),
+    "label spellings": joined(HEADER, LINES[0] + " ", LINES[1], unicodedata.normalize("NFD", LINES[2]), *LINES[3:]),
+}
+
+
+@pytest.mark.parametrize("piece", [60, 1 << 20])
+@pytest.mark.parametrize("kind", SAME)
+def test_gives_the_result_of_the_clean_file(kind, piece):
+    expected = cli("lda --target region --table coefficients", written("clean.csv", CLEAN)).table()
+    with small_pieces(piece):
+        found = cli("pca --k 2 --json --scores s.csv --strict --allow scale-dominates", written("a.csv", SAME[kind])).json()
+        close(cli("lda --target region --table coefficients --strict a.csv").table().iloc[:, 1:], expected.iloc[:, 1:])
+    close_in_ratio([row["eigenvalue"] for row in found["tables"]["variance"]], EIGENVALUES)
+    assert read("s.csv", dtype=str)["id"].equals(TABLE["id"])
+
+
+@pytest.mark.parametrize("kind", ["semicolons and decimal commas", "aligned with spaces", "carriage returns", "a title"])
+def test_a_pipe_gives_the_bytes_of_a_path(kind):
+    written("a.csv", SAME[kind])
+    assert shell("cat a.csv | dimred pca --k 2 --scores -").ok().out == cli("pca --k 2 --scores - a.csv").out
+
+
+@pytest.mark.parametrize(
+    ("kind", "note"),
+    [("a title", "2 lines above the header skipped"), ("units", "skipped as units"), ("European thousands", "decimal commas")],
+)
+def test_the_report_says_what_was_assumed(kind, note):
+    assert note in " ".join(cli("pca", written("a.csv", SAME[kind])).ok().out.split())
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (with_line(8, "049,170,about 70,4000,north"), ["line 8", "'weight'", "about 70", "--na"]),
+        (with_line(8, "049,170,70,#DIV/0!,north"), ["line 8", "'income'", "--na"]),
+        (with_line(8, "049,170,70,inf,north"), ["line 8", "'income'", "finite"]),
+        (with_line(2, "007,n.d.,70,4000,north"), ["line 2", "'height'"]),
+        (with_line(11, "070,170,70"), ["line 11 has 3 fields of 5"]),
+        (with_line(11, "070,170,70,4000,north,extra"), ["line 11 has 6 fields"]),
+        (with_line(6, '035,170,70,4000,"north'), ["line 6", "quote"]),
+        (with_line(9, HEADER), ["line 9", "repeated"]),
+        (CLEAN + "Total,{:.2f},{:.2f},{:.2f},\n".format(*TABLE.iloc[:, 1:4].sum()), ["line 20", "Total", "--skip-footer 1"]),
+        (CLEAN + ",{:.2f},{:.2f},{:.2f},\n".format(*TABLE.iloc[:, 1:4].sum()), ["line 20", "--skip-footer 1"]),
+        (CLEAN + "합계,1,2,3,\n", ["line 20", "--skip-footer 1"]),
+        (CLEAN.replace("weight", "height"), ["'height'", "2 and 3"]),
+        ("id;age;income\n" + "".join(f"{row};{20 + row * row % 7};4{row},123\n" for row in range(9)), ["--decimal", "--thousands"]),
+        (CLEAN.replace("height", "키").replace("ô", "o").encode("cp949"), ["--encoding", "cp949", "cp1252"]),
+        (joined(HEADER), ["no rows"]),
+        (joined(HEADER, LINES[0]), ["one row"]),
+        ("", ["empty"]),
+        ("a,b\nx,y\nz,w\n", ["no numeric column"]),
+    ],
+)
+def test_a_faulty_file_gets_one_message_with_the_place(content, words):
+    cli("pca --scores s.csv", written("a.csv", content)).fails(1, *words)
+    assert os.listdir() == ["a.csv"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "flags"),
+    [
+        ("a.csv", CLEAN.replace("height", "키").replace("ô", "o").encode("cp949"), "--encoding cp949"),
+        ("a.txt", SAME["tabs"].encode("utf-16"), "--encoding utf-16"),
+        ("a.csv", CLEAN + "Total,1,2,3,\n\nSource: a survey\n", "--skip-footer 2"),
+        ("a.csv", "1,2\n3,4\n" + CLEAN, "--skip-rows 2"),
+        ("a.csv", joined(*LINES), "--no-header --exclude V1"),
+        ("a.csv", CLEAN.replace(",", "~"), "--delimiter '~'"),
+        ("A.CSV.GZ", gzip.compress(CLEAN.encode()), ""),
+        ("a.tsv.bz2", bz2.compress(SAME["tabs"].encode()), ""),
+        ("설문 자료.dat", CLEAN, ""),
+    ],
+)
+def test_flags_and_extensions_settle_the_layout(name, content, flags):
+    close_in_ratio(cli(f"pca --variance - {flags}", written(name, content)).table()["eigenvalue"], EIGENVALUES)
+
+
+def test_a_header_of_numbers_is_doubted():
+    cli("pca", written("a.csv", joined(*LINES))).warns("header-looks-like-data", "--no-header")
+
+
+def test_spellings_of_missing_values():
+    spellings = ["", "NA", "n/a", "NaN", "NULL", "None", ".", "#N/A", " na ", "-99.0", "?"]
+    extra = [f"9{at},170,{text},4000,north" for at, text in enumerate(spellings)]
+    found = cli("pca --na -99 --na ? --json", written("a.csv", joined(HEADER, *LINES, *extra))).json()
+    assert found["summary"]["n_dropped"] == len(spellings)
+    close_in_ratio([row["eigenvalue"] for row in found["tables"]["variance"]], EIGENVALUES)
+
+
+def test_only_an_unquoted_na_is_a_missing_label():
+    text = CLEAN.replace("north", '"NA"').replace("south", "None").replace("côte", "NA")
+    assert cli("lda --target region --table centroids", written("a.csv", text)).table(keep_default_na=False)["class"].tolist() == ["NA", "None"]
+
+
+@pytest.fixture(scope="module")
+def long_text():
+    return (noise(150_000, 3) * 100).round(3).assign(late="").to_csv(index=False)
+
+
+@pytest.mark.parametrize(
+    ("last_line", "words"),
+    [("1,oops,3,", ["line 150004", "'x2'", "oops"]), ("1,2", ["line 150004 has 2 fields"]), ("1,2,3,\udcff", ["line 150004", "--encoding"])],
+)
+def test_a_late_fault_has_its_true_line(long_text, last_line, words):
+    written("a.csv", (long_text + f"\n\n{last_line}\n1,2,3,\n").encode(errors="surrogateescape"))
+    with small_pieces(500_000):
+        cli("pca a.csv").fails(1, *words)
+    shell("cat a.csv | dimred pca").fails(1, *words)
+
+
+def test_late_oddities_are_read_as_early_ones_are(long_text):
+    written("a.csv", long_text + ',,,\n"1,234.5", 2 ,3,7\n4,5,6,8\n')
+    with small_pieces(500_000):
+        found = cli("fa --method pc --k 1 --missing mean --table items a.csv").table().set_index("variable")
+    close(found["mean"][["x1", "late"]], [((noise(150_000, 3) * 100).round(3)["x1"].sum() + 1238.5) / 150_002, 7.5])
