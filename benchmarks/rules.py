@@ -2,6 +2,7 @@
 
 import sys
 from collections import defaultdict
+from functools import partial
 from multiprocessing import Pool
 
 import numpy as np
@@ -15,9 +16,11 @@ RULES = ("auto", "parallel", "parallel-smc", "ekc", "map", "bic", "chi2", "cv", 
 
 def verdicts(case):
     grid, design, seed = case
-    result = dimred_cli.select_k(design.sample(seed), for_="fa", max_k=design.factors + 3, threads=1)
-    rules = result.tables["rules"]
-    return grid, dict(zip(rules["rule"], rules["k"] == design.factors))
+    select_k = partial(dimred_cli.select_k, design.sample(seed), for_="fa", threads=1)
+    # The limit spares the rules that fit every k a long search. It could flatter auto, which steps down.
+    rules = select_k(max_k=design.factors + 3).tables["rules"]
+    counts = dict(zip(rules["rule"], rules["k"]), auto=select_k(rule="auto").summary["k"])
+    return grid, {rule: k == design.factors for rule, k in counts.items()}
 
 
 if __name__ == "__main__":

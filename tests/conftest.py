@@ -7,7 +7,9 @@ from hypothesis import HealthCheck, settings
 os.environ["DIMRED_DEBUG"] = "1"
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+settings.register_profile(
+    "quick", max_examples=40, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
+)
 settings.register_profile("long", settings.get_profile("quick"), max_examples=2_000, derandomize=False)
 settings.load_profile("quick")
 

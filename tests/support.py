@@ -19,7 +19,8 @@ from dimred_cli.cli.main import exit_code
 
 ROOT = Path(__file__).parent.parent
 IRIS, WINE, PENGUINS, HOLZINGER, BFI, EXACT = (
-    str(ROOT / "sample_data" / f"{name}.csv") for name in ("iris", "wine", "penguins", "holzinger", "bfi", "exact_factors")
+    str(ROOT / "sample_data" / f"{name}.csv")
+    for name in ("iris", "wine", "penguins", "holzinger", "bfi", "exact_factors")
 )
 R = json.loads((ROOT / "tests/reference/r.json").read_text())
 ENVIRONMENT = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
@@ -68,7 +69,9 @@ def cli(line, *files):
 def shell(line, **variables):
     """The installed executable, through real pipes."""
     command = ["bash", "-o", "pipefail", "-c", line]
-    done = subprocess.run(command, env=ENVIRONMENT | variables, stdin=subprocess.DEVNULL, capture_output=True, timeout=120)
+    done = subprocess.run(
+        command, env=ENVIRONMENT | variables, stdin=subprocess.DEVNULL, capture_output=True, timeout=120
+    )
     return Outcome(done.returncode, done.stdout.decode(), done.stderr.decode())
 
 
@@ -86,7 +89,9 @@ def written(name, content):
 def sample(name):
     """A sample data set's variables, in complete rows."""
     data = read(ROOT / "sample_data" / f"{name}.csv")
-    return (data.loc[:, "A1":"O5"] if name == "bfi" else data.select_dtypes("number").drop(columns="id", errors="ignore")).dropna()
+    return (
+        data.loc[:, "A1":"O5"] if name == "bfi" else data.select_dtypes("number").drop(columns="id", errors="ignore")
+    ).dropna()
 
 
 def noise(rows, columns, seed=0):

@@ -10,17 +10,33 @@ import dimred_cli as dimred
 
 
 def test_the_public_names():
-    assert dimred.__all__ == ["DataError", "DimredError", "Model", "Result", "UsageError", "fa", "lda", "load", "pca", "select_k"]
+    assert dimred.__all__ == [
+        "DataError",
+        "DimredError",
+        "Model",
+        "Result",
+        "UsageError",
+        "fa",
+        "lda",
+        "load",
+        "pca",
+        "select_k",
+    ]
     assert inspect.signature(dimred.fa).parameters["rotation"].default == "varimax"
 
 
-@pytest.mark.parametrize("given", [IRIS, Path(IRIS), [IRIS], read(IRIS), pa.table(read(IRIS)), sample("iris").to_numpy()])
+@pytest.mark.parametrize(
+    "given", [IRIS, Path(IRIS), [IRIS], read(IRIS), pa.table(read(IRIS)), sample("iris").to_numpy()]
+)
 def test_every_kind_of_input(given):
     close(dimred.pca(given, k=2).tables["variance"]["eigenvalue"], R["prcomp"]["iris"]["covariance"]["eigenvalues"])
 
 
 def test_it_gives_what_the_command_gives():
-    result, line = dimred.fa(BFI, columns="A1:O5", k=5, rotation="oblimin"), f"fa {BFI} --columns A1:O5 --k 5 --rotation oblimin"
+    result, line = (
+        dimred.fa(BFI, columns="A1:O5", k=5, rotation="oblimin"),
+        f"fa {BFI} --columns A1:O5 --k 5 --rotation oblimin",
+    )
     found = cli(f"{line} --json").json()
     assert str(result) == cli(line).out and result.summary == found["summary"]
     assert [vars(warning) for warning in result.warnings] == found["warnings"]

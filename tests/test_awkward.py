@@ -23,11 +23,35 @@ ODDITIES = {
     "huge": lambda column, first: column * 1e150,
     "tiny": lambda column, first: column * 1e-150,
 }
-COMMON = ["--missing mean", "--missing pairwise", "--weights w", "--sampling-weights w", "--standardize", "--transform log1p", "--na 0"]
-MATRIX = ["--correlation spearman", "--correlation polychoric", "--target y", "--target w", "--cv 2", "--cv loo", "--cv-group y", "--max-k 1"]
+COMMON = [
+    "--missing mean",
+    "--missing pairwise",
+    "--weights w",
+    "--sampling-weights w",
+    "--standardize",
+    "--transform log1p",
+    "--na 0",
+]
+MATRIX = [
+    "--correlation spearman",
+    "--correlation polychoric",
+    "--target y",
+    "--target w",
+    "--cv 2",
+    "--cv loo",
+    "--cv-group y",
+    "--max-k 1",
+]
 COUNTS = ["--k 1", "--k 2", "--k all", "--k 90%"]
 FLAGS = {
-    "pca": [*MATRIX, *COUNTS, *(f"--k {rule}" for rule in options.PCA_RULES), "--whiten", "--table outliers=o.csv", "--plot scores=-"],
+    "pca": [
+        *MATRIX,
+        *COUNTS,
+        *(f"--k {rule}" for rule in options.PCA_RULES),
+        "--whiten",
+        "--table outliers=o.csv",
+        "--plot scores=-",
+    ],
     "fa": [
         *MATRIX,
         *COUNTS,
@@ -39,13 +63,37 @@ FLAGS = {
     ],
     "lda --target y": [
         *COUNTS,
-        *("--k auto", "--cv 2", "--cv loo", "--cv loo --cv-group w", "--pca 1", "--pca all", "--pca auto", "--priors equal"),
-        *(f"--shrinkage {size} --shrink-toward {name}" for size in ("auto", 0.5, 1) for name in options.SHRINKAGE_TARGETS),
+        *(
+            "--k auto",
+            "--cv 2",
+            "--cv loo",
+            "--cv loo --cv-group w",
+            "--pca 1",
+            "--pca all",
+            "--pca auto",
+            "--priors equal",
+        ),
+        *(
+            f"--shrinkage {size} --shrink-toward {name}"
+            for size in ("auto", 0.5, 1)
+            for name in options.SHRINKAGE_TARGETS
+        ),
     ],
     "select-k": [*MATRIX, "--for fa", "--for fa", "--task classify"],
 }
 # The manual says when these are undefined.
-MAY_BE_EMPTY = {"summary", "scores", "predictions", "adequacy", "eigenvalues", "groups", "items", "reliability", "curves", "rules"}
+MAY_BE_EMPTY = {
+    "summary",
+    "scores",
+    "predictions",
+    "adequacy",
+    "eigenvalues",
+    "groups",
+    "items",
+    "reliability",
+    "curves",
+    "rules",
+}
 MAY_BE_EMPTY |= {"wilks_lambda", "chi2", "df", "p_value", "f", "complexity"}
 
 
@@ -64,7 +112,10 @@ def jobs(draw):
 def test_a_finite_result_or_a_clear_error(job):
     data, line = job
     shutil.rmtree("out", ignore_errors=True)
-    outcome = cli(f"{line} --exclude w --draws 20 --out out".replace(" --draws 20", " --draws 20" * ("lda" not in line)), written("a.csv", data))
+    outcome = cli(
+        f"{line} --exclude w --draws 20 --out out".replace(" --draws 20", " --draws 20" * ("lda" not in line)),
+        written("a.csv", data),
+    )
     if outcome.code:
         outcome.fails(1 if outcome.code == 1 else 2)
         return

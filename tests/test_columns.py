@@ -55,7 +55,9 @@ def test_the_report_keeps_names_as_they_are_and_aligns_them():
     assert all(any(row.startswith(f"  {name} ") for row in rows) for name in NAMES[:6])
 
 
-@pytest.mark.parametrize("line", ["pca --k all", "fa --k 9 --rotation promax", "lda --target y --cv 3", "select-k --for fa --max-k 3"])
+@pytest.mark.parametrize(
+    "line", ["pca --k all", "fa --k 9 --rotation promax", "lda --target y --cv 3", "select-k --for fa --max-k 3"]
+)
 def test_reports_fit_80_columns_and_obey_no_control_codes(line):
     data = noise(200, 24).rename(columns=lambda name: f"\x1b[31m{'아주 긴 이름 ' * 9}{name}") * 1e8
     report = cli(line, written("b.csv", data.assign(y=[f"class {row % 11}" * 9 for row in range(200)]))).ok().out

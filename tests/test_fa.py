@@ -59,10 +59,13 @@ def test_promax_matches_r(name, recipe):
 
 
 @pytest.mark.parametrize(
-    ("recipe", "row"), [("spss", [0.959, -0.098, -0.002]), ("stats", [0.960, -0.073, -0.046]), ("psych", [0.973, -0.073, -0.091])]
+    ("recipe", "row"),
+    [("spss", [0.959, -0.098, -0.002]), ("stats", [0.960, -0.073, -0.046]), ("psych", [0.973, -0.073, -0.091])],
 )
 def test_each_promax_recipe_has_its_own_answer(recipe, row):
-    close(sorted(values(dimred.fa(EXACT, k=3, rotation="promax", promax_recipe=recipe), "loadings")[0]), sorted(row), 1e-3)
+    close(
+        sorted(values(dimred.fa(EXACT, k=3, rotation="promax", promax_recipe=recipe), "loadings")[0]), sorted(row), 1e-3
+    )
 
 
 @pytest.mark.parametrize("method", R["scores"]["bfi"])
@@ -73,7 +76,9 @@ def test_scores_match_psych(name, method):
 
 
 def test_scores_have_the_correlations_that_their_methods_promise():
-    uncorrelated, faithful = (fitted("bfi", rotation="promax", score_method=how) for how in ("anderson-rubin", "ten-berge"))
+    uncorrelated, faithful = (
+        fitted("bfi", rotation="promax", score_method=how) for how in ("anderson-rubin", "ten-berge")
+    )
     close(np.cov(values(uncorrelated, "scores").T), np.eye(5))
     close(np.cov(values(faithful, "scores").T), values(faithful, "factor-correlations"))
     regression = fitted("bfi", rotation="promax")
@@ -116,7 +121,13 @@ def test_principal_components_of_covariances():
     close_columns(values(result, "loadings"), (vectors * np.sqrt(spectrum))[:, -3:], 1e-9)
 
 
-@given(st.integers(6, 12), st.integers(1, 3), st.sampled_from([20, 60, 500]), st.sampled_from(ROTATIONS), st.integers(0, 999))
+@given(
+    st.integers(6, 12),
+    st.integers(1, 3),
+    st.sampled_from([20, 60, 500]),
+    st.sampled_from(ROTATIONS),
+    st.integers(0, 999),
+)
 def test_random_models_converge_and_ignore_the_order_of_columns(p, k, n, rotation, seed):
     data = noise(n, 2, seed).to_numpy() @ noise(2, p, seed + 1).to_numpy() + noise(n, p, seed + 2)
     first, second = (dimred.fa(table, k=k, rotation=rotation, starts=3) for table in (data, data.iloc[:, ::-1]))

@@ -38,7 +38,10 @@ def test_the_tables_agree_with_their_definitions():
     close(values(result, "within-scatter"), within)
     close(values(result, "between-scatter"), between)
     close(result.tables["variance"]["eigenvalue"], eigh(between, within)[0][:-3:-1])
-    close(values(result, "standardized-coefficients"), values(result, "coefficients") * np.sqrt(np.diag(within) / 57)[:, None])
+    close(
+        values(result, "standardized-coefficients"),
+        values(result, "coefficients") * np.sqrt(np.diag(within) / 57)[:, None],
+    )
     both = pd.concat([data.drop(columns="y"), result.tables["scores"][["LD1", "LD2"]]], axis=1)
     close(values(result, "loadings"), (both - both.groupby(data["y"]).transform("mean")).corr().iloc[:4, 4:])
     close(values(result, "centroids")[:, 2:], both.groupby(data["y"]).mean().iloc[:, 4:])
@@ -50,7 +53,9 @@ def test_the_tables_agree_with_their_definitions():
 def test_shrinkage_matches_its_definition(rows, columns, toward):
     data = labelled(rows, columns)
     within, between = scatters(data)
-    target = {"diagonal": np.diag(within), "sphere": np.trace(within) / columns, "identity": 1}[toward] * np.eye(columns)
+    target = {"diagonal": np.diag(within), "sphere": np.trace(within) / columns, "identity": 1}[toward] * np.eye(
+        columns
+    )
     spectrum, vectors = eigh(between, 0.7 * within + 0.3 * target)
     result = dimred.lda(data, target="y", shrinkage=0.3, shrink_toward=toward)
     close_in_ratio(result.tables["variance"]["eigenvalue"], spectrum[:-3:-1])
@@ -64,7 +69,10 @@ def test_automatic_shrinkage_is_oas():
     within = scatters(data)[0]
     squares = ((within / np.sqrt(np.outer(np.diag(within), np.diag(within)))) ** 2).sum()
     data["x1"] *= 1e6
-    close(dimred.lda(data, target="y", shrinkage="auto").summary["shrinkage"], min(1, (squares + 100) / (28 * (squares - 10))))
+    close(
+        dimred.lda(data, target="y", shrinkage="auto").summary["shrinkage"],
+        min(1, (squares + 100) / (28 * (squares - 10))),
+    )
 
 
 def test_pca_first_equals_lda_on_the_scores():
@@ -77,7 +85,14 @@ def test_pca_first_equals_lda_on_the_scores():
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"priors": "equal"}, {"k": 1}, {"shrinkage": "auto"}, {"pca": 3, "standardize": True}, {"priors": "c0=.6,c1=.3,c2=.1"}],
+    [
+        {},
+        {"priors": "equal"},
+        {"k": 1},
+        {"shrinkage": "auto"},
+        {"pca": 3, "standardize": True},
+        {"priors": "c0=.6,c1=.3,c2=.1"},
+    ],
 )
 def test_leave_one_out_equals_refitting(options):
     data = labelled(20, 4, gap=0.6)
@@ -102,7 +117,9 @@ def test_replicates_stay_together_under_cv_group():
     samples = labelled(60, 50, classes=2, gap=0).assign(sample=[f"s{row}" for row in range(60)])
     data = pd.concat([samples] * 3, ignore_index=True)
     data.iloc[:, :50] += noise(180, 50, 5) * 0.1
-    leaky, grouped = (dimred.lda(data, target="y", cv=10, cv_group=group).summary["cv_accuracy"] for group in (None, "sample"))
+    leaky, grouped = (
+        dimred.lda(data, target="y", cv=10, cv_group=group).summary["cv_accuracy"] for group in (None, "sample")
+    )
     assert leaky > 0.8 and 0.3 < grouped < 0.7
 
 
@@ -182,4 +199,6 @@ def test_errors_name_the_cause_and_the_remedy(data, flags, words):
 def test_doubtful_classes_are_named():
     data = labelled(30, 3)
     data.loc[0, "y"] = "C0"
-    cli("lda --target y --cv loo", written("a.csv", data)).warns("single-row-class", "'C0'").warns("similar-labels", "'c0'")
+    cli("lda --target y --cv loo", written("a.csv", data)).warns("single-row-class", "'C0'").warns(
+        "similar-labels", "'c0'"
+    )

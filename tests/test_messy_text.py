@@ -13,7 +13,9 @@ ROWS = 18
 TABLE = pd.DataFrame(
     {
         "id": [f"{7 * row:03}" for row in range(1, ROWS + 1)],
-        **(noise(ROWS, 3) * [9, 12, 9_000] + [170, 70, 45_000]).round(2).set_axis(["height", "weight", "income"], axis=1),
+        **(noise(ROWS, 3) * [9, 12, 9_000] + [170, 70, 45_000])
+        .round(2)
+        .set_axis(["height", "weight", "income"], axis=1),
         "region": ["north", "south", "côte"] * (ROWS // 3),
     }
 )
@@ -48,7 +50,9 @@ SAME = {
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "empty rows": joined(HEADER, *LINES[:5], "", ",,,,", *LINES[5:], ",,,,", ""),
     "a pandas index": TABLE.to_csv(),
-    "R's row names": joined(HEADER.replace(",", " "), *(f'"{at}" {line.replace(",", " ")}' for at, line in enumerate(LINES, 1))),
+    "R's row names": joined(
+        HEADER.replace(",", " "), *(f'"{at}" {line.replace(",", " ")}' for at, line in enumerate(LINES, 1))
+    ),
     "a title": joined("Health survey 2024,,,,", "", HEADER, *LINES),
     "comments": joined("# exported, by hand", "# second wave", HEADER, *LINES),
     "units": joined(HEADER, ",cm,kg,EUR,", *LINES),
@@ -64,13 +68,17 @@ SAME = {
 def test_gives_the_result_of_the_clean_file(kind, piece):
     expected = cli("lda --target region --table coefficients", written("clean.csv", CLEAN)).table()
     with small_pieces(piece):
-        found = cli("pca --k 2 --json --scores s.csv --strict --allow scale-dominates", written("a.csv", SAME[kind])).json()
+        found = cli(
+            "pca --k 2 --json --scores s.csv --strict --allow scale-dominates", written("a.csv", SAME[kind])
+        ).json()
         close(cli("lda --target region --table coefficients --strict a.csv").table().iloc[:, 1:], expected.iloc[:, 1:])
     close_in_ratio([row["eigenvalue"] for row in found["tables"]["variance"]], EIGENVALUES)
     assert read("s.csv", dtype=str)["id"].equals(TABLE["id"])
 
 
-@pytest.mark.parametrize("kind", ["semicolons and decimal commas", "aligned with spaces", "carriage returns", "a title"])
+@pytest.mark.parametrize(
+    "kind", ["semicolons and decimal commas", "aligned with spaces", "carriage returns", "a title"]
+)
 def test_a_pipe_gives_the_bytes_of_a_path(kind):
     written("a.csv", SAME[kind])
     assert shell("cat a.csv | dimred pca --k 2 --scores -").ok().out == cli("pca --k 2 --scores - a.csv").out
@@ -78,7 +86,11 @@ def test_a_pipe_gives_the_bytes_of_a_path(kind):
 
 @pytest.mark.parametrize(
     ("kind", "note"),
-    [("a title", "2 lines above the header skipped"), ("units", "skipped as units"), ("European thousands", "decimal commas")],
+    [
+        ("a title", "2 lines above the header skipped"),
+        ("units", "skipped as units"),
+        ("European thousands", "decimal commas"),
+    ],
 )
 def test_the_report_says_what_was_assumed(kind, note):
     assert note in " ".join(cli("pca", written("a.csv", SAME[kind])).ok().out.split())
@@ -95,12 +107,18 @@ def test_the_report_says_what_was_assumed(kind, note):
         (with_line(11, "070,170,70,4000,north,extra"), ["line 11 has 6 fields"]),
         (with_line(6, '035,170,70,4000,"north'), ["line 6", "quote"]),
         (with_line(9, HEADER), ["line 9", "repeated"]),
-        (CLEAN + "Total,{:.2f},{:.2f},{:.2f},\n".format(*TABLE.iloc[:, 1:4].sum()), ["line 20", "Total", "--skip-footer 1"]),
+        (
+            CLEAN + "Total,{:.2f},{:.2f},{:.2f},\n".format(*TABLE.iloc[:, 1:4].sum()),
+            ["line 20", "Total", "--skip-footer 1"],
+        ),
         (CLEAN + ",{:.2f},{:.2f},{:.2f},\n".format(*TABLE.iloc[:, 1:4].sum()), ["line 20", "--skip-footer 1"]),
         (CLEAN + "합계,1,2,3,\n", ["line 20", "--skip-footer 1"]),
         (CLEAN.replace("weight", "height"), ["'height'", "2 and 3"]),
-        ("id;age;income\n" + "".join(f"{row};{20 + row * row % 7};4{row},123\n" for row in range(9)), ["--decimal", "--thousands"]),
-        (CLEAN.replace("height", "키").replace("ô", "o").encode("cp949"), ["--encoding", "cp949", "cp1252"]),
+        (
+            "id;age;income\n" + "".join(f"{row};{20 + row * row % 7};4{row},123\n" for row in range(9)),
+            ["--decimal", "--thousands"],
+        ),
+        (CLEAN.replace("weight", "몸무게").replace("ô", "o").encode("cp949"), ["--encoding", "cp949", "cp1252"]),
         (joined(HEADER), ["no rows"]),
         (joined(HEADER, LINES[0]), ["one row"]),
         ("", ["empty"]),
@@ -115,7 +133,7 @@ def test_a_faulty_file_gets_one_message_with_the_place(content, words):
 @pytest.mark.parametrize(
     ("name", "content", "flags"),
     [
-        ("a.csv", CLEAN.replace("height", "키").replace("ô", "o").encode("cp949"), "--encoding cp949"),
+        ("a.csv", CLEAN.replace("weight", "몸무게").replace("ô", "o").encode("cp949"), "--encoding cp949"),
         ("a.txt", SAME["tabs"].encode("utf-16"), "--encoding utf-16"),
         ("a.csv", CLEAN + "Total,1,2,3,\n\nSource: a survey\n", "--skip-footer 2"),
         ("a.csv", "1,2\n3,4\n" + CLEAN, "--skip-rows 2"),
@@ -144,7 +162,9 @@ def test_spellings_of_missing_values():
 
 def test_only_an_unquoted_na_is_a_missing_label():
     text = CLEAN.replace("north", '"NA"').replace("south", "None").replace("côte", "NA")
-    assert cli("lda --target region --table centroids", written("a.csv", text)).table(keep_default_na=False)["class"].tolist() == ["NA", "None"]
+    assert cli("lda --target region --table centroids", written("a.csv", text)).table(keep_default_na=False)[
+        "class"
+    ].tolist() == ["NA", "None"]
 
 
 @pytest.fixture(scope="module")
@@ -154,7 +174,11 @@ def long_text():
 
 @pytest.mark.parametrize(
     ("last_line", "words"),
-    [("1,oops,3,", ["line 150004", "'x2'", "oops"]), ("1,2", ["line 150004 has 2 fields"]), ("1,2,3,\udcff", ["line 150004", "--encoding"])],
+    [
+        ("1,oops,3,", ["line 150004", "'x2'", "oops"]),
+        ("1,2", ["line 150004 has 2 fields"]),
+        ("1,2,3,\udcff", ["line 150004", "--encoding"]),
+    ],
 )
 def test_a_late_fault_has_its_true_line(long_text, last_line, words):
     written("a.csv", (long_text + f"\n\n{last_line}\n1,2,3,\n").encode(errors="surrogateescape"))

@@ -19,7 +19,10 @@ def test_apply_gives_the_fitted_rows_their_own_results(kind):
     data = noise(600, 100).assign(y=["a", "b", "c"] * 200)
     data.iloc[3, 4] = -99
     line, tables = FITS[kind]
-    cli(f"{line} --na -99 --save m.json" + "".join(f" --table {name}={name}.csv" for name in tables), written("a.csv", data)).ok()
+    cli(
+        f"{line} --na -99 --save m.json" + "".join(f" --table {name}={name}.csv" for name in tables),
+        written("a.csv", data),
+    ).ok()
     written("b.csv", data.iloc[:, ::-1])
     for name in tables:
         assert cli(f"apply m.json b.csv --table {name}").ok().out == Path(f"{name}.csv").read_text()
@@ -67,7 +70,9 @@ def test_files_that_are_no_model():
 
 def test_rows_that_do_not_suit_the_model():
     model, data = SAVED / "lda-1.json", read(IRIS)
-    cli("apply", model, written("a.csv", data.rename(columns={"petal_width": "Petal.Width"}))).fails(1, "'petal_width'", "'Petal.Width'")
+    cli("apply", model, written("a.csv", data.rename(columns={"petal_width": "Petal.Width"}))).fails(
+        1, "'petal_width'", "'Petal.Width'"
+    )
     assert cli("apply", model, written("a.csv", data.assign(petal_width=None))).fails(1, "No row").out == ""
     cli("apply", model, written("a.csv", data.replace("setosa", "new"))).warns("unknown-class", "'new'")
     cli("apply --table confusion", model, written("a.csv", sample("iris"))).fails(1, "'species'")

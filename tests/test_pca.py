@@ -121,7 +121,15 @@ def test_the_size_of_pieces_changes_nothing(size):
 
 @pytest.mark.parametrize(
     ("asked", "k", "rule"),
-    [("1", 1, "fixed"), ("80%", 5, "variance"), ("0.8", 5, "variance"), ("100%", 13, "variance"), ("all", 13, "all"), ("auto", 3, "parallel"), ("kaiser", 3, "kaiser")],
+    [
+        ("1", 1, "fixed"),
+        ("80%", 5, "variance"),
+        ("0.8", 5, "variance"),
+        ("100%", 13, "variance"),
+        ("all", 13, "all"),
+        ("auto", 3, "parallel"),
+        ("kaiser", 3, "kaiser"),
+    ],
 )
 def test_ways_to_give_k(asked, k, rule):
     summary = cli(f"pca --standardize --json --k {asked}", WINE).json()["summary"]

@@ -10,7 +10,7 @@ from support import *
 
 import dimred_cli as dimred
 
-NOTES = st.text(st.sampled_from('ab 한,;\t"\n\''), max_size=6).map(lambda text: f"n{text}.")
+NOTES = st.text(st.sampled_from("ab 한,;\t\"\n'"), max_size=6).map(lambda text: f"n{text}.")
 
 
 @st.composite
@@ -50,8 +50,30 @@ def test_a_stray_quote_before_a_quoted_line_break():
             assert dimred.pca("a.csv", k=1).tables["scores"]["what"].tolist() == ['5" pipe', "two\n7,8,lines", "plain"]
 
 
-FRAGMENTS = st.sampled_from([*'0123456789,,,;;\t  \n\n\n\r"".-#eab%|\0', "NA", "\n1,2,3\n", "\n4,6,5\n", "x,y,z\n", "Total", "sep=", "한", "\ufeff"])
-READING_FLAGS = ["", "", "--no-header", "--skip-rows 1", "--skip-footer 1", "--delimiter space", "--decimal ,", "--transpose", "--matrix --n 9"]
+FRAGMENTS = st.sampled_from(
+    [
+        *'0123456789,,,;;\t  \n\n\n\r"".-#eab%|\0',
+        "NA",
+        "\n1,2,3\n",
+        "\n4,6,5\n",
+        "x,y,z\n",
+        "Total",
+        "sep=",
+        "한",
+        "\ufeff",
+    ]
+)
+READING_FLAGS = [
+    "",
+    "",
+    "--no-header",
+    "--skip-rows 1",
+    "--skip-footer 1",
+    "--delimiter space",
+    "--decimal ,",
+    "--transpose",
+    "--matrix --n 9",
+]
 
 
 @given(st.lists(FRAGMENTS, max_size=50).map("".join), st.sampled_from(READING_FLAGS), st.integers(1, 60))

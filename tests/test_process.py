@@ -20,7 +20,9 @@ def long_file(tmp_path_factory):
 def on_a_terminal(line, **variables):
     master, terminal = pty.openpty()
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
-    process = subprocess.Popen(line, shell=True, env=ENVIRONMENT | {"TERM": "xterm", "NO_COLOR": ""} | variables, **streams)
+    process = subprocess.Popen(
+        line, shell=True, env=ENVIRONMENT | {"TERM": "xterm", "NO_COLOR": ""} | variables, **streams
+    )
     os.close(terminal)
     shown = b""
     with open(master, "rb", buffering=0) as screen, suppress(OSError):

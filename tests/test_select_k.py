@@ -42,9 +42,14 @@ def test_uncorrelated_columns_give_zero(rule):
     assert chosen(with_correlations(np.eye(6)), rule, for_="fa") == 0
 
 
-@pytest.mark.parametrize(("rows", "columns", "draws", "tolerance"), [(60, 8, 2_000, 0.02), (15, 40, 2_000, 0.02), (400, 300, None, 0.02)])
+@pytest.mark.parametrize(
+    ("rows", "columns", "draws", "tolerance"), [(60, 8, 2_000, 0.02), (15, 40, 2_000, 0.02), (400, 300, None, 0.02)]
+)
 def test_the_noise_line_is_that_of_simulated_rows(rows, columns, draws, tolerance):
-    simulated = [np.linalg.eigvalsh(np.corrcoef(noise(rows, columns, seed).to_numpy().T))[:-6:-1] for seed in range(500 if draws else 60)]
+    simulated = [
+        np.linalg.eigvalsh(np.corrcoef(noise(rows, columns, seed).to_numpy().T))[:-6:-1]
+        for seed in range(500 if draws else 60)
+    ]
     result = dimred.select_k(noise(rows, columns), standardize=True, rule="parallel", draws=draws)
     close_in_ratio(result.tables["curves"]["noise"][:5], np.quantile(simulated, 0.95, axis=0), tolerance)
 

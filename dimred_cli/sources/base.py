@@ -126,14 +126,10 @@ class Stamp:
 
     def open(self) -> BinaryIO:
         self.check()
-        return open_file(self.path)
-
-
-def open_file(path: str) -> BinaryIO:
-    try:
-        return open(path, "rb")
-    except OSError as error:
-        raise DataError(f"Cannot read {path}: {reason_of(error)}. Check the path and its permissions.") from None
+        try:
+            return open(self.path, "rb")
+        except OSError as error:
+            raise DataError(f"Cannot read {self.path}: {reason_of(error)}. Check its permissions.") from None
 
 
 class Source(ABC):

@@ -1,19 +1,22 @@
 """Any file or pipe as a replayable stream of UTF-8 bytes."""
 
+import fcntl
 import io
 import os
 import sys
 import tempfile
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
-from typing import IO, BinaryIO
+from contextlib import ExitStack, suppress
+from functools import partial
+from select import select
+from typing import IO, Any, BinaryIO
 
 import pyarrow as pa
 
 from dimred_cli.core.errors import DataError, reason_of
 from dimred_cli.core.limits import MAX_LINE_BYTES
-from dimred_cli.sources.base import Stamp, open_file
+from dimred_cli.sources.base import Stamp
 from dimred_cli.sources.parsing import encoding_error
 
 READ_BYTES = 1 << 20
@@ -42,9 +45,9 @@ class TextStream:
     @classmethod
     def of_path(cls, path: str, compression: str | None, encoding: str | None) -> "TextStream":
         if path == STDIN:
-            return cls("standard input", _open_stdin, once=True, encoding=encoding)
+            return cls("standard input", partial(_open_pipe, path), once=True, encoding=encoding)
         if not os.path.isfile(path):
-            return cls(path, lambda: open_file(path), once=True, compression=compression, encoding=encoding)
+            return cls(path, partial(_open_pipe, path), once=True, compression=compression, encoding=encoding)
         stamp = Stamp.of(path)
         stream = cls(path, stamp.open, compression=compression, encoding=encoding)
         if not compression and (encoding or "utf8").lower().replace("-", "") in ("utf8", "utf8sig"):
@@ -115,5 +118,17 @@ class TextStream:
             raise DataError(f"Cannot read {self.name}: {reason_of(error)}. Check that it is whole.") from None
 
 
-def _open_stdin() -> BinaryIO:
-    return open(sys.stdin.fileno(), "rb", closefd=False)
+class _Pipe(io.FileIO):
+    def readinto(self, buffer: Any) -> int:
+        # Python handles a signal only between calls, so it must never wait long inside one.
+        while not select([self], [], [], 0.2)[0]:
+            pass
+        return super().readinto(buffer) or 0
+
+
+def _open_pipe(path: str) -> BinaryIO:
+    pipe = _Pipe(sys.stdin.fileno(), closefd=False) if path == STDIN else _Pipe(path)
+    # Linux's usual 64 kB would keep the writer waiting on every thread switch.
+    with suppress(OSError, AttributeError):
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, READ_BYTES)
+    return io.BufferedReader(pipe)

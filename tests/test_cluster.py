@@ -1,0 +1,105 @@
+"""Against a real scheduler and worker processes on 127.0.0.1."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import pytest
+from distributed import Client
+from support import *
+
+LOCAL = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+class Cluster:
+    def __init__(self, stack, folder):
+        self._stack, self._folder = stack, folder
+        self._start("scheduler", "--port", "0", "--scheduler-file", folder / "scheduler.json")
+        self.client = stack.enter_context(Client(scheduler_file=str(folder / "scheduler.json"), set_as_default=False))
+        self.address = json.loads((folder / "scheduler.json").read_text())["address"]
+        self.flag = f"--scheduler {self.address}"
+
+    def _start(self, *arguments):
+        command = [sys.executable, "-m", "dask", *arguments, *LOCAL]
+        process = subprocess.Popen(command, cwd=self._folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        self._stack.callback(process.wait)
+        self._stack.callback(process.kill)
+        return process
+
+    def add_workers(self, count):
+        expected = len(self.client.nthreads()) + count
+        options = ["--nthreads", "1", "--no-nanny", "--local-directory", self._folder]
+        processes = [self._start("worker", self.address, *options) for _ in range(count)]
+        self.client.wait_for_workers(expected, timeout=120)
+        return processes
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with ExitStack() as stack:
+        cluster = Cluster(stack, tmp_path_factory.mktemp("cluster"))
+        cluster.add_workers(2)
+        yield cluster
+
+
+@pytest.fixture
+def table():
+    data = (noise(6_000, 1).to_numpy() + noise(6_000, 6, 1)).round(4).assign(y=["a", "b\nb", "c"] * 2_000)
+    data.to_parquet("a.parquet", row_group_size=1_000)
+    return written("a.csv", data)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "pca a.csv --k 2 --table outliers",
+        "pca a.parquet --k 2 --scores - --format jsonl",
+        "fa a.csv --k 1 --missing pairwise --json",
+        "lda a.csv --target y --cv 3 --table cv-predictions",
+        "select-k a.csv --target y --json",
+    ],
+)
+def test_a_cluster_gives_the_bytes_of_a_local_run(cluster, table, line):
+    with small_pieces(30_000):
+        assert cli(f"{line} {cluster.flag}").ok().out == cli(line).ok().out
+
+
+def test_a_worker_killed_midway_changes_nothing(cluster, table, monkeypatch):
+    from dimred_cli.engine.cluster import _Remote
+
+    (victim,), result, waits = cluster.add_workers(1), _Remote.result, []
+
+    def result_and_kill(remote):
+        waits.append(remote)
+        if len(waits) == 10:
+            victim.kill()
+        return result(remote)
+
+    monkeypatch.setattr(_Remote, "result", result_and_kill)
+    with small_pieces(5_000):
+        assert cli(f"pca a.csv --k 2 --scores - {cluster.flag}").ok().out == cli("pca a.csv --k 2 --scores -").out
+    assert victim.poll() is not None
+
+
+def test_a_fault_in_the_data_keeps_its_message(cluster, table):
+    written("a.csv", Path("a.csv").read_text() + "1,2,3,oops,5,6,a\n")
+    shell(f"dimred pca a.csv {cluster.flag}").fails(1, "line 8002", "oops")
+
+
+def test_what_workers_cannot_read(cluster, table, monkeypatch):
+    shell(f"cat a.csv | dimred pca {cluster.flag}").fails(2, "standard input")
+    if os.path.exists("/proc/self/cwd"):
+        # Each process has its own working folder behind this path.
+        cli(f"pca /proc/self/cwd/a.csv {cluster.flag}").fails(1, "cannot see")
+    monkeypatch.setattr("dimred_cli.engine.cluster.VERSION", "0.0.1")
+    cli(f"pca a.csv {cluster.flag}").fails(1, "0.0.1", "same version")
+
+
+def test_an_unreachable_scheduler(table):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        shell(f"dimred pca a.csv --scheduler {address}").fails(1, address, "dask scheduler")
