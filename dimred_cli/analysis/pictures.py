@@ -86,8 +86,10 @@ def _projection(model: PcaModel, columns: dict[str, Array], note: str) -> Projec
         # In a plane the dropped axis is simply the perpendicular.
         axes["PC2"] = model.weights[::-1, 0] * [-1, 1] * np.sqrt(model.eigenvalues[1]) * model.scale
     if len(model.variables) > 2:
-        note = f"The two variables that weigh most in PC1, of {len(model.variables):,}. {note}".strip()
+        note = f"Seen in the plane of two of the {len(model.variables):,} variables. {note}".strip()
     names = [model.variables[at] for at in plane]
     labels = [f"{model.transform}({name})" for name in names] if model.transform else names
     rebuilt_label = f"rebuilt from {counted(projected_components(model), 'component')}"
-    return Projection(columns["plane"], columns["rebuilt"], model.center[plane], axes, labels, rebuilt_label, note)
+    return Projection(
+        columns["plane"], columns["rebuilt"], model.center[plane], model.scale[plane], axes, labels, rebuilt_label, note
+    )

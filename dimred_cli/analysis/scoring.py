@@ -124,7 +124,9 @@ class Scorer:
 
 
 def projection_plane(model: PcaModel) -> Array:
-    return np.sort(np.argsort(-np.abs(model.weights[:, 0]).round(9), kind="stable")[:2])
+    """The variable that weighs most in the first component, and another that does in the next."""
+    first, second = np.argsort(-np.abs(model.weights[:, [0, min(1, model.k - 1)]]).round(9), axis=0, kind="stable").T
+    return np.sort([first[0], *second[second != first[0]][:1]])
 
 
 def projected_components(model: PcaModel) -> int:

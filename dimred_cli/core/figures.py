@@ -61,6 +61,8 @@ class Projection:
     points: Array
     rebuilt: Array
     centre: Array
+    # What each variable was divided by.
+    scale: Array
     # One standard deviation along each principal axis.
     axes: Mapping[str, Array]
     axis_labels: Sequence[str]

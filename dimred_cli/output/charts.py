@@ -82,12 +82,12 @@ def curves(canvas: Any, panels: Sequence[Curve]) -> None:
             )
         if panel.chosen and panel.chosen <= len(lines[0]):
             ring = {"markersize": 9, "markerfacecolor": "none", "color": RED}
-            axes.plot(panel.chosen, lines[0][panel.chosen - 1], "o", label=f"{panel.rule}: k = {panel.chosen}", **ring)
+            axes.plot(panel.chosen, lines[0][panel.chosen - 1], "o", **ring)
         if panel.title == "Held-out error" and np.nanmax(lines[0], initial=0) > 3 * lines[0][0]:
             # It soars as k nears p, which would flatten the minimum that matters.
             axes.set_ylim(0, 3 * lines[0][0])
         axes.set_title(panel.title, fontsize=9, loc="left")
-        axes.set_xlabel("k", labelpad=1)
+        axes.set_xlabel("k" + f" ({panel.rule} chose {panel.chosen})" * (panel.chosen is not None), labelpad=1)
         axes.tick_params(labelsize=8)
         _whole_ticks(axes)
         if axes.get_legend_handles_labels()[0]:

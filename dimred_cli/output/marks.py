@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
+from matplotlib.transforms import Bbox
+
 from dimred_cli.core.words import printable
 from dimred_cli.output.terminal import shortened
 
@@ -45,12 +47,15 @@ def place_labels(canvas: Any, axes: Any, places: Sequence[tuple[str, Any]], **st
     canvas.draw_without_rendering()
     canvas.set_layout_engine("none")
     frame, taken = (axes.get_window_extent(), [text.get_window_extent() for text in axes.texts if text.get_text()])
+    # A label must not hide the point of another.
+    reach = canvas.dpi / 72
+    taken += [Bbox([centre - reach, centre + reach]) for centre in axes.transData.transform([at for _, at in places])]
     backing = {"boxstyle": "round,pad=0.12", "facecolor": "white", "edgecolor": "none", "alpha": 0.75}
     for name, (x, y) in places:
         across, up = (1 if x >= 0 else -1), (1 if y >= 0 else -1)
         text = axes.annotate(label(name), (x, y), (0, 0), textcoords="offset points", bbox=backing, **style)
         spots = product(
-            (3, 10, 18, 28, 40),
+            (4, 10, 18, 28, 40),
             ((across, up), (across, 0), (0, up), (across, -up), (-across, up), (-across, 0), (-across, -up)),
         )
         for distance, (dx, dy) in spots:
@@ -62,7 +67,7 @@ def place_labels(canvas: Any, axes: Any, places: Sequence[tuple[str, Any]], **st
             box = text.get_window_extent().padded(1.5)
             if frame.contains(*box.min) and frame.contains(*box.max) and not box.count_overlaps(taken):
                 taken.append(box)
-                if distance > 3:
+                if distance > 4:
                     leader = {"arrowstyle": "-", "color": GREY, "linewidth": 0.5, "shrinkA": 0, "shrinkB": 1}
                     axes.annotate(
                         "", (x, y), (dx * distance, dy * distance), textcoords="offset points", arrowprops=leader

@@ -22,6 +22,7 @@ _CAPTIONS = {
     "outliers": ("Distance within the model (T²) against distance from it (Q). Rows past a dashed limit are outliers."),
     "curves": "What each rule looked at, by k. A ring marks the rule's choice.",
 }
+_PIXELS_IN_A_POINT = 1.4
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 
 
@@ -92,10 +93,12 @@ def _part(part: Part, digits: int) -> str:
 
 def _figure(name: str, svg: str) -> str:
     start = svg.index("<svg")
-    box = re.search('viewBox="[^"]*"', svg)
+    box = re.search(r'viewBox="0 0 ([0-9.]+) [^"]*"', svg)
     assert box
     # Every figure numbers its groups from 1, and a page may use an id only once.
     content = re.sub('<g id="[^"]*"', "<g", svg[svg.index(">", start) + 1 :])
     caption = escape(_CAPTIONS[name])
-    picture = f'<svg {box[0]} role="img" aria-label="{caption}">{content}'
+    picture = (
+        f'<svg {box[0]} width="{_PIXELS_IN_A_POINT * float(box[1]):.0f}" role="img" aria-label="{caption}">{content}'
+    )
     return f'<figure id="{name}">{picture}<figcaption>{caption}</figcaption></figure>'

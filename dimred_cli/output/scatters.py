@@ -103,7 +103,11 @@ def _arrows(canvas: Any, axes: Any, data: Points, flat: bool) -> None:
         tips = np.column_stack([tips, tails[:, 1]])
     for tail, tip in zip(tails, tips):
         axes.annotate(
-            "", tip, tail, arrowprops={"arrowstyle": "-|>", "color": INK, "linewidth": 0.8, "shrinkA": 0, "shrinkB": 0}
+            "",
+            tip,
+            tail,
+            zorder=4,
+            arrowprops={"arrowstyle": "-|>", "color": INK, "linewidth": 0.8, "shrinkA": 0, "shrinkB": 0},
         )
     axes.update_datalim(np.vstack([tips * ([1.35, 1.05] if flat else 1.25), tails]))
     axes.autoscale_view()
@@ -155,10 +159,10 @@ def projection(canvas: Any, data: Projection) -> None:
             linewidth=1.6,
             label=f"{name} (±2 SD)",
         )
-    spans = np.ptp(shown, axis=0)
+    spans = np.ptp(shown, axis=0) / data.scale
     if spans.max() < 4 * spans.min():
-        # Right angles look right only on equal scales.
-        axes.set_aspect("equal", adjustable="datalim")
+        # Right angles look right only where the analysed units are equally long.
+        axes.set_aspect(data.scale[0] / data.scale[1])
     axes.set(xlabel=label(data.axis_labels[0], 50), ylabel=label(data.axis_labels[1], 40))
     canvas.legend(loc="outside upper center", ncols=4, fontsize=8)
     footnote(canvas, f"{data.note} {f'One in {step} of the points is drawn.' * (step > 1)}".strip())

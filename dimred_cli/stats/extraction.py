@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import cycle
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from dimred_cli.stats.newton import Minimum, Point, minimize
 
 LOWEST_UNIQUENESS = 0.005
 _FEW_VARIABLES = 40
+_SAME_VALUE = 1e-9
 _EPSILON = np.finfo(float).eps
 
 
@@ -103,31 +105,53 @@ def residual_point(matrix: Array, k: int, uniquenesses: Array) -> Point:
     return Point(float(gamma @ gamma / 2), noise, -(tail**2 @ gamma) * variances, hessian, variances**2)
 
 
-def _best_of_restarts(search: Callable[[Array], Minimum], first: Array, low: float, seed: int | None) -> Minimum:
+def _optima(search: Callable[[Array], Minimum], first: Array, low: float, seed: int | None) -> list[Minimum]:
     """Local optima mostly come with a bound or slow progress. Where fits are costly, only those bring restarts."""
-    best, p = search(first), len(first)
-    easy = best.converged and best.position.min() > low and best.steps <= (4 if p <= _FEW_VARIABLES else 7)
-    if seed is None or easy or best.value < 1e-12:
-        return best
-    random = np.random.default_rng(seed)
+    found, p = search(first), len(first)
+    easy = found.converged and found.position.min() > low and found.steps <= (4 if p <= _FEW_VARIABLES else 7)
+    if seed is None or easy or found.value < 1e-12:
+        return [found]
+    starts = first * np.random.default_rng(seed).uniform(0.05, 1.3, (int(np.clip(3e6 / p**3, 3, 2 * max(p, 20))), p))
     # Optima differ mainly in which variable is at its bound, so each is put there in turn.
-    suspects = np.argsort(first, kind="stable")
-    for attempt in range(int(np.clip(3e6 / p**3, 3, 2 * max(p, 20)))):
-        start = first * random.uniform(0.05, 1.3, p)
-        if attempt % 2:
-            start[suspects[attempt // 2 % p]] = 0.02
-        other = search(start)
-        if other.value < best.value - 1e-9 or (other.converged > best.converged and other.value < best.value + 1e-9):
-            best = other
-    return best
+    for start, suspect in zip(starts[1::2], cycle(np.argsort(first, kind="stable"))):
+        start[suspect] = 0.02
+    return [found, *map(search, starts)]
+
+
+def _best(optima: list[Minimum]) -> Minimum:
+    """Of those that tie to rounding, the first that converged."""
+    lowest = min(optimum.value for optimum in optima)
+    return max((optimum for optimum in optima if optimum.value <= lowest + _SAME_VALUE), key=lambda tie: tie.converged)
+
+
+def _quasi_newton_start(evaluate: Callable[[Array], Point], first: Array) -> Array:
+    """Small first-order steps end in another basin than Newton's do: the one that most other programs report."""
+    from scipy import optimize
+
+    def in_percent(percent: Array) -> tuple[float, Array]:
+        point = evaluate(np.log(percent / 100))
+        return point.value, point.gradient / percent
+
+    bounds = [(100 * LOWEST_UNIQUENESS, 100)] * len(first)
+    settings = {"maxcor": 5, "maxiter": 100, "gtol": 0}
+    return (
+        optimize.minimize(in_percent, 100 * first, jac=True, method="L-BFGS-B", bounds=bounds, options=settings).x / 100
+    )
 
 
 def _maximum_likelihood(correlation: Array, units: Array, k: int, seed: int | None) -> Extraction:
     low = np.log(LOWEST_UNIQUENESS)
     evaluate = partial(likelihood_point, correlation, k)
+
+    def search(start: Array) -> Minimum:
+        return minimize(evaluate, np.log(start), low, 0, 1.5)
+
     # Jöreskog's start.
     first = (1 - 0.5 * k / len(correlation)) / np.diag(np.linalg.inv(correlation))
-    best = _best_of_restarts(lambda start: minimize(evaluate, np.log(start), low, 0, 1.5), first, low, seed)
+    optima = _optima(search, first, low, seed)
+    if len(first) <= 2 * _FEW_VARIABLES and np.ptp([optimum.value for optimum in optima]) > _SAME_VALUE:
+        optima.append(search(_quasi_newton_start(evaluate, first)))
+    best = _best(optima)
     uniquenesses = np.where(best.position > low, np.exp(best.position), LOWEST_UNIQUENESS)
     scale = np.sqrt(uniquenesses)
     loadings = _principal(correlation / np.outer(scale, scale), k, offset=1) * scale[:, None]
@@ -136,8 +160,8 @@ def _maximum_likelihood(correlation: Array, units: Array, k: int, seed: int | No
 
 def _least_squares(matrix: Array, k: int, first: Array, seed: int | None) -> Extraction:
     evaluate = partial(residual_point, matrix, k)
-    best = _best_of_restarts(
-        lambda start: minimize(evaluate, start, LOWEST_UNIQUENESS, 1, 0.3), first, LOWEST_UNIQUENESS, seed
+    best = _best(
+        _optima(lambda start: minimize(evaluate, start, LOWEST_UNIQUENESS, 1, 0.3), first, LOWEST_UNIQUENESS, seed)
     )
     variances = np.diag(matrix)
     loadings = _principal(matrix - np.diag(best.position * variances), k) / np.sqrt(variances)[:, None]
