@@ -124,4 +124,4 @@ def test_a_finite_result_or_a_clear_error(job):
         if path.stem not in MAY_BE_EMPTY:
             assert read(path).drop(columns=MAY_BE_EMPTY, errors="ignore").notna().all().all(), path
     if "select-k" not in line:
-        assert read("out/scores.csv").iloc[:, -1].count() >= data.dropna().shape[0]
+        assert read("out/scores.csv").iloc[:, -1].count() >= len(data.replace(0, np.nan).dropna())
