@@ -19,6 +19,7 @@ SHAPES = {
     "wide": (500, 20_000, False),
     "survey": (20_000, 200, False),
     "square": (20_000, 2_000, False),
+    "broad": (200_000, 500, False),
 }
 
 

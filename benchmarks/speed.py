@@ -2,7 +2,7 @@
 
 import csv
 import io
-import shutil
+import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -81,6 +81,10 @@ WORK = (
 )
 
 
+def has_r():
+    return subprocess.getstatusoutput("Rscript -e 'library(data.table); library(psych)'")[0] == 0
+
+
 def peer_command(name, task, path):
     task, *more = task.format(output=FOLDER / "scores.csv").split()
     program = ["Rscript", HERE / "peers.R"] if name.startswith("R ") else [sys.executable, HERE / "peers.py"]
@@ -93,9 +97,9 @@ def answer(output, column):
 
 def measure(work):
     path = SAMPLES / work.file if (SAMPLES / work.file).exists() else made(work.file)
-    peers = [peer for peer in work.peers if shutil.which("Rscript") or not peer[0].startswith("R ")]
+    peers = [peer for peer in work.peers if has_r() or not peer[0].startswith("R ")]
     if not peers:
-        print_row(work.title, "skipped: R is not installed")
+        print_row(work.title, "skipped: R or its packages are absent")
         return
     own_command = [DIMRED, *(word.format(output=FOLDER / "scores.csv") for word in work.arguments.split()), path]
     own, *others = in_turn([own_command, *(peer_command(name, task, path) for name, task, _ in peers)], work.repeats)
@@ -106,8 +110,18 @@ def measure(work):
         print_row(work.title, cells[0], name, cells[1], f"{other.seconds / own.seconds:.2f}×", f"{target:g}×")
 
 
+def measure_auto():
+    print_header("`pca --standardize`", "`--k 10`", "`--k auto`", "Ratio")
+    for title, name in {"CSV 500 × 20,000": "wide.csv", "Parquet 20,000 × 2,000": "square.parquet"}.items():
+        fixed, auto = in_turn([[DIMRED, "pca", made(name), "--standardize", "--k", k] for k in (10, "auto")], 3)
+        print_row(title, f"{fixed.seconds:.1f} s", f"{auto.seconds:.1f} s", f"{auto.seconds / fixed.seconds:.2f}×")
+
+
 if __name__ == "__main__":
     print_header("Work", "dimred", "Peer", "Peer's time", "Ratio", "Goal")
     for work in WORK:
         if not sys.argv[1:] or any(word in work.title for word in sys.argv[1:]):
             measure(work)
+    if not sys.argv[1:]:
+        print()
+        measure_auto()
