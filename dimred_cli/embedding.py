@@ -105,6 +105,8 @@ def _as_source(data: Any, options: InputOptions) -> tuple[Sequence[str] | pa.Tab
     names_in_index = options.transpose or options.labels or getattr(options, "matrix", False)
     if names_in_index and not isinstance(data.index, pd.RangeIndex):
         table = table.add_column(0, str(data.index.name or ""), pa.array(data.index.map(str), pa.string()))
+    elif options.transpose and data.columns.size and pd.api.types.is_numeric_dtype(data.dtypes.iloc[0]):
+        table = table.add_column(0, "", pa.array(numbered("V", len(data)), pa.string()))
     return table, None if options.transpose else data.index
 
 

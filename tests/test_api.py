@@ -54,6 +54,11 @@ def test_row_tables_keep_the_index_and_ignore_later_changes():
     pd.testing.assert_frame_equal(result.model.apply(before).tables["scores"], scores)
 
 
+def test_binned_classes_keep_their_names():
+    data = noise(30, 2).assign(y=pd.cut(np.arange(30) % 4, [-1, 1, 3]))
+    assert dimred.lda(data, target="y").tables["centroids"]["class"].tolist() == ["(-1, 1]", "(1, 3]"]
+
+
 def test_a_missing_code_does_not_change_the_callers_data():
     table = pa.table({"a": np.array([1.0, -99, 3, 7])})
     assert dimred.pca(table, na=-99).summary["n"] == 3 and table["a"][1].as_py() == -99

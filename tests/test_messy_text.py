@@ -32,6 +32,10 @@ def with_line(number, text):
     return joined(HEADER, *LINES[: number - 2], text, *LINES[number - 1 :])
 
 
+def summary(label, rows, statistic="sum"):
+    return "{},{:.2f},{:.2f},{:.2f},".format(label, *rows.iloc[:, 1:4].agg(statistic))
+
+
 def grouped(separator, marks):
     income = TABLE["income"].map(lambda value: f"{value:,.2f}".translate(str.maketrans(",.", marks)))
     return TABLE.assign(income=income).to_csv(index=False, sep=separator, decimal=marks[1])
@@ -56,6 +60,11 @@ SAME = {
     "a title": joined("Health survey 2024,,,,", "", HEADER, *LINES),
     "comments": joined("# exported, by hand", "# second wave", HEADER, *LINES),
     "units": joined(HEADER, ",cm,kg,EUR,", *LINES),
+    "units with a heading": joined(HEADER, "단위,cm,kg,원,", *LINES),
+    "a survey's questions": joined(
+        HEADER, "Response ID,1. How tall are you?,2. Your weight?,3. Your pay?,Where?", *LINES
+    ),
+    "spaces and decimal commas": TABLE.to_csv(index=False, sep=" ", decimal=","),
     "thousands": grouped(",", ",."),
     "European thousands": grouped(";", ".,"),
     "thousands by spaces": grouped(";", "\u00a0,"),
@@ -103,15 +112,20 @@ def test_the_report_says_what_was_assumed(kind, note):
         (with_line(8, "049,170,70,#DIV/0!,north"), ["line 8", "'income'", "--na"]),
         (with_line(8, "049,170,70,inf,north"), ["line 8", "'income'", "finite"]),
         (with_line(2, "007,n.d.,70,4000,north"), ["line 2", "'height'"]),
+        (with_line(2, "007,ND,BDL,n.d.,north"), ["line 2", "'ND'"]),
+        (with_line(2, "007,absent,sick,,north"), ["line 2", "'absent'"]),
+        (with_line(5, summary("East total", TABLE[:3])), ["line 5", "Delete it"]),
+        (joined(HEADER, *LINES, summary("전체", TABLE), "Min,1,1,1,", "Max,9,9,9,"), ["line 20", "--skip-footer 3"]),
+        (joined(HEADER, *LINES, summary("Avg", TABLE, "mean")), ["line 20", "--skip-footer 1"]),
         (with_line(11, "070,170,70"), ["line 11 has 3 fields of 5"]),
         (with_line(11, "070,170,70,4000,north,extra"), ["line 11 has 6 fields"]),
         (with_line(6, '035,170,70,4000,"north'), ["line 6", "quote"]),
         (with_line(9, HEADER), ["line 9", "repeated"]),
         (
-            CLEAN + "Total,{:.2f},{:.2f},{:.2f},\n".format(*TABLE.iloc[:, 1:4].sum()),
+            CLEAN + summary("Total", TABLE),
             ["line 20", "Total", "--skip-footer 1"],
         ),
-        (CLEAN + ",{:.2f},{:.2f},{:.2f},\n".format(*TABLE.iloc[:, 1:4].sum()), ["line 20", "--skip-footer 1"]),
+        (CLEAN + summary("", TABLE), ["line 20", "--skip-footer 1"]),
         (CLEAN + "합계,1,2,3,\n", ["line 20", "--skip-footer 1"]),
         (CLEAN.replace("weight", "height"), ["'height'", "2 and 3"]),
         (
@@ -150,6 +164,36 @@ def test_flags_and_extensions_settle_the_layout(name, content, flags):
 
 def test_a_header_of_numbers_is_doubted():
     cli("pca", written("a.csv", joined(*LINES))).warns("header-looks-like-data", "--no-header")
+
+
+def test_a_second_header_of_numbers_is_doubted():
+    text = "Instrument,UV-1800,Operator,Kim\n" + noise(9, 3).set_axis([400, 450, 500], axis=1).to_csv(index_label="id")
+    cli("pca", written("a.csv", text)).warns("row-looks-like-header", "--skip-rows 1")
+    assert cli("pca a.csv --skip-rows 1 --k 1 --strict --loadings -").table()["variable"].tolist() == [400, 450, 500]
+
+
+def test_totals_are_found_in_any_of_several_files():
+    cli("pca", written("a.csv", CLEAN + summary("", TABLE)), written("b.csv", CLEAN)).fails(1, "a.csv, line 20")
+
+
+def test_an_observation_named_like_a_total_can_be_kept():
+    assert cli("pca --json", written("a.csv", CLEAN.replace("côte", "average"))).json()["summary"]["n"] == ROWS
+    cli("pca", written("a.csv", CLEAN.replace("126,", "Sum,"))).fails(1, "--allow summary-row")
+    assert cli("pca a.csv --json --allow summary-row").json()["summary"]["n"] == ROWS
+
+
+@pytest.mark.parametrize("form", ["{} kg", "R$ {}", "△{}"])
+def test_numbers_with_something_attached_are_never_quietly_text(form):
+    data = TABLE[:5].assign(weight=TABLE["weight"].map(form.format))
+    cli("pca", written("a.csv", data)).warns("numbers-as-text", "'weight'")
+
+
+def test_a_presumed_decimal_mark_is_not_trusted_beside_the_other():
+    written("commas.tsv", "a\tb\n1,5\t2.100\n2,5\t1.900\n3,25\t2.600\n")
+    cli("pca commas.tsv --k 1 --save m.json").ok()
+    cli("apply m.json", written("new.tsv", "a\tb\n2\t1.300\n")).fails(1, "--decimal")
+    cli("pca new.tsv commas.tsv").fails(1, "--decimal")
+    close(cli("apply m.json new.tsv --decimal ,").table()["PC1"], [-900], 0.01)
 
 
 def test_spellings_of_missing_values():

@@ -108,6 +108,11 @@ def test_out_writes_a_folder():
     assert {"predictions.parquet", "confusion.parquet"} <= set(os.listdir("l"))
 
 
+def test_a_table_left_by_an_earlier_run_is_named():
+    cli(f"lda {IRIS} --target species --out o --cv 3").ok()
+    cli(f"lda {IRIS} --target species --out o").warns("stale-output", "o/cv-confusion.csv")
+
+
 def test_out_writes_a_workbook_of_plain_text_and_numbers():
     line = "pca --k 2 --quiet " + written("a.csv", noise(8, 8).set_axis(AWKWARD, axis=1).assign(note=AWKWARD))
     cli(f"{line} --out a.xlsx").ok()

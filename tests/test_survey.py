@@ -95,6 +95,20 @@ def test_sampling_weights_have_no_scale(scale):
     close(result.summary["n_effective"], weights.sum() ** 2 / (weights @ weights))
 
 
+def test_folds_ignore_the_scale_of_sampling_weights():
+    data, weights = read(HOLZINGER), np.resize([1, 2, 3], 301)
+    fits = (
+        dimred.lda(data.assign(w=weights * scale), target="school", sampling_weights="w", cv=5) for scale in (1, 0.37)
+    )
+    close(*(values(fit, "cv-predictions") for fit in fits))
+
+
+def test_a_matrix_as_a_paper_prints_it():
+    text = "Variable,1,2,3\nAnxiety,—\nMood,.45**,—\nSleep,-.20*,.10,—\n"
+    table = cli("pca --matrix --n 99 --k 1 --strict --table covariance", written("r.csv", text)).table()
+    close(table[["Anxiety", "Mood", "Sleep"]], [[1, 0.45, -0.2], [0.45, 1, 0.1], [-0.2, 0.1, 1]])
+
+
 def test_unfit_weights_are_named():
     cli("pca --weights w", written("a.csv", noise(9, 2).assign(w=1.5))).fails(1, "line 2", "--sampling-weights")
     cli("pca --weights w", written("a.csv", noise(9, 2).assign(w=-1))).fails(1, "line 2", "negative")

@@ -84,7 +84,7 @@ def test_a_workbook_with_sheets_a_title_and_totals():
         pd.DataFrame({"Read me": []}).to_excel(book, sheet_name="notes", index=False)
         pd.DataFrame({"Irises": []}).to_excel(book, sheet_name="자료", index=False)
         pd.concat([DATA, DATA.iloc[:, :4].sum().to_frame().T]).to_excel(
-            book, sheet_name="자료", index=False, startrow=2
+            book, sheet_name="자료", index=False, startrow=2, startcol=1
         )
     cli("pca a.xlsx --sheet 자료").fails(1, "row 154", "--skip-footer 1")
     close(eigenvalues("a.xlsx --sheet 2 --skip-footer 1"), EIGENVALUES)
@@ -123,6 +123,21 @@ def test_a_transposed_table_with_labels(expression):
     found = cli("lda genes.tsv --transpose --target species --scores - --labels", written("y.csv", expression)).table()
     close(found[["LD1", "LD2"]], values(dimred.lda(IRIS, target="species"), "scores"))
     assert found.iloc[0, :2].tolist() == ["s0", "setosa"]
+
+
+def test_transposed_files_bring_samples_and_not_annotations():
+    genes = sample("iris").T.add_prefix("s").assign(Length=9_000, entrez_id=7_157, symbol="x", depth=500)
+    genes.iloc[:, 70:].to_csv("b.csv")
+    genes.iloc[::-1, :70].to_csv("a.csv")
+    close(eigenvalues("a.csv b.csv --transpose --exclude depth"), EIGENVALUES)
+    result = dimred.pca(sample("iris").to_numpy().T, transpose=True)
+    close(result.tables["variance"]["eigenvalue"], EIGENVALUES)
+
+
+def test_a_missing_code_matches_in_single_precision():
+    data = noise(9, 2).astype("float32")
+    data.iloc[3, 0] = np.float32(-99.9)
+    assert dimred.pca(data, na="-99.9").summary["n"] == 8
 
 
 def test_unmatched_and_duplicate_identifiers_are_named(expression):

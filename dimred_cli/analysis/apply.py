@@ -54,8 +54,13 @@ def _scorer(job: Job[ApplyOptions], model: Model) -> Scorer:
     source, options = job.source, job.options
     columns, variables = {column.name: column for column in source.columns}, set(model.variables)
     if absent := [name for name in model.variables if name not in columns]:
-        hint = suggestion(absent[0], columns.keys() - variables) or " Columns are matched by name."
+        spare = [name for name in columns if name not in variables]
+        hint = suggestion(absent[0], spare) * (len(spare) < 50) or " Columns are matched by name."
+        hint += " If the variables are in its rows, add --transpose." * (
+            len(spare) == len(columns) and not options.transpose
+        )
         raise DataError(f"{source.name} lacks {named(absent)}, which the model needs.{hint}")
+    source.require_decimal(model.decimal, "the data that the model was fitted to")
     target = columns.get(model.target) if model.target is not None else None
     classify, sample = (bool(target) and isinstance(model, LdaModel), bool(job.wanted.all_figures & ROW_FIGURES))
     if "confusion" in job.wanted.tables and not classify:

@@ -19,25 +19,27 @@ _WIDEST_RATING_SCALE = 10
 
 
 @dataclass(frozen=True)
-class Gap:
+class Cell:
+    """Its place is worked out only if a message needs it."""
+
     place: Place
     row: int
     name: str
 
-    def error(self, remedy: str) -> DataError:
+    def gap_error(self, remedy: str) -> DataError:
         return DataError(f"{self.place(self.row, self.name)}, column {quoted(self.name)} has no value. {remedy}")
 
 
-def first_gap(block: Block, gaps: Array, names: Sequence[str]) -> Gap | None:
+def first_gap(block: Block, gaps: Array, names: Sequence[str]) -> Cell | None:
     if not gaps.any():
         return None
     row, column = np.unravel_index(gaps.argmax(), gaps.shape)
-    return Gap(block.place, int(row), names[int(column)])
+    return Cell(block.place, int(row), names[int(column)])
 
 
-def refuse_gap(gap: Gap | None) -> None:
+def refuse_gap(gap: Cell | None) -> None:
     if gap:
-        raise gap.error("--missing error forbids that: fill it in, or use --missing drop or mean.")
+        raise gap.gap_error("--missing error forbids that: fill it in, or use --missing drop or mean.")
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,6 @@ class Census:
     missing: Array
     low: Array
     high: Array
-    sums: Array
     # Its values are whole and close together, as a rating scale's are.
     rating: Array
     # It goes up by one from each row to the next.
@@ -64,15 +65,15 @@ class Census:
     # For each watched column: its cells that look like numbers, and its filled cells.
     watched: Array
     suspects: Suspects
-    gap: Gap | None
-    ungrouped: Gap | None
+    gap: Cell | None
+    ungrouped: Cell | None
 
     def __add__(self, other: "Census") -> "Census":
         mine, theirs = vars(self), vars(other)
         return Census(**{name: _MERGES.get(name, _add)(mine[name], theirs[name]) for name in mine})
 
     def subset(self, positions: Array) -> "Census":
-        arrays = ("present", "missing", "low", "high", "sums", "rating", "counting")
+        arrays = ("present", "missing", "low", "high", "rating", "counting")
         return replace(self, **{name: getattr(self, name)[positions] for name in arrays})
 
 
@@ -80,7 +81,7 @@ def _add(first: Array, second: Array) -> Array:
     return first + second
 
 
-def _earlier(first: Gap | None, second: Gap | None) -> Gap | None:
+def _earlier(first: Cell | None, second: Cell | None) -> Cell | None:
     return first or second
 
 
@@ -123,7 +124,6 @@ class CensusTaker:
             missing=copies[: len(gaps)] @ gaps,
             low=low,
             high=high,
-            sums=np.nansum(values, axis=0) if block.has_gaps else values.sum(axis=0),
             rating=_checked(values, ~(high - low > _WIDEST_RATING_SCALE) & ~(low % 1 > 0), _is_whole),
             counting=_checked(values, values[-1] - values[0] == len(block) - 1, _rises_by_one),
             coded_outcome=rows.outcome is not None and _looks_coded(rows.outcome),

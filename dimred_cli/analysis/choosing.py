@@ -10,6 +10,7 @@ from dimred_cli.analysis.job import Job
 from dimred_cli.core.errors import DataError, Unavailable
 from dimred_cli.core.figures import Scree
 from dimred_cli.core.options import Dimension
+from dimred_cli.core.words import counted
 
 # With a fixed k the noise line is only a guide, so it is drawn only where it costs next to nothing.
 _FEW_VARIABLES = 60
@@ -95,10 +96,8 @@ def choice_sentence(k: int, answer: Answer) -> str:
 
 
 def choice_for_methods(k: int, answer: Answer, noun: str) -> str:
-    kept = f"One {noun} was kept" if k == 1 else f"{k} {noun}s were kept"
-    return (
-        f"{kept}." if answer.rule in ("fixed", "all") else f"{kept}, by dimred's {answer.rule} rule: {answer.reason}."
-    )
+    how = "" if answer.rule in ("fixed", "all") else f", by dimred's {answer.rule} rule: {answer.reason}"
+    return f"The analysis kept {counted(k, noun)}{how}."
 
 
 def scree(evidence: Evidence, k: int, answer: Answer, insist_on_noise: bool) -> Scree:

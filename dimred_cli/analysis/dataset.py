@@ -53,9 +53,13 @@ class Dataset:
     def folds(self, view: View) -> tuple[Folds, dict[int, Moments]]:
         """The assignment of rows to folds, and the moments of each fold that has rows."""
         if self.census.ungrouped:
-            raise self.census.ungrouped.error("Every row needs a value for --cv-group.")
+            raise self.census.ungrouped.gap_error("Every row needs a value for --cv-group.")
         hashed = _hashed_folds(self.job.options, self.intake)
-        folds = hashed.balanced(self.collected[view, "units"], self.intake.group is not None)
+        units = self.collected[view, "units"]
+        if self.job.options.sampling_weights and units.rows:
+            # A row is one observation whatever its weight, so the folds must not depend on the weights' scale.
+            units = replace(units, weights=units.rows)
+        folds = hashed.balanced(units, self.intake.group is not None)
         found = self.collected.get((view, "moments"))
         if folds is not hashed:
             collector = viewing(VIEWS[view], partial(FoldMoments.of, folds.rewound()))
@@ -138,7 +142,7 @@ def read_dataset(job: Job[FitOptions], check_size: Callable[[int], None] | None 
         intake = _intake(job, roles)
         found = _read(job, roles, intake)
         census, moments = found.census, found.collected.get("moments")
-        summary_rows = census.suspects.verdict(census.sums, census.rows)
+        summary_rows = None if "summary-row" in options.allow else census.suspects.verdict(options.transpose)
         corrections = corrected_kinds(roles, census)
         newly_unfit = {} if "number" in corrections.values() else _unfit(roles, census, moments)
         kinds, unfit = kinds | corrections, unfit | newly_unfit

@@ -27,7 +27,8 @@ def data_parts(dataset: Dataset, counts: dict[str, Any]) -> list[Part]:
     transform = f" ({options.transform} of each)" if options.transform else ""
     used = "the scarcest pair has" if options.missing == "pairwise" else "analysed"
     parts: list[Part] = [
-        f"Read {counted(census.rows, 'row')} from {source.name}; {used} n = {counts['n']:,}.",
+        f"Read {counted(census.rows, 'sample' if options.transpose else 'row')} from {source.name}; {used} n = "
+        f"{counts['n']:,}.",
         f"{counted(len(dataset.variables), 'variable')}{transform}: {listing(dataset.variables, 8)}.",
     ]
     reasons = defaultdict(list)

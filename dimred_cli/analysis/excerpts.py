@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dimred_cli.analysis.pictures import strongest
+from dimred_cli.analysis.pictures import strongest_in_order
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.report import Grid, Part, Styled, percents
 from dimred_cli.core.table import Table, numbered
@@ -21,7 +21,7 @@ def rest_note(shown: int, total: int, noun: str, table: str, which: str = "first
 
 
 def leading_variables(loadings: Array) -> Array:
-    return np.arange(len(loadings)) if len(loadings) <= MOST_ROWS else strongest(loadings, _FEW_ROWS)
+    return np.arange(len(loadings)) if len(loadings) <= MOST_ROWS else strongest_in_order(loadings, _FEW_ROWS)
 
 
 def by_variable(
@@ -33,7 +33,7 @@ def by_variable(
     ]
     return [
         Grid(["variable", *axes[:MOST_AXES], *more], rows),
-        *rest_note(len(shown), len(variables), "variables", table, "strongest"),
+        *rest_note(len(shown), len(variables), "variables, by size of loading", table, "leading"),
         *rest_note(min(len(axes), MOST_AXES), len(axes), "columns", table),
     ]
 

@@ -87,7 +87,8 @@ def warn_about(job: Job[FaOptions], found: Findings) -> None:
         job.warn(
             "weak-factor",
             f"Fewer than three variables define {listing(weak)}, and such a factor seldom replicates. "
-            f"{fewer} adding variables that measure it.",
+            f"{f'Try --k {found.k - 1}, add' if found.k > 1 else 'Add'} variables that measure it, or --exclude those "
+            "that do not belong.",
         )
     if found.kmo < _LOWEST_KMO:
         lowest = named((variables[at] for at in np.argsort(found.msa, kind="stable")[:3]), 3)

@@ -184,5 +184,6 @@ def methods(found: Findings, answer: Answer) -> str:
         f"{METHODS[options.method].title}, {_rotation(found)}. "
         f"{choice_for_methods(found.k, answer, 'factor')}"
     )
+    text += f" The share of variance explained was {found.shares.sum():.1%}."
     text += f" Scores were computed by the {options.score_method} method." * bool(found.matrix.dataset)
     return text + f" Intervals are percentiles of {options.bootstrap} bootstrap refits." * bool(options.bootstrap)

@@ -73,6 +73,7 @@ _FIELDS: dict[str, Reader] = {
     "shares": _numbers("k"),
     "transform": _value(lambda value: value in (None, *TRANSFORMS)),
     "na": _texts(),
+    "decimal": _value(lambda value: value in (None, ".", ",")),
     "missing": _value(lambda value: value in (None, *MISSING_POLICIES)),
     "fill": _numbers("p"),
     "target": _value(lambda value: isinstance(value, str | None)),

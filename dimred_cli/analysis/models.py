@@ -29,6 +29,7 @@ class Model:
     shares: Array
     transform: str | None
     na: tuple[str, ...]
+    decimal: str | None
     missing: str | None
     # What --missing mean puts in a gap.
     fill: Array

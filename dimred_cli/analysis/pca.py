@@ -18,7 +18,7 @@ from dimred_cli.core.options import PcaOptions
 from dimred_cli.core.report import Part, Section, Sentence, Styled
 from dimred_cli.core.result import Result
 from dimred_cli.core.table import Table, numbered
-from dimred_cli.core.words import counted
+from dimred_cli.core.words import counted, quoted
 from dimred_cli.stats.spectrum import Spectrum
 
 
@@ -80,8 +80,8 @@ def run(job: Job[PcaOptions]) -> Result:
         },
         methods=(
             f"{matrix.sentence} Principal components were extracted from their {matrix.kind}, without "
-            f"rotation. {choice_for_methods(k, answer, 'component')} That kept {cumulative:.1%} of the "
-            "variance."
+            f"rotation. {choice_for_methods(k, answer, 'component')} The share of variance kept was "
+            f"{cumulative:.1%}."
         )
         + " Scores were scaled to unit variance." * options.whiten,
     )
@@ -131,9 +131,15 @@ def add_outliers(result: Result, job: Job[Any], model: PcaModel, tally: Tally | 
     if tally and counts_outliers(job):
         result.summary["n_outliers"] = tally.outliers
         t2, q = (Styled(limit, "size") for limit in model.limits)
-        second = " or a squared residual Q of {}" * bool(np.isfinite(model.limits[1]))
+        limits = "Hotelling's T2 of {}" + " or squared residual Q of {}" * bool(np.isfinite(model.limits[1]))
         template = (
-            f"{counted(tally.outliers, 'row')} of {tally.scored:,} passed a Hotelling's T2 of {{}}{second}. "
-            f"Clean normal data would give about {model.alpha * tally.scored:,.1f} (--alpha {model.alpha:g})."
+            f"{tally.outliers:,} of {counted(tally.scored, 'row')} exceeded a limit: {limits}. "
+            f"Clean normal data would give about {100 * model.alpha:g}% (--alpha)."
         )
-        result.report.append(Section("Outliers", [Sentence(template, [t2, q])]))
+        parts: list[Part] = [Sentence(template, [t2, q])]
+        if first := tally.first_outlier:
+            result.first_outlier = f"{first.place(first.row, None)}, mostly through {quoted(first.name)}"
+            parts.append(f"The first is at {result.first_outlier}.")
+        if unchecked := tally.rows - tally.scored:
+            parts.append(f"{counted(unchecked, 'incomplete row')} could not be checked.")
+        result.report.append(Section("Outliers", parts))

@@ -28,10 +28,14 @@ def strongest(loadings: Array, most: int) -> Array:
     return np.sort(list(dict.fromkeys(ranked.ravel().tolist()))[:most])
 
 
+def strongest_in_order(loadings: Array, most: int) -> Array:
+    rows = strongest(loadings, most)
+    return rows[Groups.of(loadings[rows], 0).display_order]
+
+
 def heat_map(loadings: Array, variables: Sequence[str], axes: Sequence[str], label: str) -> HeatMap:
     shown = loadings[:, :_MOST_HEAT_COLUMNS]
-    rows = strongest(shown, _MOST_HEAT_ROWS)
-    rows = rows[Groups.of(shown[rows], 0).display_order]
+    rows = strongest_in_order(shown, _MOST_HEAT_ROWS)
     notes = [f"The {len(rows)} strongest of {len(variables):,} variables."] * (len(rows) < len(variables))
     notes += [f"The first {shown.shape[1]} of {len(axes):,} columns."] * (shown.shape[1] < len(axes))
     return HeatMap(shown[rows], [variables[at] for at in rows], axes[: shown.shape[1]], label, " ".join(notes))

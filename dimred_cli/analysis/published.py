@@ -81,7 +81,7 @@ def _checked(given: Array, names: list[str], where: str) -> Array:
             raise DataError(f"{where}, row {quoted(names[i])}, column {quoted(names[j])}: {said}. Correct the cell.")
 
     refuse(np.isnan(matrix), "the value is missing")
-    refuse(np.diag(variances <= 0), "{value:g} is impossible, as a variance must be positive")
+    refuse(np.diag(variances <= 0), "{value:g} is impossible, as the diagonal holds variances, or 1 for correlations")
     refuse(np.diag(np.abs(np.log10(variances)) > 2 * np.log10(LARGEST_SPREAD)), "{value:g} is too large or too small")
     bounds = np.outer(np.sqrt(variances), np.sqrt(variances))
     refuse(

@@ -48,7 +48,8 @@ def assign_roles(source: Source, options: FitOptions, kinds: Mapping[str, str]) 
     if weights is not None and weights == duties.get("target"):
         raise UsageError(f"{quoted(weights)} cannot be both the target and the weights.")
     selected = selector.many(options.columns, "--columns")
-    excluded, kept = selector.many(options.exclude, "--exclude"), selector.many(options.keep, "--keep")
+    excluded = Selector([*columns, *(set(source.dropped) - set(columns))]).many(options.exclude, "--exclude")
+    kept = selector.many(options.keep, "--keep")
     busy = {name: _DUTIES[option] for option, name in duties.items()}
 
     variables, watched, left_out = [], [], {}
@@ -84,7 +85,7 @@ def carried_columns(
     variables = set(variables)
 
     def is_carried(column: Column) -> bool:
-        descriptive = column.name not in variables and (column.kind in _CARRIED_KINDS or bool(column.aside))
+        descriptive = column.name not in variables and (column.kind in _CARRIED_KINDS or column.aside == "identifier")
         return options.keep_all or descriptive or column.name in asked
 
     return {} if options.bare else {column.name: column.type for column in columns if is_carried(column)}

@@ -42,13 +42,15 @@ def analyse(
         sinks = [(name, sink) for name, sink in sinks if name not in plan.no_table]
         job = Job(options, plan, source, engine, wanted, sinks, warnings)
         for notice in source.notices:
-            job.warn(notice.code, notice.message)
+            # A header that names a model's variables is a header, whatever it looks like.
+            if not (model and notice.code == "header-looks-like-data"):
+                job.warn(notice.code, notice.message)
         # Each analysis is imported only when it runs, which keeps a small job quick.
         run = import_module(f"{__package__}.{command.replace('-', '_')}").run
         result: Result = run(job, model) if model else run(job)
     job.check_strict()
     result.unavailable = plan.no_table
-    result.report += _skipped(plan, wanted)
+    result.report += [] if model else _skipped(plan, wanted)
     return result
 
 

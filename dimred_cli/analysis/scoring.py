@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 import pyarrow as pa
 
-from dimred_cli.analysis.census import first_gap, refuse_gap
+from dimred_cli.analysis.census import Cell, first_gap, refuse_gap
 from dimred_cli.analysis.dataset import Dataset, label_column
 from dimred_cli.analysis.intake import Intake, cell
 from dimred_cli.analysis.job import Job
@@ -69,7 +69,10 @@ class Scorer:
         if isinstance(model, LdaModel) and self.classify and rows.classes is not None:
             tally = self._classified(model, rows, scores, tally, tables)
         if isinstance(model, PcaModel) and self.count_outliers:
-            tally = replace(tally, outliers=int(model.distances(rows.values, scores).flagged.sum()))
+            found = model.distances(rows.values, scores)
+            row, count = int(found.flagged.argmax()), int(found.flagged.sum())
+            first = Cell(block.place, row, model.variables[found.contributors[row]]) if count else None
+            tally = replace(tally, outliers=count, first_outlier=first)
         if self.sample:
             tally = replace(tally, sample=self._sample(block, rows, scores, np.flatnonzero(complete)))
         encoded = [
@@ -155,6 +158,7 @@ def fitted_fields(dataset: Dataset, center: Array) -> dict[str, Any]:
         "center": center,
         "transform": options.transform,
         "na": tuple(map(str, options.na)),  # type: ignore[arg-type]
+        "decimal": dataset.job.source.style.decimal,
         "missing": options.missing,
         "fill": center if dataset.fill is None else dataset.fill,
         "target": target and target.name,

@@ -44,7 +44,7 @@ def warn_about_columns(job: Job[Any], read: Roles, settled: Roles, census: Censu
         if names := [name for name, why in settled.left_out.items() if why == reason]:
             job.warn(code, f"Left out {named(names)}, with {what} in the rows analysed.")
     for column, (numbers, filled) in zip(read.watched, census.watched):
-        if column.decorated or (column.first_text and 10 * numbers > filled and numbers > 2):
+        if column.decorated or (column.first_text and 10 * numbers > filled and numbers > 1):
             assert column.first_text
             value, place = column.first_text
             held = (

@@ -96,7 +96,7 @@ def _recommendation(chosen: Answer, answers: dict[str, Answer], noun: str) -> li
     votes = {rule: answer.k for rule, answer in answers.items() if answer.k is not None and rule != "auto"}
     if others := [f"{rule} {k}" for rule, k in votes.items() if k != chosen.k]:
         parts.append(
-            f"The rules disagree: {len(votes) - len(others)} of {len(votes)} give {chosen.k}, and the "
+            f"The rules disagree. The named ones give {chosen.k} in {len(votes) - len(others)} of {len(votes)} cases; "
             f"others say {listing(others, 20)}. Look at the nearest solutions too, and keep the one that "
             "you can interpret."
         )

@@ -26,7 +26,7 @@ def variance(evidence: Evidence, share: float | None = None) -> Answer:
 def kaiser(evidence: Evidence) -> Answer:
     spectrum = evidence.spectrum
     k = rules.leading_run(spectrum.values, mean := spectrum.trace / spectrum.size)
-    return Answer("kaiser", k, _above(k, f"their mean of {mean:.4g}"))
+    return Answer("kaiser", k, _above(k, f"the mean eigenvalue of {mean:.4g}"))
 
 
 def elbow(evidence: Evidence) -> Answer:

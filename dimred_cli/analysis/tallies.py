@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from dimred_cli.analysis.census import Cell
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.table import Table
 
@@ -72,6 +73,7 @@ class Tally:
     # A few of the labels that the model does not know.
     strangers: tuple[str, ...]
     sample: Sample | None
+    first_outlier: Cell | None = None
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(
@@ -83,4 +85,5 @@ class Tally:
             self.cv_confusion + other.cv_confusion,
             tuple(dict.fromkeys(self.strangers + other.strangers))[:20],
             self.sample and other.sample and self.sample + other.sample,
+            self.first_outlier or other.first_outlier,
         )

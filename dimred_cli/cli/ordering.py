@@ -27,7 +27,7 @@ def orders_for(command: str, flags: OutputOptions, answers: bool) -> list[Order]
     orders = [_named_table(request, command, flags.format) for request in flags.table]
     orders += [_table(name, path, f"--{name}", flags.format) for name in SHORT_FORMS for path in getattr(flags, name)]
     orders += [_figure(request, command) for request in flags.plot]
-    orders += _everything(flags.out, catalogue, flags.format) if flags.out else []
+    orders += _everything(flags.out, catalogue, flags, orders) if flags.out else []
     orders += [Order("scree", _place(flags.scree), "--scree")] if flags.scree else []
     orders += [Order("model", _place(flags.save), "--save")] if flags.save else []
     orders += [Order("json", STDOUT, "--json")] * flags.json
@@ -105,11 +105,16 @@ def _figure(request: str, command: str) -> Order:
     return Order("figure", path, f"--plot {name}", name, extension)
 
 
-def _everything(place: str, catalogue: Catalogue, table_format: str) -> Iterator[Order]:
-    place, names = (
-        _place(place),
-        ["summary", *catalogue.small, *(name for name in _IN_A_FOLDER if name in catalogue.rows)],
+def _everything(place: str, catalogue: Catalogue, flags: OutputOptions, named: Sequence[Order]) -> list[Order]:
+    names = ["summary", *catalogue.small, *(name for name in _IN_A_FOLDER if name in catalogue.rows)]
+    # A run that fails on outliers must leave some record of them.
+    names += ["outliers"] * (
+        flags.fail_on_outliers and all(order.name != "outliers" for order in named if order.kind == "table")
     )
+    return list(_folder_or_workbook(_place(place), names, catalogue, flags.format))
+
+
+def _folder_or_workbook(place: str, names: list[str], catalogue: Catalogue, table_format: str) -> Iterator[Order]:
     if split_extension(place) == ("xlsx", None):
         yield from (_table(name, place, "--out", "xlsx", optional=True) for name in names)
         return

@@ -17,6 +17,7 @@ from dimred_cli.core.flags import declared, flag_name
 from dimred_cli.core.limits import usable_cores
 from dimred_cli.core.notices import Warnings
 from dimred_cli.core.options import InputOptions
+from dimred_cli.core.orders import STDOUT
 from dimred_cli.core.words import counted
 
 # They change nothing in the result.
@@ -43,7 +44,7 @@ def run_command(command: Command, files: list[str], given: dict[str, Any]) -> No
     from dimred_cli.output.staging import PipeClosed, Staging
 
     model = load_model(model_path) if model_path else None
-    warnings, outliers = Warnings(options.allow, options.strict), 0
+    warnings, result = Warnings(options.allow, options.strict), None
     progress = progress_bar if sys.stderr.isatty() and not flags.quiet else no_progress
     only_output = len(orders) == 1 and not flags.fail_on_outliers
     with suppress(PipeClosed), Staging(options.strict, only_output) as staging:
@@ -52,13 +53,13 @@ def run_command(command: Command, files: list[str], given: dict[str, Any]) -> No
         wanted = wanted_by(orders, catalogue, flags)
         result = analyse(command.name, options, data, wanted, warnings, delivery.sinks, progress, model)
         delivery.deliver(result)
-        outliers = result.summary["n_outliers"] if flags.fail_on_outliers else 0
     for notice in warnings:
         say(str(notice))
-    if outliers:
-        raise OutliersFound(
-            f"{counted(outliers, 'row is an outlier', 'rows are outliers')}; --table outliers shows which."
-        )
+    if result and result.first_outlier and flags.fail_on_outliers:
+        count = counted(result.summary["n_outliers"], "outlier")
+        lists = [order.path for order in orders if (order.kind, order.name) == ("table", "outliers")]
+        where = f"{lists[0]} marks each" if lists and lists[0] != STDOUT else "The outliers table marks each"
+        raise OutliersFound(f"{count}, the first at {result.first_outlier}. {where}.")
 
 
 def _other_inputs(options: InputOptions) -> list[str]:

@@ -13,7 +13,8 @@ WARNING_CODES = {
     "row-counter": "A variable merely counts the rows.",
     "numbers-as-text": "A column that was left out as text holds many numbers.",
     "header-looks-like-data": "The line taken for the header may be the first row of data.",
-    "summary-row": "Rows labelled as totals were analysed with the rest.",
+    "row-looks-like-header": "The first row of data may be the real header.",
+    "summary-row": "Rows that look like summaries were analysed. Allowing it also lifts the error for totals.",
     "looks-like-matrix": "The table is square and symmetric, but `--matrix` was not given.",
     "unmatched-labels": "Some identifiers are in only one of the data and `--labels`.",
     "duplicate-identifiers": "Several rows of data share an identifier that `--labels` joins on.",
@@ -36,6 +37,7 @@ WARNING_CODES = {
     "unknown-class": "New rows have a class that the model never saw.",
     "target-looks-categorical": "A target of a few whole numbers was treated as a quantity.",
     "missing-font": "No installed font can draw some labels.",
+    "stale-output": "`--out` holds a table from an earlier run that this run did not write.",
     "output-replaced": "Another job wrote an output file while this one ran.",
 }
 

@@ -35,6 +35,12 @@ def _selection(help: str) -> Flag:
     return Flag(COLUMNS, help, "SEL", repeats=True)
 
 
+def _decimal_mark(value: Any) -> str:
+    if value not in (".", ","):
+        raise ValueError("'.' or ','")
+    return value
+
+
 def _priors(value: Any) -> str | dict[str, float]:
     if value in ("proportional", "equal"):
         return value
@@ -82,7 +88,7 @@ class InputOptions(Flags):
     delimiter: Annotated[
         str | None, Flag(FILE, "Between fields: a sign, tab, or space for runs of spaces.", "SIGN", separator)
     ] = None
-    decimal: Annotated[str | None, Flag(FILE, "The decimal mark.", "SIGN", choices=(".", ","))] = None
+    decimal: Annotated[str | None, Flag(FILE, "The decimal mark: a point or a comma.", "SIGN", _decimal_mark)] = None
     thousands: Annotated[str | None, Flag(FILE, "The thousands separator.", "SIGN", separator)] = None
     encoding: Annotated[
         str | None, Flag(FILE, "For text that is not UTF-8: cp949, cp1252, utf-16...", "NAME", text_encoding)

@@ -30,6 +30,8 @@ class Result:
     methods: str = ""
     # The whole answer, where it is one value: printed in place of the report.
     answer: str | None = None
+    # Where it is, for the message of --fail-on-outliers.
+    first_outlier: str | None = None
     # The output only passes it back to analysis/model_file.py.
     model: Any = None
     # Computes one row table in a pass of its own, for callers that did not ask for it beforehand.

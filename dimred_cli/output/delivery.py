@@ -1,6 +1,7 @@
 """From a result to everything that was ordered, all or nothing."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
@@ -68,6 +69,11 @@ class Delivery:
             from dimred_cli.output.workbook import workbook_bytes
 
             self._outputs[path].write(workbook_bytes(sheets))
+        skipped = [order.path for order, _ in self._writers if order.optional and not self._outputs[order.path].used]
+        if stale := list(filter(os.path.isfile, skipped)):
+            self.warnings.warn(
+                "stale-output", f"An earlier run left {listing(stale)}, which this run did not rewrite. Delete it."
+            )
         others = [order for order in self.orders if order.kind != "table"]
         for order in sorted(
             others, key=lambda order: ("", *_WRITTEN_LAST).index(order.kind) if order.kind in _WRITTEN_LAST else 0

@@ -36,6 +36,8 @@ class Column:
     first_text: tuple[str, str] | None = None
     # Its values look like numbers with something attached, such as "70 kg".
     decorated: bool = False
+    # Of a text column's first values.
+    share_of_numbers: float = 0
     # Its first rows hold one value, so it may turn out to be constant.
     steady: bool = False
 
@@ -73,6 +75,8 @@ class Raw:
     style: NumberStyle
     # Label columns that differ from the table's, in formats where NA can mean missing.
     labels: Mapping[str, pa.Array] = field(default_factory=dict)
+    # Which of several files the rows are from.
+    file: int = 0
 
 
 class Piece(ABC):
@@ -140,6 +144,8 @@ class Source(ABC):
         self.notes: list[str] = []
         self.notices: list[Notice] = []
         self.style = NumberStyle()
+        # Names that --exclude has already been applied to.
+        self.dropped: list[str] = []
         self.size: float | None = None
         self.estimated_rows: float | None = None
         # The files that a cluster's workers would read; None if only this process can read the rows.
@@ -147,6 +153,14 @@ class Source(ABC):
 
     @abstractmethod
     def pieces(self, request: Request) -> Iterator[Piece]: ...
+
+    def require_decimal(self, mark: str | None, where: str) -> None:
+        """A presumed decimal mark is unsafe beside related data that has the other."""
+        if self.style.guessed and mark not in (None, self.style.decimal):
+            raise DataError(
+                f"{self.name}: numbers such as 1{self.style.decimal}300 could be read two ways, since {where} has "
+                f"'{mark}' for decimals. Say which it is here with --decimal."
+            )
 
     def expect_replay(self) -> None:  # noqa: B027
         """Called before the first pass if there may be another, so that a pipe can keep what it reads."""

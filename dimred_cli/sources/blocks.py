@@ -19,6 +19,7 @@ class Block:
     texts: dict[str, pa.Array]
     labels: dict[str, pa.Array]
     place: Place
+    file: int
 
     def __len__(self) -> int:
         return len(self.values)
@@ -26,9 +27,10 @@ class Block:
 
 def to_block(raw: Raw, request: Request) -> Block:
     values = _numbers(raw, request.numbers)
-    for code in raw.style.missing_numbers:
-        values[values == code] = np.nan
     with np.errstate(all="ignore"):
+        for code in raw.style.missing_numbers:
+            # A file of single-precision floats holds -99.9 only roughly.
+            values[(values == code) | (values == float(np.float32(code)))] = np.nan
         has_gaps = not np.isfinite(values.sum())
     if has_gaps and (infinite := np.isinf(values)).any():
         if not {"inf", "-inf"} & raw.style.missing:
@@ -41,7 +43,7 @@ def to_block(raw: Raw, request: Request) -> Block:
         name: raw.labels[name] if name in raw.labels else as_text(raw.table[name].combine_chunks())
         for name in request.labels
     }
-    return Block(values, has_gaps, texts, labels, raw.place)
+    return Block(values, has_gaps, texts, labels, raw.place, raw.file)
 
 
 def without_na(text: pa.Array) -> pa.Array:

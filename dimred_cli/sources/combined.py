@@ -34,6 +34,10 @@ class CombinedSource(Source):
             for key in constants:
                 columns.setdefault(key, Column(key, "text", aside="partition"))
         self.columns = list(columns.values())
+        self.style = next((source.style for source in sources if not source.style.guessed), sources[0].style)
+        for source in sources:
+            source.require_decimal(self.style.decimal, "another of the files")
+        self.dropped = [name for source in sources for name in source.dropped]
         self.notes = list(dict.fromkeys(note for source in sources for note in source.notes))
         self.notices = [notice for source in sources for notice in source.notices]
         if all(source.stamps for source in sources):
@@ -47,10 +51,12 @@ class CombinedSource(Source):
 
     def pieces(self, request: Request) -> Iterator[Piece]:
         plans = [(source, *self._plan(source, constants, request)) for source, constants in self._parts]
-        for source, own, added in plans:
-            bytes_each = source.stamps[0].size / source.size if source.stamps and source.size else 1
+        for file, (source, own, added) in enumerate(plans):
+            bytes_each = (
+                sum(stamp.size for stamp in source.stamps) / source.size if source.stamps and source.size else 1
+            )
             for piece in source.pieces(own):
-                yield Amended(piece, partial(_with_constants, added), piece.size * bytes_each)
+                yield Amended(piece, partial(_with_constants, file, added), piece.size * bytes_each)
 
     def _plan(
         self, source: Source, constants: Mapping[str, str | None], request: Request
@@ -68,8 +74,8 @@ class CombinedSource(Source):
         return own, {name: constants.get(name) for name in request.names if name not in stored}
 
 
-def _with_constants(constants: Mapping[str, str | None], raw: Raw) -> Raw:
+def _with_constants(file: int, constants: Mapping[str, str | None], raw: Raw) -> Raw:
     table = raw.table
     for name, value in constants.items():
         table = table.append_column(name, pa.repeat(scalar(value), len(table)))
-    return replace(raw, table=table)
+    return replace(raw, table=table, file=file)

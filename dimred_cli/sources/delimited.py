@@ -76,8 +76,9 @@ class DelimitedSource(Source):
             head = head[: max(head.rfind(b"\n"), head.rfind(b"\r", 0, -1)) + 1]
             if not head:
                 raise self._line_too_long()
-        if (line := invalid_line(head)) is not None or b"\0" in head:
-            raise encoding_error(f"{self.name}, line {(line or 0) + 1}", options.encoding)
+        # UTF-16 without its mark is valid UTF-8 but for its zero bytes.
+        if (line := invalid_line(head.replace(b"\0", b"\xff"))) is not None:
+            raise encoding_error(f"{self.name}, line {line + 1}", options.encoding)
         self._layout = layout = detect_layout(head, whole, self.name, unit, options)
         self.columns, self.notes, self.notices = layout.judged.columns, layout.notes, layout.notices
         self.style = layout.judged.style

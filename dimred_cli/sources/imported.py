@@ -43,6 +43,11 @@ def open_workbook(path: str, options: InputOptions) -> Source:
         sheets = book.sheet_names
         sheet = _chosen_sheet(sheets, options.sheet, path)
         cells = book.parse(sheet, header=None, dtype=object, na_filter=False).to_numpy().tolist()
+    # A table often starts in column B.
+    margin = min(
+        (next(at for at, cell in enumerate(row) if cell != "") for row in cells if set(row) != {""}), default=0
+    )
+    cells = [row[margin:] for row in cells]
     text = io.StringIO()
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(_cell_text, row) for row in cells)
     data = text.getvalue().encode()
@@ -82,7 +87,14 @@ def frame_to_table(frame: Any) -> pa.Table:
     columns = []
     for _, series in frame.items():
         try:
-            columns.append(pa.array(series, from_pandas=True))
+            array = pa.array(series, from_pandas=True)
+            stored = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+            # Arrow holds an interval or a period as bare numbers, where a label needs its text.
+            columns.append(_as_strings(series) if isinstance(stored, pa.BaseExtensionType) else array)
         except (pa.ArrowException, OverflowError):
-            columns.append(strings([None if gap else str(value) for value, gap in zip(series, series.isna())]))
+            columns.append(_as_strings(series))
     return pa.Table.from_arrays(columns, [str(name) for name in frame.columns])
+
+
+def _as_strings(series: Any) -> pa.Array:
+    return strings([None if gap else str(value) for value, gap in zip(series, series.isna())])

@@ -49,6 +49,7 @@ class JoinedSource(Source):
             data.estimated_rows,
             data.stamps,
         )
+        self.dropped = data.dropped
         data.expect_replay()
         labels.expect_replay()
         require_memory(30 * (labels.estimated_rows or 0), "--labels", "Put its columns in the data file.")

@@ -4,7 +4,7 @@ import re
 from codecs import BOM_UTF8
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import islice
 
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.notices import Notice
@@ -12,13 +12,13 @@ from dimred_cli.core.options import InputOptions
 from dimred_cli.core.table import numbered
 from dimred_cli.core.words import counted, listing, quoted
 from dimred_cli.sources.base import column_names
+from dimred_cli.sources.headers import MOST_UNITS_ROWS, HeaderFinder
 from dimred_cli.sources.numbers import is_number_like
 from dimred_cli.sources.records import Dialect, Record, invalid_line, is_comment
 from dimred_cli.sources.sampling import Judged, judge, sample_rows, style_from
 
 # In order of precedence. Spaces also occur inside fields, so they need stronger evidence.
 _DELIMITERS = {"\t": ("tabs", 1), ",": ("commas", 1), ";": ("semicolons", 1), "|": ("bars", 1), " ": ("spaces", 0.5)}
-_MOST_UNITS_ROWS = 3
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def detect_layout(head: bytes, whole: bool, name: str, unit: str, options: Input
         raise DataError(f"{name} has no rows: its fields are all empty.")
     width = _usual_width(records)
     style = style_from(options, delimiter)
-    finder = _HeaderFinder(records, width, style.missing)
+    finder = HeaderFinder(records, width, style.missing)
     notes, notices = [], []
 
     header = None if options.no_header else records[0] if options.skip_rows is not None else finder.header()
@@ -83,7 +83,7 @@ def detect_layout(head: bytes, whole: bool, name: str, unit: str, options: Input
         fields, width, row_names = _aligned(header, rows, width)
         if row_names:
             notes.append("row names in the first column")
-        if finder.looks_like_data(header) and not _counts_upward(fields) and not options.transpose:
+        if finder.looks_like_data(header) and not finder.has_numbers_for_names(header) and not options.transpose:
             message = (
                 f"{name}, {unit} {header.start + 1} was taken as the header, but it looks like data "
                 f"({listing(fields, 3)}). If it is, add --no-header."
@@ -92,6 +92,12 @@ def detect_layout(head: bytes, whole: bool, name: str, unit: str, options: Input
         remedy = "If that line is data, add --no-header." if notices else "Rename one of them."
         names = column_names(fields, name, remedy)
 
+    if header and not options.transpose and options.skip_rows is None and finder.is_second_header(rows):
+        message = (
+            f"{name}, {unit} {rows[0].start + 1} was taken as data, but it looks like a header "
+            f"({listing(rows[0].fields, 4)}). If it is, add --skip-rows {rows[0].start}."
+        )
+        notices.append(Notice("row-looks-like-header", message))
     if skipped := (header or rows[0]).start:
         notes.append(f"{counted(skipped, unit)} above the {'header' if header else 'data'} skipped")
     notes += [f"{unit} {row.start + 1} ({listing(filter(None, row.fields), 3)}) skipped as units" for row in units]
@@ -136,7 +142,11 @@ def squared_off(text: bytes, delimiter: str | None) -> bytes:
     fields = [records[0].fields if (records := _sample(dialect, line, 0)) else [] for line in lines]
     filler = f"{dialect.delimiter}NA".encode()
     return b"".join(
-        line + filler * (len(fields[-1]) - len(own)) * (len(own) > 0 and bool(is_number_like(own[-1].strip()))) + b"\n"
+        line
+        + filler
+        * (len(fields[-1]) - len(own))
+        * (len(own) > 0 and bool(is_number_like(last := own[-1].strip()) or last in ("-", "--", "–", "—")))
+        + b"\n"
         for line, own in zip(lines, fields)
     )
 
@@ -146,7 +156,7 @@ def _sample(dialect: Dialect, body: bytes, first_line: int) -> list[Record]:
     for record in dialect.records(dialect.lines(dialect.tidied(body))):
         if not record.blank:
             records.append(Record(record.start + first_line, record.stop + first_line, record.fields))
-            if len(records) > sample_rows(len(record.fields)) + _MOST_UNITS_ROWS:
+            if len(records) > sample_rows(len(record.fields)) + MOST_UNITS_ROWS:
                 break
     return records
 
@@ -171,6 +181,8 @@ def _likeliest_delimiter(body: bytes) -> str:
         return "\t" if len(lines) > 1 or "\t" in lines[0] else ";" if ";" in lines[0] else ","
     scores = {",": 0.0}
     for delimiter, (_, weight) in _DELIMITERS.items():
+        # Under a header without commas, those between spaces are decimal marks.
+        weight = 0.95 if delimiter == " " and "," not in lines[0] else weight
         if delimiter.encode() not in body or (weight < 1 and max(scores.values()) >= weight):
             continue
         records = _sample(Dialect(delimiter), body, 0)
@@ -193,104 +205,3 @@ def _aligned(header: Record, rows: list[Record], width: int) -> tuple[list[str],
         return header.fields[: max(header.filled_width, filled)], width, False
     # The rows disagree with the header, and the reader will name the first that does.
     return header.fields, len(header.fields), False
-
-
-def _counts_upward(fields: list[str]) -> bool:
-    """Years and wavelengths are names, although they are numbers."""
-    try:
-        values = [float(field) for field in fields if is_number_like(field.strip())]
-    except ValueError:
-        return False
-    steps = {later > earlier for earlier, later in pairwise(values)}
-    years = all(value.is_integer() and 1800 < value < 2200 for value in values)
-    positions = values == list(range(len(values)))
-    return len(steps) == 1 and len(set(values)) == len(values) and (years or positions or len(values) >= 8)
-
-
-class _HeaderFinder:
-    """Tells titles, the header and units from data, by what they hold in the columns that are numeric below."""
-
-    def __init__(self, records: list[Record], width: int, missing: set[str]) -> None:
-        self.records, self.width, self.missing = records, width, missing
-        bulk = [record.fields for record in records[1:] if len(record.fields) == width][-30:]
-        self.numeric = []
-        for position in range(min(width, 200)):
-            numbers, texts = self._sorted([fields[position] for fields in bulk])
-            if numbers and len(numbers) >= len(texts):
-                self.numeric.append(position)
-
-    def _sorted(self, cells: list[str]) -> tuple[list[str], list[str]]:
-        filled = [text for cell in cells if (text := cell.strip()).lower() not in self.missing]
-        return [cell for cell in filled if is_number_like(cell)], [cell for cell in filled if not is_number_like(cell)]
-
-    def _numbers_and_texts(self, record: Record) -> tuple[list[str], list[str]]:
-        if record.filled_width > self.width or len(record.fields) < self.width - 1:
-            return [], []
-        # A header one field short lacks the row names' heading, unless the rows end with a separator.
-        short = len(record.fields) < self.width
-        trailing = short and all(other.filled_width < self.width for other in self.records)
-        fields = [*record.fields, ""] if trailing else [""] * short + record.fields
-        return self._sorted([fields[position] for position in self.numeric])
-
-    def looks_like_data(self, record: Record) -> bool:
-        numbers, texts = self._numbers_and_texts(record)
-        return bool(numbers) and not texts
-
-    def _first_data_row(self) -> int:
-        counts = [tuple(map(len, self._numbers_and_texts(record))) for record in self.records]
-        full = (
-            row for row, (numbers, texts) in enumerate(counts) if numbers > texts and 2 * numbers > len(self.numeric)
-        )
-        sparse = (row for row, (numbers, _) in enumerate(counts) if numbers and row)
-        return next(full, next(sparse, 0))
-
-    def header(self) -> Record:
-        """The fullest line above the data; of equals the first, unless a blank line follows it."""
-        data = self._first_data_row()
-
-        def merit(row: int) -> tuple[int, int, bool, bool]:
-            record = self.records[row]
-            numbers, texts = self._numbers_and_texts(record)
-            apart = record.stop < self.records[data].start - (data - row - 1)
-            filled = sum(bool(field.strip()) for field in record.fields[1:])
-            return (len(numbers) + len(texts) if texts else 0, filled, len(record.fields) == self.width, not apart)
-
-        best = max(range(data), key=merit, default=data)
-        enough = best < data and merit(best)[0] > 0 and 2 * merit(best)[0] >= len(self.numeric) - 1
-        return self.records[best if enough else data]
-
-    def header_instead(self, doubtful: Record, comment: list[Record]) -> Record:
-        """Where the header looks like data: a comment just above it, or a line of names of the wrong length."""
-        if comment and len(comment[0].fields) == self.width and not self.looks_like_data(comment[0]):
-            return comment[0]
-        above = [record for record in self.records if record.start < doubtful.start]
-        if above and not _counts_upward(doubtful.fields):
-            return next((record for record in above if 2 * record.filled_width > self.width), doubtful)
-        return doubtful
-
-    def below(self, header: Record) -> list[Record]:
-        return [record for record in self.records if record.start >= header.stop]
-
-    def without_titles(self) -> list[Record]:
-        titles = 0
-        while self.width > 1 and titles < len(self.records) - 1 and self._is_title(self.records[titles]):
-            titles += 1
-        return self.records[titles:]
-
-    def _is_title(self, record: Record) -> bool:
-        return len(record.fields) == 1 and not is_number_like(record.fields[0].strip())
-
-    def units_rows(self, rows: list[Record]) -> list[Record]:
-        """Lines under the header with words in the numeric columns, unless those could be one placeholder."""
-        units = []
-        for row in rows[:-1][:_MOST_UNITS_ROWS]:
-            numbers, texts = self._numbers_and_texts(row)
-            others = [field.strip() for at, field in enumerate(row.fields[:200]) if at not in self.numeric]
-            unlabelled = len(texts) < self.width and not any(others)
-            worded = not any(re.match(r"[<>~]?\s*[0-9]", text) for text in texts)
-            if numbers or not texts or not worded or len(row.fields) != self.width:
-                break
-            if not (len(set(texts)) > 1 or (unlabelled and (others or len(texts) > 1))):
-                break
-            units.append(row)
-        return units

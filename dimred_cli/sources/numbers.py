@@ -15,12 +15,12 @@ from dimred_cli.core.words import quoted
 MISSING = ("", "NA", "N/A", "NaN", "null", "None", ".", "#N/A")
 TOTAL_LABEL = (
     r"(?:grand |sub[ -]?)?(?:totals?|totale|totaal|sum|summe|gesamt"
-    r"|합\s*계|총\s*계|소\s*계|총합계?|계|合計|合计|總計|总计|小計|小计)\s*:?"
+    r"|합\s*계|총\s*계|소\s*계|총합계?|계|合計|合计|總計|总计|小計|小计)\s*(?:\(.*\))?\s*:?"
 )
 
 _OTHER_MARK = {".": ",", ",": "."}
 _SPACES = " \u00a0\u202f\u2009"
-_UNITS = "%$€£¥₩₹원"
+_UNITS = "%$€£¥₩₹￦￥원円"
 # Each rewrites one way of showing a negative number.
 _NEGATIVES = ((r"[−–]", "-"), (r"^\((.*)\)$", r"-\1"), (r"^(.*[0-9])-$", r"-\1"))
 _SIGN_AND_UNIT = f"[-+−–(){_UNITS}{_SPACES}]*"
@@ -55,6 +55,8 @@ class NumberStyle:
     # The percent or currency sign that a column's values carry.
     units: Mapping[str, str] = field(default_factory=dict)
     na: tuple[str, ...] = ()
+    # Whether the decimal mark is only presumed.
+    guessed: bool = False
 
     @property
     def missing(self) -> set[str]:
@@ -78,7 +80,11 @@ class NumberStyle:
                 doubtful |= set(cell) & set(votes)
         if any(votes.values()):
             return replace(self, decimal=max(votes, key=votes.__getitem__))
-        return replace(self, decimal=self.presumed.get(doubtful.pop())) if len(doubtful) == 1 else self
+        return (
+            replace(self, decimal=self.presumed.get(doubtful.pop()), guessed=bool(self.presumed))
+            if len(doubtful) == 1
+            else self
+        )
 
 
 def unit_of(cells: Iterable[str]) -> str | None:

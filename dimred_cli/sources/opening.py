@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -35,7 +36,10 @@ def _open_text(path: str, options: InputOptions) -> Source:
         text, whole = stream.head(MAX_MATRIX_SIDE)
         if not whole:
             raise DataError(f"{stream.name} is too long for a matrix. If it holds rows of data, leave out --matrix.")
-        stream = TextStream(stream.name, partial(io.BytesIO, squared_off(text, options.delimiter)))
+        # Papers star their significant correlations, and put dashes on the diagonal.
+        text = squared_off(re.sub(rb"(?<=[0-9])\*+", b"", text), options.delimiter)
+        stream = TextStream(stream.name, partial(io.BytesIO, text))
+        options = replace(options, na=(*options.na, *"-–—", "--"))  # type: ignore[misc]
     return DelimitedSource(stream, options)
 
 
@@ -55,14 +59,19 @@ FORMATS: dict[str, Callable[[str, InputOptions], Source]] = {
 _EXTENSIONS = {name: name for name in FORMATS} | {"tsv": "csv", "pq": "parquet", "arrow": "feather", "xlsm": "xlsx"}
 
 
-def format_of(path: str, options: InputOptions) -> str:
-    return options.input_format or _EXTENSIONS.get(split_extension(path)[0], "csv")
-
-
 def open_input(data: Sequence[str] | pa.Table, options: InputOptions, engine: Engine) -> Source:
-    source = TableSource(data, "the data", options) if isinstance(data, pa.Table) else _open_paths(data, options)
+    if isinstance(data, pa.Table):
+        sources: list[Source] = [TableSource(data, "the data", options)]
+    else:
+        sources = [_open_path(path, options) for path in _checked(list(data) or [STDIN])]
     if options.transpose:
-        source = TransposedSource(source, options)
+        # Each file brings more observations of the same variables.
+        sources = [TransposedSource(source, options) for source in sources]
+    source = (
+        sources[0]
+        if len(sources) == 1
+        else CombinedSource(counted(len(sources), "file"), [(part, {}) for part in sources])
+    )
     if options.labels:
         # The layout flags describe the data; the labels are often saved another way.
         labels = _open_path(os.fspath(options.labels), InputOptions(encoding=options.encoding, na=options.na))
@@ -70,21 +79,22 @@ def open_input(data: Sequence[str] | pa.Table, options: InputOptions, engine: En
     return source
 
 
-def _open_paths(paths: Sequence[str], options: InputOptions) -> Source:
-    paths = list(paths) or [STDIN]
+def _checked(paths: list[str]) -> list[str]:
     if paths.count(STDIN) > 1:
         raise UsageError("Standard input ('-') can be given only once.")
     if STDIN in paths and (sys.stdin is None or sys.stdin.isatty()):
         raise UsageError("No input: give a FILE, or pipe a table in. Add -h for examples.")
-    parts = [(_open_path(file, options), constants) for path in paths for file, constants in _files_in(path)]
-    if len(parts) == 1 and not parts[0][1]:
-        return parts[0][0]
-    return CombinedSource(
-        f"{paths[0]} ({counted(len(parts), 'file')})" if len(paths) == 1 else counted(len(parts), "file"), parts
-    )
+    return paths
 
 
 def _open_path(path: str, options: InputOptions) -> Source:
+    if path == STDIN or not os.path.isdir(path):
+        return _open_file(path, options)
+    parts = [(_open_file(file, options), constants) for file, constants in _files_in(path)]
+    return CombinedSource(f"{path} ({counted(len(parts), 'file')})", parts)
+
+
+def _open_file(path: str, options: InputOptions) -> Source:
     if path != STDIN and not os.path.exists(path):
         folder = os.path.dirname(path) or "."
         hint = (
@@ -93,7 +103,7 @@ def _open_path(path: str, options: InputOptions) -> Source:
             else ""
         )
         raise DataError(f"{path} does not exist.{hint or ' Check the path.'}")
-    kind = format_of(path, options)
+    kind = options.input_format or _EXTENSIONS.get(split_extension(path)[0], "csv")
     if kind not in ("csv", "tsv") and (not os.path.isfile(path) or split_extension(path)[1]):
         raise UsageError(f"{kind} input must be a plain file, not a pipe or a compressed file. Save it as one first.")
     if options.sheet is not None and FORMATS[kind] is not open_workbook:
@@ -102,9 +112,7 @@ def _open_path(path: str, options: InputOptions) -> Source:
 
 
 def _files_in(path: str) -> list[tuple[str, dict[str, str | None]]]:
-    """The file itself, or a folder's Parquet files with the values of their `key=value` folders."""
-    if path == STDIN or not os.path.isdir(path):
-        return [(path, {})]
+    """A folder's Parquet files, with the values of their `key=value` folders."""
     found = []
     for file in sorted(Path(path).rglob("*")):
         parts = file.relative_to(path).parts

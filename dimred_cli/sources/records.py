@@ -14,8 +14,8 @@ _UNIT_SEPARATOR = "\x1f"
 _END = "\0end"
 _QUOTED = rb'"(?:[^"]++|"")*+(?:"|\Z)'
 _SPACED = re.compile(rb"(?<![^ \t\r\n])(" + _QUOTED + rb")|((?<![^\r\n])[ \t]++|[ \t]++(?![^\r\n]))|[ \t]++")
-# "#1" and "#N/A" are values.
-is_comment = re.compile(r'\s*"?#(?![0-9]|N/A|[A-Z/0]+[!?])').match
+# "#1", "#ff0000" and "#N/A" are values.
+is_comment = re.compile(r'\s*"?#(?![0-9]|[0-9A-Fa-f]{6}\b|N/A|[A-Z/0]+[!?])').match
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,9 @@ _all_plain = {
     ".": re.compile(f"(?:(?>{PLAIN})\n)*+").fullmatch,
     ",": re.compile(f"(?:(?>{PLAIN})\n)*+".replace(r"\.", ",")).fullmatch,
 }
-_is_decorated = re.compile(r"""[<>~≈='"]*\s*-?\d[\d.,]*"?\s*[^\W\d_]{0,5}[°/²³]?[^\W\d_]{0,3}""").fullmatch
+_is_decorated = re.compile(
+    r"""(?:[^\w#]{0,3}|[A-Z]{1,2}\$)\s*-?\d[\d.,]*"?\s*[^\W\d_]{0,5}[°/²³]?[^\W\d_]{0,3}"""
+).fullmatch
 # Proof of the decimal mark that needs no closer look: 0.5, 12.25, 1234.567.
 _shows_point = re.compile(r"\.[0-9]{1,2}\n|\.[0-9]{4}|(?<![0-9])0\.[0-9]").search
 
@@ -71,8 +73,9 @@ def judge(
                 column = replace(
                     column,
                     kind="text",
+                    share_of_numbers=1 - len(texts) / len(filled),
                     first_text=(texts[0], place(row, name)),
-                    decorated=len(decorated) >= max(6, len(set(texts)) / 2),
+                    decorated=len(decorated) >= max(min(6, 0.7 * len(filled)), 3, len(set(texts)) / 2),
                 )
         columns.append(column)
 

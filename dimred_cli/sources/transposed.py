@@ -1,5 +1,6 @@
 """--transpose: a table with variables in its rows, held and turned."""
 
+import re
 from dataclasses import replace
 from functools import partial
 
@@ -9,13 +10,26 @@ import pyarrow as pa
 from dimred_cli.core.arrays import as_text, strings, to_arrow
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.limits import MAX_COLUMNS, require_memory
+from dimred_cli.core.notices import Notice
 from dimred_cli.core.options import InputOptions
 from dimred_cli.core.words import named, quoted
 from dimred_cli.engine.ordered import Engine
-from dimred_cli.sources.base import Place, Raw, Request, Source
+from dimred_cli.sources.base import Column, Place, Raw, Request, Source
 from dimred_cli.sources.blocks import without_na
+from dimred_cli.sources.numbers import TOTAL_LABEL
 from dimred_cli.sources.scanning import scan
 from dimred_cli.sources.typed import TableSource
+
+# What gene counters write beside the counts.
+_ANNOTATION = re.compile(
+    r"(gene[ _.]?)?(length|width|start|end|chr|chrom|chromosome|entrez(gene)?([ .]?id)?|geneid)", re.I
+)
+
+
+def _is_annotation(column: Column) -> bool:
+    """A column with some numbers is a sample, whose other cells must then be explained."""
+    numeric = column.kind in ("number", "unknown") or column.share_of_numbers >= 0.2
+    return not numeric or bool(column.aside or _ANNOTATION.fullmatch(column.name))
 
 
 class TransposedSource(TableSource):
@@ -23,9 +37,8 @@ class TransposedSource(TableSource):
 
     def __init__(self, inner: Source, options: InputOptions) -> None:
         heading, *others = inner.columns
-        annotations = [
-            column.name for column in others if column.kind not in ("number", "unknown") or column.aside == "partition"
-        ]
+        asked = {item.strip() for selection in getattr(options, "exclude", ()) for item in selection.split(",")}
+        annotations = [column.name for column in others if column.name in asked or _is_annotation(column)]
         self._samples = samples = [column.name for column in others if column.name not in set(annotations)]
         if not samples:
             raise DataError(
@@ -67,11 +80,17 @@ class TransposedSource(TableSource):
         style = inner.style
         as_read = replace(options, skip_footer=0, decimal=options.decimal or style.decimal)
         super().__init__(table, inner.name, as_read)
-        self.style = replace(self.style, presumed=style.presumed)
+        self.style = replace(self.style, presumed=style.presumed, guessed=style.guessed)
         self.notes = [*dict.fromkeys([*inner.notes, *self.notes]), "transposed, so that each row is a variable"]
         if annotations:
-            self.notes.append(f"{named(annotations, 3)} skipped as not numeric")
-        self.notices = inner.notices
+            self.notes.append(f"{named(annotations, 5)} not taken as observations")
+        self.notices, self.dropped = list(inner.notices), annotations
+        for name in filter(re.compile(TOTAL_LABEL, re.IGNORECASE).fullmatch, names):
+            if name not in asked:
+                message = (
+                    f"{inner.name} has a row {quoted(name)}, which became a variable. Leave it out with --exclude."
+                )
+                self.notices.append(Notice("summary-row", message))
 
     def _original_place(self, row: int) -> str:
         first, place = next(entry for entry in reversed(self._places) if entry[0] <= row)
