@@ -20,6 +20,8 @@ class Design:
     minor: int
     cross_loadings: bool = False
     reversed_items: bool = False
+    # Every variable loads on every factor.
+    dense: bool = False
 
     def sample(self, seed):
         random = np.random.default_rng(
@@ -34,6 +36,9 @@ class Design:
             pattern[firsts, (np.arange(k) + 1) % k] = 0.3
         if self.reversed_items:
             pattern *= random.choice([-1, 1], (p, 1), p=[0.35, 0.65])
+        if self.dense:
+            directions = random.standard_normal((p, k))
+            pattern = directions * (pattern.sum(axis=1) / np.linalg.norm(directions, axis=1))[:, None]
         common = pattern @ (self.correlation + (1 - self.correlation) * np.eye(k)) @ pattern.T
         if self.minor:
             # After Tucker, Koopman and Linn (1969): each minor factor is weaker than the last.
@@ -53,5 +58,6 @@ GRIDS = {
     "3 a factor": _grid((2, 4), (3,)),
     "cross-loadings": _grid((3, 5), (5,), (0, 0.3), cross_loadings=True),
     "reversed": _grid((2, 6), (6,), (0, 0.5), minor=(0, 3), reversed_items=True),
+    "dense": _grid((2, 3, 5), (4, 8), (0,), dense=True),
     "noise": _grid((0,), (6, 12, 24, 40), (0,), minor=(0,)),
 }

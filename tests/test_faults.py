@@ -48,6 +48,15 @@ def test_a_signal_in_either_pass(number, second_pass):
     ending(process).fails(128 + number, number.name)
 
 
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_no_worker_outlives_a_bootstrap(number):
+    process = started(f"dimred fa {HOLZINGER} --k 3 --bootstrap 99999")
+    time.sleep(2)
+    process.send_signal(number)
+    # A surviving worker would hold the pipes open, and this would time out.
+    assert ending(process).code in (128 + number, -number)
+
+
 def test_a_full_disk():
     shell("ulimit -f 100; dimred pca a.csv --k 3 --out out").fails(1, "out/scores.csv", "free space")
     shell("ulimit -f 100; dimred pca a.csv --k 3 --scores out/scores.parquet").fails(1, "free space")

@@ -167,7 +167,10 @@ def test_a_header_of_numbers_is_doubted():
 
 
 def test_a_second_header_of_numbers_is_doubted():
-    text = "Instrument,UV-1800,Operator,Kim\n" + noise(9, 3).set_axis([400, 450, 500], axis=1).to_csv(index_label="id")
+    text = (
+        "Instrument,UV-1800,Operator,Kim\n"
+        + noise(9, 3).set_axis([400, 450, 500], axis=1).rename("s{}".format).to_csv()
+    )
     cli("pca", written("a.csv", text)).warns("row-looks-like-header", "--skip-rows 1")
     assert cli("pca a.csv --skip-rows 1 --k 1 --strict --loadings -").table()["variable"].tolist() == [400, 450, 500]
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from support import *
 
 import dimred_cli as dimred
+from dimred_cli.sources.parsing import TextPiece
 
 NOTES = st.text(st.sampled_from("ab 한,;\t\"\n'"), max_size=6).map(lambda text: f"n{text}.")
 
@@ -48,6 +49,14 @@ def test_a_stray_quote_before_a_quoted_line_break():
     for piece in range(1, 45):
         with small_pieces(piece):
             assert dimred.pca("a.csv", k=1).tables["scores"]["what"].tolist() == ['5" pipe', "two\n7,8,lines", "plain"]
+
+
+def test_line_breaks_in_every_row_never_grow_a_piece(monkeypatch):
+    data, sizes, read = noise(300, 2).assign(note="a\nb"), [], TextPiece.read
+    monkeypatch.setattr(TextPiece, "read", lambda piece: sizes.append(piece.size) or read(piece))
+    with small_pieces(500):
+        close(dimred.pca(written("a.csv", data), k=2).tables["reconstruction"][["x1", "x2"]], data[["x1", "x2"]])
+    assert max(sizes) < 700
 
 
 FRAGMENTS = st.sampled_from(

@@ -48,6 +48,11 @@ def test_cross_validation_from_a_pipe(long_file):
     assert shell(f"cat {long_file} | {line} --threads 1").json() == shell(f"{line} {long_file}").json()
 
 
+def test_refits_do_not_depend_on_the_workers():
+    for line in (f"fa {HOLZINGER} --k 3 --bootstrap 30", f"select-k {HOLZINGER} --for fa"):
+        assert shell(f"dimred {line} --json --threads 1").json() == shell(f"dimred {line} --json").json()
+
+
 def test_a_closed_pipe_is_silent_and_files_are_finished(long_file):
     for more in ("", "--table outliers=o.csv"):
         outcome = shell(f"dimred pca {long_file} --k 2 --scores - {more} | head -1").ok()

@@ -74,7 +74,7 @@ def loading_intervals(job: Job[FaOptions], found: Findings) -> Table:
     count, population = job.options.bootstrap or 0, _Population.of(found)
     require_memory(3 * count * found.pattern.size, f"--bootstrap {count}", "Use fewer refits.")
     work = partial(_refit, found, population)
-    refits = job.engine.map(work, range(count), "Bootstrapping", count, 40 * population.rows.values.size)
+    refits = job.engine.refits(work, count, "Bootstrapping", 40 * population.rows.values.size)
     patterns = [pattern for pattern in refits if pattern is not None]
     cause = "a constant variable, a singular matrix or no convergence"
     if 2 * len(patterns) <= count:

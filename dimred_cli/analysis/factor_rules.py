@@ -1,6 +1,7 @@
 """The rules for k that fit factor models."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from dimred_cli.analysis.evidence import Answer, Evidence
 from dimred_cli.analysis.heldout_rules import for_each_fold
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
+from dimred_cli.core.limits import require_memory
 from dimred_cli.core.words import counted
 from dimred_cli.stats.covariance import Covariance, inverse
 from dimred_cli.stats.crossval import log_likelihood
@@ -37,7 +39,7 @@ def auto(evidence: Evidence) -> Answer:
     most = min(options.max_k or covariance.size, evidence.unit_spectrum.rank)
     k = supported_count(evidence.sorted_correlation, above_noise, most, n, options.seed)
     if k == min(above_noise, most):
-        outcome = ", and each factor has three or more variables of its own" * bool(k)
+        outcome = ", and each factor has three or more variables" * bool(k)
     elif k > above_noise:
         outcome = f", but the variables fall into {counted(k, 'distinct group')} of three or more, which fit better"
     else:
@@ -55,7 +57,15 @@ def _most_tried(evidence: Evidence) -> int:
         raise Unavailable("a factor needs at least three variables")
     if evidence.options.max_k or p <= _FEW_VARIABLES:
         return min(most_factors(p), evidence.options.max_k or p)
-    return min(most_factors(p), (spectrum_rules.parallel(evidence, standardize=True).k or 0) + _BEYOND_PARALLEL)
+    return min(most_factors(p), _most_plausible(evidence))
+
+
+def _most_plausible(evidence: Evidence) -> int:
+    return (spectrum_rules.parallel(evidence, standardize=True).k or 0) + _BEYOND_PARALLEL
+
+
+def _for_each_k(evidence: Evidence, work: Callable[[int], Any], count: int, label: str) -> list[Any]:
+    return evidence.engine.refits(work, count, label, 200 * evidence.covariance.size**2)
 
 
 def _extract(correlation: Array, k: int, seed: int | None = None) -> Extraction:
@@ -65,12 +75,15 @@ def _extract(correlation: Array, k: int, seed: int | None = None) -> Extraction:
 
 def _fits(evidence: Evidence) -> list[Fit]:
     """At k = 0, 1, 2..."""
-    counts, correlation = range(_most_tried(evidence) + 1), evidence.sorted_correlation
+    correlation = evidence.sorted_correlation
     if not evidence.fits:
-        found = evidence.engine.map(
-            lambda k: _extract(correlation, k, evidence.options.seed), counts, "Fitting", len(counts)
-        )
-        evidence.fits.update(enumerate(found))
+        count, plausible, seed = _most_tried(evidence) + 1, _most_plausible(evidence), evidence.options.seed
+
+        def fitted(k: int) -> Extraction:
+            # Far past the true number there are many optima, all alike, and searching them is slow.
+            return _extract(correlation, k, seed if k <= plausible else None)
+
+        evidence.fits.update(enumerate(_for_each_k(evidence, fitted, count, "Fitting")))
     n = evidence.covariance.n
     return [fit_indices(correlation, fit.loadings, fit.uniquenesses, n, False) for fit in evidence.fits.values()]
 
@@ -111,17 +124,19 @@ def _regular(moments: Moments, by_name: Array) -> Covariance:
 
 def likelihood(evidence: Evidence) -> Answer:
     assert evidence.dataset
-    counts, by_name = range(_most_tried(evidence) + 1), evidence.by_name
+    count, by_name = _most_tried(evidence) + 1, evidence.by_name
     parts = list(evidence.dataset.folds("plain")[1].values())
+    require_memory(4 * len(parts) * len(by_name) ** 2, "Keeping a matrix for each fold", "Use fewer folds.")
+    splits = for_each_fold(evidence.engine, parts, lambda rest, held: (_regular(rest, by_name), held.subset(by_name)))
 
-    def held_out(training: Moments, held: Moments) -> list[float]:
-        covariance, held = _regular(training, by_name), held.subset(by_name)
-        fits = (_extract(covariance.correlation, k) for k in counts)
-        return [
-            log_likelihood(covariance, fit.loadings @ fit.loadings.T + np.diag(fit.uniquenesses), held) for fit in fits
-        ]
+    def held_out(k: int) -> float:
+        fits = ((training, _extract(training.correlation, k), held) for training, held in splits)
+        return sum(
+            log_likelihood(training, fit.loadings @ fit.loadings.T + np.diag(fit.uniquenesses), held)
+            for training, fit, held in fits
+        )
 
-    means = np.sum(for_each_fold(evidence.engine, parts, held_out), axis=0) / sum(part.n for part in parts)
+    means = np.array(_for_each_k(evidence, held_out, count, "Cross-validating")) / sum(part.n for part in parts)
     k = int(means.argmax())
     reason = f"held-out rows are likeliest under {counted(k, 'factor')} ({len(parts):,} folds)"
     return Answer("cv", k, reason, {"cv_log_likelihood": means[1:]})
@@ -130,11 +145,12 @@ def likelihood(evidence: Evidence) -> Answer:
 def stability(evidence: Evidence) -> Array:
     """For each k, the lowest congruence between the varimax factors of two halves of the rows."""
     assert evidence.dataset
-    counts, parts = range(1, _most_tried(evidence) + 1), list(evidence.dataset.folds("plain")[1].values())
+    count, parts = _most_tried(evidence), list(evidence.dataset.folds("plain")[1].values())
     halves = [_regular(merged(parts[first::2]), evidence.by_name).correlation for first in (0, 1)]
     rotation, order = Settings(starts=3, seed=evidence.options.seed), np.arange(len(evidence.by_name))
 
-    def congruence(k: int) -> float:
-        return matched(*(solve(half, k, "ml", rotation, order, restarts=False).pattern for half in halves))[1].min()
+    def congruence(at: int) -> float:
+        patterns = (solve(half, at + 1, "ml", rotation, order, restarts=False).pattern for half in halves)
+        return matched(*patterns)[1].min()
 
-    return np.array(list(evidence.engine.map(congruence, counts, "Splitting in half", len(counts))))
+    return np.array(_for_each_k(evidence, congruence, count, "Splitting in half"))

@@ -16,7 +16,7 @@ from dimred_cli.core.notices import Warnings
 from dimred_cli.core.options import InputOptions
 from dimred_cli.core.report import Section
 from dimred_cli.core.result import Result, RowSink
-from dimred_cli.engine.ordered import Engine, Progress, no_progress
+from dimred_cli.engine.ordered import Engine
 from dimred_cli.sources.base import Source
 from dimred_cli.sources.opening import open_input
 
@@ -28,15 +28,15 @@ def analyse(
     wanted: Wanted,
     warnings: Warnings,
     sinks: Sequence[tuple[str, RowSink]] = (),
-    progress: Progress = no_progress,
+    local: Engine | None = None,
     model: Model | None = None,
 ) -> Result:
-    """`model` is the one that `apply` uses."""
+    """`local` does whatever no cluster does. `model` is the one that `apply` uses."""
     plan = make_plan(command, options, wanted, model.row_tables if model else ())
     if model:
         options = copy(options)
         options.na = (*model.na, *options.na)  # type: ignore[misc]
-    with closing(_engine(options, progress)) as engine:
+    with closing(_engine(options, local or Engine(options.threads))) as engine:
         source = open_input(data, options, engine)
         _check_reach(source, engine)
         sinks = [(name, sink) for name, sink in sinks if name not in plan.no_table]
@@ -54,13 +54,13 @@ def analyse(
     return result
 
 
-def _engine(options: InputOptions, progress: Progress) -> Engine:
+def _engine(options: InputOptions, local: Engine) -> Engine:
     if not options.scheduler:
-        return Engine(options.threads, progress)
+        return local
     require_extra("cluster", "distributed", "--scheduler")
     from dimred_cli.engine.cluster import Cluster
 
-    return Cluster(options.threads, progress, options.scheduler)
+    return Cluster(local.threads, local.progress, address=options.scheduler)
 
 
 def _check_reach(source: Source, engine: Engine) -> None:

@@ -38,7 +38,7 @@ def run_command(command: Command, files: list[str], given: dict[str, Any]) -> No
     # Only now is a numerical library loaded, so a slip in the flags is reported at once.
     from dimred_cli.analysis.model_file import load_model, to_json
     from dimred_cli.analysis.run import analyse
-    from dimred_cli.engine.ordered import no_progress
+    from dimred_cli.engine.ordered import Engine, no_progress
     from dimred_cli.output.delivery import Delivery
     from dimred_cli.output.progress import progress_bar
     from dimred_cli.output.staging import PipeClosed, Staging
@@ -46,12 +46,14 @@ def run_command(command: Command, files: list[str], given: dict[str, Any]) -> No
     model = load_model(model_path) if model_path else None
     warnings, result = Warnings(options.allow, options.strict), None
     progress = progress_bar if sys.stderr.isatty() and not flags.quiet else no_progress
+    # macOS's own libraries do not survive a fork.
+    engine = Engine(options.threads, progress, may_fork=sys.platform == "linux")
     only_output = len(orders) == 1 and not flags.fail_on_outliers
     with suppress(PipeClosed), Staging(options.strict, only_output) as staging:
         line = _command_line(command, files, own)
         delivery = Delivery(orders, staging, catalogue, warnings, flags.digits, line, to_json)
         wanted = wanted_by(orders, catalogue, flags)
-        result = analyse(command.name, options, data, wanted, warnings, delivery.sinks, progress, model)
+        result = analyse(command.name, options, data, wanted, warnings, delivery.sinks, engine, model)
         delivery.deliver(result)
     for notice in warnings:
         say(str(notice))

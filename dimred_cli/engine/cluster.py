@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
@@ -101,7 +101,7 @@ class Cluster(Engine):
 
     def scatter(
         self, work: Callable[[Item], Any], items: Iterable[Item], bytes_each: float = 0
-    ) -> Iterator[tuple[Item, Any]]:
+    ) -> Generator[tuple[Item, Any], None, None]:
         def submit(item: Item) -> _Remote:
             return _Remote(self, self.client.submit(_run, VERSION, _Sealed(work, item), pure=False))
 

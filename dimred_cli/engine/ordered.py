@@ -1,13 +1,14 @@
 """An ordered map with few items in flight. Results never depend on the number of workers."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from dimred_cli.core.limits import usable_cores, usable_memory
+from dimred_cli.engine.forking import forked_map
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
@@ -44,6 +45,8 @@ def _pool(workers: int) -> Iterator[Executor]:
 class Engine:
     threads: int | None = None
     progress: Progress = no_progress
+    # Forking is safe only where dimred owns the process.
+    may_fork: bool = False
 
     # Whether pieces go to other processes, which must then read the rows themselves.
     remote = False
@@ -55,7 +58,7 @@ class Engine:
 
     def scatter(
         self, work: Callable[[Item], Any], items: Iterable[Item], bytes_each: float = 0
-    ) -> Iterator[tuple[Item, Any]]:
+    ) -> Generator[tuple[Item, Any], None, None]:
         """Work on pieces of the input, wherever this engine reads them: each item with its future."""
         return self._on_threads(work, items, bytes_each)
 
@@ -67,6 +70,18 @@ class Engine:
             for _, future in futures:
                 yield future.result()
                 advance(1)
+
+    def refits(self, work: Callable[[int], Output], count: int, label: str, bytes_each: float = 0) -> list[Output]:
+        """`work(0)`, `work(1)`... where each is an iterative fit."""
+        if not self.may_fork or (workers := min(self.workers(bytes_each), count)) < 2:
+            return list(Engine(1, self.progress).map(work, range(count), label, count))
+        # The first is done here, so that the children inherit whatever it imports.
+        results = [work(0)]
+        with closing(forked_map(work, range(1, count), workers)) as rest, self.progress(label, count - 1) as advance:
+            for result in rest:
+                results.append(result)
+                advance(1)
+        return results
 
     def require_files(self, sizes: dict[str, int]) -> None:
         """Threads see whatever this process sees."""

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import BinaryIO
+from typing import BinaryIO, Self
 from unicodedata import normalize
 
 import pyarrow as pa
@@ -86,13 +86,13 @@ class Piece(ABC):
     @abstractmethod
     def read(self) -> Iterator[Raw]: ...
 
-    def joined(self, following: "Piece | None") -> "Piece":
-        """This piece and the next as one, after `read` raised `CutInsideQuotes`."""
+    def recut(self, lines: int, following: Self) -> tuple[Self, Self]:
+        """After `CutInsideQuotes`: its first lines, and the rest joined to the following piece."""
         raise NotImplementedError
 
 
 class CutInsideQuotes(Exception):
-    """A piece ended inside a quoted field, so the next piece did not begin at a row."""
+    """A piece ended inside a quoted field. The argument counts its lines before the unfinished row."""
 
 
 @dataclass(frozen=True)
@@ -106,9 +106,9 @@ class Amended(Piece):
     def read(self) -> Iterator[Raw]:
         return map(self.amend, self.inner.read())
 
-    def joined(self, following: Piece | None) -> Piece:
-        inner = self.inner.joined(following.inner if isinstance(following, Amended) else None)
-        return Amended(inner, self.amend, self.size + (following.size if following else 0))
+    def recut(self, lines: int, following: Self) -> tuple[Self, Self]:
+        whole, rest = self.inner.recut(lines, following.inner)
+        return replace(self, inner=whole), replace(following, inner=rest)
 
 
 @dataclass(frozen=True)

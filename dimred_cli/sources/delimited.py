@@ -3,6 +3,7 @@
 import mmap
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Self
 
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.limits import MAX_LINE_BYTES
@@ -41,9 +42,11 @@ class Range(TextPiece):
                 line += count_lines(data, layout.newline)
         return line
 
-    def extended(self, following: Piece) -> Piece:
-        assert isinstance(following, Range)
-        return replace(self, size=self.size + following.size, last=following.last)
+    def recut(self, lines: int, following: Self) -> tuple[Self, Self]:
+        cut = self.length_of(lines)
+        return replace(self, size=cut), replace(
+            following, start=self.start + cut, size=self.size - cut + following.size
+        )
 
 
 @dataclass(frozen=True)
@@ -60,9 +63,11 @@ class Chunk(TextPiece):
     def first_line(self) -> int:
         return self.line
 
-    def extended(self, following: Piece) -> Piece:
-        assert isinstance(following, Chunk)
-        return replace(self, text=self.text + following.text, size=self.size + following.size, last=following.last)
+    def recut(self, lines: int, following: Self) -> tuple[Self, Self]:
+        cut = self.length_of(lines)
+        whole, rest = self.text[:cut], self.text[cut:] + following.text
+        line = self.line + count_lines(whole, self.parser.layout.newline)
+        return replace(self, text=whole, size=cut), replace(following, text=rest, line=line, size=len(rest))
 
 
 class DelimitedSource(Source):

@@ -117,12 +117,8 @@ class TextPiece(Piece):
     @abstractmethod
     def first_line(self) -> int: ...
 
-    @abstractmethod
-    def extended(self, following: Piece) -> Piece: ...
-
-    def joined(self, following: Piece | None) -> Piece:
-        assert following is not None
-        return self.extended(following)
+    def length_of(self, lines: int) -> int:
+        return sum(map(len, self.data().splitlines(keepends=True)[:lines]))
 
     def read(self) -> Iterator[Raw]:
         parser, layout = self.parser, self.parser.layout
@@ -189,7 +185,7 @@ class TextPiece(Piece):
         for record in dialect.records(lines):
             own = lines[record.start : record.stop]
             if record.unclosed and not self.last and sum(map(len, own)) < MAX_LINE_BYTES:
-                raise CutInsideQuotes
+                raise CutInsideQuotes(record.start)
             if record.unclosed or (len(own) > 1 and not dialect.padded and not dialect.is_well_quoted(own)):
                 raise DataError(
                     f"{self._line(record.start)} opens a quote that is not properly closed. "

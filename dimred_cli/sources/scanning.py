@@ -1,6 +1,6 @@
 """One ordered pass over a source: the only way that rows reach an analysis."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
@@ -25,20 +25,30 @@ def scan(
     task = partial(_work_on, request, work)
     # Text, parsed columns and the matrix are alive together: about 50 bytes for each cell.
     bytes_each = 50 * max(PIECE_CELLS, request.rows_per_piece(len(source.columns)) * len(source.columns))
-    scattered: Any = engine.scatter(task, source.pieces(request), bytes_each)
-    with engine.progress(label, source.size) as advance, closing(scattered) as futures, ExitStack() as retries:
+    with engine.progress(label, source.size) as advance, ExitStack() as stack:
+
+        def started(pieces: Iterable[Piece], keeper: ExitStack) -> Iterator[tuple[Piece, Any]]:
+            return keeper.enter_context(closing(engine.scatter(task, pieces, bytes_each)))
+
+        futures = started(source.pieces(request), stack)
         for piece, future in futures:
-            while True:
-                try:
-                    outputs = future.result()
-                    break
-                except CutInsideQuotes:
+            with ExitStack() as retries:
+                while isinstance(outputs := _outcome(future), CutInsideQuotes):
                     # The next piece began mid-row, so whatever became of it is discarded.
-                    piece = piece.joined(next(futures)[0])
-                    future = next(retries.enter_context(closing(engine.scatter(task, [piece]))))[1]  # type: ignore[type-var]
-            retries.close()
+                    retries.close()
+                    again = started(piece.recut(outputs.args[0], next(futures)[0]), retries)
+                    (whole, first), (piece, future) = next(again), next(again)
+                    yield from first.result()
+                    advance(whole.size)
             yield from outputs
             advance(piece.size)
+
+
+def _outcome(future: Any) -> Any:
+    try:
+        return future.result()
+    except CutInsideQuotes as cut:
+        return cut
 
 
 def _work_on(request: Request, work: Callable[[Block], Output], piece: Piece) -> list[Output]:

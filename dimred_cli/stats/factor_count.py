@@ -10,12 +10,15 @@ from dimred_cli.stats.factors import Groups, Solution, solve
 from dimred_cli.stats.rotation import Settings
 
 FEWEST_VARIABLES = 3
-_CLEAR_LOADING, _FAINT_LOADING = 0.4, 0.15
+_CLEAR_LOADING, _SALIENT_LOADING, _FAINT_LOADING = 0.4, 0.3, 0.15
+_SHARE_OF_UNIQUE = 0.08
 # Two factors closer than this are usually one, split by a minor influence.
 _HIGHEST_CORRELATION = 0.75
 # Parallel analysis misses correlated factors in small samples. With many variables it seldom does, and fits are slow.
 _BEYOND_PARALLEL, _FEW_VARIABLES = 2, 100
 _FOR_A_PARAMETER, _FOR_A_CHOICE = 2.5, 0.5
+# As a ratio of the deviance to its degrees of freedom.
+_HIGHEST_MISFIT = 1.3
 _STEPS, _STEPS_WITH_MOVES = 30, range(4, 20)
 
 
@@ -53,34 +56,52 @@ class _Clusters:
         distinct = np.abs(self.phi - np.eye(len(self.phi))).max() <= _HIGHEST_CORRELATION
         return bool(distinct) and _has_enough_variables(self.pattern, _FAINT_LOADING)
 
-    def cost(self, correlation: Array, n: float) -> float:
-        """The deviance, less that of no factors, with a price on each parameter and each variable's choice."""
-        (p, k), implied = self.pattern.shape, self.pattern @ self.phi @ self.pattern.T
+    @property
+    def parameters(self) -> int:
+        p, k = self.pattern.shape
+        return p + k * (k - 1) // 2
+
+    @property
+    def price(self) -> float:
+        p, k = self.pattern.shape
+        return _FOR_A_PARAMETER * self.parameters + _FOR_A_CHOICE * p * log(k)
+
+    def discrepancy(self, correlation: Array) -> float:
+        """Less that of no factors, which leaves it defined for a singular matrix."""
+        implied = self.pattern @ self.phi @ self.pattern.T
         np.fill_diagonal(implied, 1)
         values, vectors = np.linalg.eigh(implied)
         if values[0] <= 0:
             return inf
-        discrepancy = np.log(values).sum() + ((vectors / values) * (correlation @ vectors)).sum() - p
-        price = _FOR_A_PARAMETER * (p + k * (k - 1) / 2) + _FOR_A_CHOICE * p * log(k)
-        return float(max(n - 1 - (2 * p + 5) / 6, n / 2) * discrepancy + price)
+        return float(np.log(values).sum() + ((vectors / values) * (correlation @ vectors)).sum() - len(values))
 
 
 def _has_enough_variables(pattern: Array, cutoff: float) -> bool:
     return bool(Groups.of(pattern, cutoff).sizes(pattern.shape[1]).min() >= FEWEST_VARIABLES)
 
 
+def _is_clear(solution: Solution) -> bool:
+    """Each factor has strong variables of its own, or shares salient ones and is too large to be a minor influence."""
+    salient = np.count_nonzero(np.abs(solution.pattern) >= _SALIENT_LOADING, axis=0).min() >= FEWEST_VARIABLES
+    large = (solution.unrotated**2).sum(axis=0).min() >= _SHARE_OF_UNIQUE * solution.uniquenesses.sum()
+    return _has_enough_variables(solution.pattern, _CLEAR_LOADING) or bool(salient and large)
+
+
 def supported_count(correlation: Array, above_noise: int, most: int, n: float, seed: int) -> int:
     """Steps down to the first k whose oblique factors are all clear, and takes the best cluster model on the way."""
     p, costs = len(correlation), {}
+    rows, null_discrepancy = max(n - 1 - (2 * p + 5) / 6, n / 2), -np.linalg.slogdet(correlation)[1]
     start = min(above_noise + _BEYOND_PARALLEL * (p <= _FEW_VARIABLES), most, p // FEWEST_VARIABLES)
     for k in range(start, 0, -1):
-        solution = solve(
-            correlation, k, "minres", Settings("oblimin", starts=5, seed=seed), np.arange(p), restarts=False
-        )
+        rotation = Settings("oblimin", starts=5, seed=seed)
+        solution = solve(correlation, k, "minres", rotation, np.arange(p), restarts=False)
         clusters = _Clusters.near(correlation, solution)
-        clear = k <= above_noise and _has_enough_variables(solution.pattern, _CLEAR_LOADING)
-        if clear or clusters.is_plausible:
-            costs[k] = clusters.cost(correlation, n)
+        deviance, freedom = rows * clusters.discrepancy(correlation), max(1, p * (p - 1) / 2 - clusters.parameters)
+        fits = deviance + rows * null_discrepancy <= _HIGHEST_MISFIT * freedom
+        clear = k <= above_noise and _is_clear(solution)
+        # Where variables load on several factors, any further cluster helps a little, and proves nothing.
+        if clear or (clusters.is_plausible and (fits or k <= above_noise)):
+            costs[k] = deviance + clusters.price
         if clear:
             break
     else:
