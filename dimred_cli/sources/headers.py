@@ -104,7 +104,10 @@ class HeaderFinder:
         years = all(value.is_integer() and 1800 < value < 2200 for value in values)
         # A row of data can well be 1, 2, 3, but not after a heading for the rows' names.
         positions = values == list(range(len(values))) or record.fields[1:] == [str(at) for at in range(1, self.width)]
-        spectrum = len(values) >= 8 and not any(_is_sorted(_values(row.fields)) for row in self.below(record)[:1])
+        even = len(values) > 2 and min(values) >= 100 and len({high - low for low, high in pairwise(values)}) == 1
+        spectrum = (even or len(values) >= 8) and not any(
+            _is_sorted(_values(row.fields)) for row in self.below(record)[:1]
+        )
         return _is_sorted(values) and (years or positions or spectrum)
 
     def is_second_header(self, rows: list[Record]) -> bool:
