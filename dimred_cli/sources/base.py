@@ -10,6 +10,7 @@ from unicodedata import normalize
 
 import pyarrow as pa
 
+from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError, reason_of
 from dimred_cli.core.limits import MAX_COLUMNS
 from dimred_cli.core.notices import Notice
@@ -75,6 +76,8 @@ class Raw:
     style: NumberStyle
     # Label columns that differ from the table's, in formats where NA can mean missing.
     labels: Mapping[str, pa.Array] = field(default_factory=dict)
+    # Columns that are already a column-major matrix, with their names. The table lacks them.
+    converted: tuple[tuple[str, ...], Array] | None = None
     # Which of several files the rows are from.
     file: int = 0
 

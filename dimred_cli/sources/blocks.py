@@ -1,6 +1,6 @@
 """Raw rows of any format to what a request asked for: a matrix of numbers, text and labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -53,6 +53,15 @@ def without_na(text: pa.Array) -> pa.Array:
 
 
 def _numbers(raw: Raw, names: tuple[str, ...]) -> Array:
+    if raw.converted:
+        done, matrix = raw.converted
+        if done == names:
+            return matrix
+        in_matrix, values = set(done), np.empty((len(matrix), len(names)), order="F")
+        rest = [at for at, name in enumerate(names) if name not in in_matrix]
+        values[:, np.delete(np.arange(len(names)), rest)] = matrix
+        values[:, rest] = _numbers(replace(raw, converted=None), tuple(names[at] for at in rest))
+        return values
     table = raw.table.select(names)
     types = table.schema.types
     if names and all(map(_is_quantity, set(types))):

@@ -97,7 +97,9 @@ class DelimitedSource(Source):
 
     def pieces(self, request: Request) -> Iterator[Piece]:
         row_bytes = self._layout.row_bytes
-        size = min(max(PIECE_BYTES, PIECE_ROWS * row_bytes), 5 * PIECE_BYTES)
+        # Memory follows the cells, of which a piece of one-digit ratings has many.
+        size = min(PIECE_BYTES, row_bytes * 1.2 * PIECE_CELLS / self._layout.width)
+        size = min(max(size, PIECE_ROWS * row_bytes), 3 * PIECE_BYTES)
         if request.output_width:
             size = min(size, row_bytes * (PIECE_CELLS // request.output_width + 16))
         parser, stamp = Parser(self._layout, request), self._stream.plain_file

@@ -179,10 +179,13 @@ def _likeliest_delimiter(body: bytes) -> str:
     if "," not in lines[0] and all(is_number_like(line) for line in lines[1:]) and not is_number_like(lines[0]):
         # One column, in which any comma is a decimal mark.
         return "\t" if len(lines) > 1 or "\t" in lines[0] else ";" if ";" in lines[0] else ","
+    # Under a header that only spaces divide, commas are decimal marks.
+    spaced_header = (
+        "," not in lines[0] and not re.search(rb"[\t;|]", body) and len(lines[0].split()) == len(lines[-1].split())
+    )
     scores = {",": 0.0}
     for delimiter, (_, weight) in _DELIMITERS.items():
-        # Under a header without commas, those between spaces are decimal marks.
-        weight = 0.95 if delimiter == " " and "," not in lines[0] else weight
+        weight = 0.95 if delimiter == " " and spaced_header else weight
         if delimiter.encode() not in body or (weight < 1 and max(scores.values()) >= weight):
             continue
         records = _sample(Dialect(delimiter), body, 0)

@@ -1,15 +1,16 @@
-"""One piece of delimited text to an Arrow table. Clean text takes one call to Arrow; the rest is mended first."""
+"""One piece of delimited text to an Arrow table. Irregular text is mended first, or refused with its line."""
 
 import re
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
+from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.limits import MAX_LINE_BYTES
 from dimred_cli.core.words import counted
@@ -18,11 +19,14 @@ from dimred_cli.sources.blocks import without_na
 from dimred_cli.sources.layout import Layout
 from dimred_cli.sources.numbers import MISSING
 from dimred_cli.sources.records import Record, invalid_line, is_comment
+from dimred_cli.sources.splitting import Fields
 
 # Arrow converts a block column by column, which is fastest while the block stays in the cache.
 _BLOCK_BYTES = 512 << 10
 _BLOCK_ROWS = 256
 _MANY_COLUMNS = 1_000
+# Splitting loads pyarrow.compute, which a small file would not repay.
+_WORTH_SPLITTING = 1 << 19
 
 
 def count_lines(data: bytes, newline: bytes) -> int:
@@ -42,6 +46,8 @@ class Parser:
 
     layout: Layout
     request: Request
+    # Set once the quick way has met text that it cannot convert, since a file with some has more.
+    irregular: list[bool] = field(default_factory=list)
 
     @cached_property
     def fields(self) -> dict[str, str]:
@@ -54,9 +60,39 @@ class Parser:
         return [str(position) for position in range(len(self.layout.names), self.layout.width)]
 
     @cached_property
+    def direct(self) -> tuple[str, ...]:
+        """The columns that are wanted as numbers only, and are written as Arrow reads them."""
+        as_text = {*self.request.texts, *self.request.labels, *self.layout.judged.unusual}
+        return tuple(name for name in self.request.numbers if name not in as_text)
+
+    @cached_property
+    def _positions(self) -> tuple[Array, dict[str, int]]:
+        """Of the direct columns, and of the others."""
+        direct = set(self.direct)
+        others = {name: int(at) for name, at in self.fields.items() if name not in direct}
+        return np.array([int(self.fields[name]) for name in self.direct]), others
+
+    def split(self, data: bytes) -> tuple[pa.Table, Array] | None:
+        """The other columns as text and the direct ones as a matrix, if the quick way can read this piece."""
+        layout, style = self.layout, self.layout.judged.style
+        plain = (style.decimal or style.presumed.get(".")) == "." and not (layout.dialect.padded or self.spare)
+        if self.irregular or not plain or not self.direct or len(data) < _WORTH_SPLITTING:
+            return None
+        fields, (direct, others) = Fields.of(data, layout.dialect.separator, layout.width), self._positions
+        try:
+            if fields is None or (numbers := fields.numbers(direct)) is None:
+                return None
+        except pa.ArrowInvalid:
+            self.irregular.append(True)
+            return None
+        # The column of nulls gives a table without texts its length.
+        columns = [*map(fields.texts, others.values()), pa.nulls(len(numbers))]
+        return pa.Table.from_arrays(columns, [*others, ""]).select(range(len(others))), numbers
+
+    @cached_property
     def typed(self) -> arrow_csv.ConvertOptions:
         style = self.layout.judged.style
-        direct = set(self.request.numbers) - {*self.request.texts, *self.request.labels, *self.layout.judged.unusual}
+        direct = set(self.direct)
         nulls = {form for text in (*MISSING, *style.na) for form in (text, text.lower(), text.upper())}
         if len(direct) > _MANY_COLUMNS:
             # Arrow builds a lookup of these for each column. A rarer spelling is still read, by the slower way.
@@ -126,21 +162,31 @@ class TextPiece(Piece):
         if (line := invalid_line(data)) is not None:
             raise encoding_error(self._line(line), None)
         data = layout.dialect.tidied(data)
-        table = parser.table(data)
-        if table is None or not self._is_regular(data, table):
-            if not (data := self._mended(data)):
+        if split := parser.split(data):
+            table, numbers = split
+        else:
+            (data, table), numbers = self._parsed(data), None
+            if table is None:
                 return
-            table = parser.table(data)
-        if table is None:
-            raise DataError(f"{self._line(0)} and the lines after it cannot be read as a table. Check their quotes.")
-        table = table.select(range(len(parser.fields))).rename_columns(list(parser.fields))
-        if layout.dialect.padded:
-            table = _trimmed(table)
         labels = {name: without_na(table[name].combine_chunks()) for name in parser.request.labels}
         # The search for one byte is much the faster, and most pieces end there.
         if labels and b'"' in data and b'"NA"' in data and (strict := parser.read(data, parser.quoted_na)) is not None:
             labels = {name: strict[parser.fields[name]].combine_chunks() for name in labels}
-        yield Raw(table, self.place, layout.judged.style, labels)
+        converted = None if numbers is None else (parser.direct, numbers)
+        yield Raw(table, self.place, layout.judged.style, labels, converted)
+
+    def _parsed(self, data: bytes) -> tuple[bytes, pa.Table | None]:
+        """The text as it was finally read, and its rows if it has any."""
+        parser = self.parser
+        table = parser.table(data)
+        if table is None or not self._is_regular(data, table):
+            if not (data := self._mended(data)):
+                return data, None
+            table = parser.table(data)
+        if table is None:
+            raise DataError(f"{self._line(0)} and the lines after it cannot be read as a table. Check their quotes.")
+        table = table.select(range(len(parser.fields))).rename_columns(list(parser.fields))
+        return data, _trimmed(table) if parser.layout.dialect.padded else table
 
     def place(self, row: int, column: str | None = None) -> str:
         dialect = self.parser.layout.dialect

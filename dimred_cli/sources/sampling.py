@@ -22,7 +22,7 @@ _shows_point = re.compile(r"\.[0-9]{1,2}\n|\.[0-9]{4}|(?<![0-9])0\.[0-9]").searc
 
 
 def sample_rows(width: int) -> int:
-    return max(8, min(300, 60_000 // max(width, 1)))
+    return max(8, min(300, 30_000 // max(width, 1)))
 
 
 def style_from(options: InputOptions, delimiter: str | None = None) -> NumberStyle:
