@@ -52,7 +52,7 @@ COMMANDS = {
             "Linear discriminant analysis: the directions that separate classes.",
             LdaOptions,
             (
-                "dimred lda iris.csv --target Species --cv loo",
+                "dimred lda iris.csv --target species --cv loo",
                 "dimred lda train.parquet --target label --cv 10 --save model.json",
                 "dimred lda genes.tsv --transpose --labels y.csv --target type --pca 10",
             ),

@@ -30,9 +30,9 @@ def main() -> NoReturn:
     os.environ.update(dict.fromkeys(_BLAS_THREADS, "1"))
     # The collector would otherwise run again and again during imports, which make no garbage.
     gc.set_threshold(100_000)
-    for stream, mode in (("stdout", "w"), ("stderr", "w")):
+    for stream in ("stdout", "stderr"):
         if getattr(sys, stream) is None:
-            setattr(sys, stream, open(os.devnull, mode))  # noqa: SIM115
+            setattr(sys, stream, open(os.devnull, "w"))  # noqa: SIM115
     for number in _SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)

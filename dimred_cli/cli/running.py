@@ -40,6 +40,7 @@ def run_command(command: Command, files: list[str], given: dict[str, Any]) -> No
     from dimred_cli.analysis.run import analyse
     from dimred_cli.engine.ordered import Engine, no_progress
     from dimred_cli.output.delivery import Delivery
+    from dimred_cli.output.documents import Context
     from dimred_cli.output.progress import progress_bar
     from dimred_cli.output.staging import PipeClosed, Staging
 
@@ -50,8 +51,8 @@ def run_command(command: Command, files: list[str], given: dict[str, Any]) -> No
     engine = Engine(options.threads, progress, may_fork=sys.platform == "linux")
     only_output = len(orders) == 1 and not flags.fail_on_outliers
     with suppress(PipeClosed), Staging(options.strict, only_output) as staging:
-        line = _command_line(command, files, own)
-        delivery = Delivery(orders, staging, catalogue, warnings, flags.digits, line, to_json)
+        context = Context(catalogue, warnings, flags.digits, _command_line(command, files, own), to_json)
+        delivery = Delivery(orders, staging, context)
         wanted = wanted_by(orders, catalogue, flags)
         result = analyse(command.name, options, data, wanted, warnings, delivery.sinks, engine, model)
         delivery.deliver(result)

@@ -1,6 +1,6 @@
 """A workbook with a sheet for each table. Numbers are numbers, and text is never a formula."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from datetime import datetime
 from io import BytesIO
 from tempfile import TemporaryDirectory, gettempdir
@@ -37,7 +37,7 @@ class Sheet(Writer):
         require_memory(4 * self.rows * len(encoded.names), f"The {self.name} sheet", _REMEDY)
 
 
-def workbook_bytes(sheets: Mapping[str, Sheet]) -> bytes:
+def workbook_bytes(sheets: Sequence[Sheet]) -> bytes:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 
@@ -48,9 +48,9 @@ def workbook_bytes(sheets: Mapping[str, Sheet]) -> bytes:
             # A fixed date keeps the bytes the same from run to run.
             book.set_properties({"created": datetime(2000, 1, 1)})
             bold = book.add_format({"bold": True})
-            for name, sheet in sheets.items():
+            for sheet in sheets:
                 if sheet.blocks:
-                    _fill(book.add_worksheet(name), sheet, bold)
+                    _fill(book.add_worksheet(sheet.name), sheet, bold)
             book.close()
     except (OSError, FileCreateError) as error:
         raise DataError(
