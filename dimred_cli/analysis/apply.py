@@ -19,6 +19,7 @@ from dimred_cli.core.options import ApplyOptions
 from dimred_cli.core.report import Section
 from dimred_cli.core.result import Result
 from dimred_cli.core.words import counted, named, quoted, suggestion
+from dimred_cli.stats.outliers import too_tight_for_new_rows
 
 
 def run(job: Job[ApplyOptions], model: Model) -> Result:
@@ -27,6 +28,8 @@ def run(job: Job[ApplyOptions], model: Model) -> Result:
         model = replace(model, alpha=job.options.alpha)
     scorer = _scorer(job, model)
     warn_if_approximate(job, model)
+    if isinstance(model, PcaModel) and counts_outliers(job):
+        _check_limits(job, model)
     job.check_strict()
     tally = score_rows(job, scorer, job.sinks)
     _check_gaps(job, scorer, tally)
@@ -88,6 +91,15 @@ def _scorer(job: Job[ApplyOptions], model: Model) -> Scorer:
         count_outliers=counts_outliers(job),
         sample=sample,
     )
+
+
+def _check_limits(job: Job[ApplyOptions], model: PcaModel) -> None:
+    if too_tight_for_new_rows(model.n, model.k, model.eigenvalues[model.k :], model.alpha):
+        job.warn(
+            "few-rows",
+            f"The model has {counted(model.k, 'component')} from only {model.n:,.0f} rows, so new rows fit it worse "
+            "than its own did, and many clean ones may pass the limit of Q. Fit it on more rows, or with a lower --k.",
+        )
 
 
 def _check_gaps(job: Job[ApplyOptions], scorer: Scorer, tally: Tally) -> None:

@@ -12,6 +12,16 @@ def limits(n: float, k: int, dropped_eigenvalues: Array, alpha: float) -> tuple[
     return _t2_limit(n, k, alpha / 2), _q_limit(dropped_eigenvalues, alpha / 2)
 
 
+def too_tight_for_new_rows(n: float, k: int, dropped_eigenvalues: Array, alpha: float) -> bool:
+    """Whether Q's limit may flag five times its share of new rows, which the axes were not fitted to."""
+    if not len(dropped_eigenvalues):
+        return False
+    tight, loose = (_q_limit(dropped_eigenvalues, min(times * alpha / 2, 0.5)) for times in (1, 5))
+    # The usual ratio of a new row's squared error to a fitted row's, after k + 1 parameters. With still fewer rows
+    # the dropped eigenvalues are themselves too uncertain.
+    return loose * (n + k + 1) > tight * (n - k - 1) or n < 10 * (k + 1)
+
+
 def _t2_limit(n: float, k: int, alpha: float) -> float:
     from scipy.special import fdtri
 
