@@ -5,7 +5,8 @@ import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
+from itertools import islice
 from typing import Any
 
 from dimred_cli.core.errors import DataError, UsageError, reason_of
@@ -15,7 +16,9 @@ from dimred_cli.engine.ordered import Engine, Item, submitted
 _CONNECT_SECONDS = 4
 # Long enough for a worker to be restarted.
 _WORKER_SECONDS = 10
-_AHEAD_FOR_EACH_THREAD = 4
+_AHEAD_FOR_EACH_THREAD = 2
+_TASK_SECONDS = 0.5
+_MOST_PIECES = 16
 
 
 @dataclass
@@ -102,33 +105,64 @@ class Cluster(Engine):
     def scatter(
         self, work: Callable[[Item], Any], items: Iterable[Item], bytes_each: float = 0
     ) -> Generator[tuple[Item, Any], None, None]:
-        def submit(item: Item) -> _Remote:
-            return _Remote(self, self.client.submit(_run, VERSION, _Sealed(work, item), pure=False))
+        pace, rest = _Pace(), iter(items)
+
+        def submit(batch: list[Item]) -> _Batch:
+            return _Batch(self, self.client.submit(_run, VERSION, _Sealed(work, batch), pure=False), pace)
 
         with self.reporting():
-            yield from submitted(submit, items, _AHEAD_FOR_EACH_THREAD * self.worker_threads())
+            batches = iter(lambda: list(islice(rest, pace.pieces)), [])
+            for batch, remote in submitted(submit, batches, _AHEAD_FOR_EACH_THREAD * self.worker_threads()):
+                for position, item in enumerate(batch):
+                    yield item, _Remote(remote, position)
+
+
+@dataclass
+class _Pace:
+    """How many pieces make a task. A task costs the driver far more than a merge does."""
+
+    pieces: int = 1
+
+    def adjust(self, seconds_each: float) -> None:
+        self.pieces = max(1, int(_TASK_SECONDS / max(seconds_each, _TASK_SECONDS / _MOST_PIECES)))
+
+
+@dataclass
+class _Batch:
+    cluster: Cluster
+    future: Any
+    pace: _Pace
+
+    @cached_property
+    def outcomes(self) -> list[Any]:
+        with self.cluster.reporting():
+            while True:
+                try:
+                    outcomes, seconds = self.future.result(timeout=2)
+                except TimeoutError:
+                    # Without workers, Dask would wait for ever.
+                    self.cluster.worker_threads()
+                else:
+                    self.pace.adjust(seconds / len(outcomes))
+                    return list(outcomes)
 
 
 @dataclass(frozen=True)
 class _Remote:
-    cluster: Cluster
-    future: Any
+    batch: _Batch
+    position: int
 
     def result(self) -> Any:
-        with self.cluster.reporting():
-            while True:
-                try:
-                    return self.future.result(timeout=2)
-                except TimeoutError:
-                    # Without workers, Dask would wait for ever.
-                    self.cluster.worker_threads()
+        if isinstance(outcome := self.batch.outcomes[self.position], Exception):
+            raise outcome
+        return outcome
 
 
 class _Sealed:
     """Dask searches lists and dataclasses for tasks, which is slow; it leaves a plain object alone."""
 
-    def __init__(self, work: Callable[[Any], Any], item: Any) -> None:
-        self.work, self.item = work, item
+    def __init__(self, work: Callable[[Any], Any], items: list[Any]) -> None:
+        self.work, self.items = work, items
 
 
 def _other_version(who: str, theirs: str | None, mine: str) -> DataError:
@@ -143,8 +177,15 @@ def _limit_blas() -> None:
     threadpool_limits(1, "blas")
 
 
-def _run(version: str, task: _Sealed) -> Any:
+def _run(version: str, task: _Sealed) -> tuple[list[Any], float]:
+    """Each item's result or error, and the time taken. The driver discards the error of a piece that began mid-row."""
     if version != VERSION:
         raise _other_version("A worker that joined later", VERSION, version)
     _limit_blas()
-    return task.work(task.item)
+    outcomes, start = [], time.monotonic()
+    for item in task.items:
+        try:
+            outcomes.append(task.work(item))
+        except Exception as error:
+            outcomes.append(error)
+    return outcomes, time.monotonic() - start
