@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
@@ -13,6 +14,8 @@ _LIMIT = 0.9999
 # Stands for an infinite threshold.
 _FAR = 9.0
 _PAIRS_AT_ONCE = 2_000
+# Loading SciPy for these two would take a quarter of a questionnaire's whole run.
+_normal_cdf, _normal_quantile = np.vectorize(NormalDist().cdf), np.vectorize(NormalDist().inv_cdf)
 
 
 @dataclass(frozen=True)
@@ -54,14 +57,14 @@ class Latent:
 
 
 def latent_correlations(levels: Levels, tables: Array, pearson: Array, deviations: Array) -> Latent:
-    from scipy.special import ndtri
-
     items = levels.items
     width = len(tables) // len(items)
     margins = np.diag(tables).reshape(len(items), width)
     shares = margins / margins.sum(axis=1, keepdims=True)
     sizes = np.array([len(levels.values[item]) for item in items])
-    cuts = np.where(np.arange(1, width + 1) < sizes[:, None], ndtri(shares.cumsum(axis=1).clip(max=1)), _FAR)
+    cuts = np.where(
+        np.arange(1, width + 1) < sizes[:, None], _normal_quantile(shares.cumsum(axis=1).clip(1e-300, 1 - 1e-16)), _FAR
+    )
     cuts = np.pad(cuts, ((0, 0), (1, 0)), constant_values=-_FAR).clip(-_FAR, _FAR)
     heights = np.exp(-(cuts**2) / 2) / np.sqrt(2 * np.pi)
 
@@ -91,13 +94,13 @@ def _cells(grid: Array) -> Array:
 
 
 def bivariate_normal(h: Array, k: Array, rho: Array) -> Array:
-    """P(X < h, Y < k), by Owen's (1956) T function."""
-    from scipy.special import ndtr, owens_t
-
-    h, k = np.where(h == 0, 1e-100, h), np.where(k == 0, 1e-100, k)
-    spread = np.sqrt(1 - rho**2)
-    tails = owens_t(h, (k / h - rho) / spread) + owens_t(k, (h / k - rho) / spread)
-    return (ndtr(h) + ndtr(k)) / 2 - tails - (h * k < 0) / 2
+    """P(X < h, Y < k). Its slope in rho is the density (Plackett 1954), which is smooth over Fisher's z."""
+    z, squares, product = np.arctanh(rho), (h * h + k * k) / 2, h * k
+    total = np.zeros(np.broadcast_shapes(product.shape, z.shape))
+    for node, weight in zip(*np.polynomial.legendre.leggauss(8 + int(10 * np.abs(z).max()))):
+        cosh, sinh = np.cosh(z * (node + 1) / 2), np.sinh(z * (node + 1) / 2)
+        total += weight / cosh * np.exp(cosh * (product * sinh - squares * cosh))
+    return _normal_cdf(h) * _normal_cdf(k) + total * z / (4 * np.pi)
 
 
 def _most_likely(counts: Array, row_cuts: Array, column_cuts: Array, start: Array) -> Array:
