@@ -64,6 +64,28 @@ def test_shrinkage_matches_its_definition(rows, columns, toward):
     assert result.tables["variance"]["p_value"].isna().all()
 
 
+@pytest.mark.parametrize("scale", [1e2, 1e4, 1e6, 1e8])
+def test_wide_shrinkage_is_accurate_beside_a_variable_in_large_units(scale):
+    data = labelled(12, 30, classes=2)
+    data["x1"] *= scale
+    shrunken, gap = (scatters(data)[0] + np.eye(30)) / 2, data.groupby("y").mean().diff().iloc[1].to_numpy()
+    units = np.sqrt(np.diag(shrunken))
+    axis = np.linalg.solve(shrunken / np.outer(units, units), gap / units) / units
+    found = values(dimred.lda(data, target="y", shrinkage=0.5, shrink_toward="identity"), "coefficients")[:, 0]
+    close(found * np.sign(found @ gap) * units, axis * np.sqrt(10 / (axis @ gap)) * units, 1e-6)
+
+
+def test_faint_shrinkage_gives_the_axis_without_spread_until_rounding_hides_it():
+    data = labelled(12, 30, classes=2)
+    within, gap = scatters(data)[0], data.groupby("y").mean().diff().iloc[1].to_numpy()
+    outside = eigh(within)[1][:, :20]
+    axis = outside @ outside.T @ gap
+    found = values(dimred.lda(data, target="y", shrinkage=1e-15, shrink_toward="identity"), "coefficients")[:, 0]
+    close(found * np.sign(found @ gap) / np.linalg.norm(found), axis / np.linalg.norm(axis))
+    with pytest.raises(dimred.DataError, match="lost in rounding"):
+        dimred.lda(data, target="y", shrinkage=1e-30)
+
+
 def test_automatic_shrinkage_is_oas():
     data = labelled(30, 10)
     within = scatters(data)[0]

@@ -112,6 +112,8 @@ def explained(error: Singular, moments: Moments, variables: Sequence[str] | None
         ),
         "dependent": f"within classes, {named(names, 10)} are duplicates or combinations of each other. "
         f"{without}, or --shrinkage auto.",
+        "faint shrinkage": "the shrinkage is lost in rounding beside the spread of the variables. "
+        "Use --shrinkage auto with --shrink-toward diagonal.",
         "one row": f"some variable varies within classes through one row alone. {_WIDE_REMEDY}",
     }
     start = "In a cross-validation fold the" if in_fold else "The"

@@ -10,6 +10,9 @@ from dimred_cli.stats.covariance import RANK_TOLERANCE, dependent_variables
 from dimred_cli.stats.moments import Moments, is_constant
 from dimred_cli.stats.scatter import Scatter, nonzero
 
+# Rounding grows with the condition number on the quick route by the Gram matrix, and with its root by the SVD.
+_MOST_GRAM_CONDITION, _MOST_CONDITION = 1e7, 1e22
+
 
 @dataclass(frozen=True)
 class Target:
@@ -71,12 +74,7 @@ def whitening(within: Scatter, gamma: float, target: Array) -> tuple[Array, Call
     """Units u, and multiplication by M^(-1/2), where diag(u)·M·diag(u) is the shrunken scatter."""
     if within.is_wide and gamma:
         units = np.sqrt(target)
-        root = within.root / units
-        values, vectors = np.linalg.eigh(root @ root.T)
-        # M is γI outside the span of the rows. This form of the difference stays exact as a value nears zero.
-        inside, outside = np.sqrt((1 - gamma) * values.clip(0) + gamma), np.sqrt(gamma)
-        core = (vectors * ((gamma - 1) / (inside * outside * (inside + outside)))) @ vectors.T
-        return units, lambda columns: columns / outside + root.T @ (core @ (root @ columns))
+        return units, _wide_whitening(within.root / units, gamma)
     matrix = (1 - gamma) * within.matrix + gamma * np.diag(target)
     units = np.sqrt(np.diag(matrix))
     matrix /= np.outer(units, units)
@@ -84,6 +82,22 @@ def whitening(within: Scatter, gamma: float, target: Array) -> tuple[Array, Call
     if values[0] <= RANK_TOLERANCE * values[-1]:
         raise Singular("dependent", dependent_variables(matrix))
     return units, lambda columns: (vectors / np.sqrt(values)) @ (vectors.T @ columns)
+
+
+def _wide_whitening(root: Array, gamma: float) -> Callable[[Array], Array]:
+    """Multiplication by M^(-1/2) for M = (1 − γ)·root'root + γI, which is γI outside the span of the rows."""
+    values, vectors = np.linalg.eigh(root @ root.T)
+    outside, largest = np.sqrt(gamma), (1 - gamma) * values[-1]
+    if largest > _MOST_CONDITION * gamma:
+        raise Singular("faint shrinkage")
+    if largest > _MOST_GRAM_CONDITION * gamma:
+        basis, singular, _ = np.linalg.svd(root.T, full_matrices=False)
+        change = 1 / np.sqrt((1 - gamma) * singular**2 + gamma) - 1 / outside
+        return lambda columns: columns / outside + basis @ (change[:, None] * (basis.T @ columns))
+    # This form of the difference stays exact as a value nears zero.
+    inside = np.sqrt((1 - gamma) * values.clip(0) + gamma)
+    core = (vectors * ((gamma - 1) / (inside * outside * (inside + outside)))) @ vectors.T
+    return lambda columns: columns / outside + root.T @ (core @ (root @ columns))
 
 
 def _oas(within: Scatter, target: Array, freedom: float) -> float:
