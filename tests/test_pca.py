@@ -76,6 +76,21 @@ def test_small_eigenvalues_stay_accurate_when_units_differ():
     close_in_ratio(found[0] * found[1], float(a * d - b * b + a * f - c * c + d * f - e * e), 1e-8)
 
 
+@pytest.mark.parametrize("with_their_sum", [False, True])
+def test_a_component_lost_in_rounding_is_refused_and_those_before_it_are_right(with_their_sum):
+    data = sample("iris") * [1e30, 1e30, 1, 1]
+    if with_their_sum:
+        data["sum"] = data.iloc[:, :2].sum(axis=1)
+    with pytest.raises(dimred.DataError, match="component 3 is lost in rounding"):
+        dimred.pca(data, k="all")
+    close_in_ratio(values(dimred.pca(data, k=2), "scores").var(axis=0, ddof=1), np.linalg.eigvalsh(data.cov())[:-3:-1])
+
+
+def test_components_at_the_edge_of_the_rank_are_not_refused():
+    data = (noise(200, 2) @ noise(2, 30, 1).to_numpy() + 5e-6 * noise(200, 30, 2).to_numpy()) * np.linspace(1, 100, 30)
+    assert values(dimred.pca(data, k="all"), "loadings").shape[1] > 2
+
+
 @pytest.mark.parametrize("only_in_complete_rows", [False, True])
 def test_a_constant_is_named_and_left_out(only_in_complete_rows):
     data = sample("iris").assign(flat=0.1)

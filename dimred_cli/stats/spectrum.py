@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.errors import DataError
+from dimred_cli.core.errors import DataError, Unavailable
 from dimred_cli.stats.covariance import RANK_TOLERANCE, Covariance
 from dimred_cli.stats.scatter import Scatter
 from dimred_cli.stats.signs import largest_entry_signs, settled_basis, tied_runs
@@ -60,6 +61,7 @@ def decompose(covariance: Covariance, standardize: bool) -> Spectrum:
         if rank and values[rank - 1] * _WELL_CONDITIONED <= values[0]:
             root = unit_vectors(rank) * np.sqrt(unit_values[:rank]) * covariance.deviations[:, None]
             values, vectors = _jacobi(root)
+            vectors = partial(_verified, scatter, values, vectors)
     return Spectrum(values[:rank], trace, scatter.size, vectors)
 
 
@@ -89,3 +91,16 @@ def _jacobi(root: Array) -> tuple[Array, Callable[[int], Array]]:
     if failed:
         raise DataError("The variables' scales differ too much to decompose their covariances. Use --standardize.")
     return (singular * work[0] / work[1]) ** 2, lambda k: left[:, :k]
+
+
+def _verified(scatter: Scatter, values: Array, vectors: Callable[[int], Array], k: int) -> Array:
+    """An axis is exact only to rounding, which a far larger variable can turn into most of its scores' variance."""
+    axes, least_variance = vectors(k), scatter.diagonal[scatter.diagonal > 0].min()
+    # Components at the edge of the rank are inexact in any units, but too small to matter.
+    lost = np.abs((axes * scatter.times(axes)).sum(axis=0) - values[:k]) > 1e-3 * values[:k].clip(least_variance)
+    if lost.any():
+        raise Unavailable(
+            f"The variables' scales differ so much that component {lost.argmax() + 1} is lost in rounding. "
+            "Use --standardize, or fewer components."
+        )
+    return axes
