@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
+from math import erfc
 
 import numpy as np
 
@@ -14,8 +14,6 @@ _LIMIT = 0.9999
 # Stands for an infinite threshold.
 _FAR = 9.0
 _PAIRS_AT_ONCE = 2_000
-# Loading SciPy for these two would take a quarter of a questionnaire's whole run.
-_normal_cdf, _normal_quantile = np.vectorize(NormalDist().cdf), np.vectorize(NormalDist().inv_cdf)
 
 
 @dataclass(frozen=True)
@@ -56,15 +54,24 @@ class Latent:
     empty_cells: list[tuple[int, int]]
 
 
+def _normal_cdf(points: Array) -> Array:
+    """Loading SciPy for this and the quantiles would take a quarter of a questionnaire's whole run."""
+    return np.vectorize(erfc)(-points / np.sqrt(2)) / 2
+
+
+def _normal_quantile(shares: Array) -> Array:
+    from statistics import NormalDist
+
+    return np.vectorize(NormalDist().inv_cdf)(shares.clip(1e-300, 1 - 1e-16))
+
+
 def latent_correlations(levels: Levels, tables: Array, pearson: Array, deviations: Array) -> Latent:
     items = levels.items
     width = len(tables) // len(items)
     margins = np.diag(tables).reshape(len(items), width)
     shares = margins / margins.sum(axis=1, keepdims=True)
     sizes = np.array([len(levels.values[item]) for item in items])
-    cuts = np.where(
-        np.arange(1, width + 1) < sizes[:, None], _normal_quantile(shares.cumsum(axis=1).clip(1e-300, 1 - 1e-16)), _FAR
-    )
+    cuts = np.where(np.arange(1, width + 1) < sizes[:, None], _normal_quantile(shares.cumsum(axis=1)), _FAR)
     cuts = np.pad(cuts, ((0, 0), (1, 0)), constant_values=-_FAR).clip(-_FAR, _FAR)
     heights = np.exp(-(cuts**2) / 2) / np.sqrt(2 * np.pi)
 
