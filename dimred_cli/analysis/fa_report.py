@@ -109,7 +109,8 @@ def _factors(found: Findings) -> list[Part]:
     columns += [reliability[name] for name in ("items", "alpha", "omega", "determinacy")]
     header = ["factor", "SS loadings", "share", "cumulative", "items", "alpha", "omega", "determinacy"]
     rows = list(zip(*columns))[:MOST_ROWS]
-    return [Grid(header, rows), *rest_note(len(rows), found.k, "factors", "reliability")]
+    note = "Alpha and omega are the reliability of a factor's items; determinacy is how well a score can track it."
+    return [Grid(header, rows), note, *rest_note(len(rows), found.k, "factors", "reliability")]
 
 
 def _factor_correlations(found: Findings) -> list[Part]:
@@ -166,7 +167,7 @@ def _remarks(found: Findings) -> list[Part]:
     groups, cutoff = found.groups, found.options.cutoff
     remarks = {
         f"Cross-loading (a second loading reaches {cutoff:g})": groups.crossing,
-        "Reversed (turned for reliability and mean scores)": groups.reversed,
+        "Reversed (reverse-scored for reliability and mean scores)": groups.reversed,
         f"Weak (no loading reaches {cutoff:g})": ~groups.joined,
         f"Low communality (under {_LOW_COMMUNALITY:.0%})": found.solution.communalities < _LOW_COMMUNALITY,
     }

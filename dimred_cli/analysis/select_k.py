@@ -94,11 +94,10 @@ def _recommendation(chosen: Answer, answers: dict[str, Answer], noun: str) -> li
     keep = f"Keep {counted(chosen.k, noun)}" if chosen.k else f"No {noun} stands out from noise (k = 0)"
     parts: list[Part] = [f"{keep}, by the {chosen.rule} rule: {chosen.reason}."]
     votes = {rule: answer.k for rule, answer in answers.items() if answer.k is not None and rule != "auto"}
-    if others := [f"{rule} {k}" for rule, k in votes.items() if k != chosen.k]:
+    if others := [f"{rule} found {k}" for rule, k in votes.items() if k != chosen.k]:
         parts.append(
-            f"The rules disagree. The named ones give {chosen.k} in {len(votes) - len(others)} of {len(votes)} cases; "
-            f"others say {listing(others, 20)}. Look at the nearest solutions too, and keep the one that "
-            "you can interpret."
+            f"The rules disagree: {len(votes) - len(others)} of the {len(votes)} besides auto found {chosen.k}, but "
+            f"{listing(others, 20)}. Look at the nearest solutions too, and keep the one that you can interpret."
         )
     elif len(votes) > 1:
         parts.append(f"All {len(votes)} rules that answered agree.")
@@ -113,7 +112,12 @@ def _fit_parts(curves: dict[str, Array]) -> list[Part]:
         [str(at + 1), *(Styled(curves[name][at], styles.get(name, "plain")) for name in names)]
         for at in range(min(fitted, _MOST_FITS))
     ]
-    return [Grid(["k", *names], rows), *rest_note(len(rows), fitted, "models", "curves")]
+    note = ["Stability is how alike the factors of two halves of the rows are, at worst; 1 is identical."]
+    return [
+        Grid(["k", *names], rows),
+        *rest_note(len(rows), fitted, "models", "curves"),
+        *note * ("stability" in names),
+    ]
 
 
 def _panels(curves: dict[str, Array], evidence: Evidence) -> list[Curve]:
