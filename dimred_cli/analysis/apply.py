@@ -113,7 +113,7 @@ def _check_gaps(job: Job[ApplyOptions], scorer: Scorer, tally: Tally) -> None:
         job.warn(
             "missing-rows",
             f"{counted(tally.rows - tally.scored, 'incomplete row')} of {tally.rows:,} got no result; the "
-            f"gaps are in {where}. Choose with --missing drop or mean.",
+            f"gaps are in {where}. Accept that with --missing drop, or score them with --missing mean.",
         )
 
 

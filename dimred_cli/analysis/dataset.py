@@ -14,7 +14,7 @@ from dimred_cli.analysis.job import Job
 from dimred_cli.analysis.passes import Collector, RowSet, filling, viewing
 from dimred_cli.analysis.plan import View
 from dimred_cli.analysis.roles import Roles, assign_roles, no_variables
-from dimred_cli.analysis.screening import check_rows, check_spreads, corrected_kinds, warn_about_columns
+from dimred_cli.analysis.screening import check_rows, check_spreads, corrected_kinds, or_keep_gaps, warn_about_columns
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError, Unavailable
 from dimred_cli.core.limits import require_memory
@@ -204,4 +204,4 @@ def _too_few_rows(job: Job[FitOptions], intake: Intake, census: Census, usable: 
         return DataError(f"{start} The others have no weight or no target.")
     worst = named((intake.variables[at] for at in np.argsort(-census.missing, kind="stable") if census.missing[at]), 3)
     triangle = " If the file is a triangle of correlations, add --matrix --n N." * (census.rows == len(census.present))
-    return DataError(f"{start} Most gaps are in {worst}: use --exclude, or --missing mean or pairwise.{triangle}")
+    return DataError(f"{start} Most gaps are in {worst}: use --exclude{or_keep_gaps(job)}.{triangle}")

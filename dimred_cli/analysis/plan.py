@@ -1,6 +1,7 @@
 """What a run needs, checked against its options before any data is read. Refusals of that kind all live here."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -48,7 +49,7 @@ def make_plan(command: str, options: InputOptions, wanted: Wanted, model_rows: t
     no_figure = dict.fromkeys(ROW_FIGURES, _NO_ROWS) if matrix else {}
     if command == "apply" and "outliers" in no_table:
         no_figure["outliers"] = no_table["outliers"]
-    no_rule = dict(_missing_rules(options)) if isinstance(options, MatrixOptions) else {}
+    no_rule = dict(_missing_rules(options))
     no_model = "--matrix gives no means, which scoring new rows needs" if matrix else None
 
     rules = _rules_needed(options, no_rule)
@@ -76,6 +77,18 @@ def make_plan(command: str, options: InputOptions, wanted: Wanted, model_rows: t
     return Plan(folds, holder, replay, no_table, no_figure, no_rule, no_model)
 
 
+def ways_to_keep_gaps(options: InputOptions) -> list[str]:
+    """The values of --missing that keep incomplete rows and go with these options, so that advice can be taken."""
+
+    def works(policy: str) -> bool:
+        changed = copy(options)
+        changed.missing = policy
+        no_rule = dict(_missing_rules(changed))
+        return not any(_conflicts(changed)) and no_rule.keys().isdisjoint(_rules_needed(changed, no_rule))
+
+    return [policy for policy in ("mean", "pairwise") if works(policy)]
+
+
 def _rules_needed(options: InputOptions, no_rule: dict[str, str]) -> list[str]:
     if isinstance(options, PcaOptions | FaOptions):
         return [str(options.k)]
@@ -97,7 +110,9 @@ def _missing_tables(command: str, options: InputOptions, model_rows: tuple[str, 
             yield from ((name, "it needs an lda model") for name in ("predictions", "confusion"))
 
 
-def _missing_rules(options: MatrixOptions) -> Iterator[tuple[str, str]]:
+def _missing_rules(options: InputOptions) -> Iterator[tuple[str, str]]:
+    if not isinstance(options, MatrixOptions):
+        return
     obstacles = {
         "--matrix gives no rows to hold out": options.matrix,
         "--missing pairwise leaves no complete rows to hold out": options.missing == "pairwise",

@@ -7,6 +7,7 @@ import numpy as np
 from dimred_cli.analysis.census import Census, refuse_gap
 from dimred_cli.analysis.intake import Intake
 from dimred_cli.analysis.job import Job
+from dimred_cli.analysis.plan import ways_to_keep_gaps
 from dimred_cli.analysis.roles import Roles
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
@@ -69,6 +70,11 @@ def where_gaps_are(variables: tuple[str, ...], missing: Array, most: int = 3) ->
     return listing((f"{variables[at]} ({missing[at]:,.0f})" for at in order), most)
 
 
+def or_keep_gaps(job: Job[Any]) -> str:
+    ways = ways_to_keep_gaps(job.options)
+    return f", or keep those rows with --missing {listing(ways, joiner='or')}" * bool(ways)
+
+
 def check_rows(job: Job[Any], intake: Intake, census: Census) -> None:
     if job.options.missing == "error":
         refuse_gap(census.gap)
@@ -76,8 +82,8 @@ def check_rows(job: Job[Any], intake: Intake, census: Census) -> None:
         job.warn(
             "missing-rows",
             f"Left out {counted(census.incomplete, 'incomplete row')} of {census.represented:,.0f}; the "
-            f"gaps are in {where_gaps_are(intake.variables, census.missing)}. Choose with --missing drop, "
-            "mean or pairwise.",
+            f"gaps are in {where_gaps_are(intake.variables, census.missing)}. Accept that with --missing drop"
+            f"{or_keep_gaps(job)}.",
         )
     if census.weightless and job.options.missing != "drop":
         job.warn("missing-rows", f"Left out {counted(census.weightless, 'row')} with no weight.")
