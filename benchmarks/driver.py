@@ -7,7 +7,7 @@ from inputs import made
 from timing import print_header, print_row
 
 import dimred_cli
-from dimred_cli.sources.delimited import PIECE_BYTES
+from dimred_cli.sources.text.delimited import PIECE_BYTES
 
 if __name__ == "__main__":
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}

@@ -21,11 +21,11 @@ from dimred_cli.core.notices import Notice, Warnings
 from dimred_cli.core.options import InputOptions
 from dimred_cli.core.result import Result
 from dimred_cli.core.table import Table, numbered
-from dimred_cli.output.numbers import REPORT_DIGITS
+from dimred_cli.output.report.numbers import REPORT_DIGITS
+from dimred_cli.output.report.text import report_text
 from dimred_cli.output.staging import Staging
 from dimred_cli.output.terminal import Look
-from dimred_cli.output.text_report import report_text
-from dimred_cli.sources.imported import frame_to_table
+from dimred_cli.sources.typed.imported import frame_to_table
 
 
 class Tables(Mapping[str, pd.DataFrame]):

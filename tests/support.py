@@ -138,9 +138,9 @@ def lined_up(columns, reference):
 def small_pieces(size):
     """Text is cut about every `size` bytes, and is treated as a large file's would be."""
     with (
-        patch("dimred_cli.sources.delimited.PIECE_BYTES", size),
-        patch("dimred_cli.sources.delimited.PIECE_ROWS", 0),
-        patch("dimred_cli.sources.parsing._WORTH_SPLITTING", 0),
+        patch("dimred_cli.sources.text.delimited.PIECE_BYTES", size),
+        patch("dimred_cli.sources.text.delimited.PIECE_ROWS", 0),
+        patch("dimred_cli.sources.text.parsing._WORTH_SPLITTING", 0),
         patch("dimred_cli.analysis.first_pass._SMALL_TABLE", 0),
     ):
         yield

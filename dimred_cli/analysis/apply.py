@@ -19,7 +19,7 @@ from dimred_cli.core.options import ApplyOptions
 from dimred_cli.core.report import Section
 from dimred_cli.core.result import Result
 from dimred_cli.core.words import counted, named, quoted, suggestion
-from dimred_cli.stats.outliers import too_tight_for_new_rows
+from dimred_cli.stats.spectrum.outliers import too_tight_for_new_rows
 
 
 def run(job: Job[ApplyOptions], model: Model) -> Result:

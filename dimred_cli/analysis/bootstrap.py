@@ -11,15 +11,15 @@ from dimred_cli.analysis.job import Job
 from dimred_cli.analysis.passes import Held
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.limits import require_memory
 from dimred_cli.core.options import FaOptions
 from dimred_cli.core.table import Table
-from dimred_cli.stats.covariance import inverse
-from dimred_cli.stats.extraction import METHODS
-from dimred_cli.stats.factors import matched
-from dimred_cli.stats.moments import Moments
-from dimred_cli.stats.pairwise import ColumnMeans
-from dimred_cli.stats.rows import Rows, row_hashes, stacked, text_hashes
+from dimred_cli.stats.factor.extraction import METHODS
+from dimred_cli.stats.factor.solution import matched
+from dimred_cli.stats.moments.covariance import inverse
+from dimred_cli.stats.moments.pairwise import ColumnMeans
+from dimred_cli.stats.moments.pooled import Moments
+from dimred_cli.stats.moments.rows import Rows, row_hashes, stacked, text_hashes
+from dimred_cli.system.resources import require_memory
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,14 @@ import numpy as np
 
 from dimred_cli.analysis.intake import Intake
 from dimred_cli.analysis.totals import Suspects
-from dimred_cli.core.arrays import Array, as_text, factorized
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.arrow import as_text, factorized
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.words import quoted
 from dimred_cli.sources.base import Place
 from dimred_cli.sources.blocks import Block
-from dimred_cli.sources.numbers import count_numbers
-from dimred_cli.stats.rows import Rows
+from dimred_cli.sources.cells.numbers import count_numbers
+from dimred_cli.stats.moments.rows import Rows
 
 _WIDEST_RATING_SCALE = 10
 

@@ -9,13 +9,14 @@ import numpy as np
 from dimred_cli.analysis.passes import Held, RowSet, viewing
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.limits import MAX_ORDINAL_VARIABLES, require_memory
+from dimred_cli.core.limits import MAX_ORDINAL_VARIABLES
 from dimred_cli.core.words import counted, listing
-from dimred_cli.stats.covariance import Covariance, smoothed
-from dimred_cli.stats.polychoric import MOST_LEVELS, Levels, latent_correlations
-from dimred_cli.stats.ranks import spearman
-from dimred_cli.stats.rows import Rows, stacked
-from dimred_cli.stats.scatter import Scatter
+from dimred_cli.stats.correlation.polychoric import MOST_LEVELS, Levels, latent_correlations
+from dimred_cli.stats.correlation.ranks import spearman
+from dimred_cli.stats.moments.covariance import Covariance, smoothed
+from dimred_cli.stats.moments.rows import Rows, stacked
+from dimred_cli.stats.moments.scatter import Scatter
+from dimred_cli.system.resources import require_memory
 
 Warn = Callable[[str, str], None]
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from dimred_cli.analysis.census import Census, CensusTaker
 from dimred_cli.analysis.first_pass import FirstPass, first_pass
+from dimred_cli.analysis.folds import FoldMoments, Folds
 from dimred_cli.analysis.intake import Intake, LabelColumn
 from dimred_cli.analysis.job import Job
 from dimred_cli.analysis.passes import Collector, RowSet, filling, viewing
@@ -17,14 +18,13 @@ from dimred_cli.analysis.roles import Roles, assign_roles, no_variables
 from dimred_cli.analysis.screening import check_rows, check_spreads, corrected_kinds, or_keep_gaps, warn_about_columns
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError, Unavailable
-from dimred_cli.core.limits import require_memory
 from dimred_cli.core.options import FitOptions, LdaOptions
 from dimred_cli.core.words import counted, named
 from dimred_cli.sources.base import Column, Source
-from dimred_cli.stats.folds import FoldMoments, Folds
-from dimred_cli.stats.moments import Moments, TooManyClasses, is_constant
-from dimred_cli.stats.pairwise import ColumnMeans
-from dimred_cli.stats.rows import Rows, text_hashes
+from dimred_cli.stats.moments.pairwise import ColumnMeans
+from dimred_cli.stats.moments.pooled import Moments, TooManyClasses, is_constant
+from dimred_cli.stats.moments.rows import Rows, text_hashes
+from dimred_cli.system.resources import require_memory
 
 VIEWS: dict[View, Callable[[Rows], Rows]] = {"plain": Rows.plain, "labelled": Rows.labelled}
 

@@ -11,10 +11,10 @@ from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.limits import MAX_FACTOR_VARIABLES
 from dimred_cli.core.options import MatrixOptions
 from dimred_cli.engine.ordered import Engine
-from dimred_cli.stats.covariance import Covariance
-from dimred_cli.stats.extraction import Extraction, initial_communalities
-from dimred_cli.stats.noise import Noise, noise_line
-from dimred_cli.stats.spectrum import Spectrum, decompose
+from dimred_cli.stats.factor.extraction import Extraction, initial_communalities
+from dimred_cli.stats.moments.covariance import Covariance
+from dimred_cli.stats.spectrum.decomposition import Spectrum, decompose
+from dimred_cli.stats.spectrum.noise import Noise, noise_line
 
 
 @dataclass(frozen=True)

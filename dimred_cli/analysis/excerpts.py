@@ -9,7 +9,7 @@ from dimred_cli.analysis.pictures import strongest_in_order
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.report import Grid, Part, Styled, percents
 from dimred_cli.core.table import Table, numbered
-from dimred_cli.stats.spectrum import Spectrum
+from dimred_cli.stats.spectrum.decomposition import Spectrum
 
 MOST_ROWS = 30
 MOST_AXES = 10

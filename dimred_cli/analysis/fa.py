@@ -12,7 +12,7 @@ from dimred_cli.analysis.pictures import heat_map, row_figures
 from dimred_cli.analysis.scoring import fitted_fields, score_if_needed, scorer_for, streamer
 from dimred_cli.core.options import FaOptions
 from dimred_cli.core.result import Result
-from dimred_cli.stats.extraction import METHODS
+from dimred_cli.stats.factor.extraction import METHODS
 
 
 def run(job: Job[FaOptions]) -> Result:

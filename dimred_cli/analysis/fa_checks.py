@@ -7,13 +7,14 @@ from dimred_cli.analysis.fa_findings import Findings
 from dimred_cli.analysis.job import Job
 from dimred_cli.analysis.matrices import Matrix, warn_if_units_decide
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.limits import MAX_FACTOR_VARIABLES, require_memory
+from dimred_cli.core.limits import MAX_FACTOR_VARIABLES
 from dimred_cli.core.options import FaOptions
 from dimred_cli.core.words import counted, listing, named
-from dimred_cli.stats.covariance import dependent_variables
-from dimred_cli.stats.extraction import LOWEST_UNIQUENESS, METHODS, Method, most_factors
-from dimred_cli.stats.factor_count import FEWEST_VARIABLES
-from dimred_cli.stats.factor_scores import GROUP_METHODS
+from dimred_cli.stats.factor.count import FEWEST_VARIABLES
+from dimred_cli.stats.factor.extraction import LOWEST_UNIQUENESS, METHODS, Method, most_factors
+from dimred_cli.stats.factor.scores import GROUP_METHODS
+from dimred_cli.stats.moments.covariance import dependent_variables
+from dimred_cli.system.resources import require_memory
 
 _FEWEST_ROWS, _ROWS_FOR_EACH_VARIABLE = 50, 5
 _LOWEST_KMO = 0.5

@@ -12,12 +12,12 @@ from dimred_cli.analysis.matrices import Matrix
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.options import FaOptions
 from dimred_cli.core.table import Table, numbered, padded
-from dimred_cli.stats.covariance import Covariance, inverse
-from dimred_cli.stats.factor_scores import SCORE_METHODS, determinacy
-from dimred_cli.stats.factors import Groups, Solution, explained, solve
-from dimred_cli.stats.fit import Fit, fit_indices, residuals, sampling_adequacy
-from dimred_cli.stats.reliability import Scale, describe_scale
-from dimred_cli.stats.rotation import Settings
+from dimred_cli.stats.factor.indices import Fit, fit_indices, residuals, sampling_adequacy
+from dimred_cli.stats.factor.reliability import Scale, describe_scale
+from dimred_cli.stats.factor.rotation import Settings
+from dimred_cli.stats.factor.scores import SCORE_METHODS, determinacy
+from dimred_cli.stats.factor.solution import Groups, Solution, explained, solve
+from dimred_cli.stats.moments.covariance import Covariance, inverse
 
 
 def fit_factors(

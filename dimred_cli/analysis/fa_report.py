@@ -14,8 +14,8 @@ from dimred_cli.core.figures import Scree
 from dimred_cli.core.report import Grid, Part, Section, Sentence, Styled, percents
 from dimred_cli.core.table import Table
 from dimred_cli.core.words import counted, listing
-from dimred_cli.stats.extraction import METHODS
-from dimred_cli.stats.rotation import ROTATIONS
+from dimred_cli.stats.factor.extraction import METHODS
+from dimred_cli.stats.factor.rotation import ROTATIONS
 
 # A questionnaire is read whole, so more of its rows are shown than of other tables.
 _MOST_ITEMS = 60

@@ -7,20 +7,20 @@ import numpy as np
 
 from dimred_cli.analysis import spectrum_rules
 from dimred_cli.analysis.evidence import Answer, Evidence
+from dimred_cli.analysis.folds import merged
 from dimred_cli.analysis.heldout_rules import for_each_fold
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
-from dimred_cli.core.limits import require_memory
 from dimred_cli.core.words import counted
-from dimred_cli.stats.covariance import Covariance, inverse
-from dimred_cli.stats.crossval import log_likelihood
-from dimred_cli.stats.extraction import METHODS, Extraction, most_factors
-from dimred_cli.stats.factor_count import supported_count
-from dimred_cli.stats.factors import matched, solve
-from dimred_cli.stats.fit import Fit, fit_indices
-from dimred_cli.stats.folds import merged
-from dimred_cli.stats.moments import Moments
-from dimred_cli.stats.rotation import Settings
+from dimred_cli.stats.factor.count import supported_count
+from dimred_cli.stats.factor.extraction import METHODS, Extraction, most_factors
+from dimred_cli.stats.factor.indices import Fit, fit_indices
+from dimred_cli.stats.factor.rotation import Settings
+from dimred_cli.stats.factor.solution import matched, solve
+from dimred_cli.stats.moments.covariance import Covariance, inverse
+from dimred_cli.stats.moments.pooled import Moments
+from dimred_cli.stats.spectrum.crossval import log_likelihood
+from dimred_cli.system.resources import require_memory
 
 # With more variables than this, fitting every possible k would take minutes.
 _FEW_VARIABLES = 40

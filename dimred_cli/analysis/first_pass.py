@@ -9,11 +9,11 @@ from dimred_cli.analysis.census import Census, CensusTaker
 from dimred_cli.analysis.job import Job
 from dimred_cli.analysis.passes import Collector, Held, RowSet, Streamed, added
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.limits import require_memory
 from dimred_cli.sources.blocks import Block
 from dimred_cli.sources.scanning import scan
-from dimred_cli.stats.rows import Rows
-from dimred_cli.stats.scatter import require_room
+from dimred_cli.stats.moments.rows import Rows
+from dimred_cli.stats.moments.scatter import require_room
+from dimred_cli.system.resources import require_memory
 
 # So few values are kept, which spares later passes the reading.
 _SMALL_TABLE = 1_000_000

@@ -8,18 +8,18 @@ import numpy as np
 
 from dimred_cli.analysis.dataset import Dataset
 from dimred_cli.analysis.evidence import Answer, Evidence
+from dimred_cli.analysis.folds import Folds, merged, training_sets
 from dimred_cli.analysis.labels import positions_in
 from dimred_cli.analysis.passes import viewing
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
-from dimred_cli.core.limits import require_memory
 from dimred_cli.core.words import counted, quoted
 from dimred_cli.engine.ordered import Engine
-from dimred_cli.stats import crossval
-from dimred_cli.stats.folds import Folds, merged, training_sets
-from dimred_cli.stats.moments import Moments
-from dimred_cli.stats.rows import Rows
-from dimred_cli.stats.rules import within_one_standard_error
+from dimred_cli.stats.moments.pooled import Moments
+from dimred_cli.stats.moments.rows import Rows
+from dimred_cli.stats.spectrum import crossval
+from dimred_cli.stats.spectrum.rules import within_one_standard_error
+from dimred_cli.system.resources import require_memory
 
 Output = TypeVar("Output")
 

@@ -11,8 +11,8 @@ from dimred_cli.core.errors import DataError
 from dimred_cli.core.words import quoted
 from dimred_cli.sources.base import Request
 from dimred_cli.sources.blocks import Block
-from dimred_cli.sources.numbers import NumberStyle
-from dimred_cli.stats.rows import Rows, text_hashes
+from dimred_cli.sources.cells.numbers import NumberStyle
+from dimred_cli.stats.moments.rows import Rows, text_hashes
 
 _LARGEST_WEIGHT = 1e15
 

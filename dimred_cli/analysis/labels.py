@@ -7,8 +7,9 @@ from unicodedata import normalize
 import numpy as np
 import pyarrow as pa
 
-from dimred_cli.core.arrays import Array, factorized
-from dimred_cli.sources.numbers import PLAIN, NumberStyle
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.arrow import factorized
+from dimred_cli.sources.cells.numbers import PLAIN, NumberStyle
 
 
 def tidy_label(text: str | None, numeric: NumberStyle | None = None) -> str:

@@ -21,9 +21,9 @@ from dimred_cli.core.options import LdaOptions
 from dimred_cli.core.report import Section
 from dimred_cli.core.result import Result
 from dimred_cli.core.table import Table, numbered
-from dimred_cli.stats.discriminant import univariate_tests, wilks_tests
-from dimred_cli.stats.moments import Moments
-from dimred_cli.stats.scatter import Scatter
+from dimred_cli.stats.discriminant.axes import univariate_tests, wilks_tests
+from dimred_cli.stats.moments.pooled import Moments
+from dimred_cli.stats.moments.scatter import Scatter
 
 
 def run(job: Job[LdaOptions]) -> Result:

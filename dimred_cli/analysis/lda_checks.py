@@ -11,8 +11,8 @@ from dimred_cli.analysis.matrices import warn_if_units_decide
 from dimred_cli.core.errors import DataError, UsageError
 from dimred_cli.core.options import LdaOptions
 from dimred_cli.core.words import listing, named, quoted, suggestion
-from dimred_cli.stats.discriminant import separators
-from dimred_cli.stats.moments import Moments
+from dimred_cli.stats.discriminant.axes import separators
+from dimred_cli.stats.moments.pooled import Moments
 
 _MOST_FRACTIONS, _MANY_CLASSES = 10, 20
 

@@ -14,10 +14,10 @@ from dimred_cli.core.options import LdaOptions, MatrixOptions
 from dimred_cli.core.table import numbered
 from dimred_cli.core.words import counted, named, quoted
 from dimred_cli.engine.ordered import Inline
-from dimred_cli.stats.discriminant import Singular, discriminant_axes, structure, wilks_tests
-from dimred_cli.stats.moments import Moments
-from dimred_cli.stats.rules import reaching
+from dimred_cli.stats.discriminant.axes import Singular, discriminant_axes, structure, wilks_tests
+from dimred_cli.stats.moments.pooled import Moments
 from dimred_cli.stats.signs import largest_entry_signs, name_order
+from dimred_cli.stats.spectrum.rules import reaching
 
 _WIDE_REMEDY = "Use --shrinkage auto, or --pca K."
 

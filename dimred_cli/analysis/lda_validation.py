@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from dimred_cli.analysis.dataset import Dataset
+from dimred_cli.analysis.folds import Folds
 from dimred_cli.analysis.heldout_rules import for_each_fold
 from dimred_cli.analysis.labels import positions_in
 from dimred_cli.analysis.lda_fit import explained, fit_discriminant, priors_for
@@ -13,12 +14,11 @@ from dimred_cli.analysis.models import LdaModel
 from dimred_cli.analysis.scoring import HeldOut
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.limits import require_memory
 from dimred_cli.core.options import LdaOptions
-from dimred_cli.stats.discriminant import LeaveOneOut, Singular, separators
-from dimred_cli.stats.folds import Folds
-from dimred_cli.stats.moments import Moments
-from dimred_cli.stats.rows import Rows
+from dimred_cli.stats.discriminant.axes import LeaveOneOut, Singular, separators
+from dimred_cli.stats.moments.pooled import Moments
+from dimred_cli.stats.moments.rows import Rows
+from dimred_cli.system.resources import require_memory
 
 
 @dataclass(frozen=True)

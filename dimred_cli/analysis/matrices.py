@@ -15,15 +15,15 @@ from dimred_cli.analysis.passes import Held
 from dimred_cli.analysis.published import read_matrix
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.limits import require_memory
 from dimred_cli.core.options import MatrixOptions
 from dimred_cli.core.report import Part
 from dimred_cli.core.words import counted, quoted
-from dimred_cli.stats.covariance import Covariance
-from dimred_cli.stats.pairwise import PairSums
-from dimred_cli.stats.rows import Rows, stacked
-from dimred_cli.stats.scatter import Scatter, require_room
+from dimred_cli.stats.moments.covariance import Covariance
+from dimred_cli.stats.moments.pairwise import PairSums
+from dimred_cli.stats.moments.rows import Rows, stacked
+from dimred_cli.stats.moments.scatter import Scatter, require_room
 from dimred_cli.stats.signs import name_order
+from dimred_cli.system.resources import require_memory
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,11 @@ from typing import ClassVar
 import numpy as np
 
 from dimred_cli.analysis.intake import TRANSFORMS
-from dimred_cli.core.arrays import Array, strings, to_arrow
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.arrow import strings, to_arrow
 from dimred_cli.core.table import Table, numbered
-from dimred_cli.stats import outliers
-from dimred_cli.stats.discriminant import posteriors, relative_distances
+from dimred_cli.stats.discriminant.axes import posteriors, relative_distances
+from dimred_cli.stats.spectrum import outliers
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -11,7 +11,7 @@ from dimred_cli.engine.ordered import Engine
 from dimred_cli.sources.base import Request, Source
 from dimred_cli.sources.blocks import Block
 from dimred_cli.sources.scanning import scan
-from dimred_cli.stats.rows import Rows
+from dimred_cli.stats.moments.rows import Rows
 
 Output = TypeVar("Output")
 Collector = Callable[[Rows], Any]

@@ -19,7 +19,7 @@ from dimred_cli.core.report import Part, Section, Sentence, Styled
 from dimred_cli.core.result import Result
 from dimred_cli.core.table import Table, numbered
 from dimred_cli.core.words import counted, quoted
-from dimred_cli.stats.spectrum import Spectrum
+from dimred_cli.stats.spectrum.decomposition import Spectrum
 
 
 def run(job: Job[PcaOptions]) -> Result:

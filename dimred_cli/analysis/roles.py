@@ -10,7 +10,7 @@ from dimred_cli.core.flags import flag_name
 from dimred_cli.core.options import FitOptions, InputOptions
 from dimred_cli.core.words import named, quoted
 from dimred_cli.sources.base import Column, Source
-from dimred_cli.sources.numbers import not_a_number
+from dimred_cli.sources.cells.numbers import not_a_number
 from dimred_cli.sources.selection import Selector
 
 _DUTIES = {"target": "the target", "weights": "weights", "sampling_weights": "weights", "cv_group": "--cv-group"}

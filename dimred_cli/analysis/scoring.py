@@ -15,15 +15,16 @@ from dimred_cli.analysis.labels import positions_in
 from dimred_cli.analysis.models import LdaModel, Model, PcaModel
 from dimred_cli.analysis.passes import scan_blocks
 from dimred_cli.analysis.tallies import Confusion, Sample, Tally, lowest
-from dimred_cli.core.arrays import Array, as_text, to_arrow
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.arrow import as_text, to_arrow
 from dimred_cli.core.catalogue import ROW_FIGURES
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.result import RowSink
 from dimred_cli.core.table import Table, renamed_apart
 from dimred_cli.sources.base import Source
 from dimred_cli.sources.blocks import Block
-from dimred_cli.sources.typed import carried_as
-from dimred_cli.stats.rows import Rows, row_hashes, scrambled
+from dimred_cli.sources.typed.tables import carried_as
+from dimred_cli.stats.moments.rows import Rows, row_hashes, scrambled
 
 _LARGEST_SCORE = 1e150
 

@@ -13,7 +13,7 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.limits import LARGEST_SPREAD
 from dimred_cli.core.words import counted, listing, named, quoted
-from dimred_cli.sources.numbers import not_a_number
+from dimred_cli.sources.cells.numbers import not_a_number
 
 _FEWEST_ROWS_TO_COUNT = 5
 

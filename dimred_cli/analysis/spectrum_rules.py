@@ -6,7 +6,7 @@ from dimred_cli.analysis.evidence import Answer, Evidence
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.words import counted
-from dimred_cli.stats import rules
+from dimred_cli.stats.spectrum import rules
 
 # Each step of MAP rewrites the whole matrix, so on large ones the steps are limited.
 _MAP_BUDGET = 3e8

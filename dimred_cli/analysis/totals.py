@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from dimred_cli.core.arrays import Array, matching
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.arrow import matching
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.words import counted, quoted
 from dimred_cli.sources.base import Place
 from dimred_cli.sources.blocks import Block
-from dimred_cli.sources.numbers import TOTAL_LABEL
+from dimred_cli.sources.cells.numbers import TOTAL_LABEL
 
 # These are also ordinary categories, so they prove nothing without the numbers.
 _DOUBTFUL_LABEL = (

@@ -14,11 +14,11 @@ from dimred_cli.cli.output_options import OutputOptions
 from dimred_cli.core.catalogue import CATALOGUES
 from dimred_cli.core.errors import OutliersFound, UsageError
 from dimred_cli.core.flags import declared, flag_name
-from dimred_cli.core.limits import usable_cores
 from dimred_cli.core.notices import Warnings
 from dimred_cli.core.options import InputOptions
 from dimred_cli.core.orders import STDOUT
 from dimred_cli.core.words import counted
+from dimred_cli.system.resources import usable_cores
 
 # They change nothing in the result.
 _NOT_IN_METHODS = ("threads", "scheduler")

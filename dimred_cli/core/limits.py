@@ -1,13 +1,4 @@
-"""What this process may use, and the stated limits on a job."""
-
-import math
-import os
-from contextlib import suppress
-from functools import cache
-from pathlib import Path
-
-from dimred_cli.core.errors import Unavailable
-from dimred_cli.core.words import size_in_words
+"""The stated limits on a job. docs/performance.md lists them."""
 
 MAX_COLUMNS = 500_000
 MAX_MATRIX_SIDE = 10_000
@@ -18,47 +9,3 @@ MAX_FOLDS = 1_000
 MAX_REFITS = 20_000
 MAX_LINE_BYTES = 32 << 20
 LARGEST_SPREAD = 1e70
-
-
-def _cgroup_numbers(controller: str, *files: str) -> list[list[float]]:
-    """The numbers in these files for this process's control group and each group above it."""
-    found = []
-    with suppress(OSError):
-        for line in Path("/proc/self/cgroup").read_text().splitlines():
-            _, controllers, group = line.split(":", 2)
-            if controllers and controller not in controllers.split(","):
-                continue
-            for folder in (Path(group), *Path(group).parents):
-                place = Path("/sys/fs/cgroup", controllers, folder.relative_to("/"))
-                # An absent file or the word "max" means that there is no limit here.
-                with suppress(OSError, ValueError):
-                    found.append([float(word) for name in files for word in (place / name).read_text().split()])
-    return found
-
-
-@cache
-def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    quotas = _cgroup_numbers("cpu", "cpu.max") + _cgroup_numbers("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")
-    return min([cores, *(math.ceil(quota / period) for quota, period in quotas if quota > 0)])
-
-
-@cache
-def usable_memory() -> float:
-    groups = _cgroup_numbers("memory", "memory.max") + _cgroup_numbers("memory", "memory.limit_in_bytes")
-    limits = [limit for (limit,) in groups]
-    if os.name == "posix":
-        import resource
-
-        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-        limits += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
-    return min((limit for limit in limits if limit > 0), default=math.inf)
-
-
-def require_memory(values: float, work: str, remedy: str) -> None:
-    """Refuse work that would hold this many float64 values at its peak, before it starts."""
-    if 8 * values > 0.8 * usable_memory():
-        raise Unavailable(
-            f"{work} needs about {size_in_words(8 * values)} of memory, and this process may use "
-            f"{size_in_words(usable_memory())}. {remedy}"
-        )

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dimred_cli.core.arrays import Array, strings, to_arrow
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.arrow import strings, to_arrow
 
 # Results are NumPy arrays, in which NaN means undefined, or lists. Columns carried from the input are Arrow arrays.
 Values = Any

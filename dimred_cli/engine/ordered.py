@@ -7,8 +7,8 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from dimred_cli.core.limits import usable_cores, usable_memory
-from dimred_cli.engine.forking import forked_map
+from dimred_cli.system.forking import forked_map
+from dimred_cli.system.resources import usable_cores, usable_memory
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")

@@ -9,8 +9,8 @@ from dimred_cli.core.result import Result, RowSink
 from dimred_cli.core.words import listing
 from dimred_cli.output.documents import DOCUMENTS, Context
 from dimred_cli.output.staging import Staging, Stream
-from dimred_cli.output.workbook import Sheet, workbook_bytes
-from dimred_cli.output.writers import WRITERS, TextWriter, Writer
+from dimred_cli.output.tables.workbook import Sheet, workbook_bytes
+from dimred_cli.output.tables.writers import WRITERS, TextWriter, Writer
 
 
 class Delivery:

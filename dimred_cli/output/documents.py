@@ -14,10 +14,10 @@ from dimred_cli.core.notices import Warnings
 from dimred_cli.core.orders import STDOUT, Order
 from dimred_cli.core.report import Section
 from dimred_cli.core.result import Result
-from dimred_cli.output.numbers import REPORT_DIGITS
+from dimred_cli.output.figures.text_plots import scatter_text, scree_lines
+from dimred_cli.output.report.numbers import REPORT_DIGITS
+from dimred_cli.output.report.text import report_text
 from dimred_cli.output.terminal import Look
-from dimred_cli.output.text_plots import scatter_text, scree_lines
-from dimred_cli.output.text_report import report_text
 
 
 @dataclass(frozen=True)
@@ -61,14 +61,14 @@ def _figure(order: Order, result: Result, context: Context) -> bytes:
     if order.path == STDOUT:
         assert isinstance(figure, Points)
         return _for_people(scatter_text(figure), order)
-    from dimred_cli.output.drawing import drawn
+    from dimred_cli.output.figures.drawing import drawn
 
     return drawn(figure, order.format, order.name, context.warnings)
 
 
 def _page(order: Order, result: Result, context: Context) -> bytes:
-    from dimred_cli.output.drawing import drawn
-    from dimred_cli.output.page import page_html
+    from dimred_cli.output.figures.drawing import drawn
+    from dimred_cli.output.report.page import page_html
 
     pictures = {}
     for name in filter(result.figures.__contains__, context.catalogue.figures):

@@ -1,21 +1,21 @@
 """A source is a list of columns and a replayable sequence of pieces, whose boundaries depend on the input alone."""
 
-import os
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import BinaryIO, Self
+from typing import Self
 from unicodedata import normalize
 
 import pyarrow as pa
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.errors import DataError, reason_of
+from dimred_cli.core.errors import DataError
 from dimred_cli.core.limits import MAX_COLUMNS
 from dimred_cli.core.notices import Notice
 from dimred_cli.core.words import listing, quoted
-from dimred_cli.sources.numbers import NumberStyle
+from dimred_cli.sources.cells.numbers import NumberStyle
+from dimred_cli.system.location import Stamp
 
 # Says where a row of a piece is, such as "data.csv, line 8". It may read the file again, so only messages call it.
 Place = Callable[[int, str | None], str]
@@ -112,31 +112,6 @@ class Amended(Piece):
     def recut(self, lines: int, following: Self) -> tuple[Self, Self]:
         whole, rest = self.inner.recut(lines, following.inner)
         return replace(self, inner=whole), replace(following, inner=rest)
-
-
-@dataclass(frozen=True)
-class Stamp:
-    """A file as it was when first opened, so that a change between passes is noticed."""
-
-    path: str
-    size: int
-    modified: int
-
-    @classmethod
-    def of(cls, path: str) -> "Stamp":
-        status = os.stat(path)
-        return cls(os.path.abspath(path), status.st_size, status.st_mtime_ns)
-
-    def check(self) -> None:
-        if not os.path.exists(self.path) or Stamp.of(self.path) != self:
-            raise DataError(f"{self.path} changed while it was being read. Run again once it is complete.")
-
-    def open(self) -> BinaryIO:
-        self.check()
-        try:
-            return open(self.path, "rb")
-        except OSError as error:
-            raise DataError(f"Cannot read {self.path}: {reason_of(error)}. Check its permissions.") from None
 
 
 class Source(ABC):

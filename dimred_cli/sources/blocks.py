@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from dimred_cli.core.arrays import Array, as_text, scalar, strings
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.arrow import as_text, scalar, strings
 from dimred_cli.sources.base import Place, Raw, Request
-from dimred_cli.sources.numbers import not_a_number, parse_numbers
+from dimred_cli.sources.cells.numbers import not_a_number, parse_numbers
 
 
 @dataclass(frozen=True)

@@ -19,15 +19,15 @@ from dimred_cli.core.options import InputOptions, MatrixOptions
 from dimred_cli.core.words import counted, suggestion
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.sources.base import Source
-from dimred_cli.sources.columnar import ColumnarSource, Feather, Parquet
-from dimred_cli.sources.combined import CombinedSource
-from dimred_cli.sources.delimited import DelimitedSource
-from dimred_cli.sources.imported import open_statistics_file, open_workbook
-from dimred_cli.sources.joined import JoinedSource
-from dimred_cli.sources.layout import squared_off
-from dimred_cli.sources.streams import STDIN, TextStream
-from dimred_cli.sources.transposed import TransposedSource
-from dimred_cli.sources.typed import TableSource
+from dimred_cli.sources.text.delimited import DelimitedSource
+from dimred_cli.sources.text.layout import squared_off
+from dimred_cli.sources.text.streams import STDIN, TextStream
+from dimred_cli.sources.typed.columnar import ColumnarSource, Feather, Parquet
+from dimred_cli.sources.typed.imported import open_statistics_file, open_workbook
+from dimred_cli.sources.typed.tables import TableSource
+from dimred_cli.sources.wrappers.combined import CombinedSource
+from dimred_cli.sources.wrappers.joined import JoinedSource
+from dimred_cli.sources.wrappers.transposed import TransposedSource
 
 
 def _open_text(path: str, options: InputOptions) -> Source:

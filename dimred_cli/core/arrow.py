@@ -1,0 +1,77 @@
+"""Between NumPy and Arrow by way of buffers, because `pa.array` and `to_numpy` would import pandas."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from dimred_cli.core.arrays import Array
+
+# Arrow's \s is ASCII only, so the no-break and the wide space need their Unicode class.
+_SPACE = r"[\s\p{Z}]"
+
+
+def _bits(mask: Array) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(mask, bitorder="little"))
+
+
+def to_arrow(values: Array, present: Array | None = None) -> pa.Array:
+    """Numbers or booleans. NaN, and whatever is not `present`, becomes null."""
+    values = np.ascontiguousarray(values)
+    if values.dtype.kind == "f":
+        present = np.isfinite(values) if present is None else present & np.isfinite(values)
+    validity = None if present is None or present.all() else _bits(present)
+    data = _bits(values) if values.dtype == bool else pa.py_buffer(values)
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, data])
+
+
+def strings(texts: Sequence[str | None]) -> pa.Array:
+    encoded = [(text or "").encode(errors="backslashreplace") for text in texts]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    validity = _bits(np.array([text is not None for text in texts], dtype=bool))
+    buffers = [validity, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(texts), buffers)
+
+
+def scalar(text: str | None) -> pa.Scalar:
+    return strings([text])[0]
+
+
+def to_floats(array: pa.Array) -> Array:
+    """A writable copy in which null is NaN."""
+    if not len(array):
+        return np.empty(0)
+    floats = array if array.type == pa.float64() else array.cast(pa.float64(), safe=False)
+    batch = pa.RecordBatch.from_arrays([floats], ["values"])
+    return np.array(batch.to_tensor(null_to_nan=True))[:, 0]
+
+
+def to_mask(array: pa.Array) -> Array:
+    """Booleans in which null is false."""
+    return to_floats(array) == 1
+
+
+def as_text(array: pa.Array) -> pa.Array:
+    if array.type == pa.string():
+        return array
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    try:
+        return array.cast(pa.string())
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+        # Lists, structs and raw bytes have no cast to text.
+        return strings([None if value is None else str(value) for value in array.to_pylist()])
+
+
+def factorized(text: pa.Array) -> tuple[pa.Array, Array]:
+    """The distinct values, null among them, and each row's position in them."""
+    encoded = text.dictionary_encode("encode")
+    return encoded.dictionary, to_floats(encoded.indices).astype(int)
+
+
+def matching(text: pa.Array, pattern: str) -> Array:
+    """Which values are this pattern, in any case and with any padding. Null counts as empty."""
+    import pyarrow.compute as pc
+
+    anchored = rf"^\s*(?:{pattern})\s*$".replace(r"\s", _SPACE)
+    return to_mask(pc.match_substring_regex(pc.coalesce(text, scalar("")), anchored, ignore_case=True))

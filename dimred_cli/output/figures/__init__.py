@@ -1,0 +1,1 @@
+"""Figures, drawn by matplotlib or in text."""

@@ -1,0 +1,1 @@
+"""The report, as text and as a page."""

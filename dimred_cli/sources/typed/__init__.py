@@ -1,0 +1,1 @@
+"""Formats whose columns have types, and those that a library reads whole."""

@@ -1,0 +1,1 @@
+"""Correlations other than Pearson's."""

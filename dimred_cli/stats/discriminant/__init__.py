@@ -1,0 +1,1 @@
+"""Fisher's axes, their tests, and classification."""

@@ -1,0 +1,1 @@
+"""Extracting, rotating, scoring and judging common factors."""

@@ -1,0 +1,1 @@
+"""Eigenvalues and principal axes, and what is judged from them."""

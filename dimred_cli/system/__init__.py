@@ -1,0 +1,1 @@
+"""All that touches the operating system, and so all that differs between platforms."""

@@ -1,0 +1,116 @@
+"""The real executable, in pipelines and terminals."""
+
+import os
+import pty
+import subprocess
+from contextlib import suppress
+
+import pytest
+from support import *
+
+import dimred_cli
+
+
+@pytest.fixture(scope="module")
+def long_file(tmp_path_factory):
+    data = noise(120_000, 8).round(4).assign(y=["a", "b", "c"] * 40_000)
+    return written(str(tmp_path_factory.mktemp("data") / "long.csv"), data)
+
+
+def on_a_terminal(line, **variables):
+    master, terminal = pty.openpty()
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
+    process = subprocess.Popen(
+        line, shell=True, env=ENVIRONMENT | {"TERM": "xterm", "NO_COLOR": ""} | variables, **streams
+    )
+    os.close(terminal)
+    shown = b""
+    with open(master, "rb", buffering=0) as screen, suppress(OSError):
+        while data := screen.read(1 << 16):
+            shown += data
+    return process.wait(), shown.decode().replace("\r\n", "\n")
+
+
+def test_every_way_in_and_any_threads_give_the_same_bytes(long_file):
+    line = "dimred pca --k 2 --scores -"
+    ways = [
+        f"{line} {long_file} --threads 1",
+        f"{line} - --threads 64 < {long_file}",
+        f"gzip -1 < {long_file} | zcat | {line}",
+        f"{line} <(cat {long_file})",
+    ]
+    (output,) = {shell(way).ok().out for way in ways}
+    assert output.count("\n") == 120_001
+
+
+def test_cross_validation_from_a_pipe(long_file):
+    line = "dimred lda --target y --cv 5 --json"
+    assert shell(f"cat {long_file} | {line} --threads 1").json() == shell(f"{line} {long_file}").json()
+
+
+def test_refits_do_not_depend_on_the_workers():
+    for line in (f"fa {HOLZINGER} --k 3 --bootstrap 30", f"select-k {HOLZINGER} --for fa"):
+        assert shell(f"dimred {line} --json --threads 1").json() == shell(f"dimred {line} --json").json()
+
+
+def test_a_closed_pipe_is_silent_and_files_are_finished(long_file):
+    for more in ("", "--table outliers=o.csv"):
+        outcome = shell(f"dimred pca {long_file} --k 2 --scores - {more} | head -1").ok()
+        assert (outcome.out, outcome.err) == ("y,PC1,PC2\n", "")
+    assert len(read("o.csv")) == 120_000
+    assert shell("dimred pca -h | true").ok().err == ""
+
+
+def test_output_to_a_named_pipe():
+    assert shell(f"dimred pca {IRIS} --k 1 --quiet --scores >(wc -l) | cat").ok().out.strip() == "151"
+
+
+def test_an_output_that_is_the_redirected_input():
+    shell(f"cp {IRIS} a.csv; dimred pca --scores a.csv < a.csv").fails(2, "also an input")
+
+
+def test_an_ascii_locale():
+    written("자료.csv", noise(20, 2).set_axis(["키", "몸무게"], axis=1))
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    report = shell("dimred pca 자료.csv --columns 키,몸무게 --k 1 --out 결과", **locale).ok().out
+    assert report.isascii() and "####" in report
+    assert read("결과/loadings.csv")["variable"].tolist() == ["키", "몸무게"]
+
+
+def test_a_terminal_gets_colour_but_gives_no_input():
+    line = f"dimred pca {WINE} --standardize"
+    assert "\x1b[1m" in on_a_terminal(line)[1]
+    assert on_a_terminal(line, NO_COLOR="1") == (0, shell(line).out)
+    code, shown = on_a_terminal("dimred pca")
+    assert code == 2 and "FILE" in shown
+
+
+def test_a_terminal_is_shown_control_codes_and_progress(long_file):
+    written("a.csv", "a,b,note\n1,2,\x1b[2J\n3,5,x\n")
+    assert "\x1b" not in on_a_terminal("dimred pca a.csv --scores -")[1]
+    slow = f"(cat {long_file}; sleep 1; tail -n +2 {long_file}) | dimred pca --k 1 --variance v.csv"
+    assert "Reading" in on_a_terminal(slow)[1]
+
+
+def test_help_version_and_completion():
+    assert shell("python -m dimred_cli --version").ok().out == f"dimred {dimred_cli.__version__}\n"
+    text = shell("dimred fa -h").ok().out
+    assert text.index("Examples:") < text.index("Method:") < text.index("Output:")
+    assert "select-k" in shell("dimred --help").ok().out
+    words = {"_DIMRED_COMPLETE": "complete_bash", "COMP_WORDS": "dimred fa --rotation pro", "COMP_CWORD": "3"}
+    assert shell("dimred", **words).ok().out == "promax\n"
+    shell("dimred pcaa").fails(2, "'pca'")
+
+
+@pytest.mark.parametrize(
+    ("line", "unwanted"),
+    [
+        ("dimred pca --help", {"numpy", "pyarrow", "pandas"}),
+        ("python -c 'import dimred_cli'", {"numpy", "pyarrow", "pandas", "typer"}),
+        (f"dimred pca {IRIS} --standardize", {"pandas", "scipy", "matplotlib", "pydantic"}),
+        (f"dimred fa {HOLZINGER} --out o", {"pandas", "scipy.stats", "scipy.optimize"}),
+    ],
+)
+def test_small_jobs_load_little(line, unwanted):
+    loaded = {entry.split("|")[-1].strip() for entry in shell(line, PYTHONPROFILEIMPORTTIME="1").ok().err.splitlines()}
+    assert "dimred_cli" in loaded and not loaded & unwanted

@@ -1,0 +1,122 @@
+"""Random tables in random layouts, cut at random, and input that is no table at all."""
+
+import csv
+import io
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from support import *
+
+import dimred_cli as dimred
+from dimred_cli.sources.text.parsing import TextPiece
+
+NOTES = st.text(st.sampled_from("ab 한,;\t\"\n'"), max_size=6).map(lambda text: f"n{text}.")
+
+
+@st.composite
+def saved_tables(draw):
+    rows, columns = draw(st.integers(4, 30)), draw(st.integers(2, 5))
+    data = (noise(rows, columns, draw(st.integers(0, 99))) * draw(st.sampled_from([1, 1e5]))).round(2)
+    delimiter = draw(st.sampled_from(",;\t|"))
+    marks = draw(st.sampled_from([",.", ".,", " ,"]))
+    number = draw(st.sampled_from(["{:.2f}", "{:,.2f}", "{:+.2f}", "{:.12e}"]))
+    notes, position = draw(st.lists(NOTES, min_size=rows, max_size=rows)), draw(st.integers(0, columns))
+    end = draw(st.sampled_from(["\n", "\r\n", "\r"]))
+    text = io.StringIO(newline="")
+    text.write(draw(st.sampled_from(["", "\ufeff", f"# a comment{end}", f"A title{end}{end}"])))
+    quoting = csv.QUOTE_ALL if end == "\r" else draw(st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
+    writer = csv.writer(text, delimiter=delimiter, lineterminator=end, quoting=quoting)
+    cells = data.map(lambda value: number.format(value).translate(str.maketrans(",.", marks)))
+    cells.insert(position, "note", notes)
+    for line, row in enumerate([list(cells), *cells.to_numpy()]):
+        writer.writerow(row)
+        text.write(end * (line > 0 and draw(st.integers(0, 9)) == 9))
+    return data, notes, text.getvalue()
+
+
+@given(saved_tables(), st.integers(1, 400))
+def test_any_layout_cut_anywhere_gives_the_same_numbers(saved, piece):
+    data, notes, text = saved
+    with small_pieces(piece):
+        rebuilt = dimred.pca(written("a.csv", text), k="all").tables["reconstruction"]
+    close(rebuilt[data.columns], data, 1e-6)
+    assert rebuilt["note"].tolist() == notes
+
+
+def test_a_stray_quote_before_a_quoted_line_break():
+    written("a.csv", 'a,b,what\n1,2,5" pipe\n3,5,"two\n7,8,lines"\n6,4,plain\n')
+    for piece in range(1, 45):
+        with small_pieces(piece):
+            assert dimred.pca("a.csv", k=1).tables["scores"]["what"].tolist() == ['5" pipe', "two\n7,8,lines", "plain"]
+
+
+def test_line_breaks_in_every_row_never_grow_a_piece(monkeypatch):
+    data, sizes, read = noise(300, 2).assign(note="a\nb"), [], TextPiece.read
+    monkeypatch.setattr(TextPiece, "read", lambda piece: sizes.append(piece.size) or read(piece))
+    with small_pieces(500):
+        close(dimred.pca(written("a.csv", data), k=2).tables["reconstruction"][["x1", "x2"]], data[["x1", "x2"]])
+    assert max(sizes) < 700
+
+
+CELLS = st.sampled_from(
+    ["1", "-2.5", "+3e2", ".5", "7."] * 9 + ["", "NA", '"4"', '""', " 5", "nan", "0x1", "1_0", '"', "\r", "N"]
+)
+LABELS = st.sampled_from(["a", '"b"', "한", "", "NA", '"NA"', "N"] * 3 + ['"c,d"', 'e"', '"f""g"', '"h\ni"', " "])
+
+
+@given(
+    st.lists(st.tuples(CELLS, LABELS, CELLS), min_size=1, max_size=6),
+    st.sampled_from(["\n", "\r\n"]),
+    st.sampled_from(["", "--columns y,x", "--keep-all"]),
+)
+def test_splitting_reads_what_the_csv_reader_does(rows, end, flags):
+    lines = ["x,g,y", *(f"{row % 5},{'ab'[row % 2]},{row * row % 7}.5" for row in range(8)), *map(",".join, rows), ""]
+    line = f"lda {written('a.csv', end.join(lines))} --target g --predictions - {flags}"
+    expected = cli(line)
+    with patch("dimred_cli.sources.text.parsing._WORTH_SPLITTING", 0):
+        assert cli(line) == expected
+
+
+FRAGMENTS = st.sampled_from(
+    [
+        *'0123456789,,,;;\t  \n\n\n\r"".-#eab%|\0',
+        "NA",
+        "\n1,2,3\n",
+        "\n4,6,5\n",
+        "x,y,z\n",
+        "Total",
+        "sep=",
+        "한",
+        "\ufeff",
+    ]
+)
+READING_FLAGS = [
+    "",
+    "",
+    "--no-header",
+    "--skip-rows 1",
+    "--skip-footer 1",
+    "--delimiter space",
+    "--decimal ,",
+    "--transpose",
+    "--matrix --n 9",
+]
+
+
+@given(st.lists(FRAGMENTS, max_size=50).map("".join), st.sampled_from(READING_FLAGS), st.integers(1, 60))
+def test_any_text_gives_a_result_or_a_message(text, flags, piece):
+    with small_pieces(piece):
+        outcome = cli(f"pca --k 1 --out out {flags}", written("a.csv", text))
+    if outcome.code:
+        outcome.fails(1)
+    else:
+        assert np.isfinite(read("out/variance.csv")["eigenvalue"]).all()
+
+
+@given(st.text(st.sampled_from("x123:,*?[]!@- \\"), max_size=8))
+def test_any_selection_gives_a_result_or_a_usage_error(selection):
+    try:
+        assert set(dimred.pca(noise(9, 3), columns=selection, k=1).model.variables) <= {"x1", "x2", "x3"}
+    except dimred.UsageError as error:
+        assert "--columns" in str(error)
