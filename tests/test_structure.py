@@ -7,7 +7,7 @@ from dimred_cli.analysis import choosing, correlations, intake
 from dimred_cli.core import options
 from dimred_cli.core.notices import WARNING_CODES
 from dimred_cli.sources import opening
-from dimred_cli.stats.discriminant import axes
+from dimred_cli.stats.discriminant import shrinkage
 from dimred_cli.stats.factor import extraction, rotation, scores
 
 
@@ -25,7 +25,7 @@ def source_of(folder):
         (options.ROTATIONS, rotation.ROTATIONS),
         (options.PROMAX_RECIPES, rotation.PROMAX_RECIPES),
         (options.SCORE_METHODS, scores.SCORE_METHODS),
-        (options.SHRINKAGE_TARGETS, axes.TARGETS),
+        (options.SHRINKAGE_TARGETS, shrinkage.TARGETS),
         (options.FA_RULES, choosing.RULES),
     ],
 )

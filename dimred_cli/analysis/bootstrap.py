@@ -14,11 +14,12 @@ from dimred_cli.core.errors import DataError
 from dimred_cli.core.options import FaOptions
 from dimred_cli.core.table import Table
 from dimred_cli.stats.factor.extraction import METHODS
-from dimred_cli.stats.factor.solution import matched
-from dimred_cli.stats.moments.covariance import inverse
+from dimred_cli.stats.factor.matching import matched
+from dimred_cli.stats.matrices import inverse
+from dimred_cli.stats.moments.hashing import row_hashes, text_hashes
 from dimred_cli.stats.moments.pairwise import ColumnMeans
 from dimred_cli.stats.moments.pooled import Moments
-from dimred_cli.stats.moments.rows import Rows, row_hashes, stacked, text_hashes
+from dimred_cli.stats.moments.rows import Rows, stacked
 from dimred_cli.system.resources import require_memory
 
 

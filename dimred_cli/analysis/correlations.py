@@ -13,7 +13,8 @@ from dimred_cli.core.limits import MAX_ORDINAL_VARIABLES
 from dimred_cli.core.words import counted, listing
 from dimred_cli.stats.correlation.polychoric import MOST_LEVELS, Levels, latent_correlations
 from dimred_cli.stats.correlation.ranks import spearman
-from dimred_cli.stats.moments.covariance import Covariance, smoothed
+from dimred_cli.stats.matrices import smoothed
+from dimred_cli.stats.moments.covariance import Covariance
 from dimred_cli.stats.moments.rows import Rows, stacked
 from dimred_cli.stats.moments.scatter import Scatter
 from dimred_cli.system.resources import require_memory

@@ -21,9 +21,11 @@ from dimred_cli.core.errors import DataError, Unavailable
 from dimred_cli.core.options import FitOptions, LdaOptions
 from dimred_cli.core.words import counted, named
 from dimred_cli.sources.base import Column, Source
+from dimred_cli.stats.failures import TooManyClasses
+from dimred_cli.stats.moments.hashing import text_hashes
 from dimred_cli.stats.moments.pairwise import ColumnMeans
-from dimred_cli.stats.moments.pooled import Moments, TooManyClasses, is_constant
-from dimred_cli.stats.moments.rows import Rows, text_hashes
+from dimred_cli.stats.moments.pooled import Moments, is_constant
+from dimred_cli.stats.moments.rows import Rows
 from dimred_cli.system.resources import require_memory
 
 VIEWS: dict[View, Callable[[Rows], Rows]] = {"plain": Rows.plain, "labelled": Rows.labelled}

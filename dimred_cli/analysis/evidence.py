@@ -1,5 +1,6 @@
 """What the rules for k look at, each computed once and only if some rule asks."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -77,6 +78,9 @@ class Evidence:
         if (key := (standardize, reduced)) not in self.noises:
             options = self.options
             self.noises[key] = noise_line(
-                self.covariance, standardize, reduced, options.draws, options.seed, self.engine
+                self.covariance, standardize, reduced, options.draws, options.seed, self._spread
             )
         return self.noises[key]
+
+    def _spread(self, work: Callable[[int], Array], items: range, bytes_each: float) -> Iterable[Array]:
+        return self.engine.map(work, items, "Drawing noise", len(items), bytes_each)

@@ -13,7 +13,7 @@ from dimred_cli.core.words import counted, listing, named
 from dimred_cli.stats.factor.count import FEWEST_VARIABLES
 from dimred_cli.stats.factor.extraction import LOWEST_UNIQUENESS, METHODS, Method, most_factors
 from dimred_cli.stats.factor.scores import GROUP_METHODS
-from dimred_cli.stats.moments.covariance import dependent_variables
+from dimred_cli.stats.matrices import dependent_variables
 from dimred_cli.system.resources import require_memory
 
 _FEWEST_ROWS, _ROWS_FOR_EACH_VARIABLE = 50, 5

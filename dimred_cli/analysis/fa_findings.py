@@ -12,18 +12,20 @@ from dimred_cli.analysis.matrices import Matrix
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.options import FaOptions
 from dimred_cli.core.table import Table, numbered, padded
-from dimred_cli.stats.factor.indices import Fit, fit_indices, residuals, sampling_adequacy
+from dimred_cli.stats.factor.groups import Groups
+from dimred_cli.stats.factor.indices import FitIndices, fit_indices, residuals, sampling_adequacy
 from dimred_cli.stats.factor.reliability import Scale, describe_scale
-from dimred_cli.stats.factor.rotation import Settings
+from dimred_cli.stats.factor.rotation import RotationSettings
 from dimred_cli.stats.factor.scores import SCORE_METHODS, determinacy
-from dimred_cli.stats.factor.solution import Groups, Solution, explained, solve
-from dimred_cli.stats.moments.covariance import Covariance, inverse
+from dimred_cli.stats.factor.solution import Solution, explained, solve
+from dimred_cli.stats.matrices import inverse
+from dimred_cli.stats.moments.covariance import Covariance
 
 
 def fit_factors(
     covariance: Covariance, k: int, options: FaOptions, by_name: Array, standardize: bool, restarts: bool = True
 ) -> Solution:
-    rotation = Settings(
+    rotation = RotationSettings(
         options.rotation,
         not options.no_normalize,
         options.starts,
@@ -62,7 +64,7 @@ class Findings:
         self.fit = self._indices(solution.unrotated, solution.uniquenesses)
         self.sphericity = self._indices(solution.unrotated[:, :0], np.ones(len(self.variables)))
 
-    def _indices(self, loadings: Array, uniquenesses: Array) -> Fit:
+    def _indices(self, loadings: Array, uniquenesses: Array) -> FitIndices:
         n, singular = self.matrix.covariance.n, self.evidence.is_singular
         return fit_indices(self.correlation, loadings, uniquenesses, n, singular)
 

@@ -7,17 +7,19 @@ import numpy as np
 
 from dimred_cli.analysis import spectrum_rules
 from dimred_cli.analysis.evidence import Answer, Evidence
-from dimred_cli.analysis.folds import merged
 from dimred_cli.analysis.heldout_rules import for_each_fold
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.words import counted
 from dimred_cli.stats.factor.count import supported_count
 from dimred_cli.stats.factor.extraction import METHODS, Extraction, most_factors
-from dimred_cli.stats.factor.indices import Fit, fit_indices
-from dimred_cli.stats.factor.rotation import Settings
-from dimred_cli.stats.factor.solution import matched, solve
-from dimred_cli.stats.moments.covariance import Covariance, inverse
+from dimred_cli.stats.factor.indices import FitIndices, fit_indices
+from dimred_cli.stats.factor.matching import matched
+from dimred_cli.stats.factor.rotation import RotationSettings
+from dimred_cli.stats.factor.solution import solve
+from dimred_cli.stats.matrices import inverse
+from dimred_cli.stats.moments.covariance import Covariance
+from dimred_cli.stats.moments.merging import merged
 from dimred_cli.stats.moments.pooled import Moments
 from dimred_cli.stats.spectrum.crossval import log_likelihood
 from dimred_cli.system.resources import require_memory
@@ -73,7 +75,7 @@ def _extract(correlation: Array, k: int, seed: int | None = None) -> Extraction:
     return METHODS["ml"].extract(correlation, np.ones(p), k, seed) if k else Extraction(np.empty((p, 0)), np.ones(p))
 
 
-def _fits(evidence: Evidence) -> list[Fit]:
+def _fits(evidence: Evidence) -> list[FitIndices]:
     """At k = 0, 1, 2..."""
     correlation = evidence.sorted_correlation
     if not evidence.fits:
@@ -88,7 +90,7 @@ def _fits(evidence: Evidence) -> list[Fit]:
     return [fit_indices(correlation, fit.loadings, fit.uniquenesses, n, False) for fit in evidence.fits.values()]
 
 
-def _index_curves(fits: Sequence[Fit]) -> dict[str, Array]:
+def _index_curves(fits: Sequence[FitIndices]) -> dict[str, Array]:
     return {name: np.array([getattr(fit, name) for fit in fits[1:]]) for name in _INDICES}
 
 
@@ -147,7 +149,7 @@ def stability(evidence: Evidence) -> Array:
     assert evidence.dataset
     count, parts = _most_tried(evidence), list(evidence.dataset.folds("plain")[1].values())
     halves = [_regular(merged(parts[first::2]), evidence.by_name).correlation for first in (0, 1)]
-    rotation, order = Settings(starts=3, seed=evidence.options.seed), np.arange(len(evidence.by_name))
+    rotation, order = RotationSettings(starts=3, seed=evidence.options.seed), np.arange(len(evidence.by_name))
 
     def congruence(at: int) -> float:
         patterns = (solve(half, at + 1, "ml", rotation, order, restarts=False).pattern for half in halves)

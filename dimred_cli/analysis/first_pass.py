@@ -8,11 +8,11 @@ from typing import Any
 from dimred_cli.analysis.census import Census, CensusTaker
 from dimred_cli.analysis.job import Job
 from dimred_cli.analysis.passes import Collector, Held, RowSet, Streamed, added
+from dimred_cli.analysis.room import require_room
 from dimred_cli.core.errors import DataError
 from dimred_cli.sources.blocks import Block
 from dimred_cli.sources.scanning import scan
 from dimred_cli.stats.moments.rows import Rows
-from dimred_cli.stats.moments.scatter import require_room
 from dimred_cli.system.resources import require_memory
 
 # So few values are kept, which spares later passes the reading.

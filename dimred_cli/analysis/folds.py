@@ -1,7 +1,6 @@
 """Which fold a row is in. That depends on the seed and the row's values or group, never on threads or pieces."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -9,8 +8,9 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.limits import MAX_REFITS
+from dimred_cli.stats.moments.hashing import row_hashes, scrambled
 from dimred_cli.stats.moments.pooled import Moments
-from dimred_cli.stats.moments.rows import Rows, row_hashes, scrambled
+from dimred_cli.stats.moments.rows import Rows
 
 # With more distinct rows or groups than this, hashing alone fills the folds evenly enough.
 _MOST_BALANCED = 5_000
@@ -126,19 +126,3 @@ class FoldMoments:
     def __add__(self, other: "FoldMoments") -> "FoldMoments":
         merged = {fold: self.parts[fold] + part if fold in self.parts else part for fold, part in other.parts.items()}
         return FoldMoments(self.parts | merged)
-
-
-def merged(parts: Sequence[Moments]) -> Moments:
-    half = len(parts) // 2
-    return merged(parts[:half]) + merged(parts[half:]) if half else parts[0]
-
-
-def training_sets(parts: Sequence[Moments], outside: Moments | None = None) -> Iterator[Moments]:
-    """For each part in turn, all the others. They are merged, since subtracting from the total would lose digits."""
-    if len(parts) == 1:
-        assert outside is not None
-        yield outside
-        return
-    first, second = parts[: len(parts) // 2], parts[len(parts) // 2 :]
-    for inside, rest in ((first, second), (second, first)):
-        yield from training_sets(inside, merged(rest) if outside is None else outside + merged(rest))

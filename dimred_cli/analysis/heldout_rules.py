@@ -8,13 +8,14 @@ import numpy as np
 
 from dimred_cli.analysis.dataset import Dataset
 from dimred_cli.analysis.evidence import Answer, Evidence
-from dimred_cli.analysis.folds import Folds, merged, training_sets
+from dimred_cli.analysis.folds import Folds
 from dimred_cli.analysis.labels import positions_in
 from dimred_cli.analysis.passes import viewing
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.words import counted, quoted
 from dimred_cli.engine.ordered import Engine
+from dimred_cli.stats.moments.merging import merged, training_sets
 from dimred_cli.stats.moments.pooled import Moments
 from dimred_cli.stats.moments.rows import Rows
 from dimred_cli.stats.spectrum import crossval
@@ -74,7 +75,8 @@ def target(evidence: Evidence) -> Answer:
         _check_outcome(dataset, merged(parts), name)
         work = partial(crossval.regression_errors, standardize=evidence.standardize, most=_most_tried(evidence, parts))
         errors, measure = _common(for_each_fold(evidence.engine, parts, work)), "mean squared error"
-    k, means, spreads = within_one_standard_error(errors, np.array([part.n for part in parts]))
+    curve = within_one_standard_error(errors, np.array([part.n for part in parts]))
+    k, means, spreads = curve.k, curve.means, curve.standard_errors
     reason = (
         f"the fewest components within one standard error of the best at predicting {name} ({measure} {means[k]:.4g})"
     )

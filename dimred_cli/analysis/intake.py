@@ -12,7 +12,8 @@ from dimred_cli.core.words import quoted
 from dimred_cli.sources.base import Request
 from dimred_cli.sources.blocks import Block
 from dimred_cli.sources.cells.numbers import NumberStyle
-from dimred_cli.stats.moments.rows import Rows, text_hashes
+from dimred_cli.stats.moments.hashing import text_hashes
+from dimred_cli.stats.moments.rows import Rows
 
 _LARGEST_WEIGHT = 1e15
 

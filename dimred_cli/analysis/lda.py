@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
+from dataclasses import astuple
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from dimred_cli.core.options import LdaOptions
 from dimred_cli.core.report import Section
 from dimred_cli.core.result import Result
 from dimred_cli.core.table import Table, numbered
-from dimred_cli.stats.discriminant.axes import univariate_tests, wilks_tests
+from dimred_cli.stats.discriminant.significance import univariate_tests, wilks_tests
 from dimred_cli.stats.moments.pooled import Moments
 from dimred_cli.stats.moments.scatter import Scatter
 
@@ -104,7 +105,7 @@ def _tables(
             ["class", "n", "prior", *model.axis_names], [classes, sizes, model.priors, *model.centroids.T]
         ),
         "univariate": lambda: Table(
-            ["variable", "wilks_lambda", "f", "p_value"], [variables, *univariate_tests(moments)]
+            ["variable", "wilks_lambda", "f", "p_value"], [variables, *astuple(univariate_tests(moments))]
         ),
         "within-scatter": lambda: square(moments.within),
         "between-scatter": lambda: square(Scatter.of_rows(moments.between_root)),
@@ -115,7 +116,7 @@ def _variance(moments: Moments, fit: Discriminant) -> Table:
     values = fit.eigenvalues
     tests: tuple[Array, ...] = (np.full(len(values), np.nan),) * 4
     if not fit.shrinkage:
-        tests = wilks_tests(values, moments.n, fit.dimensions, len(moments.labels))
+        tests = astuple(wilks_tests(values, moments.n, fit.dimensions, len(moments.labels)))
     return Table.of(
         component=numbered("LD", len(values)),
         eigenvalue=values,

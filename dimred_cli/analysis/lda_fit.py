@@ -14,7 +14,9 @@ from dimred_cli.core.options import LdaOptions, MatrixOptions
 from dimred_cli.core.table import numbered
 from dimred_cli.core.words import counted, named, quoted
 from dimred_cli.engine.ordered import Inline
-from dimred_cli.stats.discriminant.axes import Singular, discriminant_axes, structure, wilks_tests
+from dimred_cli.stats.discriminant.axes import discriminant_axes, structure
+from dimred_cli.stats.discriminant.significance import wilks_tests
+from dimred_cli.stats.discriminant.singular import Cause, Singular
 from dimred_cli.stats.moments.pooled import Moments
 from dimred_cli.stats.signs import largest_entry_signs, name_order
 from dimred_cli.stats.spectrum.rules import reaching
@@ -88,7 +90,7 @@ def _axes_to_keep(eigenvalues: Array, moments: Moments, options: LdaOptions, job
     if isinstance(request, float):
         k = reaching(eigenvalues.cumsum() / eigenvalues.sum(), request)
         return Answer("variance", k, f"the fewest axes that hold {100 * request:g}% of the separation")
-    rejected = wilks_tests(eigenvalues, moments.n, moments.size, classes)[3] < 0.05
+    rejected = wilks_tests(eigenvalues, moments.n, moments.size, classes).p_value < 0.05
     k = most if rejected.all() else int(rejected.argmin())
     if job and not k:
         job.warn("no-structure", "Wilks' test finds no separation at 5%. One axis was kept, which may be noise.")
@@ -101,20 +103,22 @@ def explained(error: Singular, moments: Moments, variables: Sequence[str] | None
     classes, first = len(moments.labels), quoted(names[0]) if names else ""
     without = "Use a lower --pca" if variables is None else f"Use --exclude {first}"
     causes = {
-        "no replicates": ("no class has two rows, so there is no spread within classes. Check --target, or add rows."),
-        "separator": (
+        Cause.NO_REPLICATES: (
+            "no class has two rows, so there is no spread within classes. Check --target, or add rows."
+        ),
+        Cause.SEPARATOR: (
             f"{named(names)} {'is' if len(names) == 1 else 'are'} constant within every class: a perfect "
             f"separator, such as a code for the class. {without}."
         ),
-        "too wide": (
+        Cause.TOO_WIDE: (
             f"there are {moments.size:,} variables, but {moments.rows:,} rows in {classes:,} classes can "
             f"support only {moments.rows - classes:,}. {_WIDE_REMEDY}"
         ),
-        "dependent": f"within classes, {named(names, 10)} are duplicates or combinations of each other. "
+        Cause.DEPENDENT: f"within classes, {named(names, 10)} are duplicates or combinations of each other. "
         f"{without}, or --shrinkage auto.",
-        "faint shrinkage": "the shrinkage is lost in rounding beside the spread of the variables. "
+        Cause.FAINT_SHRINKAGE: "the shrinkage is lost in rounding beside the spread of the variables. "
         "Use --shrinkage auto with --shrink-toward diagonal.",
-        "one row": f"some variable varies within classes through one row alone. {_WIDE_REMEDY}",
+        Cause.ONE_ROW: f"some variable varies within classes through one row alone. {_WIDE_REMEDY}",
     }
     start = "In a cross-validation fold the" if in_fold else "The"
     return DataError(f"{start} within-class scatter is singular: {causes[error.cause]}")

@@ -11,7 +11,7 @@ from dimred_cli.core.options import LdaOptions
 from dimred_cli.core.report import Grid, Part, Section, Styled, percents
 from dimred_cli.core.table import Table
 from dimred_cli.core.words import counted
-from dimred_cli.stats.discriminant.axes import TARGETS
+from dimred_cli.stats.discriminant.shrinkage import TARGETS
 
 Tables = Mapping[str, Callable[[], Table]]
 

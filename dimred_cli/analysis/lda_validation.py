@@ -15,7 +15,9 @@ from dimred_cli.analysis.scoring import HeldOut
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.options import LdaOptions
-from dimred_cli.stats.discriminant.axes import LeaveOneOut, Singular, separators
+from dimred_cli.stats.discriminant.axes import separators
+from dimred_cli.stats.discriminant.classifying import LeaveOneOut
+from dimred_cli.stats.discriminant.singular import Cause, Singular
 from dimred_cli.stats.moments.pooled import Moments
 from dimred_cli.stats.moments.rows import Rows
 from dimred_cli.system.resources import require_memory
@@ -62,7 +64,7 @@ def held_out(dataset: Dataset, moments: Moments, model: LdaModel, options: LdaOp
     every_axis = options.k == "all" or options.k == min(moments.size, len(model.classes) - 1)
     if options.cv == "loo" and every_axis and not (options.shrinkage or options.pca or options.cv_group):
         if moments.size >= moments.rows - len(model.classes):
-            raise explained(Singular("too wide"), replace(moments, rows=moments.rows - 1), None, in_fold=True)
+            raise explained(Singular(Cause.TOO_WIDE), replace(moments, rows=moments.rows - 1), None, in_fold=True)
         priors = None if options.priors == "proportional" else model.priors
         return _Updated(LeaveOneOut.of(moments, priors), moments), "leave-one-out"
     folds, parts = dataset.folds("labelled")

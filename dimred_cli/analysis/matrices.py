@@ -13,6 +13,7 @@ from dimred_cli.analysis.description import data_parts, data_sentence, layout_no
 from dimred_cli.analysis.job import Job
 from dimred_cli.analysis.passes import Held
 from dimred_cli.analysis.published import read_matrix
+from dimred_cli.analysis.room import require_room
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.options import MatrixOptions
@@ -21,7 +22,7 @@ from dimred_cli.core.words import counted, quoted
 from dimred_cli.stats.moments.covariance import Covariance
 from dimred_cli.stats.moments.pairwise import PairSums
 from dimred_cli.stats.moments.rows import Rows, stacked
-from dimred_cli.stats.moments.scatter import Scatter, require_room
+from dimred_cli.stats.moments.scatter import Scatter
 from dimred_cli.stats.signs import name_order
 from dimred_cli.system.resources import require_memory
 

@@ -10,7 +10,7 @@ from dimred_cli.analysis.intake import TRANSFORMS
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import strings, to_arrow
 from dimred_cli.core.table import Table, numbered
-from dimred_cli.stats.discriminant.axes import posteriors, relative_distances
+from dimred_cli.stats.discriminant.classifying import posteriors, relative_distances
 from dimred_cli.stats.spectrum import outliers
 
 

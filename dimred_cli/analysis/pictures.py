@@ -14,7 +14,7 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.figures import Figure, HeatMap, OutlierMap, Points, Projection
 from dimred_cli.core.words import counted
-from dimred_cli.stats.factor.solution import Groups
+from dimred_cli.stats.factor.groups import Groups
 
 _MOST_ARROWS = 15
 _MOST_HEAT_ROWS, _MOST_HEAT_COLUMNS = 50, 15

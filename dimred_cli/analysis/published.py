@@ -5,6 +5,7 @@ from unicodedata import normalize
 import numpy as np
 
 from dimred_cli.analysis.job import Job
+from dimred_cli.analysis.room import require_room
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import as_text
 from dimred_cli.core.errors import DataError
@@ -16,7 +17,6 @@ from dimred_cli.sources.base import Request, Source
 from dimred_cli.sources.blocks import Block
 from dimred_cli.sources.scanning import scan
 from dimred_cli.sources.selection import Selector
-from dimred_cli.stats.moments.scatter import require_room
 
 
 def read_matrix(job: Job[MatrixOptions]) -> tuple[list[str], Array]:

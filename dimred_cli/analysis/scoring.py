@@ -24,7 +24,8 @@ from dimred_cli.core.table import Table, renamed_apart
 from dimred_cli.sources.base import Source
 from dimred_cli.sources.blocks import Block
 from dimred_cli.sources.typed.tables import carried_as
-from dimred_cli.stats.moments.rows import Rows, row_hashes, scrambled
+from dimred_cli.stats.moments.hashing import row_hashes, scrambled
+from dimred_cli.stats.moments.rows import Rows
 
 _LARGEST_SCORE = 1e150
 

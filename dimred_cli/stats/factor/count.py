@@ -6,34 +6,42 @@ from math import inf, log
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.stats.factor.rotation import Settings
-from dimred_cli.stats.factor.solution import Groups, Solution, solve
+from dimred_cli.stats.factor.groups import Groups
+from dimred_cli.stats.factor.rotation import RotationSettings
+from dimred_cli.stats.factor.solution import Solution, solve
 
 FEWEST_VARIABLES = 3
-_CLEAR_LOADING, _SALIENT_LOADING, _FAINT_LOADING = 0.4, 0.3, 0.15
+_CLEAR_LOADING = 0.4
+_SALIENT_LOADING = 0.3
+_FAINT_LOADING = 0.15
 _SHARE_OF_UNIQUE = 0.08
 # Two factors closer than this are usually one, split by a minor influence.
 _HIGHEST_CORRELATION = 0.75
 # Parallel analysis misses correlated factors in small samples. With many variables it seldom does, and fits are slow.
-_BEYOND_PARALLEL, _FEW_VARIABLES = 2, 100
-_FOR_A_PARAMETER, _FOR_A_CHOICE = 2.5, 0.5
-# As a ratio of the deviance to its degrees of freedom.
+_BEYOND_PARALLEL = 2
+_FEW_VARIABLES = 100
+_FOR_A_PARAMETER = 2.5
+_FOR_A_CHOICE = 0.5
+# Misfit is the ratio of the deviance to its degrees of freedom.
 _HIGHEST_MISFIT = 1.3
-_STEPS, _STEPS_WITH_MOVES = 30, range(4, 20)
+_STEPS = 30
+_STEPS_WITH_MOVES = range(4, 20)
 
 
 @dataclass(frozen=True)
 class _Clusters:
     """A model in which each variable loads on one factor. Having few parameters, it can find weak factors."""
 
-    pattern: Array
-    phi: Array
+    pattern: Array  # p × k
+    phi: Array  # k × k
 
     @classmethod
     def near(cls, correlation: Array, solution: Solution) -> "_Clusters":
-        """Alternating least squares on the correlations, moving one ill-placed variable at a time."""
-        (p, k), rows = solution.pattern.shape, np.arange(len(correlation))
-        shared, homes = correlation - np.eye(p), np.abs(solution.pattern).argmax(axis=1)
+        """Return the model that alternating least squares reaches, moving one ill-placed variable at a time."""
+        p, k = solution.pattern.shape
+        rows = np.arange(p)
+        shared = correlation - np.eye(p)
+        homes = np.abs(solution.pattern).argmax(axis=1)
         loadings = solution.structure[rows, homes]
         for step in range(_STEPS):
             pattern = np.eye(k)[homes] * loadings[:, None]
@@ -45,9 +53,11 @@ class _Clusters:
             best = shared @ structure / spreads
             gains = best**2 * spreads
             mover = (gains.max(axis=1) - gains[rows, homes]).argmax()
-            if step in _STEPS_WITH_MOVES and (home := gains[mover].argmax()) != homes[mover]:
-                homes[mover], loadings[mover] = home, best[mover, home]
-            # Half steps, since all loadings move at once.
+            home = gains[mover].argmax()
+            if step in _STEPS_WITH_MOVES and home != homes[mover]:
+                homes[mover] = home
+                loadings[mover] = best[mover, home]
+            # The steps are halved, since all loadings move at once.
             loadings = ((loadings + best[rows, homes]) / 2).clip(-0.97, 0.97)
         return cls(np.eye(k)[homes] * loadings[:, None], phi)
 
@@ -67,7 +77,7 @@ class _Clusters:
         return _FOR_A_PARAMETER * self.parameters + _FOR_A_CHOICE * p * log(k)
 
     def discrepancy(self, correlation: Array) -> float:
-        """Less that of no factors, which leaves it defined for a singular matrix."""
+        """Return the likelihood discrepancy less that of no factors, which is defined even for a singular matrix."""
         implied = self.pattern @ self.phi @ self.pattern.T
         np.fill_diagonal(implied, 1)
         values, vectors = np.linalg.eigh(implied)
@@ -81,23 +91,26 @@ def _has_enough_variables(pattern: Array, cutoff: float) -> bool:
 
 
 def _is_clear(solution: Solution) -> bool:
-    """Each factor has strong variables of its own, or shares salient ones and is too large to be a minor influence."""
+    """Return whether each factor has strong variables of its own, or has salient ones and is too large to be minor."""
     salient = np.count_nonzero(np.abs(solution.pattern) >= _SALIENT_LOADING, axis=0).min() >= FEWEST_VARIABLES
     large = (solution.unrotated**2).sum(axis=0).min() >= _SHARE_OF_UNIQUE * solution.uniquenesses.sum()
     return _has_enough_variables(solution.pattern, _CLEAR_LOADING) or bool(salient and large)
 
 
 def supported_count(correlation: Array, above_noise: int, most: int, n: float, seed: int) -> int:
-    """Steps down to the first k whose oblique factors are all clear, and takes the best cluster model on the way."""
-    p, costs = len(correlation), {}
-    rows, null_discrepancy = max(n - 1 - (2 * p + 5) / 6, n / 2), -np.linalg.slogdet(correlation)[1]
-    start = min(above_noise + _BEYOND_PARALLEL * (p <= _FEW_VARIABLES), most, p // FEWEST_VARIABLES)
-    for k in range(start, 0, -1):
-        rotation = Settings("oblimin", starts=5, seed=seed)
+    """Return the k of the best cluster model met in stepping down to the first k whose factors are all clear."""
+    p = len(correlation)
+    corrected_n = max(n - 1 - (2 * p + 5) / 6, n / 2)
+    null_discrepancy = -np.linalg.slogdet(correlation).logabsdet
+    rotation = RotationSettings("oblimin", starts=5, seed=seed)
+    highest = above_noise + _BEYOND_PARALLEL if p <= _FEW_VARIABLES else above_noise
+    costs = {}
+    for k in range(min(highest, most, p // FEWEST_VARIABLES), 0, -1):
         solution = solve(correlation, k, "minres", rotation, np.arange(p), restarts=False)
         clusters = _Clusters.near(correlation, solution)
-        deviance, freedom = rows * clusters.discrepancy(correlation), max(1, p * (p - 1) / 2 - clusters.parameters)
-        fits = deviance + rows * null_discrepancy <= _HIGHEST_MISFIT * freedom
+        deviance = corrected_n * clusters.discrepancy(correlation)
+        freedom = max(1, p * (p - 1) / 2 - clusters.parameters)
+        fits = deviance + corrected_n * null_discrepancy <= _HIGHEST_MISFIT * freedom
         clear = k <= above_noise and _is_clear(solution)
         # Where variables load on several factors, any further cluster helps a little, and proves nothing.
         if clear or (clusters.is_plausible and (fits or k <= above_noise)):
@@ -105,5 +118,6 @@ def supported_count(correlation: Array, above_noise: int, most: int, n: float, s
         if clear:
             break
     else:
+        # No k was clear, so having no factors competes too.
         costs[0] = 0
-    return min(sorted(costs), key=costs.__getitem__)
+    return min(sorted(costs), key=lambda k: costs[k])

@@ -1,4 +1,4 @@
-"""Rotation criteria. Each takes a stack of loading matrices and gives their values, to minimise, and gradients."""
+"""Rotation criteria. Each takes a stack of p × k loadings, and returns their values, to minimise, and gradients."""
 
 from collections.abc import Callable
 
@@ -10,8 +10,9 @@ Criterion = Callable[[Array], tuple[Array, Array]]
 
 
 def _crawford_ferguson(loadings: Array, kappa: float) -> tuple[Array, Array]:
-    squares = loadings * loadings
+    """Return Σ λ²·((1 − κ)·its row's other squares + κ·its column's other squares)/4 (Crawford and Ferguson 1970)."""
     p, k = loadings.shape[-2:]
+    squares = loadings * loadings
     rivals = squares @ ((1 - kappa) * np.ones((k, k)) - np.eye(k))
     rivals += kappa * (np.ones((1, p)) @ squares)
     gradient = loadings * rivals
@@ -19,25 +20,30 @@ def _crawford_ferguson(loadings: Array, kappa: float) -> tuple[Array, Array]:
 
 
 def quartic(loadings: Array) -> tuple[Array, Array]:
-    """Quartimax when orthogonal; direct oblimin with γ = 0 when oblique."""
-    return _crawford_ferguson(loadings, 0)
+    """Return quartimax when orthogonal, and direct oblimin with γ = 0 when oblique (Jennrich and Sampson 1966)."""
+    return _crawford_ferguson(loadings, kappa=0)
 
 
 def varimax(loadings: Array) -> tuple[Array, Array]:
-    return _crawford_ferguson(loadings, 1 / loadings.shape[-2])
+    """Return the criterion whose orthogonal minimum is Kaiser's (1958) varimax."""
+    p = loadings.shape[-2]
+    return _crawford_ferguson(loadings, kappa=1 / p)
 
 
 def equamax(loadings: Array) -> tuple[Array, Array]:
     p, k = loadings.shape[-2:]
-    return _crawford_ferguson(loadings, k / (2 * p))
+    return _crawford_ferguson(loadings, kappa=k / (2 * p))
 
 
 def parsimax(loadings: Array) -> tuple[Array, Array]:
     p, k = loadings.shape[-2:]
-    return _crawford_ferguson(loadings, (k - 1) / (p + k - 2))
+    return _crawford_ferguson(loadings, kappa=(k - 1) / (p + k - 2))
 
 
 def geomin(loadings: Array) -> tuple[Array, Array]:
+    """Return the sum over rows of the geometric mean of λ² + 0.01 (Yates 1987; Browne 2001)."""
+    k = loadings.shape[-1]
     padded = loadings**2 + 0.01
     geometric_means = np.exp(np.log(padded).mean(axis=-1, keepdims=True))
-    return geometric_means.sum(axis=(-2, -1)), 2 / loadings.shape[-1] * loadings / padded * geometric_means
+    gradient = 2 / k * loadings / padded * geometric_means
+    return geometric_means.sum(axis=(-2, -1)), gradient

@@ -7,88 +7,131 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.stats.factor.extraction import degrees_of_freedom
-from dimred_cli.stats.moments.covariance import inverse
+from dimred_cli.stats.matrices import inverse
+from dimred_cli.stats.normal import normal_cdf
 
 
 @dataclass(frozen=True)
-class Fit:
-    chi2: float
-    df: int | None
-    p_value: float
-    rmsea: float
-    rmsea_low: float
-    rmsea_high: float
-    tli: float
-    cfi: float
-    bic: float
-    rmsr: float
+class FitIndices:
+    chi2: float = nan
+    # It is None for a model with more parameters than there are correlations.
+    df: int | None = None
+    p_value: float = nan
+    rmsea: float = nan
+    # These bound a 90% interval.
+    rmsea_low: float = nan
+    rmsea_high: float = nan
+    tli: float = nan
+    cfi: float = nan
+    bic: float = nan
+    rmsr: float = nan
 
 
 def residuals(correlation: Array, loadings: Array) -> Array:
+    """Return R − ΛΛ′ for unrotated loadings, with zeros on the diagonal."""
     matrix = correlation - loadings @ loadings.T
     np.fill_diagonal(matrix, 0)
     return matrix
 
 
 def chi2_tail(chi2: float, df: float) -> float:
+    """Return the share of the χ² distribution above this value."""
     from scipy.special import chdtrc
 
     return float(chdtrc(df, chi2)) if df > 0 else nan
 
 
-def _chi2(correlation: Array, implied: Array, n: float, k: int) -> float:
-    p = len(correlation)
-    rows = n - 1 - (2 * p + 5) / 6 - 2 * k / 3
-    if rows <= 0 or (precision := inverse(implied)) is None:
-        return nan
-    ratio = np.linalg.slogdet(implied)[1] - np.linalg.slogdet(correlation)[1]
-    return float(rows * max(0, ratio + (precision * correlation).sum() - p))
+def fit_indices(correlation: Array, loadings: Array, uniquenesses: Array, n: float, singular: bool) -> FitIndices:
+    """Return the fit of p × k unrotated loadings. With k = 0, χ² is Bartlett's test of sphericity.
 
-
-def fit_indices(correlation: Array, loadings: Array, uniquenesses: Array, n: float, singular: bool) -> Fit:
-    """With no loadings this is Bartlett's test of sphericity."""
+    RMSEA is √((χ² − df)/(df·(n − 1))) (Steiger and Lind 1980). TLI (Tucker and Lewis 1973) and CFI (Bentler 1990) are
+    the shares of the misfit of no factors that the model removes, measured by χ²/df − 1 and by χ² − df.
+    """
     p, k = loadings.shape
-    df, null_df = degrees_of_freedom(p, k), degrees_of_freedom(p, 0)
-    rmsr = sqrt((residuals(correlation, loadings) ** 2).sum() / (2 * null_df)) if null_df else nan
-    chi2 = nan if singular or df < 0 else _chi2(correlation, loadings @ loadings.T + np.diag(uniquenesses), n, k)
+    df = degrees_of_freedom(p, k)
+    null_df = degrees_of_freedom(p, 0)
+    rmsr = sqrt((residuals(correlation, loadings) ** 2).sum() / (2 * null_df)) if null_df > 0 else nan
+    if df < 0:
+        return FitIndices(rmsr=rmsr)
+    chi2 = nan if singular else _chi2(correlation, loadings @ loadings.T + np.diag(uniquenesses), n, k)
     if isnan(chi2):
-        return Fit(nan, df if df >= 0 else None, nan, nan, nan, nan, nan, nan, nan, rmsr)
-    null = _chi2(correlation, np.eye(p), n, 0) if k else chi2
-    excess, null_excess = max(chi2 - df, 0), max(null - null_df, chi2 - df, 0)
+        return FitIndices(df=df, rmsr=rmsr)
+
+    null_chi2 = _chi2(correlation, np.eye(p), n, 0) if k > 0 else chi2
+    excess = max(chi2 - df, 0)
+    null_excess = max(null_chi2 - null_df, chi2 - df, 0)
     cfi = 1 - excess / null_excess if null_excess > 0 else nan
-    if not df:
-        return Fit(chi2, 0, nan, nan, nan, nan, nan, cfi, chi2, rmsr)
-    rmsea, low, high = (
-        sqrt(shift / (df * (n - 1)))
-        for shift in (excess, _noncentrality(chi2, df, 0.95), _noncentrality(chi2, df, 0.05))
+    if df == 0:
+        return FitIndices(chi2=chi2, df=0, cfi=cfi, bic=chi2, rmsr=rmsr)
+
+    def as_rmsea(noncentrality: float) -> float:
+        return sqrt(noncentrality / (df * (n - 1)))
+
+    null_ratio = null_chi2 / null_df
+    return FitIndices(
+        chi2=chi2,
+        df=df,
+        p_value=chi2_tail(chi2, df),
+        rmsea=as_rmsea(excess),
+        rmsea_low=as_rmsea(_noncentrality(chi2, df, below=0.95)),
+        rmsea_high=as_rmsea(_noncentrality(chi2, df, below=0.05)),
+        tli=(null_ratio - chi2 / df) / (null_ratio - 1) if null_chi2 != null_df else nan,
+        cfi=cfi,
+        bic=chi2 - df * log(n),
+        rmsr=rmsr,
     )
-    tli = (null / null_df - chi2 / df) / (null / null_df - 1) if null != null_df else nan
-    return Fit(chi2, df, chi2_tail(chi2, df), rmsea, low, high, tli, cfi, chi2 - df * log(n), rmsr)
+
+
+def _chi2(correlation: Array, implied: Array, n: float, k: int) -> float:
+    """Return the likelihood discrepancy times Bartlett's (1950) corrected number of rows."""
+    p = len(correlation)
+    corrected_n = n - 1 - (2 * p + 5) / 6 - 2 * k / 3
+    if corrected_n <= 0:
+        return nan
+    precision = inverse(implied)
+    if precision is None:
+        return nan
+    log_ratio = np.linalg.slogdet(implied).logabsdet - np.linalg.slogdet(correlation).logabsdet
+    discrepancy = log_ratio + (precision * correlation).sum() - p
+    return float(corrected_n * max(0, discrepancy))
 
 
 def _noncentrality(chi2: float, df: int, below: float) -> float:
-    """The noncentrality at which this share of the distribution lies below chi2."""
-    from scipy.special import chndtr, ndtr
+    """Return the noncentrality at which this share of the distribution lies below chi2, by bisection."""
+    from scipy.special import chndtr
 
     def share(shift: float) -> float:
-        # So far out the distribution is normal, and its series is slow.
-        return ndtr((chi2 - df - shift) / sqrt(2 * df + 4 * shift)) if chi2 > 1e6 else chndtr(chi2, df, shift)
+        if chi2 > 1e6:
+            # So far out the distribution is normal, and its series is slow.
+            return float(normal_cdf((chi2 - df - shift) / sqrt(2 * df + 4 * shift)))
+        return chndtr(chi2, df, shift)
 
-    low, high = 0.0, chi2 + 10 * sqrt(chi2) + 20
     if share(0) <= below:
         return 0.0
+    low = 0.0
+    high = chi2 + 10 * sqrt(chi2) + 20
     for _ in range(50):
         middle = (low + high) / 2
-        low, high = (middle, high) if share(middle) > below else (low, middle)
+        if share(middle) > below:
+            low = middle
+        else:
+            high = middle
     return low
 
 
 def sampling_adequacy(correlation: Array, precision: Array | None) -> tuple[float, Array]:
-    """Kaiser, Meyer and Olkin's measure, overall and for each variable."""
+    """Return the Kaiser–Meyer–Olkin measure, overall and for each variable (Kaiser and Rice 1974).
+
+    It is Σ r²/(Σ r² + Σ q²) off the diagonal, for the partial correlations q. `precision` is R⁻¹, if there is one.
+    """
+    p = len(correlation)
     if precision is None:
-        return nan, np.full(len(correlation), nan)
-    scale, off_diagonal = np.sqrt(np.diag(precision)), 1 - np.eye(len(correlation))
+        return nan, np.full(p, nan)
+    scale = np.sqrt(np.diag(precision))
+    partials = precision / np.outer(scale, scale)
+    off_diagonal = 1 - np.eye(p)
     shared = (correlation**2 * off_diagonal).sum(axis=1)
-    total = shared + ((precision / np.outer(scale, scale)) ** 2 * off_diagonal).sum(axis=1)
-    each = np.divide(shared, total, out=np.full(len(total), nan), where=total > 1e-24)
-    return float(shared.sum() / total.sum()) if total.sum() > 1e-24 else nan, each
+    total = shared + (partials**2 * off_diagonal).sum(axis=1)
+    overall = float(shared.sum() / total.sum()) if total.sum() > 1e-24 else nan
+    each = np.divide(shared, total, out=np.full(p, nan), where=total > 1e-24)
+    return overall, each

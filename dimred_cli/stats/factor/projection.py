@@ -1,4 +1,7 @@
-"""Gradient projection (Jennrich 2001, 2002), run on all starting rotations at once."""
+"""Gradient projection (Jennrich 2001, 2002), run on all starting rotations at once.
+
+A turn T is a k × k matrix. It is admissible if orthogonal or, for oblique factors, if its columns have length 1.
+"""
 
 from dataclasses import dataclass
 
@@ -8,21 +11,27 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.stats.factor.criteria import Criterion
 
 _MAX_TRIALS = 5_000
-# Enough to tell the starts' optima apart; only the best is then taken to the finer tolerance.
-_COARSE, _FINE, _ACCEPTABLE = 1e-4, 1e-10, 1e-6
+# This is enough to tell the starts' optima apart; only the best is then taken to the fine tolerance.
+_COARSE = 1e-4
+_FINE = 1e-10
+_ACCEPTABLE = 1e-6
+_LOADINGS_AT_ONCE = 500_000
 
 
 @dataclass(frozen=True)
 class Problem:
-    loadings: Array
+    loadings: Array  # p × k
     criterion: Criterion
     oblique: bool
 
     def rotated(self, turns: Array) -> Array:
-        return self.loadings @ (np.linalg.inv(turns).mT if self.oblique else turns)
+        """Return ΛT for each turn, or Λ(T′)⁻¹ if oblique."""
+        if self.oblique:
+            return self.loadings @ np.linalg.inv(turns).mT
+        return self.loadings @ turns
 
     def evaluate(self, turns: Array) -> tuple[Array, Array]:
-        """The criterion, and its gradient along the admissible rotations."""
+        """Return the criterion at each turn, and its gradient along the admissible turns."""
         rotated = self.rotated(turns)
         values, gradients = self.criterion(rotated)
         if self.oblique:
@@ -38,40 +47,62 @@ class Problem:
         return left @ right
 
 
+@dataclass(frozen=True)
+class _Optima:
+    turns: Array  # starts × k × k
+    values: Array  # starts
+    slopes: Array  # starts: each gradient's length, relative to the size of the loadings
+
+
 def best_rotation(problem: Problem, starts: int, seed: int) -> tuple[Array, bool]:
-    """The best rotation matrix from the identity and some random starts, and whether it converged."""
+    """Return the best turn that is reached from the identity and some random starts, and whether it converged."""
     p, k = problem.loadings.shape
-    random = np.linalg.qr(np.random.default_rng(seed).standard_normal((starts, k, k)))[0]
-    turns = np.concatenate([np.eye(k)[None], random])
-    batches = np.array_split(turns, min(len(turns), 1 + len(turns) * p * k // 500_000))
-    turns, values, _ = map(np.concatenate, zip(*(_descend(problem, batch, _COARSE) for batch in batches)))
-    turns, _, slopes = _descend(problem, turns[[values.argmin()]], _FINE)
-    return turns[0], bool(slopes[0] < _ACCEPTABLE)
+    random_turns = np.linalg.qr(np.random.default_rng(seed).standard_normal((starts, k, k))).Q
+    turns = np.concatenate([np.eye(k)[None], random_turns])
+    batches = min(len(turns), 1 + len(turns) * p * k // _LOADINGS_AT_ONCE)
+    coarse = [_descend(problem, batch, _COARSE) for batch in np.array_split(turns, batches)]
+    turns = np.concatenate([optima.turns for optima in coarse])
+    values = np.concatenate([optima.values for optima in coarse])
+    fine = _descend(problem, turns[[values.argmin()]], _FINE)
+    return fine.turns[0], bool(fine.slopes[0] < _ACCEPTABLE)
 
 
 def _inner(first: Array, second: Array) -> Array:
     return (first * second).sum(axis=(-2, -1))
 
 
-def _descend(problem: Problem, turns: Array, tolerance: float) -> tuple[Array, Array, Array]:
+def _descend(problem: Problem, turns: Array, tolerance: float) -> _Optima:
+    """Return the local optimum below each turn, by stepping down the gradient and back to the admissible turns.
+
+    The steps are Barzilai and Borwein's (1988), and need only beat a running average (Zhang and Hager 2004).
+    """
     turns = turns.copy()
     values, gradients = problem.evaluate(turns)
-    size = max(float(((problem.loadings**2).sum(axis=1) ** 2).sum()), 1e-300)
-    steps, ceilings = np.full(len(turns), 1 / size), values.copy()
+    communalities = (problem.loadings**2).sum(axis=1)
+    size = max(float((communalities**2).sum()), 1e-300)
+    steps = np.full(len(turns), 1 / size)
+    ceilings = values.copy()
     for _ in range(_MAX_TRIALS):
         slopes = np.sqrt(_inner(gradients, gradients))
-        if not len(live := np.flatnonzero((slopes > tolerance * size) & (steps * slopes > 1e-15))):
+        live = np.flatnonzero((slopes > tolerance * size) & (steps * slopes > 1e-15))
+        if len(live) == 0:
             break
         step = np.minimum(steps[live], 0.5 / slopes[live])
         trials = problem.nearest_admissible(turns[live] - step[:, None, None] * gradients[live])
         new_values, new_gradients = problem.evaluate(trials)
-        # Steps are Barzilai and Borwein's, which need only beat a running average (Zhang and Hager 2004).
-        better = new_values <= ceilings[live] - 1e-4 * step * slopes[live] ** 2 + 1e-14 * np.abs(values[live])
-        moved, bent = trials - turns[live], new_gradients - gradients[live]
+        least_gain = 1e-4 * step * slopes[live] ** 2
+        rounding = 1e-14 * np.abs(values[live])
+        better = new_values <= ceilings[live] - least_gain + rounding
+
+        moved = trials - turns[live]
+        bent = new_gradients - gradients[live]
         curvature = _inner(moved, bent)
         secant = np.where(curvature > 0, curvature / _inner(bent, bent).clip(1e-300), 2 * step)
         steps[live] = np.where(better, secant, step / 4)
+
         taken = live[better]
-        turns[taken], values[taken], gradients[taken] = (trials[better], new_values[better], new_gradients[better])
+        turns[taken] = trials[better]
+        values[taken] = new_values[better]
+        gradients[taken] = new_gradients[better]
         ceilings[taken] = 0.7 * ceilings[taken] + 0.3 * values[taken]
-    return turns, values, np.sqrt(_inner(gradients, gradients)) / size
+    return _Optima(turns, values, np.sqrt(_inner(gradients, gradients)) / size)

@@ -1,4 +1,4 @@
-"""The internal consistency of a group of items, with the reversed ones turned."""
+"""The internal consistency of a group of m items, with the reversed ones turned."""
 
 from dataclasses import dataclass
 from math import nan
@@ -13,32 +13,38 @@ class Scale:
     alpha: float
     standardized_alpha: float
     omega: float
-    # Each item's correlation with the sum of the others.
-    item_total: Array
-    alpha_if_dropped: Array
-
-
-def _alpha(items: int, item_variance: Array, total_variance: Array) -> Array:
-    defined = total_variance > 1e-12 * item_variance
-    if items < 2:
-        return np.full(np.shape(defined), nan)
-    return np.where(defined, items / (items - 1) * (1 - item_variance / np.where(defined, total_variance, 1)), nan)
+    item_total: Array  # m: each item's correlation with the sum of the others
+    alpha_if_dropped: Array  # m
 
 
 def describe_scale(covariance: Array, loadings: Array, uniquenesses: Array) -> Scale:
+    """Return the reliability of the items' sum, from their m × m covariances and their loadings on one factor.
+
+    Omega is (Σ|λ|)²/((Σ|λ|)² + Σψ) (McDonald 1999). A single item has no reliability, so all is then NaN.
+    """
     items = len(loadings)
     if items < 2:
         return Scale(nan, nan, nan, np.full(items, nan), np.full(items, nan))
     turned = covariance * np.outer(np.sign(loadings), np.sign(loadings))
-    variances, total = np.diag(turned), turned.sum()
+    variances = np.diag(turned)
     deviations = np.sqrt(variances)
+    correlation = turned / np.outer(deviations, deviations)
+    total_variance = turned.sum()
     with_rest = turned.sum(axis=1) - variances
-    rest = total - 2 * with_rest - variances
+    rest_variances = total_variance - 2 * with_rest - variances
     common = np.abs(loadings).sum() ** 2
     return Scale(
-        float(_alpha(items, variances.sum(), total)),
-        float(_alpha(items, np.array(items), (turned / np.outer(deviations, deviations)).sum())),
-        float(common / (common + uniquenesses.sum())),
-        with_rest / deviations / np.sqrt(np.where(rest > 0, rest, nan)),
-        _alpha(items - 1, variances.sum() - variances, rest),
+        alpha=float(_alpha(items, variances.sum(), total_variance)),
+        standardized_alpha=float(_alpha(items, np.array(items), correlation.sum())),
+        omega=float(common / (common + uniquenesses.sum())),
+        item_total=with_rest / deviations / np.sqrt(np.where(rest_variances > 0, rest_variances, nan)),
+        alpha_if_dropped=_alpha(items - 1, variances.sum() - variances, rest_variances),
     )
+
+
+def _alpha(items: int, item_variance: Array, total_variance: Array) -> Array:
+    """Return Cronbach's (1951) m/(m − 1)·(1 − Σ item variances/variance of the sum), or NaN if the sum is constant."""
+    if items < 2:
+        return np.full(np.shape(total_variance), nan)
+    divisor = np.where(total_variance > 1e-12 * item_variance, total_variance, nan)
+    return items / (items - 1) * (1 - item_variance / divisor)

@@ -7,14 +7,15 @@ from functools import partial
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.errors import Unavailable
 from dimred_cli.stats.factor import criteria
 from dimred_cli.stats.factor.projection import Problem, best_rotation
+from dimred_cli.stats.failures import CollapsedFactors
 
 
 @dataclass(frozen=True)
-class Settings:
+class RotationSettings:
     name: str = "varimax"
+    # Kaiser's normalisation gives every row length 1 while it is rotated.
     normalize: bool = True
     starts: int = 20
     seed: int = 0
@@ -24,66 +25,92 @@ class Settings:
 
 @dataclass(frozen=True)
 class Rotated:
-    pattern: Array
-    phi: Array
+    pattern: Array  # p × k
+    phi: Array  # k × k: the factors' correlations
     converged: bool = True
 
 
 @dataclass(frozen=True)
 class Rotation:
-    apply: Callable[[Array, Settings], Rotated]
+    apply: Callable[[Array, RotationSettings], Rotated]
     oblique: bool
 
 
-# Whether each recipe regresses on, and builds its target from, rows of length 1.
-PROMAX_RECIPES = {"spss": (False, True), "stats": (False, False), "psych": (True, True)}
+@dataclass(frozen=True)
+class PromaxRecipe:
+    """Programs differ in which side of the regression has its rows scaled to length 1."""
+
+    unit_source: bool
+    unit_target: bool
 
 
-def rotate(loadings: Array, settings: Settings) -> Rotated:
-    """A factor with no loadings at all is left as it is, since no rotation is defined for it."""
-    pattern, phi = loadings.copy(), np.eye(loadings.shape[1])
+PROMAX_RECIPES = {
+    "spss": PromaxRecipe(unit_source=False, unit_target=True),
+    "stats": PromaxRecipe(unit_source=False, unit_target=False),
+    "psych": PromaxRecipe(unit_source=True, unit_target=True),
+}
+
+
+def rotate(loadings: Array, settings: RotationSettings) -> Rotated:
+    """Return a simpler pattern P and factor correlations Φ, with PΦP′ = ΛΛ′ for the p × k loadings Λ.
+
+    A factor with no loadings at all is left as it is, since no rotation is defined for it.
+    """
+    pattern = loadings.copy()
+    phi = np.eye(loadings.shape[1])
     real = np.flatnonzero(np.abs(loadings).max(axis=0) > 1e-6 * np.abs(loadings).max())
     if len(real) < 2:
         return Rotated(pattern, phi)
     rotated = ROTATIONS[settings.name].apply(loadings[:, real], settings)
-    pattern[:, real], phi[np.ix_(real, real)] = rotated.pattern, (rotated.phi + rotated.phi.T) / 2
+    pattern[:, real] = rotated.pattern
+    phi[np.ix_(real, real)] = (rotated.phi + rotated.phi.T) / 2
     np.fill_diagonal(phi, 1)
     return Rotated(pattern, phi, rotated.converged)
 
 
 def _row_lengths(loadings: Array) -> Array:
-    """A row of zeros stays zero, and so does one that is zero but for rounding."""
+    """Return p × 1 divisors that give rows length 1, but leave alone a row that is zero to rounding."""
     lengths = np.linalg.norm(loadings, axis=1, keepdims=True)
     return np.where(lengths > 1e-10 * lengths.max(), lengths, lengths.max())
 
 
-def _optimized(criterion: criteria.Criterion, oblique: bool, loadings: Array, settings: Settings) -> Rotated:
+def _unrotated(loadings: Array, settings: RotationSettings) -> Rotated:
+    return Rotated(loadings, np.eye(loadings.shape[1]))
+
+
+def _optimized(loadings: Array, settings: RotationSettings, criterion: criteria.Criterion, oblique: bool) -> Rotated:
     lengths = _row_lengths(loadings) if settings.normalize else 1.0
     problem = Problem(loadings / lengths, criterion, oblique)
     turn, converged = best_rotation(problem, settings.starts, settings.seed)
-    return Rotated(problem.rotated(turn) * lengths, turn.T @ turn if oblique else np.eye(len(turn)), converged)
+    phi = turn.T @ turn if oblique else np.eye(len(turn))
+    return Rotated(problem.rotated(turn) * lengths, phi, converged)
 
 
-def _promax(loadings: Array, settings: Settings) -> Rotated:
-    varimax = _optimized(criteria.varimax, False, loadings, settings)
+def _promax(loadings: Array, settings: RotationSettings) -> Rotated:
+    """Return the least-squares fit of the varimax loadings to their own signed powers (Hendrickson and White 1964)."""
+    varimax = _optimized(loadings, settings, criteria.varimax, oblique=False)
+    recipe = PROMAX_RECIPES[settings.promax_recipe]
     unit_rows = varimax.pattern / _row_lengths(varimax.pattern)
-    source, target = (unit_rows if unit else varimax.pattern for unit in PROMAX_RECIPES[settings.promax_recipe])
+    source = unit_rows if recipe.unit_source else varimax.pattern
+    target = unit_rows if recipe.unit_target else varimax.pattern
+    # With 1 as each column's largest entry, a high power cannot make a whole column vanish.
     target = target / np.abs(target).max(axis=0)
     turn = np.linalg.lstsq(source, np.sign(target) * np.abs(target) ** settings.promax_power)[0]
     if np.linalg.cond(turn) > 1e10:
-        raise Unavailable("Promax makes two factors the same here. Lower --k or --promax-power, or use oblimin.")
+        raise CollapsedFactors("Promax makes two factors the same here.")
     back = np.linalg.inv(turn)
-    lengths = np.linalg.norm(back, axis=1)
-    return Rotated(varimax.pattern @ turn * lengths, back @ back.T / np.outer(lengths, lengths), varimax.converged)
+    deviations = np.linalg.norm(back, axis=1)
+    phi = back @ back.T / np.outer(deviations, deviations)
+    return Rotated(varimax.pattern @ turn * deviations, phi, varimax.converged)
 
 
 def _by_criterion(criterion: criteria.Criterion, *, oblique: bool) -> Rotation:
-    return Rotation(partial(_optimized, criterion, oblique), oblique)
+    return Rotation(partial(_optimized, criterion=criterion, oblique=oblique), oblique)
 
 
 ROTATIONS = {
     "varimax": _by_criterion(criteria.varimax, oblique=False),
-    "none": Rotation(lambda loadings, _: Rotated(loadings, np.eye(loadings.shape[1])), oblique=False),
+    "none": Rotation(_unrotated, oblique=False),
     "quartimax": _by_criterion(criteria.quartic, oblique=False),
     "equamax": _by_criterion(criteria.equamax, oblique=False),
     "parsimax": _by_criterion(criteria.parsimax, oblique=False),

@@ -10,36 +10,62 @@ from dimred_cli.stats.moments.pooled import Moments
 from dimred_cli.stats.spectrum.decomposition import decompose
 
 
-def _components(training: Covariance, standardize: bool, most: int) -> tuple[Array, Array, Array]:
-    spectrum = decompose(training, standardize)
-    k = min(most, spectrum.rank)
-    return training.scale(standardize), spectrum.leading_vectors(k), spectrum.values[:k]
+@dataclass(frozen=True)
+class _Components:
+    scale: Array  # p
+    axes: Array  # p × k
+    variances: Array  # k
+
+    @classmethod
+    def of(cls, training: Covariance, standardize: bool, most: int) -> "_Components":
+        spectrum = decompose(training, standardize)
+        k = min(most, spectrum.rank)
+        return cls(training.scale(standardize), spectrum.leading_vectors(k), spectrum.values[:k])
+
+    @property
+    def weights(self) -> Array:
+        """Return the p × k matrix that turns centred values into scores."""
+        return self.axes / self.scale[:, None]
 
 
 def reconstruction_errors(training: Moments, held: Moments, standardize: bool, most: int) -> Array:
-    """Two rows: the projection error, and the error when each value is predicted from the others (Bro 2008)."""
-    scale, axes, _ = _components(training.covariance(), standardize, most)
-    residuals = held.about(training.mean).root / scale
-    scores, leverage_left = residuals @ axes, np.ones(training.size)
-    errors = [[(residuals**2).sum()] * 2]
-    for score, axis in zip(scores.T, axes.T):
+    """Return two rows of squared errors, with a column for each k from 0 to `most` or the rank.
+
+    The first is of the projection, E = X − XWW′. The second is of predicting each value from the rest of its row
+    (Bro and others 2008), which divides column j of E by 1 − (WW′)ⱼⱼ.
+    """
+    components = _Components.of(training.covariance(), standardize, most)
+    residuals = held.about(training.mean).root / components.scale
+    scores = residuals @ components.axes
+    leverage_left = np.ones(training.size)
+    total = (residuals**2).sum()
+    errors = [(total, total)]
+    for score, axis in zip(scores.T, components.axes.T):
         residuals -= np.outer(score, axis)
         leverage_left -= axis**2
         squares = np.einsum("ij,ij->j", residuals, residuals)
         # A variable that is a component by itself cannot be predicted from the others.
-        errors.append([squares.sum(), (squares / leverage_left**2).sum() if leverage_left.min() > 1e-12 else np.inf])
+        prediction_error = (squares / leverage_left**2).sum() if leverage_left.min() > 1e-12 else np.inf
+        errors.append((squares.sum(), prediction_error))
     return np.array(errors).T
 
 
 def regression_errors(training: Moments, held: Moments, standardize: bool, most: int) -> Array:
-    """The sum of squared errors in the outcome, which is the moments' last variable."""
-    size = training.size - 1
-    scale, axes, variances = _components(training.subset(np.arange(size)).covariance(), standardize, most)
-    basis = axes / scale[:, None]
-    with_outcome = training.total.times(np.eye(1, size + 1, size).T)[:size, 0] / (training.n - 1)
+    """Return the squared error in the outcome, the moments' last variable, when it is regressed on k scores.
+
+    Scores are uncorrelated, so each slope is cov(score, outcome)/var(score) whatever k is.
+    """
+    p = training.size - 1
+    components = _Components.of(training.subset(np.arange(p)).covariance(), standardize, most)
+    weights = components.weights
+    outcome_column = np.eye(1, p + 1, p).T
+    with_outcome = training.total.times(outcome_column)[:p, 0] / (training.n - 1)
+    slopes = with_outcome @ weights / components.variances
     root = held.about(training.mean).root
-    predictions = np.cumsum(root[:, :size] @ basis * (with_outcome @ basis / variances), axis=1)
-    return ((root[:, size:] - np.pad(predictions, ((0, 0), (1, 0)))) ** 2).sum(axis=0)
+    predictions = np.cumsum(root[:, :p] @ weights * slopes, axis=1)
+    # With no components the prediction is the training mean, which is 0 here.
+    predictions = np.pad(predictions, ((0, 0), (1, 0)))
+    return ((root[:, p:] - predictions) ** 2).sum(axis=0)
 
 
 @dataclass(frozen=True)
@@ -47,35 +73,41 @@ class NestedClassifier:
     """LDA on the first k scores, for every k at once: a Cholesky factor whitens each leading set of them."""
 
     labels: tuple[str, ...]
-    mean: Array
-    basis: Array
-    centres: Array
-    log_priors: Array
+    mean: Array  # p
+    basis: Array  # p × k
+    centres: Array  # g × k
+    log_priors: Array  # g
 
     @classmethod
     def of(cls, training: Moments, standardize: bool, most: int) -> "NestedClassifier":
         training = training.in_order(sorted(training.labels))
         classes = len(training.labels)
-        scale, axes, variances = _components(training.covariance(), standardize, min(most, training.rows - classes))
-        basis = axes / scale[:, None] / np.sqrt(variances)
+        components = _Components.of(training.covariance(), standardize, min(most, training.rows - classes))
+        basis = components.weights / np.sqrt(components.variances)
         within = training.within.projected(basis).matrix / max(training.n - classes, 1e-9)
         # The ridge matters only for a score that separates the classes perfectly.
-        basis = basis @ np.linalg.inv(np.linalg.cholesky(within + 1e-10 * np.eye(len(within)))).T
+        lower = np.linalg.cholesky(within + 1e-10 * np.eye(len(within)))
+        basis = basis @ np.linalg.inv(lower).T
         centres = (training.means - training.mean) @ basis
         return cls(training.labels, training.mean, basis, centres, np.log(training.counts / training.n))
 
     def errors(self, values: Array, classes: Array, weights: Array) -> Array:
-        """`classes` are positions in `labels`."""
+        """Return the weight of the misclassified rows at each k. `classes` are positions in `labels`."""
+        scores = (values - self.mean) @ self.basis
         merits = np.tile(self.log_priors, (len(values), 1))
         errors = [weights @ (merits.argmax(axis=1) != classes)]
-        for score, centres in zip(((values - self.mean) @ self.basis).T, self.centres.T):
+        for score, centres in zip(scores.T, self.centres.T):
             merits += np.outer(score, centres) - centres**2 / 2
             errors.append(weights @ (merits.argmax(axis=1) != classes))
         return np.array(errors)
 
 
 def log_likelihood(training: Covariance, implied: Array, held: Moments) -> float:
-    """Of the held-out rows, under a normal distribution with the `implied` correlations."""
+    """Return the held-out rows' normal log-likelihood, −(n·ln|2πΣ| + trace Σ⁻¹S)/2.
+
+    Σ has the training variances and the `implied` p × p correlations; S is the scatter about the training means.
+    """
     scatter = held.about(training.means).scaled(1 / training.deviations).matrix
-    volume = np.linalg.slogdet(implied)[1] + np.log(2 * np.pi * training.deviations**2).sum()
-    return float(-(held.n * volume + (np.linalg.inv(implied) * scatter).sum()) / 2)
+    log_volume = np.linalg.slogdet(implied).logabsdet + np.log(2 * np.pi * training.deviations**2).sum()
+    distance = (np.linalg.inv(implied) * scatter).sum()
+    return float(-(held.n * log_volume + distance) / 2)

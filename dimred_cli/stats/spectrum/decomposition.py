@@ -7,22 +7,25 @@ from functools import partial
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.errors import DataError, Unavailable
-from dimred_cli.stats.moments.covariance import RANK_TOLERANCE, Covariance
+from dimred_cli.stats.failures import LostInRounding, ScalesTooDifferent
+from dimred_cli.stats.matrices import RANK_TOLERANCE
+from dimred_cli.stats.moments.covariance import Covariance
 from dimred_cli.stats.moments.scatter import Scatter
 from dimred_cli.stats.signs import largest_entry_signs, settled_basis, tied_runs
 
 # Up to this ratio of eigenvalues, eigh gives the smallest a relative accuracy near 1e-10.
 _WELL_CONDITIONED = 1e6
 
+# Given k, it returns the first k unit eigenvectors, p × k. They wait to be asked for, since p may be huge.
+LeadingVectors = Callable[[int], Array]
+
 
 @dataclass(frozen=True)
 class Spectrum:
-    # Descending, and only as many as the rank.
-    values: Array
+    values: Array  # as many as the rank, descending
     trace: float
     size: int
-    leading_vectors: Callable[[int], Array]
+    leading_vectors: LeadingVectors
 
     @property
     def rank(self) -> int:
@@ -37,31 +40,33 @@ class Spectrum:
         return self.proportions.cumsum().clip(max=1)
 
     def axes(self, k: int, by_name: Array) -> Array:
-        """The first k unit vectors, with signs and ties settled by the order `by_name`."""
+        """Return the first k unit vectors, p × k, with signs and ties settled by the order `by_name`."""
         runs = [run for run in tied_runs(self.values) if run.start < k]
         vectors = self.leading_vectors(runs[-1].stop)[by_name]
         for run in runs:
             if run.stop - run.start > 1:
                 vectors[:, run] = settled_basis(vectors[:, run])
         vectors = vectors[:, :k] * largest_entry_signs(vectors[:, :k])
+        # Adding zero turns -0.0 into 0.0.
         return vectors[np.argsort(by_name)] + 0.0
 
 
 def decompose(covariance: Covariance, standardize: bool) -> Spectrum:
+    """Return the solutions of Sw = λw, for the p × p covariances or correlations S (Hotelling 1933)."""
     scatter = covariance.standardized if standardize else covariance.scatter
     trace = float(scatter.diagonal.sum())
     values, vectors = _eigen(scatter)
     rank = min(len(values), covariance.highest_rank)
-    if standardize or not rank:
+    if standardize:
         rank = _rank(values[:rank])
-    elif values[rank - 1] * _WELL_CONDITIONED <= values[0]:
+    elif _is_ill_conditioned(values[:rank]):
         # Rank is judged on correlations: a variable in small units is not a dependent one.
         unit_values, unit_vectors = _eigen(covariance.standardized)
         rank = _rank(unit_values[:rank])
-        if rank and values[rank - 1] * _WELL_CONDITIONED <= values[0]:
+        if _is_ill_conditioned(values[:rank]):
             root = unit_vectors(rank) * np.sqrt(unit_values[:rank]) * covariance.deviations[:, None]
-            values, vectors = _jacobi(root)
-            vectors = partial(_verified, scatter, values, vectors)
+            values, all_vectors = _jacobi(root)
+            vectors = partial(_verified_columns, scatter, values, all_vectors)
     return Spectrum(values[:rank], trace, scatter.size, vectors)
 
 
@@ -69,38 +74,52 @@ def _rank(values: Array) -> int:
     return int((values > RANK_TOLERANCE * values.max(initial=0)).sum())
 
 
-def _eigen(scatter: Scatter) -> tuple[Array, Callable[[int], Array]]:
-    root = scatter.root if scatter.is_wide else None
-    values, vectors = np.linalg.eigh(scatter.matrix if root is None else root @ root.T)
-    values, vectors = values[::-1], vectors[:, ::-1]
-    if root is None:
-        return values, lambda k: vectors[:, :k]
-
-    def from_gram(k: int) -> Array:
-        axes = root.T @ np.ascontiguousarray(vectors[:, :k])
-        return axes / np.linalg.norm(axes, axis=0)
-
-    return values, from_gram
+def _is_ill_conditioned(values: Array) -> bool:
+    return len(values) > 0 and values[-1] * _WELL_CONDITIONED <= values[0]
 
 
-def _jacobi(root: Array) -> tuple[Array, Callable[[int], Array]]:
-    """The eigenpairs of root·root', by the SVD of Drmač and Veselić (2008), whose accuracy ignores row scales."""
+def _eigen(scatter: Scatter) -> tuple[Array, LeadingVectors]:
+    """Return descending eigenvalues and their vectors. For wide rows r, the small rr′ has the values of r′r."""
+    if scatter.is_wide:
+        root = scatter.root
+        values, vectors = np.linalg.eigh(root @ root.T)
+        return values[::-1], partial(_columns_from_gram, root, vectors[:, ::-1])
+    values, vectors = np.linalg.eigh(scatter.matrix)
+    return values[::-1], partial(_columns, vectors[:, ::-1])
+
+
+def _jacobi(root: Array) -> tuple[Array, Array]:
+    """Return the eigenpairs of root·root′, by the SVD of Drmač and Veselić (2008), which ignores row scales."""
     from scipy.linalg.lapack import dgejsv
 
     singular, left, _, work, _, failed = dgejsv(root, joba=2, jobu=0, jobv=3, jobr=0, jobp=0)
     if failed:
-        raise DataError("The variables' scales differ too much to decompose their covariances. Use --standardize.")
-    return (singular * work[0] / work[1]) ** 2, lambda k: left[:, :k]
+        raise ScalesTooDifferent("The variables' scales differ too much to decompose their covariances.")
+    # LAPACK scales the singular values to avoid overflow, and leaves the factor in `work`.
+    return (singular * work[0] / work[1]) ** 2, left
 
 
-def _verified(scatter: Scatter, values: Array, vectors: Callable[[int], Array], k: int) -> Array:
-    """An axis is exact only to rounding, which a far larger variable can turn into most of its scores' variance."""
-    axes, least_variance = vectors(k), scatter.diagonal[scatter.diagonal > 0].min()
+def _columns(vectors: Array, k: int) -> Array:
+    return vectors[:, :k]
+
+
+def _columns_from_gram(root: Array, gram_vectors: Array, k: int) -> Array:
+    axes = root.T @ np.ascontiguousarray(gram_vectors[:, :k])
+    return axes / np.linalg.norm(axes, axis=0)
+
+
+def _verified_columns(scatter: Scatter, values: Array, vectors: Array, k: int) -> Array:
+    """Return the first k vectors, if their scores have the variances that the eigenvalues promise.
+
+    An axis is exact only to rounding, which a far larger variable can turn into most of its scores' variance.
+    """
+    axes = vectors[:, :k]
+    score_variances = (axes * scatter.times(axes)).sum(axis=0)
     # Components at the edge of the rank are inexact in any units, but too small to matter.
-    lost = np.abs((axes * scatter.times(axes)).sum(axis=0) - values[:k]) > 1e-3 * values[:k].clip(least_variance)
+    least_variance = scatter.diagonal[scatter.diagonal > 0].min()
+    lost = np.abs(score_variances - values[:k]) > 1e-3 * values[:k].clip(least_variance)
     if lost.any():
-        raise Unavailable(
-            f"The variables' scales differ so much that component {lost.argmax() + 1} is lost in rounding. "
-            "Use --standardize, or fewer components."
+        raise LostInRounding(
+            f"The variables' scales differ so much that component {lost.argmax() + 1} is lost in rounding."
         )
     return axes

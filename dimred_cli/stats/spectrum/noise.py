@@ -1,24 +1,32 @@
 """The eigenvalues of independent noise, drawn without simulating rows, so that the cost does not grow with n."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
-from dimred_cli.engine.ordered import Engine
 from dimred_cli.stats.moments.covariance import Covariance
 
 DRAWS = 200
 _FEWEST_DRAWS = 20
-# About a second's arithmetic.
+# Costs count arithmetic operations, and the budget is about a second's worth.
 _BUDGET = 2.5e9
+_BATCH_COST = 4e7
+
+# An ordered map takes the work, its items, and the bytes that the work on one item holds.
+Spread = Callable[[Callable[[int], Array], range, float], Iterable[Array]]
+
+
+def serially(work: Callable[[int], Array], items: range, bytes_each: float) -> Iterable[Array]:
+    """Return the work on each item, done in turn in this thread."""
+    return map(work, items)
 
 
 @dataclass(frozen=True)
 class Noise:
-    # The 95th percentile of each eigenvalue.
-    line: Array
+    line: Array  # the 95th percentile of each eigenvalue, descending
     draws: int
 
 
@@ -26,70 +34,98 @@ class Noise:
 class _Model:
     p: int
     freedom: int
-    # None for correlations.
-    deviations: Array | None
-    inflation: Array | None
+    deviations: Array | None  # p, or None for correlations
+    inflation: Array | None  # p
+    # A reduced matrix has squared multiple correlations on its diagonal.
     reduced: bool
 
+    @property
+    def rank(self) -> int:
+        return min(self.p, self.freedom)
+
+    @property
+    def can_approximate(self) -> bool:
+        return self.rank >= 20 and self.deviations is None and self.inflation is None and not self.reduced
+
     def exact(self, random: "np.random.Generator", count: int) -> Array:
-        """Bartlett's decomposition of a Wishart matrix. NumPy lets other threads run only on a whole stack of them."""
-        side = min(self.p, self.freedom)
-        above, diagonal = np.triu(np.ones((side, self.p), dtype=bool), 1), np.arange(side)
-        roots = np.zeros((count, side, self.p))
-        for root in roots:
-            root[above] = random.standard_normal(np.count_nonzero(above))
-        roots[:, diagonal, diagonal] = np.sqrt(random.chisquare(float(self.freedom) - diagonal, (count, side)))
+        """Return a row of eigenvalues for each draw. NumPy lets other threads run only on a whole stack of draws."""
+        roots = self._wishart_roots(random, count)
         if self.deviations is None:
             roots /= np.sqrt(np.einsum("nij,nij->nj", roots, roots))[:, None]
         else:
             roots *= self.deviations / np.sqrt(self.freedom)
         if self.inflation is None and not self.reduced:
             return np.linalg.eigvalsh(roots @ roots.mT)[:, ::-1]
-        matrices, diagonal = roots.mT @ roots, np.arange(self.p)
+        matrices = roots.mT @ roots
+        diagonal = np.arange(self.p)
         if self.inflation is not None:
             matrices *= np.outer(self.inflation, self.inflation)
             matrices[:, diagonal, diagonal] = 1
         if self.reduced:
-            matrices[:, diagonal, diagonal] = (1 - 1 / np.linalg.inv(matrices)[:, diagonal, diagonal]).clip(0, 1)
+            precisions = np.linalg.inv(matrices)[:, diagonal, diagonal]
+            matrices[:, diagonal, diagonal] = (1 - 1 / precisions).clip(0, 1)
         return np.linalg.eigvalsh(matrices)[:, ::-1]
 
+    def _wishart_roots(self, random: "np.random.Generator", count: int) -> Array:
+        """Return count × rank × p triangles r for which r′r is a Wishart matrix, by Bartlett's decomposition."""
+        above = np.triu(np.ones((self.rank, self.p), dtype=bool), 1)
+        roots = np.zeros((count, self.rank, self.p))
+        for root in roots:
+            root[above] = random.standard_normal(np.count_nonzero(above))
+        diagonal = np.arange(self.rank)
+        roots[:, diagonal, diagonal] = np.sqrt(random.chisquare(float(self.freedom) - diagonal, (count, self.rank)))
+        return roots
+
     def approximate(self, random: "np.random.Generator", count: int) -> Array:
+        """Return a row of eigenvalues for each draw, at a cost that grows with the rank's square and not its cube."""
         return np.array([self._tridiagonal(random) for _ in range(count)])
 
     def _tridiagonal(self, random: "np.random.Generator") -> Array:
-        """Dumitriu and Edelman's (2002) Wishart spectrum, given the trace and spread of a correlation matrix's."""
+        """Return Dumitriu and Edelman's (2002) Wishart spectrum, with a correlation matrix's trace and spread."""
         from scipy.linalg import eigvalsh_tridiagonal
 
-        p, m = float(self.p), float(self.freedom)
-        side = int(min(p, m))
-        main, beside = (random.chisquare(max(p, m) - np.arange(side)), random.chisquare(np.arange(side - 1, 0, -1)))
+        p = float(self.p)
+        m = float(self.freedom)
+        main = random.chisquare(max(p, m) - np.arange(self.rank))
+        beside = random.chisquare(np.arange(self.rank - 1, 0, -1))
         values = eigvalsh_tridiagonal(main + np.append(0, beside), np.sqrt(main[:-1] * beside), lapack_driver="sterf")
-        wanted, drawn = p + p * (p - 1) / m - p * p / side, p * p * (m + p + 1) / (m * p + 2) - p * p / side
-        return p / side + (values[::-1] * p / values.sum() - p / side) * np.sqrt(wanted / drawn)
+        values = values[::-1] * p / values.sum()
+        # Each spread is the expected sum of the eigenvalues' squared distances from their mean.
+        wanted_spread = p + p * (p - 1) / m - p * p / self.rank
+        drawn_spread = p * p * (m + p + 1) / (m * p + 2) - p * p / self.rank
+        mean = p / self.rank
+        return mean + (values - mean) * np.sqrt(wanted_spread / drawn_spread)
 
 
 def noise_line(
-    covariance: Covariance, standardize: bool, reduced: bool, draws: int | None, seed: int, engine: Engine
+    covariance: Covariance, standardize: bool, reduced: bool, draws: int | None, seed: int, spread: Spread = serially
 ) -> Noise:
-    p, freedom = covariance.size, max(1, round(covariance.n) - 1)
+    """Return the line of parallel analysis (Horn 1965): how high each eigenvalue of unrelated variables reaches.
+
+    Without a number of `draws`, as many are made as the budget allows. The result does not depend on `spread`.
+    """
+    p = covariance.size
+    freedom = max(1, round(covariance.n) - 1)
     if reduced and freedom < p:
         raise Unavailable("Squared multiple correlations need more rows than variables. Use the parallel rule.")
-    # Sorted, so that the order of the columns does not change the draws.
+    # These are sorted, so that the order of the columns does not change the draws.
     deviations = None if standardize else np.sort(covariance.deviations)
     inflation = None if covariance.inflation is None else np.sort(covariance.inflation)
-    model, side = _Model(p, freedom, deviations, inflation, reduced), min(p, freedom)
-    draw, cost = model.exact, side * p * (side + 100) * (2 if reduced else 1)
-    if not draws and cost * DRAWS > _BUDGET and side >= 20 and standardize and not reduced and inflation is None:
-        draw, cost = model.approximate, 50 * side**2
-    count = draws or int(np.clip(_BUDGET / cost, _FEWEST_DRAWS, DRAWS))
-    batch = max(1, int(4e7 / cost))
+    model = _Model(p, freedom, deviations, inflation, reduced)
 
-    def some_draws(first: int) -> Array:
+    draw = model.exact
+    cost = model.rank * p * (model.rank + 100)
+    if reduced:
+        cost *= 2
+    if not draws and cost * DRAWS > _BUDGET and model.can_approximate:
+        draw = model.approximate
+        cost = 50 * model.rank**2
+    count = draws or int(np.clip(_BUDGET / cost, _FEWEST_DRAWS, DRAWS))
+    batch = max(1, int(_BATCH_COST / cost))
+
+    def batch_from(first: int) -> Array:
         return draw(np.random.default_rng([seed, first]), min(batch, count - first))
 
-    firsts = range(0, count, batch)
-    batches = engine.map(some_draws, firsts, "Drawing noise", len(firsts), 40 * batch * side * p)
-    ordered = np.sort(np.vstack(list(batches)), axis=0)
-    # np.quantile would load numpy.ma, which takes longer than a small analysis.
-    below, share = divmod(0.95 * (count - 1), 1)
-    return Noise((1 - share) * ordered[int(below)] + share * ordered[min(int(below) + 1, count - 1)], count)
+    bytes_each = 40 * batch * model.rank * p
+    eigenvalues = np.vstack(list(spread(batch_from, range(0, count, batch), bytes_each)))
+    return Noise(np.quantile(eigenvalues, 0.95, axis=0), count)

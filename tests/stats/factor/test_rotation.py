@@ -4,7 +4,7 @@ from support import *
 
 import dimred_cli as dimred
 from dimred_cli.stats.factor import criteria
-from dimred_cli.stats.factor.rotation import ROTATIONS, Settings, rotate
+from dimred_cli.stats.factor.rotation import ROTATIONS, RotationSettings, rotate
 
 CRITERIA = {
     "varimax": criteria.varimax,
@@ -31,13 +31,13 @@ def test_each_rotation_is_best_on_its_own_criterion(name):
 
 
 def test_varimax_leaves_a_stationary_point():
-    pattern = rotate(np.repeat([[0.6, 0.4], [0.6, -0.4]], 3, axis=0), Settings()).pattern
+    pattern = rotate(np.repeat([[0.6, 0.4], [0.6, -0.4]], 3, axis=0), RotationSettings()).pattern
     close(np.sort(np.abs(pattern)), np.tile([0.1414, 0.7071], (6, 1)), 1e-4)
 
 
 @pytest.mark.parametrize("name", ROTATIONS)
 def test_a_row_of_zeros_stays_zero(name):
     loadings = np.vstack([R["factanal"]["holzinger"]["unrotated"], np.zeros(3)])
-    rotated = rotate(loadings, Settings(name))
+    rotated = rotate(loadings, RotationSettings(name))
     assert not rotated.pattern[-1].any()
     close(rotated.pattern @ rotated.phi @ rotated.pattern.T, loadings @ loadings.T)
