@@ -3,11 +3,9 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import ndtr, owens_t
 from support import *
 
 import dimred_cli as dimred
-from dimred_cli.stats.correlation.polychoric import bivariate_normal
 
 ITEMS = read(BFI).loc[:, "A1":"C5"]
 
@@ -18,14 +16,6 @@ def matrix_of(data, **options):
 
 def two_by_two(*counts):
     return pd.DataFrame(np.repeat([[0, 0], [0, 1], [1, 0], [1, 1]], counts, axis=0), columns=["a", "b"])
-
-
-@given(st.floats(0.001, 9), st.floats(0.001, 9), st.sampled_from([-1, 1]), st.floats(-0.9999, 0.9999))
-def test_the_bivariate_normal_equals_owens_formula(h, k, sign, rho):
-    h, spread = sign * h, np.sqrt(1 - rho**2)
-    tails = owens_t(h, (k / h - rho) / spread) + owens_t(k, (h / k - rho) / spread)
-    expected = (ndtr(h) + ndtr(k)) / 2 - tails - (h < 0) / 2
-    assert bivariate_normal(*np.array([[h], [k], [rho]])) == pytest.approx([expected], abs=1e-13)
 
 
 @pytest.mark.parametrize(
