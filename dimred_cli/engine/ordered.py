@@ -2,101 +2,114 @@
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, closing, nullcontext
+from typing import Protocol, TypeVar
 
 from dimred_cli.system.forking import forked_map
 from dimred_cli.system.resources import usable_cores, usable_memory
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
+Output_co = TypeVar("Output_co", covariant=True)
+Handle = TypeVar("Handle")
 
-# Given a label and a total (None if unknown), yields a function that advances the bar.
+# Given a label and a total (None if it is unknown), it yields a function that advances the bar.
 Progress = Callable[[str, float | None], AbstractContextManager[Callable[[float], None]]]
+
+_SHARE_OF_MEMORY = 0.25
+
+
+class Pending(Protocol[Output_co]):
+    """Work that has been started."""
+
+    def result(self) -> Output_co:
+        """Wait for the work, and return its output or raise its error."""
 
 
 def no_progress(label: str, total: float | None) -> AbstractContextManager[Callable[[float], None]]:
     return nullcontext(lambda amount: None)
 
 
-def submitted(submit: Callable[[Item], Any], items: Iterable[Item], window: int) -> Iterator[tuple[Item, Any]]:
-    """Each item with its future, in order, staying at most `window` items ahead of the consumer."""
-    pending: deque[tuple[Item, Any]] = deque()
+def submitted(submit: Callable[[Item], Handle], items: Iterable[Item], window: int) -> Iterator[tuple[Item, Handle]]:
+    """Each item with what `submit` gave for it, in order. At most `window` items are ahead of the consumer."""
+    started: deque[tuple[Item, Handle]] = deque()
     for item in items:
-        pending.append((item, submit(item)))
-        if len(pending) > window:
-            yield pending.popleft()
-    while pending:
-        yield pending.popleft()
+        started.append((item, submit(item)))
+        if len(started) > window:
+            yield started.popleft()
+    while started:
+        yield started.popleft()
 
 
-@contextmanager
-def _pool(workers: int) -> Iterator[Executor]:
-    pool = ThreadPoolExecutor(workers)
-    try:
-        yield pool
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-
-
-@dataclass
 class Engine:
-    threads: int | None = None
-    progress: Progress = no_progress
-    # Forking is safe only where dimred owns the process.
-    may_fork: bool = False
+    """Runs work on this machine. In every method, `bytes_each` is the memory that one item's work needs."""
 
-    # Whether pieces go to other processes, which must then read the rows themselves.
+    # A remote engine sends pieces to other processes, which must then read the rows themselves.
     remote = False
 
+    def __init__(self, threads: int | None = None, progress: Progress = no_progress, may_fork: bool = False) -> None:
+        self.threads = threads
+        self.progress = progress
+        # Forking is safe only where dimred owns the process.
+        self.may_fork = may_fork
+
     def workers(self, bytes_each: float = 0) -> int:
-        """More threads than cores, or than a quarter of the memory can feed, would only cost memory."""
-        affordable = usable_memory() / 4 / max(bytes_each, 1)
-        return max(1, int(min(self.threads or usable_cores(), usable_cores(), affordable)))
+        """How many items to work on at once. More than the cores or the memory can feed would only cost memory."""
+        cores = usable_cores()
+        requested = self.threads or cores
+        affordable = _SHARE_OF_MEMORY * usable_memory() / max(bytes_each, 1)
+        return max(1, int(min(requested, cores, affordable)))
 
     def scatter(
-        self, work: Callable[[Item], Any], items: Iterable[Item], bytes_each: float = 0
-    ) -> Generator[tuple[Item, Any], None, None]:
-        """Work on pieces of the input, wherever this engine reads them: each item with its future."""
+        self, work: Callable[[Item], Output], items: Iterable[Item], bytes_each: float = 0
+    ) -> Generator[tuple[Item, Pending[Output]], None, None]:
+        """Each piece of the input with its pending output, in order. A cluster does this work on other machines."""
         return self._on_threads(work, items, bytes_each)
 
     def map(
         self, work: Callable[[Item], Output], items: Iterable[Item], label: str, total: int, bytes_each: float = 0
     ) -> Iterator[Output]:
-        """Computation on summaries, such as draws and refits, which always stays in this process."""
-        with self.progress(label, total) as advance, closing(self._on_threads(work, items, bytes_each)) as futures:
-            for _, future in futures:
-                yield future.result()
+        """Each item's output, in order. This is for work on summaries, which always stays in this process."""
+        with self.progress(label, total) as advance, closing(self._on_threads(work, items, bytes_each)) as started:
+            for _, pending in started:
+                yield pending.result()
                 advance(1)
 
     def refits(self, work: Callable[[int], Output], count: int, label: str, bytes_each: float = 0) -> list[Output]:
-        """`work(0)`, `work(1)`... where each is an iterative fit."""
-        if not self.may_fork or (workers := min(self.workers(bytes_each), count)) < 2:
-            return list(Engine(1, self.progress).map(work, range(count), label, count))
+        """`work(0)`, `work(1)` and so on. Each is an iterative fit, which gains from processes but not from threads."""
+        workers = min(self.workers(bytes_each), count)
+        if not self.may_fork or workers < 2:
+            one_thread = Engine(1, self.progress)
+            return list(one_thread.map(work, range(count), label, count))
         # The first is done here, so that the children inherit whatever it imports.
-        results = [work(0)]
+        outputs = [work(0)]
         with closing(forked_map(work, range(1, count), workers)) as rest, self.progress(label, count - 1) as advance:
-            for result in rest:
-                results.append(result)
+            for output in rest:
+                outputs.append(output)
                 advance(1)
-        return results
+        return outputs
 
     def require_files(self, sizes: dict[str, int]) -> None:
-        """Threads see whatever this process sees."""
+        """Refuse files that a worker cannot see. Threads see whatever this process sees."""
 
     def close(self) -> None:
-        """Threads end with each map, so there is nothing to release."""
+        """Release the workers. Threads end with each map, so there are none here."""
 
-    def _on_threads(self, work: Callable[[Item], Any], items: Iterable[Item], bytes_each: float) -> Any:
+    def _on_threads(
+        self, work: Callable[[Item], Output], items: Iterable[Item], bytes_each: float
+    ) -> Generator[tuple[Item, Pending[Output]], None, None]:
         workers = self.workers(bytes_each)
-        with _pool(workers) as pool:
-            yield from submitted(lambda item: pool.submit(work, item), items, workers + 1)
+        pool = ThreadPoolExecutor(workers)
+        try:
+            yield from submitted(lambda item: pool.submit(work, item), items, window=workers + 1)
+        finally:
+            # After an error or a signal, nobody should wait for work that is no longer wanted.
+            pool.shutdown(wait=False, cancel_futures=True)
 
 
 class Inline(Engine):
-    """For work that is itself one item of a parallel map."""
+    """Maps without threads, for work that is itself one item of a parallel map."""
 
     def map(
         self, work: Callable[[Item], Output], items: Iterable[Item], label: str, total: int, bytes_each: float = 0

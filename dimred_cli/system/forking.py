@@ -3,23 +3,34 @@
 import os
 import pickle
 import signal
-from collections.abc import Callable, Generator
+import sys
+from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, suppress
-from typing import IO, Any, NoReturn
+from typing import BinaryIO, NoReturn, TypeVar
 
 from dimred_cli.core.errors import DataError
 
+# Windows has no fork, and macOS's own libraries do not survive one.
+CAN_FORK = sys.platform == "linux"
 
-def forked_map(work: Callable[[int], Any], numbers: range, workers: int) -> Generator[Any, None, None]:
-    """In order. A child inherits `work` and its data, takes every nth number, and sends results down its own pipe."""
+Output = TypeVar("Output")
+
+
+def forked_map(work: Callable[[int], Output], numbers: range, workers: int) -> Generator[Output, None, None]:
+    """What `work` makes of each number, in order.
+
+    A child inherits `work` and its data, takes every nth number, and sends the results down a pipe of its own.
+    """
     with ExitStack() as stack:
-        pipes = []
+        pipes: list[BinaryIO] = []
         for worker in range(workers):
-            reading, writing = os.pipe()
-            pipes.append(stack.enter_context(open(reading, "rb")))
-            with open(writing, "wb") as results:
-                if not (child := os.fork()):
+            reading_end, writing_end = os.pipe()
+            pipes.append(stack.enter_context(open(reading_end, "rb")))
+            with open(writing_end, "wb") as results:
+                child = os.fork()
+                if child == 0:
                     _serve(work, numbers[worker::workers], results, pipes)
+            # These run in reverse: the child is killed, and then waited for.
             stack.callback(os.waitpid, child, 0)
             stack.callback(os.kill, child, signal.SIGKILL)
         for turn in range(len(numbers)):
@@ -32,7 +43,8 @@ def forked_map(work: Callable[[int], Any], numbers: range, workers: int) -> Gene
             yield outcome
 
 
-def _serve(work: Callable[[int], Any], numbers: range, results: IO[bytes], inherited: list[Any]) -> NoReturn:
+def _serve(work: Callable[[int], object], numbers: range, results: BinaryIO, inherited: Sequence[BinaryIO]) -> NoReturn:
+    """The whole life of a child. For each number it sends whether `work` succeeded, and the result or the error."""
     # Whatever happens, a signal included, a child must not go on to run the parent's cleanup.
     with suppress(BaseException):
         # With no reader but the parent, a child ends at its next result if the parent is killed.

@@ -1,0 +1,72 @@
+"""What runs on a cluster's workers."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Generic
+
+from dimred_cli.core.errors import DataError
+from dimred_cli.core.version import VERSION
+from dimred_cli.engine.ordered import Item, Output
+
+
+class Task(Generic[Item, Output]):
+    """Dask searches lists and dataclasses for more tasks, which is slow. It leaves a plain object alone."""
+
+    def __init__(self, work: Callable[[Item], Output], items: Sequence[Item]) -> None:
+        self.work = work
+        self.items = items
+
+
+def run_task(driver_version: str, task: Task[Item, Output]) -> tuple[list[Output | Exception], float]:
+    """Each item's output or error, and the seconds taken.
+
+    Errors are returned and not raised, because the driver discards that of a piece which began in mid-row.
+    """
+    if driver_version != VERSION:
+        raise version_error("A worker that joined later", VERSION, driver_version)
+    _limit_blas()
+    start = time.monotonic()
+    outcomes: list[Output | Exception] = []
+    for item in task.items:
+        try:
+            outcomes.append(task.work(item))
+        except Exception as error:
+            outcomes.append(error)
+    return outcomes, time.monotonic() - start
+
+
+def surveyor(sizes: dict[str, int]) -> Callable[[], tuple[str | None, list[str]]]:
+    """A function that gives a worker's version of dimred, and the paths that it does not see at these sizes."""
+
+    # It is nested and imports for itself, so that it travels as code and runs where dimred is absent.
+    def survey() -> tuple[str | None, list[str]]:
+        import os
+        from importlib import import_module
+
+        unseen = []
+        for path, size in sizes.items():
+            if not os.access(path, os.R_OK) or os.path.getsize(path) != size:
+                unseen.append(path)
+        try:
+            version = import_module("dimred_cli.core.version").VERSION
+        except ImportError:
+            version = None
+        return version, unseen
+
+    return survey
+
+
+def version_error(worker: str, worker_version: str | None, driver_version: str) -> DataError:
+    installed = f"dimred {worker_version}" if worker_version else "no dimred"
+    return DataError(
+        f"{worker} has {installed}, and this command is {driver_version}. Install the same version on every worker."
+    )
+
+
+@cache
+def _limit_blas() -> None:
+    """Give BLAS one thread, as a local run does, since it rounds differently on each number of threads."""
+    from threadpoolctl import threadpool_limits
+
+    threadpool_limits(1, "blas")
