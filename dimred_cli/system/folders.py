@@ -1,0 +1,55 @@
+"""The folders that results go into: making them, and taking turns in them."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from dimred_cli.system.location import Location
+
+_LOCK_ATTEMPTS = 100
+_SECONDS_BETWEEN_ATTEMPTS = 0.01
+
+
+class NewFolders:
+    """Makes folders and remembers which, so that a run that fails leaves none behind."""
+
+    def __init__(self) -> None:
+        self._made: list[Path] = []
+
+    def make(self, folder: Location) -> None:
+        """Make the folder and any that are missing above it. Raises OSError."""
+        path = Path(folder.path)
+        outermost_first = [*reversed(path.parents), path]
+        self._made += [level for level in outermost_first if not level.exists()]
+        path.mkdir(parents=True, exist_ok=True)
+
+    def remove_empty(self) -> None:
+        for folder in reversed(self._made):
+            with suppress(OSError):
+                folder.rmdir()
+
+
+@contextmanager
+def locked(folders: Iterable[Location]) -> Iterator[None]:
+    """Other jobs wait to enter these folders until the block ends. A folder that cannot be locked is passed over."""
+    with ExitStack() as stack:
+        # Every job locks in the same order, so that no two wait for each other.
+        for path in sorted({folder.path for folder in folders}):
+            with suppress(OSError):
+                descriptor = os.open(path, os.O_RDONLY)
+                stack.callback(os.close, descriptor)
+                _try_to_lock(descriptor)
+        yield
+
+
+def _try_to_lock(descriptor: int) -> None:
+    """Give up after a second. A longer hold may be a `flock` command that is waiting for this very run."""
+    for _ in range(_LOCK_ATTEMPTS):
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return
+        except BlockingIOError:
+            time.sleep(_SECONDS_BETWEEN_ATTEMPTS)
