@@ -26,6 +26,7 @@ from dimred_cli.output.report.text import report_text
 from dimred_cli.output.staging import Staging
 from dimred_cli.output.terminal import Look
 from dimred_cli.sources.typed.imported import frame_to_table
+from dimred_cli.system.location import Location
 
 
 class Tables(Mapping[str, pd.DataFrame]):
@@ -82,7 +83,7 @@ def embedded(command: str, options: InputOptions, data: Any, model: Model | None
     }
     makers |= {name: partial(_rows, result, name, index) for name in catalogue.rows if name not in result.unavailable}
     report = report_text(result.report, REPORT_DIGITS, Look())
-    summary = dict(result.table("summary").rows())
+    summary = {str(name): value for name, value in result.table("summary").rows()}
     return Found(report, Tables(makers, result.unavailable), summary, list(warnings), result.model)
 
 
@@ -136,6 +137,6 @@ def _rows(result: Result, name: str, index: pd.Index | None) -> pd.DataFrame:
 
 def save_model(model: Model, path: str) -> None:
     with Staging() as staging:
-        staging.reserve(path).write(to_json(model).encode())
+        staging.reserve(Location(path)).write(to_json(model).encode())
         with staging.committing():
             pass

@@ -7,7 +7,7 @@ import numpy as np
 
 from dimred_cli.analysis.pictures import strongest_in_order
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.report import Grid, Part, Styled, percents
+from dimred_cli.core.report import Cell, Grid, Part, Styled, percents
 from dimred_cli.core.table import Table, numbered
 from dimred_cli.stats.spectrum.decomposition import Spectrum
 
@@ -49,7 +49,7 @@ def variance_table(spectrum: Spectrum) -> Table:
 
 def variance_parts(spectrum: Spectrum, k: int) -> list[Part]:
     count = min(spectrum.rank, max(6, min(k + 2, 12)))
-    rows = [
+    rows: list[list[Cell]] = [
         [f"PC{at + 1}", Styled(value, "size"), *percents([share, total])]
         for at, value, share, total in zip(range(count), spectrum.values, spectrum.proportions, spectrum.cumulative)
     ]

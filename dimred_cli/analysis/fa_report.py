@@ -11,7 +11,7 @@ from dimred_cli.analysis.fa_findings import Findings
 from dimred_cli.analysis.pictures import strongest
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.figures import Scree
-from dimred_cli.core.report import Grid, Part, Section, Sentence, Styled, percents
+from dimred_cli.core.report import Cell, Grid, Part, Section, Sentence, Styled, percents
 from dimred_cli.core.table import Table
 from dimred_cli.core.words import counted, listing
 from dimred_cli.stats.factor.extraction import METHODS
@@ -59,7 +59,7 @@ def _adequacy(found: Findings) -> list[Part]:
     parts: list[Part] = ["KMO is undefined for this matrix."]
     if not isnan(found.kmo):
         word, lowest = (next(word for floor, word in _KMO_WORDS if found.kmo >= floor), int(np.nanargmin(found.msa)))
-        numbers = [found.kmo, found.variables[lowest], found.msa[lowest]]
+        numbers: list[Cell] = [found.kmo, found.variables[lowest], found.msa[lowest]]
         parts = [Sentence(f"KMO = {{}} ({word}); the lowest variable is {{}}, with {{}}.", numbers)]
     if not isnan((test := found.sphericity).p_value):
         numbers = [test.df, test.chi2, Styled(test.p_value, "p=")]

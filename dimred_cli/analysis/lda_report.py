@@ -40,7 +40,7 @@ def sections(fit: Discriminant, model: LdaModel, tables: Tables) -> list[Section
     coefficients = [[Styled(value, "size") for value in row] for row in fit.coefficients[shown, :MOST_AXES]]
     centroids = tables["centroids"]()
     width = 3 + min(model.k, _MOST_SHOWN_AXES)
-    rows = [[*row[:2], Styled(row[2], "percent"), *row[3:width]] for row in centroids.sliced(0, _MOST_CLASSES).rows()]
+    rows = [[*row[:2], Styled(row[2], "percent"), *row[3:width]] for row in centroids.sliced(0, _MOST_CLASSES).rows()]  # type: ignore[arg-type]
     return [
         Section("Axes", [choice_sentence(model.k, fit.answer), *_axes(fit, tables["variance"]())]),
         Section(
@@ -65,7 +65,7 @@ def sections(fit: Discriminant, model: LdaModel, tables: Tables) -> list[Section
 def _axes(fit: Discriminant, variance: Table) -> list[Part]:
     header = ["axis", "eigenvalue", "share", "canonical r", "Wilks", "chi2", "df", "p"][: 4 if fit.shrinkage else 8]
     rows = [
-        [name, Styled(value, "size"), *percents([share]), r, Styled(wilks, "size"), chi2, df, Styled(p, "p")][
+        [name, Styled(value, "size"), *percents([share]), r, Styled(wilks, "size"), chi2, df, Styled(p, "p")][  # type: ignore[arg-type, list-item]
             : len(header)
         ]
         for name, value, share, _, r, wilks, chi2, df, p in variance.sliced(0, MOST_AXES).rows()

@@ -12,9 +12,9 @@ from dimred_cli.analysis.job import Job
 from dimred_cli.analysis.matrices import read_covariance, warn_if_units_decide
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
-from dimred_cli.core.figures import Curve
+from dimred_cli.core.figures import Curve, Curves
 from dimred_cli.core.options import FA_RULES, PCA_RULES, SelectKOptions
-from dimred_cli.core.report import Grid, Part, Section, Styled
+from dimred_cli.core.report import Cell, Grid, Part, Section, Styled
 from dimred_cli.core.result import Result
 from dimred_cli.core.table import Table, padded
 from dimred_cli.core.words import counted, listing
@@ -108,7 +108,7 @@ def _fit_parts(curves: dict[str, Array]) -> list[Part]:
     names = [name for name in ("chi2", "df", "p_value", "rmsea", "tli", "bic", "rmsr", "stability") if name in curves]
     fitted = int(np.count_nonzero(~np.isnan(curves["rmsr"])))
     styles = {"p_value": "p", "df": "whole", "chi2": "tenths", "bic": "tenths"}
-    rows = [
+    rows: list[list[Cell]] = [
         [str(at + 1), *(Styled(curves[name][at], styles.get(name, "plain")) for name in names)]
         for at in range(min(fitted, _MOST_FITS))
     ]
@@ -120,10 +120,10 @@ def _fit_parts(curves: dict[str, Array]) -> list[Part]:
     ]
 
 
-def _panels(curves: dict[str, Array], evidence: Evidence) -> list[Curve]:
+def _panels(curves: dict[str, Array], evidence: Evidence) -> Curves:
     panels = []
     for title, (rule, columns) in _PANELS.items():
         if lines := {label: curves[name] for name, label in columns.items() if name in curves}:
             answer = evidence.answers.get(rule)
-            panels.append(Curve(title, lines, answer.k if answer else None, rule))
-    return panels
+            panels.append(Curve(title, lines, answer.k if answer else None, rule, soars="cv_error" in columns))
+    return Curves(panels)

@@ -16,8 +16,9 @@ from dimred_cli.core.errors import OutliersFound, UsageError
 from dimred_cli.core.flags import declared, flag_name
 from dimred_cli.core.notices import Warnings
 from dimred_cli.core.options import InputOptions
-from dimred_cli.core.orders import STDOUT
 from dimred_cli.core.words import counted
+from dimred_cli.system.forking import CAN_FORK
+from dimred_cli.system.location import Location
 from dimred_cli.system.resources import usable_cores
 
 # They change nothing in the result.
@@ -30,8 +31,9 @@ def run_command(command: Command, files: list[str], given: dict[str, Any]) -> No
     if command.name == "apply" and not files:
         raise UsageError("apply needs a MODEL: the file that --save wrote. Add -h for examples.")
     model_path, data = (files[0], files[1:]) if command.name == "apply" else (None, files)
-    orders = orders_for(command.name, flags, answers=bool(getattr(options, "rule", None)))
-    check_places(orders, [*files, *["-"] * (not data), *_other_inputs(options)])
+    default_table = "scores" if command.name == "apply" else None
+    orders = orders_for(command.name, catalogue, flags, bool(getattr(options, "rule", None)), default_table)
+    check_places(orders, [Location(path) for path in (*files, *["-"] * (not data), *_other_inputs(options))])
 
     # Arrow sizes its own pool from this when it is loaded, and knows nothing of --threads or a container's limit.
     os.environ["OMP_NUM_THREADS"] = str(min(options.threads or usable_cores(), usable_cores()))
@@ -47,8 +49,7 @@ def run_command(command: Command, files: list[str], given: dict[str, Any]) -> No
     model = load_model(model_path) if model_path else None
     warnings, result = Warnings(options.allow, options.strict), None
     progress = progress_bar if sys.stderr.isatty() and not flags.quiet else no_progress
-    # macOS's own libraries do not survive a fork.
-    engine = Engine(options.threads, progress, may_fork=sys.platform == "linux")
+    engine = Engine(options.threads, progress, may_fork=CAN_FORK)
     only_output = len(orders) == 1 and not flags.fail_on_outliers
     with suppress(PipeClosed), Staging(options.strict, only_output) as staging:
         context = Context(catalogue, warnings, flags.digits, _command_line(command, files, own), to_json)
@@ -60,8 +61,8 @@ def run_command(command: Command, files: list[str], given: dict[str, Any]) -> No
         say(str(notice))
     if result and result.first_outlier and flags.fail_on_outliers:
         count = counted(result.summary["n_outliers"], "outlier")
-        lists = [order.path for order in orders if (order.kind, order.name) == ("table", "outliers")]
-        where = f"{lists[0]} marks each" if lists and lists[0] != STDOUT else "The outliers table marks each"
+        lists = [order.place for order in orders if (order.kind, order.name) == ("table", "outliers")]
+        where = f"{lists[0]} marks each" if lists and not lists[0].is_standard else "The outliers table marks each"
         raise OutliersFound(f"{count}, the first at {result.first_outlier}. {where}.")
 
 

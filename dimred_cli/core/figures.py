@@ -8,6 +8,8 @@ from dimred_cli.core.arrays import Array
 
 @dataclass(frozen=True)
 class Scree:
+    """Eigenvalues in order, of which the first `k` are kept."""
+
     values: Array
     k: int
     noise: Array | None = None
@@ -22,21 +24,23 @@ class Points:
 
     coordinates: Array
     axis_labels: Sequence[str]
-    # Says so when the points are a sample.
+    # It says so when the points are a sample.
     note: str = ""
     target: str = ""
     class_names: Sequence[str] = ()
-    # Positions in `class_names`, with -1 for no class.
+    # Each row's class is a position in `class_names`, or -1 for no class.
     classes: Array | None = None
-    # A target that is a quantity.
+    # A target that is a quantity shades the rows instead.
     shades: Array | None = None
     centroids: Mapping[str, Array] = field(default_factory=dict)
-    # A biplot's variables.
+    # A biplot has an arrow for each variable.
     arrows: Mapping[str, Array] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class HeatMap:
+    """A matrix with named rows and columns. The label names its values."""
+
     values: Array
     rows: Sequence[str]
     columns: Sequence[str]
@@ -46,6 +50,8 @@ class HeatMap:
 
 @dataclass(frozen=True)
 class OutlierMap:
+    """Each row's distance within the model (`t2`) and from it (`q`)."""
+
     t2: Array
     q: Array
     t2_limit: float
@@ -56,14 +62,14 @@ class OutlierMap:
 
 @dataclass(frozen=True)
 class Projection:
-    """The plane of two variables."""
+    """Rows and their reconstructions in the plane of two variables."""
 
     points: Array
     rebuilt: Array
     centre: Array
-    # What each variable was divided by.
+    # Each variable was divided by this.
     scale: Array
-    # One standard deviation along each principal axis.
+    # Each principal axis is one standard deviation long.
     axes: Mapping[str, Array]
     axis_labels: Sequence[str]
     rebuilt_label: str
@@ -72,12 +78,21 @@ class Projection:
 
 @dataclass(frozen=True)
 class Curve:
+    """One panel, which shows what a rule looked at."""
+
     title: str
-    # Each line's values at k = 1, 2...
+    # Each line has its values at k = 1, 2...
     lines: Mapping[str, Array]
+    # This is the k that `rule` chose.
     chosen: int | None
-    # The rule that chose.
     rule: str
+    # The first line may rise so steeply with k that the axis must be cut for its minimum to show.
+    soars: bool = False
 
 
-Figure = Scree | Points | HeatMap | OutlierMap | Projection | Sequence[Curve]
+@dataclass(frozen=True)
+class Curves:
+    panels: Sequence[Curve]
+
+
+Figure = Scree | Points | HeatMap | OutlierMap | Projection | Curves

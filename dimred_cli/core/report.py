@@ -1,26 +1,29 @@
 """The parts of a report, which text and HTML both render."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from dimred_cli.core.figures import Scree
 
 
 @dataclass(frozen=True)
 class Styled:
-    """A number in a grid that is not shown in the plain way. The styles are in output/numbers.py."""
+    """A number in a grid that is not shown in the plain way. The styles are in output/report/numbers.py."""
 
     value: float | None
     style: str
 
 
+# None is a blank left on purpose, and NaN is a number that is undefined.
+Cell = int | float | str | Styled | None
+
+
 @dataclass(frozen=True)
 class Grid:
-    """Cells are text, whole numbers, floats, `Styled` numbers or None. The first column names the rows."""
+    """A small table. Its first column names the rows."""
 
     header: Sequence[str]
-    rows: Sequence[Sequence[Any]]
+    rows: Sequence[Sequence[Cell]]
     # The last column is prose, which wraps.
     prose: bool = False
 
@@ -30,7 +33,7 @@ class Sentence:
     """Text whose `{}` are filled with numbers at the report's precision, and with any text of the user's."""
 
     template: str
-    numbers: Sequence[Any]
+    numbers: Sequence[Cell]
 
 
 Part = str | Sentence | Grid | Scree
@@ -42,5 +45,5 @@ class Section:
     parts: Sequence[Part] = field(default_factory=list)
 
 
-def percents(values: Sequence[float] | Any) -> list[Styled]:
+def percents(values: Iterable[float]) -> list[Styled]:
     return [Styled(value, "percent") for value in values]

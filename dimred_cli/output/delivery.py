@@ -1,61 +1,98 @@
 """From a result to everything that was ordered, all or nothing."""
 
-import os
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from dimred_cli.core.orders import Order
 from dimred_cli.core.result import Result, RowSink
 from dimred_cli.core.words import listing
+from dimred_cli.output.destinations import Destination
 from dimred_cli.output.documents import DOCUMENTS, Context
-from dimred_cli.output.staging import Staging, Stream
-from dimred_cli.output.tables.workbook import Sheet, workbook_bytes
-from dimred_cli.output.tables.writers import WRITERS, TextWriter, Writer
+from dimred_cli.output.orders import Order
+from dimred_cli.output.staging import Staging
+from dimred_cli.system.location import Location
+
+# Writers are imported when a table is ordered, so that a run loads only the kinds that it uses.
+if TYPE_CHECKING:
+    from dimred_cli.output.tables.workbook import Sheet
+    from dimred_cli.output.tables.writers import FileWriter
 
 
 class Delivery:
+    """Reserves every place at once. Row tables then arrive through `sinks`, and all the rest through `deliver`."""
+
     def __init__(self, orders: Sequence[Order], staging: Staging, context: Context) -> None:
-        self._orders, self._staging, self._context = orders, staging, context
-        self._outputs = {path: staging.reserve(path) for path in dict.fromkeys(order.path for order in orders)}
-        self._workbooks: dict[str, list[Sheet]] = defaultdict(list)
-        self._writers = [(order, self._writer(order)) for order in orders if order.kind == "table"]
+        self._orders = orders
+        self._staging = staging
+        self._context = context
+        self._destinations: dict[Location, Destination] = {}
+        for order in orders:
+            # The sheets of a workbook share one place.
+            if order.place not in self._destinations:
+                self._destinations[order.place] = staging.reserve(order.place)
+        self._workbooks: dict[Location, list[Sheet]] = defaultdict(list)
+        self._writers = [(order, self._new_writer(order)) for order in orders if order.kind == "table"]
 
     @property
     def sinks(self) -> list[tuple[str, RowSink]]:
-        return [(order.name, writer) for order, writer in self._writers if order.name in self._context.catalogue.rows]
-
-    def _writer(self, order: Order) -> Writer:
-        if order.format == "xlsx":
-            self._workbooks[order.path].append(sheet := Sheet(order.name, self._context.digits))
-            return sheet
-        output = self._outputs[order.path]
-        writer = WRITERS[order.format](output, self._context.digits, order.compression)
-        if isinstance(output, Stream):
-            output.escapes_controls = isinstance(writer, TextWriter)
-        return writer
+        """The name of each row table that was ordered, with the writer that takes its blocks."""
+        row_tables = self._context.catalogue.rows
+        return [(order.name, writer) for order, writer in self._writers if order.name in row_tables]
 
     def deliver(self, result: Result) -> None:
         self._finish_tables(result)
+        self._write_workbooks()
+        self._warn_of_stale_tables()
+        self._write_documents(result)
+        self._commit()
+
+    def _new_writer(self, order: Order) -> "FileWriter | Sheet":
+        digits = self._context.digits
+        if order.format == "xlsx":
+            from dimred_cli.output.tables.workbook import Sheet
+
+            sheet = Sheet(order.name, digits)
+            self._workbooks[order.place].append(sheet)
+            return sheet
+        from dimred_cli.output.tables.writers import file_writer
+
+        return file_writer(order, self._destinations[order.place], digits)
+
+    def _finish_tables(self, result: Result) -> None:
+        for order, writer in self._writers:
+            if order.name == "summary" or order.name in result.tables:
+                writer.write_whole(result.table(order.name))
+            writer.close()
+
+    def _write_workbooks(self) -> None:
+        if not self._workbooks:
+            return
+        from dimred_cli.output.tables.workbook import workbook_bytes
+
+        for place, sheets in self._workbooks.items():
+            self._destinations[place].write(workbook_bytes(sheets))
+
+    def _warn_of_stale_tables(self) -> None:
+        skipped = [order.place for order, _ in self._writers if not self._destinations[order.place].used]
+        stale = [place.path for place in skipped if place.is_file()]
+        if stale:
+            message = f"An earlier run left {listing(stale)}, which this run did not rewrite. Delete it."
+            self._context.warnings.warn("stale-output", message)
+
+    def _write_documents(self, result: Result) -> None:
         for kind, make in DOCUMENTS.items():
-            for order in self._orders:
-                if order.kind == kind and (content := make(order, result, self._context)):
-                    self._outputs[order.path].write(content)
+            orders = [order for order in self._orders if order.kind == kind]
+            for order in orders:
+                if content := make(order, result, self._context):
+                    self._destinations[order.place].write(content)
+
+    def _commit(self) -> None:
         warnings = self._context.warnings
         warnings.check_strict()
         with self._staging.committing() as replaced:
             if replaced:
                 message = f"Another job wrote {listing(replaced, 3)} while this one ran. Give each job its own path."
-                warnings.warn("output-replaced", message + " This job's output replaced it." * (not warnings.strict))
+                if not warnings.strict:
+                    message += " This job's output replaced it."
+                warnings.warn("output-replaced", message)
                 warnings.check_strict()
-
-    def _finish_tables(self, result: Result) -> None:
-        for order, writer in self._writers:
-            if order.name in (*result.tables, "summary"):
-                writer.write_whole(result.table(order.name))
-            writer.close()
-        for path, sheets in self._workbooks.items():
-            self._outputs[path].write(workbook_bytes(sheets))
-        skipped = (order.path for order, _ in self._writers if not self._outputs[order.path].used)
-        if stale := list(filter(os.path.isfile, skipped)):
-            message = f"An earlier run left {listing(stale)}, which this run did not rewrite. Delete it."
-            self._context.warnings.warn("stale-output", message)

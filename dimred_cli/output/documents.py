@@ -1,6 +1,8 @@
-"""Everything that is written whole: the report, JSON, the model, figures and the page."""
+"""Everything that is written whole: the report, JSON, the model, figures and the page.
 
-import json
+Each function imports what it needs, so that a run loads only the kinds that were ordered.
+"""
+
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,22 +13,23 @@ from dimred_cli.core.catalogue import Catalogue
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.figures import Points, Scree
 from dimred_cli.core.notices import Warnings
-from dimred_cli.core.orders import STDOUT, Order
 from dimred_cli.core.report import Section
 from dimred_cli.core.result import Result
-from dimred_cli.output.figures.text_plots import scatter_text, scree_lines
+from dimred_cli.output.orders import Kind, Order
 from dimred_cli.output.report.numbers import REPORT_DIGITS
-from dimred_cli.output.report.text import report_text
 from dimred_cli.output.terminal import Look
 
 
 @dataclass(frozen=True)
 class Context:
+    """What the output needs to know of a run, besides its result."""
+
     catalogue: Catalogue
     warnings: Warnings
     digits: int | None
-    # The command line, for the page.
+    # The page shows the command line.
     command: str
+    # It turns the result's model into the text of its file.
     model_text: Callable[[Any], str]
 
     @property
@@ -35,11 +38,13 @@ class Context:
 
 
 def _look(order: Order) -> Look:
-    return Look.of(sys.stdout) if order.path == STDOUT else Look()
+    return Look.of(sys.stdout) if order.place.is_standard else Look()
 
 
-def _for_people(text: str, order: Order) -> bytes:
-    return text.encode(sys.stdout.encoding if order.path == STDOUT else "utf-8", "backslashreplace")
+def _encoded_for_people(text: str, order: Order) -> bytes:
+    """The text in the terminal's own encoding on standard output, and in UTF-8 elsewhere."""
+    encoding = sys.stdout.encoding if order.place.is_standard else "utf-8"
+    return text.encode(encoding, "backslashreplace")
 
 
 def _answer(order: Order, result: Result, context: Context) -> bytes:
@@ -47,20 +52,27 @@ def _answer(order: Order, result: Result, context: Context) -> bytes:
 
 
 def _scree(order: Order, result: Result, context: Context) -> bytes:
+    from dimred_cli.output.figures.text_scree import scree_lines
+
     scree = result.figures["scree"]()
     assert isinstance(scree, Scree)
-    return _for_people("\n".join([*scree_lines(scree, context.report_digits, _look(order)), ""]), order)
+    lines = scree_lines(scree, context.report_digits, _look(order))
+    return _encoded_for_people("\n".join(lines) + "\n", order)
 
 
 def _model(order: Order, result: Result, context: Context) -> bytes | None:
-    return result.model and context.model_text(result.model).encode()
+    if result.model is None:
+        return None
+    return context.model_text(result.model).encode()
 
 
 def _figure(order: Order, result: Result, context: Context) -> bytes:
     figure = result.figures[order.name]()
-    if order.path == STDOUT:
+    if order.place.is_standard:
+        from dimred_cli.output.figures.text_scatter import scatter_text
+
         assert isinstance(figure, Points)
-        return _for_people(scatter_text(figure), order)
+        return _encoded_for_people(scatter_text(figure), order)
     from dimred_cli.output.figures.drawing import drawn
 
     return drawn(figure, order.format, order.name, context.warnings)
@@ -70,34 +82,46 @@ def _page(order: Order, result: Result, context: Context) -> bytes:
     from dimred_cli.output.figures.drawing import drawn
     from dimred_cli.output.report.page import page_html
 
+    names = [name for name in context.catalogue.figures if name in result.figures]
     pictures = {}
-    for name in filter(result.figures.__contains__, context.catalogue.figures):
+    for name in names:
         with suppress(Unavailable):
-            pictures[name] = drawn(result.figures[name](), "svg", name, context.warnings).decode()
+            figure = result.figures[name]()
+            pictures[name] = drawn(figure, "svg", name, context.warnings).decode()
     return page_html(result, pictures, context.warnings.notices, context.command, context.report_digits).encode()
 
 
 def _report(order: Order, result: Result, context: Context) -> bytes:
-    sections = result.report
-    # On a terminal the warnings follow on standard error; a saved report must carry them itself.
-    if order.path != STDOUT and context.warnings.notices:
-        sections = [*sections, Section("Warnings", list(map(str, context.warnings)))]
-    return _for_people(report_text(sections, context.report_digits, _look(order)), order)
+    from dimred_cli.output.report.text import report_text
+
+    sections = list(result.report)
+    # On a terminal the warnings follow on standard error, but a saved report must carry them itself.
+    if context.warnings.notices and not order.place.is_standard:
+        sections.append(Section("Warnings", [str(notice) for notice in context.warnings]))
+    text = report_text(sections, context.report_digits, _look(order))
+    return _encoded_for_people(text, order)
 
 
 def _json(order: Order, result: Result, context: Context) -> bytes:
-    names = filter(result.tables.__contains__, context.catalogue.small)
-    tables = {name: result.table(name).rounded(context.digits) for name in names}
+    import json
+
+    tables = {}
+    for name in context.catalogue.small:
+        if name in result.tables:
+            table = result.table(name).rounded(context.digits)
+            tables[name] = [dict(zip(table.names, row)) for row in table.rows()]
+    summary = result.table("summary").rounded(context.digits)
     content = {
-        "summary": dict(result.table("summary").rounded(context.digits).rows()),
-        "tables": {name: [dict(zip(table.names, row)) for row in table.rows()] for name, table in tables.items()},
-        "warnings": list(map(asdict, context.warnings)),
+        "summary": {row[0]: row[1] for row in summary.rows()},
+        "tables": tables,
+        "warnings": [asdict(notice) for notice in context.warnings],
     }
-    return (json.dumps(content, ensure_ascii=False, allow_nan=False) + "\n").encode(errors="backslashreplace")
+    text = json.dumps(content, ensure_ascii=False, allow_nan=False) + "\n"
+    return text.encode(errors="backslashreplace")
 
 
-# In the order of writing: drawing a figure can add a warning, which the last three list.
-DOCUMENTS: dict[str, Callable[[Order, Result, Context], bytes | None]] = {
+# They are written in this order, because drawing a figure can add a warning, which the last three list.
+DOCUMENTS: dict[Kind, Callable[[Order, Result, Context], bytes | None]] = {
     "answer": _answer,
     "scree": _scree,
     "model": _model,

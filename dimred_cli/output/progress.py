@@ -3,21 +3,26 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import TYPE_CHECKING
 
-_PATIENCE = 0.7
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_PATIENCE_SECONDS = 0.7
 
 
 @contextmanager
 def progress_bar(label: str, total: float | None) -> Iterator[Callable[[float], None]]:
-    start, done = time.monotonic(), 0.0
-    bar: Any = None
+    """Yield a function that advances the bar by an amount. The total is None if it is unknown."""
+    start = time.monotonic()
+    done = 0.0
+    bar: Progress | None = None
 
     def advance(amount: float) -> None:
         nonlocal done, bar
         done += amount
-        if bar is None and time.monotonic() - start > _PATIENCE:
-            bar = stack.enter_context(_new_bar(total is not None))
+        if bar is None and time.monotonic() - start > _PATIENCE_SECONDS:
+            bar = stack.enter_context(_new_bar(size_known=total is not None))
             bar.add_task(label, total=total)
         if bar is not None:
             bar.update(bar.task_ids[0], completed=done)
@@ -26,11 +31,12 @@ def progress_bar(label: str, total: float | None) -> Iterator[Callable[[float], 
         yield advance
 
 
-def _new_bar(size_known: bool) -> Any:
-    from rich import progress
+def _new_bar(size_known: bool) -> "Progress":
     from rich.console import Console
+    from rich.progress import FileSizeColumn, Progress, TimeElapsedColumn
 
-    columns = progress.Progress.get_default_columns()
+    columns = Progress.get_default_columns()
     if not size_known:
-        columns = (*columns[:2], progress.FileSizeColumn(), progress.TimeElapsedColumn())
-    return progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+        label_and_bar = columns[:2]
+        columns = (*label_and_bar, FileSizeColumn(), TimeElapsedColumn())
+    return Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)

@@ -1,21 +1,25 @@
-"""Text measured as a terminal shows it, where a Korean letter takes two columns."""
+"""Text as a terminal shows it: in colour or not, and with a Korean letter two columns wide."""
 
 import os
 from dataclasses import dataclass
 from typing import TextIO
 
 WIDTH = 80
+_ELLIPSIS = "..."
 
 
 @dataclass(frozen=True)
 class Look:
+    """What a destination can show."""
+
     colour: bool = False
     unicode: bool = True
 
     @classmethod
     def of(cls, stream: TextIO) -> "Look":
-        colour = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-        return cls(colour, stream.encoding.lower().startswith("utf"))
+        colour_refused = bool(os.environ.get("NO_COLOR")) or os.environ.get("TERM") == "dumb"
+        colour = stream.isatty() and not colour_refused
+        return cls(colour, unicode=stream.encoding.lower().startswith("utf"))
 
     def bold(self, text: str) -> str:
         return self._painted(text, "1")
@@ -23,11 +27,14 @@ class Look:
     def accent(self, text: str) -> str:
         return self._painted(text, "36")
 
-    def _painted(self, text: str, code: str) -> str:
-        return f"\x1b[{code}m{text}\x1b[0m" if self.colour and text.strip() else text
-
     def sign(self, drawn: str, plain: str) -> str:
+        """The drawn sign where Unicode can be shown, and its ASCII stand-in elsewhere."""
         return drawn if self.unicode else plain
+
+    def _painted(self, text: str, code: str) -> str:
+        if self.colour and text.strip():
+            return f"\x1b[{code}m{text}\x1b[0m"
+        return text
 
 
 def width_of(text: str) -> int:
@@ -38,20 +45,14 @@ def width_of(text: str) -> int:
     return cell_len(text)
 
 
-def _chopped(word: str, width: int) -> list[str]:
-    if width_of(word) <= width:
-        return [word]
-    from rich.cells import chop_cells
-
-    return chop_cells(word, width)
-
-
 def shortened(text: str, width: int) -> str:
-    """The end stays too, since long names often differ only there."""
+    """The text with its middle cut out, if it is too wide. The end stays, since long names often differ only there."""
     if width_of(text) <= width:
         return text
-    tail = _chopped(text[::-1], width // 3)[0][::-1]
-    return f"{_chopped(text, width - width_of(tail) - 3)[0]}...{tail}"
+    reversed_tail = _chopped(text[::-1], width // 3)[0]
+    tail = reversed_tail[::-1]
+    head = _chopped(text, width - width_of(tail) - len(_ELLIPSIS))[0]
+    return head + _ELLIPSIS + tail
 
 
 def aligned(text: str, width: int, right: bool) -> str:
@@ -60,9 +61,24 @@ def aligned(text: str, width: int, right: bool) -> str:
 
 
 def wrapped(text: str, width: int) -> list[str]:
+    """Lines of at most this width. They break at spaces, and inside a word only if it is wider than a line."""
+    words = []
+    for word in text.split(" "):
+        words += _chopped(word, width)
     lines = [""]
-    for word in (part for whole in text.split(" ") for part in _chopped(whole, width)):
-        if lines[-1] and width_of(lines[-1]) + 1 + width_of(word) > width:
-            lines.append("")
-        lines[-1] += f" {word}" if lines[-1] else word
+    for word in words:
+        if not lines[-1]:
+            lines[-1] = word
+        elif width_of(lines[-1]) + 1 + width_of(word) <= width:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(word)
     return lines
+
+
+def _chopped(word: str, width: int) -> list[str]:
+    if width_of(word) <= width:
+        return [word]
+    from rich.cells import chop_cells
+
+    return chop_cells(word, width)

@@ -2,35 +2,21 @@
 
 import logging
 import warnings
-from contextlib import suppress
-from functools import cache
 from io import BytesIO
-from typing import Any
+from typing import assert_never
 
-# Its notes about caches and fonts are not the user's concern, and the first comes on import.
+# Matplotlib's notes about caches and fonts are not the user's concern, and the first comes on import.
 logging.getLogger("matplotlib").setLevel(logging.ERROR)
 
-from matplotlib import font_manager, style  # noqa: E402
-from matplotlib.figure import Figure as Canvas  # noqa: E402
+# ruff: noqa: E402
+from matplotlib import style
+from matplotlib.figure import Figure as Canvas
 
-from dimred_cli.core.figures import Figure, HeatMap, OutlierMap, Points, Projection, Scree  # noqa: E402
-from dimred_cli.core.notices import Warnings  # noqa: E402
-from dimred_cli.output.figures import charts, scatters  # noqa: E402
+from dimred_cli.core.figures import Curves, Figure, HeatMap, OutlierMap, Points, Projection, Scree
+from dimred_cli.core.notices import Warnings
+from dimred_cli.output.figures import charts, diagnostics, scores
+from dimred_cli.output.figures.fonts import cjk_fonts
 
-_PAINTERS: dict[type, Any] = {
-    Scree: charts.scree,
-    HeatMap: charts.heat_map,
-    list: charts.curves,
-    Points: scatters.points,
-    OutlierMap: scatters.outliers,
-    Projection: scatters.projection,
-}
-_CJK_FAMILIES = (
-    *("Noto Sans CJK KR", "Noto Sans CJK JP", "Noto Sans CJK SC", "Noto Sans KR", "Noto Sans JP", "Noto Sans SC"),
-    *("Source Han Sans", "NanumGothic", "Apple SD Gothic Neo", "AppleGothic", "Malgun Gothic", "UnDotum"),
-    *("Hiragino Sans", "PingFang SC", "IPAGothic", "IPAexGothic", "WenQuanYi Zen Hei", "WenQuanYi Micro Hei"),
-    *("Droid Sans Fallback", "Arial Unicode MS"),
-)
 _STYLE = {
     "font.size": 9,
     "axes.spines.top": False,
@@ -40,17 +26,21 @@ _STYLE = {
     "svg.fonttype": "none",
     "savefig.dpi": 300,
 }
-_NO_DATES: dict[str, dict[str, Any]] = {
-    "png": {"Software": None},
-    "svg": dict.fromkeys(("Date", "Creator", "Format", "Type")),
-    "pdf": dict.fromkeys(("CreationDate", "Creator", "Producer")),
+# These would record the date or the library's version.
+_OMITTED_METADATA = {
+    "png": ("Software",),
+    "svg": ("Date", "Creator", "Format", "Type"),
+    "pdf": ("CreationDate", "Creator", "Producer"),
 }
+_TRUETYPE = 42
+_TYPE_3 = 3
 
 
 def drawn(figure: Figure, file_format: str, name: str, notices: Warnings) -> bytes:
-    content, complete = _attempt(figure, file_format, name, ())
-    if not complete and _cjk_fonts():
-        content, complete = _attempt(figure, file_format, name, _cjk_fonts())
+    """The file's bytes. More fonts are sought only if a letter needs them, since the search is slow."""
+    content, complete = _attempt(figure, file_format, name, more_fonts=())
+    if not complete and cjk_fonts():
+        content, complete = _attempt(figure, file_format, name, cjk_fonts())
     # An SVG holds text, which the viewer's own fonts draw.
     if not complete and file_format != "svg":
         notices.warn(
@@ -62,27 +52,38 @@ def drawn(figure: Figure, file_format: str, name: str, notices: Warnings) -> byt
 
 
 def _attempt(figure: Figure, file_format: str, name: str, more_fonts: tuple[str, ...]) -> tuple[bytes, bool]:
-    """Also whether every letter had a glyph."""
-    # Journals ask for embedded TrueType, but the usual CJK fonts are not of that kind.
-    own = {"font.family": ["DejaVu Sans", *more_fonts, "sans-serif"], "pdf.fonttype": 3 if more_fonts else 42}
+    """The file's bytes, and whether every letter had a glyph."""
+    settings = {
+        **_STYLE,
+        "font.family": ["DejaVu Sans", *more_fonts, "sans-serif"],
+        # Journals ask for embedded TrueType, but the usual CJK fonts are not of that kind.
+        "pdf.fonttype": _TYPE_3 if more_fonts else _TRUETYPE,
+        # The ids in an SVG would otherwise be random.
+        "svg.hashsalt": name,
+    }
     content = BytesIO()
-    with (
-        style.context(["default", _STYLE | own | {"svg.hashsalt": name}]),
-        warnings.catch_warnings(record=True) as caught,
-    ):
+    with style.context(["default", settings]), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         canvas = Canvas(figsize=(6.4, 4.6), layout="constrained")
-        _PAINTERS[type(figure)](canvas, figure)
-        canvas.savefig(content, format=file_format, metadata=_NO_DATES[file_format])
-    return content.getvalue(), not any("missing from" in str(warning.message) for warning in caught)
+        _paint(canvas, figure)
+        canvas.savefig(content, format=file_format, metadata=dict.fromkeys(_OMITTED_METADATA[file_format]))
+    lacks_a_glyph = any("missing from" in str(warning.message) for warning in caught)
+    return content.getvalue(), not lacks_a_glyph
 
 
-@cache
-def _cjk_fonts() -> tuple[str, ...]:
-    manager = font_manager.fontManager
-    # Matplotlib lists fonts once and for all, so it would miss one installed on the warning's advice.
-    for path in sorted(set(font_manager.findSystemFonts()) - {font.fname for font in manager.ttflist}):
-        with suppress(OSError, RuntimeError, ValueError):
-            manager.addfont(path)
-    installed = set(manager.get_font_names())
-    return tuple(family for family in _CJK_FAMILIES if family in installed)
+def _paint(canvas: Canvas, figure: Figure) -> None:
+    match figure:
+        case Scree():
+            charts.scree(canvas, figure)
+        case HeatMap():
+            charts.heat_map(canvas, figure)
+        case Curves():
+            charts.curves(canvas, figure)
+        case Points():
+            scores.points(canvas, figure)
+        case OutlierMap():
+            diagnostics.outliers(canvas, figure)
+        case Projection():
+            diagnostics.projection(canvas, figure)
+        case _:
+            assert_never(figure)

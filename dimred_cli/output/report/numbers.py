@@ -1,60 +1,90 @@
 """How a report writes its numbers, in text and in HTML alike."""
 
 from collections.abc import Callable
-from typing import Any
 
-from dimred_cli.core.report import Sentence, Styled
+from dimred_cli.core.report import Cell, Sentence, Styled
 from dimred_cli.core.table import plain
 from dimred_cli.core.words import printable
 
 REPORT_DIGITS = 3
 UNDEFINED = "n/a"
+_LARGEST_FIXED = 1e10
 
 
 def _fixed(value: float, digits: int) -> str:
-    return f"{value:.{digits}e}" if abs(value) >= 1e10 else f"{value:z.{digits}f}"
+    if abs(value) >= _LARGEST_FIXED:
+        return f"{value:.{digits}e}"
+    return f"{value:z.{digits}f}"
 
 
 def _size(value: float, digits: int) -> str:
-    """For a number whose unit is the user's, so that a small one is not shown as zero."""
-    return (
-        f"{value:.{max(digits - 1, 0)}e}" if 0 < abs(value) < 10 ** min(-digits + 1, -2) / 2 else _fixed(value, digits)
-    )
+    """A number in the user's own unit. A small one gets an exponent, so that it is not shown as zero."""
+    smallest_fixed = 10 ** min(1 - digits, -2) / 2
+    if 0 < abs(value) < smallest_fixed:
+        return f"{value:.{max(digits - 1, 0)}e}"
+    return _fixed(value, digits)
+
+
+def _whole(value: float, digits: int) -> str:
+    return _fixed(value, 0)
+
+
+def _tenths(value: float, digits: int) -> str:
+    return _fixed(value, max(digits - 2, 0))
+
+
+def _percent(value: float, digits: int) -> str:
+    return f"{value:z.{max(digits - 1, 0)}%}"
 
 
 def _p_value(value: float, digits: int) -> str:
-    floor = 10 ** -(digits := max(digits, 2))
-    return f"< {floor:.{digits}f}" if value < floor else _fixed(value, digits)
+    decimals = max(digits, 2)
+    smallest = 10**-decimals
+    if value < smallest:
+        return f"< {smallest:.{decimals}f}"
+    return _fixed(value, decimals)
+
+
+def _p_statement(value: float, digits: int) -> str:
+    """Either "p = 0.012" or "p < 0.001"."""
+    text = _p_value(value, digits)
+    return f"p {text}" if text.startswith("<") else f"p = {text}"
 
 
 _STYLES: dict[str, Callable[[float, int], str]] = {
     "plain": _fixed,
     "strong": _fixed,
     "size": _size,
-    "whole": lambda value, digits: _fixed(value, 0),
-    "tenths": lambda value, digits: _fixed(value, max(digits - 2, 0)),
-    "percent": lambda value, digits: f"{value:z.{max(digits - 1, 0)}%}",
+    "whole": _whole,
+    "tenths": _tenths,
+    "percent": _percent,
     "p": _p_value,
-    "p=": lambda value, digits: f"p = {_p_value(value, digits)}".replace("= <", "<"),
+    "p=": _p_statement,
 }
 
 
-def cell_text(cell: Any, digits: int) -> str:
-    """None is a blank left on purpose; NaN is undefined."""
-    if cell is None or isinstance(cell, str):
-        return printable(cell or "")
-    value, style = (plain(cell.value), cell.style) if isinstance(cell, Styled) else (plain(cell), "plain")
-    if value is None:
+def cell_text(cell: Cell, digits: int) -> str:
+    if cell is None:
+        return ""
+    if isinstance(cell, str):
+        return printable(cell)
+    styled = cell if isinstance(cell, Styled) else Styled(cell, "plain")
+    number = plain(styled.value)
+    if number is None:
         return UNDEFINED
-    return str(value) if isinstance(value, int) and style == "plain" else _STYLES[style](value, digits)
+    if isinstance(number, int) and styled.style == "plain":
+        return str(number)
+    return _STYLES[styled.style](float(number), digits)
 
 
-def is_strong(cell: Any) -> bool:
+def is_strong(cell: Cell) -> bool:
     return isinstance(cell, Styled) and cell.style == "strong"
 
 
 def sentence_text(sentence: str | Sentence, digits: int) -> str:
     if isinstance(sentence, str):
         return printable(sentence)
-    first, *rest = sentence.template.split("{}")
-    return first + "".join(cell_text(number, digits) + text for number, text in zip(sentence.numbers, rest))
+    text, *continuations = sentence.template.split("{}")
+    for number, continuation in zip(sentence.numbers, continuations):
+        text += cell_text(number, digits) + continuation
+    return text

@@ -1,119 +1,126 @@
-"""Tables as lines of text. Arrow writes the numbers, exactly and far faster than Python could."""
+"""Tables as lines of text. Arrow writes the numbers, exactly and far faster than Python could.
 
-import json
-import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+pyarrow.compute is slow to load, so it is imported only once there are rows to write.
+"""
+
+from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import as_text, factorized, scalar, strings, to_arrow
-from dimred_cli.core.table import Table, Values, plain
-from dimred_cli.core.words import printable
-
-# Python writes this many cells in less time than pyarrow.compute takes to load.
-_FEW_CELLS = 20_000
-
-
-@dataclass(frozen=True)
-class TextFormat:
-    # Makes any text safe as one cell.
-    escape: Callable[[str], str]
-    # Text without a match is safe as it stands.
-    unsafe: str
-    separator: str
-    header: Callable[[Sequence[str]], str]
-    start: str = ""
-    end: str = "\n"
-    null: str = ""
-    # Whether each cell is preceded by its column's name.
-    keyed: bool = False
-
-    def encode(self, table: Table) -> tuple[bytes, bytes | pa.Buffer]:
-        """The header, and the rows."""
-        names = [self.escape(name) for name in table.names]
-        header = self.header(names).encode(errors="backslashreplace")
-        # A line with nothing on it would be skipped by readers, and the rows would shift.
-        null = self.null or '""' * (len(names) == 1 and not self.start)
-        glue = [self.start, *[self.separator] * (len(names) - 1)]
-        glue = [f"{before}{name}:" for before, name in zip(glue, names)] if self.keyed else glue
-        if not len(table) or (isinstance(table.columns[0], list) and len(table) * len(names) <= _FEW_CELLS):
-            cells = ((self._value(value) or null for value in row) for row in table.rows())
-            return header, "".join("".join(map(str.__add__, glue, row)) + self.end for row in cells).encode()
-        return header, self._lines(table, glue, null)
-
-    def _lines(self, table: Table, glue: list[str], null: str) -> pa.Buffer:
-        import pyarrow.compute as pc
-
-        parts = [part for pair in zip(strings(glue), self._cells(table.columns)) for part in pair]
-        lines = pc.binary_join_element_wise(
-            *parts, scalar(self.end), scalar(""), null_handling="replace", null_replacement=null
-        )
-        _, offsets, data = lines.buffers()
-        return data[: int(np.frombuffer(offsets, np.int32)[len(lines)])]
-
-    def _cells(self, columns: Sequence[Values]) -> list[pa.Array]:
-        # All floats are converted in one call, since a table can have thousands of columns.
-        floats = [
-            at for at, column in enumerate(columns) if isinstance(column, np.ndarray) and column.dtype.kind == "f"
-        ]
-        length = len(columns[0])
-        text = to_arrow(np.concatenate([columns[at] for at in floats])).cast(pa.string()) if floats else None
-        done = {at: text.slice(order * length, length) for order, at in enumerate(floats)}  # type: ignore[union-attr]
-        return [done[at] if at in done else self._column(column) for at, column in enumerate(columns)]
-
-    def _column(self, column: Values) -> pa.Array:
-        import pyarrow.compute as pc
-
-        if isinstance(column, list):
-            return strings([self._value(plain(value)) for value in column])
-        column = to_arrow(column) if isinstance(column, np.ndarray) else column
-        if pa.types.is_floating(column.type):
-            return as_text(pc.if_else(pc.is_finite(column), column, pa.nulls(len(column), column.type)))
-        text = as_text(column)
-        bare = pa.types.is_integer(column.type) or pa.types.is_boolean(column.type) or pa.types.is_decimal(column.type)
-        if bare or not pc.any(pc.match_substring_regex(text, self.unsafe)).as_py():
-            return text
-        distinct, codes = factorized(text)
-        return strings([self._value(value) for value in distinct.to_pylist()]).take(to_arrow(codes))
-
-    def _value(self, value: object) -> str | None:
-        if value is None:
-            return None
-        return self.escape(value) if isinstance(value, str) else json.dumps(value).removesuffix(".0")
+from dimred_cli.core.table import Table, Values, arrow_parts, is_float_array
+from dimred_cli.output.destinations import Destination
+from dimred_cli.output.tables.base import Writer
+from dimred_cli.output.tables.text_formats import TextFormat
 
 
-def _quoted(unsafe: str, text: str) -> str:
-    return '"' + text.replace('"', '""') + '"' if re.search(unsafe, text) else text
+class EncodedText(NamedTuple):
+    """One block in UTF-8. Every block has the header, since a worker cannot tell which comes first."""
+
+    header: bytes
+    lines: bytes | pa.Buffer
 
 
-def _plain_header(separator: str, names: Sequence[str]) -> str:
-    return separator.join(names) + "\n"
+class TextWriter(Writer[EncodedText]):
+    def __init__(
+        self, text_format: TextFormat, destination: Destination, digits: int | None, compression: str | None
+    ) -> None:
+        super().__init__(partial(encode_text, text_format), digits)
+        destination.holds_text_table = True
+        self._destination = destination
+        self._compression = compression
+        self._stream: Destination | pa.CompressedOutputStream | None = None
+
+    def write(self, encoded: EncodedText) -> None:
+        if self._stream is None:
+            self._stream = self._open()
+            self._stream.write(encoded.header)
+        self._stream.write(encoded.lines)
+
+    def close(self) -> None:
+        if self._stream is not None:
+            self._stream.close()
+
+    def _open(self) -> "Destination | pa.CompressedOutputStream":
+        if self._compression:
+            return pa.CompressedOutputStream(self._destination, self._compression)
+        return self._destination
 
 
-def _delimited(separator: str) -> TextFormat:
-    unsafe = f'["\r\n{separator}]'
-    return TextFormat(partial(_quoted, unsafe), unsafe, separator, partial(_plain_header, separator))
+def encode_text(text_format: TextFormat, table: Table) -> EncodedText:
+    names = [text_format.escape(name) for name in table.names]
+    header = text_format.header(names).encode(errors="backslashreplace")
+    if len(table) == 0:
+        return EncodedText(header, b"")
+    cells = _table_cells(text_format, table.columns)
+    return EncodedText(header, _lines(text_format, names, cells))
 
 
-def _markdown_cell(text: str) -> str:
-    # An underscore inside a word is no markup.
-    return re.sub(r"([\\|*`\[\]<>&~$]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", printable(text))
+def _lines(text_format: TextFormat, names: Sequence[str], cells: Sequence[pa.Array]) -> pa.Buffer:
+    """The bytes of all the lines, from one array of text for each column."""
+    import pyarrow.compute as pc
+
+    parts = []
+    for prefix, column in zip(strings(text_format.prefixes(names)), cells):
+        parts += [prefix, column]
+    parts.append(scalar(text_format.line_end))
+    null = text_format.null_among(len(names))
+    lines = pc.binary_join_element_wise(*parts, scalar(""), null_handling="replace", null_replacement=null)
+    # Arrow keeps an array's strings end to end in one buffer, which is therefore the text itself.
+    _, offsets, data = lines.buffers()
+    size = int(np.frombuffer(offsets, np.int32)[len(lines)])
+    return data[:size]
 
 
-def _markdown_header(names: Sequence[str]) -> str:
-    return f"| {' | '.join(names)} |\n|{' --- |' * len(names)}\n"
+def _table_cells(text_format: TextFormat, columns: Sequence[Values]) -> list[pa.Array]:
+    """Each column as text that is safe in this format, with null where a value is missing."""
+    floats = {position: column for position, column in enumerate(columns) if is_float_array(column)}
+    cells = dict(zip(floats, _float_cells(list(floats.values()))))
+    for position, column in enumerate(columns):
+        if position not in cells:
+            cells[position] = _column_cells(text_format, column)
+    return [cells[position] for position in range(len(columns))]
 
 
-def _no_header(names: Sequence[str]) -> str:
-    return ""
+def _float_cells(columns: Sequence[Array]) -> list[pa.Array]:
+    """Each column as text. They are converted in one call, since a table can have thousands of them."""
+    if not columns:
+        return []
+    length = len(columns[0])
+    text = as_text(to_arrow(np.concatenate(columns)))
+    return [text.slice(start, length) for start in range(0, len(text), length)]
 
 
-TEXT_FORMATS = {
-    "csv": _delimited(","),
-    "tsv": _delimited("\t"),
-    "jsonl": TextFormat(partial(json.dumps, ensure_ascii=False), "", ",", _no_header, "{", "}\n", "null", keyed=True),
-    "markdown": TextFormat(_markdown_cell, r"[^0-9A-Za-z .-]", " | ", _markdown_header, "| ", " |\n"),
-}
+def _column_cells(text_format: TextFormat, column: Values) -> pa.Array:
+    """One column as text. A list may mix types, so each type is written apart and the parts are overlaid."""
+    import pyarrow.compute as pc
+
+    parts = [_array_cells(text_format, part) for part in arrow_parts(column)]
+    return pc.coalesce(*parts)
+
+
+def _array_cells(text_format: TextFormat, array: pa.Array) -> pa.Array:
+    import pyarrow.compute as pc
+
+    if pa.types.is_floating(array.type):
+        finite = pc.if_else(pc.is_finite(array), array, pa.nulls(len(array), array.type))
+        return as_text(finite)
+    if pa.types.is_integer(array.type) or pa.types.is_boolean(array.type) or pa.types.is_decimal(array.type):
+        return as_text(array)
+    return _escaped(text_format, as_text(array))
+
+
+def _escaped(text_format: TextFormat, text: pa.Array) -> pa.Array:
+    """The text made safe. Python does the escaping, so it sees each distinct value once, and only if need be."""
+    import pyarrow.compute as pc
+
+    is_unsafe = pc.match_substring_regex(text, text_format.unsafe)
+    if not pc.any(is_unsafe).as_py():
+        return text
+    distinct, codes = factorized(text)
+    escaped = [None if value is None else text_format.escape(value) for value in distinct.to_pylist()]
+    return strings(escaped).take(to_arrow(codes))

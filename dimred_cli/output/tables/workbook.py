@@ -3,44 +3,54 @@
 from collections.abc import Sequence
 from datetime import datetime
 from io import BytesIO
+from itertools import chain
 from tempfile import TemporaryDirectory, gettempdir
-from typing import Any
+
+from xlsxwriter import Workbook
+from xlsxwriter.exceptions import FileCreateError
+from xlsxwriter.format import Format
+from xlsxwriter.worksheet import Worksheet
 
 from dimred_cli.core.errors import DataError, reason_of
-from dimred_cli.core.table import Table
+from dimred_cli.core.table import Scalar, Table
 from dimred_cli.core.words import quoted
-from dimred_cli.output.tables.writers import Writer
+from dimred_cli.output.tables.base import Writer
 from dimred_cli.output.terminal import width_of
 from dimred_cli.system.resources import require_memory
 
-_MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT = 1_048_576, 16_384, 32_767
+_MOST_ROWS = 1_048_576
+_MOST_COLUMNS = 16_384
+_LONGEST_TEXT = 32_767
 # A spreadsheet keeps 15 digits, so a longer identifier must be text.
 _LARGEST_INTEGER = 10**15
+_ROWS_MEASURED = 50
+_NARROWEST_COLUMN = 12
+_WIDEST_COLUMN = 60
 _REMEDY = "Give --out a folder, which takes tables of any size."
 
 
-class Sheet(Writer):
+class Sheet(Writer[Table]):
     """Holds its blocks, so that a table too large is refused before any time is spent on writing it."""
 
     def __init__(self, name: str, digits: int | None) -> None:
         super().__init__(Table.compact, digits)
-        self.name, self.rows = name, 0
+        self.name = name
         self.blocks: list[Table] = []
+        self._rows = 0
 
     def write(self, encoded: Table) -> None:
         self.blocks.append(encoded)
-        self.rows += len(encoded)
-        if self.rows >= _MOST_ROWS:
+        self._rows += len(encoded)
+        columns = len(encoded.names)
+        if self._rows >= _MOST_ROWS:
             raise DataError(f"The {self.name} table has more rows than a sheet holds ({_MOST_ROWS:,}). {_REMEDY}")
-        if len(encoded.names) > _MOST_COLUMNS:
+        if columns > _MOST_COLUMNS:
             raise DataError(f"The {self.name} table has more columns than a sheet holds ({_MOST_COLUMNS:,}). {_REMEDY}")
-        require_memory(4 * self.rows * len(encoded.names), f"The {self.name} sheet", _REMEDY)
+        require_memory(4 * self._rows * columns, f"The {self.name} sheet", _REMEDY)
 
 
 def workbook_bytes(sheets: Sequence[Sheet]) -> bytes:
-    from xlsxwriter import Workbook
-    from xlsxwriter.exceptions import FileCreateError
-
+    """The .xlsx file. A sheet whose table was never written is left out."""
     content = BytesIO()
     try:
         with TemporaryDirectory() as folder:
@@ -50,7 +60,9 @@ def workbook_bytes(sheets: Sequence[Sheet]) -> bytes:
             bold = book.add_format({"bold": True})
             for sheet in sheets:
                 if sheet.blocks:
-                    _fill(book.add_worksheet(sheet.name), sheet, bold)
+                    page = book.add_worksheet(sheet.name)
+                    _write_header(page, sheet.blocks[0], bold)
+                    _write_rows(page, sheet.blocks)
             book.close()
     except (OSError, FileCreateError) as error:
         raise DataError(
@@ -59,24 +71,34 @@ def workbook_bytes(sheets: Sequence[Sheet]) -> bytes:
     return content.getvalue()
 
 
-def _fill(page: Any, sheet: Sheet, bold: Any) -> None:
-    first = sheet.blocks[0]
+def _write_header(page: Worksheet, first_block: Table, bold: Format) -> None:
+    """Write the names, and make each column as wide as the text in its first rows."""
     page.freeze_panes(1, 0)
-    for column, cells in enumerate(zip(first.names, *first.sliced(0, 50).rows())):
-        longest = max((width_of(cell) for cell in cells if isinstance(cell, str)), default=0)
-        page.set_column(column, column, min(60, max(12, longest + 2)))
-        _write_text(page, 0, column, cells[0], bold)
-    for row, values in enumerate((values for block in sheet.blocks for values in block.rows()), 1):
+    first_rows = list(first_block.sliced(0, _ROWS_MEASURED).rows())
+    for column, name in enumerate(first_block.names):
+        cells = [name, *(row[column] for row in first_rows)]
+        longest = max(width_of(cell) for cell in cells if isinstance(cell, str))
+        page.set_column(column, column, min(_WIDEST_COLUMN, max(_NARROWEST_COLUMN, longest + 2)))
+        _write_text(page, 0, column, name, bold)
+
+
+def _write_rows(page: Worksheet, blocks: Sequence[Table]) -> None:
+    rows = chain.from_iterable(block.rows() for block in blocks)
+    for row, values in enumerate(rows, start=1):
         for column, value in enumerate(values):
-            if isinstance(value, bool):
-                page.write_boolean(row, column, value)
-            elif isinstance(value, float) or (isinstance(value, int) and abs(value) < _LARGEST_INTEGER):
-                page.write_number(row, column, value)
-            elif value not in (None, ""):
-                _write_text(page, row, column, str(value))
+            _write_cell(page, row, column, value)
 
 
-def _write_text(page: Any, row: int, column: int, text: str, *style: Any) -> None:
+def _write_cell(page: Worksheet, row: int, column: int, value: Scalar) -> None:
+    if isinstance(value, bool):
+        page.write_boolean(row, column, value)
+    elif isinstance(value, float) or (isinstance(value, int) and abs(value) < _LARGEST_INTEGER):
+        page.write_number(row, column, value)
+    elif value not in (None, ""):
+        _write_text(page, row, column, str(value))
+
+
+def _write_text(page: Worksheet, row: int, column: int, text: str, *style: Format) -> None:
     if len(text) > _LONGEST_TEXT:
         raise DataError(f"{quoted(text)} is longer than a cell holds ({_LONGEST_TEXT:,} characters). {_REMEDY}")
     if text.startswith("<r>") and text.endswith("</r>"):

@@ -74,7 +74,7 @@ def test_korean_labels_are_drawn_or_one_warning_says_what_to_install(monkeypatch
     line = "pca --k 1 --plot loadings=l.png --plot biplot=b.pdf " + written(
         "a.csv", noise(9, 2).set_axis(["키", "나이"], axis=1)
     )
-    if drawing._cjk_fonts():
+    if drawing.cjk_fonts():
         assert cli(line).ok().err == ""
-    monkeypatch.setattr(drawing, "_cjk_fonts", tuple)
+    monkeypatch.setattr(drawing, "cjk_fonts", tuple)
     assert cli(line).warns("missing-font", "fonts-noto-cjk").err.count("warning") == 1

@@ -1,0 +1,24 @@
+"""One thing to write, and where. Orders are checked before NumPy is loaded, so this file must not load it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from dimred_cli.system.location import STANDARD, Location
+
+STDOUT = Location(STANDARD)
+
+Kind = Literal["table", "report", "answer", "scree", "json", "model", "figure", "page"]
+
+
+@dataclass(frozen=True)
+class Order:
+    kind: Kind
+    place: Location
+    # The flag that asked for it, which messages name.
+    flag: str
+    # Only a table or a figure has a name and a format.
+    name: str = ""
+    format: str = ""
+    compression: str | None = None
+    # An optional order is skipped, not refused, where it is unavailable.
+    optional: bool = False

@@ -1,0 +1,41 @@
+"""Refusing orders that would overwrite an input or each other. Like the orders, this must not load NumPy."""
+
+from collections.abc import Sequence
+
+from dimred_cli.core.errors import UsageError
+from dimred_cli.core.extensions import split_extension
+from dimred_cli.output.orders import Order
+from dimred_cli.system.location import Location
+from dimred_cli.system.replacement import followed
+
+
+def check_places(orders: Sequence[Order], inputs: Sequence[Location]) -> None:
+    """Raise UsageError at the first order whose place is a folder, is taken, or is an input."""
+    kept = [order for order in orders if not order.place.is_null]
+    for position, order in enumerate(kept):
+        place = order.place
+        if place.names_a_folder():
+            raise UsageError(f"{order.flag}: {place} is a folder. Give a file's path, or use --out for a folder.")
+        for earlier in kept[:position]:
+            _check_apart(earlier, order)
+        if not place.is_stream() and any(_is_part_of(place, source) for source in inputs):
+            raise UsageError(f"{order.flag}: {place} is also an input, which would be lost. Write to another path.")
+
+
+def _check_apart(first: Order, second: Order) -> None:
+    # The sheets of a workbook share a place on purpose.
+    if first.flag == second.flag == "--out":
+        return
+    if second.place.is_within(first.place) or first.place.is_within(second.place):
+        shorter_path = min(second.place.path, first.place.path, key=len)
+        where = "standard output" if second.place.is_standard else shorter_path
+        raise UsageError(f"{first.flag} and {second.flag} would both write to {where}. Give each its own path.")
+
+
+def _is_part_of(place: Location, source: Location) -> bool:
+    """Whether the source reads this place. A folder is read as all the Parquet files below it."""
+    if not source.is_folder():
+        return place.is_read_by(source)
+    extension, compression = split_extension(followed(place).path)
+    is_parquet = extension in ("parquet", "pq") and not compression
+    return is_parquet and place.is_within(source)

@@ -1,0 +1,90 @@
+"""A grid as aligned columns of text."""
+
+from collections.abc import Sequence
+
+from dimred_cli.core.report import Cell, Grid
+from dimred_cli.core.words import printable
+from dimred_cli.output.report.numbers import cell_text, is_strong
+from dimred_cli.output.terminal import Look, aligned, shortened, width_of, wrapped
+
+_GAP = "  "
+_WIDEST_NAME = 32
+_WIDEST_HEADING = 20
+
+
+def grid_lines(grid: Grid, digits: int, look: Look, room: int) -> list[str]:
+    """Lines of at most `room` columns. What does not fit continues below, beside the rows' names again."""
+    header = [shortened(printable(name), _WIDEST_HEADING) for name in grid.header]
+    rows = [_row_texts(cells, digits) for cells in grid.rows]
+    widths = [max(map(width_of, column)) for column in zip(header, *rows)]
+    if grid.prose:
+        widths[-1] = room - _start_of_next(widths[:-1])
+    lines: list[str] = []
+    for columns in _groups_that_fit(widths, room):
+        if lines:
+            lines.append("")
+        block = _Block(columns, widths, grid.prose, look)
+        lines += block.header_lines(header)
+        for texts, cells in zip(rows, grid.rows):
+            lines += block.row_lines(texts, cells)
+    return lines
+
+
+def _row_texts(cells: Sequence[Cell], digits: int) -> list[str]:
+    name, *others = [cell_text(cell, digits) for cell in cells]
+    return [shortened(name, _WIDEST_NAME), *others]
+
+
+def _start_of_next(widths: Sequence[int]) -> int:
+    """Where a column begins that follows columns of these widths."""
+    return sum(widths) + len(_GAP) * len(widths)
+
+
+def _groups_that_fit(widths: Sequence[int], room: int) -> list[list[int]]:
+    """The columns' positions in groups. Each has the first column and, however wide it is, at least one more."""
+    groups = [[0]]
+    for column in range(1, len(widths)):
+        current = groups[-1]
+        end = _start_of_next([widths[other] for other in current]) + widths[column]
+        if len(current) > 1 and end > room:
+            groups.append([0, column])
+        else:
+            current.append(column)
+    return groups
+
+
+class _Block:
+    """The columns of a grid that are shown side by side. Its methods take whole rows and pick those columns."""
+
+    def __init__(self, columns: Sequence[int], widths: Sequence[int], prose: bool, look: Look) -> None:
+        self._columns = columns
+        self._widths = widths
+        self._prose = prose
+        self._look = look
+
+    def header_lines(self, header: Sequence[str]) -> list[str]:
+        dash = self._look.sign("─", "-")
+        names = [self._padded(header[column], column) for column in self._columns]
+        rules = [dash * self._widths[column] for column in self._columns]
+        return [_GAP.join(names), _GAP.join(rules)]
+
+    def row_lines(self, texts: Sequence[str], cells: Sequence[Cell]) -> list[str]:
+        """One line, or more where the row's prose wraps."""
+        if not self._prose:
+            return [self._line(texts, cells)]
+        first, *overflow = wrapped(texts[-1], self._widths[-1])
+        indent = " " * _start_of_next(self._widths[:-1])
+        return [self._line([*texts[:-1], first], cells), *(indent + line for line in overflow)]
+
+    def _line(self, texts: Sequence[str], cells: Sequence[Cell]) -> str:
+        shown = []
+        for column in self._columns:
+            text = self._padded(texts[column], column)
+            shown.append(self._look.bold(text) if is_strong(cells[column]) else text)
+        return _GAP.join(shown)
+
+    def _padded(self, text: str, column: int) -> str:
+        """The text at its column's width. Names and prose go to the left, and numbers to the right."""
+        is_name = column == 0
+        is_prose = self._prose and column == self._columns[-1]
+        return aligned(text, self._widths[column], right=not (is_name or is_prose))
