@@ -1,6 +1,6 @@
 """Raw rows of any format to what a request asked for: a matrix of numbers, text and labels."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -8,18 +8,19 @@ import pyarrow as pa
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import as_text, scalar, strings
 from dimred_cli.sources.base import Place, Raw, Request
-from dimred_cli.sources.cells.numbers import not_a_number, parse_numbers
+from dimred_cli.sources.cells.numbers import not_a_number
 
 
 @dataclass(frozen=True)
 class Block:
     # Rows by `Request.numbers`, in column-major order and writable. NaN is missing.
     values: Array
-    # False if no value is missing, which spares everyone a search.
+    # It is false if no value is missing, which spares everyone a search.
     has_gaps: bool
     texts: dict[str, pa.Array]
     labels: dict[str, pa.Array]
     place: Place
+    # Which of several files the rows are from.
     file: int
 
     def __len__(self) -> int:
@@ -29,56 +30,85 @@ class Block:
 def to_block(raw: Raw, request: Request) -> Block:
     values = _numbers(raw, request.numbers)
     with np.errstate(all="ignore"):
-        for code in raw.style.missing_numbers:
-            # A file of single-precision floats holds -99.9 only roughly.
-            values[(values == code) | (values == float(np.float32(code)))] = np.nan
+        _blank_codes(values, raw.style.missing_numbers)
         has_gaps = not np.isfinite(values.sum())
-    if has_gaps and (infinite := np.isinf(values)).any():
-        if not {"inf", "-inf"} & raw.style.missing:
-            row, column = np.argwhere(infinite)[0]
-            name = request.numbers[column]
-            raise not_a_number(raw.place(int(row), name), name, str(values[row, column]))
-        values[infinite] = np.nan
+    if has_gaps:
+        _blank_infinities(values, raw, request.numbers)
     texts = {name: raw.table[name].combine_chunks() for name in request.texts}
-    labels = {
-        name: raw.labels[name] if name in raw.labels else as_text(raw.table[name].combine_chunks())
-        for name in request.labels
-    }
+    labels = {name: _label(raw, name) for name in request.labels}
     return Block(values, has_gaps, texts, labels, raw.place, raw.file)
 
 
 def without_na(text: pa.Array) -> pa.Array:
+    """Return the text with null in place of NA."""
     import pyarrow.compute as pc
 
-    return pc.if_else(pc.is_in(pc.utf8_trim_whitespace(text), strings(["NA"])), scalar(None), text)
+    is_na = pc.is_in(pc.utf8_trim_whitespace(text), strings(["NA"]))
+    return pc.if_else(is_na, scalar(None), text)
+
+
+def _label(raw: Raw, name: str) -> pa.Array:
+    if name in raw.labels:
+        return raw.labels[name]
+    return as_text(raw.table[name].combine_chunks())
+
+
+def _blank_codes(values: Array, codes: list[float]) -> None:
+    for code in codes:
+        # A file of single-precision floats holds -99.9 only roughly.
+        rough = float(np.float32(code))
+        values[(values == code) | (values == rough)] = np.nan
+
+
+def _blank_infinities(values: Array, raw: Raw, names: tuple[str, ...]) -> None:
+    """An infinite value is refused, unless --na says that it means missing."""
+    infinite = np.isinf(values)
+    if not infinite.any():
+        return
+    if raw.style.missing.isdisjoint({"inf", "-inf"}):
+        row, column = np.argwhere(infinite)[0].tolist()
+        raise not_a_number(raw.place(row, names[column]), names[column], str(values[row, column]))
+    values[infinite] = np.nan
 
 
 def _numbers(raw: Raw, names: tuple[str, ...]) -> Array:
-    if raw.converted:
-        done, matrix = raw.converted
-        if done == names:
-            return matrix
-        in_matrix, values = set(done), np.empty((len(matrix), len(names)), order="F")
-        rest = [at for at, name in enumerate(names) if name not in in_matrix]
-        values[:, np.delete(np.arange(len(names)), rest)] = matrix
-        values[:, rest] = _numbers(replace(raw, converted=None), tuple(names[at] for at in rest))
-        return values
+    """Return the named columns as a matrix, using whatever is converted already."""
+    if raw.converted is None:
+        return _numbers_in_table(raw, names)
+    converted_names, matrix = raw.converted
+    if converted_names == names:
+        return matrix
+    converted = set(converted_names)
+    done = [at for at, name in enumerate(names) if name in converted]
+    rest = [at for at, name in enumerate(names) if name not in converted]
+    values = np.empty((len(matrix), len(names)), order="F")
+    values[:, done] = matrix
+    values[:, rest] = _numbers_in_table(raw, tuple(names[at] for at in rest))
+    return values
+
+
+def _numbers_in_table(raw: Raw, names: tuple[str, ...]) -> Array:
     table = raw.table.select(names)
     types = table.schema.types
     if names and all(map(_is_quantity, set(types))):
         return _matrix(table, types)
+    written = [at for at, kind in enumerate(types) if not _is_quantity(kind)]
+    typed = [at for at, kind in enumerate(types) if _is_quantity(kind)]
     values = np.empty((len(raw.table), len(names)), order="F")
-    if written := [at for at, kind in enumerate(types) if not _is_quantity(kind)]:
+    if written:
+        from dimred_cli.sources.cells.converting import parse_numbers
+
         texts = {names[at]: as_text(table[at].combine_chunks()) for at in written}
         values[:, written] = parse_numbers(texts, raw.style, raw.place)
-    if direct := [at for at, kind in enumerate(types) if _is_quantity(kind)]:
-        values[:, direct] = _matrix(table.select(direct), [types[at] for at in direct])
+    if typed:
+        values[:, typed] = _matrix(table.select(typed), [types[at] for at in typed])
     return values
 
 
 def _matrix(table: pa.Table, types: list[pa.DataType]) -> Array:
     if set(types) != {pa.float64()}:
-        table = table.cast(pa.schema([(name, pa.float64()) for name in table.column_names]), safe=False)
+        floats = pa.schema([(name, pa.float64()) for name in table.column_names])
+        table = table.cast(floats, safe=False)
     return np.asarray(table.to_tensor(null_to_nan=True, row_major=False))
 
 

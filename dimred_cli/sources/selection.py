@@ -1,38 +1,41 @@
 """The SEL syntax of --columns, --exclude and --keep."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
-from pathlib import Path
 from unicodedata import normalize
 
 from dimred_cli.core.errors import UsageError, reason_of
 from dimred_cli.core.words import listing, named, quoted, suggestion
+from dimred_cli.system.location import Location
 
 
 class Selector:
+    """Finds columns by name, by a range such as a:c, by a pattern such as x*, or from a list in @FILE."""
+
     def __init__(self, names: Sequence[str]) -> None:
         self._names = list(names)
         self._positions = {name: position for position, name in enumerate(names)}
-        self._folded = defaultdict(list)
+        self._folded: dict[str, list[str]] = {}
         for name in names:
-            self._folded[name.casefold()].append(name)
+            self._folded.setdefault(name.casefold(), []).append(name)
 
     def one(self, item: str, flag: str) -> str:
-        if (name := self._by_name(item, flag)) is None:
+        name = self._by_name(item, flag)
+        if name is None:
             raise self._no_match(item, flag)
         return name
 
     def many(self, selections: Iterable[str], flag: str) -> dict[str, bool]:
-        """The selected names in the order given, each with whether it was named outright."""
+        """Return the selected names in the order given, each with whether it was named outright."""
         selected: dict[str, bool] = {}
-        for item in (item for selection in selections for item in self._items(selection, flag)):
-            if (name := self._by_name(item, flag)) is not None:
-                selected[name] = True
-            elif matches := self._by_range(item, flag) or self._by_glob(item):
-                selected |= {name: selected.get(name, False) for name in matches}
-            else:
-                raise self._no_match(item, flag)
+        for selection in selections:
+            for item in self._items(selection, flag):
+                name = self._by_name(item, flag)
+                if name is not None:
+                    selected[name] = True
+                    continue
+                for match in self._by_range_or_pattern(item, flag):
+                    selected.setdefault(match, False)
         return selected
 
     def _items(self, selection: str, flag: str) -> list[str]:
@@ -40,9 +43,11 @@ class Selector:
         if self._by_name(selection, flag) is not None:
             return [selection]
         items = []
-        for item in filter(None, map(str.strip, selection.split(","))):
-            is_file = item.startswith("@") and self._by_name(item, flag) is None
-            items += _names_in(item[1:], flag) if is_file else [item]
+        for item in map(str.strip, selection.split(",")):
+            if item.startswith("@") and self._by_name(item, flag) is None:
+                items += _names_in(item[1:], flag)
+            elif item:
+                items.append(item)
         if not items:
             raise UsageError(f"{flag} {quoted(selection)} names no column.")
         return items
@@ -53,32 +58,45 @@ class Selector:
             return item
         alike = self._folded.get(item.casefold(), [])
         if len(alike) > 1:
-            raise UsageError(
-                f"{flag}: {quoted(item)} could be {listing(map(quoted, alike), joiner='or')}. Match its case."
-            )
+            choices = listing(map(quoted, alike), joiner="or")
+            raise UsageError(f"{flag}: {quoted(item)} could be {choices}. Match its case.")
         return alike[0] if alike else None
 
+    def _by_range_or_pattern(self, item: str, flag: str) -> list[str]:
+        matches = self._by_range(item, flag) or self._by_pattern(item)
+        if not matches:
+            raise self._no_match(item, flag)
+        return matches
+
     def _by_range(self, item: str, flag: str) -> list[str]:
-        for colon in (at for at, sign in enumerate(item) if sign == ":" and 0 < at < len(item) - 1):
-            first, last = self._by_name(item[:colon], flag), self._by_name(item[colon + 1 :], flag)
+        # A name may itself hold a colon, so each one is tried.
+        colons = [at for at in range(1, len(item) - 1) if item[at] == ":"]
+        for colon in colons:
+            first = self._by_name(item[:colon], flag)
+            last = self._by_name(item[colon + 1 :], flag)
             if first is not None and last is not None:
                 low, high = sorted((self._positions[first], self._positions[last]))
                 return self._names[low : high + 1]
         return []
 
-    def _by_glob(self, item: str) -> list[str]:
+    def _by_pattern(self, item: str) -> list[str]:
         pattern = normalize("NFC", item)
         exact = [name for name in self._names if fnmatchcase(name, pattern)]
         return exact or [name for name in self._names if fnmatchcase(name.casefold(), pattern.casefold())]
 
     def _no_match(self, item: str, flag: str) -> UsageError:
-        ends = [end for end in item.split(":") if end and end.strip().casefold() not in self._folded]
-        hint = suggestion(ends[0] if ends else item, self._names) or f" The columns are {named(self._names, 8)}."
+        unknown_ends = [end for end in item.split(":") if end and end.strip().casefold() not in self._folded]
+        misspelt = unknown_ends[0] if unknown_ends else item
+        hint = suggestion(misspelt, self._names) or f" The columns are {named(self._names, 8)}."
         return UsageError(f"{flag}: no column matches {quoted(item)}.{hint}")
 
 
 def _names_in(path: str, flag: str) -> list[str]:
+    # Standard input may hold the data, so "-" is an ordinary file name here.
+    location = Location(".") / path
     try:
-        return [line for line in Path(path).read_text("utf-8-sig").splitlines() if line.strip()]
+        with location.open() as file:
+            text = file.read().decode("utf-8-sig")
     except (OSError, ValueError) as error:
         raise UsageError(f"{flag}: cannot read names from {quoted(path)}: {reason_of(error)}.") from None
+    return [line for line in text.splitlines() if line.strip()]
