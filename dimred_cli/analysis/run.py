@@ -37,7 +37,9 @@ def analyse(
         options = copy(options)
         options.na = (*model.na, *options.na)  # type: ignore[misc]
     with closing(_engine(options, local or Engine(options.threads))) as engine:
-        source = open_input(data, options, engine)
+        source = open_input(
+            data, options, engine, matrix=getattr(options, "matrix", False), exclude=getattr(options, "exclude", ())
+        )
         _check_reach(source, engine)
         sinks = [(name, sink) for name, sink in sinks if name not in plan.no_table]
         job = Job(options, plan, source, engine, wanted, sinks, warnings)

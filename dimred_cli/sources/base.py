@@ -1,70 +1,115 @@
-"""A source is a list of columns and a replayable sequence of pieces, whose boundaries depend on the input alone."""
+"""A source is an outline of its columns and a replayable sequence of pieces, whose cuts depend on the input alone."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Self
-from unicodedata import normalize
+from typing import Literal, NamedTuple, Self
 
 import pyarrow as pa
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.limits import MAX_COLUMNS
 from dimred_cli.core.notices import Notice
-from dimred_cli.core.words import listing, quoted
 from dimred_cli.sources.cells.numbers import NumberStyle
 from dimred_cli.system.location import Stamp
 
 # Says where a row of a piece is, such as "data.csv, line 8". It may read the file again, so only messages call it.
 Place = Callable[[int, str | None], str]
+# An "unknown" column is empty as far as it has been read.
+Kind = Literal["number", "text", "boolean", "date", "nested", "empty", "unknown"]
 
 PIECE_CELLS = 500_000
 # Each column of a piece has a fixed cost, which fewer rows than this would not repay.
 PIECE_ROWS = 256
 
 
+class FirstText(NamedTuple):
+    """A column's first value that is no number."""
+
+    value: str
+    place: str
+
+
 @dataclass(frozen=True)
 class Column:
     name: str
-    # number, text, boolean, date, nested, empty, or unknown (empty as far as it has been read).
-    kind: str
+    kind: Kind
+    # The type in which row tables carry it.
     type: pa.DataType = field(default_factory=pa.string)
     # Why it is no variable by default although it may hold numbers.
     aside: str | None = None
-    # Its first value that is no number, and where that is.
-    first_text: tuple[str, str] | None = None
+    first_text: FirstText | None = None
     # Its values look like numbers with something attached, such as "70 kg".
     decorated: bool = False
-    # Of a text column's first values.
+    # The share of a text column's first values that are numbers.
     share_of_numbers: float = 0
     # Its first rows hold one value, so it may turn out to be constant.
     steady: bool = False
 
 
 @dataclass(frozen=True)
+class Outline:
+    """All that is known of a source before its rows are read."""
+
+    name: str
+    columns: tuple[Column, ...]
+    # What was assumed about the file, for the report.
+    notes: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
+    style: NumberStyle = field(default_factory=NumberStyle)
+    # Names that --exclude has already been applied to.
+    dropped: tuple[str, ...] = ()
+    # What the sizes of the pieces add up to, for showing progress.
+    size: float | None = None
+    estimated_rows: float | None = None
+    # The files that a cluster's workers would read, or None if only this process can read the rows.
+    stamps: tuple[Stamp, ...] | None = None
+
+    def require_decimal(self, mark: str | None, where: str) -> None:
+        """Refuse a decimal mark that is only presumed, if related data has the other."""
+        if self.style.guessed and mark not in (None, self.style.decimal):
+            raise DataError(
+                f"{self.name}: numbers such as 1{self.style.decimal}300 could be read two ways, since {where} has "
+                f"'{mark}' for decimals. Say which it is here with --decimal."
+            )
+
+
+@dataclass(frozen=True)
 class Request:
+    """The columns that one pass wants, by the form in which it wants them."""
+
     numbers: tuple[str, ...] = ()
     texts: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()
-    # Values computed for each row. Pieces are smaller where that is many.
+    # How many values are computed for each row. Pieces are smaller where that is many.
     output_width: int = 0
+    # Whether the pieces go to other processes.
     remote: bool = False
 
     @property
     def names(self) -> list[str]:
         return list(dict.fromkeys((*self.numbers, *self.texts, *self.labels)))
 
+    @property
+    def most_rows(self) -> int:
+        """Return how many rows a piece may have before its output grows too large."""
+        return PIECE_CELLS // max(self.output_width, 1) + 16
+
     def within(self, names: set[str]) -> "Request":
-        numbers, texts, labels = (
-            tuple(name for name in group if name in names) for group in (self.numbers, self.texts, self.labels)
+        """Return the request for only those of its columns that have these names."""
+        return replace(
+            self,
+            numbers=tuple(name for name in self.numbers if name in names),
+            texts=tuple(name for name in self.texts if name in names),
+            labels=tuple(name for name in self.labels if name in names),
         )
-        return replace(self, numbers=numbers, texts=texts, labels=labels)
 
     def rows_per_piece(self, width: int) -> int:
-        rows = max(PIECE_CELLS // max(width, 1), min(PIECE_ROWS, 10 * PIECE_CELLS // max(width, 1)))
-        return max(1, min(rows, PIECE_CELLS // max(self.output_width, 1) + 16))
+        """Return the rows that fill a piece. A wide table may have ten times the cells, to reach `PIECE_ROWS`."""
+        width = max(width, 1)
+        fewest = min(PIECE_ROWS, 10 * PIECE_CELLS // width)
+        rows = max(PIECE_CELLS // width, fewest, 1)
+        return min(rows, self.most_rows)
 
 
 @dataclass(frozen=True)
@@ -83,83 +128,82 @@ class Raw:
 
 
 class Piece(ABC):
-    # Its share of `Source.size`.
+    """Rows that one thread or worker can read on its own."""
+
+    # Its share of `Outline.size`.
     size: float
 
     @abstractmethod
     def read(self) -> Iterator[Raw]: ...
 
     def recut(self, lines: int, following: Self) -> tuple[Self, Self]:
-        """After `CutInsideQuotes`: its first lines, and the rest joined to the following piece."""
+        """Return its first lines, and the rest joined to the following piece. This answers `CutInsideQuotes`."""
         raise NotImplementedError
 
 
 class CutInsideQuotes(Exception):
-    """A piece ended inside a quoted field. The argument counts its lines before the unfinished row."""
+    """A piece ended inside a quoted field, in a row that began after this many lines."""
+
+    def __init__(self, lines: int) -> None:
+        super().__init__(lines)
+        self.lines = lines
 
 
 @dataclass(frozen=True)
-class Amended(Piece):
-    """Another piece, with columns added or recast."""
-
-    inner: Piece
-    amend: Callable[[Raw], Raw]
-    size: float
-
-    def read(self) -> Iterator[Raw]:
-        return map(self.amend, self.inner.read())
-
-    def recut(self, lines: int, following: Self) -> tuple[Self, Self]:
-        whole, rest = self.inner.recut(lines, following.inner)
-        return replace(self, inner=whole), replace(following, inner=rest)
-
-
 class Source(ABC):
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.columns: list[Column] = []
-        # What was assumed about the file, for the report.
-        self.notes: list[str] = []
-        self.notices: list[Notice] = []
-        self.style = NumberStyle()
-        # Names that --exclude has already been applied to.
-        self.dropped: list[str] = []
-        self.size: float | None = None
-        self.estimated_rows: float | None = None
-        # The files that a cluster's workers would read; None if only this process can read the rows.
-        self.stamps: list[Stamp] | None = None
+    """A table that can be read in pieces. It must pickle, so it keeps no function, engine or open file."""
+
+    outline: Outline
 
     @abstractmethod
     def pieces(self, request: Request) -> Iterator[Piece]: ...
 
-    def require_decimal(self, mark: str | None, where: str) -> None:
-        """A presumed decimal mark is unsafe beside related data that has the other."""
-        if self.style.guessed and mark not in (None, self.style.decimal):
-            raise DataError(
-                f"{self.name}: numbers such as 1{self.style.decimal}300 could be read two ways, since {where} has "
-                f"'{mark}' for decimals. Say which it is here with --decimal."
-            )
-
     def expect_replay(self) -> None:  # noqa: B027
-        """Called before the first pass if there may be another, so that a pipe can keep what it reads."""
+        """Say before the first pass that there may be another, so that a pipe keeps a copy of what it reads."""
 
+    def release_replay(self) -> None:  # noqa: B027
+        """Undo one call of `expect_replay`. A pass that is under way still gets all its rows."""
 
-def column_names(header: Sequence[str], where: str, remedy: str = "Rename one of them.") -> list[str]:
-    """Trimmed, composed and distinct. Columns without a name, after the first, are called as pandas calls them."""
-    if len(header) > MAX_COLUMNS:
-        raise DataError(
-            f"{where} has {len(header):,} columns, and the limit is {MAX_COLUMNS:,}. Keep fewer variables in the file."
-        )
-    names = [normalize("NFC", name.strip()) for name in header]
-    for position in [position for position, name in enumerate(names) if not name][1:]:
-        names[position] = f"Unnamed: {position}"
-    for name, count in Counter(names).items():
-        if count > 1:
-            positions = listing(str(number) for number, other in enumerate(names, 1) if other == name)
-            raise DataError(f"{where}: columns {positions} are each named {quoted(name)}. {remedy}")
-    return names
+    # BEGIN forwarding properties, for callers that do not use `outline`.
 
+    @property
+    def name(self) -> str:
+        return self.outline.name
 
-def is_identifier(name: str) -> bool:
-    lower = name.lower()
-    return lower in ("", "id") or lower.endswith("_id") or (lower.startswith("unnamed: ") and lower[9:].isdigit())
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return self.outline.columns
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.outline.notes
+
+    @property
+    def notices(self) -> tuple[Notice, ...]:
+        return self.outline.notices
+
+    @property
+    def style(self) -> NumberStyle:
+        return self.outline.style
+
+    @property
+    def dropped(self) -> tuple[str, ...]:
+        return self.outline.dropped
+
+    @property
+    def size(self) -> float | None:
+        return self.outline.size
+
+    @property
+    def estimated_rows(self) -> float | None:
+        return self.outline.estimated_rows
+
+    @property
+    def stamps(self) -> tuple[Stamp, ...] | None:
+        return self.outline.stamps
+
+    @property
+    def require_decimal(self) -> Callable[[str | None, str], None]:
+        return self.outline.require_decimal
+
+    # END forwarding properties.

@@ -1,126 +1,153 @@
-"""From paths to a source: each format is one entry in `FORMATS`."""
+"""From paths to a source. Each format is one entry in `FORMATS`.
 
-import io
-import os
-import re
+Whatever a plain text file does not need is imported where it is used, which keeps a small job quick.
+"""
+
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from urllib.parse import unquote
 
 import pyarrow as pa
 
 from dimred_cli.core.errors import DataError, UsageError
 from dimred_cli.core.extensions import split_extension
-from dimred_cli.core.limits import MAX_MATRIX_SIDE
-from dimred_cli.core.options import InputOptions, MatrixOptions
+from dimred_cli.core.options import InputOptions
 from dimred_cli.core.words import counted, suggestion
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.sources.base import Source
-from dimred_cli.sources.text.delimited import DelimitedSource
-from dimred_cli.sources.text.layout import squared_off
-from dimred_cli.sources.text.streams import STDIN, TextStream
-from dimred_cli.sources.typed.columnar import ColumnarSource, Feather, Parquet
-from dimred_cli.sources.typed.imported import open_statistics_file, open_workbook
-from dimred_cli.sources.typed.tables import TableSource
-from dimred_cli.sources.wrappers.combined import CombinedSource
-from dimred_cli.sources.wrappers.joined import JoinedSource
-from dimred_cli.sources.wrappers.transposed import TransposedSource
+from dimred_cli.sources.text.delimited import open_text
+from dimred_cli.system.location import STANDARD, Location
 
 
-def _open_text(path: str, options: InputOptions) -> Source:
-    stream = TextStream.of_path(path, split_extension(path)[1], options.encoding)
-    if isinstance(options, MatrixOptions) and options.matrix:
-        text, whole = stream.head(MAX_MATRIX_SIDE)
-        if not whole:
-            raise DataError(f"{stream.name} is too long for a matrix. If it holds rows of data, leave out --matrix.")
-        # Papers star their significant correlations, and put dashes on the diagonal.
-        text = squared_off(re.sub(rb"(?<=[0-9])\*+", b"", text), options.delimiter)
-        stream = TextStream(stream.name, partial(io.BytesIO, text))
-        options = replace(options, na=(*options.na, *"-–—", "--"))  # type: ignore[misc]
-    return DelimitedSource(stream, options)
+def _with_tabs(options: InputOptions) -> InputOptions:
+    return replace(options, delimiter=options.delimiter or "\t")
 
 
-def _open_tabs(path: str, options: InputOptions) -> Source:
-    return _open_text(path, replace(options, delimiter=options.delimiter or "\t"))
+def _open_tabs(location: Location, options: InputOptions) -> Source:
+    return open_text(location, _with_tabs(options))
 
 
-FORMATS: dict[str, Callable[[str, InputOptions], Source]] = {
-    "csv": _open_text,
+def _open_parquet(location: Location, options: InputOptions) -> Source:
+    from dimred_cli.sources.typed.columnar import Parquet, open_columnar
+
+    return open_columnar(Parquet, location, options)
+
+
+def _open_feather(location: Location, options: InputOptions) -> Source:
+    from dimred_cli.sources.typed.columnar import Feather, open_columnar
+
+    return open_columnar(Feather, location, options)
+
+
+def _open_workbook(location: Location, options: InputOptions) -> Source:
+    from dimred_cli.sources.typed.workbook import open_workbook
+
+    return open_workbook(location, options)
+
+
+def _open_statistics_file(kind: str, location: Location, options: InputOptions) -> Source:
+    from dimred_cli.sources.typed.imported import open_statistics_file
+
+    return open_statistics_file(kind, location, options)
+
+
+FORMATS: dict[str, Callable[[Location, InputOptions], Source]] = {
+    "csv": open_text,
     "tsv": _open_tabs,
-    "parquet": partial(ColumnarSource, Parquet),
-    "feather": partial(ColumnarSource, Feather),
-    **dict.fromkeys(("xlsx", "xls", "ods"), open_workbook),
-    **{name: partial(open_statistics_file, name) for name in ("sav", "dta", "sas7bdat")},
+    "parquet": _open_parquet,
+    "feather": _open_feather,
+    "xlsx": _open_workbook,
+    "xls": _open_workbook,
+    "ods": _open_workbook,
+    "sav": partial(_open_statistics_file, "sav"),
+    "dta": partial(_open_statistics_file, "dta"),
+    "sas7bdat": partial(_open_statistics_file, "sas7bdat"),
 }
+_TEXT_FORMATS = ("csv", "tsv")
 # A .tsv file is inspected like any other text, since its name is often wrong.
 _EXTENSIONS = {name: name for name in FORMATS} | {"tsv": "csv", "pq": "parquet", "arrow": "feather", "xlsm": "xlsx"}
 
 
-def open_input(data: Sequence[str] | pa.Table, options: InputOptions, engine: Engine) -> Source:
-    if isinstance(data, pa.Table):
-        sources: list[Source] = [TableSource(data, "the data", options)]
-    else:
-        sources = [_open_path(path, options) for path in _checked(list(data) or [STDIN])]
+def open_input(
+    data: Sequence[str] | pa.Table,
+    options: InputOptions,
+    engine: Engine,
+    *,
+    matrix: bool = False,
+    exclude: Sequence[str] = (),
+) -> Source:
+    """Return the one source that the files, or the table, make under these options.
+
+    `matrix` says that text is a printed matrix. `exclude` may name columns that --transpose must not take for
+    observations.
+    """
+    sources = _open_each(data, options, matrix)
     if options.transpose:
+        from dimred_cli.sources.wrappers.transposed import transpose
+
         # Each file brings more observations of the same variables.
-        sources = [TransposedSource(source, options) for source in sources]
-    source = (
-        sources[0]
-        if len(sources) == 1
-        else CombinedSource(counted(len(sources), "file"), [(part, {}) for part in sources])
-    )
+        sources = [transpose(source, options, exclude) for source in sources]
+    source = _as_one(sources)
     if options.labels:
+        from dimred_cli.sources.wrappers.joined import join_labels
+
         # The layout flags describe the data; the labels are often saved another way.
-        labels = _open_path(os.fspath(options.labels), InputOptions(encoding=options.encoding, na=options.na))
-        source = JoinedSource(source, labels, engine)
+        label_options = InputOptions(encoding=options.encoding, na=options.na)
+        labels = _open_location(Location(str(options.labels)), label_options, matrix=False)
+        source = join_labels(source, labels, engine)
     return source
 
 
-def _checked(paths: list[str]) -> list[str]:
-    if paths.count(STDIN) > 1:
+def _open_each(data: Sequence[str] | pa.Table, options: InputOptions, matrix: bool) -> list[Source]:
+    if isinstance(data, pa.Table):
+        from dimred_cli.sources.typed.tables import open_table
+
+        return [open_table(data, "the data", options)]
+    paths = list(data) or [STANDARD]
+    if paths.count(STANDARD) > 1:
         raise UsageError("Standard input ('-') can be given only once.")
-    if STDIN in paths and (sys.stdin is None or sys.stdin.isatty()):
+    if STANDARD in paths and (sys.stdin is None or sys.stdin.isatty()):
         raise UsageError("No input: give a FILE, or pipe a table in. Add -h for examples.")
-    return paths
+    return [_open_location(Location(path), options, matrix) for path in paths]
 
 
-def _open_path(path: str, options: InputOptions) -> Source:
-    if path == STDIN or not os.path.isdir(path):
-        return _open_file(path, options)
-    parts = [(_open_file(file, options), constants) for file, constants in _files_in(path)]
-    return CombinedSource(f"{path} ({counted(len(parts), 'file')})", parts)
+def _as_one(sources: list[Source]) -> Source:
+    if len(sources) == 1:
+        return sources[0]
+    from dimred_cli.sources.wrappers.combined import Part, combine
+
+    return combine(counted(len(sources), "file"), [Part(source, {}) for source in sources])
 
 
-def _open_file(path: str, options: InputOptions) -> Source:
-    if path != STDIN and not os.path.exists(path):
-        folder = os.path.dirname(path) or "."
-        hint = (
-            suggestion(os.path.basename(path), os.listdir(folder))
-            if os.access(folder, os.R_OK) and os.path.isdir(folder)
-            else ""
-        )
-        raise DataError(f"{path} does not exist.{hint or ' Check the path.'}")
-    kind = options.input_format or _EXTENSIONS.get(split_extension(path)[0], "csv")
-    if kind not in ("csv", "tsv") and (not os.path.isfile(path) or split_extension(path)[1]):
+def _open_location(location: Location, options: InputOptions, matrix: bool) -> Source:
+    if not location.is_folder():
+        return _open_file(location, options, matrix)
+    from dimred_cli.sources.wrappers.combined import Part, combine
+    from dimred_cli.sources.wrappers.partitions import parquet_files
+
+    parts = [Part(_open_file(file, options, matrix), constants) for file, constants in parquet_files(location)]
+    return combine(f"{location} ({counted(len(parts), 'file')})", parts)
+
+
+def _open_file(location: Location, options: InputOptions, matrix: bool) -> Source:
+    if not location.exists():
+        hint = suggestion(location.name, location.neighbours()) or " Check the path."
+        raise DataError(f"{location} does not exist.{hint}")
+    kind = _format_of(location, options)
+    if matrix and kind in _TEXT_FORMATS:
+        from dimred_cli.sources.text.printed_matrix import open_printed_matrix
+
+        return open_printed_matrix(location, _with_tabs(options) if kind == "tsv" else options)
+    return FORMATS[kind](location, options)
+
+
+def _format_of(location: Location, options: InputOptions) -> str:
+    """Return the file's key in `FORMATS`, if it can be read that way."""
+    extension, compression = split_extension(location.path)
+    kind = options.input_format or _EXTENSIONS.get(extension, "csv")
+    if kind not in _TEXT_FORMATS and (compression or not location.is_file()):
         raise UsageError(f"{kind} input must be a plain file, not a pipe or a compressed file. Save it as one first.")
-    if options.sheet is not None and FORMATS[kind] is not open_workbook:
-        raise UsageError(f"--sheet applies to workbooks, and {path} is read as {kind}.")
-    return FORMATS[kind](path, options)
-
-
-def _files_in(path: str) -> list[tuple[str, dict[str, str | None]]]:
-    """A folder's Parquet files, with the values of their `key=value` folders."""
-    found = []
-    for file in sorted(Path(path).rglob("*")):
-        parts = file.relative_to(path).parts
-        hidden = any(part.startswith((".", "_")) and "=" not in part for part in parts)
-        if file.suffix.lower() in (".parquet", ".pq") and file.is_file() and not hidden:
-            pairs = (map(unquote, part.split("=", 1)) for part in parts[:-1] if "=" in part)
-            values = {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}
-            found.append((str(file), values))
-    if not found:
-        raise DataError(f"The folder {path} holds no Parquet files. For other formats name the files, as in *.csv.")
-    return found
+    if options.sheet is not None and FORMATS[kind] is not _open_workbook:
+        raise UsageError(f"--sheet applies to workbooks, and {location} is read as {kind}.")
+    return kind

@@ -1,10 +1,10 @@
 """One ordered pass over a source: the only way that rows reach an analysis."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -14,44 +14,77 @@ from dimred_cli.sources.blocks import Block, to_block
 
 Output = TypeVar("Output")
 
+# A piece's text, its parsed columns and its matrix are alive together.
+_BYTES_FOR_A_CELL = 50
+
+
+class _Future(Protocol[Output]):
+    def result(self) -> list[Output]: ...
+
+
+# Pieces that have been handed to the engine, in order, each with its future.
+_Started = Generator[tuple[Piece, _Future[Output]], None, None]
+
 
 def scan(
     source: Source, request: Request, work: Callable[[Block], Output], engine: Engine, label: str
 ) -> Iterator[Output]:
-    """What `work` makes of each block, in input order."""
-    # Once glibc has freed a block this large, it reuses smaller ones instead of faulting in fresh pages for each.
-    np.empty(30 << 20, dtype=np.uint8)
+    """Yield what `work` makes of each block, in input order."""
+    _warm_allocator()
     request = replace(request, remote=engine.remote)
     task = partial(_work_on, request, work)
-    # Text, parsed columns and the matrix are alive together: about 50 bytes for each cell.
-    bytes_each = 50 * max(PIECE_CELLS, request.rows_per_piece(len(source.columns)) * len(source.columns))
-    with engine.progress(label, source.size) as advance, ExitStack() as stack:
+    bytes_each = _bytes_for_a_piece(request, len(source.outline.columns))
 
-        def started(pieces: Iterable[Piece], keeper: ExitStack) -> Iterator[tuple[Piece, Any]]:
-            return keeper.enter_context(closing(engine.scatter(task, pieces, bytes_each)))
+    def start(pieces: Iterable[Piece]) -> _Started[Output]:
+        return engine.scatter(task, pieces, bytes_each)
 
-        futures = started(source.pieces(request), stack)
-        for piece, future in futures:
-            with ExitStack() as retries:
-                while isinstance(outputs := _outcome(future), CutInsideQuotes):
-                    # The next piece began mid-row, so whatever became of it is discarded.
-                    retries.close()
-                    again = started(piece.recut(outputs.args[0], next(futures)[0]), retries)
-                    (whole, first), (piece, future) = next(again), next(again)
-                    yield from first.result()
-                    advance(whole.size)
+    with (
+        engine.progress(label, source.outline.size) as advance,
+        closing(_finished(source.pieces(request), start)) as finished,
+    ):
+        for piece, outputs in finished:
             yield from outputs
             advance(piece.size)
 
 
-def _outcome(future: Any) -> Any:
+def _finished(
+    pieces: Iterable[Piece], start: Callable[[Iterable[Piece]], _Started[Output]]
+) -> Generator[tuple[Piece, list[Output]], None, None]:
+    """Yield each piece with its outputs. One that ends inside quotes gives its unfinished row to the next."""
+    with closing(start(pieces)) as started:
+        for piece, future in started:
+            cut = _bad_cut(future)
+            while cut is not None:
+                # The following piece began in the middle of a row, so whatever became of it is discarded.
+                following, _ = next(started)
+                with closing(start(piece.recut(cut.lines, following))) as again:
+                    whole_rows, whole_future = next(again)
+                    piece, future = next(again)
+                    yield whole_rows, whole_future.result()
+                    cut = _bad_cut(future)
+            yield piece, future.result()
+
+
+def _bad_cut(future: _Future[Output]) -> CutInsideQuotes | None:
+    """Wait for a piece, and return its complaint if it ended inside quotes."""
     try:
-        return future.result()
+        future.result()
     except CutInsideQuotes as cut:
         return cut
+    return None
 
 
 def _work_on(request: Request, work: Callable[[Block], Output], piece: Piece) -> list[Output]:
     # Overflow is reported once, by name, from the merged result.
     with np.errstate(over="ignore", invalid="ignore"):
         return [work(to_block(raw, request)) for raw in piece.read() if len(raw.table)]
+
+
+def _bytes_for_a_piece(request: Request, width: int) -> int:
+    cells = max(PIECE_CELLS, request.rows_per_piece(width) * width)
+    return _BYTES_FOR_A_CELL * cells
+
+
+def _warm_allocator() -> None:
+    """Once glibc has freed a block this large, it reuses smaller ones instead of asking for fresh pages each time."""
+    np.empty(30 << 20, dtype=np.uint8)

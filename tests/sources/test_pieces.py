@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support import *
 
 import dimred_cli as dimred
-from dimred_cli.sources.text.parsing import TextPiece
+from dimred_cli.sources.text.pieces import TextPiece
 
 NOTES = st.text(st.sampled_from("ab 한,;\t\"\n'"), max_size=6).map(lambda text: f"n{text}.")
 

@@ -2,209 +2,260 @@
 
 import re
 from codecs import BOM_UTF8
-from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.notices import Notice
 from dimred_cli.core.options import InputOptions
 from dimred_cli.core.table import numbered
-from dimred_cli.core.words import counted, listing, quoted
-from dimred_cli.sources.base import column_names
-from dimred_cli.sources.cells.numbers import is_number_like
-from dimred_cli.sources.cells.sampling import Judged, judge, sample_rows, style_from
-from dimred_cli.sources.text.headers import MOST_UNITS_ROWS, HeaderFinder
-from dimred_cli.sources.text.records import Dialect, Record, invalid_line, is_comment
+from dimred_cli.core.words import counted, listing
+from dimred_cli.sources.cells.numbers import NumberStyle
+from dimred_cli.sources.cells.sampling import Judged, judge, style_from
+from dimred_cli.sources.names import column_names
+from dimred_cli.sources.text.delimiters import choose_dialect, delimiter_in_words
+from dimred_cli.sources.text.headers import HeaderFinder, is_second_header
+from dimred_cli.sources.text.records import Dialect, Record, is_comment, lines_of
+from dimred_cli.sources.text.sample import first_records, usual_width
+from dimred_cli.sources.text.units import units_rows
 
-# In order of precedence. Spaces also occur inside fields, so they need stronger evidence.
-_DELIMITERS = {"\t": ("tabs", 1), ",": ("commas", 1), ";": ("semicolons", 1), "|": ("bars", 1), " ": ("spaces", 0.5)}
+_MOST_LINES = 2_000
+# Excel's way to declare a delimiter, as in "sep=;".
+_DECLARATION = r'"?sep=([^\w"])"?[\s,;]*'
 
 
 @dataclass(frozen=True)
 class Layout:
     name: str
-    # "line", or "row" for a sheet.
+    # What messages count in: "line", or "row" for a sheet.
     unit: str
     dialect: Dialect
     newline: bytes
-    # Fields in a row. Those beyond `names` are empty, left by a trailing separator.
+    # The fields in a row. Those beyond `names` are empty, left by a trailing separator.
     width: int
-    names: list[str]
+    names: tuple[str, ...]
+    # Where the first row of data is, in bytes from 0 and in units from 1.
     data_offset: int
     data_line: int
     row_bytes: float
     judged: Judged
-    notes: list[str]
-    notices: list[Notice]
+    notes: tuple[str, ...]
+    notices: tuple[Notice, ...]
 
 
-def detect_layout(head: bytes, whole: bool, name: str, unit: str, options: InputOptions) -> Layout:
-    """`head` is valid UTF-8 that ends with a line, and is the `whole` file if that is short."""
-    offset = len(BOM_UTF8) if head.startswith(BOM_UTF8) else 0
-    raw = head[offset:].splitlines(keepends=True)
-    first, delimiter = options.skip_rows or 0, options.delimiter
-    while first < len(raw) and options.skip_rows is None:
-        line = raw[first].decode()
-        if declared := re.fullmatch(r'"?sep=([^\w"])"?[\s,;]*', line):
-            delimiter = delimiter or declared[1]
-        elif line.strip() and not is_comment(line):
-            break
-        first += 1
-    body = b"".join(raw[first : first + 2_000])
-    if not body.strip():
-        raise DataError(f"{name} has no rows{' below the skipped lines' if first else ': it is empty'}.")
+@dataclass(frozen=True)
+class _Head:
+    """A file's first lines."""
 
-    delimiter = delimiter or _likeliest_delimiter(body)
-    dialect = Dialect(
-        delimiter, padded=delimiter != " " and f"{delimiter} ".encode() in _first_full_line(body, delimiter)
-    )
-    records = _sample(dialect, body, first)
+    name: str
+    unit: str
+    lines: list[bytes]
+    # Whether the file ends with them.
+    whole: bool
+
+    def place(self, record: Record) -> str:
+        return f"{self.name}, {self.unit} {record.start + 1}"
+
+
+@dataclass(frozen=True)
+class _Parts:
+    """The first records, sorted by what they are."""
+
+    header: Record | None
+    units: list[Record]
+    rows: list[Record]
+
+
+@dataclass(frozen=True)
+class _Heading:
+    """The names of the columns, lined up with the fields of the rows."""
+
+    fields: list[str]
+    width: int
+    # Whether each row begins with a name for which the header has no field.
+    has_row_names: bool = False
+
+
+def detect_layout(text: bytes, whole: bool, name: str, unit: str, options: InputOptions) -> Layout:
+    """Return the layout of a file that begins with `text`: whole lines of UTF-8, which may be the `whole` file."""
+    mark = BOM_UTF8 if text.startswith(BOM_UTF8) else b""
+    head = _Head(name, unit, text[len(mark) :].splitlines(keepends=True), whole)
+    skipped, declared = _preamble(head, options)
+    body = _body(head, skipped)
+    dialect = choose_dialect(body, options.delimiter or declared)
+
+    records = first_records(dialect, body, skipped)
     if not records:
         raise DataError(f"{name} has no rows: its fields are all empty.")
-    width = _usual_width(records)
-    style = style_from(options, delimiter)
-    finder = HeaderFinder(records, width, style.missing)
-    notes, notices = [], []
-
-    header = None if options.no_header else records[0] if options.skip_rows is not None else finder.header()
-    if header and options.skip_rows is None and finder.looks_like_data(header):
-        comment = raw[first - 1].lstrip(b"# ") if first and header is records[0] else b""
-        header = finder.header_instead(header, _sample(dialect, comment, first - 1))
-    rows = finder.below(header) if header else records if options.skip_rows is not None else finder.without_titles()
-    units = finder.units_rows(rows) if header and not options.transpose else []
-    rows = rows[len(units) :]
-    if not rows:
+    style = style_from(options, dialect.delimiter)
+    finder = HeaderFinder(records, usual_width(records), style.missing)
+    parts = _parts(finder, _header(finder, head, skipped, dialect, options), options)
+    if not parts.rows:
         raise DataError(f"{name} has a header but no rows.")
 
-    if header is None:
-        names = numbered("V", max(record.filled_width for record in rows if len(record.fields) == width))
-    else:
-        fields, width, row_names = _aligned(header, rows, width)
-        if row_names:
-            notes.append("row names in the first column")
-        if finder.looks_like_data(header) and not finder.has_numbers_for_names(header) and not options.transpose:
-            message = (
-                f"{name}, {unit} {header.start + 1} was taken as the header, but it looks like data "
-                f"({listing(fields, 3)}). If it is, add --no-header."
-            )
-            notices.append(Notice("header-looks-like-data", message))
-        remedy = "If that line is data, add --no-header." if notices else "Rename one of them."
-        names = column_names(fields, name, remedy)
+    heading = _heading(parts, finder.width)
+    header_doubt = _doubt_about_header(finder, head, parts, heading, options)
+    row_doubt = _doubt_about_first_row(head, parts, options)
+    names = _names(head, parts, heading, header_doubt)
+    judged = _judge_rows(head, parts.rows, names, style)
 
-    if header and not options.transpose and options.skip_rows is None and finder.is_second_header(rows):
-        message = (
-            f"{name}, {unit} {rows[0].start + 1} was taken as data, but it looks like a header "
-            f"({listing(rows[0].fields, 4)}). If it is, add --skip-rows {rows[0].start}."
-        )
-        notices.append(Notice("row-looks-like-header", message))
-    if skipped := (header or rows[0]).start:
-        notes.append(f"{counted(skipped, unit)} above the {'header' if header else 'data'} skipped")
-    notes += [f"{unit} {row.start + 1} ({listing(filter(None, row.fields), 3)}) skipped as units" for row in units]
-    if delimiter != "," and width > 1 and unit == "line":
-        notes.insert(0, f"fields separated by {_DELIMITERS.get(delimiter, (quoted(delimiter),))[0]}")
-
-    complete = whole and not any(line.strip() for line in raw[rows[-1].stop :])
-    regular = [row for row in rows if row.filled_width <= len(names) <= len(row.fields)]
-    judged = judge(
-        dict(zip(names, zip(*(row.fields for row in regular)) if regular else [("0",)] * len(names))),
-        style,
-        complete,
-        lambda row, _: f"{name}, {unit} {regular[row].start + 1}",
-    )
-    start = rows[0].start
+    above = head.lines[: parts.rows[0].start]
+    sampled = head.lines[parts.rows[0].start : parts.rows[-1].stop]
     return Layout(
         name=name,
         unit=unit,
         dialect=dialect,
-        newline=b"\n"
-        if b"\n" in b"".join(line[-1:] for line in (raw[row.stop - 1] for row in rows)) or b"\r" not in body
-        else b"\r",
-        width=width,
-        names=names,
-        data_offset=offset + sum(map(len, raw[:start])),
-        data_line=start + 1
-        if unit == "line"
-        else sum(1 for _ in dialect.records(dialect.lines(b"".join(raw[:start])))) + 1,
-        row_bytes=sum(map(len, raw[start : rows[-1].stop])) / len(rows),
+        newline=_newline(head, body, parts.rows),
+        width=heading.width,
+        names=tuple(names),
+        data_offset=len(mark) + sum(map(len, above)),
+        data_line=_units_in(above, unit, dialect) + 1,
+        row_bytes=sum(map(len, sampled)) / len(parts.rows),
         judged=judged,
-        notes=notes + judged.notes,
-        notices=notices,
+        notes=(*_notes(unit, dialect, parts, heading), *judged.notes),
+        notices=tuple(doubt for doubt in (header_doubt, row_doubt) if doubt),
     )
 
 
-def squared_off(text: bytes, delimiter: str | None) -> bytes:
-    """A lower triangle's short lines, filled with missing values to the length of its last line."""
-    lines = text.rstrip().splitlines()
-    if len(lines) < 2 or invalid_line(text) is not None:
-        return text
-    dialect = Dialect(delimiter or _likeliest_delimiter(b"\n".join(lines[-1:] * 3)))
-    fields = [records[0].fields if (records := _sample(dialect, line, 0)) else [] for line in lines]
-    filler = f"{dialect.delimiter}NA".encode()
-    return b"".join(
-        line
-        + filler
-        * (len(fields[-1]) - len(own))
-        * (len(own) > 0 and bool(is_number_like(last := own[-1].strip()) or last in ("-", "--", "–", "—")))
-        + b"\n"
-        for line, own in zip(lines, fields)
-    )
+def _preamble(head: _Head, options: InputOptions) -> tuple[int, str | None]:
+    """Return how many lines to skip at the top, and any delimiter that they declare."""
+    if options.skip_rows is not None:
+        return options.skip_rows, None
+    declared = None
+    for skipped, line in enumerate(map(bytes.decode, head.lines)):
+        if declaration := re.fullmatch(_DECLARATION, line):
+            declared = declared or declaration[1]
+        elif line.strip() and not is_comment(line):
+            return skipped, declared
+    return len(head.lines), declared
 
 
-def _sample(dialect: Dialect, body: bytes, first_line: int) -> list[Record]:
-    records: list[Record] = []
-    for record in dialect.records(dialect.lines(dialect.tidied(body))):
-        if not record.blank:
-            records.append(Record(record.start + first_line, record.stop + first_line, record.fields))
-            if len(records) > sample_rows(len(record.fields)) + MOST_UNITS_ROWS:
-                break
-    return records
+def _body(head: _Head, skipped: int) -> bytes:
+    body = b"".join(head.lines[skipped : skipped + _MOST_LINES])
+    if body.strip():
+        return body
+    if skipped:
+        raise DataError(f"{head.name} has no rows below the skipped lines.")
+    raise DataError(f"{head.name} has no rows: it is empty.")
 
 
-def _first_full_line(body: bytes, delimiter: str) -> bytes:
-    """Outside its quotes, the line with the most delimiters among the first few."""
-    lines = (re.sub(rb'"[^"]*"', b"", line) for line in islice(body.splitlines(), 20))
-    return max(lines, key=lambda line: line.count(delimiter.encode()))
+def _header(finder: HeaderFinder, head: _Head, skipped: int, dialect: Dialect, options: InputOptions) -> Record | None:
+    if options.no_header:
+        return None
+    if options.skip_rows is not None:
+        return finder.records[0]
+    header = finder.header()
+    if not finder.looks_like_data(header):
+        return header
+    comment = None
+    if skipped and header is finder.records[0]:
+        comment = _as_record(head, skipped - 1, dialect)
+    return finder.header_instead(header, comment)
 
 
-def _usual_width(records: list[Record]) -> int:
-    """Weighted by fields, so that a few rows of data outvote many short lines of preamble."""
-    widths = Counter(len(record.fields) for record in records[1:] or records)
-    return max(widths, key=lambda width: (widths[width] * min(width, 4), width == len(records[0].fields), width))
+def _as_record(head: _Head, line: int, dialect: Dialect) -> Record | None:
+    """Return a comment line as a record, since some programs write their header as a comment."""
+    records = first_records(dialect, head.lines[line].lstrip(b"# "), line)
+    return records[0] if records else None
 
 
-def _likeliest_delimiter(body: bytes) -> str:
-    """The one that cuts the lines evenly and leaves the most numbers."""
-    lines = [line.strip().decode() for line in body.splitlines()[:100] if line.strip()]
-    if "," not in lines[0] and all(is_number_like(line) for line in lines[1:]) and not is_number_like(lines[0]):
-        # One column, in which any comma is a decimal mark.
-        return "\t" if len(lines) > 1 or "\t" in lines[0] else ";" if ";" in lines[0] else ","
-    # Under a header that only spaces divide, commas are decimal marks.
-    spaced_header = (
-        "," not in lines[0] and not re.search(rb"[\t;|]", body) and len(lines[0].split()) == len(lines[-1].split())
-    )
-    scores = {",": 0.0}
-    for delimiter, (_, weight) in _DELIMITERS.items():
-        weight = 0.95 if delimiter == " " and spaced_header else weight
-        if delimiter.encode() not in body or (weight < 1 and max(scores.values()) >= weight):
-            continue
-        records = _sample(Dialect(delimiter), body, 0)
-        if records and (width := _usual_width(records)) > 1:
-            even = [record for record in records if len(record.fields) == width]
-            cells = [field.strip() for record in even[-20:] for field in record.fields[:200] if field.strip()]
-            numbers = sum(bool(is_number_like(cell)) for cell in cells) / max(len(cells), 1)
-            scores[delimiter] = weight * (numbers + 0.01) * len(even) / len(records)
-    best = max(scores.values())
-    return next(delimiter for delimiter in _DELIMITERS if scores.get(delimiter) == best)
+def _parts(finder: HeaderFinder, header: Record | None, options: InputOptions) -> _Parts:
+    if header is None:
+        rows = finder.without_titles() if options.skip_rows is None else finder.records
+        return _Parts(None, [], rows)
+    below = finder.below(header)
+    units = [] if options.transpose else units_rows(finder, below)
+    return _Parts(header, units, below[len(units) :])
 
 
-def _aligned(header: Record, rows: list[Record], width: int) -> tuple[list[str], int, bool]:
-    """The header's names, the fields in a row, and whether the rows begin with a name that the header lacks."""
-    even = [row for row in rows if len(row.fields) == width]
+def _heading(parts: _Parts, width: int) -> _Heading:
+    header = parts.header
+    even = [row for row in parts.rows if len(row.fields) == width]
     filled = max((row.filled_width for row in even), default=0)
-    if len(header.fields) == width - 1 and filled == width and len({row.fields[0] for row in even}) == len(even):
-        return ["", *header.fields], width, True
+    if header is None:
+        return _Heading(numbered("V", filled), width)
+    first_fields_differ = len({row.fields[0] for row in even}) == len(even)
+    if len(header.fields) == width - 1 and filled == width and first_fields_differ:
+        return _Heading(["", *header.fields], width, has_row_names=True)
     if header.filled_width <= width and filled <= len(header.fields):
-        return header.fields[: max(header.filled_width, filled)], width, False
+        return _Heading(header.fields[: max(header.filled_width, filled)], width)
     # The rows disagree with the header, and the reader will name the first that does.
-    return header.fields, len(header.fields), False
+    return _Heading(header.fields, len(header.fields))
+
+
+def _doubt_about_header(
+    finder: HeaderFinder, head: _Head, parts: _Parts, heading: _Heading, options: InputOptions
+) -> Notice | None:
+    header = parts.header
+    if header is None or options.transpose:
+        return None
+    if not finder.looks_like_data(header) or finder.has_numbers_for_names(header):
+        return None
+    message = (
+        f"{head.place(header)} was taken as the header, but it looks like data "
+        f"({listing(heading.fields, 3)}). If it is, add --no-header."
+    )
+    return Notice("header-looks-like-data", message)
+
+
+def _doubt_about_first_row(head: _Head, parts: _Parts, options: InputOptions) -> Notice | None:
+    if parts.header is None or options.transpose or options.skip_rows is not None:
+        return None
+    if not is_second_header(parts.rows):
+        return None
+    row = parts.rows[0]
+    message = (
+        f"{head.place(row)} was taken as data, but it looks like a header "
+        f"({listing(row.fields, 4)}). If it is, add --skip-rows {row.start}."
+    )
+    return Notice("row-looks-like-header", message)
+
+
+def _names(head: _Head, parts: _Parts, heading: _Heading, header_doubt: Notice | None) -> list[str]:
+    if parts.header is None:
+        return heading.fields
+    if header_doubt:
+        return column_names(heading.fields, head.name, remedy="If that line is data, add --no-header.")
+    return column_names(heading.fields, head.name)
+
+
+def _judge_rows(head: _Head, rows: list[Record], names: list[str], style: NumberStyle) -> Judged:
+    regular = [row for row in rows if row.filled_width <= len(names) <= len(row.fields)]
+    sample: Mapping[str, Sequence[str]]
+    if regular:
+        columns = zip(*(row.fields for row in regular))
+        sample = dict(zip(names, columns))
+    else:
+        # Every column passes for numeric, so that the reader goes on to name the first faulty line.
+        sample = dict.fromkeys(names, ("0",))
+    is_every_row = head.whole and not any(line.strip() for line in head.lines[rows[-1].stop :])
+    return judge(sample, style, is_every_row, lambda row, _: head.place(regular[row]))
+
+
+def _newline(head: _Head, body: bytes, rows: list[Record]) -> bytes:
+    """Return the byte that ends a line. It is a carriage return only if no row ends with a line feed."""
+    has_line_feeds = any(head.lines[row.stop - 1].endswith(b"\n") for row in rows)
+    return b"\r" if b"\r" in body and not has_line_feeds else b"\n"
+
+
+def _units_in(lines: list[bytes], unit: str, dialect: Dialect) -> int:
+    """Return how many lines or rows these are. A sheet's row may span several lines."""
+    if unit == "line":
+        return len(lines)
+    return len(list(dialect.records(lines_of(b"".join(lines)))))
+
+
+def _notes(unit: str, dialect: Dialect, parts: _Parts, heading: _Heading) -> list[str]:
+    notes = []
+    if dialect.delimiter != "," and heading.width > 1 and unit == "line":
+        notes.append(f"fields separated by {delimiter_in_words(dialect.delimiter)}")
+    if heading.has_row_names:
+        notes.append("row names in the first column")
+    top = parts.header or parts.rows[0]
+    if top.start:
+        what = "header" if parts.header else "data"
+        notes.append(f"{counted(top.start, unit)} above the {what} skipped")
+    for row in parts.units:
+        filled = listing(filter(None, row.fields), 3)
+        notes.append(f"{unit} {row.start + 1} ({filled}) skipped as units")
+    return notes

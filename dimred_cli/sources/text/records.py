@@ -4,6 +4,9 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
 
 from dimred_cli.core.limits import MAX_LINE_BYTES
 
@@ -11,11 +14,28 @@ csv.field_size_limit(max(csv.field_size_limit(), 8 * MAX_LINE_BYTES))
 
 # Runs of spaces are rewritten as this, so that one parser serves every delimiter.
 _UNIT_SEPARATOR = "\x1f"
+# This line is added after the last. A record that swallows it has a quote still open.
 _END = "\0end"
 _QUOTED = rb'"(?:[^"]++|"")*+(?:"|\Z)'
-_SPACED = re.compile(rb"(?<![^ \t\r\n])(" + _QUOTED + rb")|((?<![^\r\n])[ \t]++|[ \t]++(?![^\r\n]))|[ \t]++")
+_FIELD_IN_QUOTES = rb"(?<![^ \t\r\n])(?P<quoted>" + _QUOTED + rb")"
+_MARGIN = rb"(?P<margin>(?<![^\r\n])[ \t]++|[ \t]++(?![^\r\n]))"
+_SPACED = _FIELD_IN_QUOTES + rb"|" + _MARGIN + rb"|[ \t]++"
 # "#1", "#ff0000" and "#N/A" are values.
-is_comment = re.compile(r'\s*"?#(?![0-9]|[0-9A-Fa-f]{6}\b|N/A|[A-Z/0]+[!?])').match
+_COMMENT = re.compile(r'\s*"?#(?![0-9]|[0-9A-Fa-f]{6}\b|N/A|[A-Z/0]+[!?])')
+
+
+def is_comment(text: str) -> bool:
+    return _COMMENT.match(text) is not None
+
+
+def count_lines(data: bytes, newline: bytes) -> int:
+    """Return how many line ends there are. NumPy counts them much faster than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == newline[0]))
+
+
+def lines_of(data: bytes) -> list[str]:
+    """Return the lines with their ends. They are split as bytes, since Unicode has more kinds of line end."""
+    return [line.decode() for line in data.splitlines(keepends=True)]
 
 
 @dataclass(frozen=True)
@@ -33,6 +53,7 @@ class Record:
 
     @property
     def filled_width(self) -> int:
+        """Return how many fields it has, up to the last that is not blank."""
         width = len(self.fields)
         while width and not self.fields[width - 1].strip():
             width -= 1
@@ -48,29 +69,26 @@ class Dialect:
 
     @property
     def separator(self) -> str:
+        """Return what divides the fields of tidied text."""
         return _UNIT_SEPARATOR if self.delimiter == " " else self.delimiter
 
     def tidied(self, data: bytes) -> bytes:
-        """The same lines, in a form that any CSV parser reads."""
-        separator = self.separator.encode()
+        """Return the same lines, in a form that any CSV parser reads."""
         if self.delimiter == " ":
-            if b'"' not in data:
-                return b"".join(separator.join(line.split()) + b"\n" for line in data.splitlines())
-            return _SPACED.sub(lambda found: found[1] or (b"" if found[2] else separator), data)
+            return _without_runs_of_spaces(data)
         if self.padded and b' "' in data:
-            return re.sub(rb"(?<![^" + re.escape(separator) + rb"\r\n]) *+(" + _QUOTED + rb") *+", rb"\1", data)
+            field_start = rb"(?<![^" + re.escape(self.separator.encode()) + rb"\r\n])"
+            return re.sub(field_start + rb" *+(" + _QUOTED + rb") *+", rb"\1", data)
         return data
 
-    def lines(self, tidy: bytes) -> list[str]:
-        return [line.decode() for line in tidy.splitlines(keepends=True)]
-
     def records(self, lines: Sequence[str]) -> Iterator[Record]:
-        """Every record, blank ones included."""
-        reader = csv.reader((line for part in (lines, [_END]) for line in part), delimiter=self.separator)
+        """Yield every record of these tidied lines, blank ones included."""
+        reader = csv.reader(chain(lines, [_END]), delimiter=self.separator)
         start = 0
         for fields in reader:
             if start < len(lines):
-                yield Record(start, min(reader.line_num, len(lines)), fields, reader.line_num > len(lines))
+                stop = min(reader.line_num, len(lines))
+                yield Record(start, stop, fields, unclosed=reader.line_num > len(lines))
             start = reader.line_num
 
     def is_well_quoted(self, lines: Sequence[str]) -> bool:
@@ -81,10 +99,14 @@ class Dialect:
         return True
 
 
-def invalid_line(data: bytes) -> int | None:
-    """How many lines precede the first bytes that are not UTF-8, if there are any."""
-    try:
-        data.isascii() or data.decode()
-    except UnicodeDecodeError as error:
-        return len((data[: error.start] + b"?").splitlines()) - 1
-    return None
+def _without_runs_of_spaces(data: bytes) -> bytes:
+    separator = _UNIT_SEPARATOR.encode()
+    if b'"' not in data:
+        return b"".join(separator.join(line.split()) + b"\n" for line in data.splitlines())
+
+    def replacement(found: re.Match[bytes]) -> bytes:
+        if found["quoted"]:
+            return found["quoted"]
+        return b"" if found["margin"] else separator
+
+    return re.sub(_SPACED, replacement, data)

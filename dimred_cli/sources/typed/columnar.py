@@ -1,47 +1,63 @@
 """Parquet and Feather files, read by row group."""
 
-import os
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from dimred_cli.core.errors import DataError, reason_of
 from dimred_cli.core.options import InputOptions
-from dimred_cli.sources.base import Piece, Raw, Request
+from dimred_cli.sources.base import Piece, Raw, Request, Source
 from dimred_cli.sources.cells.numbers import NumberStyle
-from dimred_cli.sources.typed.tables import InMemory, TypedSource, row_place
+from dimred_cli.sources.cells.sampling import style_from
+from dimred_cli.sources.typed.schemas import stored_positions, typed_outline
+from dimred_cli.sources.typed.tables import InMemory, row_place
 from dimred_cli.system.location import Location, Stamp
+
+if TYPE_CHECKING:
+    from pyarrow.parquet import FileMetaData
 
 # A longer piece would hold too many results at once and leave other threads idle, so it is handed out in parts.
 _MOST_BLOCKS = 16
-# Up to this many columns, a block's summary is far smaller than the block.
-_FEW_COLUMNS, _MOST_SUMMARISED_BLOCKS = 128, 64
+# Up to this many columns, a block's summary is far smaller than the block, so a piece may be longer.
+_FEW_COLUMNS = 128
+_MOST_SUMMARISED_BLOCKS = 64
 
 
 @dataclass(frozen=True)
-class GroupedFile:
+class GroupedFile(ABC):
+    """A file that stores its rows in groups, each of which can be read alone."""
+
     name: str
     stamp: Stamp
 
     @abstractmethod
     def layout(self) -> tuple[pa.Schema, list[int]]:
-        """The schema, and the rows in each group."""
+        """Return the schema, and the number of rows in each group."""
 
     @abstractmethod
-    def batches(self, groups: range, columns: list[int], rows: int, threaded: bool) -> Iterator[pa.RecordBatch]: ...
+    def batches(self, groups: range, columns: list[int], rows: int, threaded: bool) -> Iterator[pa.RecordBatch]:
+        """Yield these columns of these groups, at most `rows` at a time."""
+
+    def head(self, groups: range, columns: list[int], rows: int) -> pa.Table:
+        batches = []
+        for batch in self.batches(groups, columns, rows, threaded=False):
+            batches.append(batch)
+            if sum(map(len, batches)) >= rows:
+                break
+        return pa.Table.from_batches(batches).slice(0, rows)
 
     @contextmanager
     def opened(self) -> Iterator[pa.NativeFile]:
-        self.stamp.check()
         try:
-            with pa.OSFile(os.fsencode(self.stamp.path)) as file:
+            with self.stamp.open_for_arrow() as file:
                 yield file
         except (OSError, pa.ArrowException) as error:
+            # A file that changed under the reader is the better explanation.
             self.stamp.check()
             raise DataError(
                 f"Cannot read {self.name} as {type(self).__name__}: {reason_of(error)}. "
@@ -51,22 +67,14 @@ class GroupedFile:
 
 
 class Parquet(GroupedFile):
-    @lru_cache(maxsize=8)  # noqa: B019
-    def _footer(self) -> tuple[Any, pa.Schema]:
-        import pyarrow.parquet as pq
-
-        with self.opened() as file:
-            reader = pq.ParquetFile(file)
-            return reader.metadata, reader.schema_arrow
-
     def layout(self) -> tuple[pa.Schema, list[int]]:
-        metadata, schema = self._footer()
+        metadata, schema = _footer(self)
         return schema, [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
 
     def batches(self, groups: range, columns: list[int], rows: int, threaded: bool) -> Iterator[pa.RecordBatch]:
         import pyarrow.parquet as pq
 
-        metadata, schema = self._footer()
+        metadata, schema = _footer(self)
         stored = schema.names
         names = [stored[at] for at in columns]
         with self.opened() as file:
@@ -76,72 +84,100 @@ class Parquet(GroupedFile):
                 yield batch.select(names)
 
 
+@lru_cache(maxsize=8)
+def _footer(parquet: Parquet) -> tuple["FileMetaData", pa.Schema]:
+    """Return a file's metadata and schema. They are remembered, since every piece needs them."""
+    import pyarrow.parquet as pq
+
+    with parquet.opened() as file:
+        reader = pq.ParquetFile(file)
+        return reader.metadata, reader.schema_arrow
+
+
 class Feather(GroupedFile):
     def layout(self) -> tuple[pa.Schema, list[int]]:
         with self.opened() as file:
             schema = pa.ipc.open_file(file).schema
+            # One column is enough to count the rows.
             reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=[0]))
             return schema, [len(reader.get_batch(group)) for group in range(reader.num_record_batches)]
 
     def batches(self, groups: range, columns: list[int], rows: int, threaded: bool) -> Iterator[pa.RecordBatch]:
-        stored = {at: order for order, at in enumerate(sorted(columns))}
+        # The reader gives columns in their stored order, whatever order is asked for.
+        as_read = {at: order for order, at in enumerate(sorted(columns))}
+        options = pa.ipc.IpcReadOptions(included_fields=list(as_read), use_threads=threaded)
         with self.opened() as file:
-            options = pa.ipc.IpcReadOptions(included_fields=list(stored), use_threads=threaded)
             reader = pa.ipc.open_file(file, options=options)
             for group in groups:
-                batch = reader.get_batch(group).select([stored[at] for at in columns])
-                yield from (batch.slice(first, rows) for first in range(0, len(batch), rows))
+                batch = reader.get_batch(group).select([as_read[at] for at in columns])
+                for first in range(0, len(batch), rows):
+                    yield batch.slice(first, rows)
 
 
 @dataclass(frozen=True)
 class Groups(Piece):
+    """Consecutive row groups, of which the first `size` rows are data."""
+
     file: GroupedFile
     groups: range
     first_row: int
     size: int
+    # The stored position of each column.
     columns: dict[str, int]
     block_rows: int
     style: NumberStyle
 
     def read(self, threaded: bool = False) -> Iterator[Raw]:
-        first, end = self.first_row, self.first_row + self.size
+        first = self.first_row
+        end = self.first_row + self.size
         for batch in self.file.batches(self.groups, list(self.columns.values()), self.block_rows, threaded):
-            table = pa.Table.from_batches([batch]).rename_columns(list(self.columns)).slice(0, max(0, end - first))
-            yield Raw(table, partial(row_place, self.file.name, first), self.style)
+            table = pa.Table.from_batches([batch]).rename_columns(list(self.columns))
+            above_footer = table.slice(0, max(0, end - first))
+            yield Raw(above_footer, partial(row_place, self.file.name, first), self.style)
             first += len(batch)
 
 
-class ColumnarSource(TypedSource):
-    def __init__(self, kind: type[GroupedFile], path: str, options: InputOptions) -> None:
-        super().__init__(path, options)
-        self._file = kind(path, Location(path).stamp())
-        self.stamps = [self._file.stamp]
-        schema, self._group_rows = self._file.layout()
-        rows = max(0, sum(self._group_rows) - options.skip_footer)
-        self.describe(schema, rows, self._head, partial(row_place, path, 0))
-
-    def _head(self, columns: list[int], rows: int) -> pa.Table:
-        batches = []
-        for batch in self._file.batches(range(len(self._group_rows)), columns, rows, False):
-            batches.append(batch)
-            if sum(map(len, batches)) >= rows:
-                break
-        return pa.Table.from_batches(batches).slice(0, rows)
+@dataclass(frozen=True)
+class ColumnarSource(Source):
+    file: GroupedFile
+    group_rows: tuple[int, ...]
+    # The rows above any footer.
+    rows: int
 
     def pieces(self, request: Request) -> Iterator[Piece]:
-        columns = {name: self.positions[name] for name in request.names}
+        columns = stored_positions(self.outline, request)
         block_rows = request.rows_per_piece(len(columns))
         summarised = not request.output_width and len(columns) <= _FEW_COLUMNS
         most_blocks = _MOST_SUMMARISED_BLOCKS if summarised else _MOST_BLOCKS
-        start = first_row = rows = 0
-        for group, count in enumerate(self._group_rows, 1):
-            rows += count
-            if rows < block_rows and group < len(self._group_rows):
-                continue
+        first_row = 0
+        for groups, rows in _runs_of_groups(self.group_rows, block_rows):
             size = min(rows, self.rows - first_row)
-            piece = Groups(self._file, range(start, group), first_row, size, columns, block_rows, self.style)
+            piece = Groups(self.file, groups, first_row, size, columns, block_rows, self.outline.style)
             if size > most_blocks * block_rows and not request.remote:
-                yield from (InMemory(raw, len(raw.table)) for raw in piece.read(threaded=True))
+                for raw in piece.read(threaded=True):
+                    yield InMemory(raw, len(raw.table))
             elif size > 0:
                 yield piece
-            start, first_row, rows = group, first_row + rows, 0
+            first_row += rows
+
+
+def _runs_of_groups(group_rows: tuple[int, ...], fewest: int) -> Iterator[tuple[range, int]]:
+    """Yield runs of groups with the number of their rows, which is at least `fewest` in all but the last."""
+    start = 0
+    rows = 0
+    for stop, count in enumerate(group_rows, 1):
+        rows += count
+        if rows >= fewest or stop == len(group_rows):
+            yield range(start, stop), rows
+            start = stop
+            rows = 0
+
+
+def open_columnar(kind: type[GroupedFile], location: Location, options: InputOptions) -> Source:
+    style = style_from(options)
+    file = kind(location.path, location.stamp())
+    schema, group_rows = file.layout()
+    rows = max(0, sum(group_rows) - options.skip_footer)
+    head = partial(file.head, range(len(group_rows)))
+    outline = typed_outline(file.name, schema, rows, head, style, partial(row_place, file.name, 0))
+    return ColumnarSource(replace(outline, stamps=(file.stamp,)), file, tuple(group_rows), rows)

@@ -1,7 +1,7 @@
 """Several files as one table, matched by column name, with partition folders as text columns."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import pyarrow as pa
@@ -9,69 +9,115 @@ import pyarrow as pa
 from dimred_cli.core.arrow import scalar
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.words import named
-from dimred_cli.sources.base import Amended, Column, Piece, Raw, Request, Source
+from dimred_cli.sources.base import Column, Kind, Outline, Piece, Raw, Request, Source
+from dimred_cli.sources.cells.numbers import NumberStyle
+from dimred_cli.sources.wrappers.amended import Amended
 
 # Where files disagree about a column, the earliest of these wins, so that numbers are never hidden as text.
-_PRECEDENCE = ("number", "text", "boolean", "date", "nested", "unknown", "empty")
+_PRECEDENCE: tuple[Kind, ...] = ("number", "text", "boolean", "date", "nested", "unknown", "empty")
 
 
+@dataclass(frozen=True)
+class Part:
+    source: Source
+    # The values that its folders give to every row.
+    constants: Mapping[str, str | None]
+
+
+@dataclass(frozen=True)
 class CombinedSource(Source):
-    def __init__(self, name: str, parts: Sequence[tuple[Source, Mapping[str, str | None]]]) -> None:
-        """Each part comes with the values that its folders give it."""
-        super().__init__(name)
-        self._parts = parts
-        sources = [source for source, _ in parts]
-        columns: dict[str, Column] = {}
-        for source in sources:
-            for column in source.columns:
-                known = columns.setdefault(column.name, column)
-                if known != column:
-                    winner = min(known, column, key=lambda either: _PRECEDENCE.index(either.kind))
-                    columns[column.name] = replace(
-                        winner, type=known.type if known.type == column.type else pa.string()
-                    )
-        for _, constants in parts:
-            for key in constants:
-                columns.setdefault(key, Column(key, "text", aside="partition"))
-        self.columns = list(columns.values())
-        self.style = next((source.style for source in sources if not source.style.guessed), sources[0].style)
-        for source in sources:
-            source.require_decimal(self.style.decimal, "another of the files")
-        self.dropped = [name for source in sources for name in source.dropped]
-        self.notes = list(dict.fromkeys(note for source in sources for note in source.notes))
-        self.notices = [notice for source in sources for notice in source.notices]
-        if all(source.stamps for source in sources):
-            self.stamps = [stamp for source in sources for stamp in source.stamps or ()]
-            self.size = sum(stamp.size for stamp in self.stamps)
-            self.estimated_rows = sum(source.estimated_rows or 0 for source in sources)
-
-    def expect_replay(self) -> None:
-        for source, _ in self._parts:
-            source.expect_replay()
+    parts: tuple[Part, ...]
 
     def pieces(self, request: Request) -> Iterator[Piece]:
-        plans = [(source, *self._plan(source, constants, request)) for source, constants in self._parts]
-        for file, (source, own, added) in enumerate(plans):
-            bytes_each = (
-                sum(stamp.size for stamp in source.stamps) / source.size if source.stamps and source.size else 1
-            )
-            for piece in source.pieces(own):
-                yield Amended(piece, partial(_with_constants, file, added), piece.size * bytes_each)
+        # Every file is checked for the columns before the first is read.
+        shares = [_share_of(part, request) for part in self.parts]
+        for file, part in enumerate(self.parts):
+            stored, added = shares[file]
+            amend = partial(_with_constants, file, added)
+            scale = _bytes_for_a_unit(part.source.outline)
+            for piece in part.source.pieces(stored):
+                yield Amended(piece, amend, piece.size * scale)
 
-    def _plan(
-        self, source: Source, constants: Mapping[str, str | None], request: Request
-    ) -> tuple[Request, dict[str, str | None]]:
-        stored = {column.name for column in source.columns}
-        needed = (*request.numbers, *request.labels)
-        if absent := [name for name in needed if name not in stored and name not in constants]:
-            raise DataError(
-                f"{source.name} lacks {named(absent)}, which other files have. "
-                "Give every file the same columns, or use --exclude."
-            )
-        own = request.within(stored)
-        if not own.names:
-            own = replace(own, texts=(source.columns[0].name,))
-        return own, {name: constants.get(name) for name in request.names if name not in stored}
+    def expect_replay(self) -> None:
+        for part in self.parts:
+            part.source.expect_replay()
+
+    def release_replay(self) -> None:
+        for part in self.parts:
+            part.source.release_replay()
+
+
+def combine(name: str, parts: Sequence[Part]) -> Source:
+    outlines = [part.source.outline for part in parts]
+    notes = (note for own in outlines for note in own.notes)
+    outline = Outline(
+        name=name,
+        columns=_all_columns(parts),
+        notes=tuple(dict.fromkeys(notes)),
+        notices=tuple(notice for own in outlines for notice in own.notices),
+        style=_common_style(outlines),
+        dropped=tuple(dropped for own in outlines for dropped in own.dropped),
+    )
+    if all(own.stamps for own in outlines):
+        stamps = tuple(stamp for own in outlines for stamp in own.stamps or ())
+        size = sum(stamp.size for stamp in stamps)
+        rows = sum(own.estimated_rows or 0 for own in outlines)
+        outline = replace(outline, size=size, estimated_rows=rows, stamps=stamps)
+    return CombinedSource(outline, tuple(parts))
+
+
+def _all_columns(parts: Sequence[Part]) -> tuple[Column, ...]:
+    columns: dict[str, Column] = {}
+    for part in parts:
+        for column in part.source.outline.columns:
+            known = columns.setdefault(column.name, column)
+            if known != column:
+                columns[column.name] = _reconciled(known, column)
+    for part in parts:
+        for key in part.constants:
+            columns.setdefault(key, Column(key, "text", aside="partition"))
+    return tuple(columns.values())
+
+
+def _reconciled(first: Column, second: Column) -> Column:
+    winner = min(first, second, key=lambda column: _PRECEDENCE.index(column.kind))
+    common_type = first.type if first.type == second.type else pa.string()
+    return replace(winner, type=common_type)
+
+
+def _common_style(outlines: list[Outline]) -> NumberStyle:
+    """Return the first style that is no guess. A file whose guess contradicts it is refused."""
+    certain = [outline.style for outline in outlines if not outline.style.guessed]
+    style = certain[0] if certain else outlines[0].style
+    for outline in outlines:
+        outline.require_decimal(style.decimal, "another of the files")
+    return style
+
+
+def _share_of(part: Part, request: Request) -> tuple[Request, dict[str, str | None]]:
+    """Return the request for what the file stores, and the one value of each other column."""
+    outline = part.source.outline
+    stored = {column.name for column in outline.columns}
+    needed = (*request.numbers, *request.labels)
+    absent = [name for name in needed if name not in stored and name not in part.constants]
+    if absent:
+        raise DataError(
+            f"{outline.name} lacks {named(absent)}, which other files have. "
+            "Give every file the same columns, or use --exclude."
+        )
+    own = request.within(stored)
+    if not own.names:
+        # Some column must be read, to tell how many rows there are.
+        own = replace(own, texts=(outline.columns[0].name,))
+    added = {name: part.constants.get(name) for name in request.names if name not in stored}
+    return own, added
+
+
+def _bytes_for_a_unit(outline: Outline) -> float:
+    """Return what one unit of a file's size is in bytes, since some formats count their rows instead."""
+    if not outline.stamps or not outline.size:
+        return 1
+    return sum(stamp.size for stamp in outline.stamps) / outline.size
 
 
 def _with_constants(file: int, constants: Mapping[str, str | None], raw: Raw) -> Raw:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from unicodedata import normalize
 
@@ -15,104 +15,163 @@ from dimred_cli.core.errors import DataError
 from dimred_cli.core.notices import Notice
 from dimred_cli.core.words import counted, named
 from dimred_cli.engine.ordered import Engine
-from dimred_cli.sources.base import Amended, Piece, Raw, Request, Source
-from dimred_cli.sources.blocks import Block
+from dimred_cli.sources.base import Column, Outline, Piece, Raw, Request, Source
+from dimred_cli.sources.holding import require_room_for_labels
 from dimred_cli.sources.scanning import scan
-from dimred_cli.system.resources import require_memory
+from dimred_cli.sources.wrappers.amended import Amended
+
+_MOST_EXAMPLES = 5
+
+
+@dataclass(frozen=True)
+class _Lookup:
+    """The requested columns of the labels, held whole, and as `Raw.table` and `Raw.labels` will have them."""
+
+    columns: Mapping[str, pa.Array]
+    labels: Mapping[str, pa.Array]
+
+
+@dataclass(frozen=True)
+class _Matches:
+    """How the data's identifiers compare with those of the labels."""
+
+    # The rows of data that have each listed identifier.
+    matched: Counter[str]
+    unmatched_rows: int
+    unmatched_examples: list[str]
+
+
+@dataclass(frozen=True)
+class JoinedSource(Source):
+    data: Source
+    labels: Source
+    # The row of the labels for each identifier.
+    rows: Mapping[str, int]
+
+    def pieces(self, request: Request) -> Iterator[Piece]:
+        key = self.data.outline.columns[0].name
+        added = {column.name for column in self.labels.outline.columns[1:]}
+        own = request.within(set(request.names) - added)
+        if key not in own.texts:
+            own = replace(own, texts=(*own.texts, key))
+        lookup = _read_lookup(self.labels, request.within(added))
+        join = partial(_joined, key, self.rows, lookup)
+        return (Amended(piece, join, piece.size) for piece in self.data.pieces(own))
+
+    def expect_replay(self) -> None:
+        self.data.expect_replay()
+
+    def release_replay(self) -> None:
+        self.data.release_replay()
+
+
+def join_labels(data: Source, labels: Source, engine: Engine) -> Source:
+    """Return the data with the labels' columns. Both are read once here, to match their identifiers."""
+    added = _added_columns(data.outline, labels.outline)
+    # Every later pass is a replay of this reading, so these two are never released.
+    data.expect_replay()
+    labels.expect_replay()
+    require_room_for_labels(labels.outline.estimated_rows or 0)
+    local = Engine(engine.threads, engine.progress)
+    rows = _rows_by_identifier(labels, local)
+    matches = _match(data, rows, local)
+    mismatches = _mismatches(matches, rows, data.outline.name, labels.outline.name)
+
+    identifier, *others = data.outline.columns
+    note = f"{named((column.name for column in added), 3)} joined from {labels.outline.name}"
+    outline = replace(
+        data.outline,
+        columns=(replace(identifier, aside="identifier"), *others, *added),
+        notes=(*data.outline.notes, note),
+        notices=(*data.outline.notices, *labels.outline.notices, *mismatches),
+    )
+    return JoinedSource(outline, data, labels, rows)
+
+
+def _added_columns(data: Outline, labels: Outline) -> list[Column]:
+    added = [replace(column, aside="from --labels") for column in labels.columns[1:]]
+    if not added:
+        raise DataError(f"{labels.name} has only one column. --labels needs identifiers, then the columns to add.")
+    shared = {column.name for column in added} & {column.name for column in data.columns}
+    if shared:
+        raise DataError(f"{labels.name} and {data.name} both have {named(sorted(shared))}. Rename it in one of them.")
+    return added
 
 
 def _keys(identifiers: pa.Array) -> list[str]:
-    """Alike despite padding, Unicode form and the ".0" that a float column adds."""
+    """Return the identifiers made alike despite padding, Unicode form and the ".0" that a float column adds."""
     texts = (normalize("NFC", (text or "").strip()) for text in as_text(identifiers).to_pylist())
     return [re.sub(r"^([0-9]+)\.0$", r"\1", text) for text in texts]
 
 
-class JoinedSource(Source):
-    def __init__(self, data: Source, labels: Source, engine: Engine) -> None:
-        super().__init__(data.name)
-        self._data, self._labels, self._engine = data, labels, engine
-        self._key = data.columns[0].name
-        added = [replace(column, aside="from --labels") for column in labels.columns[1:]]
-        if not added:
-            raise DataError(f"{labels.name} has only one column. --labels needs identifiers, then the columns to add.")
-        if shared := {column.name for column in added} & {column.name for column in data.columns}:
-            raise DataError(
-                f"{labels.name} and {data.name} both have {named(sorted(shared))}. Rename it in one of them."
-            )
-        self._added = {column.name for column in added}
-        self.columns = [replace(data.columns[0], aside="identifier"), *data.columns[1:], *added]
-        self.notes = [*data.notes, f"{named((column.name for column in added), 3)} joined from {labels.name}"]
-        self.notices = [*data.notices, *labels.notices]
-        self.style, self.size, self.estimated_rows, self.stamps = (
-            data.style,
-            data.size,
-            data.estimated_rows,
-            data.stamps,
+def _keys_by_block(source: Source, engine: Engine) -> Iterator[list[str]]:
+    first = source.outline.columns[0].name
+    return scan(source, Request(texts=(first,)), lambda block: _keys(block.texts[first]), engine, "Matching")
+
+
+def _rows_by_identifier(labels: Source, engine: Engine) -> dict[str, int]:
+    listed = [key for keys in _keys_by_block(labels, engine) for key in keys]
+    repeated = [key for key, count in Counter(listed).items() if key and count > 1]
+    if repeated:
+        raise DataError(
+            f"{labels.outline.name} lists {named(repeated)} more than once. Keep one row for each identifier."
         )
-        self.dropped = data.dropped
-        data.expect_replay()
-        labels.expect_replay()
-        require_memory(30 * (labels.estimated_rows or 0), "--labels", "Put its columns in the data file.")
-
-        listed = [key for keys in self._keys_of(labels) for key in keys]
-        if repeated := [key for key, count in Counter(listed).items() if key and count > 1]:
-            raise DataError(f"{labels.name} lists {named(repeated)} more than once. Keep one row for each identifier.")
-        self._rows = {key: row for row, key in enumerate(listed) if key}
-        self._check_matches()
-
-    def _keys_of(self, source: Source) -> Iterator[list[str]]:
-        first = source.columns[0].name
-        local = Engine(self._engine.threads, self._engine.progress)
-        return scan(source, Request(texts=(first,)), lambda block: _keys(block.texts[first]), local, "Matching")
-
-    def _check_matches(self) -> None:
-        seen: Counter[str] = Counter()
-        strangers, unmatched = dict[str, None](), 0
-        for keys in self._keys_of(self._data):
-            seen.update(key for key in keys if key in self._rows)
-            absent = [key for key in keys if key not in self._rows]
-            unmatched += len(absent)
-            strangers |= dict.fromkeys(absent[: max(0, 5 - len(strangers))])
-        labels = self._labels.name
-        if not seen:
-            raise DataError(
-                f"No identifier in the first column of {self.name} ({named(strangers, 5)}) is in the first "
-                f"column of {labels} ({named(self._rows, 3)}). Make them agree, or check whether "
-                "--transpose is needed."
-            )
-        if unmatched:
-            message = f"{labels} has no entry for {counted(unmatched, 'row')} of data, such as {named(strangers)}."
-            self.notices.append(Notice("unmatched-labels", message))
-        if unused := [key for key in self._rows if key not in seen]:
-            self.notices.append(Notice("unmatched-labels", f"{labels} lists {named(unused)}, which the data lacks."))
-        if repeated := [key for key, count in seen.items() if count > 1]:
-            message = f"{self.name} has more than one row for {named(repeated)}; each got the same labels."
-            self.notices.append(Notice("duplicate-identifiers", message))
-
-    def pieces(self, request: Request) -> Iterator[Piece]:
-        own = request.within(set(request.names) - self._added)
-        own = replace(own, texts=tuple(dict.fromkeys((*own.texts, self._key))))
-        join = partial(_joined, self._key, self._rows, *self._read_labels(request.within(self._added)))
-        return (Amended(piece, join, piece.size) for piece in self._data.pieces(own))
-
-    def _read_labels(self, request: Request) -> tuple[dict[str, pa.Array], dict[str, pa.Array]]:
-        if not request.names:
-            return {}, {}
-        blocks: list[Block] = list(scan(self._labels, request, lambda block: block, Engine(1), "Reading"))
-        numbers = np.vstack([block.values for block in blocks])
-        labels = {name: pa.concat_arrays([block.labels[name] for block in blocks]) for name in request.labels}
-        columns = {name: to_arrow(numbers[:, at]) for at, name in enumerate(request.numbers)}
-        texts = {name: pa.concat_arrays([block.texts[name] for block in blocks]) for name in request.texts}
-        return labels | columns | texts, labels
+    return {key: row for row, key in enumerate(listed) if key}
 
 
-def _joined(
-    key: str, rows: Mapping[str, int], columns: Mapping[str, pa.Array], labels: Mapping[str, pa.Array], raw: Raw
-) -> Raw:
-    found = np.array([rows.get(text, -1) for text in _keys(raw.table[key].combine_chunks())], dtype=np.int64)
-    positions, table = to_arrow(found, found >= 0), raw.table
-    for name, column in columns.items():
+def _match(data: Source, rows: Mapping[str, int], engine: Engine) -> _Matches:
+    matched: Counter[str] = Counter()
+    unmatched_rows = 0
+    examples: list[str] = []
+    for keys in _keys_by_block(data, engine):
+        matched.update(key for key in keys if key in rows)
+        absent = [key for key in keys if key not in rows]
+        unmatched_rows += len(absent)
+        room = _MOST_EXAMPLES - len(examples)
+        examples = list(dict.fromkeys(examples + absent[:room]))
+    return _Matches(matched, unmatched_rows, examples)
+
+
+def _mismatches(matches: _Matches, rows: Mapping[str, int], data: str, labels: str) -> list[Notice]:
+    """Return a notice for each way in which the two tables disagree. Having nothing in common is an error."""
+    examples = named(matches.unmatched_examples)
+    if not matches.matched:
+        raise DataError(
+            f"No identifier in the first column of {data} ({examples}) is in the first column of {labels} "
+            f"({named(rows, 3)}). Make them agree, or check whether --transpose is needed."
+        )
+    unused = [key for key in rows if key not in matches.matched]
+    repeated = [key for key, count in matches.matched.items() if count > 1]
+    notices = []
+    if matches.unmatched_rows:
+        message = f"{labels} has no entry for {counted(matches.unmatched_rows, 'row')} of data, such as {examples}."
+        notices.append(Notice("unmatched-labels", message))
+    if unused:
+        notices.append(Notice("unmatched-labels", f"{labels} lists {named(unused)}, which the data lacks."))
+    if repeated:
+        message = f"{data} has more than one row for {named(repeated)}; each got the same labels."
+        notices.append(Notice("duplicate-identifiers", message))
+    return notices
+
+
+def _read_lookup(source: Source, request: Request) -> _Lookup:
+    if not request.names:
+        return _Lookup({}, {})
+    blocks = list(scan(source, request, lambda block: block, Engine(1), "Reading"))
+    matrix = np.vstack([block.values for block in blocks])
+    numbers = {name: to_arrow(matrix[:, at]) for at, name in enumerate(request.numbers)}
+    texts = {name: pa.concat_arrays([block.texts[name] for block in blocks]) for name in request.texts}
+    labels = {name: pa.concat_arrays([block.labels[name] for block in blocks]) for name in request.labels}
+    return _Lookup(labels | numbers | texts, labels)
+
+
+def _joined(key: str, rows: Mapping[str, int], lookup: _Lookup, raw: Raw) -> Raw:
+    """Return the rows with the labels' columns, which are null where an identifier is not listed."""
+    identifiers = _keys(raw.table[key].combine_chunks())
+    found = np.array([rows.get(identifier, -1) for identifier in identifiers], dtype=np.int64)
+    positions = to_arrow(found, found >= 0)
+    table = raw.table
+    for name, column in lookup.columns.items():
         table = table.append_column(name, column.take(positions))
-    return replace(
-        raw, table=table, labels={**raw.labels, **{name: array.take(positions) for name, array in labels.items()}}
-    )
+    labels = {name: column.take(positions) for name, column in lookup.labels.items()}
+    return replace(raw, table=table, labels={**raw.labels, **labels})

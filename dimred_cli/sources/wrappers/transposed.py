@@ -1,7 +1,8 @@
 """--transpose: a table with variables in its rows, held and turned."""
 
 import re
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -14,17 +15,77 @@ from dimred_cli.core.notices import Notice
 from dimred_cli.core.options import InputOptions
 from dimred_cli.core.words import named, quoted
 from dimred_cli.engine.ordered import Engine
-from dimred_cli.sources.base import Column, Place, Raw, Request, Source
-from dimred_cli.sources.blocks import without_na
+from dimred_cli.sources.base import Column, Piece, Place, Raw, Request, Source
+from dimred_cli.sources.blocks import Block, without_na
 from dimred_cli.sources.cells.numbers import TOTAL_LABEL
+from dimred_cli.sources.cells.sampling import style_from
+from dimred_cli.sources.holding import require_room_to_transpose
 from dimred_cli.sources.scanning import scan
-from dimred_cli.sources.typed.tables import TableSource
-from dimred_cli.system.resources import require_memory
+from dimred_cli.sources.typed.tables import InMemory, table_outline, table_slices
 
-# What gene counters write beside the counts.
+# Gene counters write these columns beside the counts.
 _ANNOTATION = re.compile(
-    r"(gene[ _.]?)?(length|width|start|end|chr|chrom|chromosome|entrez(gene)?([ .]?id)?|geneid)", re.I
+    r"(gene[ _.]?)?(length|width|start|end|chr|chrom|chromosome|entrez(gene)?([ .]?id)?|geneid)", re.IGNORECASE
 )
+
+
+@dataclass(frozen=True)
+class TransposedSource(Source):
+    """Cells stay text until they are asked for, so a row of class labels works as well as a row of numbers."""
+
+    table: pa.Table
+    # The name of each row, which was a column of the file.
+    samples: tuple[str, ...]
+
+    def pieces(self, request: Request) -> Iterator[Piece]:
+        for first, rows in table_slices(self.table, self.outline, request):
+            place = partial(_sample_place, self.outline.name, self.samples, first)
+            labels = {name: without_na(as_text(rows[name].combine_chunks())) for name in request.labels}
+            yield InMemory(Raw(rows, place, self.outline.style, labels), len(rows))
+
+
+@dataclass(frozen=True)
+class _Variables:
+    """Consecutive rows of the file."""
+
+    names: list[str]
+    # There is one array for each sample.
+    cells: list[pa.Array]
+    place: Place
+
+
+def transpose(inner: Source, options: InputOptions, exclude: Sequence[str]) -> Source:
+    """Return the table turned. It is read here once and for all, so a pipe needs no copy."""
+    original = inner.outline
+    excluded = {item.strip() for selection in exclude for item in selection.split(",")}
+    samples, annotations = _samples_and_annotations(original.columns[1:], excluded)
+    if not samples:
+        raise DataError(f"{original.name} has no numeric column after its first, so --transpose finds no observations.")
+    blocks = _read_whole(inner, samples, Engine(options.threads))
+    variables = _distinct_names(blocks)
+    table = _turned(blocks, samples, variables)
+
+    style = style_from(replace(options, decimal=options.decimal or original.style.decimal))
+    turned = table_outline(table, original.name, style, partial(_sample_place, original.name, samples, 0))
+    outline = replace(
+        turned,
+        notes=_notes((*original.notes, *turned.notes), annotations),
+        notices=(*original.notices, *_totals_notices(original.name, variables, excluded)),
+        style=replace(turned.style, presumed=original.style.presumed, guessed=original.style.guessed),
+        dropped=annotations,
+    )
+    return TransposedSource(outline, table, samples)
+
+
+def _samples_and_annotations(columns: Sequence[Column], excluded: set[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    samples = []
+    annotations = []
+    for column in columns:
+        if column.name in excluded or _is_annotation(column):
+            annotations.append(column.name)
+        else:
+            samples.append(column.name)
+    return tuple(samples), tuple(annotations)
 
 
 def _is_annotation(column: Column) -> bool:
@@ -33,76 +94,68 @@ def _is_annotation(column: Column) -> bool:
     return not numeric or bool(column.aside or _ANNOTATION.fullmatch(column.name))
 
 
-class TransposedSource(TableSource):
-    """Cells stay text until they are asked for, so a row of class labels works as well as a row of numbers."""
+def _read_whole(inner: Source, samples: tuple[str, ...], engine: Engine) -> list[_Variables]:
+    name = inner.outline.name
+    request = Request(texts=(inner.outline.columns[0].name, *samples))
+    blocks = []
+    rows = 0
+    for block in scan(inner, request, _as_variables, engine, "Reading"):
+        blocks.append(block)
+        rows += len(block.names)
+        if rows > MAX_COLUMNS:
+            raise DataError(f"{name} has over {MAX_COLUMNS:,} rows, the limit on variables. Is --transpose meant?")
+        require_room_to_transpose(rows * len(samples))
+    if not rows:
+        raise DataError(f"{name} has no rows.")
+    return blocks
 
-    def __init__(self, inner: Source, options: InputOptions) -> None:
-        heading, *others = inner.columns
-        asked = {item.strip() for selection in getattr(options, "exclude", ()) for item in selection.split(",")}
-        annotations = [column.name for column in others if column.name in asked or _is_annotation(column)]
-        self._samples = samples = [column.name for column in others if column.name not in set(annotations)]
-        if not samples:
-            raise DataError(
-                f"{inner.name} has no numeric column after its first, so --transpose finds no observations."
-            )
-        inner.expect_replay()
-        self._places: list[tuple[int, Place]] = []
-        blocks, rows = [], 0
-        request = Request(texts=(heading.name, *samples))
-        for texts, place in scan(
-            inner, request, lambda block: (block.texts, block.place), Engine(options.threads), "Reading"
-        ):
-            self._places.append((rows, place))
-            blocks.append([as_text(text) for text in texts.values()])
-            rows += len(blocks[-1][0])
-            if rows > MAX_COLUMNS:
-                raise DataError(
-                    f"{inner.name} has over {MAX_COLUMNS:,} rows, the limit on variables. Is --transpose meant?"
-                )
-            require_memory(6 * rows * len(samples), "--transpose", "Save the table with observations in rows.")
-        if not rows:
-            raise DataError(f"{inner.name} has no rows.")
 
-        names = [(name or "").strip() for block in blocks for name in block[0].to_pylist()]
-        self._rows_by_name: dict[str, int] = {}
-        for row, name in enumerate(names):
-            if (earlier := self._rows_by_name.setdefault(name, row)) != row:
+def _as_variables(block: Block) -> _Variables:
+    headings, *cells = map(as_text, block.texts.values())
+    names = [(heading or "").strip() for heading in headings.to_pylist()]
+    return _Variables(names, cells, block.place)
+
+
+def _distinct_names(blocks: list[_Variables]) -> list[str]:
+    """Return the name of every row, refusing one that is repeated."""
+    seen: dict[str, tuple[Place, int]] = {}
+    for block in blocks:
+        for row, name in enumerate(block.names):
+            if name in seen:
+                earlier_place, earlier_row = seen[name]
                 raise DataError(
-                    f"{self._original_place(earlier)} and {self._original_place(row)} are both named "
+                    f"{earlier_place(earlier_row, None)} and {block.place(row, None)} are both named "
                     f"{quoted(name)}. Under --transpose each row is a variable: rename or combine them."
                 )
-        cells = pa.concat_arrays(
-            [block[at].cast(pa.large_string()) for at in range(1, len(samples) + 1) for block in blocks]
-        )
-        turned = cells.take(to_arrow(np.arange(len(cells)).reshape(len(samples), rows).T.ravel()))
-        columns = [turned.slice(row * len(samples), len(samples)) for row in range(rows)]
-        identifier = "sample_id" if "id" in self._rows_by_name else "id"
-        table = pa.Table.from_arrays([strings(samples), *columns], [identifier, *names])
-        style = inner.style
-        as_read = replace(options, skip_footer=0, decimal=options.decimal or style.decimal)
-        super().__init__(table, inner.name, as_read)
-        self.style = replace(self.style, presumed=style.presumed, guessed=style.guessed)
-        self.notes = [*dict.fromkeys([*inner.notes, *self.notes]), "transposed, so that each row is a variable"]
-        if annotations:
-            self.notes.append(f"{named(annotations, 5)} not taken as observations")
-        self.notices, self.dropped = list(inner.notices), annotations
-        for name in filter(re.compile(TOTAL_LABEL, re.IGNORECASE).fullmatch, names):
-            if name not in asked:
-                message = (
-                    f"{inner.name} has a row {quoted(name)}, which became a variable. Leave it out with --exclude."
-                )
-                self.notices.append(Notice("summary-row", message))
+            seen[name] = (block.place, row)
+    return list(seen)
 
-    def _original_place(self, row: int) -> str:
-        first, place = next(entry for entry in reversed(self._places) if entry[0] <= row)
-        return place(row - first, None)
 
-    def _cell_place(self, first: int, row: int, column: str | None) -> str:
-        return f"{self.name}, sample {quoted(self._samples[first + row])}"
+def _turned(blocks: list[_Variables], samples: tuple[str, ...], variables: list[str]) -> pa.Table:
+    """Return a table with a row for each sample. All cells are moved at once, since each call to Arrow has a cost."""
+    count = len(samples)
+    by_sample = pa.concat_arrays([block.cells[at].cast(pa.large_string()) for at in range(count) for block in blocks])
+    order = np.arange(len(by_sample)).reshape(count, len(variables)).T.ravel()
+    by_variable = by_sample.take(to_arrow(order))
+    columns = [by_variable.slice(at * count, count) for at in range(len(variables))]
+    identifier = "sample_id" if "id" in variables else "id"
+    return pa.Table.from_arrays([strings(samples), *columns], [identifier, *variables])
 
-    def _place(self, first: int) -> Place:
-        return partial(self._cell_place, first)
 
-    def _raw(self, table: pa.Table, first: int, request: Request) -> Raw:
-        labels = {name: without_na(as_text(table[name].combine_chunks())) for name in request.labels}
-        return replace(super()._raw(table, first, request), labels=labels)
+def _notes(earlier: Sequence[str], annotations: Sequence[str]) -> tuple[str, ...]:
+    notes = [*dict.fromkeys(earlier), "transposed, so that each row is a variable"]
+    if annotations:
+        notes.append(f"{named(annotations, 5)} not taken as observations")
+    return tuple(notes)
+
+
+def _totals_notices(name: str, variables: list[str], excluded: set[str]) -> Iterator[Notice]:
+    total_label = re.compile(TOTAL_LABEL, re.IGNORECASE)
+    for variable in variables:
+        if total_label.fullmatch(variable) and variable not in excluded:
+            message = f"{name} has a row {quoted(variable)}, which became a variable. Leave it out with --exclude."
+            yield Notice("summary-row", message)
+
+
+def _sample_place(name: str, samples: Sequence[str], first: int, row: int, column: str | None = None) -> str:
+    return f"{name}, sample {quoted(samples[first + row])}"

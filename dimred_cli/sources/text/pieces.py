@@ -1,0 +1,141 @@
+"""Pieces of delimited text, each of which reads its own rows and can say on which line any of them is."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import pyarrow as pa
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.errors import DataError
+from dimred_cli.sources.base import Piece, Raw
+from dimred_cli.sources.text.encoding import encoding_error, invalid_line
+from dimred_cli.sources.text.mending import is_data, is_regular, mended
+from dimred_cli.sources.text.parsing import Parser
+from dimred_cli.sources.text.records import count_lines, lines_of
+from dimred_cli.sources.text.streams import READ_BYTES
+from dimred_cli.system.location import Stamp
+
+
+class TextPiece(Piece):
+    """Whole lines of a file."""
+
+    parser: Parser
+    # Whether the data ends with this piece.
+    last: bool
+
+    @abstractmethod
+    def data(self) -> bytes: ...
+
+    @abstractmethod
+    def first_line(self) -> int: ...
+
+    def read(self) -> Iterator[Raw]:
+        """Yield the rows by the quickest way that can read them: splitting, Arrow's reader, or mending first."""
+        parser = self.parser
+        data = self._tidy_data()
+        if split := parser.split(data):
+            table, numbers = split
+            yield self._raw(data, table, converted=(parser.direct, numbers))
+            return
+        table = parser.table(data)
+        if table is None or not is_regular(data, table, parser):
+            data = mended(data, parser.layout, self.last, self._line)
+            if not data:
+                return
+            table = parser.table(data)
+        if table is None:
+            raise DataError(f"{self._line(0)} and the lines after it cannot be read as a table. Check their quotes.")
+        table = parser.requested_columns(table)
+        yield self._raw(data, table)
+
+    def _tidy_data(self) -> bytes:
+        data = self.data()
+        line = invalid_line(data)
+        if line is not None:
+            raise encoding_error(self._line(line), None)
+        return self.parser.layout.dialect.tidied(data)
+
+    def _raw(self, data: bytes, table: pa.Table, converted: tuple[tuple[str, ...], Array] | None = None) -> Raw:
+        labels = self.parser.labels(data, table)
+        return Raw(table, self.place, self.parser.layout.judged.style, labels, converted)
+
+    def place(self, row: int, column: str | None = None) -> str:
+        """Return where a row is. The piece is read again, since blank lines and comments are not rows."""
+        layout = self.parser.layout
+        lines = lines_of(layout.dialect.tidied(self.data()))
+        rows_seen = 0
+        for ordinal, record in enumerate(layout.dialect.records(lines)):
+            if is_data(record, layout):
+                rows_seen += 1
+            if rows_seen > row:
+                return self._line(record.start if layout.unit == "line" else ordinal)
+        return layout.name
+
+    def _line(self, offset: int) -> str:
+        layout = self.parser.layout
+        return f"{layout.name}, {layout.unit} {self.first_line() + offset}"
+
+    def _bytes_in(self, lines: int) -> int:
+        first_lines = self.data().splitlines(keepends=True)[:lines]
+        return sum(map(len, first_lines))
+
+
+@dataclass(frozen=True)
+class Range(TextPiece):
+    """Part of a plain file, which whoever gets the piece reads from disk."""
+
+    parser: Parser
+    stamp: Stamp
+    start: int
+    size: int
+    last: bool
+
+    def data(self) -> bytes:
+        with self.stamp.open() as file:
+            file.seek(self.start)
+            data = file.read(self.size)
+        self.stamp.check()
+        return data
+
+    def first_line(self) -> int:
+        """All the lines before it must be counted, so only messages ask."""
+        layout = self.parser.layout
+        line = layout.data_line
+        with self.stamp.open() as file:
+            file.seek(layout.data_offset)
+            for offset in range(layout.data_offset, self.start, READ_BYTES):
+                data = file.read(min(READ_BYTES, self.start - offset))
+                line += count_lines(data, layout.newline)
+        return line
+
+    def recut(self, lines: int, following: Self) -> tuple[Self, Self]:
+        cut = self._bytes_in(lines)
+        whole_rows = replace(self, size=cut)
+        rest = replace(following, start=self.start + cut, size=self.size - cut + following.size)
+        return whole_rows, rest
+
+
+@dataclass(frozen=True)
+class Chunk(TextPiece):
+    """Text that the one reader of a stream has read already."""
+
+    parser: Parser
+    text: bytes
+    line: int
+    size: int
+    last: bool
+
+    def data(self) -> bytes:
+        return self.text
+
+    def first_line(self) -> int:
+        return self.line
+
+    def recut(self, lines: int, following: Self) -> tuple[Self, Self]:
+        cut = self._bytes_in(lines)
+        whole_rows = replace(self, text=self.text[:cut], size=cut)
+        text = self.text[cut:] + following.text
+        line = self.line + count_lines(whole_rows.text, self.parser.layout.newline)
+        return whole_rows, replace(following, text=text, line=line, size=len(text))

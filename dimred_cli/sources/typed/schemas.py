@@ -1,0 +1,81 @@
+"""The outline of a table whose columns have types, as in Parquet, Feather, data frames and statistics packages."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import pyarrow as pa
+
+from dimred_cli.sources.base import Column, Kind, Outline, Place, Request
+from dimred_cli.sources.cells.numbers import NumberStyle
+from dimred_cli.sources.cells.sampling import judge, sample_rows
+from dimred_cli.sources.names import column_names, is_identifier
+
+# Given the positions of some columns and a count, returns that many of their first rows.
+Head = Callable[[list[int], int], pa.Table]
+
+
+def typed_outline(name: str, schema: pa.Schema, rows: int, head: Head, style: NumberStyle, place: Place) -> Outline:
+    """Return an outline whose size counts rows. Strings may be numbers, so they are judged as a CSV file's are."""
+    names = column_names(schema.names, name)
+    types = schema.types
+    string_types = set(filter(_is_string, set(types)))
+    written = {names[at]: at for at, stored in enumerate(types) if stored in string_types}
+    count = min(rows, sample_rows(len(written)))
+    judged = judge(_first_cells(written, count, head), style, count == rows, place)
+
+    from_cells = {column.name: column for column in judged.columns}
+    kinds = {stored: _kind_of(stored) for stored in set(types)}
+    index = _pandas_index(schema)
+    columns = []
+    for column_name, stored in zip(names, types):
+        aside = "identifier" if is_identifier(column_name) or column_name in index else None
+        if column_name in from_cells:
+            columns.append(replace(from_cells[column_name], aside=aside))
+        else:
+            columns.append(Column(column_name, kinds[stored], _carried_type(stored), aside))
+    return Outline(name, tuple(columns), judged.notes, style=judged.style, size=rows, estimated_rows=rows)
+
+
+def stored_positions(outline: Outline, request: Request) -> dict[str, int]:
+    """Return where each requested column is stored. Names cannot say, since the outline's have been tidied."""
+    positions = {column.name: at for at, column in enumerate(outline.columns)}
+    return {name: positions[name] for name in request.names}
+
+
+def _first_cells(positions: Mapping[str, int], count: int, head: Head) -> dict[str, list[str | None]]:
+    if not positions or not count:
+        return {name: [] for name in positions}
+    table = head(list(positions.values()), count)
+    return {name: column.to_pylist() for name, column in zip(positions, table.columns)}
+
+
+def _is_string(stored: pa.DataType) -> bool:
+    return pa.types.is_string(stored) or pa.types.is_large_string(stored) or pa.types.is_string_view(stored)
+
+
+def _kind_of(stored: pa.DataType) -> Kind:
+    types = pa.types
+    if types.is_integer(stored) or types.is_floating(stored) or types.is_decimal(stored):
+        return "number"
+    if _is_string(stored) or types.is_dictionary(stored) or types.is_binary(stored) or types.is_large_binary(stored):
+        return "text"
+    if types.is_boolean(stored):
+        return "boolean"
+    if types.is_temporal(stored):
+        return "date"
+    if types.is_null(stored):
+        return "empty"
+    return "nested"
+
+
+def _carried_type(stored: pa.DataType) -> pa.DataType:
+    """Return the type in which row tables carry a column: its own, unless some format could not write that."""
+    plain = pa.types.is_primitive(stored) or pa.types.is_decimal(stored)
+    return stored if plain and not pa.types.is_null(stored) else pa.string()
+
+
+def _pandas_index(schema: pa.Schema) -> list[object]:
+    """Return the names of the columns that were a data frame's index. An unstored range is listed as a dictionary."""
+    if not schema.metadata or not schema.pandas_metadata:
+        return []
+    return schema.pandas_metadata.get("index_columns", [])

@@ -1,0 +1,76 @@
+"""A sheet is rewritten as text, so that its titles, units and totals are handled as a CSV file's are."""
+
+import csv
+import io
+from dataclasses import replace
+
+from dimred_cli.core.errors import UsageError, require_extra
+from dimred_cli.core.options import InputOptions
+from dimred_cli.core.words import named, quoted
+from dimred_cli.sources.base import Source
+from dimred_cli.sources.holding import require_room_for_workbook
+from dimred_cli.sources.text.delimited import open_stream
+from dimred_cli.sources.text.streams import HeldText
+from dimred_cli.sources.typed.imported import reading_as
+from dimred_cli.system.location import Location
+
+# A cell is text, a number or a date. An empty one is "".
+_Rows = list[list[object]]
+
+
+def open_workbook(location: Location, options: InputOptions) -> Source:
+    require_extra("formats", "python_calamine", f"Reading {location}")
+    import pandas as pd
+
+    require_room_for_workbook(location)
+    with reading_as("a workbook", location), location.open() as file, pd.ExcelFile(file, engine="calamine") as book:
+        sheets = book.sheet_names
+        sheet = _chosen_sheet(sheets, options.sheet, location)
+        rows = book.parse(sheet, header=None, dtype=object, na_filter=False).to_numpy().tolist()
+    rows = _without_margin(rows)
+    text_options = replace(options, delimiter="\t", decimal=options.decimal or _decimal_mark(rows))
+    source = open_stream(HeldText(location.path, _as_text(rows)), text_options, unit="row")
+    if len(sheets) == 1:
+        return source
+    notes = (f"sheet {quoted(sheet)} of {len(sheets)}", *source.outline.notes)
+    return replace(source, outline=replace(source.outline, notes=notes))
+
+
+def _chosen_sheet(sheets: list[str], asked: str | int | None, location: Location) -> str:
+    """Return the sheet with that name, or else the one with that number."""
+    if not asked:
+        return sheets[0]
+    by_number = {str(number): name for number, name in enumerate(sheets, 1)}
+    by_name = {name.casefold(): name for name in sheets}
+    sheet = (by_number | by_name).get(str(asked).casefold())
+    if sheet is None:
+        raise UsageError(f"--sheet: {location} has no sheet {quoted(str(asked))}. It has {named(sheets, 12)}.")
+    return sheet
+
+
+def _without_margin(rows: _Rows) -> _Rows:
+    """Return the rows without the empty columns on their left, since a table often starts in column B."""
+    margin = min((_first_filled(row) for row in rows if set(row) != {""}), default=0)
+    return [row[margin:] for row in rows]
+
+
+def _first_filled(row: list[object]) -> int:
+    return next(at for at, cell in enumerate(row) if cell != "")
+
+
+def _decimal_mark(rows: _Rows) -> str | None:
+    """A cell that is a number is written with a point, so only a sheet of text cells can have another mark."""
+    has_fractions = any(isinstance(cell, float) for row in rows[:300] for cell in row)
+    return "." if has_fractions else None
+
+
+def _as_text(rows: _Rows) -> bytes:
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+    writer.writerows(map(_cell_text, row) for row in rows)
+    return text.getvalue().encode()
+
+
+def _cell_text(cell: object) -> str:
+    is_date = hasattr(cell, "year")
+    return str(cell).removesuffix(" 00:00:00") if is_date else str(cell)
