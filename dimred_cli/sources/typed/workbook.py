@@ -26,7 +26,7 @@ def open_workbook(location: Location, options: InputOptions) -> Source:
     with reading_as("a workbook", location), location.open() as file, pd.ExcelFile(file, engine="calamine") as book:
         sheets = book.sheet_names
         sheet = _chosen_sheet(sheets, options.sheet, location)
-        rows = book.parse(sheet, header=None, dtype=object, na_filter=False).to_numpy().tolist()
+        rows = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False).to_numpy().tolist()
     rows = _without_margin(rows)
     text_options = replace(options, delimiter="\t", decimal=options.decimal or _decimal_mark(rows))
     source = open_stream(HeldText(location.path, _as_text(rows)), text_options, unit="row")
