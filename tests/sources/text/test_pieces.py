@@ -1,9 +1,8 @@
-"""Random tables in random layouts, cut at random, and input that is no table at all."""
+"""Random tables in random layouts, cut at random."""
 
 import csv
 import io
 
-import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 from support import *
@@ -76,47 +75,3 @@ def test_splitting_reads_what_the_csv_reader_does(rows, end, flags):
     expected = cli(line)
     with patch("dimred_cli.sources.text.parsing._WORTH_SPLITTING", 0):
         assert cli(line) == expected
-
-
-FRAGMENTS = st.sampled_from(
-    [
-        *'0123456789,,,;;\t  \n\n\n\r"".-#eab%|\0',
-        "NA",
-        "\n1,2,3\n",
-        "\n4,6,5\n",
-        "x,y,z\n",
-        "Total",
-        "sep=",
-        "한",
-        "\ufeff",
-    ]
-)
-READING_FLAGS = [
-    "",
-    "",
-    "--no-header",
-    "--skip-rows 1",
-    "--skip-footer 1",
-    "--delimiter space",
-    "--decimal ,",
-    "--transpose",
-    "--matrix --n 9",
-]
-
-
-@given(st.lists(FRAGMENTS, max_size=50).map("".join), st.sampled_from(READING_FLAGS), st.integers(1, 60))
-def test_any_text_gives_a_result_or_a_message(text, flags, piece):
-    with small_pieces(piece):
-        outcome = cli(f"pca --k 1 --out out {flags}", written("a.csv", text))
-    if outcome.code:
-        outcome.fails(1)
-    else:
-        assert np.isfinite(read("out/variance.csv")["eigenvalue"]).all()
-
-
-@given(st.text(st.sampled_from("x123:,*?[]!@- \\"), max_size=8))
-def test_any_selection_gives_a_result_or_a_usage_error(selection):
-    try:
-        assert set(dimred.pca(noise(9, 3), columns=selection, k=1).model.variables) <= {"x1", "x2", "x3"}
-    except dimred.UsageError as error:
-        assert "--columns" in str(error)

@@ -1,0 +1,10 @@
+"""The table that is saved in each format."""
+
+from support import *
+
+DATA = read(IRIS)
+EIGENVALUES = R["prcomp"]["iris"]["covariance"]["eigenvalues"]
+
+
+def eigenvalues(line):
+    return cli(f"pca --variance - {line}").table()["eigenvalue"]
