@@ -14,6 +14,7 @@ lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 # An installed package has its bytecode compiled, as the peers do.
 bench: $(VENV)/.bench

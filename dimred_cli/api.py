@@ -1,40 +1,49 @@
 """The Python API. It calls what the commands call, and loads nothing heavy until it is used."""
 
+from __future__ import annotations
+
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from inspect import Parameter, signature
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeAlias, cast
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeAlias
 
 from dimred_cli.core.errors import UsageError
 from dimred_cli.core.flags import declared
 from dimred_cli.core.notices import Notice
-from dimred_cli.core.options import ApplyOptions, FaOptions, InputOptions, LdaOptions, PcaOptions, SelectKOptions
+from dimred_cli.core.options import InputOptions
 from dimred_cli.core.words import suggestion
+from dimred_cli.pipeline.command import Command
+from dimred_cli.pipeline.commands import APPLY, FA, LDA, PCA, SELECT_K
+from dimred_cli.pipeline.commands.fa import FaOptions
+from dimred_cli.pipeline.commands.lda import LdaOptions
+from dimred_cli.pipeline.commands.pca import PcaOptions
+from dimred_cli.pipeline.commands.select_k import SelectKOptions
 
 if TYPE_CHECKING:
     import numpy
     import pandas
     import pyarrow
 
-    from dimred_cli.embedding import Tables
+    from dimred_cli.embedding import Found, SummaryValues, Tables
+    from dimred_cli.models.model import Model as FittedModel
 
 Keywords = ParamSpec("Keywords")
 PathLike: TypeAlias = str | os.PathLike[str]
-Data: TypeAlias = "pandas.DataFrame | pyarrow.Table | numpy.ndarray[Any, Any] | PathLike | Sequence[PathLike]"
+Data: TypeAlias = "pandas.DataFrame | pyarrow.Table | numpy.ndarray | PathLike | Sequence[PathLike]"
 
 
 class Result:
     """What an analysis found. `str(result)` is the report."""
 
-    def __init__(self, found: Any) -> None:
-        self._report: str = found.report
+    def __init__(self, found: Found) -> None:
+        self._report = found.report
         #: Each table by name, as a DataFrame. Row tables are computed when first used.
         self.tables: Tables = found.tables
-        self.summary: dict[str, Any] = found.summary
+        self.summary: SummaryValues = found.summary
         #: Each has a stable `code` and a `message`.
         self.warnings: list[Notice] = found.warnings
         #: None after `select_k`, `apply` or `matrix=True`.
-        self.model: Model | None = found.model and Model(found.model)
+        self.model: Model | None = Model(found.model) if found.model else None
 
     def __str__(self) -> str:
         return self._report
@@ -43,50 +52,60 @@ class Result:
         return self._report
 
 
-def _run(command: str, options: Any, data: Data, keywords: dict[str, Any], model: Any = None) -> Result:
+def _function_name(command: Command[InputOptions]) -> str:
+    return command.name.replace("-", "_")
+
+
+def _options(command: Command[InputOptions], keywords: Mapping[str, object]) -> InputOptions:
+    values = {"for_" if name == "for" else name: value for name, value in keywords.items()}
+    known = {option.field: option.flag for option in declared(command.options)}
+    for name, flag in known.items():
+        # A switch that is on by default is turned off as it is in the shell.
+        if flag.spelling and f"no_{name}" in values:
+            values[name] = not values.pop(f"no_{name}")
+    if unknown := [name for name in values if name not in known]:
+        raise UsageError(f"{_function_name(command)}() has no option '{unknown[0]}'.{suggestion(unknown[0], known)}")
+    return command.options.from_values(values)
+
+
+def _run(
+    command: Command[InputOptions], data: Data, keywords: Mapping[str, object], model: FittedModel | None = None
+) -> Result:
     from dimred_cli.embedding import embedded
 
-    known = [name for name, _, _ in declared(options)]
-    keywords = {"for_" if name == "for" else name: value for name, value in keywords.items()}
-    if "no_standardize" in keywords and options is FaOptions:
-        keywords["standardize"] = not keywords.pop("no_standardize")
-    for name in keywords:
-        if name not in known:
-            raise UsageError(f"{command.replace('-', '_')}() has no option '{name}'.{suggestion(name, known)}")
-    return Result(embedded(command, options(**keywords), data, model))
+    return Result(embedded(command, _options(command, keywords), data, model))
 
 
-def _analysis(
-    command: str, options: Callable[Keywords, InputOptions], doc: str
+def _function(
+    command: Command[InputOptions], options: Callable[Keywords, InputOptions], doc: str
 ) -> Callable[Concatenate[Data, Keywords], Result]:
-    def analysis(data: Data, *_: Keywords.args, **keywords: Keywords.kwargs) -> Result:
-        if _:
-            raise UsageError(
-                f"{analysis.__name__}() takes the data, and then keywords only. Put several paths in a list."
-            )
-        return _run(command, options, data, keywords)
+    """`options` is the command's own class, from which type checkers learn the keywords."""
+    name = _function_name(command)
 
-    analysis.__name__ = analysis.__qualname__ = command.replace("-", "_")
-    analysis.__doc__ = f"{doc}\n\nKeywords are the flags of `dimred {command}`, with _ for -."
-    flags = [
-        Parameter(name, Parameter.KEYWORD_ONLY, default=default)
-        for name, _, default in declared(cast(type[InputOptions], options))
-    ]
-    data = Parameter("data", Parameter.POSITIONAL_OR_KEYWORD)
-    analysis.__signature__ = signature(analysis).replace(parameters=[data, *flags])  # type: ignore[attr-defined]
+    def analysis(data: Data, *extra: Keywords.args, **keywords: Keywords.kwargs) -> Result:
+        if extra:
+            raise UsageError(f"{name}() takes the data, and then keywords only. Put several paths in a list.")
+        return _run(command, data, keywords)
+
+    analysis.__name__ = analysis.__qualname__ = name
+    analysis.__doc__ = f"{doc}\n\nKeywords are the flags of `dimred {command.name}`, with _ for -."
+    parameters = [Parameter("data", Parameter.POSITIONAL_OR_KEYWORD)]
+    for option in declared(command.options):
+        parameters.append(Parameter(option.field, Parameter.KEYWORD_ONLY, default=option.default))
+    analysis.__signature__ = signature(analysis).replace(parameters=parameters)  # type: ignore[attr-defined]
     return analysis
 
 
-pca = _analysis("pca", PcaOptions, "Principal component analysis.")
-fa = _analysis("fa", FaOptions, "Exploratory factor analysis.")
-lda = _analysis("lda", LdaOptions, "Linear discriminant analysis.")
-select_k = _analysis("select-k", SelectKOptions, "Every rule for the number of dimensions; --for is `for_`.")
+pca = _function(PCA, PcaOptions, "Principal component analysis.")
+fa = _function(FA, FaOptions, "Exploratory factor analysis.")
+lda = _function(LDA, LdaOptions, "Linear discriminant analysis.")
+select_k = _function(SELECT_K, SelectKOptions, "Every rule for the number of dimensions; --for is `for_`.")
 
 
 class Model:
     """A fitted model, from `Result.model` or `load`."""
 
-    def __init__(self, fitted: Any) -> None:
+    def __init__(self, fitted: FittedModel) -> None:
         self._fitted = fitted
         #: "pca", "fa" or "lda".
         self.kind: str = fitted.kind
@@ -101,13 +120,14 @@ class Model:
 
         save_model(self._fitted, os.fspath(path))
 
-    def apply(self, data: Data, **keywords: Any) -> Result:
+    def apply(self, data: Data, **keywords: object) -> Result:
         """Score new rows. Keywords are the flags of `dimred apply`."""
-        return _run("apply", ApplyOptions, data, keywords, self._fitted)
+        return _run(APPLY, data, keywords, self._fitted)
 
 
 def load(path: PathLike) -> Model:
     """Read a model that `--save` or `Model.save` wrote."""
-    from dimred_cli.analysis.model_file import load_model
+    from dimred_cli.pipeline.run import open_model
+    from dimred_cli.system.location import Location
 
-    return Model(load_model(os.fspath(path)))
+    return Model(open_model(Location(os.fspath(path))))

@@ -1,120 +1,76 @@
 """An analysis inside another program: data frames in and out, where the commands have files."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from threadpoolctl import threadpool_limits
 
-from dimred_cli.analysis.model_file import to_json
-from dimred_cli.analysis.models import Model
-from dimred_cli.analysis.run import analyse
-from dimred_cli.core.catalogue import CATALOGUES, Wanted
+from dimred_cli.core.catalogue import Wanted
 from dimred_cli.core.errors import UsageError
 from dimred_cli.core.notices import Notice, Warnings
 from dimred_cli.core.options import InputOptions
-from dimred_cli.core.result import Result
-from dimred_cli.core.table import Table, numbered
+from dimred_cli.core.table import Table, numbered, plain
+from dimred_cli.engine.ordered import Engine
+from dimred_cli.models.file import to_json
+from dimred_cli.models.model import Model
 from dimred_cli.output.report.numbers import REPORT_DIGITS
 from dimred_cli.output.report.text import report_text
 from dimred_cli.output.staging import Staging
 from dimred_cli.output.terminal import Look
+from dimred_cli.pipeline.command import Command, Task
+from dimred_cli.pipeline.run import Analysis, analyse
 from dimred_cli.sources.typed.imported import frame_to_table
 from dimred_cli.system.location import Location
+from dimred_cli.system.threads import one_blas_thread
+
+# Each key has its own type, and callers do arithmetic on the values, which a union would forbid them.
+SummaryValues = dict[str, Any]
 
 
 class Tables(Mapping[str, pd.DataFrame]):
-    def __init__(self, makers: Mapping[str, Callable[[], pd.DataFrame]], absent: Mapping[str, str]) -> None:
-        self._makers, self._absent = makers, absent
+    """Each table is made when it is first used."""
+
+    def __init__(self, analysis: Analysis, row_tables: Sequence[str], index: pd.Index | None) -> None:
+        self._analysis = analysis
+        self._row_tables = [name for name in row_tables if name not in analysis.unavailable]
+        self._names = [*analysis.result.tables, "summary", *self._row_tables]
+        self._index = index
         self._made: dict[str, pd.DataFrame] = {}
 
     def __getitem__(self, name: str) -> pd.DataFrame:
-        if name in self._absent:
-            raise KeyError(f"The {name} table is not available: {self._absent[name]}.")
+        if name in self._analysis.unavailable:
+            raise KeyError(f"The {name} table is not available: {self._analysis.unavailable[name]}.")
         if name not in self._made:
-            self._made[name] = self._makers[name]()
+            with one_blas_thread():
+                self._made[name] = self._rows(name) if name in self._row_tables else self._small(name)
         return self._made[name]
 
     def __contains__(self, name: object) -> bool:
-        return name in self._makers
+        return name in self._names
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._makers)
+        return iter(self._names)
 
     def __len__(self) -> int:
-        return len(self._makers)
+        return len(self._names)
 
     def __repr__(self) -> str:
         return f"<tables: {', '.join(self)}>"
 
+    def _small(self, name: str) -> pd.DataFrame:
+        table = self._analysis.result.table(name)
+        return pd.DataFrame(dict(zip(table.names, table.columns)))
 
-@dataclass(frozen=True)
-class Found:
-    report: str
-    tables: Tables
-    summary: dict[str, Any]
-    warnings: list[Notice]
-    model: Model | None
-
-
-@contextmanager
-def _one_blas_thread() -> Iterator[None]:
-    """As in the commands, so that both give the same numbers. SciPy's own BLAS must be loaded to be limited."""
-    import scipy.linalg  # noqa: F401
-
-    with threadpool_limits(1, "blas"):
-        yield
-
-
-def embedded(command: str, options: InputOptions, data: Any, model: Model | None) -> Found:
-    catalogue, warnings = CATALOGUES[command], Warnings(options.allow, options.strict)
-    source, index = _as_source(data, options)
-    with _one_blas_thread():
-        wanted = Wanted(optional_tables=frozenset(catalogue.tables), accuracy=True, rereads=True)
-        result = analyse(command, options, source, wanted, warnings, model=model)
-    makers: dict[str, Callable[[], pd.DataFrame]] = {
-        name: partial(_small, result, name) for name in (*result.tables, "summary")
-    }
-    makers |= {name: partial(_rows, result, name, index) for name in catalogue.rows if name not in result.unavailable}
-    report = report_text(result.report, REPORT_DIGITS, Look())
-    summary = {str(name): value for name, value in result.table("summary").rows()}
-    return Found(report, Tables(makers, result.unavailable), summary, list(warnings), result.model)
-
-
-def _as_source(data: Any, options: InputOptions) -> tuple[Sequence[str] | pa.Table, pd.Index | None]:
-    """Also the index that row tables get."""
-    paths = [data] if isinstance(data, str | os.PathLike) else data
-    if isinstance(paths, list | tuple) and paths and all(isinstance(path, str | os.PathLike) for path in paths):
-        return [os.fspath(path) for path in paths], None
-    if isinstance(data, pa.Table | pa.RecordBatch):
-        return pa.table(data), None
-    if isinstance(data, np.ndarray) and (data.ndim == 2 or data.dtype.names):
-        data = pd.DataFrame(data, columns=None if data.dtype.names else numbered("V", data.shape[1]))
-    if not isinstance(data, pd.DataFrame):
-        raise UsageError(
-            "The data must be a pandas DataFrame, an Arrow table, a 2-D NumPy array or paths, not "
-            f"{type(data).__name__}."
-        )
-    # Row tables are computed later, by when the caller may have changed the frame.
-    table = frame_to_table(data.copy())
-    names_in_index = options.transpose or options.labels or getattr(options, "matrix", False)
-    if names_in_index and not isinstance(data.index, pd.RangeIndex):
-        table = table.add_column(0, str(data.index.name or ""), pa.array(data.index.map(str), pa.string()))
-    elif options.transpose and data.columns.size and pd.api.types.is_numeric_dtype(data.dtypes.iloc[0]):
-        table = table.add_column(0, "", pa.array(numbered("V", len(data)), pa.string()))
-    return table, None if options.transpose else data.index
-
-
-def _small(result: Result, name: str) -> pd.DataFrame:
-    with _one_blas_thread():
-        table = result.table(name)
-    return pd.DataFrame(dict(zip(table.names, table.columns)))
+    def _rows(self, name: str) -> pd.DataFrame:
+        assert self._analysis.rows
+        collected = _Collected()
+        self._analysis.rows.write(name, collected)
+        frame = pa.concat_tables(collected.blocks).to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get)
+        return frame if self._index is None else frame.set_axis(self._index[: len(frame)])
 
 
 class _Collected:
@@ -127,12 +83,59 @@ class _Collected:
         self.blocks.append(encoded)
 
 
-def _rows(result: Result, name: str, index: pd.Index | None) -> pd.DataFrame:
-    assert result.stream
-    with _one_blas_thread():
-        result.stream(name, collected := _Collected())
-    frame = pa.concat_tables(collected.blocks).to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get)
-    return frame if index is None else frame.set_axis(index[: len(frame)])
+@dataclass(frozen=True)
+class Found:
+    report: str
+    tables: Tables
+    summary: SummaryValues
+    warnings: list[Notice]
+    model: Model | None
+
+
+def embedded(command: Command[InputOptions], options: InputOptions, data: object, model: Model | None) -> Found:
+    warnings = Warnings(options.allow, options.strict)
+    wanted = Wanted(optional_tables=frozenset(command.catalogue.tables), accuracy=True, rereads=True)
+    source, index = _as_source(data, options, is_matrix=command.needs(options, model).matrix)
+    task = Task(options, source, wanted, model=model, from_array=isinstance(data, np.ndarray))
+    with one_blas_thread():
+        analysis = analyse(command, task, warnings, Engine(options.threads))
+    return Found(
+        report=report_text(analysis.result.report, REPORT_DIGITS, Look()),
+        tables=Tables(analysis, command.catalogue.rows, index),
+        summary={name: plain(value) for name, value in analysis.result.summary.items()},
+        warnings=list(warnings),
+        model=analysis.model,
+    )
+
+
+def _as_source(data: object, options: InputOptions, is_matrix: bool) -> tuple[list[str] | pa.Table, pd.Index | None]:
+    """Paths or a table, and the index that row tables get."""
+    paths = [data] if isinstance(data, str | os.PathLike) else data
+    if isinstance(paths, list | tuple) and paths and all(isinstance(path, str | os.PathLike) for path in paths):
+        return [os.fspath(path) for path in paths], None
+    if isinstance(data, pa.Table | pa.RecordBatch):
+        return pa.table(data), None
+    frame = _as_frame(data)
+    # Row tables are computed later, by when the caller may have changed the frame.
+    table = frame_to_table(frame.copy())
+    names_in_index = options.transpose or options.labels or is_matrix
+    if names_in_index and not isinstance(frame.index, pd.RangeIndex):
+        table = table.add_column(0, str(frame.index.name or ""), pa.array(frame.index.map(str), pa.string()))
+    elif options.transpose and frame.columns.size and pd.api.types.is_numeric_dtype(frame.dtypes.iloc[0]):
+        table = table.add_column(0, "", pa.array(numbered("V", len(frame)), pa.string()))
+    return table, None if options.transpose else frame.index
+
+
+def _as_frame(data: object) -> pd.DataFrame:
+    if isinstance(data, pd.DataFrame):
+        return data
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return pd.DataFrame(data)
+    if isinstance(data, np.ndarray) and data.ndim == 2:
+        return pd.DataFrame(data, columns=numbered("V", data.shape[1]))
+    raise UsageError(
+        f"The data must be a pandas DataFrame, an Arrow table, a 2-D NumPy array or paths, not {type(data).__name__}."
+    )
 
 
 def save_model(model: Model, path: str) -> None:

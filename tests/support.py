@@ -14,8 +14,14 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from dimred_cli.cli.main import exit_code
+from dimred_cli.core.options import FitOptions
+from dimred_cli.engine.ordered import Engine
+from dimred_cli.sources.opening import open_input
+from dimred_cli.summary.brief import Brief
+from dimred_cli.summary.reading.summarising import summarise
 
 ROOT = Path(__file__).parent.parent
 IRIS, WINE, PENGUINS, HOLZINGER, BFI, EXACT = (
@@ -141,6 +147,13 @@ def small_pieces(size):
         patch("dimred_cli.sources.text.delimited.PIECE_BYTES", size),
         patch("dimred_cli.sources.text.delimited.PIECE_ROWS", 0),
         patch("dimred_cli.sources.text.parsing._WORTH_SPLITTING", 0),
-        patch("dimred_cli.analysis.first_pass._SMALL_TABLE", 0),
+        patch("dimred_cli.summary.reading.first_pass._SMALL_TABLE", 0),
     ):
         yield
+
+
+def summary_of(data, options=None, **brief):
+    """The first step alone, on a data frame."""
+    options = FitOptions(**options or {})
+    source = open_input(pa.table(data), options, Engine(1))
+    return summarise(source, Brief(options, **brief), Engine(1)).summary

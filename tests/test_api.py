@@ -1,4 +1,5 @@
 import inspect
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -86,3 +87,21 @@ def test_errors_are_one_family(call, kind, words):
     with pytest.raises(dimred.DimredError, match=words) as caught:
         call()
     assert isinstance(caught.value, kind)
+
+
+@pytest.mark.parametrize(
+    "analyse",
+    [
+        lambda: dimred.pca(WINE, standardize=True),
+        lambda: dimred.fa(sample("holzinger"), k=3, bootstrap=3),
+        lambda: dimred.lda(read(IRIS), target="species", cv=3),
+        lambda: dimred.select_k(IRIS),
+        lambda: dimred.lda(IRIS, target="species").model.apply(IRIS),
+    ],
+)
+def test_a_result_pickles_with_every_table(analyse):
+    result = analyse()
+    copy = pickle.loads(pickle.dumps(result))
+    assert str(copy) == str(result) and copy.summary == result.summary and list(copy.tables) == list(result.tables)
+    for name in result.tables:
+        pd.testing.assert_frame_equal(copy.tables[name], result.tables[name])

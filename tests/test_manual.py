@@ -7,7 +7,7 @@ import runpy
 import pytest
 from support import *
 
-from dimred_cli.core.catalogue import CATALOGUES
+from dimred_cli.pipeline.commands import COMMANDS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RUNNERS = {"sh": "bash -e -o pipefail example", "python": "python example", "make": "make -f example"}
@@ -44,7 +44,7 @@ def test_links_lead_somewhere_and_every_table_is_described():
     described = (ROOT / "docs/output.md").read_text()
     assert [
         name
-        for names in CATALOGUES.values()
+        for names in (command.catalogue for command in COMMANDS.values())
         for name in (*names.tables, *names.figures)
         if f"`{name}`" not in described
     ] == []

@@ -2,30 +2,35 @@
 
 from collections.abc import Callable, Sequence
 from inspect import Parameter, Signature
-from typing import Any
+from typing import TYPE_CHECKING
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from dimred_cli.cli.commands import COMMANDS, Command
 from dimred_cli.cli.help import command_help, main_help
-from dimred_cli.core.catalogue import CATALOGUES
-from dimred_cli.core.flags import Flag, flag_name
+from dimred_cli.cli.output_options import flags_of
+from dimred_cli.core.flags import Declared, flag_name
+from dimred_cli.core.options import InputOptions
 from dimred_cli.core.version import VERSION
+from dimred_cli.pipeline.command import Command
+from dimred_cli.pipeline.commands import COMMANDS
+
+if TYPE_CHECKING:
+    from typer._click import Context
 
 _SETTINGS = {"help_option_names": ["-h", "--help"]}
 
 
 class _Group(TyperGroup):
-    def get_help(self, ctx: Any) -> str:
+    def get_help(self, ctx: "Context") -> str:
         return main_help()
 
 
 class _Command(TyperCommand):
-    def get_help(self, ctx: Any) -> str:
+    def get_help(self, ctx: "Context") -> str:
         return command_help(COMMANDS[self.name or ""])
 
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+    def parse_args(self, ctx: "Context", args: list[str]) -> list[str]:
         """The options check their own values, and typer's checks would load pydantic, which takes 0.1 s."""
         if ctx.resilient_parsing:
             return super().parse_args(ctx, args)
@@ -44,24 +49,27 @@ def _completer(words: Sequence[str]) -> Callable[[str], list[str]]:
     return complete
 
 
-def _parameter(command: Command, name: str, flag: Flag) -> Parameter:
-    catalogue = CATALOGUES[command.name]
-    words = flag.choices or {"table": catalogue.tables, "plot": catalogue.figures}.get(name)
-    option = typer.Option(
-        None, flag.spelling or flag_name(name), help=flag.help, autocompletion=_completer(words) if words else None
-    )
-    kind = bool if flag.metavar is None else list[str] if flag.repeats else str
+def _parameter(command: Command[InputOptions], declared: Declared) -> Parameter:
+    name, flag, _ = declared
+    words = flag.choices or {"table": command.catalogue.tables, "plot": command.catalogue.figures}.get(name)
+    completer = _completer(words) if words else None
+    option = typer.Option(None, flag.spelling or flag_name(name), help=flag.help, autocompletion=completer)
+    kind: type = str
+    if flag.metavar is None:
+        kind = bool
+    elif flag.repeats:
+        kind = list[str]
     return Parameter(name, Parameter.KEYWORD_ONLY, default=option, annotation=kind)
 
 
-def _callback(command: Command) -> Callable[..., None]:
-    def run(files: Sequence[str] | None = None, **given: Any) -> None:
+def _callback(command: Command[InputOptions]) -> Callable[..., None]:
+    def run(files: Sequence[str] | None = None, **given: str | bool | list[str] | None) -> None:
         from dimred_cli.cli.running import run_command
 
         run_command(command, list(files or ()), {name: value for name, value in given.items() if value is not None})
 
     files = Parameter("files", Parameter.KEYWORD_ONLY, default=typer.Argument(None), annotation=list[str])
-    parameters = [files, *(_parameter(command, name, flag) for name, flag, _ in command.flags())]
+    parameters = [files, *(_parameter(command, declared) for declared in flags_of(command))]
     run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable
 from textwrap import fill
-from typing import Any
 
-from dimred_cli.cli.commands import COMMANDS, Command
-from dimred_cli.cli.output_options import OUTPUT
-from dimred_cli.core.catalogue import CATALOGUES
-from dimred_cli.core.flags import Flag, flag_name
-from dimred_cli.core.options import CHOOSING, COLUMNS, FILE, MATRIX, METHOD, RUN
+from dimred_cli.cli.output_options import flags_of
+from dimred_cli.core.flags import CHOOSING, COLUMNS, FILE, MATRIX, METHOD, OUTPUT, RUN, Declared, flag_name
+from dimred_cli.core.options import InputOptions
+from dimred_cli.pipeline.command import Command
+from dimred_cli.pipeline.commands import COMMANDS
 
-GROUPS = (METHOD, COLUMNS, OUTPUT, CHOOSING, MATRIX, FILE, RUN)
-_LEFT, _WIDTH = 27, 80
+_GROUPS = (METHOD, COLUMNS, OUTPUT, CHOOSING, MATRIX, FILE, RUN)
+_LEFT = 27
+_WIDTH = 80
 _MOST_CHOICES = 15
 _HELP = ("-h, --help", "Show this help.")
 _INPUT = (
@@ -20,13 +20,17 @@ _INPUT = (
 )
 
 
-def spelling(name: str, flag: Flag) -> str:
-    return f"{flag.spelling or flag_name(name)} {flag.metavar or ''}".strip()
-
-
-def explanation(flag: Flag, default: Any) -> str:
-    choices = f" One of: {', '.join(flag.choices)}." * (0 < len(flag.choices) <= _MOST_CHOICES)
-    return flag.help + choices + " Repeats." * flag.repeats + f" Default: {default}." * bool(flag.metavar and default)
+def _entry(declared: Declared) -> tuple[str, str]:
+    """The flag as it is typed, and what it means."""
+    name, flag, default = declared
+    sentences = [flag.help]
+    if 0 < len(flag.choices) <= _MOST_CHOICES:
+        sentences.append(f"One of: {', '.join(flag.choices)}.")
+    if flag.repeats:
+        sentences.append("Repeats.")
+    if flag.metavar and default:
+        sentences.append(f"Default: {default}.")
+    return f"{flag.spelling or flag_name(name)} {flag.metavar or ''}".strip(), " ".join(sentences)
 
 
 def _block(heading: str, entries: Iterable[tuple[str, str]], left: int = _LEFT) -> str:
@@ -41,18 +45,17 @@ def _examples(examples: Iterable[str]) -> str:
     return "\n  ".join(["Examples:", *examples])
 
 
-def command_help(command: Command) -> str:
-    catalogue = CATALOGUES[command.name]
-    blocks = [f"Usage: dimred {command.name} {command.arguments} [OPTIONS]\n{command.purpose}"]
+def command_help(command: Command[InputOptions]) -> str:
+    arguments = "MODEL [FILE...]" if command.takes_model else "[FILE...]"
+    blocks = [f"Usage: dimred {command.name} {arguments} [OPTIONS]\n{command.purpose}"]
     blocks += [_examples(command.examples), fill(_INPUT, _WIDTH)]
-    for group in GROUPS:
-        entries = [
-            (spelling(name, flag), explanation(flag, default))
-            for name, flag, default in command.flags()
-            if flag.group == group
-        ]
-        blocks += [_block(group, entries + [_HELP] * (group == RUN))] if entries else []
-    names = [("--table", ", ".join(catalogue.tables)), ("--plot", ", ".join(catalogue.figures))]
+    for group in _GROUPS:
+        entries = [_entry(declared) for declared in flags_of(command) if declared.flag.group == group]
+        if group == RUN:
+            entries.append(_HELP)
+        if entries:
+            blocks.append(_block(group, entries))
+    names = [("--table", ", ".join(command.catalogue.tables)), ("--plot", ", ".join(command.catalogue.figures))]
     return "\n\n".join([*blocks, _block("Names", names, 12)])
 
 

@@ -1,8 +1,7 @@
-"""The process: its signals, and the one place that turns an error into a message and an exit code."""
+"""The process, and the one place that turns an error into a message and an exit code."""
 
 import gc
 import os
-import signal
 import sys
 import warnings
 from contextlib import suppress
@@ -10,37 +9,23 @@ from typing import NoReturn
 
 from dimred_cli.cli.messages import say
 from dimred_cli.core.errors import DimredError, reason_of
-
-# BLAS rounds differently on each number of threads, so it gets one and dimred spreads the work itself.
-_BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "BLIS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-
-
-class Stopped(BaseException):
-    """A signal, raised so that temporary files are removed on the way out."""
-
-
-def _stop(number: int, frame: object) -> NoReturn:
-    for other in _SIGNALS:
-        signal.signal(other, signal.SIG_IGN)
-    raise Stopped(number)
+from dimred_cli.system.signals import Stopped, raise_on_signals
+from dimred_cli.system.threads import limit_blas
 
 
 def main() -> NoReturn:
-    os.environ.update(dict.fromkeys(_BLAS_THREADS, "1"))
+    limit_blas()
     # The collector would otherwise run again and again during imports, which make no garbage.
     gc.set_threshold(100_000)
     for stream in ("stdout", "stderr"):
         if getattr(sys, stream) is None:
             setattr(sys, stream, open(os.devnull, "w"))  # noqa: SIM115
-    for number in _SIGNALS:
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, _stop)
+    raise_on_signals()
     try:
         code = exit_code(sys.argv[1:])
     except Stopped as stopped:
-        say(f"error: stopped by {signal.Signals(stopped.args[0]).name}; no file was left half written.")
-        code = 128 + stopped.args[0]
+        say(f"error: stopped by {stopped.name}; no file was left half written.")
+        code = stopped.exit_code
     for open_stream in (sys.stdout, sys.stderr):
         with suppress(OSError):
             open_stream.flush()

@@ -9,10 +9,7 @@ from dimred_cli.core.errors import UsageError, require_extra
 from dimred_cli.core.extensions import split_extension
 from dimred_cli.core.words import listing, quoted, suggestion
 from dimred_cli.output.orders import STDOUT, Kind, Order
-from dimred_cli.output.places import check_places
 from dimred_cli.system.location import Location
-
-__all__ = ["check_places", "orders_for", "wanted_by"]
 
 _FORMAT_OF_EXTENSION = {
     "csv": "csv",

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from dimred_cli.core.catalogue import Catalogue
-from dimred_cli.core.flags import Flag, Flags, path, whole
+from dimred_cli.core.flag_values import path, whole
+from dimred_cli.core.flags import OUTPUT, Declared, Flag, Flags, declared
+from dimred_cli.core.options import InputOptions
+from dimred_cli.pipeline.command import Command
 
-OUTPUT = "Output"
 TABLE_FORMATS = ("csv", "tsv", "parquet", "jsonl", "markdown")
 SHORT_FORMS = ("scores", "loadings", "communalities", "variance", "predictions")
 
@@ -18,7 +20,7 @@ def _short(table: str) -> Flag:
     return Flag(OUTPUT, f"Short for --table {table}=PATH.", "PATH", path, repeats=True)
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class OutputOptions(Flags):
     table: Annotated[
         Paths, Flag(OUTPUT, "Write a table; without PATH, to standard output.", "NAME[=PATH]", path, repeats=True)
@@ -48,7 +50,13 @@ class OutputOptions(Flags):
     fail_on_outliers: Annotated[bool, Flag(OUTPUT, "Exit with 3, after writing, if a row is an outlier.")] = False
 
 
-def is_offered(option: str, catalogue: Catalogue) -> bool:
+def flags_of(command: Command[InputOptions]) -> list[Declared]:
+    """The command's own options, and those of the output that apply to it."""
+    output = [option for option in declared(OutputOptions) if _is_offered(option.field, command.catalogue)]
+    return [*declared(command.options), *output]
+
+
+def _is_offered(option: str, catalogue: Catalogue) -> bool:
     conditions = {name: name in catalogue.tables for name in SHORT_FORMS}
     conditions |= {
         "scree": "scree" in catalogue.figures,

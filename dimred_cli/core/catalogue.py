@@ -1,4 +1,4 @@
-"""The names that each command can write, known before any data is read, and those that one run asks for."""
+"""The names that a command can write, known before any data is read, and those that one run asks for."""
 
 from dataclasses import dataclass
 
@@ -9,50 +9,15 @@ ROW_FIGURES = frozenset(("scores", "biplot", "projection", "outliers"))
 @dataclass(frozen=True)
 class Catalogue:
     small: tuple[str, ...] = ()
-    # Too large for `--out` and `--json`.
-    named_only: tuple[str, ...] = ()
+    # Variables by variables, which is too large for `--out` and `--json`.
+    square: tuple[str, ...] = ()
     rows: tuple[str, ...] = ()
     figures: tuple[str, ...] = ()
     has_model: bool = True
 
     @property
     def tables(self) -> tuple[str, ...]:
-        return (*self.small, *self.named_only, *self.rows, "summary")
-
-
-CATALOGUES = {
-    "pca": Catalogue(
-        small=("variance", "loadings", "correlations", "communalities"),
-        named_only=("covariance",),
-        rows=("scores", "reconstruction", "outliers"),
-        figures=("scree", "scores", "biplot", "loadings", "projection", "outliers"),
-    ),
-    "fa": Catalogue(
-        small=(
-            *("loadings", "structure", "unrotated", "score-weights", "communalities", "variance", "eigenvalues"),
-            *("factor-correlations", "correlation-matrix", "residuals", "adequacy", "groups", "items"),
-            *("reliability", "intervals"),
-        ),
-        rows=("scores",),
-        figures=("scree", "scores", "biplot", "loadings"),
-    ),
-    "lda": Catalogue(
-        small=(
-            *("variance", "coefficients", "standardized-coefficients", "loadings", "centroids", "univariate"),
-            *("confusion", "cv-confusion"),
-        ),
-        named_only=("within-scatter", "between-scatter"),
-        rows=("scores", "predictions", "cv-predictions"),
-        figures=("scree", "scores", "biplot", "loadings"),
-    ),
-    "select-k": Catalogue(small=("rules", "variance", "curves"), figures=("scree", "curves"), has_model=False),
-    "apply": Catalogue(
-        small=("confusion",),
-        rows=("scores", "reconstruction", "outliers", "predictions"),
-        figures=("scores", "outliers"),
-        has_model=False,
-    ),
-}
+        return (*self.small, *self.square, *self.rows, "summary")
 
 
 @dataclass(frozen=True)
@@ -79,3 +44,11 @@ class Wanted:
     @property
     def all_figures(self) -> frozenset[str]:
         return self.figures | self.optional_figures
+
+    @property
+    def samples_rows(self) -> bool:
+        return bool(self.all_figures & ROW_FIGURES)
+
+    @property
+    def counts_outliers(self) -> bool:
+        return self.outlier_count or "outliers" in self.tables | self.all_figures

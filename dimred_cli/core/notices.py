@@ -1,6 +1,6 @@
 """Warnings and their stable codes."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from dimred_cli.core.errors import DataError
@@ -57,18 +57,23 @@ class Notice:
 
 
 class Warnings:
-    """Those of one run, less the kinds that were allowed."""
+    """The notices of one run, less the kinds that were allowed. The steps return theirs, and the run gathers them."""
 
     def __init__(self, allowed: Collection[str], strict: bool) -> None:
-        self._allowed, self.strict = allowed, strict
+        self._allowed = allowed
+        self.strict = strict
         self.notices: list[Notice] = []
 
     def __iter__(self) -> Iterator[Notice]:
         return iter(self.notices)
 
+    def add(self, notices: Iterable[Notice]) -> None:
+        for notice in notices:
+            if notice.code not in self._allowed and notice not in self.notices:
+                self.notices.append(notice)
+
     def warn(self, code: str, message: str) -> None:
-        if code not in self._allowed and (notice := Notice(code, message)) not in self.notices:
-            self.notices.append(notice)
+        self.add([Notice(code, message)])
 
     def check_strict(self) -> None:
         if self.strict and self.notices:

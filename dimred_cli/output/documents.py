@@ -7,7 +7,6 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from typing import Any
 
 from dimred_cli.core.catalogue import Catalogue
 from dimred_cli.core.errors import Unavailable
@@ -29,8 +28,6 @@ class Context:
     digits: int | None
     # The page shows the command line.
     command: str
-    # It turns the result's model into the text of its file.
-    model_text: Callable[[Any], str]
 
     @property
     def report_digits(self) -> int:
@@ -61,9 +58,7 @@ def _scree(order: Order, result: Result, context: Context) -> bytes:
 
 
 def _model(order: Order, result: Result, context: Context) -> bytes | None:
-    if result.model is None:
-        return None
-    return context.model_text(result.model).encode()
+    return result.model_text().encode() if result.model_text else None
 
 
 def _figure(order: Order, result: Result, context: Context) -> bytes:

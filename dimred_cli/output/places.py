@@ -6,7 +6,6 @@ from dimred_cli.core.errors import UsageError
 from dimred_cli.core.extensions import split_extension
 from dimred_cli.output.orders import Order
 from dimred_cli.system.location import Location
-from dimred_cli.system.replacement import followed
 
 
 def check_places(orders: Sequence[Order], inputs: Sequence[Location]) -> None:
@@ -36,6 +35,6 @@ def _is_part_of(place: Location, source: Location) -> bool:
     """Whether the source reads this place. A folder is read as all the Parquet files below it."""
     if not source.is_folder():
         return place.is_read_by(source)
-    extension, compression = split_extension(followed(place).path)
+    extension, compression = split_extension(place.followed().path)
     is_parquet = extension in ("parquet", "pq") and not compression
     return is_parquet and place.is_within(source)

@@ -43,8 +43,6 @@ class Column:
     decorated: bool = False
     # The share of a text column's first values that are numbers.
     share_of_numbers: float = 0
-    # Its first rows hold one value, so it may turn out to be constant.
-    steady: bool = False
 
 
 @dataclass(frozen=True)
@@ -163,47 +161,3 @@ class Source(ABC):
 
     def release_replay(self) -> None:  # noqa: B027
         """Undo one call of `expect_replay`. A pass that is under way still gets all its rows."""
-
-    # BEGIN forwarding properties, for callers that do not use `outline`.
-
-    @property
-    def name(self) -> str:
-        return self.outline.name
-
-    @property
-    def columns(self) -> tuple[Column, ...]:
-        return self.outline.columns
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return self.outline.notes
-
-    @property
-    def notices(self) -> tuple[Notice, ...]:
-        return self.outline.notices
-
-    @property
-    def style(self) -> NumberStyle:
-        return self.outline.style
-
-    @property
-    def dropped(self) -> tuple[str, ...]:
-        return self.outline.dropped
-
-    @property
-    def size(self) -> float | None:
-        return self.outline.size
-
-    @property
-    def estimated_rows(self) -> float | None:
-        return self.outline.estimated_rows
-
-    @property
-    def stamps(self) -> tuple[Stamp, ...] | None:
-        return self.outline.stamps
-
-    @property
-    def require_decimal(self) -> Callable[[str | None, str], None]:
-        return self.outline.require_decimal
-
-    # END forwarding properties.

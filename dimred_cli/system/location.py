@@ -65,7 +65,7 @@ class Location:
 
     def is_within(self, other: "Location") -> bool:
         """Whether it is the other or lies inside it, once links are followed."""
-        return self._resolved().is_relative_to(other._resolved())
+        return Path(self.followed().path).is_relative_to(other.followed().path)
 
     def is_read_by(self, source: "Location") -> bool:
         """Whether `source` is this very file, under any name or as redirected standard input."""
@@ -74,8 +74,9 @@ class Location:
             return os.path.samestat(status, os.stat(self.path))
         return False
 
-    def _resolved(self) -> Path:
-        return Path(STANDARD if self.is_standard else os.path.realpath(self.path))
+    def followed(self) -> "Location":
+        """The place that a write here would change, once links are followed."""
+        return self if self.is_standard else Location(os.path.realpath(self.path))
 
     def neighbours(self) -> list[str]:
         """The names in its folder, for a suggestion. There are none if that cannot be listed."""

@@ -9,17 +9,12 @@ from typing import BinaryIO
 from dimred_cli.system.location import Location
 
 
-def followed(place: Location) -> Location:
-    """The file that a write to this place would change, once links are followed."""
-    return Location(os.path.realpath(place.path))
-
-
 class Replacement:
     """Every method but `discard` may raise OSError, which the caller words."""
 
     def __init__(self, place: Location) -> None:
         # A link keeps pointing at its file, which is what gets replaced.
-        self._destination = Path(followed(place).path)
+        self._destination = Path(place.followed().path)
         self._temporary = self._destination.with_name(f".dimred-{os.urandom(8).hex()}.tmp")
         self._original = _identity(self._destination)
         self._file: BinaryIO | None = None

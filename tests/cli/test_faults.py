@@ -8,7 +8,7 @@ import time
 import pytest
 from support import *
 
-from dimred_cli.analysis import pca
+from dimred_cli.methods.pca import fit
 
 TEXT = noise(60_000, 8).round(4).to_csv(index=False)
 
@@ -78,8 +78,13 @@ def test_bad_input_leaves_no_new_folder():
 
 
 def test_an_input_that_changes_between_passes(monkeypatch):
-    choose = pca.choose
-    monkeypatch.setattr(pca, "choose", lambda *given: written("a.csv", TEXT + "1,2,3,4,5,6,7,8\n") and choose(*given))
+    fit_pca = fit.fit_pca
+
+    def fit_while_the_file_grows(*given):
+        written("a.csv", TEXT + "1,2,3,4,5,6,7,8\n")
+        return fit_pca(*given)
+
+    monkeypatch.setattr(fit, "fit_pca", fit_while_the_file_grows)
     cli("pca a.csv --out out").fails(1, "a.csv changed")
 
 

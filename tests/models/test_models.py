@@ -4,7 +4,7 @@ import pytest
 from support import *
 
 import dimred_cli as dimred
-from dimred_cli.analysis.model_file import FORMAT_VERSION
+from dimred_cli.models.file import FORMAT_VERSION
 
 SAVED = ROOT / "tests/models"
 FITS = {

@@ -1,7 +1,7 @@
 import pytest
 from support import *
 
-from dimred_cli.core.catalogue import CATALOGUES
+from dimred_cli.pipeline.commands import COMMANDS
 
 PCA = f"pca {WINE} --standardize --k 2"
 COLUMNS = {
@@ -50,7 +50,7 @@ COLUMNS = {
 def test_every_table_keeps_its_promised_columns(line):
     expected = {name: header for names, header in COLUMNS[line].items() for name in names.split()}
     expected["summary"] = "statistic,value"
-    assert set(expected) == set(CATALOGUES[line.split()[0]].tables)
+    assert set(expected) == set(COMMANDS[line.split()[0]].catalogue.tables)
     cli(line + "".join(f" --table {name}={name}.csv" for name in expected)).ok()
     assert {name: Path(f"{name}.csv").read_text().split("\n")[0] for name in expected} == expected
     assert {"n", "n_dropped", "p", "k", "k_rule"} <= set(read("summary.csv")["statistic"])

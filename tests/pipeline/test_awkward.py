@@ -7,7 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import *
 
-from dimred_cli.core import options
+from dimred_cli.methods.choosing.settings import FA_RULES, PCA_RULES
+from dimred_cli.methods.fa.settings import METHODS, ROTATIONS, SCORE_METHODS
+from dimred_cli.methods.lda.settings import SHRINKAGE_TARGETS
 
 ODDITIES = {
     "plain": lambda column, first: column,
@@ -47,7 +49,7 @@ FLAGS = {
     "pca": [
         *MATRIX,
         *COUNTS,
-        *(f"--k {rule}" for rule in options.PCA_RULES),
+        *(f"--k {rule}" for rule in PCA_RULES),
         "--whiten",
         "--table outliers=o.csv",
         "--plot scores=-",
@@ -55,10 +57,10 @@ FLAGS = {
     "fa": [
         *MATRIX,
         *COUNTS,
-        *(f"--k {rule}" for rule in options.FA_RULES),
-        *(f"--method {name}" for name in options.METHODS * 3),
-        *(f"--rotation {name}" for name in options.ROTATIONS),
-        *(f"--score-method {name}" for name in options.SCORE_METHODS),
+        *(f"--k {rule}" for rule in FA_RULES),
+        *(f"--method {name}" for name in METHODS * 3),
+        *(f"--rotation {name}" for name in ROTATIONS),
+        *(f"--score-method {name}" for name in SCORE_METHODS),
         *("--no-standardize", "--no-normalize", "--bootstrap 4", "--cutoff 0"),
     ],
     "lda --target y": [
@@ -73,11 +75,7 @@ FLAGS = {
             "--pca auto",
             "--priors equal",
         ),
-        *(
-            f"--shrinkage {size} --shrink-toward {name}"
-            for size in ("auto", 0.5, 1)
-            for name in options.SHRINKAGE_TARGETS
-        ),
+        *(f"--shrinkage {size} --shrink-toward {name}" for size in ("auto", 0.5, 1) for name in SHRINKAGE_TARGETS),
     ],
     "select-k": [*MATRIX, "--for fa", "--for fa", "--task classify"],
 }

@@ -50,8 +50,7 @@ def style_from(options: InputOptions, delimiter: str | None = None) -> NumberSty
     decimal = options.decimal or OTHER_MARK.get(options.thousands or "")
     if decimal and decimal == options.thousands:
         raise UsageError(f"--decimal and --thousands cannot both be '{decimal}'.")
-    na = tuple(map(str, options.na))  # type: ignore[arg-type]
-    return NumberStyle(decimal, options.thousands, _presumed_marks(delimiter), na=na)
+    return NumberStyle(decimal, options.thousands, _presumed_marks(delimiter), na=options.na_spellings)
 
 
 def _presumed_marks(delimiter: str | None) -> dict[str, str]:
@@ -93,7 +92,7 @@ def _verdict(
     place: Callable[[int, str], str],
 ) -> _Verdict:
     aside = "identifier" if is_identifier(name) else None
-    column = Column(name, "number", aside=aside, steady=len(set(filled)) < 2)
+    column = Column(name, "number", aside=aside)
     if not filled:
         return _Verdict(replace(column, kind="empty" if whole else "unknown"))
 

@@ -1,16 +1,22 @@
 """Limits for Hotelling's T² and for the squared residual Q, after fitting k components to n rows."""
 
 from math import inf, sqrt
+from typing import NamedTuple
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.stats.normal import normal_quantile
 
 
-def limits(n: float, k: int, dropped_eigenvalues: Array, alpha: float) -> tuple[float, float]:
+class Limits(NamedTuple):
+    t2: float
+    q: float
+
+
+def limits(n: float, k: int, dropped_eigenvalues: Array, alpha: float) -> Limits:
     """Return the limits of T² and Q, which share alpha. If nothing was dropped Q has none, and T² takes it all."""
     if len(dropped_eigenvalues) == 0:
-        return _t2_limit(n, k, alpha), inf
-    return _t2_limit(n, k, alpha / 2), _q_limit(dropped_eigenvalues, alpha / 2)
+        return Limits(_t2_limit(n, k, alpha), inf)
+    return Limits(_t2_limit(n, k, alpha / 2), _q_limit(dropped_eigenvalues, alpha / 2))
 
 
 def too_tight_for_new_rows(n: float, k: int, dropped_eigenvalues: Array, alpha: float) -> bool:

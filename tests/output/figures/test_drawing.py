@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from support import *
 
-from dimred_cli.core.catalogue import CATALOGUES
 from dimred_cli.output.figures import drawing
+from dimred_cli.pipeline.commands import COMMANDS
 
 NAMES = ["<script>", "$x$", "=1+1", "_hidden", r"$\frac{$"]
 LINES = {"pca": "--target y --k 2", "fa": "--target y --k 2 --method pc", "lda": "--target y", "select-k": "--for fa"}
@@ -16,7 +16,7 @@ def texts(path):
 
 
 def every_figure(command, flags, extension="svg"):
-    kinds = CATALOGUES[command].figures
+    kinds = COMMANDS[command].catalogue.figures
     cli(f"{command} a.csv {flags}" + "".join(f" --plot {kind}={kind}.{extension}" for kind in kinds)).ok()
     return {kind: Path(f"{kind}.{extension}") for kind in kinds}
 

@@ -8,7 +8,7 @@ import pytest
 from selenium import webdriver
 from support import *
 
-from dimred_cli.core.catalogue import CATALOGUES
+from dimred_cli.pipeline.commands import COMMANDS
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 DRIVER = shutil.which("chromedriver")
@@ -49,7 +49,9 @@ def test_the_page_is_whole_and_alone(browser, line):
     def found(selector):
         return browser.find_elements("css selector", selector)
 
-    assert {figure.get_attribute("id") for figure in found("figure")} == set(CATALOGUES[line.split()[0]].figures)
+    assert {figure.get_attribute("id") for figure in found("figure")} == set(
+        COMMANDS[line.split()[0]].catalogue.figures
+    )
     assert all(picture.size["height"] > 100 for picture in found("figure > svg"))
     assert found("table td") and not found("script, img")
     text = found("body")[0].text

@@ -1,0 +1,62 @@
+"""Whether new rows suit a model."""
+
+from collections.abc import Iterator
+
+from dimred_cli.core.errors import DataError
+from dimred_cli.core.notices import Notice
+from dimred_cli.core.words import counted, named, suggestion
+from dimred_cli.models.model import Model
+from dimred_cli.models.pca import PcaModel
+from dimred_cli.models.scoring.tally import Tally
+from dimred_cli.sources.base import Outline
+from dimred_cli.stats.spectrum.outliers import too_tight_for_new_rows
+from dimred_cli.summary.census import where_gaps_are
+from dimred_cli.summary.missing import MissingPolicy
+
+# Among more columns than this, the nearest name is more likely chance than a slip.
+_MOST_TO_SUGGEST_FROM = 50
+
+
+def check_columns(model: Model, outline: Outline, transposed: bool) -> None:
+    names = {column.name for column in outline.columns}
+    if absent := [name for name in model.variables if name not in names]:
+        variables = set(model.variables)
+        spare = [column.name for column in outline.columns if column.name not in variables]
+        nearest = suggestion(absent[0], spare) if len(spare) < _MOST_TO_SUGGEST_FROM else ""
+        hint = nearest or " Columns are matched by name."
+        if len(absent) == len(variables) and not transposed:
+            hint += " If the variables are in its rows, add --transpose."
+        raise DataError(f"{outline.name} lacks {named(absent)}, which the model needs.{hint}")
+    outline.require_decimal(model.preparation.decimal, "the data that the model was fitted to")
+
+
+def limit_notices(model: PcaModel) -> Iterator[Notice]:
+    if too_tight_for_new_rows(model.n, model.k, model.eigenvalues[model.k :], model.alpha):
+        yield Notice(
+            "few-rows",
+            f"The model has {counted(model.k, 'component')} from only {model.n:,.0f} rows, so new rows fit it worse "
+            "than its own did, and many clean ones may pass the limit of Q. Fit it on more rows, or with a lower --k.",
+        )
+
+
+def check_scored(model: Model, tally: Tally, missing: MissingPolicy, source_name: str) -> list[Notice]:
+    """Raises if no row could be scored."""
+    where = where_gaps_are(model.variables, tally.missing)
+    if not tally.scored:
+        raise DataError(
+            f"No row of {source_name} can be scored: each has a gap, in {where}. Fill them in, or use --missing mean."
+        )
+    notices = []
+    if tally.scored < tally.rows and missing.warns_of_gaps:
+        message = (
+            f"{counted(tally.rows - tally.scored, 'incomplete row')} of {tally.rows:,} got no result; the "
+            f"gaps are in {where}. Accept that with --missing drop, or score them with --missing mean."
+        )
+        notices.append(Notice("missing-rows", message))
+    if tally.classified and tally.classified.strangers:
+        message = (
+            f"The model never saw the class {named(tally.classified.strangers)}. Those rows are predicted, but are "
+            "not in the accuracy or the confusion table."
+        )
+        notices.append(Notice("unknown-class", message))
+    return notices

@@ -1,0 +1,1 @@
+"""How a request such as `--k auto` becomes a number."""

@@ -1,0 +1,99 @@
+"""Percentile intervals for factor loadings (Efron 1979), from refits on resampled rows."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.errors import DataError
+from dimred_cli.core.notices import Notice
+from dimred_cli.engine.ordered import Engine
+from dimred_cli.methods.fa.factors import Factors
+from dimred_cli.rows.passes import Held
+from dimred_cli.stats.factor.extraction import METHODS
+from dimred_cli.stats.factor.matching import matched
+from dimred_cli.stats.matrices import inverse
+from dimred_cli.stats.moments.hashing import row_hashes, text_hashes
+from dimred_cli.stats.moments.pairwise import ColumnMeans
+from dimred_cli.stats.moments.pooled import Moments
+from dimred_cli.stats.moments.rows import Rows, stacked
+from dimred_cli.summary.correlations import Correlation
+from dimred_cli.summary.guard import Guard
+from dimred_cli.summary.matrix import Matrix
+from dimred_cli.summary.summary import Summary
+
+
+@dataclass(frozen=True)
+class Intervals:
+    # Variables by factors: the 2.5th and the 97.5th percentile.
+    low: Array
+    high: Array
+    notices: tuple[Notice, ...]
+
+
+@dataclass(frozen=True)
+class _Population:
+    """Distinct rows in an order of their own, so that neither shuffling nor weighting them changes the draws."""
+
+    rows: Rows
+    copies: Array
+
+    @classmethod
+    def of(cls, summary: Summary) -> "_Population":
+        assert summary.rows
+        rows = summary.recipe.missing.resampled_rows(stacked(summary.rows.blocks))
+        hashes = row_hashes(rows.values, text_hashes(summary.variables))
+        if summary.recipe.has_sampling_weights:
+            return cls(rows.at(np.lexsort((rows.each_weight, hashes))), np.ones(len(rows)))
+        _, firsts, which = np.unique(hashes, return_index=True, return_inverse=True)
+        return cls(Rows(rows.values[firsts], rows.has_gaps), np.bincount(which, rows.each_weight))
+
+    def resampled(self, random: "np.random.Generator") -> Rows:
+        counts = random.multinomial(round(self.copies.sum()), self.copies / self.copies.sum())
+        weights = counts * self.rows.each_weight / self.rows.each_weight.mean()
+        rows = Rows(self.rows.values, self.rows.has_gaps, weights).weighted()
+        return rows.filled(ColumnMeans.of(rows).means) if rows.has_gaps else rows
+
+
+def loading_intervals(summary: Summary, factors: Factors, count: int, engine: Engine) -> Intervals:
+    population = _Population.of(summary)
+    work = partial(_refit, factors, summary.recipe.correlation, population)
+    refits = engine.refits(work, count, "Bootstrapping", 40 * population.rows.values.size)
+    patterns = [pattern for pattern in refits if pattern is not None]
+    failures = (
+        f"{count - len(patterns):,} of {count:,} bootstrap refits failed "
+        "(a constant variable, a singular matrix or no convergence)"
+    )
+    if 2 * len(patterns) <= count:
+        raise DataError(f"{failures}, so there are no intervals. Use more rows, a lower --k, or --method minres.")
+    notices = []
+    if len(patterns) < count:
+        notices.append(Notice("bootstrap-failures", f"{failures} and were left out. The intervals may be too narrow."))
+    low, high = np.quantile(patterns, [0.025, 0.975], axis=0)
+    return Intervals(low, high, tuple(notices))
+
+
+def _refit(whole: Factors, correlation: Correlation, population: _Population, number: int) -> Array | None:
+    """One draw's pattern in the order and signs of the whole's, or None if it cannot be fitted."""
+    settings = whole.settings
+    rows = population.resampled(np.random.default_rng([settings.seed, number]))
+    try:
+        matrix = _matrix_of(rows, whole.matrix, correlation)
+        if METHODS[settings.method].needs_inverse and inverse(matrix.covariance.correlation) is None:
+            return None
+        draw = Factors.of(matrix, whole.k, settings, whole.is_singular, restarts=False)
+    except DataError:
+        return None
+    pattern, _ = matched(draw.solution.pattern, whole.solution.pattern)
+    return draw.in_units(pattern) if draw.solution.converged else None
+
+
+def _matrix_of(rows: Rows, whole: Matrix, correlation: Correlation) -> Matrix:
+    pearson = Moments.of(rows).covariance()
+    if not pearson.deviations.all():
+        raise DataError("A variable is constant in this draw.")
+    matrix = Matrix(whole.variables, pearson, pearson, whole.standardize, None)
+    if correlation.measure:
+        matrix = correlation.measure(Held([rows]), Rows.weighted, Guard()).replacing(matrix)
+    return matrix.positive_definite()

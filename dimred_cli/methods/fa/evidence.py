@@ -1,0 +1,77 @@
+"""What the rules that count factors look at, beyond the eigenvalues."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.errors import Unavailable
+from dimred_cli.methods.choosing import spectrum_rules
+from dimred_cli.methods.choosing.evidence import Evidence
+from dimred_cli.stats.factor.extraction import METHODS, Extraction, initial_communalities, most_factors
+from dimred_cli.stats.factor.indices import FitIndices, fit_indices
+
+# With more variables than this, fitting every possible k would take minutes.
+_FEW_VARIABLES = 40
+_BEYOND_PARALLEL = 3
+
+Output = TypeVar("Output")
+
+
+class FactorEvidence(Evidence):
+    @cached_property
+    def sorted_correlation(self) -> Array:
+        """In the order of the variables' names, so that the order of the columns changes nothing."""
+        return self.correlation[np.ix_(self.by_name, self.by_name)]
+
+    @property
+    def is_singular(self) -> bool:
+        return self.unit_spectrum.rank < self.covariance.size
+
+    @property
+    def most_tried(self) -> int:
+        """The largest k that the rules fit by maximum likelihood."""
+        p = len(self.correlation)
+        if self.is_singular:
+            raise Unavailable("maximum likelihood needs a correlation matrix that is not singular")
+        if not most_factors(p):
+            raise Unavailable("a factor needs at least three variables")
+        if self.settings.max_k or p <= _FEW_VARIABLES:
+            return min(most_factors(p), self.settings.max_k or p)
+        return min(most_factors(p), self._most_plausible)
+
+    @property
+    def _most_plausible(self) -> int:
+        return (spectrum_rules.parallel_on_correlations(self).k or 0) + _BEYOND_PARALLEL
+
+    def for_each_k(self, work: Callable[[int], Output], count: int, label: str) -> list[Output]:
+        return self.engine.refits(work, count, label, 200 * self.covariance.size**2)
+
+    @cached_property
+    def likelihood_fits(self) -> list[FitIndices]:
+        """At k = 0, 1, 2..."""
+        correlation = self.sorted_correlation
+        count = self.most_tried + 1
+        plausible = self._most_plausible
+
+        def fitted(k: int) -> Extraction:
+            # Far past the true number there are many optima, all alike, and searching them is slow.
+            return most_likely(correlation, k, self.settings.seed if k <= plausible else None)
+
+        fits = self.for_each_k(fitted, count, "Fitting")
+        return [fit_indices(correlation, fit.loadings, fit.uniquenesses, self.covariance.n, False) for fit in fits]
+
+
+def most_likely(correlation: Array, k: int, seed: int | None = None) -> Extraction:
+    """The maximum likelihood fit, which for no factors is independence. Without a seed there are no restarts."""
+    p = len(correlation)
+    if k == 0:
+        return Extraction(np.empty((p, 0)), np.ones(p))
+    return METHODS["ml"].extract(correlation, np.ones(p), k, seed)
+
+
+def reduced_eigenvalues(correlation: Array) -> Array:
+    """With squared multiple correlations on the diagonal, which a singular matrix lacks."""
+    return np.linalg.eigvalsh(correlation - np.diag(1 - initial_communalities(correlation)))[::-1]

@@ -1,0 +1,139 @@
+"""The factors of one matrix at a given k, and all that follows from them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.table import numbered
+from dimred_cli.methods.fa.settings import FaSettings
+from dimred_cli.stats.factor.groups import Groups
+from dimred_cli.stats.factor.indices import FitIndices, fit_indices, residuals, sampling_adequacy
+from dimred_cli.stats.factor.reliability import Scale, describe_scale
+from dimred_cli.stats.factor.rotation import RotationSettings
+from dimred_cli.stats.factor.scores import SCORE_METHODS, determinacy
+from dimred_cli.stats.factor.solution import Solution, explained, solve
+from dimred_cli.stats.matrices import inverse
+from dimred_cli.summary.matrix import Matrix
+
+
+@dataclass(frozen=True)
+class Adequacy:
+    kmo: float
+    # One for each variable.
+    msa: Array
+
+
+@dataclass(frozen=True)
+class Factors:
+    """The rest is derived on demand, so a bootstrap draw pays only for its solution."""
+
+    settings: FaSettings
+    matrix: Matrix
+    solution: Solution
+    is_singular: bool
+
+    @classmethod
+    def of(cls, matrix: Matrix, k: int, settings: FaSettings, is_singular: bool, restarts: bool = True) -> "Factors":
+        rotation = RotationSettings(
+            name=settings.rotation,
+            normalize=not settings.no_normalize,
+            starts=settings.starts,
+            seed=settings.seed,
+            promax_recipe=settings.promax_recipe,
+            promax_power=settings.promax_power,
+        )
+        covariance = matrix.covariance
+        deviations = None if matrix.standardize else covariance.deviations
+        solution = solve(covariance.correlation, k, settings.method, rotation, matrix.by_name, deviations, restarts)
+        return cls(settings, matrix, solution, is_singular)
+
+    @property
+    def k(self) -> int:
+        return self.solution.pattern.shape[1]
+
+    @property
+    def names(self) -> list[str]:
+        return numbered("F", self.k)
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return self.matrix.variables
+
+    @property
+    def correlation(self) -> Array:
+        return self.matrix.covariance.correlation
+
+    @property
+    def units(self) -> Array:
+        """What each variable's standardised loadings are multiplied by in the tables."""
+        covariance = self.matrix.covariance
+        return covariance.deviations / covariance.scale(self.matrix.standardize)
+
+    def in_units(self, loadings: Array) -> Array:
+        return loadings * self.units[:, None]
+
+    @cached_property
+    def pattern(self) -> Array:
+        return self.in_units(self.solution.pattern)
+
+    @property
+    def communalities(self) -> Array:
+        return self.solution.communalities * self.units**2
+
+    @property
+    def uniquenesses(self) -> Array:
+        return self.solution.uniquenesses * self.units**2
+
+    @cached_property
+    def ss_loadings(self) -> Array:
+        return explained(self.pattern, self.solution.phi)
+
+    @property
+    def shares(self) -> Array:
+        return self.ss_loadings / (self.units @ self.units)
+
+    @cached_property
+    def groups(self) -> Groups:
+        return Groups.of(self.solution.pattern, self.settings.cutoff)
+
+    @cached_property
+    def residuals(self) -> Array:
+        return residuals(self.correlation, self.solution.unrotated)
+
+    @cached_property
+    def adequacy(self) -> Adequacy:
+        return Adequacy(*sampling_adequacy(self.correlation, inverse(self.correlation)))
+
+    @cached_property
+    def indices(self) -> FitIndices:
+        return self._indices(self.solution.unrotated, self.solution.uniquenesses)
+
+    @cached_property
+    def sphericity(self) -> FitIndices:
+        """Bartlett's test, which is the fit of no factors."""
+        return self._indices(self.solution.unrotated[:, :0], np.ones(len(self.variables)))
+
+    def _indices(self, loadings: Array, uniquenesses: Array) -> FitIndices:
+        return fit_indices(self.correlation, loadings, uniquenesses, self.matrix.covariance.n, self.is_singular)
+
+    @cached_property
+    def score_weights(self) -> Array:
+        return SCORE_METHODS[self.settings.score_method](self.correlation, self.solution, self.groups)
+
+    @cached_property
+    def determinacy(self) -> Array:
+        return determinacy(self.correlation, self.solution)
+
+    @cached_property
+    def scales(self) -> list[Scale]:
+        """The reliability of each factor's group of items."""
+        raw = self.matrix.raw.scatter.matrix
+        scales = []
+        for members in map(self.groups.members, range(self.k)):
+            covariances = raw[np.ix_(members, members)]
+            scales.append(
+                describe_scale(covariances, self.groups.loading[members], self.solution.uniquenesses[members])
+            )
+        return scales

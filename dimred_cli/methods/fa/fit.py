@@ -1,0 +1,89 @@
+"""Exploratory factor analysis of a summary."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.notices import Notice
+from dimred_cli.core.table import padded
+from dimred_cli.methods.choosing.answers import Ceiling, Choice, ScreeLines
+from dimred_cli.methods.choosing.rulebook import Rulebook
+from dimred_cli.methods.fa import checks
+from dimred_cli.methods.fa.evidence import FactorEvidence, reduced_eigenvalues
+from dimred_cli.methods.fa.factors import Factors
+from dimred_cli.methods.fa.rules import FACTOR_RULES
+from dimred_cli.methods.fa.settings import FaSettings
+from dimred_cli.methods.support import NO_SUPPORT, Support
+from dimred_cli.models.model import FaModel, Preparation
+from dimred_cli.stats.factor.extraction import METHODS, most_factors
+from dimred_cli.summary.matrix import PublishedMatrix
+from dimred_cli.summary.summary import Summary
+
+
+@dataclass(frozen=True)
+class FaFit:
+    factors: Factors
+    choice: Choice
+    scree: ScreeLines
+    # Of the correlations, one for each variable.
+    eigenvalues: Array
+    # Variables by factors: standardised values times these are the scores.
+    score_weights: Array
+    # The gaps in each variable. This and the model are None for a published matrix.
+    missing: Array | None
+    model: FaModel | None
+    notices: tuple[Notice, ...]
+
+    @property
+    def reduced_eigenvalues(self) -> Array:
+        if self.factors.is_singular:
+            return np.full(len(self.eigenvalues), np.nan)
+        return reduced_eigenvalues(self.factors.correlation)
+
+
+def fit_fa(summary: Summary | PublishedMatrix, settings: FaSettings, support: Support = NO_SUPPORT) -> FaFit:
+    """Chooses k, then extracts and rotates the factors of R = ΛΦΛ' + Ψ."""
+    matrix = summary.matrix(settings.standardize)
+    covariance = matrix.covariance
+    standardize = matrix.standardize or ignores_units(settings)
+    evidence = FactorEvidence(covariance, standardize, matrix.by_name, settings, support.engine, summary)
+    matrix_notices = checks.check_matrix(matrix, evidence, settings)
+    rulebook = Rulebook(evidence, FACTOR_RULES, support.answers)
+    choice = rulebook.choose(settings.k, _ceiling(evidence, settings))
+    factors = Factors.of(matrix, choice.k, settings, evidence.is_singular)
+    missing = None
+    model = None
+    if isinstance(summary, Summary):
+        missing = summary.census.missing
+        model = FaModel(
+            variables=summary.variables,
+            center=covariance.means,
+            scale=covariance.deviations,
+            weights=factors.score_weights,
+            shares=factors.shares,
+            preparation=Preparation.of(summary, covariance.means),
+        )
+    return FaFit(
+        factors=factors,
+        choice=choice,
+        scree=rulebook.scree(choice.answer, support.needs_noise_line),
+        eigenvalues=padded(evidence.unit_spectrum.values, covariance.size, 0),
+        score_weights=factors.score_weights,
+        missing=missing,
+        model=model,
+        notices=(*matrix.notices, *matrix_notices, *choice.notices, *checks.solution_notices(factors)),
+    )
+
+
+def ignores_units(settings: FaSettings) -> bool:
+    """Whether the solution, and so the choice of k, is that of the correlations."""
+    return settings.standardize or METHODS[settings.method].scale_free
+
+
+def _ceiling(evidence: FactorEvidence, settings: FaSettings) -> Ceiling:
+    p = evidence.covariance.size
+    rank = evidence.unit_spectrum.rank
+    if METHODS[settings.method].common_factors and most_factors(p) <= rank:
+        return Ceiling(most_factors(p), f"more factors would leave {p} variables negative degrees of freedom")
+    return Ceiling(rank, f"the data has rank {rank}")

@@ -1,0 +1,109 @@
+"""A factor analysis as tables, sentences and figures."""
+
+from dataclasses import asdict
+from functools import partial
+
+from dimred_cli.core.figures import HeatMap, Scree
+from dimred_cli.core.report import Section
+from dimred_cli.core.result import FigureMakers, Result, Statistics, bound
+from dimred_cli.core.words import counted
+from dimred_cli.methods.fa import sections
+from dimred_cli.methods.fa.bootstrap import Intervals
+from dimred_cli.methods.fa.factors import Factors
+from dimred_cli.methods.fa.fit import FaFit
+from dimred_cli.methods.fa.tables import TABLES, intervals_table
+from dimred_cli.methods.presenting.choice import choice_for_methods, choice_sentence, scree_figure
+from dimred_cli.methods.presenting.data import DataDescription, matrix_in_words
+from dimred_cli.methods.presenting.loadings import heat_map
+from dimred_cli.methods.presenting.row_figures import row_figures
+from dimred_cli.models.scoring.tally import Tally
+from dimred_cli.stats.factor.extraction import METHODS
+
+
+def present_fa(fit: FaFit, data: DataDescription, intervals: Intervals | None, tally: Tally | None) -> Result:
+    factors = fit.factors
+    tables = bound(TABLES, fit)
+    if intervals:
+        tables["intervals"] = partial(intervals_table, factors, intervals)
+    report = [
+        Section(f"Factor analysis of {matrix_in_words(factors.matrix)}", [*data.lines, _extraction(factors)]),
+        sections.adequacy(factors),
+        Section("Scree plot", [choice_sentence(fit.choice), _scree(fit)]),
+        sections.loadings(factors),
+        sections.bootstrap_intervals(factors, intervals),
+        sections.variance_and_reliability(factors),
+        sections.factor_correlations(factors),
+        sections.fit(factors, data.approximations),
+        sections.remarks(factors),
+    ]
+    return Result(
+        summary={**data.counts, **_statistics(fit)},
+        tables=tables,
+        report=[section for section in report if section.parts],
+        figures={**bound(_FIGURES, fit), **row_figures(fit.model, tally, factors.solution.structure)},
+        methods=_methods(fit, data),
+    )
+
+
+def _statistics(fit: FaFit) -> Statistics:
+    factors = fit.factors
+    return {
+        "p": len(factors.variables),
+        "k": factors.k,
+        "k_rule": fit.choice.answer.rule,
+        **asdict(factors.indices),
+        "kmo": factors.adequacy.kmo,
+        "bartlett_chi2": factors.sphericity.chi2,
+        "bartlett_df": factors.sphericity.df,
+        "bartlett_p": factors.sphericity.p_value,
+        "converged": factors.solution.converged,
+        "iterations": factors.solution.iterations,
+    }
+
+
+def _extraction(factors: Factors) -> str:
+    method = METHODS[factors.settings.method].title
+    if not factors.solution.converged:
+        method += " (NOT converged)"
+    elif factors.solution.iterations:
+        method += f" (converged in {counted(factors.solution.iterations, 'iteration')})"
+    return f"Extracted by {method}, {_rotation(factors)}."
+
+
+def _rotation(factors: Factors) -> str:
+    settings = factors.settings
+    if factors.k == 1 or settings.rotation == "none":
+        return "without rotation"
+    details = "no Kaiser normalisation" if settings.no_normalize else "Kaiser normalisation"
+    if settings.rotation == "promax":
+        details = f"power {settings.promax_power:g}, {settings.promax_recipe} recipe, {details}"
+    return f"with {settings.rotation} rotation ({details})"
+
+
+def _methods(fit: FaFit, data: DataDescription) -> str:
+    factors = fit.factors
+    settings = factors.settings
+    method = METHODS[settings.method].title
+    sentences = [
+        data.sentence,
+        f"Factors were extracted from their {matrix_in_words(factors.matrix)} by {method}, {_rotation(factors)}.",
+        choice_for_methods(fit.choice, "factor"),
+        f"The share of variance explained was {factors.shares.sum():.1%}.",
+    ]
+    if fit.model:
+        sentences.append(f"Scores were computed by the {settings.score_method} method.")
+    if settings.bootstrap:
+        sentences.append(f"Intervals are percentiles of {settings.bootstrap} bootstrap refits.")
+    return " ".join(sentences)
+
+
+def _scree(fit: FaFit) -> Scree:
+    return scree_figure(fit.scree, fit.choice.k)
+
+
+def _heat_map(fit: FaFit) -> HeatMap:
+    factors = fit.factors
+    return heat_map(factors.solution.pattern, factors.variables, factors.names, "Standardised pattern loading")
+
+
+_FIGURES: FigureMakers[FaFit] = {"scree": _scree, "loadings": _heat_map}

@@ -1,0 +1,177 @@
+"""The sections of a factor analysis's report. One without parts is left out."""
+
+from collections.abc import Sequence
+from math import isnan
+
+import numpy as np
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.report import Cell, Grid, Part, Section, Sentence, Styled, percents
+from dimred_cli.core.words import listing
+from dimred_cli.methods.fa.bootstrap import Intervals
+from dimred_cli.methods.fa.factors import Factors
+from dimred_cli.methods.presenting.loadings import MOST_AXES, MOST_ROWS, by_variable, rest_note, strongest
+from dimred_cli.stats.factor.extraction import METHODS
+from dimred_cli.stats.factor.rotation import ROTATIONS
+
+# A questionnaire is read whole, so more of its rows are shown than of other tables.
+_MOST_ITEMS = 60
+_KMO_WORDS = ((0.9, "excellent"), (0.8, "good"), (0.7, "fair"), (0.6, "mediocre"), (0.5, "poor"), (0, "too low"))
+_LOW_COMMUNALITY = 0.2
+_LARGE_RESIDUAL = 0.05
+# Anything smaller would be shown as zero.
+_VISIBLE_RESIDUAL = 5e-4
+
+
+def adequacy(factors: Factors) -> Section:
+    kmo = factors.adequacy.kmo
+    parts: list[Part] = []
+    if isnan(kmo):
+        parts.append("KMO is undefined for this matrix.")
+    else:
+        word = next(word for floor, word in _KMO_WORDS if kmo >= floor)
+        lowest = int(np.nanargmin(factors.adequacy.msa))
+        template = f"KMO = {{}} ({word}); the lowest variable is {{}}, with {{}}."
+        parts.append(Sentence(template, [kmo, factors.variables[lowest], factors.adequacy.msa[lowest]]))
+    test = factors.sphericity
+    if not isnan(test.p_value):
+        template = "Bartlett's test of sphericity: chi2({}) = {}, {}."
+        parts.append(Sentence(template, [test.df, test.chi2, Styled(test.p_value, "p=")]))
+    return Section("Adequacy", parts)
+
+
+def _is_oblique(factors: Factors) -> bool:
+    return factors.k > 1 and ROTATIONS[factors.settings.rotation].oblique
+
+
+def _shown(factors: Factors) -> Array:
+    order = factors.groups.display_order
+    if len(order) <= _MOST_ITEMS:
+        return order
+    return order[np.isin(order, strongest(factors.solution.pattern[:, :MOST_AXES], MOST_ROWS))]
+
+
+def _loading_cell(factors: Factors, variable: int, factor: int) -> Cell:
+    if abs(factors.solution.pattern[variable, factor]) < factors.settings.cutoff - 1e-9:
+        return None
+    value = factors.pattern[variable, factor]
+    return Styled(value, "strong") if factor == factors.groups.nearest[variable] else value
+
+
+def loadings(factors: Factors) -> Section:
+    shown = _shown(factors)
+    cells = [[_loading_cell(factors, variable, factor) for factor in range(factors.k)] for variable in shown]
+    beside = {"communality": factors.communalities}
+    parts = by_variable(factors.variables, factors.names, shown, cells, "loadings", beside)
+    if factors.settings.cutoff:
+        blanked = "Loadings" if factors.matrix.standardize else "Standardised loadings"
+        parts.append(f"{blanked} below {factors.settings.cutoff:g} are blank.")
+    if not factors.matrix.standardize:
+        return Section("Loadings (pattern, in the variables' units)", parts)
+    return Section("Loadings (pattern)" if _is_oblique(factors) else "Loadings (correlations with the factors)", parts)
+
+
+def bootstrap_intervals(factors: Factors, intervals: Intervals | None) -> Section:
+    heading = "Loadings' 95% bootstrap intervals"
+    if intervals is None:
+        return Section(heading)
+    rows: list[list[Cell]] = []
+    for variable in _shown(factors):
+        factor = factors.groups.nearest[variable]
+        numbers = [matrix[variable, factor] for matrix in (factors.pattern, intervals.low, intervals.high)]
+        rows.append([factors.variables[variable], factors.names[factor], *numbers])
+    parts: list[Part] = [Grid(["variable", "factor", "estimate", "low", "high"], rows)]
+    if len(rows) < factors.pattern.size:
+        parts.append("Each variable's largest loading; --table intervals has them all.")
+    return Section(heading, parts)
+
+
+def variance_and_reliability(factors: Factors) -> Section:
+    columns = {
+        "factor": factors.names,
+        "SS loadings": factors.ss_loadings.tolist(),
+        "share": percents(factors.shares),
+        "cumulative": percents(factors.shares.cumsum()),
+        "items": factors.groups.sizes(factors.k).tolist(),
+        "alpha": [scale.alpha for scale in factors.scales],
+        "omega": [scale.omega for scale in factors.scales],
+        "determinacy": factors.determinacy.tolist(),
+    }
+    grid = Grid(list(columns), list(zip(*columns.values()))[:MOST_ROWS])
+    note = "Alpha and omega are the reliability of a factor's items; determinacy is how well a score can track it."
+    return Section("Variance and reliability", [grid, note, *rest_note(MOST_ROWS, factors.k, "factors", "reliability")])
+
+
+def factor_correlations(factors: Factors) -> Section:
+    heading = "Factor correlations"
+    if not _is_oblique(factors):
+        return Section(heading)
+    names = factors.names[:MOST_AXES]
+    phi = factors.solution.phi
+    lower_triangle = [
+        [name, *(phi[row, column] if column <= row else None for column in range(len(names)))]
+        for row, name in enumerate(names)
+    ]
+    note = rest_note(MOST_AXES, factors.k, "factors", "factor-correlations")
+    return Section(heading, [Grid(["factor", *names], lower_triangle), *note])
+
+
+def fit(factors: Factors, approximations: Sequence[str]) -> Section:
+    return Section("Fit", [*_test_of_fit(factors, approximations), *_residuals(factors)])
+
+
+def _test_of_fit(factors: Factors, approximations: Sequence[str]) -> list[Part]:
+    test = factors.indices
+    if isnan(test.p_value):
+        if factors.is_singular:
+            return ["The model has no test of fit: the matrix is singular."]
+        cause = "there are too few rows" if test.df else "it has no degrees of freedom"
+        return [f"The model has no test of fit: {cause}."]
+    subject = "one factor is" if factors.k == 1 else f"{factors.k} factors are"
+    verdict = "rejected" if test.p_value < 0.05 else "not rejected"
+    template = (
+        f"The hypothesis that {subject} enough is {verdict} at 5%: chi2({{}}) = {{}}, {{}}. "
+        "RMSEA = {} (90% interval {} to {}), TLI = {}, CFI = {}, BIC = {}."
+    )
+    indices = [test.rmsea, test.rmsea_low, test.rmsea_high, test.tli, test.cfi, test.bic]
+    parts: list[Part] = [Sentence(template, [test.df, test.chi2, Styled(test.p_value, "p="), *indices])]
+    causes = list(approximations)
+    if not METHODS[factors.settings.method].common_factors:
+        causes.append("principal components")
+    if causes:
+        parts.append(f"With {listing(causes)}, chi2 and the indices built on it are approximate.")
+    return parts
+
+
+def _residuals(factors: Factors) -> list[Part]:
+    first, second = np.triu_indices(len(factors.variables), 1)
+    values = factors.residuals[first, second]
+    if not len(values):
+        return []
+    large = np.count_nonzero(np.abs(values) > _LARGE_RESIDUAL)
+    template = f"Residual correlations: RMSR = {{}}, with {large:,} of {len(values):,} beyond {_LARGE_RESIDUAL}."
+    cells: list[Cell] = [factors.indices.rmsr]
+    by_size = np.argsort(-np.abs(values).round(9), kind="stable")
+    largest = [at for at in by_size[:3] if abs(values[at]) >= _VISIBLE_RESIDUAL]
+    for at in largest:
+        cells += [factors.variables[first[at]], factors.variables[second[at]], values[at]]
+    if largest:
+        template += f" The largest: {'; '.join('{} with {} ({})' for _ in largest)}."
+    return [Sentence(template, cells)]
+
+
+def remarks(factors: Factors) -> Section:
+    groups = factors.groups
+    cutoff = factors.settings.cutoff
+    marked = {
+        f"Cross-loading (a second loading reaches {cutoff:g})": groups.crossing,
+        "Reversed (reverse-scored for reliability and mean scores)": groups.reversed,
+        f"Weak (no loading reaches {cutoff:g})": ~groups.joined,
+        f"Low communality (under {_LOW_COMMUNALITY:.0%})": factors.solution.communalities < _LOW_COMMUNALITY,
+    }
+    lines = [
+        f"{remark}: {listing((factors.variables[at] for at in np.flatnonzero(which)), 12)}."
+        for remark, which in marked.items()
+        if which.any()
+    ]
+    return Section("Worth a look", lines)

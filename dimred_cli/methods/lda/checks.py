@@ -1,0 +1,122 @@
+"""Whether the target's values are fit to be classes, the priors fit them, and the variables can separate them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from dimred_cli.core.errors import DataError, UsageError
+from dimred_cli.core.notices import Notice
+from dimred_cli.core.table import numbered
+from dimred_cli.core.words import listing, named, quoted, suggestion
+from dimred_cli.methods.lda.settings import LdaSettings, Priors
+from dimred_cli.methods.units import unit_notices
+from dimred_cli.rows.labels import LabelColumn, as_quantities
+from dimred_cli.stats.discriminant.axes import separators
+from dimred_cli.stats.discriminant.singular import Cause, Singular
+from dimred_cli.stats.moments.pooled import Moments
+
+_MOST_FRACTIONS = 10
+_MANY_CLASSES = 20
+_WIDE_REMEDY = "Use --shrinkage auto, or --pca K."
+
+
+def check_classes(moments: Moments, target: str, counts_rows: bool) -> list[Notice]:
+    """Raises if these are no classes. `counts_rows` says that a class's weight is its number of rows."""
+    labels = moments.labels
+    if len(labels) < 2:
+        raise DataError(
+            f"{quoted(target)} has only one class ({quoted(labels[0])}) in the usable rows, and lda needs two or more."
+        )
+    if likeness := _not_classes(moments):
+        raise DataError(
+            f"{quoted(target)} looks {likeness}: it has {len(labels):,} different values in {moments.rows:,} rows. "
+            "Give --target a column of classes, or group its values first."
+        )
+    notices = []
+    spellings = defaultdict(list)
+    for label in labels:
+        spellings[label.casefold()].append(label)
+    if alike := [named(group) for group in spellings.values() if len(group) > 1]:
+        message = (
+            f"In {quoted(target)}, {listing(alike, 3)} differ only in case, and were taken as different classes. "
+            "Correct them if they are one."
+        )
+        notices.append(Notice("similar-labels", message))
+    single = [labels[at] for at in np.flatnonzero(moments.counts == 1)]
+    if counts_rows and single:
+        message = (
+            f"Only one row is in class {named(single)}, so its centroid is that row, and cross-validation "
+            "cannot predict it. Check the label, or merge the class with another."
+        )
+        notices.append(Notice("single-row-class", message))
+    return notices
+
+
+def _not_classes(moments: Moments) -> str | None:
+    count = len(moments.labels)
+    values = as_quantities(moments.labels)
+    if count == moments.n or (count > _MANY_CLASSES and 2 * count > max(moments.rows, moments.n)):
+        return "continuous" if values else "like an identifier"
+    if not values:
+        return None
+    if count > _MOST_FRACTIONS and any(value % 1 for value in values):
+        return "continuous"
+    # Codes are close together and each is used often; measurements in whole units are neither.
+    scattered = max(values) - min(values) > 2 * count and 10 * np.count_nonzero(moments.counts == 1) > count
+    return "continuous" if count > _MANY_CLASSES and scattered else None
+
+
+def checked_priors(asked: Priors, classes: Sequence[str], target: LabelColumn) -> Priors:
+    if isinstance(asked, str):
+        return asked
+    priors = {target.tidy(label): share for label, share in asked.items()}
+    if unknown := [label for label in priors if label not in classes]:
+        hint = suggestion(unknown[0], classes) or f" The classes are {named(classes)}."
+        raise UsageError(f"--priors: there is no class {quoted(unknown[0])}.{hint}")
+    if absent := [label for label in classes if label not in priors]:
+        raise UsageError(f"--priors gives no share to {named(absent)}. Give every class one.")
+    return priors
+
+
+def variable_notices(moments: Moments, variables: Sequence[str], settings: LdaSettings) -> Iterator[Notice]:
+    """For what the fit survived, through shrinkage or components."""
+    if constant := [variables[at] for at in separators(moments)]:
+        yield Notice(
+            "perfect-separator",
+            f"{named(constant)} never varies within a class, so it gives the class away. "
+            "If it is a code for the class, use --exclude.",
+        )
+    if settings.pca and not settings.standardize:
+        yield from unit_notices(variables, moments.covariance())
+
+
+def singular_error(error: Singular, moments: Moments, variables: Sequence[str] | None, in_fold: bool) -> DataError:
+    """`variables` is None where they are principal components."""
+    names = [(variables or numbered("PC", moments.size))[at] for at in error.positions]
+    classes = len(moments.labels)
+    without = f"Use --exclude {quoted(names[0])}" if variables and names else "Use a lower --pca"
+    causes = {
+        Cause.NO_REPLICATES: (
+            "no class has two rows, so there is no spread within classes. Check --target, or add rows."
+        ),
+        Cause.SEPARATOR: (
+            f"{named(names)} {'is' if len(names) == 1 else 'are'} constant within every class: a perfect "
+            f"separator, such as a code for the class. {without}."
+        ),
+        Cause.TOO_WIDE: (
+            f"there are {moments.size:,} variables, but {moments.rows:,} rows in {classes:,} classes can "
+            f"support only {moments.rows - classes:,}. {_WIDE_REMEDY}"
+        ),
+        Cause.DEPENDENT: (
+            f"within classes, {named(names, 10)} are duplicates or combinations of each other. "
+            f"{without}, or --shrinkage auto."
+        ),
+        Cause.FAINT_SHRINKAGE: (
+            "the shrinkage is lost in rounding beside the spread of the variables. "
+            "Use --shrinkage auto with --shrink-toward diagonal."
+        ),
+        Cause.ONE_ROW: f"some variable varies within classes through one row alone. {_WIDE_REMEDY}",
+    }
+    start = "In a cross-validation fold the" if in_fold else "The"
+    return DataError(f"{start} within-class scatter is singular: {causes[error.cause]}")

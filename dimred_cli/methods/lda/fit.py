@@ -1,0 +1,95 @@
+"""Linear discriminant analysis of a summary."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.notices import Notice
+from dimred_cli.methods.lda import checks
+from dimred_cli.methods.lda.discriminant import Discriminant, find_discriminant, priors_for
+from dimred_cli.methods.lda.settings import LdaSettings, Priors
+from dimred_cli.methods.support import NO_SUPPORT, Support
+from dimred_cli.models.lda import LdaModel
+from dimred_cli.models.model import Preparation
+from dimred_cli.rows.labels import sorted_labels
+from dimred_cli.stats.discriminant.significance import UnivariateTests, WilksTests, univariate_tests, wilks_tests
+from dimred_cli.stats.moments.pooled import Moments
+from dimred_cli.summary.summary import Summary
+
+
+@dataclass(frozen=True)
+class LdaFit:
+    settings: LdaSettings
+    # With the classes in the model's order.
+    moments: Moments
+    discriminant: Discriminant
+    # As they were asked for, under the classes' tidied labels.
+    priors: Priors
+    # Whole numbers, except under sampling weights.
+    class_sizes: Array
+    model: LdaModel
+    notices: tuple[Notice, ...]
+
+    @property
+    def largest_class_share(self) -> float:
+        return float(self.moments.counts.max() / self.moments.n)
+
+    @property
+    def standardized_coefficients(self) -> Array:
+        moments = self.moments
+        deviations = np.sqrt(moments.within.diagonal / (moments.n - len(moments.labels)))
+        return self.discriminant.coefficients * deviations[:, None]
+
+    @property
+    def shares(self) -> Array:
+        """Of every axis, kept or not, as are the next three."""
+        return self.discriminant.eigenvalues / self.discriminant.eigenvalues.sum()
+
+    @property
+    def cumulative_shares(self) -> Array:
+        totals = self.discriminant.eigenvalues.cumsum()
+        return totals / totals[-1]
+
+    @property
+    def canonical_correlations(self) -> Array:
+        return np.sqrt(self.discriminant.eigenvalues / (1 + self.discriminant.eigenvalues))
+
+    @cached_property
+    def axis_tests(self) -> WilksTests:
+        """They do not hold under shrinkage, and are then NaN."""
+        found = self.discriminant
+        if found.shrinkage:
+            return WilksTests(*np.full((4, len(found.eigenvalues)), np.nan))
+        return wilks_tests(found.eigenvalues, self.moments.n, found.dimensions, len(self.moments.labels))
+
+    @property
+    def variable_tests(self) -> UnivariateTests:
+        return univariate_tests(self.moments)
+
+
+def fit_lda(summary: Summary, settings: LdaSettings, support: Support = NO_SUPPORT) -> LdaFit:
+    """The directions that maximise between-class over within-class scatter (Fisher 1936; Rao 1948)."""
+    target = summary.recipe.intake.classes
+    assert target
+    moments = summary.moments.in_order(sorted_labels(summary.moments.labels))
+    counts_rows = not summary.recipe.has_sampling_weights
+    class_notices = checks.check_classes(moments, target.name, counts_rows)
+    priors = checks.checked_priors(settings.priors, moments.labels, target)
+    found = find_discriminant(moments, summary.variables, settings, support.engine)
+    model = LdaModel(
+        variables=summary.variables,
+        center=moments.mean,
+        scale=np.ones(moments.size),
+        weights=found.coefficients,
+        shares=found.eigenvalues[: found.choice.k] / found.eigenvalues.sum(),
+        preparation=Preparation.of(summary, moments.mean),
+        classes=moments.labels,
+        numeric_classes=target.style is not None,
+        priors=priors_for(moments.labels, moments.counts, priors),
+        centroids=(moments.means - moments.mean) @ found.coefficients,
+    )
+    sizes = moments.counts.round().astype(int) if counts_rows else moments.counts
+    notices = (*class_notices, *found.notices, *checks.variable_notices(moments, summary.variables, settings))
+    return LdaFit(settings, moments, found, priors, sizes, model, notices)

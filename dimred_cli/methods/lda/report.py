@@ -1,0 +1,194 @@
+"""A discriminant analysis as tables, sentences and figures."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from dimred_cli.core.figures import HeatMap, Scree
+from dimred_cli.core.report import Cell, Grid, Part, Section, Styled, percents
+from dimred_cli.core.result import FigureMakers, Result, bound
+from dimred_cli.core.table import Scalar, numbered
+from dimred_cli.core.words import counted
+from dimred_cli.methods.lda.fit import LdaFit
+from dimred_cli.methods.lda.tables import TABLES
+from dimred_cli.methods.presenting.choice import choice_for_methods, choice_sentence
+from dimred_cli.methods.presenting.confusion import MOST_CLASSES, confusion_parts
+from dimred_cli.methods.presenting.data import DataDescription
+from dimred_cli.methods.presenting.loadings import MOST_AXES, by_variable, heat_map, leading_variables, rest_note
+from dimred_cli.methods.presenting.row_figures import row_figures
+from dimred_cli.models.scoring.classifier import Classified
+from dimred_cli.models.scoring.tally import Tally
+from dimred_cli.stats.discriminant.shrinkage import TARGETS
+
+_MOST_CENTROID_AXES = 6
+
+
+@dataclass(frozen=True)
+class Splitting:
+    """How the rows were held out."""
+
+    # None for one at a time.
+    folds: int | None
+    group: str | None
+
+    def __str__(self) -> str:
+        how = f"{self.folds}-fold" if self.folds else "leave-one-out"
+        return how if self.group is None else f"{how}, grouped by {self.group}"
+
+
+def present_lda(fit: LdaFit, data: DataDescription, splitting: Splitting | None, tally: Tally | None) -> Result:
+    model = fit.model
+    found = fit.discriminant
+    classified = tally.classified if tally else None
+    tables = bound(TABLES, fit)
+    summary: dict[str, Scalar] = {
+        **data.counts,
+        "p": len(model.variables),
+        "k": model.k,
+        "k_rule": found.choice.answer.rule,
+        "classes": len(model.classes),
+        "shrinkage": found.shrinkage,
+        "largest_class_share": fit.largest_class_share,
+    }
+    if found.components:
+        summary["pca_k"] = found.dimensions
+    if classified:
+        summary["training_accuracy"] = classified.confusion.accuracy
+        tables["confusion"] = partial(classified.confusion.table, model.classes)
+    if classified and classified.held_out_confusion:
+        summary["cv_accuracy"] = classified.held_out_confusion.accuracy
+        tables["cv-confusion"] = partial(classified.held_out_confusion.table, model.classes)
+    return Result(
+        summary=summary,
+        tables=tables,
+        report=[
+            Section(f"Linear discriminant analysis of {model.preparation.target}", [*data.lines, *_first_steps(fit)]),
+            _axes(fit),
+            *_variables(fit),
+            _centroids(fit),
+            Section("Classification", _classification(fit, classified, splitting)),
+        ],
+        figures={**bound(_FIGURES, fit), **row_figures(model, tally, found.loadings)},
+        methods=_methods(fit, data, splitting),
+    )
+
+
+def _first_steps(fit: LdaFit) -> list[str]:
+    """What was done before the axes were found."""
+    found = fit.discriminant
+    steps = []
+    if found.components:
+        choice = found.components.choice
+        kind = "standardised" if fit.settings.standardize else "unstandardised"
+        components = counted(found.dimensions, "principal component")
+        if choice.by_rule:
+            components += f" ({choice.answer.rule} rule: {choice.answer.reason})"
+        steps.append(f"The {kind} variables were first reduced to {components}.")
+    if found.shrinkage:
+        formula = f"(1 - g) Sw + g {TARGETS[fit.settings.shrink_toward].formula}"
+        size = f"{found.shrinkage:.4g}"
+        if fit.settings.shrinkage == "auto":
+            size += ", chosen by OAS"
+        steps.append(f"The within-class scatter Sw was replaced by {formula}, with g = {size}.")
+    return steps
+
+
+def _axes(fit: LdaFit) -> Section:
+    found = fit.discriminant
+    count = len(found.eigenvalues)
+    columns: dict[str, list[Cell]] = {
+        "axis": [*numbered("LD", count)],
+        "eigenvalue": [Styled(value, "size") for value in found.eigenvalues],
+        "share": [*percents(fit.shares)],
+        "canonical r": fit.canonical_correlations.tolist(),
+    }
+    if found.shrinkage:
+        note = "Wilks' tests do not hold under shrinkage, so none is shown."
+    else:
+        note = "Each test asks whether that axis and the later ones separate the classes."
+        tests = fit.axis_tests
+        columns["Wilks"] = [Styled(value, "size") for value in tests.wilks_lambda]
+        columns["chi2"] = tests.chi2.tolist()
+        columns["df"] = tests.df.tolist()
+        columns["p"] = [Styled(value, "p") for value in tests.p_value]
+    grid = Grid(list(columns), list(zip(*columns.values()))[:MOST_AXES])
+    return Section(
+        "Axes", [choice_sentence(found.choice), grid, *rest_note(MOST_AXES, count, "axes", "variance"), note]
+    )
+
+
+def _variables(fit: LdaFit) -> list[Section]:
+    model = fit.model
+    found = fit.discriminant
+    shown = leading_variables(found.loadings)
+    coefficients = [[Styled(value, "size") for value in row] for row in found.coefficients[shown, :MOST_AXES]]
+    return [
+        Section(
+            "Coefficients (scores have variance 1 within classes)",
+            by_variable(model.variables, model.axis_names, shown, coefficients, "coefficients"),
+        ),
+        Section(
+            "Loadings (within-class correlations with the scores)",
+            by_variable(model.variables, model.axis_names, shown, found.loadings[shown], "loadings"),
+        ),
+    ]
+
+
+def _centroids(fit: LdaFit) -> Section:
+    model = fit.model
+    classes = zip(model.classes[:MOST_CLASSES], fit.class_sizes, model.priors, model.centroids)
+    rows = [
+        [label, size, Styled(prior, "percent"), *centre[:_MOST_CENTROID_AXES]] for label, size, prior, centre in classes
+    ]
+    return Section(
+        "Class centroids",
+        [
+            Grid(["class", "n", "prior", *model.axis_names[:_MOST_CENTROID_AXES]], rows),
+            *rest_note(MOST_CLASSES, len(model.classes), "classes", "centroids"),
+            *rest_note(_MOST_CENTROID_AXES, model.k, "axes", "centroids"),
+        ],
+    )
+
+
+def _classification(fit: LdaFit, classified: Classified | None, splitting: Splitting | None) -> list[Part]:
+    classes = fit.model.classes
+    baseline = f"Always naming the largest class would be right for {fit.largest_class_share:.1%}."
+    advice = "--cv 10 estimates the accuracy on new rows."
+    if classified is None:
+        return [f"Not measured: {advice} {baseline}"]
+    training = f"Training accuracy: {classified.confusion.accuracy:.1%}, which is optimistic: the fit saw these rows."
+    held_out = classified.held_out_confusion
+    if held_out is None:
+        return [
+            training,
+            advice,
+            baseline,
+            *confusion_parts(classified.confusion, classes, "confusion", "Training rows"),
+        ]
+    validated = f"Cross-validated accuracy ({splitting}): {held_out.accuracy:.1%}."
+    return [validated, training, baseline, *confusion_parts(held_out, classes, "cv-confusion", "Held-out rows")]
+
+
+def _methods(fit: LdaFit, data: DataDescription, splitting: Splitting | None) -> str:
+    model = fit.model
+    priors = fit.priors if isinstance(fit.priors, str) else "given"
+    sentences = [
+        data.sentence,
+        f"Linear discriminant analysis separated the {len(model.classes):,} classes of {model.preparation.target}, "
+        f"with {priors} priors.",
+        *_first_steps(fit),
+        choice_for_methods(fit.discriminant.choice, "discriminant"),
+    ]
+    if splitting:
+        sentences.append(f"Accuracy was cross-validated ({splitting}), refitting every step in each fold.")
+    return " ".join(sentences)
+
+
+def _scree(fit: LdaFit) -> Scree:
+    return Scree(fit.discriminant.eigenvalues, fit.model.k, unit="Discriminant")
+
+
+def _heat_map(fit: LdaFit) -> HeatMap:
+    return heat_map(fit.discriminant.loadings, fit.model.variables, fit.model.axis_names, "Within-class correlation")
+
+
+_FIGURES: FigureMakers[LdaFit] = {"scree": _scree, "loadings": _heat_map}

@@ -1,0 +1,66 @@
+"""What can be set in a discriminant analysis."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Annotated
+
+from dimred_cli.core.flag_values import dimension, real, word_or
+from dimred_cli.core.flags import METHOD, Flag, Flags
+from dimred_cli.core.options import Seed
+from dimred_cli.methods.choosing.settings import SPECTRUM_RULES, Dimension
+
+# Each name has its entry in stats/discriminant/shrinkage.py, and a test keeps the two in step.
+SHRINKAGE_TARGETS = ("diagonal", "sphere", "identity")
+# Shares that were rounded to two decimals may be this far from adding up to 1.
+_ROUNDING = 0.011
+
+Priors = str | Mapping[str, float]
+
+
+def _priors(value: object) -> Priors:
+    if isinstance(value, str) and value in ("proportional", "equal"):
+        return value
+    pairs = (
+        list(value.items()) if isinstance(value, Mapping) else [item.rsplit("=", 1) for item in str(value).split(",")]
+    )
+    try:
+        priors = {str(label): real(0, 1)(share) for label, share in pairs}
+    except ValueError:
+        raise ValueError("'proportional', 'equal', or shares such as a=0.2,b=0.8") from None
+    if len(priors) != len(pairs) or abs(sum(priors.values()) - 1) > _ROUNDING:
+        raise ValueError("one share for each class, adding up to 1")
+    return priors
+
+
+@dataclass(frozen=True, kw_only=True)
+class LdaSettings(Flags):
+    seed: Seed = 0
+    k: Annotated[
+        Dimension,
+        Flag(METHOD, "Axes to keep: a count, a share, all, or auto (by Wilks' tests).", "K", dimension(("auto",))),
+    ] = "all"
+    priors: Annotated[Priors, Flag(METHOD, "proportional, equal, or a=0.2,b=0.8.", "P", _priors)] = "proportional"
+    shrinkage: Annotated[
+        float | str | None,
+        Flag(METHOD, "Shrink the within-class scatter: 0 to 1, or auto.", "G", word_or("auto", real(0, 1))),
+    ] = None
+    shrink_toward: Annotated[str, Flag(METHOD, "What the scatter shrinks toward.", "T", choices=SHRINKAGE_TARGETS)] = (
+        "diagonal"
+    )
+    pca: Annotated[
+        Dimension | None,
+        Flag(METHOD, "Reduce by PCA first: a count, a share, all or a rule.", "K", dimension(SPECTRUM_RULES)),
+    ] = None
+    standardize: Annotated[bool, Flag(METHOD, "Standardise the variables for --pca.")] = False
+
+    @property
+    def shrinks_across_units(self) -> bool:
+        """Whether the scatter is shrunk toward a target that treats all variables alike."""
+        return bool(self.shrinkage) and self.shrink_toward != "diagonal"
+
+    def conflicts(self) -> Iterator[str]:
+        yield from super().conflicts()
+        if self.k == "auto" and self.shrinkage:
+            yield "--k auto uses Wilks' tests, which do not hold under --shrinkage. Give a count, a share or all."
+        if self.standardize and not self.pca and self.shrinks_across_units:
+            yield "--standardize applies to --pca only. For shrinkage that ignores units, use --shrink-toward diagonal."

@@ -1,0 +1,111 @@
+"""Fits that each lack some rows, for predicting those rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.engine.ordered import Engine, Inline
+from dimred_cli.methods.folding import for_each_fold
+from dimred_cli.methods.lda.checks import singular_error
+from dimred_cli.methods.lda.discriminant import find_discriminant, priors_for
+from dimred_cli.methods.lda.fit import LdaFit
+from dimred_cli.models.lda import LdaModel
+from dimred_cli.models.scoring.classifier import Predict
+from dimred_cli.rows.labels import positions_in
+from dimred_cli.stats.discriminant.axes import separators
+from dimred_cli.stats.discriminant.classifying import LeaveOneOut
+from dimred_cli.stats.discriminant.singular import Cause, Singular
+from dimred_cli.stats.moments.pooled import Moments
+from dimred_cli.stats.moments.rows import Rows
+from dimred_cli.summary.folds import Assign, Folds
+from dimred_cli.summary.partition import Partition
+
+
+@dataclass(frozen=True)
+class Updated:
+    """Leave-one-out by a formula, with no refits."""
+
+    update: LeaveOneOut
+    moments: Moments
+    needs_order = False
+
+    @staticmethod
+    def suits(fit: LdaFit) -> bool:
+        """The formula is exact only for plain LDA on every axis."""
+        settings = fit.settings
+        every_axis = settings.k in ("all", min(fit.moments.size, len(fit.model.classes) - 1))
+        return every_axis and not settings.shrinkage and not settings.pca
+
+    @classmethod
+    def of(cls, fit: LdaFit) -> "Updated":
+        moments = fit.moments
+        if moments.size >= moments.rows - len(moments.labels):
+            raise singular_error(Singular(Cause.TOO_WIDE), replace(moments, rows=moments.rows - 1), None, in_fold=True)
+        return cls(LeaveOneOut.of(moments, None if fit.priors == "proportional" else fit.model.priors), moments)
+
+    def predictor(self) -> Predict:
+        return self._predict
+
+    def _predict(self, rows: Rows, classes: Array) -> Array:
+        try:
+            return self.update(rows.values, classes)
+        except Singular as error:
+            raise singular_error(error, self.moments, None, in_fold=True) from None
+
+
+@dataclass(frozen=True)
+class Refitted:
+    folds: Folds
+    # For each fold, the model that was fitted without it.
+    models: Mapping[int, LdaModel]
+
+    @classmethod
+    def of(cls, fit: LdaFit, partition: Partition, engine: Engine) -> "Refitted":
+        models = for_each_fold(engine, partition.parts, lambda training, _: _refit(fit, training))
+        return cls(partition.folds, dict(zip(partition.by_fold, models)))
+
+    @property
+    def needs_order(self) -> bool:
+        return self.folds.needs_order
+
+    def predictor(self) -> Predict:
+        return partial(self._predict, self.folds.assigner())
+
+    def _predict(self, assign: Assign, rows: Rows, classes: Array) -> Array:
+        any_model = next(iter(self.models.values()))
+        chances = np.empty((len(rows), len(any_model.classes)))
+        for fold, positions in rows.by(assign(rows)):
+            model = self.models[fold]
+            chances[positions] = model.posteriors(model.scores(rows.values[positions]))
+        return chances
+
+
+def _refit(whole: LdaFit, training: Moments) -> LdaModel:
+    """A model with all the whole's variables and classes, whichever of them the training rows can inform."""
+    model = whole.model
+    training = training.in_order(list(model.classes))
+    usable = _usable_variables(whole, training)
+    part = training if len(usable) == training.size else training.subset(usable)
+    names = [model.variables[at] for at in usable]
+    coefficients = find_discriminant(part, names, whole.settings, Inline(), on_excess="clip").coefficients
+    weights = np.zeros((training.size, coefficients.shape[1]))
+    weights[usable] = coefficients
+    present = positions_in(model.classes, training.labels, np.arange(len(training.labels)))
+    counts = np.zeros(len(model.classes))
+    counts[present] = training.counts
+    centroids = np.zeros((len(model.classes), weights.shape[1]))
+    centroids[present] = (training.means - training.mean) @ weights
+    priors = priors_for(model.classes, counts, whole.priors)
+    return replace(model, center=training.mean, weights=weights, centroids=centroids, priors=priors)
+
+
+def _usable_variables(whole: LdaFit, training: Moments) -> Array:
+    """A variable that varies only in the held-out rows cannot be learnt from, unless the method tolerates it."""
+    everything = np.arange(training.size)
+    if whole.settings.pca or whole.settings.shrinks_across_units:
+        return everything
+    constant = separators(training)
+    return np.delete(everything, constant) if len(constant) < training.size else everything

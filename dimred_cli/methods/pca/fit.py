@@ -1,0 +1,86 @@
+"""Principal components of a summary."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.notices import Notice
+from dimred_cli.methods.choosing.answers import Ceiling, Choice, ScreeLines
+from dimred_cli.methods.choosing.evidence import Evidence
+from dimred_cli.methods.choosing.rulebook import COMPONENT_RULES, Rulebook
+from dimred_cli.methods.pca.settings import PcaSettings
+from dimred_cli.methods.support import NO_SUPPORT, Support
+from dimred_cli.methods.units import unit_notices
+from dimred_cli.models.model import Preparation
+from dimred_cli.models.pca import PcaModel
+from dimred_cli.stats.spectrum.decomposition import Spectrum
+from dimred_cli.summary.matrix import Matrix, PublishedMatrix
+from dimred_cli.summary.summary import Summary
+
+
+@dataclass(frozen=True)
+class PcaFit:
+    settings: PcaSettings
+    matrix: Matrix
+    spectrum: Spectrum
+    choice: Choice
+    scree: ScreeLines
+    # Variables by components, each of length 1.
+    axes: Array
+    # None for a published matrix, which has no means.
+    model: PcaModel | None
+    notices: tuple[Notice, ...]
+
+    @property
+    def k(self) -> int:
+        return self.choice.k
+
+    @cached_property
+    def correlations(self) -> Array:
+        """Of each variable with each score: the axis times the score's deviation, over the variable's."""
+        covariance = self.matrix.covariance
+        spreads = covariance.deviations / covariance.scale(self.matrix.standardize)
+        return (self.axes * np.sqrt(self.spectrum.values[: self.k]) / spreads[:, None]).clip(-1, 1)
+
+    @property
+    def communalities(self) -> Array:
+        return (self.correlations**2).sum(axis=1).clip(max=1)
+
+    @property
+    def kept_share(self) -> float:
+        return float(self.spectrum.cumulative[self.k - 1])
+
+    @property
+    def reconstruction_error(self) -> float:
+        """The sum of squared residuals, which is n − 1 times the eigenvalues that were dropped."""
+        return float((self.matrix.covariance.n - 1) * self.spectrum.values[self.k :].sum())
+
+
+def fit_pca(summary: Summary | PublishedMatrix, settings: PcaSettings, support: Support = NO_SUPPORT) -> PcaFit:
+    """The leading eigenvectors of the covariances or correlations (Pearson 1901; Hotelling 1933)."""
+    matrix = summary.matrix(settings.standardize)
+    covariance = matrix.covariance
+    evidence = Evidence(covariance, matrix.standardize, matrix.by_name, settings, support.engine, summary)
+    rulebook = Rulebook(evidence, COMPONENT_RULES, support.answers)
+    spectrum = evidence.spectrum
+    choice = rulebook.choose(settings.k, Ceiling(spectrum.rank, f"the data has rank {spectrum.rank}"))
+    axes = spectrum.axes(choice.k, matrix.by_name)
+    model = None
+    if isinstance(summary, Summary):
+        model = PcaModel(
+            variables=summary.variables,
+            center=covariance.means,
+            scale=covariance.scale(matrix.standardize),
+            weights=axes,
+            shares=spectrum.proportions[: choice.k],
+            preparation=Preparation.of(summary, covariance.means),
+            eigenvalues=spectrum.values,
+            n=covariance.n,
+            whiten=settings.whiten,
+            alpha=settings.alpha,
+        )
+    units = () if matrix.standardize else unit_notices(matrix.variables, covariance)
+    scree = rulebook.scree(choice.answer, support.needs_noise_line)
+    return PcaFit(settings, matrix, spectrum, choice, scree, axes, model, (*matrix.notices, *units, *choice.notices))

@@ -1,0 +1,115 @@
+"""A principal component analysis as tables, sentences and figures."""
+
+from dimred_cli.core.catalogue import Wanted
+from dimred_cli.core.figures import HeatMap, Scree
+from dimred_cli.core.report import Part, Section
+from dimred_cli.core.result import FigureMakers, Result, bound
+from dimred_cli.core.table import Table, numbered
+from dimred_cli.methods.pca.fit import PcaFit
+from dimred_cli.methods.presenting.choice import choice_for_methods, choice_sentence, scree_figure
+from dimred_cli.methods.presenting.data import DataDescription, matrix_in_words
+from dimred_cli.methods.presenting.loadings import by_variable, heat_map, leading_variables
+from dimred_cli.methods.presenting.outliers import outlier_findings
+from dimred_cli.methods.presenting.row_figures import row_figures
+from dimred_cli.methods.presenting.variance import variance_parts, variance_table
+from dimred_cli.models.scoring.tally import Tally
+
+
+def present_pca(fit: PcaFit, data: DataDescription, tally: Tally | None, wanted: Wanted) -> Result:
+    outliers = outlier_findings(fit.model, tally, wanted)
+    return Result(
+        summary={
+            **data.counts,
+            "p": len(fit.matrix.variables),
+            "k": fit.k,
+            "k_rule": fit.choice.answer.rule,
+            "cumulative": fit.kept_share,
+            "reconstruction_error": fit.reconstruction_error,
+            "rank": fit.spectrum.rank,
+            **outliers.statistics,
+        },
+        tables=bound(TABLES, fit),
+        report=[*_sections(fit, data), *outliers.sections],
+        figures={**bound(_FIGURES, fit), **row_figures(fit.model, tally, fit.correlations)},
+        methods=_methods(fit, data),
+        outliers=outliers.complaint,
+    )
+
+
+def _sections(fit: PcaFit, data: DataDescription) -> list[Section]:
+    kept = f"{choice_sentence(fit.choice)} That keeps {fit.kept_share:.1%} of the variance."
+    shown = leading_variables(fit.axes)
+    loadings = by_variable(
+        fit.matrix.variables, _names(fit), shown, fit.axes[shown], "loadings", {"communality": fit.communalities}
+    )
+    return [
+        Section(f"Principal components of {matrix_in_words(fit.matrix)}", [*data.lines, *_rank_note(fit)]),
+        Section("Variance", [kept, *variance_parts(fit.spectrum, fit.k)]),
+        Section("Scree plot", [_scree(fit)]),
+        Section("Loadings (unit-length eigenvectors) and communalities", loadings),
+    ]
+
+
+def _rank_note(fit: PcaFit) -> list[Part]:
+    rank = fit.spectrum.rank
+    if rank == fit.spectrum.size:
+        return []
+    few_rows = rank >= fit.matrix.covariance.highest_rank
+    cause = "there are no more rows than variables" if few_rows else "some variables are combinations of others"
+    return [f"The rank is {rank:,}, because {cause}."]
+
+
+def _methods(fit: PcaFit, data: DataDescription) -> str:
+    sentences = [
+        data.sentence,
+        f"Principal components were extracted from their {matrix_in_words(fit.matrix)}, without rotation.",
+        choice_for_methods(fit.choice, "component"),
+        f"The share of variance kept was {fit.kept_share:.1%}.",
+    ]
+    if fit.settings.whiten:
+        sentences.append("Scores were scaled to unit variance.")
+    return " ".join(sentences)
+
+
+def _names(fit: PcaFit) -> list[str]:
+    return numbered("PC", fit.k)
+
+
+def _variance(fit: PcaFit) -> Table:
+    return variance_table(fit.spectrum)
+
+
+def _loadings(fit: PcaFit) -> Table:
+    return Table.of_matrix("variable", fit.matrix.variables, _names(fit), fit.axes)
+
+
+def _correlations(fit: PcaFit) -> Table:
+    return Table.of_matrix("variable", fit.matrix.variables, _names(fit), fit.correlations)
+
+
+def _communalities(fit: PcaFit) -> Table:
+    return Table.of(variable=list(fit.matrix.variables), communality=fit.communalities)
+
+
+def _covariance(fit: PcaFit) -> Table:
+    matrix = fit.matrix
+    analysed = matrix.covariance.correlation if matrix.standardize else matrix.covariance.scatter.matrix
+    return Table.of_matrix("variable", matrix.variables, matrix.variables, analysed)
+
+
+def _scree(fit: PcaFit) -> Scree:
+    return scree_figure(fit.scree, fit.k)
+
+
+def _heat_map(fit: PcaFit) -> HeatMap:
+    return heat_map(fit.axes, fit.matrix.variables, _names(fit), "Loading (unit-length eigenvector)")
+
+
+TABLES = {
+    "variance": _variance,
+    "loadings": _loadings,
+    "correlations": _correlations,
+    "communalities": _communalities,
+    "covariance": _covariance,
+}
+_FIGURES: FigureMakers[PcaFit] = {"scree": _scree, "loadings": _heat_map}

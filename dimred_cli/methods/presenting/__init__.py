@@ -1,0 +1,1 @@
+"""The sentences, grids and figures that several reports share."""

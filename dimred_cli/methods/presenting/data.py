@@ -1,0 +1,126 @@
+"""What a report says about the data."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from dimred_cli.core.result import Statistics
+from dimred_cli.core.table import Scalar
+from dimred_cli.core.words import counted, listing
+from dimred_cli.sources.base import Outline
+from dimred_cli.summary.census import where_gaps_are
+from dimred_cli.summary.matrix import Matrix, PublishedMatrix
+from dimred_cli.summary.summary import Summary
+
+
+@dataclass(frozen=True)
+class DataDescription:
+    # The first entries of the summary table.
+    counts: Statistics
+    # The first lines of the report.
+    lines: tuple[str, ...]
+    # The first sentence of the methods paragraph.
+    sentence: str
+    # What makes tests of fit approximate.
+    approximations: tuple[str, ...] = ()
+
+
+def describe_rows(summary: Summary, outline: Outline, left_out: Mapping[str, str], transposed: bool) -> DataDescription:
+    recipe = summary.recipe
+    counts = summary.counts
+    statistics: dict[str, Scalar] = {"n": counts.n, "n_dropped": counts.dropped}
+    read = counted(summary.census.rows, "sample" if transposed else "row")
+    variables = counted(len(summary.variables), "variable")
+    if recipe.intake.transform:
+        variables += f" ({recipe.intake.transform} of each)"
+    lines = [
+        f"Read {read} from {outline.name}; {recipe.missing.words_for_n} n = {counts.n:,}.",
+        f"{variables}: {listing(summary.variables, 8)}.",
+    ]
+    if left_out:
+        lines.append(_left_out(left_out))
+    if summary.census.missing.any():
+        lines.append(_gaps(summary))
+    weights = recipe.intake.weights
+    if weights and weights.are_frequencies:
+        lines.append(f"Each row counts as many times as {weights.column} says.")
+    elif weights:
+        statistics["n_effective"] = counts.effective
+        lines.append(f"Weighted by {weights.column}; the effective n is {counts.effective:,.1f}.")
+    lines += layout_lines(outline)
+    if _suits_polychoric(summary):
+        lines.append("Every variable looks like a rating scale; --correlation polychoric is made for those.")
+    return DataDescription(statistics, tuple(lines), _sentence(summary), _approximations(summary))
+
+
+def describe_matrix(published: PublishedMatrix, outline: Outline) -> DataDescription:
+    kind = "correlation" if published.holds_correlations else "covariance"
+    given = f"a {kind} matrix of {counted(len(published.variables), 'variable')}"
+    return DataDescription(
+        counts={"n": published.n, "n_dropped": 0},
+        lines=(f"Read {given} from {outline.name}, with n = {published.n:,}.", *layout_lines(outline)),
+        sentence=f"The data were {given} from {counted(published.n, 'observation')}.",
+    )
+
+
+def layout_lines(outline: Outline) -> list[str]:
+    return [f"Read as: {'; '.join(outline.notes)}."] if outline.notes else []
+
+
+def matrix_in_words(matrix: Matrix) -> str:
+    if not matrix.standardize:
+        return "covariances"
+    return f"{matrix.correlation_name} correlations" if matrix.correlation_name else "correlations"
+
+
+def _left_out(left_out: Mapping[str, str]) -> str:
+    by_reason = defaultdict(list)
+    for name, reason in left_out.items():
+        by_reason[reason].append(name or "the unnamed column")
+    groups = (f"{listing(names, 5)} ({reason})" for reason, names in by_reason.items())
+    return f"Left out: {'; '.join(groups)}."
+
+
+def _gaps(summary: Summary) -> str:
+    census = summary.census
+    gaps = census.missing.sum()
+    share = gaps / census.represented / len(summary.variables)
+    where = where_gaps_are(summary.variables, census.missing, 5)
+    fate = summary.recipe.missing.fate_of_gaps(census)
+    return f"Missing: {counted(gaps, 'value')} ({share:.1%}), in {where}. {fate}."
+
+
+def _suits_polychoric(summary: Summary) -> bool:
+    recipe = summary.recipe
+    census = summary.census
+    if recipe.by_class or summary.association or recipe.intake.transform:
+        return False
+    are_ratings = census.rating.all() and (census.high - census.low).max() < 10
+    return bool(are_ratings and 1 < len(summary.variables) < census.rows)
+
+
+def _sentence(summary: Summary) -> str:
+    recipe = summary.recipe
+    counts = summary.counts
+    text = f"The data were {counted(counts.n, 'observation')} of {counted(len(summary.variables), 'variable')}"
+    if recipe.intake.transform:
+        text += f", {recipe.intake.transform}-transformed"
+    if recipe.intake.weights:
+        text += f", weighted by {recipe.intake.weights.column}"
+    if summary.census.missing.any() and recipe.missing.keeps_incomplete_rows:
+        text += f"; missing values were {recipe.missing.words_for_methods}"
+    elif counts.dropped:
+        text += f", after {counted(counts.dropped, 'incomplete row')} had been left out"
+    return f"{text}."
+
+
+def _approximations(summary: Summary) -> tuple[str, ...]:
+    recipe = summary.recipe
+    causes = []
+    if summary.association:
+        causes.append(f"{recipe.correlation.name} correlations")
+    if recipe.missing.keeps_incomplete_rows:
+        causes.append(f"--missing {recipe.missing.name}")
+    if recipe.has_sampling_weights:
+        causes.append("sampling weights")
+    return tuple(causes)

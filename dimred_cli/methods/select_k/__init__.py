@@ -1,0 +1,1 @@
+"""Every rule for the number of dimensions, side by side."""

@@ -1,0 +1,1 @@
+"""Step 4, score: a fitted `Model`, its file, and rows streamed through it."""

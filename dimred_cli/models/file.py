@@ -1,0 +1,154 @@
+"""A model as one JSON file. Every released format must keep opening, so a change here needs a migration."""
+
+import io
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.errors import DataError, reason_of
+from dimred_cli.core.options import CORRELATIONS, MISSING_POLICIES, TRANSFORMS
+from dimred_cli.core.version import VERSION
+from dimred_cli.models.lda import LdaModel
+from dimred_cli.models.model import FaModel, Model, Preparation
+from dimred_cli.models.pca import PcaModel
+from dimred_cli.system.location import Location
+
+FORMAT_VERSION = 1
+_FORMAT = "dimred-model"
+_KINDS: dict[str, type[Model]] = {model.kind: model for model in (PcaModel, FaModel, LdaModel)}
+
+# A value from the file, whose type is unknown until its reader has checked it.
+Stored = Any
+# The length of each axis that has been met so far, such as "p" for the variables.
+Sizes = dict[str, int]
+# Converts a stored value, and raises ValueError or TypeError if it is unfit.
+Reader = Callable[[Stored, Sizes], Stored]
+
+
+def to_json(model: Model) -> str:
+    content = {"format": _FORMAT, "format_version": FORMAT_VERSION, "dimred_version": VERSION, "kind": model.kind}
+    for field in fields(model):
+        value = getattr(model, field.name)
+        # The file is flat, so the preparation's fields stand among the model's own.
+        content |= vars(value) if isinstance(value, Preparation) else {field.name: value}
+    lines = (
+        f" {json.dumps(key)}: {json.dumps(value, ensure_ascii=False, allow_nan=False, default=np.ndarray.tolist)}"
+        for key, value in content.items()
+    )
+    return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def _require(condition: object) -> None:
+    if not condition:
+        raise ValueError
+
+
+def _numbers(*axes: str, test: Callable[[Array], Array | bool] = np.isfinite) -> Reader:
+    def read(value: Stored, sizes: Sizes) -> Array | float:
+        array = np.array(value)
+        _require(array.dtype.kind in "if" and array.ndim == len(axes) and array.size)
+        _require(all(sizes.setdefault(axis, size) == size for axis, size in zip(axes, array.shape)))
+        _require(np.isfinite(array).all() and np.all(test(array)))
+        return array.astype(float) if axes else float(array)
+
+    return read
+
+
+def _texts(axis: str | None = None) -> Reader:
+    def read(value: Stored, sizes: Sizes) -> tuple[str, ...]:
+        _require(isinstance(value, list) and all(isinstance(item, str) for item in value))
+        if axis:
+            _require(len(set(value)) == sizes.setdefault(axis, len(value)))
+        return tuple(value)
+
+    return read
+
+
+def _value(test: Callable[[Stored], bool]) -> Reader:
+    def read(value: Stored, sizes: Sizes) -> Stored:
+        _require(test(value))
+        return value
+
+    return read
+
+
+def _eigenvalues(value: Stored, sizes: Sizes) -> Array:
+    values = _numbers("rank", test=lambda values: values > 0)(value, sizes)
+    _require(sizes["rank"] >= sizes["k"])
+    return values
+
+
+_SWITCH = _value(lambda value: isinstance(value, bool))
+_FIELDS: dict[str, Reader] = {
+    "format_version": _value(lambda value: value == FORMAT_VERSION),
+    "kind": _value(lambda value: value in _KINDS),
+    "variables": _texts("p"),
+    "center": _numbers("p"),
+    "scale": _numbers("p", test=lambda scale: scale > 0),
+    "weights": _numbers("p", "k"),
+    "shares": _numbers("k"),
+    "transform": _value(lambda value: value in (None, *TRANSFORMS)),
+    "na": _texts(),
+    "decimal": _value(lambda value: value in (None, ".", ",")),
+    "missing": _value(lambda value: value in (None, *MISSING_POLICIES)),
+    "fill": _numbers("p"),
+    "target": _value(lambda value: isinstance(value, str | None)),
+    "correlation": _value(lambda value: value in CORRELATIONS),
+    "eigenvalues": _eigenvalues,
+    "n": _numbers(test=lambda n: n > 1),
+    "whiten": _SWITCH,
+    "alpha": _numbers(test=lambda alpha: (alpha > 0) & (alpha < 1)),
+    "classes": _texts("g"),
+    "numeric_classes": _SWITCH,
+    "priors": _numbers("g", test=lambda priors: priors.min() >= 0 and abs(priors.sum() - 1) < 1e-6),
+    "centroids": _numbers("g", "k"),
+}
+
+
+def load_model(place: Location) -> Model:
+    content = _content(place)
+    version = content["format_version"]
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise DataError(
+            f"{place} has format_version {version}, and dimred {VERSION} reads up to {FORMAT_VERSION}. "
+            "It was saved by a newer release: upgrade dimred."
+        )
+    sizes: Sizes = {}
+
+    def read(name: str) -> Stored:
+        if name == "preparation":
+            return Preparation(**read_all(field.name for field in fields(Preparation)))
+        try:
+            return _FIELDS[name](content[name], sizes)
+        except (KeyError, TypeError, ValueError):
+            raise DataError(
+                f"The model {place} is damaged: '{name}' is missing or does not fit the rest. "
+                "Save it again with --save."
+            ) from None
+
+    def read_all(names: Iterable[str]) -> dict[str, Stored]:
+        return {name: read(name) for name in names}
+
+    read("format_version")
+    kind = _KINDS[read("kind")]
+    return kind(**read_all(field.name for field in fields(kind)))
+
+
+def _content(place: Location) -> dict[str, Stored]:
+    remedy = "A model is the JSON file that --save writes, and it comes before the data."
+    try:
+        with io.TextIOWrapper(place.open(), "utf-8-sig") as file:
+            # A data file given by mistake may be too large to read.
+            start = file.read(100)
+            content = json.loads(start + file.read()) if start.lstrip().startswith("{") else {}
+    except OSError as error:
+        raise DataError(f"Cannot read the model {place}: {reason_of(error)}. {remedy}") from None
+    except (ValueError, RecursionError) as error:
+        raise DataError(f"{place} is damaged, or is not a dimred model ({reason_of(error)}). {remedy}") from None
+    if "format_version" not in content:
+        raise DataError(f"{place} is not a dimred model. {remedy}")
+    return content

@@ -1,0 +1,42 @@
+"""An LDA model, which also classifies."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.arrow import strings, to_arrow
+from dimred_cli.core.table import Table
+from dimred_cli.models.model import Model
+from dimred_cli.stats.discriminant.classifying import posteriors, relative_distances
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class LdaModel(Model):
+    kind = "lda"
+    prefix = "LD"
+    measure = "separation"
+    row_tables = ("scores", "predictions")
+
+    classes: tuple[str, ...]
+    # Whether the classes were numbers, of which 1 and 1.0 are one.
+    numeric_classes: bool
+    priors: Array
+    # Classes by axes.
+    centroids: Array
+
+    def width(self, table: str) -> int:
+        return self.k if table == "scores" else len(self.classes)
+
+    def posteriors(self, scores: Array) -> Array:
+        """Rows by classes."""
+        return posteriors(relative_distances(scores, self.centroids), self.priors)
+
+    def predictions(self, chances: Array) -> Table:
+        predicted = strings(self.classes).take(to_arrow(chances.argmax(axis=1), ~np.isnan(chances[:, 0])))
+        return Table(["predicted", *(f"p_{label}" for label in self.classes)], [predicted, *chances.T])
+
+    def table(self, name: str, values: Array, scores: Array) -> Table:
+        if name == "predictions":
+            return self.predictions(self.posteriors(scores))
+        return super().table(name, values, scores)

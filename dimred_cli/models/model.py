@@ -1,0 +1,87 @@
+"""What turns rows into row-table columns. `--scores` and `apply` share it, and `--save` writes it."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.table import Table, numbered
+from dimred_cli.summary.summary import Summary
+
+
+@dataclass(frozen=True, eq=False)
+class Preparation:
+    """How the fitted rows were read and prepared, so that new ones can be treated alike."""
+
+    transform: str | None
+    na: tuple[str, ...]
+    decimal: str | None
+    missing: str | None
+    # What --missing mean puts in each variable's gaps.
+    fill: Array
+    target: str | None
+    correlation: str
+
+    @classmethod
+    def of(cls, summary: Summary, center: Array) -> "Preparation":
+        recipe = summary.recipe
+        fill = recipe.missing.fill(summary.sums)
+        return cls(
+            transform=recipe.intake.transform,
+            na=recipe.na,
+            decimal=recipe.decimal,
+            missing=recipe.missing.name,
+            fill=center if fill is None else fill,
+            target=recipe.target,
+            correlation=recipe.correlation.name,
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Model:
+    """Scores are ((x − center) / scale) · weights. A row with a gap has NaN throughout."""
+
+    kind: ClassVar[str]
+    prefix: ClassVar[str]
+    # What `shares` are shares of.
+    measure: ClassVar[str] = "variance"
+    row_tables: ClassVar[tuple[str, ...]] = ("scores",)
+
+    variables: tuple[str, ...]
+    # One for each variable.
+    center: Array
+    scale: Array
+    # Variables by axes.
+    weights: Array
+    # One for each axis, for the labels of a figure.
+    shares: Array
+    preparation: Preparation
+
+    @property
+    def k(self) -> int:
+        return self.weights.shape[1]
+
+    @property
+    def axis_names(self) -> list[str]:
+        return numbered(self.prefix, self.k)
+
+    def width(self, table: str) -> int:
+        """How many values a row needs while this table is computed."""
+        return self.k
+
+    def standardized(self, values: Array) -> Array:
+        centred = values - self.center
+        centred /= self.scale
+        return centred
+
+    def scores(self, values: Array) -> Array:
+        return self.standardized(values) @ self.weights
+
+    def table(self, name: str, values: Array, scores: Array) -> Table:
+        """One of `row_tables`, for rows with these values and scores."""
+        return Table(self.axis_names, list(scores.T))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class FaModel(Model):
+    kind = "fa"
+    prefix = "F"

@@ -1,0 +1,106 @@
+"""A PCA model, which also rebuilds rows and measures how far they lie from the fitted ones."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.arrow import strings, to_arrow
+from dimred_cli.core.table import Table
+from dimred_cli.models.model import Model
+from dimred_cli.rows.transforms import TRANSFORMS
+from dimred_cli.stats.spectrum import outliers
+
+
+@dataclass(frozen=True)
+class Distances:
+    """Each array has an entry for each row."""
+
+    t2: Array
+    q: Array
+    flagged: Array
+    # The position of a variable for each flagged row, and 0 elsewhere.
+    contributors: Array
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class PcaModel(Model):
+    kind = "pca"
+    prefix = "PC"
+    row_tables = ("scores", "reconstruction", "outliers")
+
+    # All of them, since the limit of Q depends on those that were dropped.
+    eigenvalues: Array
+    n: float
+    whiten: bool
+    alpha: float
+
+    @cached_property
+    def limits(self) -> outliers.Limits:
+        return outliers.limits(self.n, self.k, self.eigenvalues[self.k :], self.alpha)
+
+    @property
+    def _divisors(self) -> Array | float:
+        return np.sqrt(self.eigenvalues[: self.k]) if self.whiten else 1.0
+
+    def width(self, table: str) -> int:
+        return len(self.variables) if table == "reconstruction" else self.k
+
+    def scores(self, values: Array) -> Array:
+        return super().scores(values) / self._divisors
+
+    def rebuilt(self, scores: Array, variables: Array | slice = slice(None)) -> Array:
+        """From as many leading scores as are given, before any transform is undone."""
+        axes = (self.weights[variables] * self._divisors)[:, : scores.shape[1]]
+        return scores @ axes.T * self.scale[variables] + self.center[variables]
+
+    def distances(self, values: Array, scores: Array) -> Distances:
+        standardized = self.standardized(values)
+        unwhitened = scores * self._divisors
+        leverages = unwhitened / self.eigenvalues[: self.k]
+        squared_residuals = (standardized - unwhitened @ self.weights.T) ** 2
+        t2 = (unwhitened * leverages).sum(axis=1)
+        q = squared_residuals.sum(axis=1)
+        t2_share = t2 / self.limits.t2
+        q_share = q / self.limits.q
+        flagged = np.maximum(t2_share, q_share) > 1
+        # A flagged row's contributor adds most to whichever distance is further past its limit.
+        parts_of_t2 = standardized[flagged] * (leverages[flagged] @ self.weights.T)
+        by_q = (q_share > t2_share)[flagged, None]
+        contributors = np.zeros(len(values), dtype=int)
+        contributors[flagged] = np.where(by_q, squared_residuals[flagged], parts_of_t2).argmax(axis=1)
+        return Distances(t2, q, flagged, contributors)
+
+    def table(self, name: str, values: Array, scores: Array) -> Table:
+        if name == "reconstruction":
+            return self._reconstruction(scores)
+        if name == "outliers":
+            return self._outliers(self.distances(values, scores))
+        return super().table(name, values, scores)
+
+    def _reconstruction(self, scores: Array) -> Table:
+        rebuilt = self.rebuilt(scores)
+        if self.preparation.transform:
+            rebuilt = TRANSFORMS[self.preparation.transform].backward(rebuilt)
+        return Table(list(self.variables), list(rebuilt.T))
+
+    def _outliers(self, found: Distances) -> Table:
+        return Table.of(
+            t2=found.t2,
+            q=found.q,
+            outlier=to_arrow(found.flagged, ~np.isnan(found.t2)),
+            contributor=strings(self.variables).take(to_arrow(found.contributors, found.flagged)),
+        )
+
+    @property
+    def plane(self) -> Array:
+        """For the projection figure: the variable that weighs most in PC1, and another that does in PC2."""
+        sizes = np.abs(self.weights[:, [0, min(1, self.k - 1)]]).round(9)
+        first, second = np.argsort(-sizes, axis=0, kind="stable").T
+        return np.sort([first[0], *second[second != first[0]][:1]])
+
+    @property
+    def projected_components(self) -> int:
+        """With every component each point would be its own reconstruction, which shows nothing."""
+        return self.k if self.k < len(self.variables) else 1

@@ -1,0 +1,75 @@
+"""A seeded sample of the scored rows, for figures."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.arrow import as_text, to_arrow
+from dimred_cli.models.model import Model
+from dimred_cli.models.pca import PcaModel
+from dimred_cli.sources.blocks import Block
+from dimred_cli.stats.moments.hashing import row_hashes, scrambled
+from dimred_cli.stats.moments.rows import Rows
+
+_SAMPLE_ROWS = 5_000
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The rows with the lowest random keys, in input order. Each array has an entry, or a row, for each."""
+
+    keys: Array
+    # The first two.
+    scores: Array
+    labels: Array | None = None
+    names: Array | None = None
+    # The rest are of a PCA model: T² beside Q, two variables, and those two as they are rebuilt.
+    distances: Array | None = None
+    plane: Array | None = None
+    rebuilt: Array | None = None
+
+    def __add__(self, other: "Sample") -> "Sample":
+        kept = _lowest(np.concatenate([self.keys, other.keys]))
+        present = [field.name for field in fields(self) if getattr(self, field.name) is not None]
+        joined = {name: np.concatenate([getattr(self, name), getattr(other, name)])[kept] for name in present}
+        return Sample(**joined)
+
+
+@dataclass(frozen=True)
+class Sampler:
+    seed: int
+    # The column that names the rows.
+    identifier: str | None
+
+    def sample(self, model: Model, block: Block, rows: Rows, scores: Array) -> Sample:
+        positions = np.flatnonzero(rows.is_complete)
+        # The position tells equal rows apart, so that they are not all taken or all left.
+        hashes = row_hashes(scores[positions, :1], np.array([self.seed], dtype=np.uint64))
+        keys = scrambled(hashes + positions.astype(np.uint64))
+        kept = _lowest(keys)
+        positions = positions[kept]
+        rows = rows.at(positions)
+        scores = scores[positions]
+        labels = None
+        if rows.classes is not None:
+            labels = np.array([*rows.labels, ""], dtype=object)[rows.classes]
+        names = None
+        if self.identifier is not None:
+            names = np.array(as_text(block.texts[self.identifier]).take(to_arrow(positions)).to_pylist(), dtype=object)
+        if not isinstance(model, PcaModel):
+            return Sample(keys[kept], scores[:, :2], labels, names)
+        found = model.distances(rows.values, scores)
+        return Sample(
+            keys[kept],
+            scores[:, :2],
+            labels,
+            names,
+            distances=np.column_stack([found.t2, found.q]),
+            plane=rows.values[:, model.plane],
+            rebuilt=model.rebuilt(scores[:, : model.projected_components], model.plane),
+        )
+
+
+def _lowest(keys: Array) -> Array:
+    return np.sort(np.argsort(keys, kind="stable")[:_SAMPLE_ROWS])

@@ -1,0 +1,127 @@
+"""Streaming rows through a model."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.errors import DataError
+from dimred_cli.core.result import RowSink
+from dimred_cli.core.table import Table, renamed_apart
+from dimred_cli.engine.ordered import Engine
+from dimred_cli.models.model import Model
+from dimred_cli.models.pca import PcaModel
+from dimred_cli.models.scoring.classifier import Classifier, Predict
+from dimred_cli.models.scoring.sample import Sampler
+from dimred_cli.models.scoring.tally import Flagged, Tally
+from dimred_cli.rows.cells import Cell, first_marked
+from dimred_cli.rows.intake import Intake
+from dimred_cli.rows.passes import scan_blocks
+from dimred_cli.sources.base import Request, Source
+from dimred_cli.sources.blocks import Block
+from dimred_cli.sources.typed.tables import carried_as
+from dimred_cli.stats.moments.rows import Rows
+from dimred_cli.summary.missing import MissingPolicy
+
+_LARGEST_SCORE = 1e150
+
+Encoded = TypeVar("Encoded")
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """The work on one block. It travels to the workers, so it holds nothing of the run."""
+
+    model: Model
+    intake: Intake
+    # The input's columns that row tables begin with.
+    carried: Mapping[str, pa.DataType]
+    missing: MissingPolicy
+    counts_outliers: bool = False
+    classifier: Classifier | None = None
+    sampler: Sampler | None = None
+
+    @property
+    def tallies(self) -> bool:
+        """Whether a pass is worth making even with no row table to write."""
+        return bool(self.counts_outliers or self.classifier or self.sampler)
+
+    def request(self, tables: Sequence[str]) -> Request:
+        texts = list(self.carried) if tables else []
+        if self.sampler and self.sampler.identifier is not None:
+            texts.append(self.sampler.identifier)
+        computed = [*tables, "predictions"] if self.classifier else tables
+        return self.intake.request(dict.fromkeys(texts), sum(map(self.model.width, computed)))
+
+    def score(self, block: Block, tables: Sequence[str], held_out: Predict | None) -> tuple[list[Table], Tally]:
+        """The block's part of each of these row tables, and its counts."""
+        model = self.model
+        rows = self.intake.rows(block)
+        missing = np.zeros(len(model.variables), dtype=int)
+        if rows.has_gaps:
+            gaps = np.isnan(rows.values)
+            self.missing.check_gap(first_marked(block.place, gaps, model.variables))
+            missing = gaps.sum(axis=0)
+        rows = self.missing.scored_rows(rows, model.preparation.fill)
+        complete = rows.is_complete
+        scores = model.scores(rows.values)
+        scores[~complete] = np.nan
+        self._check_size(block, rows, complete & ~(np.abs(scores) < _LARGEST_SCORE).all(axis=1))
+
+        outliers = None
+        if self.counts_outliers and isinstance(model, PcaModel):
+            outliers = Flagged.of(model, block, rows.values, scores)
+        classified = None
+        made: dict[str, Table] = {}
+        if self.classifier:
+            classified, made = self.classifier.classify(rows, scores, held_out)
+        sample = self.sampler.sample(model, block, rows, scores) if self.sampler else None
+        results = (made[name] if name in made else model.table(name, rows.values, scores) for name in tables)
+        tally = Tally(len(rows), int(complete.sum()), missing, outliers, classified, sample)
+        return [self._with_carried(block, table) for table in results], tally
+
+    def _check_size(self, block: Block, rows: Rows, too_large: Array) -> None:
+        if too_large.any():
+            row = int(too_large.argmax())
+            at = int(np.abs(self.model.standardized(rows.values[row])).argmax())
+            raise DataError(
+                f"{Cell(block.place, row, self.model.variables[at])}: {rows.values[row, at]:g} is too far from the "
+                "fitted data to be scored. Correct it, or add --na if it means missing."
+            )
+
+    def _with_carried(self, block: Block, results: Table) -> Table:
+        columns = [carried_as(block.texts[name], kind) for name, kind in self.carried.items()]
+        return Table(renamed_apart(self.carried, results.names), columns).beside(results)
+
+
+def score_rows(source: Source, scorer: Scorer, sinks: Sequence[tuple[str, RowSink[Encoded]]], engine: Engine) -> Tally:
+    """Writes each named row table to its sink, all in one pass."""
+    tables = [name for name, _ in sinks]
+    held_out = scorer.classifier.held_out if scorer.classifier else None
+    predict = held_out.predictor() if held_out else None
+    work = partial(_score_block, scorer, tables, [sink.encode for _, sink in sinks], predict)
+    in_order = held_out is not None and held_out.needs_order
+    total = None
+    for encoded, tally in scan_blocks(source, scorer.request(tables), work, engine, "Scoring", in_order):
+        for (_, sink), part in zip(sinks, encoded):
+            sink.write(part)
+        total = total + tally if total else tally
+    if total is None:
+        raise DataError(f"{source.outline.name} has no rows.")
+    return total
+
+
+def _score_block(
+    scorer: Scorer,
+    names: Sequence[str],
+    encoders: Sequence[Callable[[Table], Encoded]],
+    held_out: Predict | None,
+    block: Block,
+) -> tuple[list[Encoded], Tally]:
+    """Tables are encoded here, in the workers, since that is much of the work."""
+    tables, tally = scorer.score(block, names, held_out)
+    return [encode(table) for encode, table in zip(encoders, tables)], tally

@@ -1,0 +1,51 @@
+"""What a pass over scored rows adds up, besides writing them."""
+
+from dataclasses import dataclass
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.models.pca import PcaModel
+from dimred_cli.models.scoring.classifier import Classified
+from dimred_cli.models.scoring.sample import Sample
+from dimred_cli.rows.cells import Cell
+from dimred_cli.rows.passes import merged_if_present
+from dimred_cli.sources.blocks import Block
+
+
+@dataclass(frozen=True)
+class Flagged:
+    count: int
+    # The first outlier, in the variable that adds most to its distance.
+    first: Cell | None
+
+    @classmethod
+    def of(cls, model: PcaModel, block: Block, values: Array, scores: Array) -> "Flagged":
+        found = model.distances(values, scores)
+        if not found.flagged.any():
+            return cls(0, None)
+        row = int(found.flagged.argmax())
+        return cls(int(found.flagged.sum()), Cell(block.place, row, model.variables[found.contributors[row]]))
+
+    def __add__(self, other: "Flagged") -> "Flagged":
+        return Flagged(self.count + other.count, self.first or other.first)
+
+
+@dataclass(frozen=True)
+class Tally:
+    rows: int
+    scored: int
+    # The gaps in each variable.
+    missing: Array
+    # Each of these is there only if it was asked for.
+    outliers: Flagged | None
+    classified: Classified | None
+    sample: Sample | None
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(
+            self.rows + other.rows,
+            self.scored + other.scored,
+            self.missing + other.missing,
+            merged_if_present(self.outliers, other.outliers),
+            merged_if_present(self.classified, other.classified),
+            merged_if_present(self.sample, other.sample),
+        )

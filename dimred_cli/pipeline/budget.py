@@ -1,0 +1,91 @@
+"""What each part of an analysis holds in memory, and the limits on its size. Each is checked before the work starts.
+
+Amounts are counts of float64 values.
+"""
+
+from dataclasses import dataclass
+
+from dimred_cli.core.errors import DataError, Unavailable
+from dimred_cli.core.limits import MAX_FACTOR_VARIABLES, MAX_MATRIX_SIDE, MAX_ORDINAL_VARIABLES
+from dimred_cli.pipeline.command import Needs
+from dimred_cli.summary.guard import Guard
+from dimred_cli.summary.missing import MissingPolicy
+from dimred_cli.system.resources import require_memory
+
+# Sorting, ranking or resampling held rows makes a few copies of them.
+_COPIES_OF_HELD_ROWS = 6
+# An estimate of the rows can be high, so only a clear excess is refused unread.
+_SURE_SHARE = 0.8
+_FEWER_FOLDS = "Use fewer folds."
+
+
+@dataclass(frozen=True)
+class Budget(Guard):
+    needs: Needs
+    policy: MissingPolicy
+    # How many sets of rows are split into folds.
+    partitions: int
+    # The option that needs every row in memory.
+    holder: str | None
+
+    def before_reading(self, variables: int, expected_rows: float) -> None:
+        self.before_factoring(variables)
+        folds = self.needs.fold_count
+        if self.partitions and folds:
+            side = min(variables, expected_rows / folds)
+            require_memory(3 * folds * side * variables, "Cross-validation", _FEWER_FOLDS)
+        rows = int(_SURE_SHARE * expected_rows)
+        self.while_reading(variables, rows, rows)
+
+    def while_reading(self, variables: int, rows: int, fitted_rows: int) -> None:
+        require_scatter(fitted_rows, variables)
+        if self.holder:
+            held = _COPIES_OF_HELD_ROWS * rows * variables
+            require_memory(held, f"{self.holder} holds every row, which", "Use fewer rows or columns.")
+
+    def before_later_passes(self, variables: int, rows: int) -> None:
+        require_scatter(rows if self.policy.keeps_incomplete_rows else 0, variables)
+        if self.policy.is_pairwise:
+            require_scatter(variables, variables)
+            require_memory(
+                30 * variables**2, f"--missing {self.policy.name}", "Use --missing mean, or fewer variables."
+            )
+        if self.needs.correlation == "polychoric" and variables > MAX_ORDINAL_VARIABLES:
+            raise DataError(
+                f"Polychoric correlations are limited to {MAX_ORDINAL_VARIABLES:,} variables, and there are "
+                f"{variables:,}. Choose fewer with --columns, or use --correlation spearman."
+            )
+
+    def before_crosstabs(self, side: int) -> None:
+        require_memory(10 * side**2, "Cross-tabulating every pair", "Choose fewer with --columns.")
+
+    def before_factoring(self, variables: int) -> None:
+        if not self.needs.extracts_factors:
+            return
+        remedy = "Choose fewer with --columns, or use dimred pca."
+        if variables > MAX_FACTOR_VARIABLES:
+            limit = f"Factor analysis is limited to {MAX_FACTOR_VARIABLES:,} variables"
+            raise DataError(f"{limit}, and there are {variables:,}. {remedy}")
+        require_memory(25 * variables**2, f"Factoring {variables:,} variables", remedy)
+
+    def before_bootstrap(self, refits: int, loadings: int) -> None:
+        require_memory(3 * refits * loadings, f"--bootstrap {refits}", "Use fewer refits.")
+
+    def before_fold_matrices(self, folds: int, variables: int) -> None:
+        if self.needs.counts_factors and variables <= MAX_FACTOR_VARIABLES:
+            require_memory(4 * folds * variables**2, "Keeping a matrix for each fold", _FEWER_FOLDS)
+
+    def before_fold_models(self, folds: int, values_each: int) -> None:
+        require_memory(folds * values_each, "Keeping a model for each fold", _FEWER_FOLDS)
+
+
+def require_scatter(rows: int, variables: int) -> None:
+    """A scatter is held as its rows or as a square matrix, whichever is the smaller."""
+    side = min(rows, variables)
+    remedy = "Choose fewer variables with --columns, or fewer rows."
+    if side > MAX_MATRIX_SIDE:
+        raise Unavailable(
+            f"The table has {variables:,} variables and over {MAX_MATRIX_SIDE:,} rows, and only one of the "
+            f"two may pass that limit. {remedy}"
+        )
+    require_memory(4 * side * variables + 3 * side**2, f"A table of {variables:,} variables", remedy)

@@ -1,0 +1,76 @@
+"""dimred apply"""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Annotated
+
+from dimred_cli.core.catalogue import Catalogue
+from dimred_cli.core.flag_values import real
+from dimred_cli.core.flags import METHOD, Flag
+from dimred_cli.core.options import InputOptions
+from dimred_cli.pipeline.command import Command, Needs
+
+if TYPE_CHECKING:
+    from dimred_cli.models.model import Model
+    from dimred_cli.pipeline.job import Job, Outcome
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApplyOptions(InputOptions):
+    alpha: Annotated[
+        float | None, Flag(METHOD, "Replaces the model's outlier share.", "SHARE", real(0, 1, ends=False))
+    ] = None
+
+
+def _needs(options: ApplyOptions, model: "Model | None") -> Needs:
+    offered = model.row_tables if model else ()
+    no_table: dict[str, str] = {}
+    if "outliers" not in offered:
+        no_table |= dict.fromkeys(("reconstruction", "outliers"), "it needs a pca model")
+    if "predictions" not in offered:
+        no_table |= dict.fromkeys(("predictions", "confusion"), "it needs an lda model")
+    return Needs(summarises=False, no_table=no_table)
+
+
+def _run(job: "Job[ApplyOptions]") -> "Outcome":
+    from dimred_cli.methods.apply import checks
+    from dimred_cli.methods.apply.report import present_apply
+    from dimred_cli.models.pca import PcaModel
+    from dimred_cli.pipeline.job import Outcome
+    from dimred_cli.pipeline.steps.score import approximation_notices, score, scorer_for_new_rows
+
+    model = job.task.model
+    assert model
+    outline = job.source.outline
+    if isinstance(model, PcaModel) and job.options.alpha:
+        model = replace(model, alpha=job.options.alpha)
+    checks.check_columns(model, outline, job.options.transpose)
+    scorer = scorer_for_new_rows(job, model)
+    job.warn(approximation_notices(model, job.wanted))
+    if isinstance(model, PcaModel) and job.wanted.counts_outliers:
+        job.warn(checks.limit_notices(model))
+    job.check_strict()
+    tally = score(job, scorer)
+    job.warn(checks.check_scored(model, tally, scorer.missing, outline.name))
+    return Outcome(present_apply(model, outline, tally, job.wanted), rows=job.row_tables(scorer))
+
+
+APPLY = Command(
+    name="apply",
+    purpose="Score new rows with a saved model.",
+    examples=(
+        "dimred apply model.json new.csv > scores.csv",
+        "dimred apply model.json new.csv --predictions predicted.csv",
+        "dimred apply model.json today.csv --table outliers=o.csv --fail-on-outliers",
+    ),
+    options=ApplyOptions,
+    catalogue=Catalogue(
+        small=("confusion",),
+        rows=("scores", "reconstruction", "outliers", "predictions"),
+        figures=("scores", "outliers"),
+        has_model=False,
+    ),
+    needs=_needs,
+    run=_run,
+    takes_model=True,
+    default_table="scores",
+)

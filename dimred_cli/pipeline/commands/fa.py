@@ -1,0 +1,80 @@
+"""dimred fa"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from dimred_cli.core.catalogue import Catalogue
+from dimred_cli.methods.fa.settings import FaSettings
+from dimred_cli.pipeline.command import Command, Needs
+from dimred_cli.pipeline.commands.shared import MatrixOptions, matrix_needs, needs_rows
+
+if TYPE_CHECKING:
+    from dimred_cli.models.model import Model
+    from dimred_cli.pipeline.job import Job, Outcome
+
+
+@dataclass(frozen=True, kw_only=True)
+class FaOptions(FaSettings, MatrixOptions):
+    def conflicts(self) -> Iterator[str]:
+        yield from super().conflicts()
+        if self.matrix and self.bootstrap:
+            yield needs_rows("--bootstrap")
+        if not self.standardize and self.correlation != "pearson":
+            yield f"--correlation {self.correlation} has no covariances, so it cannot go with --no-standardize."
+
+
+def _needs(options: FaOptions, model: "Model | None") -> Needs:
+    return replace(
+        matrix_needs(options),
+        extracts_factors=True,
+        counts_factors=True,
+        bootstraps=bool(options.bootstrap),
+        rules=[str(options.k)],
+        no_table={} if options.bootstrap else {"intervals": "it needs --bootstrap N"},
+    )
+
+
+def _run(job: "Job[FaOptions]") -> "Outcome":
+    from dimred_cli.methods.fa.bootstrap import loading_intervals
+    from dimred_cli.methods.fa.fit import fit_fa, ignores_units
+    from dimred_cli.methods.fa.report import present_fa
+    from dimred_cli.pipeline.job import Outcome
+    from dimred_cli.pipeline.steps.score import score_fitted_rows
+    from dimred_cli.pipeline.steps.summarise import summarise_for_matrix
+
+    options = job.options
+    data = summarise_for_matrix(job, ignores_units(options))
+    fit = fit_fa(data.summary, options, data.support)
+    job.warn(fit.notices)
+    intervals = None
+    if options.bootstrap and data.reading:
+        job.check_strict()
+        job.plan.budget.before_bootstrap(options.bootstrap, fit.factors.pattern.size)
+        intervals = loading_intervals(data.reading.summary, fit.factors, options.bootstrap, job.engine)
+        job.warn(intervals.notices)
+    scored = score_fitted_rows(job, data.reading, fit.model)
+    return Outcome(present_fa(fit, data.description, intervals, scored.tally), fit.model, scored.rows)
+
+
+FA = Command(
+    name="fa",
+    purpose="Exploratory factor analysis: the hidden factors behind correlations.",
+    examples=(
+        "dimred fa bfi.csv --columns A1:O5 --k 5 --rotation oblimin --out results/",
+        "dimred fa survey.csv --correlation polychoric --missing pairwise",
+        "dimred fa published.csv --matrix --n 300 --method paf --rotation promax",
+    ),
+    options=FaOptions,
+    catalogue=Catalogue(
+        small=(
+            *("loadings", "structure", "unrotated", "score-weights", "communalities", "variance", "eigenvalues"),
+            *("factor-correlations", "correlation-matrix", "residuals", "adequacy", "groups", "items"),
+            *("reliability", "intervals"),
+        ),
+        rows=("scores",),
+        figures=("scree", "scores", "biplot", "loadings"),
+    ),
+    needs=_needs,
+    run=_run,
+)

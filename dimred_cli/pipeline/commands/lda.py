@@ -1,0 +1,90 @@
+"""dimred lda"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
+
+from dimred_cli.core.catalogue import Catalogue
+from dimred_cli.core.flags import METHOD, Flag
+from dimred_cli.core.options import FitOptions
+from dimred_cli.methods.lda.settings import LdaSettings
+from dimred_cli.pipeline.command import Command, Needs
+from dimred_cli.pipeline.commands.shared import FOLDS, GROUP_HELP, fold_conflicts, fold_count
+
+if TYPE_CHECKING:
+    from dimred_cli.models.model import Model
+    from dimred_cli.pipeline.job import Job, Outcome
+
+
+@dataclass(frozen=True, kw_only=True)
+class LdaOptions(LdaSettings, FitOptions):
+    cv: Annotated[int | str | None, Flag(METHOD, "Cross-validate: a number of folds, or loo.", "FOLDS", FOLDS)] = None
+    cv_group: Annotated[str | None, Flag(METHOD, GROUP_HELP, "COLUMN")] = None
+
+    def conflicts(self) -> Iterator[str]:
+        yield from super().conflicts()
+        yield from fold_conflicts(self, self.cv)
+        if not self.target:
+            yield "lda needs --target COLUMN, the column that holds the classes."
+        if self.cv_group and not self.cv:
+            yield "--cv-group needs --cv, such as --cv 10."
+
+
+def _needs(options: LdaOptions, model: "Model | None") -> Needs:
+    return Needs(
+        excluded=options.exclude,
+        by_class=True,
+        validates=bool(options.cv),
+        fold_count=fold_count(options.cv),
+        group=options.cv_group,
+        no_table={} if options.cv else dict.fromkeys(("cv-confusion", "cv-predictions"), "it needs --cv"),
+    )
+
+
+def _run(job: "Job[LdaOptions]") -> "Outcome":
+    from dimred_cli.methods.lda.fit import fit_lda
+    from dimred_cli.methods.lda.report import Splitting, present_lda
+    from dimred_cli.methods.support import Support
+    from dimred_cli.models.scoring.classifier import Classifier
+    from dimred_cli.pipeline.job import Outcome
+    from dimred_cli.pipeline.steps.score import score_fitted_rows
+    from dimred_cli.pipeline.steps.summarise import describe, summarise_rows
+    from dimred_cli.pipeline.steps.validate import held_out_fits
+
+    reading = summarise_rows(job)
+    fit = fit_lda(reading.summary, job.options, Support(job.engine))
+    job.warn(fit.notices)
+    job.check_strict()
+    classifier = None
+    splitting = None
+    if job.options.cv:
+        held_out, folds = held_out_fits(job, reading, fit)
+        classifier = Classifier(fit.model, held_out)
+        splitting = Splitting(folds, reading.roles.group.name if reading.roles.group else None)
+    elif job.wanted.accuracy or {"confusion", "predictions"} & job.wanted.tables:
+        classifier = Classifier(fit.model)
+    scored = score_fitted_rows(job, reading, fit.model, classifier)
+    return Outcome(present_lda(fit, describe(job, reading), splitting, scored.tally), fit.model, scored.rows)
+
+
+LDA = Command(
+    name="lda",
+    purpose="Linear discriminant analysis: the directions that separate classes.",
+    examples=(
+        "dimred lda iris.csv --target species --cv loo",
+        "dimred lda train.parquet --target label --cv 10 --save model.json",
+        "dimred lda genes.tsv --transpose --labels y.csv --target type --pca 10",
+    ),
+    options=LdaOptions,
+    catalogue=Catalogue(
+        small=(
+            *("variance", "coefficients", "standardized-coefficients", "loadings", "centroids", "univariate"),
+            *("confusion", "cv-confusion"),
+        ),
+        square=("within-scatter", "between-scatter"),
+        rows=("scores", "predictions", "cv-predictions"),
+        figures=("scree", "scores", "biplot", "loadings"),
+    ),
+    needs=_needs,
+    run=_run,
+)

@@ -1,0 +1,56 @@
+"""dimred pca"""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from dimred_cli.core.catalogue import Catalogue
+from dimred_cli.methods.pca.settings import PcaSettings
+from dimred_cli.pipeline.command import Command, Needs
+from dimred_cli.pipeline.commands.shared import MatrixOptions, matrix_needs
+
+if TYPE_CHECKING:
+    from dimred_cli.models.model import Model
+    from dimred_cli.pipeline.job import Job, Outcome
+
+
+@dataclass(frozen=True, kw_only=True)
+class PcaOptions(PcaSettings, MatrixOptions):
+    pass
+
+
+def _needs(options: PcaOptions, model: "Model | None") -> Needs:
+    return replace(matrix_needs(options), rules=[str(options.k)])
+
+
+def _run(job: "Job[PcaOptions]") -> "Outcome":
+    from dimred_cli.methods.pca.fit import fit_pca
+    from dimred_cli.methods.pca.report import present_pca
+    from dimred_cli.pipeline.job import Outcome
+    from dimred_cli.pipeline.steps.score import score_fitted_rows
+    from dimred_cli.pipeline.steps.summarise import summarise_for_matrix
+
+    data = summarise_for_matrix(job, job.options.standardize)
+    fit = fit_pca(data.summary, job.options, data.support)
+    job.warn(fit.notices)
+    scored = score_fitted_rows(job, data.reading, fit.model)
+    return Outcome(present_pca(fit, data.description, scored.tally, job.wanted), fit.model, scored.rows)
+
+
+PCA = Command(
+    name="pca",
+    purpose="Principal components: the few directions that keep most of the variance.",
+    examples=(
+        "dimred pca wine.csv --standardize --k auto",
+        "zcat big.csv.gz | dimred pca --k 3 --scores - | head",
+        "dimred pca train.parquet --standardize --k 90% --save model.json",
+    ),
+    options=PcaOptions,
+    catalogue=Catalogue(
+        small=("variance", "loadings", "correlations", "communalities"),
+        square=("covariance",),
+        rows=("scores", "reconstruction", "outliers"),
+        figures=("scree", "scores", "biplot", "loadings", "projection", "outliers"),
+    ),
+    needs=_needs,
+    run=_run,
+)

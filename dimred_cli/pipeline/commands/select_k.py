@@ -1,0 +1,52 @@
+"""dimred select-k"""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from dimred_cli.core.catalogue import Catalogue
+from dimred_cli.methods.select_k.settings import SelectKSettings
+from dimred_cli.pipeline.command import Command, Needs
+from dimred_cli.pipeline.commands.shared import MatrixOptions, matrix_needs
+
+if TYPE_CHECKING:
+    from dimred_cli.models.model import Model
+    from dimred_cli.pipeline.job import Job, Outcome
+
+
+@dataclass(frozen=True, kw_only=True)
+class SelectKOptions(SelectKSettings, MatrixOptions):
+    pass
+
+
+def _needs(options: SelectKOptions, model: "Model | None") -> Needs:
+    needs = replace(matrix_needs(options), counts_factors=options.counts_factors)
+    if options.rule:
+        return replace(needs, rules=[options.rule], one_answer=True)
+    return replace(needs, rules=["target"] if options.target else [], optional_rules=["cv"])
+
+
+def _run(job: "Job[SelectKOptions]") -> "Outcome":
+    from dimred_cli.methods.select_k.fit import fit_select_k
+    from dimred_cli.methods.select_k.report import present_select_k
+    from dimred_cli.pipeline.job import Outcome
+    from dimred_cli.pipeline.steps.summarise import summarise_for_matrix
+
+    data = summarise_for_matrix(job, job.options.uses_correlations)
+    fit = fit_select_k(data.summary, job.options, data.support)
+    job.warn(fit.notices)
+    return Outcome(present_select_k(fit, data.description))
+
+
+SELECT_K = Command(
+    name="select-k",
+    purpose="How many components or factors to keep: every rule, side by side.",
+    examples=(
+        "dimred select-k wine.csv --standardize",
+        "dimred select-k bfi.csv --columns A1:O5 --for fa",
+        "K=$(dimred select-k wine.csv --standardize --rule parallel)",
+    ),
+    options=SelectKOptions,
+    catalogue=Catalogue(small=("rules", "variance", "curves"), figures=("scree", "curves"), has_model=False),
+    needs=_needs,
+    run=_run,
+)

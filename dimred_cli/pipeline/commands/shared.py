@@ -1,0 +1,66 @@
+"""The options that several commands share: cross-validation, and starting from a matrix."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated
+
+from dimred_cli.core.flag_values import whole, word_or
+from dimred_cli.core.flags import CHOOSING, MATRIX, Flag, flag_name
+from dimred_cli.core.limits import MAX_FOLDS
+from dimred_cli.core.options import CORRELATIONS, FitOptions
+from dimred_cli.methods.choosing.settings import RuleSettings
+from dimred_cli.pipeline.command import Needs
+
+FOLDS = word_or("loo", whole(2, MAX_FOLDS))
+GROUP_HELP = "Rows that share a value here stay in one fold."
+_ROW_OPTIONS = ("weights", "sampling_weights", "transform", "transpose", "labels", "target", "cv_group")
+
+
+def fold_count(cv: int | str | None) -> int | None:
+    return cv if isinstance(cv, int) else None
+
+
+def fold_conflicts(options: FitOptions, cv: int | str | None) -> Iterator[str]:
+    if cv == "loo" and (options.weights or options.sampling_weights):
+        yield "--cv loo cannot go with weights, since a weighted row is not one observation. Use --cv 10."
+
+
+def needs_rows(flag: str) -> str:
+    return f"{flag} needs rows of data, so it cannot go with --matrix."
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatrixOptions(RuleSettings, FitOptions):
+    """Options of the commands that start from a covariance or correlation matrix."""
+
+    correlation: Annotated[str, Flag(MATRIX, "The last two imply --standardize.", "KIND", choices=CORRELATIONS)] = (
+        "pearson"
+    )
+    matrix: Annotated[bool, Flag(MATRIX, "The file is a correlation or covariance matrix.")] = False
+    n: Annotated[int | None, Flag(MATRIX, "The number of rows behind --matrix.", "N", whole(2))] = None
+    cv: Annotated[int | str, Flag(CHOOSING, "Folds for the cv and target rules, or loo.", "FOLDS", FOLDS)] = 10
+    cv_group: Annotated[str | None, Flag(CHOOSING, GROUP_HELP, "COLUMN")] = None
+
+    def conflicts(self) -> Iterator[str]:
+        yield from super().conflicts()
+        yield from fold_conflicts(self, self.cv)
+        if self.matrix != bool(self.n):
+            yield "--matrix and --n go together: --n is the number of rows that the matrix came from."
+        if self.matrix:
+            yield from (needs_rows(flag_name(name)) for name in _ROW_OPTIONS if getattr(self, name))
+        if self.matrix and self.correlation != "pearson":
+            yield needs_rows(f"--correlation {self.correlation}")
+        if self.task and not self.target:
+            yield "--task says how to predict --target, which is not given."
+
+
+def matrix_needs(options: MatrixOptions) -> Needs:
+    return Needs(
+        matrix=options.matrix,
+        correlation=options.correlation,
+        excluded=options.exclude,
+        fold_count=fold_count(options.cv),
+        group=options.cv_group,
+        classifies=options.task == "classify" if options.task else None,
+        no_rule={} if options.target else {"target": "it needs --target COLUMN"},
+    )

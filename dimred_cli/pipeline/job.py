@@ -1,0 +1,67 @@
+"""What a command's steps are given, and what they give back."""
+
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Generic
+
+from dimred_cli.core.catalogue import Wanted
+from dimred_cli.core.notices import Notice, Warnings
+from dimred_cli.core.result import Encoded, Result, RowSink
+from dimred_cli.engine.ordered import Engine
+from dimred_cli.models.model import Model
+from dimred_cli.models.scoring.scorer import Scorer, score_rows
+from dimred_cli.pipeline.command import Options, Task
+from dimred_cli.pipeline.engines import open_engine
+from dimred_cli.pipeline.plan import Plan
+from dimred_cli.sources.base import Source
+
+
+@dataclass(frozen=True)
+class RowTables:
+    """Computes a row table after the run, in a pass of its own."""
+
+    source: Source
+    scorer: Scorer
+    threads: int | None
+    scheduler: str | None
+
+    def write(self, name: str, sink: RowSink[Encoded]) -> None:
+        with closing(open_engine(self.scheduler, Engine(self.threads))) as engine:
+            score_rows(self.source, self.scorer, [(name, sink)], engine)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    result: Result
+    model: Model | None = None
+    rows: RowTables | None = None
+
+
+@dataclass(frozen=True)
+class Job(Generic[Options]):
+    """One run. Only the pipeline holds it, so no fit can read the source or raise a warning behind its back."""
+
+    task: Task[Options]
+    plan: Plan
+    source: Source
+    engine: Engine
+    warnings: Warnings
+
+    @property
+    def options(self) -> Options:
+        return self.task.options
+
+    @property
+    def wanted(self) -> Wanted:
+        return self.task.wanted
+
+    def warn(self, notices: Iterable[Notice]) -> None:
+        self.warnings.add(notices)
+
+    def check_strict(self) -> None:
+        """Called before slow work, which --strict would only throw away."""
+        self.warnings.check_strict()
+
+    def row_tables(self, scorer: Scorer) -> RowTables:
+        return RowTables(self.source, scorer, self.options.threads, self.options.scheduler)

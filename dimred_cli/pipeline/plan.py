@@ -1,0 +1,124 @@
+"""The plan of one run: what can be had, and which passes that takes. It is made before any data is read."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from dimred_cli.core.catalogue import ROW_FIGURES, Catalogue, Wanted
+from dimred_cli.core.errors import UsageError
+from dimred_cli.core.options import InputOptions
+from dimred_cli.pipeline.budget import Budget
+from dimred_cli.pipeline.command import Needs
+from dimred_cli.summary.correlations import CORRELATIONS
+from dimred_cli.summary.missing import POLICIES, MissingPolicy, Use
+from dimred_cli.summary.partition import ViewName
+
+_NO_ROWS = "--matrix gives no rows"
+# The rules that hold rows out, each with the rows that it uses.
+RULE_VIEWS: Mapping[str, ViewName] = {"target": "labelled", "cv": "plain"}
+
+
+@dataclass(frozen=True)
+class Plan:
+    needs: Needs
+    budget: Budget
+    # The sets of rows that are split into folds.
+    folds: tuple[ViewName, ...]
+    # Whether the rows are read more than once, so that a pipe must be kept.
+    rereads: bool
+    # The values of --missing that keep incomplete rows and go with the other options, so that advice can be taken.
+    ways_to_keep_gaps: tuple[str, ...]
+    # Why some tables and rules, and the model, cannot be had.
+    no_table: Mapping[str, str]
+    no_rule: Mapping[str, str]
+    no_model: str | None
+
+
+def make_plan(options: InputOptions, needs: Needs, catalogue: Catalogue, wanted: Wanted) -> Plan:
+    """Raises `UsageError` for options that conflict, and for outputs that they rule out."""
+    policy = POLICIES[options.missing]
+    if conflict := next(options.conflicts(), None) or _policy_conflict(policy, needs):
+        raise UsageError(conflict)
+    no_table = dict(needs.no_table)
+    if needs.matrix:
+        no_table |= dict.fromkeys(catalogue.rows, _NO_ROWS)
+    no_rule = _unavailable_rules(policy, needs)
+    no_model = "--matrix gives no means, which scoring new rows needs" if needs.matrix else None
+    if refusal := next(_refusals(needs, wanted, no_table, no_rule, no_model), None):
+        raise UsageError(refusal)
+
+    rules = {*needs.rules, *needs.optional_rules} - no_rule.keys()
+    folds = tuple(view for rule, view in RULE_VIEWS.items() if rule in rules)
+    if needs.validates:
+        folds = ("labelled",)
+    return Plan(
+        needs=needs,
+        budget=Budget(needs, policy, len(folds), _holder(needs)),
+        folds=folds,
+        rereads=wanted.rereads or (needs.summarises and _has_later_pass(needs, policy, folds, catalogue, wanted)),
+        ways_to_keep_gaps=tuple(_ways_to_keep_gaps(needs)),
+        no_table=no_table,
+        no_rule=no_rule,
+        no_model=no_model,
+    )
+
+
+def _policy_conflict(policy: MissingPolicy, needs: Needs) -> str | None:
+    uses: Mapping[Use, bool] = {
+        "matrix": needs.matrix,
+        "polychoric": needs.correlation == "polychoric",
+        "bootstrap": needs.bootstraps,
+        "classes": needs.by_class,
+        "validation": needs.validates,
+    }
+    return next((refusal for use, refusal in policy.refusals.items() if uses[use]), None)
+
+
+def _unavailable_rules(policy: MissingPolicy, needs: Needs) -> dict[str, str]:
+    if needs.matrix:
+        obstacle = "--matrix gives no rows to hold out"
+    elif policy.obstacle_to_folds:
+        obstacle = policy.obstacle_to_folds
+    elif needs.correlation != "pearson":
+        obstacle = f"folds need Pearson correlations, not --correlation {needs.correlation}"
+    else:
+        return dict(needs.no_rule)
+    return {**needs.no_rule, **dict.fromkeys(RULE_VIEWS, obstacle)}
+
+
+def _refusals(
+    needs: Needs, wanted: Wanted, no_table: Mapping[str, str], no_rule: Mapping[str, str], no_model: str | None
+) -> Iterator[str]:
+    no_figure = dict.fromkeys(ROW_FIGURES, _NO_ROWS) if needs.matrix else {"outliers": no_table.get("outliers")}
+    reasons = {f"The {name} table": no_table.get(name) for name in sorted(wanted.tables)}
+    reasons |= {f"The {name} figure": no_figure.get(name) for name in sorted(wanted.figures)}
+    reasons |= {f"The {name} rule": no_rule.get(name) for name in needs.rules}
+    if wanted.outlier_count:
+        reasons["--fail-on-outliers"] = no_table.get("outliers")
+    if wanted.model:
+        reasons["--save"] = no_model
+    return (f"{what} is not available: {reason}." for what, reason in reasons.items() if reason)
+
+
+def _holder(needs: Needs) -> str | None:
+    """The option that needs every row in memory, if one does."""
+    if needs.bootstraps:
+        return "--bootstrap"
+    if CORRELATIONS[needs.correlation].holds_rows:
+        return f"--correlation {needs.correlation}"
+    return None
+
+
+def _has_later_pass(
+    needs: Needs, policy: MissingPolicy, folds: tuple[ViewName, ...], catalogue: Catalogue, wanted: Wanted
+) -> bool:
+    to_summarise = bool(folds) or CORRELATIONS[needs.correlation].rereads or policy.keeps_incomplete_rows
+    to_write = bool(wanted.all_tables & set(catalogue.rows)) or wanted.samples_rows
+    to_count = wanted.accuracy or wanted.outlier_count or "confusion" in wanted.tables
+    return to_summarise or to_write or to_count
+
+
+def _ways_to_keep_gaps(needs: Needs) -> Iterator[str]:
+    for name, policy in POLICIES.items():
+        rules_answer = _unavailable_rules(policy, needs).keys().isdisjoint(needs.rules)
+        if name and policy.keeps_incomplete_rows and rules_answer and not _policy_conflict(policy, needs):
+            yield name

@@ -1,0 +1,94 @@
+"""A command and a task in, a result out: what the command line and the Python API both call."""
+
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+
+from dimred_cli.core.catalogue import Catalogue, Wanted
+from dimred_cli.core.notices import Warnings
+from dimred_cli.core.report import Section
+from dimred_cli.core.result import Result, Tables
+from dimred_cli.core.table import Table
+from dimred_cli.engine.ordered import Engine
+from dimred_cli.methods.remedies import with_remedies
+from dimred_cli.models.model import Model
+from dimred_cli.pipeline.budget import require_scatter
+from dimred_cli.pipeline.command import Command, Options, Task
+from dimred_cli.pipeline.engines import check_reach, open_engine
+from dimred_cli.pipeline.job import Job, RowTables
+from dimred_cli.pipeline.plan import Plan, make_plan
+from dimred_cli.sources.opening import open_input
+from dimred_cli.system.location import Location
+
+
+@dataclass(frozen=True)
+class Analysis:
+    result: Result
+    model: Model | None
+    rows: RowTables | None
+    # Why a table of the catalogue is absent.
+    unavailable: Mapping[str, str]
+
+
+def analyse(command: Command[Options], task: Task[Options], warnings: Warnings, local: Engine) -> Analysis:
+    """`local` does whatever no cluster does."""
+    plan = make_plan(task.options, command.needs(task.options, task.model), command.catalogue, task.wanted)
+    options = task.options
+    if task.model:
+        options = replace(options, na=(*task.model.preparation.na, *options.na_spellings))
+    sinks = [(name, sink) for name, sink in task.sinks if name not in plan.no_table]
+    task = replace(task, options=options, sinks=sinks)
+
+    with closing(open_engine(options.scheduler, local)) as engine, with_remedies():
+        source = open_input(task.data, options, engine, matrix=plan.needs.matrix, exclude=plan.needs.excluded)
+        check_reach(source.outline, engine)
+        # A header that names a model's variables is a header, whatever it looks like.
+        settled = {"header-looks-like-data"} if task.model else set()
+        warnings.add(notice for notice in source.outline.notices if notice.code not in settled)
+        outcome = command.run(Job(task, plan, source, engine, warnings))
+    warnings.check_strict()
+
+    report = list(outcome.result.report)
+    if plan.needs.summarises:
+        report += _not_written(plan, task.wanted)
+    result = replace(
+        outcome.result,
+        tables=_within_budget(outcome.result, command.catalogue),
+        report=report,
+        model_text=partial(_model_text, outcome.model) if outcome.model else None,
+    )
+    return Analysis(result, outcome.model, outcome.rows, plan.no_table)
+
+
+def open_model(place: Location) -> Model:
+    from dimred_cli.models.file import load_model
+
+    return load_model(place)
+
+
+def _model_text(model: Model) -> str:
+    from dimred_cli.models.file import to_json
+
+    return to_json(model)
+
+
+def _not_written(plan: Plan, wanted: Wanted) -> list[Section]:
+    """What --out would have written, had it been available."""
+    reasons = {name: plan.no_table.get(name) for name in sorted(wanted.optional_tables)}
+    reasons["model"] = plan.no_model
+    lines = [f"{name}: {reason}." for name, reason in reasons.items() if reason]
+    return [Section("Not written", lines)] if lines and wanted.explains_gaps else []
+
+
+def _within_budget(result: Result, catalogue: Catalogue) -> Tables:
+    """A fit to wide data forms no square matrix, so there may be no room for a table that is one."""
+    variables = result.summary["p"]
+    assert isinstance(variables, int)
+    guarded = {name: partial(_square_table, result.tables[name], variables) for name in catalogue.square}
+    return {**result.tables, **guarded}
+
+
+def _square_table(make: Callable[[], Table], variables: int) -> Table:
+    require_scatter(variables, variables)
+    return make()

@@ -1,0 +1,105 @@
+"""Scoring a job's rows: those that were just fitted, or new ones."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from dimred_cli.core.catalogue import Wanted
+from dimred_cli.core.errors import DataError
+from dimred_cli.core.notices import Notice
+from dimred_cli.core.options import InputOptions
+from dimred_cli.core.words import quoted
+from dimred_cli.models.lda import LdaModel
+from dimred_cli.models.model import Model
+from dimred_cli.models.scoring.classifier import Classifier
+from dimred_cli.models.scoring.sample import Sampler
+from dimred_cli.models.scoring.scorer import Scorer, score_rows
+from dimred_cli.models.scoring.tally import Tally
+from dimred_cli.pipeline.job import Job, RowTables
+from dimred_cli.rows.carrying import carried_columns
+from dimred_cli.rows.intake import Intake
+from dimred_cli.rows.labels import LabelColumn
+from dimred_cli.summary.missing import POLICIES
+from dimred_cli.summary.reading.summarising import Reading
+
+
+@dataclass(frozen=True)
+class Scored:
+    # None where nothing called for a pass.
+    tally: Tally | None = None
+    rows: RowTables | None = None
+
+
+def score(job: Job[InputOptions], scorer: Scorer) -> Tally:
+    return score_rows(job.source, scorer, job.task.sinks, job.engine)
+
+
+def score_fitted_rows(
+    job: Job[InputOptions], reading: Reading | None, model: Model | None, classifier: Classifier | None = None
+) -> Scored:
+    """A published matrix has neither rows nor a model."""
+    if reading is None or model is None:
+        return Scored()
+    recipe = reading.summary.recipe
+    classes = recipe.intake.classes
+    if classes is None and reading.roles.target and job.wanted.samples_rows:
+        classes = LabelColumn.of(reading.roles.target, job.source.outline.style)
+    scorer = Scorer(
+        model=model,
+        intake=replace(recipe.intake, classes=classes, outcome=None),
+        carried=reading.roles.carried,
+        missing=recipe.missing,
+        counts_outliers=job.wanted.counts_outliers,
+        classifier=classifier,
+        sampler=_sampler(job),
+    )
+    job.warn(approximation_notices(model, job.wanted))
+    job.check_strict()
+    tally = score(job, scorer) if job.task.sinks or scorer.tallies else None
+    return Scored(tally, job.row_tables(scorer))
+
+
+def scorer_for_new_rows(job: Job[InputOptions], model: Model) -> Scorer:
+    outline = job.source.outline
+    target = next((column for column in outline.columns if column.name == model.preparation.target), None)
+    classes = None
+    classifier = None
+    if target and isinstance(model, LdaModel):
+        classes = LabelColumn(target.name, outline.style if model.numeric_classes else None)
+        classifier = Classifier(model)
+    elif "confusion" in job.wanted.tables:
+        name = quoted(model.preparation.target or "")
+        raise DataError(f"The confusion table needs the column {name}, which {outline.name} lacks.")
+    elif target and job.wanted.samples_rows:
+        classes = LabelColumn.of(target, outline.style)
+    variables = set(model.variables)
+    # With one pass only, a column that starts empty may yet hold text.
+    extra = [column.name for column in outline.columns if column.kind == "unknown" and column.name not in variables]
+    if target:
+        extra.append(target.name)
+    return Scorer(
+        model=model,
+        intake=Intake(model.variables, model.preparation.transform, classes),
+        carried=carried_columns(outline.columns, variables, extra, job.options),
+        missing=POLICIES[job.options.missing or model.preparation.missing],
+        counts_outliers=job.wanted.counts_outliers,
+        classifier=classifier,
+        sampler=_sampler(job),
+    )
+
+
+def approximation_notices(model: Model, wanted: Wanted) -> Iterator[Notice]:
+    correlation = model.preparation.correlation
+    uses_scores = wanted.all_tables & set(model.row_tables) or wanted.samples_rows or wanted.outlier_count
+    if correlation != "pearson" and (uses_scores or wanted.model):
+        yield Notice(
+            "approximate-scores",
+            f"The fit used {correlation} correlations, but scores come from the standardised values as "
+            "they stand, so they are approximate.",
+        )
+
+
+def _sampler(job: Job[InputOptions]) -> Sampler | None:
+    if not job.wanted.samples_rows:
+        return None
+    identifiers = (column.name for column in job.source.outline.columns if column.aside == "identifier")
+    return Sampler(job.options.seed, next(identifiers, None))

@@ -1,0 +1,97 @@
+"""Summarising a job's source, with the further passes that its rules for k need."""
+
+from dataclasses import dataclass, replace
+
+from dimred_cli.core.errors import Unavailable
+from dimred_cli.core.options import FitOptions
+from dimred_cli.methods.choosing import classification_rule
+from dimred_cli.methods.choosing.answers import Answer
+from dimred_cli.methods.choosing.rulebook import no_answer
+from dimred_cli.methods.presenting.data import DataDescription, describe_matrix, describe_rows
+from dimred_cli.methods.remedies import with_remedies
+from dimred_cli.methods.support import Support
+from dimred_cli.pipeline.commands.shared import MatrixOptions
+from dimred_cli.pipeline.job import Job
+from dimred_cli.pipeline.plan import RULE_VIEWS
+from dimred_cli.summary.brief import Brief
+from dimred_cli.summary.correlations import CORRELATIONS
+from dimred_cli.summary.matrix import PublishedMatrix
+from dimred_cli.summary.reading.published import read_matrix
+from dimred_cli.summary.reading.summarising import Reading, balance_folds, summarise
+from dimred_cli.summary.summary import Summary
+
+
+@dataclass(frozen=True)
+class MatrixData:
+    summary: Summary | PublishedMatrix
+    support: Support
+    description: DataDescription
+    # None for a published matrix.
+    reading: Reading | None
+
+
+def summarise_rows(job: Job[FitOptions]) -> Reading:
+    reading = summarise(job.source, _brief(job), job.engine)
+    job.warn(reading.notices)
+    return reading
+
+
+def describe(job: Job[FitOptions], reading: Reading) -> DataDescription:
+    return describe_rows(reading.summary, job.source.outline, reading.roles.left_out, job.options.transpose)
+
+
+def summarise_for_matrix(job: Job[MatrixOptions], standardize: bool) -> MatrixData:
+    """For pca, fa and select-k. `standardize` says whether their rules work on correlations."""
+    answers = {rule: Answer(rule, None, reason) for rule, reason in job.plan.no_rule.items()}
+    needs_noise_line = "scree" in job.wanted.all_figures
+    if job.options.matrix:
+        published = read_matrix(job.source, _brief(job), job.options.n or 0)
+        job.plan.budget.before_factoring(len(published.variables))
+        description = describe_matrix(published, job.source.outline)
+        return MatrixData(published, Support(job.engine, answers, needs_noise_line), description, None)
+
+    reading = summarise_rows(job)
+    summary = replace(reading.summary, folds={})
+    for rule, view in RULE_VIEWS.items():
+        if view not in job.plan.folds:
+            continue
+        try:
+            balanced = replace(summary, folds={**summary.folds, view: balance_folds(reading, view)})
+            if rule == "cv":
+                job.plan.budget.before_fold_matrices(len(balanced.partition(view).parts), len(summary.variables))
+            elif summary.recipe.intake.classes:
+                answers[rule] = _classify_held_out_rows(job, reading, balanced, standardize)
+            summary = balanced
+        except Unavailable as error:
+            answers[rule] = no_answer(rule, error)
+    return MatrixData(summary, Support(job.engine, answers, needs_noise_line), describe(job, reading), reading)
+
+
+def _classify_held_out_rows(job: Job[MatrixOptions], reading: Reading, summary: Summary, standardize: bool) -> Answer:
+    """The `target` rule for classes, which is the one rule that needs the rows themselves."""
+    partition = summary.partition("labelled")
+    variables = len(summary.variables)
+    most = job.options.max_k or classification_rule.MOST_TRIED
+    job.plan.budget.before_fold_models(len(partition.parts), variables * min(most, variables))
+    with with_remedies():
+        counter = classification_rule.mistake_counter(partition, standardize, most, job.engine)
+    mistakes = reading.rows.collect(counter, "Classifying", partition.folds.needs_order)
+    return classification_rule.classification_answer(mistakes, partition, summary.recipe.target or "")
+
+
+def _brief(job: Job[FitOptions]) -> Brief:
+    plan = job.plan
+    return Brief(
+        options=job.options,
+        correlation=CORRELATIONS[plan.needs.correlation],
+        by_class=plan.needs.by_class,
+        classifies=plan.needs.classifies,
+        folds=plan.folds,
+        fold_count=plan.needs.fold_count,
+        group=plan.needs.group,
+        holds_rows=plan.budget.holder is not None,
+        rereads=plan.rereads,
+        checks_for_totals=not job.task.from_array,
+        ways_to_keep_gaps=plan.ways_to_keep_gaps,
+        guard=plan.budget,
+    )

@@ -1,0 +1,1 @@
+"""From a block as it was read to the rows that the arithmetic takes. Summarising and scoring share it."""

@@ -1,0 +1,28 @@
+"""The input's columns that row tables begin with."""
+
+from collections.abc import Collection, Sequence
+
+import pyarrow as pa
+
+from dimred_cli.core.options import InputOptions
+from dimred_cli.sources.base import Column
+from dimred_cli.sources.selection import Selector
+
+_DESCRIPTIVE_KINDS = ("text", "boolean", "date")
+
+
+def carried_columns(
+    columns: Sequence[Column], variables: Collection[str], extra: Collection[str], options: InputOptions
+) -> dict[str, pa.DataType]:
+    """Identifiers and descriptive columns, with any that --keep or `extra` names, each with its type."""
+    asked = {*Selector([column.name for column in columns]).many(options.keep, "--keep"), *extra}
+    if options.bare:
+        return {}
+    analysed = set(variables)
+
+    def is_carried(column: Column) -> bool:
+        if options.keep_all or column.name in asked:
+            return True
+        return column.name not in analysed and (column.kind in _DESCRIPTIVE_KINDS or column.aside == "identifier")
+
+    return {column.name: column.type for column in columns if is_carried(column)}

@@ -1,0 +1,90 @@
+"""Passes over the rows. A collector turns a block into a part, and parts merge with `+`."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import Protocol, Self, TypeVar
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.engine.ordered import Engine
+from dimred_cli.rows.intake import Intake
+from dimred_cli.sources.base import Request, Source
+from dimred_cli.sources.blocks import Block
+from dimred_cli.sources.scanning import scan
+from dimred_cli.stats.moments.rows import Rows
+
+
+class Mergeable(Protocol):
+    def __add__(self, other: Self, /) -> Self: ...
+
+
+Part = TypeVar("Part", bound=Mergeable)
+Output = TypeVar("Output")
+
+# Selects, and perhaps fills, the rows that count.
+View = Callable[[Rows], Rows]
+
+
+def viewing(view: View, collector: Callable[[Rows], Output]) -> Callable[[Rows], Output]:
+    """The collector applied to the view's rows. Unlike a lambda, this can be sent to a cluster."""
+    return partial(_viewed, view, collector)
+
+
+def _viewed(view: View, collector: Callable[[Rows], Output], rows: Rows) -> Output:
+    return collector(view(rows))
+
+
+def total_of(parts: Iterable[Part]) -> Part:
+    return reduce(lambda total, part: total + part, parts)
+
+
+def merged_if_present(first: Part | None, second: Part | None) -> Part | None:
+    return None if first is None or second is None else first + second
+
+
+def scan_blocks(
+    source: Source, request: Request, work: Callable[[Block], Output], engine: Engine, label: str, in_order: bool
+) -> Iterator[Output]:
+    """Work that keeps state from block to block runs here, `in_order`; only the reading is then parallel."""
+    if not in_order:
+        return scan(source, request, work, engine, label)
+    request = replace(request, output_width=max(request.output_width, len(request.numbers)))
+    local = Engine(engine.threads, engine.progress)
+    return map(work, scan(source, request, lambda block: block, local, label))
+
+
+@dataclass(frozen=True)
+class Held:
+    """Rows in memory."""
+
+    blocks: Sequence[Rows]
+
+    def collect(self, collector: Callable[[Rows], Part], label: str, in_order: bool = False) -> Part:
+        return total_of(map(collector, self.blocks))
+
+    def subset(self, positions: Array) -> "Held":
+        return Held([replace(rows, values=rows.values[:, positions]) for rows in self.blocks])
+
+
+@dataclass(frozen=True)
+class Streamed:
+    """Rows that are read again for each pass."""
+
+    source: Source
+    intake: Intake
+    engine: Engine
+
+    def collect(self, collector: Callable[[Rows], Part], label: str, in_order: bool = False) -> Part:
+        work = partial(_collected, self.intake, collector)
+        return total_of(scan_blocks(self.source, self.intake.request(), work, self.engine, label, in_order))
+
+    def subset(self, positions: Array) -> "Streamed":
+        variables = tuple(self.intake.variables[at] for at in positions)
+        return replace(self, intake=replace(self.intake, variables=variables))
+
+
+def _collected(intake: Intake, collector: Callable[[Rows], Part], block: Block) -> Part:
+    return collector(intake.rows(block))
+
+
+RowSet = Held | Streamed

@@ -1,0 +1,35 @@
+"""What summarising is asked to do. The plan writes it, and it names no command."""
+
+from dataclasses import dataclass, field
+
+from dimred_cli.core.options import FitOptions
+from dimred_cli.summary.correlations import CORRELATIONS, Correlation
+from dimred_cli.summary.guard import Guard
+from dimred_cli.summary.missing import POLICIES, MissingPolicy
+from dimred_cli.summary.partition import ViewName
+
+
+@dataclass(frozen=True)
+class Brief:
+    options: FitOptions
+    correlation: Correlation = CORRELATIONS["pearson"]
+    # Whether to keep the moments of each class of the target.
+    by_class: bool = False
+    # Whether a target that folds predict is classes. Unset, it is unless it holds numbers.
+    classifies: bool | None = None
+    folds: tuple[ViewName, ...] = ()
+    # None for leaving out one row, or one group, at a time.
+    fold_count: int | None = None
+    # The column of --cv-group.
+    group: str | None = None
+    holds_rows: bool = False
+    # Whether some later pass will read the source again.
+    rereads: bool = False
+    checks_for_totals: bool = True
+    # The values of --missing that keep incomplete rows and go with the other options, for advice.
+    ways_to_keep_gaps: tuple[str, ...] = ()
+    guard: Guard = field(default_factory=Guard)
+
+    @property
+    def missing(self) -> MissingPolicy:
+        return POLICIES[self.options.missing]

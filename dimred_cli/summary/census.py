@@ -1,0 +1,127 @@
+"""What is counted of the rows, besides their moments."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.words import listing
+from dimred_cli.rows.intake import Intake
+from dimred_cli.sources.blocks import Block
+from dimred_cli.stats.moments.rows import Rows
+
+_WIDEST_RATING_SCALE = 10
+
+
+@dataclass(frozen=True)
+class Census:
+    """Arrays have an entry for each variable, and are of its values before any transform.
+
+    `rows`, `present` and `weightless` count rows. The other counts follow frequency weights.
+    """
+
+    rows: int
+    present: Array
+    missing: Array
+    low: Array
+    high: Array
+    # Its values are whole and close together, as a rating scale's are.
+    rating: Array
+    # It goes up by one from each row to the next.
+    counting: Array
+    # The outcome is a few whole numbers, as class codes are.
+    coded_outcome: bool
+    represented: float
+    incomplete: float
+    # Rows with no value of any variable.
+    blank: float
+    unlabelled: float
+    weightless: int
+
+    @classmethod
+    def of(cls, block: Block, rows: Rows, intake: Intake) -> "Census":
+        size = len(intake.variables)
+        values = block.values[:, :size]
+        # A block without gaps is spared the search, by a mask that has no rows.
+        gaps = np.isnan(values) if block.has_gaps else np.zeros((0, size), dtype=bool)
+        weightless = np.isnan(block.values[:, -1]) if intake.weights else np.zeros(len(block), dtype=bool)
+        copies = np.ones(len(block))
+        if intake.weights and intake.weights.are_frequencies:
+            copies = rows.each_weight + weightless
+        low = np.fmin.reduce(values, axis=0)
+        high = np.fmax.reduce(values, axis=0)
+        return cls(
+            rows=len(block),
+            present=len(block) - gaps.sum(axis=0),
+            missing=copies[: len(gaps)] @ gaps,
+            low=low,
+            high=high,
+            rating=_are_ratings(values, low, high),
+            counting=_are_counters(values),
+            coded_outcome=rows.outcome is not None and _looks_coded(rows.outcome),
+            represented=float(copies.sum()),
+            incomplete=float(copies @ ~rows.is_complete),
+            blank=float(copies[: len(gaps)] @ gaps.all(axis=1)),
+            unlabelled=float(copies @ ~rows.has_target),
+            weightless=int(weightless.sum()),
+        )
+
+    def __add__(self, other: "Census") -> "Census":
+        return Census(
+            rows=self.rows + other.rows,
+            present=self.present + other.present,
+            missing=self.missing + other.missing,
+            low=np.fmin(self.low, other.low),
+            high=np.fmax(self.high, other.high),
+            rating=self.rating & other.rating,
+            counting=self.counting & other.counting,
+            coded_outcome=self.coded_outcome and other.coded_outcome,
+            represented=self.represented + other.represented,
+            incomplete=self.incomplete + other.incomplete,
+            blank=self.blank + other.blank,
+            unlabelled=self.unlabelled + other.unlabelled,
+            weightless=self.weightless + other.weightless,
+        )
+
+    def subset(self, positions: Array) -> "Census":
+        return replace(
+            self,
+            present=self.present[positions],
+            missing=self.missing[positions],
+            low=self.low[positions],
+            high=self.high[positions],
+            rating=self.rating[positions],
+            counting=self.counting[positions],
+        )
+
+
+def gappiest_first(missing: Array) -> Array:
+    """The positions of the variables that have gaps."""
+    return np.argsort(-missing, kind="stable")[: np.count_nonzero(missing)]
+
+
+def where_gaps_are(variables: Sequence[str], missing: Array, most: int = 3) -> str:
+    return listing((f"{variables[at]} ({missing[at]:,.0f})" for at in gappiest_first(missing)), most)
+
+
+def _are_ratings(values: Array, low: Array, high: Array) -> Array:
+    # The negations let a column with no values in this block pass. Only columns that pass are looked at whole.
+    ratings = ~(high - low > _WIDEST_RATING_SCALE) & ~(low % 1 > 0)
+    ratings[ratings] = _are_whole(values[:, ratings])
+    return ratings
+
+
+def _are_counters(values: Array) -> Array:
+    counters = values[-1] - values[0] == len(values) - 1
+    counters[counters] = (np.diff(values[:, counters], axis=0) == 1).all(axis=0)
+    return counters
+
+
+def _are_whole(values: Array) -> Array:
+    return np.logical_not((values > np.floor(values)).any(axis=0))
+
+
+def _looks_coded(outcome: Array) -> bool:
+    known = outcome[~np.isnan(outcome)]
+    return bool(_are_whole(known)) and len(set(known.tolist())) <= _WIDEST_RATING_SCALE

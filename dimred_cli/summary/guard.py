@@ -1,0 +1,17 @@
+"""The moments at which summarising asks whether it may go on."""
+
+
+class Guard:
+    """This one allows everything. The plan's budget raises where a limit or the memory would be passed."""
+
+    def before_reading(self, variables: int, expected_rows: float) -> None:
+        """`expected_rows` is an estimate, which is 0 for a pipe."""
+
+    def while_reading(self, variables: int, rows: int, fitted_rows: int) -> None:
+        """After each block of the first pass."""
+
+    def before_later_passes(self, variables: int, rows: int) -> None:
+        """Once the variables are settled."""
+
+    def before_crosstabs(self, side: int) -> None:
+        """`side` is that of the square matrix of all the items' categories."""

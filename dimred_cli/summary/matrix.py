@@ -1,0 +1,65 @@
+"""The matrix that pca, fa and select-k start from."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.notices import Notice
+from dimred_cli.stats.matrices import smoothed
+from dimred_cli.stats.moments.covariance import Covariance
+from dimred_cli.stats.moments.scatter import Scatter
+from dimred_cli.stats.signs import name_order
+
+
+@dataclass(frozen=True)
+class Matrix:
+    variables: tuple[str, ...]
+    covariance: Covariance
+    # Of the values as they stand, whatever correlation is analysed.
+    raw: Covariance
+    # Whether correlations are analysed.
+    standardize: bool
+    # Such as "Pearson". It is not known of a matrix that was typed in.
+    correlation_name: str | None
+    notices: tuple[Notice, ...] = ()
+
+    @cached_property
+    def by_name(self) -> Array:
+        return name_order(self.variables)
+
+    def positive_definite(self) -> "Matrix":
+        """Smoothed, with a notice, if it has negative eigenvalues, as one that is typed in or made by pairs can."""
+        correlation = self.covariance.standardized.matrix
+        found = smoothed(correlation)
+        if found is None:
+            return self
+        smooth, lowest = found
+        notice = Notice(
+            "not-positive-definite",
+            f"The correlation matrix is not positive definite (its lowest eigenvalue is {lowest:.3g}), so it "
+            f"was smoothed, which moved a correlation by up to {np.abs(smooth - correlation).max():.3f}. "
+            "Do not rely on tests of fit.",
+        )
+        covariance = self.covariance.with_correlation(Scatter.of_matrix(smooth))
+        return replace(self, covariance=covariance, notices=(*self.notices, notice))
+
+
+@dataclass(frozen=True)
+class PublishedMatrix:
+    """--matrix: all that a paper tells of its rows. A fit takes it in place of a `Summary`."""
+
+    variables: tuple[str, ...]
+    # Variables by variables.
+    values: Array
+    n: int
+
+    @property
+    def holds_correlations(self) -> bool:
+        return bool(np.allclose(np.diag(self.values), 1, rtol=1e-9, atol=0))
+
+    def matrix(self, standardize: bool) -> Matrix:
+        unknown_means = np.full(len(self.variables), np.nan)
+        raw = Covariance(self.n, unknown_means, Scatter.of_matrix(self.values))
+        return Matrix(self.variables, raw, raw, standardize or self.holds_correlations, None).positive_definite()

@@ -1,0 +1,217 @@
+"""--missing: each policy is one object, which holds all that depends on it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.errors import DataError
+from dimred_cli.core.words import counted, quoted
+from dimred_cli.rows.cells import Cell
+from dimred_cli.rows.passes import RowSet, View, viewing
+from dimred_cli.stats.moments.covariance import Covariance
+from dimred_cli.stats.moments.pairwise import ColumnMeans, PairSums
+from dimred_cli.stats.moments.pooled import Moments
+from dimred_cli.stats.moments.rows import Rows
+from dimred_cli.stats.moments.scatter import Scatter
+from dimred_cli.summary.census import Census
+from dimred_cli.summary.sums import Sums, sampling_scale
+
+# The kinds of work that a policy may not go with.
+Use = Literal["matrix", "polychoric", "bootstrap", "classes", "validation"]
+
+
+@dataclass(frozen=True)
+class Size:
+    """How much data a fit rests on."""
+
+    rows: float
+    weight: float
+    # The weight again, unless sampling weights make it less.
+    effective: float
+
+
+@dataclass(frozen=True)
+class Estimate:
+    # Of the values as they stand.
+    raw: Covariance
+    # The one to analyse. It differs where correlations do not follow from the covariances.
+    pearson: Covariance
+
+
+@dataclass(frozen=True)
+class MissingPolicy:
+    """The default: incomplete rows are left out, with a warning. The other policies say how they differ from it."""
+
+    name: ClassVar[str | None] = None
+    # Whether leaving out an incomplete row, or one without a weight or a target, is worth a warning.
+    warns_of_gaps: ClassVar[bool] = True
+    warns_of_unusable_rows: ClassVar[bool] = True
+    # Keeping them takes a second pass, and makes tests of fit approximate.
+    keeps_incomplete_rows: ClassVar[bool] = False
+    # Whether the matrix is put together pair by pair, and so may have negative eigenvalues.
+    is_pairwise: ClassVar[bool] = False
+    # Why rows cannot be held out, if they cannot.
+    obstacle_to_folds: ClassVar[str | None] = None
+    refusals: ClassVar[Mapping[Use, str]] = {}
+    # In the report, before "n =", and in a methods paragraph, after "missing values were".
+    words_for_n: ClassVar[str] = "analysed"
+    words_for_methods: ClassVar[str] = ""
+
+    def block_sums(self, rows: Rows, fitted: View) -> Sums:
+        """What the first pass keeps of one block. `fitted` selects the complete rows that the method uses."""
+        return Sums(moments=Moments.of(fitted(rows)))
+
+    def finished_sums(self, sums: Sums, rows: RowSet, fitted: View) -> Sums:
+        """The first pass's total, with whatever a second pass must add."""
+        return sums
+
+    def estimate(self, sums: Sums, variables: Sequence[str], sampling: bool, standardize: bool) -> Estimate:
+        covariance = scaled_moments(sums, sampling).covariance()
+        return Estimate(covariance, covariance)
+
+    def size(self, sums: Sums, sampling: bool) -> Size:
+        moments = scaled_moments(sums, sampling)
+        return Size(moments.rows, moments.n, moments.n)
+
+    def dropped(self, census: Census, n: int) -> float:
+        return census.represented - n
+
+    def fill(self, sums: Sums) -> Array | None:
+        """What stands in for each variable's gaps, if anything does."""
+        return None
+
+    def counted_rows(self, sums: Sums) -> View:
+        """Selects the rows that ranks and categories are taken from."""
+        return partial(_filled_and_plain, self.fill(sums))
+
+    def resampled_rows(self, rows: Rows) -> Rows:
+        """The rows that a bootstrap draws from."""
+        return rows.complete()
+
+    def scored_rows(self, rows: Rows, fill: Array) -> Rows:
+        """Rows as a model scores them. One that still has a gap gets no score."""
+        return rows
+
+    def check_gap(self, first_gap: Cell | None) -> None:
+        """Raises if gaps are forbidden."""
+
+    def fate_of_gaps(self, census: Census) -> str:
+        return f"{counted(census.incomplete, 'incomplete row')} left out"
+
+
+class Drop(MissingPolicy):
+    name = "drop"
+    warns_of_gaps = False
+    warns_of_unusable_rows = False
+
+
+class Forbid(MissingPolicy):
+    name = "error"
+    warns_of_gaps = False
+
+    def check_gap(self, first_gap: Cell | None) -> None:
+        if first_gap:
+            raise first_gap.gap_error("--missing error forbids that: fill it in, or use --missing drop or mean.")
+
+
+class MeanFill(MissingPolicy):
+    name = "mean"
+    warns_of_gaps = False
+    keeps_incomplete_rows = True
+    obstacle_to_folds = "--missing mean would leak held-out rows into training"
+    refusals: ClassVar[Mapping[Use, str]] = {
+        "matrix": "--missing mean needs rows of data, so it cannot go with --matrix.",
+        "polychoric": (
+            "--missing mean would add a category to each item. With polychoric correlations use pairwise or drop."
+        ),
+        "validation": f"{obstacle_to_folds}, so it cannot go with --cv. Use --missing drop.",
+    }
+    words_for_methods = "replaced by variable means"
+
+    def block_sums(self, rows: Rows, fitted: View) -> Sums:
+        return Sums(means=ColumnMeans.of(rows))
+
+    def finished_sums(self, sums: Sums, rows: RowSet, fitted: View) -> Sums:
+        filled = partial(Rows.filled, fill=self.fill(sums))
+        moments = rows.collect(viewing(filled, viewing(fitted, Moments.of)), "Filling gaps")
+        return Sums(moments=moments, means=sums.means)
+
+    def fill(self, sums: Sums) -> Array:
+        assert sums.means
+        return sums.means.means
+
+    def resampled_rows(self, rows: Rows) -> Rows:
+        """Gaps stay, since each draw is filled with its own means."""
+        return rows.weighted()
+
+    def scored_rows(self, rows: Rows, fill: Array) -> Rows:
+        return rows.filled(fill)
+
+    def fate_of_gaps(self, census: Census) -> str:
+        return "Each was replaced by its variable's mean"
+
+
+class Pairwise(MissingPolicy):
+    name = "pairwise"
+    warns_of_gaps = False
+    keeps_incomplete_rows = True
+    is_pairwise = True
+    obstacle_to_folds = "--missing pairwise leaves no complete rows to hold out"
+    refusals: ClassVar[Mapping[Use, str]] = {
+        "matrix": "--missing pairwise needs rows of data, so it cannot go with --matrix.",
+        "bootstrap": "--bootstrap resamples complete rows, so it cannot go with --missing pairwise. Use drop or mean.",
+        "classes": "lda needs whole rows, so it cannot go with --missing pairwise. Use drop or mean.",
+    }
+    words_for_n = "the scarcest pair has"
+    words_for_methods = "deleted pairwise (n is the smallest pair's)"
+
+    def block_sums(self, rows: Rows, fitted: View) -> Sums:
+        return Sums(means=ColumnMeans.of(rows))
+
+    def finished_sums(self, sums: Sums, rows: RowSet, fitted: View) -> Sums:
+        assert sums.means
+        return Sums(means=sums.means, pairs=rows.collect(partial(PairSums.of, sums.means.means), "Pairing"))
+
+    def estimate(self, sums: Sums, variables: Sequence[str], sampling: bool, standardize: bool) -> Estimate:
+        assert sums.means and sums.pairs
+        correlations = sums.pairs.correlations()
+        if np.isnan(correlations).any():
+            first, second = np.argwhere(np.isnan(correlations))[0]
+            raise DataError(
+                f"{quoted(variables[first])} and {quoted(variables[second])} have no correlation: they share "
+                f"{counted(sums.pairs.rows[first, second], 'row')}, in which one does not vary. Use --exclude, or "
+                "--missing mean."
+            )
+        scatter = Scatter.of_matrix(sums.pairs.covariances(sampling))
+        raw = Covariance(self.size(sums, sampling).effective, sums.means.means, scatter)
+        return Estimate(raw, raw.with_correlation(Scatter.of_matrix(correlations)) if standardize else raw)
+
+    def size(self, sums: Sums, sampling: bool) -> Size:
+        assert sums.pairs
+        return Size(sums.pairs.rows.min(), sums.pairs.weights.min(), float(sums.pairs.sizes(sampling).min()))
+
+    def dropped(self, census: Census, n: int) -> float:
+        return census.blank + census.weightless
+
+    def counted_rows(self, sums: Sums) -> View:
+        return Rows.weighted
+
+    def fate_of_gaps(self, census: Census) -> str:
+        return "Each pair uses the rows that have both"
+
+
+POLICIES = {policy.name: policy for policy in (MissingPolicy(), Drop(), MeanFill(), Pairwise(), Forbid())}
+
+
+def scaled_moments(sums: Sums, sampling: bool) -> Moments:
+    """Sums keep the weights as they were given, so that they merge. A fit needs them scaled."""
+    assert sums.moments
+    return sums.moments.reweighted(sampling_scale([sums.moments])) if sampling else sums.moments
+
+
+def _filled_and_plain(fill: Array | None, rows: Rows) -> Rows:
+    return rows.filled(fill).plain()

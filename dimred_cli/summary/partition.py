@@ -1,0 +1,63 @@
+"""The moments of each fold, for cross-validation."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from dimred_cli.rows.passes import View
+from dimred_cli.stats.moments.pooled import Moments
+from dimred_cli.stats.moments.rows import Rows
+from dimred_cli.summary.folds import Assign, Folds, Units
+from dimred_cli.summary.sums import cannot_merge
+
+# Which rows are used: every complete one, or those that also have a target.
+ViewName = Literal["plain", "labelled"]
+VIEWS: Mapping[ViewName, View] = {"plain": Rows.plain, "labelled": Rows.labelled}
+
+
+@dataclass(frozen=True)
+class FoldMoments:
+    # Only the folds that have rows.
+    parts: Mapping[int, Moments]
+
+    @classmethod
+    def of(cls, assign: Assign, rows: Rows) -> "FoldMoments":
+        return cls({fold: Moments.of(rows.at(positions)) for fold, positions in rows.by(assign(rows))})
+
+    def __add__(self, other: "FoldMoments") -> "FoldMoments":
+        parts = dict(self.parts)
+        for fold, part in other.parts.items():
+            parts[fold] = parts[fold] + part if fold in parts else part
+        return FoldMoments(parts)
+
+
+@dataclass(frozen=True)
+class FoldSums:
+    """The first pass fills the folds by hash alone, and lists the units in case they are few enough to balance."""
+
+    folds: Folds
+    units: Units
+    moments: FoldMoments
+
+    @classmethod
+    def of(cls, folds: Folds, rows: Rows) -> "FoldSums":
+        moments = FoldMoments.of(folds.assigner(), rows) if folds.count else FoldMoments({})
+        return cls(folds, folds.units(rows), moments)
+
+    def __add__(self, other: "FoldSums") -> "FoldSums":
+        if self.folds.is_balanced or other.folds.is_balanced:
+            raise cannot_merge("Folds were balanced over their own rows")
+        return FoldSums(self.folds, self.units + other.units, self.moments + other.moments)
+
+
+@dataclass(frozen=True)
+class Partition:
+    """Two or more folds, ready for fitting."""
+
+    folds: Folds
+    # In the order of the folds' numbers.
+    by_fold: Mapping[int, Moments]
+
+    @property
+    def parts(self) -> list[Moments]:
+        return list(self.by_fold.values())

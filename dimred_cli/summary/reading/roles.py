@@ -1,0 +1,120 @@
+"""What each column is for: a variable, the target, carried along, or left out and why."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+
+from dimred_cli.core.errors import DataError, UsageError
+from dimred_cli.core.words import quoted
+from dimred_cli.rows.carrying import carried_columns
+from dimred_cli.sources.base import Column, Kind, Outline
+from dimred_cli.sources.cells.numbers import not_a_number
+from dimred_cli.sources.selection import Selector
+from dimred_cli.summary.brief import Brief
+
+_MOST_LISTED = 6
+
+
+@dataclass(frozen=True)
+class Roles:
+    variables: tuple[str, ...]
+    target: Column | None
+    weights: Column | None
+    group: Column | None
+    # What row tables begin with.
+    carried: Mapping[str, pa.DataType]
+    left_out: Mapping[str, str]
+    # Columns that would be variables if they held numbers; the first pass checks that they do not.
+    watched: tuple[Column, ...]
+
+    def without(self, reasons: Mapping[str, str]) -> "Roles":
+        variables = tuple(name for name in self.variables if name not in reasons)
+        return replace(self, variables=variables, left_out={**self.left_out, **reasons})
+
+
+@dataclass(frozen=True)
+class _Wishes:
+    """What the options say of the columns."""
+
+    # Each with whether it was named outright, and not by a range or a glob.
+    selected: Mapping[str, bool]
+    excluded: Mapping[str, bool]
+    kept: Mapping[str, bool]
+    # The columns that have another duty, with its name.
+    busy: Mapping[str, str]
+
+    def reason_to_pass_over(self, column: Column) -> str | None:
+        name = column.name
+        if name in self.busy:
+            return self.busy[name]
+        if name in self.excluded:
+            return "excluded"
+        if column.aside and not self.selected.get(name):
+            return column.aside
+        if name in self.selected:
+            return None
+        if name in self.kept:
+            return "kept"
+        return "not selected" if self.selected else None
+
+
+def assign_roles(outline: Outline, brief: Brief, kinds: Mapping[str, Kind]) -> Roles:
+    """`kinds` corrects those columns that a pass over all rows has shown to be something else."""
+    options = brief.options
+    columns = {column.name: column for column in outline.columns}
+    columns |= {name: replace(columns[name], kind=kind) for name, kind in kinds.items()}
+    selector = Selector(list(columns))
+
+    def named_by(flag: str, given: str | None) -> Column | None:
+        return columns[selector.one(given, flag)] if given else None
+
+    target = named_by("--target", options.target)
+    weights = named_by("--weights", options.weights) or named_by("--sampling-weights", options.sampling_weights)
+    group = named_by("--cv-group", brief.group)
+    if target and target is weights:
+        raise UsageError(f"{quoted(target.name)} cannot be both the target and the weights.")
+    duties = ((target, "the target"), (weights, "weights"), (group, "--cv-group"))
+    wishes = _Wishes(
+        selected=selector.many(options.columns, "--columns"),
+        excluded=Selector([*columns, *(set(outline.dropped) - set(columns))]).many(options.exclude, "--exclude"),
+        kept=selector.many(options.keep, "--keep"),
+        busy={column.name: duty for column, duty in duties if column},
+    )
+
+    variables = []
+    watched = []
+    left_out = {}
+    for name in dict.fromkeys([*wishes.selected, *columns]):
+        column = columns[name]
+        outright = wishes.selected.get(name, False)
+        if reason := wishes.reason_to_pass_over(column):
+            left_out[name] = reason
+        elif column.kind == "number" or (outright and column.kind == "boolean"):
+            variables.append(name)
+        elif outright and column.kind not in ("empty", "unknown"):
+            raise _not_numeric(column, outline)
+        else:
+            left_out[name] = "empty" if column.kind == "unknown" else column.kind
+            if column.kind == "unknown" or column.first_text:
+                watched.append(column)
+    if not variables and not any(column.kind == "unknown" for column in watched):
+        raise no_variables(outline, left_out)
+    carried = carried_columns(list(columns.values()), variables, [target.name] if target else [], options)
+    return Roles(tuple(variables), target, weights, group, carried, left_out, tuple(watched))
+
+
+def no_variables(outline: Outline, left_out: Mapping[str, str]) -> DataError:
+    found = [f"{quoted(name)} ({reason})" for name, reason in list(left_out.items())[:_MOST_LISTED]]
+    if len(left_out) > _MOST_LISTED:
+        found.append("...")
+    return DataError(
+        f"{outline.name} has no numeric column to analyse. It has {', '.join(found)}. "
+        "Check --columns, and --delimiter or --decimal if numbers were taken for text."
+    )
+
+
+def _not_numeric(column: Column, outline: Outline) -> DataError:
+    if column.first_text:
+        return not_a_number(column.first_text.place, column.name, column.first_text.value)
+    return DataError(f"{outline.name}: {quoted(column.name)} is a {column.kind} column. Take it out of --columns.")

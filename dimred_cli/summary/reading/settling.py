@@ -1,0 +1,83 @@
+"""Settling which columns are the variables. The first rows suggest it, and only a whole pass can confirm it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dimred_cli.core.errors import DataError
+from dimred_cli.core.notices import Notice
+from dimred_cli.engine.ordered import Engine
+from dimred_cli.sources.base import Source
+from dimred_cli.summary.brief import Brief
+from dimred_cli.summary.reading import columns
+from dimred_cli.summary.reading.first_pass import FirstPass, first_pass
+from dimred_cli.summary.reading.roles import Roles, assign_roles, no_variables
+
+
+@dataclass(frozen=True)
+class Settled:
+    found: FirstPass
+    notices: tuple[Notice, ...]
+
+
+def settle(source: Source, brief: Brief, engine: Engine) -> Settled:
+    """Usually one read. Each of three findings costs another, if it changes which rows are complete."""
+    reader = _Reader(source, brief, engine)
+    source.expect_replay()
+    found = reader.read(assign_roles(source.outline, brief, {}))
+
+    # Columns that began empty may have turned out to hold numbers.
+    kinds = columns.corrected_kinds(found.roles, found.inspection)
+    if found.summary.census.rows < 2:
+        raise DataError(f"{source.outline.name} has only one row, and a variance needs at least two.")
+    text_notices = tuple(columns.text_notices(found.roles, found.inspection))
+    roles = assign_roles(source.outline, brief, kinds) if kinds else found.roles
+    found = reader.read(roles) if "number" in kinds.values() else replace(found, roles=roles)
+
+    # Those unfit in the whole file go first, since their gaps may be what leaves the others constant.
+    found = reader.without(found, columns.unfit_in_file(found.summary))
+    columns.check_spreads(found.summary)
+    found = reader.without(found, columns.unfit_in_fitted_rows(found.summary))
+
+    notices = (
+        *reader.totals_notices(found),
+        *columns.left_out_notices(found.roles),
+        *text_notices,
+        *columns.counter_notices(found.summary),
+    )
+    return Settled(found, notices)
+
+
+@dataclass(frozen=True)
+class _Reader:
+    source: Source
+    brief: Brief
+    engine: Engine
+
+    def read(self, roles: Roles) -> FirstPass:
+        found = first_pass(self.source, roles, self.brief, self.engine)
+        # A totals row can itself be what misleads the checks of columns, so it is refused before them.
+        self.totals_notices(found)
+        return found
+
+    def totals_notices(self, found: FirstPass) -> list[Notice]:
+        options = self.brief.options
+        if found.inspection.suspects is None or "summary-row" in options.allow:
+            return []
+        return found.inspection.suspects.verdict(options.transpose)
+
+    def without(self, found: FirstPass, reasons: Mapping[str, str]) -> FirstPass:
+        roles = found.roles.without(reasons)
+        if not roles.variables:
+            raise no_variables(self.source.outline, roles.left_out)
+        if not reasons:
+            return found
+        summary = found.summary
+        leaving = np.array([name in reasons for name in summary.variables])
+        had_no_gaps = (summary.census.present[leaving] == summary.census.rows).all()
+        if had_no_gaps and summary.sums.moments and not self.brief.folds and not self.brief.holds_rows:
+            # Columns without gaps decided nothing about the rows, so they can be cut from what is known.
+            kept = np.flatnonzero(~leaving)
+            return FirstPass(roles, summary.narrowed(kept), found.inspection, found.rows.subset(kept))
+        return self.read(roles)

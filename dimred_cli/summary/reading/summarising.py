@@ -1,0 +1,93 @@
+"""From a source to its finished `Summary`: every pass that the brief calls for, in order."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from dimred_cli.core.errors import DataError
+from dimred_cli.core.notices import Notice
+from dimred_cli.core.words import named
+from dimred_cli.engine.ordered import Engine
+from dimred_cli.rows.cells import Cell
+from dimred_cli.rows.passes import Held, RowSet, viewing
+from dimred_cli.sources.base import Source
+from dimred_cli.stats.moments.rows import stacked
+from dimred_cli.summary.brief import Brief
+from dimred_cli.summary.partition import VIEWS, FoldMoments, FoldSums, ViewName
+from dimred_cli.summary.reading.columns import unfit_in_fitted_rows
+from dimred_cli.summary.reading.gaps import check_enough_rows, gap_notices
+from dimred_cli.summary.reading.roles import Roles
+from dimred_cli.summary.reading.settling import settle
+from dimred_cli.summary.summary import Summary
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A summary, with what only the run that read it can know."""
+
+    summary: Summary
+    roles: Roles
+    # For the work that the plan says needs them again.
+    rows: RowSet
+    notices: tuple[Notice, ...]
+    first_ungrouped: Cell | None
+
+
+def summarise(source: Source, brief: Brief, engine: Engine) -> Reading:
+    settled = settle(source, brief, engine)
+    found = settled.found
+    name = source.outline.name
+    recipe = found.summary.recipe
+    recipe.missing.check_gap(found.inspection.first_gap)
+    brief.guard.before_later_passes(len(found.summary.variables), found.summary.census.rows)
+
+    sums = recipe.missing.finished_sums(found.summary.sums, found.rows, recipe.fitted_rows)
+    summary = replace(found.summary, sums=sums)
+    check_enough_rows(summary, brief, name)
+    _check_variation(unfit_in_fitted_rows(summary))
+    if measure := recipe.correlation.measure:
+        summary = replace(summary, association=measure(found.rows, recipe.missing.counted_rows(sums), brief.guard))
+    if brief.holds_rows:
+        assert isinstance(found.rows, Held)
+        summary = replace(summary, rows=found.rows)
+
+    notices = (*settled.notices, *gap_notices(summary, brief), *_matrix_notices(summary, found.rows, name))
+    return Reading(summary, found.roles, found.rows, notices, found.inspection.first_ungrouped)
+
+
+def balance_folds(reading: Reading, view: ViewName) -> FoldSums:
+    """Where the rows or groups are few, one more pass shares them out evenly. Raises `Unavailable` if it cannot."""
+    if reading.first_ungrouped:
+        raise reading.first_ungrouped.gap_error("Every row needs a value for --cv-group.")
+    recipe = reading.summary.recipe
+    hashed = reading.summary.folds[view]
+    units = hashed.units
+    if recipe.has_sampling_weights and units.rows:
+        # A row is one observation whatever its weight, so the folds must not depend on the weights' scale.
+        units = replace(units, weights=units.rows)
+    folds = hashed.folds.balanced(units, grouped=recipe.intake.group is not None)
+    if not folds.is_balanced:
+        return hashed
+    collector = viewing(VIEWS[view], partial(FoldMoments.of, folds.assigner()))
+    return FoldSums(folds, units, reading.rows.collect(collector, "Filling the folds", folds.needs_order))
+
+
+def _check_variation(constant: Mapping[str, str]) -> None:
+    if constant:
+        raise DataError(f"{named(constant)} cannot be analysed, being constant in the rows that count. Use --exclude.")
+
+
+def _matrix_notices(summary: Summary, rows: RowSet, source_name: str) -> Iterator[Notice]:
+    is_square = summary.census.rows == len(summary.variables)
+    if summary.recipe.by_class or not is_square or not isinstance(rows, Held):
+        return
+    values = stacked(rows.blocks).values
+    mirrored = np.where(np.isnan(values.T), values, values.T)
+    if np.allclose(values, mirrored, rtol=1e-3, atol=0, equal_nan=True):
+        yield Notice(
+            "looks-like-matrix",
+            f"{source_name} is square and symmetric, but was analysed as rows of data. If "
+            "it is a correlation or covariance matrix, add --matrix --n N.",
+        )

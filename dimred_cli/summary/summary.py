@@ -1,0 +1,130 @@
+"""All that a fit knows of the rows. Each block becomes a `Summary`, and summaries merge with `+`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.errors import Unavailable
+from dimred_cli.rows.intake import Intake
+from dimred_cli.rows.passes import Held, View
+from dimred_cli.sources.blocks import Block
+from dimred_cli.stats.moments.pooled import Moments
+from dimred_cli.stats.moments.rows import Rows
+from dimred_cli.summary.census import Census
+from dimred_cli.summary.correlations import Association, Correlation
+from dimred_cli.summary.folds import Folds
+from dimred_cli.summary.matrix import Matrix
+from dimred_cli.summary.missing import MissingPolicy, scaled_moments
+from dimred_cli.summary.partition import VIEWS, FoldSums, Partition, ViewName
+from dimred_cli.summary.sums import Sums, cannot_merge, sampling_scale
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How the rows were prepared. Only summaries of one recipe merge, and a model remembers most of it."""
+
+    intake: Intake
+    missing: MissingPolicy
+    correlation: Correlation
+    # Whether the moments are kept for each class, of the rows that have one.
+    by_class: bool
+    # Named even where it was not read, since figures are coloured by it.
+    target: str | None
+    na: tuple[str, ...]
+    decimal: str | None
+
+    @property
+    def fitted_rows(self) -> View:
+        return VIEWS["labelled" if self.by_class else "plain"]
+
+    @property
+    def has_frequencies(self) -> bool:
+        return self.intake.weights is not None and self.intake.weights.are_frequencies
+
+    @property
+    def has_sampling_weights(self) -> bool:
+        return self.intake.weights is not None and not self.intake.weights.are_frequencies
+
+
+@dataclass(frozen=True)
+class Counts:
+    """`n` and `dropped` count copies under frequency weights, and rows otherwise."""
+
+    n: int
+    dropped: int
+    # Only under sampling weights.
+    effective: float | None = None
+
+
+@dataclass(frozen=True)
+class Summary:
+    recipe: Recipe
+    census: Census
+    sums: Sums
+    folds: Mapping[ViewName, FoldSums] = field(default_factory=dict)
+    # These two need all the rows at once, so a summary that has either no longer merges.
+    association: Association | None = None
+    rows: Held | None = None
+
+    @classmethod
+    def of_block(cls, block: Block, rows: Rows, recipe: Recipe, folds: Mapping[ViewName, Folds]) -> "Summary":
+        return cls(
+            recipe,
+            Census.of(block, rows, recipe.intake),
+            recipe.missing.block_sums(rows, recipe.fitted_rows),
+            {view: FoldSums.of(own, VIEWS[view](rows)) for view, own in folds.items()},
+        )
+
+    def __add__(self, other: "Summary") -> "Summary":
+        if self.recipe != other.recipe:
+            raise cannot_merge("The rows were prepared differently")
+        if self.association or self.rows:
+            raise cannot_merge("The work needs all the rows at once")
+        folds = {view: own + other.folds[view] for view, own in self.folds.items()}
+        return Summary(self.recipe, self.census + other.census, self.sums + other.sums, folds)
+
+    def narrowed(self, positions: Array) -> "Summary":
+        """With these variables alone. The moments stay those of the rows that were complete in all of them."""
+        assert self.sums.moments and not (self.sums.means or self.folds or self.association or self.rows)
+        intake = replace(self.recipe.intake, variables=tuple(self.variables[at] for at in positions))
+        sums = Sums(self.sums.moments.subset(positions))
+        return Summary(replace(self.recipe, intake=intake), self.census.subset(positions), sums)
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return self.recipe.intake.variables
+
+    @property
+    def moments(self) -> Moments:
+        return scaled_moments(self.sums, self.recipe.has_sampling_weights)
+
+    @property
+    def counts(self) -> Counts:
+        recipe = self.recipe
+        size = recipe.missing.size(self.sums, recipe.has_sampling_weights)
+        n = round(size.weight if recipe.has_frequencies else size.rows)
+        dropped = round(recipe.missing.dropped(self.census, n))
+        return Counts(n, dropped, size.effective if recipe.has_sampling_weights else None)
+
+    def matrix(self, standardize: bool) -> Matrix:
+        """Correlations of the recipe's kind, or covariances if those are Pearson's and not to be standardised."""
+        recipe = self.recipe
+        standardize = standardize or self.association is not None
+        estimate = recipe.missing.estimate(self.sums, self.variables, recipe.has_sampling_weights, standardize)
+        matrix = Matrix(self.variables, estimate.pearson, estimate.raw, standardize, "Pearson")
+        if self.association:
+            matrix = self.association.replacing(matrix)
+        if recipe.missing.is_pairwise or recipe.correlation.is_pairwise:
+            matrix = matrix.positive_definite()
+        return matrix
+
+    def partition(self, view: ViewName) -> Partition:
+        if view not in self.folds:
+            raise Unavailable("The rows were not split into folds.")
+        by_fold = dict(sorted(self.folds[view].moments.parts.items()))
+        if len(by_fold) < 2:
+            raise Unavailable("The rows fill only one fold.")
+        if self.recipe.has_sampling_weights:
+            scale = sampling_scale(list(by_fold.values()))
+            by_fold = {fold: part.reweighted(scale) for fold, part in by_fold.items()}
+        return Partition(self.folds[view].folds, by_fold)

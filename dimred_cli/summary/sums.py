@@ -1,0 +1,36 @@
+"""The sums from which covariances come. The missing-value policy decides which of them are kept."""
+
+from dataclasses import dataclass
+
+from dimred_cli.core.errors import DataError
+from dimred_cli.rows.passes import merged_if_present
+from dimred_cli.stats.moments.pairwise import ColumnMeans, PairSums
+from dimred_cli.stats.moments.pooled import Moments
+
+
+@dataclass(frozen=True)
+class Sums:
+    # Of the rows that are fitted, where that is one set of rows.
+    moments: Moments | None = None
+    # Of each variable over the rows that have it, where incomplete rows are kept.
+    means: ColumnMeans | None = None
+    # Of each pair of variables over the rows that have both.
+    pairs: PairSums | None = None
+
+    def __add__(self, other: "Sums") -> "Sums":
+        if self.moments and self.means:
+            raise cannot_merge("Gaps were filled with the means of their own rows")
+        return Sums(
+            merged_if_present(self.moments, other.moments),
+            merged_if_present(self.means, other.means),
+            merged_if_present(self.pairs, other.pairs),
+        )
+
+
+def cannot_merge(reason: str) -> DataError:
+    return DataError(f"{reason}, so these summaries cannot be merged. Summarise all the rows together.")
+
+
+def sampling_scale(parts: list[Moments]) -> float:
+    """The factor that makes sampling weights add up to the effective n, after which they act as frequencies do."""
+    return sum(part.n for part in parts) / sum(part.squared_weights for part in parts)

@@ -1,0 +1,42 @@
+"""Each fit by itself: a summary and settings in, a frozen value out."""
+
+import pickle
+from dataclasses import FrozenInstanceError
+
+import pytest
+from support import *
+
+from dimred_cli.methods.fa.fit import fit_fa
+from dimred_cli.methods.fa.settings import FaSettings
+from dimred_cli.methods.lda.fit import fit_lda
+from dimred_cli.methods.lda.settings import LdaSettings
+from dimred_cli.methods.pca.fit import fit_pca
+from dimred_cli.methods.pca.settings import PcaSettings
+from dimred_cli.methods.select_k.fit import fit_select_k
+from dimred_cli.methods.select_k.settings import SelectKSettings
+
+
+def test_one_summary_serves_every_fit():
+    summary = summary_of(sample("holzinger"))
+    pca = fit_pca(summary, PcaSettings(k=2, standardize=True))
+    close(pca.spectrum.values, np.linalg.eigvalsh(sample("holzinger").corr())[::-1])
+    fa = fit_fa(summary, FaSettings(k=3))
+    close(fa.factors.uniquenesses, R["factanal"]["holzinger"]["uniquenesses"], 1e-5)
+    assert fit_select_k(summary, SelectKSettings(standardize=True, rule="kaiser")).k == 3
+
+
+def test_a_fit_returns_its_notices_and_prints_nothing(capsys):
+    fit = fit_pca(summary_of(sample("wine")), PcaSettings(k=2))
+    assert [notice.code for notice in fit.notices] == ["scale-dominates"] and capsys.readouterr() == ("", "")
+
+
+def test_a_fit_is_frozen_and_pickles():
+    fit = fit_lda(summary_of(read(IRIS), {"target": "species"}, by_class=True), LdaSettings())
+    close(pickle.loads(pickle.dumps(fit)).discriminant.eigenvalues, [32.1919, 0.2854], 1e-4)
+    with pytest.raises(FrozenInstanceError):
+        fit.model = None
+
+
+def test_a_failure_of_the_mathematics_gets_its_remedy():
+    cli("fa --k 3 --score-method mean --cutoff 0.8", HOLZINGER).fails(1, "no mean score", "--cutoff")
+    cli("pca --k all", written("a.csv", sample("iris") * [1e30, 1e30, 1, 1])).fails(1, "rounding", "--standardize")
