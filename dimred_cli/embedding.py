@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import pyarrow as pa
 
 from dimred_cli.core.catalogue import Wanted
 from dimred_cli.core.errors import UsageError
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice, Warnings
 from dimred_cli.core.options import InputOptions
 from dimred_cli.core.table import Table, numbered, plain
@@ -83,7 +83,7 @@ class _Collected:
         self.blocks.append(encoded)
 
 
-@dataclass(frozen=True)
+@frozen
 class Found:
     report: str
     tables: Tables

@@ -32,6 +32,7 @@ SOURCES = {path: path.read_text() for path in (ROOT / "dimred_cli").rglob("*.py"
         ((None, *options.MISSING_POLICIES), POLICIES),
         (fa.METHODS, extraction.METHODS),
         (fa.ROTATIONS, rotation.ROTATIONS),
+        (fa.OBLIQUE_ROTATIONS, [name for name, entry in rotation.ROTATIONS.items() if entry.oblique]),
         (fa.PROMAX_RECIPES, rotation.PROMAX_RECIPES),
         (fa.SCORE_METHODS, scores.SCORE_METHODS),
         (lda.SHRINKAGE_TARGETS, TARGETS),

@@ -1,12 +1,12 @@
 """The flags that say what to write, and where."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Annotated
 
 from dimred_cli.core.catalogue import Catalogue
 from dimred_cli.core.flag_values import path, whole
 from dimred_cli.core.flags import OUTPUT, Declared, Flag, Flags, declared
+from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.core.options import InputOptions
 from dimred_cli.pipeline.command import Command
 
@@ -20,7 +20,7 @@ def _short(table: str) -> Flag:
     return Flag(OUTPUT, f"Short for --table {table}=PATH.", "PATH", path, repeats=True)
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen_with_keywords
 class OutputOptions(Flags):
     table: Annotated[
         Paths, Flag(OUTPUT, "Write a table; without PATH, to standard output.", "NAME[=PATH]", path, repeats=True)

@@ -4,7 +4,6 @@ import shlex
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from dimred_cli.cli.messages import say
@@ -12,6 +11,7 @@ from dimred_cli.cli.ordering import orders_for, wanted_by
 from dimred_cli.cli.output_options import OutputOptions
 from dimred_cli.core.errors import OutliersFound, UsageError
 from dimred_cli.core.flags import declared, flag_name
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Warnings
 from dimred_cli.core.options import InputOptions
 from dimred_cli.output.orders import Order
@@ -31,7 +31,7 @@ Given = Mapping[str, str | bool | list[str]]
 _NOT_IN_METHODS = ("threads", "scheduler")
 
 
-@dataclass(frozen=True)
+@frozen
 class _Invocation:
     command: Command[InputOptions]
     options: InputOptions
@@ -46,7 +46,7 @@ class _Invocation:
 def run_command(command: Command[InputOptions], files: list[str], given: Given) -> None:
     invocation = _checked(command, files, given)
     warnings = Warnings(invocation.options.allow, invocation.options.strict)
-    result = _run(invocation, warnings)
+    result = _deliver(invocation, warnings)
     for notice in warnings:
         say(str(notice))
     if result and result.outliers and invocation.flags.fail_on_outliers:
@@ -75,7 +75,7 @@ def _checked(command: Command[InputOptions], files: list[str], given: Given) -> 
     return _Invocation(command, options, flags, model, data, orders, _command_line(command.name, files, own))
 
 
-def _run(invocation: _Invocation, warnings: Warnings) -> "Result | None":
+def _deliver(invocation: _Invocation, warnings: Warnings) -> "Result | None":
     """The result, unless the reader of the only output left before the end."""
     options = invocation.options
     flags = invocation.flags

@@ -1,12 +1,12 @@
 """The names that a command can write, known before any data is read, and those that one run asks for."""
 
-from dataclasses import dataclass
+from dimred_cli.core.frozen import frozen
 
 # These are drawn from a sample of the rows, which takes a second pass.
 ROW_FIGURES = frozenset(("scores", "biplot", "projection", "outliers"))
 
 
-@dataclass(frozen=True)
+@frozen
 class Catalogue:
     small: tuple[str, ...] = ()
     # Variables by variables, which is too large for `--out` and `--json`.
@@ -20,7 +20,7 @@ class Catalogue:
         return (*self.small, *self.square, *self.rows, "summary")
 
 
-@dataclass(frozen=True)
+@frozen
 class Wanted:
     """Whatever is asked for by name must be delivered. What is optional is skipped, with a note, if unavailable."""
 

@@ -1,12 +1,13 @@
 """What each figure shows, apart from how it is drawn."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Scree:
     """Eigenvalues in order, of which the first `k` are kept."""
 
@@ -18,7 +19,7 @@ class Scree:
     unit: str = "Component"
 
 
-@dataclass(frozen=True)
+@frozen
 class Points:
     """Rows on the first two axes, or on the only one."""
 
@@ -37,7 +38,7 @@ class Points:
     arrows: Mapping[str, Array] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@frozen
 class HeatMap:
     """A matrix with named rows and columns. The label names its values."""
 
@@ -48,7 +49,7 @@ class HeatMap:
     note: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class OutlierMap:
     """Each row's distance within the model (`t2`) and from it (`q`)."""
 
@@ -60,7 +61,7 @@ class OutlierMap:
     note: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Projection:
     """Rows and their reconstructions in the plane of two variables."""
 
@@ -76,7 +77,7 @@ class Projection:
     note: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Curve:
     """One panel, which shows what a rule looked at."""
 
@@ -90,7 +91,7 @@ class Curve:
     soars: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Curves:
     panels: Sequence[Curve]
 

@@ -1,11 +1,12 @@
 """Options are dataclass fields annotated with a `Flag`: one declaration serves the CLI, the API and the docs."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import NamedTuple, Self, get_args
 
 from dimred_cli.core.errors import UsageError
 from dimred_cli.core.flag_values import text
+from dimred_cli.core.frozen import frozen, frozen_with_keywords
 from dimred_cli.core.words import listing, quoted, suggestion
 
 # The groups in which --help shows the flags.
@@ -18,7 +19,7 @@ FILE = "How the file was saved"
 RUN = "Running"
 
 
-@dataclass(frozen=True)
+@frozen
 class Flag:
     """How an option is shown and checked. Without a `metavar` it is a switch."""
 
@@ -59,7 +60,7 @@ class Flag:
         return value.lower()
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen_with_keywords
 class Flags:
     """Checks and converts every field on creation, so text from a shell and Python values end alike."""
 

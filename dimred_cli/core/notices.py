@@ -1,9 +1,9 @@
 """Warnings and their stable codes."""
 
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
 
 from dimred_cli.core.errors import DataError
+from dimred_cli.core.frozen import frozen
 
 WARNING_CODES = {
     "missing-rows": "Incomplete rows were left out.",
@@ -42,7 +42,7 @@ WARNING_CODES = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Notice:
     """A warning: a stable `code` for scripts and a `message` for people."""
 

@@ -5,11 +5,11 @@ No file of options may load a numerical library, since `--help` reads them all.
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Annotated, cast
 
 from dimred_cli.core.flag_values import decimal_mark, path, separator, text_encoding, whole
 from dimred_cli.core.flags import COLUMNS, FILE, RUN, Flag, Flags
+from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.core.notices import WARNING_CODES
 
 # Each name has its entry in a mapping, and a test keeps the two in step.
@@ -28,7 +28,7 @@ def _selection(help: str) -> Flag:
 _MISSING_HELP = "What to do with gaps. Unset, incomplete rows are dropped with a warning."
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen_with_keywords
 class InputOptions(Flags):
     """What every command needs to read a table."""
 
@@ -83,7 +83,7 @@ class InputOptions(Flags):
             yield "--bare carries no column, so it cannot go with --keep or --keep-all."
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen_with_keywords
 class FitOptions(InputOptions):
     """What a command that fits needs besides: which columns are the variables, and how rows are prepared."""
 

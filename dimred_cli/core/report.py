@@ -1,12 +1,13 @@
 """The parts of a report, which text and HTML both render."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from dimred_cli.core.figures import Scree
+from dimred_cli.core.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Styled:
     """A number in a grid that is not shown in the plain way. The styles are in output/report/numbers.py."""
 
@@ -18,7 +19,7 @@ class Styled:
 Cell = int | float | str | Styled | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Grid:
     """A small table. Its first column names the rows."""
 
@@ -28,7 +29,7 @@ class Grid:
     prose: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Sentence:
     """Text whose `{}` are filled with numbers at the report's precision, and with any text of the user's."""
 
@@ -39,7 +40,7 @@ class Sentence:
 Part = str | Sentence | Grid | Scree
 
 
-@dataclass(frozen=True)
+@frozen
 class Section:
     heading: str
     parts: Sequence[Part] = field(default_factory=list)

@@ -1,11 +1,12 @@
 """What presenting hands to the output, which therefore never needs to know the command."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from typing import Protocol, TypeVar
 
 from dimred_cli.core.figures import Figure
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.report import Section
 from dimred_cli.core.table import Scalar, Table
 
@@ -29,7 +30,7 @@ class RowSink(Protocol[Encoded]):
     def write(self, encoded: Encoded) -> None: ...
 
 
-@dataclass(frozen=True)
+@frozen
 class Result:
     summary: Statistics
     # Tables and figures are built when asked for, since some are large. Their makers must pickle.

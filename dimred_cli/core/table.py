@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import TypeAlias, TypeGuard
 
 import numpy as np
@@ -10,6 +9,7 @@ import pyarrow as pa
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import strings, to_arrow
+from dimred_cli.core.frozen import frozen
 
 Scalar: TypeAlias = int | float | bool | str | None
 
@@ -18,7 +18,7 @@ Scalar: TypeAlias = int | float | bool | str | None
 Values: TypeAlias = Array | Sequence[Scalar] | pa.Array
 
 
-@dataclass(frozen=True)
+@frozen
 class Table:
     names: list[str]
     columns: list[Values]

@@ -1,12 +1,12 @@
 """The same ordered map on Dask. Workers get paths and ranges, and return summaries."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Generic
 
 from dimred_cli.core.errors import DataError
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.version import VERSION
 from dimred_cli.engine.ordered import Engine, Item, Output, Pending, Progress, no_progress, submitted
 from dimred_cli.engine.scheduler import Scheduler
@@ -105,7 +105,7 @@ class _Batch(Generic[Output]):
                 self._scheduler.wait_for_workers()
 
 
-@dataclass(frozen=True)
+@frozen
 class _Remote(Generic[Output]):
     """The pending output of one item in a batch."""
 

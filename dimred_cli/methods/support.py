@@ -1,13 +1,14 @@
 """What the pipeline may lend a fit. A fit needs none of it, and so can be called by itself."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from dimred_cli.core.frozen import frozen
 from dimred_cli.engine.ordered import Engine, Inline
 from dimred_cli.methods.choosing.answers import Answer
 
 
-@dataclass(frozen=True)
+@frozen
 class Support:
     # Spreads draws and refits over the cores, which never changes a result.
     engine: Engine = field(default_factory=Inline)

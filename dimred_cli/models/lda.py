@@ -1,17 +1,16 @@
 """An LDA model, which also classifies."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import strings, to_arrow
+from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.core.table import Table
 from dimred_cli.models.model import Model
 from dimred_cli.stats.discriminant.classifying import posteriors, relative_distances
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen_with_keywords
 class LdaModel(Model):
     kind = "lda"
     prefix = "LD"

@@ -1,14 +1,14 @@
 """What turns rows into row-table columns. `--scores` and `apply` share it, and `--save` writes it."""
 
-from dataclasses import dataclass
 from typing import ClassVar
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen, frozen_with_keywords
 from dimred_cli.core.table import Table, numbered
 from dimred_cli.summary.summary import Summary
 
 
-@dataclass(frozen=True, eq=False)
+@frozen
 class Preparation:
     """How the fitted rows were read and prepared, so that new ones can be treated alike."""
 
@@ -16,7 +16,7 @@ class Preparation:
     na: tuple[str, ...]
     decimal: str | None
     missing: str | None
-    # What --missing mean puts in each variable's gaps.
+    # Each variable's mean, which a policy that fills gaps is given. `apply` may use another policy than the fit did.
     fill: Array
     target: str | None
     correlation: str
@@ -24,19 +24,19 @@ class Preparation:
     @classmethod
     def of(cls, summary: Summary, center: Array) -> "Preparation":
         recipe = summary.recipe
-        fill = recipe.missing.fill(summary.sums)
+        means = summary.sums.means
         return cls(
             transform=recipe.intake.transform,
             na=recipe.na,
             decimal=recipe.decimal,
             missing=recipe.missing.name,
-            fill=center if fill is None else fill,
+            fill=means.means if means else center,
             target=recipe.target,
             correlation=recipe.correlation.name,
         )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen_with_keywords
 class Model:
     """Scores are ((x − center) / scale) · weights. A row with a gap has NaN throughout."""
 
@@ -81,7 +81,7 @@ class Model:
         return Table(self.axis_names, list(scores.T))
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen_with_keywords
 class FaModel(Model):
     kind = "fa"
     prefix = "F"

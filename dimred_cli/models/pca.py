@@ -1,19 +1,19 @@
 """A PCA model, which also rebuilds rows and measures how far they lie from the fitted ones."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import strings, to_arrow
+from dimred_cli.core.frozen import frozen, frozen_with_keywords
 from dimred_cli.core.table import Table
 from dimred_cli.models.model import Model
 from dimred_cli.rows.transforms import TRANSFORMS
 from dimred_cli.stats.spectrum import outliers
 
 
-@dataclass(frozen=True)
+@frozen
 class Distances:
     """Each array has an entry for each row."""
 
@@ -24,7 +24,7 @@ class Distances:
     contributors: Array
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen_with_keywords
 class PcaModel(Model):
     kind = "pca"
     prefix = "PC"

@@ -6,11 +6,12 @@ Each function imports what it needs, so that a run loads only the kinds that wer
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 
 from dimred_cli.core.catalogue import Catalogue
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.figures import Points, Scree
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Warnings
 from dimred_cli.core.report import Section
 from dimred_cli.core.result import Result
@@ -19,7 +20,7 @@ from dimred_cli.output.report.numbers import REPORT_DIGITS
 from dimred_cli.output.terminal import Look
 
 
-@dataclass(frozen=True)
+@frozen
 class Context:
     """What the output needs to know of a run, besides its result."""
 

@@ -1,8 +1,8 @@
 """One thing to write, and where. Orders are checked before NumPy is loaded, so this file must not load it."""
 
-from dataclasses import dataclass
 from typing import Literal
 
+from dimred_cli.core.frozen import frozen
 from dimred_cli.system.location import STANDARD, Location
 
 STDOUT = Location(STANDARD)
@@ -10,7 +10,7 @@ STDOUT = Location(STANDARD)
 Kind = Literal["table", "report", "answer", "scree", "json", "model", "figure", "page"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Order:
     kind: Kind
     place: Location

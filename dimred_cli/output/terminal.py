@@ -1,14 +1,15 @@
 """Text as a terminal shows it: in colour or not, and with a Korean letter two columns wide."""
 
 import os
-from dataclasses import dataclass
 from typing import TextIO
+
+from dimred_cli.core.frozen import frozen
 
 WIDTH = 80
 _ELLIPSIS = "..."
 
 
-@dataclass(frozen=True)
+@frozen
 class Look:
     """What a destination can show."""
 

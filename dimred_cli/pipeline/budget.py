@@ -3,9 +3,8 @@
 Amounts are counts of float64 values.
 """
 
-from dataclasses import dataclass
-
 from dimred_cli.core.errors import DataError, Unavailable
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.limits import MAX_FACTOR_VARIABLES, MAX_MATRIX_SIDE, MAX_ORDINAL_VARIABLES
 from dimred_cli.pipeline.command import Needs
 from dimred_cli.summary.guard import Guard
@@ -19,7 +18,7 @@ _SURE_SHARE = 0.8
 _FEWER_FOLDS = "Use fewer folds."
 
 
-@dataclass(frozen=True)
+@frozen
 class Budget(Guard):
     needs: Needs
     policy: MissingPolicy
@@ -47,9 +46,7 @@ class Budget(Guard):
         require_scatter(rows if self.policy.keeps_incomplete_rows else 0, variables)
         if self.policy.is_pairwise:
             require_scatter(variables, variables)
-            require_memory(
-                30 * variables**2, f"--missing {self.policy.name}", "Use --missing mean, or fewer variables."
-            )
+            require_memory(30 * variables**2, self.policy.flag, "Use --missing mean, or fewer variables.")
         if self.needs.correlation == "polychoric" and variables > MAX_ORDINAL_VARIABLES:
             raise DataError(
                 f"Polychoric correlations are limited to {MAX_ORDINAL_VARIABLES:,} variables, and there are "

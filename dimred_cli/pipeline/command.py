@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from dimred_cli.core.catalogue import Catalogue, Wanted
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.options import InputOptions
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 Options = TypeVar("Options", bound=InputOptions, covariant=True)
 
 
-@dataclass(frozen=True)
+@frozen
 class Task(Generic[Options]):
     """What the caller asks of a command."""
 
@@ -35,7 +36,7 @@ class Task(Generic[Options]):
     from_array: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Needs:
     """What a command needs of the data under the given options. The plan works out passes and memory from this."""
 
@@ -65,7 +66,7 @@ class Needs:
     one_answer: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Command(Generic[Options]):
     name: str
     purpose: str

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 from contextlib import closing
-from dataclasses import dataclass
 from typing import Generic
 
 from dimred_cli.core.catalogue import Wanted
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice, Warnings
 from dimred_cli.core.result import Encoded, Result, RowSink
 from dimred_cli.engine.ordered import Engine
@@ -17,7 +17,7 @@ from dimred_cli.pipeline.plan import Plan
 from dimred_cli.sources.base import Source
 
 
-@dataclass(frozen=True)
+@frozen
 class RowTables:
     """Computes a row table after the run, in a pass of its own."""
 
@@ -31,14 +31,14 @@ class RowTables:
             score_rows(self.source, self.scorer, [(name, sink)], engine)
 
 
-@dataclass(frozen=True)
+@frozen
 class Outcome:
     result: Result
     model: Model | None = None
     rows: RowTables | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Job(Generic[Options]):
     """One run. Only the pipeline holds it, so no fit can read the source or raise a warning behind its back."""
 

@@ -1,10 +1,10 @@
 """The plan of one run: what can be had, and which passes that takes. It is made before any data is read."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 from dimred_cli.core.catalogue import ROW_FIGURES, Catalogue, Wanted
 from dimred_cli.core.errors import UsageError
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.options import InputOptions
 from dimred_cli.pipeline.budget import Budget
 from dimred_cli.pipeline.command import Needs
@@ -17,7 +17,7 @@ _NO_ROWS = "--matrix gives no rows"
 RULE_VIEWS: Mapping[str, ViewName] = {"target": "labelled", "cv": "plain"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Plan:
     needs: Needs
     budget: Budget
@@ -70,14 +70,15 @@ def _policy_conflict(policy: MissingPolicy, needs: Needs) -> str | None:
         "classes": needs.by_class,
         "validation": needs.validates,
     }
-    return next((refusal for use, refusal in policy.refusals.items() if uses[use]), None)
+    refusals = (policy.refusal(use) for use, applies in uses.items() if applies)
+    return next(filter(None, refusals), None)
 
 
 def _unavailable_rules(policy: MissingPolicy, needs: Needs) -> dict[str, str]:
     if needs.matrix:
         obstacle = "--matrix gives no rows to hold out"
     elif policy.obstacle_to_folds:
-        obstacle = policy.obstacle_to_folds
+        obstacle = f"{policy.flag} {policy.obstacle_to_folds}"
     elif needs.correlation != "pearson":
         obstacle = f"folds need Pearson correlations, not --correlation {needs.correlation}"
     else:

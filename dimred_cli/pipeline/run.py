@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from dimred_cli.core.catalogue import Catalogue, Wanted
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Warnings
 from dimred_cli.core.report import Section
 from dimred_cli.core.result import Result, Tables
@@ -22,7 +23,7 @@ from dimred_cli.sources.opening import open_input
 from dimred_cli.system.location import Location
 
 
-@dataclass(frozen=True)
+@frozen
 class Analysis:
     result: Result
     model: Model | None

@@ -1,12 +1,12 @@
 """Which columns to ask a source for, and how a block of them becomes `Rows`."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
+from dimred_cli.core.frozen import frozen
 from dimred_cli.rows.cells import Cell
 from dimred_cli.rows.labels import LabelColumn
 from dimred_cli.rows.transforms import TRANSFORMS
@@ -19,7 +19,7 @@ _SMALLEST_WEIGHT = 1e-100
 _LARGEST_WEIGHT = 1e15
 
 
-@dataclass(frozen=True)
+@frozen
 class Weights:
     column: str
     # Whether a weight counts copies of its row. If not, they are sampling weights, whose scale means nothing.
@@ -41,7 +41,7 @@ class Weights:
             raise DataError(f"{Cell(block.place, row, self.column)}: the weight {block.values[row, -1]:g} {fault}.")
 
 
-@dataclass(frozen=True)
+@frozen
 class Intake:
     variables: tuple[str, ...]
     transform: str | None = None
@@ -82,13 +82,12 @@ class Intake:
         if not self.transform:
             return values
         transform = TRANSFORMS[self.transform]
-        outside = values <= transform.bound
+        outside = transform.refuses(values)
         if outside.any():
             row, column = np.argwhere(outside)[0]
             raise DataError(
                 f"{Cell(block.place, int(row), self.variables[column])}: --transform {self.transform} needs values "
-                f"above {transform.bound}, not {values[row, column]:g}. {transform.remedy} add --na if it "
-                "means missing."
+                f"{transform.domain}, not {values[row, column]:g}. {transform.remedy}"
             )
         return transform.forward(values)
 

@@ -2,19 +2,19 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from unicodedata import normalize
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import factorized
+from dimred_cli.core.frozen import frozen
 from dimred_cli.sources.base import Column
 from dimred_cli.sources.blocks import Block
 from dimred_cli.sources.cells.numbers import PLAIN, NumberStyle
 
 
-@dataclass(frozen=True)
+@frozen
 class LabelColumn:
     name: str
     # Set where its values are numbers.

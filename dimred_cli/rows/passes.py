@@ -1,11 +1,12 @@
 """Passes over the rows. A collector turns a block into a part, and parts merge with `+`."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Protocol, Self, TypeVar
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.rows.intake import Intake
 from dimred_cli.sources.base import Request, Source
@@ -53,7 +54,7 @@ def scan_blocks(
     return map(work, scan(source, request, lambda block: block, local, label))
 
 
-@dataclass(frozen=True)
+@frozen
 class Held:
     """Rows in memory."""
 
@@ -66,7 +67,7 @@ class Held:
         return Held([replace(rows, values=rows.values[:, positions]) for rows in self.blocks])
 
 
-@dataclass(frozen=True)
+@frozen
 class Streamed:
     """Rows that are read again for each pass."""
 

@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Literal, NamedTuple, Self
 
 import pyarrow as pa
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 from dimred_cli.sources.cells.numbers import NumberStyle
 from dimred_cli.system.location import Stamp
@@ -30,7 +31,7 @@ class FirstText(NamedTuple):
     place: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Column:
     name: str
     kind: Kind
@@ -45,7 +46,7 @@ class Column:
     share_of_numbers: float = 0
 
 
-@dataclass(frozen=True)
+@frozen
 class Outline:
     """All that is known of a source before its rows are read."""
 
@@ -72,7 +73,7 @@ class Outline:
             )
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     """The columns that one pass wants, by the form in which it wants them."""
 
@@ -110,7 +111,7 @@ class Request:
         return min(rows, self.most_rows)
 
 
-@dataclass(frozen=True)
+@frozen
 class Raw:
     """Rows as their format gave them. Numbers may still be text, written in `style`."""
 
@@ -147,7 +148,7 @@ class CutInsideQuotes(Exception):
         self.lines = lines
 
 
-@dataclass(frozen=True)
+@frozen
 class Source(ABC):
     """A table that can be read in pieces. It must pickle, so it keeps no function, engine or open file."""
 

@@ -1,17 +1,16 @@
 """Raw rows of any format to what a request asked for: a matrix of numbers, text and labels."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pyarrow as pa
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import as_text, scalar, strings
+from dimred_cli.core.frozen import frozen
 from dimred_cli.sources.base import Place, Raw, Request
 from dimred_cli.sources.cells.numbers import not_a_number
 
 
-@dataclass(frozen=True)
+@frozen
 class Block:
     # Rows by `Request.numbers`, in column-major order and writable. NaN is missing.
     values: Array

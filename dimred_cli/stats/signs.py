@@ -8,6 +8,8 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 
 ROUNDING = 1e-9
+# Iterated solutions agree to about this, so closer loadings are ties.
+LOADING_ROUNDING = 1e-6
 
 
 def name_order(names: Sequence[str]) -> Array:

@@ -1,7 +1,8 @@
 """What summarising is asked to do. The plan writes it, and it names no command."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.options import FitOptions
 from dimred_cli.summary.correlations import CORRELATIONS, Correlation
 from dimred_cli.summary.guard import Guard
@@ -9,7 +10,7 @@ from dimred_cli.summary.missing import POLICIES, MissingPolicy
 from dimred_cli.summary.partition import ViewName
 
 
-@dataclass(frozen=True)
+@frozen
 class Brief:
     options: FitOptions
     correlation: Correlation = CORRELATIONS["pearson"]

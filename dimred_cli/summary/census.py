@@ -1,11 +1,12 @@
 """What is counted of the rows, besides their moments."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.words import listing
 from dimred_cli.rows.intake import Intake
 from dimred_cli.sources.blocks import Block
@@ -14,7 +15,7 @@ from dimred_cli.stats.moments.rows import Rows
 _WIDEST_RATING_SCALE = 10
 
 
-@dataclass(frozen=True)
+@frozen
 class Census:
     """Arrays have an entry for each variable, and are of its values before any transform.
 

@@ -1,12 +1,13 @@
 """--correlation: each kind is measured on the rows, and then replaces Pearson's, keeping the means and variances."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 from dimred_cli.core.words import counted, listing
 from dimred_cli.rows.passes import Held, RowSet, View, viewing
@@ -24,7 +25,7 @@ class Association(Protocol):
     def replacing(self, pearson: Matrix) -> Matrix: ...
 
 
-@dataclass(frozen=True)
+@frozen
 class Ranks:
     correlation: Scatter
 
@@ -39,7 +40,7 @@ class Ranks:
         return replace(pearson, covariance=covariance, correlation_name="Spearman")
 
 
-@dataclass(frozen=True)
+@frozen
 class Crosstabs:
     levels: Levels
     # Every pair of items' contingency table, as one square matrix.
@@ -82,7 +83,7 @@ def _empty_cell_notices(pairs: list[tuple[int, int]], variables: tuple[str, ...]
     return (Notice("empty-cell", message),)
 
 
-@dataclass(frozen=True)
+@frozen
 class Correlation:
     name: str
     # None for Pearson's, which the moments already give.

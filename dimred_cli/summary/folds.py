@@ -2,13 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import accumulate
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.limits import MAX_REFITS
 from dimred_cli.stats.moments.hashing import row_hashes, scrambled
 from dimred_cli.stats.moments.rows import Rows
@@ -22,7 +23,7 @@ Unit = tuple[int, str]
 Assign = Callable[[Rows], Array]
 
 
-@dataclass(frozen=True)
+@frozen
 class Units:
     """The rows and the weight in each unit. `rows` is None once there are more than `most` units."""
 
@@ -38,7 +39,7 @@ class Units:
         return Units(self.most, None, Counter())
 
 
-@dataclass(frozen=True)
+@frozen
 class Folds:
     # None for one fold for each row or group, until those have been counted.
     count: int | None

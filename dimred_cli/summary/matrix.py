@@ -1,11 +1,12 @@
 """The matrix that pca, fa and select-k start from."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 from dimred_cli.stats.matrices import smoothed
 from dimred_cli.stats.moments.covariance import Covariance
@@ -13,7 +14,7 @@ from dimred_cli.stats.moments.scatter import Scatter
 from dimred_cli.stats.signs import name_order
 
 
-@dataclass(frozen=True)
+@frozen
 class Matrix:
     variables: tuple[str, ...]
     covariance: Covariance
@@ -46,7 +47,7 @@ class Matrix:
         return replace(self, covariance=covariance, notices=(*self.notices, notice))
 
 
-@dataclass(frozen=True)
+@frozen
 class PublishedMatrix:
     """--matrix: all that a paper tells of its rows. A fit takes it in place of a `Summary`."""
 

@@ -1,7 +1,6 @@
 """--missing: each policy is one object, which holds all that depends on it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import partial
 from typing import ClassVar, Literal
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.words import counted, quoted
 from dimred_cli.rows.cells import Cell
 from dimred_cli.rows.passes import RowSet, View, viewing
@@ -24,7 +24,7 @@ from dimred_cli.summary.sums import Sums, sampling_scale
 Use = Literal["matrix", "polychoric", "bootstrap", "classes", "validation"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Size:
     """How much data a fit rests on."""
 
@@ -34,7 +34,7 @@ class Size:
     effective: float
 
 
-@dataclass(frozen=True)
+@frozen
 class Estimate:
     # Of the values as they stand.
     raw: Covariance
@@ -42,7 +42,7 @@ class Estimate:
     pearson: Covariance
 
 
-@dataclass(frozen=True)
+@frozen
 class MissingPolicy:
     """The default: incomplete rows are left out, with a warning. The other policies say how they differ from it."""
 
@@ -54,15 +54,28 @@ class MissingPolicy:
     keeps_incomplete_rows: ClassVar[bool] = False
     # Whether the matrix is put together pair by pair, and so may have negative eigenvalues.
     is_pairwise: ClassVar[bool] = False
-    # Why rows cannot be held out, if they cannot.
+    # Why rows cannot be held out, if they cannot. It follows the flag in a sentence.
     obstacle_to_folds: ClassVar[str | None] = None
-    refusals: ClassVar[Mapping[Use, str]] = {}
     # In the report, before "n =", and in a methods paragraph, after "missing values were".
     words_for_n: ClassVar[str] = "analysed"
     words_for_methods: ClassVar[str] = ""
 
+    @property
+    def flag(self) -> str:
+        return f"--missing {self.name}"
+
+    def refusal(self, use: Use) -> str | None:
+        """Why it cannot go with this kind of work, if it cannot."""
+        if use == "matrix" and self.keeps_incomplete_rows:
+            return f"{self.flag} needs rows of data, so it cannot go with --matrix."
+        if use == "validation" and self.obstacle_to_folds:
+            return f"{self.flag} {self.obstacle_to_folds}, so it cannot go with --cv. Use --missing drop."
+        return None
+
     def block_sums(self, rows: Rows, fitted: View) -> Sums:
         """What the first pass keeps of one block. `fitted` selects the complete rows that the method uses."""
+        if self.keeps_incomplete_rows:
+            return Sums(means=ColumnMeans.of(rows))
         return Sums(moments=Moments.of(fitted(rows)))
 
     def finished_sums(self, sums: Sums, rows: RowSet, fitted: View) -> Sums:
@@ -80,20 +93,12 @@ class MissingPolicy:
     def dropped(self, census: Census, n: int) -> float:
         return census.represented - n
 
-    def fill(self, sums: Sums) -> Array | None:
-        """What stands in for each variable's gaps, if anything does."""
-        return None
-
     def counted_rows(self, sums: Sums) -> View:
         """Selects the rows that ranks and categories are taken from."""
-        return partial(_filled_and_plain, self.fill(sums))
+        return Rows.plain
 
-    def resampled_rows(self, rows: Rows) -> Rows:
-        """The rows that a bootstrap draws from."""
-        return rows.complete()
-
-    def scored_rows(self, rows: Rows, fill: Array) -> Rows:
-        """Rows as a model scores them. One that still has a gap gets no score."""
+    def filled(self, rows: Rows, means: Array) -> Rows:
+        """Rows as they are scored, or fitted in a bootstrap draw. One that still has a gap gets no score."""
         return rows
 
     def check_gap(self, first_gap: Cell | None) -> None:
@@ -118,38 +123,42 @@ class Forbid(MissingPolicy):
             raise first_gap.gap_error("--missing error forbids that: fill it in, or use --missing drop or mean.")
 
 
-class MeanFill(MissingPolicy):
-    name = "mean"
+class Filling(MissingPolicy):
+    """Gaps are replaced by a value for each variable, after any transform. A subclass says which."""
+
     warns_of_gaps = False
     keeps_incomplete_rows = True
-    obstacle_to_folds = "--missing mean would leak held-out rows into training"
-    refusals: ClassVar[Mapping[Use, str]] = {
-        "matrix": "--missing mean needs rows of data, so it cannot go with --matrix.",
-        "polychoric": (
-            "--missing mean would add a category to each item. With polychoric correlations use pairwise or drop."
-        ),
-        "validation": f"{obstacle_to_folds}, so it cannot go with --cv. Use --missing drop.",
-    }
-    words_for_methods = "replaced by variable means"
+    obstacle_to_folds = "would leak held-out rows into training"
 
-    def block_sums(self, rows: Rows, fitted: View) -> Sums:
-        return Sums(means=ColumnMeans.of(rows))
+    def filler(self, means: Array) -> Array:
+        """What stands in for each variable's gaps, given its mean over the rows that have it."""
+        raise NotImplementedError
+
+    def refusal(self, use: Use) -> str | None:
+        if use == "polychoric":
+            return f"{self.flag} would add a category to each item. With polychoric correlations use pairwise or drop."
+        return super().refusal(use)
 
     def finished_sums(self, sums: Sums, rows: RowSet, fitted: View) -> Sums:
-        filled = partial(Rows.filled, fill=self.fill(sums))
+        assert sums.means
+        filled = partial(self.filled, means=sums.means.means)
         moments = rows.collect(viewing(filled, viewing(fitted, Moments.of)), "Filling gaps")
         return Sums(moments=moments, means=sums.means)
 
-    def fill(self, sums: Sums) -> Array:
+    def counted_rows(self, sums: Sums) -> View:
         assert sums.means
-        return sums.means.means
+        return viewing(partial(self.filled, means=sums.means.means), Rows.plain)
 
-    def resampled_rows(self, rows: Rows) -> Rows:
-        """Gaps stay, since each draw is filled with its own means."""
-        return rows.weighted()
+    def filled(self, rows: Rows, means: Array) -> Rows:
+        return rows.filled(self.filler(means))
 
-    def scored_rows(self, rows: Rows, fill: Array) -> Rows:
-        return rows.filled(fill)
+
+class MeanFill(Filling):
+    name = "mean"
+    words_for_methods = "replaced by variable means"
+
+    def filler(self, means: Array) -> Array:
+        return means
 
     def fate_of_gaps(self, census: Census) -> str:
         return "Each was replaced by its variable's mean"
@@ -160,17 +169,16 @@ class Pairwise(MissingPolicy):
     warns_of_gaps = False
     keeps_incomplete_rows = True
     is_pairwise = True
-    obstacle_to_folds = "--missing pairwise leaves no complete rows to hold out"
-    refusals: ClassVar[Mapping[Use, str]] = {
-        "matrix": "--missing pairwise needs rows of data, so it cannot go with --matrix.",
-        "bootstrap": "--bootstrap resamples complete rows, so it cannot go with --missing pairwise. Use drop or mean.",
-        "classes": "lda needs whole rows, so it cannot go with --missing pairwise. Use drop or mean.",
-    }
+    obstacle_to_folds = "leaves no complete rows to hold out"
     words_for_n = "the scarcest pair has"
     words_for_methods = "deleted pairwise (n is the smallest pair's)"
 
-    def block_sums(self, rows: Rows, fitted: View) -> Sums:
-        return Sums(means=ColumnMeans.of(rows))
+    def refusal(self, use: Use) -> str | None:
+        if use == "bootstrap":
+            return f"--bootstrap resamples complete rows, so it cannot go with {self.flag}. Use drop or mean."
+        if use == "classes":
+            return f"lda needs whole rows, so it cannot go with {self.flag}. Use drop or mean."
+        return super().refusal(use)
 
     def finished_sums(self, sums: Sums, rows: RowSet, fitted: View) -> Sums:
         assert sums.means
@@ -211,7 +219,3 @@ def scaled_moments(sums: Sums, sampling: bool) -> Moments:
     """Sums keep the weights as they were given, so that they merge. A fit needs them scaled."""
     assert sums.moments
     return sums.moments.reweighted(sampling_scale([sums.moments])) if sampling else sums.moments
-
-
-def _filled_and_plain(fill: Array | None, rows: Rows) -> Rows:
-    return rows.filled(fill).plain()

@@ -1,9 +1,9 @@
 """The moments of each fold, for cross-validation."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Literal
 
+from dimred_cli.core.frozen import frozen
 from dimred_cli.rows.passes import View
 from dimred_cli.stats.moments.pooled import Moments
 from dimred_cli.stats.moments.rows import Rows
@@ -15,7 +15,7 @@ ViewName = Literal["plain", "labelled"]
 VIEWS: Mapping[ViewName, View] = {"plain": Rows.plain, "labelled": Rows.labelled}
 
 
-@dataclass(frozen=True)
+@frozen
 class FoldMoments:
     # Only the folds that have rows.
     parts: Mapping[int, Moments]
@@ -31,7 +31,7 @@ class FoldMoments:
         return FoldMoments(parts)
 
 
-@dataclass(frozen=True)
+@frozen
 class FoldSums:
     """The first pass fills the folds by hash alone, and lists the units in case they are few enough to balance."""
 
@@ -50,7 +50,7 @@ class FoldSums:
         return FoldSums(self.folds, self.units + other.units, self.moments + other.moments)
 
 
-@dataclass(frozen=True)
+@frozen
 class Partition:
     """Two or more folds, ready for fitting."""
 

@@ -1,10 +1,11 @@
 """All that a fit knows of the rows. Each block becomes a `Summary`, and summaries merge with `+`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
+from dimred_cli.core.frozen import frozen
 from dimred_cli.rows.intake import Intake
 from dimred_cli.rows.passes import Held, View
 from dimred_cli.sources.blocks import Block
@@ -19,7 +20,7 @@ from dimred_cli.summary.partition import VIEWS, FoldSums, Partition, ViewName
 from dimred_cli.summary.sums import Sums, cannot_merge, sampling_scale
 
 
-@dataclass(frozen=True)
+@frozen
 class Recipe:
     """How the rows were prepared. Only summaries of one recipe merge, and a model remembers most of it."""
 
@@ -46,7 +47,7 @@ class Recipe:
         return self.intake.weights is not None and not self.intake.weights.are_frequencies
 
 
-@dataclass(frozen=True)
+@frozen
 class Counts:
     """`n` and `dropped` count copies under frequency weights, and rows otherwise."""
 
@@ -56,7 +57,7 @@ class Counts:
     effective: float | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Summary:
     recipe: Recipe
     census: Census

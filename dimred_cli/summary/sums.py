@@ -1,14 +1,13 @@
 """The sums from which covariances come. The missing-value policy decides which of them are kept."""
 
-from dataclasses import dataclass
-
 from dimred_cli.core.errors import DataError
+from dimred_cli.core.frozen import frozen
 from dimred_cli.rows.passes import merged_if_present
 from dimred_cli.stats.moments.pairwise import ColumnMeans, PairSums
 from dimred_cli.stats.moments.pooled import Moments
 
 
-@dataclass(frozen=True)
+@frozen
 class Sums:
     # Of the rows that are fitted, where that is one set of rows.
     moments: Moments | None = None

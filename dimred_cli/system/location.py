@@ -2,11 +2,11 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from dimred_cli.core.errors import DataError, reason_of
+from dimred_cli.core.frozen import frozen
 from dimred_cli.system.pipes import open_pipe
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 STANDARD = "-"
 
 
-@dataclass(frozen=True)
+@frozen
 class Location:
     # As the user gave it, which is how messages name it.
     path: str
@@ -100,7 +100,7 @@ class Location:
         return Stamp(os.path.abspath(self.path), status.st_size, status.st_mtime_ns)
 
 
-@dataclass(frozen=True)
+@frozen
 class Stamp:
     """A file as it was when first opened, so that a change between passes is noticed."""
 

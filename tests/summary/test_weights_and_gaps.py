@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from support import *
 
 import dimred_cli as dimred
+from dimred_cli.summary.missing import POLICIES, Filling
 
 ITEMS = read(BFI).loc[:, "A1":"C5"]
 
@@ -57,3 +58,18 @@ def test_folds_ignore_the_scale_of_sampling_weights():
 def test_unfit_weights_are_named():
     cli("pca --weights w", written("a.csv", noise(9, 2).assign(w=1.5))).fails(1, "line 2", "--sampling-weights")
     cli("pca --weights w", written("a.csv", noise(9, 2).assign(w=-1))).fails(1, "line 2", "negative")
+
+
+class Zero(Filling):
+    name = "mean"
+
+    def filler(self, means):
+        return np.zeros(len(means))
+
+
+def test_a_new_way_to_fill_needs_only_its_filler(monkeypatch):
+    monkeypatch.setitem(POLICIES, "mean", Zero())
+    found, expected = (dimred.fa(data, k=1, missing="mean") for data in (ITEMS, ITEMS.fillna(0)))
+    close(values(found, "scores"), values(expected, "scores"))
+    close(values(expected.model.apply(ITEMS), "scores"), values(expected, "scores"))
+    cli("pca --missing mean --k cv", BFI).fails(2, "leak")

@@ -1,17 +1,18 @@
 """What a rule says, and what is made of that."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Literal
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 
 # What to do with a count that is too large. Inside a fold it is lowered, since the whole data allowed it.
 OnExcess = Literal["refuse", "clip"]
 
 
-@dataclass(frozen=True)
+@frozen
 class ScreeLines:
     """Eigenvalues, and the line of noise that a rule held them against."""
 
@@ -20,7 +21,7 @@ class ScreeLines:
     noise: Array | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Answer:
     rule: str
     # None where the rule cannot say, for the reason given.
@@ -37,14 +38,14 @@ class Answer:
         return replace(self, k=most, reason=f"{self.reason}; {cause} allows only {most}")
 
 
-@dataclass(frozen=True)
+@frozen
 class Ceiling:
     most: int
     # Why there are no more.
     reason: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Choice:
     # At least 1, even where the answer is 0.
     k: int

@@ -1,10 +1,10 @@
 """The settings and the names of the rules for k."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
 from dimred_cli.core.flag_values import real, whole
 from dimred_cli.core.flags import CHOOSING, Flag, Flags
+from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.core.options import Seed
 
 SPECTRUM_RULES = ("auto", "variance", "kaiser", "elbow", "parallel", "ekc", "map", "gavish-donoho")
@@ -16,7 +16,7 @@ Dimension = int | float | str
 K_HELP = "A count, a share of variance (80%), all, auto, or a rule of select-k."
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen_with_keywords
 class RuleSettings(Flags):
     seed: Seed = 0
     threshold: Annotated[float, Flag(CHOOSING, "The share that the variance rule must reach.", "SHARE", real(0, 1))] = (

@@ -1,12 +1,12 @@
 """Percentile intervals for factor loadings (Efron 1979), from refits on resampled rows."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.methods.fa.factors import Factors
@@ -21,10 +21,10 @@ from dimred_cli.stats.moments.rows import Rows, stacked
 from dimred_cli.summary.correlations import Correlation
 from dimred_cli.summary.guard import Guard
 from dimred_cli.summary.matrix import Matrix
-from dimred_cli.summary.summary import Summary
+from dimred_cli.summary.summary import Recipe, Summary
 
 
-@dataclass(frozen=True)
+@frozen
 class Intervals:
     # Variables by factors: the 2.5th and the 97.5th percentile.
     low: Array
@@ -32,7 +32,7 @@ class Intervals:
     notices: tuple[Notice, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class _Population:
     """Distinct rows in an order of their own, so that neither shuffling nor weighting them changes the draws."""
 
@@ -42,7 +42,8 @@ class _Population:
     @classmethod
     def of(cls, summary: Summary) -> "_Population":
         assert summary.rows
-        rows = summary.recipe.missing.resampled_rows(stacked(summary.rows.blocks))
+        rows = stacked(summary.rows.blocks)
+        rows = rows.weighted() if summary.recipe.missing.keeps_incomplete_rows else rows.complete()
         hashes = row_hashes(rows.values, text_hashes(summary.variables))
         if summary.recipe.has_sampling_weights:
             return cls(rows.at(np.lexsort((rows.each_weight, hashes))), np.ones(len(rows)))
@@ -52,13 +53,12 @@ class _Population:
     def resampled(self, random: "np.random.Generator") -> Rows:
         counts = random.multinomial(round(self.copies.sum()), self.copies / self.copies.sum())
         weights = counts * self.rows.each_weight / self.rows.each_weight.mean()
-        rows = Rows(self.rows.values, self.rows.has_gaps, weights).weighted()
-        return rows.filled(ColumnMeans.of(rows).means) if rows.has_gaps else rows
+        return Rows(self.rows.values, self.rows.has_gaps, weights).weighted()
 
 
 def loading_intervals(summary: Summary, factors: Factors, count: int, engine: Engine) -> Intervals:
     population = _Population.of(summary)
-    work = partial(_refit, factors, summary.recipe.correlation, population)
+    work = partial(_refit, factors, summary.recipe, population)
     refits = engine.refits(work, count, "Bootstrapping", 40 * population.rows.values.size)
     patterns = [pattern for pattern in refits if pattern is not None]
     failures = (
@@ -74,12 +74,14 @@ def loading_intervals(summary: Summary, factors: Factors, count: int, engine: En
     return Intervals(low, high, tuple(notices))
 
 
-def _refit(whole: Factors, correlation: Correlation, population: _Population, number: int) -> Array | None:
+def _refit(whole: Factors, recipe: Recipe, population: _Population, number: int) -> Array | None:
     """One draw's pattern in the order and signs of the whole's, or None if it cannot be fitted."""
     settings = whole.settings
     rows = population.resampled(np.random.default_rng([settings.seed, number]))
+    if rows.has_gaps:
+        rows = recipe.missing.filled(rows, ColumnMeans.of(rows).means)
     try:
-        matrix = _matrix_of(rows, whole.matrix, correlation)
+        matrix = _matrix_of(rows, whole.matrix, recipe.correlation)
         if METHODS[settings.method].needs_inverse and inverse(matrix.covariance.correlation) is None:
             return None
         draw = Factors.of(matrix, whole.k, settings, whole.is_singular, restarts=False)

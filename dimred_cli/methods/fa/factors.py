@@ -1,11 +1,11 @@
 """The factors of one matrix at a given k, and all that follows from them."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.table import numbered
 from dimred_cli.methods.fa.settings import FaSettings
 from dimred_cli.stats.factor.groups import Groups
@@ -18,14 +18,14 @@ from dimred_cli.stats.matrices import inverse
 from dimred_cli.summary.matrix import Matrix
 
 
-@dataclass(frozen=True)
+@frozen
 class Adequacy:
     kmo: float
     # One for each variable.
     msa: Array
 
 
-@dataclass(frozen=True)
+@frozen
 class Factors:
     """The rest is derived on demand, so a bootstrap draw pays only for its solution."""
 

@@ -1,10 +1,9 @@
 """Exploratory factor analysis of a summary."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 from dimred_cli.core.table import padded
 from dimred_cli.methods.choosing.answers import Ceiling, Choice, ScreeLines
@@ -21,7 +20,7 @@ from dimred_cli.summary.matrix import PublishedMatrix
 from dimred_cli.summary.summary import Summary
 
 
-@dataclass(frozen=True)
+@frozen
 class FaFit:
     factors: Factors
     choice: Choice

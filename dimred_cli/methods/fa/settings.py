@@ -1,24 +1,28 @@
 """What can be set in a factor analysis."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
 from dimred_cli.core.flag_values import dimension, real, whole
 from dimred_cli.core.flags import METHOD, Flag
+from dimred_cli.core.frozen import frozen_with_keywords
+from dimred_cli.core.words import listing
 from dimred_cli.methods.choosing.settings import FA_RULES, K_HELP, Dimension, RuleSettings
 
 # Each name has its entry in a mapping under stats/factor, and a test keeps the two in step.
 METHODS = ("ml", "paf", "minres", "pc")
-ROTATIONS = ("varimax", "none", "quartimax", "equamax", "parsimax", "promax", "oblimin", "geomin")
+OBLIQUE_ROTATIONS = ("promax", "oblimin", "geomin")
+ROTATIONS = ("varimax", "none", "quartimax", "equamax", "parsimax", *OBLIQUE_ROTATIONS)
 PROMAX_RECIPES = ("spss", "stats", "psych")
 SCORE_METHODS = ("regression", "thomson", "bartlett", "anderson-rubin", "ten-berge", "mean", "weighted-mean")
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen_with_keywords
 class FaSettings(RuleSettings):
     k: Annotated[Dimension, Flag(METHOD, K_HELP, "K", dimension(FA_RULES))] = "auto"
     method: Annotated[str, Flag(METHOD, "How factors are extracted.", "M", choices=METHODS)] = "ml"
-    rotation: Annotated[str, Flag(METHOD, "The last three let factors correlate.", "R", choices=ROTATIONS)] = "varimax"
+    rotation: Annotated[
+        str, Flag(METHOD, f"Factors correlate under {listing(OBLIQUE_ROTATIONS)}.", "R", choices=ROTATIONS)
+    ] = "varimax"
     standardize: Annotated[
         bool, Flag(METHOD, "Fit correlations (the default) or covariances.", spelling="--standardize/--no-standardize")
     ] = True

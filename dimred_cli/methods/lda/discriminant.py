@@ -1,12 +1,12 @@
 """Discriminant axes from class moments: the same steps for all rows and inside each fold."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 from dimred_cli.core.words import counted
 from dimred_cli.engine.ordered import Engine
@@ -24,7 +24,7 @@ from dimred_cli.stats.signs import largest_entry_signs, name_order
 from dimred_cli.stats.spectrum.rules import reaching
 
 
-@dataclass(frozen=True)
+@frozen
 class Components:
     """--pca: the principal components that the axes were found in."""
 
@@ -33,7 +33,7 @@ class Components:
     choice: Choice
 
 
-@dataclass(frozen=True)
+@frozen
 class Discriminant:
     # Of every axis, kept or not.
     eigenvalues: Array

@@ -1,11 +1,11 @@
 """Linear discriminant analysis of a summary."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 from dimred_cli.methods.lda import checks
 from dimred_cli.methods.lda.discriminant import Discriminant, find_discriminant, priors_for
@@ -19,7 +19,7 @@ from dimred_cli.stats.moments.pooled import Moments
 from dimred_cli.summary.summary import Summary
 
 
-@dataclass(frozen=True)
+@frozen
 class LdaFit:
     settings: LdaSettings
     # With the classes in the model's order.

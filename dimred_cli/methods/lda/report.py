@@ -1,9 +1,9 @@
 """A discriminant analysis as tables, sentences and figures."""
 
-from dataclasses import dataclass
 from functools import partial
 
 from dimred_cli.core.figures import HeatMap, Scree
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.report import Cell, Grid, Part, Section, Styled, percents
 from dimred_cli.core.result import FigureMakers, Result, bound
 from dimred_cli.core.table import Scalar, numbered
@@ -22,7 +22,7 @@ from dimred_cli.stats.discriminant.shrinkage import TARGETS
 _MOST_CENTROID_AXES = 6
 
 
-@dataclass(frozen=True)
+@frozen
 class Splitting:
     """How the rows were held out."""
 

@@ -1,11 +1,11 @@
 """What can be set in a discriminant analysis."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Annotated
 
 from dimred_cli.core.flag_values import dimension, real, word_or
 from dimred_cli.core.flags import METHOD, Flag, Flags
+from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.core.options import Seed
 from dimred_cli.methods.choosing.settings import SPECTRUM_RULES, Dimension
 
@@ -32,7 +32,7 @@ def _priors(value: object) -> Priors:
     return priors
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen_with_keywords
 class LdaSettings(Flags):
     seed: Seed = 0
     k: Annotated[

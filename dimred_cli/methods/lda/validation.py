@@ -1,12 +1,13 @@
 """Fits that each lack some rows, for predicting those rows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 from dimred_cli.engine.ordered import Engine, Inline
 from dimred_cli.methods.folding import for_each_fold
 from dimred_cli.methods.lda.checks import singular_error
@@ -24,7 +25,7 @@ from dimred_cli.summary.folds import Assign, Folds
 from dimred_cli.summary.partition import Partition
 
 
-@dataclass(frozen=True)
+@frozen
 class Updated:
     """Leave-one-out by a formula, with no refits."""
 
@@ -56,7 +57,7 @@ class Updated:
             raise singular_error(error, self.moments, None, in_fold=True) from None
 
 
-@dataclass(frozen=True)
+@frozen
 class Refitted:
     folds: Folds
     # For each fold, the model that was fitted without it.

@@ -1,11 +1,11 @@
 """Principal components of a summary."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 from dimred_cli.methods.choosing.answers import Ceiling, Choice, ScreeLines
 from dimred_cli.methods.choosing.evidence import Evidence
@@ -20,7 +20,7 @@ from dimred_cli.summary.matrix import Matrix, PublishedMatrix
 from dimred_cli.summary.summary import Summary
 
 
-@dataclass(frozen=True)
+@frozen
 class PcaFit:
     settings: PcaSettings
     matrix: Matrix

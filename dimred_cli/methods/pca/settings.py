@@ -1,14 +1,14 @@
 """What can be set in a principal component analysis."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
 from dimred_cli.core.flag_values import dimension, real
 from dimred_cli.core.flags import METHOD, Flag
+from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.methods.choosing.settings import K_HELP, PCA_RULES, Dimension, RuleSettings
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen_with_keywords
 class PcaSettings(RuleSettings):
     standardize: Annotated[bool, Flag(METHOD, "Give every variable variance 1 first: analyse correlations.")] = False
     k: Annotated[Dimension, Flag(METHOD, K_HELP, "K", dimension(PCA_RULES))] = "auto"

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
 
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.result import Statistics
 from dimred_cli.core.table import Scalar
 from dimred_cli.core.words import counted, listing
@@ -13,7 +13,7 @@ from dimred_cli.summary.matrix import Matrix, PublishedMatrix
 from dimred_cli.summary.summary import Summary
 
 
-@dataclass(frozen=True)
+@frozen
 class DataDescription:
     # The first entries of the summary table.
     counts: Statistics
@@ -120,7 +120,7 @@ def _approximations(summary: Summary) -> tuple[str, ...]:
     if summary.association:
         causes.append(f"{recipe.correlation.name} correlations")
     if recipe.missing.keeps_incomplete_rows:
-        causes.append(f"--missing {recipe.missing.name}")
+        causes.append(recipe.missing.flag)
     if recipe.has_sampling_weights:
         causes.append("sampling weights")
     return tuple(causes)

@@ -1,9 +1,10 @@
 """What pca and apply say of outliers."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from dimred_cli.core.catalogue import Wanted
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.report import Part, Section, Sentence, Styled
 from dimred_cli.core.result import Statistics
 from dimred_cli.core.words import counted, quoted
@@ -12,7 +13,7 @@ from dimred_cli.models.pca import PcaModel
 from dimred_cli.models.scoring.tally import Tally
 
 
-@dataclass(frozen=True)
+@frozen
 class OutlierFindings:
     statistics: Statistics = field(default_factory=dict)
     sections: tuple[Section, ...] = ()

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 from dimred_cli.core.table import padded
 from dimred_cli.methods.choosing.answers import Answer, ScreeLines
@@ -21,7 +21,7 @@ from dimred_cli.summary.matrix import Matrix, PublishedMatrix
 from dimred_cli.summary.summary import Summary
 
 
-@dataclass(frozen=True)
+@frozen
 class SelectKFit:
     settings: SelectKSettings
     matrix: Matrix

@@ -1,11 +1,11 @@
 """The rules for k side by side, as tables, sentences and figures."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
 from dimred_cli.core.figures import Curve, Curves, Scree
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.report import Cell, Grid, Part, Section, Styled
 from dimred_cli.core.result import FigureMakers, Result, bound
 from dimred_cli.core.table import Table
@@ -18,7 +18,7 @@ from dimred_cli.methods.presenting.variance import variance_table
 from dimred_cli.methods.select_k.fit import SelectKFit
 
 
-@dataclass(frozen=True)
+@frozen
 class _Panel:
     title: str
     # The rule whose choice it marks.

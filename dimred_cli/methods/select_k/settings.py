@@ -1,14 +1,14 @@
 """What can be set when the rules for k are compared."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Annotated
 
 from dimred_cli.core.flags import METHOD, Flag
+from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.methods.choosing.settings import FA_RULES, PCA_RULES, RuleSettings
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen_with_keywords
 class SelectKSettings(RuleSettings):
     for_: Annotated[str, Flag(METHOD, "Count components or factors.", "ANALYSIS", choices=("pca", "fa"))] = "pca"
     standardize: Annotated[bool, Flag(METHOD, "Analyse correlations; --for fa always does.")] = False

@@ -1,12 +1,12 @@
 """Comparing a model's predictions with the rows' known classes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.table import Table
 from dimred_cli.models.lda import LdaModel
 from dimred_cli.models.scoring.confusion import Confusion
@@ -31,7 +31,7 @@ class HeldOut(Protocol):
         """For one pass over the rows."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Classified:
     confusion: Confusion
     held_out_confusion: Confusion | None
@@ -46,7 +46,7 @@ class Classified:
         )
 
 
-@dataclass(frozen=True)
+@frozen
 class Classifier:
     model: LdaModel
     held_out: HeldOut | None = None

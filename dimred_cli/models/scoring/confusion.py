@@ -1,16 +1,16 @@
 """Counting which classes are taken for which."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.table import Table
 
 
-@dataclass(frozen=True)
+@frozen
 class _Cells:
     # Each is actual × classes + predicted.
     pairs: Array
@@ -22,7 +22,7 @@ class _Cells:
         return cls(pairs, np.bincount(which, np.concatenate([part.weights for part in parts])))
 
 
-@dataclass(frozen=True)
+@frozen
 class Confusion:
     """The weight of each (actual, predicted) pair that occurs; with thousands of classes most do not."""
 

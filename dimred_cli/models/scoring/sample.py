@@ -1,11 +1,12 @@
 """A seeded sample of the scored rows, for figures."""
 
-from dataclasses import dataclass, fields
+from dataclasses import fields
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import as_text, to_arrow
+from dimred_cli.core.frozen import frozen
 from dimred_cli.models.model import Model
 from dimred_cli.models.pca import PcaModel
 from dimred_cli.sources.blocks import Block
@@ -15,7 +16,7 @@ from dimred_cli.stats.moments.rows import Rows
 _SAMPLE_ROWS = 5_000
 
 
-@dataclass(frozen=True)
+@frozen
 class Sample:
     """The rows with the lowest random keys, in input order. Each array has an entry, or a row, for each."""
 
@@ -36,7 +37,7 @@ class Sample:
         return Sample(**joined)
 
 
-@dataclass(frozen=True)
+@frozen
 class Sampler:
     seed: int
     # The column that names the rows.

@@ -1,7 +1,6 @@
 """Streaming rows through a model."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
@@ -10,6 +9,7 @@ import pyarrow as pa
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.result import RowSink
 from dimred_cli.core.table import Table, renamed_apart
 from dimred_cli.engine.ordered import Engine
@@ -32,7 +32,7 @@ _LARGEST_SCORE = 1e150
 Encoded = TypeVar("Encoded")
 
 
-@dataclass(frozen=True)
+@frozen
 class Scorer:
     """The work on one block. It travels to the workers, so it holds nothing of the run."""
 
@@ -66,7 +66,7 @@ class Scorer:
             gaps = np.isnan(rows.values)
             self.missing.check_gap(first_marked(block.place, gaps, model.variables))
             missing = gaps.sum(axis=0)
-        rows = self.missing.scored_rows(rows, model.preparation.fill)
+        rows = self.missing.filled(rows, model.preparation.fill)
         complete = rows.is_complete
         scores = model.scores(rows.values)
         scores[~complete] = np.nan

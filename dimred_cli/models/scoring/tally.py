@@ -1,8 +1,7 @@
 """What a pass over scored rows adds up, besides writing them."""
 
-from dataclasses import dataclass
-
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 from dimred_cli.models.pca import PcaModel
 from dimred_cli.models.scoring.classifier import Classified
 from dimred_cli.models.scoring.sample import Sample
@@ -11,7 +10,7 @@ from dimred_cli.rows.passes import merged_if_present
 from dimred_cli.sources.blocks import Block
 
 
-@dataclass(frozen=True)
+@frozen
 class Flagged:
     count: int
     # The first outlier, in the variable that adds most to its distance.
@@ -29,7 +28,7 @@ class Flagged:
         return Flagged(self.count + other.count, self.first or other.first)
 
 
-@dataclass(frozen=True)
+@frozen
 class Tally:
     rows: int
     scored: int

@@ -3,16 +3,16 @@
 import json
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.words import printable
 
 # An underscore inside a word is no markup.
 _MARKUP = r"([\\|*`\[\]<>&~$]|(?<![^\W_])_|_(?![^\W_]))"
 
 
-@dataclass(frozen=True)
+@frozen
 class TextFormat:
     # It makes any text safe as one cell.
     escape: Callable[[str], str]

@@ -1,11 +1,12 @@
 """dimred apply"""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 from dimred_cli.core.catalogue import Catalogue
 from dimred_cli.core.flag_values import real
 from dimred_cli.core.flags import METHOD, Flag
+from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.core.options import InputOptions
 from dimred_cli.pipeline.command import Command, Needs
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from dimred_cli.pipeline.job import Job, Outcome
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen_with_keywords
 class ApplyOptions(InputOptions):
     alpha: Annotated[
         float | None, Flag(METHOD, "Replaces the model's outlier share.", "SHARE", real(0, 1, ends=False))

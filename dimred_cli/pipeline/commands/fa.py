@@ -1,10 +1,11 @@
 """dimred fa"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from dimred_cli.core.catalogue import Catalogue
+from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.methods.fa.settings import FaSettings
 from dimred_cli.pipeline.command import Command, Needs
 from dimred_cli.pipeline.commands.shared import MatrixOptions, matrix_needs, needs_rows
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from dimred_cli.pipeline.job import Job, Outcome
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen_with_keywords
 class FaOptions(FaSettings, MatrixOptions):
     def conflicts(self) -> Iterator[str]:
         yield from super().conflicts()

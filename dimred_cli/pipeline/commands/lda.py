@@ -1,11 +1,11 @@
 """dimred lda"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
 from dimred_cli.core.catalogue import Catalogue
 from dimred_cli.core.flags import METHOD, Flag
+from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.core.options import FitOptions
 from dimred_cli.methods.lda.settings import LdaSettings
 from dimred_cli.pipeline.command import Command, Needs
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from dimred_cli.pipeline.job import Job, Outcome
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen_with_keywords
 class LdaOptions(LdaSettings, FitOptions):
     cv: Annotated[int | str | None, Flag(METHOD, "Cross-validate: a number of folds, or loo.", "FOLDS", FOLDS)] = None
     cv_group: Annotated[str | None, Flag(METHOD, GROUP_HELP, "COLUMN")] = None

@@ -1,9 +1,10 @@
 """dimred select-k"""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from dimred_cli.core.catalogue import Catalogue
+from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.methods.select_k.settings import SelectKSettings
 from dimred_cli.pipeline.command import Command, Needs
 from dimred_cli.pipeline.commands.shared import MatrixOptions, matrix_needs
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from dimred_cli.pipeline.job import Job, Outcome
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen_with_keywords
 class SelectKOptions(SelectKSettings, MatrixOptions):
     pass
 

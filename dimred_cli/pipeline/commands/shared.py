@@ -1,11 +1,11 @@
 """The options that several commands share: cross-validation, and starting from a matrix."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Annotated
 
 from dimred_cli.core.flag_values import whole, word_or
 from dimred_cli.core.flags import CHOOSING, MATRIX, Flag, flag_name
+from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.core.limits import MAX_FOLDS
 from dimred_cli.core.options import CORRELATIONS, FitOptions
 from dimred_cli.methods.choosing.settings import RuleSettings
@@ -29,7 +29,7 @@ def needs_rows(flag: str) -> str:
     return f"{flag} needs rows of data, so it cannot go with --matrix."
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen_with_keywords
 class MatrixOptions(RuleSettings, FitOptions):
     """Options of the commands that start from a covariance or correlation matrix."""
 

@@ -1,10 +1,11 @@
 """Scoring a job's rows: those that were just fitted, or new ones."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from dimred_cli.core.catalogue import Wanted
 from dimred_cli.core.errors import DataError
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 from dimred_cli.core.options import InputOptions
 from dimred_cli.core.words import quoted
@@ -22,7 +23,7 @@ from dimred_cli.summary.missing import POLICIES
 from dimred_cli.summary.reading.summarising import Reading
 
 
-@dataclass(frozen=True)
+@frozen
 class Scored:
     # None where nothing called for a pass.
     tally: Tally | None = None

@@ -1,8 +1,9 @@
 """Summarising a job's source, with the further passes that its rules for k need."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from dimred_cli.core.errors import Unavailable
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.options import FitOptions
 from dimred_cli.methods.choosing import classification_rule
 from dimred_cli.methods.choosing.answers import Answer
@@ -21,7 +22,7 @@ from dimred_cli.summary.reading.summarising import Reading, balance_folds, summa
 from dimred_cli.summary.summary import Summary
 
 
-@dataclass(frozen=True)
+@frozen
 class MatrixData:
     summary: Summary | PublishedMatrix
     support: Support

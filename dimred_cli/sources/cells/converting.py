@@ -1,7 +1,6 @@
 """Columns of text to a matrix of numbers. This loads `pyarrow.compute`, so it is imported only when needed."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +9,7 @@ import pyarrow.compute as pc
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import scalar, strings, to_floats, to_mask
 from dimred_cli.core.errors import DataError
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.words import quoted
 from dimred_cli.sources.cells.numbers import (
     NUMBER_LIKE,
@@ -25,7 +25,7 @@ _NEGATIVES = ((r"[−–]", "-"), (r"^\((.*)\)$", r"-\1"), (r"^(.*[0-9])-$", r"-
 _MOST_VOTING_CELLS = 10_000
 
 
-@dataclass(frozen=True)
+@frozen
 class _Cells:
     """Columns laid end to end as they were written, so that a message can quote and place any cell."""
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cache
 
 import numpy as np
@@ -11,6 +11,7 @@ import pyarrow as pa
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import matching
 from dimred_cli.core.errors import DataError
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.words import quoted
 
 MISSING = ("", "NA", "N/A", "NaN", "null", "None", ".", "#N/A")
@@ -64,7 +65,7 @@ def is_number_like(text: str) -> bool:
     return _number_like().fullmatch(text) is not None
 
 
-@dataclass(frozen=True)
+@frozen
 class NumberStyle:
     # It is None until some value shows which mark it is.
     decimal: str | None = None

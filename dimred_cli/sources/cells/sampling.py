@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
 from dimred_cli.core.errors import UsageError
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.options import InputOptions
 from dimred_cli.core.words import named
 from dimred_cli.sources.base import Column, FirstText
@@ -21,7 +22,7 @@ _MOST_VOTING_CELLS = 5_000
 _USUAL_GAPS = {"", "NA", "NaN", "nan"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Judged:
     columns: tuple[Column, ...]
     style: NumberStyle

@@ -1,9 +1,10 @@
 """Delimited text as a source."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from dimred_cli.core.extensions import split_extension
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.options import InputOptions
 from dimred_cli.sources.base import PIECE_CELLS, PIECE_ROWS, Outline, Piece, Request, Source
 from dimred_cli.sources.text.cutting import cut_file, cut_stream, footer_start, line_too_long
@@ -17,7 +18,7 @@ PIECE_BYTES = 4 << 20
 _HEAD_LINES = 20
 
 
-@dataclass(frozen=True)
+@frozen
 class DelimitedSource(Source):
     stream: TextStream
     layout: Layout

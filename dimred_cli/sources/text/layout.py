@@ -3,9 +3,9 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from dimred_cli.core.errors import DataError
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 from dimred_cli.core.options import InputOptions
 from dimred_cli.core.table import numbered
@@ -24,7 +24,7 @@ _MOST_LINES = 2_000
 _DECLARATION = r'"?sep=([^\w"])"?[\s,;]*'
 
 
-@dataclass(frozen=True)
+@frozen
 class Layout:
     name: str
     # What messages count in: "line", or "row" for a sheet.
@@ -43,7 +43,7 @@ class Layout:
     notices: tuple[Notice, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class _Head:
     """A file's first lines."""
 
@@ -57,7 +57,7 @@ class _Head:
         return f"{self.name}, {self.unit} {record.start + 1}"
 
 
-@dataclass(frozen=True)
+@frozen
 class _Parts:
     """The first records, sorted by what they are."""
 
@@ -66,7 +66,7 @@ class _Parts:
     rows: list[Record]
 
 
-@dataclass(frozen=True)
+@frozen
 class _Heading:
     """The names of the columns, lined up with the fields of the rows."""
 

@@ -1,6 +1,5 @@
 """Regular delimited text to an Arrow table."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +7,7 @@ import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 from dimred_cli.sources.base import Request
 from dimred_cli.sources.blocks import without_na
 from dimred_cli.sources.cells.numbers import MISSING
@@ -22,7 +22,7 @@ _MANY_COLUMNS = 1_000
 _WORTH_SPLITTING = 1 << 19
 
 
-@dataclass(frozen=True)
+@frozen
 class Parser:
     """A layout and a request, with Arrow's options for them worked out once."""
 

@@ -2,13 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Self
 
 import pyarrow as pa
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
+from dimred_cli.core.frozen import frozen
 from dimred_cli.sources.base import Piece, Raw
 from dimred_cli.sources.text.encoding import encoding_error, invalid_line
 from dimred_cli.sources.text.mending import is_data, is_regular, mended
@@ -82,7 +83,7 @@ class TextPiece(Piece):
         return sum(map(len, first_lines))
 
 
-@dataclass(frozen=True)
+@frozen
 class Range(TextPiece):
     """Part of a plain file, which whoever gets the piece reads from disk."""
 
@@ -117,7 +118,7 @@ class Range(TextPiece):
         return whole_rows, rest
 
 
-@dataclass(frozen=True)
+@frozen
 class Chunk(TextPiece):
     """Text that the one reader of a stream has read already."""
 

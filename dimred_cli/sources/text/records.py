@@ -3,11 +3,11 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
 
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.limits import MAX_LINE_BYTES
 
 csv.field_size_limit(max(csv.field_size_limit(), 8 * MAX_LINE_BYTES))
@@ -38,7 +38,7 @@ def lines_of(data: bytes) -> list[str]:
     return [line.decode() for line in data.splitlines(keepends=True)]
 
 
-@dataclass(frozen=True)
+@frozen
 class Record:
     # Its lines are lines[start:stop].
     start: int
@@ -60,7 +60,7 @@ class Record:
         return width
 
 
-@dataclass(frozen=True)
+@frozen
 class Dialect:
     # A space stands for any run of spaces and tabs.
     delimiter: str

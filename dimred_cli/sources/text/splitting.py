@@ -4,18 +4,17 @@ Arrow's CSV reader copies each field and then works column by column, which take
 long on wide tables. It remains the judge: whatever is not plainly regular is left to it.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import pyarrow as pa
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import to_arrow
+from dimred_cli.core.frozen import frozen
 
 _LINE_FEED, _RETURN, _QUOTE = b'\n\r"'
 
 
-@dataclass(frozen=True)
+@frozen
 class Fields:
     data: bytes
     # Rows by columns by start and end. Read in order, they are the offsets of the fields and of the gaps between.

@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from dimred_cli.core.errors import DataError, reason_of
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.options import InputOptions
 from dimred_cli.sources.base import Piece, Raw, Request, Source
 from dimred_cli.sources.cells.numbers import NumberStyle
@@ -28,7 +29,7 @@ _FEW_COLUMNS = 128
 _MOST_SUMMARISED_BLOCKS = 64
 
 
-@dataclass(frozen=True)
+@frozen
 class GroupedFile(ABC):
     """A file that stores its rows in groups, each of which can be read alone."""
 
@@ -114,7 +115,7 @@ class Feather(GroupedFile):
                     yield batch.slice(first, rows)
 
 
-@dataclass(frozen=True)
+@frozen
 class Groups(Piece):
     """Consecutive row groups, of which the first `size` rows are data."""
 
@@ -137,7 +138,7 @@ class Groups(Piece):
             first += len(batch)
 
 
-@dataclass(frozen=True)
+@frozen
 class ColumnarSource(Source):
     file: GroupedFile
     group_rows: tuple[int, ...]

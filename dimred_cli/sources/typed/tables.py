@@ -1,13 +1,13 @@
 """An Arrow table in memory as a source."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 
 import pyarrow as pa
 
 from dimred_cli.core.arrow import as_text
 from dimred_cli.core.errors import DataError
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.options import InputOptions
 from dimred_cli.sources.base import Outline, Piece, Place, Raw, Request, Source
 from dimred_cli.sources.cells.numbers import NumberStyle
@@ -15,7 +15,7 @@ from dimred_cli.sources.cells.sampling import style_from
 from dimred_cli.sources.typed.schemas import stored_positions, typed_outline
 
 
-@dataclass(frozen=True)
+@frozen
 class InMemory(Piece):
     raw: Raw
     size: float
@@ -24,7 +24,7 @@ class InMemory(Piece):
         yield self.raw
 
 
-@dataclass(frozen=True)
+@frozen
 class TableSource(Source):
     table: pa.Table
 

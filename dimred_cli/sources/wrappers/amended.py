@@ -1,13 +1,14 @@
 """The piece with which a wrapper changes another source's rows."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Self
 
+from dimred_cli.core.frozen import frozen
 from dimred_cli.sources.base import Piece, Raw
 
 
-@dataclass(frozen=True)
+@frozen
 class Amended(Piece):
     """Another piece, with columns added."""
 

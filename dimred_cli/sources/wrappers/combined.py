@@ -1,13 +1,14 @@
 """Several files as one table, matched by column name, with partition folders as text columns."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
 
 from dimred_cli.core.arrow import scalar
 from dimred_cli.core.errors import DataError
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.words import named
 from dimred_cli.sources.base import Column, Kind, Outline, Piece, Raw, Request, Source
 from dimred_cli.sources.cells.numbers import NumberStyle
@@ -17,14 +18,14 @@ from dimred_cli.sources.wrappers.amended import Amended
 _PRECEDENCE: tuple[Kind, ...] = ("number", "text", "boolean", "date", "nested", "unknown", "empty")
 
 
-@dataclass(frozen=True)
+@frozen
 class Part:
     source: Source
     # The values that its folders give to every row.
     constants: Mapping[str, str | None]
 
 
-@dataclass(frozen=True)
+@frozen
 class CombinedSource(Source):
     parts: tuple[Part, ...]
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from unicodedata import normalize
 
@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from dimred_cli.core.arrow import as_text, to_arrow
 from dimred_cli.core.errors import DataError
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 from dimred_cli.core.words import counted, named
 from dimred_cli.engine.ordered import Engine
@@ -23,7 +24,7 @@ from dimred_cli.sources.wrappers.amended import Amended
 _MOST_EXAMPLES = 5
 
 
-@dataclass(frozen=True)
+@frozen
 class _Lookup:
     """The requested columns of the labels, held whole, and as `Raw.table` and `Raw.labels` will have them."""
 
@@ -31,7 +32,7 @@ class _Lookup:
     labels: Mapping[str, pa.Array]
 
 
-@dataclass(frozen=True)
+@frozen
 class _Matches:
     """How the data's identifiers compare with those of the labels."""
 
@@ -41,7 +42,7 @@ class _Matches:
     unmatched_examples: list[str]
 
 
-@dataclass(frozen=True)
+@frozen
 class JoinedSource(Source):
     data: Source
     labels: Source

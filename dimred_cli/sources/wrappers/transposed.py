@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from dimred_cli.core.arrow import as_text, strings, to_arrow
 from dimred_cli.core.errors import DataError
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.limits import MAX_COLUMNS
 from dimred_cli.core.notices import Notice
 from dimred_cli.core.options import InputOptions
@@ -29,7 +30,7 @@ _ANNOTATION = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class TransposedSource(Source):
     """Cells stay text until they are asked for, so a row of class labels works as well as a row of numbers."""
 
@@ -44,7 +45,7 @@ class TransposedSource(Source):
             yield InMemory(Raw(rows, place, self.outline.style, labels), len(rows))
 
 
-@dataclass(frozen=True)
+@frozen
 class _Variables:
     """Consecutive rows of the file."""
 

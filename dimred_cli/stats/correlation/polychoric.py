@@ -5,11 +5,11 @@ to the most levels that any has, the width.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 from dimred_cli.stats.moments.rows import Rows
 from dimred_cli.stats.moments.scatter import nonzero
 from dimred_cli.stats.normal import normal_cdf, normal_quantile
@@ -23,7 +23,7 @@ _PAIRS_AT_ONCE = 2_000
 _MAX_STEPS = 60
 
 
-@dataclass(frozen=True)
+@frozen
 class Levels:
     # Each variable keeps its lowest distinct values. One more than an item may have marks it as continuous.
     values: Sequence[Array]
@@ -53,7 +53,7 @@ class Levels:
         return (rooted.T @ rooted).astype(float)
 
 
-@dataclass(frozen=True)
+@frozen
 class Latent:
     correlation: Array  # p × p
     inflation: Array  # p: 1 over the correlation between a variable's categories and the normal variable behind them
@@ -132,7 +132,7 @@ def _cells(corners: Array) -> Array:
     return np.diff(np.diff(corners, axis=1), axis=2)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Derivatives:
     """How each table's log-likelihood changes with its correlation."""
 

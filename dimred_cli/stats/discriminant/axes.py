@@ -1,10 +1,9 @@
 """Fisher's discriminant axes, from the moments of p variables in g classes."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 from dimred_cli.stats.discriminant.shrinkage import TARGETS, oracle_shrinkage, whitening
 from dimred_cli.stats.discriminant.singular import Cause, Singular
 from dimred_cli.stats.matrices import RANK_TOLERANCE
@@ -12,7 +11,7 @@ from dimred_cli.stats.moments.pooled import Moments, is_constant
 from dimred_cli.stats.moments.scatter import Scatter, nonzero
 
 
-@dataclass(frozen=True)
+@frozen
 class Axes:
     eigenvalues: Array  # k, descending
     coefficients: Array  # p × k, scaled so that scores have variance 1 within classes

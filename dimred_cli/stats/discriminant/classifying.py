@@ -1,10 +1,9 @@
 """The chance that each of n rows belongs to each of g normal classes with one covariance matrix."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 from dimred_cli.stats.discriminant.shrinkage import whitening
 from dimred_cli.stats.discriminant.singular import Cause, Singular
 from dimred_cli.stats.moments.pooled import Moments
@@ -23,7 +22,7 @@ def relative_distances(scores: Array, centroids: Array) -> Array:
     return (centroids**2).sum(axis=1) - 2 * scores @ centroids.T
 
 
-@dataclass(frozen=True)
+@frozen
 class LeaveOneOut:
     """Classification as if refitted without each row (Lachenbruch and Mickey 1968), for plain LDA on every axis."""
 

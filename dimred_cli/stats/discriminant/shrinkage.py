@@ -1,12 +1,12 @@
 """The within-class scatter Sw, shrunk to (1 − γ)·Sw + γ·T for a diagonal target T, and its inverse root."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 from dimred_cli.stats.discriminant.singular import Cause, Singular
 from dimred_cli.stats.matrices import RANK_TOLERANCE, dependent_variables
 from dimred_cli.stats.moments.scatter import Scatter
@@ -16,7 +16,7 @@ _MOST_GRAM_CONDITION = 1e7
 _MOST_CONDITION = 1e22
 
 
-@dataclass(frozen=True)
+@frozen
 class Target:
     formula: str
     # It returns the diagonal of T, given that of Sw.

@@ -1,15 +1,14 @@
 """Tests of whether g classes differ, along the discriminant axes and in each of the p variables."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 from dimred_cli.stats.moments.pooled import Moments
 from dimred_cli.stats.moments.scatter import nonzero
 
 
-@dataclass(frozen=True)
+@frozen
 class WilksTests:
     wilks_lambda: Array  # axes
     chi2: Array  # axes
@@ -17,7 +16,7 @@ class WilksTests:
     p_value: Array  # axes
 
 
-@dataclass(frozen=True)
+@frozen
 class UnivariateTests:
     wilks_lambda: Array  # p
     f: Array  # p

@@ -1,11 +1,11 @@
 """The automatic number of factors. The constants come from simulations like those in benchmarks/rules.py."""
 
-from dataclasses import dataclass
 from math import inf, log
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 from dimred_cli.stats.factor.groups import Groups
 from dimred_cli.stats.factor.rotation import RotationSettings
 from dimred_cli.stats.factor.solution import Solution, solve
@@ -28,7 +28,7 @@ _STEPS = 30
 _STEPS_WITH_MOVES = range(4, 20)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Clusters:
     """A model in which each variable loads on one factor. Having few parameters, it can find weak factors."""
 

@@ -1,13 +1,14 @@
 """Unrotated loadings Λ (p × k) and uniquenesses Ψ (p), for which the correlations R are near ΛΛ′ + Ψ."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import cycle
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 from dimred_cli.stats.factor.newton import Minimum, Point, minimize
 from dimred_cli.stats.factor.objectives import likelihood_point, residual_point
 from dimred_cli.stats.matrices import descending_eigen, inverse
@@ -18,7 +19,7 @@ _SAME_VALUE = 1e-9
 _MAX_PRINCIPAL_AXIS_STEPS = 200
 
 
-@dataclass(frozen=True)
+@frozen
 class Extraction:
     """Loadings and uniquenesses are those of standardised variables, whichever matrix was fitted."""
 
@@ -28,7 +29,7 @@ class Extraction:
     converged: bool = True
 
 
-@dataclass(frozen=True)
+@frozen
 class Method:
     title: str
     # It takes the correlations, the variables' relative units, k, and a seed for restarts (None for no restarts).

@@ -1,15 +1,13 @@
 """Which one factor each variable belongs to."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.stats.factor.solution import LOADING_ROUNDING
-from dimred_cli.stats.signs import ROUNDING, first_largest
+from dimred_cli.core.frozen import frozen
+from dimred_cli.stats.signs import LOADING_ROUNDING, ROUNDING, first_largest
 
 
-@dataclass(frozen=True)
+@frozen
 class Groups:
     nearest: Array  # p: the factor with the variable's largest loading, whether or not that reaches the cutoff
     loading: Array  # p: that loading

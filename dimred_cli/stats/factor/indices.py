@@ -1,17 +1,17 @@
 """How well a factor model fits, and whether the data suit one. Whatever is undefined is NaN."""
 
-from dataclasses import dataclass
 from math import isnan, log, nan, sqrt
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 from dimred_cli.stats.factor.extraction import degrees_of_freedom
 from dimred_cli.stats.matrices import inverse
 from dimred_cli.stats.normal import normal_cdf
 
 
-@dataclass(frozen=True)
+@frozen
 class FitIndices:
     chi2: float = nan
     # It is None for a model with more parameters than there are correlations.

@@ -1,11 +1,11 @@
 """Newton's method within bounds, for a function of p coordinates."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 
 MAX_STEPS = 300
 _TOLERANCE = 1e-10
@@ -14,7 +14,7 @@ _ROUNDING_TOLERANCE = 1e-6
 _MAX_HALVINGS = 25
 
 
-@dataclass(frozen=True)
+@frozen
 class Point:
     value: float
     # Rounding may have moved the value this far.
@@ -25,7 +25,7 @@ class Point:
     units: Array | float = 1.0  # p: divisors of the gradient when convergence is judged
 
 
-@dataclass(frozen=True)
+@frozen
 class Minimum:
     position: Array  # p
     value: float

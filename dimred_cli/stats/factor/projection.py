@@ -3,11 +3,10 @@
 A turn T is a k × k matrix. It is admissible if orthogonal or, for oblique factors, if its columns have length 1.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 from dimred_cli.stats.factor.criteria import Criterion
 
 _MAX_TRIALS = 5_000
@@ -18,7 +17,7 @@ _ACCEPTABLE = 1e-6
 _LOADINGS_AT_ONCE = 500_000
 
 
-@dataclass(frozen=True)
+@frozen
 class Problem:
     loadings: Array  # p × k
     criterion: Criterion
@@ -47,7 +46,7 @@ class Problem:
         return left @ right
 
 
-@dataclass(frozen=True)
+@frozen
 class _Optima:
     turns: Array  # starts × k × k
     values: Array  # starts

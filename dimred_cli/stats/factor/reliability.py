@@ -1,14 +1,14 @@
 """The internal consistency of a group of m items, with the reversed ones turned."""
 
-from dataclasses import dataclass
 from math import nan
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Scale:
     alpha: float
     standardized_alpha: float

@@ -1,18 +1,18 @@
 """The rotations: a criterion for the one optimiser, or promax, which follows varimax with a regression."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 from dimred_cli.stats.factor import criteria
 from dimred_cli.stats.factor.projection import Problem, best_rotation
 from dimred_cli.stats.failures import CollapsedFactors
 
 
-@dataclass(frozen=True)
+@frozen
 class RotationSettings:
     name: str = "varimax"
     # Kaiser's normalisation gives every row length 1 while it is rotated.
@@ -23,20 +23,20 @@ class RotationSettings:
     promax_power: float = 4
 
 
-@dataclass(frozen=True)
+@frozen
 class Rotated:
     pattern: Array  # p × k
     phi: Array  # k × k: the factors' correlations
     converged: bool = True
 
 
-@dataclass(frozen=True)
+@frozen
 class Rotation:
     apply: Callable[[Array, RotationSettings], Rotated]
     oblique: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class PromaxRecipe:
     """Programs differ in which side of the regression has its rows scaled to length 1."""
 

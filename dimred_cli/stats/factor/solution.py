@@ -1,20 +1,16 @@
 """A whole factor solution: extracted, rotated, and with its order and signs fixed once for every matrix."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 from dimred_cli.stats.factor.extraction import LOWEST_UNIQUENESS, METHODS
 from dimred_cli.stats.factor.rotation import RotationSettings, rotate
 from dimred_cli.stats.moments.scatter import nonzero
-from dimred_cli.stats.signs import first_largest, largest_entry_signs, tied_runs
-
-# Iterated solutions agree to about this, so closer loadings are ties.
-LOADING_ROUNDING = 1e-6
+from dimred_cli.stats.signs import LOADING_ROUNDING, first_largest, largest_entry_signs, tied_runs
 
 
-@dataclass(frozen=True)
+@frozen
 class Solution:
     """Every matrix is on the scale of standardised variables."""
 

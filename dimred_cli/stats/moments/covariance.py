@@ -1,16 +1,17 @@
 """All that a solver sees of the data, however the matrix was made."""
 
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 from dimred_cli.stats.moments.scatter import Scatter, nonzero
 
 
-@dataclass(frozen=True)
+@frozen
 class Covariance:
     # This is the effective number of rows, which weights can make fractional.
     n: float

@@ -1,10 +1,11 @@
 """Sums over the rows that have each variable, or each pair of variables."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 from dimred_cli.stats.moments.rows import Rows
 from dimred_cli.stats.moments.scatter import nonzero
 
@@ -12,7 +13,7 @@ from dimred_cli.stats.moments.scatter import nonzero
 _ROUNDING = 1e-12
 
 
-@dataclass(frozen=True)
+@frozen
 class ColumnMeans:
     """Each variable's total weight and mean over the rows that have it. Without any, both are 0."""
 
@@ -35,7 +36,7 @@ class ColumnMeans:
         return ColumnMeans(weights, self.means + (other.means - self.means) * share)
 
 
-@dataclass(frozen=True)
+@frozen
 class PairSums:
     """Entry (i, j) sums over the rows that have both variables, with weights w and x = value − centre.
 

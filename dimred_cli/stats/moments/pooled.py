@@ -1,11 +1,12 @@
 """Counts and means for each of g classes, with one pooled scatter of the p variables."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.limits import MAX_CLASSES
 from dimred_cli.stats.failures import TooManyClasses
 from dimred_cli.stats.moments.covariance import Covariance
@@ -13,7 +14,7 @@ from dimred_cli.stats.moments.rows import Rows
 from dimred_cli.stats.moments.scatter import Scatter
 
 
-@dataclass(frozen=True)
+@frozen
 class Moments:
     # Data without classes has the one label "".
     labels: tuple[str, ...]

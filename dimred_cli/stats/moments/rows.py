@@ -1,14 +1,15 @@
 """A block of n observations of p variables, ready for arithmetic."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Rows:
     values: Array  # n × p, with NaN for a gap
     has_gaps: bool = False

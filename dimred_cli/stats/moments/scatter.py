@@ -1,14 +1,14 @@
 """A sum of squares and products of p variables, held as rows while those are no more than the variables."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Scatter:
     """Its value is `dense` plus r′r for each r in `roots`, so wide data never forms a p × p matrix."""
 

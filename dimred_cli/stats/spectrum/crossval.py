@@ -1,16 +1,15 @@
 """Held-out errors for one fold, at k = 0, 1, 2... Means, scales and axes come from the training moments alone."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 from dimred_cli.stats.moments.covariance import Covariance
 from dimred_cli.stats.moments.pooled import Moments
 from dimred_cli.stats.spectrum.decomposition import decompose
 
 
-@dataclass(frozen=True)
+@frozen
 class _Components:
     scale: Array  # p
     axes: Array  # p × k
@@ -68,7 +67,7 @@ def regression_errors(training: Moments, held: Moments, standardize: bool, most:
     return ((root[:, p:] - predictions) ** 2).sum(axis=0)
 
 
-@dataclass(frozen=True)
+@frozen
 class NestedClassifier:
     """LDA on the first k scores, for every k at once: a Cholesky factor whitens each leading set of them."""
 

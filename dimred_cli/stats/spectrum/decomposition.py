@@ -1,12 +1,12 @@
 """Eigenvalues and principal axes, accurate also where the variables' units differ greatly."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 from dimred_cli.stats.failures import LostInRounding, ScalesTooDifferent
 from dimred_cli.stats.matrices import RANK_TOLERANCE
 from dimred_cli.stats.moments.covariance import Covariance
@@ -20,7 +20,7 @@ _WELL_CONDITIONED = 1e6
 LeadingVectors = Callable[[int], Array]
 
 
-@dataclass(frozen=True)
+@frozen
 class Spectrum:
     values: Array  # as many as the rank, descending
     trace: float

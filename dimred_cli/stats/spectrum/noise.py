@@ -1,12 +1,12 @@
 """The eigenvalues of independent noise, drawn without simulating rows, so that the cost does not grow with n."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
+from dimred_cli.core.frozen import frozen
 from dimred_cli.stats.moments.covariance import Covariance
 
 DRAWS = 200
@@ -24,13 +24,13 @@ def serially(work: Callable[[int], Array], items: range, bytes_each: float) -> I
     return map(work, items)
 
 
-@dataclass(frozen=True)
+@frozen
 class Noise:
     line: Array  # the 95th percentile of each eigenvalue, descending
     draws: int
 
 
-@dataclass(frozen=True)
+@frozen
 class _Model:
     p: int
     freedom: int

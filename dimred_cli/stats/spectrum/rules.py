@@ -1,10 +1,9 @@
 """The arithmetic of the rules that choose k. Eigenvalues are in descending order."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
 from dimred_cli.stats.signs import ROUNDING
 
 
@@ -67,7 +66,7 @@ def _marchenko_pastur_median(beta: float) -> float:
     return float(1 + beta - 2 * np.sqrt(beta) * np.cos(median_angle))
 
 
-@dataclass(frozen=True)
+@frozen
 class ErrorCurve:
     k: int
     means: Array  # the mean error at 0, 1, 2... components

@@ -1,10 +1,10 @@
 """The first pass: one read that gives the summary, and what was noticed of the file."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import partial
 
 from dimred_cli.core.errors import DataError
+from dimred_cli.core.frozen import frozen
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.rows.intake import Intake, Weights
 from dimred_cli.rows.labels import LabelColumn
@@ -28,7 +28,7 @@ _SMALL_TABLE = 1_000_000
 _MOST_HEADINGS = 2
 
 
-@dataclass(frozen=True)
+@frozen
 class FirstPass:
     roles: Roles
     summary: Summary
@@ -37,7 +37,7 @@ class FirstPass:
     rows: RowSet
 
 
-@dataclass(frozen=True)
+@frozen
 class _Seen:
     """One block's yield."""
 

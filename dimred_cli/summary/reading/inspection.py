@@ -1,11 +1,10 @@
 """What the first pass notices about the file itself. It serves messages, and is no part of the summary."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import as_text, factorized
+from dimred_cli.core.frozen import frozen
 from dimred_cli.rows.cells import Cell, first_marked
 from dimred_cli.rows.intake import Intake
 from dimred_cli.rows.passes import merged_if_present
@@ -15,7 +14,7 @@ from dimred_cli.stats.moments.rows import Rows
 from dimred_cli.summary.reading.totals import Suspects
 
 
-@dataclass(frozen=True)
+@frozen
 class Inspection:
     # Watched columns by 2: the cells that look like numbers, and the filled cells.
     watched: Array
@@ -34,7 +33,7 @@ class Inspection:
         )
 
 
-@dataclass(frozen=True)
+@frozen
 class Inspector:
     intake: Intake
     # Columns that were taken for text or for empty, whose numbers are counted.

@@ -1,11 +1,12 @@
 """What each column is for: a variable, the target, carried along, or left out and why."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import pyarrow as pa
 
 from dimred_cli.core.errors import DataError, UsageError
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.words import quoted
 from dimred_cli.rows.carrying import carried_columns
 from dimred_cli.sources.base import Column, Kind, Outline
@@ -16,7 +17,7 @@ from dimred_cli.summary.brief import Brief
 _MOST_LISTED = 6
 
 
-@dataclass(frozen=True)
+@frozen
 class Roles:
     variables: tuple[str, ...]
     target: Column | None
@@ -33,7 +34,7 @@ class Roles:
         return replace(self, variables=variables, left_out={**self.left_out, **reasons})
 
 
-@dataclass(frozen=True)
+@frozen
 class _Wishes:
     """What the options say of the columns."""
 

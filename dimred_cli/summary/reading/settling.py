@@ -1,11 +1,12 @@
 """Settling which columns are the variables. The first rows suggest it, and only a whole pass can confirm it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from dimred_cli.core.errors import DataError
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.sources.base import Source
@@ -15,7 +16,7 @@ from dimred_cli.summary.reading.first_pass import FirstPass, first_pass
 from dimred_cli.summary.reading.roles import Roles, assign_roles, no_variables
 
 
-@dataclass(frozen=True)
+@frozen
 class Settled:
     found: FirstPass
     notices: tuple[Notice, ...]
@@ -49,7 +50,7 @@ def settle(source: Source, brief: Brief, engine: Engine) -> Settled:
     return Settled(found, notices)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Reader:
     source: Source
     brief: Brief

@@ -1,12 +1,13 @@
 """From a source to its finished `Summary`: every pass that the brief calls for, in order."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from dimred_cli.core.errors import DataError
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 from dimred_cli.core.words import named
 from dimred_cli.engine.ordered import Engine
@@ -23,7 +24,7 @@ from dimred_cli.summary.reading.settling import settle
 from dimred_cli.summary.summary import Summary
 
 
-@dataclass(frozen=True)
+@frozen
 class Reading:
     """A summary, with what only the run that read it can know."""
 

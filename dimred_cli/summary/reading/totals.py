@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +10,7 @@ import pyarrow as pa
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import matching
 from dimred_cli.core.errors import DataError
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 from dimred_cli.core.words import counted, quoted
 from dimred_cli.sources.base import Place
@@ -29,7 +30,7 @@ _MOST_LABELLED = 5
 _ROUNDING = 2e-3
 
 
-@dataclass(frozen=True)
+@frozen
 class Others:
     """The rows that a suspect might sum up."""
 
@@ -37,7 +38,7 @@ class Others:
     rows: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Suspect:
     values: Array
     label: str | None
@@ -72,13 +73,13 @@ class Suspect:
         return bool(near.all() and not_round >= (1 if self.label else 2))
 
 
-@dataclass(frozen=True)
+@frozen
 class Total:
     row: Suspect
     remedy: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Suspects:
     """The rows of one file that could be totals: the first, the last few, and any that are labelled so."""
 
