@@ -40,7 +40,16 @@ class InputOptions(Flags):
         float | Sequence[str | float],
         Flag(COLUMNS, "One more spelling of a missing number, such as -99.", "TEXT", repeats=True),
     ] = ()
+    levels: Annotated[
+        Sequence[str],
+        Flag(COLUMNS, "Answers in words, lowest first, become 1, 2, 3...: Never,Often or @FILE.", "LIST", repeats=True),
+    ] = ()
+    where: Annotated[
+        Sequence[str],
+        Flag(COLUMNS, "Keep the rows that pass: COLUMN=a,b, or with != < <= > >=.", "TEST", repeats=True),
+    ] = ()
     transpose: Annotated[bool, Flag(COLUMNS, "Variables are in rows and observations in columns.")] = False
+    samples: Annotated[Sequence[str], _selection("Under --transpose, the columns that are observations.")] = ()
     labels: Annotated[
         str | os.PathLike[str] | None, Flag(COLUMNS, "More columns, joined on each table's first column.", "FILE", path)
     ] = None
@@ -54,6 +63,12 @@ class InputOptions(Flags):
         str | None, Flag(FILE, "For text that is not UTF-8: cp949, cp1252, utf-16...", "NAME", text_encoding)
     ] = None
     skip_rows: Annotated[int | None, Flag(FILE, "Lines above the header.", "N", whole(0, 100_000))] = None
+    header_rows: Annotated[
+        int | None, Flag(FILE, "The header spans N lines, whose parts are joined.", "N", whole(1, 20))
+    ] = None
+    skip_after_header: Annotated[
+        int | None, Flag(FILE, "Lines below the header that are not data.", "N", whole(0, 100_000))
+    ] = None
     skip_footer: Annotated[int, Flag(FILE, "Filled lines below the data.", "N", whole(0, 100_000))] = 0
     no_header: Annotated[bool, Flag(FILE, "The first line is data; columns are V1, V2...")] = False
     sheet: Annotated[str | int | None, Flag(FILE, "A workbook's sheet: its name, or its number from 1.", "NAME")] = None
@@ -74,13 +89,17 @@ class InputOptions(Flags):
 
     @property
     def selections(self) -> tuple[str, ...]:
-        """Every value that selects columns, any of which may name an @FILE."""
-        return tuple(self.keep)
+        """Every value that is a list, any item of which may name an @FILE."""
+        return (*self.keep, *self.samples, *self.levels)
 
     def conflicts(self) -> Iterator[str]:
         yield from super().conflicts()
         if self.bare and (self.keep or self.keep_all):
             yield "--bare carries no column, so it cannot go with --keep or --keep-all."
+        if self.samples and not self.transpose:
+            yield "--samples chooses among the columns that --transpose turns into rows. Add --transpose."
+        if self.no_header and (self.header_rows or self.skip_after_header):
+            yield "--no-header cannot go with --header-rows or --skip-after-header. Use --skip-rows for lines at the top."
 
 
 @frozen_with_keywords
@@ -100,7 +119,7 @@ class FitOptions(InputOptions):
 
     @property
     def selections(self) -> tuple[str, ...]:
-        return (*self.columns, *self.exclude, *self.keep)
+        return (*self.columns, *self.exclude, *super().selections)
 
     def conflicts(self) -> Iterator[str]:
         yield from super().conflicts()

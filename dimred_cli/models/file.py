@@ -17,7 +17,7 @@ from dimred_cli.models.model import FaModel, Model, Preparation
 from dimred_cli.models.pca import PcaModel
 from dimred_cli.system.location import Location
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _FORMAT = "dimred-model"
 _KINDS: dict[str, type[Model]] = {model.kind: model for model in (PcaModel, FaModel, LdaModel)}
 
@@ -84,7 +84,7 @@ def _eigenvalues(value: Stored, sizes: Sizes) -> Array:
 
 _SWITCH = _value(lambda value: isinstance(value, bool))
 _FIELDS: dict[str, Reader] = {
-    "format_version": _value(lambda value: value == FORMAT_VERSION),
+    "format_version": _value(lambda value: value in range(1, FORMAT_VERSION + 1)),
     "kind": _value(lambda value: value in _KINDS),
     "variables": _texts("p"),
     "center": _numbers("p"),
@@ -108,6 +108,13 @@ _FIELDS: dict[str, Reader] = {
     "centroids": _numbers("g", "k"),
 }
 
+# The fields that format 2 added, each with the value that means what a format 1 file meant.
+_FORMAT_1_LACKS: dict[str, Stored] = {
+    # These say how the rows were read.
+    "levels": [],
+    # These are of the fit.
+}
+
 
 def load_model(place: Location) -> Model:
     content = _content(place)
@@ -117,6 +124,8 @@ def load_model(place: Location) -> Model:
             f"{place} has format_version {version}, and dimred {VERSION} reads up to {FORMAT_VERSION}. "
             "It was saved by a newer release: upgrade dimred."
         )
+    if version == 1:
+        content = _FORMAT_1_LACKS | content
     sizes: Sizes = {}
 
     def read(name: str) -> Stored:
