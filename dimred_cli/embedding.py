@@ -70,7 +70,11 @@ class Tables(Mapping[str, pd.DataFrame]):
         collected = _Collected()
         self._analysis.rows.write(name, collected)
         frame = pa.concat_tables(collected.blocks).to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get)
-        return frame if self._index is None else frame.set_axis(self._index[: len(frame)])
+        return (
+            frame
+            if self._index is None
+            else frame.set_axis(self._index[self._analysis.rows.source.kept_rows()][: len(frame)])
+        )
 
 
 class _Collected:

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -157,3 +158,18 @@ def summary_of(data, options=None, **brief):
     options = FitOptions(**options or {})
     source = open_input(pa.table(data), options, Engine(1))
     return summarise(source, Brief(options, **brief), Engine(1)).summary
+
+
+def advised(outcome, *flags):
+    """The flags of these kinds that a message suggests, with their values, ready to be typed."""
+    found = re.findall(rf"((?:{'|'.join(flags)}) (?:'[^']*'|[^\s,]+(?:,[^\s,]+)*))", outcome.err)
+    assert found, outcome.err
+    return " ".join(flag.rstrip(".") for flag in found)
+
+
+def eigenvalues_of(line):
+    return cli(f"pca --k 1 --variance - {line}").table()["eigenvalue"]
+
+
+def expected_eigenvalues(data):
+    return np.linalg.eigvalsh(data.cov())[::-1][: len(data) - 1]

@@ -99,7 +99,7 @@ class InputOptions(Flags):
         if self.samples and not self.transpose:
             yield "--samples chooses among the columns that --transpose turns into rows. Add --transpose."
         if self.no_header and (self.header_rows or self.skip_after_header):
-            yield "--no-header cannot go with --header-rows or --skip-after-header. Use --skip-rows for lines at the top."
+            yield "--no-header cannot go with --header-rows or --skip-after-header. Skip lines with --skip-rows."
 
 
 @frozen_with_keywords

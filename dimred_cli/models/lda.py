@@ -1,5 +1,7 @@
 """An LDA model, which also classifies."""
 
+from functools import cached_property
+
 import numpy as np
 
 from dimred_cli.core.arrays import Array
@@ -7,6 +9,7 @@ from dimred_cli.core.arrow import strings, to_arrow
 from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.core.table import Table
 from dimred_cli.models.model import Model
+from dimred_cli.rows.labels import number_key
 from dimred_cli.stats.discriminant.classifying import posteriors, relative_distances
 
 
@@ -23,6 +26,13 @@ class LdaModel(Model):
     priors: Array
     # Classes by axes.
     centroids: Array
+
+    @cached_property
+    def class_keys(self) -> tuple[str, ...]:
+        """The classes as rows are labelled with them, where every spelling of a number is one."""
+        if not self.numeric_classes:
+            return self.classes
+        return tuple(number_key(name, self.preparation.decimal) for name in self.classes)
 
     def width(self, table: str) -> int:
         return self.k if table == "scores" else len(self.classes)

@@ -13,8 +13,6 @@ from dimred_cli.system.resources import require_memory
 
 # Sorting, ranking or resampling held rows makes a few copies of them.
 _COPIES_OF_HELD_ROWS = 6
-# An estimate of the rows can be high, so only a clear excess is refused unread.
-_SURE_SHARE = 0.8
 _FEWER_FOLDS = "Use fewer folds."
 
 
@@ -27,14 +25,13 @@ class Budget(Guard):
     # The option that needs every row in memory.
     holder: str | None
 
-    def before_reading(self, variables: int, expected_rows: float) -> None:
+    def before_reading(self, variables: int, expected_rows: int) -> None:
         self.before_factoring(variables)
         folds = self.needs.fold_count
         if self.partitions and folds:
             side = min(variables, expected_rows / folds)
             require_memory(3 * folds * side * variables, "Cross-validation", _FEWER_FOLDS)
-        rows = int(_SURE_SHARE * expected_rows)
-        self.while_reading(variables, rows, rows)
+        self.while_reading(variables, expected_rows, expected_rows)
 
     def while_reading(self, variables: int, rows: int, fitted_rows: int) -> None:
         require_scatter(fitted_rows, variables)
@@ -45,8 +42,9 @@ class Budget(Guard):
     def before_later_passes(self, variables: int, rows: int) -> None:
         require_scatter(rows if self.policy.keeps_incomplete_rows else 0, variables)
         if self.policy.is_pairwise:
-            require_scatter(variables, variables)
-            require_memory(30 * variables**2, self.policy.flag, "Use --missing mean, or fewer variables.")
+            remedy = "Use --missing mean, or fewer variables."
+            require_square(variables, self.policy.flag, remedy)
+            require_memory(30 * variables**2, self.policy.flag, remedy)
         if self.needs.correlation == "polychoric" and variables > MAX_ORDINAL_VARIABLES:
             raise DataError(
                 f"Polychoric correlations are limited to {MAX_ORDINAL_VARIABLES:,} variables, and there are "
@@ -86,3 +84,10 @@ def require_scatter(rows: int, variables: int) -> None:
             f"two may pass that limit. {remedy}"
         )
     require_memory(4 * side * variables + 3 * side**2, f"A table of {variables:,} variables", remedy)
+
+
+def require_square(variables: int, work: str, remedy: str) -> None:
+    """For work that forms the matrix of variables by variables, however few the rows are."""
+    if variables > MAX_MATRIX_SIDE:
+        raise Unavailable(f"{work} is limited to {MAX_MATRIX_SIDE:,} variables, and there are {variables:,}. {remedy}")
+    require_scatter(variables, variables)

@@ -16,6 +16,8 @@ from dimred_cli.pipeline.engines import open_engine
 from dimred_cli.pipeline.plan import Plan
 from dimred_cli.sources.base import Source
 
+NO_COMPLETE_ROW = "every row has a gap, and --missing pairwise scores only complete rows"
+
 
 @frozen
 class RowTables:

@@ -14,10 +14,10 @@ from dimred_cli.core.table import Table
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.methods.remedies import with_remedies
 from dimred_cli.models.model import Model
-from dimred_cli.pipeline.budget import require_scatter
+from dimred_cli.pipeline.budget import require_square
 from dimred_cli.pipeline.command import Command, Options, Task
 from dimred_cli.pipeline.engines import check_reach, open_engine
-from dimred_cli.pipeline.job import Job, RowTables
+from dimred_cli.pipeline.job import NO_COMPLETE_ROW, Job, RowTables
 from dimred_cli.pipeline.plan import Plan, make_plan
 from dimred_cli.sources.opening import open_input
 from dimred_cli.system.location import Location
@@ -50,6 +50,8 @@ def analyse(command: Command[Options], task: Task[Options], warnings: Warnings, 
         outcome = command.run(Job(task, plan, source, engine, warnings))
     warnings.check_strict()
 
+    if outcome.model and not outcome.rows:
+        plan = replace(plan, no_table={**plan.no_table, **dict.fromkeys(command.catalogue.rows, NO_COMPLETE_ROW)})
     report = list(outcome.result.report)
     if plan.needs.summarises:
         report += _not_written(plan, task.wanted)
@@ -91,5 +93,5 @@ def _within_budget(result: Result, catalogue: Catalogue) -> Tables:
 
 
 def _square_table(make: Callable[[], Table], variables: int) -> Table:
-    require_scatter(variables, variables)
+    require_square(variables, "A table of every pair", "Choose fewer with --columns.")
     return make()

@@ -25,13 +25,20 @@ class LabelColumn:
         return cls(column.name, style if column.kind == "number" else None)
 
     def tidy(self, text: str | None) -> str:
-        """The label, which is empty if missing. Among numbers, 1.0 is 1 and the spellings of a missing one apply."""
-        label = normalize("NFC", " ".join((text or "").split()))
+        """The class that this text stands for, which is empty if it is missing."""
+        spelling = _spelling(text)
         if self.style is None:
-            return label
-        label = re.sub(r"^([-+]?[0-9]+)[.,]0{1,2}$", r"\1", label)
-        is_missing_code = re.fullmatch(PLAIN, label) and float(label) in self.style.missing_numbers
-        return "" if is_missing_code or label.lower() in self.style.missing else label
+            return spelling
+        key = number_key(spelling, self.style.decimal)
+        is_missing_code = re.fullmatch(PLAIN, key) and float(key) in self.style.missing_numbers
+        return "" if is_missing_code or spelling.lower() in self.style.missing else key
+
+    def spellings(self, block: Block) -> frozenset[tuple[str, str]]:
+        """Among numbers, each class with each way in which the block writes it."""
+        if self.style is None:
+            return frozenset()
+        texts = block.labels[self.name].unique().to_pylist()
+        return frozenset((key, _spelling(text)) for text in texts if (key := self.tidy(text)))
 
     def coded(self, block: Block) -> tuple[Array, list[str]]:
         """Each row's position among the block's labels, or -1, and those labels."""
@@ -39,6 +46,28 @@ class LabelColumn:
         positions = {"": -1}
         recoding = [positions.setdefault(self.tidy(text), len(positions) - 1) for text in distinct.to_pylist()]
         return np.array(recoding, dtype=int)[codes], list(positions)[1:]
+
+
+def _spelling(text: str | None) -> str:
+    return normalize("NFC", " ".join((text or "").split()))
+
+
+def number_key(label: str, decimal: str | None) -> str:
+    """One spelling for all of 250, 250.0 and 0250, and for both 1.5 and 1,50. Any other text is its own key."""
+    # Where the mark is unknown, a comma before three digits may divide thousands.
+    mark = re.escape(decimal) if decimal else r"(?:\.|,(?![0-9]{3}$))"
+    found = re.fullmatch(rf"([-+]?)0*([0-9]*)(?:{mark}([0-9]*?)0*)?", label)
+    if not found or not re.search("[0-9]", label):
+        return label
+    sign, whole, fraction = found.groups()
+    digits = f"{whole or 0}.{fraction}" if fraction else whole or "0"
+    return f"-{digits}" if sign == "-" and digits != "0" else digits
+
+
+def class_name(spellings: Iterable[str]) -> str:
+    """The shortest of a number's spellings, without the ".0" that a column of floats adds."""
+    names = (re.sub(r"^([-+]?[0-9]+)[.,]0{1,2}$", r"\1", spelling) for spelling in spellings)
+    return min(names, key=lambda name: (len(name), name))
 
 
 def as_quantities(labels: Iterable[str]) -> list[float] | None:

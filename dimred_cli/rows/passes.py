@@ -1,6 +1,6 @@
 """Passes over the rows. A collector turns a block into a part, and parts merge with `+`."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Protocol, Self, TypeVar
@@ -9,7 +9,7 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.rows.intake import Intake
-from dimred_cli.sources.base import Request, Source
+from dimred_cli.sources.base import Source
 from dimred_cli.sources.blocks import Block
 from dimred_cli.sources.scanning import scan
 from dimred_cli.stats.moments.rows import Rows
@@ -43,24 +43,13 @@ def merged_if_present(first: Part | None, second: Part | None) -> Part | None:
     return None if first is None or second is None else first + second
 
 
-def scan_blocks(
-    source: Source, request: Request, work: Callable[[Block], Output], engine: Engine, label: str, in_order: bool
-) -> Iterator[Output]:
-    """Work that keeps state from block to block runs here, `in_order`; only the reading is then parallel."""
-    if not in_order:
-        return scan(source, request, work, engine, label)
-    request = replace(request, output_width=max(request.output_width, len(request.numbers)))
-    local = Engine(engine.threads, engine.progress)
-    return map(work, scan(source, request, lambda block: block, local, label))
-
-
 @frozen
 class Held:
     """Rows in memory."""
 
     blocks: Sequence[Rows]
 
-    def collect(self, collector: Callable[[Rows], Part], label: str, in_order: bool = False) -> Part:
+    def collect(self, collector: Callable[[Rows], Part], label: str) -> Part:
         return total_of(map(collector, self.blocks))
 
     def subset(self, positions: Array) -> "Held":
@@ -75,9 +64,9 @@ class Streamed:
     intake: Intake
     engine: Engine
 
-    def collect(self, collector: Callable[[Rows], Part], label: str, in_order: bool = False) -> Part:
+    def collect(self, collector: Callable[[Rows], Part], label: str) -> Part:
         work = partial(_collected, self.intake, collector)
-        return total_of(scan_blocks(self.source, self.intake.request(), work, self.engine, label, in_order))
+        return total_of(scan(self.source, self.intake.request(), work, self.engine, label))
 
     def subset(self, positions: Array) -> "Streamed":
         variables = tuple(self.intake.variables[at] for at in positions)

@@ -11,6 +11,7 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
+from dimred_cli.core.words import quoted
 from dimred_cli.sources.cells.numbers import NumberStyle
 from dimred_cli.system.location import Stamp
 
@@ -63,6 +64,18 @@ class Outline:
     estimated_rows: float | None = None
     # The files that a cluster's workers would read, or None if only this process can read the rows.
     stamps: tuple[Stamp, ...] | None = None
+    # Whether `estimated_rows` is exact.
+    rows_are_counted: bool = False
+    # The lines between the header and the first row, or above the first row if there is no header.
+    lines_skipped: int = 0
+    # The tests of --where.
+    where: tuple[str, ...] = ()
+
+    def no_rows(self) -> DataError:
+        if self.where:
+            tests = " ".join(f"--where {quoted(test)}" for test in self.where)
+            return DataError(f"No row of {self.name} passes {tests}. Check the values' spelling and case.")
+        return DataError(f"{self.name} has no rows.")
 
     def require_decimal(self, mark: str | None, where: str) -> None:
         """Refuse a decimal mark that is only presumed, if related data has the other."""
@@ -124,6 +137,8 @@ class Raw:
     converted: tuple[tuple[str, ...], Array] | None = None
     # Which of several files the rows are from.
     file: int = 0
+    # How many rows --where has taken out of these.
+    filtered_out: int = 0
 
 
 class Piece(ABC):
@@ -156,6 +171,10 @@ class Source(ABC):
 
     @abstractmethod
     def pieces(self, request: Request) -> Iterator[Piece]: ...
+
+    def kept_rows(self) -> Array | slice:
+        """Return which rows of a table in memory the pieces give, for labelling them with its index."""
+        return slice(None)
 
     def expect_replay(self) -> None:  # noqa: B027
         """Say before the first pass that there may be another, so that a pipe keeps a copy of what it reads."""

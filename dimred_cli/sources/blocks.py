@@ -38,6 +38,11 @@ def to_block(raw: Raw, request: Request) -> Block:
     return Block(values, has_gaps, texts, labels, raw.place, raw.file)
 
 
+def numbers_of(raw: Raw, names: tuple[str, ...]) -> Array:
+    """Return these columns as a matrix, in which NaN is missing."""
+    return to_block(raw, Request(names)).values
+
+
 def without_na(text: pa.Array) -> pa.Array:
     """Return the text with null in place of NA."""
     import pyarrow.compute as pc

@@ -96,6 +96,10 @@ def open_input(
         label_options = InputOptions(encoding=options.encoding, na=options.na)
         labels = _open_location(Location(str(options.labels)), label_options, matrix=False)
         source = join_labels(source, labels, engine)
+    if options.where:
+        from dimred_cli.sources.wrappers.filtered import keep_where
+
+        source = keep_where(source, options.where)
     return source
 
 

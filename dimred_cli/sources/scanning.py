@@ -4,11 +4,12 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
-from dimred_cli.engine.ordered import Engine
+from dimred_cli.core.frozen import frozen
+from dimred_cli.engine.ordered import Engine, Pending
 from dimred_cli.sources.base import PIECE_CELLS, CutInsideQuotes, Piece, Request, Source
 from dimred_cli.sources.blocks import Block, to_block
 
@@ -18,18 +19,27 @@ Output = TypeVar("Output")
 _BYTES_FOR_A_CELL = 50
 
 
-class _Future(Protocol[Output]):
-    def result(self) -> list[Output]: ...
+@frozen
+class _Yield(Generic[Output]):
+    """What became of one piece."""
+
+    outputs: list[Output]
+    filtered_out: int
 
 
-# Pieces that have been handed to the engine, in order, each with its future.
-_Started = Generator[tuple[Piece, _Future[Output]], None, None]
+# Pieces that have been handed to the engine, in order, each with its pending yield.
+_Started = Generator[tuple[Piece, Pending[_Yield[Output]]], None, None]
 
 
 def scan(
-    source: Source, request: Request, work: Callable[[Block], Output], engine: Engine, label: str
+    source: Source,
+    request: Request,
+    work: Callable[[Block], Output],
+    engine: Engine,
+    label: str,
+    count_filtered: Callable[[int], None] | None = None,
 ) -> Iterator[Output]:
-    """Yield what `work` makes of each block, in input order."""
+    """Yield what `work` makes of each block, in input order. `count_filtered` hears of rows that --where drops."""
     _warm_allocator()
     request = replace(request, remote=engine.remote)
     task = partial(_work_on, request, work)
@@ -42,14 +52,16 @@ def scan(
         engine.progress(label, source.outline.size) as advance,
         closing(_finished(source.pieces(request), start)) as finished,
     ):
-        for piece, outputs in finished:
-            yield from outputs
+        for piece, done in finished:
+            yield from done.outputs
+            if count_filtered:
+                count_filtered(done.filtered_out)
             advance(piece.size)
 
 
 def _finished(
     pieces: Iterable[Piece], start: Callable[[Iterable[Piece]], _Started[Output]]
-) -> Generator[tuple[Piece, list[Output]], None, None]:
+) -> Generator[tuple[Piece, _Yield[Output]], None, None]:
     """Yield each piece with its outputs. One that ends inside quotes gives its unfinished row to the next."""
     with closing(start(pieces)) as started:
         for piece, future in started:
@@ -65,7 +77,7 @@ def _finished(
             yield piece, future.result()
 
 
-def _bad_cut(future: _Future[Output]) -> CutInsideQuotes | None:
+def _bad_cut(future: Pending[_Yield[Output]]) -> CutInsideQuotes | None:
     """Wait for a piece, and return its complaint if it ended inside quotes."""
     try:
         future.result()
@@ -74,10 +86,16 @@ def _bad_cut(future: _Future[Output]) -> CutInsideQuotes | None:
     return None
 
 
-def _work_on(request: Request, work: Callable[[Block], Output], piece: Piece) -> list[Output]:
+def _work_on(request: Request, work: Callable[[Block], Output], piece: Piece) -> _Yield[Output]:
+    outputs = []
+    filtered_out = 0
     # Overflow is reported once, by name, from the merged result.
     with np.errstate(over="ignore", invalid="ignore"):
-        return [work(to_block(raw, request)) for raw in piece.read() if len(raw.table)]
+        for raw in piece.read():
+            filtered_out += raw.filtered_out
+            if len(raw.table):
+                outputs.append(work(to_block(raw, request)))
+    return _Yield(outputs, filtered_out)
 
 
 def _bytes_for_a_piece(request: Request, width: int) -> int:

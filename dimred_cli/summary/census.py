@@ -39,6 +39,8 @@ class Census:
     blank: float
     unlabelled: float
     weightless: int
+    # Where the classes are numbers, each with each way in which it is written.
+    spellings: frozenset[tuple[str, str]]
 
     @classmethod
     def of(cls, block: Block, rows: Rows, intake: Intake) -> "Census":
@@ -66,6 +68,7 @@ class Census:
             blank=float(copies[: len(gaps)] @ gaps.all(axis=1)),
             unlabelled=float(copies @ ~rows.has_target),
             weightless=int(weightless.sum()),
+            spellings=intake.classes.spellings(block) if intake.classes else frozenset(),
         )
 
     def __add__(self, other: "Census") -> "Census":
@@ -83,7 +86,15 @@ class Census:
             blank=self.blank + other.blank,
             unlabelled=self.unlabelled + other.unlabelled,
             weightless=self.weightless + other.weightless,
+            spellings=self.spellings | other.spellings,
         )
+
+    @property
+    def spellings_by_class(self) -> dict[str, list[str]]:
+        by_class: dict[str, list[str]] = {}
+        for key, spelling in sorted(self.spellings):
+            by_class.setdefault(key, []).append(spelling)
+        return by_class
 
     def subset(self, positions: Array) -> "Census":
         return replace(

@@ -4,8 +4,8 @@
 class Guard:
     """This one allows everything. The plan's budget raises where a limit or the memory would be passed."""
 
-    def before_reading(self, variables: int, expected_rows: float) -> None:
-        """`expected_rows` is an estimate, which is 0 for a pipe."""
+    def before_reading(self, variables: int, expected_rows: int) -> None:
+        """`expected_rows` errs on the low side, and is 0 for a pipe."""
 
     def while_reading(self, variables: int, rows: int, fitted_rows: int) -> None:
         """After each block of the first pass."""

@@ -1,6 +1,7 @@
 """--missing: each policy is one object, which holds all that depends on it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import ClassVar, Literal
 
@@ -150,7 +151,14 @@ class Filling(MissingPolicy):
         return viewing(partial(self.filled, means=sums.means.means), Rows.plain)
 
     def filled(self, rows: Rows, means: Array) -> Rows:
-        return rows.filled(self.filler(means))
+        """A row with no value at all is no observation, so it stays empty."""
+        if not rows.has_gaps:
+            return rows
+        gaps = np.isnan(rows.values)
+        blank = gaps.all(axis=1, keepdims=True)
+        return replace(
+            rows, values=np.where(gaps & ~blank, self.filler(means), rows.values), has_gaps=bool(blank.any())
+        )
 
 
 class MeanFill(Filling):
@@ -161,7 +169,8 @@ class MeanFill(Filling):
         return means
 
     def fate_of_gaps(self, census: Census) -> str:
-        return "Each was replaced by its variable's mean"
+        fate = "Each was replaced by its variable's mean"
+        return f"{fate}, but {counted(census.blank, 'row')} with no values left out" if census.blank else fate
 
 
 class Pairwise(MissingPolicy):
@@ -209,7 +218,8 @@ class Pairwise(MissingPolicy):
         return Rows.weighted
 
     def fate_of_gaps(self, census: Census) -> str:
-        return "Each pair uses the rows that have both"
+        unscored = counted(census.incomplete, "incomplete row")
+        return f"Each pair uses the rows that have both, and {unscored} cannot be scored"
 
 
 POLICIES = {policy.name: policy for policy in (MissingPolicy(), Drop(), MeanFill(), Pairwise(), Forbid())}

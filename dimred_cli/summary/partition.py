@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 from typing import Literal
 
+import numpy as np
+
 from dimred_cli.core.frozen import frozen
 from dimred_cli.rows.passes import View
 from dimred_cli.stats.moments.pooled import Moments
 from dimred_cli.stats.moments.rows import Rows
-from dimred_cli.summary.folds import Assign, Folds, Units
+from dimred_cli.stats.moments.scatter import Scatter
+from dimred_cli.summary.folds import Folds, Units
 from dimred_cli.summary.sums import cannot_merge
 
 # Which rows are used: every complete one, or those that also have a target.
@@ -21,8 +24,16 @@ class FoldMoments:
     parts: Mapping[int, Moments]
 
     @classmethod
-    def of(cls, assign: Assign, rows: Rows) -> "FoldMoments":
-        return cls({fold: Moments.of(rows.at(positions)) for fold, positions in rows.by(assign(rows))})
+    def of(cls, folds: Folds, rows: Rows) -> "FoldMoments":
+        return cls({fold: Moments.of(rows.at(positions)) for fold, positions in rows.by(folds.of(rows))})
+
+    def one_for_each_copy(self) -> "FoldMoments":
+        """For leaving out single rows: a fold of equal rows becomes that many folds of one."""
+        parts: dict[int, Moments] = {}
+        for fold, part in self.parts.items():
+            single = Moments(part.labels, np.ones(1), part.means, Scatter(part.size), rows=1, squared_weights=1)
+            parts |= dict.fromkeys(range(fold, fold + part.rows), single)
+        return FoldMoments(parts)
 
     def __add__(self, other: "FoldMoments") -> "FoldMoments":
         parts = dict(self.parts)
@@ -41,11 +52,11 @@ class FoldSums:
 
     @classmethod
     def of(cls, folds: Folds, rows: Rows) -> "FoldSums":
-        moments = FoldMoments.of(folds.assigner(), rows) if folds.count else FoldMoments({})
+        moments = FoldMoments.of(folds, rows) if folds.count else FoldMoments({})
         return cls(folds, folds.units(rows), moments)
 
     def __add__(self, other: "FoldSums") -> "FoldSums":
-        if self.folds.is_balanced or other.folds.is_balanced:
+        if self.folds.by_unit or other.folds.by_unit:
             raise cannot_merge("Folds were balanced over their own rows")
         return FoldSums(self.folds, self.units + other.units, self.moments + other.moments)
 

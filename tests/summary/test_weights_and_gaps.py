@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -73,3 +74,20 @@ def test_a_new_way_to_fill_needs_only_its_filler(monkeypatch):
     close(values(found, "scores"), values(expected, "scores"))
     close(values(expected.model.apply(ITEMS), "scores"), values(expected, "scores"))
     cli("pca --missing mean --k cv", BFI).fails(2, "leak")
+
+
+def test_rows_without_any_answer_are_not_filled():
+    data = pd.concat([ITEMS[:200], pd.DataFrame(np.nan, range(200, 400), ITEMS.columns)])
+    found, expected = (dimred.fa(table, k=2, missing="mean", bootstrap=3) for table in (data, ITEMS[:200]))
+    assert found.summary == pytest.approx(expected.summary | {"n_dropped": 200})
+    close(values(found, "intervals"), values(expected, "intervals"), 1e-7)
+    assert found.tables["scores"]["F1"].isna().tolist() == [False] * 200 + [True] * 200
+
+
+def test_pairwise_scores_need_a_complete_row():
+    data = noise(90, 3).mask(np.resize(np.eye(3, dtype=bool), (90, 3)))
+    line = f"pca {written('a.csv', data)} --k 1 --missing pairwise"
+    cli(f"{line} --scores s.csv").fails(1, "every row has a gap", "--missing mean")
+    assert cli(f"{line} --missing mean --scores -").table()["PC1"].notna().all()
+    assert "scores: every row has a gap" in cli(f"{line} --out o").ok().out and not Path("o/scores.csv").exists()
+    assert "364 incomplete rows" in " ".join(cli("pca --columns A1:O5 --missing pairwise", BFI).out.split())

@@ -8,7 +8,7 @@ from dimred_cli.core.result import Result
 from dimred_cli.core.table import Scalar
 from dimred_cli.core.words import counted
 from dimred_cli.methods.presenting.confusion import confusion_parts
-from dimred_cli.methods.presenting.data import layout_lines
+from dimred_cli.methods.presenting.data import filter_lines, layout_lines
 from dimred_cli.methods.presenting.outliers import outlier_findings
 from dimred_cli.methods.presenting.row_figures import row_figures
 from dimred_cli.models.lda import LdaModel
@@ -32,7 +32,12 @@ def present_apply(model: Model, outline: Outline, tally: Tally, wanted: Wanted) 
         f"Read {counted(tally.rows, 'row')} from {outline.name} and scored {tally.scored:,}, on "
         f"{counted(model.k, 'axis', 'axes')} of {counted(len(model.variables), 'variable')}."
     )
-    report = [Section(f"A saved {model.kind} model, applied", [description, *layout_lines(outline)])]
+    report = [
+        Section(
+            f"A saved {model.kind} model, applied",
+            [description, *filter_lines(outline, tally.filtered_out, "row"), *layout_lines(outline)],
+        )
+    ]
     report += outliers.sections
     tables = {}
     if isinstance(model, LdaModel) and tally.classified:

@@ -43,7 +43,7 @@ class _Population:
     def of(cls, summary: Summary) -> "_Population":
         assert summary.rows
         rows = stacked(summary.rows.blocks)
-        rows = rows.weighted() if summary.recipe.missing.keeps_incomplete_rows else rows.complete()
+        rows = rows.answered() if summary.recipe.missing.keeps_incomplete_rows else rows.complete()
         hashes = row_hashes(rows.values, text_hashes(summary.variables))
         if summary.recipe.has_sampling_weights:
             return cls(rows.at(np.lexsort((rows.each_weight, hashes))), np.ones(len(rows)))

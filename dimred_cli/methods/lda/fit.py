@@ -13,7 +13,7 @@ from dimred_cli.methods.lda.settings import LdaSettings, Priors
 from dimred_cli.methods.support import NO_SUPPORT, Support
 from dimred_cli.models.lda import LdaModel
 from dimred_cli.models.model import Preparation
-from dimred_cli.rows.labels import sorted_labels
+from dimred_cli.rows.labels import class_name, sorted_labels
 from dimred_cli.stats.discriminant.significance import UnivariateTests, WilksTests, univariate_tests, wilks_tests
 from dimred_cli.stats.moments.pooled import Moments
 from dimred_cli.summary.summary import Summary
@@ -78,6 +78,7 @@ def fit_lda(summary: Summary, settings: LdaSettings, support: Support = NO_SUPPO
     class_notices = checks.check_classes(moments, target.name, counts_rows)
     priors = checks.checked_priors(settings.priors, moments.labels, target)
     found = find_discriminant(moments, summary.variables, settings, support.engine)
+    spellings = summary.census.spellings_by_class
     model = LdaModel(
         variables=summary.variables,
         center=moments.mean,
@@ -85,7 +86,7 @@ def fit_lda(summary: Summary, settings: LdaSettings, support: Support = NO_SUPPO
         weights=found.coefficients,
         shares=found.eigenvalues[: found.choice.k] / found.eigenvalues.sum(),
         preparation=Preparation.of(summary, moments.mean),
-        classes=moments.labels,
+        classes=tuple(class_name(spellings[key]) if spellings else key for key in moments.labels),
         numeric_classes=target.style is not None,
         priors=priors_for(moments.labels, moments.counts, priors),
         centroids=(moments.means - moments.mean) @ found.coefficients,

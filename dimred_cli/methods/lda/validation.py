@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -14,14 +13,13 @@ from dimred_cli.methods.lda.checks import singular_error
 from dimred_cli.methods.lda.discriminant import find_discriminant, priors_for
 from dimred_cli.methods.lda.fit import LdaFit
 from dimred_cli.models.lda import LdaModel
-from dimred_cli.models.scoring.classifier import Predict
 from dimred_cli.rows.labels import positions_in
 from dimred_cli.stats.discriminant.axes import separators
 from dimred_cli.stats.discriminant.classifying import LeaveOneOut
 from dimred_cli.stats.discriminant.singular import Cause, Singular
 from dimred_cli.stats.moments.pooled import Moments
 from dimred_cli.stats.moments.rows import Rows
-from dimred_cli.summary.folds import Assign, Folds
+from dimred_cli.summary.folds import Folds
 from dimred_cli.summary.partition import Partition
 
 
@@ -31,7 +29,6 @@ class Updated:
 
     update: LeaveOneOut
     moments: Moments
-    needs_order = False
 
     @staticmethod
     def suits(fit: LdaFit) -> bool:
@@ -47,10 +44,7 @@ class Updated:
             raise singular_error(Singular(Cause.TOO_WIDE), replace(moments, rows=moments.rows - 1), None, in_fold=True)
         return cls(LeaveOneOut.of(moments, None if fit.priors == "proportional" else fit.model.priors), moments)
 
-    def predictor(self) -> Predict:
-        return self._predict
-
-    def _predict(self, rows: Rows, classes: Array) -> Array:
+    def __call__(self, rows: Rows, classes: Array) -> Array:
         try:
             return self.update(rows.values, classes)
         except Singular as error:
@@ -68,17 +62,10 @@ class Refitted:
         models = for_each_fold(engine, partition.parts, lambda training, _: _refit(fit, training))
         return cls(partition.folds, dict(zip(partition.by_fold, models)))
 
-    @property
-    def needs_order(self) -> bool:
-        return self.folds.needs_order
-
-    def predictor(self) -> Predict:
-        return partial(self._predict, self.folds.assigner())
-
-    def _predict(self, assign: Assign, rows: Rows, classes: Array) -> Array:
+    def __call__(self, rows: Rows, classes: Array) -> Array:
         any_model = next(iter(self.models.values()))
         chances = np.empty((len(rows), len(any_model.classes)))
-        for fold, positions in rows.by(assign(rows)):
+        for fold, positions in rows.by(self.folds.of(rows)):
             model = self.models[fold]
             chances[positions] = model.posteriors(model.scores(rows.values[positions]))
         return chances
@@ -87,19 +74,19 @@ class Refitted:
 def _refit(whole: LdaFit, training: Moments) -> LdaModel:
     """A model with all the whole's variables and classes, whichever of them the training rows can inform."""
     model = whole.model
-    training = training.in_order(list(model.classes))
+    training = training.in_order(list(model.class_keys))
     usable = _usable_variables(whole, training)
     part = training if len(usable) == training.size else training.subset(usable)
     names = [model.variables[at] for at in usable]
     coefficients = find_discriminant(part, names, whole.settings, Inline(), on_excess="clip").coefficients
     weights = np.zeros((training.size, coefficients.shape[1]))
     weights[usable] = coefficients
-    present = positions_in(model.classes, training.labels, np.arange(len(training.labels)))
+    present = positions_in(model.class_keys, training.labels, np.arange(len(training.labels)))
     counts = np.zeros(len(model.classes))
     counts[present] = training.counts
     centroids = np.zeros((len(model.classes), weights.shape[1]))
     centroids[present] = (training.means - training.mean) @ weights
-    priors = priors_for(model.classes, counts, whole.priors)
+    priors = priors_for(model.class_keys, counts, whole.priors)
     return replace(model, center=training.mean, weights=weights, centroids=centroids, priors=priors)
 
 

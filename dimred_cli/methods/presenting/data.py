@@ -25,16 +25,20 @@ class DataDescription:
     approximations: tuple[str, ...] = ()
 
 
-def describe_rows(summary: Summary, outline: Outline, left_out: Mapping[str, str], transposed: bool) -> DataDescription:
+def describe_rows(
+    summary: Summary, outline: Outline, left_out: Mapping[str, str], transposed: bool, filtered_out: int
+) -> DataDescription:
     recipe = summary.recipe
     counts = summary.counts
     statistics: dict[str, Scalar] = {"n": counts.n, "n_dropped": counts.dropped}
-    read = counted(summary.census.rows, "sample" if transposed else "row")
+    noun = "sample" if transposed else "row"
+    read = counted(summary.census.rows, noun)
     variables = counted(len(summary.variables), "variable")
     if recipe.intake.transform:
         variables += f" ({recipe.intake.transform} of each)"
     lines = [
         f"Read {read} from {outline.name}; {recipe.missing.words_for_n} n = {counts.n:,}.",
+        *filter_lines(outline, filtered_out, noun),
         f"{variables}: {listing(summary.variables, 8)}.",
     ]
     if left_out:
@@ -50,7 +54,7 @@ def describe_rows(summary: Summary, outline: Outline, left_out: Mapping[str, str
     lines += layout_lines(outline)
     if _suits_polychoric(summary):
         lines.append("Every variable looks like a rating scale; --correlation polychoric is made for those.")
-    return DataDescription(statistics, tuple(lines), _sentence(summary), _approximations(summary))
+    return DataDescription(statistics, tuple(lines), _sentence(summary, outline.where), _approximations(summary))
 
 
 def describe_matrix(published: PublishedMatrix, outline: Outline) -> DataDescription:
@@ -61,6 +65,12 @@ def describe_matrix(published: PublishedMatrix, outline: Outline) -> DataDescrip
         lines=(f"Read {given} from {outline.name}, with n = {published.n:,}.", *layout_lines(outline)),
         sentence=f"The data were {given} from {counted(published.n, 'observation')}.",
     )
+
+
+def filter_lines(outline: Outline, filtered_out: int, noun: str) -> list[str]:
+    if not outline.where:
+        return []
+    return [f"Those are where {listing(outline.where)}; --where left out {counted(filtered_out, noun)}."]
 
 
 def layout_lines(outline: Outline) -> list[str]:
@@ -99,16 +109,20 @@ def _suits_polychoric(summary: Summary) -> bool:
     return bool(are_ratings and 1 < len(summary.variables) < census.rows)
 
 
-def _sentence(summary: Summary) -> str:
+def _sentence(summary: Summary, where: tuple[str, ...]) -> str:
     recipe = summary.recipe
     counts = summary.counts
     text = f"The data were {counted(counts.n, 'observation')} of {counted(len(summary.variables), 'variable')}"
+    if where:
+        text += f", selected by {listing(where)}"
     if recipe.intake.transform:
         text += f", {recipe.intake.transform}-transformed"
     if recipe.intake.weights:
         text += f", weighted by {recipe.intake.weights.column}"
     if summary.census.missing.any() and recipe.missing.keeps_incomplete_rows:
         text += f"; missing values were {recipe.missing.words_for_methods}"
+        if summary.census.blank:
+            text += f", and {counted(summary.census.blank, 'row')} with no values had been left out"
     elif counts.dropped:
         text += f", after {counted(counts.dropped, 'incomplete row')} had been left out"
     return f"{text}."

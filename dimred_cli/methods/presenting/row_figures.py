@@ -42,7 +42,7 @@ def row_figures(model: Model | None, tally: Tally | None, loadings: Array | None
 
 def _points(model: Model, sample: Sample, note: str) -> Points:
     labels = [f"{name} ({share:.1%} of {model.measure})" for name, share in zip(model.axis_names, model.shares[:2])]
-    centroids = dict(zip(model.classes, model.centroids[:, :2])) if isinstance(model, LdaModel) else {}
+    centroids = dict(zip(model.class_keys, model.centroids[:, :2])) if isinstance(model, LdaModel) else {}
     points = Points(sample.scores, labels, note, model.preparation.target or "", centroids=centroids)
     if sample.labels is None:
         return points

@@ -1,7 +1,6 @@
 """Comparing a model's predictions with the rows' known classes."""
 
 from collections.abc import Callable
-from typing import Protocol
 
 import numpy as np
 
@@ -16,19 +15,8 @@ from dimred_cli.stats.moments.rows import Rows
 
 _MOST_STRANGERS = 20
 
-# Takes complete rows and the positions of their classes, and gives their posteriors.
-Predict = Callable[[Rows, Array], Array]
-
-
-class HeldOut(Protocol):
-    """Predicts each fitted row from a fit that did not see it."""
-
-    @property
-    def needs_order(self) -> bool:
-        """Whether blocks must be predicted one after another, in the input's order."""
-
-    def predictor(self) -> Predict:
-        """For one pass over the rows."""
+# Takes complete rows and the positions of their classes, and gives their posteriors under fits that did not see them.
+HeldOut = Callable[[Rows, Array], Array]
 
 
 @frozen
@@ -51,17 +39,17 @@ class Classifier:
     model: LdaModel
     held_out: HeldOut | None = None
 
-    def classify(self, rows: Rows, scores: Array, predict: Predict | None) -> tuple[Classified, dict[str, Table]]:
+    def classify(self, rows: Rows, scores: Array) -> tuple[Classified, dict[str, Table]]:
         """The counts, and the row tables that only cross-validation can give."""
         assert rows.classes is not None
         model = self.model
-        actual = positions_in(model.classes, rows.labels, rows.classes)
+        actual = positions_in(model.class_keys, rows.labels, rows.classes)
         confusion = Confusion.of(actual, model.posteriors(scores), rows.each_weight)
-        strangers = tuple(sorted(set(rows.labels) - set(model.classes)))
-        if predict is None:
+        strangers = tuple(sorted(set(rows.labels) - set(model.class_keys)))
+        if self.held_out is None:
             return Classified(confusion, None, strangers), {}
         fitted = np.flatnonzero(rows.is_complete & (actual >= 0) & (rows.each_weight > 0))
         chances = np.full((len(rows), len(model.classes)), np.nan)
-        chances[fitted] = predict(rows.at(fitted), actual[fitted])
+        chances[fitted] = self.held_out(rows.at(fitted), actual[fitted])
         classified = Classified(confusion, Confusion.of(actual, chances, rows.each_weight), strangers)
         return classified, {"cv-predictions": model.predictions(chances)}

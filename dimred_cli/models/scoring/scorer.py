@@ -1,6 +1,7 @@
 """Streaming rows through a model."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -15,14 +16,14 @@ from dimred_cli.core.table import Table, renamed_apart
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.models.model import Model
 from dimred_cli.models.pca import PcaModel
-from dimred_cli.models.scoring.classifier import Classifier, Predict
+from dimred_cli.models.scoring.classifier import Classifier
 from dimred_cli.models.scoring.sample import Sampler
 from dimred_cli.models.scoring.tally import Flagged, Tally
 from dimred_cli.rows.cells import Cell, first_marked
 from dimred_cli.rows.intake import Intake
-from dimred_cli.rows.passes import scan_blocks
 from dimred_cli.sources.base import Request, Source
 from dimred_cli.sources.blocks import Block
+from dimred_cli.sources.scanning import scan
 from dimred_cli.sources.typed.tables import carried_as
 from dimred_cli.stats.moments.rows import Rows
 from dimred_cli.summary.missing import MissingPolicy
@@ -57,7 +58,7 @@ class Scorer:
         computed = [*tables, "predictions"] if self.classifier else tables
         return self.intake.request(dict.fromkeys(texts), sum(map(self.model.width, computed)))
 
-    def score(self, block: Block, tables: Sequence[str], held_out: Predict | None) -> tuple[list[Table], Tally]:
+    def score(self, block: Block, tables: Sequence[str]) -> tuple[list[Table], Tally]:
         """The block's part of each of these row tables, and its counts."""
         model = self.model
         rows = self.intake.rows(block)
@@ -78,7 +79,7 @@ class Scorer:
         classified = None
         made: dict[str, Table] = {}
         if self.classifier:
-            classified, made = self.classifier.classify(rows, scores, held_out)
+            classified, made = self.classifier.classify(rows, scores)
         sample = self.sampler.sample(model, block, rows, scores) if self.sampler else None
         results = (made[name] if name in made else model.table(name, rows.values, scores) for name in tables)
         tally = Tally(len(rows), int(complete.sum()), missing, outliers, classified, sample)
@@ -101,27 +102,24 @@ class Scorer:
 def score_rows(source: Source, scorer: Scorer, sinks: Sequence[tuple[str, RowSink[Encoded]]], engine: Engine) -> Tally:
     """Writes each named row table to its sink, all in one pass."""
     tables = [name for name, _ in sinks]
-    held_out = scorer.classifier.held_out if scorer.classifier else None
-    predict = held_out.predictor() if held_out else None
-    work = partial(_score_block, scorer, tables, [sink.encode for _, sink in sinks], predict)
-    in_order = held_out is not None and held_out.needs_order
+    work = partial(_score_block, scorer, tables, [sink.encode for _, sink in sinks])
     total = None
-    for encoded, tally in scan_blocks(source, scorer.request(tables), work, engine, "Scoring", in_order):
+    filtered_out: list[int] = []
+    for encoded, tally in scan(source, scorer.request(tables), work, engine, "Scoring", filtered_out.append):
         for (_, sink), part in zip(sinks, encoded):
             sink.write(part)
         total = total + tally if total else tally
     if total is None:
-        raise DataError(f"{source.outline.name} has no rows.")
-    return total
+        raise source.outline.no_rows()
+    return replace(total, filtered_out=sum(filtered_out))
 
 
 def _score_block(
     scorer: Scorer,
     names: Sequence[str],
     encoders: Sequence[Callable[[Table], Encoded]],
-    held_out: Predict | None,
     block: Block,
 ) -> tuple[list[Encoded], Tally]:
     """Tables are encoded here, in the workers, since that is much of the work."""
-    tables, tally = scorer.score(block, names, held_out)
+    tables, tally = scorer.score(block, names)
     return [encode(table) for encode, table in zip(encoders, tables)], tally

@@ -38,6 +38,8 @@ class Tally:
     outliers: Flagged | None
     classified: Classified | None
     sample: Sample | None
+    # The rows that --where dropped, which only the whole pass knows.
+    filtered_out: int = 0
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(

@@ -43,7 +43,7 @@ def _needs(options: LdaOptions, model: "Model | None") -> Needs:
 
 def _run(job: "Job[LdaOptions]") -> "Outcome":
     from dimred_cli.methods.lda.fit import fit_lda
-    from dimred_cli.methods.lda.report import Splitting, present_lda
+    from dimred_cli.methods.lda.report import present_lda
     from dimred_cli.methods.support import Support
     from dimred_cli.models.scoring.classifier import Classifier
     from dimred_cli.pipeline.job import Outcome
@@ -58,9 +58,8 @@ def _run(job: "Job[LdaOptions]") -> "Outcome":
     classifier = None
     splitting = None
     if job.options.cv:
-        held_out, folds = held_out_fits(job, reading, fit)
+        held_out, splitting = held_out_fits(job, reading, fit)
         classifier = Classifier(fit.model, held_out)
-        splitting = Splitting(folds, reading.roles.group.name if reading.roles.group else None)
     elif job.wanted.accuracy or {"confusion", "predictions"} & job.wanted.tables:
         classifier = Classifier(fit.model)
     scored = score_fitted_rows(job, reading, fit.model, classifier)

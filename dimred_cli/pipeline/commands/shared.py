@@ -13,7 +13,7 @@ from dimred_cli.pipeline.command import Needs
 
 FOLDS = word_or("loo", whole(2, MAX_FOLDS))
 GROUP_HELP = "Rows that share a value here stay in one fold."
-_ROW_OPTIONS = ("weights", "sampling_weights", "transform", "transpose", "labels", "target", "cv_group")
+_ROW_OPTIONS = ("weights", "sampling_weights", "transform", "transpose", "labels", "target", "cv_group", "where")
 
 
 def fold_count(cv: int | str | None) -> int | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from dimred_cli.core.catalogue import Wanted
+from dimred_cli.core.catalogue import ROW_FIGURES, Wanted
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
@@ -15,7 +15,7 @@ from dimred_cli.models.scoring.classifier import Classifier
 from dimred_cli.models.scoring.sample import Sampler
 from dimred_cli.models.scoring.scorer import Scorer, score_rows
 from dimred_cli.models.scoring.tally import Tally
-from dimred_cli.pipeline.job import Job, RowTables
+from dimred_cli.pipeline.job import NO_COMPLETE_ROW, Job, RowTables
 from dimred_cli.rows.carrying import carried_columns
 from dimred_cli.rows.intake import Intake
 from dimred_cli.rows.labels import LabelColumn
@@ -53,10 +53,25 @@ def score_fitted_rows(
         classifier=classifier,
         sampler=_sampler(job),
     )
+    if not _has_rows_to_score(reading):
+        _refuse_if_named(job, model)
+        return Scored()
     job.warn(approximation_notices(model, job.wanted))
     job.check_strict()
     tally = score(job, scorer) if job.task.sinks or scorer.tallies else None
     return Scored(tally, job.row_tables(scorer))
+
+
+def _has_rows_to_score(reading: Reading) -> bool:
+    census = reading.summary.census
+    return not reading.summary.recipe.missing.is_pairwise or census.incomplete < census.represented
+
+
+def _refuse_if_named(job: Job[InputOptions], model: Model) -> None:
+    """What --out and --html would add is merely skipped."""
+    wanted = job.wanted
+    if wanted.tables & set(model.row_tables) or wanted.figures & ROW_FIGURES or wanted.outlier_count:
+        raise DataError(f"{job.source.outline.name}: {NO_COMPLETE_ROW}. Use --missing mean to score them.")
 
 
 def scorer_for_new_rows(job: Job[InputOptions], model: Model) -> Scorer:

@@ -17,8 +17,9 @@ from dimred_cli.pipeline.plan import RULE_VIEWS
 from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.correlations import CORRELATIONS
 from dimred_cli.summary.matrix import PublishedMatrix
+from dimred_cli.summary.reading.balancing import balance_folds
 from dimred_cli.summary.reading.published import read_matrix
-from dimred_cli.summary.reading.summarising import Reading, balance_folds, summarise
+from dimred_cli.summary.reading.summarising import Reading, summarise
 from dimred_cli.summary.summary import Summary
 
 
@@ -38,7 +39,9 @@ def summarise_rows(job: Job[FitOptions]) -> Reading:
 
 
 def describe(job: Job[FitOptions], reading: Reading) -> DataDescription:
-    return describe_rows(reading.summary, job.source.outline, reading.roles.left_out, job.options.transpose)
+    return describe_rows(
+        reading.summary, job.source.outline, reading.roles.left_out, job.options.transpose, reading.filtered_out
+    )
 
 
 def summarise_for_matrix(job: Job[MatrixOptions], standardize: bool) -> MatrixData:
@@ -76,7 +79,7 @@ def _classify_held_out_rows(job: Job[MatrixOptions], reading: Reading, summary: 
     job.plan.budget.before_fold_models(len(partition.parts), variables * min(most, variables))
     with with_remedies():
         counter = classification_rule.mistake_counter(partition, standardize, most, job.engine)
-    mistakes = reading.rows.collect(counter, "Classifying", partition.folds.needs_order)
+    mistakes = reading.rows.collect(counter, "Classifying")
     return classification_rule.classification_answer(mistakes, partition, summary.recipe.target or "")
 
 

@@ -5,25 +5,38 @@ from dataclasses import replace
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.options import FitOptions
 from dimred_cli.methods.lda.fit import LdaFit
+from dimred_cli.methods.lda.report import Splitting
 from dimred_cli.methods.lda.validation import Refitted, Updated
 from dimred_cli.models.scoring.classifier import HeldOut
 from dimred_cli.pipeline.job import Job
-from dimred_cli.summary.reading.summarising import Reading, balance_folds
+from dimred_cli.summary.reading.balancing import balance_folds, leaves_single_rows
+from dimred_cli.summary.reading.summarising import Reading
 
 
-def held_out_fits(job: Job[FitOptions], reading: Reading, fit: LdaFit) -> tuple[HeldOut, int | None]:
-    """Also the number of folds that have rows, which is None where one row or group is left out at a time."""
+def held_out_fits(job: Job[FitOptions], reading: Reading, fit: LdaFit) -> tuple[HeldOut, Splitting]:
     asked = job.plan.needs.fold_count
-    group = reading.roles.group
-    if asked is None and group is None and Updated.suits(fit):
-        return Updated.of(fit), None
+    group = reading.roles.group.name if reading.roles.group else None
+    single_rows = leaves_single_rows(reading.summary, "labelled")
+    if single_rows and Updated.suits(fit):
+        return Updated.of(fit), Splitting(None, None)
     partition = replace(reading.summary, folds={"labelled": balance_folds(reading, "labelled")}).partition("labelled")
-    possible = partition.folds.count
-    if asked and possible != asked:
-        units = f"values of {group.name}" if group else "usable rows"
-        raise DataError(f"--cv {asked} is too many folds for {possible} {units}. Use --cv {possible} or loo.")
+    folds = len(partition.parts)
+    if asked and partition.folds.count != asked:
+        raise _too_many_folds(asked, folds, group, reading)
     model = fit.model
-    job.plan.budget.before_fold_models(
-        len(partition.parts), (len(model.variables) + len(model.classes)) * (model.k + 2)
-    )
-    return Refitted.of(fit, partition, job.engine), len(partition.parts) if asked else None
+    job.plan.budget.before_fold_models(folds, (len(model.variables) + len(model.classes)) * (model.k + 2))
+    if not asked and not single_rows and group is None:
+        group = "equal rows"
+    return Refitted.of(fit, partition, job.engine), Splitting(folds if asked else None, group)
+
+
+def _too_many_folds(asked: int, possible: int, group: str | None, reading: Reading) -> DataError:
+    start = f"--cv {asked} is too many folds for {possible}"
+    remedy = f"Use --cv {possible}" if reading.summary.recipe.intake.weights else f"Use --cv {possible} or loo"
+    if group is not None:
+        return DataError(f"{start} values of {group}. {remedy}.")
+    if possible == reading.summary.counts.n:
+        return DataError(f"{start} usable rows. {remedy}.")
+    if not reading.summary.recipe.intake.weights:
+        remedy = "Use --cv loo"
+    return DataError(f"{start} distinct rows, since equal rows stay in one fold. {remedy}.")

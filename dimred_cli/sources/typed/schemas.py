@@ -33,7 +33,9 @@ def typed_outline(name: str, schema: pa.Schema, rows: int, head: Head, style: Nu
             columns.append(replace(from_cells[column_name], aside=aside))
         else:
             columns.append(Column(column_name, kinds[stored], _carried_type(stored), aside))
-    return Outline(name, tuple(columns), judged.notes, style=judged.style, size=rows, estimated_rows=rows)
+    return Outline(
+        name, tuple(columns), judged.notes, style=judged.style, size=rows, estimated_rows=rows, rows_are_counted=True
+    )
 
 
 def stored_positions(outline: Outline, request: Request) -> dict[str, int]:

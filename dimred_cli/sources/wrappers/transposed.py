@@ -22,12 +22,15 @@ from dimred_cli.sources.cells.numbers import TOTAL_LABEL
 from dimred_cli.sources.cells.sampling import style_from
 from dimred_cli.sources.holding import require_room_to_transpose
 from dimred_cli.sources.scanning import scan
+from dimred_cli.sources.selection import Selector
 from dimred_cli.sources.typed.tables import InMemory, table_outline, table_slices
 
 # Gene counters write these columns beside the counts.
 _ANNOTATION = re.compile(
     r"(gene[ _.]?)?(length|width|start|end|chr|chrom|chromosome|entrez(gene)?([ .]?id)?|geneid)", re.IGNORECASE
 )
+# HTSeq and STAR write these rows among the genes, to count the reads that they could not assign.
+_TALLY = re.compile(r"__\w+|N_(unmapped|multimapping|noFeature|ambiguous)")
 
 
 @frozen
@@ -59,7 +62,7 @@ def transpose(inner: Source, options: InputOptions, exclude: Sequence[str]) -> S
     """Return the table turned. It is read here once and for all, so a pipe needs no copy."""
     original = inner.outline
     excluded = {item.strip() for selection in exclude for item in selection.split(",")}
-    samples, annotations = _samples_and_annotations(original.columns[1:], excluded)
+    samples, annotations = _samples_and_annotations(original.columns[1:], options.samples, excluded)
     if not samples:
         raise DataError(f"{original.name} has no numeric column after its first, so --transpose finds no observations.")
     blocks = _read_whole(inner, samples, Engine(options.threads))
@@ -70,6 +73,7 @@ def transpose(inner: Source, options: InputOptions, exclude: Sequence[str]) -> S
     turned = table_outline(table, original.name, style, partial(_sample_place, original.name, samples, 0))
     outline = replace(
         turned,
+        columns=tuple(map(_unless_a_tally, turned.columns)),
         notes=_notes((*original.notes, *turned.notes), annotations),
         notices=(*original.notices, *_totals_notices(original.name, variables, excluded)),
         style=replace(turned.style, presumed=original.style.presumed, guessed=original.style.guessed),
@@ -78,15 +82,24 @@ def transpose(inner: Source, options: InputOptions, exclude: Sequence[str]) -> S
     return TransposedSource(outline, table, samples)
 
 
-def _samples_and_annotations(columns: Sequence[Column], excluded: set[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def _samples_and_annotations(
+    columns: Sequence[Column], selections: Sequence[str], excluded: set[str]
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Whatever --samples selects is a sample, so that a faulty cell in it is an error and not a reason to skip it."""
+    selected = Selector([column.name for column in columns]).many(selections, "--samples")
     samples = []
     annotations = []
     for column in columns:
-        if column.name in excluded or _is_annotation(column):
-            annotations.append(column.name)
-        else:
+        is_sample = column.name in selected if selected else not _is_annotation(column)
+        if is_sample and column.name not in excluded:
             samples.append(column.name)
+        else:
+            annotations.append(column.name)
     return tuple(samples), tuple(annotations)
+
+
+def _unless_a_tally(column: Column) -> Column:
+    return replace(column, aside="the counter's own tally") if _TALLY.fullmatch(column.name) else column
 
 
 def _is_annotation(column: Column) -> bool:
@@ -154,7 +167,10 @@ def _totals_notices(name: str, variables: list[str], excluded: set[str]) -> Iter
     total_label = re.compile(TOTAL_LABEL, re.IGNORECASE)
     for variable in variables:
         if total_label.fullmatch(variable) and variable not in excluded:
-            message = f"{name} has a row {quoted(variable)}, which became a variable. Leave it out with --exclude."
+            message = (
+                f"{name} has a row {quoted(variable)}, which became a variable. "
+                f"Leave it out with --exclude {quoted(variable)}."
+            )
             yield Notice("summary-row", message)
 
 

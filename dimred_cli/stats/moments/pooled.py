@@ -42,6 +42,7 @@ class Moments:
             # Sorted, each class is one stretch of rows, which `reduceat` can sum.
             order = np.argsort(rows.classes, kind="stable")
             present, starts = np.unique(rows.classes[order], return_index=True)
+            _check_classes(len(present))
             columns = columns.take(order, axis=1)
             weights = weights[order]
             labels = tuple(rows.labels[code] for code in present)
@@ -68,8 +69,7 @@ class Moments:
         A class with weights a and b, whose two means differ by d, adds dd′·ab/(a + b) to the scatter.
         """
         labels = tuple(dict.fromkeys(self.labels + other.labels))
-        if len(labels) > MAX_CLASSES:
-            raise TooManyClasses(f"The target has over {MAX_CLASSES:,} different values, the limit on classes.")
+        _check_classes(len(labels))
         positions = {label: at for at, label in enumerate(labels)}
         theirs = np.array([positions[label] for label in other.labels], dtype=int)
         new_classes = len(labels) - len(self.labels)
@@ -146,6 +146,11 @@ class Moments:
         present = tuple(label for label in labels if label in positions)
         order = [positions[label] for label in present]
         return replace(self, labels=present, counts=self.counts[order], means=self.means[order])
+
+
+def _check_classes(count: int) -> None:
+    if count > MAX_CLASSES:
+        raise TooManyClasses(f"The target has over {MAX_CLASSES:,} different values, the limit on classes.")
 
 
 def is_constant(variances: Array, means: Array) -> Array:

@@ -81,11 +81,9 @@ class Rows:
         """Return the complete rows without their target, whether or not they had one."""
         return replace(self, classes=None, outcome=None).complete()
 
-    def filled(self, fill: Array | None) -> "Rows":
-        """Return the rows with each gap set to its variable's value in `fill`, if that is given."""
-        if fill is None or not self.has_gaps:
-            return self
-        return replace(self, values=np.where(np.isnan(self.values), fill, self.values), has_gaps=False)
+    def answered(self) -> "Rows":
+        """Return the rows that have a positive weight and at least one value."""
+        return self.where(~np.isnan(self.values).all(axis=1)).weighted()
 
 
 def stacked(blocks: Sequence[Rows]) -> Rows:

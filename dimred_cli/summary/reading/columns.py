@@ -8,9 +8,8 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.limits import LARGEST_SPREAD
 from dimred_cli.core.notices import Notice
-from dimred_cli.core.words import named, quoted
+from dimred_cli.core.words import listing, named, quoted
 from dimred_cli.sources.base import Kind
-from dimred_cli.sources.cells.numbers import not_a_number
 from dimred_cli.stats.moments.pooled import is_constant
 from dimred_cli.summary.census import Census
 from dimred_cli.summary.reading.inspection import Inspection
@@ -21,7 +20,7 @@ _FEWEST_ROWS_TO_COUNT = 5
 
 
 def corrected_kinds(roles: Roles, inspection: Inspection) -> dict[str, Kind]:
-    """What each column that began empty turned out to be. One that began as text must not be mostly numbers."""
+    """What each column that began empty turned out to be. One that began as text may be mostly numbers."""
     kinds: dict[str, Kind] = {}
     for column, (numbers, filled) in zip(roles.watched, inspection.watched):
         if column.kind == "unknown" and not filled:
@@ -29,7 +28,8 @@ def corrected_kinds(roles: Roles, inspection: Inspection) -> dict[str, Kind]:
         elif column.kind == "unknown":
             kinds[column.name] = "number" if 2 * numbers >= filled else "text"
         elif 2 * numbers > filled and column.first_text:
-            raise not_a_number(column.first_text.place, column.name, column.first_text.value)
+            # Reading it as numbers then names its first text, if that is in a row that counts.
+            kinds[column.name] = "number"
     return kinds
 
 
@@ -98,6 +98,16 @@ def text_notices(roles: Roles, inspection: Inspection) -> Iterator[Notice]:
                 f"{column.first_text.place}), but it holds {held}. If it is a variable, correct the text or add "
                 "--na; if not, use --exclude.",
             )
+
+
+def spelling_notices(summary: Summary) -> Iterator[Notice]:
+    merged = [named(spellings) for spellings in summary.census.spellings_by_class.values() if len(spellings) > 1]
+    if merged:
+        yield Notice(
+            "merged-labels",
+            f"In {quoted(summary.recipe.target or '')}, {listing(merged, 3)} are the same number, and were taken as "
+            "one class. If they are different codes, put a letter before each.",
+        )
 
 
 def counter_notices(summary: Summary) -> Iterator[Notice]:

@@ -5,6 +5,7 @@ from functools import partial
 
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.frozen import frozen
+from dimred_cli.core.notices import Notice
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.rows.intake import Intake, Weights
 from dimred_cli.rows.labels import LabelColumn
@@ -21,6 +22,7 @@ from dimred_cli.summary.partition import ViewName
 from dimred_cli.summary.reading.columns import all_vary
 from dimred_cli.summary.reading.inspection import Inspection, Inspector
 from dimred_cli.summary.reading.roles import Roles
+from dimred_cli.summary.reading.skipping import Skipping
 from dimred_cli.summary.summary import Recipe, Summary
 
 # So few values are kept, which spares later passes the reading.
@@ -35,6 +37,9 @@ class FirstPass:
     inspection: Inspection
     # For later passes.
     rows: RowSet
+    filtered_out: int
+    # Of rows and values that may be no data.
+    notices: tuple[Notice, ...]
 
 
 @frozen
@@ -58,21 +63,20 @@ def _read(source: Source, roles: Roles, brief: Brief, engine: Engine) -> FirstPa
     size = len(roles.variables)
     recipe = _recipe(outline, roles, brief)
     inspector = _inspector(outline, roles, brief, recipe.intake)
-    folds = Folds(brief.fold_count, text_hashes(roles.variables), brief.options.seed) if brief.folds else None
 
     def holds(rows: float) -> bool:
         return brief.holds_rows or (rows * size <= _SMALL_TABLE and not engine.remote)
 
-    expected_rows = outline.estimated_rows or 0
+    expected_rows = _fewest_rows(outline)
     brief.guard.before_reading(size, expected_rows)
-    # An estimate can be high, so only a clear excess rules holding out.
-    held: list[Rows] | None = [] if holds(0.8 * expected_rows) else None
-    work = partial(_see, recipe, dict.fromkeys(brief.folds, folds) if folds else {}, inspector, held is not None)
+    held: list[Rows] | None = [] if holds(expected_rows) else None
+    work = partial(_see, recipe, _folds(roles, brief), inspector, held is not None)
     # A pipe is copied until the rows so far prove that no column's role can change and call for another read.
     may_release = not brief.rereads and not any(column.kind == "unknown" for column in roles.watched)
     summary: Summary | None = None
     inspection: Inspection | None = None
-    for seen in scan(source, recipe.intake.request(inspector.texts), work, engine, "Reading"):
+    filtered_out: list[int] = []
+    for seen in scan(source, recipe.intake.request(inspector.texts), work, engine, "Reading", filtered_out.append):
         summary = summary + seen.summary if summary else seen.summary
         inspection = inspection + seen.inspection if inspection else seen.inspection
         moments = summary.sums.moments
@@ -85,16 +89,31 @@ def _read(source: Source, roles: Roles, brief: Brief, engine: Engine) -> FirstPa
             source.release_replay()
             may_release = False
     if summary is None or inspection is None:
-        raise DataError(f"{outline.name} has no rows.")
+        raise outline.no_rows()
     rows = Streamed(source, recipe.intake, engine) if held is None else Held(held)
-    return FirstPass(roles, summary, inspection, rows)
+    notices = inspector.notices(inspection, summary.census, Skipping(brief.options, outline))
+    return FirstPass(roles, summary, inspection, rows, sum(filtered_out), tuple(notices))
 
 
 def _see(recipe: Recipe, folds: Mapping[ViewName, Folds], inspector: Inspector, keep: bool, block: Block) -> _Seen:
     """The work on one block, which runs in the workers."""
     rows = recipe.intake.rows(block)
     summary = Summary.of_block(block, rows, recipe, folds)
-    return _Seen(summary, inspector.inspect(block, rows), rows if keep else None)
+    return _Seen(summary, inspector.inspect(block, rows, summary.census), rows if keep else None)
+
+
+def _fewest_rows(outline: Outline) -> int:
+    """An estimate can be high, and nothing should be refused on that account."""
+    rows = outline.estimated_rows or 0
+    return int(rows if outline.rows_are_counted else 0.8 * rows)
+
+
+def _folds(roles: Roles, brief: Brief) -> dict[ViewName, Folds]:
+    if not brief.folds:
+        return {}
+    single_rows = brief.fold_count is None and roles.group is None
+    folds = Folds(brief.fold_count, text_hashes(roles.variables), brief.options.seed, single_rows=single_rows)
+    return dict.fromkeys(brief.folds, folds)
 
 
 def _recipe(outline: Outline, roles: Roles, brief: Brief) -> Recipe:
@@ -130,4 +149,6 @@ def _inspector(outline: Outline, roles: Roles, brief: Brief, intake: Intake) -> 
     if brief.checks_for_totals:
         labelled = [column.name for column in outline.columns if column.kind == "text" or column.aside == "identifier"]
         headings = tuple(labelled[:_MOST_HEADINGS])
-    return Inspector(intake, tuple(column.name for column in roles.watched), headings, outline.style.na)
+    return Inspector(
+        intake, tuple(column.name for column in roles.watched), headings, outline.style.na, brief.options.transpose
+    )

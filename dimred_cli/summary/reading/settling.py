@@ -31,7 +31,8 @@ def settle(source: Source, brief: Brief, engine: Engine) -> Settled:
     # Columns that began empty may have turned out to hold numbers.
     kinds = columns.corrected_kinds(found.roles, found.inspection)
     if found.summary.census.rows < 2:
-        raise DataError(f"{source.outline.name} has only one row, and a variance needs at least two.")
+        rows = "row that passes --where" if source.outline.where else "row"
+        raise DataError(f"{source.outline.name} has only one {rows}, and a variance needs at least two.")
     text_notices = tuple(columns.text_notices(found.roles, found.inspection))
     roles = assign_roles(source.outline, brief, kinds) if kinds else found.roles
     found = reader.read(roles) if "number" in kinds.values() else replace(found, roles=roles)
@@ -42,10 +43,11 @@ def settle(source: Source, brief: Brief, engine: Engine) -> Settled:
     found = reader.without(found, columns.unfit_in_fitted_rows(found.summary))
 
     notices = (
-        *reader.totals_notices(found),
+        *found.notices,
         *columns.left_out_notices(found.roles),
         *text_notices,
         *columns.counter_notices(found.summary),
+        *columns.spelling_notices(found.summary),
     )
     return Settled(found, notices)
 
@@ -57,16 +59,7 @@ class _Reader:
     engine: Engine
 
     def read(self, roles: Roles) -> FirstPass:
-        found = first_pass(self.source, roles, self.brief, self.engine)
-        # A totals row can itself be what misleads the checks of columns, so it is refused before them.
-        self.totals_notices(found)
-        return found
-
-    def totals_notices(self, found: FirstPass) -> list[Notice]:
-        options = self.brief.options
-        if found.inspection.suspects is None or "summary-row" in options.allow:
-            return []
-        return found.inspection.suspects.verdict(options.transpose)
+        return first_pass(self.source, roles, self.brief, self.engine)
 
     def without(self, found: FirstPass, reasons: Mapping[str, str]) -> FirstPass:
         roles = found.roles.without(reasons)
@@ -80,5 +73,5 @@ class _Reader:
         if had_no_gaps and summary.sums.moments and not self.brief.folds and not self.brief.holds_rows:
             # Columns without gaps decided nothing about the rows, so they can be cut from what is known.
             kept = np.flatnonzero(~leaving)
-            return FirstPass(roles, summary.narrowed(kept), found.inspection, found.rows.subset(kept))
+            return replace(found, roles=roles, summary=summary.narrowed(kept), rows=found.rows.subset(kept))
         return self.read(roles)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -12,11 +11,10 @@ from dimred_cli.core.notices import Notice
 from dimred_cli.core.words import named
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.rows.cells import Cell
-from dimred_cli.rows.passes import Held, RowSet, viewing
+from dimred_cli.rows.passes import Held, RowSet
 from dimred_cli.sources.base import Source
 from dimred_cli.stats.moments.rows import stacked
 from dimred_cli.summary.brief import Brief
-from dimred_cli.summary.partition import VIEWS, FoldMoments, FoldSums, ViewName
 from dimred_cli.summary.reading.columns import unfit_in_fitted_rows
 from dimred_cli.summary.reading.gaps import check_enough_rows, gap_notices
 from dimred_cli.summary.reading.roles import Roles
@@ -34,6 +32,8 @@ class Reading:
     rows: RowSet
     notices: tuple[Notice, ...]
     first_ungrouped: Cell | None
+    # The rows that --where dropped.
+    filtered_out: int
 
 
 def summarise(source: Source, brief: Brief, engine: Engine) -> Reading:
@@ -55,24 +55,7 @@ def summarise(source: Source, brief: Brief, engine: Engine) -> Reading:
         summary = replace(summary, rows=found.rows)
 
     notices = (*settled.notices, *gap_notices(summary, brief), *_matrix_notices(summary, found.rows, name))
-    return Reading(summary, found.roles, found.rows, notices, found.inspection.first_ungrouped)
-
-
-def balance_folds(reading: Reading, view: ViewName) -> FoldSums:
-    """Where the rows or groups are few, one more pass shares them out evenly. Raises `Unavailable` if it cannot."""
-    if reading.first_ungrouped:
-        raise reading.first_ungrouped.gap_error("Every row needs a value for --cv-group.")
-    recipe = reading.summary.recipe
-    hashed = reading.summary.folds[view]
-    units = hashed.units
-    if recipe.has_sampling_weights and units.rows:
-        # A row is one observation whatever its weight, so the folds must not depend on the weights' scale.
-        units = replace(units, weights=units.rows)
-    folds = hashed.folds.balanced(units, grouped=recipe.intake.group is not None)
-    if not folds.is_balanced:
-        return hashed
-    collector = viewing(VIEWS[view], partial(FoldMoments.of, folds.assigner()))
-    return FoldSums(folds, units, reading.rows.collect(collector, "Filling the folds", folds.needs_order))
+    return Reading(summary, found.roles, found.rows, notices, found.inspection.first_ungrouped, found.filtered_out)
 
 
 def _check_variation(constant: Mapping[str, str]) -> None:

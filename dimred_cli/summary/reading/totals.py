@@ -16,6 +16,7 @@ from dimred_cli.core.words import counted, quoted
 from dimred_cli.sources.base import Place
 from dimred_cli.sources.blocks import Block
 from dimred_cli.sources.cells.numbers import TOTAL_LABEL
+from dimred_cli.summary.reading.skipping import Skipping
 
 # These are also ordinary categories, so they prove nothing without the numbers.
 _DOUBTFUL_LABEL = (
@@ -26,8 +27,23 @@ _DOUBTFUL_LABEL = (
 # Totals may be followed by a mean, a deviation and the extremes.
 _LAST_ROWS = 7
 _MOST_LABELLED = 5
+# The mean of precise measurements is close to every one of them, so it must also be close for their spread.
+_SHARE_OF_RANGE = 0.01
 # A spreadsheet's totals are often of values that were rounded afterwards.
 _ROUNDING = 2e-3
+
+
+@frozen
+class Heading:
+    """A column that may label a block's rows."""
+
+    name: str
+    distinct: pa.Array
+    # Each row's position among the distinct values.
+    codes: Array
+
+    def text(self, row: int) -> str:
+        return (self.distinct[int(self.codes[row])].as_py() or "").strip()
 
 
 @frozen
@@ -44,6 +60,8 @@ class Suspect:
     label: str | None
     place: Place
     row: int
+    # A column and a text by which the row can be told from others, if it has them.
+    handle: tuple[str, str] | None
 
     @property
     def where(self) -> str:
@@ -64,11 +82,14 @@ class Suspect:
         one_is_enough = equal.sum() == telling.sum() and (self.label or (others.rows > 20 and len(values) == 1))
         return bool(unlikely.sum() >= (1 if one_is_enough else 2))
 
-    def is_mean(self, others: Others) -> bool:
+    def is_mean(self, others: Others, ranges: Array) -> bool:
         """The centre point of a designed experiment is a mean too, but a round one."""
         if others.rows <= 2:
             return False
-        near = np.abs(others.sums / others.rows - self.values) <= _ROUNDING * np.abs(self.values)
+        tolerance = _ROUNDING * np.abs(self.values)
+        if not self.label:
+            tolerance = np.minimum(tolerance, _SHARE_OF_RANGE * ranges)
+        near = np.abs(others.sums / others.rows - self.values) <= tolerance
         not_round = np.count_nonzero(self.values * 2 % 1)
         return bool(near.all() and not_round >= (1 if self.label else 2))
 
@@ -76,7 +97,35 @@ class Suspect:
 @frozen
 class Total:
     row: Suspect
-    remedy: str
+    is_first: bool = False
+    # How many rows from it to the end of the file, if it is near that, and whether those below it are summaries too.
+    from_the_end: int = 0
+    begins_footer: bool = False
+
+    def remedy(self, skipping: Skipping, labelled: Sequence[Suspect]) -> str:
+        """A label's remedy also covers the other `labelled` rows, as when each region has its subtotal."""
+        handle = self.row.handle
+        is_in_place = not skipping.options.transpose and not skipping.outline.where
+        if is_in_place and self.begins_footer:
+            return f"Leave it out with {skipping.last(self.from_the_end)}"
+        if is_in_place and self.is_first:
+            return f"Leave it out with {skipping.first(1)}"
+        if handle and (self.row.label or not is_in_place):
+            column, text = handle
+            others = (row.handle[1] for row in labelled if row.handle and row.handle[0] == column)
+            return f"Leave it out with {skipping.labelled(column, ','.join(dict.fromkeys([text, *others])))}"
+        if is_in_place and self.from_the_end:
+            return f"Delete it, or use {skipping.last(self.from_the_end)} if no data follows it"
+        return "Delete it"
+
+
+@frozen
+class Doubt:
+    """A row that may be a summary."""
+
+    row: Suspect
+    # How many rows are labelled like one. If none is, this row is the last, and the mean of the others.
+    labelled: int
 
 
 @frozen
@@ -94,15 +143,17 @@ class Suspects:
     subtotal: Suspect | None
     # What was found in earlier files.
     earlier_total: Total | None = None
-    earlier_doubt: str | None = None
+    earlier_doubt: Doubt | None = None
 
     @classmethod
-    def of(cls, block: Block, values: Array, headings: Sequence[tuple[pa.Array, Array]]) -> "Suspects":
-        """`headings` are the columns that may label a row, each as its distinct values and the rows' codes."""
+    def of(cls, block: Block, values: Array, headings: Sequence[Heading]) -> "Suspects":
         labels = _summary_labels(headings)
 
         def suspect(row: int) -> Suspect:
-            return Suspect(values[row].copy(), labels.get(row), block.place, row)
+            heading = labels.get(row) or next(iter(headings), None)
+            text = heading.text(row) if heading else ""
+            handle = (heading.name, text) if heading and text else None
+            return Suspect(values[row].copy(), text if row in labels else None, block.place, row, handle)
 
         labelled = [suspect(row) for row in sorted(labels)[:_MOST_LABELLED]]
         return cls(
@@ -129,16 +180,33 @@ class Suspects:
             subtotal=self.subtotal or other.subtotal,
         )
 
-    def verdict(self, transposed: bool) -> list[Notice]:
+    @property
+    def has_any(self) -> bool:
+        return bool(self._total() or self._doubt())
+
+    def verdict(self, skipping: Skipping) -> Notice:
         """Raises for a row that is surely no observation. Returns a notice of rows that may not be."""
         if total := self._total():
-            remedy = "Leave it out with --exclude" if transposed else total.remedy
             raise DataError(
-                f"{total.row.where} is a totals row, not an observation. {remedy}. "
+                f"{total.row.where} is a totals row, not an observation. {total.remedy(skipping, self.labelled)}. "
                 "If it is an observation after all, add --allow summary-row."
             )
         doubt = self._doubt()
-        return [Notice("summary-row", doubt)] if doubt else []
+        assert doubt
+        if doubt.labelled:
+            count = counted(doubt.labelled, "row")
+            fact = f"{count} labelled like a summary went into the analysis, the first at {doubt.row.where}."
+            remedy = Total(doubt.row).remedy(skipping, self.labelled)
+        else:
+            fact = f"{doubt.row.where} is the mean of the other rows, and was analysed with them."
+            remedy = Total(doubt.row, from_the_end=1, begins_footer=True).remedy(skipping, self.labelled)
+        return Notice("summary-row", f"{fact} {remedy}, unless it is an observation.")
+
+    @property
+    def _ranges(self) -> Array:
+        """Of each variable over the last rows, which is enough to show its spread."""
+        values = np.array([row.values for row in self.last])
+        return np.fmax.reduce(values) - np.fmin.reduce(values)
 
     def _above(self, at: int) -> Others:
         """The rows above one of the last."""
@@ -154,47 +222,36 @@ class Suspects:
             above = self._above(at)
             in_footer = all(later.label for later in self.last[at + 1 :])
             named_total = re.fullmatch(TOTAL_LABEL, row.label or "", re.IGNORECASE)
-            by_label = row.label and in_footer and only_at_end and (named_total or row.is_mean(above))
+            by_label = row.label and in_footer and only_at_end and (named_total or row.is_mean(above, self._ranges))
             if by_label or row.adds_up(above):
-                flag = f"--skip-footer {len(self.last) - at}"
-                if in_footer:
-                    return Total(row, f"Leave it out with {flag}")
-                return Total(row, f"Delete it, or use {flag} if no data follows it")
+                return Total(row, from_the_end=len(self.last) - at, begins_footer=in_footer)
         return None
 
     def _total_elsewhere(self) -> Total | None:
-        remedy = "Delete it; --skip-footer is for the end only"
         if self.subtotal:
-            return Total(self.subtotal, remedy)
+            return Total(self.subtotal)
         for row in (self.first, *self.labelled):
             if row.adds_up(Others(self.sums - row.values, self.rows - 1)):
-                return Total(row, remedy)
+                return Total(row, is_first=row is self.first)
         return None
 
-    def _doubt(self) -> str | None:
+    def _doubt(self) -> Doubt | None:
         if self.earlier_doubt:
             return self.earlier_doubt
-        remedy = "Delete any that are summaries, or use --skip-footer."
         # A word on a fifth of the rows is a category.
         if 0 < self.labelled_count <= max(3, self.rows / 5):
-            count = counted(self.labelled_count, "row")
-            return (
-                f"{count} labelled like a summary went into the analysis, the first at {self.labelled[0].where}. "
-                f"{remedy}"
-            )
-        if self.last[-1].is_mean(self._above(len(self.last) - 1)):
-            return f"{self.last[-1].where} is the mean of the other rows, and was analysed with them. {remedy}"
+            return Doubt(self.labelled[0], self.labelled_count)
+        if self.last[-1].is_mean(self._above(len(self.last) - 1), self._ranges):
+            return Doubt(self.last[-1], 0)
         return None
 
 
-def _summary_labels(headings: Sequence[tuple[pa.Array, Array]]) -> dict[int, str]:
-    """The rows that are labelled like a summary, each with its label."""
-    labels: dict[int, str] = {}
-    for distinct, codes in headings:
-        rows = np.flatnonzero(matching(distinct, f"{TOTAL_LABEL}|{_DOUBTFUL_LABEL}")[codes])
-        if len(rows):
-            words = distinct.to_pylist()
-            labels |= {row: words[code].strip() for row, code in zip(rows.tolist(), codes[rows].tolist())}
+def _summary_labels(headings: Sequence[Heading]) -> dict[int, Heading]:
+    """The rows that are labelled like a summary, each with the column that says so."""
+    labels: dict[int, Heading] = {}
+    for heading in headings:
+        rows = np.flatnonzero(matching(heading.distinct, f"{TOTAL_LABEL}|{_DOUBTFUL_LABEL}")[heading.codes])
+        labels |= dict.fromkeys(rows.tolist(), heading)
     return labels
 
 

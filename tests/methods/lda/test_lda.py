@@ -153,9 +153,10 @@ def test_folds_ignore_the_order_of_rows_and_the_size_of_pieces():
     close(found[::-1], expected)
 
 
-def test_few_distinct_rows_still_fill_every_fold():
+def test_too_few_distinct_rows_for_the_folds_can_be_left_out_one_by_one():
     data = pd.DataFrame({"x": [0, 0, 0, 1] * 10 + [1, 1, 1, 0] * 10, "y": ["a"] * 40 + ["b"] * 40})
-    assert dimred.lda(data, target="y", cv=10).summary["cv_accuracy"] == 0.75
+    cli("lda --target y --cv 10", written("a.csv", data)).fails(1, "2 distinct rows", "--cv loo")
+    assert dimred.lda(data, target="y", cv="loo").summary["cv_accuracy"] == 0.75
 
 
 def test_priors_change_classes_but_not_axes():

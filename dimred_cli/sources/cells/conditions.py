@@ -1,0 +1,158 @@
+"""--where: one test of a column, as it is written and as it is applied. Nothing in it is ever run as code."""
+
+import operator
+import re
+from collections.abc import Callable, Sequence
+from unicodedata import normalize
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.arrow import as_text, factorized, matching, scalar, strings, to_arrow, to_floats, to_mask
+from dimred_cli.core.errors import DataError, UsageError
+from dimred_cli.core.frozen import frozen
+from dimred_cli.core.words import quoted
+from dimred_cli.sources.base import Column, Raw
+from dimred_cli.sources.blocks import numbers_of
+from dimred_cli.sources.cells.numbers import NUMBER_LIKE, PLAIN
+from dimred_cli.sources.selection import Selector
+
+_ORDERS: dict[str, Callable[[Array, float | str], Array]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+_SIGN = re.compile("!=|<=|>=|==|[=<>]")
+_DATE = r"[0-9]{4}-[0-9]{2}(?:-[0-9]{2}(?:[ T][0-9:.]+)?)?"
+# Above this a float cannot tell whole numbers apart, so long identifiers are compared as text.
+_LARGEST_EXACT = 2**53
+
+
+@frozen
+class Among:
+    """= and !=. A cell passes by being one of the texts or, as a number, one of the numbers."""
+
+    column: str
+    texts: tuple[str, ...]
+    numbers: tuple[float, ...]
+    negated: bool
+
+    def passes(self, raw: Raw) -> Array:
+        cells = raw.table[self.column].combine_chunks()
+        matches = np.zeros(len(cells), dtype=bool)
+        if self.texts:
+            distinct, codes = factorized(as_text(cells))
+            tidy = pc.utf8_normalize(pc.utf8_trim_whitespace(distinct), "NFC")
+            wanted = [text.lower() for text in self.texts] if pa.types.is_boolean(cells.type) else self.texts
+            matches |= to_mask(pc.is_in(tidy, strings(wanted)))[codes]
+        if self.numbers:
+            matches |= np.isin(_numbers_among_text(raw, self.column), _as_stored(self.numbers, cells.type))
+        return matches != self.negated
+
+
+@frozen
+class NumberBound:
+    column: str
+    sign: str
+    bound: float
+
+    def passes(self, raw: Raw) -> Array:
+        (bound,) = _as_stored([self.bound], raw.table[self.column].type)
+        return _ORDERS[self.sign](numbers_of(raw, (self.column,))[:, 0], bound)
+
+
+@frozen
+class DateBound:
+    """Dates are compared as far as the bound is written, so that <=2024-03 includes all of March."""
+
+    column: str
+    sign: str
+    bound: str
+
+    def passes(self, raw: Raw) -> Array:
+        text = pc.utf8_trim_whitespace(as_text(raw.table[self.column].combine_chunks()))
+        is_gap = to_mask(pc.is_in(pc.utf8_lower(pc.coalesce(text, scalar(""))), strings(sorted(raw.style.missing))))
+        faulty = ~is_gap & ~matching(text, f"{_DATE}.*")
+        if faulty.any():
+            row = int(faulty.argmax())
+            raise DataError(
+                f"{raw.place(row, self.column)}, column {quoted(self.column)}: {quoted(text[row].as_py())} is not a "
+                "date such as 2024-03-31, so --where cannot order it. Write the dates that way, or list them after =."
+            )
+        starts = pc.replace_substring(pc.utf8_slice_codeunits(text, 0, len(self.bound)), "T", " ")
+        distinct, codes = factorized(pc.coalesce(starts, scalar("")))
+        return _ORDERS[self.sign](np.array(distinct.to_pylist(), dtype=str), self.bound)[codes] & ~is_gap
+
+
+Condition = Among | NumberBound | DateBound
+
+
+def parse_condition(test: str, columns: Sequence[Column]) -> Condition:
+    """A name may itself hold a sign, so each sign is tried in turn."""
+    signs = list(_SIGN.finditer(test))
+    if not signs:
+        raise UsageError(
+            f"--where takes COLUMN=a,b, or a test with != < <= > >=, not {quoted(test)}. "
+            "Put it in quotes, since the shell acts on < and >."
+        )
+    known = {column.name.casefold() for column in columns}
+    sign = next((sign for sign in signs if _tidy(test[: sign.start()]).casefold() in known), signs[0])
+    name = Selector([column.name for column in columns]).one(test[: sign.start()], "--where")
+    value = _tidy(test[sign.end() :])
+    if not value:
+        raise UsageError(f"--where {quoted(test)} has no value after {sign[0]}. To leave out gaps, use --missing drop.")
+    if sign[0] in _ORDERS:
+        return _bound(name, sign[0], value)
+    return _among(name, value, negated=sign[0] == "!=")
+
+
+def _bound(column: str, sign: str, value: str) -> Condition:
+    if re.fullmatch(_DATE, value):
+        return DateBound(column, sign, value.replace("T", " "))
+    number = _as_number(value)
+    if number is None:
+        raise UsageError(
+            f"--where: {sign} compares with a number such as 1500.5 or a date such as 2024-03-31, not {quoted(value)}."
+        )
+    return NumberBound(column, sign, number)
+
+
+def _among(column: str, value: str, negated: bool) -> Among:
+    items = [item for item in map(_tidy, value.split(",")) if item]
+    numbers = {item: _as_number(item) for item in items}
+    exact = {item: number for item, number in numbers.items() if number is not None and abs(number) < _LARGEST_EXACT}
+    texts = [item for item in items if item not in exact]
+    if texts and len(items) > 1:
+        # The comma may be part of one value, as in "Seoul, Korea".
+        texts.append(value)
+    return Among(column, tuple(texts), tuple(exact.values()), negated)
+
+
+def _tidy(text: str) -> str:
+    return normalize("NFC", text.strip())
+
+
+def _as_number(text: str) -> float | None:
+    digits = text.removesuffix("%")
+    if not re.fullmatch(PLAIN, digits):
+        return None
+    return float(digits) / 100 if text.endswith("%") else float(digits)
+
+
+def _as_stored(numbers: Sequence[float], kind: pa.DataType) -> Array:
+    """A column of single precision holds 0.1 only roughly, so the test's numbers are rounded as its own were."""
+    values = np.array(numbers)
+    return to_floats(to_arrow(values).cast(kind, safe=False)) if pa.types.is_floating(kind) else values
+
+
+def _numbers_among_text(raw: Raw, column: str) -> Array:
+    """The column's values, with NaN for any cell that is a word."""
+    try:
+        return numbers_of(raw, (column,))[:, 0]
+    except DataError:
+        text = as_text(raw.table[column].combine_chunks())
+        numbers = pc.if_else(to_arrow(matching(text, NUMBER_LIKE)), text, scalar(None))
+        return numbers_of(Raw(pa.table({column: numbers}), raw.place, raw.style), (column,))[:, 0]
