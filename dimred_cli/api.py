@@ -43,7 +43,7 @@ class Result:
         #: Each has a stable `code` and a `message`.
         self.warnings: list[Notice] = found.warnings
         #: None after `select_k`, `apply` or `matrix=True`.
-        self.model: Model | None = Model(found.model) if found.model else None
+        self.model: Model | None = Model(found.model, found.array_width) if found.model else None
 
     def __str__(self) -> str:
         return self._report
@@ -68,12 +68,10 @@ def _options(command: Command[InputOptions], keywords: Mapping[str, object]) -> 
     return command.options.from_values(values)
 
 
-def _run(
-    command: Command[InputOptions], data: Data, keywords: Mapping[str, object], model: FittedModel | None = None
-) -> Result:
+def _run(command: Command[InputOptions], data: Data, keywords: Mapping[str, object]) -> Result:
     from dimred_cli.embedding import embedded
 
-    return Result(embedded(command, _options(command, keywords), data, model))
+    return Result(embedded(command, _options(command, keywords), data, None))
 
 
 def _function(
@@ -105,8 +103,9 @@ select_k = _function(SELECT_K, SelectKOptions, "Every rule for the number of dim
 class Model:
     """A fitted model, from `Result.model` or `load`."""
 
-    def __init__(self, fitted: FittedModel) -> None:
+    def __init__(self, fitted: FittedModel, array_width: int | None = None) -> None:
         self._fitted = fitted
+        self._array_width = array_width
         #: "pca", "fa" or "lda".
         self.kind: str = fitted.kind
         self.variables: list[str] = list(fitted.variables)
@@ -122,7 +121,11 @@ class Model:
 
     def apply(self, data: Data, **keywords: object) -> Result:
         """Score new rows. Keywords are the flags of `dimred apply`."""
-        return _run(APPLY, data, keywords, self._fitted)
+        from dimred_cli.embedding import check_array_width, embedded
+
+        options = _options(APPLY, keywords)
+        check_array_width(data, options, self._fitted, self._array_width)
+        return Result(embedded(APPLY, options, data, self._fitted))
 
 
 def load(path: PathLike) -> Model:

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from dimred_cli.core.catalogue import Wanted
-from dimred_cli.core.errors import UsageError
+from dimred_cli.core.errors import DataError, UsageError
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice, Warnings
 from dimred_cli.core.options import InputOptions
@@ -23,6 +23,7 @@ from dimred_cli.output.staging import Staging
 from dimred_cli.output.terminal import Look
 from dimred_cli.pipeline.command import Command, Task
 from dimred_cli.pipeline.run import Analysis, analyse
+from dimred_cli.sources.selection import Selector
 from dimred_cli.sources.typed.imported import frame_to_table
 from dimred_cli.system.location import Location
 from dimred_cli.system.threads import one_blas_thread
@@ -90,6 +91,8 @@ class Found:
     summary: SummaryValues
     warnings: list[Notice]
     model: Model | None
+    # How many columns the data had, if they had no names.
+    array_width: int | None
 
 
 def embedded(command: Command[InputOptions], options: InputOptions, data: object, model: Model | None) -> Found:
@@ -105,7 +108,36 @@ def embedded(command: Command[InputOptions], options: InputOptions, data: object
         summary={name: plain(value) for name, value in analysis.result.summary.items()},
         warnings=list(warnings),
         model=analysis.model,
+        array_width=_array_width(data, options),
     )
+
+
+def check_array_width(data: object, options: InputOptions, model: Model, fitted_width: int | None) -> None:
+    """Refuse an array with columns that the model knows nothing of, since any of them may have shifted the rest.
+
+    `fitted_width` is that of the array that the model was fitted to, which a model's file does not record.
+    """
+    width = _array_width(data, options)
+    if width is None or width == fitted_width:
+        return
+    names = numbered("V", width)
+    # A variable that the array lacks is reported with its name, as it is for any other data.
+    if not set(model.variables) <= set(names):
+        return
+    known = {*model.variables, model.preparation.target, *Selector(names).many(options.keep, "--keep")}
+    expected = max(number for number, name in enumerate(names, 1) if name in known)
+    if width > expected:
+        raise DataError(
+            f"The array has {width:,} {'rows' if options.transpose else 'columns'}, and the model expects "
+            f"{expected:,}. They are matched by position: remove those that the model was not fitted to, or, "
+            f"if they come last, add keep='V{expected + 1}:V{width}'."
+        )
+
+
+def _array_width(data: object, options: InputOptions) -> int | None:
+    if not isinstance(data, np.ndarray) or data.ndim != 2:
+        return None
+    return data.shape[0 if options.transpose else 1]
 
 
 def _as_source(data: object, options: InputOptions, is_matrix: bool) -> tuple[list[str] | pa.Table, pd.Index | None]:

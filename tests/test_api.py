@@ -105,3 +105,16 @@ def test_a_result_pickles_with_every_table(analyse):
     assert str(copy) == str(result) and copy.summary == result.summary and list(copy.tables) == list(result.tables)
     for name in result.tables:
         pd.testing.assert_frame_equal(copy.tables[name], result.tables[name])
+
+
+def test_an_array_must_have_the_width_that_the_model_expects():
+    wine = sample("wine").to_numpy()[:, -13:]
+    wider = np.column_stack([wine, wine[:, 0]])
+    fitted = dimred.pca(wine, k=2)
+    with pytest.raises(dimred.DataError, match=r"14 columns.*expects 13.*keep='V14:V14'"):
+        fitted.model.apply(wider)
+    with pytest.raises(dimred.DataError, match="lacks 'V13'"):
+        fitted.model.apply(wine[:, :12])
+    close(fitted.model.apply(wider, keep="V14:V14").tables["scores"][["PC1", "PC2"]], fitted.tables["scores"])
+    part = dimred.pca(wine, columns="V1:V3", k=2)
+    close(part.model.apply(wine).tables["scores"], part.tables["scores"])

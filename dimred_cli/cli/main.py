@@ -9,7 +9,8 @@ from typing import NoReturn
 
 from dimred_cli.cli.messages import say
 from dimred_cli.core.errors import DimredError, reason_of
-from dimred_cli.system.signals import Stopped, raise_on_signals
+from dimred_cli.system.outlet import patient
+from dimred_cli.system.signals import Stopped, keep_children, raise_on_signals
 from dimred_cli.system.threads import limit_blas
 
 
@@ -18,8 +19,9 @@ def main() -> NoReturn:
     # The collector would otherwise run again and again during imports, which make no garbage.
     gc.set_threshold(100_000)
     for stream in ("stdout", "stderr"):
-        if getattr(sys, stream) is None:
-            setattr(sys, stream, open(os.devnull, "w"))  # noqa: SIM115
+        given = getattr(sys, stream) or open(os.devnull, "w")  # noqa: SIM115
+        setattr(sys, stream, patient(given))
+    keep_children()
     raise_on_signals()
     try:
         code = exit_code(sys.argv[1:])

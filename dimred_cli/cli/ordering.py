@@ -3,12 +3,13 @@
 import sys
 from collections.abc import Sequence
 
-from dimred_cli.cli.output_options import SHORT_FORMS, OutputOptions
+from dimred_cli.cli.output_options import SHORT_FORMS, TABLE_FORMATS, OutputOptions
 from dimred_cli.core.catalogue import Catalogue, Wanted
 from dimred_cli.core.errors import UsageError, require_extra
 from dimred_cli.core.extensions import split_extension
 from dimred_cli.core.words import listing, quoted, suggestion
 from dimred_cli.output.orders import STDOUT, Kind, Order
+from dimred_cli.pipeline.commands import COMMANDS
 from dimred_cli.system.location import Location
 
 _FORMAT_OF_EXTENSION = {
@@ -25,7 +26,7 @@ _FORMAT_OF_EXTENSION = {
     "xlsx": "xlsx",
 }
 # These promise a format that no table is written in. Any other extension gets the format of --format.
-_REFUSED_EXTENSIONS = ("json", "xls", "ods", "sav", "dta", "sas7bdat", "zip", "xz", "png", "svg", "pdf", "html")
+_REFUSED_EXTENSIONS = ("json", "xls", "ods", "sav", "dta", "sas7bdat", "zip", "png", "svg", "pdf", "html")
 _BINARY_FORMATS = ("parquet", "feather", "xlsx")
 _FIGURE_FORMATS = ("png", "svg", "pdf")
 _ROW_TABLES_OF_OUT = ("scores", "predictions")
@@ -73,6 +74,28 @@ def wanted_by(orders: Sequence[Order], catalogue: Catalogue, flags: OutputOption
     )
 
 
+def leftovers(flags: OutputOptions, orders: Sequence[Order], inputs: Sequence[Location]) -> list[Location]:
+    """The files that an earlier run of any command left in the --out folder, and for which this run has no use."""
+    if not flags.out:
+        return []
+    folder = Location.for_output(flags.out)
+    present = set(folder.names_inside())
+    # Without a report no run has written here, and a file such as items.csv is the user's own.
+    if "report.txt" not in present:
+        return []
+    tables = {"summary", "outliers", *_ROW_TABLES_OF_OUT}
+    for command in COMMANDS.values():
+        tables.update(command.catalogue.small)
+    names = {f"{table}.{_extension_of(table_format)}" for table in tables for table_format in TABLE_FORMATS}
+    found = [folder / name for name in sorted(present & {*names, "scree.txt", "model.json"})]
+    in_use = [*inputs, *(order.place for order in orders if not order.place.is_standard)]
+    return [file for file in found if not any(map(file.is_read_by, in_use))]
+
+
+def _extension_of(table_format: str) -> str:
+    return "md" if table_format == "markdown" else table_format
+
+
 def _known(name: str, known: Sequence[str], flag: str, command: str) -> str:
     """The name as the catalogue spells it."""
     tidy = name.lower().replace("_", "-")
@@ -102,7 +125,7 @@ def _table(name: str, place: Location, flag: str, default_format: str, optional:
     extension, compression = split_extension(place.path)
     table_format = _FORMAT_OF_EXTENSION.get(extension, default_format)
     is_binary = table_format in _BINARY_FORMATS
-    if extension in _REFUSED_EXTENSIONS or (compression and is_binary):
+    if extension in _REFUSED_EXTENSIONS or compression == "xz" or (compression and is_binary):
         raise UsageError(
             f"{flag}: a table cannot be written as {place.name}. Use .csv, .tsv, .jsonl or .md "
             "(each also with .gz, .bz2 or .zst), or .parquet, .feather or .xlsx."
@@ -171,7 +194,7 @@ def _folder_or_workbook(place: Location, names: Sequence[str], catalogue: Catalo
 
 
 def _folder(folder: Location, names: Sequence[str], catalogue: Catalogue, table_format: str) -> list[Order]:
-    extension = "md" if table_format == "markdown" else table_format
+    extension = _extension_of(table_format)
     orders = [_table(name, folder / f"{name}.{extension}", "--out", table_format, optional=True) for name in names]
     orders.append(Order("report", folder / "report.txt", "--out"))
     if "scree" in catalogue.figures:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from dimred_cli.cli.messages import say
-from dimred_cli.cli.ordering import orders_for, wanted_by
+from dimred_cli.cli.ordering import leftovers, orders_for, wanted_by
 from dimred_cli.cli.output_options import OutputOptions
 from dimred_cli.core.errors import OutliersFound, UsageError
 from dimred_cli.core.flags import declared, flag_name
@@ -39,6 +39,7 @@ class _Invocation:
     model: Location | None
     data: Sequence[str]
     orders: Sequence[Order]
+    leftovers: Sequence[Location]
     # For the page.
     command_line: str
 
@@ -71,8 +72,10 @@ def _checked(command: Command[InputOptions], files: list[str], given: Given) -> 
     inputs = [*files, *_other_inputs(options)]
     if not data:
         inputs.append(STANDARD)
-    check_places(orders, [Location(path) for path in inputs])
-    return _Invocation(command, options, flags, model, data, orders, _command_line(command.name, files, own))
+    read = [Location(path) for path in inputs]
+    check_places(orders, read)
+    stale = leftovers(flags, orders, read)
+    return _Invocation(command, options, flags, model, data, orders, stale, _command_line(command.name, files, own))
 
 
 def _deliver(invocation: _Invocation, warnings: Warnings) -> "Result | None":
@@ -95,7 +98,7 @@ def _deliver(invocation: _Invocation, warnings: Warnings) -> "Result | None":
     only_output = len(invocation.orders) == 1 and not flags.fail_on_outliers
     with suppress(PipeClosed), Staging(options.strict, only_output) as staging:
         context = Context(catalogue, warnings, flags.digits, invocation.command_line)
-        delivery = Delivery(invocation.orders, staging, context)
+        delivery = Delivery(invocation.orders, staging, context, invocation.leftovers)
         task = Task(options, invocation.data, wanted_by(invocation.orders, catalogue, flags), delivery.sinks, model)
         result = analyse(invocation.command, task, warnings, engine).result
         delivery.deliver(result)

@@ -55,7 +55,8 @@ def as_text(array: pa.Array) -> pa.Array:
     if array.type == pa.string():
         return array
     if pa.types.is_dictionary(array.type):
-        array = array.dictionary_decode()
+        # Arrow cannot decode a dictionary of string views, which polars writes.
+        return as_text(array.dictionary).take(array.indices)
     try:
         return array.cast(pa.string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):

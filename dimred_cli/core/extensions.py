@@ -1,12 +1,15 @@
-"""What a file's name says about its format."""
+"""What a file's name, or its first bytes, say about its format."""
 
 from pathlib import PurePath
 
-COMPRESSIONS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd"}
+COMPRESSIONS = {"gz": "gzip", "gzip": "gzip", "bgz": "gzip", "bz2": "bz2", "zst": "zstd", "zstd": "zstd", "xz": "xz"}
+PARQUET_EXTENSIONS = ("parquet", "pq", "parq")
+# Text may begin with PAR1 too, but does not go on with a control code.
+PARQUET_START = rb"PAR1[^ -~\t\r\n]"
 
 
 def split_extension(path: str) -> tuple[str, str | None]:
-    """The extension in lower case, and Arrow's name for the compression around it."""
+    """The extension in lower case, and the name of the compression around it."""
     suffixes = ["", *(suffix[1:].lower() for suffix in PurePath(path).suffixes)]
     compression = COMPRESSIONS.get(suffixes[-1])
     return suffixes[-2 if compression else -1], compression

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-# Controls and direction overrides, which a terminal would obey, and bytes that were not text.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# Controls and direction overrides, which a terminal would obey, bytes that were not text, and what XML forbids.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def printable(text: str) -> str:

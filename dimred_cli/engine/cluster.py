@@ -1,11 +1,12 @@
 """The same ordered map on Dask. Workers get paths and ranges, and return summaries."""
 
+import sys
 from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Generic
 
-from dimred_cli.core.errors import DataError
+from dimred_cli.core.errors import DataError, reason_of
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.version import VERSION
 from dimred_cli.engine.ordered import Engine, Item, Output, Pending, Progress, no_progress, submitted
@@ -15,6 +16,7 @@ from dimred_cli.engine.worker import Task, run_task, surveyor, version_error
 if TYPE_CHECKING:
     from distributed import Future
 
+_PACKAGE = "dimred_cli"
 _TASKS_AHEAD_FOR_EACH_THREAD = 2
 _TASK_SECONDS = 0.5
 _MOST_PIECES_IN_A_TASK = 16
@@ -38,8 +40,18 @@ class Cluster(Engine):
     def require_files(self, sizes: dict[str, int]) -> None:
         with self._scheduler.reporting():
             self._scheduler.wait_for_workers()
-            answers = self._scheduler.client.run(surveyor(sizes))
-        for worker, (version, unseen) in sorted(answers.items()):
+            installed = self._scheduler.client.get_versions(packages=[_PACKAGE])
+            workers = installed["workers"]
+            for worker, versions in sorted(workers.items()):
+                _require_same_python(worker, versions["host"]["python"])
+            answers = self._scheduler.client.run(surveyor(sizes), workers=list(workers), on_error="return")
+        for worker, answer in sorted(answers.items()):
+            # A worker that has died needs no check, and the others will do its share.
+            if isinstance(answer, OSError):
+                continue
+            if isinstance(answer, Exception):
+                raise DataError(f"The worker {worker} cannot load dimred: {reason_of(answer)}. Install it there again.")
+            version, unseen = answer
             if version != VERSION:
                 raise version_error(f"The worker {worker}", version, VERSION)
             if unseen:
@@ -47,6 +59,10 @@ class Cluster(Engine):
                     f"The worker {worker} cannot see {unseen[0]}, or sees another file there. Put the data "
                     "where every worker finds it under the same path."
                 )
+        # The scheduler unpickles each task before it hands it on.
+        on_scheduler = installed["scheduler"]["packages"][_PACKAGE]
+        if on_scheduler != VERSION:
+            raise version_error("The scheduler", on_scheduler, VERSION)
 
     def scatter(
         self, work: Callable[[Item], Output], items: Iterable[Item], bytes_each: float = 0
@@ -62,6 +78,17 @@ class Cluster(Engine):
             for group, batch in submitted(submit, pace.groups(items), window):
                 for position, item in enumerate(group):
                     yield item, _Remote(batch, position)
+
+
+def _require_same_python(worker: str, version: str) -> None:
+    """Dask sends the survey as bytecode, which would kill a worker that runs another Python."""
+    theirs = ".".join(version.split(".")[:2])
+    ours = f"{sys.version_info.major}.{sys.version_info.minor}"
+    if theirs != ours:
+        raise DataError(
+            f"The worker {worker} runs Python {theirs}, and this command runs Python {ours}. "
+            "Start every worker with the same Python as dimred."
+        )
 
 
 class _Pace:

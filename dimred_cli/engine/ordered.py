@@ -8,6 +8,7 @@ from typing import Protocol, TypeVar
 
 from dimred_cli.system.forking import forked_map
 from dimred_cli.system.resources import usable_cores, usable_memory
+from dimred_cli.system.threads import limit_openmp_here
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
@@ -100,7 +101,7 @@ class Engine:
         self, work: Callable[[Item], Output], items: Iterable[Item], bytes_each: float
     ) -> Generator[tuple[Item, Pending[Output]], None, None]:
         workers = self.workers(bytes_each)
-        pool = ThreadPoolExecutor(workers)
+        pool = ThreadPoolExecutor(workers, initializer=limit_openmp_here)
         try:
             yield from submitted(lambda item: pool.submit(work, item), items, window=workers + 1)
         finally:

@@ -8,6 +8,7 @@ from typing import Generic
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.version import VERSION
 from dimred_cli.engine.ordered import Item, Output
+from dimred_cli.system.threads import limit_openmp_here
 
 
 class Task(Generic[Item, Output]):
@@ -26,6 +27,7 @@ def run_task(driver_version: str, task: Task[Item, Output]) -> tuple[list[Output
     if driver_version != VERSION:
         raise version_error("A worker that joined later", VERSION, driver_version)
     _limit_blas()
+    limit_openmp_here()
     start = time.monotonic()
     outcomes: list[Output | Exception] = []
     for item in task.items:
@@ -57,10 +59,11 @@ def surveyor(sizes: dict[str, int]) -> Callable[[], tuple[str | None, list[str]]
     return survey
 
 
-def version_error(worker: str, worker_version: str | None, driver_version: str) -> DataError:
-    installed = f"dimred {worker_version}" if worker_version else "no dimred"
+def version_error(who: str, their_version: str | None, driver_version: str) -> DataError:
+    installed = f"dimred {their_version}" if their_version else "no dimred"
     return DataError(
-        f"{worker} has {installed}, and this command is {driver_version}. Install the same version on every worker."
+        f"{who} has {installed}, and this command is {driver_version}. "
+        "Install the same version on the scheduler and on every worker."
     )
 
 

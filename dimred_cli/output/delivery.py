@@ -17,12 +17,18 @@ if TYPE_CHECKING:
     from dimred_cli.output.tables.workbook import Sheet
     from dimred_cli.output.tables.writers import FileWriter
 
+_MOST_STALE_NAMES = 20
+
 
 class Delivery:
     """Reserves every place at once. Row tables then arrive through `sinks`, and all the rest through `deliver`."""
 
-    def __init__(self, orders: Sequence[Order], staging: Staging, context: Context) -> None:
+    def __init__(
+        self, orders: Sequence[Order], staging: Staging, context: Context, leftovers: Sequence[Location] = ()
+    ) -> None:
+        """`leftovers` are files of an earlier run that lie beside the ordered ones."""
         self._orders = orders
+        self._leftovers = leftovers
         self._staging = staging
         self._context = context
         self._destinations: dict[Location, Destination] = {}
@@ -42,7 +48,7 @@ class Delivery:
     def deliver(self, result: Result) -> None:
         self._finish_tables(result)
         self._write_workbooks()
-        self._warn_of_stale_tables()
+        self._warn_of_stale_files(result)
         self._write_documents(result)
         self._commit()
 
@@ -72,11 +78,16 @@ class Delivery:
         for place, sheets in self._workbooks.items():
             self._destinations[place].write(workbook_bytes(sheets))
 
-    def _warn_of_stale_tables(self) -> None:
+    def _warn_of_stale_files(self, result: Result) -> None:
         skipped = [order.place for order, _ in self._writers if not self._destinations[order.place].used]
-        stale = [place.path for place in skipped if place.is_file()]
+        if not result.model_text:
+            skipped += [order.place for order in self._orders if order.kind == "model"]
+        stale = [place.path for place in (*skipped, *self._leftovers) if place.is_file()]
         if stale:
-            message = f"An earlier run left {listing(stale)}, which this run did not rewrite. Delete it."
+            message = (
+                f"An earlier run left {listing(stale, _MOST_STALE_NAMES)}, which this run did not rewrite. "
+                f"Delete {'it' if len(stale) == 1 else 'them'}, or give --out a new folder."
+            )
             self._context.warnings.warn("stale-output", message)
 
     def _write_documents(self, result: Result) -> None:

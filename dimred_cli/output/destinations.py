@@ -2,12 +2,13 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from tempfile import SpooledTemporaryFile
 from typing import TYPE_CHECKING
 
 from dimred_cli.core.errors import DataError, reason_of
 from dimred_cli.core.words import printable
+from dimred_cli.system.folders import temporary_folder
 from dimred_cli.system.location import Location
 from dimred_cli.system.outlet import Outlet
 from dimred_cli.system.replacement import Replacement
@@ -108,9 +109,20 @@ class Stream(Destination):
     def _take(self, data: memoryview) -> None:
         may_hold = self._hold_everything or self.tell() < _HELD_BYTES
         if self._outlet is None and may_hold:
-            self._held.write(data)
+            self._hold(data)
         else:
             self._send(self._released(), data)
+
+    def _hold(self, data: memoryview) -> None:
+        try:
+            self._held.write(data)
+            # A full disk must show now, and not as a fault of the stream.
+            self._held.flush()
+        except OSError as error:
+            raise DataError(
+                f"Cannot hold the output for {self.name} in {temporary_folder()} until the run has succeeded: "
+                f"{reason_of(error)}. Set TMPDIR to a folder with more room, or write to a file."
+            ) from None
 
     def _released(self) -> Outlet:
         """The open outlet, to which all that was held has been sent."""
@@ -140,7 +152,9 @@ class Stream(Destination):
 
     def discard(self) -> None:
         super().discard()
-        self._held.close()
+        # Closing tries once more to write what a full disk refused.
+        with suppress(OSError):
+            self._held.close()
         if self._outlet is not None:
             self._outlet.close()
 

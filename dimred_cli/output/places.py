@@ -1,9 +1,10 @@
 """Refusing orders that would overwrite an input or each other. Like the orders, this must not load NumPy."""
 
+import re
 from collections.abc import Sequence
 
 from dimred_cli.core.errors import UsageError
-from dimred_cli.core.extensions import split_extension
+from dimred_cli.core.extensions import PARQUET_EXTENSIONS, PARQUET_START, split_extension
 from dimred_cli.output.orders import Order
 from dimred_cli.system.location import Location
 
@@ -15,6 +16,9 @@ def check_places(orders: Sequence[Order], inputs: Sequence[Location]) -> None:
         place = order.place
         if place.names_a_folder():
             raise UsageError(f"{order.flag}: {place} is a folder. Give a file's path, or use --out for a folder.")
+        # Later on, the number could be that of a file which dimred itself has opened.
+        if place.descriptor() is not None and not place.exists():
+            raise UsageError(f"{order.flag}: {place} is not open. Redirect it in the shell, or give a file's path.")
         for earlier in kept[:position]:
             _check_apart(earlier, order)
         if not place.is_stream() and any(_is_part_of(place, source) for source in inputs):
@@ -35,6 +39,9 @@ def _is_part_of(place: Location, source: Location) -> bool:
     """Whether the source reads this place. A folder is read as all the Parquet files below it."""
     if not source.is_folder():
         return place.is_read_by(source)
-    extension, compression = split_extension(place.followed().path)
-    is_parquet = extension in ("parquet", "pq") and not compression
-    return is_parquet and place.is_within(source)
+    extension, _ = split_extension(place.followed().path)
+    if extension in PARQUET_EXTENSIONS and place.is_within(source):
+        return True
+    # A part may have no extension, or lie behind a link.
+    is_listed = place.is_file() and any(place.is_read_by(file) for file, _ in source.below())
+    return is_listed and re.match(PARQUET_START, place.first_bytes()) is not None

@@ -36,7 +36,7 @@ class Staging:
 
     def reserve(self, place: Location) -> Destination:
         """A destination to write to. Ask before any data is read, so that an unwritable place costs no time."""
-        if place.is_stream():
+        if place.is_stream() or place.descriptor() is not None:
             stream = Stream(place, self._hold_streams, self._stop_when_unread)
             self._streams.append(stream)
             return stream

@@ -9,6 +9,7 @@ from dimred_cli.sources.base import Column
 from dimred_cli.sources.selection import Selector
 
 _DESCRIPTIVE_KINDS = ("text", "boolean", "date")
+_DESCRIPTIVE_ASIDES = ("identifier", "category")
 
 
 def carried_columns(
@@ -23,6 +24,8 @@ def carried_columns(
     def is_carried(column: Column) -> bool:
         if options.keep_all or column.name in asked:
             return True
-        return column.name not in analysed and (column.kind in _DESCRIPTIVE_KINDS or column.aside == "identifier")
+        return column.name not in analysed and (
+            column.kind in _DESCRIPTIVE_KINDS or column.aside in _DESCRIPTIVE_ASIDES
+        )
 
     return {column.name: column.type for column in columns if is_carried(column)}

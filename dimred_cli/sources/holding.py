@@ -5,6 +5,7 @@ from dimred_cli.system.resources import require_memory
 
 _FOR_A_BYTE_OF_WORKBOOK = 5
 _FOR_A_BYTE_OF_STATISTICS_FILE = 2
+_FOR_A_BYTE_OF_ARROW_STREAM = 0.25
 _FOR_A_ROW_OF_LABELS = 30
 _FOR_A_TRANSPOSED_CELL = 6
 
@@ -15,6 +16,10 @@ def require_room_for_workbook(location: Location) -> None:
 
 def require_room_for_statistics_file(location: Location) -> None:
     _require_room_for_file(location, _FOR_A_BYTE_OF_STATISTICS_FILE)
+
+
+def require_room_for_arrow_stream(name: str, size: int) -> None:
+    require_memory(_FOR_A_BYTE_OF_ARROW_STREAM * size, f"Reading {name}", "Save it as a plain file first.")
 
 
 def require_room_for_labels(rows: float) -> None:

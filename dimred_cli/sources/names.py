@@ -29,4 +29,5 @@ def column_names(header: Sequence[str], where: str, remedy: str = "Rename one of
 def is_identifier(name: str) -> bool:
     lower = name.lower()
     is_pandas_index = lower.startswith("unnamed: ") and lower.removeprefix("unnamed: ").isdigit()
+    is_pandas_index |= lower.startswith("__index_level_") or lower == "__null_dask_index__"
     return lower in ("", "id") or lower.endswith("_id") or is_pandas_index

@@ -3,6 +3,7 @@
 Whatever a plain text file does not need is imported where it is used, which keeps a small job quick.
 """
 
+import re
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -11,12 +12,14 @@ from functools import partial
 import pyarrow as pa
 
 from dimred_cli.core.errors import DataError, UsageError
-from dimred_cli.core.extensions import split_extension
+from dimred_cli.core.extensions import PARQUET_EXTENSIONS, PARQUET_START, split_extension
 from dimred_cli.core.options import InputOptions
 from dimred_cli.core.words import counted, suggestion
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.sources.base import Source
+from dimred_cli.sources.foreign import refuse_foreign
 from dimred_cli.sources.text.delimited import open_text
+from dimred_cli.sources.unpacking import compression_shown, unpacked_start
 from dimred_cli.system.location import STANDARD, Location
 
 
@@ -35,9 +38,14 @@ def _open_parquet(location: Location, options: InputOptions) -> Source:
 
 
 def _open_feather(location: Location, options: InputOptions) -> Source:
-    from dimred_cli.sources.typed.columnar import Feather, open_columnar
+    from dimred_cli.sources.typed.columnar import ArrowStream, Feather, open_columnar
 
-    return open_columnar(Feather, location, options)
+    if not _is_plain_file(location):
+        from dimred_cli.sources.typed.arrow_pipe import open_arrow_pipe
+
+        return open_arrow_pipe(location, options)
+    is_stream = location.first_bytes().startswith(_ARROW_STREAM_START)
+    return open_columnar(ArrowStream if is_stream else Feather, location, options)
 
 
 def _open_workbook(location: Location, options: InputOptions) -> Source:
@@ -66,7 +74,17 @@ FORMATS: dict[str, Callable[[Location, InputOptions], Source]] = {
 }
 _TEXT_FORMATS = ("csv", "tsv")
 # A .tsv file is inspected like any other text, since its name is often wrong.
-_EXTENSIONS = {name: name for name in FORMATS} | {"tsv": "csv", "pq": "parquet", "arrow": "feather", "xlsm": "xlsx"}
+_EXTENSIONS = {
+    **{name: name for name in FORMATS},
+    **dict.fromkeys(PARQUET_EXTENSIONS, "parquet"),
+    **dict.fromkeys(("arrow", "arrows", "ipc"), "feather"),
+    "tsv": "csv",
+    "xlsm": "xlsx",
+    "zsav": "sav",
+}
+_ARROW_STREAM_START = b"\xff\xff\xff\xff"
+# These first bytes show a format whatever the file is called.
+_SIGNATURES = {"parquet": PARQUET_START, "feather": b"ARROW1\x00|" + _ARROW_STREAM_START}
 
 
 def open_input(
@@ -134,6 +152,7 @@ def _open_file(location: Location, options: InputOptions, matrix: bool) -> Sourc
     if not location.exists():
         hint = suggestion(location.name, location.neighbours()) or " Check the path."
         raise DataError(f"{location} does not exist.{hint}")
+    location = location.peeked()
     kind = _format_of(location, options)
     if matrix and kind in _TEXT_FORMATS:
         from dimred_cli.sources.text.printed_matrix import open_printed_matrix
@@ -144,10 +163,22 @@ def _open_file(location: Location, options: InputOptions, matrix: bool) -> Sourc
 
 def _format_of(location: Location, options: InputOptions) -> str:
     """Return the file's key in `FORMATS`, if it can be read that way."""
-    extension, compression = split_extension(location.path)
-    kind = options.input_format or _EXTENSIONS.get(extension, "csv")
-    if kind not in _TEXT_FORMATS and (compression or not location.is_file()):
+    extension, _ = split_extension(location.path)
+    start = unpacked_start(location.first_bytes())
+    shown = next((name for name, signature in _SIGNATURES.items() if re.match(signature, start)), None)
+    kind = options.input_format or shown or _EXTENSIONS.get(extension, "csv")
+    # Whoever gives the format, or the lines to skip, has said how the file is to be read as text.
+    as_told = options.input_format or (options.skip_rows is not None and b"\0" not in start)
+    if kind in _TEXT_FORMATS and not as_told:
+        refuse_foreign(location, start)
+    is_sequential = kind in _TEXT_FORMATS or (kind == "feather" and start.startswith(_ARROW_STREAM_START))
+    if not is_sequential and not _is_plain_file(location):
         raise UsageError(f"{kind} input must be a plain file, not a pipe or a compressed file. Save it as one first.")
     if options.sheet is not None and FORMATS[kind] is not _open_workbook:
         raise UsageError(f"--sheet applies to workbooks, and {location} is read as {kind}.")
     return kind
+
+
+def _is_plain_file(location: Location) -> bool:
+    """The name cannot say: in data.parquet.gzip, it tells how the columns inside are compressed."""
+    return location.is_file() and not compression_shown(location.first_bytes())

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -30,6 +31,11 @@ class NewFolders:
         for folder in reversed(self._made):
             with suppress(OSError):
                 folder.rmdir()
+
+
+def temporary_folder() -> str:
+    """Where temporary files go, for a message. Python leaves it unset if no folder could be written to."""
+    return tempfile.tempdir or "a temporary folder"
 
 
 @contextmanager

@@ -1,19 +1,22 @@
 """A place that the user named. Every question about a file, and every read of one, goes through `Location`."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from dimred_cli.core.errors import DataError, reason_of
 from dimred_cli.core.frozen import frozen
-from dimred_cli.system.pipes import open_pipe
+from dimred_cli.system.pipes import open_pipe, peek_pipe
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 # Standard input where it is read, and standard output where it is written.
 STANDARD = "-"
+_FIRST_BYTES = 1 << 16
+_MOST_LINKS = 40
 
 
 @frozen
@@ -30,13 +33,20 @@ class Location:
     @classmethod
     def for_output(cls, path: str) -> "Location":
         """The shell expands ~ only at the start of a word, so not in NAME=~/file."""
-        if path in ("/dev/stdout", "/dev/fd/1"):
-            return cls(STANDARD)
-        return cls(os.path.expanduser(path))
+        place = cls(os.path.expanduser(path))
+        return cls(STANDARD) if place.descriptor() == 1 else place
 
     @property
     def name(self) -> str:
         return os.path.basename(self.path)
+
+    @property
+    def input_name(self) -> str:
+        return "standard input" if self.is_standard else self.path
+
+    @property
+    def parent(self) -> "Location":
+        return Location(os.path.dirname(self.path) or ".")
 
     @property
     def is_standard(self) -> bool:
@@ -59,6 +69,19 @@ class Location:
         """Whether it is a pipe or a device, where nothing can be read twice or taken back."""
         return self.exists() and not self.is_file() and not self.is_folder()
 
+    def descriptor(self) -> int | None:
+        """The number of the descriptor that it names, as /dev/stderr and /dev/fd/3 do, or a link to one of them."""
+        own_folders = {os.path.realpath(folder) for folder in ("/dev/fd", "/proc/self/fd")}
+        path = self.path
+        for _ in range(_MOST_LINKS):
+            folder, name = os.path.split(path)
+            if name.isdecimal() and os.path.realpath(folder) in own_folders:
+                return int(name)
+            if not os.path.islink(path):
+                break
+            path = os.path.join(folder, os.readlink(path))
+        return None
+
     def names_a_folder(self) -> bool:
         """Also true of a folder that does not exist yet."""
         return self.is_folder() or self.path.endswith(os.sep)
@@ -78,16 +101,36 @@ class Location:
         """The place that a write here would change, once links are followed."""
         return self if self.is_standard else Location(os.path.realpath(self.path))
 
-    def neighbours(self) -> list[str]:
-        """The names in its folder, for a suggestion. There are none if that cannot be listed."""
+    def names_inside(self) -> list[str]:
+        """The names in this folder. There are none if it cannot be listed."""
         with suppress(OSError):
-            return os.listdir(os.path.dirname(self.path) or ".")
+            return os.listdir(self.path)
         return []
 
-    def files_below(self) -> list[tuple["Location", tuple[str, ...]]]:
-        """A folder's files at any depth, in order, each with the parts of its path from the folder."""
-        files = [file for file in sorted(Path(self.path).rglob("*")) if file.is_file()]
-        return [(Location(str(file)), file.relative_to(self.path).parts) for file in files]
+    def neighbours(self) -> list[str]:
+        """The names in its folder, for a suggestion."""
+        return self.parent.names_inside()
+
+    def below(self) -> Iterator[tuple["Location", tuple[str, ...]]]:
+        """A folder's files and folders at any depth, in order, each with the parts of its path from the folder.
+
+        Links are followed. Names that begin with . or _ are a writer's own notes, unless they are `key=value`.
+        """
+        return _below(self, (), {})
+
+    def first_bytes(self) -> bytes:
+        """How a file begins. A pipe shows nothing until it has been `peeked`."""
+        if not self.is_file():
+            return b""
+        with _reading(self.path), self.open() as file:
+            return file.read(_FIRST_BYTES)
+
+    def peeked(self) -> "Location":
+        """The same place, with `first_bytes` that can be read without losing them."""
+        if not self.is_stream():
+            return self
+        with _reading(self.input_name):
+            return _PeekedPipe(self.path, *peek_pipe(None if self.is_standard else self.path, _FIRST_BYTES))
 
     def open(self) -> BinaryIO:
         """Raises OSError, which the caller words."""
@@ -98,6 +141,54 @@ class Location:
     def stamp(self) -> "Stamp":
         status = os.stat(self.path)
         return Stamp(os.path.abspath(self.path), status.st_size, status.st_mtime_ns)
+
+
+@frozen
+class _PeekedPipe(Location):
+    start: bytes
+    pipe: BinaryIO
+
+    def first_bytes(self) -> bytes:
+        return self.start
+
+    def peeked(self) -> Location:
+        return self
+
+    def open(self) -> BinaryIO:
+        return self.pipe
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise DataError(f"Cannot read {name}: {reason_of(error)}. Check its permissions.") from None
+
+
+def _below(
+    folder: Location, parts: tuple[str, ...], visited: dict[Location, Location]
+) -> Iterator[tuple[Location, tuple[str, ...]]]:
+    """`visited` holds the path by which each real folder was first reached."""
+    first = visited.setdefault(folder.followed(), folder)
+    if first != folder:
+        raise DataError(f"{first} and {folder} are one folder, whose rows would count twice. Remove the link.")
+    with _reading(folder.path):
+        names = sorted(os.listdir(folder.path))
+    for name in names:
+        if name.startswith((".", "_")) and "=" not in name:
+            continue
+        place = folder / name
+        try:
+            os.stat(place.path)
+        except OSError as error:
+            raise DataError(
+                f"Cannot read {place}: {reason_of(error)}. Check its permissions, or where it leads if it is a link."
+            ) from None
+        if not place.is_stream():
+            yield place, (*parts, name)
+        if place.is_folder():
+            yield from _below(place, (*parts, name), visited)
 
 
 @frozen
@@ -116,10 +207,8 @@ class Stamp:
 
     def open(self) -> BinaryIO:
         self.check()
-        try:
+        with _reading(self.path):
             return open(self.path, "rb")
-        except OSError as error:
-            raise DataError(f"Cannot read {self.path}: {reason_of(error)}. Check its permissions.") from None
 
     def open_for_arrow(self) -> "pa.NativeFile":
         """Arrow reads a file of its own without holding the interpreter's lock. Raises OSError."""

@@ -17,13 +17,41 @@ _WAIT_SECONDS = 0.2
 
 class _Pipe(io.FileIO):
     def readinto(self, buffer: "WriteableBuffer") -> int:
-        # Python handles a signal only between calls, so it must never wait long inside one.
-        while not select([self], [], [], _WAIT_SECONDS)[0]:
-            pass
-        return super().readinto(buffer) or 0
+        count = None
+        # A non-blocking pipe gives None while it has nothing, which is not its end.
+        while count is None:
+            # Python handles a signal only between calls, so it must never wait long inside one.
+            if select([self], [], [], _WAIT_SECONDS)[0]:
+                count = super().readinto(buffer)
+        return count
 
 
-def open_pipe(path: str | None) -> BinaryIO:
+class _Resumed(io.RawIOBase):
+    """The bytes that were taken from a pipe, and then the rest of it."""
+
+    def __init__(self, taken: bytes, rest: io.BufferedReader) -> None:
+        self._taken = io.BytesIO(taken)
+        self._rest = rest
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        return self._taken.readinto(buffer) or self._rest.readinto(buffer)
+
+    def close(self) -> None:
+        self._rest.close()
+        super().close()
+
+
+def peek_pipe(path: str | None, count: int) -> tuple[bytes, BinaryIO]:
+    """The first `count` bytes of a pipe, and the pipe as if they were still unread."""
+    pipe = open_pipe(path)
+    start = pipe.read(count)
+    return start, io.BufferedReader(_Resumed(start, pipe))
+
+
+def open_pipe(path: str | None) -> io.BufferedReader:
     """A named pipe or a device; without a path, standard input."""
     pipe = _Pipe(sys.stdin.fileno(), closefd=False) if path is None else _Pipe(path)
     with suppress(OSError, AttributeError):

@@ -25,6 +25,11 @@ def raise_on_signals() -> None:
             signal.signal(number, _stop)
 
 
+def keep_children() -> None:
+    """An ignored SIGCHLD is inherited. Under it a child vanishes as it ends, and cannot be waited for."""
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+
+
 def _stop(number: int, frame: object) -> NoReturn:
     # A second signal must not interrupt the cleaning up.
     for other in _STOPPING:

@@ -98,6 +98,41 @@ def test_what_workers_cannot_read(cluster, table, monkeypatch):
     cli(f"pca a.csv {cluster.flag}").fails(1, "0.0.1", "same version")
 
 
+@pytest.mark.parametrize(
+    ("place", "key", "value", "words"),
+    [
+        ("workers", "host", {"python": "3.9.1.final.0"}, ["The worker tcp://127.0.0.1", "runs Python 3.9,"]),
+        ("scheduler", "packages", {"dimred_cli": None}, ["The scheduler has no dimred"]),
+    ],
+)
+def test_another_installation_is_named(cluster, table, monkeypatch, place, key, value, words):
+    get_versions = Client.get_versions
+
+    def altered(client, **options):
+        versions = get_versions(client, **options)
+        for machine in versions["workers"].values() if place == "workers" else [versions["scheduler"]]:
+            machine[key] |= value
+        return versions
+
+    monkeypatch.setattr(Client, "get_versions", altered)
+    cli(f"pca a.csv {cluster.flag}").fails(1, *words)
+
+
+def test_a_worker_that_dies_during_the_first_check_changes_nothing(cluster, table, monkeypatch):
+    from dimred_cli.engine.worker import surveyor
+
+    (victim,) = cluster.add_workers(1)
+    doomed = victim.pid
+
+    def fatal_surveyor(sizes):
+        survey = surveyor(sizes)
+        return lambda: os._exit(1) if os.getpid() == doomed else survey()
+
+    monkeypatch.setattr("dimred_cli.engine.cluster.surveyor", fatal_surveyor)
+    assert cli(f"pca a.csv --k 2 --scores - {cluster.flag}").ok().out == cli("pca a.csv --k 2 --scores -").out
+    assert victim.wait(10) == 1
+
+
 def test_an_unreachable_scheduler(table):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

@@ -101,3 +101,33 @@ def test_a_run_loads_only_the_output_that_it_writes(flags, unwanted):
     entries = shell(f"dimred {PCA} {flags}", PYTHONPROFILEIMPORTTIME="1").ok().err.splitlines()
     loaded = {entry.split("|")[-1].strip().removeprefix("dimred_cli.output.") for entry in entries}
     assert "delivery" in loaded and not loaded & unwanted
+
+
+def test_tables_left_by_another_command_or_in_another_format_are_named():
+    cli(f"fa {HOLZINGER} --k 3 --out o").ok()
+    cli(f"{PCA} --out o").warns("stale-output", "o/reliability.csv", "o/structure.csv")
+    cli(f"{PCA} --out p --strict").ok()
+    cli(f"{PCA} --out p --format tsv").warns("stale-output", "p/loadings.csv")
+    cli(f"select-k {WINE} --out p").warns("stale-output", "p/model.json")
+
+
+def test_inputs_and_other_files_are_not_stale():
+    written("items.csv", read(WINE))
+    written("notes.csv", "mine")
+    for _ in range(2):
+        cli("pca items.csv --standardize --out . --table outliers=outliers.csv --strict").ok()
+
+
+def test_markdown_keeps_the_last_zeros_of_results():
+    written("a.csv", with_correlations(np.array([[1, 0.8], [0.8, 1]])).assign(dose=0.5))
+    table = cli("pca a.csv --keep dose --variance - --digits 2 --format markdown").ok().out
+    assert table.endswith("| PC1 | 1.80 | 0.90 | 0.90 |\n| PC2 | 0.20 | 0.10 | 1.00 |\n")
+    assert "\n| 0.5 | " in cli("pca a.csv --keep dose --scores - --digits 2 --format markdown").out
+    assert "| n | 200 |" in cli("pca a.csv --keep dose --table summary --digits 2 --format markdown").out
+
+
+def test_a_column_of_a_report_has_one_notation():
+    written("a.csv", with_correlations(np.eye(2)) * np.sqrt([0.009, 0.00136]))
+    report = cli("pca a.csv --k 2 --html a.html").ok().out
+    for text in (report, Path("a.html").read_text().split("<figure")[0], cli("pca a.csv --scree -").out):
+        assert "9.00e-03" in text and "1.36e-03" in text and "0.009" not in text

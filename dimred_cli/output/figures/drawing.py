@@ -1,12 +1,15 @@
 """A figure to bytes: the same bytes each time, with no display, and with the user's text left as text."""
 
 import logging
+import os
 import warnings
 from io import BytesIO
 from typing import assert_never
 
 # Matplotlib's notes about caches and fonts are not the user's concern, and the first comes on import.
 logging.getLogger("matplotlib").setLevel(logging.ERROR)
+# No backend is used, but on import Matplotlib refuses one that is not installed, such as a notebook's.
+os.environ.pop("MPLBACKEND", None)
 
 # ruff: noqa: E402
 from matplotlib import style

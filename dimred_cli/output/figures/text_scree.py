@@ -2,7 +2,7 @@
 
 from dimred_cli.core.figures import Scree
 from dimred_cli.core.report import Styled
-from dimred_cli.output.report.numbers import cell_text
+from dimred_cli.output.report.numbers import cell_text, in_one_notation
 from dimred_cli.output.terminal import WIDTH, Look
 
 _LONGEST_BAR = 50
@@ -17,7 +17,8 @@ _SPARE_COLUMNS = 8
 def scree_lines(scree: Scree, digits: int, look: Look) -> list[str]:
     """A line for each bar, a dashed line after the last that is kept, and a legend."""
     shown = _positions_shown(scree)
-    values = [cell_text(Styled(scree.values[position], "size"), digits) for position in shown]
+    sizes = [Styled(scree.values[position], "size") for position in shown]
+    values = [cell_text(cell, digits) for cell in in_one_notation(sizes, digits)]
     number_width = len(str(shown[-1] + 1))
     value_width = max(map(len, values))
     room = min(_LONGEST_BAR, WIDTH - _SPARE_COLUMNS - number_width - value_width)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from dimred_cli.core.report import Cell, Grid
 from dimred_cli.core.words import printable
-from dimred_cli.output.report.numbers import cell_text, is_strong
+from dimred_cli.output.report.numbers import cell_text, is_strong, rows_as_shown
 from dimred_cli.output.terminal import Look, aligned, shortened, width_of, wrapped
 
 _GAP = "  "
@@ -15,7 +15,7 @@ _WIDEST_HEADING = 20
 def grid_lines(grid: Grid, digits: int, look: Look, room: int) -> list[str]:
     """Lines of at most `room` columns. What does not fit continues below, beside the rows' names again."""
     header = [shortened(printable(name), _WIDEST_HEADING) for name in grid.header]
-    rows = [_row_texts(cells, digits) for cells in grid.rows]
+    rows = [_row_texts(cells, digits) for cells in rows_as_shown(grid, digits)]
     widths = [max(map(width_of, column)) for column in zip(header, *rows)]
     if grid.prose:
         widths[-1] = room - _start_of_next(widths[:-1])

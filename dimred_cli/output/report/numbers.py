@@ -1,8 +1,9 @@
 """How a report writes its numbers, in text and in HTML alike."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 
-from dimred_cli.core.report import Cell, Sentence, Styled
+from dimred_cli.core.report import Cell, Grid, Sentence, Styled
 from dimred_cli.core.table import plain
 from dimred_cli.core.words import printable
 
@@ -17,12 +18,18 @@ def _fixed(value: float, digits: int) -> str:
     return f"{value:z.{digits}f}"
 
 
+def _exponent(value: float, digits: int) -> str:
+    return f"{value:z.{max(digits - 1, 0)}e}"
+
+
+def _is_tiny(value: float, digits: int) -> bool:
+    smallest_fixed = 10 ** min(1 - digits, -2) / 2
+    return 0 < abs(value) < smallest_fixed
+
+
 def _size(value: float, digits: int) -> str:
     """A number in the user's own unit. A small one gets an exponent, so that it is not shown as zero."""
-    smallest_fixed = 10 ** min(1 - digits, -2) / 2
-    if 0 < abs(value) < smallest_fixed:
-        return f"{value:.{max(digits - 1, 0)}e}"
-    return _fixed(value, digits)
+    return _exponent(value, digits) if _is_tiny(value, digits) else _fixed(value, digits)
 
 
 def _whole(value: float, digits: int) -> str:
@@ -55,6 +62,7 @@ _STYLES: dict[str, Callable[[float, int], str]] = {
     "plain": _fixed,
     "strong": _fixed,
     "size": _size,
+    "exponent": _exponent,
     "whole": _whole,
     "tenths": _tenths,
     "percent": _percent,
@@ -75,6 +83,21 @@ def cell_text(cell: Cell, digits: int) -> str:
     if isinstance(number, int) and styled.style == "plain":
         return str(number)
     return _STYLES[styled.style](float(number), digits)
+
+
+def in_one_notation(column: Sequence[Cell], digits: int) -> list[Cell]:
+    """The cells of a column, in which every size has an exponent if any needs one."""
+    sizes = {row: cell.value for row, cell in enumerate(column) if isinstance(cell, Styled) and cell.style == "size"}
+    defined = [value for value in sizes.values() if value is not None and math.isfinite(value)]
+    if not any(_is_tiny(value, digits) or abs(value) >= _LARGEST_FIXED for value in defined):
+        return list(column)
+    return [Styled(sizes[row], "exponent") if row in sizes else cell for row, cell in enumerate(column)]
+
+
+def rows_as_shown(grid: Grid, digits: int) -> list[tuple[Cell, ...]]:
+    """The grid's rows, with one notation for each column."""
+    columns = [in_one_notation(column, digits) for column in zip(*grid.rows)]
+    return list(zip(*columns))
 
 
 def is_strong(cell: Cell) -> bool:

@@ -11,7 +11,7 @@ from dimred_cli.core.report import Cell, Grid, Part, Section
 from dimred_cli.core.result import Result
 from dimred_cli.core.version import VERSION
 from dimred_cli.core.words import printable
-from dimred_cli.output.report.numbers import cell_text, is_strong, sentence_text
+from dimred_cli.output.report.numbers import cell_text, is_strong, rows_as_shown, sentence_text
 
 _CAPTIONS = {
     "scree": "Eigenvalues in order. The dashed line follows the last one that was kept.",
@@ -91,7 +91,7 @@ def _part(part: Part, pictures: Mapping[str, str], digits: int) -> str:
 
 def _grid(grid: Grid, digits: int) -> str:
     header = "".join(f'<th scope="col">{_text(name)}</th>' for name in grid.header)
-    rows = "".join(_row(cells, digits) for cells in grid.rows)
+    rows = "".join(_row(cells, digits) for cells in rows_as_shown(grid, digits))
     classes = "scrolls prose" if grid.prose else "scrolls"
     return f'<div class="{classes}"><table><thead><tr>{header}</tr></thead><tbody>\n{rows}</tbody></table></div>'
 

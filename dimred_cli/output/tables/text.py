@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import as_text, factorized, scalar, strings, to_arrow
-from dimred_cli.core.table import Table, Values, arrow_parts, is_float_array
+from dimred_cli.core.table import Table, Values, arrow_parts, is_float_array, plain
 from dimred_cli.output.destinations import Destination
 from dimred_cli.output.tables.base import Writer
 from dimred_cli.output.tables.text_formats import TextFormat
@@ -29,7 +29,10 @@ class TextWriter(Writer[EncodedText]):
     def __init__(
         self, text_format: TextFormat, destination: Destination, digits: int | None, compression: str | None
     ) -> None:
-        super().__init__(partial(encode_text, text_format), digits)
+        encode = partial(encode_text, text_format)
+        if text_format.pads_decimals and digits is not None:
+            encode = partial(_encode_padded, text_format, digits)
+        super().__init__(encode, digits)
         destination.holds_text_table = True
         self._destination = destination
         self._compression = compression
@@ -58,6 +61,17 @@ def encode_text(text_format: TextFormat, table: Table) -> EncodedText:
         return EncodedText(header, b"")
     cells = _table_cells(text_format, table.columns)
     return EncodedText(header, _lines(text_format, names, cells))
+
+
+def _encode_padded(text_format: TextFormat, digits: int, table: Table) -> EncodedText:
+    return encode_text(text_format, Table(table.names, [_padded(column, digits) for column in table.columns]))
+
+
+def _padded(column: Values, digits: int) -> Values:
+    """The results in a column as text with this many decimals. Counts and carried columns stay as they are."""
+    if not is_float_array(column) and not isinstance(column, list):
+        return column
+    return [f"{value:.{digits}f}" if isinstance(value, float) else value for value in map(plain, column)]
 
 
 def _lines(text_format: TextFormat, names: Sequence[str], cells: Sequence[pa.Array]) -> pa.Buffer:

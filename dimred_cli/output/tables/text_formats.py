@@ -26,6 +26,8 @@ class TextFormat:
     null: str = ""
     # In a keyed format each cell follows its column's name.
     keyed: bool = False
+    # In a format for people to read, rounded numbers keep their last zeros.
+    pads_decimals: bool = False
 
     def prefixes(self, names: Sequence[str]) -> list[str]:
         """What comes before each cell of a line, given the escaped names."""
@@ -94,5 +96,6 @@ TEXT_FORMATS = {
         separator=" | ",
         line_start="| ",
         line_end=" |\n",
+        pads_decimals=True,
     ),
 }

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from io import BytesIO
 from itertools import chain
-from tempfile import TemporaryDirectory, gettempdir
+from tempfile import TemporaryDirectory
 
 from xlsxwriter import Workbook
 from xlsxwriter.exceptions import FileCreateError
@@ -16,6 +16,7 @@ from dimred_cli.core.table import Scalar, Table
 from dimred_cli.core.words import quoted
 from dimred_cli.output.tables.base import Writer
 from dimred_cli.output.terminal import width_of
+from dimred_cli.system.folders import temporary_folder
 from dimred_cli.system.resources import require_memory
 
 _MOST_ROWS = 1_048_576
@@ -66,7 +67,8 @@ def workbook_bytes(sheets: Sequence[Sheet]) -> bytes:
             book.close()
     except (OSError, FileCreateError) as error:
         raise DataError(
-            f"Cannot build the workbook in {gettempdir()}: {reason_of(error)}. Set TMPDIR to a folder with more room."
+            f"Cannot build the workbook in {temporary_folder()}: {reason_of(error)}. "
+            "Set TMPDIR to a folder with more room."
         ) from None
     return content.getvalue()
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from dimred_cli.core.extensions import split_extension
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.options import InputOptions
 from dimred_cli.sources.base import PIECE_CELLS, PIECE_ROWS, Outline, Piece, Request, Source
@@ -12,6 +11,7 @@ from dimred_cli.sources.text.encoding import encoding_error, invalid_line
 from dimred_cli.sources.text.layout import Layout, detect_layout
 from dimred_cli.sources.text.parsing import Parser
 from dimred_cli.sources.text.streams import FileText, TextStream, decoded
+from dimred_cli.sources.unpacking import compression_of
 from dimred_cli.system.location import Location
 
 PIECE_BYTES = 4 << 20
@@ -45,12 +45,13 @@ def open_text(location: Location, options: InputOptions) -> Source:
 
 def stream_at(location: Location, encoding: str | None) -> TextStream:
     """Return the text of a file or a pipe."""
-    _, compression = split_extension(location.path)
+    location = location.peeked()
+    compression = compression_of(location)
     if location.is_file():
         return FileText(location.path, location.stamp(), compression, encoding)
     from dimred_cli.sources.text.piped import PipedText
 
-    name = "standard input" if location.is_standard else location.path
+    name = location.input_name
     return PipedText(name, decoded(name, location.open, compression, encoding))
 
 

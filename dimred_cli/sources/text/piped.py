@@ -8,6 +8,7 @@ from typing import IO
 
 from dimred_cli.core.errors import DataError, reason_of
 from dimred_cli.sources.text.streams import READ_BYTES, TextStream, first_parts
+from dimred_cli.system.folders import temporary_folder
 
 
 class PipedText(TextStream):
@@ -81,10 +82,8 @@ class PipedText(TextStream):
         )
 
     def _cannot_keep(self, error: OSError) -> str:
-        # The folder is unset if none could be written to.
-        folder = tempfile.tempdir or "a temporary folder"
         return (
-            f"Cannot keep a copy of {self.name} in {folder} for a second pass: "
+            f"Cannot keep a copy of {self.name} in {temporary_folder()} for a second pass: "
             f"{reason_of(error)}. Set TMPDIR to a folder with more room, or give a file."
         )
 

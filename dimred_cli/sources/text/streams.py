@@ -3,7 +3,6 @@
 import io
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -11,6 +10,7 @@ import pyarrow as pa
 from dimred_cli.core.errors import DataError, reason_of
 from dimred_cli.core.limits import MAX_LINE_BYTES
 from dimred_cli.sources.text.encoding import encoding_error
+from dimred_cli.sources.unpacking import unpacked
 from dimred_cli.system.location import Stamp
 
 READ_BYTES = 1 << 20
@@ -76,10 +76,7 @@ def decoded(
 ) -> Iterator[bytes]:
     """Yield the contents of a file or a pipe as UTF-8."""
     try:
-        with ExitStack() as stack:
-            file = stack.enter_context(open_bytes())
-            if compression:
-                file = stack.enter_context(pa.CompressedInputStream(file, compression))
+        with open_bytes() as packed, unpacked(packed, compression) as file:
             if encoding:
                 text = io.TextIOWrapper(file, encoding, newline="")
                 while characters := text.read(READ_BYTES):

@@ -1,5 +1,6 @@
-"""Parquet and Feather files, read by row group."""
+"""Parquet files, Feather files and saved Arrow streams, read by row group."""
 
+import base64
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +16,8 @@ from dimred_cli.core.options import InputOptions
 from dimred_cli.sources.base import Piece, Raw, Request, Source
 from dimred_cli.sources.cells.numbers import NumberStyle
 from dimred_cli.sources.cells.sampling import style_from
-from dimred_cli.sources.typed.schemas import stored_positions, typed_outline
+from dimred_cli.sources.typed.periods import Decoder
+from dimred_cli.sources.typed.schemas import decoded, decoding, stored_positions, typed_outline
 from dimred_cli.sources.typed.tables import InMemory, row_place
 from dimred_cli.system.location import Location, Stamp
 
@@ -57,7 +59,8 @@ class GroupedFile(ABC):
         try:
             with self.stamp.open_for_arrow() as file:
                 yield file
-        except (OSError, pa.ArrowException) as error:
+        # Once it is in use, pandas raises TypeError at a schema with categories that are intervals.
+        except (OSError, TypeError, pa.ArrowException) as error:
             # A file that changed under the reader is the better explanation.
             self.stamp.check()
             raise DataError(
@@ -70,7 +73,8 @@ class GroupedFile(ABC):
 class Parquet(GroupedFile):
     def layout(self) -> tuple[pa.Schema, list[int]]:
         metadata, schema = _footer(self)
-        return schema, [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
+        group_rows = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
+        return _with_categories(schema, metadata), group_rows
 
     def batches(self, groups: range, columns: list[int], rows: int, threaded: bool) -> Iterator[pa.RecordBatch]:
         import pyarrow.parquet as pq
@@ -95,6 +99,20 @@ def _footer(parquet: Parquet) -> tuple["FileMetaData", pa.Schema]:
         return reader.metadata, reader.schema_arrow
 
 
+def _with_categories(schema: pa.Schema, metadata: "FileMetaData") -> pa.Schema:
+    """Return the schema with every dictionary that was written. Arrow restores only those of strings."""
+    saved = (metadata.metadata or {}).get(b"ARROW:schema")
+    if not saved:
+        return schema
+    written = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(saved)))
+    if written.names != schema.names:
+        return schema
+    for at, stored in enumerate(written.types):
+        if pa.types.is_dictionary(stored) and pa.types.is_primitive(schema.field(at).type):
+            schema = schema.set(at, schema.field(at).with_type(pa.dictionary(pa.int32(), schema.field(at).type)))
+    return schema
+
+
 class Feather(GroupedFile):
     def layout(self) -> tuple[pa.Schema, list[int]]:
         with self.opened() as file:
@@ -115,6 +133,34 @@ class Feather(GroupedFile):
                     yield batch.slice(first, rows)
 
 
+class ArrowStream(GroupedFile):
+    """A stream has no index of its batches, so all of them are one group."""
+
+    def layout(self) -> tuple[pa.Schema, list[int]]:
+        with self.opened() as file:
+            schema = pa.ipc.open_stream(file).schema
+            file.seek(0)
+            reader = pa.ipc.open_stream(file, options=pa.ipc.IpcReadOptions(included_fields=[0]))
+            return schema, [sum(map(len, reader))]
+
+    def batches(self, groups: range, columns: list[int], rows: int, threaded: bool) -> Iterator[pa.RecordBatch]:
+        # A writer may send a few rows at a time, so batches are gathered until they fill a block.
+        gathered: list[pa.RecordBatch] = []
+        room = rows
+        with self.opened() as file:
+            for batch in pa.ipc.open_stream(file, options=pa.ipc.IpcReadOptions(use_threads=threaded)):
+                rest = batch.select(columns)
+                while len(rest) >= room:
+                    yield pa.concat_batches([*gathered, rest.slice(0, room)])
+                    rest = rest.slice(room)
+                    gathered = []
+                    room = rows
+                gathered.append(rest)
+                room -= len(rest)
+        if room < rows:
+            yield pa.concat_batches(gathered)
+
+
 @frozen
 class Groups(Piece):
     """Consecutive row groups, of which the first `size` rows are data."""
@@ -125,6 +171,8 @@ class Groups(Piece):
     size: int
     # The stored position of each column.
     columns: dict[str, int]
+    # These go by position among `columns`.
+    decoders: dict[int, Decoder]
     block_rows: int
     style: NumberStyle
 
@@ -133,7 +181,7 @@ class Groups(Piece):
         end = self.first_row + self.size
         for batch in self.file.batches(self.groups, list(self.columns.values()), self.block_rows, threaded):
             table = pa.Table.from_batches([batch]).rename_columns(list(self.columns))
-            above_footer = table.slice(0, max(0, end - first))
+            above_footer = decoded(table, self.decoders).slice(0, max(0, end - first))
             yield Raw(above_footer, partial(row_place, self.file.name, first), self.style)
             first += len(batch)
 
@@ -144,16 +192,19 @@ class ColumnarSource(Source):
     group_rows: tuple[int, ...]
     # The rows above any footer.
     rows: int
+    # These go by stored position.
+    decoders: dict[int, Decoder]
 
     def pieces(self, request: Request) -> Iterator[Piece]:
         columns = stored_positions(self.outline, request)
+        decoders = {order: self.decoders[at] for order, at in enumerate(columns.values()) if at in self.decoders}
         block_rows = request.rows_per_piece(len(columns))
         summarised = not request.output_width and len(columns) <= _FEW_COLUMNS
         most_blocks = _MOST_SUMMARISED_BLOCKS if summarised else _MOST_BLOCKS
         first_row = 0
         for groups, rows in _runs_of_groups(self.group_rows, block_rows):
             size = min(rows, self.rows - first_row)
-            piece = Groups(self.file, groups, first_row, size, columns, block_rows, self.outline.style)
+            piece = Groups(self.file, groups, first_row, size, columns, decoders, block_rows, self.outline.style)
             if size > most_blocks * block_rows and not request.remote:
                 for raw in piece.read(threaded=True):
                     yield InMemory(raw, len(raw.table))
@@ -177,8 +228,9 @@ def _runs_of_groups(group_rows: tuple[int, ...], fewest: int) -> Iterator[tuple[
 def open_columnar(kind: type[GroupedFile], location: Location, options: InputOptions) -> Source:
     style = style_from(options)
     file = kind(location.path, location.stamp())
-    schema, group_rows = file.layout()
+    stored, group_rows = file.layout()
+    schema, decoders = decoding(stored)
     rows = max(0, sum(group_rows) - options.skip_footer)
     head = partial(file.head, range(len(group_rows)))
     outline = typed_outline(file.name, schema, rows, head, style, partial(row_place, file.name, 0))
-    return ColumnarSource(replace(outline, stamps=(file.stamp,)), file, tuple(group_rows), rows)
+    return ColumnarSource(replace(outline, stamps=(file.stamp,)), file, tuple(group_rows), rows, decoders)

@@ -11,6 +11,7 @@ from dimred_cli.core.errors import DataError, DimredError, reason_of, require_ex
 from dimred_cli.core.options import InputOptions
 from dimred_cli.sources.base import Source
 from dimred_cli.sources.holding import require_room_for_statistics_file
+from dimred_cli.sources.typed.dates import dated
 from dimred_cli.sources.typed.tables import open_table
 from dimred_cli.system.location import Location
 
@@ -39,8 +40,11 @@ def open_statistics_file(kind: str, location: Location, options: InputOptions) -
     require_room_for_statistics_file(location)
     read = getattr(pyreadstat, f"read_{kind}")
     with reading_as(f"a .{kind} file", location):
-        frame, _ = read(location.path, encoding=options.encoding)
-    return open_table(frame_to_table(frame), location.path, options)
+        frame, details = read(location.path, encoding=options.encoding)
+    # The library itself converts only the commonest formats of dates.
+    formats = details.original_variable_types
+    columns = [dated(_as_array(series), kind, formats.get(name)) for name, series in frame.items()]
+    return open_table(pa.Table.from_arrays(columns, list(frame.columns)), location.path, options)
 
 
 def frame_to_table(frame: "pd.DataFrame") -> pa.Table:
@@ -57,7 +61,7 @@ def _as_array(series: "pd.Series") -> pa.Array:
     stored = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
     if isinstance(stored, pa.BaseExtensionType):
         # Arrow holds an interval or a period as bare numbers, where a label needs its text.
-        return _as_strings(series)
+        return _as_strings(series).dictionary_encode()
     return array
 
 

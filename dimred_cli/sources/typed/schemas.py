@@ -9,6 +9,7 @@ from dimred_cli.sources.base import Column, Kind, Outline, Place, Request
 from dimred_cli.sources.cells.numbers import NumberStyle
 from dimred_cli.sources.cells.sampling import judge, sample_rows
 from dimred_cli.sources.names import column_names, is_identifier
+from dimred_cli.sources.typed.periods import Decoder, decoder_of
 
 # Given the positions of some columns and a count, returns that many of their first rows.
 Head = Callable[[list[int], int], pa.Table]
@@ -25,21 +26,48 @@ def typed_outline(name: str, schema: pa.Schema, rows: int, head: Head, style: Nu
 
     from_cells = {column.name: column for column in judged.columns}
     kinds = {stored: _kind_of(stored) for stored in set(types)}
+    coded = set(filter(_is_numeric_category, kinds))
     index = _pandas_index(schema)
     columns = []
     for column_name, stored in zip(names, types):
         aside = "identifier" if is_identifier(column_name) or column_name in index else None
         if column_name in from_cells:
             columns.append(replace(from_cells[column_name], aside=aside))
+        elif stored in coded:
+            columns.append(Column(column_name, "number", stored.value_type, aside or "category"))
         else:
             columns.append(Column(column_name, kinds[stored], _carried_type(stored), aside))
     return Outline(name, tuple(columns), judged.notes, style=judged.style, size=rows, estimated_rows=rows)
+
+
+def decoding(schema: pa.Schema) -> tuple[pa.Schema, dict[int, Decoder]]:
+    """Return the schema that the columns mean, and by position how to decode those that are stored otherwise."""
+    decoders: dict[int, Decoder] = {}
+    for at, field in enumerate(list(schema)):
+        if decoder := decoder_of(field):
+            decoders[at] = decoder
+            schema = schema.set(at, pa.field(field.name, pa.dictionary(pa.int32(), pa.string())))
+        elif _is_numeric_category(field.type):
+            decoders[at] = _category_values
+    return schema, decoders
+
+
+def _category_values(array: pa.Array) -> pa.Array:
+    """Parquet gives the values already."""
+    return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
 
 
 def stored_positions(outline: Outline, request: Request) -> dict[str, int]:
     """Return where each requested column is stored. Names cannot say, since the outline's have been tidied."""
     positions = {column.name: at for at, column in enumerate(outline.columns)}
     return {name: positions[name] for name in request.names}
+
+
+def decoded(table: pa.Table, decoders: Mapping[int, Decoder]) -> pa.Table:
+    """Return the table with the columns at these positions decoded."""
+    for at, decode in decoders.items():
+        table = table.set_column(at, table.field(at).name, decode(table[at].combine_chunks()))
+    return table
 
 
 def _first_cells(positions: Mapping[str, int], count: int, head: Head) -> dict[str, list[str | None]]:
@@ -53,11 +81,19 @@ def _is_string(stored: pa.DataType) -> bool:
     return pa.types.is_string(stored) or pa.types.is_large_string(stored) or pa.types.is_string_view(stored)
 
 
+def _is_binary(stored: pa.DataType) -> bool:
+    return pa.types.is_binary(stored) or pa.types.is_large_binary(stored) or pa.types.is_binary_view(stored)
+
+
+def _is_numeric_category(stored: pa.DataType) -> bool:
+    return pa.types.is_dictionary(stored) and _kind_of(stored.value_type) == "number"
+
+
 def _kind_of(stored: pa.DataType) -> Kind:
     types = pa.types
     if types.is_integer(stored) or types.is_floating(stored) or types.is_decimal(stored):
         return "number"
-    if _is_string(stored) or types.is_dictionary(stored) or types.is_binary(stored) or types.is_large_binary(stored):
+    if _is_string(stored) or types.is_dictionary(stored) or _is_binary(stored):
         return "text"
     if types.is_boolean(stored):
         return "boolean"

@@ -12,7 +12,7 @@ from dimred_cli.core.options import InputOptions
 from dimred_cli.sources.base import Outline, Piece, Place, Raw, Request, Source
 from dimred_cli.sources.cells.numbers import NumberStyle
 from dimred_cli.sources.cells.sampling import style_from
-from dimred_cli.sources.typed.schemas import stored_positions, typed_outline
+from dimred_cli.sources.typed.schemas import decoded, decoding, stored_positions, typed_outline
 
 
 @frozen
@@ -39,14 +39,17 @@ def open_table(table: pa.Table, name: str, options: InputOptions) -> Source:
     if not table.num_columns:
         raise DataError(f"{name} has no columns.")
     table = table.slice(0, max(0, len(table) - options.skip_footer))
-    return TableSource(table_outline(table, name, style, partial(row_place, name, 0)), table)
+    outline = table_outline(table, name, style, partial(row_place, name, 0))
+    _, decoders = decoding(table.schema)
+    return TableSource(outline, decoded(table, decoders))
 
 
 def table_outline(table: pa.Table, name: str, style: NumberStyle, place: Place) -> Outline:
     def head(columns: list[int], rows: int) -> pa.Table:
         return table.select(columns).slice(0, rows)
 
-    return typed_outline(name, table.schema, len(table), head, style, place)
+    schema, _ = decoding(table.schema)
+    return typed_outline(name, schema, len(table), head, style, place)
 
 
 def table_slices(table: pa.Table, outline: Outline, request: Request) -> Iterator[tuple[int, pa.Table]]:

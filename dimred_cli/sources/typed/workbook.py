@@ -3,6 +3,7 @@
 import csv
 import io
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from dimred_cli.core.errors import UsageError, require_extra
 from dimred_cli.core.options import InputOptions
@@ -11,8 +12,12 @@ from dimred_cli.sources.base import Source
 from dimred_cli.sources.holding import require_room_for_workbook
 from dimred_cli.sources.text.delimited import open_stream
 from dimred_cli.sources.text.streams import HeldText
+from dimred_cli.sources.typed.error_cells import with_errors_as_text, xls_errors
 from dimred_cli.sources.typed.imported import reading_as
 from dimred_cli.system.location import Location
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # A cell is text, a number or a date. An empty one is "".
 _Rows = list[list[object]]
@@ -23,10 +28,14 @@ def open_workbook(location: Location, options: InputOptions) -> Source:
     import pandas as pd
 
     require_room_for_workbook(location)
-    with reading_as("a workbook", location), location.open() as file, pd.ExcelFile(file, engine="calamine") as book:
-        sheets = book.sheet_names
-        sheet = _chosen_sheet(sheets, options.sheet, location)
-        rows = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False).to_numpy().tolist()
+    with reading_as("a workbook", location), location.open() as file:
+        content = with_errors_as_text(file.read())
+        with pd.ExcelFile(io.BytesIO(content), engine="calamine") as book:
+            sheets = book.sheet_names
+            sheet = _chosen_sheet(sheets, options.sheet, location) if options.sheet else _first_visible(book)
+            rows = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False).to_numpy().tolist()
+        for row, column, error in xls_errors(content, sheet):
+            rows[row][column] = error
     rows = _without_margin(rows)
     text_options = replace(options, delimiter="\t", decimal=options.decimal or _decimal_mark(rows))
     source = open_stream(HeldText(location.path, _as_text(rows)), text_options, unit="row")
@@ -36,10 +45,16 @@ def open_workbook(location: Location, options: InputOptions) -> Source:
     return replace(source, outline=replace(source.outline, notes=notes))
 
 
-def _chosen_sheet(sheets: list[str], asked: str | int | None, location: Location) -> str:
+def _first_visible(book: "pd.ExcelFile") -> str:
+    from python_calamine import SheetVisibleEnum
+
+    hidden = {sheet.name for sheet in book.book.sheets_metadata if sheet.visible != SheetVisibleEnum.Visible}
+    visible = [name for name in book.sheet_names if name not in hidden]
+    return (visible or book.sheet_names)[0]
+
+
+def _chosen_sheet(sheets: list[str], asked: str | int, location: Location) -> str:
     """Return the sheet with that name, or else the one with that number."""
-    if not asked:
-        return sheets[0]
     by_number = {str(number): name for number, name in enumerate(sheets, 1)}
     by_name = {name.casefold(): name for name in sheets}
     sheet = (by_number | by_name).get(str(asked).casefold())
