@@ -31,6 +31,8 @@ def limit_blas() -> None:
 
 def limit_arrow(threads: int | None) -> None:
     """Arrow would size its pool as OpenMP does, and knows nothing of --threads or a container's limit."""
+    # NumPy goes first. Under conda it finds the newer C++ library that SciPy needs, and the first one loaded stays.
+    import numpy  # noqa: F401
     import pyarrow as pa
 
     pa.set_cpu_count(min(threads or usable_cores(), usable_cores()))

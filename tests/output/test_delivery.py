@@ -126,8 +126,9 @@ def test_markdown_keeps_the_last_zeros_of_results():
     assert "| n | 200 |" in cli("pca a.csv --keep dose --table summary --digits 2 --format markdown").out
 
 
-def test_a_column_of_a_report_has_one_notation():
-    written("a.csv", with_correlations(np.eye(2)) * np.sqrt([0.009, 0.00136]))
+@pytest.mark.parametrize(("small", "texts"), [(0.00136, ["0.00900", "0.00136"]), (1.36e-7, ["9.00e-03", "1.36e-07"])])
+def test_a_column_of_a_report_has_one_notation(small, texts):
+    written("a.csv", with_correlations(np.eye(2)) * np.sqrt([0.009, small]))
     report = cli("pca a.csv --k 2 --html a.html").ok().out
-    for text in (report, Path("a.html").read_text().split("<figure")[0], cli("pca a.csv --scree -").out):
-        assert "9.00e-03" in text and "1.36e-03" in text and "0.009" not in text
+    for text in (report, Path("a.html").read_text(), cli("pca a.csv --scree -").out):
+        assert texts[0] in text and texts[1] in text

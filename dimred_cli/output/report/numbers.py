@@ -10,6 +10,7 @@ from dimred_cli.core.words import printable
 REPORT_DIGITS = 3
 UNDEFINED = "n/a"
 _LARGEST_FIXED = 1e10
+_MOST_EXTRA_DECIMALS = 3
 
 
 def _fixed(value: float, digits: int) -> str:
@@ -62,7 +63,6 @@ _STYLES: dict[str, Callable[[float, int], str]] = {
     "plain": _fixed,
     "strong": _fixed,
     "size": _size,
-    "exponent": _exponent,
     "whole": _whole,
     "tenths": _tenths,
     "percent": _percent,
@@ -86,12 +86,25 @@ def cell_text(cell: Cell, digits: int) -> str:
 
 
 def in_one_notation(column: Sequence[Cell], digits: int) -> list[Cell]:
-    """The cells of a column, in which every size has an exponent if any needs one."""
-    sizes = {row: cell.value for row, cell in enumerate(column) if isinstance(cell, Styled) and cell.style == "size"}
-    defined = [value for value in sizes.values() if value is not None and math.isfinite(value)]
-    if not any(_is_tiny(value, digits) or abs(value) >= _LARGEST_FIXED for value in defined):
-        return list(column)
-    return [Styled(sizes[row], "exponent") if row in sizes else cell for row, cell in enumerate(column)]
+    """The cells of a column, with its sizes written alike."""
+    sizes = {
+        row: cell.value
+        for row, cell in enumerate(column)
+        if isinstance(cell, Styled) and cell.style == "size" and cell.value is not None and math.isfinite(cell.value)
+    }
+    texts = dict(zip(sizes, _written_alike(list(sizes.values()), digits)))
+    return [texts.get(row, cell) for row, cell in enumerate(column)]
+
+
+def _written_alike(values: Sequence[float], digits: int) -> list[str]:
+    """A small value gives them all a few more decimals. If those would not show it, they all get exponents."""
+    tiny = [abs(value) for value in values if _is_tiny(value, digits)]
+    decimals = digits
+    if tiny:
+        decimals = max(digits - 1, 0) - math.floor(math.log10(min(tiny)))
+    if decimals > digits + _MOST_EXTRA_DECIMALS or any(abs(value) >= _LARGEST_FIXED for value in values):
+        return [_exponent(value, digits) for value in values]
+    return [_fixed(value, decimals) for value in values]
 
 
 def rows_as_shown(grid: Grid, digits: int) -> list[tuple[Cell, ...]]:
