@@ -1,14 +1,16 @@
 """How a report writes its numbers, in text and in HTML alike."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 
-from dimred_cli.core.report import Cell, Sentence, Styled
+from dimred_cli.core.report import Cell, Grid, Sentence, Styled
 from dimred_cli.core.table import plain
 from dimred_cli.core.words import printable
 
 REPORT_DIGITS = 3
 UNDEFINED = "n/a"
 _LARGEST_FIXED = 1e10
+_MOST_EXTRA_DECIMALS = 3
 
 
 def _fixed(value: float, digits: int) -> str:
@@ -17,12 +19,18 @@ def _fixed(value: float, digits: int) -> str:
     return f"{value:z.{digits}f}"
 
 
+def _exponent(value: float, digits: int) -> str:
+    return f"{value:z.{max(digits - 1, 0)}e}"
+
+
+def _is_tiny(value: float, digits: int) -> bool:
+    smallest_fixed = 10 ** min(1 - digits, -2) / 2
+    return 0 < abs(value) < smallest_fixed
+
+
 def _size(value: float, digits: int) -> str:
     """A number in the user's own unit. A small one gets an exponent, so that it is not shown as zero."""
-    smallest_fixed = 10 ** min(1 - digits, -2) / 2
-    if 0 < abs(value) < smallest_fixed:
-        return f"{value:.{max(digits - 1, 0)}e}"
-    return _fixed(value, digits)
+    return _exponent(value, digits) if _is_tiny(value, digits) else _fixed(value, digits)
 
 
 def _whole(value: float, digits: int) -> str:
@@ -75,6 +83,34 @@ def cell_text(cell: Cell, digits: int) -> str:
     if isinstance(number, int) and styled.style == "plain":
         return str(number)
     return _STYLES[styled.style](float(number), digits)
+
+
+def in_one_notation(column: Sequence[Cell], digits: int) -> list[Cell]:
+    """The cells of a column, with its sizes written alike."""
+    sizes = {
+        row: cell.value
+        for row, cell in enumerate(column)
+        if isinstance(cell, Styled) and cell.style == "size" and cell.value is not None and math.isfinite(cell.value)
+    }
+    texts = dict(zip(sizes, _written_alike(list(sizes.values()), digits)))
+    return [texts.get(row, cell) for row, cell in enumerate(column)]
+
+
+def _written_alike(values: Sequence[float], digits: int) -> list[str]:
+    """A small value gives them all a few more decimals. If those would not show it, they all get exponents."""
+    tiny = [abs(value) for value in values if _is_tiny(value, digits)]
+    decimals = digits
+    if tiny:
+        decimals = max(digits - 1, 0) - math.floor(math.log10(min(tiny)))
+    if decimals > digits + _MOST_EXTRA_DECIMALS or any(abs(value) >= _LARGEST_FIXED for value in values):
+        return [_exponent(value, digits) for value in values]
+    return [_fixed(value, decimals) for value in values]
+
+
+def rows_as_shown(grid: Grid, digits: int) -> list[tuple[Cell, ...]]:
+    """The grid's rows, with one notation for each column."""
+    columns = [in_one_notation(column, digits) for column in zip(*grid.rows)]
+    return list(zip(*columns))
 
 
 def is_strong(cell: Cell) -> bool:
