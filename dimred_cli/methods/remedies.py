@@ -9,8 +9,8 @@ from dimred_cli.stats.failures import CollapsedFactors, EmptyGroup, LostInRoundi
 _REMEDIES: dict[type[Unavailable], str] = {
     ScalesTooDifferent: "Use --standardize.",
     LostInRounding: "Use --standardize, or fewer components.",
-    CollapsedFactors: "Lower --k or --promax-power, or use oblimin.",
-    EmptyGroup: "Lower --k or --cutoff, or use --score-method regression.",
+    CollapsedFactors: "Lower --k or --promax-power, or use --rotation oblimin.",
+    EmptyGroup: "Use --score-method regression, or a lower --k or --cutoff.",
 }
 
 

@@ -12,7 +12,9 @@ _LARGEST_SHARE = 0.9
 _LARGEST_RATIO = 100
 
 
-def unit_notices(variables: Sequence[str], covariance: Covariance) -> Iterator[Notice]:
+def unit_notices(
+    variables: Sequence[str], covariance: Covariance, remedy: str = "Use --standardize"
+) -> Iterator[Notice]:
     if len(variables) < 2:
         return
     deviations = covariance.deviations
@@ -27,6 +29,6 @@ def unit_notices(variables: Sequence[str], covariance: Covariance) -> Iterator[N
         return
     yield Notice(
         "scale-dominates",
-        f"{quoted(variables[largest])} {fact}, so its unit decides the result. Use --standardize unless "
+        f"{quoted(variables[largest])} {fact}, so its unit decides the result. {remedy} unless "
         "the variables share a unit.",
     )

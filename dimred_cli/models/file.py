@@ -15,6 +15,7 @@ from dimred_cli.core.version import VERSION
 from dimred_cli.models.lda import LdaModel
 from dimred_cli.models.model import FaModel, Model, Preparation
 from dimred_cli.models.pca import PcaModel
+from dimred_cli.stats.spectrum.outliers import Spread
 from dimred_cli.system.location import Location
 
 FORMAT_VERSION = 2
@@ -82,6 +83,14 @@ def _eigenvalues(value: Stored, sizes: Sizes) -> Array:
     return values
 
 
+def _spread(value: Stored, sizes: Sizes) -> Spread | None:
+    if value is None:
+        return None
+    spread = Spread(*_numbers("spread")(value, sizes).tolist())
+    _require(spread.rows > 1 and spread.mean > 0 and spread.deviation >= 0)
+    return spread
+
+
 _SWITCH = _value(lambda value: isinstance(value, bool))
 _FIELDS: dict[str, Reader] = {
     "format_version": _value(lambda value: value in range(1, FORMAT_VERSION + 1)),
@@ -102,6 +111,9 @@ _FIELDS: dict[str, Reader] = {
     "n": _numbers(test=lambda n: n > 1),
     "whiten": _SWITCH,
     "alpha": _numbers(test=lambda alpha: (alpha > 0) & (alpha < 1)),
+    "fitted_q": _spread,
+    "held_out_q": _spread,
+    "shared_limits": _SWITCH,
     "classes": _texts("g"),
     "numeric_classes": _SWITCH,
     "priors": _numbers("g", test=lambda priors: priors.min() >= 0 and abs(priors.sum() - 1) < 1e-6),
@@ -113,6 +125,9 @@ _FORMAT_1_LACKS: dict[str, Stored] = {
     # These say how the rows were read.
     "levels": [],
     # These are of the fit.
+    "fitted_q": None,
+    "held_out_q": None,
+    "shared_limits": True,
 }
 
 

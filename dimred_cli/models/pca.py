@@ -1,5 +1,6 @@
 """A PCA model, which also rebuilds rows and measures how far they lie from the fitted ones."""
 
+from dataclasses import fields
 from functools import cached_property
 
 import numpy as np
@@ -35,10 +36,26 @@ class PcaModel(Model):
     n: float
     whiten: bool
     alpha: float
+    # Where rows are few, the limits of Q come from these: the spread of the fitted rows' Q, and that of the cube roots
+    # of their leave-one-out Q.
+    fitted_q: outliers.Spread | None = None
+    held_out_q: outliers.Spread | None = None
+    # A model that was first saved in format 1 has the same limits for fitted and new rows.
+    shared_limits: bool = False
+
+    @property
+    def dropped_eigenvalues(self) -> Array:
+        return self.eigenvalues[self.k :]
 
     @cached_property
     def limits(self) -> outliers.Limits:
-        return outliers.limits(self.n, self.k, self.eigenvalues[self.k :], self.alpha)
+        """For new rows."""
+        if self.shared_limits:
+            return outliers.shared_limits(self.n, self.k, self.dropped_eigenvalues, self.alpha)
+        return outliers.new_limits(self.n, self.k, self.dropped_eigenvalues, self.held_out_q, self.alpha)
+
+    def for_fitted_rows(self) -> "PcaModel":
+        return _ForFittedRows(**{field.name: getattr(self, field.name) for field in fields(self)})
 
     @property
     def _divisors(self) -> Array | float:
@@ -104,3 +121,11 @@ class PcaModel(Model):
     def projected_components(self) -> int:
         """With every component each point would be its own reconstruction, which shows nothing."""
         return self.k if self.k < len(self.variables) else 1
+
+
+class _ForFittedRows(PcaModel):
+    """The same model, judging the rows that it was fitted to."""
+
+    @cached_property
+    def limits(self) -> outliers.Limits:
+        return outliers.fitted_limits(self.n, self.k, self.dropped_eigenvalues, self.fitted_q, self.alpha)

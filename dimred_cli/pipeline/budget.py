@@ -43,15 +43,16 @@ class Budget(Guard):
             require_memory(held, f"{self.holder} holds every row, which", "Use fewer rows or columns.")
 
     def before_later_passes(self, variables: int, rows: int) -> None:
-        require_scatter(rows if self.policy.keeps_incomplete_rows else 0, variables)
-        if self.policy.is_pairwise:
-            require_scatter(variables, variables)
-            require_memory(30 * variables**2, self.policy.flag, "Use --missing mean, or fewer variables.")
+        # This comes first, since the remedy for pairwise gaps does not go with polychoric correlations.
         if self.needs.correlation == "polychoric" and variables > MAX_ORDINAL_VARIABLES:
             raise DataError(
                 f"Polychoric correlations are limited to {MAX_ORDINAL_VARIABLES:,} variables, and there are "
                 f"{variables:,}. Choose fewer with --columns, or use --correlation spearman."
             )
+        require_scatter(rows if self.policy.keeps_incomplete_rows else 0, variables)
+        if self.policy.is_pairwise:
+            require_scatter(variables, variables)
+            require_memory(30 * variables**2, self.policy.flag, "Use --missing mean, or fewer variables.")
 
     def before_crosstabs(self, side: int) -> None:
         require_memory(10 * side**2, "Cross-tabulating every pair", "Choose fewer with --columns.")

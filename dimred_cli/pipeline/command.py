@@ -51,6 +51,9 @@ class Needs:
     extracts_factors: bool = False
     counts_factors: bool = False
     bootstraps: bool = False
+    # Whether the model has limits for outliers, and its k if that is known beforehand.
+    limits_outliers: bool = False
+    components: int | None = None
     validates: bool = False
     # None for leaving out one at a time.
     fold_count: int | None = None

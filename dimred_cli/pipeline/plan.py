@@ -8,6 +8,7 @@ from dimred_cli.core.frozen import frozen
 from dimred_cli.core.options import InputOptions
 from dimred_cli.pipeline.budget import Budget
 from dimred_cli.pipeline.command import Needs
+from dimred_cli.stats.spectrum.outliers import plentiful_rows
 from dimred_cli.summary.correlations import CORRELATIONS
 from dimred_cli.summary.missing import POLICIES, MissingPolicy, Use
 from dimred_cli.summary.partition import ViewName
@@ -25,12 +26,18 @@ class Plan:
     folds: tuple[ViewName, ...]
     # Whether the rows are read more than once, so that a pipe must be kept.
     rereads: bool
+    # Whether to take a pass for the limits of outliers, if the rows prove few.
+    measures_residuals: bool
     # The values of --missing that keep incomplete rows and go with the other options, so that advice can be taken.
     ways_to_keep_gaps: tuple[str, ...]
     # Why some tables and rules, and the model, cannot be had.
     no_table: Mapping[str, str]
     no_rule: Mapping[str, str]
     no_model: str | None
+
+    def rereads_below(self, variables: int) -> int:
+        """Until it has given this many usable rows, a pipe must be kept for that pass."""
+        return plentiful_rows(variables, self.needs.components)
 
 
 def make_plan(options: InputOptions, needs: Needs, catalogue: Catalogue, wanted: Wanted) -> Plan:
@@ -55,6 +62,7 @@ def make_plan(options: InputOptions, needs: Needs, catalogue: Catalogue, wanted:
         budget=Budget(needs, policy, len(folds), _holder(needs)),
         folds=folds,
         rereads=wanted.rereads or (needs.summarises and _has_later_pass(needs, policy, folds, catalogue, wanted)),
+        measures_residuals=needs.limits_outliers and _uses_limits(wanted),
         ways_to_keep_gaps=tuple(_ways_to_keep_gaps(needs)),
         no_table=no_table,
         no_rule=no_rule,
@@ -116,6 +124,12 @@ def _has_later_pass(
     to_write = bool(wanted.all_tables & set(catalogue.rows)) or wanted.samples_rows
     to_count = wanted.accuracy or wanted.outlier_count or "confusion" in wanted.tables
     return to_summarise or to_write or to_count
+
+
+def _uses_limits(wanted: Wanted) -> bool:
+    # What explains its gaps is --out, which writes the model too.
+    keeps_model = wanted.model or wanted.explains_gaps
+    return keeps_model or wanted.counts_outliers or "outliers" in wanted.all_tables
 
 
 def _ways_to_keep_gaps(needs: Needs) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """What summarising is asked to do. The plan writes it, and it names no command."""
 
+from collections.abc import Callable
 from dataclasses import field
 
 from dimred_cli.core.frozen import frozen
@@ -26,6 +27,8 @@ class Brief:
     holds_rows: bool = False
     # Whether some later pass will read the source again.
     rereads: bool = False
+    # If one will only where rows are few: the n, for a number of variables, from which they are not.
+    rereads_below: Callable[[int], int] | None = None
     checks_for_totals: bool = True
     # The values of --missing that keep incomplete rows and go with the other options, for advice.
     ways_to_keep_gaps: tuple[str, ...] = ()

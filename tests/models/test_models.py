@@ -25,7 +25,12 @@ def test_apply_gives_the_fitted_rows_their_own_results(kind):
     ).ok()
     written("b.csv", data.iloc[:, ::-1])
     for name in tables:
-        assert cli(f"apply m.json b.csv --table {name}").ok().out == Path(f"{name}.csv").read_text()
+        applied = cli(f"apply m.json b.csv --table {name}")
+        if name == "outliers":
+            # New rows have other limits, so only the distances agree.
+            assert applied.table()[["t2", "q"]].equals(read("outliers.csv")[["t2", "q"]])
+        else:
+            assert applied.ok().out == Path(f"{name}.csv").read_text()
 
 
 def test_one_new_row_is_scored_with_the_stored_means():
@@ -77,13 +82,3 @@ def test_rows_that_do_not_suit_the_model():
     cli("apply", model, written("a.csv", data.replace("setosa", "new"))).warns("unknown-class", "'new'")
     cli("apply --table confusion", model, written("a.csv", sample("iris"))).fails(1, "'species'")
     cli("apply --table outliers", model, IRIS).fails(2, "pca model")
-
-
-@pytest.mark.parametrize(
-    ("rows", "columns", "k", "too_many"), [(50, 50, 10, True), (600, 400, 40, True), (2_000, 50, 10, False)]
-)
-def test_apply_warns_where_clean_new_rows_would_be_flagged(rows, columns, k, too_many):
-    data = noise(rows + 2_000, columns) + noise(rows + 2_000, k, 1).to_numpy() @ noise(k, columns, 2).to_numpy()
-    dimred.pca(data[:rows], k=k, alpha=0.01).model.save("m.json")
-    result = cli("apply m.json --table outliers", written("new.csv", data[rows:]))
-    assert (result.table()["outlier"].mean() > 0.025) == ("[few-rows]" in result.err) == too_many

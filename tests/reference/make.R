@@ -123,4 +123,18 @@ found$alpha <- list(
   item_total = agreeableness$item.stats$r.drop, if_dropped = agreeableness$alpha.drop$raw_alpha
 )
 
+# The agreeableness items, with the first one turned.
+turning <- diag(c(-1, 1, 1, 1, 1))
+one_factor_omega <- function(covariance) {
+  turned <- turning %*% covariance %*% turning
+  fit <- factanal(covmat = turned, factors = 1, control = list(opt = list(factr = 1, pgtol = 0, maxit = 10000)))
+  common <- sum(fit$loadings * sqrt(diag(turned)))^2
+  common / (common + sum(fit$uniquenesses * diag(turned)))
+}
+ordinal <- polychoric(sets$bfi[1:5], correct = 0)$rho
+found$omega <- list(
+  omega = one_factor_omega(cov(sets$bfi[1:5])), ordinal_omega = one_factor_omega(ordinal),
+  ordinal_alpha = alpha(turning %*% ordinal %*% turning)$total$raw_alpha
+)
+
 writeLines(jsonlite::toJSON(found, digits = I(15), auto_unbox = TRUE), "tests/reference/r.json")

@@ -31,12 +31,20 @@ def check_columns(model: Model, outline: Outline, transposed: bool) -> None:
 
 
 def limit_notices(model: PcaModel) -> Iterator[Notice]:
-    if too_tight_for_new_rows(model.n, model.k, model.eigenvalues[model.k :], model.alpha):
-        yield Notice(
-            "few-rows",
-            f"The model has {counted(model.k, 'component')} from only {model.n:,.0f} rows, so new rows fit it worse "
-            "than its own did, and many clean ones may pass the limit of Q. Fit it on more rows, or with a lower --k.",
-        )
+    if model.held_out_q or not too_tight_for_new_rows(model.n, model.k, model.dropped_eigenvalues, model.alpha):
+        return
+    remedy = "Fit it on more rows."
+    if model.preparation.correlation != "pearson":
+        remedy = "Fit it on more rows, or with --correlation pearson, whose limit allows for that."
+    elif model.preparation.missing == "pairwise":
+        remedy = "Fit it on more rows, or with --missing mean, whose limit allows for that."
+    elif model.shared_limits:
+        remedy = "Fit it again and --save it: this release's limit allows for that."
+    yield Notice(
+        "few-rows",
+        f"The model has {counted(model.k, 'component')} from only {model.n:,.0f} rows, so new rows fit it worse "
+        f"than its own did, and many clean ones may pass the limit of Q. {remedy}",
+    )
 
 
 def check_scored(model: Model, tally: Tally, missing: MissingPolicy, source_name: str) -> list[Notice]:

@@ -52,10 +52,10 @@ class Rulebook(Generic[Known]):
             self.answers[rule] = answer.at_most(self.evidence.settings.max_k, "--max-k")
         return self.answers[rule]
 
-    def insist(self, rule: str) -> Answer:
+    def insist(self, rule: str, remedy: str) -> Answer:
         answer = self.ask(rule)
         if answer.k is None:
-            raise DataError(f"The {rule} rule gives no answer: {answer.reason}. Choose another rule, or a count.")
+            raise DataError(f"The {rule} rule gives no answer: {answer.reason}. {remedy}")
         return answer
 
     def choose(self, request: Dimension, ceiling: Ceiling, flag: str = "--k", on_excess: OnExcess = "refuse") -> Choice:
@@ -68,7 +68,7 @@ class Rulebook(Generic[Known]):
         elif request == "all":
             answer = Answer("all", ceiling.most, f"all there are, as {ceiling.reason}")
         else:
-            answer = self.insist(request)
+            answer = self.insist(request, f"Give {flag} another rule, or a count.")
         notices = list(answer.notices)
         if not answer.k:
             message = (

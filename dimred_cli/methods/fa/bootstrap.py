@@ -66,7 +66,10 @@ def loading_intervals(summary: Summary, factors: Factors, count: int, engine: En
         "(a constant variable, a singular matrix or no convergence)"
     )
     if 2 * len(patterns) <= count:
-        raise DataError(f"{failures}, so there are no intervals. Use more rows, a lower --k, or --method minres.")
+        remedy = "Use more rows, or leave out --bootstrap."
+        if METHODS[factors.settings.method].needs_inverse:
+            remedy = "Use more rows, or --method minres, which can fit a singular matrix."
+        raise DataError(f"{failures}, so there are no intervals. {remedy}")
     notices = []
     if len(patterns) < count:
         notices.append(Notice("bootstrap-failures", f"{failures} and were left out. The intervals may be too narrow."))

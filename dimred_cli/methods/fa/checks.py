@@ -12,7 +12,7 @@ from dimred_cli.methods.fa.factors import Factors
 from dimred_cli.methods.fa.settings import FaSettings
 from dimred_cli.methods.units import unit_notices
 from dimred_cli.stats.factor.count import FEWEST_VARIABLES
-from dimred_cli.stats.factor.extraction import LOWEST_UNIQUENESS, METHODS, Method, most_factors
+from dimred_cli.stats.factor.extraction import LOWEST_UNIQUENESS, METHODS, most_factors
 from dimred_cli.stats.factor.scores import GROUP_METHODS
 from dimred_cli.stats.matrices import dependent_variables
 from dimred_cli.summary.matrix import Matrix
@@ -20,10 +20,11 @@ from dimred_cli.summary.matrix import Matrix
 _FEWEST_ROWS = 50
 _ROWS_FOR_EACH_VARIABLE = 5
 _LOWEST_KMO = 0.5
+_RULES_WITH_INVERSE = ("cv", "parallel-smc", "chi2", "bic")
 
 
-def check_matrix(matrix: Matrix, evidence: FactorEvidence, settings: FaSettings) -> list[Notice]:
-    """Raises if the method cannot fit this matrix."""
+def check_matrix(matrix: Matrix, evidence: FactorEvidence, settings: FaSettings, can_resample: bool) -> list[Notice]:
+    """Raises if the method cannot fit this matrix. `can_resample` says whether --bootstrap would be accepted."""
     variables = matrix.variables
     method = METHODS[settings.method]
     if method.common_factors and not most_factors(len(variables)):
@@ -34,21 +35,25 @@ def check_matrix(matrix: Matrix, evidence: FactorEvidence, settings: FaSettings)
         )
     notices = []
     if evidence.is_singular:
-        notices.append(_singular(matrix, method))
+        notices.append(_singular(matrix, evidence, settings))
     n = matrix.covariance.n
     enough = max(_FEWEST_ROWS, _ROWS_FOR_EACH_VARIABLE * len(variables))
     if n < enough:
         message = (
             f"n = {n:,.0f} is few for {counted(len(variables), 'variable')}, so the loadings may not replicate. "
-            f"Aim for {enough:,} or more, or use fewer variables; --bootstrap 500 shows how uncertain they are."
+            f"Aim for {enough:,} or more, or use fewer variables."
         )
+        # A resample holds under two thirds of the rows, so its matrix can be singular where the whole's is not.
+        resamples_fit = not method.needs_inverse or n >= 2 * (len(variables) + 1)
+        if can_resample and resamples_fit and not settings.bootstrap:
+            message += " --bootstrap 500 shows how uncertain they are."
         notices.append(Notice("few-rows", message))
     if not evidence.standardize:
-        notices += unit_notices(variables, matrix.covariance)
+        notices += unit_notices(variables, matrix.covariance, "Leave out --no-standardize")
     return notices
 
 
-def _singular(matrix: Matrix, method: Method) -> Notice:
+def _singular(matrix: Matrix, evidence: FactorEvidence, settings: FaSettings) -> Notice:
     variables = matrix.variables
     if matrix.covariance.highest_rank < len(variables):
         cause = f"there are too few rows ({matrix.covariance.n:,.0f}) for {len(variables):,} variables"
@@ -56,10 +61,16 @@ def _singular(matrix: Matrix, method: Method) -> Notice:
     else:
         dependent = named((variables[at] for at in dependent_variables(matrix.covariance.correlation)), 10)
         cause = f"{dependent} are duplicates or combinations of each other"
+        surplus = len(variables) - evidence.unit_spectrum.rank
         cure = "Leave one out with --exclude"
+        if surplus > 1:
+            cure = f"Leave out one from each relation, {surplus:,} in all, with --exclude"
     problem = f"The correlation matrix is singular: {cause}."
-    if method.needs_inverse:
-        raise DataError(f"{problem} --method ml cannot fit it. {cure}, or use --method minres, paf or pc.")
+    if METHODS[settings.method].needs_inverse:
+        other = "--method minres, paf or pc"
+        if settings.k in _RULES_WITH_INVERSE:
+            other += " with --k auto"
+        raise DataError(f"{problem} --method ml cannot fit it. {cure}, or use {other}.")
     return Notice("rank-deficient", f"{problem} KMO and the tests of fit are undefined. {cure}.")
 
 

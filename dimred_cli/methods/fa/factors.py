@@ -129,11 +129,15 @@ class Factors:
     @cached_property
     def scales(self) -> list[Scale]:
         """The reliability of each factor's group of items."""
-        raw = self.matrix.raw.scatter.matrix
-        scales = []
-        for members in map(self.groups.members, range(self.k)):
-            covariances = raw[np.ix_(members, members)]
-            scales.append(
-                describe_scale(covariances, self.groups.loading[members], self.solution.uniquenesses[members])
-            )
-        return scales
+        return self._scales(self.matrix.raw.scatter.matrix)
+
+    @cached_property
+    def ordinal_scales(self) -> list[Scale] | None:
+        """The same of polychoric correlations, if those were analysed (Zumbo, Gadermann and Zeisser 2007)."""
+        is_polychoric = self.matrix.covariance.inflation is not None
+        return self._scales(self.correlation) if is_polychoric else None
+
+    def _scales(self, covariances: Array) -> list[Scale]:
+        signs = np.sign(self.groups.loading)
+        groups = map(self.groups.members, range(self.k))
+        return [describe_scale(covariances[np.ix_(members, members)], signs[members]) for members in groups]

@@ -47,7 +47,8 @@ def fit_fa(summary: Summary | PublishedMatrix, settings: FaSettings, support: Su
     covariance = matrix.covariance
     standardize = matrix.standardize or ignores_units(settings)
     evidence = FactorEvidence(covariance, standardize, matrix.by_name, settings, support.engine, summary)
-    matrix_notices = checks.check_matrix(matrix, evidence, settings)
+    can_resample = isinstance(summary, Summary) and not summary.recipe.missing.refusal("bootstrap")
+    matrix_notices = checks.check_matrix(matrix, evidence, settings, can_resample)
     rulebook = Rulebook(evidence, FACTOR_RULES, support.answers)
     choice = rulebook.choose(settings.k, _ceiling(evidence, settings))
     factors = Factors.of(matrix, choice.k, settings, evidence.is_singular)

@@ -31,13 +31,13 @@ def auto(evidence: FactorEvidence) -> Answer:
         n /= float(np.mean(covariance.inflation**2)) ** 2
     most = min(evidence.settings.max_k or covariance.size, evidence.unit_spectrum.rank)
     k = supported_count(evidence.sorted_correlation, above_noise, most, n, evidence.settings.seed)
-    groups = counted(k, "distinct group")
-    if k == min(above_noise, most):
-        outcome = ", and each factor has three or more variables" if k else ""
-    elif k > above_noise:
-        outcome = f", but the variables fall into {groups} of three or more, which fit better"
-    else:
-        outcome = f", but the variables form {f'only {groups}' if k else 'no distinct groups'} of three or more"
+    # The count is settled on other models than the one that is then fitted, so nothing is said of that one's factors.
+    outcome = ""
+    if k != min(above_noise, most):
+        favoured = counted(k, "factor") if k else "no factors"
+        outcome = f", but a comparison of simple models, with each variable on one factor, favours {favoured}"
+    elif k < above_noise:
+        outcome = f", but no more than {k} could be tried"
     return Answer("auto", k, start.reason + outcome, start.curves, start.scree)
 
 

@@ -99,7 +99,21 @@ def variance_and_reliability(factors: Factors) -> Section:
     }
     grid = Grid(list(columns), list(zip(*columns.values()))[:MOST_ROWS])
     note = "Alpha and omega are the reliability of a factor's items; determinacy is how well a score can track it."
-    return Section("Variance and reliability", [grid, note, *rest_note(MOST_ROWS, factors.k, "factors", "reliability")])
+    rest = rest_note(MOST_ROWS, factors.k, "factors", "reliability")
+    return Section("Variance and reliability", [grid, note, *_ordinal_reliability(factors), *rest])
+
+
+def _ordinal_reliability(factors: Factors) -> list[Part]:
+    if factors.ordinal_scales is None:
+        return []
+    rows: list[list[Cell]] = [
+        [name, scale.alpha, scale.omega] for name, scale in zip(factors.names, factors.ordinal_scales)
+    ]
+    note = (
+        "The ordinal ones come from the polychoric correlations. They describe the continuous answers that are "
+        "assumed behind the ratings, not the sum of the ratings."
+    )
+    return [Grid(["factor", "ordinal alpha", "ordinal omega"], rows[:MOST_ROWS]), note]
 
 
 def factor_correlations(factors: Factors) -> Section:

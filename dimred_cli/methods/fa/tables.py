@@ -112,6 +112,8 @@ def _items(fit: FaFit) -> Table:
 
 def _reliability(fit: FaFit) -> Table:
     factors = fit.factors
+    ordinal = factors.ordinal_scales
+    unknown = np.full(factors.k, np.nan)
     return Table.of(
         factor=factors.names,
         items=factors.groups.sizes(factors.k),
@@ -119,6 +121,8 @@ def _reliability(fit: FaFit) -> Table:
         standardized_alpha=np.array([scale.standardized_alpha for scale in factors.scales]),
         omega=np.array([scale.omega for scale in factors.scales]),
         determinacy=factors.determinacy,
+        ordinal_alpha=np.array([scale.alpha for scale in ordinal]) if ordinal else unknown,
+        ordinal_omega=np.array([scale.omega for scale in ordinal]) if ordinal else unknown,
     )
 
 

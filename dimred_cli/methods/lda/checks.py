@@ -18,7 +18,6 @@ from dimred_cli.stats.moments.pooled import Moments
 
 _MOST_FRACTIONS = 10
 _MANY_CLASSES = 20
-_WIDE_REMEDY = "Use --shrinkage auto, or --pca K."
 
 
 def check_classes(moments: Moments, target: str, counts_rows: bool) -> list[Notice]:
@@ -91,32 +90,35 @@ def variable_notices(moments: Moments, variables: Sequence[str], settings: LdaSe
         yield from unit_notices(variables, moments.covariance())
 
 
-def singular_error(error: Singular, moments: Moments, variables: Sequence[str] | None, in_fold: bool) -> DataError:
-    """`variables` is None where they are principal components."""
+def singular_error(
+    error: Singular, moments: Moments, variables: Sequence[str] | None, in_fold: bool, shrink: str = "--shrinkage auto"
+) -> DataError:
+    """`variables` is None where they are principal components. `shrink` is the flags that would shrink the scatter."""
     names = [(variables or numbered("PC", moments.size))[at] for at in error.positions]
     classes = len(moments.labels)
-    without = f"Use --exclude {quoted(names[0])}" if variables and names else "Use a lower --pca"
+    for_wide = f"Use {shrink}, or --pca K."
+    for_separators = "Leave out --pca, which shows the variables at fault."
+    for_dependent = f"Use a lower --pca, or {shrink}."
+    if variables and names:
+        for_separators = f"Use --exclude {quoted(names[0])}." if len(names) == 1 else "Leave them out with --exclude."
+        for_dependent = f"Use {shrink}, or --exclude one from each relation."
     causes = {
         Cause.NO_REPLICATES: (
             "no class has two rows, so there is no spread within classes. Check --target, or add rows."
         ),
         Cause.SEPARATOR: (
             f"{named(names)} {'is' if len(names) == 1 else 'are'} constant within every class: a perfect "
-            f"separator, such as a code for the class. {without}."
+            f"separator, such as a code for the class. {for_separators}"
         ),
         Cause.TOO_WIDE: (
             f"there are {moments.size:,} variables, but {moments.rows:,} rows in {classes:,} classes can "
-            f"support only {moments.rows - classes:,}. {_WIDE_REMEDY}"
+            f"support only {moments.rows - classes:,}. {for_wide}"
         ),
         Cause.DEPENDENT: (
-            f"within classes, {named(names, 10)} are duplicates or combinations of each other. "
-            f"{without}, or --shrinkage auto."
+            f"within classes, {named(names, 10)} are duplicates or combinations of each other. {for_dependent}"
         ),
-        Cause.FAINT_SHRINKAGE: (
-            "the shrinkage is lost in rounding beside the spread of the variables. "
-            "Use --shrinkage auto with --shrink-toward diagonal."
-        ),
-        Cause.ONE_ROW: f"some variable varies within classes through one row alone. {_WIDE_REMEDY}",
+        Cause.FAINT_SHRINKAGE: f"the shrinkage is lost in rounding beside the spread of the variables. Use {shrink}.",
+        Cause.ONE_ROW: f"some variable varies within classes through one row alone. {for_wide}",
     }
     start = "In a cross-validation fold the" if in_fold else "The"
     return DataError(f"{start} within-class scatter is singular: {causes[error.cause]}")

@@ -64,7 +64,9 @@ def find_discriminant(
     try:
         axes = discriminant_axes(reduced, settings.shrinkage, settings.shrink_toward)
     except Singular as error:
-        raise singular_error(error, reduced, None if components else variables, in_fold=on_excess == "clip") from None
+        names = None if components else variables
+        in_fold = on_excess == "clip"
+        raise singular_error(error, reduced, names, in_fold, settings.shrinkage_advice) from None
     if on_excess == "refuse":
         _check_count(settings.k, len(axes.eigenvalues), reduced)
     choice = _axes_to_keep(settings.k, axes.eigenvalues, reduced)

@@ -9,6 +9,7 @@ from dimred_cli.core.result import FigureMakers, Result, bound
 from dimred_cli.core.table import Scalar, numbered
 from dimred_cli.core.words import counted
 from dimred_cli.methods.lda.fit import LdaFit
+from dimred_cli.methods.lda.settings import cv_advice
 from dimred_cli.methods.lda.tables import TABLES
 from dimred_cli.methods.presenting.choice import choice_for_methods, choice_sentence
 from dimred_cli.methods.presenting.confusion import MOST_CLASSES, confusion_parts
@@ -152,7 +153,7 @@ def _centroids(fit: LdaFit) -> Section:
 def _classification(fit: LdaFit, classified: Classified | None, splitting: Splitting | None) -> list[Part]:
     classes = fit.model.classes
     baseline = f"Always naming the largest class would be right for {fit.largest_class_share:.1%}."
-    advice = "--cv 10 estimates the accuracy on new rows."
+    advice = f"{cv_advice(fit.model.preparation.missing)} estimates the accuracy on new rows."
     if classified is None:
         return [f"Not measured: {advice} {baseline}"]
     training = f"Training accuracy: {classified.confusion.accuracy:.1%}, which is optimistic: the fit saw these rows."

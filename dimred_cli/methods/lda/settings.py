@@ -32,6 +32,11 @@ def _priors(value: object) -> Priors:
     return priors
 
 
+def cv_advice(missing: str | None) -> str:
+    """The flags that cross-validate a fit which has this --missing. Folds need complete rows."""
+    return "--cv 10" if missing in (None, "drop", "error") else "--cv 10 with --missing drop"
+
+
 @frozen_with_keywords
 class LdaSettings(Flags):
     seed: Seed = 0
@@ -57,6 +62,16 @@ class LdaSettings(Flags):
     def shrinks_across_units(self) -> bool:
         """Whether the scatter is shrunk toward a target that treats all variables alike."""
         return bool(self.shrinkage) and self.shrink_toward != "diagonal"
+
+    @property
+    def shrinkage_advice(self) -> str:
+        """The flags that shrink the scatter, with those that keep the other settings from refusing them."""
+        flags = ["--shrinkage auto"]
+        if self.shrink_toward != "diagonal":
+            flags.append("--shrink-toward diagonal")
+        if self.k == "auto":
+            flags.append("--k all")
+        return " ".join(flags)
 
     def conflicts(self) -> Iterator[str]:
         yield from super().conflicts()

@@ -37,6 +37,10 @@ class PcaFit:
     def k(self) -> int:
         return self.choice.k
 
+    @property
+    def model_for_fitted_rows(self) -> PcaModel | None:
+        return self.model.for_fitted_rows() if self.model else None
+
     @cached_property
     def correlations(self) -> Array:
         """Of each variable with each score: the axis times the score's deviation, over the variable's."""

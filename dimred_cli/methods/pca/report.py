@@ -16,7 +16,7 @@ from dimred_cli.models.scoring.tally import Tally
 
 
 def present_pca(fit: PcaFit, data: DataDescription, tally: Tally | None, wanted: Wanted) -> Result:
-    outliers = outlier_findings(fit.model, tally, wanted)
+    outliers = outlier_findings(fit.model_for_fitted_rows, tally, wanted)
     return Result(
         summary={
             **data.counts,
@@ -30,7 +30,7 @@ def present_pca(fit: PcaFit, data: DataDescription, tally: Tally | None, wanted:
         },
         tables=bound(TABLES, fit),
         report=[*_sections(fit, data), *outliers.sections],
-        figures={**bound(_FIGURES, fit), **row_figures(fit.model, tally, fit.correlations)},
+        figures={**bound(_FIGURES, fit), **row_figures(fit.model_for_fitted_rows, tally, fit.correlations)},
         methods=_methods(fit, data),
         outliers=outliers.complaint,
     )

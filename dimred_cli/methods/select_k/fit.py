@@ -45,7 +45,7 @@ def fit_select_k(
     evidence = FactorEvidence(matrix.covariance, matrix.standardize, matrix.by_name, settings, support.engine, summary)
     rulebook = Rulebook(evidence, FACTOR_RULES if settings.counts_factors else COMPONENT_RULES, support.answers)
     has_target = isinstance(summary, Summary) and summary.recipe.target is not None
-    chosen = rulebook.insist(settings.rule or ("target" if has_target else "auto"))
+    chosen = rulebook.insist(settings.rule or ("target" if has_target else "auto"), "Choose another with --rule.")
     assert chosen.k is not None
     rules = [settings.rule] if settings.rule else [rule for rule in rulebook.rules if rule != "target" or has_target]
     answers = {rule: rulebook.ask(rule) for rule in rules}

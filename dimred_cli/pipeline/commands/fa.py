@@ -32,8 +32,16 @@ def _needs(options: FaOptions, model: "Model | None") -> Needs:
         counts_factors=True,
         bootstraps=bool(options.bootstrap),
         rules=[str(options.k)],
-        no_table={} if options.bootstrap else {"intervals": "it needs --bootstrap N"},
+        no_table={} if options.bootstrap else {"intervals": _why_no_intervals(options)},
     )
+
+
+def _why_no_intervals(options: FaOptions) -> str:
+    if options.matrix:
+        return "--matrix gives no rows to resample"
+    if options.missing == "pairwise":
+        return "it needs --bootstrap N with --missing drop"
+    return "it needs --bootstrap N"
 
 
 def _run(job: "Job[FaOptions]") -> "Outcome":

@@ -7,7 +7,7 @@ from dimred_cli.core.catalogue import Catalogue
 from dimred_cli.core.flags import METHOD, Flag
 from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.core.options import FitOptions
-from dimred_cli.methods.lda.settings import LdaSettings
+from dimred_cli.methods.lda.settings import LdaSettings, cv_advice
 from dimred_cli.pipeline.command import Command, Needs
 from dimred_cli.pipeline.commands.shared import FOLDS, GROUP_HELP, fold_conflicts, fold_count
 
@@ -27,17 +27,18 @@ class LdaOptions(LdaSettings, FitOptions):
         if not self.target:
             yield "lda needs --target COLUMN, the column that holds the classes."
         if self.cv_group and not self.cv:
-            yield "--cv-group needs --cv, such as --cv 10."
+            yield f"--cv-group needs --cv, such as {cv_advice(self.missing)}."
 
 
 def _needs(options: LdaOptions, model: "Model | None") -> Needs:
+    no_cv = f"it needs --cv, such as {cv_advice(options.missing)}"
     return Needs(
         excluded=options.exclude,
         by_class=True,
         validates=bool(options.cv),
         fold_count=fold_count(options.cv),
         group=options.cv_group,
-        no_table={} if options.cv else dict.fromkeys(("cv-confusion", "cv-predictions"), "it needs --cv"),
+        no_table={} if options.cv else dict.fromkeys(("cv-confusion", "cv-predictions"), no_cv),
     )
 
 

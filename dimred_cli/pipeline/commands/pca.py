@@ -20,12 +20,14 @@ class PcaOptions(PcaSettings, MatrixOptions):
 
 
 def _needs(options: PcaOptions, model: "Model | None") -> Needs:
-    return replace(matrix_needs(options), rules=[str(options.k)])
+    components = options.k if isinstance(options.k, int) else None
+    return replace(matrix_needs(options), rules=[str(options.k)], limits_outliers=True, components=components)
 
 
 def _run(job: "Job[PcaOptions]") -> "Outcome":
     from dimred_cli.methods.pca.fit import fit_pca
     from dimred_cli.methods.pca.report import present_pca
+    from dimred_cli.methods.pca.residuals import residual_collector, with_residuals
     from dimred_cli.pipeline.job import Outcome
     from dimred_cli.pipeline.steps.score import score_fitted_rows
     from dimred_cli.pipeline.steps.summarise import summarise_for_matrix
@@ -33,7 +35,10 @@ def _run(job: "Job[PcaOptions]") -> "Outcome":
     data = summarise_for_matrix(job, job.options.standardize)
     fit = fit_pca(data.summary, job.options, data.support)
     job.warn(fit.notices)
-    scored = score_fitted_rows(job, data.reading, fit.model)
+    if data.reading and job.plan.measures_residuals and (collector := residual_collector(fit, data.reading.summary)):
+        job.check_strict()
+        fit = with_residuals(fit, data.reading.rows.collect(collector, "Measuring residuals"))
+    scored = score_fitted_rows(job, data.reading, fit.model_for_fitted_rows)
     return Outcome(present_pca(fit, data.description, scored.tally, job.wanted), fit.model, scored.rows)
 
 

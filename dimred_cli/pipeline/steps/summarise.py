@@ -92,6 +92,7 @@ def _brief(job: Job[FitOptions]) -> Brief:
         group=plan.needs.group,
         holds_rows=plan.budget.holder is not None,
         rereads=plan.rereads,
+        rereads_below=plan.rereads_below if plan.measures_residuals else None,
         checks_for_totals=not job.task.from_array,
         ways_to_keep_gaps=plan.ways_to_keep_gaps,
         guard=plan.budget,

@@ -6,6 +6,8 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen
+from dimred_cli.stats.factor.extraction import METHODS
+from dimred_cli.stats.matrices import inverse
 
 
 @frozen
@@ -17,29 +19,43 @@ class Scale:
     alpha_if_dropped: Array  # m
 
 
-def describe_scale(covariance: Array, loadings: Array, uniquenesses: Array) -> Scale:
-    """Return the reliability of the items' sum, from their m × m covariances and their loadings on one factor.
+def describe_scale(covariance: Array, signs: Array) -> Scale:
+    """Return the reliability of the items' sum, from their m × m covariances. A reversed item has the sign −1.
 
-    Omega is (Σ|λ|)²/((Σ|λ|)² + Σψ) (McDonald 1999). A single item has no reliability, so all is then NaN.
+    A single item has no reliability, so all is then NaN.
     """
-    items = len(loadings)
+    items = len(signs)
     if items < 2:
         return Scale(nan, nan, nan, np.full(items, nan), np.full(items, nan))
-    turned = covariance * np.outer(np.sign(loadings), np.sign(loadings))
+    turned = covariance * np.outer(signs, signs)
     variances = np.diag(turned)
     deviations = np.sqrt(variances)
     correlation = turned / np.outer(deviations, deviations)
     total_variance = turned.sum()
     with_rest = turned.sum(axis=1) - variances
     rest_variances = total_variance - 2 * with_rest - variances
-    common = np.abs(loadings).sum() ** 2
     return Scale(
         alpha=float(_alpha(items, variances.sum(), total_variance)),
         standardized_alpha=float(_alpha(items, np.array(items), correlation.sum())),
-        omega=float(common / (common + uniquenesses.sum())),
+        omega=_omega(correlation, deviations),
         item_total=with_rest / deviations / np.sqrt(np.where(rest_variances > 0, rest_variances, nan)),
         alpha_if_dropped=_alpha(items - 1, variances.sum() - variances, rest_variances),
     )
+
+
+def _omega(correlation: Array, deviations: Array) -> float:
+    """Return McDonald's (1999) (Σλ)²/((Σλ)² + Σψ) for one factor of these items, or NaN if it cannot be fitted.
+
+    Maximum likelihood ignores units, so the fit to the covariances is that to the correlations, rescaled.
+    """
+    items = len(correlation)
+    if items < 3 or inverse(correlation) is None:
+        return nan
+    fit = METHODS["ml"].extract(correlation, np.ones(items), 1, None)
+    if not fit.converged:
+        return nan
+    common = (deviations @ fit.loadings[:, 0]) ** 2
+    return float(common / (common + deviations**2 @ fit.uniquenesses))
 
 
 def _alpha(items: int, item_variance: Array, total_variance: Array) -> Array:

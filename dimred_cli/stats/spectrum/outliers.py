@@ -1,4 +1,7 @@
-"""Limits for Hotelling's T² and for the squared residual Q, after fitting k components to n rows."""
+"""Limits for Hotelling's T² and for the squared residual Q, after fitting k components to n rows.
+
+The axes lean toward the rows that they were fitted to, so those rows and new ones need different limits.
+"""
 
 from math import inf, sqrt
 from typing import NamedTuple
@@ -6,33 +9,78 @@ from typing import NamedTuple
 from dimred_cli.core.arrays import Array
 from dimred_cli.stats.normal import normal_quantile
 
+# Rows whose Q is the same but for rounding must all stay within its limit.
+_LEAST_VARIATION = 1e-6
+# The eigenvalues of noise seldom suggest more than this.
+_CHANCE_SKEWNESS = 0.5
+
 
 class Limits(NamedTuple):
     t2: float
     q: float
 
 
-def limits(n: float, k: int, dropped_eigenvalues: Array, alpha: float) -> Limits:
-    """Return the limits of T² and Q, which share alpha. If nothing was dropped Q has none, and T² takes it all."""
-    if len(dropped_eigenvalues) == 0:
-        return Limits(_t2_limit(n, k, alpha), inf)
-    return Limits(_t2_limit(n, k, alpha / 2), _q_limit(dropped_eigenvalues, alpha / 2))
+class Spread(NamedTuple):
+    """Of one number for each row."""
+
+    rows: float
+    mean: float
+    deviation: float
+
+
+def plentiful_rows(p: int, k: int | None) -> int:
+    """Return the n from which the eigenvalues alone give the limit of Q. An unknown k counts as the worst.
+
+    For k components of noise, a new row's Q is higher than they imply by about k·√(2/n) deviations, and by at most
+    0.4·p/√n. This keeps that under 0.3.
+    """
+    return max(20 * p, min(25 * (k or p) ** 2, 2 * p**2))
+
+
+def fitted_limits(n: float, k: int, dropped_eigenvalues: Array, q: Spread | None, alpha: float) -> Limits:
+    """Return the limits for the rows of the fit. `q` is of their Q, and is given where they are few."""
+    share = _share(dropped_eigenvalues, alpha)
+    t2 = _fitted_t2(n, k, share)
+    if q is None:
+        return Limits(t2, _q_from_eigenvalues(dropped_eigenvalues, share))
+    return Limits(t2, _q_from_moments(q, _skewness(dropped_eigenvalues, n - 1 - k), share))
+
+
+def new_limits(n: float, k: int, dropped_eigenvalues: Array, roots: Spread | None, alpha: float) -> Limits:
+    """Return the limits for new rows. `roots` is of the cube roots of leave-one-out Q, given where rows are few."""
+    share = _share(dropped_eigenvalues, alpha)
+    # The error of the means adds 1/n to a new row's variance (Tracy, Young and Mason 1992).
+    t2 = (n + 1) / n * _hotellings_t2(n, k, share)
+    if roots is None:
+        return Limits(t2, _q_from_eigenvalues(dropped_eigenvalues, share))
+    return Limits(t2, _q_from_cube_roots(roots, _skewness(dropped_eigenvalues, n - 1 - k), share))
+
+
+def shared_limits(n: float, k: int, dropped_eigenvalues: Array, alpha: float) -> Limits:
+    """Return one pair of limits for fitted and new rows alike, which is right only where rows are plentiful."""
+    share = _share(dropped_eigenvalues, alpha)
+    return Limits(_hotellings_t2(n, k, share), _q_from_eigenvalues(dropped_eigenvalues, share))
 
 
 def too_tight_for_new_rows(n: float, k: int, dropped_eigenvalues: Array, alpha: float) -> bool:
-    """Return whether Q's limit may flag five times its share of new rows, which the axes were not fitted to."""
+    """Return whether a limit of Q from the eigenvalues may flag five times its share of new rows."""
     if len(dropped_eigenvalues) == 0:
         return False
     if n < 10 * (k + 1):
         # The dropped eigenvalues are themselves too uncertain.
         return True
-    tight = _q_limit(dropped_eigenvalues, min(alpha / 2, 0.5))
-    loose = _q_limit(dropped_eigenvalues, min(5 * alpha / 2, 0.5))
+    tight = _q_from_eigenvalues(dropped_eigenvalues, min(alpha / 2, 0.5))
+    loose = _q_from_eigenvalues(dropped_eigenvalues, min(5 * alpha / 2, 0.5))
     # After k + 1 parameters, a new row's squared error is about (n + k + 1)/(n − k − 1) times a fitted row's.
     return loose * (n + k + 1) > tight * (n - k - 1)
 
 
-def _t2_limit(n: float, k: int, alpha: float) -> float:
+def _share(dropped_eigenvalues: Array, alpha: float) -> float:
+    """Return each limit's part of alpha. If nothing was dropped Q has no limit, and T² takes it all."""
+    return alpha / 2 if len(dropped_eigenvalues) else alpha
+
+
+def _hotellings_t2(n: float, k: int, alpha: float) -> float:
     """Return k(n − 1)/(n − k) times the upper quantile of F(k, n − k) (Hotelling 1931)."""
     from scipy.special import fdtri
 
@@ -41,10 +89,66 @@ def _t2_limit(n: float, k: int, alpha: float) -> float:
     return float(k * (n - 1) / (n - k) * fdtri(k, n - k, 1 - alpha))
 
 
-def _q_limit(eigenvalues: Array, alpha: float) -> float:
+def _fitted_t2(n: float, k: int, alpha: float) -> float:
+    """Return (n − 1)²/n times the upper quantile of Beta(k/2, (n − k − 1)/2) (Wilks 1963)."""
+    from scipy.special import betainccinv
+
+    if n <= k + 1:
+        # Every row then has the same T².
+        return inf
+    return float((n - 1) ** 2 / n * betainccinv(k / 2, (n - k - 1) / 2, alpha))
+
+
+def _q_from_moments(q: Spread, skewness: float, alpha: float) -> float:
+    """Return the upper quantile of the scaled χ² that has this mean and deviation (Box 1954)."""
+    from scipy.special import chdtri
+
+    variation = max(q.deviation / q.mean, _LEAST_VARIATION)
+    freedom = 2 / variation**2
+    # A fitted outlier skews Q as a dropped component does, and the whole allowance could hide it.
+    allowance = _allowance(skewness, variation, -float(normal_quantile(alpha))) / 2
+    return float(q.mean * (chdtri(freedom, alpha) / freedom + allowance))
+
+
+def _q_from_cube_roots(roots: Spread, skewness: float, alpha: float) -> float:
+    """Return the cube of Student's prediction limit, as a χ²'s cube root is near normal (Wilson and Hilferty 1931)."""
+    from scipy.special import stdtrit
+
+    variation = max(roots.deviation / roots.mean, _LEAST_VARIATION)
+    quantile = -stdtrit(roots.rows - 1, alpha) * sqrt(1 + 1 / roots.rows)
+    # Cubing triples a small relative deviation.
+    allowance = _allowance(skewness, 3 * variation, quantile)
+    return float(roots.mean**3 * ((1 + quantile * variation) ** 3 + allowance))
+
+
+def _allowance(skewness: float, variation: float, quantile: float) -> float:
+    """Return Cornish and Fisher's (1938) term, as a share of Q's mean, for skewness clearly above a scaled χ²'s.
+
+    A strong component among the dropped ones brings that. `variation` is Q's deviation over its mean.
+    """
+    excess = max(skewness - 2 * variation - _CHANCE_SKEWNESS, 0)
+    return variation * excess * max(quantile**2 - 1, 0) / 6
+
+
+def _skewness(dropped_eigenvalues: Array, freedom: float) -> float:
+    """Return Q's skewness, which is √8·Σλ³/(Σλ²)^1.5 in the population.
+
+    A sample's eigenvalues estimate those sums about their mean, with zeros added until they number `freedom`.
+    """
+    shares = dropped_eigenvalues / dropped_eigenvalues.sum()
+    count = max(freedom, len(shares))
+    zeros = count - len(shares)
+    squares = ((shares - 1 / count) ** 2).sum() + zeros / count**2
+    cubes = ((shares - 1 / count) ** 3).sum() - zeros / count**3
+    return float(sqrt(8) * cubes / squares**1.5) if squares > _LEAST_VARIATION**2 else 0.0
+
+
+def _q_from_eigenvalues(eigenvalues: Array, alpha: float) -> float:
     """Return the upper quantile of Σ λ·χ²₁, taking its power h as normal (Jackson and Mudholkar 1979)."""
     from scipy.special import chdtri
 
+    if len(eigenvalues) == 0:
+        return inf
     total = float(eigenvalues.sum())
     shares = eigenvalues / total
     theta2 = float((shares**2).sum())

@@ -81,13 +81,20 @@ def _read(source: Source, roles: Roles, brief: Brief, engine: Engine) -> FirstPa
             held.append(seen.rows)
         else:
             held = None
-        if may_release and all_vary(summary):
+        if may_release and all_vary(summary) and not _may_prove_few(summary, brief):
             source.release_replay()
             may_release = False
     if summary is None or inspection is None:
         raise DataError(f"{outline.name} has no rows.")
     rows = Streamed(source, recipe.intake, engine) if held is None else Held(held)
     return FirstPass(roles, summary, inspection, rows)
+
+
+def _may_prove_few(summary: Summary, brief: Brief) -> bool:
+    if brief.rereads_below is None:
+        return False
+    # One more sampling weight can lower the effective n to any value.
+    return summary.recipe.has_sampling_weights or summary.counts.n < brief.rereads_below(len(summary.variables))
 
 
 def _see(recipe: Recipe, folds: Mapping[ViewName, Folds], inspector: Inspector, keep: bool, block: Block) -> _Seen:

@@ -1,4 +1,7 @@
+import re
+
 import numpy as np
+import pytest
 from support import *
 
 import dimred_cli as dimred
@@ -22,8 +25,35 @@ def test_reliability_matches_psych():
     scale = result.tables["reliability"].set_index("factor").loc[items["factor"][0]]
     close(scale[["items", "alpha", "standardized_alpha"]], [5, expected["alpha"], expected["standardized"]])
     close(items[["item_total", "alpha_if_dropped"]].T, [expected["item_total"], expected["if_dropped"]])
-    common = result.tables["groups"]["loading"][:5].abs().sum() ** 2
-    close(scale["omega"], common / (common + result.tables["communalities"]["uniqueness"][:5].sum()))
+
+
+def first_scale(result):
+    return result.tables["reliability"].set_index("factor").loc[result.tables["items"]["factor"][0]]
+
+
+@pytest.mark.parametrize("options", [{"rotation": "varimax"}, {"rotation": "oblimin", "method": "pc"}])
+@pytest.mark.parametrize(("last", "k"), [("C5", 2), ("O5", 5)])
+def test_omega_depends_on_the_scales_own_items_alone(options, last, k):
+    scale = first_scale(dimred.fa(sample("bfi").loc[:, :last], k=k, **options))
+    close(scale[["items", "omega"]], [5, R["omega"]["omega"]], 1e-6)
+    assert scale[["ordinal_alpha", "ordinal_omega"]].isna().all()
+
+
+def test_polychoric_reliability_is_labelled_ordinal_beside_that_of_the_ratings():
+    result = dimred.fa(sample("bfi").loc[:, :"C5"], k=2, correlation="polychoric")
+    scale = first_scale(result)
+    assert list(scale.index[-3:]) == ["determinacy", "ordinal_alpha", "ordinal_omega"]
+    close(scale[["alpha", "omega"]], [R["alpha"]["alpha"], R["omega"]["omega"]], 1e-6)
+    close(scale[["ordinal_alpha", "ordinal_omega"]], [R["omega"]["ordinal_alpha"], R["omega"]["ordinal_omega"]], 1e-4)
+    assert "ordinal alpha  ordinal omega" in str(result)
+
+
+@pytest.mark.parametrize("options", [{}, {"cutoff": 0.7}, {"max_k": 2}])
+def test_the_reason_for_auto_claims_no_groups_that_the_solution_may_lack(options):
+    result = dimred.fa(sample("bfi"), **options)
+    reason = " ".join(str(result).split()).split("by the auto rule: ")[1].split(". ")[0]
+    assert "three or more" not in reason and "group" not in reason
+    assert re.search(rf"(favours|no more than) {result.summary['k']} ", reason)
 
 
 def test_bootstrap_intervals_have_the_width_of_sampling_error():

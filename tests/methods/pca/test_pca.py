@@ -165,7 +165,7 @@ def test_a_rule_that_finds_nothing_keeps_one_and_warns():
 def test_about_alpha_of_clean_rows_are_outliers():
     result = dimred.pca(noise(40_000, 8) * [5, 4, 3, 1, 1, 1, 1, 1], k=3, alpha=0.02)
     close(result.tables["outliers"]["outlier"].mean(), 0.02, 0.003)
-    close(result.summary["t2_limit"], 3 * 39_999 / 39_997 * stats.f.ppf(0.99, 3, 39_997))
+    close(result.summary["t2_limit"], 39_999**2 / 40_000 * stats.beta.ppf(0.99, 3 / 2, 39_996 / 2))
 
 
 def test_an_outlier_names_its_variable_and_sets_the_exit_code():
