@@ -68,7 +68,7 @@ CASES = [
     *(("doubled", "fa", "--method ml cannot", f"+ --method {method}") for method in ("minres", "paf", "pc")),
     ("doubled", "fa --k bic", "paf or pc with --k auto", "fa --method minres --k auto"),
     ("ability", "fa --k 3 --score-method mean", "Use --score-method regression", "fa --k 3 --score-method regression"),
-    ("ability", "fa --k 3 --score-method mean", "or --exclude", "+ --exclude x9"),
+    ("ability", "fa --k 3 --score-method mean", "regression, or --exclude", "+ --exclude x9"),
     (
         "ability",
         "fa --k 3 --score-method mean --cutoff 0.8",

@@ -24,7 +24,7 @@ COLUMNS = {
         "adequacy": "variable,msa",
         "groups": "variable,factor,loading,cross_loading,reversed",
         "items": "variable,factor,mean,sd,missing,item_total,alpha_if_dropped",
-        "reliability": "factor,items,alpha,standardized_alpha,omega,determinacy",
+        "reliability": "factor,items,alpha,standardized_alpha,omega,determinacy,ordinal_alpha,ordinal_omega",
         "intervals": "variable,factor,estimate,low,high",
         "scores": "id,school,F1",
     },

@@ -28,6 +28,9 @@ def outlier_findings(model: Model | None, tally: Tally | None, wanted: Wanted) -
     if tally is None or tally.outliers is None:
         return OutlierFindings(limits)
     count = tally.outliers.count
+    if all(map(math.isinf, limits.values())):
+        reason = f"No row can be an outlier: {counted(model.k, 'component')} fit so few rows exactly. Lower --k."
+        return OutlierFindings({**limits, "n_outliers": count}, (Section("Outliers", [reason]),))
     distances = "Hotelling's T2 of {}"
     if math.isfinite(model.limits.q):
         distances += " or squared residual Q of {}"

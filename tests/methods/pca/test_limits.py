@@ -44,8 +44,8 @@ def test_a_row_with_a_large_residual_is_flagged_among_few():
 @pytest.mark.parametrize(
     ("rows", "columns", "k", "strength", "standardize"),
     [
-        (12, 100, 2, 0, True),
-        (20, 100, 3, 1, False),
+        (12, 40, 2, 0, True),
+        (30, 100, 3, 1, False),
         (50, 50, 10, 1, True),
         (100, 200, 2, 1, False),
         (400, 20, 3, 0, True),
@@ -120,6 +120,18 @@ def test_no_pass_is_taken_for_limits_that_are_unused_or_follow_from_the_eigenval
     with patch("dimred_cli.methods.pca.residuals._Gauge") as gauge:
         cli(f"pca --k 2 {flags}", written("a.csv", noise(rows, 40))).ok()
     assert not gauge.called
+
+
+@pytest.mark.parametrize(("rows", "released"), [(99, False), (100, True)])
+def test_a_pipe_is_kept_only_while_its_rows_are_few(rows, released):
+    with patch("dimred_cli.sources.text.delimited.DelimitedSource.release_replay") as release:
+        cli("pca --k 1 --save m.json", written("a.csv", noise(rows, 5))).ok()
+    assert release.called == released == (stored("m.json") == [None, None])
+
+
+def test_a_fit_with_no_limits_says_so_and_its_advice_brings_them():
+    assert "Lower --k" in cli("pca --k 4 --fail-on-outliers", written("a.csv", noise(5, 9))).ok().out
+    assert "0 of 5 rows exceeded" in cli("pca --k 2 --fail-on-outliers a.csv").ok().out
 
 
 def test_rows_that_are_all_alike_are_no_outliers():
