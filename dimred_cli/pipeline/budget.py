@@ -40,16 +40,17 @@ class Budget(Guard):
             require_memory(held, f"{self.holder} holds every row, which", "Use fewer rows or columns.")
 
     def before_later_passes(self, variables: int, rows: int) -> None:
-        require_scatter(rows if self.policy.keeps_incomplete_rows else 0, variables)
-        if self.policy.is_pairwise:
-            remedy = "Use --missing mean, or fewer variables."
-            require_square(variables, self.policy.flag, remedy)
-            require_memory(30 * variables**2, self.policy.flag, remedy)
+        # This comes first, since the remedy for pairwise gaps does not go with polychoric correlations.
         if self.needs.correlation == "polychoric" and variables > MAX_ORDINAL_VARIABLES:
             raise DataError(
                 f"Polychoric correlations are limited to {MAX_ORDINAL_VARIABLES:,} variables, and there are "
                 f"{variables:,}. Choose fewer with --columns, or use --correlation spearman."
             )
+        require_scatter(rows if self.policy.keeps_incomplete_rows else 0, variables)
+        if self.policy.is_pairwise:
+            remedy = "Use --missing mean, or fewer variables."
+            require_square(variables, self.policy.flag, remedy)
+            require_memory(30 * variables**2, self.policy.flag, remedy)
 
     def before_crosstabs(self, side: int) -> None:
         require_memory(10 * side**2, "Cross-tabulating every pair", "Choose fewer with --columns.")
