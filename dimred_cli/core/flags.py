@@ -88,8 +88,8 @@ class Declared(NamedTuple):
 
 def declared(options: type[Flags]) -> Iterator[Declared]:
     for field in fields(options):
-        _, flag = get_args(field.type)
-        yield Declared(field.name, flag, field.default)
+        if annotated := get_args(field.type):
+            yield Declared(field.name, annotated[1], field.default)
 
 
 def flag_name(field: str) -> str:

@@ -11,6 +11,7 @@ from dimred_cli.core.flag_values import decimal_mark, path, separator, text_enco
 from dimred_cli.core.flags import COLUMNS, FILE, RUN, Flag, Flags
 from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.core.notices import WARNING_CODES
+from dimred_cli.core.remembered import Remembered
 
 # Each name has its entry in a mapping, and a test keeps the two in step.
 INPUT_FORMATS = ("csv", "tsv", "parquet", "feather", "xlsx", "xls", "ods", "sav", "dta", "sas7bdat")
@@ -81,6 +82,8 @@ class InputOptions(Flags):
     allow: Annotated[
         Sequence[str], Flag(RUN, "Silence one kind of warning.", "CODE", choices=tuple(WARNING_CODES), repeats=True)
     ] = ()
+    # This is no flag: `apply` takes it from the model.
+    remembered: Remembered = Remembered()
 
     @property
     def na_spellings(self) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError, reason_of
 from dimred_cli.core.options import CORRELATIONS, MISSING_POLICIES, TRANSFORMS
+from dimred_cli.core.remembered import Scale, SkippedLine
 from dimred_cli.core.version import VERSION
 from dimred_cli.models.lda import LdaModel
 from dimred_cli.models.model import FaModel, Model, Preparation
@@ -68,6 +69,16 @@ def _texts(axis: str | None = None) -> Reader:
     return read
 
 
+def _levels(value: Stored, sizes: Sizes) -> tuple[Scale, ...]:
+    _require(isinstance(value, list))
+    return tuple(Scale(_texts()(words, sizes), _texts()(columns, sizes)) for words, columns in value)
+
+
+def _skipped_lines(value: Stored, sizes: Sizes) -> tuple[SkippedLine, ...]:
+    _require(isinstance(value, list))
+    return tuple(SkippedLine(*_texts()(marks, sizes)) for marks in value)
+
+
 def _value(test: Callable[[Stored], bool]) -> Reader:
     def read(value: Stored, sizes: Sizes) -> Stored:
         _require(test(value))
@@ -94,6 +105,10 @@ _FIELDS: dict[str, Reader] = {
     "transform": _value(lambda value: value in (None, *TRANSFORMS)),
     "na": _texts(),
     "decimal": _value(lambda value: value in (None, ".", ",")),
+    "levels": _levels,
+    "percentages": lambda value, sizes: None if value is None else _texts()(value, sizes),
+    "header_rows": _value(lambda value: isinstance(value, int) and value >= 1),
+    "skipped_lines": _skipped_lines,
     "missing": _value(lambda value: value in (None, *MISSING_POLICIES)),
     "fill": _numbers("p"),
     "target": _value(lambda value: isinstance(value, str | None)),
@@ -112,6 +127,9 @@ _FIELDS: dict[str, Reader] = {
 _FORMAT_1_LACKS: dict[str, Stored] = {
     # These say how the rows were read.
     "levels": [],
+    "percentages": None,
+    "header_rows": 1,
+    "skipped_lines": [],
     # These are of the fit.
 }
 

@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen, frozen_with_keywords
+from dimred_cli.core.remembered import Remembered, Scale, SkippedLine
 from dimred_cli.core.table import Table, numbered
 from dimred_cli.summary.summary import Summary
 
@@ -15,6 +16,11 @@ class Preparation:
     transform: str | None
     na: tuple[str, ...]
     decimal: str | None
+    levels: tuple[Scale, ...]
+    # The columns that had percent signs. A model of format 1 does not know.
+    percentages: tuple[str, ...] | None
+    header_rows: int
+    skipped_lines: tuple[SkippedLine, ...]
     missing: str | None
     # Each variable's mean, which a policy that fills gaps is given. `apply` may use another policy than the fit did.
     fill: Array
@@ -29,6 +35,10 @@ class Preparation:
             transform=recipe.intake.transform,
             na=recipe.na,
             decimal=recipe.decimal,
+            levels=recipe.levels,
+            percentages=recipe.percentages,
+            header_rows=recipe.header_rows,
+            skipped_lines=recipe.skipped_lines,
             missing=recipe.missing.name,
             fill=means.means if means else center,
             target=recipe.target,
@@ -63,6 +73,11 @@ class Model:
     @property
     def axis_names(self) -> list[str]:
         return numbered(self.prefix, self.k)
+
+    @property
+    def remembered(self) -> Remembered:
+        own = self.preparation
+        return Remembered(self.variables, own.levels, own.header_rows, own.skipped_lines)
 
     def width(self, table: str) -> int:
         """How many values a row needs while this table is computed."""

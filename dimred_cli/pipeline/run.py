@@ -20,6 +20,7 @@ from dimred_cli.pipeline.engines import check_reach, open_engine
 from dimred_cli.pipeline.job import Job, RowTables
 from dimred_cli.pipeline.plan import Plan, make_plan
 from dimred_cli.sources.opening import open_input
+from dimred_cli.sources.percentages import require_percentages
 from dimred_cli.system.location import Location
 
 
@@ -37,13 +38,17 @@ def analyse(command: Command[Options], task: Task[Options], warnings: Warnings, 
     plan = make_plan(task.options, command.needs(task.options, task.model), command.catalogue, task.wanted)
     options = task.options
     if task.model:
-        options = replace(options, na=(*task.model.preparation.na, *options.na_spellings))
+        options = replace(
+            options, na=(*task.model.preparation.na, *options.na_spellings), remembered=task.model.remembered
+        )
     sinks = [(name, sink) for name, sink in task.sinks if name not in plan.no_table]
     task = replace(task, options=options, sinks=sinks)
 
     with closing(open_engine(options.scheduler, local)) as engine, with_remedies():
         source = open_input(task.data, options, engine, matrix=plan.needs.matrix, exclude=plan.needs.excluded)
         check_reach(source.outline, engine)
+        if task.model and (percentages := task.model.preparation.percentages) is not None:
+            require_percentages(source, task.model.variables, percentages, "the data that the model was fitted to")
         # A header that names a model's variables is a header, whatever it looks like.
         settled = {"header-looks-like-data"} if task.model else set()
         warnings.add(notice for notice in source.outline.notices if notice.code not in settled)

@@ -11,6 +11,7 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
+from dimred_cli.core.remembered import SkippedLine
 from dimred_cli.sources.cells.numbers import NumberStyle
 from dimred_cli.system.location import Stamp
 
@@ -44,6 +45,8 @@ class Column:
     decorated: bool = False
     # The share of a text column's first values that are numbers.
     share_of_numbers: float = 0
+    # A text column's first values, if they are a few words that recur.
+    words: tuple[str, ...] = ()
 
 
 @frozen
@@ -58,6 +61,10 @@ class Outline:
     style: NumberStyle = field(default_factory=NumberStyle)
     # Names that --exclude has already been applied to.
     dropped: tuple[str, ...] = ()
+    # How a model would know the lines of --skip-after-header again.
+    marks: tuple[SkippedLine, ...] = ()
+    # The lines between the header and the first row, or above the first row if there is no header.
+    lines_skipped: int = 0
     # What the sizes of the pieces add up to, for showing progress.
     size: float | None = None
     estimated_rows: float | None = None
@@ -122,6 +129,8 @@ class Raw:
     labels: Mapping[str, pa.Array] = field(default_factory=dict)
     # Columns that are already a column-major matrix, with their names. The table lacks them.
     converted: tuple[tuple[str, ...], Array] | None = None
+    # Doubts about these rows, which only reading them could raise.
+    notices: tuple[Notice, ...] = ()
     # Which of several files the rows are from.
     file: int = 0
 

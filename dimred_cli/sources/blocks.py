@@ -6,6 +6,7 @@ import pyarrow as pa
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import as_text, scalar, strings
 from dimred_cli.core.frozen import frozen
+from dimred_cli.core.notices import Notice
 from dimred_cli.sources.base import Place, Raw, Request
 from dimred_cli.sources.cells.numbers import not_a_number
 
@@ -21,6 +22,7 @@ class Block:
     place: Place
     # Which of several files the rows are from.
     file: int
+    notices: tuple[Notice, ...] = ()
 
     def __len__(self) -> int:
         return len(self.values)
@@ -29,13 +31,13 @@ class Block:
 def to_block(raw: Raw, request: Request) -> Block:
     values = _numbers(raw, request.numbers)
     with np.errstate(all="ignore"):
-        _blank_codes(values, raw.style.missing_numbers)
+        _blank_codes(values, raw, request.numbers)
         has_gaps = not np.isfinite(values.sum())
     if has_gaps:
         _blank_infinities(values, raw, request.numbers)
     texts = {name: raw.table[name].combine_chunks() for name in request.texts}
     labels = {name: _label(raw, name) for name in request.labels}
-    return Block(values, has_gaps, texts, labels, raw.place, raw.file)
+    return Block(values, has_gaps, texts, labels, raw.place, raw.file, raw.notices)
 
 
 def without_na(text: pa.Array) -> pa.Array:
@@ -52,11 +54,19 @@ def _label(raw: Raw, name: str) -> pa.Array:
     return as_text(raw.table[name].combine_chunks())
 
 
-def _blank_codes(values: Array, codes: list[float]) -> None:
-    for code in codes:
-        # A file of single-precision floats holds -99.9 only roughly.
+def _blank_codes(values: Array, raw: Raw, names: tuple[str, ...]) -> None:
+    """A column of single-precision floats holds a code only roughly: 99999999 as 100000000."""
+    for code in raw.style.missing_numbers:
+        values[values == code] = np.nan
         rough = float(np.float32(code))
-        values[(values == code) | (values == rough)] = np.nan
+        if rough == code:
+            continue
+        if rough.is_integer():
+            singles = {field.name for field in raw.table.schema if field.type == pa.float32()}
+            values[(values == rough) & np.array([name in singles for name in names], dtype=bool)] = np.nan
+        else:
+            # Stata's floats arrive widened, and no measurement is -99.90000152587891.
+            values[values == rough] = np.nan
 
 
 def _blank_infinities(values: Array, raw: Raw, names: tuple[str, ...]) -> None:

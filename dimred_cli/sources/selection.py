@@ -6,6 +6,7 @@ from unicodedata import normalize
 
 from dimred_cli.core.errors import UsageError, reason_of
 from dimred_cli.core.words import listing, named, quoted, suggestion
+from dimred_cli.sources.names import is_unnamed
 from dimred_cli.system.location import Location
 
 
@@ -45,7 +46,7 @@ class Selector:
         items = []
         for item in map(str.strip, selection.split(",")):
             if item.startswith("@") and self._by_name(item, flag) is None:
-                items += _names_in(item[1:], flag)
+                items += lines_in(item[1:], flag)
             elif item:
                 items.append(item)
         if not items:
@@ -63,7 +64,7 @@ class Selector:
         return alike[0] if alike else None
 
     def _by_range_or_pattern(self, item: str, flag: str) -> list[str]:
-        matches = self._by_range(item, flag) or self._by_pattern(item)
+        matches = self._by_range(item, flag) or self._with_unnamed(self._by_pattern(item))
         if not matches:
             raise self._no_match(item, flag)
         return matches
@@ -84,6 +85,17 @@ class Selector:
         exact = [name for name in self._names if fnmatchcase(name, pattern)]
         return exact or [name for name in self._names if fnmatchcase(name.casefold(), pattern.casefold())]
 
+    def _with_unnamed(self, matches: list[str]) -> list[str]:
+        """A heading also stands for the columns without a name that follow it."""
+        names = []
+        for name in matches:
+            names.append(name)
+            at = self._positions[name] + 1
+            while not is_unnamed(name) and at < len(self._names) and is_unnamed(self._names[at]):
+                names.append(self._names[at])
+                at += 1
+        return names
+
     def _no_match(self, item: str, flag: str) -> UsageError:
         unknown_ends = [end for end in item.split(":") if end and end.strip().casefold() not in self._folded]
         misspelt = unknown_ends[0] if unknown_ends else item
@@ -91,7 +103,8 @@ class Selector:
         return UsageError(f"{flag}: no column matches {quoted(item)}.{hint}")
 
 
-def _names_in(path: str, flag: str) -> list[str]:
+def lines_in(path: str, flag: str) -> list[str]:
+    """Return the filled lines of an @FILE."""
     # Standard input may hold the data, so "-" is an ordinary file name here.
     location = Location(".") / path
     try:

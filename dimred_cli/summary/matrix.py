@@ -55,6 +55,9 @@ class PublishedMatrix:
     # Variables by variables.
     values: Array
     n: int
+    # Whether ones stand in place of the reliabilities that were on its diagonal.
+    had_reliabilities: bool = False
+    notices: tuple[Notice, ...] = ()
 
     @property
     def holds_correlations(self) -> bool:
@@ -63,4 +66,6 @@ class PublishedMatrix:
     def matrix(self, standardize: bool) -> Matrix:
         unknown_means = np.full(len(self.variables), np.nan)
         raw = Covariance(self.n, unknown_means, Scatter.of_matrix(self.values))
-        return Matrix(self.variables, raw, raw, standardize or self.holds_correlations, None).positive_definite()
+        return Matrix(
+            self.variables, raw, raw, standardize or self.holds_correlations, None, self.notices
+        ).positive_definite()

@@ -6,6 +6,7 @@ from dataclasses import field, replace
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.frozen import frozen
+from dimred_cli.core.remembered import Scale, SkippedLine
 from dimred_cli.rows.intake import Intake
 from dimred_cli.rows.passes import Held, View
 from dimred_cli.sources.blocks import Block
@@ -33,6 +34,11 @@ class Recipe:
     target: str | None
     na: tuple[str, ...]
     decimal: str | None
+    levels: tuple[Scale, ...]
+    # The columns that have percent signs.
+    percentages: tuple[str, ...]
+    header_rows: int
+    skipped_lines: tuple[SkippedLine, ...]
 
     @property
     def fitted_rows(self) -> View:

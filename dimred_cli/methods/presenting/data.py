@@ -56,9 +56,10 @@ def describe_rows(summary: Summary, outline: Outline, left_out: Mapping[str, str
 def describe_matrix(published: PublishedMatrix, outline: Outline) -> DataDescription:
     kind = "correlation" if published.holds_correlations else "covariance"
     given = f"a {kind} matrix of {counted(len(published.variables), 'variable')}"
+    diagonal = ["Its diagonal holds reliabilities, which were replaced by 1."] if published.had_reliabilities else []
     return DataDescription(
         counts={"n": published.n, "n_dropped": 0},
-        lines=(f"Read {given} from {outline.name}, with n = {published.n:,}.", *layout_lines(outline)),
+        lines=(f"Read {given} from {outline.name}, with n = {published.n:,}.", *diagonal, *layout_lines(outline)),
         sentence=f"The data were {given} from {counted(published.n, 'observation')}.",
     )
 

@@ -81,7 +81,7 @@ class Scorer:
             classified, made = self.classifier.classify(rows, scores, held_out)
         sample = self.sampler.sample(model, block, rows, scores) if self.sampler else None
         results = (made[name] if name in made else model.table(name, rows.values, scores) for name in tables)
-        tally = Tally(len(rows), int(complete.sum()), missing, outliers, classified, sample)
+        tally = Tally(len(rows), int(complete.sum()), missing, block.notices, outliers, classified, sample)
         return [self._with_carried(block, table) for table in results], tally
 
     def _check_size(self, block: Block, rows: Rows, too_large: Array) -> None:

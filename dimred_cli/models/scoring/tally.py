@@ -2,6 +2,7 @@
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen
+from dimred_cli.core.notices import Notice
 from dimred_cli.models.pca import PcaModel
 from dimred_cli.models.scoring.classifier import Classified
 from dimred_cli.models.scoring.sample import Sample
@@ -34,6 +35,8 @@ class Tally:
     scored: int
     # The gaps in each variable.
     missing: Array
+    # Those of the first block that had any.
+    notices: tuple[Notice, ...]
     # Each of these is there only if it was asked for.
     outliers: Flagged | None
     classified: Classified | None
@@ -44,6 +47,7 @@ class Tally:
             self.rows + other.rows,
             self.scored + other.scored,
             self.missing + other.missing,
+            self.notices or other.notices,
             merged_if_present(self.outliers, other.outliers),
             merged_if_present(self.classified, other.classified),
             merged_if_present(self.sample, other.sample),

@@ -7,17 +7,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.arrow import scalar, strings, to_floats, to_mask
+from dimred_cli.core.arrow import factorized, scalar, strings, to_arrow, to_floats, to_mask
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.words import quoted
+from dimred_cli.sources.cells.levels import AMBIGUOUS, folded, not_a_level
 from dimred_cli.sources.cells.numbers import (
     NUMBER_LIKE,
+    OTHER_MARK,
     SPACES,
     NumberStyle,
+    is_number_like,
     not_a_number,
     separator_pattern,
+    two_way_pattern,
     unsigned_pattern,
+    with_advice,
 )
 
 # Each rewrites one way of showing a negative number: −5, (5) and 5-.
@@ -53,6 +58,8 @@ class _Cells:
 
 def parse_numbers(columns: Mapping[str, pa.Array], style: NumberStyle, place: Callable[[int, str], str]) -> Array:
     """Return the columns as a matrix. They are converted as one long array, since each call to Arrow has a cost."""
+    if style.worded:
+        columns = {name: _without_words(name, text, style, place) for name, text in columns.items()}
     cells = _Cells(list(columns), pa.concat_arrays(list(columns.values())), place)
     units = [style.units.get(name) for name in columns]
     text = _with_gaps_as_null(cells.written, style)
@@ -64,6 +71,28 @@ def parse_numbers(columns: Mapping[str, pa.Array], style: NumberStyle, place: Ca
         values = _styled_values(text, style, cells)
     divisors = np.array([100 if unit == "%" else 1 for unit in units])
     return cells.as_matrix(values) / divisors
+
+
+def _without_words(name: str, text: pa.Array, style: NumberStyle, place: Callable[[int, str], str]) -> pa.Array:
+    """Return the column with its code in place of each answer, if it is answered in words."""
+    if name not in style.worded:
+        return text
+    codes = style.worded[name]
+    missing = style.missing
+    distinct, rows = factorized(text)
+    written = [word or "" for word in distinct.to_pylist()]
+    words = list(map(folded, written))
+    if name in style.maybe_worded and all(word in missing or is_number_like(word) for word in words):
+        return text
+    coded: list[str | None] = []
+    # The words are in the order in which they first occur.
+    for at, word in enumerate(words):
+        code = codes.get(word) if word in style.level_words else None
+        if not code and (code == AMBIGUOUS or word not in missing):
+            where = place(int(np.argmax(rows == at)), name)
+            raise with_advice(not_a_level(where, name, written[at], code == AMBIGUOUS), where)
+        coded.append(str(code) if code else None)
+    return strings(coded).take(to_arrow(rows))
 
 
 def _with_gaps_as_null(written: pa.Array, style: NumberStyle) -> pa.Array:
@@ -98,9 +127,26 @@ def _styled_values(text: pa.Array, style: NumberStyle, cells: _Cells) -> Array:
     decimal = style.decimal or _decimal_mark(text, style, cells)
     readable = to_mask(pc.match_substring_regex(text, f"^[+-]?{unsigned_pattern(decimal, style.thousands)}$"))
     cells.refuse_any(to_mask(text.is_valid()) & ~readable)
+    if not style.thousands:
+        _refuse_unshown_grouping(text, decimal, style, cells)
     text = pc.replace_substring_regex(text, separator_pattern(decimal, style.thousands), "")
     text = pc.replace_substring(pc.utf8_lower(text), "d", "e")
     return to_floats(pc.replace_substring(text, decimal, "."))
+
+
+def _refuse_unshown_grouping(text: pa.Array, decimal: str, style: NumberStyle, cells: _Cells) -> None:
+    """A decimal in the other notation would become a thousand times larger."""
+    unshown = np.repeat([name not in style.grouped for name in cells.names], cells.rows)
+    if not unshown.any():
+        return
+    faulty = unshown & to_mask(pc.match_substring_regex(text, f"^[+-]?{two_way_pattern(decimal)}(?:[eEdD].*)?$"))
+    if faulty.any():
+        place, name, value = cells.first(faulty)
+        mark = OTHER_MARK[decimal]
+        raise DataError(
+            f"{place}, column {quoted(name)}: {quoted(value.strip())} is written unlike the other numbers. "
+            f"Correct it if '{mark}' marks decimals there, or add --thousands '{mark}' if it marks thousands."
+        )
 
 
 def _decimal_mark(text: pa.Array, style: NumberStyle, cells: _Cells) -> str:

@@ -1,9 +1,9 @@
 """How people write numbers, and how to recognise one. `converting` turns whole columns into values."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import field, replace
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,9 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import matching
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.frozen import frozen
+from dimred_cli.core.remembered import Scale
 from dimred_cli.core.words import quoted
+from dimred_cli.sources.cells.levels import folded, words_of
 
 MISSING = ("", "NA", "N/A", "NaN", "null", "None", ".", "#N/A")
 TOTAL_LABEL = (
@@ -46,6 +48,11 @@ def unsigned_pattern(decimal: str, thousands: str | None = None) -> str:
     return f"(?:{whole}{fraction}|[{decimal}][0-9]+){exponent}"
 
 
+def two_way_pattern(decimal: str) -> str:
+    """Return the pattern of a number such as 5,125, which has three decimals if its mark is the decimal one."""
+    return f"[1-9][0-9]{{0,2}}[{OTHER_MARK[decimal]}][0-9]{{3}}"
+
+
 _MAGNITUDE = f"{unsigned_pattern('.')}|{unsigned_pattern(',')}|(?i:inf|infinity)|∞"
 # A number as a person may write it, with either decimal mark.
 NUMBER_LIKE = f"{_SIGN_AND_UNIT}(?:{_MAGNITUDE}){_SIGN_AND_UNIT}"
@@ -77,6 +84,26 @@ class NumberStyle:
     na: tuple[str, ...] = ()
     # Whether the decimal mark is only presumed.
     guessed: bool = False
+    # The columns in which a number such as 5,125 has a thousands separator.
+    grouped: frozenset[str] = frozenset()
+    levels: tuple[Scale, ...] = ()
+    # The code of each folded word, for each column that is answered in words.
+    worded: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    # Columns that begin empty, and may yet be.
+    maybe_worded: frozenset[str] = frozenset()
+
+    @cached_property
+    def level_words(self) -> set[str]:
+        """Return the folded words of every scale. A word such as None is a level unless --na names it."""
+        return words_of(self.levels) - set(map(folded, self.na))
+
+    def is_value(self, text: str) -> bool:
+        """Whether it is a number, or a word that stands for one."""
+        return is_number_like(text) or (bool(self.levels) and folded(text) in self.level_words)
+
+    @property
+    def percentages(self) -> tuple[str, ...]:
+        return tuple(name for name, unit in self.units.items() if unit == "%")
 
     @property
     def missing(self) -> set[str]:
@@ -118,21 +145,37 @@ def unit_of(cells: Iterable[str]) -> str | None:
     return found[0] if found else None
 
 
-def count_numbers(distinct: pa.Array, counts: Array, na: Sequence[str]) -> Array:
+def count_numbers(distinct: pa.Array, counts: Array, style: NumberStyle) -> Array:
     """Return how many of the cells with these values look like numbers, and how many are filled."""
-    spellings = sorted(NumberStyle(na=tuple(na)).missing)
-    # Arrow's patterns refuse some of the escapes that `re.escape` writes.
-    escaped = [re.sub(r"([][.^$*+?(){}|\\])", r"\\\1", spelling) for spelling in spellings]
-    filled = ~matching(distinct, "|".join(escaped))
+    filled = ~matching(distinct, _any_of(style.missing))
     numbers = filled & matching(distinct, NUMBER_LIKE)
+    if style.levels:
+        numbers |= filled & matching(distinct, _any_of(word for scale in style.levels for word in scale.words))
     return np.array([counts[numbers].sum(), counts[filled].sum()])
+
+
+def _any_of(texts: Iterable[str]) -> str:
+    # Arrow's patterns refuse some of the escapes that `re.escape` writes.
+    return "|".join(re.sub(r"([][.^$*+?(){}|\\])", r"\\\1", text) for text in sorted(texts))
+
+
+class StrayPlace(str):
+    """The place of a line that may be no row at all. It passes through every wrapper as any other place does."""
+
+    # How to leave that line out.
+    advice: str
+
+
+def with_advice(error: DataError, place: str) -> DataError:
+    return DataError(f"{error} {place.advice}") if isinstance(place, StrayPlace) else error
 
 
 def not_a_number(place: str, column: str, value: str) -> DataError:
     value = value.strip()
     infinite = re.fullmatch(r"[-+]?(inf|infinity|∞)", value, re.IGNORECASE)
     expected = "a finite number" if infinite else "a number"
-    return DataError(f"{place}, column {quoted(column)}: {quoted(value)} is not {expected}. {_remedy(column, value)}")
+    error = DataError(f"{place}, column {quoted(column)}: {quoted(value)} is not {expected}. {_remedy(column, value)}")
+    return with_advice(error, place)
 
 
 def _remedy(column: str, value: str) -> str:

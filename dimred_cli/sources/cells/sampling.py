@@ -1,6 +1,7 @@
 """Judge text columns from their first rows. The first pass checks the verdict against the rest."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -9,8 +10,12 @@ from typing import NamedTuple
 from dimred_cli.core.errors import UsageError
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.options import InputOptions
+from dimred_cli.core.remembered import Scale
 from dimred_cli.core.words import named
+from dimred_cli.sources.asides import with_asides
 from dimred_cli.sources.base import Column, FirstText
+from dimred_cli.sources.cells.grouping import grouped_columns
+from dimred_cli.sources.cells.levels import MOST_WORDS, codes_of, folded, likeliest_scales, read_scale
 from dimred_cli.sources.cells.numbers import OTHER_MARK, PLAIN, NumberStyle, is_number_like, unit_of
 from dimred_cli.sources.names import is_identifier
 
@@ -51,7 +56,8 @@ def style_from(options: InputOptions, delimiter: str | None = None) -> NumberSty
     decimal = options.decimal or OTHER_MARK.get(options.thousands or "")
     if decimal and decimal == options.thousands:
         raise UsageError(f"--decimal and --thousands cannot both be '{decimal}'.")
-    return NumberStyle(decimal, options.thousands, _presumed_marks(delimiter), na=options.na_spellings)
+    levels = tuple(map(read_scale, options.levels)) or options.remembered.levels
+    return NumberStyle(decimal, options.thousands, _presumed_marks(delimiter), na=options.na_spellings, levels=levels)
 
 
 def _presumed_marks(delimiter: str | None) -> dict[str, str]:
@@ -68,20 +74,71 @@ def judge(
 ) -> Judged:
     """Return each column's kind, and how numbers are written. `whole` says that the sample is every row."""
     missing = style.missing
+    scales = _scales_of_columns(sample, style)
     verdicts = []
     oddly_gapped = set()
+    filled_cells = {}
     for name, cells in sample.items():
         trimmed = [cell.strip() for cell in cells if cell]
         filled = [text for text in trimmed if text.lower() not in missing]
-        verdicts.append(_verdict(name, cells, filled, style, whole, place))
+        filled_cells[name] = filled
+        if name in scales:
+            verdicts.append(_Verdict(_numeric_column(name)))
+        else:
+            verdicts.append(_verdict(name, cells, filled, style, whole, place))
         if len(filled) < len(trimmed) and _has_odd_gap(trimmed, filled):
             oddly_gapped.add(name)
 
-    style = style.decided_by(_voting_cells(verdicts))
+    sparse = {name for name, cells in sample.items() if 2 * len(filled_cells[name]) < len(cells)}
+    columns = with_asides([verdict.column for verdict in verdicts], sparse)
+    style = style.decided_by(_voting_cells(verdicts, columns))
     unusual = _unusual_numbers(verdicts, style)
-    style = replace(style, units=_units(unusual))
-    columns = tuple(verdict.column for verdict in verdicts)
-    return Judged(columns, style, frozenset(unusual), frozenset(oddly_gapped), _notes(style, unusual))
+    numeric = {column.name: filled_cells[column.name] for column in columns if column.kind != "text"}
+    grouped = grouped_columns(numeric, style.decimal or ".")
+    style = _with_scales(replace(style, units=_units(unusual), grouped=grouped), scales, columns)
+    return Judged(columns, style, frozenset([*unusual, *style.worded]), frozenset(oddly_gapped), _notes(style, unusual))
+
+
+def _scales_of_columns(sample: Mapping[str, Sequence[str | None]], style: NumberStyle) -> dict[str, list[Scale]]:
+    """Return the scales that each column of answers in words may be on."""
+    if not style.levels:
+        return {}
+    missing = style.missing
+    known = defaultdict(list)
+    for scale in style.levels:
+        for name in scale.columns:
+            known[name].append(scale)
+    scales = {}
+    for name, cells in sample.items():
+        answers = [folded(cell or "") for cell in cells]
+        answers = [answer for answer in answers if answer in style.level_words or answer not in missing]
+        on_a_scale = [answer for answer in answers if answer in style.level_words]
+        if name in known and (on_a_scale or not any(map(is_number_like, answers))):
+            scales[name] = known[name]
+        elif _is_in_words(answers, on_a_scale, missing):
+            scales[name] = likeliest_scales(style.levels, set(answers))
+    return scales
+
+
+def _is_in_words(answers: list[str], on_a_scale: list[str], missing: set[str]) -> bool:
+    """Numbers prove nothing, nor does None among them, and a comment may happen to be one word of a scale."""
+    telling = {answer for answer in on_a_scale if not is_number_like(answer)}
+    if not telling or (telling <= missing and len(on_a_scale) < len(answers)):
+        return False
+    return 2 * len(on_a_scale) >= len(answers) or len(set(answers)) <= min(MOST_WORDS, len(answers) / 2)
+
+
+def _with_scales(style: NumberStyle, scales: Mapping[str, list[Scale]], columns: Sequence[Column]) -> NumberStyle:
+    if not style.levels:
+        return style
+    unknown = frozenset(column.name for column in columns if column.kind == "unknown")
+    worded = dict.fromkeys(unknown, codes_of(style.levels)) | {name: codes_of(own) for name, own in scales.items()}
+    levels = (Scale(scale.words, tuple(name for name in scales if scale in scales[name])) for scale in style.levels)
+    return replace(style, levels=tuple(levels), worded=worded, maybe_worded=unknown)
+
+
+def _numeric_column(name: str) -> Column:
+    return Column(name, "number", aside="identifier" if is_identifier(name) else None)
 
 
 def _verdict(
@@ -92,8 +149,7 @@ def _verdict(
     whole: bool,
     place: Callable[[int, str], str],
 ) -> _Verdict:
-    aside = "identifier" if is_identifier(name) else None
-    column = Column(name, "number", aside=aside)
+    column = _numeric_column(name)
     if not filled:
         return _Verdict(replace(column, kind="empty" if whole else "unknown"))
 
@@ -113,8 +169,17 @@ def _verdict(
         first_text=FirstText(texts[0], place(row, name)),
         decorated=_mostly_decorated(filled, texts),
         share_of_numbers=1 - len(texts) / len(filled),
+        words=_recurring_words(cells, filled),
     )
     return _Verdict(text_column)
+
+
+def _recurring_words(cells: Sequence[str | None], filled: list[str]) -> tuple[str, ...]:
+    words = list(dict.fromkeys(filled))
+    if len(words) > MOST_WORDS or len(words) == len(filled):
+        return ()
+    # It is taken for missing, but is also the lowest answer of many scales.
+    return (*words, "None") if "None" in cells else tuple(words)
 
 
 def _as_lines(cells: Sequence[str]) -> str:
@@ -156,9 +221,9 @@ def _has_odd_gap(cells: list[str], filled: list[str]) -> bool:
     return not all(re.fullmatch(PLAIN, gap) for gap in gaps)
 
 
-def _voting_cells(verdicts: list[_Verdict]) -> list[str]:
+def _voting_cells(verdicts: list[_Verdict], columns: Sequence[Column]) -> list[str]:
     """Return an even spread of the cells that may show the decimal mark. An identifier's marks mean nothing."""
-    cells = [cell for verdict in verdicts if not verdict.column.aside for cell in verdict.voting]
+    cells = [cell for verdict, column in zip(verdicts, columns) if not column.aside for cell in verdict.voting]
     step = 1 + len(cells) // _MOST_VOTING_CELLS
     return cells[::step]
 
@@ -180,7 +245,8 @@ def _units(unusual: Mapping[str, list[str]]) -> dict[str, str]:
 def _notes(style: NumberStyle, unusual: Mapping[str, list[str]]) -> tuple[str, ...]:
     grouping = f"[0-9][^0-9eE{style.decimal or '.'}][0-9]{{3}}"
     grouped = [name for name, cells in unusual.items() if any(re.search(grouping, cell) for cell in cells)]
-    percentages = [name for name, unit in style.units.items() if unit == "%"]
+    percentages = style.percentages
+    worded = [name for name in style.worded if name not in style.maybe_worded]
     money = [name for name, unit in style.units.items() if unit != "%"]
     notes = []
     if style.decimal == ",":
@@ -191,4 +257,6 @@ def _notes(style: NumberStyle, unusual: Mapping[str, list[str]]) -> tuple[str, .
         notes.append(f"percentages in {named(percentages, 3)} as fractions")
     if money:
         notes.append(f"currency signs in {named(money, 3)}")
+    if worded:
+        notes.append(f"words in {named(worded, 3)} as 1, 2, 3...")
     return tuple(notes)

@@ -9,7 +9,7 @@ from dimred_cli.core.limits import MAX_LINE_BYTES
 from dimred_cli.sources.text.layout import Layout
 from dimred_cli.sources.text.parsing import Parser
 from dimred_cli.sources.text.pieces import Chunk, Range
-from dimred_cli.sources.text.records import count_lines
+from dimred_cli.sources.text.records import count_lines, is_filled
 from dimred_cli.sources.text.streams import READ_BYTES, from_offset
 from dimred_cli.system.location import Stamp
 
@@ -67,8 +67,8 @@ def cut_stream(parts: Iterable[bytes], parser: Parser, size: int, footer: int) -
             stop = buffer.find(layout.newline, size) + 1
         if end > size + MAX_LINE_BYTES + READ_BYTES:
             raise line_too_long(layout.name)
-    text = bytes(buffer[: footer_start(buffer, footer, layout.newline)])
-    yield Chunk(parser, text, line, size=len(text), last=True)
+    end = footer_start(buffer, footer, layout.newline)
+    yield Chunk(parser, bytes(buffer[:end]), line, size=end, last=True, footer=bytes(buffer[end:]))
 
 
 def footer_start(data: bytes | bytearray | mmap.mmap, lines: int, newline: bytes) -> int:
@@ -76,7 +76,7 @@ def footer_start(data: bytes | bytearray | mmap.mmap, lines: int, newline: bytes
     end = len(data)
     while lines and end:
         start = data.rfind(newline, 0, end - 1) + 1
-        if data[start:end].strip(b' \t\r\n,;|"'):
+        if is_filled(data[start:end]):
             lines -= 1
         end = start
     return end

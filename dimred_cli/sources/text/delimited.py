@@ -58,7 +58,15 @@ def open_stream(stream: TextStream, options: InputOptions, unit: str = "line") -
     """Return the stream as a source, once its first lines have shown its layout."""
     head, whole = _first_lines(stream, options)
     layout = detect_layout(head, whole, stream.name, unit, options)
-    outline = Outline(stream.name, layout.judged.columns, layout.notes, layout.notices, layout.judged.style)
+    outline = Outline(
+        stream.name,
+        layout.judged.columns,
+        layout.notes,
+        layout.notices,
+        layout.judged.style,
+        marks=layout.marks,
+        lines_skipped=layout.lines_skipped,
+    )
     if stamp := stream.plain_file:
         size = stamp.size - layout.data_offset
         outline = replace(outline, size=size, estimated_rows=size / layout.row_bytes, stamps=(stamp,))
@@ -67,7 +75,8 @@ def open_stream(stream: TextStream, options: InputOptions, unit: str = "line") -
 
 def _first_lines(stream: TextStream, options: InputOptions) -> tuple[bytes, bool]:
     """Return whole lines of valid UTF-8 without any footer, and whether they are all the lines."""
-    head, whole = stream.head(_HEAD_LINES + (options.skip_rows or 0))
+    above_the_rows = (options.skip_rows or 0) + (options.header_rows or 0) + (options.skip_after_header or 0)
+    head, whole = stream.head(_HEAD_LINES + above_the_rows)
     if whole:
         newline = b"\n" if b"\n" in head else b"\r"
         head = head[: footer_start(head, options.skip_footer, newline)]

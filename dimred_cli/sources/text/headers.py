@@ -1,11 +1,12 @@
 """Telling titles and the header from data, among a text file's first records."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
-from dimred_cli.sources.cells.numbers import PLAIN, is_number_like
+from dimred_cli.sources.cells.numbers import PLAIN, NumberStyle, is_number_like
 from dimred_cli.sources.text.records import Record
 
 # A wide table is judged by its first columns.
@@ -32,19 +33,43 @@ class _Merit(NamedTuple):
 class HeaderFinder:
     """Judges each record by what it holds in the columns that are numeric further down."""
 
-    def __init__(self, records: list[Record], width: int, missing: set[str]) -> None:
+    def __init__(self, records: list[Record], style: NumberStyle) -> None:
         self.records = records
-        self.width = width
-        self._missing = missing
+        self.width = usual_width(records)
+        self._style = style
+        self._missing = style.missing
         # The positions of the numeric columns.
-        self.numeric = _numeric_positions(records, width, missing)
+        self.numeric = self._numeric_positions()
+
+    def of(self, records: list[Record]) -> "HeaderFinder":
+        return HeaderFinder(records, self._style)
+
+    def _numeric_positions(self) -> list[int]:
+        last_rows = [record.fields for record in self.records[1:] if len(record.fields) == self.width][-30:]
+        positions = []
+        for position in range(min(self.width, MOST_COLUMNS)):
+            numbers, texts = self._sorted_cells([fields[position] for fields in last_rows])
+            if numbers and len(numbers) >= len(texts):
+                positions.append(position)
+        return positions
+
+    def _sorted_cells(self, fields: list[str]) -> Cells:
+        cells = Cells([], [])
+        for text in map(str.strip, fields):
+            if text.lower() in self._missing:
+                continue
+            if self._style.is_value(text):
+                cells.numbers.append(text)
+            else:
+                cells.texts.append(text)
+        return cells
 
     def numeric_cells(self, record: Record) -> Cells:
         """Return what the record holds in the numeric columns, which is nothing if it has the wrong width."""
         if record.filled_width > self.width or len(record.fields) < self.width - 1:
             return Cells([], [])
         fields = self._at_full_width(record)
-        return _sorted_cells([fields[position] for position in self.numeric], self._missing)
+        return self._sorted_cells([fields[position] for position in self.numeric])
 
     def _at_full_width(self, record: Record) -> list[str]:
         """A header one field short lacks the heading of the rows' names, unless the rows end with a separator."""
@@ -58,8 +83,14 @@ class HeaderFinder:
         numbers, texts = self.numeric_cells(record)
         return bool(numbers) and not texts
 
+    def is_observation(self, record: Record) -> bool:
+        """Whether it looks like data, and not like a line of years that belongs to the header."""
+        return self.looks_like_data(record) and not _are_years(_values(self.numeric_cells(record).numbers))
+
     def header(self) -> Record:
         """Return the fullest line above the data, or the first line of data if no line names enough columns."""
+        if not self.numeric:
+            return self._first_of_several_fields()
         data = self._first_data_row()
         if data == 0:
             return self.records[data]
@@ -68,6 +99,9 @@ class HeaderFinder:
         if best.named > 0 and 2 * best.named >= len(self.numeric) - 1:
             return self.records[merits.index(best)]
         return self.records[data]
+
+    def _first_of_several_fields(self) -> Record:
+        return next((record for record in self.records[:-1] if record.filled_width > 1), self.records[0])
 
     def _first_data_row(self) -> int:
         """Return the first row that is mostly numbers, or else the first below the top that has any."""
@@ -98,9 +132,17 @@ class HeaderFinder:
             return comment
         above = [record for record in self.records if record.start < doubtful.start]
         wide_enough = [record for record in above if 2 * record.filled_width > self.width]
+        if above and self._heads_blocks(above[-1], doubtful):
+            wide_enough.append(above[-1])
         if wide_enough and not self.has_numbers_for_names(doubtful):
             return wide_enough[0]
         return doubtful
+
+    def _heads_blocks(self, record: Record, row: Record) -> bool:
+        """Whether it could be a header in which one heading stands over many columns."""
+        if record.stop != row.start or len(record.fields) != self.width:
+            return False
+        return record.filled_width > 1 or bool(self.numeric_cells(record).texts)
 
     def below(self, header: Record) -> list[Record]:
         return [record for record in self.records if record.start >= header.stop]
@@ -119,11 +161,10 @@ class HeaderFinder:
         values = _values(record.fields)
         if not _runs_in_order(values):
             return False
-        years = all(value.is_integer() and 1800 < value < 2200 for value in values)
         from_zero = values == list(range(len(values)))
         # A row of data can well be 1, 2, 3, but not after a heading for the rows' names.
         from_one = record.fields[1:] == [str(position) for position in range(1, self.width)]
-        return years or from_zero or from_one or self._is_spectral_axis(record, values)
+        return _are_years(values) or from_zero or from_one or self._is_spectral_axis(record, values)
 
     def _is_spectral_axis(self, record: Record, values: list[float]) -> bool:
         """Whether ordered values are evenly spaced or many, while the row below them has no order."""
@@ -152,26 +193,19 @@ def _is_far_from(value: float, others: list[float]) -> bool:
     return abs(2 * value - high - low) > 4 * (high - low)
 
 
-def _numeric_positions(records: list[Record], width: int, missing: set[str]) -> list[int]:
-    last_rows = [record.fields for record in records[1:] if len(record.fields) == width][-30:]
-    positions = []
-    for position in range(min(width, MOST_COLUMNS)):
-        numbers, texts = _sorted_cells([fields[position] for fields in last_rows], missing)
-        if numbers and len(numbers) >= len(texts):
-            positions.append(position)
-    return positions
+def usual_width(records: list[Record]) -> int:
+    """Return how many fields a row has. Votes are weighted, so that a few rows outvote many short lines of preamble."""
+    counts = Counter(len(record.fields) for record in records[1:] or records)
+
+    def merit(width: int) -> tuple[int, bool, int]:
+        votes = counts[width] * min(width, 4)
+        return votes, width == len(records[0].fields), width
+
+    return max(counts, key=merit)
 
 
-def _sorted_cells(fields: list[str], missing: set[str]) -> Cells:
-    cells = Cells([], [])
-    for text in map(str.strip, fields):
-        if text.lower() in missing:
-            continue
-        if is_number_like(text):
-            cells.numbers.append(text)
-        else:
-            cells.texts.append(text)
-    return cells
+def _are_years(values: list[float]) -> bool:
+    return bool(values) and all(value.is_integer() and 1800 < value < 2200 for value in values)
 
 
 def _is_title(record: Record) -> bool:

@@ -2,22 +2,27 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import takewhile
 
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 from dimred_cli.core.options import InputOptions
+from dimred_cli.core.remembered import SkippedLine
 from dimred_cli.core.table import numbered
 from dimred_cli.core.words import counted, listing
 from dimred_cli.sources.cells.numbers import NumberStyle
 from dimred_cli.sources.cells.sampling import Judged, judge, style_from
-from dimred_cli.sources.names import column_names
+from dimred_cli.sources.names import RENAME, column_names
+from dimred_cli.sources.skipped import marks_of
 from dimred_cli.sources.text.delimiters import choose_dialect, delimiter_in_words
 from dimred_cli.sources.text.headers import HeaderFinder, is_second_header
-from dimred_cli.sources.text.records import Dialect, Record, is_comment, lines_of
-from dimred_cli.sources.text.sample import first_records, usual_width
-from dimred_cli.sources.text.units import units_rows
+from dimred_cli.sources.text.parts import Parts, with_header, without_header
+from dimred_cli.sources.text.records import Dialect, Record, is_comment, is_remark, lines_of
+from dimred_cli.sources.text.sample import filled_records, first_records
+from dimred_cli.sources.text.spanning import lines_for_distinct_names
 
 _MOST_LINES = 2_000
 # Excel's way to declare a delimiter, as in "sep=;".
@@ -38,6 +43,13 @@ class Layout:
     data_offset: int
     data_line: int
     row_bytes: float
+    # The positions of the numeric columns, as far as they are looked at.
+    numeric: tuple[int, ...]
+    # How many filled lines between the header and the first row are skipped, and how a model knows them again.
+    lines_skipped: int
+    marks: tuple[SkippedLine, ...]
+    # How many of the first rows have no number at all.
+    wordy_rows: int
     judged: Judged
     notes: tuple[str, ...]
     notices: tuple[Notice, ...]
@@ -56,14 +68,8 @@ class _Head:
     def place(self, record: Record) -> str:
         return f"{self.name}, {self.unit} {record.start + 1}"
 
-
-@frozen
-class _Parts:
-    """The first records, sorted by what they are."""
-
-    header: Record | None
-    units: list[Record]
-    rows: list[Record]
+    def records_from(self, dialect: Dialect, most: int, line: int) -> Iterator[Record]:
+        return filled_records(dialect, b"".join(self.lines[line : line + most]), line)
 
 
 @frozen
@@ -88,15 +94,19 @@ def detect_layout(text: bytes, whole: bool, name: str, unit: str, options: Input
     if not records:
         raise DataError(f"{name} has no rows: its fields are all empty.")
     style = style_from(options, dialect.delimiter)
-    finder = HeaderFinder(records, usual_width(records), style.missing)
-    parts = _parts(finder, _header(finder, head, skipped, dialect, options), options)
+    finder = HeaderFinder(records, style)
+    if options.no_header:
+        parts = without_header(finder, options)
+    else:
+        records_from = partial(head.records_from, dialect, _MOST_LINES + (options.skip_after_header or 0))
+        parts = with_header(finder, _header(finder, head, skipped, dialect, options), records_from, options)
     if not parts.rows:
-        raise DataError(f"{name} has a header but no rows.")
+        raise DataError(f"{name} has a header but no rows{' below the skipped lines' if parts.skipped else ''}.")
 
-    heading = _heading(parts, finder.width)
-    header_doubt = _doubt_about_header(finder, head, parts, heading, options)
+    heading = _heading(parts)
+    header_doubt = _doubt_about_header(head, parts, heading, options)
     row_doubt = _doubt_about_first_row(head, parts, options)
-    names = _names(head, parts, heading, header_doubt)
+    names = column_names(heading.fields, name, partial(_remedy_for_names, finder, parts, header_doubt))
     judged = _judge_rows(head, parts.rows, names, style)
 
     above = head.lines[: parts.rows[0].start]
@@ -111,6 +121,10 @@ def detect_layout(text: bytes, whole: bool, name: str, unit: str, options: Input
         data_offset=len(mark) + sum(map(len, above)),
         data_line=_units_in(above, unit, dialect) + 1,
         row_bytes=sum(map(len, sampled)) / len(parts.rows),
+        numeric=tuple(parts.finder.numeric),
+        lines_skipped=len(parts.skipped) + len(parts.units) if parts.header else parts.rows[0].start,
+        marks=marks_of([row.fields for row in parts.skipped], [row.fields for row in parts.rows]),
+        wordy_rows=_wordy_rows(parts),
         judged=judged,
         notes=(*_notes(unit, dialect, parts, heading), *judged.notes),
         notices=tuple(doubt for doubt in (header_doubt, row_doubt) if doubt),
@@ -125,9 +139,16 @@ def _preamble(head: _Head, options: InputOptions) -> tuple[int, str | None]:
     for skipped, line in enumerate(map(bytes.decode, head.lines)):
         if declaration := re.fullmatch(_DECLARATION, line):
             declared = declared or declaration[1]
-        elif line.strip() and not is_comment(line):
+        elif line.strip() and not _is_preamble(line, options):
             return skipped, declared
     return len(head.lines), declared
+
+
+def _is_preamble(line: str, options: InputOptions) -> bool:
+    """Where there is no header, the first row may have a name that begins with #."""
+    if options.no_header:
+        return is_remark(re.split(r"[\s,;|]+", line.strip()))
+    return is_comment(line)
 
 
 def _body(head: _Head, skipped: int) -> bytes:
@@ -139,9 +160,8 @@ def _body(head: _Head, skipped: int) -> bytes:
     raise DataError(f"{head.name} has no rows: it is empty.")
 
 
-def _header(finder: HeaderFinder, head: _Head, skipped: int, dialect: Dialect, options: InputOptions) -> Record | None:
-    if options.no_header:
-        return None
+def _header(finder: HeaderFinder, head: _Head, skipped: int, dialect: Dialect, options: InputOptions) -> Record:
+    """Return the one line that is likeliest to be the header."""
     if options.skip_rows is not None:
         return finder.records[0]
     header = finder.header()
@@ -159,17 +179,9 @@ def _as_record(head: _Head, line: int, dialect: Dialect) -> Record | None:
     return records[0] if records else None
 
 
-def _parts(finder: HeaderFinder, header: Record | None, options: InputOptions) -> _Parts:
-    if header is None:
-        rows = finder.without_titles() if options.skip_rows is None else finder.records
-        return _Parts(None, [], rows)
-    below = finder.below(header)
-    units = [] if options.transpose else units_rows(finder, below)
-    return _Parts(header, units, below[len(units) :])
-
-
-def _heading(parts: _Parts, width: int) -> _Heading:
+def _heading(parts: Parts) -> _Heading:
     header = parts.header
+    width = parts.finder.width
     even = [row for row in parts.rows if len(row.fields) == width]
     filled = max((row.filled_width for row in even), default=0)
     if header is None:
@@ -183,10 +195,9 @@ def _heading(parts: _Parts, width: int) -> _Heading:
     return _Heading(header.fields, len(header.fields))
 
 
-def _doubt_about_header(
-    finder: HeaderFinder, head: _Head, parts: _Parts, heading: _Heading, options: InputOptions
-) -> Notice | None:
+def _doubt_about_header(head: _Head, parts: Parts, heading: _Heading, options: InputOptions) -> Notice | None:
     header = parts.header
+    finder = parts.finder
     if header is None or options.transpose:
         return None
     if not finder.looks_like_data(header) or finder.has_numbers_for_names(header):
@@ -198,25 +209,41 @@ def _doubt_about_header(
     return Notice("header-looks-like-data", message)
 
 
-def _doubt_about_first_row(head: _Head, parts: _Parts, options: InputOptions) -> Notice | None:
-    if parts.header is None or options.transpose or options.skip_rows is not None:
-        return None
-    if not is_second_header(parts.rows):
+def _doubt_about_first_row(head: _Head, parts: Parts, options: InputOptions) -> Notice | None:
+    if parts.header is None or parts.header_lines > 1 or options.transpose or options.skip_after_header is not None:
         return None
     row = parts.rows[0]
+    if _continues_header(parts.finder, parts.header, parts.rows):
+        flag = "--header-rows 2"
+    elif options.skip_rows is None and is_second_header(parts.rows):
+        flag = f"--skip-rows {row.start}"
+    else:
+        return None
     message = (
         f"{head.place(row)} was taken as data, but it looks like a header "
-        f"({listing(row.fields, 4)}). If it is, add --skip-rows {row.start}."
+        f"({listing(filter(None, row.fields), 4)}). If it is, add {flag}."
     )
     return Notice("row-looks-like-header", message)
 
 
-def _names(head: _Head, parts: _Parts, heading: _Heading, header_doubt: Notice | None) -> list[str]:
+def _continues_header(finder: HeaderFinder, header: Record, rows: list[Record]) -> bool:
+    """Whether the first row alone holds years, below headings that each stand over several columns."""
+    has_blanks = not all(field.strip() for field in header.fields[1 : rows[0].filled_width])
+    holds_years = finder.looks_like_data(rows[0]) and not finder.is_observation(rows[0])
+    return has_blanks and holds_years and all(map(finder.is_observation, rows[1:3]))
+
+
+def _remedy_for_names(finder: HeaderFinder, parts: Parts, header_doubt: Notice | None) -> str:
+    if parts.header and (lines := lines_for_distinct_names(finder, parts.header)):
+        return f"If the header spans {lines} lines, add --header-rows {lines}."
+    return "If that line is data, add --no-header." if header_doubt else RENAME
+
+
+def _wordy_rows(parts: Parts) -> int:
+    """Without a header, --skip-after-header cannot help."""
     if parts.header is None:
-        return heading.fields
-    if header_doubt:
-        return column_names(heading.fields, head.name, remedy="If that line is data, add --no-header.")
-    return column_names(heading.fields, head.name)
+        return 0
+    return len(list(takewhile(lambda row: not parts.finder.numeric_cells(row).numbers, parts.rows)))
 
 
 def _judge_rows(head: _Head, rows: list[Record], names: list[str], style: NumberStyle) -> Judged:
@@ -245,7 +272,7 @@ def _units_in(lines: list[bytes], unit: str, dialect: Dialect) -> int:
     return len(list(dialect.records(lines_of(b"".join(lines)))))
 
 
-def _notes(unit: str, dialect: Dialect, parts: _Parts, heading: _Heading) -> list[str]:
+def _notes(unit: str, dialect: Dialect, parts: Parts, heading: _Heading) -> list[str]:
     notes = []
     if dialect.delimiter != "," and heading.width > 1 and unit == "line":
         notes.append(f"fields separated by {delimiter_in_words(dialect.delimiter)}")
@@ -255,6 +282,11 @@ def _notes(unit: str, dialect: Dialect, parts: _Parts, heading: _Heading) -> lis
     if top.start:
         what = "header" if parts.header else "data"
         notes.append(f"{counted(top.start, unit)} above the {what} skipped")
+    if parts.header_lines > 1:
+        notes.append(f"a header of {parts.header_lines} {unit}s")
+    if parts.skipped:
+        first = listing(filter(None, parts.skipped[0].fields), 3)
+        notes.append(f"{counted(len(parts.skipped), unit)} below the header ({first}) skipped")
     for row in parts.units:
         filled = listing(filter(None, row.fields), 3)
         notes.append(f"{unit} {row.start + 1} ({filled}) skipped as units")

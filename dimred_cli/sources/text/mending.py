@@ -8,21 +8,23 @@ import pyarrow as pa
 
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.limits import MAX_LINE_BYTES
+from dimred_cli.core.notices import Notice
 from dimred_cli.core.words import counted
 from dimred_cli.sources.base import CutInsideQuotes
 from dimred_cli.sources.text.layout import Layout
 from dimred_cli.sources.text.parsing import Parser
-from dimred_cli.sources.text.records import Record, count_lines, is_comment, lines_of
+from dimred_cli.sources.text.records import Record, count_lines, is_remark, lines_of
+from dimred_cli.sources.text.strays import holds_numbers, quoted_rows_notice, swallowed_rows
 
 # A short line as near as this to the end of the file may be a footnote.
 _FOOTER_LINES = 20
 
 
 def is_data(record: Record, layout: Layout) -> bool:
-    """Whether it is a row. A line that begins like a comment is one only if it has the width of a row."""
+    """Whether it is a row, though it may be a faulty one. A line with the width of a row is never a comment."""
     if record.blank:
         return False
-    return len(record.fields) == layout.width or not is_comment(record.fields[0])
+    return len(record.fields) == layout.width or not is_remark(record.fields)
 
 
 def is_regular(data: bytes, table: pa.Table, parser: Parser) -> bool:
@@ -55,15 +57,20 @@ def _has_blank_row(data: bytes, table: pa.Table, layout: Layout) -> bool:
     return bool(re.match(blank, data) or re.search(layout.newline + blank, data))
 
 
-def mended(data: bytes, layout: Layout, last: bool, place: Callable[[int], str]) -> bytes:
+def mended(
+    data: bytes, layout: Layout, last: bool, place: Callable[[int], str], advice: Callable[[int], str]
+) -> tuple[bytes, tuple[Notice, ...]]:
     """Return the text without blank rows and comments, and with the rows' trailing separators made alike.
 
-    `last` says that the file ends with this text, and `place` says where one of its lines is.
+    Also return a notice of the first quotes that seem to swallow rows. `last` says that the file ends with this text.
+    `place` says where one of its lines is, and `advice` how to skip one of its records.
     """
     lines = lines_of(data)
     named = len(layout.names)
     rows = []
-    for record in layout.dialect.records(lines):
+    notices: tuple[Notice, ...] = ()
+    after_gap = False
+    for at, record in enumerate(layout.dialect.records(lines)):
         own_lines = lines[record.start : record.stop]
         if record.unclosed and not last and sum(map(len, own_lines)) < MAX_LINE_BYTES:
             raise CutInsideQuotes(record.start)
@@ -73,12 +80,17 @@ def mended(data: bytes, layout: Layout, last: bool, place: Callable[[int], str])
                 "Correct the quotes, or check that the file is complete."
             )
         if not is_data(record, layout):
+            after_gap = True
             continue
         if record.filled_width > named or len(record.fields) < named:
             near_end = last and record.stop > len(lines) - _FOOTER_LINES
-            raise _wrong_width(place(record.start), len(record.fields), named, near_end)
+            is_apart = after_gap or not holds_numbers(record, layout) or (near_end and len(record.fields) < named)
+            raise _wrong_width(place(record.start), len(record.fields), named, advice(at) if is_apart else "")
+        if not notices and (swallowed := swallowed_rows(own_lines, layout)):
+            notices = (quoted_rows_notice(place(record.start), swallowed),)
+        after_gap = False
         rows.append(_at_usual_width(record, own_lines, layout))
-    return "".join(rows).encode()
+    return "".join(rows).encode(), notices
 
 
 def _is_badly_quoted(record: Record, lines: list[str], layout: Layout) -> bool:
@@ -97,14 +109,13 @@ def _at_usual_width(record: Record, lines: list[str], layout: Layout) -> str:
     return text + separator * (layout.width - named) + "\n"
 
 
-def _wrong_width(place: str, fields: int, expected: int, near_end: bool) -> DataError:
+def _wrong_width(place: str, fields: int, expected: int, advice: str) -> DataError:
     if fields > expected:
-        return DataError(
-            f"{place} has {counted(fields, 'field')} instead of {expected}. "
-            "Quote any value that holds the separator, or set --delimiter or --skip-rows."
-        )
-    if near_end:
-        remedy = "Correct the line, check that the file is complete, or use --skip-footer for notes at its end."
+        fault = f"instead of {expected}. Quote any value that holds the separator"
     else:
-        remedy = "Correct the line, or set --delimiter or --skip-rows if the layout was misjudged."
-    return DataError(f"{place} has {counted(fields, 'field')} of {expected}. {remedy}")
+        fault = f"of {expected}. Correct the line"
+    if advice:
+        remedy = f"or check that the file is complete. {advice}"
+    else:
+        remedy = "or set --delimiter or --skip-rows if the layout was misjudged."
+    return DataError(f"{place} has {counted(fields, 'field')} {fault}, {remedy}")

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Self
 
 import pyarrow as pa
@@ -10,13 +11,19 @@ import pyarrow as pa
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.frozen import frozen
+from dimred_cli.core.notices import Notice
 from dimred_cli.sources.base import Piece, Raw
+from dimred_cli.sources.cells.numbers import StrayPlace
 from dimred_cli.sources.text.encoding import encoding_error, invalid_line
 from dimred_cli.sources.text.mending import is_data, is_regular, mended
 from dimred_cli.sources.text.parsing import Parser
 from dimred_cli.sources.text.records import count_lines, lines_of
+from dimred_cli.sources.text.strays import footer_advice, holds_numbers
 from dimred_cli.sources.text.streams import READ_BYTES
 from dimred_cli.system.location import Stamp
+
+# More than this is no footer, and is not read for the sake of a message.
+_LONGEST_FOOTER_BYTES = 32 << 20
 
 
 class TextPiece(Piece):
@@ -32,6 +39,10 @@ class TextPiece(Piece):
     @abstractmethod
     def first_line(self) -> int: ...
 
+    @abstractmethod
+    def following(self) -> bytes | None:
+        """Return the rest of the file, with any footer, if that can be had."""
+
     def read(self) -> Iterator[Raw]:
         """Yield the rows by the quickest way that can read them: splitting, Arrow's reader, or mending first."""
         parser = self.parser
@@ -41,15 +52,16 @@ class TextPiece(Piece):
             yield self._raw(data, table, converted=(parser.direct, numbers))
             return
         table = parser.table(data)
+        notices: tuple[Notice, ...] = ()
         if table is None or not is_regular(data, table, parser):
-            data = mended(data, parser.layout, self.last, self._line)
+            data, notices = mended(data, parser.layout, self.last, self._line, self._advice)
             if not data:
                 return
             table = parser.table(data)
         if table is None:
             raise DataError(f"{self._line(0)} and the lines after it cannot be read as a table. Check their quotes.")
         table = parser.requested_columns(table)
-        yield self._raw(data, table)
+        yield replace(self._raw(data, table), notices=notices)
 
     def _tidy_data(self) -> bytes:
         data = self.data()
@@ -71,8 +83,24 @@ class TextPiece(Piece):
             if is_data(record, layout):
                 rows_seen += 1
             if rows_seen > row:
-                return self._line(record.start if layout.unit == "line" else ordinal)
+                place = self._line(record.start if layout.unit == "line" else ordinal)
+                if holds_numbers(record, layout):
+                    return place
+                stray = StrayPlace(place)
+                stray.advice = self._advice(ordinal)
+                return stray
         return layout.name
+
+    def _advice(self, ordinal: int) -> str:
+        """Return how to skip a record that is no row: as a line below the header, or as the start of a footer."""
+        layout = self.parser.layout
+        lines = lines_of(layout.dialect.tidied(self.data()))
+        records = list(islice(layout.dialect.records(lines), ordinal + 1))
+        filled = sum(not record.blank for record in records)
+        if filled <= layout.wordy_rows and self.first_line() == layout.data_line:
+            count = layout.lines_skipped + layout.wordy_rows
+            return f"If the {layout.unit} is not data, add --skip-after-header {count}."
+        return footer_advice(lines, records, ordinal, layout, self.following())
 
     def _line(self, offset: int) -> str:
         layout = self.parser.layout
@@ -99,6 +127,14 @@ class Range(TextPiece):
             data = file.read(self.size)
         self.stamp.check()
         return data
+
+    def following(self) -> bytes | None:
+        end = self.start + self.size
+        if self.stamp.size - end > _LONGEST_FOOTER_BYTES:
+            return None
+        with self.stamp.open() as file:
+            file.seek(end)
+            return file.read()
 
     def first_line(self) -> int:
         """All the lines before it must be counted, so only messages ask."""
@@ -127,9 +163,14 @@ class Chunk(TextPiece):
     line: int
     size: int
     last: bool
+    # What --skip-footer leaves out after the last chunk.
+    footer: bytes | None = None
 
     def data(self) -> bytes:
         return self.text
+
+    def following(self) -> bytes | None:
+        return self.footer
 
     def first_line(self) -> int:
         return self.line

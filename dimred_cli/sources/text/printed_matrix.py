@@ -26,7 +26,7 @@ def open_printed_matrix(location: Location, options: InputOptions) -> Source:
     text, whole = stream.head(MAX_MATRIX_SIDE)
     if not whole:
         raise DataError(f"{stream.name} is too long for a matrix. If it holds rows of data, leave out --matrix.")
-    square = squared_off(_without_stars(text), options.delimiter)
+    square = squared_off(_with_round_brackets(_without_stars(text)), options.delimiter)
     with_dashes = replace(options, na=(*options.na, *_DASHES))  # type: ignore[misc]
     return open_stream(HeldText(stream.name, square), with_dashes)
 
@@ -34,6 +34,11 @@ def open_printed_matrix(location: Location, options: InputOptions) -> Source:
 def _without_stars(text: bytes) -> bytes:
     """Papers star their significant correlations."""
     return re.sub(rb"(?<=[0-9])\*+", b"", text)
+
+
+def _with_round_brackets(text: bytes) -> bytes:
+    """Reliabilities on the diagonal may be in square ones, which no number has."""
+    return re.sub(rb"\[(0?[.,][0-9]+)\]", rb"(\1)", text)
 
 
 def squared_off(text: bytes, delimiter: str | None) -> bytes:

@@ -9,6 +9,7 @@ import numpy as np
 
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.limits import MAX_LINE_BYTES
+from dimred_cli.sources.cells.numbers import is_number_like
 
 csv.field_size_limit(max(csv.field_size_limit(), 8 * MAX_LINE_BYTES))
 
@@ -26,6 +27,26 @@ _COMMENT = re.compile(r'\s*"?#(?![0-9]|[0-9A-Fa-f]{6}\b|N/A|[A-Z/0]+[!?])')
 
 def is_comment(text: str) -> bool:
     return _COMMENT.match(text) is not None
+
+
+def is_remark(fields: Sequence[str]) -> bool:
+    """Whether a line is a comment, and not a row whose name begins with #. Prose may hold a number, but seldom two."""
+    first = fields[0].strip()
+    if not is_comment(first):
+        return False
+    if not first.strip("#"):
+        return True
+    is_prose = first.lstrip("#")[0].isspace()
+    return sum(is_number_like(field.strip()) for field in fields[1:]) < (2 if is_prose else 1)
+
+
+def is_filled(line: bytes | bytearray) -> bool:
+    """Whether --skip-footer counts it."""
+    return bool(line.strip(b' \t\r\n,;|"\x1f'))
+
+
+def count_filled_lines(data: bytes) -> int:
+    return sum(map(is_filled, data.splitlines()))
 
 
 def count_lines(data: bytes, newline: bytes) -> int:

@@ -17,6 +17,7 @@ from dimred_cli.sources.cells.numbers import NumberStyle
 from dimred_cli.sources.cells.sampling import style_from
 from dimred_cli.sources.typed.schemas import stored_positions, typed_outline
 from dimred_cli.sources.typed.tables import InMemory, row_place
+from dimred_cli.sources.typed.top import top_of
 from dimred_cli.system.location import Location, Stamp
 
 if TYPE_CHECKING:
@@ -127,6 +128,8 @@ class Groups(Piece):
     columns: dict[str, int]
     block_rows: int
     style: NumberStyle
+    # How many rows at the top of the file are not data.
+    top: int
 
     def read(self, threaded: bool = False) -> Iterator[Raw]:
         first = self.first_row
@@ -134,7 +137,8 @@ class Groups(Piece):
         for batch in self.file.batches(self.groups, list(self.columns.values()), self.block_rows, threaded):
             table = pa.Table.from_batches([batch]).rename_columns(list(self.columns))
             above_footer = table.slice(0, max(0, end - first))
-            yield Raw(above_footer, partial(row_place, self.file.name, first), self.style)
+            start = max(first, self.top)
+            yield Raw(above_footer.slice(start - first), partial(row_place, self.file.name, start), self.style)
             first += len(batch)
 
 
@@ -153,7 +157,9 @@ class ColumnarSource(Source):
         first_row = 0
         for groups, rows in _runs_of_groups(self.group_rows, block_rows):
             size = min(rows, self.rows - first_row)
-            piece = Groups(self.file, groups, first_row, size, columns, block_rows, self.outline.style)
+            piece = Groups(
+                self.file, groups, first_row, size, columns, block_rows, self.outline.style, self.outline.lines_skipped
+            )
             if size > most_blocks * block_rows and not request.remote:
                 for raw in piece.read(threaded=True):
                     yield InMemory(raw, len(raw.table))
@@ -180,5 +186,12 @@ def open_columnar(kind: type[GroupedFile], location: Location, options: InputOpt
     schema, group_rows = file.layout()
     rows = max(0, sum(group_rows) - options.skip_footer)
     head = partial(file.head, range(len(group_rows)))
-    outline = typed_outline(file.name, schema, rows, head, style, partial(row_place, file.name, 0))
-    return ColumnarSource(replace(outline, stamps=(file.stamp,)), file, tuple(group_rows), rows)
+    top = top_of(file.name, len(schema), rows, head, options)
+
+    def below_top(columns: list[int], count: int) -> pa.Table:
+        return head(columns, top.rows + count).slice(top.rows)
+
+    outline = typed_outline(
+        file.name, schema, rows - top.rows, below_top, style, partial(row_place, file.name, top.rows)
+    )
+    return ColumnarSource(replace(top.noted_in(outline), stamps=(file.stamp,)), file, tuple(group_rows), rows)

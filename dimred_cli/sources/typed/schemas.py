@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from dimred_cli.sources.asides import with_asides
 from dimred_cli.sources.base import Column, Kind, Outline, Place, Request
 from dimred_cli.sources.cells.numbers import NumberStyle
 from dimred_cli.sources.cells.sampling import judge, sample_rows
@@ -18,7 +19,7 @@ def typed_outline(name: str, schema: pa.Schema, rows: int, head: Head, style: Nu
     """Return an outline whose size counts rows. Strings may be numbers, so they are judged as a CSV file's are."""
     names = column_names(schema.names, name)
     types = schema.types
-    string_types = set(filter(_is_string, set(types)))
+    string_types = set(filter(_holds_strings, set(types)))
     written = {names[at]: at for at, stored in enumerate(types) if stored in string_types}
     count = min(rows, sample_rows(len(written)))
     judged = judge(_first_cells(written, count, head), style, count == rows, place)
@@ -29,11 +30,13 @@ def typed_outline(name: str, schema: pa.Schema, rows: int, head: Head, style: Nu
     columns = []
     for column_name, stored in zip(names, types):
         aside = "identifier" if is_identifier(column_name) or column_name in index else None
-        if column_name in from_cells:
+        if column_name in from_cells and pa.types.is_dictionary(stored) and column_name not in judged.style.worded:
+            columns.append(Column(column_name, "text", aside=aside, words=from_cells[column_name].words))
+        elif column_name in from_cells:
             columns.append(replace(from_cells[column_name], aside=aside))
         else:
             columns.append(Column(column_name, kinds[stored], _carried_type(stored), aside))
-    return Outline(name, tuple(columns), judged.notes, style=judged.style, size=rows, estimated_rows=rows)
+    return Outline(name, with_asides(columns), judged.notes, style=judged.style, size=rows, estimated_rows=rows)
 
 
 def stored_positions(outline: Outline, request: Request) -> dict[str, int]:
@@ -47,6 +50,10 @@ def _first_cells(positions: Mapping[str, int], count: int, head: Head) -> dict[s
         return {name: [] for name in positions}
     table = head(list(positions.values()), count)
     return {name: column.to_pylist() for name, column in zip(positions, table.columns)}
+
+
+def _holds_strings(stored: pa.DataType) -> bool:
+    return _is_string(stored.value_type if pa.types.is_dictionary(stored) else stored)
 
 
 def _is_string(stored: pa.DataType) -> bool:

@@ -13,6 +13,7 @@ from dimred_cli.sources.base import Outline, Piece, Place, Raw, Request, Source
 from dimred_cli.sources.cells.numbers import NumberStyle
 from dimred_cli.sources.cells.sampling import style_from
 from dimred_cli.sources.typed.schemas import stored_positions, typed_outline
+from dimred_cli.sources.typed.top import top_of
 
 
 @frozen
@@ -30,7 +31,7 @@ class TableSource(Source):
 
     def pieces(self, request: Request) -> Iterator[Piece]:
         for first, rows in table_slices(self.table, self.outline, request):
-            place = partial(row_place, self.outline.name, first)
+            place = partial(row_place, self.outline.name, self.outline.lines_skipped + first)
             yield InMemory(Raw(rows, place, self.outline.style), len(rows))
 
 
@@ -39,14 +40,17 @@ def open_table(table: pa.Table, name: str, options: InputOptions) -> Source:
     if not table.num_columns:
         raise DataError(f"{name} has no columns.")
     table = table.slice(0, max(0, len(table) - options.skip_footer))
-    return TableSource(table_outline(table, name, style, partial(row_place, name, 0)), table)
+    top = top_of(name, table.num_columns, len(table), partial(_head, table), options)
+    table = table.slice(top.rows)
+    return TableSource(top.noted_in(table_outline(table, name, style, partial(row_place, name, top.rows))), table)
 
 
 def table_outline(table: pa.Table, name: str, style: NumberStyle, place: Place) -> Outline:
-    def head(columns: list[int], rows: int) -> pa.Table:
-        return table.select(columns).slice(0, rows)
+    return typed_outline(name, table.schema, len(table), partial(_head, table), style, place)
 
-    return typed_outline(name, table.schema, len(table), head, style, place)
+
+def _head(table: pa.Table, columns: list[int], rows: int) -> pa.Table:
+    return table.select(columns).slice(0, rows)
 
 
 def table_slices(table: pa.Table, outline: Outline, request: Request) -> Iterator[tuple[int, pa.Table]]:

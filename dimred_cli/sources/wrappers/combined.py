@@ -9,9 +9,11 @@ import pyarrow as pa
 from dimred_cli.core.arrow import scalar
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.frozen import frozen
-from dimred_cli.core.words import named
+from dimred_cli.core.words import named, quoted
 from dimred_cli.sources.base import Column, Kind, Outline, Piece, Raw, Request, Source
+from dimred_cli.sources.cells.levels import AMBIGUOUS
 from dimred_cli.sources.cells.numbers import NumberStyle
+from dimred_cli.sources.percentages import require_percentages
 from dimred_cli.sources.wrappers.amended import Amended
 
 # Where files disagree about a column, the earliest of these wins, so that numbers are never hidden as text.
@@ -32,6 +34,9 @@ class CombinedSource(Source):
     def pieces(self, request: Request) -> Iterator[Piece]:
         # Every file is checked for the columns before the first is read.
         shares = [_share_of(part, request) for part in self.parts]
+        for part in self.parts:
+            require_percentages(part.source, request.numbers, self.outline.style.percentages, "another of the files")
+            _require_same_codes(part.source.outline, request.numbers, self.outline.style)
         for file, part in enumerate(self.parts):
             stored, added = shares[file]
             amend = partial(_with_constants, file, added)
@@ -58,6 +63,8 @@ def combine(name: str, parts: Sequence[Part]) -> Source:
         notices=tuple(notice for own in outlines for notice in own.notices),
         style=_common_style(outlines),
         dropped=tuple(dropped for own in outlines for dropped in own.dropped),
+        marks=tuple(dict.fromkeys(marks for own in outlines for marks in own.marks)),
+        lines_skipped=outlines[0].lines_skipped,
     )
     if all(own.stamps for own in outlines):
         stamps = tuple(stamp for own in outlines for stamp in own.stamps or ())
@@ -92,7 +99,22 @@ def _common_style(outlines: list[Outline]) -> NumberStyle:
     style = certain[0] if certain else outlines[0].style
     for outline in outlines:
         outline.require_decimal(style.decimal, "another of the files")
-    return style
+    styles = [outline.style for outline in outlines]
+    units = {name: unit for own in styles for name, unit in own.units.items()}
+    worded = {name: codes for own in styles for name, codes in own.worded.items() if name not in own.maybe_worded}
+    levels = tuple(dict.fromkeys(scale for own in styles for scale in own.levels))
+    return replace(style, units=units, worded=worded, levels=levels)
+
+
+def _require_same_codes(outline: Outline, names: Sequence[str], common: NumberStyle) -> None:
+    """Each file chooses a column's scale by the words that it has."""
+    for name in filter(outline.style.worded.__contains__, names):
+        for word, code in outline.style.worded[name].items():
+            if code != AMBIGUOUS and common.worded.get(name, {}).get(word, code) not in (code, AMBIGUOUS):
+                raise DataError(
+                    f"{outline.name}: the words in {quoted(name)} suit another scale of --levels than in the other "
+                    "files. Join the files into one, or leave the column out with --exclude."
+                )
 
 
 def _share_of(part: Part, request: Request) -> tuple[Request, dict[str, str | None]]:

@@ -74,6 +74,7 @@ def transpose(inner: Source, options: InputOptions, exclude: Sequence[str]) -> S
         notices=(*original.notices, *_totals_notices(original.name, variables, excluded)),
         style=replace(turned.style, presumed=original.style.presumed, guessed=original.style.guessed),
         dropped=annotations,
+        marks=original.marks,
     )
     return TransposedSource(outline, table, samples)
 

@@ -122,6 +122,10 @@ def _recipe(outline: Outline, roles: Roles, brief: Brief) -> Recipe:
         target=roles.target.name if roles.target else None,
         na=outline.style.na,
         decimal=outline.style.decimal,
+        levels=outline.style.levels,
+        percentages=outline.style.percentages,
+        header_rows=brief.options.header_rows or 1,
+        skipped_lines=outline.marks,
     )
 
 
@@ -130,4 +134,4 @@ def _inspector(outline: Outline, roles: Roles, brief: Brief, intake: Intake) -> 
     if brief.checks_for_totals:
         labelled = [column.name for column in outline.columns if column.kind == "text" or column.aside == "identifier"]
         headings = tuple(labelled[:_MOST_HEADINGS])
-    return Inspector(intake, tuple(column.name for column in roles.watched), headings, outline.style.na)
+    return Inspector(intake, tuple(column.name for column in roles.watched), headings, outline.style)

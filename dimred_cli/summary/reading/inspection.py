@@ -5,11 +5,12 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import as_text, factorized
 from dimred_cli.core.frozen import frozen
+from dimred_cli.core.notices import Notice
 from dimred_cli.rows.cells import Cell, first_marked
 from dimred_cli.rows.intake import Intake
 from dimred_cli.rows.passes import merged_if_present
 from dimred_cli.sources.blocks import Block
-from dimred_cli.sources.cells.numbers import count_numbers
+from dimred_cli.sources.cells.numbers import NumberStyle, count_numbers
 from dimred_cli.stats.moments.rows import Rows
 from dimred_cli.summary.reading.totals import Suspects
 
@@ -23,6 +24,8 @@ class Inspection:
     first_gap: Cell | None
     # The first usable row without a value for --cv-group.
     first_ungrouped: Cell | None
+    # Those of the first block that had any.
+    block_notices: tuple[Notice, ...]
 
     def __add__(self, other: "Inspection") -> "Inspection":
         return Inspection(
@@ -30,6 +33,7 @@ class Inspection:
             merged_if_present(self.suspects, other.suspects),
             self.first_gap or other.first_gap,
             self.first_ungrouped or other.first_ungrouped,
+            self.block_notices or other.block_notices,
         )
 
 
@@ -40,7 +44,7 @@ class Inspector:
     watched: tuple[str, ...]
     # The columns in which a totals row would have its label. None if totals are not looked for.
     headings: tuple[str, ...] | None
-    na: tuple[str, ...]
+    style: NumberStyle
 
     @property
     def texts(self) -> tuple[str, ...]:
@@ -51,13 +55,13 @@ class Inspector:
         watched = []
         for name in self.watched:
             distinct, codes = texts[name]
-            watched.append(count_numbers(distinct, np.bincount(codes), self.na))
+            watched.append(count_numbers(distinct, np.bincount(codes), self.style))
         suspects = None
         if self.headings is not None:
             values = block.values[:, : len(self.intake.variables)]
             suspects = Suspects.of(block, values, [texts[name] for name in self.headings])
         counts = np.array(watched).reshape(-1, 2)
-        return Inspection(counts, suspects, self._first_gap(block), self._first_ungrouped(block, rows))
+        return Inspection(counts, suspects, self._first_gap(block), self._first_ungrouped(block, rows), block.notices)
 
     def _first_gap(self, block: Block) -> Cell | None:
         if not block.has_gaps:

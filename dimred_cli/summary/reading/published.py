@@ -1,6 +1,9 @@
 """--matrix: reading a correlation or covariance matrix as it is printed, whole or as a triangle."""
 
-from collections.abc import Sequence
+import re
+import shlex
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from unicodedata import normalize
 
 import numpy as np
@@ -8,6 +11,7 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import as_text
 from dimred_cli.core.errors import DataError
+from dimred_cli.core.frozen import frozen
 from dimred_cli.core.limits import LARGEST_SPREAD
 from dimred_cli.core.words import counted, quoted
 from dimred_cli.engine.ordered import Engine
@@ -17,43 +21,102 @@ from dimred_cli.sources.scanning import scan
 from dimred_cli.sources.selection import Selector
 from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.matrix import PublishedMatrix
+from dimred_cli.summary.reading.diagonal import doubt_about, judge_diagonal
+
+# The most columns or rows of descriptive statistics that a printed matrix is expected to have.
+_MOST_EXTRA = 8
+
+
+@frozen
+class _Margins:
+    """The names along a printed table. It may have further columns or rows, such as means and deviations."""
+
+    columns: list[str]
+    # None if the rows have no names.
+    rows: list[str] | None
+    height: int
+
+    @property
+    def extra_columns(self) -> list[str]:
+        if len(self.columns) <= self.height:
+            return []
+        return [name for name in self.columns if name not in (self.rows or ()) and not _is_numbered(name)]
+
+    @property
+    def extra_rows(self) -> list[str]:
+        if self.rows is None or len(self.columns) >= self.height:
+            return []
+        if all(map(_is_numbered, self.columns)):
+            return self.rows[len(self.columns) :]
+        return [name for name in self.rows if name not in self.columns]
 
 
 def read_matrix(source: Source, brief: Brief, n: int) -> PublishedMatrix:
-    names, matrix = _square(source, brief)
-    selector = Selector(names)
-    excluded = selector.many(brief.options.exclude, "--exclude")
-    selected = selector.many(brief.options.columns, "--columns") or names
-    chosen = [name for name in selected if name not in excluded]
+    where = source.outline.name
+    margins = _margins(source, brief)
+    every_name = list(dict.fromkeys([*margins.columns, *(margins.rows or ())]))
+    excluded = Selector(every_name).many(brief.options.exclude, "--exclude")
+    columns, names, matrix = _square(source, margins, excluded)
+    diagonal = judge_diagonal(matrix, partial(_cells, source, columns))
+    if diagonal == "reliabilities":
+        np.fill_diagonal(matrix, 1)
+
+    # A variable may have a number above it and a name beside it, and either excludes it.
+    unwanted = {name for column, name in zip(columns, names) if column in excluded or name in excluded}
+    selected = Selector(names).many(brief.options.columns, "--columns") or names
+    chosen = [name for name in selected if name not in unwanted]
     if not chosen:
         raise DataError("--exclude leaves no variable of the matrix.")
     positions = [names.index(name) for name in chosen]
-    values = _checked(matrix[np.ix_(positions, positions)], chosen, source.outline.name)
-    return PublishedMatrix(tuple(chosen), values, n)
+    values = _checked(matrix[np.ix_(positions, positions)], chosen, where)
+    notices = (doubt_about(matrix, where),) if diagonal == "doubtful" else ()
+    return PublishedMatrix(tuple(chosen), values, n, diagonal == "reliabilities", notices)
 
 
-def _square(source: Source, brief: Brief) -> tuple[list[str], Array]:
-    """The variables' names, and their matrix with NaN in its empty cells."""
-    where = source.outline.name
+def _margins(source: Source, brief: Brief) -> _Margins:
     first, *rest = source.outline.columns
-    has_row_names = first.kind == "text" or not first.name or first.name.startswith("Unnamed: ")
-    names = [column.name for column in (rest if has_row_names else source.outline.columns)]
-    brief.guard.while_reading(len(names), len(names), len(names))
-    blocks = _first_blocks(source, Request(tuple(names), (first.name,) if has_row_names else ()))
-    matrix = np.vstack([np.empty((0, len(names))), *(block.values for block in blocks)])
-    if len(matrix) == len(names) - 1 and np.array_equal(matrix[:, 0], np.arange(1, len(names))):
-        # The first column numbers the rows.
-        return names[1:], matrix[:, 1:]
-    if len(matrix) != len(names) or not names:
-        rows = "more rows" if len(matrix) > len(names) else counted(len(matrix), "row")
-        raise DataError(
-            f"{where} is not a square matrix: it has {counted(len(names), 'column')} of numbers and {rows}. "
-            "If it holds rows of data, leave out --matrix; if its first line is not a header, add --no-header."
-        )
-    if not has_row_names:
-        return names, matrix
-    texts = (text for block in blocks for text in as_text(block.texts[first.name]).to_pylist())
-    return _matched(names, [normalize("NFC", (text or "").strip()) for text in texts], matrix, where)
+    brief.guard.while_reading(len(rest), len(rest), len(rest))
+    texts = [normalize("NFC", text.strip()) for text in _cells(source, [first.name])]
+    names = [column.name for column in rest]
+    if first.kind == "text" or not first.name or first.name.startswith("Unnamed: "):
+        return _Margins(names, texts, len(texts))
+    numbers_the_rows = all(re.fullmatch(rf"0*{number}(\.0*)?", text) for number, text in enumerate(texts, 1))
+    if numbers_the_rows and len(texts) <= len(names):
+        return _Margins(names, None, len(texts))
+    return _Margins([first.name, *names], None, len(texts))
+
+
+def _square(source: Source, margins: _Margins, excluded: Collection[str]) -> tuple[list[str], list[str], Array]:
+    """The variables' columns and names, and their matrix with NaN in its empty cells."""
+    where = source.outline.name
+    extra_columns = set(margins.extra_columns).intersection(excluded)
+    extra_rows = set(margins.extra_rows).intersection(excluded)
+    columns = [name for name in margins.columns if name not in extra_columns]
+    kept = [at for at in range(margins.height) if margins.rows is None or margins.rows[at] not in extra_rows]
+    if len(kept) != len(columns) or not columns:
+        raise _not_square(where, margins)
+    matrix = np.vstack([block.values for block in _first_blocks(source, Request(tuple(columns)))])[kept]
+    if margins.rows is None:
+        return columns, columns, matrix
+    return columns, *_matched(columns, [margins.rows[at] for at in kept], matrix, where)
+
+
+def _not_square(where: str, margins: _Margins) -> DataError:
+    width = len(margins.columns)
+    rows = "more rows" if margins.height > width else counted(margins.height, "row")
+    remedy = "If it holds rows of data, leave out --matrix; if its first line is not a header, add --no-header."
+    extra = margins.extra_columns or margins.extra_rows
+    if 0 < len(extra) == abs(width - margins.height) <= _MOST_EXTRA:
+        remedy = f"Leave out what is no variable with --exclude {shlex.quote(','.join(extra))}."
+    return DataError(
+        f"{where} is not a square matrix: it has {counted(width, 'column')} of numbers and {rows}. {remedy}"
+    )
+
+
+def _cells(source: Source, columns: Sequence[str]) -> Iterator[str]:
+    for block in _first_blocks(source, Request(texts=tuple(columns))):
+        for texts in block.texts.values():
+            yield from (text or "" for text in as_text(texts).to_pylist())
 
 
 def _first_blocks(source: Source, request: Request) -> list[Block]:
@@ -61,9 +124,13 @@ def _first_blocks(source: Source, request: Request) -> list[Block]:
     blocks = []
     for block in scan(source, request, lambda block: block, Engine(1), "Reading"):
         blocks.append(block)
-        if sum(map(len, blocks)) > len(request.numbers):
+        if sum(map(len, blocks)) > len(source.outline.columns) + _MOST_EXTRA:
             break
     return blocks
+
+
+def _is_numbered(name: str) -> bool:
+    return name.lstrip("V").strip("().").isdigit()
 
 
 def _matched(columns: list[str], rows: list[str], matrix: Array, where: str) -> tuple[list[str], Array]:
@@ -73,7 +140,7 @@ def _matched(columns: list[str], rows: list[str], matrix: Array, where: str) -> 
         if row != column and row in columns and not row.isdigit():
             raise DataError(f"{where}: row {quoted(row)} stands where {quoted(column)} should. Give both one order.")
     # Papers number the columns and name the rows.
-    columns_are_numbered = all(name.lstrip("V").rstrip(".").isdigit() for name in columns)
+    columns_are_numbered = all(map(_is_numbered, columns))
     if columns_are_numbered and len(set(rows)) == len(rows) and all(rows):
         return rows, matrix
     return columns, matrix

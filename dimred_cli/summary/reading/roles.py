@@ -1,6 +1,6 @@
 """What each column is for: a variable, the target, carried along, or left out and why."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import pyarrow as pa
@@ -11,8 +11,10 @@ from dimred_cli.core.words import quoted
 from dimred_cli.rows.carrying import carried_columns
 from dimred_cli.sources.base import Column, Kind, Outline
 from dimred_cli.sources.cells.numbers import not_a_number
+from dimred_cli.sources.names import is_unnamed
 from dimred_cli.sources.selection import Selector
 from dimred_cli.summary.brief import Brief
+from dimred_cli.summary.reading.words import FEWEST_ITEMS, Items, items_in_words
 
 _MOST_LISTED = 6
 
@@ -28,6 +30,8 @@ class Roles:
     left_out: Mapping[str, str]
     # Columns that would be variables if they held numbers; the first pass checks that they do not.
     watched: tuple[Column, ...]
+    # Those that would be variables under --levels.
+    in_words: tuple[Items, ...]
 
     def without(self, reasons: Mapping[str, str]) -> "Roles":
         variables = tuple(name for name in self.variables if name not in reasons)
@@ -51,6 +55,8 @@ class _Wishes:
             return self.busy[name]
         if name in self.excluded:
             return "excluded"
+        if name in self.selected and is_unnamed(name) and column.kind == "number":
+            return None
         if column.aside and not self.selected.get(name):
             return column.aside
         if name in self.selected:
@@ -99,23 +105,33 @@ def assign_roles(outline: Outline, brief: Brief, kinds: Mapping[str, Kind]) -> R
             left_out[name] = "empty" if column.kind == "unknown" else column.kind
             if column.kind == "unknown" or column.first_text:
                 watched.append(column)
+    in_words = tuple(items_in_words(columns[name] for name, reason in left_out.items() if reason == "text"))
     if not variables and not any(column.kind == "unknown" for column in watched):
-        raise no_variables(outline, left_out)
+        raise no_variables(outline, left_out, in_words)
+    for items in in_words:
+        if len(items.names) >= FEWEST_ITEMS:
+            left_out |= dict.fromkeys(items.names, "words, which --levels can make numbers")
     carried = carried_columns(list(columns.values()), variables, [target.name] if target else [], options)
-    return Roles(tuple(variables), target, weights, group, carried, left_out, tuple(watched))
+    return Roles(tuple(variables), target, weights, group, carried, left_out, tuple(watched), in_words)
 
 
-def no_variables(outline: Outline, left_out: Mapping[str, str]) -> DataError:
+def no_variables(outline: Outline, left_out: Mapping[str, str], in_words: Sequence[Items]) -> DataError:
     found = [f"{quoted(name)} ({reason})" for name, reason in list(left_out.items())[:_MOST_LISTED]]
     if len(left_out) > _MOST_LISTED:
         found.append("...")
-    return DataError(
-        f"{outline.name} has no numeric column to analyse. It has {', '.join(found)}. "
-        "Check --columns, and --delimiter or --decimal if numbers were taken for text."
-    )
+    remedy = "Check --columns, and --delimiter or --decimal if numbers were taken for text."
+    if scales := [items.advice for items in in_words if len(items.names) > 1]:
+        remedy = " ".join(scales[:_MOST_LISTED])
+    return DataError(f"{outline.name} has no numeric column to analyse. It has {', '.join(found)}. {remedy}")
 
 
 def _not_numeric(column: Column, outline: Outline) -> DataError:
+    for items in items_in_words(outline.columns):
+        if column.name in items.names and len(items.words) > 1:
+            place = column.first_text.place if column.first_text else outline.name
+            return DataError(
+                f"{place}, column {quoted(column.name)}: {quoted(column.words[0])} is not a number. {items.advice}"
+            )
     if column.first_text:
         return not_a_number(column.first_text.place, column.name, column.first_text.value)
     return DataError(f"{outline.name}: {quoted(column.name)} is a {column.kind} column. Take it out of --columns.")

@@ -14,6 +14,7 @@ from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.reading import columns
 from dimred_cli.summary.reading.first_pass import FirstPass, first_pass
 from dimred_cli.summary.reading.roles import Roles, assign_roles, no_variables
+from dimred_cli.summary.reading.words import word_notices
 
 
 @frozen
@@ -45,6 +46,8 @@ def settle(source: Source, brief: Brief, engine: Engine) -> Settled:
         *reader.totals_notices(found),
         *columns.left_out_notices(found.roles),
         *text_notices,
+        *word_notices(found.roles.in_words, len(found.roles.variables)),
+        *found.inspection.block_notices,
         *columns.counter_notices(found.summary),
     )
     return Settled(found, notices)
@@ -71,7 +74,7 @@ class _Reader:
     def without(self, found: FirstPass, reasons: Mapping[str, str]) -> FirstPass:
         roles = found.roles.without(reasons)
         if not roles.variables:
-            raise no_variables(self.source.outline, roles.left_out)
+            raise no_variables(self.source.outline, roles.left_out, roles.in_words)
         if not reasons:
             return found
         summary = found.summary

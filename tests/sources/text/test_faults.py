@@ -17,6 +17,12 @@ from support import *
         (with_line(2, "007,n.d.,70,4000,north"), ["line 2", "'height'"]),
         (with_line(2, "007,ND,BDL,n.d.,north"), ["line 2", "'ND'"]),
         (with_line(2, "007,absent,sick,,north"), ["line 2", "'absent'"]),
+        (with_line(2, "007,absent,refused,skipped,north"), ["line 2", "'absent'"]),
+        (with_line(2, "007,(ill),(away),(late),north"), ["line 2", "'(ill)'"]),
+        ("name,a,b\nAl,did not come,not at home\nBo,1,2\nCy,4,3\nDi,2,7\n", ["line 2", "'did not come'"]),
+        ("a,b,note\nabsent,refused,\n1,2,\n4,3,late\n2,7,\n", ["line 2", "'absent'"]),
+        (with_line(11, "#As9,170,70"), ["line 11 has 3 fields of 5"]),
+        (with_line(11, "# of staff,170,70,1,2,3"), ["line 11 has 6 fields"]),
         (with_line(5, summary("East total", TABLE[:3])), ["line 5", "Delete it"]),
         (joined(HEADER, *LINES, summary("전체", TABLE), "Min,1,1,1,", "Max,9,9,9,"), ["line 20", "--skip-footer 3"]),
         (joined(HEADER, *LINES, summary("Avg", TABLE, "mean")), ["line 20", "--skip-footer 1"]),
@@ -45,6 +51,35 @@ from support import *
 def test_a_faulty_file_gets_one_message_with_the_place(content, words):
     cli("pca --scores s.csv", written("a.csv", content)).fails(1, *words)
     assert os.listdir() == ["a.csv"]
+
+
+@pytest.mark.parametrize("piece", [200, 1 << 20])
+@pytest.mark.parametrize("delimiter", [",", "\t", " "])
+@pytest.mark.parametrize("position", [0, 1, 3])
+def test_ditto_marks_that_swallow_rows_are_noticed_anywhere(position, delimiter, piece):
+    data = noise(500, 3).round(2)
+    data.insert(position, "note", ["DITTO" if row in (400, 415) else "x" for row in range(500)])
+    written("a.csv", data.to_csv(index=False, sep=delimiter).replace("DITTO", '"'))
+    with small_pieces(piece):
+        cli("pca a.csv --k 1 --save m.json").warns("quoted-rows", "line 402", "15 more rows")
+        cli("apply m.json a.csv").warns("quoted-rows", "line 402")
+
+
+@pytest.mark.parametrize("position", [0, 1, 3])
+def test_a_note_of_several_lines_is_no_row(position):
+    data = noise(30, 3)
+    data.insert(position, "note", "first, we met\nthen, in 2020, we left\n12")
+    assert cli("pca --k 1 --strict --json", written("a.csv", data)).json()["summary"]["n"] == 30
+
+
+def test_comments_among_the_rows_are_skipped():
+    text = joined(HEADER, *LINES[:4], "# second wave, 2024", "#paused", *LINES[4:])
+    assert cli("pca --json", written("a.csv", text)).json()["summary"]["n"] == ROWS
+
+
+def test_without_a_header_the_first_name_may_begin_like_a_comment():
+    text = joined("# a comment", "#A" + LINES[0], *LINES[1:])
+    assert cli("pca --json --no-header --exclude V1", written("a.csv", text)).json()["summary"]["n"] == ROWS
 
 
 def test_totals_are_found_in_any_of_several_files():

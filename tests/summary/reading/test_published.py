@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from support import *
 
@@ -25,6 +26,43 @@ def test_a_published_matrix_gives_the_fit_of_its_rows(shape, named_rows):
 def test_a_covariance_matrix_keeps_its_units():
     result = dimred.pca(sample("iris").cov(), matrix=True, n=150, k=2)
     close(result.tables["variance"]["eigenvalue"], R["prcomp"]["iris"]["covariance"]["eigenvalues"])
+
+
+CORRELATIONS = [[1, 0.4, -0.38], [0.4, 1, 0.47], [-0.38, 0.47, 1]]
+
+
+def covariances_of(text, flags="--strict"):
+    return cli(f"pca --matrix --n 99 --k 1 --table covariance {flags}", written("r.csv", text)).table().iloc[:, 1:]
+
+
+@pytest.mark.parametrize(
+    "diagonal", [(".76", ".89", ".81"), ("(.76)", "(.89)", "(.81)"), ("[0.761]", "[0.892]", "—"), ("0.76", "—", "0.81")]
+)
+def test_reliabilities_on_the_diagonal(diagonal):
+    close(covariances_of("Scale,a,b,c\na,{}\nb,.40**,{}\nc,-.38,.47,{}\n".format(*diagonal)), CORRELATIONS)
+    assert "reliabilities" in cli("pca --matrix --n 99 r.csv").out
+
+
+def test_variances_below_one_stay_variances():
+    matrix = np.array(CORRELATIONS) - np.diag([0.24, 0.11, 0.19])
+    for given in (matrix + 1e-5, matrix / 10, matrix * 2):
+        close(covariances_of(pd.DataFrame(given, columns=list("abc")).to_csv(index=False)), given)
+    text = pd.DataFrame(matrix, columns=list("abc")).round(2).to_csv(index=False)
+    cli("pca --matrix --n 99", written("r.csv", text)).warns("doubtful-diagonal", "0.76", "brackets")
+    close(covariances_of(text, "--strict --allow doubtful-diagonal"), matrix)
+
+
+@pytest.mark.parametrize(
+    ("text", "extra"),
+    [
+        ("Variable,M,SD,1,2,3\n1. A,3.7,1.04,—\n2. B,2.2,0.83,.40**,—\n3. C,3.4,0.9,-.38,.47,—\n", "M,SD"),
+        (",a,b,c,Mean (SD)\na,1,,,3 (1)\nb,.4,1,,2 (2)\nc,-.38,.47,1,4 (1)\n", "'Mean (SD)'"),
+        (",1,2,3\nA,1,,\nB,.4,1,\nC,-.38,.47,1\nMean,3,2,4\nSD,1.1,1.2,0.9\n", "Mean,SD"),
+    ],
+)
+def test_means_and_deviations_beside_a_matrix(text, extra):
+    cli("pca --matrix --n 99", written("r.csv", text)).fails(1, f"--exclude {extra}.")
+    close(covariances_of(text, f"--strict --exclude {extra}"), CORRELATIONS)
 
 
 def test_faulty_matrices():

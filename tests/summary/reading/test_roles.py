@@ -43,6 +43,40 @@ def test_what_row_tables_carry(flags, header):
     assert (",007," in lines[1]) == ("code" in header)
 
 
+def variables_under(header, flags=""):
+    rows = noise(30, header.count(",") + 1).round(2).to_csv(index=False, header=False)
+    found = cli(f"pca --k 1 --json {flags}", written("b.csv", f"{header}\n{rows}")).json()
+    assert found["summary"]["n"] == 30
+    return [row["variable"] for row in found["tables"]["loadings"]]
+
+
+@pytest.mark.parametrize(
+    ("header", "flags", "variables"),
+    [
+        ("RespondentID,Case ID,userId,응답자ID,lipid,COVID,Bid", "", ["lipid", "COVID", "Bid"]),
+        (",,a,b", "", ["a", "b"]),
+        ("Unnamed: 0.1,Unnamed: 0,a,Unnamed: 3", "", ["a", "Unnamed: 3"]),
+        (",a,b", "--columns '*'", ["a", "b"]),
+        ("id,Rate,,,,,", "", ["Rate", *(f"Unnamed: {at}" for at in range(2, 7))]),
+        ("Rate,,,", "", ["Rate", "Unnamed: 1", "Unnamed: 2", "Unnamed: 3"]),
+        ("age,Rate,,pay,size", "--columns 'Ra*'", ["Rate", "Unnamed: 2"]),
+        ("age,Rate,,pay,size", "--columns Rate:pay", ["Rate", "Unnamed: 2", "pay"]),
+        ("FID,IID,PAT,MAT,SEX,PHENOTYPE,rs1_A,rs2_G", "", ["rs1_A", "rs2_G"]),
+        ("FID,IID,PAT,MAT,SEX,PHENOTYPE,rs1_A", "--columns SEX,rs1_A", ["SEX", "rs1_A"]),
+        ("#FID,IID,SEX,AGE", "", ["SEX", "AGE"]),
+        ("FID,MAT,SEX", "", ["FID", "MAT", "SEX"]),
+    ],
+)
+def test_which_columns_a_header_makes_variables(header, flags, variables):
+    assert variables_under(header, flags) == variables
+
+
+def test_a_note_in_the_margin_is_no_variable():
+    lines = noise(9, 2).assign(gap="", note=["", 3.5, *[""] * 7]).to_csv(index=False, header=False)
+    summary = cli("pca --k 1 --strict --json", written("b.csv", f"x,y,,\n{lines}")).json()["summary"]
+    assert (summary["n"], summary["p"]) == (9, 2)
+
+
 def test_a_misspelt_column_gets_the_nearest_name():
     cli("pca a.csv --columns agee").fails(2, "'agee'", "'Age'")
     cli("pca a.csv --columns PC1").fails(1, "line 2", "'text'")

@@ -1,0 +1,73 @@
+"""Answers in words: the scales of --levels, and which of them a column is on."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from unicodedata import normalize
+
+from dimred_cli.core.errors import DataError, UsageError
+from dimred_cli.core.remembered import Scale
+from dimred_cli.core.words import named, quoted
+from dimred_cli.sources.selection import lines_in
+
+# A column with more different values than this is not answered on a scale.
+MOST_WORDS = 12
+# The code of a word that has different places on the scales that its column may be on.
+AMBIGUOUS = 0
+
+
+def folded(word: str) -> str:
+    return normalize("NFC", " ".join(word.split())).casefold()
+
+
+def read_scale(listed: str) -> Scale:
+    """Return the scale that one --levels gives."""
+    words: list[str] = []
+    for item in map(str.strip, listed.split(",")):
+        if item.startswith("@"):
+            words += map(str.strip, lines_in(item[1:], "--levels"))
+        elif item:
+            words.append(item)
+    if len(words) < 2:
+        raise UsageError(f"--levels {quoted(listed)} needs two words or more. List a whole scale, as in Never,Often.")
+    repeated = [word for word, count in Counter(map(folded, words)).items() if count > 1]
+    if repeated:
+        raise UsageError(f"--levels has {named(repeated)} twice. If words hold commas, give one on each line of @FILE.")
+    return Scale(tuple(words))
+
+
+def words_of(scales: Iterable[Scale]) -> set[str]:
+    return {folded(word) for scale in scales for word in scale.words}
+
+
+def codes_of(scales: Iterable[Scale]) -> dict[str, int]:
+    """Return each folded word's place on these scales, from 1."""
+    codes: dict[str, int] = {}
+    for scale in scales:
+        for code, word in enumerate(map(folded, scale.words), 1):
+            if codes.setdefault(word, code) != code:
+                codes[word] = AMBIGUOUS
+    return codes
+
+
+def likeliest_scales(scales: Sequence[Scale], answers: set[str]) -> list[Scale]:
+    """Return those that hold the most of these folded answers. One whose every word occurs beats a longer one."""
+
+    def merit(scale: Scale) -> tuple[int, bool]:
+        words = words_of([scale])
+        return len(words & answers), words <= answers
+
+    best = max(map(merit, scales))
+    return [scale for scale in scales if merit(scale) == best]
+
+
+def not_a_level(place: str, column: str, value: str, is_ambiguous: bool) -> DataError:
+    cell = f"{place}, column {quoted(column)}: {quoted(value.strip())}"
+    if is_ambiguous:
+        return DataError(
+            f"{cell} has different places on two scales of --levels, and the column fits both. "
+            "Give only its own scale, or leave the column out with --exclude."
+        )
+    return DataError(
+        f"{cell} is not on the column's scale. Correct it, add it to --levels, add --na {quoted(value.strip())} "
+        "if it means missing, or leave the column out with --exclude."
+    )
