@@ -180,7 +180,7 @@ def not_a_number(place: str, column: str, value: str) -> DataError:
 
 def _remedy(column: str, value: str) -> str:
     if re.fullmatch(TOTAL_LABEL, value, re.IGNORECASE):
-        return "This looks like a totals row: leave it out with --skip-footer."
+        return "This looks like a totals row: leave it out with --skip-footer, or --skip-after-header if it is first."
     if value.lstrip("\ufeff") == column:
         return "The header seems to be repeated here: delete that line, or give the files separately."
     if is_number_like(value) and re.search("[.,]", value):

@@ -9,7 +9,7 @@ from sources.survey import CLEAN, EIGENVALUES, HEADER, LINES, TABLE, joined, wit
 from support import *
 
 OTHER = ["2001,1.5,2.5,3.5,x", "2002,2.5,1.5,4.5,y", "2003,4.5,1.5,2.5,z"]
-SPECTRA = TABLE.iloc[:, :4].set_axis(["id", 400, 450, 500], axis=1).to_csv(index=False)
+SPECTRA = TABLE.assign(id="s" + TABLE["id"]).iloc[:, :4].set_axis(["id", 400, 450, 500], axis=1).to_csv(index=False)
 
 # The text, and the flags that its message must hold.
 CASES = {
@@ -29,7 +29,6 @@ CASES = {
     "one from a sheet": (joined(HEADER, *LINES, ",,,,", "Yearly,,,,", ",,,,", HEADER, *OTHER), "--skip-footer 5"),
     "a wider one": (joined(HEADER, *LINES, "", "a,b,c,d,e,f", "1,2,3,4,5,6"), "--skip-footer 2"),
     "notes": (joined(HEADER, *LINES, "Source: a survey", "n,18"), "--skip-footer 2"),
-    "a total among numbers": (CLEAN + ",Total,1,2,\n", "--skip-footer 1"),
     "a word among numbers": (CLEAN + "999,170,unknown,4000,north\n", "--na 'unknown'"),
 }
 
@@ -84,6 +83,8 @@ def test_a_faulty_column_can_be_excluded(texts):
     ("text", "suggested", "flags"),
     [
         (CLEAN.replace(",", "~"), "--delimiter", "--delimiter '~'"),
+        (CLEAN + ",Total,1,2,\n", "--skip-footer", "--skip-footer 1"),
+        (joined(HEADER, ",Total,1,2,", *LINES), "--skip-after-header", "--skip-after-header 1"),
         (CLEAN.encode("cp1252"), "--encoding", "--encoding cp1252"),
         (joined("a,b,c,d,e", "1,2,3,4,5", "7,8,9,1,2,3", HEADER, *LINES), "--skip-rows", "--skip-rows 3"),
     ],

@@ -44,7 +44,7 @@ def test_reliabilities_on_the_diagonal(diagonal):
 
 
 def test_variances_below_one_stay_variances():
-    matrix = np.array(CORRELATIONS) - np.diag([0.24, 0.11, 0.19])
+    matrix = np.abs(CORRELATIONS) - np.diag([0.24, 0.11, 0.19])
     for given in (matrix + 1e-5, matrix / 10, matrix * 2):
         close(covariances_of(pd.DataFrame(given, columns=list("abc")).to_csv(index=False)), given)
     text = pd.DataFrame(matrix, columns=list("abc")).round(2).to_csv(index=False)
