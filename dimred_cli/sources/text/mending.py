@@ -14,9 +14,9 @@ from dimred_cli.sources.base import CutInsideQuotes
 from dimred_cli.sources.text.layout import Layout
 from dimred_cli.sources.text.parsing import Parser
 from dimred_cli.sources.text.records import Record, count_lines, is_remark, lines_of
-from dimred_cli.sources.text.strays import holds_numbers, quoted_rows_notice, swallowed_rows
+from dimred_cli.sources.text.strays import holds_numbers, is_like_a_row, quoted_rows_notice, swallowed_rows
 
-# A short line as near as this to the end of the file may be a footnote.
+# A faulty line as near as this to the end of the file may be a footnote.
 _FOOTER_LINES = 20
 
 
@@ -84,7 +84,8 @@ def mended(
             continue
         if record.filled_width > named or len(record.fields) < named:
             near_end = last and record.stop > len(lines) - _FOOTER_LINES
-            is_apart = after_gap or not holds_numbers(record, layout) or (near_end and len(record.fields) < named)
+            is_footnote = near_end and not any(is_like_a_row(line, layout) for line in lines[record.stop :])
+            is_apart = after_gap or is_footnote or not holds_numbers(record, layout)
             raise _wrong_width(place(record.start), len(record.fields), named, advice(at) if is_apart else "")
         if not notices and (swallowed := swallowed_rows(own_lines, layout)):
             notices = (quoted_rows_notice(place(record.start), swallowed),)

@@ -31,7 +31,7 @@ def swallowed_rows(lines: Sequence[str], layout: Layout) -> int:
     """Return how many rows one record's lines would be, less one, if their quotes were ordinary characters."""
     if len(lines) < 2:
         return 0
-    return max(0, sum(_is_like_a_row(line, layout) for line in lines) - 1)
+    return max(0, sum(is_like_a_row(line, layout) for line in lines) - 1)
 
 
 def quoted_rows_notice(place: str, rows: int) -> Notice:
@@ -42,11 +42,14 @@ def quoted_rows_notice(place: str, rows: int) -> Notice:
     )
 
 
-def _is_like_a_row(line: str, layout: Layout) -> bool:
+def is_like_a_row(line: str, layout: Layout) -> bool:
     dialect = layout.dialect
     # Python counts the separator of tidied text as a space too.
     fields = line.split() if dialect.delimiter == " " else line.split(dialect.separator)
     if not len(layout.names) <= len(fields) <= layout.width:
         return False
     cells = [fields[at].strip().strip('"') for at in layout.numeric if at < len(fields)]
-    return any(map(layout.judged.style.is_value, cells))
+    style = layout.judged.style
+    missing = style.missing
+    filled = [cell for cell in cells if cell.lower() not in missing]
+    return bool(filled) and all(map(style.is_value, filled))

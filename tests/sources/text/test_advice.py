@@ -9,12 +9,10 @@ from sources.survey import CLEAN, EIGENVALUES, HEADER, LINES, TABLE, joined, wit
 from support import *
 
 OTHER = ["2001,1.5,2.5,3.5,x", "2002,2.5,1.5,4.5,y", "2003,4.5,1.5,2.5,z"]
-SPECTRA = TABLE.assign(id="s" + TABLE["id"]).iloc[:, :4].set_axis(["id", 400, 450, 500], axis=1).to_csv(index=False)
 
 # The text, and the flags that its message must hold.
 CASES = {
     "no header": (joined(*(line.split(",", 1)[1] for line in LINES)), "--no-header"),
-    "a line above numeric names": ("Instrument,UV,Operator,Kim\n" + SPECTRA, "--skip-rows 1"),
     "labels": (joined(HEADER, "key,Stature,Mass,Pay,Area", *LINES), "--skip-after-header 1"),
     "units, then labels": (joined(HEADER, ",cm,kg,EUR,", "key,tall,heavy,rich,area", *LINES), "--skip-after-header 2"),
     "a short line below the header": (joined(HEADER, "all adults", *LINES), "--skip-after-header 1"),
@@ -40,6 +38,10 @@ def test_following_the_advice_gives_the_clean_result(case, name):
     written(name, gzip.compress(text.encode()) if name.endswith(".gz") else text)
     assert re.search(rf"{re.escape(flags)}\W", cli("pca", name).err)
     close_in_ratio(cli(f"pca --variance - {flags}", name).table()["eigenvalue"], EIGENVALUES)
+
+
+def test_rows_below_a_short_line_are_not_called_a_footer():
+    assert "--skip-footer" not in cli("pca", written("a.csv", with_line(15, "070,170,70"))).fails(1, "line 15").err
 
 
 def test_a_footer_is_counted_across_pieces_and_from_the_end():

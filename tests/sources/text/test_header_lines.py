@@ -14,7 +14,8 @@ TWO_LINES = ("id,body,,pay,region", "id,height,weight,2024,region")
 def saved(name, *lines):
     if name.endswith(".csv"):
         return written(name, joined(*lines))
-    pd.DataFrame(csv.reader(lines)).to_excel(name, header=False, index=False)
+    rows = [row + [""] * (5 - len(row)) for row in csv.reader(lines)]
+    pd.DataFrame(rows).to_excel(name, header=False, index=False)
     return name
 
 
