@@ -22,7 +22,8 @@ class LabelColumn:
 
     @classmethod
     def of(cls, column: Column, style: NumberStyle) -> "LabelColumn":
-        return cls(column.name, style if column.kind == "number" else None)
+        holds_numbers = column.kind == "number" and column.name not in style.worded
+        return cls(column.name, style if holds_numbers else None)
 
     def tidy(self, text: str | None) -> str:
         """The class that this text stands for, which is empty if it is missing."""

@@ -60,9 +60,10 @@ def describe_rows(
 def describe_matrix(published: PublishedMatrix, outline: Outline) -> DataDescription:
     kind = "correlation" if published.holds_correlations else "covariance"
     given = f"a {kind} matrix of {counted(len(published.variables), 'variable')}"
+    diagonal = ["Its diagonal holds reliabilities, which were replaced by 1."] if published.had_reliabilities else []
     return DataDescription(
         counts={"n": published.n, "n_dropped": 0},
-        lines=(f"Read {given} from {outline.name}, with n = {published.n:,}.", *layout_lines(outline)),
+        lines=(f"Read {given} from {outline.name}, with n = {published.n:,}.", *diagonal, *layout_lines(outline)),
         sentence=f"The data were {given} from {counted(published.n, 'observation')}.",
     )
 
@@ -103,7 +104,7 @@ def _gaps(summary: Summary) -> str:
 def _suits_polychoric(summary: Summary) -> bool:
     recipe = summary.recipe
     census = summary.census
-    if recipe.by_class or summary.association or recipe.intake.transform:
+    if recipe.by_class or summary.association or recipe.intake.transform or recipe.missing.refusal("polychoric"):
         return False
     are_ratings = census.rating.all() and (census.high - census.low).max() < 10
     return bool(are_ratings and 1 < len(summary.variables) < census.rows)

@@ -19,6 +19,7 @@ from dimred_cli.sources.cells.sampling import style_from
 from dimred_cli.sources.typed.periods import Decoder
 from dimred_cli.sources.typed.schemas import decoded, decoding, stored_positions, typed_outline
 from dimred_cli.sources.typed.tables import InMemory, row_place
+from dimred_cli.sources.typed.top import top_of
 from dimred_cli.system.location import Location, Stamp
 
 if TYPE_CHECKING:
@@ -175,6 +176,8 @@ class Groups(Piece):
     decoders: dict[int, Decoder]
     block_rows: int
     style: NumberStyle
+    # How many rows at the top of the file are not data.
+    top: int
 
     def read(self, threaded: bool = False) -> Iterator[Raw]:
         first = self.first_row
@@ -182,7 +185,8 @@ class Groups(Piece):
         for batch in self.file.batches(self.groups, list(self.columns.values()), self.block_rows, threaded):
             table = pa.Table.from_batches([batch]).rename_columns(list(self.columns))
             above_footer = decoded(table, self.decoders).slice(0, max(0, end - first))
-            yield Raw(above_footer, partial(row_place, self.file.name, first), self.style)
+            start = max(first, self.top)
+            yield Raw(above_footer.slice(start - first), partial(row_place, self.file.name, start), self.style)
             first += len(batch)
 
 
@@ -201,10 +205,12 @@ class ColumnarSource(Source):
         block_rows = request.rows_per_piece(len(columns))
         summarised = not request.output_width and len(columns) <= _FEW_COLUMNS
         most_blocks = _MOST_SUMMARISED_BLOCKS if summarised else _MOST_BLOCKS
+        style = self.outline.style
+        top = self.outline.lines_skipped
         first_row = 0
         for groups, rows in _runs_of_groups(self.group_rows, block_rows):
             size = min(rows, self.rows - first_row)
-            piece = Groups(self.file, groups, first_row, size, columns, decoders, block_rows, self.outline.style)
+            piece = Groups(self.file, groups, first_row, size, columns, decoders, block_rows, style, top)
             if size > most_blocks * block_rows and not request.remote:
                 for raw in piece.read(threaded=True):
                     yield InMemory(raw, len(raw.table))
@@ -228,9 +234,15 @@ def _runs_of_groups(group_rows: tuple[int, ...], fewest: int) -> Iterator[tuple[
 def open_columnar(kind: type[GroupedFile], location: Location, options: InputOptions) -> Source:
     style = style_from(options)
     file = kind(location.path, location.stamp())
-    stored, group_rows = file.layout()
-    schema, decoders = decoding(stored)
+    schema, group_rows = file.layout()
+    _, decoders = decoding(schema)
     rows = max(0, sum(group_rows) - options.skip_footer)
     head = partial(file.head, range(len(group_rows)))
-    outline = typed_outline(file.name, schema, rows, head, style, partial(row_place, file.name, 0))
+    top = top_of(file.name, len(schema), rows, head, options)
+
+    def below_top(columns: list[int], count: int) -> pa.Table:
+        return head(columns, top.rows + count).slice(top.rows)
+
+    place = partial(row_place, file.name, top.rows)
+    outline = top.noted_in(typed_outline(file.name, schema, rows - top.rows, below_top, style, place))
     return ColumnarSource(replace(outline, stamps=(file.stamp,)), file, tuple(group_rows), rows, decoders)

@@ -47,7 +47,7 @@ def keep_where(source: Source, tests: Sequence[str]) -> Source:
     conditions = tuple(parse_condition(test, source.outline.columns) for test in tests)
     pinned = {condition.column for condition in conditions if _allows_one_value(condition)}
     columns = tuple(_rejudged(column, column.name in pinned) for column in source.outline.columns)
-    outline = replace(source.outline, columns=columns, estimated_rows=None, where=tuple(tests))
+    outline = replace(source.outline, columns=columns, estimated_rows=None, rows_are_counted=False, where=tuple(tests))
     return FilteredSource(outline, source, conditions)
 
 

@@ -18,7 +18,7 @@ from dimred_cli.core.words import named, quoted
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.sources.base import Column, Piece, Place, Raw, Request, Source
 from dimred_cli.sources.blocks import Block, without_na
-from dimred_cli.sources.cells.numbers import TOTAL_LABEL
+from dimred_cli.sources.cells.numbers import TOTAL_LABEL, StrayPlace
 from dimred_cli.sources.cells.sampling import style_from
 from dimred_cli.sources.holding import require_room_to_transpose
 from dimred_cli.sources.scanning import scan
@@ -56,6 +56,7 @@ class _Variables:
     # There is one array for each sample.
     cells: list[pa.Array]
     place: Place
+    notices: tuple[Notice, ...]
 
 
 def transpose(inner: Source, options: InputOptions, exclude: Sequence[str]) -> Source:
@@ -64,20 +65,25 @@ def transpose(inner: Source, options: InputOptions, exclude: Sequence[str]) -> S
     excluded = {item.strip() for selection in exclude for item in selection.split(",")}
     samples, annotations = _samples_and_annotations(original.columns[1:], options.samples, excluded)
     if not samples:
-        raise DataError(f"{original.name} has no numeric column after its first, so --transpose finds no observations.")
+        raise DataError(
+            f"{original.name} has no numeric column after its first, so --transpose finds no observations. "
+            "If the values are words, choose the columns with --samples and list the words with --levels."
+        )
     blocks = _read_whole(inner, samples, Engine(options.threads))
     variables = _distinct_names(blocks)
     table = _turned(blocks, samples, variables)
 
     style = style_from(replace(options, decimal=options.decimal or original.style.decimal))
     turned = table_outline(table, original.name, style, partial(_sample_place, original.name, samples, 0))
+    block_notices = next((block.notices for block in blocks if block.notices), ())
     outline = replace(
         turned,
         columns=tuple(map(_unless_a_tally, turned.columns)),
         notes=_notes((*original.notes, *turned.notes), annotations),
-        notices=(*original.notices, *_totals_notices(original.name, variables, excluded)),
+        notices=(*original.notices, *block_notices, *_totals_notices(original.name, variables, excluded)),
         style=replace(turned.style, presumed=original.style.presumed, guessed=original.style.guessed),
         dropped=annotations,
+        marks=original.marks,
     )
     return TransposedSource(outline, table, samples)
 
@@ -127,7 +133,7 @@ def _read_whole(inner: Source, samples: tuple[str, ...], engine: Engine) -> list
 def _as_variables(block: Block) -> _Variables:
     headings, *cells = map(as_text, block.texts.values())
     names = [(heading or "").strip() for heading in headings.to_pylist()]
-    return _Variables(names, cells, block.place)
+    return _Variables(names, cells, block.place, block.notices)
 
 
 def _distinct_names(blocks: list[_Variables]) -> list[str]:
@@ -175,4 +181,6 @@ def _totals_notices(name: str, variables: list[str], excluded: set[str]) -> Iter
 
 
 def _sample_place(name: str, samples: Sequence[str], first: int, row: int, column: str | None = None) -> str:
-    return f"{name}, sample {quoted(samples[first + row])}"
+    place = StrayPlace(f"{name}, sample {quoted(samples[first + row])}")
+    place.advice = "If that is no sample, choose the columns that are with --samples."
+    return place

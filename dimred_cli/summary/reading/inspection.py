@@ -10,7 +10,7 @@ from dimred_cli.rows.cells import Cell, first_marked
 from dimred_cli.rows.intake import Intake
 from dimred_cli.rows.passes import merged_if_present
 from dimred_cli.sources.blocks import Block
-from dimred_cli.sources.cells.numbers import count_numbers
+from dimred_cli.sources.cells.numbers import NumberStyle, count_numbers
 from dimred_cli.stats.moments.rows import Rows
 from dimred_cli.summary.census import Census
 from dimred_cli.summary.reading.codes import Codes
@@ -32,6 +32,8 @@ class Inspection:
     first_gap: Cell | None
     # The first usable row without a value for --cv-group.
     first_ungrouped: Cell | None
+    # Those of the first block that had any.
+    block_notices: tuple[Notice, ...]
 
     def __add__(self, other: "Inspection") -> "Inspection":
         return Inspection(
@@ -42,6 +44,7 @@ class Inspection:
             merged_if_present(self.samples, other.samples),
             self.first_gap or other.first_gap,
             self.first_ungrouped or other.first_ungrouped,
+            self.block_notices or other.block_notices,
         )
 
 
@@ -52,7 +55,7 @@ class Inspector:
     watched: tuple[str, ...]
     # The columns in which a totals row would have its label. None for an array, which has no such rows.
     headings: tuple[str, ...] | None
-    na: tuple[str, ...]
+    style: NumberStyle
     transposed: bool
 
     @property
@@ -64,7 +67,7 @@ class Inspector:
         watched = []
         for name in self.watched:
             distinct, codes = texts[name]
-            watched.append(count_numbers(distinct, np.bincount(codes), self.na))
+            watched.append(count_numbers(distinct, np.bincount(codes), self.style))
         values = block.values[:, : len(self.intake.variables)]
         suspects = None
         ends = None
@@ -83,6 +86,7 @@ class Inspector:
             samples=samples,
             first_gap=self._first_gap(block),
             first_ungrouped=self._first_ungrouped(block, rows),
+            block_notices=block.notices,
         )
 
     def notices(self, found: Inspection, census: Census, skipping: Skipping) -> list[Notice]:

@@ -75,9 +75,13 @@ def test_a_large_offset_costs_few_digits_and_a_constant_has_no_variance(split):
 
 def test_classes_are_limited(monkeypatch):
     monkeypatch.setattr("dimred_cli.stats.moments.pooled.MAX_CLASSES", 2)
-    moments = Moments.of(Rows(values_of(2), classes=np.arange(N) % 3, labels=LABELS))
+    classes = np.arange(N) % 2
+    first = Moments.of(Rows(values_of(2), classes=classes, labels=LABELS[:2]))
+    second = Moments.of(Rows(values_of(2), classes=classes, labels=LABELS[1:3]))
     with pytest.raises(TooManyClasses):
-        moments + moments
+        first + second
+    with pytest.raises(TooManyClasses):
+        Moments.of(Rows(values_of(2), classes=np.arange(N) % 3, labels=LABELS))
 
 
 @pytest.mark.parametrize("folds", [2, 3, 7])
