@@ -147,7 +147,6 @@ def small_pieces(size):
     with (
         patch("dimred_cli.sources.text.delimited.PIECE_BYTES", size),
         patch("dimred_cli.sources.text.delimited.PIECE_ROWS", 0),
-        patch("dimred_cli.sources.text.parsing._WORTH_SPLITTING", 0),
         patch("dimred_cli.summary.reading.first_pass._SMALL_TABLE", 0),
     ):
         yield

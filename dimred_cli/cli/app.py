@@ -77,7 +77,9 @@ def _callback(command: Command[InputOptions]) -> Callable[..., None]:
 
 def _show_version(asked: bool) -> None:
     if asked:
-        typer.echo(f"dimred {VERSION}")
+        from dimred_cli.kernel.loading import description
+
+        typer.echo(f"dimred {VERSION} ({description()})")
         raise typer.Exit
 
 

@@ -11,7 +11,7 @@ from dimred_cli.core.arrays import Array
 _SPACE = r"[\s\p{Z}]"
 
 
-def _bits(mask: Array) -> pa.Buffer:
+def bits(mask: Array) -> pa.Buffer:
     return pa.py_buffer(np.packbits(mask, bitorder="little"))
 
 
@@ -20,15 +20,15 @@ def to_arrow(values: Array, present: Array | None = None) -> pa.Array:
     values = np.ascontiguousarray(values)
     if values.dtype.kind == "f":
         present = np.isfinite(values) if present is None else present & np.isfinite(values)
-    validity = None if present is None or present.all() else _bits(present)
-    data = _bits(values) if values.dtype == bool else pa.py_buffer(values)
+    validity = None if present is None or present.all() else bits(present)
+    data = bits(values) if values.dtype == bool else pa.py_buffer(values)
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, data])
 
 
 def strings(texts: Sequence[str | None]) -> pa.Array:
     encoded = [(text or "").encode(errors="backslashreplace") for text in texts]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    validity = _bits(np.array([text is not None for text in texts], dtype=bool))
+    validity = bits(np.array([text is not None for text in texts], dtype=bool))
     buffers = [validity, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.string(), len(texts), buffers)
 

@@ -129,6 +129,15 @@ class Request:
         return min(rows, self.most_rows)
 
 
+class Numbers(NamedTuple):
+    names: tuple[str, ...]
+    # Rows by names, in column-major order.
+    values: Array
+
+    def at(self, rows: Array) -> "Numbers":
+        return Numbers(self.names, self.values.T.take(rows, axis=1).T)
+
+
 @frozen
 class Raw:
     """Rows as their format gave them. Numbers may still be text, written in `style`."""
@@ -138,8 +147,8 @@ class Raw:
     style: NumberStyle
     # Label columns that differ from the table's, in formats where NA can mean missing.
     labels: Mapping[str, pa.Array] = field(default_factory=dict)
-    # Columns that are already a column-major matrix, with their names. The table lacks them.
-    converted: tuple[tuple[str, ...], Array] | None = None
+    # Columns that the format gave as one matrix. The table lacks them.
+    numbers: Numbers | None = None
     # Doubts about these rows, which only reading them could raise.
     notices: tuple[Notice, ...] = ()
     # Which of several files the rows are from.

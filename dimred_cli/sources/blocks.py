@@ -87,9 +87,9 @@ def _blank_infinities(values: Array, raw: Raw, names: tuple[str, ...]) -> None:
 
 def _numbers(raw: Raw, names: tuple[str, ...]) -> Array:
     """Return the named columns as a matrix, using whatever is converted already."""
-    if raw.converted is None:
+    if raw.numbers is None:
         return _numbers_in_table(raw, names)
-    converted_names, matrix = raw.converted
+    converted_names, matrix = raw.numbers
     if converted_names == names:
         return matrix
     converted = set(converted_names)

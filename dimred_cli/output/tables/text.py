@@ -1,4 +1,4 @@
-"""Tables as lines of text. Arrow writes the numbers, exactly and far faster than Python could.
+"""Tables as lines of text. The kernel and Arrow write the numbers, exactly and far faster than Python could.
 
 pyarrow.compute is slow to load, so it is imported only once there are rows to write.
 """
@@ -13,6 +13,7 @@ import pyarrow as pa
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import as_text, factorized, scalar, strings, to_arrow
 from dimred_cli.core.table import Table, Values, arrow_parts, is_float_array, plain
+from dimred_cli.kernel.text import number_texts
 from dimred_cli.output.destinations import Destination
 from dimred_cli.output.tables.base import Writer
 from dimred_cli.output.tables.text_formats import TextFormat
@@ -105,7 +106,7 @@ def _float_cells(columns: Sequence[Array]) -> list[pa.Array]:
     if not columns:
         return []
     length = len(columns[0])
-    text = as_text(to_arrow(np.concatenate(columns)))
+    text = number_texts(np.concatenate(columns))
     return [text.slice(start, length) for start in range(0, len(text), length)]
 
 

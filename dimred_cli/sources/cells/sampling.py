@@ -24,17 +24,14 @@ _DECORATED = r"""(?:[^\w#]{0,3}|[A-Z]{1,2}\$)\s*-?\d[\d.,]*"?\s*[^\W\d_]{0,5}[°
 # Proof of a decimal point that needs no closer look: 0.5, 12.25 or 1.2345.
 _PROOF_OF_POINT = re.compile(r"\.[0-9]{1,2}\n|\.[0-9]{4}|(?<![0-9])0\.[0-9]")
 _MOST_VOTING_CELLS = 5_000
-_USUAL_GAPS = {"", "NA", "NaN", "nan"}
 
 
 @frozen
 class Judged:
     columns: tuple[Column, ...]
     style: NumberStyle
-    # Numeric columns that Arrow's own parser would refuse.
+    # Numeric columns that are not written as programs write numbers.
     unusual: frozenset[str]
-    # Columns that write a gap with another word than NA or NaN, such as "null".
-    oddly_gapped: frozenset[str]
     notes: tuple[str, ...]
 
 
@@ -76,7 +73,6 @@ def judge(
     missing = style.missing
     scales = _scales_of_columns(sample, style)
     verdicts = []
-    oddly_gapped = set()
     filled_cells = {}
     for name, cells in sample.items():
         trimmed = [cell.strip() for cell in cells if cell]
@@ -86,8 +82,6 @@ def judge(
             verdicts.append(_Verdict(_numeric_column(name)))
         else:
             verdicts.append(_verdict(name, cells, filled, style, whole, place))
-        if len(filled) < len(trimmed) and _has_odd_gap(trimmed, filled):
-            oddly_gapped.add(name)
 
     sparse = {name for name, cells in sample.items() if 2 * len(filled_cells[name]) < len(cells)}
     columns = with_asides([verdict.column for verdict in verdicts], sparse)
@@ -96,7 +90,7 @@ def judge(
     numeric = {column.name: filled_cells[column.name] for column in columns if column.kind != "text"}
     grouped = grouped_columns(numeric, style.decimal or ".")
     style = _with_scales(replace(style, units=_units(unusual), grouped=grouped), scales, columns)
-    return Judged(columns, style, frozenset([*unusual, *style.worded]), frozenset(oddly_gapped), _notes(style, unusual))
+    return Judged(columns, style, frozenset([*unusual, *style.worded]), _notes(style, unusual))
 
 
 def _scales_of_columns(sample: Mapping[str, Sequence[str | None]], style: NumberStyle) -> dict[str, list[Scale]]:
@@ -214,11 +208,6 @@ def _mostly_decorated(filled: list[str], texts: list[str]) -> bool:
     decorated = [text for text in distinct if re.fullmatch(_DECORATED, text)]
     fewest = max(3, min(6, 0.7 * len(filled)))
     return len(decorated) >= max(fewest, len(distinct) / 2)
-
-
-def _has_odd_gap(cells: list[str], filled: list[str]) -> bool:
-    gaps = set(cells) - set(filled) - _USUAL_GAPS
-    return not all(re.fullmatch(PLAIN, gap) for gap in gaps)
 
 
 def _voting_cells(verdicts: list[_Verdict], columns: Sequence[Column]) -> list[str]:

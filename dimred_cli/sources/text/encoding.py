@@ -1,11 +1,14 @@
 """Text that is not in the encoding that was expected."""
 
+import numpy as np
+import pyarrow as pa
+
 from dimred_cli.core.errors import DataError
 
 
 def invalid_line(data: bytes) -> int | None:
     """Return how many lines precede the first bytes that are not UTF-8, if there are any."""
-    if data.isascii():
+    if _is_utf8(data):
         return None
     try:
         data.decode()
@@ -13,6 +16,16 @@ def invalid_line(data: bytes) -> int | None:
         lines_so_far = (data[: error.start] + b"?").splitlines()
         return len(lines_so_far) - 1
     return None
+
+
+def _is_utf8(data: bytes) -> bool:
+    """Arrow checks several times as fast as Python decodes, and lets other threads run."""
+    offsets = pa.py_buffer(np.array([0, len(data)], dtype=np.int64))
+    try:
+        pa.Array.from_buffers(pa.large_string(), 1, [None, offsets, pa.py_buffer(data)]).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
 def encoding_error(place: str, encoding: str | None) -> DataError:

@@ -1,25 +1,21 @@
-"""Regular delimited text to an Arrow table."""
+"""Regular delimited text to columns, by the kernel where it can and otherwise by Arrow."""
 
 from functools import cached_property
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
-from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen
-from dimred_cli.sources.base import Request
+from dimred_cli.kernel.text import NO_MARK, TableFormat, read_table
+from dimred_cli.sources.base import Numbers, Request
 from dimred_cli.sources.blocks import without_na
 from dimred_cli.sources.cells.numbers import MISSING
 from dimred_cli.sources.text.layout import Layout
-from dimred_cli.sources.text.splitting import Fields
 
 # Arrow converts a block column by column, which is fastest while the block stays in the cache.
 _BLOCK_BYTES = 512 << 10
 _BLOCK_ROWS = 256
 _MANY_COLUMNS = 1_000
-# Splitting loads pyarrow.compute, which a small file would not repay.
-_WORTH_SPLITTING = 1 << 19
 
 
 @frozen
@@ -42,43 +38,40 @@ class Parser:
 
     @cached_property
     def direct(self) -> tuple[str, ...]:
-        """Return the columns that are wanted as numbers only, and are written as Arrow reads them."""
+        """Return the columns that are wanted as numbers only, and are written as programs write them."""
         as_text = {*self.request.texts, *self.request.labels, *self.layout.judged.unusual}
         return tuple(name for name in self.request.numbers if name not in as_text)
 
-    def split(self, data: bytes) -> tuple[pa.Table, Array] | None:
-        """Return the other columns as text and the direct ones as a matrix, if the quick way can read this piece."""
-        if len(data) < _WORTH_SPLITTING or not self._may_split:
+    def by_kernel(self, data: bytes) -> tuple[pa.Table, Numbers, bool] | None:
+        """Return the other columns as text, the direct ones, and whether all is ASCII; or None if Arrow must read."""
+        read = read_table(data, self._table_format)
+        if read is None:
             return None
-        fields = Fields.of(data, self.layout.dialect.separator, self.layout.width)
-        if fields is None:
-            return None
-        try:
-            numbers = fields.numbers(self._direct_positions)
-        except pa.ArrowInvalid:
-            return None
-        if numbers is None:
-            return None
-        others = self._other_positions
         # The column of nulls gives a table without texts its length.
-        columns = [*map(fields.texts, others.values()), pa.nulls(len(numbers))]
-        return pa.Table.from_arrays(columns, [*others, ""]).select(range(len(others))), numbers
+        table = pa.Table.from_arrays([*read.texts, pa.nulls(len(read.numbers))], [*self._indirect, ""])
+        return self._unpadded(table.select(range(len(read.texts)))), Numbers(self.direct, read.numbers), read.is_ascii
 
     @cached_property
-    def _may_split(self) -> bool:
-        judged = self.layout.judged
-        plain_fields = not self.layout.dialect.padded and not self.spare
-        plain_numbers = judged.style.point_is_decimal and judged.oddly_gapped.isdisjoint(self.direct)
-        return bool(self.direct) and plain_fields and plain_numbers
-
-    @cached_property
-    def _direct_positions(self) -> Array:
-        return np.array([int(self.fields[name]) for name in self.direct])
-
-    @cached_property
-    def _other_positions(self) -> dict[str, int]:
+    def _indirect(self) -> list[str]:
         direct = set(self.direct)
-        return {name: int(field) for name, field in self.fields.items() if name not in direct}
+        return [name for name in self.fields if name not in direct]
+
+    @cached_property
+    def _table_format(self) -> TableFormat:
+        layout = self.layout
+        style = layout.judged.style
+        named = len(layout.names)
+        return TableFormat(
+            delimiter=layout.dialect.separator.encode(),
+            mark=(style.decimal or ".").encode() if style.decimal or style.presumed else NO_MARK,
+            width=layout.width,
+            named=named,
+            # Spaces inside quotes are not rewritten as the separator, so they cannot be counted.
+            suspicious_delimiters=0 if layout.dialect.delimiter == " " else 2 * (named - 1),
+            gaps=tuple(spelling.encode(errors="surrogateescape") for spelling in sorted(style.missing)),
+            numbers=tuple(int(self.fields[name]) for name in self.direct),
+            texts=tuple(int(self.fields[name]) for name in self._indirect),
+        )
 
     def table(self, data: bytes) -> pa.Table | None:
         """Return the requested and the spare fields, or None if some row has the wrong number of fields."""
@@ -94,18 +87,20 @@ class Parser:
 
     def requested_columns(self, table: pa.Table) -> pa.Table:
         """Return the table without its spare fields and padding, under the columns' own names."""
-        table = table.select(range(len(self.fields))).rename_columns(list(self.fields))
+        return self._unpadded(table.select(range(len(self.fields))).rename_columns(list(self.fields)))
+
+    def _unpadded(self, table: pa.Table) -> pa.Table:
         return _trimmed(table) if self.layout.dialect.padded else table
 
     def labels(self, data: bytes, table: pa.Table) -> dict[str, pa.Array]:
         """Return the label columns, in which NA is missing unless it is in quotes."""
         names = self.request.labels
-        # The search for one byte is much the faster, and most pieces end there.
-        if names and b'"' in data and b'"NA"' in data:
+        labels = {name: without_na(table[name].combine_chunks()) for name in names}
+        if any(label.null_count for label in labels.values()) and b'"NA"' in data:
             strict = self._read(data, self._with_bare_na_as_null)
             if strict is not None:
                 return {name: strict[self.fields[name]].combine_chunks() for name in names}
-        return {name: without_na(table[name].combine_chunks()) for name in names}
+        return labels
 
     @cached_property
     def _with_numbers(self) -> arrow_csv.ConvertOptions:

@@ -8,11 +8,10 @@ from typing import Self
 
 import pyarrow as pa
 
-from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
-from dimred_cli.sources.base import Piece, Raw
+from dimred_cli.sources.base import Numbers, Piece, Raw
 from dimred_cli.sources.cells.numbers import StrayPlace
 from dimred_cli.sources.text.encoding import encoding_error, invalid_line
 from dimred_cli.sources.text.mending import is_data, is_regular, mended
@@ -44,13 +43,16 @@ class TextPiece(Piece):
         """Return the rest of the file, with any footer, if that can be had."""
 
     def read(self) -> Iterator[Raw]:
-        """Yield the rows by the quickest way that can read them: splitting, Arrow's reader, or mending first."""
+        """Yield the rows by the quickest way that can read them: the kernel, Arrow's reader, or mending first."""
         parser = self.parser
-        data = self._tidy_data()
-        if split := parser.split(data):
-            table, numbers = split
-            yield self._raw(data, table, converted=(parser.direct, numbers))
+        data = parser.layout.dialect.tidied(self.data())
+        if read := parser.by_kernel(data):
+            table, numbers, is_ascii = read
+            if not is_ascii:
+                self._require_utf8(data)
+            yield self._raw(data, table, numbers)
             return
+        self._require_utf8(data)
         table = parser.table(data)
         notices: tuple[Notice, ...] = ()
         if table is None or not is_regular(data, table, parser):
@@ -63,16 +65,14 @@ class TextPiece(Piece):
         table = parser.requested_columns(table)
         yield replace(self._raw(data, table), notices=notices)
 
-    def _tidy_data(self) -> bytes:
-        data = self.data()
+    def _require_utf8(self, data: bytes) -> None:
         line = invalid_line(data)
         if line is not None:
             raise encoding_error(self._line(line), None)
-        return self.parser.layout.dialect.tidied(data)
 
-    def _raw(self, data: bytes, table: pa.Table, converted: tuple[tuple[str, ...], Array] | None = None) -> Raw:
+    def _raw(self, data: bytes, table: pa.Table, numbers: Numbers | None = None) -> Raw:
         labels = self.parser.labels(data, table)
-        return Raw(table, self.place, self.parser.layout.judged.style, labels, converted)
+        return Raw(table, self.place, self.parser.layout.judged.style, labels, numbers)
 
     def place(self, row: int, column: str | None = None) -> str:
         """Return where a row is. The piece is read again, since blank lines and comments are not rows."""

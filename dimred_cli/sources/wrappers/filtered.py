@@ -83,16 +83,12 @@ def _at(raw: Raw, positions: Array) -> Raw:
     if len(positions) == len(raw.table):
         return raw
     taken = to_arrow(positions)
-    converted = None
-    if raw.converted:
-        names, matrix = raw.converted
-        converted = (names, matrix.T.take(positions, axis=1).T)
     return replace(
         raw,
         table=raw.table.take(taken),
         place=partial(_original_place, raw.place, positions),
         labels={name: labels.take(taken) for name, labels in raw.labels.items()},
-        converted=converted,
+        numbers=raw.numbers.at(positions) if raw.numbers else None,
         filtered_out=raw.filtered_out + len(raw.table) - len(positions),
     )
 
