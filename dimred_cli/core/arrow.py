@@ -1,6 +1,8 @@
 """Between NumPy and Arrow by way of buffers, because `pa.array` and `to_numpy` would import pandas."""
 
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +11,7 @@ from dimred_cli.core.arrays import Array
 
 # Arrow's \s is ASCII only, so the no-break and the wide space need their Unicode class.
 _SPACE = r"[\s\p{Z}]"
+_FEW_VALUES = 100
 
 
 def bits(mask: Array) -> pa.Buffer:
@@ -67,11 +70,26 @@ def as_text(array: pa.Array) -> pa.Array:
 def factorized(text: pa.Array) -> tuple[pa.Array, Array]:
     """The distinct values, null among them, and each row's position in them."""
     encoded = text.dictionary_encode("encode")
-    return encoded.dictionary, to_floats(encoded.indices).astype(int)
+    return encoded.dictionary, np.from_dlpack(encoded.indices).astype(int)
 
 
 def matching(text: pa.Array, pattern: str) -> Array:
     """Which values are this pattern, in any case and with any padding. Null counts as empty."""
+    if len(text) > _FEW_VALUES:
+        return _matching(text, pattern)
+    values = text.to_pylist()
+    matches = _matches_among(frozenset(values), pattern)
+    return np.array([value in matches for value in values], dtype=bool)
+
+
+@lru_cache(maxsize=32)
+def _matches_among(values: frozenset[str | None], pattern: str) -> set[str | None]:
+    """Arrow compiles its pattern at every call, and each block of a file tends to have the same few labels."""
+    listed = list(values)
+    return set(compress(listed, _matching(strings(listed), pattern)))
+
+
+def _matching(text: pa.Array, pattern: str) -> Array:
     import pyarrow.compute as pc
 
     anchored = rf"^\s*(?:{pattern})\s*$".replace(r"\s", _SPACE)

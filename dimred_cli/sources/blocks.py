@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from dimred_cli.core.arrays import Array
+from dimred_cli.core.arrays import Array, column_sums
 from dimred_cli.core.arrow import as_text, scalar, strings
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
@@ -32,7 +32,7 @@ def to_block(raw: Raw, request: Request) -> Block:
     values = _numbers(raw, request.numbers)
     with np.errstate(all="ignore"):
         _blank_codes(values, raw, request.numbers)
-        has_gaps = not np.isfinite(values.sum())
+        has_gaps = not np.isfinite(column_sums(values)).all()
     if has_gaps:
         _blank_infinities(values, raw, request.numbers)
     texts = {name: raw.table[name].combine_chunks() for name in request.texts}

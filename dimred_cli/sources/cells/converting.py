@@ -19,6 +19,7 @@ from dimred_cli.sources.cells.numbers import (
     NumberStyle,
     is_number_like,
     not_a_number,
+    plain_pattern,
     separator_pattern,
     two_way_pattern,
     unsigned_pattern,
@@ -125,7 +126,8 @@ def _styled_values(text: pa.Array, style: NumberStyle, cells: _Cells) -> Array:
     for pattern, replacement in _NEGATIVES:
         text = pc.replace_substring_regex(text, pattern, replacement)
     decimal = style.decimal or _decimal_mark(text, style, cells)
-    readable = to_mask(pc.match_substring_regex(text, f"^[+-]?{unsigned_pattern(decimal, style.thousands)}$"))
+    number = f"{plain_pattern(decimal)}|[+-]?{unsigned_pattern(decimal, style.thousands)}"
+    readable = to_mask(pc.match_substring_regex(text, f"^(?:{number})$"))
     cells.refuse_any(to_mask(text.is_valid()) & ~readable)
     if not style.thousands:
         _refuse_unshown_grouping(text, decimal, style, cells)

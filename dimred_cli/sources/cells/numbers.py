@@ -30,6 +30,10 @@ _UNITS = "%$€£¥₩₹￦￥원円"
 _SIGN_AND_UNIT = f"[-+−–(){_UNITS}{SPACES}]*"
 
 
+def plain_pattern(decimal: str) -> str:
+    return PLAIN.replace(r"\.", re.escape(decimal))
+
+
 def separator_pattern(decimal: str, thousands: str | None) -> str:
     """Return the pattern of what may stand between groups of digits."""
     if not thousands:
@@ -147,14 +151,17 @@ def unit_of(cells: Iterable[str]) -> str | None:
 
 def count_numbers(distinct: pa.Array, counts: Array, style: NumberStyle) -> Array:
     """Return how many of the cells with these values look like numbers, and how many are filled."""
-    filled = ~matching(distinct, _any_of(style.missing))
+    filled = ~matching(distinct, _any_of(frozenset(style.missing)))
     numbers = filled & matching(distinct, NUMBER_LIKE)
     if style.levels:
-        numbers |= filled & matching(distinct, _any_of(word for scale in style.levels for word in scale.words))
+        numbers |= filled & matching(
+            distinct, _any_of(frozenset(word for scale in style.levels for word in scale.words))
+        )
     return np.array([counts[numbers].sum(), counts[filled].sum()])
 
 
-def _any_of(texts: Iterable[str]) -> str:
+@cache
+def _any_of(texts: frozenset[str]) -> str:
     # Arrow's patterns refuse some of the escapes that `re.escape` writes.
     return "|".join(re.sub(r"([][.^$*+?(){}|\\])", r"\\\1", text) for text in sorted(texts))
 

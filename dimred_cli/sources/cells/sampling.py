@@ -16,7 +16,7 @@ from dimred_cli.sources.asides import with_asides
 from dimred_cli.sources.base import Column, FirstText
 from dimred_cli.sources.cells.grouping import grouped_columns
 from dimred_cli.sources.cells.levels import MOST_WORDS, codes_of, folded, likeliest_scales, read_scale
-from dimred_cli.sources.cells.numbers import OTHER_MARK, PLAIN, NumberStyle, is_number_like, unit_of
+from dimred_cli.sources.cells.numbers import OTHER_MARK, NumberStyle, is_number_like, plain_pattern, unit_of
 from dimred_cli.sources.names import is_identifier
 
 # A number with something attached, such as "70 kg" or "R$ 5".
@@ -183,8 +183,7 @@ def _as_lines(cells: Sequence[str]) -> str:
 
 @cache
 def _plain_lines(decimal: str) -> re.Pattern[str]:
-    number = PLAIN.replace(r"\.", re.escape(decimal))
-    return re.compile(f"(?:(?>{number})\n)*+")
+    return re.compile(f"(?:(?>{plain_pattern(decimal)})\n)*+")
 
 
 def _votes_of_plain(filled: list[str], lines: str) -> list[str]:

@@ -13,6 +13,32 @@ from dimred_cli.stats.moments.covariance import Covariance
 from dimred_cli.stats.moments.rows import Rows
 from dimred_cli.stats.moments.scatter import Scatter
 
+# Up to so many classes are handled one by one, which spares copies of the rows.
+_FEW_CLASSES = 50
+
+
+@frozen
+class _Stretches:
+    """Where each of g classes lies in a p × n matrix whose observations are sorted by class."""
+
+    starts: Array
+    stops: Array
+
+    def subtract(self, columns: Array, by_class: Array, out: Array) -> None:
+        """Take from each observation its class's column of the p × g matrix."""
+        if len(self.starts) > _FEW_CLASSES:
+            np.subtract(columns, np.repeat(by_class, self.stops - self.starts, axis=1), out=out)
+            return
+        for start, stop, own in zip(self.starts, self.stops, by_class.T):
+            np.subtract(columns[:, start:stop], own[:, None], out=out[:, start:stop])
+
+    def sums(self, columns: Array, weights: Array) -> Array:
+        """Return the p × g weighted sums."""
+        if len(self.starts) > _FEW_CLASSES:
+            return np.add.reduceat(columns * weights, self.starts, axis=1)
+        stretches = zip(self.starts, self.stops)
+        return np.column_stack([columns[:, start:stop] @ weights[start:stop] for start, stop in stretches])
+
 
 @frozen
 class Moments:
@@ -39,25 +65,22 @@ class Moments:
         starts = np.zeros(1, dtype=int)
         weights = rows.each_weight
         if rows.classes is not None:
-            # Sorted, each class is one stretch of rows, which `reduceat` can sum.
+            # Sorted, each class is one stretch of rows.
             order = np.argsort(rows.classes, kind="stable")
             present, starts = np.unique(rows.classes[order], return_index=True)
             _check_classes(len(present))
             columns = columns.take(order, axis=1)
             weights = weights[order]
             labels = tuple(rows.labels[code] for code in present)
-        sizes = np.diff(starts, append=len(rows))
+        stretches = _Stretches(starts, np.append(starts[1:], len(rows)))
         counts = np.add.reduceat(weights, starts)
-
-        def for_each_row(by_class: Array) -> Array:
-            return by_class if len(labels) == 1 else np.repeat(by_class, sizes, axis=1)
 
         # Shifting by a real row first keeps large offsets out of the sums, and leaves a constant exactly zero.
         origins = columns[:, starts]
-        centred = columns - for_each_row(origins)
-        sums = np.add.reduceat(centred if rows.weights is None else centred * weights, starts, axis=1)
-        shifts = sums / counts
-        centred -= for_each_row(shifts)
+        centred = columns if rows.classes is not None else np.empty_like(columns)
+        stretches.subtract(columns, origins, out=centred)
+        shifts = stretches.sums(centred, weights) / counts
+        stretches.subtract(centred, shifts, out=centred)
         if rows.weights is not None:
             centred *= np.sqrt(weights)
         within = Scatter.of_rows(centred.T) if len(rows) > len(labels) else Scatter(p)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from dimred_cli.core.arrays import Array
+from dimred_cli.core.arrays import Array, column_sums
 from dimred_cli.core.arrow import matching
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.frozen import frozen
@@ -158,7 +158,7 @@ class Suspects:
         labelled = [suspect(row) for row in sorted(labels)[:_MOST_LABELLED]]
         return cls(
             file=block.file,
-            sums=np.nansum(values, axis=0) if block.has_gaps else values.sum(axis=0),
+            sums=column_sums(np.nan_to_num(values) if block.has_gaps else values),
             rows=len(values),
             first=suspect(0),
             last=[suspect(row) for row in range(len(values))[-_LAST_ROWS:]],

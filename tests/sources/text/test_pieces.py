@@ -56,22 +56,3 @@ def test_line_breaks_in_every_row_never_grow_a_piece(monkeypatch):
     with small_pieces(500):
         close(dimred.pca(written("a.csv", data), k=2).tables["reconstruction"][["x1", "x2"]], data[["x1", "x2"]])
     assert max(sizes) < 700
-
-
-CELLS = st.sampled_from(
-    ["1", "-2.5", "+3e2", ".5", "7."] * 9 + ["", "NA", '"4"', '""', " 5", "nan", "0x1", "1_0", '"', "\r", "N"]
-)
-LABELS = st.sampled_from(["a", '"b"', "한", "", "NA", '"NA"', "N"] * 3 + ['"c,d"', 'e"', '"f""g"', '"h\ni"', " "])
-
-
-@given(
-    st.lists(st.tuples(CELLS, LABELS, CELLS), min_size=1, max_size=6),
-    st.sampled_from(["\n", "\r\n"]),
-    st.sampled_from(["", "--columns y,x", "--keep-all"]),
-)
-def test_splitting_reads_what_the_csv_reader_does(rows, end, flags):
-    lines = ["x,g,y", *(f"{row % 5},{'ab'[row % 2]},{row * row % 7}.5" for row in range(8)), *map(",".join, rows), ""]
-    line = f"lda {written('a.csv', end.join(lines))} --target g --predictions - {flags}"
-    expected = cli(line)
-    with patch("dimred_cli.sources.text.parsing._WORTH_SPLITTING", 0):
-        assert cli(line) == expected

@@ -1,0 +1,147 @@
+"""The kernel and Arrow must give the same bytes. The tests pass without a kernel too, comparing Arrow with Python."""
+
+import os
+import struct
+from decimal import Decimal, localcontext
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import *
+
+from dimred_cli.core.options import InputOptions
+from dimred_cli.engine.ordered import Engine
+from dimred_cli.kernel import loading
+from dimred_cli.kernel.text import number_texts
+from dimred_cli.sources.base import Request
+from dimred_cli.sources.scanning import scan
+from dimred_cli.sources.text.delimited import open_text
+from dimred_cli.system.location import Location
+
+needs_kernel = pytest.mark.skipif(not loading.is_in_use(), reason="the compiled kernel is not in use")
+
+
+def without_kernel():
+    return patch.dict(os.environ, DIMRED_KERNEL="0")
+
+
+def without_arrow():
+    return patch("dimred_cli.sources.text.parsing.Parser.table", side_effect=AssertionError("Arrow was asked"))
+
+
+def read(path, numbers, texts=(), **options):
+    source = open_text(Location(str(path)), InputOptions(**options))
+    blocks = list(scan(source, Request(tuple(numbers), tuple(texts)), lambda block: block, Engine(), ""))
+    columns = {name: [text for block in blocks for text in block.texts[name].to_pylist()] for name in texts}
+    return np.vstack([block.values for block in blocks]), columns
+
+
+def halfway(value, digits):
+    """The midpoint of two neighbouring doubles, cut short."""
+    with localcontext(prec=800):
+        return f"{(Decimal(value) + Decimal(np.nextafter(value, np.inf))) / 2:.{digits}f}"
+
+
+def any_doubles(random, count):
+    values = np.frombuffer(random.bytes(8 * count))
+    return values[np.isfinite(values)]
+
+
+SPELLINGS = {
+    "four decimals": lambda random, value: f"{value:.4f}",
+    "any decimals": lambda random, value: f"{value:.{random.integers(14)}f}",
+    "shortest": lambda random, value: repr(value),
+    "integers": lambda random, value: str(int(value * 10 ** random.integers(18))),
+    "exponents": lambda random, value: f"{value * 10.0 ** random.integers(-320, 300):.{random.integers(22)}e}",
+    "near halfway": lambda random, value: halfway(value, random.integers(14, 24)),
+    "exactly halfway": lambda random, value: halfway(value, 70),
+    "odd forms": lambda random, value: random.choice(["+1.5", "-0", "-.25", "007", "1E+2", "0e0", "-0.0", "9" * 25]),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.parametrize(("delimiter", "mark", "end"), [(",", ".", "\n"), (";", ",", "\r\n"), ("\t", ".", "\r\n")])
+def test_every_value_is_correctly_rounded(spelling, delimiter, mark, end):
+    random = np.random.default_rng(0)
+    cells = [[SPELLINGS[spelling](random, value) for value in row] for row in random.normal(0, 30, (700, 7)).tolist()]
+    lines = [delimiter.join("abcdefg"), *(delimiter.join(row).replace(".", mark) for row in cells), ""]
+    path = written("a.csv", end.join(lines))
+    expected = np.array([[float(cell) for cell in row] for row in cells])
+    assert read(path, "abcdefg", decimal=mark)[0].tobytes() == expected.tobytes()
+    with without_kernel():
+        assert read(path, "abcdefg", decimal=mark)[0].tobytes() == expected.tobytes()
+
+
+@needs_kernel
+@pytest.mark.parametrize("delimiter", [",", ";", "\t", "|", " ", "^"])
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_what_large_files_hold_stays_in_the_kernel(delimiter, end):
+    rows = [
+        ["x", "note", "unwanted", "y"],
+        *[["1.5", "plain", "a", "2"]] * 10,
+        ['"-2.25"', f'"a{delimiter}b"', "?", "NA"],
+        ["n/a", '"say ""hi"""', "1e999", "1e-3"],
+        ["refused", "한글", '""', "-99"],
+    ]
+    path = written("a.txt", end.join(delimiter.join(row) for row in rows))
+    with without_arrow():
+        values, texts = read(path, "yx", ["note"], delimiter=delimiter, na=("Refused", "-99"))
+    np.testing.assert_array_equal(values[9:], [[2, 1.5], [np.nan, -2.25], [0.001, np.nan], [np.nan, np.nan]])
+    assert texts["note"][9:] == ["plain", f"a{delimiter}b", 'say "hi"', "한글"]
+
+
+@needs_kernel
+def test_line_breaks_in_quotes_and_trailing_delimiters_stay_in_the_kernel():
+    path = written("a.csv", 'x,y,note,\n1,2,a,\n3,4,"two\r\nlines",\n5,6,b,\n')
+    with without_arrow():
+        values, texts = read(path, "xy", ["note"])
+    assert values.tolist() == [[1, 2], [3, 4], [5, 6]]
+    assert texts["note"] == ["a", "two\r\nlines", "b"]
+
+
+CELLS = st.sampled_from(
+    ["1", "-2.5", "+3e2", ".5", "7.", "0.12345678901234567"] * 9
+    + ["", "NA", "Null", '"4"', '""', " 5", "5\t", "nan", "inf", "1e999", "0x1", "1_0", '"', "\r", "N", "-", "1.2.3"]
+)
+LABELS = st.sampled_from(
+    ["a", '"b"', "한", "", "NA", '"NA"', "N"] * 3 + ['"c,d"', 'e"', '"f""g"', '"h\ni"', " ", '"j"k', '"1\n2,b,3"', "#"]
+)
+
+
+@needs_kernel
+@given(
+    st.lists(st.tuples(CELLS, LABELS, CELLS), min_size=1, max_size=6),
+    st.sampled_from(["\n", "\r\n"]),
+    st.sampled_from([(",", "."), (";", ","), (", ", "."), (" ", ".")]),
+    st.sampled_from(["", "--columns y,x", "--keep-all", "--na 1 --na N", "--where x!=7"]),
+    st.sampled_from([40, 10_000]),
+)
+def test_any_text_gives_the_same_output_or_error(rows, end, notation, flags, piece_bytes):
+    lines = ["x,g,y", *(f"{row % 5},{'ab'[row % 2]},{row * row % 7}.5" for row in range(8)), *map(",".join, rows), ""]
+    text = end.join(lines).replace(",", notation[0]).replace(".", notation[1])
+    line = f"lda {written('a.csv', text)} --target g --predictions - {flags}"
+    with small_pieces(piece_bytes):
+        found = cli(line)
+        with without_kernel():
+            assert cli(line) == found
+
+
+def test_numbers_are_written_shortest_and_alike():
+    random = np.random.default_rng(0)
+    powers = 10.0 ** np.arange(-12, 24)
+    edges = [0.0, -0.0, 5e-324, -1.7976931348623157e308, *powers, *np.nextafter(powers, 0), *np.nextafter(powers, 1e99)]
+    ordinary = random.normal(size=20_000) * 10.0 ** random.integers(-9, 13, 20_000)
+    values = np.concatenate([edges, any_doubles(random, 20_000), ordinary, ordinary.round(), ordinary.round(2)])
+    texts = number_texts(values).to_pylist()
+    assert struct.pack(f"{len(texts)}d", *map(float, texts)) == values.tobytes()
+    assert list(map(Decimal, texts)) == [Decimal(repr(value)) for value in values.tolist()]
+    with without_kernel():
+        assert number_texts(values).to_pylist() == texts
+    assert number_texts(np.array([np.nan, 1.5, -np.inf])).to_pylist() == [None, "1.5", None]
+
+
+def test_the_version_names_the_reader():
+    assert ("(compiled kernel, " in cli("--version").ok().out) == loading.is_in_use()
+    with without_kernel():
+        assert "Arrow reads text" in cli("--version").ok().out
