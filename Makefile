@@ -2,13 +2,30 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench docs
+KERNEL := dimred_cli/kernel/cpp
+FUZZ_SECONDS ?= 30
+PYTEST := $(BIN)/python -m pytest -q -n auto --maxprocesses 8 --dist loadfile
+
+.PHONY: demo test test-arrow test-install fuzz lint bench docs
 
 demo: $(VENV)/.core
 	$(BIN)/dimred pca sample_data/wine.csv --standardize --k auto
 
 test: $(VENV)/.test
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 8 --dist loadfile
+	$(PYTEST)
+
+# These are the tests that read or write text, as they run where there is no compiler.
+test-arrow: $(VENV)/.test
+	DIMRED_KERNEL=0 $(PYTEST) tests/kernel tests/sources tests/summary tests/output/tables tests/pipeline
+
+test-install: $(VENV)/.test
+	bash tests/kernel/installs.sh $(BIN)/python
+
+fuzz:
+	mkdir -p build
+	$(CXX) -std=c++17 -O1 -g -Wall -Wextra -fsanitize=address,undefined -fno-sanitize-recover=all \
+	  -I$(KERNEL) tests/kernel/fuzz.cpp -o build/fuzz
+	build/fuzz $(FUZZ_SECONDS) $(FUZZ_SEED)
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -26,7 +43,7 @@ docs: $(VENV)/.plot
 	$(BIN)/python docs/generate.py
 	$(BIN)/dimred pca sample_data/wine.csv --standardize --target cultivar --plot biplot=docs/biplot.svg --quiet
 
-$(VENV)/.core: pyproject.toml
+$(VENV)/.core: pyproject.toml setup.py $(wildcard $(KERNEL)/*)
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install -q -e .
 	touch $@

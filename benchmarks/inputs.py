@@ -16,15 +16,17 @@ FACTORS = CLASSES = 10
 SHAPES = {
     "tall": (1_000_000, 100, True),
     "taller": (10_000_000, 100, True),
+    "precise": (400_000, 100, True),
     "wide": (500, 20_000, False),
     "survey": (20_000, 200, False),
+    "inventory": (3_000, 300, False),
     "square": (20_000, 2_000, False),
     "broad": (200_000, 500, False),
 }
 
 
-def blocks(rows, columns, labelled):
-    """Ten factors and noise, with five significant digits or so: about 7.9 bytes a value as text."""
+def blocks(rows, columns, labelled, decimals=4):
+    """Ten factors and noise. With four decimals, a value is about 7.4 bytes as text."""
     random = np.random.default_rng(0)
     loadings = random.normal(0, 0.1, (FACTORS, columns))
     loadings[np.arange(columns) % FACTORS, np.arange(columns)] = random.uniform(0.6, 1.2, columns)
@@ -34,7 +36,9 @@ def blocks(rows, columns, labelled):
         count = min(step, rows - start)
         classes = random.integers(CLASSES, size=count)
         factors = random.standard_normal((count, FACTORS)) + centres[classes] * labelled
-        values = (3 * (factors @ loadings + random.standard_normal((count, columns))) + 10).round(4)
+        values = 3 * (factors @ loadings + random.standard_normal((count, columns))) + 10
+        if decimals:
+            values = values.round(decimals)
         table = pa.table({f"x{at + 1}": column for at, column in enumerate(np.asfortranarray(values).T)})
         yield table.append_column("label", pa.array([f"c{code}" for code in classes])) if labelled else table
 
@@ -44,16 +48,19 @@ def made(name):
     path = FOLDER / name
     if not path.exists():
         FOLDER.mkdir(parents=True, exist_ok=True)
-        unfinished, writer = path.with_suffix(".part"), None
-        for table in blocks(*SHAPES[path.stem]):
-            writer = writer or _writer(unfinished, table.schema, path.suffix)
+        unfinished = path.with_suffix(".part")
+        writer = None
+        is_precise = path.stem == "precise"
+        for table in blocks(*SHAPES[path.stem], decimals=None if is_precise else 4):
+            writer = writer or _writer(unfinished, table.schema, path.suffix, is_precise)
             writer.write_table(table)
         writer.close()
         unfinished.rename(path)
     return path
 
 
-def _writer(path, schema, suffix):
+def _writer(path, schema, suffix, is_precise):
     if suffix == ".parquet":
         return pa.parquet.ParquetWriter(path, schema)
-    return pa.csv.CSVWriter(str(path), schema, write_options=pa.csv.WriteOptions(quoting_style="none"))
+    options = {"quoting_style": "needed", "eol": "\r\n"} if is_precise else {"quoting_style": "none"}
+    return pa.csv.CSVWriter(str(path), schema, write_options=pa.csv.WriteOptions(**options))

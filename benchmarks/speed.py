@@ -21,8 +21,8 @@ class Work:
     title: str
     file: str
     arguments: str
-    # Each peer's name, its task, and how many times as fast dimred should be.
-    peers: tuple[tuple[str, str, float], ...]
+    # Each peer's name and its task.
+    peers: tuple[tuple[str, str], ...]
     # The column of dimred's output that must agree with the peers; None for a single number.
     column: str | None = "proportion"
     tolerance: float = 1e-8
@@ -35,28 +35,32 @@ WORK = (
         "tall.csv",
         AUTO,
         (
-            (SKLEARN, "sklearn_pca", 2.5),
-            ("polars + NumPy", "polars_pca", 1.4),
-            ("polars, only reading", "polars_read", 0.85),
+            (SKLEARN, "sklearn_pca"),
+            ("polars + NumPy", "polars_pca"),
+            ("polars, only reading", "polars_read"),
         ),
     ),
-    Work("The same, Parquet", "tall.parquet", AUTO, ((SKLEARN, "sklearn_pca", 3),)),
     Work(
-        "The same CSV, writing 10 scores",
+        "The same, 400,000 × 100 with 17 digits, CRLF and quoted labels",
+        "precise.csv",
+        AUTO,
+        (("polars + NumPy", "polars_pca"), ("polars, only reading", "polars_read")),
+    ),
+    Work("The same, Parquet 1,000,000 × 100", "tall.parquet", AUTO, ((SKLEARN, "sklearn_pca"),)),
+    Work(
+        "The first CSV, writing 10 scores",
         "tall.csv",
         "pca --standardize --k 10 --variance - --scores {output}",
-        ((SKLEARN, "sklearn_scores {output}", 3),),
+        ((SKLEARN, "sklearn_scores {output}"),),
         repeats=3,
     ),
-    Work(
-        "`lda`, the same CSV", "tall.csv", "lda --target label --variance -", ((SKLEARN, "sklearn_lda", 4),), repeats=3
-    ),
-    Work("`pca --k 10`, CSV 500 × 20,000", "wide.csv", "pca --k 10 --variance -", (("R fread + prcomp", "prcomp", 2),)),
+    Work("`lda`, the same CSV", "tall.csv", "lda --target label --variance -", ((SKLEARN, "sklearn_lda"),), repeats=3),
+    Work("`pca --k 10`, CSV 500 × 20,000", "wide.csv", "pca --k 10 --variance -", (("R fread + prcomp", "prcomp"),)),
     Work(
         "`fa --k 10`, CSV 20,000 × 200",
         "survey.csv",
         "fa --k 10 --communalities -",
-        (("R fread + factanal", "factanal", 1.2),),
+        (("R fread + factanal", "factanal"),),
         "uniqueness",
         1e-3,
         repeats=9,
@@ -65,7 +69,7 @@ WORK = (
         "Parallel analysis, the same file, 20 draws",
         "survey.csv",
         "select-k --standardize --rule parallel --draws 20",
-        (("R psych::fa.parallel", "parallel", 40),),
+        (("R psych::fa.parallel", "parallel"),),
         None,
         repeats=3,
     ),
@@ -73,11 +77,11 @@ WORK = (
         "Polychoric correlations, bfi",
         "bfi.csv",
         "pca --columns A1:O5 --correlation polychoric --k 5 --table covariance",
-        (("R psych::polychoric", "polychoric", 5),),
+        (("R psych::polychoric", "polychoric"),),
         "A1",
         1e-3,
     ),
-    Work("`pca --standardize --k auto`, 150 × 4", "iris.csv", AUTO, ((SKLEARN, "sklearn_pca", 4),), repeats=9),
+    Work("`pca --standardize --k auto`, 150 × 4", "iris.csv", AUTO, ((SKLEARN, "sklearn_pca"),), repeats=9),
 )
 
 
@@ -102,12 +106,12 @@ def measure(work):
         print_row(work.title, "skipped: R or its packages are absent")
         return
     own_command = [DIMRED, *(word.format(output=FOLDER / "scores.csv") for word in work.arguments.split()), path]
-    own, *others = in_turn([own_command, *(peer_command(name, task, path) for name, task, _ in peers)], work.repeats)
-    for (name, _, target), other in zip(peers, others):
+    own, *others = in_turn([own_command, *(peer_command(name, task, path) for name, task in peers)], work.repeats)
+    for (name, _), other in zip(peers, others):
         expected = [float(word) for word in other.output.split()]
         np.testing.assert_allclose(answer(own.output, work.column)[: len(expected)], expected, atol=work.tolerance)
         cells = [f"{run.seconds:.2f} s, {run.megabytes:,.0f} MB" for run in (own, other)]
-        print_row(work.title, cells[0], name, cells[1], f"{other.seconds / own.seconds:.2f}×", f"{target:g}×")
+        print_row(work.title, cells[0], name, cells[1], f"{other.seconds / own.seconds:.2f}×")
 
 
 def measure_auto():
@@ -117,11 +121,21 @@ def measure_auto():
         print_row(title, f"{fixed.seconds:.1f} s", f"{auto.seconds:.1f} s", f"{auto.seconds / fixed.seconds:.2f}×")
 
 
+def measure_select_k():
+    print_header("CSV", "`fa --k 10`", "`select-k --for fa`", "Ratio")
+    for title, name in {"20,000 × 200": "survey.csv", "3,000 × 300": "inventory.csv"}.items():
+        commands = [[DIMRED, "fa", made(name), "--k", 10], [DIMRED, "select-k", made(name), "--for", "fa"]]
+        fixed, chosen = in_turn(commands, 5)
+        print_row(title, f"{fixed.seconds:.2f} s", f"{chosen.seconds:.2f} s", f"{chosen.seconds / fixed.seconds:.1f}×")
+
+
 if __name__ == "__main__":
-    print_header("Work", "dimred", "Peer", "Peer's time", "Ratio", "Goal")
+    print_header("Work", "dimred", "Peer", "Peer's time", "Ratio")
     for work in WORK:
         if not sys.argv[1:] or any(word in work.title for word in sys.argv[1:]):
             measure(work)
     if not sys.argv[1:]:
         print()
         measure_auto()
+        print()
+        measure_select_k()

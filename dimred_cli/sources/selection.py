@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from functools import cached_property
 from unicodedata import normalize
 
 from dimred_cli.core.errors import UsageError, reason_of
@@ -15,10 +16,17 @@ class Selector:
 
     def __init__(self, names: Sequence[str]) -> None:
         self._names = list(names)
-        self._positions = {name: position for position, name in enumerate(names)}
-        self._folded: dict[str, list[str]] = {}
-        for name in names:
-            self._folded.setdefault(name.casefold(), []).append(name)
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self._names)}
+
+    @cached_property
+    def _folded(self) -> dict[str, list[str]]:
+        folded: dict[str, list[str]] = {}
+        for name in self._names:
+            folded.setdefault(name.casefold(), []).append(name)
+        return folded
 
     def one(self, item: str, flag: str) -> str:
         name = self._by_name(item, flag)

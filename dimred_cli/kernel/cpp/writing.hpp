@@ -17,7 +17,8 @@ inline char* write_number(double value, char* out) {
     out += std::signbit(value);
     double size = std::fabs(value);
     char* limit = out + LONGEST_NUMBER - 1;
-    if (size == 0 || (size >= 1e-6 && size < 1e10)) return std::to_chars(out, limit, size, std::chars_format::fixed).ptr;
+    bool is_plain = size == 0 || (size >= 1e-6 && size < 1e10);
+    if (is_plain) return std::to_chars(out, limit, size, std::chars_format::fixed).ptr;
 
     char* end = std::to_chars(out, limit, size, std::chars_format::scientific).ptr;
     bool exponent_is_padded = end[-4] == 'e' && end[-2] == '0';

@@ -75,8 +75,7 @@ def judge(
     verdicts = []
     filled_cells = {}
     for name, cells in sample.items():
-        trimmed = [cell.strip() for cell in cells if cell]
-        filled = [text for text in trimmed if text.lower() not in missing]
+        filled = [text for cell in cells if cell and (text := cell.strip()).lower() not in missing]
         filled_cells[name] = filled
         if name in scales:
             verdicts.append(_Verdict(_numeric_column(name)))

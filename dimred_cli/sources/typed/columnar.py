@@ -30,6 +30,8 @@ _MOST_BLOCKS = 16
 # Up to this many columns, a block's summary is far smaller than the block, so a piece may be longer.
 _FEW_COLUMNS = 128
 _MOST_SUMMARISED_BLOCKS = 64
+# Parquet is decoded a column at a time, and a longer run finds more of the column's dictionary in the cache.
+_BLOCKS_DECODED = 10
 
 
 @frozen
@@ -86,8 +88,10 @@ class Parquet(GroupedFile):
         with self.opened() as file:
             # Without these two settings the reader holds whole column chunks.
             reader = pq.ParquetFile(file, metadata=metadata, pre_buffer=False, buffer_size=1 << 16)
-            for batch in reader.iter_batches(rows, groups, names, use_threads=threaded):
-                yield batch.select(names)
+            for batch in reader.iter_batches(_BLOCKS_DECODED * rows, groups, names, use_threads=threaded):
+                selected = batch.select(names)
+                for first in range(0, len(batch), rows):
+                    yield selected.slice(first, rows)
 
 
 @lru_cache(maxsize=8)

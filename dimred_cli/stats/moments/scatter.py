@@ -46,7 +46,9 @@ class Scatter:
         return self.dense is None
 
     def _copy_of_rows(self) -> Array:
-        return np.vstack([np.empty((0, self.size)), *self.roots])
+        """Blocks come in column-major order, and keeping that spares a transposition."""
+        rows = np.empty((sum(map(len, self.roots)), self.size), order="F")
+        return np.concatenate(self.roots, out=rows) if self.roots else rows
 
     @cached_property
     def _rows(self) -> Array:
