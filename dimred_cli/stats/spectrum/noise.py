@@ -1,6 +1,6 @@
 """The eigenvalues of independent noise, drawn without simulating rows, so that the cost does not grow with n."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -14,6 +14,8 @@ _FEWEST_DRAWS = 20
 # Costs count arithmetic operations, and the budget is about a second's worth.
 _BUDGET = 2.5e9
 _BATCH_COST = 4e7
+# NumPy lets other threads run only during a call that gives more eigenvalues than this.
+_FEW_EIGENVALUES = 500
 
 # An ordered map takes the work, its items, and the bytes that the work on one item holds.
 Spread = Callable[[Callable[[int], Array], range, float], Iterable[Array]]
@@ -28,6 +30,14 @@ def serially(work: Callable[[int], Array], items: range, bytes_each: float) -> I
 class Noise:
     line: Array  # the 95th percentile of each eigenvalue, descending
     draws: int
+
+
+@frozen
+class _Batch:
+    """Draws that share a stream of random numbers."""
+
+    random: "np.random.Generator"
+    count: int
 
 
 @frozen
@@ -47,9 +57,9 @@ class _Model:
     def can_approximate(self) -> bool:
         return self.rank >= 20 and self.deviations is None and self.inflation is None and not self.reduced
 
-    def exact(self, random: "np.random.Generator", count: int) -> Array:
-        """Return a row of eigenvalues for each draw. NumPy lets other threads run only on a whole stack of draws."""
-        roots = self._wishart_roots(random, count)
+    def exact(self, batches: Sequence[_Batch]) -> Array:
+        """Return a row of eigenvalues for each draw."""
+        roots = np.concatenate([self._wishart_roots(batch.random, batch.count) for batch in batches])
         if self.deviations is None:
             roots /= np.sqrt(np.einsum("nij,nij->nj", roots, roots))[:, None]
         else:
@@ -76,9 +86,9 @@ class _Model:
         roots[:, diagonal, diagonal] = np.sqrt(random.chisquare(float(self.freedom) - diagonal, (count, self.rank)))
         return roots
 
-    def approximate(self, random: "np.random.Generator", count: int) -> Array:
+    def approximate(self, batches: Sequence[_Batch]) -> Array:
         """Return a row of eigenvalues for each draw, at a cost that grows with the rank's square and not its cube."""
-        return np.array([self._tridiagonal(random) for _ in range(count)])
+        return np.array([self._tridiagonal(batch.random) for batch in batches for _ in range(batch.count)])
 
     def _tridiagonal(self, random: "np.random.Generator") -> Array:
         """Return Dumitriu and Edelman's (2002) Wishart spectrum, with a correlation matrix's trace and spread."""
@@ -122,10 +132,12 @@ def noise_line(
         cost = 50 * model.rank**2
     count = draws or int(np.clip(_BUDGET / cost, _FEWEST_DRAWS, DRAWS))
     batch = max(1, int(_BATCH_COST / cost))
+    stack = batch * (1 + _FEW_EIGENVALUES // (batch * model.rank))
 
-    def batch_from(first: int) -> Array:
-        return draw(np.random.default_rng([seed, first]), min(batch, count - first))
+    def stack_from(first: int) -> Array:
+        starts = range(first, min(first + stack, count), batch)
+        return draw([_Batch(np.random.default_rng([seed, start]), min(batch, count - start)) for start in starts])
 
-    bytes_each = 40 * batch * model.rank * p
-    eigenvalues = np.vstack(list(spread(batch_from, range(0, count, batch), bytes_each)))
+    bytes_each = 40 * stack * model.rank * p
+    eigenvalues = np.vstack(list(spread(stack_from, range(0, count, stack), bytes_each)))
     return Noise(np.quantile(eigenvalues, 0.95, axis=0), count)
