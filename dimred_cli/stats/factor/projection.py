@@ -15,6 +15,7 @@ _COARSE = 1e-4
 _FINE = 1e-10
 _ACCEPTABLE = 1e-6
 _LOADINGS_AT_ONCE = 500_000
+_LEAST_STIFFNESS = 1e-8
 
 
 @frozen
@@ -45,6 +46,16 @@ class Problem:
         left, _, right = np.linalg.svd(matrices)
         return left @ right
 
+    def stiffness(self, turn: Array) -> Array | None:
+        """Return how sharply the criterion bends as each pair of factors turns, relative to the stiffest pair.
+
+        Orthogonal criteria are quartic, so it is near the sum of the pair's fourth powers. Oblique ones give None.
+        """
+        if self.oblique:
+            return None
+        fourths = (self.rotated(turn) ** 4).sum(axis=0)
+        return (np.add.outer(fourths, fourths) / (2 * fourths.max())).clip(_LEAST_STIFFNESS)
+
 
 @frozen
 class _Optima:
@@ -62,7 +73,8 @@ def best_rotation(problem: Problem, starts: int, seed: int) -> tuple[Array, bool
     coarse = [_descend(problem, batch, _COARSE) for batch in np.array_split(turns, batches)]
     turns = np.concatenate([optima.turns for optima in coarse])
     values = np.concatenate([optima.values for optima in coarse])
-    fine = _descend(problem, turns[[values.argmin()]], _FINE)
+    best = turns[values.argmin()]
+    fine = _descend(problem, best[None], _FINE, problem.stiffness(best))
     return fine.turns[0], bool(fine.slopes[0] < _ACCEPTABLE)
 
 
@@ -70,7 +82,15 @@ def _inner(first: Array, second: Array) -> Array:
     return (first * second).sum(axis=(-2, -1))
 
 
-def _descend(problem: Problem, turns: Array, tolerance: float) -> _Optima:
+def _eased(turns: Array, gradients: Array, stiffness: Array | None) -> Array:
+    """Return the gradients with each pair's share divided by its stiffness, without which weak factors barely turn."""
+    if stiffness is None:
+        return gradients
+    inner = turns.mT @ gradients
+    return turns @ ((inner - inner.mT) / (2 * stiffness))
+
+
+def _descend(problem: Problem, turns: Array, tolerance: float, stiffness: Array | None = None) -> _Optima:
     """Return the local optimum below each turn, by stepping down the gradient and back to the admissible turns.
 
     The steps are Barzilai and Borwein's (1988), and need only beat a running average (Zhang and Hager 2004).
@@ -86,17 +106,19 @@ def _descend(problem: Problem, turns: Array, tolerance: float) -> _Optima:
         live = np.flatnonzero((slopes > tolerance * size) & (steps * slopes > 1e-15))
         if len(live) == 0:
             break
-        step = np.minimum(steps[live], 0.5 / slopes[live])
-        trials = problem.nearest_admissible(turns[live] - step[:, None, None] * gradients[live])
+        directions = _eased(turns[live], gradients[live], stiffness)
+        step = np.minimum(steps[live], 0.5 / np.sqrt(_inner(directions, directions)).clip(1e-300))
+        trials = problem.nearest_admissible(turns[live] - step[:, None, None] * directions)
         new_values, new_gradients = problem.evaluate(trials)
-        least_gain = 1e-4 * step * slopes[live] ** 2
+        least_gain = 1e-4 * step * _inner(gradients[live], directions)
         rounding = 1e-14 * np.abs(values[live])
         better = new_values <= ceilings[live] - least_gain + rounding
 
         moved = trials - turns[live]
         bent = new_gradients - gradients[live]
         curvature = _inner(moved, bent)
-        secant = np.where(curvature > 0, curvature / _inner(bent, bent).clip(1e-300), 2 * step)
+        bending = _inner(bent, _eased(trials, bent, stiffness)).clip(1e-300)
+        secant = np.where(curvature > 0, curvature / bending, 2 * step)
         steps[live] = np.where(better, secant, step / 4)
 
         taken = live[better]

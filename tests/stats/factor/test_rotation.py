@@ -69,3 +69,11 @@ def test_a_row_of_zeros_stays_zero(name):
     rotated = rotate(loadings, RotationSettings(name))
     assert not rotated.pattern[-1].any()
     close(rotated.pattern @ rotated.phi @ rotated.pattern.T, loadings @ loadings.T)
+
+
+def test_faint_factors_beside_strong_ones_reach_their_simple_structure():
+    simple = np.diag([0.8, 0.7, 0.6, 0.02, 0.015, 0.01])[np.arange(60) % 6]
+    turn = np.linalg.qr(noise(6, 6).to_numpy()).Q
+    found = rotate(simple @ turn, RotationSettings("quartimax", normalize=False))
+    assert found.converged
+    close(np.sort(np.abs(found.pattern), axis=1), np.sort(simple, axis=1), 1e-5)
