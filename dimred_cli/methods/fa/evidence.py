@@ -10,8 +10,10 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.methods.choosing import spectrum_rules
 from dimred_cli.methods.choosing.evidence import Evidence
-from dimred_cli.stats.factor.extraction import METHODS, Extraction, initial_communalities, most_factors
+from dimred_cli.methods.fa.close_calls import close_calls
+from dimred_cli.stats.factor.extraction import Extraction, initial_communalities, most_factors
 from dimred_cli.stats.factor.indices import FitIndices, fit_indices
+from dimred_cli.stats.factor.ladder import Ladder, most_likely
 
 # With more variables than this, fitting every possible k would take minutes.
 _FEW_VARIABLES = 40
@@ -52,24 +54,24 @@ class FactorEvidence(Evidence):
     @cached_property
     def likelihood_fits(self) -> list[FitIndices]:
         """At k = 0, 1, 2..."""
-        correlation = self.sorted_correlation
         count = self.most_tried + 1
+        ladder = Ladder.of(self.sorted_correlation)
         plausible = self._most_plausible
 
-        def fitted(k: int) -> Extraction:
+        def searched(k: int) -> FitIndices:
             # Far past the true number there are many optima, all alike, and searching them is slow.
-            return most_likely(correlation, k, self.settings.seed if k <= plausible else None)
+            return self._indices(most_likely(ladder.correlation, k, self.settings.seed if k <= plausible else None))
 
-        fits = self.for_each_k(fitted, count, "Fitting")
-        return [fit_indices(correlation, fit.loadings, fit.uniquenesses, self.covariance.n, False) for fit in fits]
+        if not ladder.descends:
+            return self.for_each_k(searched, count, "Fitting")
+        fits = self.for_each_k(lambda k: self._indices(ladder.fit(k)), count, "Fitting")
+        calls = close_calls(fits)
+        for k, fit in zip(calls, self.for_each_k(lambda at: searched(calls[at]), len(calls), "Refitting")):
+            fits[k] = fit
+        return fits
 
-
-def most_likely(correlation: Array, k: int, seed: int | None = None) -> Extraction:
-    """The maximum likelihood fit, which for no factors is independence. Without a seed there are no restarts."""
-    p = len(correlation)
-    if k == 0:
-        return Extraction(np.empty((p, 0)), np.ones(p))
-    return METHODS["ml"].extract(correlation, np.ones(p), k, seed)
+    def _indices(self, fit: Extraction) -> FitIndices:
+        return fit_indices(self.sorted_correlation, fit.loadings, fit.uniquenesses, self.covariance.n, False)
 
 
 def reduced_eigenvalues(correlation: Array) -> Array:

@@ -10,6 +10,7 @@ from dimred_cli.core.words import counted
 from dimred_cli.methods.choosing import spectrum_rules
 from dimred_cli.methods.choosing.answers import Answer, ScreeLines
 from dimred_cli.methods.choosing.rulebook import COMPONENT_RULES
+from dimred_cli.methods.fa.close_calls import LEVEL
 from dimred_cli.methods.fa.evidence import FactorEvidence, reduced_eigenvalues
 from dimred_cli.methods.fa.heldout import likelihood
 from dimred_cli.stats.factor.count import supported_count
@@ -17,7 +18,6 @@ from dimred_cli.stats.factor.indices import FitIndices
 from dimred_cli.stats.spectrum.rules import leading_run
 
 _INDICES = ("chi2", "df", "p_value", "rmsea", "tli", "cfi", "bic", "rmsr")
-_LEVEL = 0.05
 
 
 def auto(evidence: FactorEvidence) -> Answer:
@@ -56,10 +56,10 @@ def parallel_smc(evidence: FactorEvidence) -> Answer:
 def chi2(evidence: FactorEvidence) -> Answer:
     fits = evidence.likelihood_fits
     for k, fit in enumerate(fits):
-        if fit.p_value > _LEVEL:
+        if fit.p_value > LEVEL:
             reason = f"the smallest model that the chi-square test does not reject (p = {fit.p_value:.3f})"
             return Answer("chi2", k, reason, _index_curves(fits))
-    rejected = sum(fit.p_value <= _LEVEL for fit in fits)
+    rejected = sum(fit.p_value <= LEVEL for fit in fits)
     reason = "too few rows"
     if rejected:
         reason = f"the chi-square test rejects every model up to {counted(rejected - 1, 'factor')}"

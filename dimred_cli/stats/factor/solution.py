@@ -4,7 +4,7 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen
-from dimred_cli.stats.factor.extraction import LOWEST_UNIQUENESS, METHODS
+from dimred_cli.stats.factor.extraction import LOWEST_UNIQUENESS, METHODS, Extraction
 from dimred_cli.stats.factor.rotation import RotationSettings, rotate
 from dimred_cli.stats.moments.scatter import nonzero
 from dimred_cli.stats.signs import LOADING_ROUNDING, first_largest, largest_entry_signs, tied_runs
@@ -71,6 +71,12 @@ def solve(
         units = deviations[by_name] / np.sqrt(np.mean(deviations**2))
     seed = rotation.seed if restarts else None
     extraction = METHODS[method].extract(correlation[np.ix_(by_name, by_name)], units, k, seed)
+    return rotated_solution(extraction, rotation, by_name, units)
+
+
+def rotated_solution(extraction: Extraction, rotation: RotationSettings, by_name: Array, units: Array) -> Solution:
+    """Return the solution of an extraction whose variables are in the order `by_name`, and have these `units`."""
+    k = extraction.loadings.shape[1]
     unrotated, _ = _arranged(extraction.loadings * units[:, None], np.eye(k))
     rotated = rotate(unrotated, rotation)
     pattern, phi = _arranged(rotated.pattern, rotated.phi)

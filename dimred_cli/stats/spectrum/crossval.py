@@ -101,12 +101,28 @@ class NestedClassifier:
         return np.array(errors)
 
 
-def log_likelihood(training: Covariance, implied: Array, held: Moments) -> float:
-    """Return the held-out rows' normal log-likelihood, −(n·ln|2πΣ| + trace Σ⁻¹S)/2.
+@frozen
+class HeldOut:
+    """Rows that a fit did not see, standardised by the means and deviations of those that it did."""
 
-    Σ has the training variances and the `implied` p × p correlations; S is the scatter about the training means.
-    """
-    scatter = held.about(training.means).scaled(1 / training.deviations).matrix
-    log_volume = np.linalg.slogdet(implied).logabsdet + np.log(2 * np.pi * training.deviations**2).sum()
-    distance = (np.linalg.inv(implied) * scatter).sum()
-    return float(-(held.n * log_volume + distance) / 2)
+    n: float
+    scatter: Array  # p × p
+    # This is ln|2πΣ| for unrelated variables with the training variances.
+    log_volume: float
+
+    @classmethod
+    def of(cls, training: Covariance, held: Moments) -> "HeldOut":
+        scatter = held.about(training.means).scaled(1 / training.deviations).matrix
+        return cls(held.n, scatter, float(np.log(2 * np.pi * training.deviations**2).sum()))
+
+    def log_likelihood(self, loadings: Array, uniquenesses: Array) -> float:
+        """Return the normal log-likelihood −(n·ln|2πΣ| + trace Σ⁻¹S)/2, where the correlations are ΛΛ′ + Ψ.
+
+        By Woodbury's identity, only a k × k matrix is inverted.
+        """
+        scaled = loadings / uniquenesses[:, None]
+        core = np.eye(loadings.shape[1]) + loadings.T @ scaled
+        log_volume = self.log_volume + np.log(uniquenesses).sum() + np.linalg.slogdet(core).logabsdet
+        explained = np.trace(np.linalg.solve(core, scaled.T @ self.scatter @ scaled))
+        distance = (np.diag(self.scatter) / uniquenesses).sum() - explained
+        return float(-(self.n * log_volume + distance) / 2)

@@ -119,3 +119,13 @@ def test_rules_that_cannot_apply_give_reasons_while_the_rest_answer():
     assert np.isnan(table["k"]["bic"]) and "singular" in table["reason"]["bic"] and table["k"]["parallel"] == 2
     cli("select-k --for fa --rule bic", path).fails(1, "singular")
     assert "rules disagree" in cli("select-k --standardize", WINE).ok().out
+
+
+def test_with_many_variables_every_model_is_listed_and_the_chosen_one_is_that_of_fa():
+    data = low_rank(600, 110, 3)
+    tables = dimred.select_k(data, for_="fa", max_k=8).tables
+    answers = tables["rules"].set_index("rule")["k"]
+    curves = tables["curves"].set_index("k")
+    assert list(answers[["cv", "chi2", "bic"]]) == [3, 3, 3]
+    assert list(curves[["chi2", "cv_log_likelihood", "stability"]].dropna().index) == list(range(1, 9))
+    close_in_ratio(curves["chi2"][3], dimred.fa(data, k=3).summary["chi2"])

@@ -76,5 +76,6 @@ def test_log_likelihood():
     implied = 0.4 + 0.6 * np.eye(4)
     deviations = TRAINING.std(axis=0, ddof=1)
     normal = stats.multivariate_normal(TRAINING.mean(axis=0), implied * np.outer(deviations, deviations))
-    found = crossval.log_likelihood(moments(TRAINING).covariance(), implied, moments(HELD))
+    held = crossval.HeldOut.of(moments(TRAINING).covariance(), moments(HELD))
+    found = held.log_likelihood(np.full((4, 1), np.sqrt(0.4)), np.full(4, 0.6))
     close_in_ratio(found, normal.logpdf(HELD).sum())
