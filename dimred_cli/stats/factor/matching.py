@@ -11,12 +11,44 @@ def matched(pattern: Array, reference: Array) -> tuple[Array, Array]:
 
     Tucker's (1951) congruence is the cosine between two columns. The pairing makes the sum of them greatest.
     """
-    from scipy.optimize import linear_sum_assignment
-
     congruence = _unit_columns(reference).T @ _unit_columns(pattern)
-    rows, columns = linear_sum_assignment(np.abs(congruence), maximize=True)
-    best = congruence[rows, columns]
+    columns = cheapest_pairing(-np.abs(congruence))
+    best = np.diag(congruence[:, columns])
     return pattern[:, columns] * np.where(best < 0, -1, 1), np.abs(best)
+
+
+def cheapest_pairing(costs: Array) -> Array:
+    """Return each row's column in the pairing of least total cost, by the Hungarian method (Kuhn 1955).
+
+    SciPy has this too, but loading its optimisers takes longer than all the pairings of a run.
+    """
+    k = len(costs)
+    # Rows and columns are shifted so that no cost is negative, and each pair that is made costs nothing.
+    slack = costs - costs.min()
+    owners = np.full(k, -1)
+    for newcomer in range(k):
+        # Dijkstra's search finds the cheapest chain of owners who can each move on, ending at a free column.
+        distances = slack[newcomer].copy()
+        previous = np.full(k, -1)
+        visited = np.zeros(k, dtype=bool)
+        column = distances.argmin()
+        while owners[column] >= 0:
+            visited[column] = True
+            onward = distances[column] + slack[owners[column]]
+            shorter = ~visited & (onward < distances)
+            distances[shorter] = onward[shorter]
+            previous[shorter] = column
+            column = np.where(visited, np.inf, distances).argmin()
+
+        shifts = distances[column] - distances[visited]
+        slack[:, visited] += shifts
+        slack[owners[visited]] -= shifts[:, None]
+        slack[newcomer] -= distances[column]
+        while previous[column] >= 0:
+            owners[column] = owners[previous[column]]
+            column = previous[column]
+        owners[column] = newcomer
+    return np.argsort(owners)
 
 
 def _unit_columns(matrix: Array) -> Array:
