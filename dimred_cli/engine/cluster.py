@@ -65,7 +65,7 @@ class Cluster(Engine):
             raise version_error("The scheduler", on_scheduler, VERSION)
 
     def scatter(
-        self, work: Callable[[Item], Output], items: Iterable[Item], bytes_each: float = 0
+        self, work: Callable[[Item], Output], items: Iterable[Item], bytes_each: float = 0, batched: bool = True
     ) -> Generator[tuple[Item, Pending[Output]], None, None]:
         pace = _Pace()
 
@@ -75,7 +75,8 @@ class Cluster(Engine):
 
         with self._scheduler.reporting():
             window = _TASKS_AHEAD_FOR_EACH_THREAD * self._scheduler.wait_for_workers()
-            for group, batch in submitted(submit, pace.groups(items), window):
+            groups = pace.groups(items) if batched else ([item] for item in items)
+            for group, batch in submitted(submit, groups, window):
                 for position, item in enumerate(group):
                     yield item, _Remote(batch, position)
 
@@ -92,7 +93,7 @@ def _require_same_python(worker: str, version: str) -> None:
 
 
 class _Pace:
-    """Decides how many pieces make a task, since a task costs the driver far more than a merge does."""
+    """Decides how many pieces make a task, since a task costs the driver far more than one more output does."""
 
     def __init__(self) -> None:
         self._pieces = 1

@@ -63,9 +63,12 @@ class Engine:
         return max(1, int(min(requested, cores, affordable)))
 
     def scatter(
-        self, work: Callable[[Item], Output], items: Iterable[Item], bytes_each: float = 0
+        self, work: Callable[[Item], Output], items: Iterable[Item], bytes_each: float = 0, batched: bool = True
     ) -> Generator[tuple[Item, Pending[Output]], None, None]:
-        """Each piece of the input with its pending output, in order. A cluster does this work on other machines."""
+        """Each piece of the input with its pending output, in order. A cluster does this work on other machines.
+
+        It sends several quick items as one task, unless `batched` is false.
+        """
         return self._on_threads(work, items, bytes_each)
 
     def map(

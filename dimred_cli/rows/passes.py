@@ -1,9 +1,10 @@
 """Passes over the rows. A collector turns a block into a part, and parts merge with `+`."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial, reduce
-from typing import Protocol, Self, TypeVar
+from functools import partial
+from itertools import pairwise
+from typing import TypeVar
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen
@@ -11,15 +12,9 @@ from dimred_cli.engine.ordered import Engine
 from dimred_cli.rows.intake import Intake
 from dimred_cli.sources.base import Source
 from dimred_cli.sources.blocks import Block
-from dimred_cli.sources.scanning import scan
+from dimred_cli.sources.summing import Part, subtotals, total_of
 from dimred_cli.stats.moments.rows import Rows
 
-
-class Mergeable(Protocol):
-    def __add__(self, other: Self, /) -> Self: ...
-
-
-Part = TypeVar("Part", bound=Mergeable)
 Output = TypeVar("Output")
 
 # Selects, and perhaps fills, the rows that count.
@@ -35,10 +30,6 @@ def _viewed(view: View, collector: Callable[[Rows], Output], rows: Rows) -> Outp
     return collector(view(rows))
 
 
-def total_of(parts: Iterable[Part]) -> Part:
-    return reduce(lambda total, part: total + part, parts)
-
-
 def merged_if_present(first: Part | None, second: Part | None) -> Part | None:
     return None if first is None or second is None else first + second
 
@@ -48,12 +39,18 @@ class Held:
     """Rows in memory."""
 
     blocks: Sequence[Rows]
+    # The positions of the blocks that begin a run. A cluster reads the rows again instead, and must round alike.
+    run_starts: Sequence[int] = (0,)
 
     def collect(self, collector: Callable[[Rows], Part], label: str) -> Part:
-        return total_of(map(collector, self.blocks))
+        runs = (self.blocks[start:stop] for start, stop in pairwise([*self.run_starts, len(self.blocks)]))
+        return total_of(total_of(map(collector, run)) for run in runs)
+
+    def with_run(self, blocks: Sequence[Rows]) -> "Held":
+        return Held([*self.blocks, *blocks], [*self.run_starts, len(self.blocks)])
 
     def subset(self, positions: Array) -> "Held":
-        return Held([replace(rows, values=rows.values[:, positions]) for rows in self.blocks])
+        return replace(self, blocks=[replace(rows, values=rows.values[:, positions]) for rows in self.blocks])
 
 
 @frozen
@@ -66,7 +63,7 @@ class Streamed:
 
     def collect(self, collector: Callable[[Rows], Part], label: str) -> Part:
         work = partial(_collected, self.intake, collector)
-        return total_of(scan(self.source, self.intake.request(), work, self.engine, label))
+        return total_of(subtotals(self.source, self.intake.request(), work, self.engine, label))
 
     def subset(self, positions: Array) -> "Streamed":
         variables = tuple(self.intake.variables[at] for at in positions)

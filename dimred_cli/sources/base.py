@@ -154,6 +154,11 @@ class Piece(ABC):
     # Its share of `Outline.size`.
     size: float
 
+    @property
+    def load(self) -> int:
+        """Return how many pieces it counts as in a run. At 0, its run goes on to the next piece."""
+        return 1
+
     @abstractmethod
     def read(self) -> Iterator[Raw]: ...
 

@@ -20,15 +20,15 @@ _BYTES_FOR_A_CELL = 50
 
 
 @frozen
-class _Yield(Generic[Output]):
-    """What became of one piece."""
+class Yield(Generic[Output]):
+    """What became of one piece, or of a run of them."""
 
     outputs: list[Output]
     filtered_out: int
 
 
 # Pieces that have been handed to the engine, in order, each with its pending yield.
-_Started = Generator[tuple[Piece, Pending[_Yield[Output]]], None, None]
+_Started = Generator[tuple[Piece, Pending[Yield[Output]]], None, None]
 
 
 def scan(
@@ -40,18 +40,8 @@ def scan(
     count_filtered: Callable[[int], None] | None = None,
 ) -> Iterator[Output]:
     """Yield what `work` makes of each block, in input order. `count_filtered` hears of rows that --where drops."""
-    _warm_allocator()
-    request = replace(request, remote=engine.remote)
-    task = partial(_work_on, request, work)
-    bytes_each = _bytes_for_a_piece(request, len(source.outline.columns))
-
-    def start(pieces: Iterable[Piece]) -> _Started[Output]:
-        return engine.scatter(task, pieces, bytes_each)
-
-    with (
-        engine.progress(label, source.outline.size) as advance,
-        closing(_finished(source.pieces(request), start)) as finished,
-    ):
+    reading = Pass.over(source, request, work, engine)
+    with engine.progress(label, source.outline.size) as advance, closing(reading.finished()) as finished:
         for piece, done in finished:
             yield from done.outputs
             if count_filtered:
@@ -59,25 +49,46 @@ def scan(
             advance(piece.size)
 
 
-def _finished(
-    pieces: Iterable[Piece], start: Callable[[Iterable[Piece]], _Started[Output]]
-) -> Generator[tuple[Piece, _Yield[Output]], None, None]:
-    """Yield each piece with its outputs. One that ends inside quotes gives its unfinished row to the next."""
-    with closing(start(pieces)) as started:
-        for piece, future in started:
-            cut = _bad_cut(future)
-            while cut is not None:
-                # The following piece began in the middle of a row, so whatever became of it is discarded.
-                following, _ = next(started)
-                with closing(start(piece.recut(cut.lines, following))) as again:
-                    whole_rows, whole_future = next(again)
-                    piece, future = next(again)
-                    yield whole_rows, whole_future.result()
-                    cut = _bad_cut(future)
-            yield piece, future.result()
+@frozen
+class Pass(Generic[Output]):
+    """A source, what is done with each of its pieces, and where."""
+
+    source: Source
+    request: Request
+    # This alone is sent to workers.
+    read: Callable[[Piece], Yield[Output]]
+    engine: Engine
+
+    @classmethod
+    def over(cls, source: Source, request: Request, work: Callable[[Block], Output], engine: Engine) -> "Pass[Output]":
+        _warm_allocator()
+        request = replace(request, remote=engine.remote)
+        return cls(source, request, partial(_work_on, request, work), engine)
+
+    def pieces(self) -> Iterator[Piece]:
+        return self.source.pieces(self.request)
+
+    def finished(self) -> Generator[tuple[Piece, Yield[Output]], None, None]:
+        """Yield each piece with its outputs. One that ends inside quotes gives its unfinished row to the next."""
+        with closing(self._start(self.pieces())) as started:
+            for piece, future in started:
+                cut = _bad_cut(future)
+                while cut is not None:
+                    # The following piece began in the middle of a row, so whatever became of it is discarded.
+                    following, _ = next(started)
+                    with closing(self._start(piece.recut(cut.lines, following))) as again:
+                        whole_rows, whole_future = next(again)
+                        piece, future = next(again)
+                        yield whole_rows, whole_future.result()
+                        cut = _bad_cut(future)
+                yield piece, future.result()
+
+    def _start(self, pieces: Iterable[Piece]) -> _Started[Output]:
+        bytes_each = _bytes_for_a_piece(self.request, len(self.source.outline.columns))
+        return self.engine.scatter(self.read, pieces, bytes_each)
 
 
-def _bad_cut(future: Pending[_Yield[Output]]) -> CutInsideQuotes | None:
+def _bad_cut(future: Pending[Yield[Output]]) -> CutInsideQuotes | None:
     """Wait for a piece, and return its complaint if it ended inside quotes."""
     try:
         future.result()
@@ -86,7 +97,7 @@ def _bad_cut(future: Pending[_Yield[Output]]) -> CutInsideQuotes | None:
     return None
 
 
-def _work_on(request: Request, work: Callable[[Block], Output], piece: Piece) -> _Yield[Output]:
+def _work_on(request: Request, work: Callable[[Block], Output], piece: Piece) -> Yield[Output]:
     outputs = []
     filtered_out = 0
     # Overflow is reported once, by name, from the merged result.
@@ -95,7 +106,7 @@ def _work_on(request: Request, work: Callable[[Block], Output], piece: Piece) ->
             filtered_out += raw.filtered_out
             if len(raw.table):
                 outputs.append(work(to_block(raw, request)))
-    return _Yield(outputs, filtered_out)
+    return Yield(outputs, filtered_out)
 
 
 def _bytes_for_a_piece(request: Request, width: int) -> int:

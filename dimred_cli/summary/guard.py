@@ -8,7 +8,7 @@ class Guard:
         """`expected_rows` errs on the low side, and is 0 for a pipe."""
 
     def while_reading(self, variables: int, rows: int, fitted_rows: int) -> None:
-        """After each block of the first pass."""
+        """After each run of pieces in the first pass."""
 
     def before_later_passes(self, variables: int, rows: int) -> None:
         """Once the variables are settled."""

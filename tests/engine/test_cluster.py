@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack
+from unittest.mock import patch
 
 import pytest
 from distributed import Client
@@ -67,14 +68,58 @@ def test_a_cluster_gives_the_bytes_of_a_local_run(cluster, table, line):
         assert cli(f"{line} {cluster.flag}").ok().out == cli(line).ok().out
 
 
-def test_a_worker_killed_midway_changes_nothing(cluster, table, monkeypatch):
+@pytest.mark.parametrize(
+    "line",
+    [
+        "pca a.csv --k 2 --json",
+        "pca a.csv a.parquet b.csv --k 2 --where 'x1>0' --json",
+        "pca gaps.csv --k 2 --missing mean --json",
+        "fa gaps.csv --k 1 --missing pairwise --json",
+        "fa gaps.csv --k 1 --correlation polychoric --json",
+        "fa a.csv --k 1 --correlation spearman --json",
+        "lda a.csv --target y --cv 3 --json",
+    ],
+)
+def test_many_runs_give_the_bytes_of_a_local_run(cluster, table, line):
+    written("b.csv", Path("a.csv").read_text())
+    items = pd.read_csv("a.csv").iloc[:, :6]
+    written("gaps.csv", items.round().clip(-2, 2).mask(noise(6_000, 6, 2) > 2))
+    with small_pieces(4_000):
+        on_cluster = cli(f"{line} {cluster.flag}").ok()
+        # A local run now holds the rows for its later passes, where the cluster has read them again.
+        with patch("dimred_cli.summary.reading.first_pass._SMALL_TABLE", 10**6):
+            for threads in (1, 2):
+                local = cli(f"{line} --threads {threads}").ok()
+                assert (local.out, local.err) == (on_cluster.out, on_cluster.err)
+
+
+def test_line_breaks_in_quotes_may_cross_pieces_and_runs(cluster):
+    # Nearly every line end is inside quotes, so nearly every cut is.
+    written("notes.csv", noise(300, 4).assign(note="a line\n" * 40))
+    with small_pieces(2_000):
+        line = "pca notes.csv --k 2 --json"
+        assert cli(f"{line} {cluster.flag}").ok().out == cli(line).ok().out
+
+
+def test_a_totals_row_is_found_in_a_run_that_spans_files(cluster):
+    for name in "abcdefghijkl":
+        data = (noise(50, 4, ord(name)) + 20).round(2)
+        written(f"{name}.csv", pd.concat([data, data.sum().to_frame().T]) if name == "k" else data)
+    line = "pca " + " ".join(f"{name}.csv" for name in "abcdefghijkl")
+    with small_pieces(500):
+        for flag in ("", cluster.flag):
+            cli(f"{line} {flag}").fails(1, "k.csv, line 52", "totals row")
+
+
+@pytest.mark.parametrize("fatal_wait", [6, 30], ids=["summing", "scoring"])
+def test_a_worker_killed_midway_changes_nothing(cluster, table, monkeypatch, fatal_wait):
     from dimred_cli.engine.cluster import _Remote
 
     (victim,), result, waits = cluster.add_workers(1), _Remote.result, []
 
     def result_and_kill(remote):
         waits.append(remote)
-        if len(waits) == 10:
+        if len(waits) == fatal_wait:
             victim.kill()
         return result(remote)
 

@@ -18,7 +18,7 @@ from dimred_cli.sources.cells.numbers import NumberStyle
 from dimred_cli.sources.cells.sampling import style_from
 from dimred_cli.sources.typed.periods import Decoder
 from dimred_cli.sources.typed.schemas import decoded, decoding, stored_positions, typed_outline
-from dimred_cli.sources.typed.tables import InMemory, row_place
+from dimred_cli.sources.typed.tables import row_place
 from dimred_cli.sources.typed.top import top_of
 from dimred_cli.system.location import Location, Stamp
 
@@ -179,6 +179,10 @@ class Groups(Piece):
     # How many rows at the top of the file are not data.
     top: int
 
+    @property
+    def load(self) -> int:
+        return max(1, self.size // self.block_rows)
+
     def read(self, threaded: bool = False) -> Iterator[Raw]:
         first = self.first_row
         end = self.first_row + self.size
@@ -188,6 +192,22 @@ class Groups(Piece):
             start = max(first, self.top)
             yield Raw(above_footer.slice(start - first), partial(row_place, self.file.name, start), self.style)
             first += len(batch)
+
+
+@frozen
+class _Decoded(Piece):
+    """Part of some groups that a cluster would read as one piece. The last part has their load, so the runs agree."""
+
+    blocks: tuple[Raw, ...]
+    size: int
+    share_of_load: int
+
+    def read(self) -> Iterator[Raw]:
+        return iter(self.blocks)
+
+    @property
+    def load(self) -> int:
+        return self.share_of_load
 
 
 @frozen
@@ -213,7 +233,8 @@ class ColumnarSource(Source):
             piece = Groups(self.file, groups, first_row, size, columns, decoders, block_rows, style, top)
             if size > most_blocks * block_rows and not request.remote:
                 for raw in piece.read(threaded=True):
-                    yield InMemory(raw, len(raw.table))
+                    yield _Decoded((raw,), len(raw.table), share_of_load=0)
+                yield _Decoded((), 0, share_of_load=piece.load)
             elif size > 0:
                 yield piece
             first_row += rows

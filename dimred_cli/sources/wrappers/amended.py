@@ -16,6 +16,10 @@ class Amended(Piece):
     amend: Callable[[Raw], Raw]
     size: float
 
+    @property
+    def load(self) -> int:
+        return self.inner.load
+
     def read(self) -> Iterator[Raw]:
         return map(self.amend, self.inner.read())
 

@@ -1,5 +1,6 @@
 """The first pass: one read that gives the summary, and what was noticed of the file."""
 
+import math
 from collections.abc import Mapping
 from functools import partial
 
@@ -9,10 +10,10 @@ from dimred_cli.core.notices import Notice
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.rows.intake import Intake, Weights
 from dimred_cli.rows.labels import LabelColumn
-from dimred_cli.rows.passes import Held, RowSet, Streamed
+from dimred_cli.rows.passes import Held, RowSet, Streamed, merged_if_present
 from dimred_cli.sources.base import Outline, Source
 from dimred_cli.sources.blocks import Block
-from dimred_cli.sources.scanning import scan
+from dimred_cli.sources.summing import subtotals
 from dimred_cli.stats.failures import TooManyClasses
 from dimred_cli.stats.moments.hashing import text_hashes
 from dimred_cli.stats.moments.rows import Rows
@@ -44,11 +45,22 @@ class FirstPass:
 
 @frozen
 class _Seen:
-    """One block's yield."""
+    """The yield of one block, or of a run of them."""
 
     summary: Summary
-    inspection: Inspection
-    rows: Rows | None
+    # One for each file, since an inspection can take in the rows of only one file at a time.
+    inspections: dict[int, Inspection]
+    # The blocks, while they have no more than `most_held` rows.
+    held: list[Rows] | None
+    most_held: float
+
+    def __add__(self, other: "_Seen") -> "_Seen":
+        summary = self.summary + other.summary
+        inspections = dict(self.inspections)
+        for file, inspection in other.inspections.items():
+            inspections[file] = inspections[file] + inspection if file in inspections else inspection
+        held = merged_if_present(self.held, other.held) if summary.census.rows <= self.most_held else None
+        return _Seen(summary, inspections, held, self.most_held)
 
 
 def first_pass(source: Source, roles: Roles, brief: Brief, engine: Engine) -> FirstPass:
@@ -63,36 +75,40 @@ def _read(source: Source, roles: Roles, brief: Brief, engine: Engine) -> FirstPa
     size = len(roles.variables)
     recipe = _recipe(outline, roles, brief)
     inspector = _inspector(outline, roles, brief, recipe.intake)
-
-    def holds(rows: float) -> bool:
-        return brief.holds_rows or (rows * size <= _SMALL_TABLE and not engine.remote)
-
     expected_rows = _fewest_rows(outline)
     brief.guard.before_reading(size, expected_rows)
-    held: list[Rows] | None = [] if holds(expected_rows) else None
-    work = partial(_see, recipe, _folds(roles, brief), inspector, held is not None)
+    most_held = _most_held(brief, size, expected_rows, engine)
+    work = partial(_see, recipe, _folds(roles, brief), inspector, most_held)
     # A pipe is copied until the rows so far prove that no column's role can change and call for another read.
     may_release = not brief.rereads and not any(column.kind == "unknown" for column in roles.watched)
     summary: Summary | None = None
     inspection: Inspection | None = None
+    held: Held | None = Held([], run_starts=[])
     filtered_out: list[int] = []
-    for seen in scan(source, recipe.intake.request(inspector.texts), work, engine, "Reading", filtered_out.append):
+    for seen in subtotals(source, recipe.intake.request(inspector.texts), work, engine, "Reading", filtered_out.append):
         summary = summary + seen.summary if summary else seen.summary
-        inspection = inspection + seen.inspection if inspection else seen.inspection
+        for of_file in seen.inspections.values():
+            inspection = inspection + of_file if inspection else of_file
         moments = summary.sums.moments
         brief.guard.while_reading(size, summary.census.rows, moments.rows if moments else 0)
-        if held is not None and seen.rows is not None and holds(summary.census.rows):
-            held.append(seen.rows)
-        else:
-            held = None
+        held = held.with_run(seen.held) if held and seen.held and summary.census.rows <= most_held else None
         if may_release and all_vary(summary) and not _may_prove_few(summary, brief):
             source.release_replay()
             may_release = False
     if summary is None or inspection is None:
         raise outline.no_rows()
-    rows = Streamed(source, recipe.intake, engine) if held is None else Held(held)
+    rows = held or Streamed(source, recipe.intake, engine)
     notices = inspector.notices(inspection, summary.census, Skipping(brief.options, outline))
     return FirstPass(roles, summary, inspection, rows, sum(filtered_out), tuple(notices))
+
+
+def _most_held(brief: Brief, variables: int, expected_rows: int, engine: Engine) -> float:
+    """Return how many rows may be kept for later passes. If there prove to be more, none are."""
+    if brief.holds_rows:
+        return math.inf
+    if engine.remote or expected_rows * variables > _SMALL_TABLE:
+        return 0
+    return _SMALL_TABLE / max(variables, 1)
 
 
 def _may_prove_few(summary: Summary, brief: Brief) -> bool:
@@ -102,11 +118,14 @@ def _may_prove_few(summary: Summary, brief: Brief) -> bool:
     return summary.recipe.has_sampling_weights or summary.counts.n < brief.rereads_below(len(summary.variables))
 
 
-def _see(recipe: Recipe, folds: Mapping[ViewName, Folds], inspector: Inspector, keep: bool, block: Block) -> _Seen:
+def _see(
+    recipe: Recipe, folds: Mapping[ViewName, Folds], inspector: Inspector, most_held: float, block: Block
+) -> _Seen:
     """The work on one block, which runs in the workers."""
     rows = recipe.intake.rows(block)
     summary = Summary.of_block(block, rows, recipe, folds)
-    return _Seen(summary, inspector.inspect(block, rows, summary.census), rows if keep else None)
+    inspection = inspector.inspect(block, rows, summary.census)
+    return _Seen(summary, {block.file: inspection}, [rows] if most_held else None, most_held)
 
 
 def _fewest_rows(outline: Outline) -> int:
