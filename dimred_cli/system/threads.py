@@ -31,6 +31,8 @@ def limit_blas() -> None:
 
 def limit_arrow(threads: int | None) -> None:
     """Arrow would size its pool as OpenMP does, and knows nothing of --threads or a container's limit."""
+    # Arrow's own allocator keeps what each thread has freed, which adds a quarter to a Parquet job's memory.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # NumPy goes first. Under conda it finds the newer C++ library that SciPy needs, and the first one loaded stays.
     import numpy  # noqa: F401
     import pyarrow as pa

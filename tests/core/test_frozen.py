@@ -12,3 +12,12 @@ def test_a_frozen_value_behaves_as_a_frozen_dataclass():
     assert repr(notice) == "Notice(code='heywood', message='text')"
     with pytest.raises(FrozenInstanceError):
         notice.code = "few-rows"
+
+
+@pytest.mark.parametrize(
+    ("values", "named"),
+    [(["heywood"], {}), (["heywood", "a", "b"], {}), (["heywood", "a"], {"code": "b"}), (["heywood", "a"], {"c": 1})],
+)
+def test_a_missing_surplus_repeated_or_unknown_value_is_refused(values, named):
+    with pytest.raises(TypeError):
+        Notice(*values, **named)
