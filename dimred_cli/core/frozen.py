@@ -52,7 +52,7 @@ def _layout(cls: "type[DataclassInstance]") -> _Layout:
 
 
 def _initialise(instance: "DataclassInstance", /, *values: object, **named: object) -> None:
-    layout = _layout(type(instance))  # type: ignore[arg-type]
+    layout = _layout(type(instance))
     given = dict(zip(layout.positional, values), **named)
     if len(given) < len(values) + len(named) or not layout.required <= given.keys() <= layout.names:
         raise TypeError(f"{type(instance).__name__}() has a missing, repeated or unknown field")
