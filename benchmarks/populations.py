@@ -49,6 +49,61 @@ class Design:
         return random.standard_normal((self.n, p)) @ np.linalg.cholesky(common).T
 
 
+@dataclass(frozen=True)
+class Instrument:
+    """Domains of items that misfit as real ones do. The true k is the number of domains."""
+
+    factors: int
+    variables_each: int
+    correlation: float
+    n: int
+    flaw: str
+
+    def sample(self, seed):
+        design = (self.factors, self.variables_each, round(100 * self.correlation), self.n)
+        random = np.random.default_rng([seed, *design, list(FLAWS).index(self.flaw)])
+        k = self.factors
+        p = k * self.variables_each
+        pattern = np.eye(k)[np.arange(p) // self.variables_each] * random.uniform(0.45, 0.75, (p, 1))
+        nuisance = FLAWS[self.flaw](random, p, self.variables_each)
+        common = pattern @ (self.correlation + (1 - self.correlation) * np.eye(k)) @ pattern.T + nuisance @ nuisance.T
+        np.fill_diagonal(common, 1)
+        values = random.standard_normal((self.n, p)) @ np.linalg.cholesky(common).T
+        return _skewed_categories(random, values) if self.flaw == "skewed" else values
+
+
+def _near_duplicates(random, p, each):
+    """The first two items of each domain ask much the same."""
+    return np.eye(p // each)[np.arange(p) // each] * (np.arange(p) % each < 2)[:, None] * random.uniform(0.45, 0.6)
+
+
+def _facets(random, p, each):
+    """Every four items share a narrow factor."""
+    return np.eye(p // 4)[np.arange(p) // 4] * random.uniform(0.2, 0.45, (p, 1))
+
+
+def _wording(random, p, each):
+    """Every third item is worded negatively, and those share a way of answering."""
+    return (np.arange(p) % 3 == 0)[:, None] * random.uniform(0.2, 0.4, (p, 1))
+
+
+def _nothing_shared(random, p, each):
+    return np.zeros((p, 0))
+
+
+def _skewed_categories(random, values):
+    """Five answers, with some items near their floor and others near their ceiling."""
+    cuts = np.array([-1.2, -0.4, 0.4, 1.2]) + random.uniform(-1.5, 1.5, (values.shape[1], 1))
+    return (values[:, :, None] > cuts).sum(axis=2).astype(float)
+
+
+FLAWS = {"near-duplicates": _near_duplicates, "facets": _facets, "wording": _wording, "skewed": _nothing_shared}
+
+
+def _flawed(flaw):
+    return [Instrument(*values, flaw) for values in product((1, 3, 5), (8, 12), (0.2, 0.5), (300, 2_000))]
+
+
 def _grid(factors, each, correlations=(0, 0.3, 0.6), minor=(0, 20), **more):
     return [Design(*values, **more) for values in product(factors, each, (WEAK, STRONG), correlations, SIZES, minor)]
 
@@ -60,4 +115,5 @@ GRIDS = {
     "reversed": _grid((2, 6), (6,), (0, 0.5), minor=(0, 3), reversed_items=True),
     "dense": _grid((2, 3, 5), (4, 8), (0,), dense=True),
     "noise": _grid((0,), (6, 12, 24, 40), (0,), minor=(0,)),
+    **{flaw: _flawed(flaw) for flaw in FLAWS},
 }

@@ -65,6 +65,8 @@ class Needs:
     # Why these options rule out some tables and rules.
     no_table: Mapping[str, str] = field(default_factory=dict)
     no_rule: Mapping[str, str] = field(default_factory=dict)
+    # The same for tables that belong to an option that was not given, which nobody misses in --out.
+    unasked: Mapping[str, str] = field(default_factory=dict)
     # Whether one value is printed in place of the report.
     one_answer: bool = False
 

@@ -45,7 +45,7 @@ def make_plan(options: InputOptions, needs: Needs, catalogue: Catalogue, wanted:
     policy = POLICIES[options.missing]
     if conflict := next(options.conflicts(), None) or _policy_conflict(policy, needs):
         raise UsageError(conflict)
-    no_table = dict(needs.no_table)
+    no_table = {**needs.no_table, **needs.unasked}
     if needs.matrix:
         no_table |= dict.fromkeys(catalogue.rows, _NO_ROWS)
     no_rule = _unavailable_rules(policy, needs)

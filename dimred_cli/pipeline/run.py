@@ -87,7 +87,7 @@ def _model_text(model: Model) -> str:
 
 def _not_written(plan: Plan, wanted: Wanted) -> list[Section]:
     """What --out would have written, had it been available."""
-    reasons = {name: plan.no_table.get(name) for name in sorted(wanted.optional_tables)}
+    reasons = {name: plan.no_table.get(name) for name in sorted(wanted.optional_tables - plan.needs.unasked.keys())}
     reasons["model"] = plan.no_model
     lines = [f"{name}: {reason}." for name, reason in reasons.items() if reason]
     return [Section("Not written", lines)] if lines and wanted.explains_gaps else []

@@ -137,4 +137,36 @@ found$omega <- list(
   ordinal_alpha = alpha(turning %*% ordinal %*% turning)$total$raw_alpha
 )
 
+# The Hull method and the next eigenvalue sufficiency test, by the steps in their papers, on simulated rows.
+ml_fit <- function(data, k) factanal(data, k, rotation = "none", control = list(opt = list(factr = 1e3, maxit = 5000)))
+hull <- function(data, most) {
+  null <- cortest.bartlett(cor(data), nrow(data))
+  fits <- lapply(1:most, function(k) ml_fit(data, k))
+  df <- c(null$df, sapply(fits, function(fit) fit$dof))
+  excess <- pmax(c(null$chisq, sapply(fits, function(fit) fit$STATISTIC)) - df, 0)
+  models <- data.frame(k = 0:most, fit = 1 - excess / excess[1], parameters = -df)
+  models <- models[models$fit >= cummax(models$fit), ]
+  repeat {
+    slopes <- diff(models$fit) / diff(models$parameters)
+    below <- which(head(slopes, -1) <= tail(slopes, -1))
+    if (!length(below)) break
+    models <- models[-(below[1] + 1), ]
+  }
+  models$k[which.max(head(slopes, -1) / tail(slopes, -1)) + 1]
+}
+nest <- function(data) {
+  values <- eigen(cor(data))$values
+  for (k in 0:ncol(data)) {
+    model <- diag(ncol(data))
+    if (k) model <- with(ml_fit(data, k), tcrossprod(loadings) + diag(uniquenesses))
+    drawn <- replicate(500, eigen(cor(MASS::mvrnorm(nrow(data), 0 * values, model)))$values[k + 1])
+    if ((1 + sum(drawn >= values[k + 1])) / 501 > 0.05) return(k)
+  }
+}
+for (name in c("wine", "holzinger", "bfi")) {
+  data <- sets[[name]]
+  capture.output(parallel <- suppressWarnings(fa.parallel(data, fa = "fa", SMC = TRUE, n.iter = 100, plot = FALSE)))
+  found$counts[[name]] <- list(hull = hull(data, parallel$nfact + 1), nest = nest(data))
+}
+
 writeLines(jsonlite::toJSON(found, digits = I(15), auto_unbox = TRUE), "tests/reference/r.json")

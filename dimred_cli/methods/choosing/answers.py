@@ -22,6 +22,21 @@ class ScreeLines:
 
 
 @frozen
+class Alternative:
+    """Another k that the data supports."""
+
+    k: int
+    reason: str
+
+
+@frozen
+class Level:
+    name: Literal["broad", "recommended", "narrow"]
+    k: int
+    reason: str
+
+
+@frozen
 class Answer:
     rule: str
     # None where the rule cannot say, for the reason given.
@@ -31,11 +46,25 @@ class Answer:
     curves: Mapping[str, Array] = field(default_factory=dict)
     scree: ScreeLines | None = None
     notices: tuple[Notice, ...] = ()
+    # In order of preference.
+    alternatives: tuple[Alternative, ...] = ()
+    # Why the evidence is weak, if it is.
+    doubt: str | None = None
 
     def at_most(self, most: int | None, cause: str) -> "Answer":
-        if most is None or self.k is None or self.k <= most:
+        if most is None or self.k is None:
             return self
-        return replace(self, k=most, reason=f"{self.reason}; {cause} allows only {most}")
+        allowed = replace(self, alternatives=tuple(other for other in self.alternatives if other.k <= most))
+        if self.k <= most:
+            return allowed
+        return replace(allowed, k=most, reason=f"{self.reason}; {cause} allows only {most}", doubt=None)
+
+    def levels(self, k: int) -> list[Level]:
+        """The k that was kept, with the best alternative on each side."""
+        reason = self.reason if k == self.k else f"{self.reason}, so one was kept"
+        broad = [Level("broad", other.k, other.reason) for other in self.alternatives if other.k < k]
+        narrow = [Level("narrow", other.k, other.reason) for other in self.alternatives if other.k > k]
+        return [*broad[:1], Level("recommended", k, reason), *narrow[:1]]
 
 
 @frozen

@@ -7,6 +7,7 @@ from dimred_cli.core.errors import DataError, Unavailable
 from dimred_cli.core.notices import Notice
 from dimred_cli.methods.choosing import heldout_rules, spectrum_rules
 from dimred_cli.methods.choosing.answers import Answer, Ceiling, Choice, OnExcess, ScreeLines
+from dimred_cli.methods.choosing.auto import auto_components
 from dimred_cli.methods.choosing.evidence import Evidence
 from dimred_cli.methods.choosing.settings import Dimension
 from dimred_cli.methods.remedies import with_remedies
@@ -18,7 +19,7 @@ Known = TypeVar("Known", bound=Evidence, covariant=True)
 
 # A rule that cannot apply raises `Unavailable`. Those that count factors are in methods/fa/rules.py.
 COMPONENT_RULES: dict[str, Callable[[Evidence], Answer]] = {
-    "auto": spectrum_rules.above_noise,
+    "auto": auto_components,
     "variance": spectrum_rules.variance,
     "kaiser": spectrum_rules.kaiser,
     "elbow": spectrum_rules.elbow,

@@ -9,7 +9,7 @@ from dimred_cli.core.options import Seed
 
 SPECTRUM_RULES = ("auto", "variance", "kaiser", "elbow", "parallel", "ekc", "map", "gavish-donoho")
 PCA_RULES = (*SPECTRUM_RULES, "cv", "target")
-FA_RULES = (*PCA_RULES, "parallel-smc", "chi2", "bic")
+FA_RULES = (*PCA_RULES, "parallel-smc", "chi2", "bic", "hull", "nest")
 
 # A count, a share of variance, "all", or a rule's name.
 Dimension = int | float | str

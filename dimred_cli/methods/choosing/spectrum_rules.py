@@ -27,11 +27,6 @@ def noise_in_words(evidence: Evidence, noise: Noise) -> str:
     return f"the 95th percentile of noise ({details})"
 
 
-def above_noise(evidence: Evidence) -> Answer:
-    """`auto` for components."""
-    return parallel(evidence) if evidence.standardize else gavish_donoho(evidence)
-
-
 def variance(evidence: Evidence) -> Answer:
     return holding_share(evidence, evidence.settings.threshold)
 

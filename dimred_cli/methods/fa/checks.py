@@ -11,16 +11,16 @@ from dimred_cli.methods.fa.evidence import FactorEvidence
 from dimred_cli.methods.fa.factors import Factors
 from dimred_cli.methods.fa.settings import FaSettings
 from dimred_cli.methods.units import unit_notices
-from dimred_cli.stats.factor.count import FEWEST_VARIABLES
 from dimred_cli.stats.factor.extraction import LOWEST_UNIQUENESS, METHODS, most_factors
 from dimred_cli.stats.factor.scores import GROUP_METHODS
 from dimred_cli.stats.matrices import dependent_variables
 from dimred_cli.summary.matrix import Matrix
 
+_FEWEST_VARIABLES = 3
 _FEWEST_ROWS = 50
 _ROWS_FOR_EACH_VARIABLE = 5
 _LOWEST_KMO = 0.5
-_RULES_WITH_INVERSE = ("cv", "parallel-smc", "chi2", "bic")
+_RULES_WITH_INVERSE = ("cv", "parallel-smc", "chi2", "bic", "hull", "nest")
 
 
 def check_matrix(matrix: Matrix, evidence: FactorEvidence, settings: FaSettings, can_resample: bool) -> list[Notice]:
@@ -123,7 +123,7 @@ def _weak(factors: Factors) -> Iterator[Notice]:
         if factors.settings.rotation == "none":
             # Unrotated, most variables are nearest the first factor, so any sizeable loading counts.
             members = np.flatnonzero(np.abs(factors.solution.pattern[:, factor]) >= factors.settings.cutoff)
-        if len(members) < FEWEST_VARIABLES:
+        if len(members) < _FEWEST_VARIABLES:
             weak.append(f"{name} ({named(factors.variables[at] for at in members) or 'none'})")
     if weak:
         add = f"Try --k {factors.k - 1}, add" if factors.k > 1 else "Add"

@@ -32,6 +32,14 @@ class FactorEvidence(Evidence):
     def is_singular(self) -> bool:
         return self.unit_spectrum.rank < self.covariance.size
 
+    @cached_property
+    def reduced_eigenvalues(self) -> Array:
+        return reduced_eigenvalues(self.correlation)
+
+    @cached_property
+    def ladder(self) -> Ladder:
+        return Ladder.of(self.sorted_correlation)
+
     @property
     def most_tried(self) -> int:
         """The largest k that the rules fit by maximum likelihood."""
@@ -55,7 +63,7 @@ class FactorEvidence(Evidence):
     def likelihood_fits(self) -> list[FitIndices]:
         """At k = 0, 1, 2..."""
         count = self.most_tried + 1
-        ladder = Ladder.of(self.sorted_correlation)
+        ladder = self.ladder
         plausible = self._most_plausible
 
         def searched(k: int) -> FitIndices:
@@ -75,5 +83,5 @@ class FactorEvidence(Evidence):
 
 
 def reduced_eigenvalues(correlation: Array) -> Array:
-    """With squared multiple correlations on the diagonal, which a singular matrix lacks."""
+    """With squared multiple correlations on the diagonal, or each variable's largest if the matrix is singular."""
     return np.linalg.eigvalsh(correlation - np.diag(1 - initial_communalities(correlation)))[::-1]

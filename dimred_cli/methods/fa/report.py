@@ -12,7 +12,13 @@ from dimred_cli.methods.fa.bootstrap import Intervals
 from dimred_cli.methods.fa.factors import Factors
 from dimred_cli.methods.fa.fit import FaFit
 from dimred_cli.methods.fa.tables import TABLES, intervals_table
-from dimred_cli.methods.presenting.choice import choice_for_methods, choice_sentence, scree_figure
+from dimred_cli.methods.presenting.choice import (
+    choice_for_methods,
+    choice_sentence,
+    levels_sentences,
+    levels_table,
+    scree_figure,
+)
 from dimred_cli.methods.presenting.data import DataDescription, matrix_in_words
 from dimred_cli.methods.presenting.loadings import heat_map
 from dimred_cli.methods.presenting.row_figures import row_figures
@@ -23,12 +29,15 @@ from dimred_cli.stats.factor.extraction import METHODS
 def present_fa(fit: FaFit, data: DataDescription, intervals: Intervals | None, tally: Tally | None) -> Result:
     factors = fit.factors
     tables = bound(TABLES, fit)
+    if factors.settings.k == "auto":
+        tables["levels"] = partial(levels_table, fit.choice.answer, factors.k)
     if intervals:
         tables["intervals"] = partial(intervals_table, factors, intervals)
+    choice = " ".join([choice_sentence(fit.choice), *levels_sentences(fit.choice.answer, factors.k, "factor")])
     report = [
         Section(f"Factor analysis of {matrix_in_words(factors.matrix)}", [*data.lines, _extraction(factors)]),
         sections.adequacy(factors),
-        Section("Scree plot", [choice_sentence(fit.choice), _scree(fit)]),
+        Section("Scree plot", [choice, _scree(fit)]),
         sections.loadings(factors),
         sections.bootstrap_intervals(factors, intervals),
         sections.variance_and_reliability(factors),

@@ -7,50 +7,19 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.words import counted
-from dimred_cli.methods.choosing import spectrum_rules
-from dimred_cli.methods.choosing.answers import Answer, ScreeLines
+from dimred_cli.methods.choosing.answers import Answer
 from dimred_cli.methods.choosing.rulebook import COMPONENT_RULES
+from dimred_cli.methods.fa.auto import auto_factors
 from dimred_cli.methods.fa.close_calls import LEVEL
-from dimred_cli.methods.fa.evidence import FactorEvidence, reduced_eigenvalues
+from dimred_cli.methods.fa.evidence import FactorEvidence
 from dimred_cli.methods.fa.heldout import likelihood
-from dimred_cli.stats.factor.count import supported_count
+from dimred_cli.methods.fa.noise_rules import next_eigenvalue, parallel_smc
+from dimred_cli.stats.factor.hull import hull_ratios
 from dimred_cli.stats.factor.indices import FitIndices
-from dimred_cli.stats.spectrum.rules import leading_run
 
 _INDICES = ("chi2", "df", "p_value", "rmsea", "tli", "cfi", "bic", "rmsr")
-
-
-def auto(evidence: FactorEvidence) -> Answer:
-    covariance = evidence.covariance
-    has_enough_rows = not evidence.is_singular and covariance.n > covariance.size + 1
-    start = parallel_smc(evidence) if has_enough_rows else spectrum_rules.parallel_on_correlations(evidence)
-    above_noise = start.k or 0
-    n = covariance.n
-    if covariance.inflation is not None:
-        # Correlations estimated from categories vary as if from fewer rows.
-        n /= float(np.mean(covariance.inflation**2)) ** 2
-    most = min(evidence.settings.max_k or covariance.size, evidence.unit_spectrum.rank)
-    k = supported_count(evidence.sorted_correlation, above_noise, most, n, evidence.settings.seed)
-    # The count is settled on other models than the one that is then fitted, so nothing is said of that one's factors.
-    outcome = ""
-    if k != min(above_noise, most):
-        favoured = counted(k, "factor") if k else "no factors"
-        outcome = f", but a comparison of simple models, with each variable on one factor, favours {favoured}"
-    elif k < above_noise:
-        outcome = f", but no more than {k} could be tried"
-    return Answer("auto", k, start.reason + outcome, start.curves, start.scree)
-
-
-def parallel_smc(evidence: FactorEvidence) -> Answer:
-    if evidence.is_singular:
-        raise Unavailable("the correlation matrix is singular, so it has no squared multiple correlations")
-    values = reduced_eigenvalues(evidence.correlation)
-    noise = evidence.noise(standardize=True, reduced=True)
-    # Far down both lines are negative, and a negative eigenvalue is no factor.
-    k = leading_run(values, noise.line.clip(0))
-    reason = spectrum_rules.above(k, spectrum_rules.noise_in_words(evidence, noise), "reduced eigenvalue")
-    curves = {"reduced": values, "reduced_noise": noise.line}
-    return Answer("parallel-smc", k, reason, curves, ScreeLines("reduced", values, noise.line))
+# The hull needs a model on each side of a corner, and with fewer it could only ever choose 1.
+_FEWEST_ON_THE_HULL = 3
 
 
 def chi2(evidence: FactorEvidence) -> Answer:
@@ -76,15 +45,34 @@ def bic(evidence: FactorEvidence) -> Answer:
     return Answer("bic", k, reason, _index_curves(fits))
 
 
+def hull(evidence: FactorEvidence) -> Answer:
+    """The models go to one beyond parallel analysis, and are judged by CFI."""
+    fits = evidence.likelihood_fits
+    above_noise = parallel_smc(evidence)
+    if not above_noise.k:
+        return Answer("hull", 0, above_noise.reason)
+    fits = fits[: 1 + max(above_noise.k + 1, _FEWEST_ON_THE_HULL)]
+    if len(fits) < _FEWEST_ON_THE_HULL:
+        raise Unavailable("comparing one factor with two needs five variables, and no --max-k 1")
+    ratios = hull_ratios(np.nan_to_num([fit.cfi for fit in fits]), -np.array([fit.df for fit in fits]))
+    if np.isnan(ratios).all():
+        raise Unavailable("the fit has no bend")
+    k = int(np.nanargmax(ratios))
+    reason = f"of the models with up to {len(fits) - 1} factors, the gain in CFI slows most after {k}"
+    return Answer("hull", k, reason)
+
+
 def _index_curves(fits: Sequence[FitIndices]) -> dict[str, Array]:
     return {name: np.array([getattr(fit, name) for fit in fits[1:]]) for name in _INDICES}
 
 
 FACTOR_RULES: dict[str, Callable[[FactorEvidence], Answer]] = {
     **COMPONENT_RULES,
-    "auto": auto,
+    "auto": auto_factors,
     "cv": likelihood,
     "parallel-smc": parallel_smc,
     "chi2": chi2,
     "bic": bic,
+    "hull": hull,
+    "nest": next_eigenvalue,
 }

@@ -1,12 +1,20 @@
 """A principal component analysis as tables, sentences and figures."""
 
+from functools import partial
+
 from dimred_cli.core.catalogue import Wanted
 from dimred_cli.core.figures import HeatMap, Scree
 from dimred_cli.core.report import Part, Section
 from dimred_cli.core.result import FigureMakers, Result, bound
 from dimred_cli.core.table import Table, numbered
 from dimred_cli.methods.pca.fit import PcaFit
-from dimred_cli.methods.presenting.choice import choice_for_methods, choice_sentence, scree_figure
+from dimred_cli.methods.presenting.choice import (
+    choice_for_methods,
+    choice_sentence,
+    levels_sentences,
+    levels_table,
+    scree_figure,
+)
 from dimred_cli.methods.presenting.data import DataDescription, matrix_in_words
 from dimred_cli.methods.presenting.loadings import by_variable, heat_map, leading_variables
 from dimred_cli.methods.presenting.outliers import outlier_findings
@@ -17,6 +25,9 @@ from dimred_cli.models.scoring.tally import Tally
 
 def present_pca(fit: PcaFit, data: DataDescription, tally: Tally | None, wanted: Wanted) -> Result:
     outliers = outlier_findings(fit.model_for_fitted_rows, tally, wanted)
+    tables = bound(TABLES, fit)
+    if fit.settings.k == "auto":
+        tables["levels"] = partial(levels_table, fit.choice.answer, fit.k)
     return Result(
         summary={
             **data.counts,
@@ -28,7 +39,7 @@ def present_pca(fit: PcaFit, data: DataDescription, tally: Tally | None, wanted:
             "rank": fit.spectrum.rank,
             **outliers.statistics,
         },
-        tables=bound(TABLES, fit),
+        tables=tables,
         report=[*_sections(fit, data), *outliers.sections],
         figures={**bound(_FIGURES, fit), **row_figures(fit.model_for_fitted_rows, tally, fit.correlations)},
         methods=_methods(fit, data),
@@ -38,6 +49,7 @@ def present_pca(fit: PcaFit, data: DataDescription, tally: Tally | None, wanted:
 
 def _sections(fit: PcaFit, data: DataDescription) -> list[Section]:
     kept = f"{choice_sentence(fit.choice)} That keeps {fit.kept_share:.1%} of the variance."
+    kept = " ".join([kept, *levels_sentences(fit.choice.answer, fit.k, "component")])
     shown = leading_variables(fit.axes)
     loadings = by_variable(
         fit.matrix.variables, _names(fit), shown, fit.axes[shown], "loadings", {"communality": fit.communalities}

@@ -11,7 +11,7 @@ from dimred_cli.core.result import FigureMakers, Result, bound
 from dimred_cli.core.table import Table
 from dimred_cli.core.words import counted, listing
 from dimred_cli.methods.choosing.answers import Answer
-from dimred_cli.methods.presenting.choice import scree_figure
+from dimred_cli.methods.presenting.choice import levels_sentences, levels_table, scree_figure
 from dimred_cli.methods.presenting.data import DataDescription, matrix_in_words
 from dimred_cli.methods.presenting.loadings import rest_note
 from dimred_cli.methods.presenting.variance import variance_table
@@ -87,6 +87,7 @@ def present_select_k(fit: SelectKFit, data: DataDescription) -> Result:
 def _recommendation(fit: SelectKFit, noun: str) -> list[Part]:
     keep = f"Keep {counted(fit.k, noun)}" if fit.k else f"No {noun} stands out from noise (k = 0)"
     parts: list[Part] = [f"{keep}, by the {fit.chosen.rule} rule: {fit.chosen.reason}."]
+    parts += levels_sentences(fit.chosen, fit.k, noun)
     votes = {rule: answer.k for rule, answer in fit.answers.items() if answer.k is not None and rule != "auto"}
     if others := [f"{rule} found {k}" for rule, k in votes.items() if k != fit.k]:
         parts.append(
@@ -125,6 +126,10 @@ def _rules(fit: SelectKFit) -> Table:
     )
 
 
+def _levels(fit: SelectKFit) -> Table:
+    return levels_table(fit.chosen, fit.k)
+
+
 def _variance(fit: SelectKFit) -> Table:
     return variance_table(fit.spectrum)
 
@@ -146,5 +151,5 @@ def _panels(fit: SelectKFit) -> Curves:
     return Curves(panels)
 
 
-TABLES = {"rules": _rules, "variance": _variance, "curves": _curves}
+TABLES = {"rules": _rules, "variance": _variance, "curves": _curves, "levels": _levels}
 _FIGURES: FigureMakers[SelectKFit] = {"scree": _scree, "curves": _panels}

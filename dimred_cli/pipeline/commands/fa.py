@@ -8,7 +8,7 @@ from dimred_cli.core.catalogue import Catalogue
 from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.methods.fa.settings import FaSettings
 from dimred_cli.pipeline.command import Command, Needs
-from dimred_cli.pipeline.commands.shared import MatrixOptions, matrix_needs, needs_rows
+from dimred_cli.pipeline.commands.shared import MatrixOptions, matrix_needs, needs_rows, unasked_levels
 
 if TYPE_CHECKING:
     from dimred_cli.models.model import Model
@@ -28,6 +28,7 @@ class FaOptions(FaSettings, MatrixOptions):
 def _needs(options: FaOptions, model: "Model | None") -> Needs:
     return replace(
         matrix_needs(options),
+        unasked=unasked_levels(options.k),
         extracts_factors=True,
         counts_factors=True,
         bootstraps=bool(options.bootstrap),
@@ -79,7 +80,7 @@ FA = Command(
         small=(
             *("loadings", "structure", "unrotated", "score-weights", "communalities", "variance", "eigenvalues"),
             *("factor-correlations", "correlation-matrix", "residuals", "adequacy", "groups", "items"),
-            *("reliability", "intervals"),
+            *("reliability", "intervals", "levels"),
         ),
         rows=("scores",),
         figures=("scree", "scores", "biplot", "loadings"),

@@ -7,7 +7,7 @@ from dimred_cli.core.catalogue import Catalogue
 from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.methods.pca.settings import PcaSettings
 from dimred_cli.pipeline.command import Command, Needs
-from dimred_cli.pipeline.commands.shared import MatrixOptions, matrix_needs
+from dimred_cli.pipeline.commands.shared import MatrixOptions, matrix_needs, unasked_levels
 
 if TYPE_CHECKING:
     from dimred_cli.models.model import Model
@@ -21,7 +21,13 @@ class PcaOptions(PcaSettings, MatrixOptions):
 
 def _needs(options: PcaOptions, model: "Model | None") -> Needs:
     components = options.k if isinstance(options.k, int) else None
-    return replace(matrix_needs(options), rules=[str(options.k)], limits_outliers=True, components=components)
+    return replace(
+        matrix_needs(options),
+        rules=[str(options.k)],
+        limits_outliers=True,
+        components=components,
+        unasked=unasked_levels(options.k),
+    )
 
 
 def _run(job: "Job[PcaOptions]") -> "Outcome":
@@ -52,7 +58,7 @@ PCA = Command(
     ),
     options=PcaOptions,
     catalogue=Catalogue(
-        small=("variance", "loadings", "correlations", "communalities"),
+        small=("variance", "loadings", "correlations", "communalities", "levels"),
         square=("covariance",),
         rows=("scores", "reconstruction", "outliers"),
         figures=("scree", "scores", "biplot", "loadings", "projection", "outliers"),

@@ -47,7 +47,7 @@ SELECT_K = Command(
         "K=$(dimred select-k wine.csv --standardize --rule parallel)",
     ),
     options=SelectKOptions,
-    catalogue=Catalogue(small=("rules", "variance", "curves"), figures=("scree", "curves"), has_model=False),
+    catalogue=Catalogue(small=("rules", "variance", "curves", "levels"), figures=("scree", "curves"), has_model=False),
     needs=_needs,
     run=_run,
 )

@@ -8,7 +8,7 @@ from dimred_cli.core.flags import CHOOSING, MATRIX, Flag, flag_name
 from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.core.limits import MAX_FOLDS
 from dimred_cli.core.options import CORRELATIONS, FitOptions
-from dimred_cli.methods.choosing.settings import RuleSettings
+from dimred_cli.methods.choosing.settings import Dimension, RuleSettings
 from dimred_cli.pipeline.command import Needs
 
 FOLDS = word_or("loo", whole(2, MAX_FOLDS))
@@ -23,6 +23,10 @@ def fold_count(cv: int | str | None) -> int | None:
 def fold_conflicts(options: FitOptions, cv: int | str | None) -> Iterator[str]:
     if cv == "loo" and (options.weights or options.sampling_weights):
         yield "--cv loo cannot go with weights, since a weighted row is not one observation. Use --cv 10."
+
+
+def unasked_levels(k: Dimension) -> dict[str, str]:
+    return {} if k == "auto" else {"levels": "it needs --k auto"}
 
 
 def needs_rows(flag: str) -> str:

@@ -59,7 +59,7 @@ class _Model:
 
     def exact(self, batches: Sequence[_Batch]) -> Array:
         """Return a row of eigenvalues for each draw."""
-        roots = np.concatenate([self._wishart_roots(batch.random, batch.count) for batch in batches])
+        roots = np.concatenate([wishart_roots(batch.random, batch.count, self.p, self.freedom) for batch in batches])
         if self.deviations is None:
             roots /= np.sqrt(np.einsum("nij,nij->nj", roots, roots))[:, None]
         else:
@@ -75,16 +75,6 @@ class _Model:
             precisions = np.linalg.inv(matrices)[:, diagonal, diagonal]
             matrices[:, diagonal, diagonal] = (1 - 1 / precisions).clip(0, 1)
         return np.linalg.eigvalsh(matrices)[:, ::-1]
-
-    def _wishart_roots(self, random: "np.random.Generator", count: int) -> Array:
-        """Return count × rank × p triangles r for which r′r is a Wishart matrix, by Bartlett's decomposition."""
-        above = np.triu(np.ones((self.rank, self.p), dtype=bool), 1)
-        roots = np.zeros((count, self.rank, self.p))
-        for root in roots:
-            root[above] = random.standard_normal(np.count_nonzero(above))
-        diagonal = np.arange(self.rank)
-        roots[:, diagonal, diagonal] = np.sqrt(random.chisquare(float(self.freedom) - diagonal, (count, self.rank)))
-        return roots
 
     def approximate(self, batches: Sequence[_Batch]) -> Array:
         """Return a row of eigenvalues for each draw, at a cost that grows with the rank's square and not its cube."""
@@ -105,6 +95,18 @@ class _Model:
         drawn_spread = p * p * (m + p + 1) / (m * p + 2) - p * p / self.rank
         mean = p / self.rank
         return mean + (values - mean) * np.sqrt(wanted_spread / drawn_spread)
+
+
+def wishart_roots(random: "np.random.Generator", count: int, p: int, freedom: int) -> Array:
+    """Return count × rank × p triangles r for which r′r is a Wishart matrix, by Bartlett's decomposition."""
+    rank = min(p, freedom)
+    above = np.triu(np.ones((rank, p), dtype=bool), 1)
+    roots = np.zeros((count, rank, p))
+    for root in roots:
+        root[above] = random.standard_normal(np.count_nonzero(above))
+    diagonal = np.arange(rank)
+    roots[:, diagonal, diagonal] = np.sqrt(random.chisquare(float(freedom) - diagonal, (count, rank)))
+    return roots
 
 
 def noise_line(

@@ -6,6 +6,9 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen
 from dimred_cli.stats.signs import ROUNDING
 
+# So many steps of a smooth spectrum seldom add up to less than one, and so many of noise's are still small.
+_STEPS_OF_A_FLOOR = 5
+
 
 def leading_run(values: Array, line: Array | float) -> int:
     """Return how many values, from the first, are above the line by more than rounding. The line may end early."""
@@ -18,6 +21,17 @@ def reaching(cumulative: Array, share: float) -> int:
     """Return the fewest components whose cumulative proportion reaches the share."""
     falling_short = int((cumulative < share - 1e-12).sum())
     return min(len(cumulative), falling_short + 1)
+
+
+def falls(values: Array) -> Array:
+    """Return each positive value over the next. After the last the fall is to zero, and so is infinite."""
+    return np.append(values[:-1] / values[1:], np.inf)
+
+
+def ends_in_a_cliff(values: Array, k: int) -> bool:
+    """Return whether the values fall further after the kth than in the next five steps together."""
+    floor = values[k : k + 1 + _STEPS_OF_A_FLOOR]
+    return bool(values[k - 1] / floor[0] > floor[0] / floor[-1])
 
 
 def elbow(values: Array) -> int:
