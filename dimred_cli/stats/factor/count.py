@@ -9,9 +9,9 @@ from dimred_cli.stats.spectrum.rules import falls
 
 @frozen
 class Standards:
-    """benchmarks/rules.py tries others, and estimates how well such a choice holds on instruments that it has not seen."""
+    """benchmarks/rules.py tries others, and estimates how well such a choice holds on unseen instruments."""
 
-    # Wording and facets give factors that grow with the number of variables, and that take about this share of variance.
+    # Wording and facets give factors that grow with the number of variables, and take about this share of variance.
     least_share: float = 0.025
     # Two near-duplicate items give a reduced eigenvalue of about their residual correlation, which is seldom more.
     least_size: float = 0.4
