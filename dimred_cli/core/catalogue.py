@@ -11,13 +11,15 @@ class Catalogue:
     small: tuple[str, ...] = ()
     # Variables by variables, which is too large for `--out` and `--json`.
     square: tuple[str, ...] = ()
+    # These are written only when named, since they cost extra work or few want them.
+    named: tuple[str, ...] = ()
     rows: tuple[str, ...] = ()
     figures: tuple[str, ...] = ()
     has_model: bool = True
 
     @property
     def tables(self) -> tuple[str, ...]:
-        return (*self.small, *self.square, *self.rows, "summary")
+        return (*self.small, *self.square, *self.named, *self.rows, "summary")
 
 
 @frozen

@@ -48,6 +48,10 @@ class Column:
     share_of_numbers: float = 0
     # A text column's first values, if they are a few words that recur.
     words: tuple[str, ...] = ()
+    # What the file says that it is, such as a question's text.
+    wording: str = ""
+    # Each code with its name, as in an SPSS or Stata file.
+    value_labels: tuple[tuple[float | str, str], ...] = ()
 
 
 @frozen

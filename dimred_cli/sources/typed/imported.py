@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -44,7 +45,16 @@ def open_statistics_file(kind: str, location: Location, options: InputOptions) -
     # The library itself converts only the commonest formats of dates.
     formats = details.original_variable_types
     columns = [dated(_as_array(series), kind, formats.get(name)) for name, series in frame.items()]
-    return open_table(pa.Table.from_arrays(columns, list(frame.columns)), location.path, options)
+    source = open_table(pa.Table.from_arrays(columns, list(frame.columns)), location.path, options)
+    labelled = tuple(
+        replace(
+            column,
+            wording=details.column_names_to_labels.get(name) or "",
+            value_labels=tuple(details.variable_value_labels.get(name, {}).items()),
+        )
+        for name, column in zip(frame.columns, source.outline.columns)
+    )
+    return replace(source, outline=replace(source.outline, columns=labelled))
 
 
 def frame_to_table(frame: "pd.DataFrame") -> pa.Table:
