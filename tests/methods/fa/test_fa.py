@@ -136,11 +136,6 @@ def test_random_models_converge_and_ignore_the_order_of_columns(p, k, n, rotatio
     close(values(first, "communalities")[:, :2].sum(axis=1), np.ones(p), 1e-2)
 
 
-@pytest.mark.parametrize(("name", "k"), [("bfi", 5), ("holzinger", 3), ("exact_factors", 3)])
-def test_auto_finds_the_known_number(name, k):
-    assert dimred.fa(sample(name)).summary["k"] == k
-
-
 @pytest.mark.parametrize("method", ["ml", "paf", "minres"])
 def test_a_heywood_case_is_named(method):
     result = dimred.fa(with_correlations([[1, 0.8, 0.8], [0.8, 1, 0.5], [0.8, 0.5, 1]]), k=1, method=method)

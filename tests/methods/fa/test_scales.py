@@ -53,7 +53,7 @@ def test_the_reason_for_auto_claims_no_groups_that_the_solution_may_lack(options
     result = dimred.fa(sample("bfi"), **options)
     reason = " ".join(str(result).split()).split("by the auto rule: ")[1].split(". ")[0]
     assert "three or more" not in reason and "group" not in reason
-    assert re.search(rf"(favours|no more than) {result.summary['k']} ", reason)
+    assert re.search(rf"(after number|no more than) {result.summary['k']} ", reason)
 
 
 def test_bootstrap_intervals_have_the_width_of_sampling_error():
