@@ -16,6 +16,7 @@ from dimred_cli.core.version import VERSION
 from dimred_cli.models.lda import LdaModel
 from dimred_cli.models.model import FaModel, Model, Preparation
 from dimred_cli.models.pca import PcaModel
+from dimred_cli.stats.matrices import inverse
 from dimred_cli.stats.spectrum.outliers import Spread
 from dimred_cli.system.location import Location
 
@@ -102,6 +103,16 @@ def _spread(value: Stored, sizes: Sizes) -> Spread | None:
     return spread
 
 
+def _covariance(value: Stored, sizes: Sizes) -> Array | None:
+    if value is None:
+        return None
+    matrix = _numbers("p", "p", test=lambda matrix: np.diag(matrix) > 0)(value, sizes)
+    units = np.sqrt(np.diag(matrix))
+    correlation = matrix / np.outer(units, units)
+    _require(np.allclose(correlation, correlation.T) and inverse(correlation) is not None)
+    return np.asarray(matrix)
+
+
 _SWITCH = _value(lambda value: isinstance(value, bool))
 _FIELDS: dict[str, Reader] = {
     "format_version": _value(lambda value: value in range(1, FORMAT_VERSION + 1)),
@@ -120,6 +131,7 @@ _FIELDS: dict[str, Reader] = {
     "skipped_lines": _skipped_lines,
     "missing": _value(lambda value: value in (None, *MISSING_POLICIES)),
     "fill": _numbers("p"),
+    "covariance": _covariance,
     "target": _value(lambda value: isinstance(value, str | None)),
     "correlation": _value(lambda value: value in CORRELATIONS),
     "eigenvalues": _eigenvalues,
@@ -143,6 +155,7 @@ _FORMAT_1_LACKS: dict[str, Stored] = {
     "header_rows": 1,
     "skipped_lines": [],
     # These are of the fit.
+    "covariance": None,
     "fitted_q": None,
     "held_out_q": None,
     "shared_limits": True,

@@ -24,6 +24,8 @@ class Preparation:
     missing: str | None
     # Each variable's mean, which a policy that fills gaps is given. `apply` may use another policy than the fit did.
     fill: Array
+    # Variables by variables, where the fit inferred its gaps. A new row's gaps are then inferred from it too.
+    covariance: Array | None
     target: str | None
     correlation: str
 
@@ -41,6 +43,7 @@ class Preparation:
             skipped_lines=recipe.skipped_lines,
             missing=recipe.missing.name,
             fill=means.means if means else center,
+            covariance=summary.matrix(False).raw.scatter.matrix if recipe.missing.infers_gaps else None,
             target=recipe.target,
             correlation=recipe.correlation.name,
         )

@@ -8,12 +8,16 @@ from dimred_cli.core.frozen import frozen
 from dimred_cli.core.limits import MAX_FACTOR_VARIABLES, MAX_MATRIX_SIDE, MAX_ORDINAL_VARIABLES
 from dimred_cli.pipeline.command import Needs
 from dimred_cli.summary.guard import Guard
-from dimred_cli.summary.missing import MissingPolicy
+from dimred_cli.summary.policy import MissingPolicy
 from dimred_cli.system.resources import require_memory
 
 # Sorting, ranking or resampling held rows makes a few copies of them.
 _COPIES_OF_HELD_ROWS = 6
+# EM holds its rows in several forms, and several matrices for each of the steps that it mixes.
+_COPIES_IN_EM = 16
+_MATRICES_IN_EM = 80
 _FEWER_FOLDS = "Use fewer folds."
+_FILL_INSTEAD = "Use --missing mean, or fewer variables."
 
 
 @frozen
@@ -27,6 +31,9 @@ class Budget(Guard):
 
     def before_reading(self, variables: int, expected_rows: int) -> None:
         self.before_factoring(variables)
+        if self.policy.infers_gaps:
+            require_square(variables, self.policy.flag, _FILL_INSTEAD)
+            require_memory(_MATRICES_IN_EM * variables**2, self.policy.flag, _FILL_INSTEAD)
         folds = self.needs.fold_count
         if self.partitions and folds:
             side = min(variables, expected_rows / folds)
@@ -39,6 +46,10 @@ class Budget(Guard):
             held = _COPIES_OF_HELD_ROWS * rows * variables
             require_memory(held, f"{self.holder} holds every row, which", "Use fewer rows or columns.")
 
+    def while_keeping_patterns(self, values: int) -> None:
+        work = f"{self.policy.flag} holds every row whose pattern of gaps is rare, which"
+        require_memory(_COPIES_IN_EM * values, work, "Use --missing pairwise or mean, or fewer rows.")
+
     def before_later_passes(self, variables: int, rows: int) -> None:
         # This comes first, since the remedy for pairwise gaps does not go with polychoric correlations.
         if self.needs.correlation == "polychoric" and variables > MAX_ORDINAL_VARIABLES:
@@ -48,9 +59,8 @@ class Budget(Guard):
             )
         require_scatter(rows if self.policy.keeps_incomplete_rows else 0, variables)
         if self.policy.is_pairwise:
-            remedy = "Use --missing mean, or fewer variables."
-            require_square(variables, self.policy.flag, remedy)
-            require_memory(30 * variables**2, self.policy.flag, remedy)
+            require_square(variables, self.policy.flag, _FILL_INSTEAD)
+            require_memory(30 * variables**2, self.policy.flag, _FILL_INSTEAD)
 
     def before_crosstabs(self, side: int) -> None:
         require_memory(10 * side**2, "Cross-tabulating every pair", "Choose fewer with --columns.")

@@ -10,8 +10,9 @@ from dimred_cli.pipeline.budget import Budget
 from dimred_cli.pipeline.command import Needs
 from dimred_cli.stats.spectrum.outliers import plentiful_rows
 from dimred_cli.summary.correlations import CORRELATIONS
-from dimred_cli.summary.missing import POLICIES, MissingPolicy, Use
+from dimred_cli.summary.missing import POLICIES
 from dimred_cli.summary.partition import ViewName
+from dimred_cli.summary.policy import MissingPolicy, Use
 
 _NO_ROWS = "--matrix gives no rows"
 # The rules that hold rows out, each with the rows that it uses.
@@ -74,6 +75,7 @@ def _policy_conflict(policy: MissingPolicy, needs: Needs) -> str | None:
     uses: Mapping[Use, bool] = {
         "matrix": needs.matrix,
         "polychoric": needs.correlation == "polychoric",
+        "spearman": needs.correlation == "spearman",
         "bootstrap": needs.bootstraps,
         "classes": needs.by_class,
         "validation": needs.validates,

@@ -7,8 +7,9 @@ from dimred_cli.core.frozen import frozen
 from dimred_cli.core.options import FitOptions
 from dimred_cli.summary.correlations import CORRELATIONS, Correlation
 from dimred_cli.summary.guard import Guard
-from dimred_cli.summary.missing import POLICIES, MissingPolicy
+from dimred_cli.summary.missing import POLICIES
 from dimred_cli.summary.partition import ViewName
+from dimred_cli.summary.policy import MissingPolicy
 
 
 @frozen

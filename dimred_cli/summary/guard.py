@@ -10,6 +10,9 @@ class Guard:
     def while_reading(self, variables: int, rows: int, fitted_rows: int) -> None:
         """After each run of pieces in the first pass."""
 
+    def while_keeping_patterns(self, values: int) -> None:
+        """Likewise, with the count of numbers that the patterns of gaps hold so far."""
+
     def before_later_passes(self, variables: int, rows: int) -> None:
         """Once the variables are settled."""
 

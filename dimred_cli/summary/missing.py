@@ -3,110 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import ClassVar, Literal
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.frozen import frozen
 from dimred_cli.core.words import counted, quoted
 from dimred_cli.rows.cells import Cell
 from dimred_cli.rows.passes import RowSet, View, viewing
 from dimred_cli.stats.moments.covariance import Covariance
-from dimred_cli.stats.moments.pairwise import ColumnMeans, PairSums
+from dimred_cli.stats.moments.pairwise import PairSums
 from dimred_cli.stats.moments.pooled import Moments
 from dimred_cli.stats.moments.rows import Rows
 from dimred_cli.stats.moments.scatter import Scatter
 from dimred_cli.summary.census import Census
-from dimred_cli.summary.sums import Sums, sampling_scale
-
-# The kinds of work that a policy may not go with.
-Use = Literal["matrix", "polychoric", "bootstrap", "classes", "validation"]
-
-
-@frozen
-class Size:
-    """How much data a fit rests on."""
-
-    rows: float
-    weight: float
-    # The weight again, unless sampling weights make it less.
-    effective: float
-
-
-@frozen
-class Estimate:
-    # Of the values as they stand.
-    raw: Covariance
-    # The one to analyse. It differs where correlations do not follow from the covariances.
-    pearson: Covariance
-
-
-@frozen
-class MissingPolicy:
-    """The default: incomplete rows are left out, with a warning. The other policies say how they differ from it."""
-
-    name: ClassVar[str | None] = None
-    # Whether leaving out an incomplete row, or one without a weight or a target, is worth a warning.
-    warns_of_gaps: ClassVar[bool] = True
-    warns_of_unusable_rows: ClassVar[bool] = True
-    # Keeping them takes a second pass, and makes tests of fit approximate.
-    keeps_incomplete_rows: ClassVar[bool] = False
-    # Whether the matrix is put together pair by pair, and so may have negative eigenvalues.
-    is_pairwise: ClassVar[bool] = False
-    # Why rows cannot be held out, if they cannot. It follows the flag in a sentence.
-    obstacle_to_folds: ClassVar[str | None] = None
-    # In the report, before "n =", and in a methods paragraph, after "missing values were".
-    words_for_n: ClassVar[str] = "analysed"
-    words_for_methods: ClassVar[str] = ""
-
-    @property
-    def flag(self) -> str:
-        return f"--missing {self.name}"
-
-    def refusal(self, use: Use) -> str | None:
-        """Why it cannot go with this kind of work, if it cannot."""
-        if use == "matrix" and self.keeps_incomplete_rows:
-            return f"{self.flag} needs rows of data, so it cannot go with --matrix."
-        if use == "validation" and self.obstacle_to_folds:
-            return f"{self.flag} {self.obstacle_to_folds}, so it cannot go with --cv. Use --missing drop."
-        return None
-
-    def block_sums(self, rows: Rows, fitted: View) -> Sums:
-        """What the first pass keeps of one block. `fitted` selects the complete rows that the method uses."""
-        if self.keeps_incomplete_rows:
-            return Sums(means=ColumnMeans.of(rows))
-        return Sums(moments=Moments.of(fitted(rows)))
-
-    def finished_sums(self, sums: Sums, rows: RowSet, fitted: View) -> Sums:
-        """The first pass's total, with whatever a second pass must add."""
-        return sums
-
-    def estimate(self, sums: Sums, variables: Sequence[str], sampling: bool, standardize: bool) -> Estimate:
-        covariance = scaled_moments(sums, sampling).covariance()
-        return Estimate(covariance, covariance)
-
-    def size(self, sums: Sums, sampling: bool) -> Size:
-        moments = scaled_moments(sums, sampling)
-        return Size(moments.rows, moments.n, moments.n)
-
-    def dropped(self, census: Census, n: int) -> float:
-        return census.represented - n
-
-    def counted_rows(self, sums: Sums) -> View:
-        """Selects the rows that ranks and categories are taken from."""
-        return Rows.plain
-
-    def filled(self, rows: Rows, means: Array) -> Rows:
-        """Rows as they are scored, or fitted in a bootstrap draw. One that still has a gap gets no score."""
-        return rows
-
-    def check_gap(self, first_gap: Cell | None) -> None:
-        """Raises if gaps are forbidden."""
-
-    def fate_of_gaps(self, census: Census) -> str:
-        return f"{counted(census.incomplete, 'incomplete row')} left out"
+from dimred_cli.summary.likelihood import Em
+from dimred_cli.summary.policy import Estimate, MissingPolicy, Size, Use
+from dimred_cli.summary.sums import Sums
 
 
 class Drop(MissingPolicy):
@@ -140,7 +53,7 @@ class Filling(MissingPolicy):
             return f"{self.flag} would add a category to each item. With polychoric correlations use pairwise or drop."
         return super().refusal(use)
 
-    def finished_sums(self, sums: Sums, rows: RowSet, fitted: View) -> Sums:
+    def finished_sums(self, sums: Sums, rows: RowSet, fitted: View, variables: Sequence[str]) -> Sums:
         assert sums.means
         filled = partial(self.filled, means=sums.means.means)
         moments = rows.collect(viewing(filled, viewing(fitted, Moments.of)), "Filling gaps")
@@ -150,7 +63,7 @@ class Filling(MissingPolicy):
         assert sums.means
         return viewing(partial(self.filled, means=sums.means.means), Rows.plain)
 
-    def filled(self, rows: Rows, means: Array) -> Rows:
+    def filled(self, rows: Rows, means: Array, covariance: Array | None = None) -> Rows:
         """A row with no value at all is no observation, so it stays empty."""
         if not rows.has_gaps:
             return rows
@@ -184,12 +97,12 @@ class Pairwise(MissingPolicy):
 
     def refusal(self, use: Use) -> str | None:
         if use == "bootstrap":
-            return f"--bootstrap resamples complete rows, so it cannot go with {self.flag}. Use drop or mean."
+            return f"--bootstrap resamples complete rows, so it cannot go with {self.flag}. Use drop, mean or em."
         if use == "classes":
             return f"lda needs whole rows, so it cannot go with {self.flag}. Use drop or mean."
         return super().refusal(use)
 
-    def finished_sums(self, sums: Sums, rows: RowSet, fitted: View) -> Sums:
+    def finished_sums(self, sums: Sums, rows: RowSet, fitted: View, variables: Sequence[str]) -> Sums:
         assert sums.means
         return Sums(means=sums.means, pairs=rows.collect(partial(PairSums.of, sums.means.means), "Pairing"))
 
@@ -222,10 +135,4 @@ class Pairwise(MissingPolicy):
         return f"Each pair uses the rows that have both, and {unscored} cannot be scored"
 
 
-POLICIES = {policy.name: policy for policy in (MissingPolicy(), Drop(), MeanFill(), Pairwise(), Forbid())}
-
-
-def scaled_moments(sums: Sums, sampling: bool) -> Moments:
-    """Sums keep the weights as they were given, so that they merge. A fit needs them scaled."""
-    assert sums.moments
-    return sums.moments.reweighted(sampling_scale([sums.moments])) if sampling else sums.moments
+POLICIES = {policy.name: policy for policy in (MissingPolicy(), Drop(), MeanFill(), Pairwise(), Em(), Forbid())}

@@ -16,8 +16,8 @@ from dimred_cli.summary.census import Census
 from dimred_cli.summary.correlations import Association, Correlation
 from dimred_cli.summary.folds import Folds
 from dimred_cli.summary.matrix import Matrix
-from dimred_cli.summary.missing import MissingPolicy, scaled_moments
 from dimred_cli.summary.partition import VIEWS, FoldSums, Partition, ViewName
+from dimred_cli.summary.policy import MissingPolicy, scaled_moments
 from dimred_cli.summary.sums import Sums, cannot_merge, sampling_scale
 
 
@@ -59,7 +59,7 @@ class Counts:
 
     n: int
     dropped: int
-    # Only under sampling weights.
+    # What tests and rules use. Only under sampling weights, or where gaps are inferred.
     effective: float | None = None
 
 
@@ -111,14 +111,15 @@ class Summary:
         size = recipe.missing.size(self.sums, recipe.has_sampling_weights)
         n = round(size.weight if recipe.has_frequencies else size.rows)
         dropped = round(recipe.missing.dropped(self.census, n))
-        return Counts(n, dropped, size.effective if recipe.has_sampling_weights else None)
+        has_effective = recipe.has_sampling_weights or recipe.missing.infers_gaps
+        return Counts(n, dropped, size.effective if has_effective else None)
 
     def matrix(self, standardize: bool) -> Matrix:
         """Correlations of the recipe's kind, or covariances if those are Pearson's and not to be standardised."""
         recipe = self.recipe
         standardize = standardize or self.association is not None
         estimate = recipe.missing.estimate(self.sums, self.variables, recipe.has_sampling_weights, standardize)
-        matrix = Matrix(self.variables, estimate.pearson, estimate.raw, standardize, "Pearson")
+        matrix = Matrix(self.variables, estimate.pearson, estimate.raw, standardize, "Pearson", estimate.notices)
         if self.association:
             matrix = self.association.replacing(matrix)
         if recipe.missing.is_pairwise or recipe.correlation.is_pairwise:

@@ -3,6 +3,8 @@
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.frozen import frozen
 from dimred_cli.rows.passes import merged_if_present
+from dimred_cli.stats.incomplete.likeliest import Likeliest
+from dimred_cli.stats.incomplete.patterns import Patterns
 from dimred_cli.stats.moments.pairwise import ColumnMeans, PairSums
 from dimred_cli.stats.moments.pooled import Moments
 
@@ -15,6 +17,9 @@ class Sums:
     means: ColumnMeans | None = None
     # Of each pair of variables over the rows that have both.
     pairs: PairSums | None = None
+    # Of each pattern of gaps, and the estimates from them once all the rows are in.
+    patterns: Patterns | None = None
+    likeliest: Likeliest | None = None
 
     def __add__(self, other: "Sums") -> "Sums":
         if self.moments and self.means:
@@ -23,6 +28,7 @@ class Sums:
             merged_if_present(self.moments, other.moments),
             merged_if_present(self.means, other.means),
             merged_if_present(self.pairs, other.pairs),
+            merged_if_present(self.patterns, other.patterns),
         )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from dimred_cli.core.errors import DataError
+from dimred_cli.core.errors import DataError, UsageError
 from dimred_cli.core.notices import Notice
 from dimred_cli.core.words import counted, named, suggestion
 from dimred_cli.models.model import Model
@@ -11,7 +11,7 @@ from dimred_cli.models.scoring.tally import Tally
 from dimred_cli.sources.base import Outline
 from dimred_cli.stats.spectrum.outliers import too_tight_for_new_rows
 from dimred_cli.summary.census import where_gaps_are
-from dimred_cli.summary.missing import MissingPolicy
+from dimred_cli.summary.policy import MissingPolicy
 
 # Among more columns than this, the nearest name is more likely chance than a slip.
 _MOST_TO_SUGGEST_FROM = 50
@@ -30,13 +30,22 @@ def check_columns(model: Model, outline: Outline, transposed: bool) -> None:
     outline.require_decimal(model.preparation.decimal, "the data that the model was fitted to")
 
 
+def check_policy(model: Model, missing: MissingPolicy) -> None:
+    if not missing.infers_gaps or model.preparation.covariance is not None:
+        return
+    remedy = "Use --missing mean."
+    if model.kind != "lda" and model.preparation.correlation == "pearson":
+        remedy = f"Fit it again with {missing.flag} and --save it, or use --missing mean."
+    raise UsageError(f"{missing.flag} needs the variables' covariances, which this model does not hold. {remedy}")
+
+
 def limit_notices(model: PcaModel) -> Iterator[Notice]:
     if model.held_out_q or not too_tight_for_new_rows(model.n, model.k, model.dropped_eigenvalues, model.alpha):
         return
     remedy = "Fit it on more rows."
     if model.preparation.correlation != "pearson":
         remedy = "Fit it on more rows, or with --correlation pearson, whose limit allows for that."
-    elif model.preparation.missing == "pairwise":
+    elif model.preparation.missing in ("pairwise", "em"):
         remedy = "Fit it on more rows, or with --missing mean, whose limit allows for that."
     elif model.shared_limits:
         remedy = "Fit it again and --save it: this release's limit allows for that."
@@ -50,15 +59,18 @@ def limit_notices(model: PcaModel) -> Iterator[Notice]:
 def check_scored(model: Model, tally: Tally, missing: MissingPolicy, source_name: str) -> list[Notice]:
     """Raises if no row could be scored."""
     where = where_gaps_are(model.variables, tally.missing)
+    way = "mean" if model.preparation.covariance is None else "em"
+    if not tally.scored and missing.infers_gaps:
+        raise DataError(f"No row of {source_name} can be scored: none has a value of any of the model's variables.")
     if not tally.scored:
         raise DataError(
-            f"No row of {source_name} can be scored: each has a gap, in {where}. Fill them in, or use --missing mean."
+            f"No row of {source_name} can be scored: each has a gap, in {where}. Fill them in, or use --missing {way}."
         )
     notices = list(tally.notices)
     if tally.scored < tally.rows and missing.warns_of_gaps:
         message = (
             f"{counted(tally.rows - tally.scored, 'incomplete row')} of {tally.rows:,} got no result; the "
-            f"gaps are in {where}. Accept that with --missing drop, or score them with --missing mean."
+            f"gaps are in {where}. Accept that with --missing drop, or score them with --missing {way}."
         )
         notices.append(Notice("missing-rows", message))
     if tally.classified and tally.classified.strangers:

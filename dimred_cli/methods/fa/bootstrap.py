@@ -15,10 +15,7 @@ from dimred_cli.stats.factor.extraction import METHODS
 from dimred_cli.stats.factor.matching import matched
 from dimred_cli.stats.matrices import inverse
 from dimred_cli.stats.moments.hashing import row_hashes, text_hashes
-from dimred_cli.stats.moments.pairwise import ColumnMeans
-from dimred_cli.stats.moments.pooled import Moments
 from dimred_cli.stats.moments.rows import Rows, stacked
-from dimred_cli.summary.correlations import Correlation
 from dimred_cli.summary.guard import Guard
 from dimred_cli.summary.matrix import Matrix
 from dimred_cli.summary.summary import Recipe, Summary
@@ -67,7 +64,7 @@ def loading_intervals(summary: Summary, factors: Factors, count: int, engine: En
     )
     if 2 * len(patterns) <= count:
         remedy = "Use more rows, or leave out --bootstrap."
-        if METHODS[factors.settings.method].needs_inverse:
+        if METHODS[factors.settings.method].needs_inverse and not summary.recipe.missing.infers_gaps:
             remedy = "Use more rows, or --method minres, which can fit a singular matrix."
         raise DataError(f"{failures}, so there are no intervals. {remedy}")
     notices = []
@@ -81,10 +78,8 @@ def _refit(whole: Factors, recipe: Recipe, population: _Population, number: int)
     """One draw's pattern in the order and signs of the whole's, or None if it cannot be fitted."""
     settings = whole.settings
     rows = population.resampled(np.random.default_rng([settings.seed, number]))
-    if rows.has_gaps:
-        rows = recipe.missing.filled(rows, ColumnMeans.of(rows).means)
     try:
-        matrix = _matrix_of(rows, whole.matrix, recipe.correlation)
+        matrix = _matrix_of(rows, whole.matrix, recipe)
         if METHODS[settings.method].needs_inverse and inverse(matrix.covariance.correlation) is None:
             return None
         draw = Factors.of(matrix, whole.k, settings, whole.is_singular, restarts=False)
@@ -94,11 +89,11 @@ def _refit(whole: Factors, recipe: Recipe, population: _Population, number: int)
     return draw.in_units(pattern) if draw.solution.converged else None
 
 
-def _matrix_of(rows: Rows, whole: Matrix, correlation: Correlation) -> Matrix:
-    pearson = Moments.of(rows).covariance()
+def _matrix_of(rows: Rows, whole: Matrix, recipe: Recipe) -> Matrix:
+    rows, pearson = recipe.missing.estimate_in_draw(rows, whole)
     if not pearson.deviations.all():
         raise DataError("A variable is constant in this draw.")
     matrix = Matrix(whole.variables, pearson, pearson, whole.standardize, None)
-    if correlation.measure:
-        matrix = correlation.measure(Held([rows]), Rows.weighted, Guard()).replacing(matrix)
+    if measure := recipe.correlation.measure:
+        matrix = measure(Held([rows]), Rows.weighted, Guard()).replacing(matrix)
     return matrix.positive_definite()

@@ -59,7 +59,7 @@ class PcaFit:
     @property
     def reconstruction_error(self) -> float:
         """The sum of squared residuals, which is n − 1 times the eigenvalues that were dropped."""
-        return float((self.matrix.covariance.n - 1) * self.spectrum.values[self.k :].sum())
+        return float((self.matrix.raw.n - 1) * self.spectrum.values[self.k :].sum())
 
 
 def fit_pca(summary: Summary | PublishedMatrix, settings: PcaSettings, support: Support = NO_SUPPORT) -> PcaFit:

@@ -26,7 +26,7 @@ from dimred_cli.sources.blocks import Block
 from dimred_cli.sources.scanning import scan
 from dimred_cli.sources.typed.tables import carried_as
 from dimred_cli.stats.moments.rows import Rows
-from dimred_cli.summary.missing import MissingPolicy
+from dimred_cli.summary.policy import MissingPolicy
 
 _LARGEST_SCORE = 1e150
 
@@ -67,7 +67,7 @@ class Scorer:
             gaps = np.isnan(rows.values)
             self.missing.check_gap(first_marked(block.place, gaps, model.variables))
             missing = gaps.sum(axis=0)
-        rows = self.missing.filled(rows, model.preparation.fill)
+        rows = self.missing.filled(rows, model.preparation.fill, model.preparation.covariance)
         complete = rows.is_complete
         scores = model.scores(rows.values)
         scores[~complete] = np.nan

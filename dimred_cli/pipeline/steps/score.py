@@ -9,6 +9,7 @@ from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 from dimred_cli.core.options import InputOptions
 from dimred_cli.core.words import quoted
+from dimred_cli.methods.apply.checks import check_policy
 from dimred_cli.models.lda import LdaModel
 from dimred_cli.models.model import Model
 from dimred_cli.models.scoring.classifier import Classifier
@@ -71,10 +72,13 @@ def _refuse_if_named(job: Job[InputOptions], model: Model) -> None:
     """What --out and --html would add is merely skipped."""
     wanted = job.wanted
     if wanted.tables & set(model.row_tables) or wanted.figures & ROW_FIGURES or wanted.outlier_count:
-        raise DataError(f"{job.source.outline.name}: {NO_COMPLETE_ROW}. Use --missing mean to score them.")
+        ways = "mean or em" if "em" in job.plan.ways_to_keep_gaps else "mean"
+        raise DataError(f"{job.source.outline.name}: {NO_COMPLETE_ROW}. Use --missing {ways} to score them.")
 
 
 def scorer_for_new_rows(job: Job[InputOptions], model: Model) -> Scorer:
+    missing = POLICIES[job.options.missing or model.preparation.missing]
+    check_policy(model, missing)
     outline = job.source.outline
     target = next((column for column in outline.columns if column.name == model.preparation.target), None)
     classes = None
@@ -96,7 +100,7 @@ def scorer_for_new_rows(job: Job[InputOptions], model: Model) -> Scorer:
         model=model,
         intake=Intake(model.variables, model.preparation.transform, classes),
         carried=carried_columns(outline.columns, variables, extra, job.options),
-        missing=POLICIES[job.options.missing or model.preparation.missing],
+        missing=missing,
         counts_outliers=job.wanted.counts_outliers,
         classifier=classifier,
         sampler=_sampler(job),

@@ -91,6 +91,8 @@ def _read(source: Source, roles: Roles, brief: Brief, engine: Engine) -> FirstPa
             inspection = inspection + of_file if inspection else of_file
         moments = summary.sums.moments
         brief.guard.while_reading(size, summary.census.rows, moments.rows if moments else 0)
+        if summary.sums.patterns:
+            brief.guard.while_keeping_patterns(summary.sums.patterns.held_values)
         held = held.with_run(seen.held) if held and seen.held and summary.census.rows <= most_held else None
         if may_release and all_vary(summary) and not _may_prove_few(summary, brief):
             source.release_replay()

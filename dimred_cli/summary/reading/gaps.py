@@ -7,13 +7,15 @@ from dimred_cli.core.notices import Notice
 from dimred_cli.core.words import counted, listing, named, quoted
 from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.census import gappiest_first, where_gaps_are
+from dimred_cli.summary.missing import POLICIES
 from dimred_cli.summary.summary import Summary
 
 
-def _or_keep_gaps(brief: Brief) -> str:
-    if not brief.ways_to_keep_gaps:
-        return ""
-    return f", or keep those rows with --missing {listing(brief.ways_to_keep_gaps, joiner='or')}"
+def _or_keep_gaps(summary: Summary, brief: Brief) -> str:
+    # Gaps can be inferred only from a matrix of full rank.
+    may_infer = summary.census.present.min() > len(summary.variables)
+    ways = [name for name in brief.ways_to_keep_gaps if may_infer or not POLICIES[name].infers_gaps]
+    return f", or keep those rows with --missing {listing(ways, joiner='or')}" if ways else ""
 
 
 def gap_notices(summary: Summary, brief: Brief) -> Iterator[Notice]:
@@ -23,7 +25,7 @@ def gap_notices(summary: Summary, brief: Brief) -> Iterator[Notice]:
             "missing-rows",
             f"Left out {counted(census.incomplete, 'incomplete row')} of {census.represented:,.0f}; the "
             f"gaps are in {where_gaps_are(summary.variables, census.missing)}. Accept that with --missing drop"
-            f"{_or_keep_gaps(brief)}.",
+            f"{_or_keep_gaps(summary, brief)}.",
         )
     if census.weightless and brief.missing.warns_of_unusable_rows:
         yield Notice("missing-rows", f"Left out {counted(census.weightless, 'row')} with no weight.")
@@ -44,7 +46,7 @@ def check_enough_rows(summary: Summary, brief: Brief, source_name: str) -> None:
     if not census.incomplete:
         raise DataError(f"{fact} The others have no weight or no target.")
     worst = named((summary.variables[at] for at in gappiest_first(census.missing)), 3)
-    message = f"{fact} Most gaps are in {worst}: use --exclude{_or_keep_gaps(brief)}."
+    message = f"{fact} Most gaps are in {worst}: use --exclude{_or_keep_gaps(summary, brief)}."
     if census.rows == len(summary.variables):
         message += " If the file is a triangle of correlations, add --matrix --n N."
     raise DataError(message)

@@ -44,7 +44,7 @@ def summarise(source: Source, brief: Brief, engine: Engine) -> Reading:
     recipe.missing.check_gap(found.inspection.first_gap)
     brief.guard.before_later_passes(len(found.summary.variables), found.summary.census.rows)
 
-    sums = recipe.missing.finished_sums(found.summary.sums, found.rows, recipe.fitted_rows)
+    sums = recipe.missing.finished_sums(found.summary.sums, found.rows, recipe.fitted_rows, found.summary.variables)
     summary = replace(found.summary, sums=sums)
     check_enough_rows(summary, brief, name)
     _check_variation(unfit_in_fitted_rows(summary))
