@@ -1,5 +1,6 @@
 """An LDA model, which also classifies."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -33,6 +34,17 @@ class LdaModel(Model):
         if not self.numeric_classes:
             return self.classes
         return tuple(number_key(name, self.preparation.decimal) for name in self.classes)
+
+    def narrowed(self, positions: Array) -> "LdaModel":
+        """With these variables alone. The others must have no weight."""
+        return replace(
+            self,
+            variables=tuple(self.variables[at] for at in positions),
+            center=self.center[positions],
+            scale=self.scale[positions],
+            weights=self.weights[positions],
+            preparation=replace(self.preparation, fill=self.preparation.fill[positions]),
+        )
 
     def width(self, table: str) -> int:
         return self.k if table == "scores" else len(self.classes)

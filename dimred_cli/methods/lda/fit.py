@@ -9,11 +9,13 @@ from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 from dimred_cli.methods.lda import checks
 from dimred_cli.methods.lda.discriminant import Discriminant, find_discriminant, priors_for
+from dimred_cli.methods.lda.selection import Selection, select_variables
 from dimred_cli.methods.lda.settings import LdaSettings, Priors
 from dimred_cli.methods.support import NO_SUPPORT, Support
 from dimred_cli.models.lda import LdaModel
 from dimred_cli.models.model import Preparation
 from dimred_cli.rows.labels import class_name, sorted_labels
+from dimred_cli.stats.discriminant.classifying import classification_functions
 from dimred_cli.stats.discriminant.significance import UnivariateTests, WilksTests, univariate_tests, wilks_tests
 from dimred_cli.stats.moments.pooled import Moments
 from dimred_cli.summary.summary import Summary
@@ -22,14 +24,18 @@ from dimred_cli.summary.summary import Summary
 @frozen
 class LdaFit:
     settings: LdaSettings
-    # With the classes in the model's order.
+    selection: Selection
+    # Of the chosen variables, with the classes in the model's order.
     moments: Moments
     discriminant: Discriminant
     # As they were asked for, under the classes' tidied labels.
     priors: Priors
     # Whole numbers, except under sampling weights.
     class_sizes: Array
+    # It has only the chosen variables.
     model: LdaModel
+    # The same with every candidate, at weight 0 if not chosen, so that it scores the rows that the fit could use.
+    model_for_fitted_rows: LdaModel
     notices: tuple[Notice, ...]
 
     @property
@@ -66,7 +72,21 @@ class LdaFit:
 
     @property
     def variable_tests(self) -> UnivariateTests:
-        return univariate_tests(self.moments)
+        """Of every candidate, chosen or not."""
+        return univariate_tests(self.selection.moments)
+
+    @property
+    def classification_functions(self) -> Array:
+        """Variables by classes, and then a row of constants. They classify as every axis together does."""
+        found = self.discriminant
+        moments = self.moments
+        if found.components:
+            moments = moments.projected(np.zeros(moments.size), found.components.basis)
+        toward = self.settings.shrink_toward
+        coefficients, constants = classification_functions(moments, self.model.priors, found.shrinkage, toward)
+        if found.components:
+            coefficients = found.components.basis @ coefficients
+        return np.vstack([coefficients, constants])
 
 
 def fit_lda(summary: Summary, settings: LdaSettings, support: Support = NO_SUPPORT) -> LdaFit:
@@ -77,20 +97,24 @@ def fit_lda(summary: Summary, settings: LdaSettings, support: Support = NO_SUPPO
     counts_rows = not summary.recipe.has_sampling_weights
     class_notices = checks.check_classes(moments, target.name, counts_rows)
     priors = checks.checked_priors(settings.priors, moments.labels, target)
-    found = find_discriminant(moments, summary.variables, settings, support.engine)
+    selection = select_variables(moments, summary.variables, settings)
+    chosen = selection.chosen_moments
+    found = find_discriminant(chosen, selection.variables, settings, support.engine)
+    weights = np.zeros((moments.size, found.choice.k))
+    weights[selection.chosen] = found.coefficients
     spellings = summary.census.spellings_by_class
     model = LdaModel(
         variables=summary.variables,
         center=moments.mean,
         scale=np.ones(moments.size),
-        weights=found.coefficients,
+        weights=weights,
         shares=found.eigenvalues[: found.choice.k] / found.eigenvalues.sum(),
         preparation=Preparation.of(summary, moments.mean),
         classes=tuple(class_name(spellings[key]) if spellings else key for key in moments.labels),
         numeric_classes=target.style is not None,
         priors=priors_for(moments.labels, moments.counts, priors),
-        centroids=(moments.means - moments.mean) @ found.coefficients,
+        centroids=(chosen.means - chosen.mean) @ found.coefficients,
     )
     sizes = moments.counts.round().astype(int) if counts_rows else moments.counts
     notices = (*class_notices, *found.notices, *checks.variable_notices(moments, summary.variables, settings))
-    return LdaFit(settings, moments, found, priors, sizes, model, notices)
+    return LdaFit(settings, selection, chosen, found, priors, sizes, model.narrowed(selection.chosen), model, notices)

@@ -1,5 +1,6 @@
 """A discriminant analysis as tables, sentences and figures."""
 
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from dimred_cli.core.figures import HeatMap, Scree
@@ -10,17 +11,26 @@ from dimred_cli.core.table import Scalar, numbered
 from dimred_cli.core.words import counted
 from dimred_cli.methods.lda.fit import LdaFit
 from dimred_cli.methods.lda.settings import cv_advice
-from dimred_cli.methods.lda.tables import TABLES
+from dimred_cli.methods.lda.tables import SPREAD_TABLES, TABLES, steps_table
 from dimred_cli.methods.presenting.choice import choice_for_methods, choice_sentence
 from dimred_cli.methods.presenting.confusion import MOST_CLASSES, confusion_parts
 from dimred_cli.methods.presenting.data import DataDescription
-from dimred_cli.methods.presenting.loadings import MOST_AXES, by_variable, heat_map, leading_variables, rest_note
+from dimred_cli.methods.presenting.loadings import (
+    MOST_AXES,
+    MOST_ROWS,
+    by_variable,
+    heat_map,
+    leading_variables,
+    rest_note,
+)
 from dimred_cli.methods.presenting.row_figures import row_figures
 from dimred_cli.models.scoring.classifier import Classified
 from dimred_cli.models.scoring.tally import Tally
 from dimred_cli.stats.discriminant.shrinkage import TARGETS
+from dimred_cli.stats.discriminant.spreads import ClassSpreads
 
 _MOST_CENTROID_AXES = 6
+_OPTIMISM = "Selection makes the tests optimistic, since the same rows chose the variables."
 
 
 @frozen
@@ -36,11 +46,22 @@ class Splitting:
         return how if self.group is None else f"{how}, grouped by {self.group}"
 
 
-def present_lda(fit: LdaFit, data: DataDescription, splitting: Splitting | None, tally: Tally | None) -> Result:
+def present_lda(
+    fit: LdaFit,
+    data: DataDescription,
+    splitting: Splitting | None,
+    tally: Tally | None,
+    spreads: Mapping[str, Callable[[], ClassSpreads]],
+    names: Sequence[str],
+) -> Result:
+    """`spreads` has an entry for each of their tables that can be had. `names` are what to call the classes."""
     model = fit.model
     found = fit.discriminant
     classified = tally.classified if tally else None
     tables = bound(TABLES, fit)
+    tables |= {name: partial(SPREAD_TABLES[name], fit, measure) for name, measure in spreads.items()}
+    if fit.settings.stepwise:
+        tables["steps"] = partial(steps_table, fit)
     summary: dict[str, Scalar] = {
         **data.counts,
         "p": len(model.variables),
@@ -63,12 +84,16 @@ def present_lda(fit: LdaFit, data: DataDescription, splitting: Splitting | None,
         tables=tables,
         report=[
             Section(f"Linear discriminant analysis of {model.preparation.target}", [*data.lines, *_first_steps(fit)]),
+            *_steps(fit),
             _axes(fit),
             *_variables(fit),
-            _centroids(fit),
-            Section("Classification", _classification(fit, classified, splitting)),
+            _centroids(fit, names),
+            Section("Classification", _classification(fit, names, classified, splitting)),
         ],
-        figures={**bound(_FIGURES, fit), **row_figures(model, tally, found.loadings)},
+        figures={
+            **bound(_FIGURES, fit),
+            **row_figures(model, tally, found.loadings, dict(zip(model.class_keys, names))),
+        },
         methods=_methods(fit, data, splitting),
     )
 
@@ -77,6 +102,12 @@ def _first_steps(fit: LdaFit) -> list[str]:
     """What was done before the axes were found."""
     found = fit.discriminant
     steps = []
+    if fit.settings.stepwise:
+        steps.append(
+            f"Stepwise selection by Wilks' lambda (F to enter {fit.settings.f_enter:g}, F to remove "
+            f"{fit.settings.f_remove:g}) kept {len(fit.model.variables):,} of "
+            f"{counted(len(fit.selection.candidates), 'variable')}."
+        )
     if found.components:
         choice = found.components.choice
         kind = "standardised" if fit.settings.standardize else "unstandardised"
@@ -91,6 +122,16 @@ def _first_steps(fit: LdaFit) -> list[str]:
             size += ", chosen by OAS"
         steps.append(f"The within-class scatter Sw was replaced by {formula}, with g = {size}.")
     return steps
+
+
+def _steps(fit: LdaFit) -> list[Section]:
+    if not fit.settings.stepwise:
+        return []
+    table = steps_table(fit)
+    shown = table.sliced(0, MOST_ROWS).rows()
+    rows = [[*row[:-1], Styled(step.wilks_lambda, "size")] for row, step in zip(shown, fit.selection.steps)]
+    grid = Grid(["step", "action", "variable", "F", "Wilks"], rows)
+    return [Section("Steps", [grid, *rest_note(MOST_ROWS, len(table), "steps", "steps"), _OPTIMISM])]
 
 
 def _axes(fit: LdaFit) -> Section:
@@ -128,15 +169,25 @@ def _variables(fit: LdaFit) -> list[Section]:
             by_variable(model.variables, model.axis_names, shown, coefficients, "coefficients"),
         ),
         Section(
+            "Standardised coefficients (for variables with variance 1 within classes)",
+            by_variable(
+                model.variables,
+                model.axis_names,
+                shown,
+                fit.standardized_coefficients[shown],
+                "standardized-coefficients",
+            ),
+        ),
+        Section(
             "Loadings (within-class correlations with the scores)",
             by_variable(model.variables, model.axis_names, shown, found.loadings[shown], "loadings"),
         ),
     ]
 
 
-def _centroids(fit: LdaFit) -> Section:
+def _centroids(fit: LdaFit, names: Sequence[str]) -> Section:
     model = fit.model
-    classes = zip(model.classes[:MOST_CLASSES], fit.class_sizes, model.priors, model.centroids)
+    classes = zip(names[:MOST_CLASSES], fit.class_sizes, model.priors, model.centroids)
     rows = [
         [label, size, Styled(prior, "percent"), *centre[:_MOST_CENTROID_AXES]] for label, size, prior, centre in classes
     ]
@@ -150,8 +201,9 @@ def _centroids(fit: LdaFit) -> Section:
     )
 
 
-def _classification(fit: LdaFit, classified: Classified | None, splitting: Splitting | None) -> list[Part]:
-    classes = fit.model.classes
+def _classification(
+    fit: LdaFit, classes: Sequence[str], classified: Classified | None, splitting: Splitting | None
+) -> list[Part]:
     baseline = f"Always naming the largest class would be right for {fit.largest_class_share:.1%}."
     advice = f"{cv_advice(fit.model.preparation.missing)} estimates the accuracy on new rows."
     if classified is None:
@@ -179,6 +231,8 @@ def _methods(fit: LdaFit, data: DataDescription, splitting: Splitting | None) ->
         *_first_steps(fit),
         choice_for_methods(fit.discriminant.choice, "discriminant"),
     ]
+    if fit.settings.stepwise:
+        sentences.append(_OPTIMISM)
     if splitting:
         sentences.append(f"Accuracy was cross-validated ({splitting}), refitting every step in each fold.")
     return " ".join(sentences)

@@ -13,6 +13,10 @@ from dimred_cli.methods.choosing.settings import SPECTRUM_RULES, Dimension
 SHRINKAGE_TARGETS = ("diagonal", "sphere", "identity")
 # Shares that were rounded to two decimals may be this far from adding up to 1.
 _ROUNDING = 0.011
+# The 5% and 10% points of F on 1 and many degrees of freedom, as in SPSS.
+_F_ENTER = 3.84
+_F_REMOVE = 2.71
+_F = real(0, 1e9)
 
 Priors = str | Mapping[str, float]
 
@@ -57,6 +61,9 @@ class LdaSettings(Flags):
         Flag(METHOD, "Reduce by PCA first: a count, a share, all or a rule.", "K", dimension(SPECTRUM_RULES)),
     ] = None
     standardize: Annotated[bool, Flag(METHOD, "Standardise the variables for --pca.")] = False
+    stepwise: Annotated[bool, Flag(METHOD, "Choose the variables one at a time, by Wilks' lambda.")] = False
+    f_enter: Annotated[float, Flag(METHOD, "The partial F that a variable needs to enter.", "F", _F)] = _F_ENTER
+    f_remove: Annotated[float, Flag(METHOD, "The partial F below which it is removed.", "F", _F)] = _F_REMOVE
 
     @property
     def shrinks_across_units(self) -> bool:
@@ -79,3 +86,14 @@ class LdaSettings(Flags):
             yield "--k auto uses Wilks' tests, which do not hold under --shrinkage. Give a count, a share or all."
         if self.standardize and not self.pca and self.shrinks_across_units:
             yield "--standardize applies to --pca only. For shrinkage that ignores units, use --shrink-toward diagonal."
+        if self.stepwise and self.shrinkage:
+            yield "--stepwise uses F tests, which do not hold under --shrinkage. Leave out one of the two."
+        if self.stepwise and self.pca:
+            yield "--stepwise chooses among the variables, which --pca replaces. Leave out one of the two."
+        if not self.stepwise and (self.f_enter, self.f_remove) != (_F_ENTER, _F_REMOVE):
+            yield "--f-enter and --f-remove apply to --stepwise only. Add it, or leave them out."
+        if self.f_remove >= self.f_enter:
+            yield (
+                f"--f-remove {self.f_remove:g} must be below --f-enter {self.f_enter:g}, or a variable could enter "
+                "and leave for ever. Lower --f-remove, or raise --f-enter."
+            )

@@ -17,6 +17,7 @@ from dimred_cli.rows.labels import positions_in
 from dimred_cli.stats.discriminant.axes import separators
 from dimred_cli.stats.discriminant.classifying import LeaveOneOut
 from dimred_cli.stats.discriminant.singular import Cause, Singular
+from dimred_cli.stats.discriminant.stepwise import stepwise
 from dimred_cli.stats.moments.pooled import Moments
 from dimred_cli.stats.moments.rows import Rows
 from dimred_cli.summary.folds import Folds
@@ -35,7 +36,7 @@ class Updated:
         """The formula is exact only for plain LDA on every axis."""
         settings = fit.settings
         every_axis = settings.k in ("all", min(fit.moments.size, len(fit.model.classes) - 1))
-        return every_axis and not settings.shrinkage and not settings.pca
+        return every_axis and not settings.shrinkage and not settings.pca and not settings.stepwise
 
     @classmethod
     def of(cls, fit: LdaFit) -> "Updated":
@@ -73,12 +74,15 @@ class Refitted:
 
 def _refit(whole: LdaFit, training: Moments) -> LdaModel:
     """A model with all the whole's variables and classes, whichever of them the training rows can inform."""
-    model = whole.model
+    model = whole.model_for_fitted_rows
     training = training.in_order(list(model.class_keys))
     usable = _usable_variables(whole, training)
-    part = training if len(usable) == training.size else training.subset(usable)
-    names = [model.variables[at] for at in usable]
-    coefficients = find_discriminant(part, names, whole.settings, Inline(), on_excess="clip").coefficients
+    # Where --stepwise chooses nothing there is no axis, and the priors alone classify.
+    coefficients = np.empty((0, 0))
+    if len(usable):
+        part = training if len(usable) == training.size else training.subset(usable)
+        names = [model.variables[at] for at in usable]
+        coefficients = find_discriminant(part, names, whole.settings, Inline(), on_excess="clip").coefficients
     weights = np.zeros((training.size, coefficients.shape[1]))
     weights[usable] = coefficients
     present = positions_in(model.class_keys, training.labels, np.arange(len(training.labels)))
@@ -92,6 +96,8 @@ def _refit(whole: LdaFit, training: Moments) -> LdaModel:
 
 def _usable_variables(whole: LdaFit, training: Moments) -> Array:
     """A variable that varies only in the held-out rows cannot be learnt from, unless the method tolerates it."""
+    if whole.settings.stepwise:
+        return stepwise(training, whole.settings.f_enter, whole.settings.f_remove).chosen
     everything = np.arange(training.size)
     if whole.settings.pca or whole.settings.shrinks_across_units:
         return everything

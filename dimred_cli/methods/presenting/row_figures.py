@@ -1,6 +1,6 @@
 """What goes into the figures of rows, from a model and the sample of scored rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -24,25 +24,29 @@ _MOST_ARROWS = 15
 _MOST_CODES = 12
 
 
-def row_figures(model: Model | None, tally: Tally | None, loadings: Array | None) -> Figures:
-    """There are none unless rows were sampled. `loadings` give the biplot its arrows."""
+def row_figures(
+    model: Model | None, tally: Tally | None, loadings: Array | None, names: Mapping[str, str] | None = None
+) -> Figures:
+    """There are none unless rows were sampled. `loadings` give the biplot its arrows, and `names` rename classes."""
     if model is None or tally is None or tally.sample is None:
         return {}
     sample = tally.sample
     size = len(sample.keys)
     note = f"A seeded random sample of {size:,} of {tally.scored:,} rows." if size < tally.scored else ""
-    figures: dict[str, Callable[[], Figure]] = {"scores": partial(_points, model, sample, note)}
+    figures: dict[str, Callable[[], Figure]] = {"scores": partial(_points, model, sample, note, names or {})}
     if loadings is not None:
-        figures["biplot"] = partial(_biplot, model, sample, note, loadings[:, :2])
+        figures["biplot"] = partial(_biplot, model, sample, note, names or {}, loadings[:, :2])
     if isinstance(model, PcaModel):
         figures["outliers"] = partial(_outliers, model, sample, note, has_every_row=size == tally.rows)
         figures["projection"] = partial(_projection, model, sample, note)
     return figures
 
 
-def _points(model: Model, sample: Sample, note: str) -> Points:
+def _points(model: Model, sample: Sample, note: str, names: Mapping[str, str]) -> Points:
     labels = [f"{name} ({share:.1%} of {model.measure})" for name, share in zip(model.axis_names, model.shares[:2])]
-    centroids = dict(zip(model.class_keys, model.centroids[:, :2])) if isinstance(model, LdaModel) else {}
+    centroids = {}
+    if isinstance(model, LdaModel):
+        centroids = {names.get(key, key): centre for key, centre in zip(model.class_keys, model.centroids[:, :2])}
     points = Points(sample.scores, labels, note, model.preparation.target or "", centroids=centroids)
     if sample.labels is None:
         return points
@@ -52,14 +56,14 @@ def _points(model: Model, sample: Sample, note: str) -> Points:
     quantities = as_quantities(classes)
     if quantities and not centroids and len(classes) > _MOST_CODES:
         return replace(points, shades=np.array([*quantities, np.nan])[codes])
-    return replace(points, class_names=classes, classes=codes)
+    return replace(points, class_names=[names.get(key, key) for key in classes], classes=codes)
 
 
-def _biplot(model: Model, sample: Sample, note: str, loadings: Array) -> Points:
+def _biplot(model: Model, sample: Sample, note: str, names: Mapping[str, str], loadings: Array) -> Points:
     shown = strongest(loadings, _MOST_ARROWS)
     if len(shown) < len(model.variables):
         note = f"{note} Arrows: the {len(shown)} strongest of {len(model.variables):,} variables.".strip()
-    return replace(_points(model, sample, note), arrows={model.variables[at]: loadings[at] for at in shown})
+    return replace(_points(model, sample, note, names), arrows={model.variables[at]: loadings[at] for at in shown})
 
 
 def _outliers(model: PcaModel, sample: Sample, note: str, has_every_row: bool) -> OutlierMap:

@@ -56,6 +56,14 @@ class Confusion:
         actual, predicted = np.divmod(self._cells.pairs, self.classes)
         return float(self._cells.weights[actual == predicted].sum()) / self.total if self.total else np.nan
 
+    @property
+    def hit_rates(self) -> Array:
+        """The share of each class that was predicted rightly, which is NaN for a class without rows."""
+        actual, predicted = np.divmod(self._cells.pairs, self.classes)
+        totals = np.bincount(actual, self._cells.weights, self.classes)
+        hits = np.bincount(actual, self._cells.weights * (actual == predicted), self.classes)
+        return hits / np.where(totals > 0, totals, np.nan)
+
     def table(self, labels: Sequence[str]) -> Table:
         is_whole = not (self._cells.weights % 1).any()
         matrix = np.zeros((self.classes, self.classes), dtype=int if is_whole else float)

@@ -39,16 +39,19 @@ def _needs(options: LdaOptions, model: "Model | None") -> Needs:
         fold_count=fold_count(options.cv),
         group=options.cv_group,
         no_table={} if options.cv else dict.fromkeys(("cv-confusion", "cv-predictions"), no_cv),
+        unasked={} if options.stepwise else {"steps": "it needs --stepwise"},
     )
 
 
 def _run(job: "Job[LdaOptions]") -> "Outcome":
     from dimred_cli.methods.lda.fit import fit_lda
+    from dimred_cli.methods.lda.naming import class_names
     from dimred_cli.methods.lda.report import present_lda
     from dimred_cli.methods.support import Support
     from dimred_cli.models.scoring.classifier import Classifier
     from dimred_cli.pipeline.job import Outcome
     from dimred_cli.pipeline.steps.score import score_fitted_rows
+    from dimred_cli.pipeline.steps.spreads import class_spreads
     from dimred_cli.pipeline.steps.summarise import describe, summarise_rows
     from dimred_cli.pipeline.steps.validate import held_out_fits
 
@@ -56,15 +59,20 @@ def _run(job: "Job[LdaOptions]") -> "Outcome":
     fit = fit_lda(reading.summary, job.options, Support(job.engine))
     job.warn(fit.notices)
     job.check_strict()
+    spreads = class_spreads(job, reading, fit)
+    model = fit.model_for_fitted_rows
     classifier = None
     splitting = None
     if job.options.cv:
         held_out, splitting = held_out_fits(job, reading, fit)
-        classifier = Classifier(fit.model, held_out)
+        classifier = Classifier(model, held_out)
     elif job.wanted.accuracy or {"confusion", "predictions"} & job.wanted.tables:
-        classifier = Classifier(fit.model)
-    scored = score_fitted_rows(job, reading, fit.model, classifier)
-    return Outcome(present_lda(fit, describe(job, reading), splitting, scored.tally), fit.model, scored.rows)
+        classifier = Classifier(model)
+    scored = score_fitted_rows(job, reading, model, classifier)
+    assert reading.roles.target
+    names = class_names(fit.model, reading.roles.target.value_labels)
+    result = present_lda(fit, describe(job, reading), splitting, scored.tally, spreads, names)
+    return Outcome(result, fit.model, scored.rows)
 
 
 LDA = Command(
@@ -79,9 +87,10 @@ LDA = Command(
     catalogue=Catalogue(
         small=(
             *("variance", "coefficients", "standardized-coefficients", "loadings", "centroids", "univariate"),
-            *("confusion", "cv-confusion"),
+            *("confusion", "cv-confusion", "steps"),
         ),
         square=("within-scatter", "between-scatter"),
+        named=("classification-functions", "class-statistics", "box-m"),
         rows=("scores", "predictions", "cv-predictions"),
         figures=("scree", "scores", "biplot", "loadings"),
     ),

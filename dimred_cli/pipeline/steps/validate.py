@@ -23,7 +23,7 @@ def held_out_fits(job: Job[FitOptions], reading: Reading, fit: LdaFit) -> tuple[
     folds = len(partition.parts)
     if asked and partition.folds.count != asked:
         raise _too_many_folds(asked, folds, group, reading)
-    model = fit.model
+    model = fit.model_for_fitted_rows
     job.plan.budget.before_fold_models(folds, (len(model.variables) + len(model.classes)) * (model.k + 2))
     if not asked and not single_rows and group is None:
         group = "equal rows"

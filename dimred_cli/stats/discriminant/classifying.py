@@ -4,7 +4,7 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen
-from dimred_cli.stats.discriminant.shrinkage import whitening
+from dimred_cli.stats.discriminant.shrinkage import TARGETS, whitening
 from dimred_cli.stats.discriminant.singular import Cause, Singular
 from dimred_cli.stats.moments.pooled import Moments
 
@@ -20,6 +20,19 @@ def posteriors(distances: Array, priors: Array) -> Array:
 def relative_distances(scores: Array, centroids: Array) -> Array:
     """Return n × g squared distances, less each row's own squared length, which no comparison of classes needs."""
     return (centroids**2).sum(axis=1) - 2 * scores @ centroids.T
+
+
+def classification_functions(moments: Moments, priors: Array, gamma: float, toward: str) -> tuple[Array, Array]:
+    """Return Fisher's p × g coefficients Σ⁻¹μ, and the g constants ln(prior) − μ′Σ⁻¹μ/2.
+
+    Σ is the pooled covariance, with the divisor n − g, after any shrinkage γ. A prior of 0 has the constant −∞.
+    """
+    units, whiten = whitening(moments.within, gamma, TARGETS[toward].diagonal(moments.within.diagonal))
+    freedom = moments.n - len(moments.labels)
+    whitened = whiten((moments.means / units).T)
+    with np.errstate(divide="ignore"):
+        constants = np.log(priors) - freedom * (whitened**2).sum(axis=0) / 2
+    return freedom * whiten(whitened) / units[:, None], constants
 
 
 @frozen
