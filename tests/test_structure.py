@@ -11,7 +11,7 @@ from dimred_cli.core.notices import WARNING_CODES
 from dimred_cli.methods.choosing import settings as choosing
 from dimred_cli.methods.choosing.rulebook import COMPONENT_RULES
 from dimred_cli.methods.fa import settings as fa
-from dimred_cli.methods.fa.rules import FACTOR_RULES
+from dimred_cli.methods.fa.counting.rules import FACTOR_RULES
 from dimred_cli.methods.lda import settings as lda
 from dimred_cli.rows.transforms import TRANSFORMS
 from dimred_cli.sources.opening import FORMATS

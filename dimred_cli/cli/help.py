@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from textwrap import fill
 
 from dimred_cli.cli.output_options import flags_of
-from dimred_cli.core.flags import CHOOSING, COLUMNS, FILE, MATRIX, METHOD, OUTPUT, RUN, Declared, flag_name
+from dimred_cli.core.flags import CHOOSING, COLUMNS, FILE, MATRIX, METHOD, OUTPUT, RUN, SCALES, Declared, flag_name
 from dimred_cli.core.options import InputOptions
 from dimred_cli.pipeline.command import Command
 from dimred_cli.pipeline.commands import COMMANDS
 
-_GROUPS = (METHOD, COLUMNS, OUTPUT, CHOOSING, MATRIX, FILE, RUN)
+_GROUPS = (METHOD, COLUMNS, SCALES, OUTPUT, CHOOSING, MATRIX, FILE, RUN)
 _LEFT = 27
 _WIDTH = 80
 _MOST_CHOICES = 15

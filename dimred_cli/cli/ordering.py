@@ -85,7 +85,7 @@ def leftovers(flags: OutputOptions, orders: Sequence[Order], inputs: Sequence[Lo
         return []
     tables = {"summary", "outliers", *_ROW_TABLES_OF_OUT}
     for command in COMMANDS.values():
-        tables.update(command.catalogue.small)
+        tables.update(command.catalogue.small, command.catalogue.also_in_out)
     names = {f"{table}.{_extension_of(table_format)}" for table in tables for table_format in TABLE_FORMATS}
     found = [folder / name for name in sorted(present & {*names, "scree.txt", "model.json"})]
     in_use = [*inputs, *(order.place for order in orders if not order.place.is_standard)]
@@ -172,7 +172,7 @@ def _documents(flags: OutputOptions) -> list[Order]:
 
 def _tables_of_out(catalogue: Catalogue, flags: OutputOptions, earlier: Sequence[Order]) -> list[str]:
     """The names of the tables that --out writes."""
-    names = ["summary", *catalogue.small]
+    names = ["summary", *catalogue.small, *catalogue.also_in_out]
     names += [name for name in _ROW_TABLES_OF_OUT if name in catalogue.rows]
     # A run that fails on outliers must leave some record of them.
     outliers_ordered = any(order.kind == "table" and order.name == "outliers" for order in earlier)

@@ -114,9 +114,7 @@ def _list_of_outliers(orders: Sequence[Order]) -> str:
 def _other_inputs(options: InputOptions) -> list[str]:
     items = [item.strip() for selection in options.selections for item in selection.split(",")]
     paths = [item.removeprefix("@") for item in items if item.startswith("@")]
-    if options.labels:
-        paths.append(str(options.labels))
-    return paths
+    return [*paths, *options.side_files]
 
 
 def _command_line(command: str, files: list[str], given: Given) -> str:

@@ -4,6 +4,8 @@ from dimred_cli.core.frozen import frozen
 
 # These are drawn from a sample of the rows, which takes a second pass.
 ROW_FIGURES = frozenset(("scores", "biplot", "projection", "outliers"))
+# Every command has these, which describe each variable by itself.
+SCREENING = ("descriptives", "frequencies")
 
 
 @frozen
@@ -16,6 +18,8 @@ class Catalogue:
     rows: tuple[str, ...] = ()
     figures: tuple[str, ...] = ()
     has_model: bool = True
+    # Those of `named` that --out writes nonetheless.
+    also_in_out: tuple[str, ...] = ()
 
     @property
     def tables(self) -> tuple[str, ...]:
@@ -50,6 +54,15 @@ class Wanted:
     @property
     def samples_rows(self) -> bool:
         return bool(self.all_figures & ROW_FIGURES)
+
+    @property
+    def screens(self) -> bool:
+        return not self.rereads and not self.all_tables.isdisjoint(SCREENING)
+
+    @property
+    def needs_whole_rows(self) -> bool:
+        """False where all that is asked for can be had of incomplete rows too."""
+        return not self.all_tables or bool(self.all_tables - {"scale-scores", *SCREENING} or self.all_figures)
 
     @property
     def counts_outliers(self) -> bool:

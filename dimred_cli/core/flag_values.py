@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Callable
 from numbers import Integral
+from unicodedata import normalize
 
 _MOST_DIGITS = 18
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " ", "comma": ",", "semicolon": ";"}
@@ -100,3 +101,30 @@ def text_encoding(value: object) -> str:
     except LookupError:
         raise ValueError("the name of an encoding, such as cp949, cp1252 or utf-16") from None
     return str(value)
+
+
+def span(value: object) -> tuple[float, float]:
+    ends = value if isinstance(value, tuple | list) else str(value).split(":")
+    try:
+        low, high = map(float, ends)
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if not -math.inf < low < high < math.inf:
+        raise ValueError("the lowest and the highest answer, as in 1:5")
+    return low, high
+
+
+def count_or_share(value: object) -> int | float:
+    """A count becomes an int, and a share a float."""
+    try:
+        return whole(1)(value) if str(value).strip().isdigit() else real(0, 1)(value)
+    except ValueError:
+        raise ValueError("a count from 1 up, or a share such as 80%") from None
+
+
+def distinct_names(value: object) -> tuple[str, ...]:
+    items = value if isinstance(value, tuple | list) else str(value).split(",")
+    names = tuple(normalize("NFC", text(item).strip()) for item in items)
+    if not all(names) or len(set(names)) < len(names):
+        raise ValueError("a different name for each factor, with commas between")
+    return names

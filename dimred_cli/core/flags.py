@@ -1,7 +1,7 @@
 """Options are dataclass fields annotated with a `Flag`: one declaration serves the CLI, the API and the docs."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import fields
+from dataclasses import field, fields
 from typing import NamedTuple, Self, get_args
 
 from dimred_cli.core.errors import UsageError
@@ -12,6 +12,7 @@ from dimred_cli.core.words import listing, quoted, suggestion
 # The groups in which --help shows the flags.
 METHOD = "Method"
 COLUMNS = "Columns and rows"
+SCALES = "Scales"
 OUTPUT = "Output"
 CHOOSING = "Choosing k"
 MATRIX = "Other matrices"
@@ -31,6 +32,8 @@ class Flag:
     choices: tuple[str, ...] = ()
     repeats: bool = False
     spelling: str | None = None
+    # Other names for some choices.
+    aliases: Mapping[str, str] = field(default_factory=dict)
 
     def checked(self, name: str, value: object) -> object:
         if self.metavar is None:
@@ -47,7 +50,7 @@ class Flag:
         if isinstance(value, str) and value.startswith("--") and value[2:3].isalpha():
             raise UsageError(f"{name} needs a {self.metavar}, but the option {value} follows it.")
         if self.choices:
-            return self._chosen(name, str(value))
+            return self._chosen(name, self.aliases.get(str(value).lower(), str(value)))
         try:
             return self.parse(value)
         except ValueError as error:
@@ -87,9 +90,9 @@ class Declared(NamedTuple):
 
 
 def declared(options: type[Flags]) -> Iterator[Declared]:
-    for field in fields(options):
-        if annotated := get_args(field.type):
-            yield Declared(field.name, annotated[1], field.default)
+    for own in fields(options):
+        if annotated := get_args(own.type):
+            yield Declared(own.name, annotated[1], own.default)
 
 
 def flag_name(field: str) -> str:

@@ -95,6 +95,11 @@ class InputOptions(Flags):
         """Every value that is a list, any item of which may name an @FILE."""
         return (*self.keep, *self.samples, *self.levels)
 
+    @property
+    def side_files(self) -> tuple[str, ...]:
+        """The files that options name, which no output may replace."""
+        return (str(self.labels),) if self.labels else ()
+
     def conflicts(self) -> Iterator[str]:
         yield from super().conflicts()
         if self.bare and (self.keep or self.keep_all):

@@ -17,6 +17,7 @@ from dimred_cli.models.lda import LdaModel
 from dimred_cli.models.model import FaModel, Model, Preparation
 from dimred_cli.models.pca import PcaModel
 from dimred_cli.stats.matrices import inverse
+from dimred_cli.models.scales import ScaleKeys
 from dimred_cli.stats.spectrum.outliers import Spread
 from dimred_cli.system.location import Location
 
@@ -39,10 +40,22 @@ def to_json(model: Model) -> str:
         # The file is flat, so the preparation's fields stand among the model's own.
         content |= vars(value) if isinstance(value, Preparation) else {field.name: value}
     lines = (
-        f" {json.dumps(key)}: {json.dumps(value, ensure_ascii=False, allow_nan=False, default=np.ndarray.tolist)}"
+        f" {json.dumps(key)}: {json.dumps(value, ensure_ascii=False, allow_nan=False, default=_plain)}"
         for key, value in content.items()
     )
     return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def _plain(value: object) -> object:
+    return value.tolist() if isinstance(value, np.ndarray) else vars(value)
+
+
+def _optional(reader: Reader) -> Reader:
+    return lambda value, sizes: None if value is None else reader(value, sizes)
+
+
+def _record(kind: Callable[..., Stored], **readers: Reader) -> Reader:
+    return lambda value, sizes: kind(**{name: read(value[name], sizes) for name, read in readers.items()})
 
 
 def _require(condition: object) -> None:
@@ -126,7 +139,7 @@ _FIELDS: dict[str, Reader] = {
     "na": _texts(),
     "decimal": _value(lambda value: value in (None, ".", ",")),
     "levels": _levels,
-    "percentages": lambda value, sizes: None if value is None else _texts()(value, sizes),
+    "percentages": _optional(_texts()),
     "header_rows": _value(lambda value: isinstance(value, int) and value >= 1),
     "skipped_lines": _skipped_lines,
     "missing": _value(lambda value: value in (None, *MISSING_POLICIES)),
@@ -141,6 +154,18 @@ _FIELDS: dict[str, Reader] = {
     "fitted_q": _spread,
     "held_out_q": _spread,
     "shared_limits": _SWITCH,
+    "names": _optional(_texts("k")),
+    "scale_keys": _optional(
+        _record(
+            ScaleKeys,
+            names=_texts("m"),
+            keys=_numbers("p", "m", test=lambda keys: np.isin(keys, (-1, 0, 1))),
+            fewest=_numbers("m", test=lambda fewest: fewest >= 1),
+            low=_numbers(),
+            high=_numbers(),
+            range_is_declared=_SWITCH,
+        )
+    ),
     "classes": _texts("g"),
     "numeric_classes": _SWITCH,
     "priors": _numbers("g", test=lambda priors: priors.min() >= 0 and abs(priors.sum() - 1) < 1e-6),
@@ -159,6 +184,8 @@ _FORMAT_1_LACKS: dict[str, Stored] = {
     "fitted_q": None,
     "held_out_q": None,
     "shared_limits": True,
+    "names": None,
+    "scale_keys": None,
 }
 
 

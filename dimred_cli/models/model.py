@@ -6,6 +6,7 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen, frozen_with_keywords
 from dimred_cli.core.remembered import Remembered, Scale, SkippedLine
 from dimred_cli.core.table import Table, numbered
+from dimred_cli.models.scales import ScaleKeys
 from dimred_cli.summary.summary import Summary
 
 
@@ -78,6 +79,10 @@ class Model:
         return numbered(self.prefix, self.k)
 
     @property
+    def scales(self) -> ScaleKeys | None:
+        return None
+
+    @property
     def remembered(self) -> Remembered:
         own = self.preparation
         return Remembered(self.variables, own.levels, own.header_rows, own.skipped_lines)
@@ -103,3 +108,16 @@ class Model:
 class FaModel(Model):
     kind = "fa"
     prefix = "F"
+    row_tables = ("scores", "scale-scores")
+
+    # A model of format 1 has neither.
+    names: tuple[str, ...] | None = None
+    scale_keys: ScaleKeys | None = None
+
+    @property
+    def axis_names(self) -> list[str]:
+        return list(self.names) if self.names else super().axis_names
+
+    @property
+    def scales(self) -> ScaleKeys | None:
+        return self.scale_keys

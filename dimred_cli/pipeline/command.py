@@ -48,6 +48,7 @@ class Needs:
     # The columns that --transpose must not take for observations.
     excluded: Sequence[str] = ()
     by_class: bool = False
+    answer_range: tuple[float, float] | None = None
     extracts_factors: bool = False
     counts_factors: bool = False
     bootstraps: bool = False

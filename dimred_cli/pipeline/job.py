@@ -1,13 +1,14 @@
 """What a command's steps are given, and what they give back."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import closing
+from dataclasses import field
 from typing import Generic
 
 from dimred_cli.core.catalogue import Wanted
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice, Warnings
-from dimred_cli.core.result import Encoded, Result, RowSink
+from dimred_cli.core.result import Encoded, Result, RowSink, Tables
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.models.model import Model
 from dimred_cli.models.scoring.scorer import Scorer, score_rows
@@ -27,6 +28,8 @@ class RowTables:
     scorer: Scorer
     threads: int | None
     scheduler: str | None
+    # Why some of them cannot be had.
+    unavailable: Mapping[str, str] = field(default_factory=dict)
 
     def write(self, name: str, sink: RowSink[Encoded]) -> None:
         with closing(open_engine(self.scheduler, Engine(self.threads))) as engine:
@@ -38,6 +41,7 @@ class Outcome:
     result: Result
     model: Model | None = None
     rows: RowTables | None = None
+    screening: Tables = field(default_factory=dict)
 
 
 @frozen

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from dimred_cli.core.catalogue import ROW_FIGURES, Catalogue, Wanted
+from dimred_cli.core.catalogue import ROW_FIGURES, SCREENING, Catalogue, Wanted
 from dimred_cli.core.errors import UsageError
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.options import InputOptions
@@ -48,7 +48,7 @@ def make_plan(options: InputOptions, needs: Needs, catalogue: Catalogue, wanted:
         raise UsageError(conflict)
     no_table = {**needs.no_table, **needs.unasked}
     if needs.matrix:
-        no_table |= dict.fromkeys(catalogue.rows, _NO_ROWS)
+        no_table |= dict.fromkeys((*catalogue.rows, *SCREENING), _NO_ROWS)
     no_rule = _unavailable_rules(policy, needs)
     no_model = "--matrix gives no means, which scoring new rows needs" if needs.matrix else None
     if refusal := next(_refusals(needs, wanted, no_table, no_rule, no_model), None):
@@ -125,7 +125,8 @@ def _has_later_pass(
     to_summarise = bool(folds) or CORRELATIONS[needs.correlation].rereads or policy.keeps_incomplete_rows
     to_write = bool(wanted.all_tables & set(catalogue.rows)) or wanted.samples_rows
     to_count = wanted.accuracy or wanted.outlier_count or "confusion" in wanted.tables
-    return to_summarise or to_write or to_count
+    to_describe = bool(wanted.tables & set(catalogue.named).difference(SCREENING))
+    return to_summarise or to_write or to_count or to_describe
 
 
 def _uses_limits(wanted: Wanted) -> bool:

@@ -17,7 +17,7 @@ from dimred_cli.models.model import Model
 from dimred_cli.pipeline.budget import require_square
 from dimred_cli.pipeline.command import Command, Options, Task
 from dimred_cli.pipeline.engines import check_reach, open_engine
-from dimred_cli.pipeline.job import NO_COMPLETE_ROW, Job, RowTables
+from dimred_cli.pipeline.job import Job, RowTables
 from dimred_cli.pipeline.plan import Plan, make_plan
 from dimred_cli.sources.opening import open_input
 from dimred_cli.sources.percentages import require_percentages
@@ -59,14 +59,14 @@ def analyse(command: Command[Options], task: Task[Options], warnings: Warnings, 
         outcome = command.run(Job(task, plan, source, engine, warnings))
     warnings.check_strict()
 
-    if outcome.model and not outcome.rows:
-        plan = replace(plan, no_table={**plan.no_table, **dict.fromkeys(command.catalogue.rows, NO_COMPLETE_ROW)})
+    if outcome.rows:
+        plan = replace(plan, no_table={**plan.no_table, **outcome.rows.unavailable})
     report = list(outcome.result.report)
     if plan.needs.summarises:
         report += _not_written(plan, task.wanted)
     result = replace(
         outcome.result,
-        tables=_within_budget(outcome.result, command.catalogue),
+        tables={**_within_budget(outcome.result, command.catalogue), **outcome.screening},
         report=report,
         model_text=partial(_model_text, outcome.model) if outcome.model else None,
     )

@@ -7,7 +7,7 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.frozen import frozen
-from dimred_cli.rows.cells import Cell
+from dimred_cli.rows.cells import Cell, first_marked
 from dimred_cli.rows.labels import LabelColumn
 from dimred_cli.rows.transforms import TRANSFORMS
 from dimred_cli.sources.base import Request
@@ -51,6 +51,8 @@ class Intake:
     weights: Weights | None = None
     # Rows that share a value here stay in one fold.
     group: LabelColumn | None = None
+    # The possible answers, if they were declared.
+    answer_range: tuple[float, float] | None = None
 
     def request(self, texts: Iterable[str] = (), output_width: int = 0) -> Request:
         """The numbers come in the order that `rows` relies on: variables, outcome, weights."""
@@ -68,6 +70,7 @@ class Intake:
         labels: Sequence[str] = ()
         if self.classes:
             classes, labels = self.classes.coded(block)
+        self._check_range(block)
         return Rows(
             values=self._transformed(block, block.values[:, :size]),
             has_gaps=block.has_gaps,
@@ -77,6 +80,22 @@ class Intake:
             outcome=None if self.outcome is None else block.values[:, size],
             groups=_group_hashes(block, self.group) if self.group else None,
         )
+
+    def as_read(self, block: Block) -> Array:
+        """The variables before any transform."""
+        return block.values[:, : len(self.variables)]
+
+    def _check_range(self, block: Block) -> None:
+        if not self.answer_range:
+            return
+        low, high = self.answer_range
+        values = self.as_read(block)
+        if cell := first_marked(block.place, (values < low) | (values > high), self.variables):
+            value = values[cell.row, self.variables.index(cell.column)]
+            raise DataError(
+                f"{cell}: {value:g} is outside --range {low:g}:{high:g}. Add --na {value:g} if it means no answer, "
+                "or leave the column out if it is no item."
+            )
 
     def _transformed(self, block: Block, values: Array) -> Array:
         if not self.transform:

@@ -26,6 +26,10 @@ class Brief:
     # The column of --cv-group.
     group: str | None = None
     holds_rows: bool = False
+    # Whether to describe each variable by itself too.
+    profiles: bool = False
+    # The possible answers, if they were declared.
+    answer_range: tuple[float, float] | None = None
     # Whether some later pass will read the source again.
     rereads: bool = False
     # If one will only where rows are few: the n, for a number of variables, from which they are not.

@@ -8,9 +8,10 @@ from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.remembered import Scale, SkippedLine
 from dimred_cli.rows.intake import Intake
-from dimred_cli.rows.passes import Held, View
+from dimred_cli.rows.passes import Held, View, merged_if_present
 from dimred_cli.sources.blocks import Block
 from dimred_cli.stats.moments.pooled import Moments
+from dimred_cli.stats.moments.profile import Profile
 from dimred_cli.stats.moments.rows import Rows
 from dimred_cli.summary.census import Census
 from dimred_cli.summary.correlations import Association, Correlation
@@ -30,6 +31,7 @@ class Recipe:
     correlation: Correlation
     # Whether the moments are kept for each class, of the rows that have one.
     by_class: bool
+    profiles: bool
     # Named even where it was not read, since figures are coloured by it.
     target: str | None
     na: tuple[str, ...]
@@ -72,6 +74,7 @@ class Summary:
     # These two need all the rows at once, so a summary that has either no longer merges.
     association: Association | None = None
     rows: Held | None = None
+    profile: Profile | None = None
 
     @classmethod
     def of_block(cls, block: Block, rows: Rows, recipe: Recipe, folds: Mapping[ViewName, Folds]) -> "Summary":
@@ -80,6 +83,7 @@ class Summary:
             Census.of(block, rows, recipe.intake),
             recipe.missing.block_sums(rows, recipe.fitted_rows),
             {view: FoldSums.of(own, VIEWS[view](rows)) for view, own in folds.items()},
+            profile=Profile.of(rows) if recipe.profiles else None,
         )
 
     def __add__(self, other: "Summary") -> "Summary":
@@ -88,14 +92,16 @@ class Summary:
         if self.association or self.rows:
             raise cannot_merge("The work needs all the rows at once")
         folds = {view: own + other.folds[view] for view, own in self.folds.items()}
-        return Summary(self.recipe, self.census + other.census, self.sums + other.sums, folds)
+        profile = merged_if_present(self.profile, other.profile)
+        return Summary(self.recipe, self.census + other.census, self.sums + other.sums, folds, profile=profile)
 
     def narrowed(self, positions: Array) -> "Summary":
         """With these variables alone. The moments stay those of the rows that were complete in all of them."""
         assert self.sums.moments and not (self.sums.means or self.folds or self.association or self.rows)
         intake = replace(self.recipe.intake, variables=tuple(self.variables[at] for at in positions))
         sums = Sums(self.sums.moments.subset(positions))
-        return Summary(replace(self.recipe, intake=intake), self.census.subset(positions), sums)
+        profile = self.profile.subset(positions) if self.profile else None
+        return Summary(replace(self.recipe, intake=intake), self.census.subset(positions), sums, profile=profile)
 
     @property
     def variables(self) -> tuple[str, ...]:

@@ -66,7 +66,7 @@ def check_scored(model: Model, tally: Tally, missing: MissingPolicy, source_name
         raise DataError(
             f"No row of {source_name} can be scored: each has a gap, in {where}. Fill them in, or use --missing {way}."
         )
-    notices = list(tally.notices)
+    notices = []
     if tally.scored < tally.rows and missing.warns_of_gaps:
         message = (
             f"{counted(tally.rows - tally.scored, 'incomplete row')} of {tally.rows:,} got no result; the "

@@ -2,7 +2,7 @@
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.methods.choosing.answers import Alternative
-from dimred_cli.stats.factor.count import STANDARDS
+from dimred_cli.stats.factor.counting.count import STANDARDS
 from dimred_cli.stats.spectrum.rules import falls
 
 

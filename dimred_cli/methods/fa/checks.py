@@ -7,7 +7,7 @@ import numpy as np
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.notices import Notice
 from dimred_cli.core.words import counted, listing, named
-from dimred_cli.methods.fa.evidence import FactorEvidence
+from dimred_cli.methods.fa.counting.evidence import FactorEvidence
 from dimred_cli.methods.fa.factors import Factors
 from dimred_cli.methods.fa.settings import FaSettings
 from dimred_cli.methods.units import unit_notices
@@ -76,6 +76,7 @@ def _singular(matrix: Matrix, evidence: FactorEvidence, settings: FaSettings) ->
 
 def solution_notices(factors: Factors) -> Iterator[Notice]:
     yield from _improper(factors)
+    yield from _improper_hierarchy(factors)
     yield from _weak(factors)
     settings = factors.settings
     adequacy = factors.adequacy
@@ -116,10 +117,24 @@ def _improper(factors: Factors) -> Iterator[Notice]:
         yield Notice("not-converged", f"The {settings.rotation} rotation did not converge. {fewer} another --rotation.")
 
 
+def _improper_hierarchy(factors: Factors) -> Iterator[Notice]:
+    if not factors.hierarchy:
+        return
+    second_order = factors.hierarchy.second_order
+    if len(at_bound := np.flatnonzero(second_order.uniquenesses <= LOWEST_UNIQUENESS + 1e-7)):
+        yield Notice(
+            "heywood",
+            f"Heywood case: the general factor is {named(factors.names[at] for at in at_bound)} itself, so do not "
+            "rely on omega hierarchical. Try another --k, or --rotation bifactor in place of --hierarchical.",
+        )
+    if not second_order.converged:
+        yield Notice("not-converged", "The fit of the general factor did not converge. Try another --method.")
+
+
 def _weak(factors: Factors) -> Iterator[Notice]:
     weak = []
     for factor, name in enumerate(factors.names):
-        members = factors.groups.members(factor)
+        members = factors.scales.members(factor)
         if factors.settings.rotation == "none":
             # Unrotated, most variables are nearest the first factor, so any sizeable loading counts.
             members = np.flatnonzero(np.abs(factors.solution.pattern[:, factor]) >= factors.settings.cutoff)

@@ -7,11 +7,12 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.table import numbered
+from dimred_cli.methods.fa.scales import Scales
 from dimred_cli.methods.fa.settings import FaSettings
 from dimred_cli.stats.factor.groups import Groups
+from dimred_cli.stats.factor.hierarchy import Hierarchy, schmid_leiman
 from dimred_cli.stats.factor.indices import FitIndices, fit_indices, residuals, sampling_adequacy
-from dimred_cli.stats.factor.reliability import Scale, describe_scale
-from dimred_cli.stats.factor.rotation import RotationSettings
+from dimred_cli.stats.factor.rotation import ROTATIONS, RotationSettings
 from dimred_cli.stats.factor.scores import SCORE_METHODS, determinacy
 from dimred_cli.stats.factor.solution import Solution, explained, solve
 from dimred_cli.stats.matrices import inverse
@@ -55,7 +56,11 @@ class Factors:
 
     @property
     def names(self) -> list[str]:
-        return numbered("F", self.k)
+        return list(self.settings.names or numbered("F", self.k))
+
+    @property
+    def general(self) -> int:
+        return ROTATIONS[self.settings.rotation].general
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -96,7 +101,7 @@ class Factors:
 
     @cached_property
     def groups(self) -> Groups:
-        return Groups.of(self.solution.pattern, self.settings.cutoff)
+        return Groups.of(self.solution.pattern, self.settings.cutoff, self.general)
 
     @cached_property
     def residuals(self) -> Array:
@@ -127,17 +132,15 @@ class Factors:
         return determinacy(self.correlation, self.solution)
 
     @cached_property
-    def scales(self) -> list[Scale]:
-        """The reliability of each factor's group of items."""
-        return self._scales(self.matrix.raw.scatter.matrix)
+    def scales(self) -> Scales:
+        """Each factor's group of items. A general factor has all that load on it."""
+        keys = self.groups.keys(self.k)
+        if self.general:
+            keys[:, :1] = Groups.of(self.solution.pattern[:, :1], self.settings.cutoff).keys(1)
+        return Scales(tuple(self.names), keys, self.matrix)
 
     @cached_property
-    def ordinal_scales(self) -> list[Scale] | None:
-        """The same of polychoric correlations, if those were analysed (Zumbo, Gadermann and Zeisser 2007)."""
-        is_polychoric = self.matrix.covariance.inflation is not None
-        return self._scales(self.correlation) if is_polychoric else None
-
-    def _scales(self, covariances: Array) -> list[Scale]:
-        signs = np.sign(self.groups.loading)
-        groups = map(self.groups.members, range(self.k))
-        return [describe_scale(covariances[np.ix_(members, members)], signs[members]) for members in groups]
+    def hierarchy(self) -> Hierarchy | None:
+        if not self.settings.hierarchical:
+            return None
+        return schmid_leiman(self.correlation, self.solution, self.settings.method)

@@ -1,17 +1,21 @@
 """Exploratory factor analysis of a summary."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.errors import UsageError
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 from dimred_cli.core.table import padded
 from dimred_cli.methods.choosing.answers import Ceiling, Choice, ScreeLines
 from dimred_cli.methods.choosing.rulebook import Rulebook
 from dimred_cli.methods.fa import checks
-from dimred_cli.methods.fa.evidence import FactorEvidence, reduced_eigenvalues
+from dimred_cli.methods.fa.counting.evidence import FactorEvidence, reduced_eigenvalues
+from dimred_cli.methods.fa.counting.rules import FACTOR_RULES
 from dimred_cli.methods.fa.factors import Factors
-from dimred_cli.methods.fa.rules import FACTOR_RULES
+from dimred_cli.methods.fa.scales import Key, Scales
 from dimred_cli.methods.fa.settings import FaSettings
 from dimred_cli.methods.support import NO_SUPPORT, Support
 from dimred_cli.models.model import FaModel, Preparation
@@ -23,6 +27,8 @@ from dimred_cli.summary.summary import Summary
 @frozen
 class FaFit:
     factors: Factors
+    # The user's own if there are any, and otherwise the factors'.
+    scales: Scales
     choice: Choice
     scree: ScreeLines
     # Of the correlations, one for each variable.
@@ -35,13 +41,28 @@ class FaFit:
     notices: tuple[Notice, ...]
 
     @property
+    def has_own_scales(self) -> bool:
+        return (
+            not np.array_equal(self.scales.keys, self.factors.scales.keys)
+            or self.scales.names != self.factors.scales.names
+        )
+
+    @property
+    def determinacy_of_scales(self) -> Array:
+        """A scale that is named after no factor has none."""
+        by_name = dict(zip(self.factors.names, self.factors.determinacy))
+        return np.array([by_name.get(name, np.nan) for name in self.scales.names])
+
+    @property
     def reduced_eigenvalues(self) -> Array:
         if self.factors.is_singular:
             return np.full(len(self.eigenvalues), np.nan)
         return reduced_eigenvalues(self.factors.correlation)
 
 
-def fit_fa(summary: Summary | PublishedMatrix, settings: FaSettings, support: Support = NO_SUPPORT) -> FaFit:
+def fit_fa(
+    summary: Summary | PublishedMatrix, settings: FaSettings, support: Support = NO_SUPPORT, keys: Sequence[Key] = ()
+) -> FaFit:
     """Chooses k, then extracts and rotates the factors of R = ΛΦΛ' + Ψ."""
     matrix = summary.matrix(settings.standardize)
     covariance = matrix.covariance
@@ -51,7 +72,10 @@ def fit_fa(summary: Summary | PublishedMatrix, settings: FaSettings, support: Su
     matrix_notices = checks.check_matrix(matrix, evidence, settings, can_resample)
     rulebook = Rulebook(evidence, FACTOR_RULES, support.answers)
     choice = rulebook.choose(settings.k, _ceiling(evidence, settings))
+    if conflict := next(settings.conflicts_with(choice.k), None):
+        raise UsageError(conflict)
     factors = Factors.of(matrix, choice.k, settings, evidence.is_singular)
+    scales = Scales.keyed(keys, matrix, factors.names) if keys else factors.scales
     missing = None
     model = None
     if isinstance(summary, Summary):
@@ -63,9 +87,12 @@ def fit_fa(summary: Summary | PublishedMatrix, settings: FaSettings, support: Su
             weights=factors.score_weights,
             shares=factors.shares,
             preparation=Preparation.of(summary, covariance.means),
+            names=tuple(factors.names),
+            scale_keys=scales.for_model(settings, summary.census),
         )
     return FaFit(
         factors=factors,
+        scales=scales,
         choice=choice,
         scree=rulebook.scree(choice.answer, support.needs_noise_line),
         eigenvalues=padded(evidence.unit_spectrum.values, covariance.size, 0),

@@ -11,7 +11,7 @@ from dimred_cli.methods.fa import sections
 from dimred_cli.methods.fa.bootstrap import Intervals
 from dimred_cli.methods.fa.factors import Factors
 from dimred_cli.methods.fa.fit import FaFit
-from dimred_cli.methods.fa.tables import TABLES, intervals_table
+from dimred_cli.methods.fa.tables import TABLES, hierarchy_table, intervals_table
 from dimred_cli.methods.presenting.choice import (
     choice_for_methods,
     choice_sentence,
@@ -31,6 +31,8 @@ def present_fa(fit: FaFit, data: DataDescription, intervals: Intervals | None, t
     tables = bound(TABLES, fit)
     if factors.settings.k == "auto":
         tables["levels"] = partial(levels_table, fit.choice.answer, factors.k)
+    if factors.hierarchy:
+        tables["hierarchy"] = partial(hierarchy_table, factors, factors.hierarchy)
     if intervals:
         tables["intervals"] = partial(intervals_table, factors, intervals)
     choice = " ".join([choice_sentence(fit.choice), *levels_sentences(fit.choice.answer, factors.k, "factor")])
@@ -40,10 +42,11 @@ def present_fa(fit: FaFit, data: DataDescription, intervals: Intervals | None, t
         Section("Scree plot", [choice, _scree(fit)]),
         sections.loadings(factors),
         sections.bootstrap_intervals(factors, intervals),
-        sections.variance_and_reliability(factors),
+        sections.variance_and_reliability(fit),
         sections.factor_correlations(factors),
+        sections.general_factor(factors),
         sections.fit(factors, data.approximations),
-        sections.remarks(factors),
+        sections.remarks(fit),
     ]
     return Result(
         summary={**data.counts, **_statistics(fit)},
@@ -56,6 +59,9 @@ def present_fa(fit: FaFit, data: DataDescription, intervals: Intervals | None, t
 
 def _statistics(fit: FaFit) -> Statistics:
     factors = fit.factors
+    general = {}
+    if found := factors.hierarchy:
+        general = {"omega_h": found.omega_h, "omega_total": found.omega_total, "ecv": found.ecv}
     return {
         "p": len(factors.variables),
         "k": factors.k,
@@ -67,6 +73,7 @@ def _statistics(fit: FaFit) -> Statistics:
         "bartlett_p": factors.sphericity.p_value,
         "converged": factors.solution.converged,
         "iterations": factors.solution.iterations,
+        **general,
     }
 
 

@@ -1,6 +1,6 @@
 """The sections of a factor analysis's report. One without parts is left out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import isnan
 
 import numpy as np
@@ -10,6 +10,8 @@ from dimred_cli.core.report import Cell, Grid, Part, Section, Sentence, Styled, 
 from dimred_cli.core.words import listing
 from dimred_cli.methods.fa.bootstrap import Intervals
 from dimred_cli.methods.fa.factors import Factors
+from dimred_cli.methods.fa.fit import FaFit
+from dimred_cli.methods.fa.scales import Scales
 from dimred_cli.methods.presenting.loadings import MOST_AXES, MOST_ROWS, by_variable, rest_note, strongest
 from dimred_cli.stats.factor.extraction import METHODS
 from dimred_cli.stats.factor.rotation import ROTATIONS
@@ -86,34 +88,66 @@ def bootstrap_intervals(factors: Factors, intervals: Intervals | None) -> Sectio
     return Section(heading, parts)
 
 
-def variance_and_reliability(factors: Factors) -> Section:
-    columns = {
+def variance_and_reliability(fit: FaFit) -> Section:
+    factors = fit.factors
+    scales = fit.scales
+    variance = {
         "factor": factors.names,
         "SS loadings": factors.ss_loadings.tolist(),
         "share": percents(factors.shares),
         "cumulative": percents(factors.shares.cumsum()),
-        "items": factors.groups.sizes(factors.k).tolist(),
-        "alpha": [scale.alpha for scale in factors.scales],
-        "omega": [scale.omega for scale in factors.scales],
-        "determinacy": factors.determinacy.tolist(),
     }
-    grid = Grid(list(columns), list(zip(*columns.values()))[:MOST_ROWS])
-    note = "Alpha and omega are the reliability of a factor's items; determinacy is how well a score can track it."
-    rest = rest_note(MOST_ROWS, factors.k, "factors", "reliability")
-    return Section("Variance and reliability", [grid, note, *_ordinal_reliability(factors), *rest])
+    reliability = {
+        "items": scales.sizes.tolist(),
+        "alpha": [scale.alpha for scale in scales.reliabilities],
+        "omega": [scale.omega for scale in scales.reliabilities],
+    }
+    determinacy = {"determinacy": factors.determinacy.tolist()}
+    parts: list[Part] = [_grid(variance | reliability | determinacy)]
+    whose = "a factor's items"
+    if fit.has_own_scales:
+        parts = [_grid(variance | determinacy), _grid({"scale": list(scales.names), **reliability})]
+        whose = "each scale as you keyed it"
+    parts.append(f"Alpha and omega are the reliability of {whose}; determinacy is how well a score can track it.")
+    rest = rest_note(MOST_ROWS, max(factors.k, len(scales.names)), "factors", "reliability")
+    return Section("Variance and reliability", [*parts, *_ordinal_reliability(scales), *rest])
 
 
-def _ordinal_reliability(factors: Factors) -> list[Part]:
-    if factors.ordinal_scales is None:
+def _grid(columns: Mapping[str, Sequence[Cell]]) -> Grid:
+    return Grid(list(columns), list(zip(*columns.values()))[:MOST_ROWS])
+
+
+def _ordinal_reliability(scales: Scales) -> list[Part]:
+    if scales.ordinal is None:
         return []
-    rows: list[list[Cell]] = [
-        [name, scale.alpha, scale.omega] for name, scale in zip(factors.names, factors.ordinal_scales)
-    ]
+    rows: list[list[Cell]] = [[name, scale.alpha, scale.omega] for name, scale in zip(scales.names, scales.ordinal)]
     note = (
         "The ordinal ones come from the polychoric correlations. They describe the continuous answers that are "
         "assumed behind the ratings, not the sum of the ratings."
     )
     return [Grid(["factor", "ordinal alpha", "ordinal omega"], rows[:MOST_ROWS]), note]
+
+
+def general_factor(factors: Factors) -> Section:
+    heading = "General factor (Schmid-Leiman loadings)"
+    found = factors.hierarchy
+    if found is None:
+        return Section(heading)
+    shown = _shown(factors)
+    loadings = factors.in_units(found.loadings)
+    cells: list[list[Cell]] = []
+    for variable in shown:
+        salient = np.abs(factors.solution.pattern[variable]) >= factors.settings.cutoff
+        specific = [value if is_salient else None for value, is_salient in zip(loadings[variable, 1:], salient)]
+        cells.append([loadings[variable, 0], *specific])
+    template = (
+        "Omega hierarchical = {}, the share of the total score's variance that is general; omega total = {}. "
+        "The general factor has ECV = {} of the common variance."
+    )
+    sentence = Sentence(template, [found.omega_h, found.omega_total, found.ecv])
+    return Section(
+        heading, [*by_variable(factors.variables, ["g", *factors.names], shown, cells, "hierarchy"), sentence]
+    )
 
 
 def factor_correlations(factors: Factors) -> Section:
@@ -174,12 +208,14 @@ def _residuals(factors: Factors) -> list[Part]:
     return [Sentence(template, cells)]
 
 
-def remarks(factors: Factors) -> Section:
+def remarks(fit: FaFit) -> Section:
+    factors = fit.factors
     groups = factors.groups
     cutoff = factors.settings.cutoff
     marked = {
         f"Cross-loading (a second loading reaches {cutoff:g})": groups.crossing,
-        "Reversed (reverse-scored for reliability and mean scores)": groups.reversed,
+        "Reversed (reverse-scored for reliability and mean scores)": fit.scales.reversed,
+        "Opposed to the rest of its scale (check its key)": fit.scales.item_total < 0,
         f"Weak (no loading reaches {cutoff:g})": ~groups.joined,
         f"Low communality (under {_LOW_COMMUNALITY:.0%})": factors.solution.communalities < _LOW_COMMUNALITY,
     }

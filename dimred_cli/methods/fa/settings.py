@@ -1,17 +1,18 @@
 """What can be set in a factor analysis."""
 
-from typing import Annotated
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Self
 
-from dimred_cli.core.flag_values import dimension, real, whole
-from dimred_cli.core.flags import METHOD, Flag
+from dimred_cli.core.flag_values import count_or_share, dimension, distinct_names, real, span, whole
+from dimred_cli.core.flags import METHOD, SCALES, Flag
 from dimred_cli.core.frozen import frozen_with_keywords
-from dimred_cli.core.words import listing
+from dimred_cli.core.words import counted, listing
 from dimred_cli.methods.choosing.settings import FA_RULES, K_HELP, Dimension, RuleSettings
 
 # Each name has its entry in a mapping under stats/factor, and a test keeps the two in step.
 METHODS = ("ml", "paf", "minres", "pc")
 OBLIQUE_ROTATIONS = ("promax", "oblimin", "geomin")
-ROTATIONS = ("varimax", "none", "quartimax", "equamax", "parsimax", *OBLIQUE_ROTATIONS)
+ROTATIONS = ("varimax", "none", "quartimax", "equamax", "parsimax", "bifactor", *OBLIQUE_ROTATIONS)
 PROMAX_RECIPES = ("spss", "stats", "psych")
 SCORE_METHODS = ("regression", "thomson", "bartlett", "anderson-rubin", "ten-berge", "mean", "weighted-mean")
 
@@ -19,7 +20,9 @@ SCORE_METHODS = ("regression", "thomson", "bartlett", "anderson-rubin", "ten-ber
 @frozen_with_keywords
 class FaSettings(RuleSettings):
     k: Annotated[Dimension, Flag(METHOD, K_HELP, "K", dimension(FA_RULES))] = "auto"
-    method: Annotated[str, Flag(METHOD, "How factors are extracted.", "M", choices=METHODS)] = "ml"
+    method: Annotated[
+        str, Flag(METHOD, "How factors are extracted; uls is minres.", "M", choices=METHODS, aliases={"uls": "minres"})
+    ] = "ml"
     rotation: Annotated[
         str, Flag(METHOD, f"Factors correlate under {listing(OBLIQUE_ROTATIONS)}.", "R", choices=ROTATIONS)
     ] = "varimax"
@@ -35,3 +38,44 @@ class FaSettings(RuleSettings):
     bootstrap: Annotated[
         int | None, Flag(METHOD, "Refits for 95% intervals of the loadings.", "N", whole(2, 100_000))
     ] = None
+    hierarchical: Annotated[
+        bool, Flag(METHOD, "A general factor behind three or more oblique ones; the rotation is then oblimin.")
+    ] = False
+    names: Annotated[
+        str | Sequence[str] | None, Flag(SCALES, "Names in place of F1, F2...", "LIST", distinct_names)
+    ] = None
+    range: Annotated[
+        str | tuple[float, float] | None,
+        Flag(SCALES, "The possible answers, for reversing. Unset, the lowest and highest seen.", "LOW:HIGH", span),
+    ] = None
+    min_answered: Annotated[
+        int | float | str,
+        Flag(SCALES, "How many of a scale's items its score needs: a count or a share.", "N", count_or_share),
+    ] = 0.5
+
+    @classmethod
+    def from_values(cls, values: Mapping[str, object]) -> Self:
+        if values.get("hierarchical") and not values.get("rotation"):
+            values = {**values, "rotation": "oblimin"}
+        return super().from_values(values)
+
+    @property
+    def answer_range(self) -> tuple[float, float] | None:
+        return span(self.range) if self.range else None
+
+    def conflicts(self) -> Iterator[str]:
+        yield from super().conflicts()
+        if self.hierarchical and self.rotation not in OBLIQUE_ROTATIONS:
+            yield "--hierarchical needs factors that correlate. Use an oblique --rotation, such as oblimin."
+        if self.rotation == "bifactor" and self.score_method in ("mean", "weighted-mean"):
+            yield "Under --rotation bifactor a variable has two factors, so for their means use --table scale-scores."
+        if isinstance(self.k, int):
+            yield from self.conflicts_with(self.k)
+
+    def conflicts_with(self, k: int) -> Iterator[str]:
+        """A rule's k is known only after reading."""
+        if self.names and len(self.names) != k:
+            given = len(self.names)
+            yield f"--names has {counted(given, 'name')}, but k is {k}. Give {k}, or use --k {given}."
+        if self.hierarchical and k < 3:
+            yield f"--hierarchical needs three factors or more to define a general one, but k is {k}. Use --k 3."

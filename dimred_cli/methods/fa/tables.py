@@ -3,10 +3,11 @@
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.table import Table
+from dimred_cli.core.table import Table, renamed_apart
 from dimred_cli.methods.fa.bootstrap import Intervals
 from dimred_cli.methods.fa.factors import Factors
 from dimred_cli.methods.fa.fit import FaFit
+from dimred_cli.stats.factor.hierarchy import Hierarchy
 
 
 def _by_factor(factors: Factors, values: Array) -> Table:
@@ -91,39 +92,38 @@ def _groups(fit: FaFit) -> Table:
 
 
 def _items(fit: FaFit) -> Table:
-    factors = fit.factors
-    unknown = np.full(len(factors.variables), np.nan)
-    item_total = unknown.copy()
-    if_dropped = unknown.copy()
-    for factor, scale in enumerate(factors.scales):
-        members = factors.groups.members(factor)
-        item_total[members] = scale.item_total
-        if_dropped[members] = scale.alpha_if_dropped
+    scales = fit.scales
+    matrix = fit.factors.matrix
     return Table.of(
-        variable=list(factors.variables),
-        factor=_factor_of_each(factors),
-        mean=factors.matrix.raw.means,
-        sd=factors.matrix.raw.deviations,
-        missing=unknown if fit.missing is None else fit.missing.round().astype(int),
-        item_total=item_total,
-        alpha_if_dropped=if_dropped,
+        variable=list(matrix.variables),
+        factor=[scales.names[at] if at >= 0 else None for at in scales.homes],
+        mean=matrix.raw.means,
+        sd=matrix.raw.deviations,
+        missing=np.full(len(matrix.variables), np.nan) if fit.missing is None else fit.missing.round().astype(int),
+        item_total=scales.item_total,
+        alpha_if_dropped=scales.alpha_if_dropped,
     )
 
 
 def _reliability(fit: FaFit) -> Table:
-    factors = fit.factors
-    ordinal = factors.ordinal_scales
-    unknown = np.full(factors.k, np.nan)
+    scales = fit.scales
+    ordinal = scales.ordinal
+    unknown = np.full(len(scales.names), np.nan)
     return Table.of(
-        factor=factors.names,
-        items=factors.groups.sizes(factors.k),
-        alpha=np.array([scale.alpha for scale in factors.scales]),
-        standardized_alpha=np.array([scale.standardized_alpha for scale in factors.scales]),
-        omega=np.array([scale.omega for scale in factors.scales]),
-        determinacy=factors.determinacy,
+        factor=list(scales.names),
+        items=scales.sizes,
+        alpha=np.array([scale.alpha for scale in scales.reliabilities]),
+        standardized_alpha=np.array([scale.standardized_alpha for scale in scales.reliabilities]),
+        omega=np.array([scale.omega for scale in scales.reliabilities]),
+        determinacy=fit.determinacy_of_scales,
         ordinal_alpha=np.array([scale.alpha for scale in ordinal]) if ordinal else unknown,
         ordinal_omega=np.array([scale.omega for scale in ordinal]) if ordinal else unknown,
     )
+
+
+def hierarchy_table(factors: Factors, hierarchy: Hierarchy) -> Table:
+    names = ["g", *renamed_apart(factors.names, ["g"])]
+    return Table.of_matrix("variable", factors.variables, names, factors.in_units(hierarchy.loadings))
 
 
 def intervals_table(factors: Factors, intervals: Intervals) -> Table:

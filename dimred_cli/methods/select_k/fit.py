@@ -10,9 +10,9 @@ from dimred_cli.core.notices import Notice
 from dimred_cli.core.table import padded
 from dimred_cli.methods.choosing.answers import Answer, ScreeLines
 from dimred_cli.methods.choosing.rulebook import COMPONENT_RULES, Rulebook
-from dimred_cli.methods.fa.evidence import FactorEvidence
-from dimred_cli.methods.fa.heldout import stability
-from dimred_cli.methods.fa.rules import FACTOR_RULES
+from dimred_cli.methods.fa.counting.evidence import FactorEvidence
+from dimred_cli.methods.fa.counting.heldout import stability
+from dimred_cli.methods.fa.counting.rules import FACTOR_RULES
 from dimred_cli.methods.select_k.settings import SelectKSettings
 from dimred_cli.methods.support import NO_SUPPORT, Support
 from dimred_cli.methods.units import unit_notices

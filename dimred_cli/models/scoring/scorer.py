@@ -25,6 +25,7 @@ from dimred_cli.sources.base import Request, Source
 from dimred_cli.sources.blocks import Block
 from dimred_cli.sources.scanning import scan
 from dimred_cli.sources.typed.tables import carried_as
+from dimred_cli.stats.moments.profile import Profile
 from dimred_cli.stats.moments.rows import Rows
 from dimred_cli.summary.policy import MissingPolicy
 
@@ -45,6 +46,7 @@ class Scorer:
     counts_outliers: bool = False
     classifier: Classifier | None = None
     sampler: Sampler | None = None
+    profiles: bool = False
 
     @property
     def tallies(self) -> bool:
@@ -62,6 +64,7 @@ class Scorer:
         """The block's part of each of these row tables, and its counts."""
         model = self.model
         rows = self.intake.rows(block)
+        profile = Profile.of(rows) if self.profiles else None
         missing = np.zeros(len(model.variables), dtype=int)
         if rows.has_gaps:
             gaps = np.isnan(rows.values)
@@ -80,9 +83,11 @@ class Scorer:
         made: dict[str, Table] = {}
         if self.classifier:
             classified, made = self.classifier.classify(rows, scores)
+        if model.scales and "scale-scores" in tables:
+            made["scale-scores"] = model.scales.table(self.intake.as_read(block))
         sample = self.sampler.sample(model, block, rows, scores) if self.sampler else None
         results = (made[name] if name in made else model.table(name, rows.values, scores) for name in tables)
-        tally = Tally(len(rows), int(complete.sum()), missing, block.notices, outliers, classified, sample)
+        tally = Tally(len(rows), int(complete.sum()), missing, block.notices, outliers, classified, sample, profile)
         return [self._with_carried(block, table) for table in results], tally
 
     def _check_size(self, block: Block, rows: Rows, too_large: Array) -> None:

@@ -9,6 +9,7 @@ from dimred_cli.models.scoring.sample import Sample
 from dimred_cli.rows.cells import Cell
 from dimred_cli.rows.passes import merged_if_present
 from dimred_cli.sources.blocks import Block
+from dimred_cli.stats.moments.profile import Profile
 
 
 @frozen
@@ -41,6 +42,7 @@ class Tally:
     outliers: Flagged | None
     classified: Classified | None
     sample: Sample | None
+    profile: Profile | None
     # The rows that --where dropped, which only the whole pass knows.
     filtered_out: int = 0
 
@@ -53,4 +55,5 @@ class Tally:
             merged_if_present(self.outliers, other.outliers),
             merged_if_present(self.classified, other.classified),
             merged_if_present(self.sample, other.sample),
+            merged_if_present(self.profile, other.profile),
         )

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
-from dimred_cli.core.catalogue import Catalogue
+from dimred_cli.core.catalogue import SCREENING, Catalogue
 from dimred_cli.core.flag_values import real
 from dimred_cli.core.flags import METHOD, Flag
 from dimred_cli.core.frozen import frozen_with_keywords
@@ -29,6 +29,10 @@ def _needs(options: ApplyOptions, model: "Model | None") -> Needs:
         no_table |= dict.fromkeys(("reconstruction", "outliers"), "it needs a pca model")
     if "predictions" not in offered:
         no_table |= dict.fromkeys(("predictions", "confusion"), "it needs an lda model")
+    if "scale-scores" not in offered:
+        no_table["scale-scores"] = "it needs an fa model"
+    elif model and not model.scales:
+        no_table["scale-scores"] = "a model of format 1 has no keys, so fit it again and --save it"
     return Needs(summarises=False, no_table=no_table)
 
 
@@ -38,6 +42,7 @@ def _run(job: "Job[ApplyOptions]") -> "Outcome":
     from dimred_cli.models.pca import PcaModel
     from dimred_cli.pipeline.job import Outcome
     from dimred_cli.pipeline.steps.score import approximation_notices, score, scorer_for_new_rows
+    from dimred_cli.pipeline.steps.screen import screening_tables
 
     model = job.task.model
     assert model
@@ -51,8 +56,11 @@ def _run(job: "Job[ApplyOptions]") -> "Outcome":
         job.warn(checks.limit_notices(model))
     job.check_strict()
     tally = score(job, scorer)
-    job.warn(checks.check_scored(model, tally, scorer.missing, outline.name))
-    return Outcome(present_apply(model, outline, tally, job.wanted), rows=job.row_tables(scorer))
+    job.warn(tally.notices)
+    if job.wanted.needs_whole_rows:
+        job.warn(checks.check_scored(model, tally, scorer.missing, outline.name))
+    result = present_apply(model, outline, tally, job.wanted)
+    return Outcome(result, rows=job.row_tables(scorer), screening=screening_tables(job, scorer.intake, tally.profile))
 
 
 APPLY = Command(
@@ -66,7 +74,8 @@ APPLY = Command(
     options=ApplyOptions,
     catalogue=Catalogue(
         small=("confusion",),
-        rows=("scores", "reconstruction", "outliers", "predictions"),
+        named=SCREENING,
+        rows=("scores", "reconstruction", "outliers", "predictions", "scale-scores"),
         figures=("scores", "outliers"),
         has_model=False,
     ),

@@ -1,10 +1,13 @@
 """dimred fa"""
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-from dimred_cli.core.catalogue import Catalogue
+from dimred_cli.core.catalogue import SCREENING, Catalogue
+from dimred_cli.core.flag_values import path
+from dimred_cli.core.flags import SCALES, Flag
 from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.methods.fa.settings import FaSettings
 from dimred_cli.pipeline.command import Command, Needs
@@ -17,18 +20,32 @@ if TYPE_CHECKING:
 
 @frozen_with_keywords
 class FaOptions(FaSettings, MatrixOptions):
+    scales: Annotated[
+        str | os.PathLike[str] | None, Flag(SCALES, "Your own keys, as variable,factor,reversed.", "FILE", path)
+    ] = None
+
+    @property
+    def side_files(self) -> tuple[str, ...]:
+        return (*super().side_files, str(self.scales)) if self.scales else super().side_files
+
     def conflicts(self) -> Iterator[str]:
         yield from super().conflicts()
         if self.matrix and self.bootstrap:
             yield needs_rows("--bootstrap")
+        if self.matrix and self.range:
+            yield needs_rows("--range")
         if not self.standardize and self.correlation != "pearson":
             yield f"--correlation {self.correlation} has no covariances, so it cannot go with --no-standardize."
 
 
 def _needs(options: FaOptions, model: "Model | None") -> Needs:
+    unasked = unasked_levels(options.k)
+    if not options.hierarchical:
+        unasked["hierarchy"] = "it needs --hierarchical"
     return replace(
         matrix_needs(options),
-        unasked=unasked_levels(options.k),
+        unasked=unasked,
+        answer_range=options.answer_range,
         extracts_factors=True,
         counts_factors=True,
         bootstraps=bool(options.bootstrap),
@@ -50,12 +67,19 @@ def _run(job: "Job[FaOptions]") -> "Outcome":
     from dimred_cli.methods.fa.fit import fit_fa, ignores_units
     from dimred_cli.methods.fa.report import present_fa
     from dimred_cli.pipeline.job import Outcome
+    from dimred_cli.pipeline.steps.keys import keys_in
     from dimred_cli.pipeline.steps.score import score_fitted_rows
+    from dimred_cli.pipeline.steps.screen import screen
     from dimred_cli.pipeline.steps.summarise import summarise_for_matrix
+    from dimred_cli.sources.side_tables import read_lines
 
     options = job.options
+    lines = None
+    if options.scales:
+        lines = read_lines(str(options.scales), "--scales", ("variable", "factor"), options.encoding)
     data = summarise_for_matrix(job, ignores_units(options))
-    fit = fit_fa(data.summary, options, data.support)
+    keys = [] if lines is None else keys_in(lines, data.summary.variables)
+    fit = fit_fa(data.summary, options, data.support, keys)
     job.warn(fit.notices)
     intervals = None
     if options.bootstrap and data.reading:
@@ -64,7 +88,8 @@ def _run(job: "Job[FaOptions]") -> "Outcome":
         intervals = loading_intervals(data.reading.summary, fit.factors, options.bootstrap, job.engine)
         job.warn(intervals.notices)
     scored = score_fitted_rows(job, data.reading, fit.model)
-    return Outcome(present_fa(fit, data.description, intervals, scored.tally), fit.model, scored.rows)
+    result = present_fa(fit, data.description, intervals, scored.tally)
+    return Outcome(result, fit.model, scored.rows, screen(job, data.reading))
 
 
 FA = Command(
@@ -80,9 +105,11 @@ FA = Command(
         small=(
             *("loadings", "structure", "unrotated", "score-weights", "communalities", "variance", "eigenvalues"),
             *("factor-correlations", "correlation-matrix", "residuals", "adequacy", "groups", "items"),
-            *("reliability", "intervals", "levels"),
+            *("reliability", "intervals", "levels", "hierarchy"),
         ),
-        rows=("scores",),
+        named=SCREENING,
+        also_in_out=SCREENING,
+        rows=("scores", "scale-scores"),
         figures=("scree", "scores", "biplot", "loadings"),
     ),
     needs=_needs,

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from dimred_cli.core.catalogue import Catalogue
+from dimred_cli.core.catalogue import SCREENING, Catalogue
 from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.methods.pca.settings import PcaSettings
 from dimred_cli.pipeline.command import Command, Needs
@@ -36,6 +36,7 @@ def _run(job: "Job[PcaOptions]") -> "Outcome":
     from dimred_cli.methods.pca.residuals import residual_collector, with_residuals
     from dimred_cli.pipeline.job import Outcome
     from dimred_cli.pipeline.steps.score import score_fitted_rows
+    from dimred_cli.pipeline.steps.screen import screen
     from dimred_cli.pipeline.steps.summarise import summarise_for_matrix
 
     data = summarise_for_matrix(job, job.options.standardize)
@@ -45,7 +46,9 @@ def _run(job: "Job[PcaOptions]") -> "Outcome":
         job.check_strict()
         fit = with_residuals(fit, data.reading.rows.collect(collector, "Measuring residuals"))
     scored = score_fitted_rows(job, data.reading, fit.model_for_fitted_rows)
-    return Outcome(present_pca(fit, data.description, scored.tally, job.wanted), fit.model, scored.rows)
+    return Outcome(
+        present_pca(fit, data.description, scored.tally, job.wanted), fit.model, scored.rows, screen(job, data.reading)
+    )
 
 
 PCA = Command(
@@ -60,6 +63,7 @@ PCA = Command(
     catalogue=Catalogue(
         small=("variance", "loadings", "correlations", "communalities", "levels"),
         square=("covariance",),
+        named=SCREENING,
         rows=("scores", "reconstruction", "outliers"),
         figures=("scree", "scores", "biplot", "loadings", "projection", "outliers"),
     ),

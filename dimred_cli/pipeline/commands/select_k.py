@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from dimred_cli.core.catalogue import Catalogue
+from dimred_cli.core.catalogue import SCREENING, Catalogue
 from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.methods.select_k.settings import SelectKSettings
 from dimred_cli.pipeline.command import Command, Needs
@@ -30,12 +30,13 @@ def _run(job: "Job[SelectKOptions]") -> "Outcome":
     from dimred_cli.methods.select_k.fit import fit_select_k
     from dimred_cli.methods.select_k.report import present_select_k
     from dimred_cli.pipeline.job import Outcome
+    from dimred_cli.pipeline.steps.screen import screen
     from dimred_cli.pipeline.steps.summarise import summarise_for_matrix
 
     data = summarise_for_matrix(job, job.options.uses_correlations)
     fit = fit_select_k(data.summary, job.options, data.support)
     job.warn(fit.notices)
-    return Outcome(present_select_k(fit, data.description))
+    return Outcome(present_select_k(fit, data.description), screening=screen(job, data.reading))
 
 
 SELECT_K = Command(
@@ -47,7 +48,9 @@ SELECT_K = Command(
         "K=$(dimred select-k wine.csv --standardize --rule parallel)",
     ),
     options=SelectKOptions,
-    catalogue=Catalogue(small=("rules", "variance", "curves", "levels"), figures=("scree", "curves"), has_model=False),
+    catalogue=Catalogue(
+        small=("rules", "variance", "curves", "levels"), named=SCREENING, figures=("scree", "curves"), has_model=False
+    ),
     needs=_needs,
     run=_run,
 )

@@ -55,8 +55,7 @@ def score_fitted_rows(
         sampler=_sampler(job),
     )
     if not _has_rows_to_score(reading):
-        _refuse_if_named(job, model)
-        return Scored()
+        return _score_scales_only(job, replace(scorer, counts_outliers=False, sampler=None))
     job.warn(approximation_notices(model, job.wanted))
     job.check_strict()
     tally = score(job, scorer) if job.task.sinks or scorer.tallies else None
@@ -68,12 +67,22 @@ def _has_rows_to_score(reading: Reading) -> bool:
     return not reading.summary.recipe.missing.is_pairwise or census.incomplete < census.represented
 
 
-def _refuse_if_named(job: Job[InputOptions], model: Model) -> None:
-    """What --out and --html would add is merely skipped."""
+def _scored_tables(model: Model) -> set[str]:
+    """Scale scores come from the answers themselves."""
+    return set(model.row_tables) - {"scale-scores"}
+
+
+def _score_scales_only(job: Job[InputOptions], scorer: Scorer) -> Scored:
+    """Other tables are refused if they were named. What --out and --html would add is merely skipped."""
     wanted = job.wanted
-    if wanted.tables & set(model.row_tables) or wanted.figures & ROW_FIGURES or wanted.outlier_count:
+    unavailable = _scored_tables(scorer.model)
+    if wanted.tables & unavailable or wanted.figures & ROW_FIGURES or wanted.outlier_count:
         ways = "mean or em" if "em" in job.plan.ways_to_keep_gaps else "mean"
         raise DataError(f"{job.source.outline.name}: {NO_COMPLETE_ROW}. Use --missing {ways} to score them.")
+    if sinks := [(name, sink) for name, sink in job.task.sinks if name not in unavailable]:
+        job.check_strict()
+        score_rows(job.source, scorer, sinks, job.engine)
+    return Scored(None, replace(job.row_tables(scorer), unavailable=dict.fromkeys(unavailable, NO_COMPLETE_ROW)))
 
 
 def scorer_for_new_rows(job: Job[InputOptions], model: Model) -> Scorer:
@@ -91,6 +100,7 @@ def scorer_for_new_rows(job: Job[InputOptions], model: Model) -> Scorer:
         raise DataError(f"The confusion table needs the column {name}, which {outline.name} lacks.")
     elif target and job.wanted.samples_rows:
         classes = LabelColumn.of(target, outline.style)
+    answer_range = model.scales.declared_range if model.scales else None
     variables = set(model.variables)
     # With one pass only, a column that starts empty may yet hold text.
     extra = [column.name for column in outline.columns if column.kind == "unknown" and column.name not in variables]
@@ -98,18 +108,19 @@ def scorer_for_new_rows(job: Job[InputOptions], model: Model) -> Scorer:
         extra.append(target.name)
     return Scorer(
         model=model,
-        intake=Intake(model.variables, model.preparation.transform, classes),
+        intake=Intake(model.variables, model.preparation.transform, classes, answer_range=answer_range),
         carried=carried_columns(outline.columns, variables, extra, job.options),
         missing=missing,
         counts_outliers=job.wanted.counts_outliers,
         classifier=classifier,
         sampler=_sampler(job),
+        profiles=job.wanted.screens,
     )
 
 
 def approximation_notices(model: Model, wanted: Wanted) -> Iterator[Notice]:
     correlation = model.preparation.correlation
-    uses_scores = wanted.all_tables & set(model.row_tables) or wanted.samples_rows or wanted.outlier_count
+    uses_scores = wanted.all_tables & _scored_tables(model) or wanted.samples_rows or wanted.outlier_count
     if correlation != "pearson" and (uses_scores or wanted.model):
         yield Notice(
             "approximate-scores",

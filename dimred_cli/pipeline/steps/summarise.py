@@ -94,6 +94,8 @@ def _brief(job: Job[FitOptions]) -> Brief:
         fold_count=plan.needs.fold_count,
         group=plan.needs.group,
         holds_rows=plan.budget.holder is not None,
+        profiles=job.wanted.screens,
+        answer_range=plan.needs.answer_range,
         rereads=plan.rereads,
         rereads_below=plan.rereads_below if plan.measures_residuals else None,
         checks_for_totals=not job.task.from_array,

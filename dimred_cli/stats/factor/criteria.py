@@ -47,3 +47,11 @@ def geomin(loadings: Array) -> tuple[Array, Array]:
     geometric_means = np.exp(np.log(padded).mean(axis=-1, keepdims=True))
     gradient = 2 / k * loadings / padded * geometric_means
     return geometric_means.sum(axis=(-2, -1)), gradient
+
+
+def bi_geomin(loadings: Array) -> tuple[Array, Array]:
+    """Return geomin of every column but the first, which is left free to be general (Jennrich and Bentler 2011)."""
+    values, of_groups = geomin(loadings[..., 1:])
+    gradient = np.zeros_like(loadings)
+    gradient[..., 1:] = of_groups
+    return values, gradient

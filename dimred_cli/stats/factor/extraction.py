@@ -9,8 +9,8 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen
-from dimred_cli.stats.factor.newton import Minimum, Point, minimize
-from dimred_cli.stats.factor.objectives import likelihood_point, residual_point
+from dimred_cli.stats.factor.search.newton import Minimum, Point, minimize
+from dimred_cli.stats.factor.search.objectives import likelihood_point, residual_point
 from dimred_cli.stats.matrices import descending_eigen, inverse
 
 LOWEST_UNIQUENESS = 0.005

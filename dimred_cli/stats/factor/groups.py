@@ -15,7 +15,13 @@ class Groups:
     cutoff: float
 
     @classmethod
-    def of(cls, pattern: Array, cutoff: float) -> "Groups":
+    def of(cls, pattern: Array, cutoff: float, general: int = 0) -> "Groups":
+        """Behind a `general` first factor, the groups are those of the others. It takes the rest."""
+        if general and pattern.shape[1] > general:
+            specific = cls.of(pattern[:, general:], cutoff)
+            nearest = np.where(specific.joined, specific.nearest + general, 0)
+            cross_loading = np.where(specific.joined, specific.cross_loading, specific.loading)
+            return cls(nearest, pattern[np.arange(len(pattern)), nearest], cross_loading, cutoff)
         p, k = pattern.shape
         rows = np.arange(p)
         sizes = np.abs(pattern)
@@ -40,6 +46,11 @@ class Groups:
 
     def members(self, factor: int) -> Array:
         return np.flatnonzero(self.joined & (self.nearest == factor))
+
+    def keys(self, k: int) -> Array:
+        """Return p × k: 1 for a group's member, −1 for a reversed one, and 0 otherwise."""
+        signs = np.where(self.joined, np.sign(self.loading), 0)
+        return np.where(self.nearest[:, None] == np.arange(k), signs[:, None], 0)
 
     def sizes(self, k: int) -> Array:
         return np.bincount(self.nearest[self.joined], minlength=k)

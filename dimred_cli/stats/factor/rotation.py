@@ -1,6 +1,7 @@
 """The rotations: a criterion for the one optimiser, or promax, which follows varimax with a regression."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,6 +11,8 @@ from dimred_cli.core.frozen import frozen
 from dimred_cli.stats.factor import criteria
 from dimred_cli.stats.factor.projection import Problem, best_rotation
 from dimred_cli.stats.failures import CollapsedFactors
+
+_BIFACTOR_EFFORT = 10
 
 
 @frozen
@@ -34,6 +37,8 @@ class Rotated:
 class Rotation:
     apply: Callable[[Array, RotationSettings], Rotated]
     oblique: bool
+    # How many leading factors are general. They keep their place, and have no group of their own.
+    general: int = 0
 
 
 @frozen
@@ -104,6 +109,12 @@ def _promax(loadings: Array, settings: RotationSettings) -> Rotated:
     return Rotated(varimax.pattern @ turn * deviations, phi, varimax.converged)
 
 
+def _bifactor(loadings: Array, settings: RotationSettings) -> Rotated:
+    """The criterion has many local optima, so it gets many more starts than the others."""
+    searching = replace(settings, starts=_BIFACTOR_EFFORT * settings.starts)
+    return _optimized(loadings, searching, criteria.bi_geomin, oblique=False)
+
+
 def _by_criterion(criterion: criteria.Criterion, *, oblique: bool) -> Rotation:
     return Rotation(partial(_optimized, criterion=criterion, oblique=oblique), oblique)
 
@@ -114,6 +125,7 @@ ROTATIONS = {
     "quartimax": _by_criterion(criteria.quartic, oblique=False),
     "equamax": _by_criterion(criteria.equamax, oblique=False),
     "parsimax": _by_criterion(criteria.parsimax, oblique=False),
+    "bifactor": Rotation(_bifactor, oblique=False, general=1),
     "promax": Rotation(_promax, oblique=True),
     "oblimin": _by_criterion(criteria.quartic, oblique=True),
     "geomin": _by_criterion(criteria.geomin, oblique=True),

@@ -5,7 +5,7 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen
 from dimred_cli.stats.factor.extraction import LOWEST_UNIQUENESS, METHODS, Extraction
-from dimred_cli.stats.factor.rotation import RotationSettings, rotate
+from dimred_cli.stats.factor.rotation import ROTATIONS, RotationSettings, rotate
 from dimred_cli.stats.moments.scatter import nonzero
 from dimred_cli.stats.signs import LOADING_ROUNDING, first_largest, largest_entry_signs, tied_runs
 
@@ -79,7 +79,7 @@ def rotated_solution(extraction: Extraction, rotation: RotationSettings, by_name
     k = extraction.loadings.shape[1]
     unrotated, _ = _arranged(extraction.loadings * units[:, None], np.eye(k))
     rotated = rotate(unrotated, rotation)
-    pattern, phi = _arranged(rotated.pattern, rotated.phi)
+    pattern, phi = _arranged(rotated.pattern, rotated.phi, ROTATIONS[rotation.name].general)
     as_given = np.argsort(by_name)
     return Solution(
         unrotated=(unrotated / units[:, None])[as_given],
@@ -97,8 +97,8 @@ def explained(pattern: Array, phi: Array) -> Array:
     return np.diag(phi @ pattern.T @ pattern)
 
 
-def _arranged(pattern: Array, phi: Array) -> tuple[Array, Array]:
-    """Return the pattern and Φ with the largest factor first, and each factor's loadings summing to more than 0."""
+def _arranged(pattern: Array, phi: Array, general: int = 0) -> tuple[Array, Array]:
+    """Return the pattern and Φ with general factors first, then by size, each summing to more than 0."""
     sums = pattern.sum(axis=0)
     balanced = np.abs(sums) <= LOADING_ROUNDING * np.abs(pattern).sum(axis=0)
     signs = np.where(balanced, largest_entry_signs(pattern, LOADING_ROUNDING), np.sign(sums))
@@ -108,6 +108,7 @@ def _arranged(pattern: Array, phi: Array) -> tuple[Array, Array]:
     leaders = first_largest(np.abs(pattern), LOADING_ROUNDING)
     for run in tied_runs(sizes[order], LOADING_ROUNDING):
         order[run] = sorted(order[run], key=lambda factor: leaders[factor])
+    order = np.concatenate([np.arange(general), order[order >= general]])
     # Adding zero turns -0.0 into 0.0.
     pattern = (pattern * signs)[:, order] + 0.0
     phi = (phi * np.outer(signs, signs))[np.ix_(order, order)] + 0.0

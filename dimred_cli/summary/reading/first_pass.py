@@ -156,6 +156,7 @@ def _recipe(outline: Outline, roles: Roles, brief: Brief) -> Recipe:
     intake = Intake(
         variables=roles.variables,
         transform=brief.options.transform,
+        answer_range=brief.answer_range,
         classes=classes,
         outcome=outcome,
         weights=Weights(roles.weights.name, bool(brief.options.weights)) if roles.weights else None,
@@ -166,6 +167,7 @@ def _recipe(outline: Outline, roles: Roles, brief: Brief) -> Recipe:
         missing=brief.missing,
         correlation=brief.correlation,
         by_class=brief.by_class,
+        profiles=brief.profiles,
         target=roles.target.name if roles.target else None,
         na=outline.style.na,
         decimal=outline.style.decimal,

@@ -1,6 +1,6 @@
 import pytest
 
-from dimred_cli.methods.fa.close_calls import close_calls
+from dimred_cli.methods.fa.counting.close_calls import close_calls
 from dimred_cli.stats.factor.indices import FitIndices, chi2_tail
 
 

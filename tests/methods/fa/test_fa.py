@@ -158,7 +158,7 @@ def test_too_many_factors_gives_the_largest_k():
 
 def test_few_rows_and_no_convergence_are_reported(monkeypatch):
     cli("fa --k 2", written("a.csv", sample("holzinger")[:30])).warns("few-rows", "n = 30")
-    monkeypatch.setattr("dimred_cli.stats.factor.newton.MAX_STEPS", 1)
+    monkeypatch.setattr("dimred_cli.stats.factor.search.newton.MAX_STEPS", 1)
     assert cli("fa --k 3 --json", HOLZINGER).warns("not-converged").json()["summary"]["converged"] is False
 
 

@@ -1,8 +1,8 @@
 import numpy as np
 from support import *
 
-from dimred_cli.stats.factor.count import major_factors
-from dimred_cli.stats.factor.hull import hull_ratios
+from dimred_cli.stats.factor.counting.count import major_factors
+from dimred_cli.stats.factor.counting.hull import hull_ratios
 
 
 def counted(leading, candidates, components, size=40):

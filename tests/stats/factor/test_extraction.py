@@ -3,7 +3,7 @@ import pytest
 from support import R, close, lined_up, sample
 
 from dimred_cli.stats.factor.extraction import LOWEST_UNIQUENESS, METHODS, initial_communalities, most_factors
-from dimred_cli.stats.factor.objectives import likelihood_point, residual_point
+from dimred_cli.stats.factor.search.objectives import likelihood_point, residual_point
 
 
 def extracted(name, method):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from support import close
 
+from dimred_cli.stats.factor.counting.ladder import Ladder, joint_slope, most_likely
 from dimred_cli.stats.factor.extraction import LOWEST_UNIQUENESS
-from dimred_cli.stats.factor.ladder import Ladder, joint_slope, most_likely
 
 P = 105
 

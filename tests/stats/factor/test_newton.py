@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import rosen, rosen_der, rosen_hess
 from support import close
 
-from dimred_cli.stats.factor.newton import Point, minimize
+from dimred_cli.stats.factor.search.newton import Point, minimize
 
 
 def rosenbrock(position):
@@ -25,7 +25,7 @@ def test_negative_curvature_leads_away_from_a_maximum():
 
 
 def test_running_out_of_steps_is_reported(monkeypatch):
-    monkeypatch.setattr("dimred_cli.stats.factor.newton.MAX_STEPS", 2)
+    monkeypatch.setattr("dimred_cli.stats.factor.search.newton.MAX_STEPS", 2)
     found = minimize(rosenbrock, np.array([-1.2, 1]), -2, 2, reach=1)
     assert found.steps == 2
     assert not found.converged

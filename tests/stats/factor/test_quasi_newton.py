@@ -2,7 +2,7 @@ import numpy as np
 from scipy.optimize import rosen, rosen_der
 from support import close
 
-from dimred_cli.stats.factor.quasi_newton import Slope, descend
+from dimred_cli.stats.factor.search.quasi_newton import Slope, descend
 
 START = np.array([-1.2, 1])
 

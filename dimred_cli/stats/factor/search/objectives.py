@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.stats.factor.newton import Point
+from dimred_cli.stats.factor.search.newton import Point
 from dimred_cli.stats.matrices import descending_eigen
 
 _EPSILON = np.finfo(float).eps

@@ -6,9 +6,9 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.words import counted
 from dimred_cli.methods.choosing.answers import Answer
-from dimred_cli.methods.fa.evidence import FactorEvidence
+from dimred_cli.methods.fa.counting.evidence import FactorEvidence
 from dimred_cli.methods.folding import for_each_fold
-from dimred_cli.stats.factor.ladder import Ladder
+from dimred_cli.stats.factor.counting.ladder import Ladder
 from dimred_cli.stats.factor.matching import matched
 from dimred_cli.stats.factor.rotation import RotationSettings
 from dimred_cli.stats.factor.solution import rotated_solution

@@ -7,9 +7,9 @@ from dimred_cli.core.errors import Unavailable
 from dimred_cli.methods.choosing import spectrum_rules
 from dimred_cli.methods.choosing.answers import Alternative, Answer
 from dimred_cli.methods.choosing.levels import at_steepest_fall, broader, fall_in_words
-from dimred_cli.methods.fa.evidence import FactorEvidence
-from dimred_cli.methods.fa.noise_rules import parallel_smc
-from dimred_cli.stats.factor.count import STANDARDS, Count, major_factors
+from dimred_cli.methods.fa.counting.evidence import FactorEvidence
+from dimred_cli.methods.fa.counting.noise_rules import parallel_smc
+from dimred_cli.stats.factor.counting.count import STANDARDS, Count, major_factors
 from dimred_cli.stats.factor.extraction import most_factors
 from dimred_cli.stats.spectrum.rules import falls
 

@@ -6,8 +6,8 @@ from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.words import counted
 from dimred_cli.methods.choosing import spectrum_rules
 from dimred_cli.methods.choosing.answers import Answer, ScreeLines
-from dimred_cli.methods.fa.evidence import FactorEvidence
-from dimred_cli.stats.factor.sufficiency import FEWEST_DRAWS, is_sufficient
+from dimred_cli.methods.fa.counting.evidence import FactorEvidence
+from dimred_cli.stats.factor.counting.sufficiency import FEWEST_DRAWS, is_sufficient
 from dimred_cli.stats.spectrum.rules import leading_run
 
 

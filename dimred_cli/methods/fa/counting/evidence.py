@@ -10,10 +10,10 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.methods.choosing import spectrum_rules
 from dimred_cli.methods.choosing.evidence import Evidence
-from dimred_cli.methods.fa.close_calls import close_calls
+from dimred_cli.methods.fa.counting.close_calls import close_calls
+from dimred_cli.stats.factor.counting.ladder import Ladder, most_likely
 from dimred_cli.stats.factor.extraction import Extraction, initial_communalities, most_factors
 from dimred_cli.stats.factor.indices import FitIndices, fit_indices
-from dimred_cli.stats.factor.ladder import Ladder, most_likely
 
 # With more variables than this, fitting every possible k would take minutes.
 _FEW_VARIABLES = 40

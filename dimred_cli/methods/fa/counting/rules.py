@@ -9,12 +9,12 @@ from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.words import counted
 from dimred_cli.methods.choosing.answers import Answer
 from dimred_cli.methods.choosing.rulebook import COMPONENT_RULES
-from dimred_cli.methods.fa.auto import auto_factors
-from dimred_cli.methods.fa.close_calls import LEVEL
-from dimred_cli.methods.fa.evidence import FactorEvidence
-from dimred_cli.methods.fa.heldout import likelihood
-from dimred_cli.methods.fa.noise_rules import next_eigenvalue, parallel_smc
-from dimred_cli.stats.factor.hull import hull_ratios
+from dimred_cli.methods.fa.counting.auto import auto_factors
+from dimred_cli.methods.fa.counting.close_calls import LEVEL
+from dimred_cli.methods.fa.counting.evidence import FactorEvidence
+from dimred_cli.methods.fa.counting.heldout import likelihood
+from dimred_cli.methods.fa.counting.noise_rules import next_eigenvalue, parallel_smc
+from dimred_cli.stats.factor.counting.hull import hull_ratios
 from dimred_cli.stats.factor.indices import FitIndices
 
 _INDICES = ("chi2", "df", "p_value", "rmsea", "tli", "cfi", "bic", "rmsr")

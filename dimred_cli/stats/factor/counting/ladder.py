@@ -11,7 +11,7 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen
 from dimred_cli.stats.factor.extraction import LOWEST_UNIQUENESS, METHODS, Extraction
-from dimred_cli.stats.factor.quasi_newton import Slope, descend
+from dimred_cli.stats.factor.search.quasi_newton import Slope, descend
 from dimred_cli.stats.matrices import descending_eigen
 
 # Up to here a decomposition costs little more than the interpreter's own work.

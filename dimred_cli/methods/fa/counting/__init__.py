@@ -1,0 +1,1 @@
+"""The rules for the number of factors."""

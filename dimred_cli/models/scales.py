@@ -1,0 +1,34 @@
+"""Scale scores: the mean of each scale's answered items, in the answers' own units."""
+
+import numpy as np
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
+from dimred_cli.core.table import Table
+
+
+@frozen
+class ScaleKeys:
+    names: tuple[str, ...]
+    # Variables by scales: 1 for an item, -1 for a reversed one, and 0 otherwise.
+    keys: Array
+    # How many answers each scale's score needs.
+    fewest: Array
+    low: float
+    high: float
+    # Whether those two came from --range, and not from the answers.
+    range_is_declared: bool
+
+    @property
+    def declared_range(self) -> tuple[float, float] | None:
+        return (self.low, self.high) if self.range_is_declared else None
+
+    def table(self, answers: Array) -> Table:
+        """A reversed answer x counts as low + high − x."""
+        present = ~np.isnan(answers)
+        answered = present @ np.abs(self.keys)
+        totals = np.where(present, answers, 0) @ self.keys + (self.low + self.high) * (
+            present @ (self.keys < 0).astype(float)
+        )
+        means = totals / np.where(answered >= self.fewest, answered, np.nan)
+        return Table(list(self.names), list(means.T))

@@ -1,0 +1,1 @@
+"""The mathematics behind the rules for the number of factors."""

@@ -1,0 +1,1 @@
+"""The searches for the uniquenesses, and what they minimise."""
