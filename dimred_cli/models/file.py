@@ -16,8 +16,8 @@ from dimred_cli.core.version import VERSION
 from dimred_cli.models.lda import LdaModel
 from dimred_cli.models.model import FaModel, Model, Preparation
 from dimred_cli.models.pca import PcaModel
-from dimred_cli.stats.matrices import inverse
 from dimred_cli.models.scales import ScaleKeys
+from dimred_cli.stats.matrices import inverse
 from dimred_cli.stats.spectrum.outliers import Spread
 from dimred_cli.system.location import Location
 

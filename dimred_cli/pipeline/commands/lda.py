@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
 
-from dimred_cli.core.catalogue import Catalogue
+from dimred_cli.core.catalogue import SCREENING, Catalogue
 from dimred_cli.core.flags import METHOD, Flag
 from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.core.options import FitOptions
@@ -51,6 +51,7 @@ def _run(job: "Job[LdaOptions]") -> "Outcome":
     from dimred_cli.models.scoring.classifier import Classifier
     from dimred_cli.pipeline.job import Outcome
     from dimred_cli.pipeline.steps.score import score_fitted_rows
+    from dimred_cli.pipeline.steps.screen import screen
     from dimred_cli.pipeline.steps.spreads import class_spreads
     from dimred_cli.pipeline.steps.summarise import describe, summarise_rows
     from dimred_cli.pipeline.steps.validate import held_out_fits
@@ -72,7 +73,7 @@ def _run(job: "Job[LdaOptions]") -> "Outcome":
     assert reading.roles.target
     names = class_names(fit.model, reading.roles.target.value_labels)
     result = present_lda(fit, describe(job, reading), splitting, scored.tally, spreads, names)
-    return Outcome(result, fit.model, scored.rows)
+    return Outcome(result, fit.model, scored.rows, screen(job, reading))
 
 
 LDA = Command(
@@ -90,7 +91,7 @@ LDA = Command(
             *("confusion", "cv-confusion", "steps"),
         ),
         square=("within-scatter", "between-scatter"),
-        named=("classification-functions", "class-statistics", "box-m"),
+        named=(*SCREENING, "classification-functions", "class-statistics", "box-m"),
         rows=("scores", "predictions", "cv-predictions"),
         figures=("scree", "scores", "biplot", "loadings"),
     ),
