@@ -70,7 +70,7 @@ class Conditioned:
 def conditioned(centred: Array, weights: Array, batches: Sequence[Batch], covariance: Array) -> Conditioned:
     """Return what EM expects of n × p centred rows, which have 0 in their gaps and at least one value each."""
     size = len(covariance)
-    precision = np.linalg.inv(covariance)
+    (precision,), (log_determinant,) = _inverted(covariance[None])
     pulls = centred @ precision
     completed = centred.copy()
     # The sums of each way's inverted blocks, and the weight of the rows that went by their observed block.
@@ -80,9 +80,9 @@ def conditioned(centred: Array, weights: Array, batches: Sequence[Batch], covari
     for batch in batches:
         positions = batch.block_positions(size)
         blocks = (precision if batch.lists_gaps else covariance).take(positions)
-        inverses = np.linalg.inv(blocks)
+        inverses, logarithms = _inverted(blocks)
         totals = weights[batch.rows].sum(axis=1)
-        log_determinants += 2 * totals @ np.log(np.linalg.cholesky(blocks).diagonal(axis1=1, axis2=2)).sum(axis=1)
+        log_determinants += totals @ logarithms
         sums = np.bincount(positions.ravel(), (inverses * totals[:, None, None]).ravel(), size * size)
         if batch.lists_gaps:
             completed[batch.cells] = -pulls[batch.cells] @ inverses
@@ -95,8 +95,23 @@ def conditioned(centred: Array, weights: Array, batches: Sequence[Batch], covari
     if observed_weight:
         uncertainty += observed_weight * covariance - covariance @ of_observed.reshape(size, size) @ covariance
     # By the other way, |Σₒₒ| = |Σ|·|Kₘₘ|.
-    log_determinants += (weights.sum() - observed_weight) * np.linalg.slogdet(covariance)[1]
+    log_determinants += (weights.sum() - observed_weight) * log_determinant
     return Conditioned(completed, uncertainty, float(log_determinants))
+
+
+def _inverted(blocks: Array) -> tuple[Array, Array]:
+    """Return the inverses and log determinants of u × b × b positive definite blocks, from Cholesky's factors L.
+
+    NumPy has no triangular solver for a stack, so L⁻¹ is found a row at a time, in all the blocks at once.
+    """
+    lower = np.linalg.cholesky(blocks)
+    diagonals = lower.diagonal(axis1=1, axis2=2)
+    slopes = lower / -diagonals[:, :, None]
+    undone = np.zeros_like(lower)
+    for at in range(blocks.shape[1]):
+        undone[:, at : at + 1, :at] = slopes[:, at : at + 1, :at] @ undone[:, :at, :at]
+        undone[:, at, at] = 1 / diagonals[:, at]
+    return undone.transpose(0, 2, 1) @ undone, 2 * np.log(diagonals).sum(axis=1)
 
 
 def _regressed(batch: Batch, solved: Array, covariance: Array) -> Array:

@@ -111,7 +111,8 @@ class Patterns:
 
 def _stand_ins(gaps: Array, moments: Moments) -> Rows:
     """Return mean ± √(r/n)·root for the scatter's r root rows, each of weight n/2r (Julier and Uhlmann 1997)."""
-    root = moments.total.root
+    # Taking the root leaves rounding in a constant variable, which must stay constant.
+    root = moments.total.root * (moments.total.diagonal > 0)
     steps = root * np.sqrt(len(root) / moments.n)
     values = np.full((2 * len(root), len(gaps)), np.nan)
     values[:, ~gaps] = moments.mean + np.vstack([steps, -steps])
