@@ -68,8 +68,9 @@ def test_a_fold_in_which_nothing_enters_predicts_by_its_priors():
 def test_a_saved_model_needs_only_the_chosen_variables(missing):
     data = read(WINE_FILE)
     data.loc[3, "proline"] = np.nan
+    written("a.csv", data)
     fitted = cli(
-        f"lda {written('a.csv', data)} --target cultivar --stepwise --missing {missing} --save m.json --table predictions"
+        f"lda a.csv --target cultivar --stepwise --missing {missing} --save m.json --table predictions"
     ).table()
     written("new.csv", data[EXPECTED["wine"]["chosen"]])
     close(cli("apply m.json new.csv --table predictions").table().filter(like="p_"), fitted.filter(like="p_"))

@@ -1,5 +1,4 @@
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import *
@@ -52,9 +51,17 @@ def test_each_step_is_the_best_by_determinants(seed):
     check_by_determinants(correlated(60, 8, seed))
 
 
-@pytest.mark.parametrize(("rows", "columns", "seeds"), [(90, 25, 40), (45, 50, 15)])
-def test_steps_stay_right_after_a_removal(rows, columns, seeds):
-    runs = [check_by_determinants(correlated(rows, columns, seed)).taken for seed in range(seeds)]
+def test_steps_stay_right_after_a_removal():
+    x = noise(300, 4, seed=2).to_numpy() + np.outer(np.arange(300) % 3, [1, 1, 0.25, 0])
+    # A noisy sum is the best alone, and useless once its parts are in.
+    x[:, 3] = x[:, 0] + x[:, 1] + 0.8 * x[:, 3]
+    taken = check_by_determinants(x).taken
+    assert [(step.enters, step.position) for step in taken if step.position == 3] == [(True, 3), (False, 3)]
+    assert taken[-1].enters
+
+
+def test_wide_data_takes_the_same_steps():
+    runs = [check_by_determinants(correlated(45, 50, seed)).taken for seed in range(15)]
     assert any(not step.enters for taken in runs for step in taken[:-1])
 
 
@@ -67,6 +74,6 @@ def test_a_variable_of_low_tolerance_never_enters():
 
 
 def test_wide_data_leaves_every_chosen_variable_its_tolerance():
-    moments = moments_of(noise(60, 300).to_numpy())
+    moments = Moments.of(Rows(noise(60, 300).to_numpy(), classes=np.arange(60) % 2, labels=("a", "b")))
     within = moments.subset(stepwise(moments, 3.84, 2.71).chosen).within.matrix
     assert 0.001 <= (1 / np.diag(np.linalg.inv(within)) / np.diag(within)).min() < 0.002
