@@ -26,7 +26,7 @@ _FORMAT_OF_EXTENSION = {
     "xlsx": "xlsx",
 }
 # These promise a format that no table is written in. Any other extension gets the format of --format.
-_REFUSED_EXTENSIONS = ("json", "xls", "ods", "sav", "dta", "sas7bdat", "zip", "png", "svg", "pdf", "html")
+_REFUSED_EXTENSIONS = ("json", "xls", "ods", "sav", "dta", "sas7bdat", "zip", "png", "svg", "pdf", "html", "docx")
 _BINARY_FORMATS = ("parquet", "feather", "xlsx")
 _FIGURE_FORMATS = ("png", "svg", "pdf")
 _ROW_TABLES_OF_OUT = ("scores", "predictions")
@@ -42,7 +42,9 @@ def orders_for(
     """
     orders = _tables(command, catalogue, flags)
     orders += [_figure(request, command, catalogue) for request in flags.plot]
-    if flags.out:
+    if flags.out and _is_word_file(Location.for_output(flags.out)):
+        orders.append(_word_file(Location.for_output(flags.out)))
+    elif flags.out:
         names = _tables_of_out(catalogue, flags, orders)
         orders += _folder_or_workbook(Location.for_output(flags.out), names, catalogue, flags.format)
     orders += _documents(flags)
@@ -62,13 +64,14 @@ def wanted_by(orders: Sequence[Order], catalogue: Catalogue, flags: OutputOption
     def names(kind: Kind, optional: bool) -> frozenset[str]:
         return frozenset(order.name for order in orders if order.kind == kind and order.optional == optional)
 
+    kinds = {order.kind for order in orders}
     return Wanted(
         tables=names("table", optional=False),
         figures=names("figure", optional=False),
         optional_tables=names("table", optional=True),
-        optional_figures=frozenset(catalogue.figures if flags.html else ()),
+        optional_figures=frozenset(catalogue.figures if kinds & {"page", "word"} else ()),
         model=bool(flags.save),
-        explains_gaps=bool(flags.out),
+        explains_gaps=bool(flags.out) and "word" not in kinds,
         accuracy=bool(flags.out or flags.html),
         outlier_count=flags.fail_on_outliers,
     )
@@ -170,6 +173,16 @@ def _documents(flags: OutputOptions) -> list[Order]:
     return orders
 
 
+def _is_word_file(place: Location) -> bool:
+    return split_extension(place.path) == ("docx", None) and not place.names_a_folder()
+
+
+def _word_file(place: Location) -> Order:
+    require_extra("formats", "docx", f"Writing {place}")
+    require_extra("plot", "matplotlib", f"Drawing the figures of {place}")
+    return Order("word", place, "--out")
+
+
 def _tables_of_out(catalogue: Catalogue, flags: OutputOptions, earlier: Sequence[Order]) -> list[str]:
     """The names of the tables that --out writes."""
     names = ["summary", *catalogue.small, *catalogue.also_in_out]
@@ -188,7 +201,8 @@ def _folder_or_workbook(place: Location, names: Sequence[str], catalogue: Catalo
     named_like_a_table = extension in _FORMAT_OF_EXTENSION
     if not place.is_folder() and (place.exists() or named_like_a_table):
         raise UsageError(
-            f"--out takes a folder or a .xlsx workbook, not {quoted(place.path)}. For one table use --table NAME=PATH."
+            f"--out takes a folder, a .xlsx workbook or a .docx document, not {quoted(place.path)}. "
+            "For one table use --table NAME=PATH."
         )
     return _folder(place, names, catalogue, table_format)
 

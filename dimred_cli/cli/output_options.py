@@ -32,7 +32,7 @@ class OutputOptions(Flags):
     predictions: Annotated[Paths, _short("predictions")] = ()
     scree: Annotated[str | None, Flag(OUTPUT, "The text scree plot alone; - is standard output.", "PATH", path)] = None
     out: Annotated[
-        str | None, Flag(OUTPUT, "The report, model and tables in a folder, or the tables in book.xlsx.", "DIR", path)
+        str | None, Flag(OUTPUT, "Report, model and tables in a folder; or book.xlsx; or report.docx.", "DIR", path)
     ] = None
     json: Annotated[bool, Flag(OUTPUT, "Summary, small tables and warnings as JSON on standard output.")] = False
     save: Annotated[str | None, Flag(OUTPUT, "The fitted model, for dimred apply.", "PATH", path)] = None

@@ -40,7 +40,7 @@ class _Invocation:
     data: Sequence[str]
     orders: Sequence[Order]
     leftovers: Sequence[Location]
-    # For the page.
+    # For the page and the Word file.
     command_line: str
 
 

@@ -47,6 +47,8 @@ class HeatMap:
     columns: Sequence[str]
     label: str
     note: str = ""
+    # What each row's variable means. It is empty if no row has any.
+    wording: Sequence[str] = ()
 
 
 @frozen

@@ -1,4 +1,4 @@
-"""The parts of a report, which text and HTML both render."""
+"""The parts of a report, which is shown as text or made into a document."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import field
@@ -27,6 +27,13 @@ class Grid:
     rows: Sequence[Sequence[Cell]]
     # The last column is prose, which wraps.
     prose: bool = False
+    # What each row's variable means, such as a question's text. It is empty if no row has any.
+    wording: Sequence[str] = ()
+    # The columns whose numbers cannot pass 1, which a paper writes without a leading zero.
+    bounded: Sequence[str] = ()
+    # Only a document shows these two: a title in place of the section's heading, and labelled groups of last rows.
+    title: str = ""
+    beneath: Sequence[tuple[str, Sequence[Sequence[Cell]]]] = ()
 
 
 @frozen
@@ -44,6 +51,8 @@ Part = str | Sentence | Grid | Scree
 class Section:
     heading: str
     parts: Sequence[Part] = field(default_factory=list)
+    # What a document shows in place of the parts, where it has room for more than a screen has.
+    for_paper: Sequence[Part] | None = None
 
 
 def percents(values: Iterable[float]) -> list[Styled]:

@@ -1,7 +1,8 @@
 """Small pieces of English that messages and reports share."""
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 # Controls and direction overrides, which a terminal would obey, bytes that were not text, and what XML forbids.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -40,3 +41,10 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 def size_in_words(size: float) -> str:
     return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.0f} MB"
+
+
+def without_stems(wording: Sequence[str]) -> list[str]:
+    """Where room is short, items such as "How is the library? - Quiet" lose the question that they share."""
+    parts = [text.rpartition(" - ") for text in wording]
+    uses = Counter(stem for stem, _, _ in parts)
+    return [item if uses[stem] > 1 else text for text, (stem, _, item) in zip(wording, parts)]

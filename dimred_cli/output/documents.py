@@ -1,4 +1,4 @@
-"""Everything that is written whole: the report, JSON, the model, figures and the page.
+"""Everything that is written whole: the report, JSON, the model, figures, the page and the Word file.
 
 Each function imports what it needs, so that a run loads only the kinds that were ordered.
 """
@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import asdict
 
 from dimred_cli.core.catalogue import Catalogue
+from dimred_cli.core.document import Document
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.figures import Points, Scree
 from dimred_cli.core.frozen import frozen
@@ -27,7 +28,7 @@ class Context:
     catalogue: Catalogue
     warnings: Warnings
     digits: int | None
-    # The page shows the command line.
+    # Documents show the command line.
     command: str
 
     @property
@@ -74,17 +75,28 @@ def _figure(order: Order, result: Result, context: Context) -> bytes:
     return drawn(figure, order.format, order.name, context.warnings)
 
 
-def _page(order: Order, result: Result, context: Context) -> bytes:
+def _document(result: Result, context: Context, picture_format: str) -> Document:
     from dimred_cli.output.figures.drawing import drawn
-    from dimred_cli.output.report.page import page_html
+    from dimred_cli.output.paper.composing import compose
 
     names = [name for name in context.catalogue.figures if name in result.figures]
     pictures = {}
     for name in names:
         with suppress(Unavailable):
-            figure = result.figures[name]()
-            pictures[name] = drawn(figure, "svg", name, context.warnings).decode()
-    return page_html(result, pictures, context.warnings.notices, context.command, context.report_digits).encode()
+            pictures[name] = drawn(result.figures[name](), picture_format, name, context.warnings)
+    return compose(result, pictures, context.warnings.notices, context.command, context.report_digits)
+
+
+def _page(order: Order, result: Result, context: Context) -> bytes:
+    from dimred_cli.output.report.page import page_html
+
+    return page_html(_document(result, context, "svg")).encode()
+
+
+def _word(order: Order, result: Result, context: Context) -> bytes:
+    from dimred_cli.output.paper.word import word_bytes
+
+    return word_bytes(_document(result, context, "png"))
 
 
 def _report(order: Order, result: Result, context: Context) -> bytes:
@@ -116,12 +128,13 @@ def _json(order: Order, result: Result, context: Context) -> bytes:
     return text.encode(errors="backslashreplace")
 
 
-# They are written in this order, because drawing a figure can add a warning, which the last three list.
+# They are written in this order, because drawing a figure can add a warning, which the last four list.
 DOCUMENTS: dict[Kind, Callable[[Order, Result, Context], bytes | None]] = {
     "answer": _answer,
     "scree": _scree,
     "model": _model,
     "figure": _figure,
+    "word": _word,
     "page": _page,
     "report": _report,
     "json": _json,

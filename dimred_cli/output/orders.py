@@ -7,7 +7,7 @@ from dimred_cli.system.location import STANDARD, Location
 
 STDOUT = Location(STANDARD)
 
-Kind = Literal["table", "report", "answer", "scree", "json", "model", "figure", "page"]
+Kind = Literal["table", "report", "answer", "scree", "json", "model", "figure", "page", "word"]
 
 
 @frozen

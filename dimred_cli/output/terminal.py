@@ -56,6 +56,13 @@ def shortened(text: str, width: int) -> str:
     return head + _ELLIPSIS + tail
 
 
+def clipped(text: str, width: int) -> str:
+    """The text with its end cut off, if it is too wide."""
+    if width_of(text) <= width:
+        return text
+    return _chopped(text, width - len(_ELLIPSIS))[0].rstrip() + _ELLIPSIS
+
+
 def aligned(text: str, width: int, right: bool) -> str:
     gap = " " * (width - width_of(text))
     return gap + text if right else text + gap

@@ -8,19 +8,23 @@ from functools import partial
 from dimred_cli.core.catalogue import Catalogue, Wanted
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Warnings
+from dimred_cli.core.options import InputOptions
 from dimred_cli.core.report import Section
 from dimred_cli.core.result import Result, Tables
 from dimred_cli.core.table import Table
 from dimred_cli.engine.ordered import Engine
+from dimred_cli.methods.presenting.wording import with_wording
 from dimred_cli.methods.remedies import with_remedies
 from dimred_cli.models.model import Model
 from dimred_cli.pipeline.budget import require_square
 from dimred_cli.pipeline.command import Command, Options, Task
+from dimred_cli.pipeline.commands.shared import WordingOptions
 from dimred_cli.pipeline.engines import check_reach, open_engine
 from dimred_cli.pipeline.job import Job, RowTables
 from dimred_cli.pipeline.plan import Plan, make_plan
 from dimred_cli.sources.opening import open_input
 from dimred_cli.sources.percentages import require_percentages
+from dimred_cli.sources.wording import wording_of
 from dimred_cli.system.location import Location
 
 
@@ -49,6 +53,7 @@ def analyse(command: Command[Options], task: Task[Options], warnings: Warnings, 
         check_reach(source.outline, engine)
         if task.model and (percentages := task.model.preparation.percentages) is not None:
             require_percentages(source, task.model.variables, percentages, "the data that the model was fitted to")
+        wording = wording_of(source.outline, _codebook(options), options.encoding)
         settled = set()
         if task.model:
             # A header that names a model's variables is a header, whatever it looks like.
@@ -70,7 +75,13 @@ def analyse(command: Command[Options], task: Task[Options], warnings: Warnings, 
         report=report,
         model_text=partial(_model_text, outcome.model) if outcome.model else None,
     )
-    return Analysis(result, outcome.model, outcome.rows, plan.no_table)
+    return Analysis(with_wording(result, wording), outcome.model, outcome.rows, plan.no_table)
+
+
+def _codebook(options: InputOptions) -> Location | None:
+    if isinstance(options, WordingOptions) and options.codebook:
+        return Location(str(options.codebook))
+    return None
 
 
 def open_model(place: Location) -> Model:

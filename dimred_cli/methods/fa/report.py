@@ -1,6 +1,6 @@
 """A factor analysis as tables, sentences and figures."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 
 from dimred_cli.core.figures import HeatMap, Scree
@@ -11,9 +11,10 @@ from dimred_cli.methods.fa import sections
 from dimred_cli.methods.fa.bootstrap import Intervals
 from dimred_cli.methods.fa.factors import Factors
 from dimred_cli.methods.fa.fit import FaFit
+from dimred_cli.methods.fa.paper.loadings import fits_on_paper, loadings_for_paper
+from dimred_cli.methods.fa.paper.methods import methods_paragraph, rotation_in_words
 from dimred_cli.methods.fa.tables import TABLES, hierarchy_table, intervals_table
 from dimred_cli.methods.presenting.choice import (
-    choice_for_methods,
     choice_sentence,
     levels_sentences,
     levels_table,
@@ -40,10 +41,10 @@ def present_fa(fit: FaFit, data: DataDescription, intervals: Intervals | None, t
         Section(f"Factor analysis of {matrix_in_words(factors.matrix)}", [*data.lines, _extraction(factors)]),
         sections.adequacy(factors),
         Section("Scree plot", [choice, _scree(fit)]),
-        sections.loadings(factors),
+        _loadings(fit),
         sections.bootstrap_intervals(factors, intervals),
         sections.variance_and_reliability(fit),
-        sections.factor_correlations(factors),
+        _factor_correlations(factors),
         sections.general_factor(factors),
         sections.fit(factors, data.approximations),
         sections.remarks(fit),
@@ -53,7 +54,7 @@ def present_fa(fit: FaFit, data: DataDescription, intervals: Intervals | None, t
         tables=tables,
         report=[section for section in report if section.parts],
         figures={**bound(_FIGURES, fit), **row_figures(fit.model, tally, factors.solution.structure)},
-        methods=_methods(fit, data),
+        methods=methods_paragraph(fit, data),
     )
 
 
@@ -83,34 +84,19 @@ def _extraction(factors: Factors) -> str:
         method += " (NOT converged)"
     elif factors.solution.iterations:
         method += f" (converged in {counted(factors.solution.iterations, 'iteration')})"
-    return f"Extracted by {method}, {_rotation(factors)}."
+    return f"Extracted by {method}, {rotation_in_words(factors)}."
 
 
-def _rotation(factors: Factors) -> str:
-    settings = factors.settings
-    if factors.k == 1 or settings.rotation == "none":
-        return "without rotation"
-    details = "no Kaiser normalisation" if settings.no_normalize else "Kaiser normalisation"
-    if settings.rotation == "promax":
-        details = f"power {settings.promax_power:g}, {settings.promax_recipe} recipe, {details}"
-    return f"with {settings.rotation} rotation ({details})"
-
-
-def _methods(fit: FaFit, data: DataDescription) -> str:
+def _loadings(fit: FaFit) -> Section:
     factors = fit.factors
-    settings = factors.settings
-    method = METHODS[settings.method].title
-    sentences = [
-        data.sentence,
-        f"Factors were extracted from their {matrix_in_words(factors.matrix)} by {method}, {_rotation(factors)}.",
-        choice_for_methods(fit.choice, "factor"),
-        f"The share of variance explained was {factors.shares.sum():.1%}.",
-    ]
-    if fit.model:
-        sentences.append(f"Scores were computed by the {settings.score_method} method.")
-    if settings.bootstrap:
-        sentences.append(f"Intervals are percentiles of {settings.bootstrap} bootstrap refits.")
-    return " ".join(sentences)
+    note = f"Extracted by {METHODS[factors.settings.method].title}, {rotation_in_words(factors)}."
+    return replace(sections.loadings(factors), for_paper=loadings_for_paper(fit, note))
+
+
+def _factor_correlations(factors: Factors) -> Section:
+    """A document has them beneath the loadings."""
+    section = sections.factor_correlations(factors)
+    return replace(section, for_paper=[]) if fits_on_paper(factors) else section
 
 
 def _scree(fit: FaFit) -> Scree:

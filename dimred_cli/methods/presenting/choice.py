@@ -5,6 +5,21 @@ from dimred_cli.core.table import Table
 from dimred_cli.core.words import counted
 from dimred_cli.methods.choosing.answers import Answer, Choice, ScreeLines
 
+_PUBLISHED_RULES = {
+    "kaiser": "Kaiser's (1960) rule",
+    "elbow": "an automatic form of the scree test (Cattell, 1966)",
+    "parallel": "parallel analysis (Horn, 1965)",
+    "parallel-smc": "parallel analysis (Horn, 1965) with squared multiple correlations on the diagonal",
+    "ekc": "the empirical Kaiser criterion (Braeken & van Assen, 2017)",
+    "map": "the minimum average partial test (Velicer, 1976)",
+    "gavish-donoho": "the optimal hard threshold (Gavish & Donoho, 2014)",
+    "chi2": "sequential likelihood ratio tests",
+    "bic": "the Bayesian information criterion (Schwarz, 1978)",
+    "hull": "the Hull method (Lorenzo-Seva et al., 2011)",
+    "nest": "the next eigenvalue sufficiency test (Achim, 2017)",
+    "cv": "cross-validation",
+}
+
 
 def choice_sentence(choice: Choice) -> str:
     answer = choice.answer
@@ -35,9 +50,18 @@ def levels_table(answer: Answer, k: int) -> Table:
 
 def choice_for_methods(choice: Choice, noun: str) -> str:
     kept = f"The analysis kept {counted(choice.k, noun)}"
+    if choice.answer.rule == "all":
+        return f"{kept}, the most that the data allowed."
     if not choice.by_rule:
-        return f"{kept}."
-    return f"{kept}, by dimred's {choice.answer.rule} rule: {choice.answer.reason}."
+        return f"{kept}, as the analyst specified."
+    return f"{kept}, by {rule_in_words(choice.answer.rule, noun)}: {choice.answer.reason}."
+
+
+def rule_in_words(rule: str, noun: str) -> str:
+    """A rule as a paper names it, with its source."""
+    if rule == "auto" and noun == "factor":
+        return "dimred's auto rule, which builds on parallel analysis (Horn, 1965)"
+    return _PUBLISHED_RULES.get(rule, f"dimred's {rule} rule")
 
 
 def scree_figure(lines: ScreeLines, k: int) -> Scree:

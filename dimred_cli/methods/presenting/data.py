@@ -121,12 +121,21 @@ def _sentence(summary: Summary, where: tuple[str, ...]) -> str:
     if recipe.intake.weights:
         text += f", weighted by {recipe.intake.weights.column}"
     if summary.census.missing.any() and recipe.missing.keeps_incomplete_rows:
-        text += f"; missing values were {recipe.missing.words_for_methods}"
+        text += f"; {_share_missing(summary)} of the values were missing, and were {recipe.missing.words_for_methods}"
+        if recipe.missing.flag == "--missing em":
+            text += " (Dempster et al., 1977)"
         if summary.census.blank:
             text += f", and {counted(summary.census.blank, 'row')} with no values had been left out"
     elif counts.dropped:
         text += f", after {counted(counts.dropped, 'incomplete row')} had been left out"
+    elif not summary.census.missing.any():
+        text += ", with no missing values"
     return f"{text}."
+
+
+def _share_missing(summary: Summary) -> str:
+    share = summary.census.missing.sum() / summary.census.represented / len(summary.variables)
+    return f"{share:.1%}" if share >= 0.001 else "under 0.1%"
 
 
 def _approximations(summary: Summary) -> tuple[str, ...]:

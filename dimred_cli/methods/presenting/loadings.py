@@ -53,7 +53,9 @@ def by_variable(
         [variables[at], *own[:MOST_AXES], *(column[at] for column in beside.values())] for at, own in zip(shown, cells)
     ]
     return [
-        Grid(["variable", *axes[:MOST_AXES], *beside], rows),
+        Grid(
+            ["variable", *axes[:MOST_AXES], *beside], rows, bounded=axes if table in ("loadings", "hierarchy") else ()
+        ),
         *rest_note(len(shown), len(variables), "variables, by size of loading", table, "leading"),
         *rest_note(MOST_AXES, len(axes), "columns", table),
     ]

@@ -11,7 +11,7 @@ from dimred_cli.core.result import FigureMakers, Result, bound
 from dimred_cli.core.table import Table
 from dimred_cli.core.words import counted, listing
 from dimred_cli.methods.choosing.answers import Answer
-from dimred_cli.methods.presenting.choice import levels_sentences, levels_table, scree_figure
+from dimred_cli.methods.presenting.choice import levels_sentences, levels_table, rule_in_words, scree_figure
 from dimred_cli.methods.presenting.data import DataDescription, matrix_in_words
 from dimred_cli.methods.presenting.loadings import rest_note
 from dimred_cli.methods.presenting.variance import variance_table
@@ -76,11 +76,16 @@ def present_select_k(fit: SelectKFit, data: DataDescription) -> Result:
         tables=bound(TABLES, fit),
         report=report,
         figures=bound(_FIGURES, fit),
-        methods=(
-            f"{data.sentence} The number of {noun}s in their {matrix} was judged by {listing(fit.answers, 20)}. "
-            f"The {fit.chosen.rule} rule of dimred was followed and gave {fit.k}: {fit.chosen.reason}."
-        ),
+        methods=f"{data.sentence} {_methods(fit, noun)}",
         answer=str(fit.k) if fit.settings.rule else None,
+    )
+
+
+def _methods(fit: SelectKFit, noun: str) -> str:
+    answered = [rule_in_words(rule, noun) for rule, answer in fit.answers.items() if answer.k is not None]
+    return (
+        f"The number of {noun}s in their {matrix_in_words(fit.matrix)} was judged by {'; '.join(answered)}. "
+        f"The {fit.chosen.rule} rule was followed and gave {fit.k}: {fit.chosen.reason}."
     )
 
 

@@ -9,9 +9,12 @@ from matplotlib.ticker import MaxNLocator
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.figures import Curve, Curves, HeatMap, Scree
+from dimred_cli.core.words import printable, without_stems
 from dimred_cli.output.figures.marks import BLUE, DASHES, GREY, INK, ORANGE, RED, footnote, label
+from dimred_cli.output.terminal import clipped, width_of
 
 _FEWEST_POINTS = 30
+_WIDEST_WORDING = 44
 # A line that soars is cut off at this multiple of its first value.
 _HIGHEST_RISE = 3
 
@@ -42,8 +45,8 @@ def scree(canvas: Canvas, data: Scree) -> None:
 
 def heat_map(canvas: Canvas, data: HeatMap) -> None:
     rows, columns = data.values.shape
-    names = [label(name) for name in data.rows]
-    width = 1.7 + 0.07 * max(map(len, names)) + 0.5 * max(columns, 3)
+    names = _row_labels(data)
+    width = 1.7 + 0.07 * max(map(width_of, names)) + 0.5 * max(columns, 3)
     height = 0.9 + 0.2 * rows
     canvas.set_size_inches(max(width, 4.4), max(height, 2.4))
     axes = canvas.subplots()
@@ -62,6 +65,14 @@ def heat_map(canvas: Canvas, data: HeatMap) -> None:
     bar = canvas.colorbar(mesh, ax=axes, label=data.label, shrink=min(1, 14 / rows), aspect=22)
     bar.ax.spines["outline"].set_visible(False)
     footnote(canvas, data.note)
+
+
+def _row_labels(data: HeatMap) -> list[str]:
+    names = [label(name) for name in data.rows]
+    if not data.wording:
+        return names
+    texts = [clipped(printable(text), _WIDEST_WORDING) for text in without_stems(data.wording)]
+    return [f"{text} ({name})" if text else name for name, text in zip(names, texts)]
 
 
 def _colour_limit(values: Array) -> float:

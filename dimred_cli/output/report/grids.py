@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 from dimred_cli.core.report import Cell, Grid
-from dimred_cli.core.words import printable
+from dimred_cli.core.words import printable, without_stems
 from dimred_cli.output.report.numbers import cell_text, is_strong, rows_as_shown
-from dimred_cli.output.terminal import Look, aligned, shortened, width_of, wrapped
+from dimred_cli.output.terminal import Look, aligned, clipped, shortened, width_of, wrapped
 
 _GAP = "  "
 _WIDEST_NAME = 32
 _WIDEST_HEADING = 20
+_NARROWEST_WORDING = 10
 
 
 def grid_lines(grid: Grid, digits: int, look: Look, room: int) -> list[str]:
@@ -17,6 +18,11 @@ def grid_lines(grid: Grid, digits: int, look: Look, room: int) -> list[str]:
     header = [shortened(printable(name), _WIDEST_HEADING) for name in grid.header]
     rows = [_row_texts(cells, digits) for cells in rows_as_shown(grid, digits)]
     widths = [max(map(width_of, column)) for column in zip(header, *rows)]
+    if grid.wording and not grid.prose:
+        spare = room - _start_of_next(widths[:-1]) - widths[-1]
+        names = _worded([row[0] for row in rows], grid.wording, widths[0] + spare)
+        rows = [[name, *row[1:]] for name, row in zip(names, rows)]
+        widths[0] = max(widths[0], *map(width_of, names))
     if grid.prose:
         widths[-1] = room - _start_of_next(widths[:-1])
     lines: list[str] = []
@@ -33,6 +39,18 @@ def grid_lines(grid: Grid, digits: int, look: Look, room: int) -> list[str]:
 def _row_texts(cells: Sequence[Cell], digits: int) -> list[str]:
     name, *others = [cell_text(cell, digits) for cell in cells]
     return [shortened(name, _WIDEST_NAME), *others]
+
+
+def _worded(names: Sequence[str], wording: Sequence[str], width: int) -> list[str]:
+    """Each name with as much of its wording as fits in this width, so that wording never adds a line."""
+    name_width = max(map(width_of, names))
+    room = width - name_width - 1
+    if room < _NARROWEST_WORDING:
+        return list(names)
+    texts = [printable(text) for text in wording]
+    if max(map(width_of, texts)) > room:
+        texts = without_stems(texts)
+    return [f"{aligned(name, name_width, right=False)} {clipped(text, room)}" for name, text in zip(names, texts)]
 
 
 def _start_of_next(widths: Sequence[int]) -> int:

@@ -1,4 +1,4 @@
-"""How a report writes its numbers, in text and in HTML alike."""
+"""How a report writes its numbers, in text and in documents alike."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -62,6 +62,8 @@ def _p_statement(value: float, digits: int) -> str:
 _STYLES: dict[str, Callable[[float, int], str]] = {
     "plain": _fixed,
     "strong": _fixed,
+    # It cannot pass 1, so a document drops its leading zero.
+    "bounded": _fixed,
     "size": _size,
     "whole": _whole,
     "tenths": _tenths,

@@ -1,27 +1,26 @@
-"""The report as one HTML file that needs nothing else."""
+"""A document as one HTML file that needs nothing else."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from html import escape
 from importlib.resources import files
+from typing import assert_never
 
-from dimred_cli.core.figures import Scree
-from dimred_cli.core.notices import Notice
-from dimred_cli.core.report import Cell, Grid, Part, Section
-from dimred_cli.core.result import Result
-from dimred_cli.core.version import VERSION
-from dimred_cli.core.words import printable
-from dimred_cli.output.report.numbers import cell_text, is_strong, rows_as_shown, sentence_text
+from dimred_cli.core.document import (
+    Block,
+    Chapter,
+    Code,
+    Document,
+    NumberedFigure,
+    NumberedTable,
+    Paragraph,
+    ReferenceList,
+    RowGroup,
+    Span,
+    Text,
+    WarningList,
+)
 
-_CAPTIONS = {
-    "scree": "Eigenvalues in order. The dashed line follows the last one that was kept.",
-    "scores": "Each point is a row, placed by its scores.",
-    "biplot": "Scores, with arrows for the variables' correlations with each axis (top and right scales).",
-    "loadings": "Loadings, with each variable sorted to the column where it is largest.",
-    "projection": "Rows, the principal axes, and a line from each row to its reconstruction.",
-    "outliers": "Distance within the model (T²) against distance from it (Q). Rows past a dashed limit are outliers.",
-    "curves": "What each rule looked at, by k. A ring marks the rule's choice.",
-}
 _PIXELS_IN_A_POINT = 1.4
 # The page has an empty icon, because a browser would otherwise ask the server for one.
 _PAGE = """\
@@ -45,82 +44,99 @@ _PAGE = """\
 """
 
 
-def page_html(result: Result, pictures: Mapping[str, str], notices: Sequence[Notice], command: str, digits: int) -> str:
-    """The whole page. `pictures` holds each figure's SVG under its name."""
-    opening, *sections = result.report
-    title = _text(opening.heading)
-    body = [f"<h1>{title}</h1>"]
-    body += [_part(part, pictures, digits) for part in opening.parts]
-    if notices:
-        body.append(_warnings(notices))
-    for section in sections:
-        parts = [_part(part, pictures, digits) for part in section.parts]
-        body.append(_section(section.heading, parts))
-    if figures := _remaining_figures(result.report, pictures):
-        body.append(_section("Figures", figures))
-    body.append(_methods(result.methods, command))
+def page_html(document: Document) -> str:
+    title = escape(document.title)
+    body = [f"<h1>{title}</h1>", *map(_block, document.opening), *map(_chapter, document.chapters)]
     style = files("dimred_cli.output.report").joinpath("page.css").read_text("utf-8")
     return _PAGE.format(title=title, style=style, body="\n".join(body))
 
 
-def _text(text: str) -> str:
-    return escape(printable(text))
+def _chapter(chapter: Chapter) -> str:
+    tag = '<section class="warnings">' if isinstance(chapter.blocks[0], WarningList) else "<section>"
+    return "\n".join([f"{tag}<h2>{escape(chapter.heading)}</h2>", *map(_block, chapter.blocks), "</section>"])
 
 
-def _section(heading: str, parts: Sequence[str]) -> str:
-    return "\n".join([f"<section><h2>{_text(heading)}</h2>", *parts, "</section>"])
+def _block(block: Block) -> str:
+    match block:
+        case Paragraph():
+            return f"<p>{_text(block.text)}</p>"
+        case Code():
+            return f"<pre><code>{escape(block.text)}</code></pre>"
+        case NumberedTable():
+            return _table(block)
+        case NumberedFigure():
+            return _figure(block)
+        case WarningList():
+            items = "".join(f"<li><code>{code}</code> {escape(message)}</li>" for code, message in block.entries)
+            return f"<ul>{items}</ul>"
+        case ReferenceList():
+            return "\n".join(f'<p class="reference">{_text(entry)}</p>' for entry in block.entries)
+        case _:
+            assert_never(block)
 
 
-def _warnings(notices: Sequence[Notice]) -> str:
-    items = "".join(f"<li><code>{notice.code}</code> {_text(notice.message)}</li>" for notice in notices)
-    return f'<section class="warnings"><h2>Warnings</h2><ul>{items}</ul></section>'
+def _text(text: Text) -> str:
+    return "".join(map(_span, text))
 
 
-def _methods(methods: str, command: str) -> str:
-    paragraph = f"<p>{_text(methods)} The analysis was run with dimred {VERSION}:</p>"
-    return _section("Methods", [paragraph, f"<pre><code>{_text(command)}</code></pre>"])
+def _span(span: Span) -> str:
+    html = escape(span.text)
+    if span.italic:
+        html = f"<i>{html}</i>"
+    return f"<b>{html}</b>" if span.bold else html
 
 
-def _part(part: Part, pictures: Mapping[str, str], digits: int) -> str:
-    if isinstance(part, Scree):
-        return _figure("scree", pictures["scree"])
-    if isinstance(part, Grid):
-        return _grid(part, digits)
-    return f"<p>{escape(sentence_text(part, digits))}</p>"
+def _label(kind: str, number: int, title: str) -> str:
+    return f'<p class="label"><b>{kind} {number}</b><br><i>{escape(title)}</i></p>'
 
 
-def _grid(grid: Grid, digits: int) -> str:
-    header = "".join(f'<th scope="col">{_text(name)}</th>' for name in grid.header)
-    rows = "".join(_row(cells, digits) for cells in rows_as_shown(grid, digits))
-    classes = "scrolls prose" if grid.prose else "scrolls"
-    return f'<div class="{classes}"><table><thead><tr>{header}</tr></thead><tbody>\n{rows}</tbody></table></div>'
+def _note(html: str) -> str:
+    return f"<i>Note.</i> {html}"
 
 
-def _row(cells: Sequence[Cell], digits: int) -> str:
+def _table(table: NumberedTable) -> str:
+    header = "".join(
+        f'<th scope="col"{_class_of(column, table)}>{_span(name)}</th>' for column, name in enumerate(table.header)
+    )
+    groups = "".join(_group(group, table) for group in table.groups)
+    lines = [
+        _label("Table", table.number, table.title),
+        f'<div class="scrolls"><table><thead><tr>{header}</tr></thead>{groups}</table></div>',
+    ]
+    if table.note:
+        lines.append(f'<p class="note">{_note(_text(table.note))}</p>')
+    return "\n".join(lines)
+
+
+def _class_of(column: int, table: NumberedTable) -> str:
+    return ' class="prose"' if column in table.prose else ""
+
+
+def _group(group: RowGroup, table: NumberedTable) -> str:
+    rows = [_row(cells, table) for cells in group.rows]
+    if group.label:
+        rows.insert(0, f'<tr><th scope="rowgroup" colspan="{len(table.header)}">{escape(group.label)}</th></tr>\n')
+    return f"<tbody>\n{''.join(rows)}</tbody>"
+
+
+def _row(cells: Sequence[Span], table: NumberedTable) -> str:
     name, *others = cells
-    html = f'<th scope="row">{escape(cell_text(name, digits))}</th>'
-    for cell in others:
-        text = escape(cell_text(cell, digits))
-        html += f"<td><b>{text}</b></td>" if is_strong(cell) else f"<td>{text}</td>"
+    html = f'<th scope="row"{_class_of(0, table)}>{_span(name)}</th>'
+    for column, cell in enumerate(others, start=1):
+        html += f"<td{_class_of(column, table)}>{_span(cell)}</td>"
     return f"<tr>{html}</tr>\n"
 
 
-def _remaining_figures(report: Sequence[Section], pictures: Mapping[str, str]) -> list[str]:
-    """The figures that no section shows."""
-    remaining = dict(pictures)
-    if any(isinstance(part, Scree) for section in report for part in section.parts):
-        del remaining["scree"]
-    return [_figure(name, svg) for name, svg in remaining.items()]
-
-
-def _figure(name: str, svg: str) -> str:
+def _figure(figure: NumberedFigure) -> str:
     """The SVG file's drawing with a caption, under an opening tag that suits a page."""
+    svg = figure.picture.decode()
     view_box = re.search(r'viewBox="0 0 (?P<width>[0-9.]+) [^"]*"', svg)
     assert view_box
     width = _PIXELS_IN_A_POINT * float(view_box["width"])
     end_of_opening_tag = svg.index(">", svg.index("<svg")) + 1
     # Every figure numbers its groups from 1, and a page may use an id only once.
     drawing = re.sub('<g id="[^"]*"', "<g", svg[end_of_opening_tag:])
-    caption = escape(_CAPTIONS[name])
+    caption = escape(figure.caption)
+    label = _label("Figure", figure.number, figure.title)
     opening_tag = f'<svg {view_box[0]} width="{width:.0f}" role="img" aria-label="{caption}">'
-    return f'<figure id="{name}">{opening_tag}{drawing}<figcaption>{caption}</figcaption></figure>'
+    return f'<figure id="{figure.name}">{label}{opening_tag}{drawing}<figcaption>{_note(caption)}</figcaption></figure>'

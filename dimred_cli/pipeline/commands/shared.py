@@ -1,10 +1,11 @@
-"""The options that several commands share: cross-validation, and starting from a matrix."""
+"""The options that several commands share: cross-validation, wording, and starting from a matrix."""
 
+import os
 from collections.abc import Iterator
 from typing import Annotated
 
-from dimred_cli.core.flag_values import whole, word_or
-from dimred_cli.core.flags import CHOOSING, MATRIX, Flag, flag_name
+from dimred_cli.core.flag_values import path, whole, word_or
+from dimred_cli.core.flags import CHOOSING, COLUMNS, MATRIX, Flag, flag_name
 from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.core.limits import MAX_FOLDS
 from dimred_cli.core.options import CORRELATIONS, FitOptions
@@ -34,7 +35,19 @@ def needs_rows(flag: str) -> str:
 
 
 @frozen_with_keywords
-class MatrixOptions(RuleSettings, FitOptions):
+class WordingOptions(FitOptions):
+    codebook: Annotated[
+        str | os.PathLike[str] | None,
+        Flag(COLUMNS, "Wording for reports and figures, as variable,label.", "FILE", path),
+    ] = None
+
+    @property
+    def side_files(self) -> tuple[str, ...]:
+        return (*super().side_files, str(self.codebook)) if self.codebook else super().side_files
+
+
+@frozen_with_keywords
+class MatrixOptions(RuleSettings, WordingOptions):
     """Options of the commands that start from a covariance or correlation matrix."""
 
     correlation: Annotated[str, Flag(MATRIX, "The last two imply --standardize.", "KIND", choices=CORRELATIONS)] = (

@@ -3,6 +3,7 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise, takewhile
 
@@ -23,6 +24,7 @@ from dimred_cli.sources.text.parts import Parts, with_header, without_header
 from dimred_cli.sources.text.records import Dialect, Record, is_comment, is_remark, lines_of
 from dimred_cli.sources.text.sample import filled_records, first_records
 from dimred_cli.sources.text.spanning import lines_for_distinct_names
+from dimred_cli.sources.wording import with_questions
 
 _MOST_LINES = 2_000
 _SMALLEST_TRIANGLE = 4
@@ -110,6 +112,8 @@ def detect_layout(text: bytes, whole: bool, name: str, unit: str, options: Input
     names = column_names(heading.fields, name, partial(_remedy_for_names, finder, parts, header_doubt))
     judged = _judge_rows(head, parts.rows, names, style)
 
+    if skipped_rows := [row.fields for row in parts.skipped if len(row.fields) >= len(names)]:
+        judged = replace(judged, columns=with_questions(judged.columns, names, skipped_rows))
     above = head.lines[: parts.rows[0].start]
     sampled = head.lines[parts.rows[0].start : parts.rows[-1].stop]
     return Layout(

@@ -49,7 +49,7 @@ def open_statistics_file(kind: str, location: Location, options: InputOptions) -
     labelled = tuple(
         replace(
             column,
-            wording=details.column_names_to_labels.get(name) or "",
+            wording=details.column_names_to_labels.get(name) or column.wording,
             value_labels=tuple(details.variable_value_labels.get(name, {}).items()),
         )
         for name, column in zip(frame.columns, source.outline.columns)

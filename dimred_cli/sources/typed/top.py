@@ -11,6 +11,7 @@ from dimred_cli.sources.base import Outline
 from dimred_cli.sources.cells.sampling import sample_rows
 from dimred_cli.sources.skipped import count_known, marks_of
 from dimred_cli.sources.typed.schemas import Head
+from dimred_cli.sources.wording import with_questions
 
 
 @frozen
@@ -19,12 +20,14 @@ class Top:
 
     rows: int = 0
     marks: tuple[SkippedLine, ...] = ()
+    cells: tuple[tuple[str, ...], ...] = ()
 
     def noted_in(self, outline: Outline) -> Outline:
         if not self.rows:
             return outline
         notes = (f"{counted(self.rows, 'row')} at the top skipped", *outline.notes)
-        return replace(outline, notes=notes, lines_skipped=self.rows, marks=self.marks)
+        columns = with_questions(outline.columns, [column.name for column in outline.columns], self.cells)
+        return replace(outline, columns=columns, notes=notes, lines_skipped=self.rows, marks=self.marks)
 
 
 def top_of(name: str, width: int, rows: int, head: Head, options: InputOptions) -> Top:
@@ -39,4 +42,4 @@ def top_of(name: str, width: int, rows: int, head: Head, options: InputOptions) 
     columns = (["" if cell is None else str(cell) for cell in column.to_pylist()] for column in table.columns)
     first = list(zip(*columns))
     count = count_known(remembered, first) if asked is None else min(asked, rows)
-    return Top(count, marks_of(first[:count], first[count:]))
+    return Top(count, marks_of(first[:count], first[count:]), tuple(first[:count]))

@@ -1,0 +1,1 @@
+"""What a factor analysis adds to a document."""

@@ -1,0 +1,154 @@
+"""The methods paragraph of a factor analysis. Each work that it cites is in output/paper/works.py."""
+
+import re
+from math import isnan
+
+from dimred_cli.core.words import listing
+from dimred_cli.methods.fa.factors import Factors
+from dimred_cli.methods.fa.fit import FaFit
+from dimred_cli.methods.presenting.choice import choice_for_methods
+from dimred_cli.methods.presenting.data import DataDescription, matrix_in_words
+from dimred_cli.stats.factor.extraction import METHODS
+
+_EXTRACTIONS = {
+    "ml": "Jöreskog, 1967",
+    "paf": "Harman, 1976",
+    "minres": "Harman & Jones, 1966",
+    "pc": "Hotelling, 1933",
+}
+_ROTATIONS = {
+    "varimax": "Kaiser, 1958",
+    "quartimax": "Neuhaus & Wrigley, 1954",
+    "equamax": "Crawford & Ferguson, 1970",
+    "parsimax": "Crawford & Ferguson, 1970",
+    "promax": "Hendrickson & White, 1964",
+    "oblimin": "Jennrich & Sampson, 1966",
+    "geomin": "Browne, 2001; Yates, 1987",
+    "bifactor": "Jennrich & Bentler, 2011, 2012",
+    "target": "Browne, 1972",
+}
+_SCORES = {
+    "regression": "Thurstone, 1935",
+    "bartlett": "Bartlett, 1937",
+    "anderson-rubin": "Anderson & Rubin, 1956",
+    "ten-berge": "ten Berge et al., 1999",
+}
+# A paper names no flags.
+_GAPS = {
+    "--missing mean": "means for missing values",
+    "--missing pairwise": "pairwise deletion",
+    "--missing em": "an EM matrix",
+}
+
+
+def methods_paragraph(fit: FaFit, data: DataDescription) -> str:
+    factors = fit.factors
+    settings = factors.settings
+    sentences = [
+        data.sentence,
+        *_adequacy(factors),
+        choice_for_methods(fit.choice, "factor"),
+        *_extraction(factors),
+        f"The share of variance explained was {factors.shares.sum():.1%}.",
+        *_fit(factors, data),
+        *_general_factor(factors),
+        _reliability(factors),
+    ]
+    if fit.model:
+        source = _cited(_SCORES.get(settings.score_method))
+        sentences.append(f"Scores were computed by the {settings.score_method} method{source}.")
+    if settings.bootstrap:
+        sentences.append(f"Intervals are percentiles of {settings.bootstrap:,} bootstrap refits (Efron, 1979).")
+    return " ".join(sentences)
+
+
+def rotation_in_words(factors: Factors, cites: bool = False) -> str:
+    settings = factors.settings
+    if factors.k == 1 or settings.rotation == "none":
+        return "without rotation"
+    details = "no Kaiser normalisation" if settings.no_normalize else "Kaiser normalisation"
+    if settings.rotation == "promax":
+        details = f"power {settings.promax_power:g}, {settings.promax_recipe} recipe, {details}"
+    if cites and settings.rotation in _ROTATIONS:
+        details += f"; {_ROTATIONS[settings.rotation]}"
+    return f"with {settings.rotation} rotation ({details})"
+
+
+def _cited(source: str | None) -> str:
+    return f" ({source})" if source else ""
+
+
+def _bounded(value: float, decimals: int = 3) -> str:
+    """APA drops the leading zero of a number that cannot pass 1."""
+    return re.sub(r"\b0\.", ".", f"{value:z.{decimals}f}")
+
+
+def _test(chi2: float, df: int | None, p_value: float) -> str:
+    p = "p < .001" if p_value < 0.001 else f"p = {_bounded(p_value)}"
+    return f"χ²({df}) = {chi2:,.2f}, {p}"
+
+
+def _adequacy(factors: Factors) -> list[str]:
+    sentences = []
+    if not isnan(kmo := factors.adequacy.kmo):
+        sentences.append(
+            f"The Kaiser-Meyer-Olkin measure of sampling adequacy (Kaiser & Rice, 1974) was {_bounded(kmo, 2)}."
+        )
+    test = factors.sphericity
+    if not isnan(test.p_value):
+        sentences.append(f"Bartlett's (1950) test of sphericity gave {_test(test.chi2, test.df, test.p_value)}.")
+    return sentences
+
+
+def _extraction(factors: Factors) -> list[str]:
+    name = factors.settings.method
+    matrix = matrix_in_words(factors.matrix)
+    if _is_polychoric(factors):
+        matrix += " (Olsson, 1979)"
+    method = METHODS[name].title + _cited(_EXTRACTIONS.get(name))
+    sentences = [f"Factors were extracted from the {matrix} by {method}, {rotation_in_words(factors, cites=True)}."]
+    if not factors.solution.converged:
+        sentences.append("The extraction did not converge.")
+    return sentences
+
+
+def _is_polychoric(factors: Factors) -> bool:
+    return factors.matrix.covariance.inflation is not None
+
+
+def _fit(factors: Factors, data: DataDescription) -> list[str]:
+    test = factors.indices
+    residual = [] if isnan(test.rmsr) else [f"The root mean square residual was {_bounded(test.rmsr)}."]
+    if isnan(test.p_value):
+        return ["The model had no test of fit.", *residual]
+    indices = [
+        (test.rmsea, f"RMSEA = {test.rmsea:.3f}, 90% CI [{test.rmsea_low:.3f}, {test.rmsea_high:.3f}] (Steiger, 1990)"),
+        (test.tli, f"TLI = {test.tli:z.3f} (Tucker & Lewis, 1973)"),
+        (test.cfi, f"CFI = {_bounded(test.cfi)} (Bentler, 1990)"),
+    ]
+    defined = [_test(test.chi2, test.df, test.p_value), *(text for value, text in indices if not isnan(value))]
+    sentences = [f"The model's fit was {'; '.join(defined)}."]
+    causes = [_GAPS.get(cause, cause) for cause in data.approximations]
+    if not METHODS[factors.settings.method].common_factors:
+        causes.append("principal components")
+    if causes:
+        sentences.append(f"With {listing(causes)}, these are approximate.")
+    return [*sentences, *residual]
+
+
+def _general_factor(factors: Factors) -> list[str]:
+    found = factors.hierarchy
+    if found is None:
+        return []
+    return [
+        "A general factor was fitted to the factors' correlations and separated from them (Schmid & Leiman, 1957); "
+        f"omega hierarchical was {_bounded(found.omega_h, 2)}, omega total {_bounded(found.omega_total, 2)}, "
+        f"and the explained common variance {_bounded(found.ecv, 2)}."
+    ]
+
+
+def _reliability(factors: Factors) -> str:
+    sentence = "Reliability was estimated by alpha (Cronbach, 1951) and omega (McDonald, 1999)"
+    if _is_polychoric(factors):
+        sentence += ", and by their ordinal forms (Zumbo et al., 2007)"
+    return f"{sentence}."

@@ -1,0 +1,1 @@
+"""Making a document of a result, and writing it for Word."""
