@@ -6,7 +6,7 @@ from support import *
 
 from dimred_cli.output.terminal import width_of
 
-DATA = pd.DataFrame(noise(40, 3).round(2), columns=["a", "b", "c"])
+DATA = noise(40, 3).round(2).set_axis(["a", "b", "c"], axis=1)
 
 
 def below_the_header(*lines):
