@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 from support import *
 
 import dimred_cli as dimred
-from dimred_cli.summary.missing import POLICIES
-from dimred_cli.summary.policy import Filling
+from dimred_cli.summary.missing import POLICIES, Filling
 
 ITEMS = read(BFI).loc[:, "A1":"C5"]
 
