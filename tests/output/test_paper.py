@@ -57,7 +57,7 @@ def test_a_factor_analysis_is_ready_for_a_paper():
     close(float(beneath["F3"][0]), found["tables"]["factor-correlations"][2]["F1"], 5.1e-4)
 
     xml = file.tables[0]._tbl.xml
-    assert xml.count("<w:tblHeader") == 1 and not re.search("<w:(left|right|insideV)", xml)
+    assert xml.count("<w:tblHeader") == 1 and not re.search("<w:(left|right|insideV) w:val", xml)
     assert "w:eastAsia" in file.styles["Normal"].element.xml
     assert len(file.inline_shapes) == 4
 
@@ -130,3 +130,11 @@ def test_names_keys_and_a_general_factor_reach_the_document():
     # The user's one scale belongs under no factor.
     assert "Reliability" not in [row[0] for row in rows]
     assert any(text.startswith("Schmid, J.") for text in paragraphs(file, "Reference"))
+
+
+def test_long_names_of_factors_are_numbered_and_explained():
+    names = ["Neuroticism", "Extraversion", "Conscientiousness", "Agreeableness", "Openness"]
+    grid = Grid(["variable", *names], [["a", *[0.5] * 5]], bounded=names)
+    file = docx.Document(io.BytesIO(word_file(Section("Loadings", [grid]))))
+    assert [cells(table) for table in file.tables] == [[["Variable", *"12345"], ["a", *[".500"] * 5]]]
+    assert paragraphs(file, "Note")[0].startswith("Note. 1 = Neuroticism; 2 = Extraversion;")

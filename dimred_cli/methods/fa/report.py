@@ -41,7 +41,7 @@ def present_fa(fit: FaFit, data: DataDescription, intervals: Intervals | None, t
         Section(f"Factor analysis of {matrix_in_words(factors.matrix)}", [*data.lines, _extraction(factors)]),
         sections.adequacy(factors),
         Section("Scree plot", [choice, _scree(fit)]),
-        _loadings(fit),
+        _loadings(fit, data),
         sections.bootstrap_intervals(factors, intervals),
         sections.variance_and_reliability(fit),
         _factor_correlations(factors),
@@ -87,9 +87,10 @@ def _extraction(factors: Factors) -> str:
     return f"Extracted by {method}, {rotation_in_words(factors)}."
 
 
-def _loadings(fit: FaFit) -> Section:
+def _loadings(fit: FaFit, data: DataDescription) -> Section:
     factors = fit.factors
-    note = f"Extracted by {METHODS[factors.settings.method].title}, {rotation_in_words(factors)}."
+    method = METHODS[factors.settings.method].title
+    note = f"N = {data.counts['n']:,}. Extracted by {method}, {rotation_in_words(factors)}."
     return replace(sections.loadings(factors), for_paper=loadings_for_paper(fit, note))
 
 

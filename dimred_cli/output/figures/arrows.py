@@ -43,7 +43,7 @@ def _stretch(vectors: Array, coordinates: Array) -> float:
 
 def _add_scales(axes: Axes, data: Points, stretch: float) -> None:
     to_and_from_correlations = (lambda score: score / stretch, lambda correlation: correlation * stretch)
-    names = [axis_label.split()[0] for axis_label in data.axis_labels]
+    names = [axis_label.rpartition(" (")[0] for axis_label in data.axis_labels]
     top = axes.secondary_xaxis("top", functions=to_and_from_correlations)
     top.set_xlabel(f"Correlation with {names[0]}")
     if data.coordinates.shape[1] > 1:

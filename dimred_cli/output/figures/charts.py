@@ -15,6 +15,8 @@ from dimred_cli.output.terminal import clipped, width_of
 
 _FEWEST_POINTS = 30
 _WIDEST_WORDING = 44
+# A column's name that is wider is slanted, so that it clears its neighbours.
+_WIDEST_LEVEL_NAME = 6
 # A line that soars is cut off at this multiple of its first value.
 _HIGHEST_RISE = 3
 
@@ -57,10 +59,14 @@ def heat_map(canvas: Canvas, data: HeatMap) -> None:
         x_edges, y_edges, data.values, cmap="RdBu_r", vmin=-limit, vmax=limit, edgecolors="white", linewidth=0.5
     )
     _write_values(axes, data.values, limit)
-    axes.set_xticks(range(columns), data.columns)
+    axes.set_xticks(range(columns), [label(name) for name in data.columns])
     axes.set_yticks(range(rows), names)
     axes.invert_yaxis()
     axes.tick_params(length=0, labeltop=True, labelbottom=False)
+    if max(map(width_of, data.columns)) > _WIDEST_LEVEL_NAME:
+        canvas.set_figheight(canvas.get_figheight() + 0.7)
+        for name in axes.get_xticklabels():
+            name.set(rotation=40, ha="left", rotation_mode="anchor")
     axes.spines[:].set_visible(False)
     bar = canvas.colorbar(mesh, ax=axes, label=data.label, shrink=min(1, 14 / rows), aspect=22)
     bar.ax.spines["outline"].set_visible(False)

@@ -1,12 +1,14 @@
 """Grids and sentences in APA's style."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from dimred_cli.core.document import NumberedTable, RowGroup, Span, Text
 from dimred_cli.core.report import Cell, Grid, Sentence, Styled
 from dimred_cli.core.words import printable
 from dimred_cli.output.report.numbers import cell_text, is_strong, rows_as_shown, sentence_text
+from dimred_cli.output.terminal import width_of
 
 # Wherever they appear, these columns cannot pass 1.
 _BOUNDED = frozenset(
@@ -21,6 +23,10 @@ _CAPITALISED = _BOUNDED | {
     *("factor", "estimate", "low", "high", "action", "variable"),
 }
 _HEADINGS = {"chi2": "χ²", "p_value": "p", "rmsea": "RMSEA", "rmsr": "RMSR", "tli": "TLI", "bic": "BIC"}
+# These widths are in letters.
+_ROOM_FOR_NAMES = 44
+_WIDTH_OF_A_NUMBER = 6
+_GAP = 2
 _SYMBOLS = ("p", "n", "k", "df", "F")
 _SYMBOL_IN_TEXT = re.compile(r"(?<![^ (])([pnNk](?= [<=] )|F(?=\([0-9]))")
 
@@ -38,6 +44,10 @@ def with_italics(text: str) -> Text:
 
 
 def table_of(grid: Grid, number: int, title: str, note: str, digits: int) -> NumberedTable:
+    if numbers := _numbers_for_names(grid):
+        grid = _numbered(grid, numbers)
+        key = "; ".join(f"{short} = {printable(name)}" for name, short in numbers.items())
+        note = f"{key}. {note}".strip()
     header = _header(grid)
     bounded = [_is_bounded(grid, column) for column in range(len(header))]
 
@@ -59,6 +69,28 @@ def table_of(grid: Grid, number: int, title: str, note: str, digits: int) -> Num
         prose.append(0)
     groups = [RowGroup("", rows), *(RowGroup(label, group) for label, group in beneath)]
     return NumberedTable(number, printable(title), header, groups, prose, with_italics(note))
+
+
+def _numbers_for_names(grid: Grid) -> dict[str, str]:
+    """Factors whose names would not fit across the page are numbered, and the note says which is which."""
+    # The general factor's g stays, so that the others have the same numbers in every table.
+    names = [name for name in grid.header[1:] if name in grid.bounded and name != "g"]
+    widths = [width_of(name) for name in names]
+    if sum(widths) + _GAP * len(widths) <= _ROOM_FOR_NAMES or max(widths) <= _WIDTH_OF_A_NUMBER:
+        return {}
+    return {name: str(number) for number, name in enumerate(names, start=1)}
+
+
+def _numbered(grid: Grid, numbers: Mapping[str, str]) -> Grid:
+    def renamed(name: Cell, *cells: Cell) -> list[Cell]:
+        return [f"{numbers[name]}. {name}" if isinstance(name, str) and name in numbers else name, *cells]
+
+    return replace(
+        grid,
+        header=[grid.header[0], *(numbers.get(name, name) for name in grid.header[1:])],
+        bounded=[numbers.get(name, name) for name in grid.bounded],
+        beneath=[(label, [renamed(*row) for row in rows]) for label, rows in grid.beneath],
+    )
 
 
 def _worded(name: Span, wording: str) -> Span:

@@ -12,8 +12,9 @@ from dimred_cli.output.paper.word_styles import TABLE_FONT_SIZE, TEXT_WIDTH, ele
 from dimred_cli.output.terminal import width_of
 
 # Widths are in points. They allow for the wider font that stands in where Times New Roman is absent.
-_LETTER = 0.68 * TABLE_FONT_SIZE
-_PADDING = 15
+_LETTER = 0.62 * TABLE_FONT_SIZE
+_CELL_MARGIN = 3
+_PADDING = 2 * _CELL_MARGIN + 5
 _NARROWEST_PROSE = 130
 _WIDEST_COLUMN = 160
 # A table of more rows than this may break across pages.
@@ -64,6 +65,9 @@ def _filling_the_page(widths: dict[int, float], prose: Sequence[int]) -> dict[in
 def _add_columns(file: WordFile, table: NumberedTable, widths: dict[int, float]) -> None:
     grid = file.add_table(0, len(widths))
     grid.autofit = False
+    margins = element("tblCellMar")
+    margins.extend(element(side, w=Pt(_CELL_MARGIN).twips, type="dxa") for side in ("left", "right"))
+    grid._tbl.tblPr.insert_element_before(margins, "w:tblLook")
     for column, width in zip(grid.columns, widths.values()):
         column.width = Pt(width)
     names = ["Table Text" if column == 0 or column in table.prose else "Table Number" for column in widths]

@@ -17,8 +17,8 @@ def fits_on_paper(factors: Factors) -> bool:
     return len(factors.variables) <= _MOST_VARIABLES and factors.k <= _MOST_FACTORS
 
 
-def loadings_for_paper(fit: FaFit, extraction: str) -> list[Part] | None:
-    """Every loading, sorted, with each factor's figures beneath its column. `extraction` opens the note."""
+def loadings_for_paper(fit: FaFit, opening: str) -> list[Part] | None:
+    """Every loading, sorted, with each factor's figures beneath its column. `opening` starts the note."""
     factors = fit.factors
     if not fits_on_paper(factors):
         return None
@@ -28,7 +28,7 @@ def loadings_for_paper(fit: FaFit, extraction: str) -> list[Part] | None:
         for at in factors.groups.display_order
     ]
     beneath = [("Variance explained", _variance(factors))]
-    notes = [f"N = {factors.matrix.covariance.n:,.0f}.", extraction, _what_is_bold(factors)]
+    notes = [opening, _what_is_bold(factors)]
     # Scales that do not match the factors one for one have a table of their own.
     if list(fit.scales.names) == factors.names:
         beneath.append(("Reliability", _reliability(fit.scales)))

@@ -37,7 +37,7 @@ _SCORES = {
 _GAPS = {
     "--missing mean": "means for missing values",
     "--missing pairwise": "pairwise deletion",
-    "--missing em": "an EM matrix",
+    "--missing em": "EM estimates of the correlations",
 }
 
 
@@ -133,6 +133,8 @@ def _fit(factors: Factors, data: DataDescription) -> list[str]:
         causes.append("principal components")
     if causes:
         sentences.append(f"With {listing(causes)}, these are approximate.")
+    if (n := round(factors.matrix.covariance.n)) != data.counts["n"]:
+        sentences.append(f"The tests used n = {n:,}.")
     return [*sentences, *residual]
 
 
