@@ -1,14 +1,12 @@
 """What the variables mean, from a skipped row of question texts or from a codebook."""
 
-import csv
-import io
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from dimred_cli.core.errors import DataError, UsageError
-from dimred_cli.core.words import named, quoted, size_in_words
+from dimred_cli.core.errors import DataError
+from dimred_cli.core.words import named, quoted
 from dimred_cli.sources.base import Column, Outline
+from dimred_cli.sources.side_tables import read_lines
 from dimred_cli.system.location import Location
 
 _LARGEST_CODEBOOK = 20_000_000
@@ -57,50 +55,9 @@ def wording_of(outline: Outline, codebook: Location | None, encoding: str | None
 
 def _read_codebook(place: Location, encoding: str | None) -> dict[str, str]:
     labels: dict[str, str] = {}
-    for line, variable, label in _entries(place, _text_of(place, encoding)):
+    for line in read_lines(place.path, "--codebook", ("variable", "label"), encoding):
+        variable = line.cells["variable"]
+        label = " ".join(line.cells["label"].split())
         if variable and labels.setdefault(variable, label) != label:
-            raise DataError(f"--codebook: {place}, line {line} gives {quoted(variable)} a second label. Keep one.")
+            raise DataError(f"--codebook: {line.place} gives {quoted(variable)} a second label. Keep one.")
     return labels
-
-
-def _text_of(place: Location, encoding: str | None) -> str:
-    """--encoding describes the data, and the codebook is often saved another way, so UTF-8 is tried first."""
-    if place.is_standard:
-        raise UsageError("--codebook cannot read standard input. Give a file's path.")
-    if not place.exists():
-        raise DataError(f"--codebook: {place} does not exist. Check the path.")
-    with place.open() as file:
-        content = file.read(_LARGEST_CODEBOOK + 1)
-    if len(content) > _LARGEST_CODEBOOK:
-        raise DataError(f"--codebook: {place} is over {size_in_words(_LARGEST_CODEBOOK)}. Give one row a variable.")
-    marked = "utf-16" if content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig"
-    for candidate in filter(None, (marked, encoding)):
-        try:
-            return content.decode(candidate)
-        except UnicodeError:
-            continue
-    raise DataError(f"--codebook: {place} is not UTF-8 text. Save it as CSV in UTF-8, with the header variable,label.")
-
-
-def _entries(place: Location, text: str) -> Iterator[tuple[int, str, str]]:
-    """Yield each row's line, variable and label."""
-    delimiter = max(",;\t", key=text.partition("\n")[0].count)
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
-    try:
-        header = [name.strip().casefold() for name in next(reader, [])]
-        for needed in ("variable", "label"):
-            if needed not in header:
-                raise DataError(f"--codebook: {place} has no column {quoted(needed)}. {_FORM}")
-        for row in reader:
-            if any(row[len(header) :]):
-                raise DataError(
-                    f"--codebook: {place}, line {reader.line_num} has {len(row)} fields, and the header has "
-                    f"{len(header)}. Put double quotes around a label that holds {quoted(delimiter)}."
-                )
-            cells = dict(zip(header, row))
-            yield reader.line_num, cells.get("variable", "").strip(), cells.get("label", "")
-    except csv.Error:
-        raise DataError(
-            f"--codebook: {place}, line {reader.line_num}: the double quotes do not pair up. "
-            "Put them around the whole label, and write one inside it twice."
-        ) from None

@@ -26,7 +26,15 @@ COLUMNS = {
         "items": "variable,factor,mean,sd,missing,item_total,alpha_if_dropped",
         "reliability": "factor,items,alpha,standardized_alpha,omega,determinacy,ordinal_alpha,ordinal_omega",
         "intervals": "variable,factor,estimate,low,high",
-        "scores": "id,school,F1",
+        "scores scale-scores": "id,school,F1",
+    },
+    f"fa {HOLZINGER} --hierarchical": {"hierarchy": "variable,g,F1,F2,F3", "levels": "level,k,reason"},
+    f"pca {WINE} --standardize": {"levels": "level,k,reason"},
+    f"lda {IRIS} --target species --stepwise": {
+        "steps": "step,action,variable,f,wilks_lambda",
+        "classification-functions": "variable,setosa,versicolor,virginica",
+        "class-statistics": "class,variable,mean,sd",
+        "box-m": "m,chi2,df,p_value",
     },
     f"lda {WINE} --columns ash,hue --target cultivar --cv 3": {
         "variance": "component,eigenvalue,proportion,cumulative,canonical_correlation,wilks_lambda,chi2,df,p_value",
@@ -40,6 +48,7 @@ COLUMNS = {
     },
     f"select-k {IRIS}": {
         "rules": "rule,k,reason",
+        "levels": "level,k,reason",
         "variance": "component,eigenvalue,proportion,cumulative",
         "curves": "k,eigenvalue,gavish_donoho,cumulative,noise,ekc_reference,map,projection_error,cv_error",
     },
@@ -50,10 +59,17 @@ COLUMNS = {
 def test_every_table_keeps_its_promised_columns(line):
     expected = {name: header for names, header in COLUMNS[line].items() for name in names.split()}
     expected["summary"] = "statistic,value"
-    assert set(expected) == set(COMMANDS[line.split()[0]].catalogue.tables)
+    expected["descriptives"] = "variable,n,missing,mean,sd,min,max,skewness,kurtosis"
+    expected["frequencies"] = "variable,value,count"
     cli(line + "".join(f" --table {name}={name}.csv" for name in expected)).ok()
     assert {name: Path(f"{name}.csv").read_text().split("\n")[0] for name in expected} == expected
     assert {"n", "n_dropped", "p", "k", "k_rule"} <= set(read("summary.csv")["statistic"])
+
+
+@pytest.mark.parametrize("command", ["pca", "fa", "lda", "select-k"])
+def test_no_table_is_without_that_promise(command):
+    promised = " ".join(names for line in COLUMNS if line.split()[0] == command for names in COLUMNS[line]).split()
+    assert {*promised, "summary", "descriptives", "frequencies"} == set(COMMANDS[command].catalogue.tables)
 
 
 def test_out_writes_a_folder():

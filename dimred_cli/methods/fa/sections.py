@@ -25,6 +25,10 @@ _LARGE_RESIDUAL = 0.05
 _VISIBLE_RESIDUAL = 5e-4
 
 
+def _bounded(value: float) -> Styled:
+    return Styled(value, "bounded")
+
+
 def adequacy(factors: Factors) -> Section:
     kmo = factors.adequacy.kmo
     parts: list[Part] = []
@@ -34,7 +38,9 @@ def adequacy(factors: Factors) -> Section:
         word = next(word for floor, word in _KMO_WORDS if kmo >= floor)
         lowest = int(np.nanargmin(factors.adequacy.msa))
         template = f"KMO = {{}} ({word}); the lowest variable is {{}}, with {{}}."
-        parts.append(Sentence(template, [kmo, factors.variables[lowest], factors.adequacy.msa[lowest]]))
+        parts.append(
+            Sentence(template, [_bounded(kmo), factors.variables[lowest], _bounded(factors.adequacy.msa[lowest])])
+        )
     test = factors.sphericity
     if not isnan(test.p_value):
         template = "Bartlett's test of sphericity: chi2({}) = {}, {}."
@@ -144,7 +150,7 @@ def general_factor(factors: Factors) -> Section:
         "Omega hierarchical = {}, the share of the total score's variance that is general; omega total = {}. "
         "The general factor has ECV = {} of the common variance."
     )
-    sentence = Sentence(template, [found.omega_h, found.omega_total, found.ecv])
+    sentence = Sentence(template, [_bounded(found.omega_h), _bounded(found.omega_total), _bounded(found.ecv)])
     return Section(
         heading, [*by_variable(factors.variables, ["g", *factors.names], shown, cells, "hierarchy"), sentence]
     )
@@ -181,7 +187,7 @@ def _test_of_fit(factors: Factors, approximations: Sequence[str]) -> list[Part]:
         f"The hypothesis that {subject} enough is {verdict} at 5%: chi2({{}}) = {{}}, {{}}. "
         "RMSEA = {} (90% interval {} to {}), TLI = {}, CFI = {}, BIC = {}."
     )
-    indices = [test.rmsea, test.rmsea_low, test.rmsea_high, test.tli, test.cfi, test.bic]
+    indices: list[Cell] = [test.rmsea, test.rmsea_low, test.rmsea_high, test.tli, _bounded(test.cfi), test.bic]
     parts: list[Part] = [Sentence(template, [test.df, test.chi2, Styled(test.p_value, "p="), *indices])]
     causes = list(approximations)
     if not METHODS[factors.settings.method].common_factors:
@@ -198,11 +204,11 @@ def _residuals(factors: Factors) -> list[Part]:
         return []
     large = np.count_nonzero(np.abs(values) > _LARGE_RESIDUAL)
     template = f"Residual correlations: RMSR = {{}}, with {large:,} of {len(values):,} beyond {_LARGE_RESIDUAL}."
-    cells: list[Cell] = [factors.indices.rmsr]
+    cells: list[Cell] = [_bounded(factors.indices.rmsr)]
     by_size = np.argsort(-np.abs(values).round(9), kind="stable")
     largest = [at for at in by_size[:3] if abs(values[at]) >= _VISIBLE_RESIDUAL]
     for at in largest:
-        cells += [factors.variables[first[at]], factors.variables[second[at]], values[at]]
+        cells += [factors.variables[first[at]], factors.variables[second[at]], _bounded(values[at])]
     if largest:
         template += f" The largest: {'; '.join('{} with {} ({})' for _ in largest)}."
     return [Sentence(template, cells)]

@@ -226,8 +226,8 @@ def _methods(fit: LdaFit, data: DataDescription, splitting: Splitting | None) ->
     priors = fit.priors if isinstance(fit.priors, str) else "given"
     sentences = [
         data.sentence,
-        f"Linear discriminant analysis separated the {len(model.classes):,} classes of {model.preparation.target}, "
-        f"with {priors} priors.",
+        f"Linear discriminant analysis (Fisher, 1936) separated the {len(model.classes):,} classes of "
+        f"{model.preparation.target}, with {priors} priors.",
         *_first_steps(fit),
         choice_for_methods(fit.discriminant.choice, "discriminant"),
     ]

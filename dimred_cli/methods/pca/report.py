@@ -74,7 +74,7 @@ def _rank_note(fit: PcaFit) -> list[Part]:
 def _methods(fit: PcaFit, data: DataDescription) -> str:
     sentences = [
         data.sentence,
-        f"Principal components were extracted from their {matrix_in_words(fit.matrix)}, without rotation.",
+        f"Principal components (Hotelling, 1933) were extracted from their {matrix_in_words(fit.matrix)}, unrotated.",
         choice_for_methods(fit.choice, "component"),
         f"The share of variance kept was {fit.kept_share:.1%}.",
     ]

@@ -49,8 +49,14 @@ def describe_rows(
     if weights and weights.are_frequencies:
         lines.append(f"Each row counts as many times as {weights.column} says.")
     elif weights:
-        statistics["n_effective"] = counts.effective
         lines.append(f"Weighted by {weights.column}; the effective n is {counts.effective:,.1f}.")
+    if counts.effective is not None:
+        statistics["n_effective"] = counts.effective
+    if recipe.missing.infers_gaps and summary.census.missing.any():
+        lines.append(
+            f"Tests and rules for k use n = {counts.effective:,.1f}, the harmonic mean of the pairs' counts, "
+            "and are approximate."
+        )
     lines += layout_lines(outline)
     if _suits_polychoric(summary):
         lines.append("Every variable looks like a rating scale; --correlation polychoric is made for those.")

@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 from dimred_cli.core.catalogue import SCREENING, Catalogue
 from dimred_cli.core.flags import METHOD, Flag
 from dimred_cli.core.frozen import frozen_with_keywords
-from dimred_cli.core.options import FitOptions
 from dimred_cli.methods.lda.settings import LdaSettings, cv_advice
 from dimred_cli.pipeline.command import Command, Needs
-from dimred_cli.pipeline.commands.shared import FOLDS, GROUP_HELP, fold_conflicts, fold_count
+from dimred_cli.pipeline.commands.shared import FOLDS, GROUP_HELP, WordingOptions, fold_conflicts, fold_count
 
 if TYPE_CHECKING:
     from dimred_cli.models.model import Model
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @frozen_with_keywords
-class LdaOptions(LdaSettings, FitOptions):
+class LdaOptions(LdaSettings, WordingOptions):
     cv: Annotated[int | str | None, Flag(METHOD, "Cross-validate: a number of folds, or loo.", "FOLDS", FOLDS)] = None
     cv_group: Annotated[str | None, Flag(METHOD, GROUP_HELP, "COLUMN")] = None
 
