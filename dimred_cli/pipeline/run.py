@@ -22,9 +22,9 @@ from dimred_cli.pipeline.commands.shared import WordingOptions
 from dimred_cli.pipeline.engines import check_reach, open_engine
 from dimred_cli.pipeline.job import Job, RowTables
 from dimred_cli.pipeline.plan import Plan, make_plan
+from dimred_cli.sources.codebook import wording_of
 from dimred_cli.sources.opening import open_input
 from dimred_cli.sources.percentages import require_percentages
-from dimred_cli.sources.wording import wording_of
 from dimred_cli.system.location import Location
 
 

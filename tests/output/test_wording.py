@@ -50,12 +50,12 @@ def test_the_labels_of_a_statistics_file_are_the_default():
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        ("variable,text\na,x\n", "no column 'label'"),
-        ("", "no column 'variable'"),
+        ("variable,text\na,x\n", "names variable and label"),
+        ("", "it is empty"),
         ("variable,label\nA,x\n", "names no column"),
         ("variable,label\na,x\na,y\n", "line 3 gives 'a' a second label"),
-        ("variable,label\na,x, and y\n", "line 2 has 3 fields"),
-        ('variable,label\na,"x\nb,y\n', "quotes do not pair up"),
+        ("variable,label\nb,z\nc,w\na,x, and y\n", "line 4 has 3 fields"),
+        ('variable,label\na,"x\nb,y\n', "not properly closed"),
         ("variable,label\na,조용\n".encode("cp949"), "not UTF-8"),
     ],
 )
