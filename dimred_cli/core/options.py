@@ -34,6 +34,9 @@ class InputOptions(Flags):
     """What every command needs to read a table."""
 
     keep: Annotated[Sequence[str], _selection("Carry these into row tables too; they are then not variables.")] = ()
+    categorical: Annotated[
+        Sequence[str], _selection("These numbers are codes, such as a batch: carried as labels, never variables.")
+    ] = ()
     keep_all: Annotated[bool, Flag(COLUMNS, "Carry every column into row tables.")] = False
     bare: Annotated[bool, Flag(COLUMNS, "Carry no column into row tables.")] = False
     missing: Annotated[str | None, Flag(COLUMNS, _MISSING_HELP, "HOW", choices=MISSING_POLICIES)] = None
@@ -93,7 +96,7 @@ class InputOptions(Flags):
     @property
     def selections(self) -> tuple[str, ...]:
         """Every value that is a list, any item of which may name an @FILE."""
-        return (*self.keep, *self.samples, *self.levels)
+        return (*self.keep, *self.categorical, *self.samples, *self.levels)
 
     @property
     def side_files(self) -> tuple[str, ...]:
@@ -119,6 +122,9 @@ class FitOptions(InputOptions):
     target: Annotated[str | None, Flag(COLUMNS, "The classes or the outcome; never a variable.", "COLUMN")] = None
     transform: Annotated[
         str | None, Flag(COLUMNS, "Applied to the variables as they are read.", "NAME", choices=TRANSFORMS)
+    ] = None
+    top: Annotated[
+        int | None, Flag(COLUMNS, "After any transform, keep the N variables with the largest variance.", "N", whole(1))
     ] = None
     weights: Annotated[str | None, Flag(COLUMNS, "Frequency weights: 3 means three copies.", "COLUMN")] = None
     sampling_weights: Annotated[str | None, Flag(COLUMNS, "Survey weights; tests use the effective n.", "COLUMN")] = (
