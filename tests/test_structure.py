@@ -6,7 +6,7 @@ import re
 import pytest
 from support import *
 
-from dimred_cli.core import options
+from dimred_cli.core import chains, options
 from dimred_cli.core.notices import WARNING_CODES
 from dimred_cli.methods.choosing import settings as choosing
 from dimred_cli.methods.choosing.rulebook import COMPONENT_RULES
@@ -27,7 +27,7 @@ SOURCES = {path: path.read_text() for path in (ROOT / "dimred_cli").rglob("*.py"
     ("names", "mapping"),
     [
         (options.INPUT_FORMATS, FORMATS),
-        (options.TRANSFORMS, TRANSFORMS),
+        ((*chains.VALUE_STEPS, *chains.ROW_STEPS), TRANSFORMS),
         (options.CORRELATIONS, CORRELATIONS),
         ((None, *options.MISSING_POLICIES), POLICIES),
         (fa.METHODS, extraction.METHODS),

@@ -23,6 +23,7 @@ WARNING_CODES = {
     "unmatched-labels": "Some identifiers are in only one of the data and `--labels`.",
     "duplicate-identifiers": "Several rows of data share an identifier that `--labels` joins on.",
     "scale-dominates": "The variables' units decide an unstandardised result.",
+    "library-size": "The unequal row totals of counts decide the first component.",
     "rank-deficient": "Some variables are combinations of others.",
     "no-structure": "The rule found nothing, so one dimension was kept.",
     "heywood": "A uniqueness is at its lower bound.",

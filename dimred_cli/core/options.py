@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Annotated, cast
 
+from dimred_cli.core.chains import tidy_chain
 from dimred_cli.core.flag_values import decimal_mark, path, separator, text_encoding, whole
 from dimred_cli.core.flags import COLUMNS, FILE, RUN, Flag, Flags
 from dimred_cli.core.frozen import frozen_with_keywords
@@ -16,7 +17,6 @@ from dimred_cli.core.remembered import Remembered
 # Each name has its entry in a mapping, and a test keeps the two in step.
 INPUT_FORMATS = ("csv", "tsv", "parquet", "feather", "xlsx", "xls", "ods", "sav", "dta", "sas7bdat")
 MISSING_POLICIES = ("drop", "mean", "pairwise", "em", "error")
-TRANSFORMS = ("log", "log1p")
 CORRELATIONS = ("pearson", "spearman", "polychoric")
 
 Seed = Annotated[int, Flag(RUN, "Seeds noise, folds, random starts and samples.", "N", whole(0))]
@@ -26,6 +26,7 @@ def _selection(help: str) -> Flag:
     return Flag(COLUMNS, help, "SEL", repeats=True)
 
 
+_TRANSFORM_HELP = "In order: log, log1p, and across each row cpm, clr, snv, l2, savgol:WINDOW:ORDER:DERIVATIVE."
 _MISSING_HELP = "What to do with gaps. Unset, incomplete rows are dropped with a warning."
 
 
@@ -120,9 +121,7 @@ class FitOptions(InputOptions):
     columns: Annotated[Sequence[str], _selection("The variables: names, first:last, globs or @FILE.")] = ()
     exclude: Annotated[Sequence[str], _selection("Columns that are not variables.")] = ()
     target: Annotated[str | None, Flag(COLUMNS, "The classes or the outcome; never a variable.", "COLUMN")] = None
-    transform: Annotated[
-        str | None, Flag(COLUMNS, "Applied to the variables as they are read.", "NAME", choices=TRANSFORMS)
-    ] = None
+    transform: Annotated[str | None, Flag(COLUMNS, _TRANSFORM_HELP, "STEP,...", tidy_chain)] = None
     top: Annotated[
         int | None, Flag(COLUMNS, "After any transform, keep the N variables with the largest variance.", "N", whole(1))
     ] = None

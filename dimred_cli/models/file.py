@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.chains import tidy_chain
 from dimred_cli.core.errors import DataError, reason_of
-from dimred_cli.core.options import CORRELATIONS, MISSING_POLICIES, TRANSFORMS
+from dimred_cli.core.options import CORRELATIONS, MISSING_POLICIES
 from dimred_cli.core.remembered import Scale, SkippedLine
 from dimred_cli.core.version import VERSION
 from dimred_cli.models.lda import LdaModel
@@ -18,6 +19,8 @@ from dimred_cli.models.model import FaModel, Model, Preparation
 from dimred_cli.models.pca import PcaModel
 from dimred_cli.models.scales import ScaleKeys
 from dimred_cli.stats.matrices import inverse
+from dimred_cli.stats.moments.regression import Adjustment
+from dimred_cli.stats.moments.rows import Term
 from dimred_cli.stats.spectrum.outliers import Spread
 from dimred_cli.system.location import Location
 
@@ -89,6 +92,11 @@ def _levels(value: Stored, sizes: Sizes) -> tuple[Scale, ...]:
     return tuple(Scale(_texts()(words, sizes), _texts()(columns, sizes)) for words, columns in value)
 
 
+def _terms(value: Stored, sizes: Sizes) -> tuple[Term, ...]:
+    sizes["q"] = len(value)
+    return tuple((column, category) for column, category in (_texts()(term, sizes) for term in value))
+
+
 def _skipped_lines(value: Stored, sizes: Sizes) -> tuple[SkippedLine, ...]:
     _require(isinstance(value, list))
     return tuple(SkippedLine(*_texts()(marks, sizes)) for marks in value)
@@ -135,7 +143,7 @@ _FIELDS: dict[str, Reader] = {
     "scale": _numbers("p", test=lambda scale: scale > 0),
     "weights": _numbers("p", "k"),
     "shares": _numbers("k"),
-    "transform": _value(lambda value: value in (None, *TRANSFORMS)),
+    "transform": _value(lambda value: value is None or value == tidy_chain(value)),
     "na": _texts(),
     "decimal": _value(lambda value: value in (None, ".", ",")),
     "levels": _levels,
@@ -147,6 +155,11 @@ _FIELDS: dict[str, Reader] = {
     "covariance": _covariance,
     "target": _value(lambda value: isinstance(value, str | None)),
     "correlation": _value(lambda value: value in CORRELATIONS),
+    "inputs": _texts(),
+    "categorical": _texts(),
+    "adjustment": _optional(_record(Adjustment, terms=_terms, means=_numbers("q"), slopes=_numbers("q", "p"))),
+    "numeric_categories": _texts(),
+    "inflation": _numbers(test=lambda inflation: inflation >= 1),
     "eigenvalues": _eigenvalues,
     "n": _numbers(test=lambda n: n > 1),
     "whiten": _SWITCH,
@@ -179,7 +192,12 @@ _FORMAT_1_LACKS: dict[str, Stored] = {
     "percentages": None,
     "header_rows": 1,
     "skipped_lines": [],
+    "inputs": [],
+    "categorical": [],
+    "adjustment": None,
+    "numeric_categories": [],
     # These are of the fit.
+    "inflation": 1,
     "covariance": None,
     "fitted_q": None,
     "held_out_q": None,
@@ -207,17 +225,23 @@ def load_model(place: Location) -> Model:
         try:
             return _FIELDS[name](content[name], sizes)
         except (KeyError, TypeError, ValueError):
-            raise DataError(
-                f"The model {place} is damaged: '{name}' is missing or does not fit the rest. "
-                "Save it again with --save."
-            ) from None
+            raise _damaged(place, name) from None
 
     def read_all(names: Iterable[str]) -> dict[str, Stored]:
         return {name: read(name) for name in names}
 
     read("format_version")
     kind = _KINDS[read("kind")]
-    return kind(**read_all(field.name for field in fields(kind)))
+    model = kind(**read_all(field.name for field in fields(kind)))
+    if not set(model.variables) <= set(model.columns):
+        raise _damaged(place, "inputs")
+    return model
+
+
+def _damaged(place: Location, name: str) -> DataError:
+    return DataError(
+        f"The model {place} is damaged: '{name}' is missing or does not fit the rest. Save it again with --save."
+    )
 
 
 def _content(place: Location) -> dict[str, Stored]:

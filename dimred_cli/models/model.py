@@ -7,6 +7,10 @@ from dimred_cli.core.frozen import frozen, frozen_with_keywords
 from dimred_cli.core.remembered import Remembered, Scale, SkippedLine
 from dimred_cli.core.table import Table, numbered
 from dimred_cli.models.scales import ScaleKeys
+from dimred_cli.rows.covariates import Covariates
+from dimred_cli.rows.labels import LabelColumn
+from dimred_cli.sources.cells.numbers import NumberStyle
+from dimred_cli.stats.moments.regression import Adjustment
 from dimred_cli.summary.summary import Summary
 
 
@@ -29,11 +33,18 @@ class Preparation:
     covariance: Array | None
     target: str | None
     correlation: str
+    # The columns that a step across the row takes, if there is one.
+    inputs: tuple[str, ...]
+    categorical: tuple[str, ...]
+    adjustment: Adjustment | None
+    # The covariates whose categories were numbers, of which 1 and 1.0 are one.
+    numeric_categories: tuple[str, ...]
 
     @classmethod
     def of(cls, summary: Summary, center: Array) -> "Preparation":
         recipe = summary.recipe
         means = summary.sums.means
+        categories = recipe.intake.covariates.categories if recipe.intake.covariates else ()
         return cls(
             transform=recipe.intake.transform,
             na=recipe.na,
@@ -47,7 +58,20 @@ class Preparation:
             covariance=summary.matrix(False).raw.scatter.matrix if recipe.missing.infers_gaps else None,
             target=recipe.target,
             correlation=recipe.correlation.name,
+            inputs=recipe.intake.inputs,
+            categorical=recipe.categorical,
+            adjustment=summary.regression.adjustment if summary.regression else None,
+            numeric_categories=tuple(column.name for column in categories if column.style),
         )
+
+    def covariates(self, style: NumberStyle) -> Covariates | None:
+        """As they are read from new data, whose numbers are written in this style."""
+        if self.adjustment is None:
+            return None
+        terms = self.adjustment.terms
+        names = dict.fromkeys(name for name, category in terms if category)
+        categories = (LabelColumn(name, style if name in self.numeric_categories else None) for name in names)
+        return Covariates(tuple(name for name, category in terms if not category), tuple(categories))
 
 
 @frozen_with_keywords
@@ -83,9 +107,14 @@ class Model:
         return None
 
     @property
+    def columns(self) -> tuple[str, ...]:
+        """The variables, or all that their transform reads."""
+        return self.preparation.inputs or self.variables
+
+    @property
     def remembered(self) -> Remembered:
         own = self.preparation
-        return Remembered(self.variables, own.levels, own.header_rows, own.skipped_lines)
+        return Remembered(self.columns, own.levels, own.header_rows, own.skipped_lines)
 
     def width(self, table: str) -> int:
         """How many values a row needs while this table is computed."""

@@ -10,7 +10,7 @@ from dimred_cli.core.arrow import strings, to_arrow
 from dimred_cli.core.frozen import frozen, frozen_with_keywords
 from dimred_cli.core.table import Table
 from dimred_cli.models.model import Model
-from dimred_cli.rows.transforms import TRANSFORMS
+from dimred_cli.rows.transforms import untransformed
 from dimred_cli.stats.spectrum import outliers
 
 
@@ -42,6 +42,8 @@ class PcaModel(Model):
     held_out_q: outliers.Spread | None = None
     # A model that was first saved in format 1 has the same limits for fitted and new rows.
     shared_limits: bool = False
+    # After covariates, a new row's residuals have so many times the variance of the fitted rows'.
+    inflation: float = 1
 
     @property
     def dropped_eigenvalues(self) -> Array:
@@ -52,7 +54,8 @@ class PcaModel(Model):
         """For new rows."""
         if self.shared_limits:
             return outliers.shared_limits(self.n, self.k, self.dropped_eigenvalues, self.alpha)
-        return outliers.new_limits(self.n, self.k, self.dropped_eigenvalues, self.held_out_q, self.alpha)
+        t2, q = outliers.new_limits(self.n, self.k, self.dropped_eigenvalues, self.held_out_q, self.alpha)
+        return outliers.Limits(t2 * self.inflation, q if self.held_out_q else q * self.inflation)
 
     def for_fitted_rows(self) -> "PcaModel":
         return _ForFittedRows(**{field.name: getattr(self, field.name) for field in fields(self)})
@@ -90,17 +93,16 @@ class PcaModel(Model):
         return Distances(t2, q, flagged, contributors)
 
     def table(self, name: str, values: Array, scores: Array) -> Table:
-        if name == "reconstruction":
-            return self._reconstruction(scores)
         if name == "outliers":
             return self._outliers(self.distances(values, scores))
         return super().table(name, values, scores)
 
-    def _reconstruction(self, scores: Array) -> Table:
+    def reconstruction(self, scores: Array, explained: Array | None = None) -> Table:
+        """`explained` is the covariates' part of each value."""
         rebuilt = self.rebuilt(scores)
-        if self.preparation.transform:
-            rebuilt = TRANSFORMS[self.preparation.transform].backward(rebuilt)
-        return Table(list(self.variables), list(rebuilt.T))
+        if explained is not None:
+            rebuilt += explained
+        return Table(list(self.variables), list(untransformed(self.preparation.transform, rebuilt).T))
 
     def _outliers(self, found: Distances) -> Table:
         return Table.of(

@@ -48,6 +48,11 @@ class Needs:
     # The columns that --transpose must not take for observations.
     excluded: Sequence[str] = ()
     by_class: bool = False
+    # --top, where it is applied while reading.
+    top: int | None = None
+    covariates: tuple[str, ...] = ()
+    # Whether --transform has a step across the row.
+    row_steps: bool = False
     answer_range: tuple[float, float] | None = None
     extracts_factors: bool = False
     counts_factors: bool = False

@@ -1,11 +1,13 @@
 """The plan of one run: what can be had, and which passes that takes. It is made before any data is read."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from dimred_cli.core.catalogue import ROW_FIGURES, SCREENING, Catalogue, Wanted
+from dimred_cli.core.chains import works_across_rows
 from dimred_cli.core.errors import UsageError
 from dimred_cli.core.frozen import frozen
-from dimred_cli.core.options import InputOptions
+from dimred_cli.core.options import FitOptions, InputOptions
 from dimred_cli.pipeline.budget import Budget
 from dimred_cli.pipeline.command import Needs
 from dimred_cli.stats.spectrum.outliers import plentiful_rows
@@ -44,6 +46,8 @@ class Plan:
 def make_plan(options: InputOptions, needs: Needs, catalogue: Catalogue, wanted: Wanted) -> Plan:
     """Raises `UsageError` for options that conflict, and for outputs that they rule out."""
     policy = POLICIES[options.missing]
+    if isinstance(options, FitOptions):
+        needs = replace(needs, row_steps=works_across_rows(options.transform))
     if conflict := next(options.conflicts(), None) or _policy_conflict(policy, needs):
         raise UsageError(conflict)
     no_table = {**needs.no_table, **needs.unasked}
@@ -79,6 +83,8 @@ def _policy_conflict(policy: MissingPolicy, needs: Needs) -> str | None:
         "bootstrap": needs.bootstraps,
         "classes": needs.by_class,
         "validation": needs.validates,
+        "row steps": needs.row_steps,
+        "covariates": bool(needs.covariates),
     }
     refusals = (policy.refusal(use) for use, applies in uses.items() if applies)
     return next(filter(None, refusals), None)
@@ -89,6 +95,8 @@ def _unavailable_rules(policy: MissingPolicy, needs: Needs) -> dict[str, str]:
         obstacle = "--matrix gives no rows to hold out"
     elif policy.obstacle_to_folds:
         obstacle = f"{policy.flag} {policy.obstacle_to_folds}"
+    elif needs.covariates:
+        obstacle = "--covariates are fitted to all the rows, so none can be held out"
     elif needs.correlation != "pearson":
         obstacle = f"folds need Pearson correlations, not --correlation {needs.correlation}"
     else:
@@ -122,7 +130,7 @@ def _holder(needs: Needs) -> str | None:
 def _has_later_pass(
     needs: Needs, policy: MissingPolicy, folds: tuple[ViewName, ...], catalogue: Catalogue, wanted: Wanted
 ) -> bool:
-    to_summarise = bool(folds) or CORRELATIONS[needs.correlation].rereads or policy.keeps_incomplete_rows
+    to_summarise = bool(folds or needs.top) or CORRELATIONS[needs.correlation].rereads or policy.keeps_incomplete_rows
     to_write = bool(wanted.all_tables & set(catalogue.rows)) or wanted.samples_rows
     to_count = wanted.accuracy or wanted.outlier_count or "confusion" in wanted.tables
     to_describe = bool(wanted.tables & set(catalogue.named).difference(SCREENING))

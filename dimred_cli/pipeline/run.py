@@ -52,7 +52,7 @@ def analyse(command: Command[Options], task: Task[Options], warnings: Warnings, 
         source = open_input(task.data, options, engine, matrix=plan.needs.matrix, exclude=plan.needs.excluded)
         check_reach(source.outline, engine)
         if task.model and (percentages := task.model.preparation.percentages) is not None:
-            require_percentages(source, task.model.variables, percentages, "the data that the model was fitted to")
+            require_percentages(source, task.model.columns, percentages, "the data that the model was fitted to")
         wording = wording_of(source.outline, _codebook(options), options.encoding)
         settled = set()
         if task.model:

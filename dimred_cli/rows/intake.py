@@ -1,6 +1,8 @@
 """Which columns to ask a source for, and how a block of them becomes `Rows`."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -8,8 +10,9 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.frozen import frozen
 from dimred_cli.rows.cells import Cell, first_marked
+from dimred_cli.rows.covariates import Covariates
 from dimred_cli.rows.labels import LabelColumn
-from dimred_cli.rows.transforms import TRANSFORMS
+from dimred_cli.rows.transforms import transformed
 from dimred_cli.sources.base import Request
 from dimred_cli.sources.blocks import Block
 from dimred_cli.stats.moments.hashing import text_hashes
@@ -54,36 +57,79 @@ class Intake:
     # The possible answers, if they were declared.
     answer_range: tuple[float, float] | None = None
 
+    # The columns that a step across the row takes. The variables are among them. Empty without such a step.
+    inputs: tuple[str, ...] = ()
+    covariates: Covariates | None = None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.inputs or self.variables
+
+    @cached_property
+    def _positions(self) -> Array | slice:
+        """Of the variables among the columns."""
+        if self.columns == self.variables:
+            return slice(len(self.variables))
+        positions = {name: at for at, name in enumerate(self.columns)}
+        return np.array([positions[name] for name in self.variables])
+
     def request(self, texts: Iterable[str] = (), output_width: int = 0) -> Request:
-        """The numbers come in the order that `rows` relies on: variables, outcome, weights."""
-        numbers = list(self.variables)
+        """The numbers come in the order that `rows` relies on: columns, covariates, outcome, weights."""
+        covariates = self.covariates or Covariates()
+        numbers = [*self.columns, *covariates.quantities]
         if self.outcome is not None:
             numbers.append(self.outcome)
         if self.weights:
             numbers.append(self.weights.column)
-        labels = dict.fromkeys(column.name for column in (self.classes, self.group) if column)
+        labels = dict.fromkeys(column.name for column in (self.classes, self.group, *covariates.categories) if column)
         return Request(tuple(numbers), tuple(texts), tuple(labels), output_width)
 
     def rows(self, block: Block) -> Rows:
-        size = len(self.variables)
         classes: Array | None = None
         labels: Sequence[str] = ()
         if self.classes:
             classes, labels = self.classes.coded(block)
         self._check_range(block)
-        return Rows(
-            values=self._transformed(block, block.values[:, :size]),
+        values = block.values[:, : len(self.columns)]
+        if self.transform:
+            values = transformed(self.transform, values, self.columns, block.place)
+        rows = Rows(
+            values=values[:, self._positions],
             has_gaps=block.has_gaps,
             weights=self.weights.checked(block) if self.weights else None,
             classes=classes,
             labels=labels,
-            outcome=None if self.outcome is None else block.values[:, size],
+            outcome=None if self.outcome is None else block.values[:, -2 if self.weights else -1],
             groups=_group_hashes(block, self.group) if self.group else None,
         )
+        return self._with_covariates(block, rows, self.covariates) if self.covariates else rows
 
     def as_read(self, block: Block) -> Array:
         """The variables before any transform."""
-        return block.values[:, : len(self.variables)]
+        return block.values[:, self._positions]
+
+    def first_gap(self, block: Block) -> Cell | None:
+        """In any column that a row needs to be complete."""
+        gap = None
+        if block.has_gaps:
+            gap = first_marked(block.place, np.isnan(block.values[:, : len(self.columns)]), self.columns)
+        if gap is None and self.covariates:
+            gaps = self.covariates.gaps(block, self._quantities(block, self.covariates))
+            gap = first_marked(block.place, gaps, self.covariates.names)
+        return gap
+
+    def _quantities(self, block: Block, covariates: Covariates) -> Array:
+        start = len(self.columns)
+        return block.values[:, start : start + len(covariates.quantities)]
+
+    def _with_covariates(self, block: Block, rows: Rows, covariates: Covariates) -> Rows:
+        """A row that lacks a covariate has no residuals, so all its values become gaps."""
+        quantities = self._quantities(block, covariates)
+        design, terms = covariates.design(block, quantities)
+        lacking = np.asarray(covariates.gaps(block, quantities).any(axis=1))
+        if lacking.any():
+            rows = replace(rows, values=np.where(lacking[:, None], np.nan, rows.values), has_gaps=True)
+        return replace(rows, design=design, terms=terms)
 
     def _check_range(self, block: Block) -> None:
         if not self.answer_range:
@@ -96,19 +142,6 @@ class Intake:
                 f"{cell}: {value:g} is outside --range {low:g}:{high:g}. Add --na {value:g} if it means no answer, "
                 "or leave the column out if it is no item."
             )
-
-    def _transformed(self, block: Block, values: Array) -> Array:
-        if not self.transform:
-            return values
-        transform = TRANSFORMS[self.transform]
-        outside = transform.refuses(values)
-        if outside.any():
-            row, column = np.argwhere(outside)[0]
-            raise DataError(
-                f"{Cell(block.place, int(row), self.variables[column])}: --transform {self.transform} needs values "
-                f"{transform.domain}, not {values[row, column]:g}. {transform.remedy}"
-            )
-        return transform.forward(values)
 
 
 def _group_hashes(block: Block, column: LabelColumn) -> Array:

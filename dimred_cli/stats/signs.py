@@ -17,6 +17,15 @@ def name_order(names: Sequence[str]) -> Array:
     return np.array(sorted(range(len(names)), key=lambda at: names[at]), dtype=int)
 
 
+def largest(sizes: Array, names: Sequence[str], count: int) -> Array:
+    """Return the positions, in order, of so many of the largest sizes. Names settle ties, to rounding."""
+    order = np.argsort(-sizes, kind="stable")
+    if count < len(sizes):
+        run = next(run for run in tied_runs(sizes[order]) if run.stop >= count)
+        order[run] = sorted(order[run], key=lambda at: names[at])
+    return np.sort(order[:count])
+
+
 def first_largest(sizes: Array, rounding: float = ROUNDING) -> Array:
     """Return, for each column, the first row that is the largest to rounding."""
     return (sizes >= sizes.max(axis=0) * (1 - rounding)).argmax(axis=0)

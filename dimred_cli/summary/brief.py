@@ -28,6 +28,11 @@ class Brief:
     holds_rows: bool = False
     # Whether to describe each variable by itself too.
     profiles: bool = False
+    only_profiles: bool = False
+    # How many variables to keep, by their variance.
+    top: int | None = None
+    # The selections of --covariates.
+    covariates: tuple[str, ...] = ()
     # The possible answers, if they were declared.
     answer_range: tuple[float, float] | None = None
     # Whether some later pass will read the source again.

@@ -41,11 +41,13 @@ class Census:
     weightless: int
     # Where the classes are numbers, each with each way in which it is written.
     spellings: frozenset[tuple[str, str]]
+    # The least and the greatest total of a row, if the values could be counts.
+    totals: tuple[float, float] | None
 
     @classmethod
     def of(cls, block: Block, rows: Rows, intake: Intake) -> "Census":
         size = len(intake.variables)
-        values = block.values[:, :size]
+        values = intake.as_read(block)
         # A block without gaps is spared the search, by a mask that has no rows.
         gaps = np.isnan(values) if block.has_gaps else np.zeros((0, size), dtype=bool)
         weightless = np.isnan(block.values[:, -1]) if intake.weights else np.zeros(len(block), dtype=bool)
@@ -65,10 +67,11 @@ class Census:
             coded_outcome=rows.outcome is not None and _looks_coded(rows.outcome),
             represented=float(copies.sum()),
             incomplete=float(copies @ ~rows.is_complete),
-            blank=float(copies[: len(gaps)] @ gaps.all(axis=1)),
+            blank=float(copies @ np.isnan(rows.values).all(axis=1)) if rows.has_gaps else 0.0,
             unlabelled=float(copies @ ~rows.has_target),
             weightless=int(weightless.sum()),
             spellings=intake.classes.spellings(block) if intake.classes else frozenset(),
+            totals=_totals_of_counts(values, low),
         )
 
     def __add__(self, other: "Census") -> "Census":
@@ -87,6 +90,7 @@ class Census:
             unlabelled=self.unlabelled + other.unlabelled,
             weightless=self.weightless + other.weightless,
             spellings=self.spellings | other.spellings,
+            totals=_spanning(self.totals, other.totals),
         )
 
     @property
@@ -114,7 +118,23 @@ def gappiest_first(missing: Array) -> Array:
 
 
 def where_gaps_are(variables: Sequence[str], missing: Array, most: int = 3) -> str:
-    return listing((f"{variables[at]} ({missing[at]:,.0f})" for at in gappiest_first(missing)), most)
+    places = listing((f"{variables[at]} ({missing[at]:,.0f})" for at in gappiest_first(missing)), most)
+    return places or "the covariates, or columns that only --transform reads"
+
+
+def _totals_of_counts(values: Array, low: Array) -> tuple[float, float] | None:
+    if (low < 0).any() or (low % 1 > 0).any():
+        return None
+    totals = values @ np.ones(values.shape[1])
+    if not _are_whole(totals):
+        return None
+    return float(np.fmin.reduce(totals)), float(np.fmax.reduce(totals))
+
+
+def _spanning(first: tuple[float, float] | None, second: tuple[float, float] | None) -> tuple[float, float] | None:
+    if first is None or second is None:
+        return None
+    return float(np.fmin(first[0], second[0])), float(np.fmax(first[1], second[1]))
 
 
 def _are_ratings(values: Array, low: Array, high: Array) -> Array:

@@ -9,7 +9,7 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 from dimred_cli.stats.matrices import smoothed
-from dimred_cli.stats.moments.covariance import Covariance
+from dimred_cli.stats.moments.covariance import Covariance, pareto_scaled
 from dimred_cli.stats.moments.scatter import Scatter
 from dimred_cli.stats.signs import name_order
 
@@ -25,10 +25,26 @@ class Matrix:
     # Such as "Pearson". It is not known of a matrix that was typed in.
     correlation_name: str | None
     notices: tuple[Notice, ...] = ()
+    # Under Pareto scaling, what each variable has already been divided by in `covariance`.
+    divisors: Array | None = None
 
     @cached_property
     def by_name(self) -> Array:
         return name_order(self.variables)
+
+    @property
+    def scale(self) -> Array:
+        """What each variable is divided by before it is analysed."""
+        return self.covariance.scale(self.standardize) if self.divisors is None else self.divisors
+
+    def pareto_scaled(self) -> "Matrix":
+        covariance, divisors = pareto_scaled(self.covariance)
+        return replace(self, covariance=covariance, divisors=divisors)
+
+    def with_less_freedom(self, freedom: int) -> "Matrix":
+        """Residuals vary as if they came from fewer rows."""
+        own = self.covariance
+        return replace(self, covariance=replace(own, n=own.n - freedom, highest_rank=own.highest_rank - freedom))
 
     def positive_definite(self) -> "Matrix":
         """Smoothed, with a notice, if it has negative eigenvalues, as one that is typed in or made by pairs can."""

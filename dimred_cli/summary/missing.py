@@ -13,7 +13,6 @@ from dimred_cli.rows.cells import Cell
 from dimred_cli.rows.passes import RowSet, View, viewing
 from dimred_cli.stats.moments.covariance import Covariance
 from dimred_cli.stats.moments.pairwise import PairSums
-from dimred_cli.stats.moments.pooled import Moments
 from dimred_cli.stats.moments.rows import Rows
 from dimred_cli.stats.moments.scatter import Scatter
 from dimred_cli.summary.census import Census
@@ -56,8 +55,9 @@ class Filling(MissingPolicy):
     def finished_sums(self, sums: Sums, rows: RowSet, fitted: View, variables: Sequence[str]) -> Sums:
         assert sums.means
         filled = partial(self.filled, means=sums.means.means)
-        moments = rows.collect(viewing(filled, viewing(fitted, Moments.of)), "Filling gaps")
-        return Sums(moments=moments, means=sums.means)
+        return replace(
+            rows.collect(viewing(filled, viewing(fitted, Sums.of_complete)), "Filling gaps"), means=sums.means
+        )
 
     def counted_rows(self, sums: Sums) -> View:
         assert sums.means

@@ -18,7 +18,7 @@ from dimred_cli.summary.matrix import Matrix
 from dimred_cli.summary.sums import Sums, sampling_scale
 
 # The kinds of work that a policy may not go with.
-Use = Literal["matrix", "polychoric", "spearman", "bootstrap", "classes", "validation"]
+Use = Literal["matrix", "polychoric", "spearman", "bootstrap", "classes", "validation", "row steps", "covariates"]
 
 
 @frozen
@@ -68,6 +68,10 @@ class MissingPolicy:
         """Why it cannot go with this kind of work, if it cannot."""
         if use == "matrix" and self.keeps_incomplete_rows:
             return f"{self.flag} needs rows of data, so it cannot go with --matrix."
+        if use == "row steps" and self.keeps_incomplete_rows:
+            return f"A step of --transform across the row needs all of it, so it cannot go with {self.flag}. Use drop."
+        if use == "covariates" and (self.is_pairwise or self.infers_gaps):
+            return f"--covariates are fitted to whole rows, so they cannot go with {self.flag}. Use drop or mean."
         if use == "validation" and self.obstacle_to_folds:
             return f"{self.flag} {self.obstacle_to_folds}, so it cannot go with --cv. Use --missing drop."
         return None
@@ -76,7 +80,7 @@ class MissingPolicy:
         """What the first pass keeps of one block. `fitted` selects the complete rows that the method uses."""
         if self.keeps_incomplete_rows:
             return Sums(means=ColumnMeans.of(rows))
-        return Sums(moments=Moments.of(fitted(rows)))
+        return Sums.of_complete(fitted(rows))
 
     def finished_sums(self, sums: Sums, rows: RowSet, fitted: View, variables: Sequence[str]) -> Sums:
         """The first pass's total, with whatever a second pass must add."""

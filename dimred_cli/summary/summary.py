@@ -12,6 +12,7 @@ from dimred_cli.rows.passes import Held, View, merged_if_present
 from dimred_cli.sources.blocks import Block
 from dimred_cli.stats.moments.pooled import Moments
 from dimred_cli.stats.moments.profile import Profile
+from dimred_cli.stats.moments.regression import Regression
 from dimred_cli.stats.moments.rows import Rows
 from dimred_cli.summary.census import Census
 from dimred_cli.summary.correlations import Association, Correlation
@@ -32,6 +33,11 @@ class Recipe:
     # Whether the moments are kept for each class, of the rows that have one.
     by_class: bool
     profiles: bool
+    # A pass that only chooses among the variables keeps no products of them.
+    only_profiles: bool
+    # How many variables --top chose from.
+    candidates: int | None
+    categorical: tuple[str, ...]
     # Named even where it was not read, since figures are coloured by it.
     target: str | None
     na: tuple[str, ...]
@@ -75,21 +81,23 @@ class Summary:
     association: Association | None = None
     rows: Held | None = None
     profile: Profile | None = None
+    # Once covariates have been removed, the sums are those of the residuals, and no longer merge either.
+    regression: Regression | None = None
 
     @classmethod
     def of_block(cls, block: Block, rows: Rows, recipe: Recipe, folds: Mapping[ViewName, Folds]) -> "Summary":
         return cls(
             recipe,
             Census.of(block, rows, recipe.intake),
-            recipe.missing.block_sums(rows, recipe.fitted_rows),
+            Sums() if recipe.only_profiles else recipe.missing.block_sums(rows, recipe.fitted_rows),
             {view: FoldSums.of(own, VIEWS[view](rows)) for view, own in folds.items()},
-            profile=Profile.of(rows) if recipe.profiles else None,
+            profile=Profile.of(rows, not recipe.only_profiles) if recipe.profiles else None,
         )
 
     def __add__(self, other: "Summary") -> "Summary":
         if self.recipe != other.recipe:
             raise cannot_merge("The rows were prepared differently")
-        if self.association or self.rows:
+        if self.association or self.rows or self.regression:
             raise cannot_merge("The work needs all the rows at once")
         folds = {view: own + other.folds[view] for view, own in self.folds.items()}
         profile = merged_if_present(self.profile, other.profile)
@@ -99,7 +107,8 @@ class Summary:
         """With these variables alone. The moments stay those of the rows that were complete in all of them."""
         assert self.sums.moments and not (self.sums.means or self.folds or self.association or self.rows)
         intake = replace(self.recipe.intake, variables=tuple(self.variables[at] for at in positions))
-        sums = Sums(self.sums.moments.subset(positions))
+        joint = self.sums.joint.subset(positions) if self.sums.joint else None
+        sums = Sums(self.sums.moments.subset(positions), joint=joint)
         profile = self.profile.subset(positions) if self.profile else None
         return Summary(replace(self.recipe, intake=intake), self.census.subset(positions), sums, profile=profile)
 
@@ -126,6 +135,8 @@ class Summary:
         standardize = standardize or self.association is not None
         estimate = recipe.missing.estimate(self.sums, self.variables, recipe.has_sampling_weights, standardize)
         matrix = Matrix(self.variables, estimate.pearson, estimate.raw, standardize, "Pearson", estimate.notices)
+        if self.regression:
+            matrix = matrix.with_less_freedom(self.regression.freedom)
         if self.association:
             matrix = self.association.replacing(matrix)
         if recipe.missing.is_pairwise or recipe.correlation.is_pairwise:

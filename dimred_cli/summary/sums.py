@@ -7,6 +7,8 @@ from dimred_cli.stats.incomplete.likeliest import Likeliest
 from dimred_cli.stats.incomplete.patterns import Patterns
 from dimred_cli.stats.moments.pairwise import ColumnMeans, PairSums
 from dimred_cli.stats.moments.pooled import Moments
+from dimred_cli.stats.moments.regression import Joint
+from dimred_cli.stats.moments.rows import Rows
 
 
 @frozen
@@ -20,6 +22,12 @@ class Sums:
     # Of each pattern of gaps, and the estimates from them once all the rows are in.
     patterns: Patterns | None = None
     likeliest: Likeliest | None = None
+    # Of the fitted rows with their covariates, until those have been removed.
+    joint: Joint | None = None
+
+    @classmethod
+    def of_complete(cls, rows: Rows) -> "Sums":
+        return cls(moments=Moments.of(rows), joint=None if rows.design is None else Joint.of(rows))
 
     def __add__(self, other: "Sums") -> "Sums":
         if self.moments and self.means:
@@ -29,6 +37,7 @@ class Sums:
             merged_if_present(self.means, other.means),
             merged_if_present(self.pairs, other.pairs),
             merged_if_present(self.patterns, other.patterns),
+            joint=merged_if_present(self.joint, other.joint),
         )
 
 

@@ -8,6 +8,7 @@ from dimred_cli.core.words import counted, named, suggestion
 from dimred_cli.models.model import Model
 from dimred_cli.models.pca import PcaModel
 from dimred_cli.models.scoring.tally import Tally
+from dimred_cli.rows.covariates import Covariates
 from dimred_cli.sources.base import Outline
 from dimred_cli.stats.spectrum.outliers import too_tight_for_new_rows
 from dimred_cli.summary.census import where_gaps_are
@@ -19,18 +20,21 @@ _MOST_TO_SUGGEST_FROM = 50
 
 def check_columns(model: Model, outline: Outline, transposed: bool) -> None:
     names = {column.name for column in outline.columns}
-    if absent := [name for name in model.variables if name not in names]:
-        variables = set(model.variables)
+    covariates = model.preparation.covariates(outline.style) or Covariates()
+    if absent := [name for name in (*model.columns, *covariates.names) if name not in names]:
+        variables = set(model.columns)
         spare = [column.name for column in outline.columns if column.name not in variables]
         nearest = suggestion(absent[0], spare) if len(spare) < _MOST_TO_SUGGEST_FROM else ""
         hint = nearest or " Columns are matched by name."
-        if len(absent) == len(variables) and not transposed:
+        if variables <= set(absent) and not transposed:
             hint += " If the variables are in its rows, add --transpose."
         raise DataError(f"{outline.name} lacks {named(absent)}, which the model needs.{hint}")
     outline.require_decimal(model.preparation.decimal, "the data that the model was fitted to")
 
 
 def check_policy(model: Model, missing: MissingPolicy) -> None:
+    if model.preparation.inputs and (refusal := missing.refusal("row steps")):
+        raise UsageError(refusal)
     if not missing.infers_gaps or model.preparation.covariance is not None:
         return
     remedy = "Use --missing mean."

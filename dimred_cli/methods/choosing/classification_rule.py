@@ -14,20 +14,20 @@ from dimred_cli.methods.folding import for_each_fold
 from dimred_cli.rows.labels import positions_in
 from dimred_cli.rows.passes import viewing
 from dimred_cli.stats.moments.rows import Rows
-from dimred_cli.stats.spectrum.crossval import NestedClassifier
+from dimred_cli.stats.spectrum.crossval import NestedClassifier, Scaling
 from dimred_cli.summary.folds import Folds
 from dimred_cli.summary.partition import Partition
 
 MOST_TRIED = 50
 
 
-def mistake_counter(partition: Partition, standardize: bool, most: int, engine: Engine) -> Callable[[Rows], Array]:
+def mistake_counter(partition: Partition, scaling: Scaling, most: int, engine: Engine) -> Callable[[Rows], Array]:
     """Fits a classifier without each fold, and returns the collector that tries them on the rows."""
     parts = partition.parts
     classes = {label for part in parts for label in part.labels}
     if not 2 <= len(classes) < sum(part.rows for part in parts):
         raise Unavailable("classifying needs at least two classes, and more rows than classes")
-    fitted = for_each_fold(engine, parts, lambda training, _: NestedClassifier.of(training, standardize, most))
+    fitted = for_each_fold(engine, parts, lambda training, _: NestedClassifier.of(training, scaling, most))
     classifiers = dict(zip(partition.by_fold, fitted))
     return viewing(Rows.labelled, partial(_mistakes, partition.folds, classifiers))
 

@@ -9,6 +9,7 @@ from dimred_cli.core.limits import MAX_FACTOR_VARIABLES
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.methods.choosing.settings import RuleSettings
 from dimred_cli.stats.moments.covariance import Covariance
+from dimred_cli.stats.spectrum.crossval import scaling_for
 from dimred_cli.stats.spectrum.decomposition import Spectrum, decompose
 from dimred_cli.stats.spectrum.noise import Noise, noise_line
 from dimred_cli.summary.matrix import PublishedMatrix
@@ -26,9 +27,11 @@ class Evidence:
         settings: RuleSettings,
         engine: Engine,
         origin: Summary | PublishedMatrix | None = None,
+        pareto: bool = False,
     ) -> None:
         self.covariance = covariance
         self.standardize = standardize
+        self.scaling = scaling_for(standardize, pareto)
         self.by_name = by_name
         self.settings = settings
         self.engine = engine

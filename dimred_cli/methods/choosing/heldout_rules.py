@@ -41,7 +41,7 @@ def reconstruction(evidence: Evidence) -> Answer:
         raise Unavailable("predicting a variable from the others needs at least two")
     parts = evidence.summary.partition("plain").parts
     most = min(size - 1, _most_tried(evidence, parts))
-    work = partial(crossval.reconstruction_errors, standardize=evidence.standardize, most=most)
+    work = partial(crossval.reconstruction_errors, scaling=evidence.scaling, most=most)
     projection, errors = _common(for_each_fold(evidence.engine, parts, work)).sum(axis=0)
     k = int((errors <= errors.min() + 1e-12 * errors[0]).argmax())
     reason = f"held-out values are best predicted from {counted(k, 'component')} ({len(parts):,} folds)"
@@ -59,7 +59,7 @@ def regression(evidence: Evidence) -> Answer:
     parts = summary.partition("labelled").parts
     if not 0 < merged(parts).total.diagonal[-1] < 1e200:
         raise Unavailable(f"{quoted(name)} is constant, or too large to square")
-    work = partial(crossval.regression_errors, standardize=evidence.standardize, most=_most_tried(evidence, parts))
+    work = partial(crossval.regression_errors, scaling=evidence.scaling, most=_most_tried(evidence, parts))
     answer = target_answer(_common(for_each_fold(evidence.engine, parts, work)), parts, name, "mean squared error")
     if summary.census.coded_outcome and not evidence.settings.task:
         message = (

@@ -10,6 +10,7 @@ from dimred_cli.core.notices import Notice
 from dimred_cli.methods.choosing.answers import Ceiling, Choice, ScreeLines
 from dimred_cli.methods.choosing.evidence import Evidence
 from dimred_cli.methods.choosing.rulebook import COMPONENT_RULES, Rulebook
+from dimred_cli.methods.pca.library_size import library_size_notices
 from dimred_cli.methods.pca.settings import PcaSettings
 from dimred_cli.methods.support import NO_SUPPORT, Support
 from dimred_cli.methods.units import unit_notices
@@ -65,8 +66,12 @@ class PcaFit:
 def fit_pca(summary: Summary | PublishedMatrix, settings: PcaSettings, support: Support = NO_SUPPORT) -> PcaFit:
     """The leading eigenvectors of the covariances or correlations (Pearson 1901; Hotelling 1933)."""
     matrix = summary.matrix(settings.standardize)
+    if settings.pareto and not matrix.standardize:
+        matrix = matrix.pareto_scaled()
     covariance = matrix.covariance
-    evidence = Evidence(covariance, matrix.standardize, matrix.by_name, settings, support.engine, summary)
+    evidence = Evidence(
+        covariance, matrix.standardize, matrix.by_name, settings, support.engine, summary, settings.pareto
+    )
     rulebook = Rulebook(evidence, COMPONENT_RULES, support.answers)
     spectrum = evidence.spectrum
     choice = rulebook.choose(settings.k, Ceiling(spectrum.rank, f"the data has rank {spectrum.rank}"))
@@ -76,7 +81,7 @@ def fit_pca(summary: Summary | PublishedMatrix, settings: PcaSettings, support: 
         model = PcaModel(
             variables=summary.variables,
             center=covariance.means,
-            scale=covariance.scale(matrix.standardize),
+            scale=matrix.scale,
             weights=axes,
             shares=spectrum.proportions[: choice.k],
             preparation=Preparation.of(summary, covariance.means),
@@ -84,7 +89,13 @@ def fit_pca(summary: Summary | PublishedMatrix, settings: PcaSettings, support: 
             n=covariance.n,
             whiten=settings.whiten,
             alpha=settings.alpha,
+            inflation=(matrix.raw.n / covariance.n) ** 2 if summary.regression else 1,
         )
     units = () if matrix.standardize else unit_notices(matrix.variables, covariance)
+    sizes = (
+        library_size_notices(summary, matrix, spectrum.values[0], axes[:, 0]) if isinstance(summary, Summary) else []
+    )
     scree = rulebook.scree(choice.answer, support.needs_noise_line)
-    return PcaFit(settings, matrix, spectrum, choice, scree, axes, model, (*matrix.notices, *units, *choice.notices))
+    return PcaFit(
+        settings, matrix, spectrum, choice, scree, axes, model, (*matrix.notices, *units, *sizes, *choice.notices)
+    )

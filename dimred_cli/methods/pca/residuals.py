@@ -11,6 +11,7 @@ from dimred_cli.models.pca import PcaModel
 from dimred_cli.rows.passes import viewing
 from dimred_cli.stats.failures import LostInRounding
 from dimred_cli.stats.moments.pooled import Moments
+from dimred_cli.stats.moments.regression import Regression
 from dimred_cli.stats.moments.rows import Rows
 from dimred_cli.stats.spectrum.leave_one_out import FEWEST_ROWS, LeaveOneOut
 from dimred_cli.stats.spectrum.outliers import Spread, plentiful_rows
@@ -24,11 +25,13 @@ class _Gauge:
     leave_one_out: LeaveOneOut | None
     # What makes sampling weights add up to n. It is None without them.
     weight_scale: float | None
+    regression: Regression | None
 
     def measure(self, rows: Rows) -> Moments:
         """The moments of Q and of the cube root of leave-one-out Q, which is 0 where there is none."""
         model = self.model
-        standardized = model.standardized(rows.values)
+        values = rows.values - self.regression.adjustment.explained(rows) if self.regression else rows.values
+        standardized = model.standardized(values)
         q = ((standardized - standardized @ model.weights @ model.weights.T) ** 2).sum(axis=1)
         # A frequency weight is that many rows, which leave one at a time. A sampling weight leaves with its row.
         copies = rows.weights
@@ -36,8 +39,13 @@ class _Gauge:
         if self.weight_scale:
             copies = None
             leaving = rows.each_weight * self.weight_scale
-        held_out = self.leave_one_out.q(standardized, leaving) if self.leave_one_out else np.zeros(len(rows))
-        return Moments.of(Rows(np.column_stack([q, np.cbrt(held_out)]), weights=copies))
+        held_out = np.zeros(len(rows))
+        if self.leave_one_out and self.regression:
+            leverages = self.regression.leverages(rows) * (rows.each_weight if self.weight_scale else 1)
+            held_out = self.leave_one_out.q_of_residuals(standardized, leaving, leverages)
+        elif self.leave_one_out:
+            held_out = self.leave_one_out.q(standardized, leaving)
+        return Moments.of(Rows(np.column_stack([q, np.cbrt(held_out)]), has_gaps=True, weights=copies).complete())
 
 
 def residual_collector(fit: PcaFit, summary: Summary) -> Callable[[Rows], Moments] | None:
@@ -50,7 +58,7 @@ def residual_collector(fit: PcaFit, summary: Summary) -> Callable[[Rows], Moment
         return None
     recipe = summary.recipe
     weight_scale = sampling_scale([moments]) if recipe.has_sampling_weights else None
-    gauge = _Gauge(model, _leave_one_out(fit, summary), weight_scale)
+    gauge = _Gauge(model, _leave_one_out(fit, summary), weight_scale, summary.regression)
     return viewing(recipe.missing.counted_rows(summary.sums), gauge.measure)
 
 
@@ -67,8 +75,8 @@ def with_residuals(fit: PcaFit, measured: Moments) -> PcaFit:
 
 def _leave_one_out(fit: PcaFit, summary: Summary) -> LeaveOneOut | None:
     """A row can be taken out only of Pearson's matrix, and only if every axis is known."""
-    n = fit.matrix.covariance.n
-    if summary.association or n < FEWEST_ROWS:
+    n = fit.matrix.raw.n
+    if summary.association or fit.matrix.covariance.n < FEWEST_ROWS:
         return None
     try:
         axes = fit.spectrum.leading_vectors(fit.spectrum.rank)

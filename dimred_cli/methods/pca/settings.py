@@ -11,6 +11,7 @@ from dimred_cli.methods.choosing.settings import K_HELP, PCA_RULES, Dimension, R
 @frozen_with_keywords
 class PcaSettings(RuleSettings):
     standardize: Annotated[bool, Flag(METHOD, "Give every variable variance 1 first: analyse correlations.")] = False
+    pareto: Annotated[bool, Flag(METHOD, "Divide each variable by the root of its standard deviation.")] = False
     k: Annotated[Dimension, Flag(METHOD, K_HELP, "K", dimension(PCA_RULES))] = "auto"
     whiten: Annotated[bool, Flag(METHOD, "Give each score variance 1.")] = False
     alpha: Annotated[

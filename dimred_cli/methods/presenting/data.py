@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
+from dimred_cli.core.chains import steps_in
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.result import Statistics
 from dimred_cli.core.table import Scalar
 from dimred_cli.core.words import counted, listing
+from dimred_cli.rows.transforms import TRANSFORMS
 from dimred_cli.sources.base import Outline
 from dimred_cli.summary.census import where_gaps_are
 from dimred_cli.summary.matrix import Matrix, PublishedMatrix
@@ -35,7 +37,9 @@ def describe_rows(
     read = counted(summary.census.rows, noun)
     variables = counted(len(summary.variables), "variable")
     if recipe.intake.transform:
-        variables += f" ({recipe.intake.transform} of each)"
+        variables += (
+            f" (after {recipe.intake.transform})" if recipe.intake.inputs else f" ({recipe.intake.transform} of each)"
+        )
     lines = [
         f"Read {read} from {outline.name}; {recipe.missing.words_for_n} n = {counts.n:,}.",
         *filter_lines(outline, filtered_out, noun),
@@ -45,6 +49,11 @@ def describe_rows(
         lines.append(_left_out(left_out))
     if summary.census.missing.any():
         lines.append(_gaps(summary))
+    if summary.regression and recipe.intake.covariates:
+        freedom = counted(summary.regression.freedom, "degree")
+        lines.append(
+            f"Regressed out: {listing(recipe.intake.covariates.names)}, which takes {freedom} of freedom from n."
+        )
     weights = recipe.intake.weights
     if weights and weights.are_frequencies:
         lines.append(f"Each row counts as many times as {weights.column} says.")
@@ -86,7 +95,7 @@ def layout_lines(outline: Outline) -> list[str]:
 
 def matrix_in_words(matrix: Matrix) -> str:
     if not matrix.standardize:
-        return "covariances"
+        return "covariances" if matrix.divisors is None else "Pareto-scaled covariances"
     return f"{matrix.correlation_name} correlations" if matrix.correlation_name else "correlations"
 
 
@@ -110,7 +119,13 @@ def _gaps(summary: Summary) -> str:
 def _suits_polychoric(summary: Summary) -> bool:
     recipe = summary.recipe
     census = summary.census
-    if recipe.by_class or summary.association or recipe.intake.transform or recipe.missing.refusal("polychoric"):
+    if (
+        recipe.by_class
+        or summary.association
+        or recipe.intake.transform
+        or summary.regression
+        or recipe.missing.refusal("polychoric")
+    ):
         return False
     are_ratings = census.rating.all() and (census.high - census.low).max() < 10
     return bool(are_ratings and 1 < len(summary.variables) < census.rows)
@@ -123,7 +138,11 @@ def _sentence(summary: Summary, where: tuple[str, ...]) -> str:
     if where:
         text += f", selected by {listing(where)}"
     if recipe.intake.transform:
-        text += f", {recipe.intake.transform}-transformed"
+        text += f", transformed by {_steps_in_words(recipe.intake.transform)}"
+    if recipe.candidates and recipe.candidates > len(summary.variables):
+        text += f", those with the largest variance of {recipe.candidates:,}"
+    if recipe.intake.covariates:
+        text += f", as residuals of a regression on {listing(recipe.intake.covariates.names, 20)}"
     if recipe.intake.weights:
         text += f", weighted by {recipe.intake.weights.column}"
     if summary.census.missing.any() and recipe.missing.keeps_incomplete_rows:
@@ -137,6 +156,14 @@ def _sentence(summary: Summary, where: tuple[str, ...]) -> str:
     elif not summary.census.missing.any():
         text += ", with no missing values"
     return f"{text}."
+
+
+def _steps_in_words(chain: str) -> str:
+    words = []
+    for step in steps_in(chain):
+        citation = TRANSFORMS[step.name].citation
+        words.append(f"{step} ({citation})" if citation else str(step))
+    return " and then ".join(words)
 
 
 def _share_missing(summary: Summary) -> str:

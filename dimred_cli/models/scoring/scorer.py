@@ -19,7 +19,8 @@ from dimred_cli.models.pca import PcaModel
 from dimred_cli.models.scoring.classifier import Classifier
 from dimred_cli.models.scoring.sample import Sampler
 from dimred_cli.models.scoring.tally import Flagged, Tally
-from dimred_cli.rows.cells import Cell, first_marked
+from dimred_cli.rows.cells import Cell
+from dimred_cli.rows.covariates import check_known_categories
 from dimred_cli.rows.intake import Intake
 from dimred_cli.sources.base import Request, Source
 from dimred_cli.sources.blocks import Block
@@ -47,6 +48,7 @@ class Scorer:
     classifier: Classifier | None = None
     sampler: Sampler | None = None
     profiles: bool = False
+    rows_are_new: bool = False
 
     @property
     def tallies(self) -> bool:
@@ -67,10 +69,15 @@ class Scorer:
         profile = Profile.of(rows) if self.profiles else None
         missing = np.zeros(len(model.variables), dtype=int)
         if rows.has_gaps:
-            gaps = np.isnan(rows.values)
-            self.missing.check_gap(first_marked(block.place, gaps, model.variables))
-            missing = gaps.sum(axis=0)
+            self.missing.check_gap(self.intake.first_gap(block))
+            missing = np.isnan(self.intake.as_read(block)).sum(axis=0)
         rows = self.missing.filled(rows, model.preparation.fill, model.preparation.covariance)
+        explained = None
+        if adjustment := model.preparation.adjustment:
+            if self.rows_are_new:
+                check_known_categories(block.place, rows, adjustment.terms)
+            explained = adjustment.explained(rows)
+            rows = replace(rows, values=rows.values - explained, has_gaps=True)
         complete = rows.is_complete
         scores = model.scores(rows.values)
         scores[~complete] = np.nan
@@ -85,6 +92,8 @@ class Scorer:
             classified, made = self.classifier.classify(rows, scores)
         if model.scales and "scale-scores" in tables:
             made["scale-scores"] = model.scales.table(self.intake.as_read(block))
+        if isinstance(model, PcaModel) and "reconstruction" in tables:
+            made["reconstruction"] = model.reconstruction(scores, explained)
         sample = self.sampler.sample(model, block, rows, scores) if self.sampler else None
         results = (made[name] if name in made else model.table(name, rows.values, scores) for name in tables)
         tally = Tally(len(rows), int(complete.sum()), missing, block.notices, outliers, classified, sample, profile)

@@ -32,6 +32,8 @@ class FaOptions(FaSettings, MatrixOptions):
         yield from super().conflicts()
         if self.matrix and self.bootstrap:
             yield needs_rows("--bootstrap")
+        if self.covariates and self.bootstrap:
+            yield "--bootstrap does not refit --covariates, so its intervals would be too narrow. Leave one out."
         if self.matrix and self.range:
             yield needs_rows("--range")
         if not self.standardize and self.correlation != "pearson":

@@ -1,5 +1,6 @@
 """dimred pca"""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -16,7 +17,10 @@ if TYPE_CHECKING:
 
 @frozen_with_keywords
 class PcaOptions(PcaSettings, MatrixOptions):
-    pass
+    def conflicts(self) -> Iterator[str]:
+        yield from super().conflicts()
+        if self.pareto and (self.standardize or self.correlation != "pearson"):
+            yield "--pareto scales the variables in its own way. Leave out --standardize and --correlation."
 
 
 def _needs(options: PcaOptions, model: "Model | None") -> Needs:
@@ -39,7 +43,7 @@ def _run(job: "Job[PcaOptions]") -> "Outcome":
     from dimred_cli.pipeline.steps.screen import screen
     from dimred_cli.pipeline.steps.summarise import summarise_for_matrix
 
-    data = summarise_for_matrix(job, job.options.standardize)
+    data = summarise_for_matrix(job, job.options.standardize, job.options.pareto)
     fit = fit_pca(data.summary, job.options, data.support)
     job.warn(fit.notices)
     if data.reading and job.plan.measures_residuals and (collector := residual_collector(fit, data.reading.summary)):

@@ -1,7 +1,7 @@
 """The options that several commands share: cross-validation, wording, and starting from a matrix."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated
 
 from dimred_cli.core.flag_values import path, whole, word_or
@@ -14,7 +14,18 @@ from dimred_cli.pipeline.command import Needs
 
 FOLDS = word_or("loo", whole(2, MAX_FOLDS))
 GROUP_HELP = "Rows that share a value here stay in one fold."
-_ROW_OPTIONS = ("weights", "sampling_weights", "transform", "transpose", "labels", "target", "cv_group", "where")
+_ROW_OPTIONS = (
+    "weights",
+    "sampling_weights",
+    "transform",
+    "transpose",
+    "labels",
+    "target",
+    "cv_group",
+    "where",
+    "top",
+    "covariates",
+)
 
 
 def fold_count(cv: int | str | None) -> int | None:
@@ -53,10 +64,17 @@ class MatrixOptions(RuleSettings, WordingOptions):
     correlation: Annotated[str, Flag(MATRIX, "The last two imply --standardize.", "KIND", choices=CORRELATIONS)] = (
         "pearson"
     )
+    covariates: Annotated[
+        Sequence[str], Flag(COLUMNS, "Analyse what is left after regressing these out.", "SEL", repeats=True)
+    ] = ()
     matrix: Annotated[bool, Flag(MATRIX, "The file is a correlation or covariance matrix.")] = False
     n: Annotated[int | None, Flag(MATRIX, "The number of rows behind --matrix.", "N", whole(2))] = None
     cv: Annotated[int | str, Flag(CHOOSING, "Folds for the cv and target rules, or loo.", "FOLDS", FOLDS)] = 10
     cv_group: Annotated[str | None, Flag(CHOOSING, GROUP_HELP, "COLUMN")] = None
+
+    @property
+    def selections(self) -> tuple[str, ...]:
+        return (*self.covariates, *super().selections)
 
     def conflicts(self) -> Iterator[str]:
         yield from super().conflicts()
@@ -67,6 +85,8 @@ class MatrixOptions(RuleSettings, WordingOptions):
             yield from (needs_rows(flag_name(name)) for name in _ROW_OPTIONS if getattr(self, name))
         if self.matrix and self.correlation != "pearson":
             yield needs_rows(f"--correlation {self.correlation}")
+        if self.covariates and self.correlation != "pearson":
+            yield f"--covariates are removed by least squares, so they cannot go with --correlation {self.correlation}."
         if self.task and not self.target:
             yield "--task says how to predict --target, which is not given."
 
@@ -75,6 +95,8 @@ def matrix_needs(options: MatrixOptions) -> Needs:
     return Needs(
         matrix=options.matrix,
         correlation=options.correlation,
+        top=options.top,
+        covariates=tuple(options.covariates),
         excluded=options.exclude,
         fold_count=fold_count(options.cv),
         group=options.cv_group,

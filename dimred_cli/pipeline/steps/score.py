@@ -20,6 +20,7 @@ from dimred_cli.pipeline.job import NO_COMPLETE_ROW, Job, RowTables
 from dimred_cli.rows.carrying import carried_columns
 from dimred_cli.rows.intake import Intake
 from dimred_cli.rows.labels import LabelColumn
+from dimred_cli.sources.selection import Selector
 from dimred_cli.summary.missing import POLICIES
 from dimred_cli.summary.reading.summarising import Reading
 
@@ -101,20 +102,31 @@ def scorer_for_new_rows(job: Job[InputOptions], model: Model) -> Scorer:
     elif target and job.wanted.samples_rows:
         classes = LabelColumn.of(target, outline.style)
     answer_range = model.scales.declared_range if model.scales else None
-    variables = set(model.variables)
+    intake = Intake(
+        variables=model.variables,
+        transform=model.preparation.transform,
+        classes=classes,
+        answer_range=answer_range,
+        inputs=model.preparation.inputs,
+        covariates=model.preparation.covariates(outline.style),
+    )
+    variables = set(model.columns)
     # With one pass only, a column that starts empty may yet hold text.
     extra = [column.name for column in outline.columns if column.kind == "unknown" and column.name not in variables]
+    extra += model.preparation.categorical
+    extra += Selector([column.name for column in outline.columns]).many(job.options.categorical, "--categorical")
     if target:
         extra.append(target.name)
     return Scorer(
         model=model,
-        intake=Intake(model.variables, model.preparation.transform, classes, answer_range=answer_range),
+        intake=intake,
         carried=carried_columns(outline.columns, variables, extra, job.options),
         missing=missing,
         counts_outliers=job.wanted.counts_outliers,
         classifier=classifier,
         sampler=_sampler(job),
         profiles=job.wanted.screens,
+        rows_are_new=True,
     )
 
 

@@ -14,6 +14,7 @@ from dimred_cli.methods.support import Support
 from dimred_cli.pipeline.commands.shared import MatrixOptions
 from dimred_cli.pipeline.job import Job
 from dimred_cli.pipeline.plan import RULE_VIEWS
+from dimred_cli.stats.spectrum.crossval import Scaling, scaling_for
 from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.correlations import CORRELATIONS
 from dimred_cli.summary.matrix import PublishedMatrix
@@ -44,7 +45,7 @@ def describe(job: Job[FitOptions], reading: Reading) -> DataDescription:
     )
 
 
-def summarise_for_matrix(job: Job[MatrixOptions], standardize: bool) -> MatrixData:
+def summarise_for_matrix(job: Job[MatrixOptions], standardize: bool, pareto: bool = False) -> MatrixData:
     """For pca, fa and select-k. `standardize` says whether their rules work on correlations."""
     answers = {rule: Answer(rule, None, reason) for rule, reason in job.plan.no_rule.items()}
     needs_noise_line = "scree" in job.wanted.all_figures
@@ -64,21 +65,21 @@ def summarise_for_matrix(job: Job[MatrixOptions], standardize: bool) -> MatrixDa
             if rule == "cv":
                 job.plan.budget.before_fold_matrices(len(balanced.partition(view).parts), len(summary.variables))
             elif summary.recipe.intake.classes:
-                answers[rule] = _classify_held_out_rows(job, reading, balanced, standardize)
+                answers[rule] = _classify_held_out_rows(job, reading, balanced, scaling_for(standardize, pareto))
             summary = balanced
         except Unavailable as error:
             answers[rule] = no_answer(rule, error)
     return MatrixData(summary, Support(job.engine, answers, needs_noise_line), describe(job, reading), reading)
 
 
-def _classify_held_out_rows(job: Job[MatrixOptions], reading: Reading, summary: Summary, standardize: bool) -> Answer:
+def _classify_held_out_rows(job: Job[MatrixOptions], reading: Reading, summary: Summary, scaling: Scaling) -> Answer:
     """The `target` rule for classes, which is the one rule that needs the rows themselves."""
     partition = summary.partition("labelled")
     variables = len(summary.variables)
     most = job.options.max_k or classification_rule.MOST_TRIED
     job.plan.budget.before_fold_models(len(partition.parts), variables * min(most, variables))
     with with_remedies():
-        counter = classification_rule.mistake_counter(partition, standardize, most, job.engine)
+        counter = classification_rule.mistake_counter(partition, scaling, most, job.engine)
     mistakes = reading.rows.collect(counter, "Classifying")
     return classification_rule.classification_answer(mistakes, partition, summary.recipe.target or "")
 
@@ -94,6 +95,8 @@ def _brief(job: Job[FitOptions]) -> Brief:
         fold_count=plan.needs.fold_count,
         group=plan.needs.group,
         holds_rows=plan.budget.holder is not None,
+        top=plan.needs.top,
+        covariates=plan.needs.covariates,
         profiles=job.wanted.screens,
         answer_range=plan.needs.answer_range,
         rereads=plan.rereads,

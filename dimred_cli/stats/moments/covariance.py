@@ -47,3 +47,9 @@ class Covariance:
     def with_correlation(self, correlation: Scatter) -> "Covariance":
         """Return the same means and variances with other correlations."""
         return replace(self, scatter=correlation.scaled(self.deviations), highest_rank=sys.maxsize)
+
+
+def pareto_scaled(covariance: Covariance) -> tuple[Covariance, Array]:
+    """Return the covariances once each variable is divided by the root of its deviation, and those p divisors."""
+    divisors = np.sqrt(nonzero(covariance.deviations))
+    return replace(covariance, scatter=covariance.scatter.scaled(1 / divisors)), divisors

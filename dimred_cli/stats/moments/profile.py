@@ -31,7 +31,7 @@ class Profile:
     counts: tuple[dict[float, float] | None, ...]
 
     @classmethod
-    def of(cls, rows: Rows) -> "Profile":
+    def of(cls, rows: Rows, counts_values: bool = True) -> "Profile":
         rows = rows.weighted()
         each = rows.each_weight
         present = ~np.isnan(rows.values)
@@ -56,7 +56,7 @@ class Profile:
             m4=each @ (squares * squares),
             low=np.fmin.reduce(rows.values, axis=0, initial=np.nan),
             high=high,
-            counts=_counts(rows),
+            counts=_counts(rows) if counts_values else (None,) * len(weights),
         )
 
     def __add__(self, other: "Profile") -> "Profile":

@@ -8,6 +8,9 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen
 
+# A covariate's column with one of its categories, or with "" if it is a quantity.
+Term = tuple[str, str]
+
 
 @frozen
 class Rows:
@@ -18,6 +21,8 @@ class Rows:
     labels: Sequence[str] = ()
     outcome: Array | None = None  # n: a target that is a quantity
     groups: Array | None = None  # n: hashes of the groups that share a fold, or 0 for a row without one
+    design: Array | None = None  # n × q: the covariates, with a column of 0 and 1 for each category
+    terms: Sequence[Term] = ()
 
     def __len__(self) -> int:
         return len(self.values)
@@ -40,6 +45,7 @@ class Rows:
             classes=taken(self.classes),
             outcome=taken(self.outcome),
             groups=taken(self.groups),
+            design=taken(self.design),
         )
 
     def where(self, mask: Array) -> "Rows":

@@ -1,12 +1,22 @@
 """Held-out errors for one fold, at k = 0, 1, 2... Means, scales and axes come from the training moments alone."""
 
+from typing import Literal
+
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen
-from dimred_cli.stats.moments.covariance import Covariance
+from dimred_cli.stats.moments.covariance import Covariance, pareto_scaled
 from dimred_cli.stats.moments.pooled import Moments
 from dimred_cli.stats.spectrum.decomposition import decompose
+
+Scaling = Literal["none", "pareto", "unit"]
+
+
+def scaling_for(standardize: bool, pareto: bool = False) -> Scaling:
+    if standardize:
+        return "unit"
+    return "pareto" if pareto else "none"
 
 
 @frozen
@@ -16,10 +26,13 @@ class _Components:
     variances: Array  # k
 
     @classmethod
-    def of(cls, training: Covariance, standardize: bool, most: int) -> "_Components":
-        spectrum = decompose(training, standardize)
+    def of(cls, training: Covariance, scaling: Scaling, most: int) -> "_Components":
+        scale = training.scale(scaling == "unit")
+        if scaling == "pareto":
+            training, scale = pareto_scaled(training)
+        spectrum = decompose(training, scaling == "unit")
         k = min(most, spectrum.rank)
-        return cls(training.scale(standardize), spectrum.leading_vectors(k), spectrum.values[:k])
+        return cls(scale, spectrum.leading_vectors(k), spectrum.values[:k])
 
     @property
     def weights(self) -> Array:
@@ -27,13 +40,13 @@ class _Components:
         return self.axes / self.scale[:, None]
 
 
-def reconstruction_errors(training: Moments, held: Moments, standardize: bool, most: int) -> Array:
+def reconstruction_errors(training: Moments, held: Moments, scaling: Scaling, most: int) -> Array:
     """Return two rows of squared errors, with a column for each k from 0 to `most` or the rank.
 
     The first is of the projection, E = X − XWW′. The second is of predicting each value from the rest of its row
     (Bro and others 2008), which divides column j of E by 1 − (WW′)ⱼⱼ.
     """
-    components = _Components.of(training.covariance(), standardize, most)
+    components = _Components.of(training.covariance(), scaling, most)
     residuals = held.about(training.mean).root / components.scale
     scores = residuals @ components.axes
     leverage_left = np.ones(training.size)
@@ -49,13 +62,13 @@ def reconstruction_errors(training: Moments, held: Moments, standardize: bool, m
     return np.array(errors).T
 
 
-def regression_errors(training: Moments, held: Moments, standardize: bool, most: int) -> Array:
+def regression_errors(training: Moments, held: Moments, scaling: Scaling, most: int) -> Array:
     """Return the squared error in the outcome, the moments' last variable, when it is regressed on k scores.
 
     Scores are uncorrelated, so each slope is cov(score, outcome)/var(score) whatever k is.
     """
     p = training.size - 1
-    components = _Components.of(training.subset(np.arange(p)).covariance(), standardize, most)
+    components = _Components.of(training.subset(np.arange(p)).covariance(), scaling, most)
     weights = components.weights
     outcome_column = np.eye(1, p + 1, p).T
     with_outcome = training.total.times(outcome_column)[:p, 0] / (training.n - 1)
@@ -78,10 +91,10 @@ class NestedClassifier:
     log_priors: Array  # g
 
     @classmethod
-    def of(cls, training: Moments, standardize: bool, most: int) -> "NestedClassifier":
+    def of(cls, training: Moments, scaling: Scaling, most: int) -> "NestedClassifier":
         training = training.in_order(sorted(training.labels))
         classes = len(training.labels)
-        components = _Components.of(training.covariance(), standardize, min(most, training.rows - classes))
+        components = _Components.of(training.covariance(), scaling, min(most, training.rows - classes))
         basis = components.weights / np.sqrt(components.variances)
         within = training.within.projected(basis).matrix / max(training.n - classes, 1e-9)
         # The ridge matters only for a score that separates the classes perfectly.

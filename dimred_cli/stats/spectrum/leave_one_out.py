@@ -46,6 +46,20 @@ class LeaveOneOut:
         for_the_variances = (n - weights - 3).clip(1) / (n - 3)
         return ((scores @ self.axes.T) ** 2 / shares_left).sum(axis=1) * for_the_means * for_the_variances
 
+    def q_of_residuals(self, rows: Array, weights: Array, leverages: Array) -> Array:
+        """Return the same for least-squares residuals, whose `leverages` leave out that of the mean.
+
+        With leverage h in all, a row takes 1/(1 − h) of its square from the scatter, and the others' fit leaves it
+        1/(1 − h) of its residual. A row with h = 1 cannot be predicted at all, and gets NaN.
+        """
+        n = self.n
+        left = 1 - weights / n - leverages
+        alone = left < _CONSTANT
+        left[alone] = 1
+        as_weights = n * weights / (weights + n * left)
+        q = self.q(rows, as_weights) * ((n - as_weights) / (n * left)) ** 2
+        return np.where(alone, np.nan, q)
+
     def _unexplained(self, scores: Array, downdates: Array) -> Array:
         """Return the part of each row of scores s that lies off the k leading axes of M = Λ − downdate·ss′.
 

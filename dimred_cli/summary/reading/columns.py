@@ -11,6 +11,7 @@ from dimred_cli.core.notices import Notice
 from dimred_cli.core.words import listing, named, quoted
 from dimred_cli.sources.base import Kind
 from dimred_cli.stats.moments.pooled import is_constant
+from dimred_cli.stats.signs import largest
 from dimred_cli.summary.census import Census
 from dimred_cli.summary.reading.inspection import Inspection
 from dimred_cli.summary.reading.roles import Roles
@@ -33,11 +34,25 @@ def corrected_kinds(roles: Roles, inspection: Inspection) -> dict[str, Kind]:
     return kinds
 
 
+def empty_in_file(summary: Summary) -> dict[str, str]:
+    return {summary.variables[at]: "empty" for at in np.flatnonzero(summary.census.present == 0)}
+
+
 def unfit_in_file(summary: Summary) -> dict[str, str]:
     """The variables that are constant or empty over all the rows, each with which it is."""
-    census = summary.census
-    reasons = {summary.variables[at]: "constant" for at in np.flatnonzero(_constant_in_file(census))}
-    return reasons | {summary.variables[at]: "empty" for at in np.flatnonzero(census.present == 0)}
+    if summary.recipe.intake.inputs:
+        # A step across the row can make a constant column vary.
+        return empty_in_file(summary)
+    reasons = {summary.variables[at]: "constant" for at in np.flatnonzero(_constant_in_file(summary.census))}
+    return reasons | empty_in_file(summary)
+
+
+def outside_top(summary: Summary, count: int) -> dict[str, str]:
+    """All but the variables with the largest variance, each over the rows that have it. Names settle ties."""
+    assert summary.profile
+    deviations = np.nan_to_num(summary.profile.shape(summary.recipe.has_sampling_weights).deviations)
+    chosen = largest(deviations, summary.variables, count)
+    return {summary.variables[at]: "outside --top" for at in np.delete(np.arange(len(deviations)), chosen)}
 
 
 def unfit_in_fitted_rows(summary: Summary) -> dict[str, str]:
@@ -67,7 +82,7 @@ def check_spreads(summary: Summary) -> None:
     """Beyond these, products of variances leave the range of floating point."""
     census = summary.census
     spreads = census.high / 2 - census.low / 2
-    extreme = (spreads > LARGEST_SPREAD) | (spreads < 1 / LARGEST_SPREAD)
+    extreme = (spreads > LARGEST_SPREAD) | ((spreads > 0) & (spreads < 1 / LARGEST_SPREAD))
     if extreme.any():
         at = extreme.argmax()
         raise DataError(

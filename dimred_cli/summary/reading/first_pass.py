@@ -4,14 +4,16 @@ import math
 from collections.abc import Mapping
 from functools import partial
 
+from dimred_cli.core.chains import works_across_rows
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 from dimred_cli.engine.ordered import Engine
+from dimred_cli.rows.covariates import Covariates
 from dimred_cli.rows.intake import Intake, Weights
 from dimred_cli.rows.labels import LabelColumn
 from dimred_cli.rows.passes import Held, RowSet, Streamed, merged_if_present
-from dimred_cli.sources.base import Outline, Source
+from dimred_cli.sources.base import Column, Outline, Source
 from dimred_cli.sources.blocks import Block
 from dimred_cli.sources.summing import subtotals
 from dimred_cli.stats.failures import TooManyClasses
@@ -148,7 +150,7 @@ def _recipe(outline: Outline, roles: Roles, brief: Brief) -> Recipe:
     classes = None
     outcome = None
     if roles.target and (brief.by_class or "labelled" in brief.folds):
-        classifies = roles.target.kind != "number" if brief.classifies is None else brief.classifies
+        classifies = _is_category(roles.target, roles) if brief.classifies is None else brief.classifies
         if brief.by_class or classifies:
             classes = LabelColumn.of(roles.target, outline.style)
         else:
@@ -157,6 +159,8 @@ def _recipe(outline: Outline, roles: Roles, brief: Brief) -> Recipe:
         variables=roles.variables,
         transform=brief.options.transform,
         answer_range=brief.answer_range,
+        inputs=roles.inputs if works_across_rows(brief.options.transform) else (),
+        covariates=_covariates(outline, roles),
         classes=classes,
         outcome=outcome,
         weights=Weights(roles.weights.name, bool(brief.options.weights)) if roles.weights else None,
@@ -168,6 +172,9 @@ def _recipe(outline: Outline, roles: Roles, brief: Brief) -> Recipe:
         correlation=brief.correlation,
         by_class=brief.by_class,
         profiles=brief.profiles,
+        only_profiles=brief.only_profiles,
+        candidates=len(roles.inputs) if brief.top else None,
+        categorical=roles.categorical,
         target=roles.target.name if roles.target else None,
         na=outline.style.na,
         decimal=outline.style.decimal,
@@ -176,6 +183,22 @@ def _recipe(outline: Outline, roles: Roles, brief: Brief) -> Recipe:
         header_rows=brief.options.header_rows or 1,
         skipped_lines=outline.marks,
     )
+
+
+def _is_category(column: Column, roles: Roles) -> bool:
+    return column.kind != "number" or column.name in roles.categorical
+
+
+def _covariates(outline: Outline, roles: Roles) -> Covariates | None:
+    quantities = []
+    categories = []
+    for column in roles.covariates:
+        # One that starts empty is read as numbers, so that text further down is an error and not a wrong model.
+        if column.name in roles.categorical or column.kind not in ("number", "unknown"):
+            categories.append(LabelColumn.of(column, outline.style))
+        else:
+            quantities.append(column.name)
+    return Covariates(tuple(quantities), tuple(categories)) if roles.covariates else None
 
 
 def _inspector(outline: Outline, roles: Roles, brief: Brief, intake: Intake) -> Inspector:

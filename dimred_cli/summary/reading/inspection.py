@@ -68,7 +68,7 @@ class Inspector:
         for name in self.watched:
             distinct, codes = texts[name]
             watched.append(count_numbers(distinct, np.bincount(codes), self.style))
-        values = block.values[:, : len(self.intake.variables)]
+        values = self.intake.as_read(block)
         suspects = None
         ends = None
         samples = None
@@ -104,11 +104,8 @@ class Inspector:
         return notices
 
     def _first_gap(self, block: Block) -> Cell | None:
-        if not block.has_gaps:
-            return None
-        variables = self.intake.variables
-        gap = first_marked(block.place, np.isnan(block.values[:, : len(variables)]), variables)
-        if gap is None and self.intake.weights:
+        gap = self.intake.first_gap(block)
+        if gap is None and block.has_gaps and self.intake.weights:
             return first_marked(block.place, np.isnan(block.values[:, -1:]), [self.intake.weights.column])
         return gap
 

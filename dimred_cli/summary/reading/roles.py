@@ -32,10 +32,15 @@ class Roles:
     watched: tuple[Column, ...]
     # Those that would be variables under --levels.
     in_words: tuple[Items, ...]
+    # The variables, and those that were dropped from them although they have values. A step across the row takes all.
+    inputs: tuple[str, ...] = ()
+    covariates: tuple[Column, ...] = ()
+    categorical: tuple[str, ...] = ()
 
     def without(self, reasons: Mapping[str, str]) -> "Roles":
         variables = tuple(name for name in self.variables if name not in reasons)
-        return replace(self, variables=variables, left_out={**self.left_out, **reasons})
+        inputs = tuple(name for name in self.inputs if reasons.get(name) != "empty")
+        return replace(self, variables=variables, inputs=inputs, left_out={**self.left_out, **reasons})
 
 
 @frozen
@@ -82,11 +87,16 @@ def assign_roles(outline: Outline, brief: Brief, kinds: Mapping[str, Kind]) -> R
     if target and target is weights:
         raise UsageError(f"{quoted(target.name)} cannot be both the target and the weights.")
     duties = ((target, "the target"), (weights, "weights"), (group, "--cv-group"))
+    categorical = tuple(selector.many(options.categorical, "--categorical"))
+    covariates = tuple(columns[name] for name in selector.many(brief.covariates, "--covariates"))
+    if weights and weights.name in (*categorical, *(column.name for column in covariates)):
+        raise UsageError(f"{quoted(weights.name)} holds the weights, so it cannot be a covariate or categorical.")
+    busy = dict.fromkeys(categorical, "categorical") | {column.name: "a covariate" for column in covariates}
     wishes = _Wishes(
         selected=selector.many(options.columns, "--columns"),
         excluded=Selector([*columns, *(set(outline.dropped) - set(columns))]).many(options.exclude, "--exclude"),
         kept=selector.many(options.keep, "--keep"),
-        busy={column.name: duty for column, duty in duties if column},
+        busy=busy | {column.name: duty for column, duty in duties if column},
     )
 
     variables = []
@@ -111,8 +121,22 @@ def assign_roles(outline: Outline, brief: Brief, kinds: Mapping[str, Kind]) -> R
     for items in in_words:
         if len(items.names) >= FEWEST_ITEMS:
             left_out |= dict.fromkeys(items.names, "words, which --levels can make numbers")
-    carried = carried_columns(list(columns.values()), variables, [target.name] if target else [], options)
-    return Roles(tuple(variables), target, weights, group, carried, left_out, tuple(watched), in_words)
+    carried = carried_columns(
+        list(columns.values()), variables, [*categorical, *([target.name] if target else [])], options
+    )
+    return Roles(
+        variables=tuple(variables),
+        target=target,
+        weights=weights,
+        group=group,
+        carried=carried,
+        left_out=left_out,
+        watched=tuple(watched),
+        in_words=in_words,
+        inputs=tuple(variables),
+        covariates=covariates,
+        categorical=categorical,
+    )
 
 
 def no_variables(outline: Outline, left_out: Mapping[str, str], in_words: Sequence[Items]) -> DataError:

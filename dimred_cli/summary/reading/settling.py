@@ -11,6 +11,7 @@ from dimred_cli.core.notices import Notice
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.sources.base import Source
 from dimred_cli.summary.brief import Brief
+from dimred_cli.summary.guard import Guard
 from dimred_cli.summary.reading import columns
 from dimred_cli.summary.reading.first_pass import FirstPass, first_pass
 from dimred_cli.summary.reading.roles import Roles, assign_roles, no_variables
@@ -25,7 +26,8 @@ class Settled:
 
 def settle(source: Source, brief: Brief, engine: Engine) -> Settled:
     """Usually one read. Each of three findings costs another, if it changes which rows are complete."""
-    reader = _Reader(source, brief, engine)
+    whole = _Reader(source, brief, engine)
+    reader = _Reader(source, _for_choosing(brief), engine) if brief.top else whole
     source.expect_replay()
     found = reader.read(assign_roles(source.outline, brief, {}))
 
@@ -37,6 +39,11 @@ def settle(source: Source, brief: Brief, engine: Engine) -> Settled:
     text_notices = tuple(columns.text_notices(found.roles, found.inspection))
     roles = assign_roles(source.outline, brief, kinds) if kinds else found.roles
     found = reader.read(roles) if "number" in kinds.values() else replace(found, roles=roles)
+
+    if brief.top:
+        found = reader.without(found, columns.empty_in_file(found.summary))
+        reader = whole
+        found = reader.read(found.roles.without(columns.outside_top(found.summary, brief.top)))
 
     # Those unfit in the whole file go first, since their gaps may be what leaves the others constant.
     found = reader.without(found, columns.unfit_in_file(found.summary))
@@ -53,6 +60,11 @@ def settle(source: Source, brief: Brief, engine: Engine) -> Settled:
         *columns.spelling_notices(found.summary),
     )
     return Settled(found, notices)
+
+
+def _for_choosing(brief: Brief) -> Brief:
+    """--top needs only each variable's variance, which takes no room however many they are."""
+    return replace(brief, profiles=True, only_profiles=True, folds=(), holds_rows=False, guard=Guard())
 
 
 @frozen

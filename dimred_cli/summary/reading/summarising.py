@@ -14,6 +14,7 @@ from dimred_cli.rows.cells import Cell
 from dimred_cli.rows.passes import Held, RowSet
 from dimred_cli.sources.base import Source
 from dimred_cli.stats.moments.rows import stacked
+from dimred_cli.summary.adjusting import without_covariates
 from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.reading.columns import unfit_in_fitted_rows
 from dimred_cli.summary.reading.gaps import check_enough_rows, gap_notices
@@ -48,6 +49,7 @@ def summarise(source: Source, brief: Brief, engine: Engine) -> Reading:
     summary = replace(found.summary, sums=sums)
     check_enough_rows(summary, brief, name)
     _check_variation(unfit_in_fitted_rows(summary))
+    summary = without_covariates(summary)
     if measure := recipe.correlation.measure:
         summary = replace(summary, association=measure(found.rows, recipe.missing.counted_rows(sums), brief.guard))
     if brief.holds_rows:

@@ -1,0 +1,63 @@
+"""--covariates: the columns that are regressed out, as a design matrix."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.errors import DataError
+from dimred_cli.core.frozen import frozen
+from dimred_cli.core.limits import MAX_CATEGORIES
+from dimred_cli.core.words import quoted
+from dimred_cli.rows.cells import Cell
+from dimred_cli.rows.labels import LabelColumn
+from dimred_cli.sources.base import Place
+from dimred_cli.sources.blocks import Block
+from dimred_cli.stats.moments.rows import Rows, Term
+
+
+@frozen
+class Covariates:
+    quantities: tuple[str, ...] = ()
+    categories: tuple[LabelColumn, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*self.quantities, *(column.name for column in self.categories))
+
+    def design(self, block: Block, quantities: Array) -> tuple[Array, list[Term]]:
+        terms = [(name, "") for name in self.quantities]
+        parts = [quantities]
+        for column in self.categories:
+            codes, labels = column.coded(block)
+            check_categories(column.name, len(labels))
+            terms += [(column.name, label) for label in labels]
+            parts.append(codes[:, None] == np.arange(len(labels)))
+        order = sorted(range(len(terms)), key=lambda at: terms[at])
+        return np.hstack(parts)[:, order], [terms[at] for at in order]
+
+    def gaps(self, block: Block, quantities: Array) -> Array:
+        """Rows by `names`."""
+        return np.column_stack([np.isnan(quantities), *(column.coded(block)[0] < 0 for column in self.categories)])
+
+
+def check_categories(column: str, count: int) -> None:
+    if count > MAX_CATEGORIES:
+        raise DataError(
+            f"The covariate {quoted(column)} has over {MAX_CATEGORIES:,} categories, which is the limit. "
+            "It may be an identifier: take it out of --covariates."
+        )
+
+
+def check_known_categories(place: Place, rows: Rows, known: Collection[Term]) -> None:
+    """An incomplete row gets no score anyway, so its category does not matter."""
+    assert rows.design is not None
+    new = [at for at, term in enumerate(rows.terms) if term not in known]
+    marks = (rows.design[:, new] == 1) & rows.is_complete[:, None]
+    if marks.any():
+        row, at = np.argwhere(marks)[0]
+        column, category = rows.terms[new[at]]
+        raise DataError(
+            f"{Cell(place, int(row), column)}: the model never saw the category {quoted(category)}, so it cannot "
+            "remove its effect. Fit the model again with such rows, or leave them out with --where."
+        )

@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import chi2
+from support import *
+
+import dimred_cli as dimred
+
+
+def batched(rows, columns, seed=0):
+    """The batches come one after another, so the pieces of a file know different ones."""
+    batch = np.arange(rows) * 4 // rows
+    age = noise(rows, 1, seed + 1)["x1"]
+    data = noise(rows, columns, seed).add(3 * batch + 2 * age, axis=0)
+    return data.assign(batch=10 * batch, site=np.where(np.arange(rows) % 2, "서울", "b"), age=1e6 + age)
+
+
+def residuals(data):
+    design = pd.get_dummies(data[["batch", "site"]].astype(str)).assign(age=data["age"] - 1e6).to_numpy(float)
+    variables = data.filter(like="x")
+    return variables - design @ np.linalg.lstsq(design, variables)[0]
+
+
+FLAGS = "--covariates batch,site,age --categorical batch"
+OPTIONS = {"covariates": "batch,site,age", "categorical": "batch"}
+
+
+@given(st.integers(16, 80), st.sampled_from([3, 6, 90]), st.integers(0, 99), st.sampled_from([300, 5_000]))
+def test_the_result_is_that_of_the_least_squares_residuals(rows, columns, seed, piece):
+    data = batched(rows, columns, seed)
+    with small_pieces(piece * columns // 3):
+        scores = cli(f"pca --k 2 {FLAGS} --scores - --bare --save m.json", written("a.csv", data)).table()
+    close(scores, values(dimred.pca(residuals(data), k=2), "scores"), 1e-7)
+    close(cli("apply m.json --bare", written("b.csv", data[-3:])).table(), scores[-3:], 1e-7)
+
+
+def test_tests_lose_the_covariates_degrees_of_freedom():
+    data = batched(60, 5)
+    summary = dimred.fa(data, k=1, **OPTIONS).summary
+    expected = -(60 - 5 - 1 - 15 / 6) * np.linalg.slogdet(residuals(data).corr()).logabsdet
+    close([summary["n"], summary["bartlett_chi2"], summary["bartlett_p"]], [60, expected, chi2.sf(expected, 10)], 1e-7)
+
+
+def test_weights_equal_repeated_rows_and_a_row_without_a_covariate_is_incomplete():
+    data = batched(40, 3).assign(w=np.arange(40) % 3 + 1)
+    data.loc[0, "age"] = data.loc[1, "site"] = np.nan
+    weighted = dimred.pca(data, k=3, weights="w", **OPTIONS)
+    repeated = data[2:].loc[data.index[2:].repeat(data["w"][2:])]
+    close(weighted.tables["variance"]["eigenvalue"], expected_eigenvalues(residuals(repeated)), 1e-8)
+    assert "covariates" in message(weighted, "missing-rows")
+    close(weighted.tables["reconstruction"].filter(like="x")[2:], data.filter(like="x")[2:], 1e-7)
+    cli(f"pca {FLAGS} --missing error", written("a.csv", data)).fails(1, "line 2", "'age'")
+
+
+def test_a_new_category_is_an_error_with_its_row():
+    data = batched(40, 3)
+    cli(f"pca {FLAGS} --save m.json", written("a.csv", data)).ok()
+    assert list(cli("apply m.json", written("b.csv", data.astype({"batch": float}))).table())[:2] == ["batch", "site"]
+    cli("apply m.json", written("b.csv", data[:3].assign(batch=[0, 70, 0]))).fails(1, "line 3", "'batch'", "'70'")
+    cli("apply m.json", written("b.csv", data.drop(columns="age"))).fails(1, "lacks 'age'")
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(24, 200), (400, 4)])
+def test_clean_new_rows_are_flagged_about_as_often_as_alpha_says(rows, columns):
+    flagged = []
+    for seed in range(0, 16, 2):
+        model = dimred.pca(batched(rows, columns, seed), k=2, alpha=0.05, **OPTIONS).model
+        flagged.append(model.apply(batched(200, columns, 100 + seed)).tables["outliers"]["outlier"].mean())
+    assert 0.01 < np.mean(flagged) < 0.09
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "word"),
+    [
+        ("pca --covariates age --missing pairwise", 2, "drop or mean"),
+        ("pca --covariates age --k cv", 2, "held out"),
+        ("fa --covariates age --correlation spearman", 2, "least squares"),
+        ("pca --covariates name", 1, "none that names each row"),
+        ("pca --covariates age --columns x1,x2,twin", 1, "'twin'"),
+    ],
+)
+def test_what_covariates_rule_out(line, code, word):
+    data = batched(20, 3).assign(name=[f"n{at}" for at in range(20)], twin=lambda data: 2 * data["age"])
+    cli(line, written("a.csv", data)).fails(code, word)
+
+
+def test_categorical_numbers_are_carried_and_never_variables():
+    result = dimred.pca(batched(20, 3), k=1, categorical="batch", exclude="age")
+    assert result.model.variables == ["x1", "x2", "x3"] and list(result.tables["scores"]) == ["batch", "site", "PC1"]
