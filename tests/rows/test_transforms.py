@@ -35,10 +35,10 @@ def test_a_chain_gives_what_prepared_rows_give_and_apply_repeats_it(chain, top):
 
 def test_a_gap_anywhere_in_the_row_makes_it_incomplete():
     data = DATA.assign(x5=[np.nan, *[2.0] * 39], void=np.nan)
-    result = dimred.pca(data, k=2, transform="savgol:3:1:0,cpm", top=2)
+    result = dimred.pca(data, k=2, transform="savgol:3:1:0,l2", top=2)
     assert result.summary["n_dropped"] == 1 and "missing-rows" in codes(result)
     close(
-        values(result, "scores")[1:], values(dimred.pca(DATA[1:], k=2, transform="savgol:3:1:0,cpm", top=2), "scores")
+        values(result, "scores")[1:], values(dimred.pca(DATA[1:], k=2, transform="savgol:3:1:0,l2", top=2), "scores")
     )
     result.model.save("m.json")
     cli("apply m.json --missing mean", written("a.csv", data)).fails(2, "needs all of it")

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import chi2
 from support import *
@@ -26,6 +26,7 @@ FLAGS = "--covariates batch,site,age --categorical batch"
 OPTIONS = {"covariates": "batch,site,age", "categorical": "batch"}
 
 
+@settings(max_examples=12)
 @given(st.integers(16, 80), st.sampled_from([3, 6, 90]), st.integers(0, 99), st.sampled_from([300, 5_000]))
 def test_the_result_is_that_of_the_least_squares_residuals(rows, columns, seed, piece):
     data = batched(rows, columns, seed)

@@ -114,7 +114,8 @@ def regressed(joint: Joint) -> tuple[Regression, Moments]:
     crossed = moments.within.times(np.vstack([np.zeros((p, kept.sum())), whitening]))[:p]
     slopes = whitening @ crossed.T
     if moments.within.is_wide:
-        residuals = Scatter.of_rows(of_variables.within.root - moments.within.root[:, p:] @ slopes)
+        root = moments.within.root
+        residuals = Scatter.of_rows(root[:, :p] - root[:, p:] @ slopes)
     else:
         residuals = Scatter.of_matrix(of_variables.within.matrix - crossed @ crossed.T)
     regression = Regression(Adjustment(joint.terms, of_terms.mean, slopes), whitening)
