@@ -101,7 +101,7 @@ class Found:
 
 def embedded(command: Command[InputOptions], options: InputOptions, data: object, model: Model | None) -> Found:
     warnings = Warnings(options.allow, options.strict)
-    wanted = Wanted(optional_tables=frozenset(command.catalogue.tables), accuracy=True, rereads=True)
+    wanted = Wanted(optional_tables=frozenset(command.catalogue.tables), accuracy=True, rereads=True, report=True)
     source, index = _as_source(data, options, is_matrix=command.needs(options, model).matrix)
     task = Task(options, source, wanted, model=model, from_array=isinstance(data, np.ndarray))
     with one_blas_thread():

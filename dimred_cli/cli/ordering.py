@@ -55,7 +55,19 @@ def orders_for(
             orders.append(Order("answer", STDOUT, "the report"))
         elif not flags.quiet:
             orders.append(Order("report", STDOUT, "the report"))
+    _check_figure_flags(flags, orders)
     return orders
+
+
+def _check_figure_flags(flags: OutputOptions, orders: Sequence[Order]) -> None:
+    if any(order.kind in ("page", "word") for order in orders):
+        return
+    figures = [order for order in orders if order.kind == "figure"]
+    if flags.axes and not any(order.name in ("scores", "biplot") for order in figures):
+        raise UsageError("--axes needs a scores plot or a biplot. Add --plot scores=scores.png.")
+    drawn = {order.name for order in figures if not order.place.is_standard}
+    if flags.point_labels and drawn.isdisjoint(("scores", "biplot", "outliers")):
+        raise UsageError("--point-labels needs a figure of the rows in a file. Add --plot scores=scores.png.")
 
 
 def wanted_by(orders: Sequence[Order], catalogue: Catalogue, flags: OutputOptions) -> Wanted:
@@ -74,6 +86,9 @@ def wanted_by(orders: Sequence[Order], catalogue: Catalogue, flags: OutputOption
         explains_gaps=bool(flags.out) and "word" not in kinds,
         accuracy=bool(flags.out or flags.html),
         outlier_count=flags.fail_on_outliers,
+        report=bool(kinds & {"report", "page", "word"}),
+        axes=flags.axes,
+        point_labels=flags.point_labels,
     )
 
 

@@ -20,6 +20,17 @@ def _short(table: str) -> Flag:
     return Flag(OUTPUT, f"Short for --table {table}=PATH.", "PATH", path, repeats=True)
 
 
+def _two_axes(value: object) -> tuple[int, int]:
+    expected = ValueError("two different numbers from 1 up, such as 2,3")
+    try:
+        across, up = map(whole(1), str(value).split(","))
+    except ValueError:
+        raise expected from None
+    if across == up:
+        raise expected
+    return across, up
+
+
 @frozen_with_keywords
 class OutputOptions(Flags):
     table: Annotated[
@@ -39,6 +50,10 @@ class OutputOptions(Flags):
     plot: Annotated[
         Paths, Flag(OUTPUT, "A figure as .png, .svg or .pdf; scores=- draws in text.", "KIND=PATH", path, repeats=True)
     ] = ()
+    axes: Annotated[
+        tuple[int, int] | None, Flag(OUTPUT, "The axes of a scores plot or biplot, such as 2,3.", "X,Y", _two_axes)
+    ] = None
+    point_labels: Annotated[str | None, Flag(OUTPUT, "Write this column's text beside the points.", "COLUMN")] = None
     html: Annotated[str | None, Flag(OUTPUT, "The report and figures as one page.", "PATH", path)] = None
     format: Annotated[
         str, Flag(OUTPUT, "For standard output and --out; a path's extension wins.", "FORMAT", choices=TABLE_FORMATS)
@@ -60,6 +75,8 @@ def _is_offered(option: str, catalogue: Catalogue) -> bool:
     conditions = {name: name in catalogue.tables for name in SHORT_FORMS}
     conditions |= {
         "scree": "scree" in catalogue.figures,
+        "axes": "scores" in catalogue.figures,
+        "point_labels": "scores" in catalogue.figures,
         "save": catalogue.has_model,
         "fail_on_outliers": "outliers" in catalogue.rows,
     }

@@ -42,6 +42,12 @@ class Wanted:
     outlier_count: bool = False
     # Whether row tables may be asked for after the run.
     rereads: bool = False
+    # Whether anyone will read the report, as text, a page or a document.
+    report: bool = False
+    # The two axes that figures of scores show, counted from 1, if they were chosen.
+    axes: tuple[int, int] | None = None
+    # The column whose text stands beside the points.
+    point_labels: str | None = None
 
     @property
     def all_tables(self) -> frozenset[str]:
@@ -54,6 +60,14 @@ class Wanted:
     @property
     def samples_rows(self) -> bool:
         return bool(self.all_figures & ROW_FIGURES)
+
+    @property
+    def places_rows(self) -> bool:
+        return bool(self.all_figures & {"scores", "biplot"})
+
+    @property
+    def names_associations(self) -> bool:
+        return "associations" in self.tables | self.figures
 
     @property
     def screens(self) -> bool:

@@ -21,7 +21,7 @@ class Scree:
 
 @frozen
 class Points:
-    """Rows on the first two axes, or on the only one."""
+    """Rows on two axes, or on the only one."""
 
     coordinates: Array
     axis_labels: Sequence[str]
@@ -36,6 +36,8 @@ class Points:
     centroids: Mapping[str, Array] = field(default_factory=dict)
     # A biplot has an arrow for each variable.
     arrows: Mapping[str, Array] = field(default_factory=dict)
+    # The text beside each row's point, if any was asked for.
+    names: Sequence[str] = ()
 
 
 @frozen
@@ -49,6 +51,19 @@ class HeatMap:
     note: str = ""
     # What each row's variable means. It is empty if no row has any.
     wording: Sequence[str] = ()
+    # Shares run from 0 to 1, and may be NaN. Other values have a sign.
+    are_shares: bool = False
+
+
+@frozen
+class Lines:
+    """Loadings along a spectrum. Each line has a value for each of the ascending `places`."""
+
+    places: Array
+    lines: Mapping[str, Array]
+    place_label: str
+    label: str
+    note: str = ""
 
 
 @frozen
@@ -98,4 +113,4 @@ class Curves:
     panels: Sequence[Curve]
 
 
-Figure = Scree | Points | HeatMap | OutlierMap | Projection | Curves
+Figure = Scree | Points | HeatMap | Lines | OutlierMap | Projection | Curves

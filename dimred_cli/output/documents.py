@@ -11,7 +11,7 @@ from dataclasses import asdict
 from dimred_cli.core.catalogue import Catalogue
 from dimred_cli.core.document import Document
 from dimred_cli.core.errors import Unavailable
-from dimred_cli.core.figures import Points, Scree
+from dimred_cli.core.figures import Lines, Points, Scree
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Warnings
 from dimred_cli.core.report import Section
@@ -83,7 +83,10 @@ def _document(result: Result, context: Context, picture_format: str) -> Document
     pictures = {}
     for name in names:
         with suppress(Unavailable):
-            pictures[name] = drawn(result.figures[name](), picture_format, name, context.warnings)
+            figure = result.figures[name]()
+            # Loadings that are drawn as lines need another caption.
+            shown_as = "loading-lines" if isinstance(figure, Lines) else name
+            pictures[shown_as] = drawn(figure, picture_format, name, context.warnings)
     return compose(result, pictures, context.warnings.notices, context.command, context.report_digits)
 
 

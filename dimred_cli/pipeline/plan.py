@@ -17,6 +17,7 @@ from dimred_cli.summary.partition import ViewName
 from dimred_cli.summary.policy import MissingPolicy, Use
 
 _NO_ROWS = "--matrix gives no rows"
+NO_OTHER_COLUMN = "it needs a column to compare the scores with, from --labels, --keep or --categorical"
 # The rules that hold rows out, each with the rows that it uses.
 RULE_VIEWS: Mapping[str, ViewName] = {"target": "labelled", "cv": "plain"}
 
@@ -31,6 +32,8 @@ class Plan:
     rereads: bool
     # Whether to take a pass for the limits of outliers, if the rows prove few.
     measures_residuals: bool
+    # Whether to sum the scores against the columns that describe the rows.
+    associates: bool
     # The values of --missing that keep incomplete rows and go with the other options, so that advice can be taken.
     ways_to_keep_gaps: tuple[str, ...]
     # Why some tables and rules, and the model, cannot be had.
@@ -52,7 +55,10 @@ def make_plan(options: InputOptions, needs: Needs, catalogue: Catalogue, wanted:
         raise UsageError(conflict)
     no_table = {**needs.no_table, **needs.unasked}
     if needs.matrix:
-        no_table |= dict.fromkeys((*catalogue.rows, *SCREENING), _NO_ROWS)
+        no_table |= dict.fromkeys((*catalogue.rows, *SCREENING, "associations"), _NO_ROWS)
+    elif needs.summarises and not (_has_outcome(options) or options.keep or options.categorical):
+        no_table["associations"] = NO_OTHER_COLUMN
+    associates = "associations" not in no_table and _associates(options, needs, catalogue, wanted)
     no_rule = _unavailable_rules(policy, needs)
     no_model = "--matrix gives no means, which scoring new rows needs" if needs.matrix else None
     if refusal := next(_refusals(needs, wanted, no_table, no_rule, no_model), None):
@@ -62,17 +68,31 @@ def make_plan(options: InputOptions, needs: Needs, catalogue: Catalogue, wanted:
     folds = tuple(view for rule, view in RULE_VIEWS.items() if rule in rules)
     if needs.validates:
         folds = ("labelled",)
+    has_later_pass = associates or _has_later_pass(needs, policy, folds, catalogue, wanted)
     return Plan(
         needs=needs,
         budget=Budget(needs, policy, len(folds), _holder(needs)),
         folds=folds,
-        rereads=wanted.rereads or (needs.summarises and _has_later_pass(needs, policy, folds, catalogue, wanted)),
+        rereads=wanted.rereads or (needs.summarises and has_later_pass),
+        associates=associates,
         measures_residuals=needs.limits_outliers and _uses_limits(wanted),
         ways_to_keep_gaps=tuple(_ways_to_keep_gaps(needs)),
         no_table=no_table,
         no_rule=no_rule,
         no_model=no_model,
     )
+
+
+def _has_outcome(options: InputOptions) -> bool:
+    return bool(options.labels or (isinstance(options, FitOptions) and options.target))
+
+
+def _associates(options: InputOptions, needs: Needs, catalogue: Catalogue, wanted: Wanted) -> bool:
+    if "associations" not in catalogue.named:
+        return False
+    # A discriminant goes with its target by design, so its report does not say so.
+    is_reported = wanted.report and needs.summarises and not needs.by_class and _has_outcome(options)
+    return is_reported or wanted.names_associations or "associations" in wanted.optional_tables
 
 
 def _policy_conflict(policy: MissingPolicy, needs: Needs) -> str | None:
@@ -108,6 +128,7 @@ def _refusals(
     needs: Needs, wanted: Wanted, no_table: Mapping[str, str], no_rule: Mapping[str, str], no_model: str | None
 ) -> Iterator[str]:
     no_figure = dict.fromkeys(ROW_FIGURES, _NO_ROWS) if needs.matrix else {"outliers": no_table.get("outliers")}
+    no_figure = {**no_figure, "associations": no_table.get("associations")}
     reasons = {f"The {name} table": no_table.get(name) for name in sorted(wanted.tables)}
     reasons |= {f"The {name} figure": no_figure.get(name) for name in sorted(wanted.figures)}
     reasons |= {f"The {name} rule": no_rule.get(name) for name in needs.rules}

@@ -7,6 +7,7 @@ from dimred_cli.core.report import Section
 from dimred_cli.core.result import Result
 from dimred_cli.core.table import Scalar
 from dimred_cli.core.words import counted
+from dimred_cli.methods.presenting.associations import association_tables
 from dimred_cli.methods.presenting.confusion import confusion_parts
 from dimred_cli.methods.presenting.data import filter_lines, layout_lines
 from dimred_cli.methods.presenting.outliers import outlier_findings
@@ -39,7 +40,7 @@ def present_apply(model: Model, outline: Outline, tally: Tally, wanted: Wanted) 
         )
     ]
     report += outliers.sections
-    tables = {}
+    tables = dict(association_tables(model, tally))
     if isinstance(model, LdaModel) and tally.classified:
         confusion = tally.classified.confusion
         summary["accuracy"] = confusion.accuracy

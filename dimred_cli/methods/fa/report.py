@@ -3,7 +3,7 @@
 from dataclasses import asdict, replace
 from functools import partial
 
-from dimred_cli.core.figures import HeatMap, Scree
+from dimred_cli.core.figures import HeatMap, Lines, Scree
 from dimred_cli.core.report import Section
 from dimred_cli.core.result import FigureMakers, Result, Statistics, bound
 from dimred_cli.core.words import counted
@@ -14,6 +14,7 @@ from dimred_cli.methods.fa.fit import FaFit
 from dimred_cli.methods.fa.paper.loadings import fits_on_paper, loadings_for_paper
 from dimred_cli.methods.fa.paper.methods import methods_paragraph, rotation_in_words
 from dimred_cli.methods.fa.tables import TABLES, hierarchy_table, intervals_table
+from dimred_cli.methods.presenting.associations import association_sections, association_tables
 from dimred_cli.methods.presenting.choice import (
     choice_sentence,
     levels_sentences,
@@ -21,7 +22,7 @@ from dimred_cli.methods.presenting.choice import (
     scree_figure,
 )
 from dimred_cli.methods.presenting.data import DataDescription, matrix_in_words
-from dimred_cli.methods.presenting.loadings import heat_map
+from dimred_cli.methods.presenting.loadings import loadings_figure
 from dimred_cli.methods.presenting.row_figures import row_figures
 from dimred_cli.models.scoring.tally import Tally
 from dimred_cli.stats.factor.extraction import METHODS
@@ -29,7 +30,7 @@ from dimred_cli.stats.factor.extraction import METHODS
 
 def present_fa(fit: FaFit, data: DataDescription, intervals: Intervals | None, tally: Tally | None) -> Result:
     factors = fit.factors
-    tables = bound(TABLES, fit)
+    tables = {**bound(TABLES, fit), **association_tables(fit.model, tally)}
     if factors.settings.k == "auto":
         tables["levels"] = partial(levels_table, fit.choice.answer, factors.k)
     if factors.hierarchy:
@@ -47,6 +48,7 @@ def present_fa(fit: FaFit, data: DataDescription, intervals: Intervals | None, t
         _factor_correlations(factors),
         sections.general_factor(factors),
         sections.fit(factors, data.approximations),
+        *association_sections(fit.model, tally),
         sections.remarks(fit),
     ]
     return Result(
@@ -104,9 +106,9 @@ def _scree(fit: FaFit) -> Scree:
     return scree_figure(fit.scree, fit.choice.k)
 
 
-def _heat_map(fit: FaFit) -> HeatMap:
+def _loadings_figure(fit: FaFit) -> HeatMap | Lines:
     factors = fit.factors
-    return heat_map(factors.solution.pattern, factors.variables, factors.names, "Standardised pattern loading")
+    return loadings_figure(factors.solution.pattern, factors.variables, factors.names, "Standardised pattern loading")
 
 
-_FIGURES: FigureMakers[FaFit] = {"scree": _scree, "loadings": _heat_map}
+_FIGURES: FigureMakers[FaFit] = {"scree": _scree, "loadings": _loadings_figure}

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-from dimred_cli.core.figures import HeatMap, Scree
+from dimred_cli.core.figures import HeatMap, Lines, Scree
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.report import Cell, Grid, Part, Section, Styled, percents
 from dimred_cli.core.result import FigureMakers, Result, bound
@@ -12,6 +12,7 @@ from dimred_cli.core.words import counted
 from dimred_cli.methods.lda.fit import LdaFit
 from dimred_cli.methods.lda.settings import cv_advice
 from dimred_cli.methods.lda.tables import SPREAD_TABLES, TABLES, steps_table
+from dimred_cli.methods.presenting.associations import association_tables
 from dimred_cli.methods.presenting.choice import choice_for_methods, choice_sentence
 from dimred_cli.methods.presenting.confusion import MOST_CLASSES, confusion_parts
 from dimred_cli.methods.presenting.data import DataDescription
@@ -19,8 +20,8 @@ from dimred_cli.methods.presenting.loadings import (
     MOST_AXES,
     MOST_ROWS,
     by_variable,
-    heat_map,
     leading_variables,
+    loadings_figure,
     rest_note,
 )
 from dimred_cli.methods.presenting.row_figures import row_figures
@@ -58,7 +59,7 @@ def present_lda(
     model = fit.model
     found = fit.discriminant
     classified = tally.classified if tally else None
-    tables = bound(TABLES, fit)
+    tables = {**bound(TABLES, fit), **association_tables(model, tally)}
     tables |= {name: partial(SPREAD_TABLES[name], fit, measure) for name, measure in spreads.items()}
     if fit.settings.stepwise:
         tables["steps"] = partial(steps_table, fit)
@@ -242,8 +243,10 @@ def _scree(fit: LdaFit) -> Scree:
     return Scree(fit.discriminant.eigenvalues, fit.model.k, unit="Discriminant")
 
 
-def _heat_map(fit: LdaFit) -> HeatMap:
-    return heat_map(fit.discriminant.loadings, fit.model.variables, fit.model.axis_names, "Within-class correlation")
+def _loadings_figure(fit: LdaFit) -> HeatMap | Lines:
+    return loadings_figure(
+        fit.discriminant.loadings, fit.model.variables, fit.model.axis_names, "Within-class correlation"
+    )
 
 
-_FIGURES: FigureMakers[LdaFit] = {"scree": _scree, "loadings": _heat_map}
+_FIGURES: FigureMakers[LdaFit] = {"scree": _scree, "loadings": _loadings_figure}

@@ -3,11 +3,13 @@
 from functools import partial
 
 from dimred_cli.core.catalogue import Wanted
-from dimred_cli.core.figures import HeatMap, Scree
+from dimred_cli.core.figures import HeatMap, Lines, Scree
 from dimred_cli.core.report import Part, Section
 from dimred_cli.core.result import FigureMakers, Result, bound
 from dimred_cli.core.table import Table, numbered
 from dimred_cli.methods.pca.fit import PcaFit
+from dimred_cli.methods.pca.spare import with_spare_axes
+from dimred_cli.methods.presenting.associations import association_sections, association_tables
 from dimred_cli.methods.presenting.choice import (
     choice_for_methods,
     choice_sentence,
@@ -16,7 +18,7 @@ from dimred_cli.methods.presenting.choice import (
     scree_figure,
 )
 from dimred_cli.methods.presenting.data import DataDescription, matrix_in_words
-from dimred_cli.methods.presenting.loadings import by_variable, heat_map, leading_variables
+from dimred_cli.methods.presenting.loadings import by_variable, leading_variables, loadings_figure
 from dimred_cli.methods.presenting.outliers import outlier_findings
 from dimred_cli.methods.presenting.row_figures import row_figures
 from dimred_cli.methods.presenting.variance import variance_parts, variance_table
@@ -25,7 +27,8 @@ from dimred_cli.models.scoring.tally import Tally
 
 def present_pca(fit: PcaFit, data: DataDescription, tally: Tally | None, wanted: Wanted) -> Result:
     outliers = outlier_findings(fit.model_for_fitted_rows, tally, wanted)
-    tables = bound(TABLES, fit)
+    tables = {**bound(TABLES, fit), **association_tables(fit.model, tally)}
+    wider = with_spare_axes(fit, wanted)
     if fit.settings.k == "auto":
         tables["levels"] = partial(levels_table, fit.choice.answer, fit.k)
     return Result(
@@ -40,8 +43,11 @@ def present_pca(fit: PcaFit, data: DataDescription, tally: Tally | None, wanted:
             **outliers.statistics,
         },
         tables=tables,
-        report=[*_sections(fit, data), *outliers.sections],
-        figures={**bound(_FIGURES, fit), **row_figures(fit.model_for_fitted_rows, tally, fit.correlations)},
+        report=[*_sections(fit, data), *association_sections(fit.model, tally), *outliers.sections],
+        figures={
+            **bound(_FIGURES, fit),
+            **row_figures(fit.model_for_fitted_rows, tally, wider.correlations, wider=wider.model),
+        },
         methods=_methods(fit, data),
         outliers=outliers.complaint,
     )
@@ -113,8 +119,8 @@ def _scree(fit: PcaFit) -> Scree:
     return scree_figure(fit.scree, fit.k)
 
 
-def _heat_map(fit: PcaFit) -> HeatMap:
-    return heat_map(fit.axes, fit.matrix.variables, _names(fit), "Loading (unit-length eigenvector)")
+def _loadings_figure(fit: PcaFit) -> HeatMap | Lines:
+    return loadings_figure(fit.axes, fit.matrix.variables, _names(fit), "Loading (unit-length eigenvector)")
 
 
 TABLES = {
@@ -124,4 +130,4 @@ TABLES = {
     "communalities": _communalities,
     "covariance": _covariance,
 }
-_FIGURES: FigureMakers[PcaFit] = {"scree": _scree, "loadings": _heat_map}
+_FIGURES: FigureMakers[PcaFit] = {"scree": _scree, "loadings": _loadings_figure}

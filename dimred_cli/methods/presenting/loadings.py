@@ -1,11 +1,12 @@
 """The leading entries of a table of loadings, so that a report stays a screen or two."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.figures import HeatMap
+from dimred_cli.core.figures import HeatMap, Lines
 from dimred_cli.core.report import Cell, Grid, Part
 from dimred_cli.stats.factor.groups import Groups
 
@@ -14,6 +15,18 @@ MOST_AXES = 10
 _FEW_ROWS = 20
 _MOST_HEAT_ROWS = 50
 _MOST_HEAT_COLUMNS = 15
+_MOST_LINES = 5
+_FEWEST_WAVELENGTHS = 10
+_LOWEST_WAVELENGTH = 100
+_QUANTITIES = {
+    **dict.fromkeys(("nm", "um", "µm", "μm"), "Wavelength"),
+    **dict.fromkeys(("cm-1", "cm^-1", "cm⁻¹", "1/cm"), "Wavenumber"),
+    "ppm": "Chemical shift",
+}
+# R puts an X before a name that begins with a digit.
+_WAVELENGTH = re.compile(
+    rf"X?(?P<place>[0-9]{{1,9}}(?:[.,][0-9]+)?)(?:[ _.]?(?P<unit>{'|'.join(map(re.escape, _QUANTITIES))}))?"
+)
 
 
 def rest_note(shown: int, total: int, noun: str, table: str, which: str = "first") -> list[Part]:
@@ -61,12 +74,44 @@ def by_variable(
     ]
 
 
-def heat_map(loadings: Array, variables: Sequence[str], axes: Sequence[str], label: str) -> HeatMap:
-    shown = loadings[:, :_MOST_HEAT_COLUMNS]
-    rows = _strongest_in_order(shown, _MOST_HEAT_ROWS)
+def shown_in_heat_map(values: Array, row_noun: str, column_noun: str) -> tuple[Array, int, str]:
+    """The rows that fit, the number of columns that do, and a note of what is left out."""
+    rows = _strongest_in_order(values[:, :_MOST_HEAT_COLUMNS], _MOST_HEAT_ROWS)
     notes = []
-    if len(rows) < len(variables):
-        notes.append(f"The {len(rows)} strongest of {len(variables):,} variables.")
-    if len(axes) > _MOST_HEAT_COLUMNS:
-        notes.append(f"The first {_MOST_HEAT_COLUMNS} of {len(axes):,} columns.")
-    return HeatMap(shown[rows], [variables[at] for at in rows], axes[:_MOST_HEAT_COLUMNS], label, " ".join(notes))
+    if len(rows) < len(values):
+        notes.append(f"The {len(rows)} strongest of {len(values):,} {row_noun}.")
+    if values.shape[1] > _MOST_HEAT_COLUMNS:
+        notes.append(f"The first {_MOST_HEAT_COLUMNS} of {values.shape[1]:,} {column_noun}.")
+    return rows, _MOST_HEAT_COLUMNS, " ".join(notes)
+
+
+def heat_map(loadings: Array, variables: Sequence[str], axes: Sequence[str], label: str) -> HeatMap:
+    rows, columns, note = shown_in_heat_map(loadings, "variables", "columns")
+    return HeatMap(loadings[rows, :columns], [variables[at] for at in rows], axes[:columns], label, note)
+
+
+def loadings_figure(loadings: Array, variables: Sequence[str], axes: Sequence[str], label: str) -> HeatMap | Lines:
+    """Lines where the variables are places in a spectrum, and otherwise a heat map."""
+    spectrum = _wavelengths(variables)
+    if spectrum is None:
+        return heat_map(loadings, variables, axes, label)
+    places, unit = spectrum
+    order = np.argsort(places)
+    lines = dict(zip(axes[:_MOST_LINES], loadings[order].T))
+    note = f"The first {_MOST_LINES} of {len(axes):,} columns." if len(axes) > _MOST_LINES else ""
+    return Lines(places[order], lines, f"{_QUANTITIES[unit]} ({unit})" if unit else "Variable", label, note)
+
+
+def _wavelengths(variables: Sequence[str]) -> tuple[Array, str] | None:
+    """Each variable's place and their one unit, which may be empty, if the names are those of a spectrum."""
+    matches = [found for name in variables if (found := _WAVELENGTH.fullmatch(name))]
+    units = {found["unit"] or "" for found in matches}
+    places = np.array([float(found["place"].replace(",", ".")) for found in matches])
+    if len(units) != 1 or len(set(places)) < len(variables):
+        return None
+    unit = units.pop()
+    if unit:
+        return (places, unit) if len(places) >= _FEWEST_WAVELENGTHS else None
+    # Without a unit they may be a questionnaire's items, which are fewer or are counted from a low number.
+    are_numbered = places.min() < _LOWEST_WAVELENGTH and not (places % 1).any()
+    return None if are_numbered or len(places) <= _MOST_HEAT_ROWS else (places, unit)

@@ -8,9 +8,10 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
-from dimred_cli.core.figures import Figure, OutlierMap, Points, Projection
+from dimred_cli.core.figures import OutlierMap, Points, Projection
 from dimred_cli.core.result import Figures
 from dimred_cli.core.words import counted
+from dimred_cli.methods.presenting.associations import association_figures
 from dimred_cli.methods.presenting.loadings import strongest
 from dimred_cli.models.lda import LdaModel
 from dimred_cli.models.model import Model
@@ -25,45 +26,72 @@ _MOST_CODES = 12
 
 
 def row_figures(
-    model: Model | None, tally: Tally | None, loadings: Array | None, names: Mapping[str, str] | None = None
+    model: Model | None,
+    tally: Tally | None,
+    loadings: Array | None,
+    names: Mapping[str, str] | None = None,
+    wider: Model | None = None,
 ) -> Figures:
-    """There are none unless rows were sampled. `loadings` give the biplot its arrows, and `names` rename classes."""
+    """Those that the scoring pass allows.
+
+    `loadings` give the biplot its arrows, `names` rename classes, and `wider` has axes that were not kept.
+    """
+    figures = dict(association_figures(model, tally))
     if model is None or tally is None or tally.sample is None:
-        return {}
+        return figures
     sample = tally.sample
     size = len(sample.keys)
     note = f"A seeded random sample of {size:,} of {tally.scored:,} rows." if size < tally.scored else ""
-    figures: dict[str, Callable[[], Figure]] = {"scores": partial(_points, model, sample, note, names or {})}
+    labels = [_axis_label(wider or model, at, is_kept=at < model.k) for at in sample.view.axes]
+    points = partial(_points, model, sample, labels, note, names or {})
+    figures["scores"] = points
     if loadings is not None:
-        figures["biplot"] = partial(_biplot, model, sample, note, names or {}, loadings[:, :2])
+        figures["biplot"] = partial(_biplot, model, points, loadings[:, sample.view.axes])
     if isinstance(model, PcaModel):
         figures["outliers"] = partial(_outliers, model, sample, note, has_every_row=size == tally.rows)
         figures["projection"] = partial(_projection, model, sample, note)
     return figures
 
 
-def _points(model: Model, sample: Sample, note: str, names: Mapping[str, str]) -> Points:
-    labels = [f"{name} ({share:.1%} of {model.measure})" for name, share in zip(model.axis_names, model.shares[:2])]
+def _axis_label(model: Model, at: int, is_kept: bool) -> str:
+    return f"{model.axis_names[at]} ({model.shares[at]:.1%} of {model.measure}{'' if is_kept else ', not kept'})"
+
+
+def _points(model: Model, sample: Sample, labels: list[str], note: str, names: Mapping[str, str]) -> Points:
     centroids = {}
     if isinstance(model, LdaModel):
-        centroids = {names.get(key, key): centre for key, centre in zip(model.class_keys, model.centroids[:, :2])}
+        centres = model.centroids[:, sample.view.axes]
+        centroids = {names.get(key, key): centre for key, centre in zip(model.class_keys, centres)}
     points = Points(sample.scores, labels, note, model.preparation.target or "", centroids=centroids)
+    if sample.view.names_points and sample.names is not None:
+        points = replace(points, names=[(name or "").strip() for name in sample.names.tolist()])
     if sample.labels is None:
         return points
     each = sample.labels.tolist()
     classes = sorted_labels(set(each) - {""})
     codes = positions_in(classes, each, np.arange(len(each)))
-    quantities = as_quantities(classes)
-    if quantities and not centroids and len(classes) > _MOST_CODES:
-        return replace(points, shades=np.array([*quantities, np.nan])[codes])
+    quantities = np.array([(as_quantities([name]) or [np.nan])[0] for name in classes])
+    if not sample.view.has_classes and _is_scale(quantities):
+        return replace(points, shades=np.append(quantities, np.nan)[codes])
     return replace(points, class_names=[names.get(key, key) for key in classes], classes=codes)
 
 
-def _biplot(model: Model, sample: Sample, note: str, names: Mapping[str, str], loadings: Array) -> Points:
+def _is_scale(quantities: Array) -> bool:
+    """Whether a target's distinct values are measurements, and not a few codes. NaN stands for a word."""
+    numbers = quantities[np.isfinite(quantities)]
+    words = len(quantities) - len(numbers)
+    if len(numbers) > _MOST_CODES:
+        return words < len(numbers)
+    return not words and len(numbers) > 2 and bool((numbers % 1).any())
+
+
+def _biplot(model: Model, make_points: Callable[[], Points], loadings: Array) -> Points:
+    points = make_points()
+    note = points.note
     shown = strongest(loadings, _MOST_ARROWS)
     if len(shown) < len(model.variables):
         note = f"{note} Arrows: the {len(shown)} strongest of {len(model.variables):,} variables.".strip()
-    return replace(_points(model, sample, note, names), arrows={model.variables[at]: loadings[at] for at in shown})
+    return replace(points, note=note, arrows={model.variables[at]: loadings[at] for at in shown})
 
 
 def _outliers(model: PcaModel, sample: Sample, note: str, has_every_row: bool) -> OutlierMap:

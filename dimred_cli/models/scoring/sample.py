@@ -17,11 +17,23 @@ _SAMPLE_ROWS = 5_000
 
 
 @frozen
+class View:
+    """How the sampled rows are to be shown."""
+
+    # The positions of two axes, or of the only one.
+    axes: tuple[int, ...]
+    # Whether the target is known to hold categories, whatever its values look like.
+    has_classes: bool = False
+    names_points: bool = False
+
+
+@frozen
 class Sample:
     """The rows with the lowest random keys, in input order. Each array has an entry, or a row, for each."""
 
+    view: View
     keys: Array
-    # The first two.
+    # On the axes of the view.
     scores: Array
     labels: Array | None = None
     names: Array | None = None
@@ -32,9 +44,9 @@ class Sample:
 
     def __add__(self, other: "Sample") -> "Sample":
         kept = _lowest(np.concatenate([self.keys, other.keys]))
-        present = [field.name for field in fields(self) if getattr(self, field.name) is not None]
+        present = [field.name for field in fields(self) if isinstance(getattr(self, field.name), np.ndarray)]
         joined = {name: np.concatenate([getattr(self, name), getattr(other, name)])[kept] for name in present}
-        return Sample(**joined)
+        return Sample(self.view, **joined)
 
 
 @frozen
@@ -42,6 +54,9 @@ class Sampler:
     seed: int
     # The column that names the rows.
     identifier: str | None
+    view: View
+    # The model with further axes, where the view shows one that was not kept.
+    wider: Model | None = None
 
     def sample(self, model: Model, block: Block, rows: Rows, scores: Array) -> Sample:
         positions = np.flatnonzero(rows.is_complete)
@@ -52,6 +67,7 @@ class Sampler:
         positions = positions[kept]
         rows = rows.at(positions)
         scores = scores[positions]
+        shown = (self.wider.scores(rows.values) if self.wider else scores)[:, self.view.axes]
         labels = None
         if rows.classes is not None:
             labels = np.array([*rows.labels, ""], dtype=object)[rows.classes]
@@ -59,11 +75,12 @@ class Sampler:
         if self.identifier is not None:
             names = np.array(as_text(block.texts[self.identifier]).take(to_arrow(positions)).to_pylist(), dtype=object)
         if not isinstance(model, PcaModel):
-            return Sample(keys[kept], scores[:, :2], labels, names)
+            return Sample(self.view, keys[kept], shown, labels, names)
         found = model.distances(rows.values, scores)
         return Sample(
+            self.view,
             keys[kept],
-            scores[:, :2],
+            shown,
             labels,
             names,
             distances=np.column_stack([found.t2, found.q]),

@@ -16,6 +16,7 @@ from dimred_cli.core.table import Table, renamed_apart
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.models.model import Model
 from dimred_cli.models.pca import PcaModel
+from dimred_cli.models.scoring.associations import Associator
 from dimred_cli.models.scoring.classifier import Classifier
 from dimred_cli.models.scoring.sample import Sampler
 from dimred_cli.models.scoring.tally import Flagged, Tally
@@ -49,18 +50,23 @@ class Scorer:
     sampler: Sampler | None = None
     profiles: bool = False
     rows_are_new: bool = False
+    associator: Associator | None = None
 
     @property
     def tallies(self) -> bool:
         """Whether a pass is worth making even with no row table to write."""
-        return bool(self.counts_outliers or self.classifier or self.sampler)
+        return bool(self.counts_outliers or self.classifier or self.sampler or self.associator)
 
     def request(self, tables: Sequence[str]) -> Request:
         texts = list(self.carried) if tables else []
         if self.sampler and self.sampler.identifier is not None:
             texts.append(self.sampler.identifier)
+        if self.associator:
+            texts += self.associator.numbers
         computed = [*tables, "predictions"] if self.classifier else tables
-        return self.intake.request(dict.fromkeys(texts), sum(map(self.model.width, computed)))
+        request = self.intake.request(dict.fromkeys(texts), sum(map(self.model.width, computed)))
+        categories = self.associator.categories if self.associator else []
+        return replace(request, labels=tuple(dict.fromkeys((*request.labels, *categories))))
 
     def score(self, block: Block, tables: Sequence[str]) -> tuple[list[Table], Tally]:
         """The block's part of each of these row tables, and its counts."""
@@ -95,8 +101,11 @@ class Scorer:
         if isinstance(model, PcaModel) and "reconstruction" in tables:
             made["reconstruction"] = model.reconstruction(scores, explained)
         sample = self.sampler.sample(model, block, rows, scores) if self.sampler else None
+        associations = self.associator.measure(block, rows, scores) if self.associator else None
         results = (made[name] if name in made else model.table(name, rows.values, scores) for name in tables)
-        tally = Tally(len(rows), int(complete.sum()), missing, block.notices, outliers, classified, sample, profile)
+        tally = Tally(
+            len(rows), int(complete.sum()), missing, block.notices, outliers, classified, sample, profile, associations
+        )
         return [self._with_carried(block, table) for table in results], tally
 
     def _check_size(self, block: Block, rows: Rows, too_large: Array) -> None:

@@ -4,6 +4,7 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 from dimred_cli.models.pca import PcaModel
+from dimred_cli.models.scoring.associations import Associations
 from dimred_cli.models.scoring.classifier import Classified
 from dimred_cli.models.scoring.sample import Sample
 from dimred_cli.rows.cells import Cell
@@ -43,6 +44,7 @@ class Tally:
     classified: Classified | None
     sample: Sample | None
     profile: Profile | None
+    associations: Associations | None = None
     # The rows that --where dropped, which only the whole pass knows.
     filtered_out: int = 0
 
@@ -56,4 +58,5 @@ class Tally:
             merged_if_present(self.classified, other.classified),
             merged_if_present(self.sample, other.sample),
             merged_if_present(self.profile, other.profile),
+            merged_if_present(self.associations, other.associations),
         )

@@ -1,6 +1,7 @@
 """Figures of the solution: the scree plot, the loadings and the rules' curves."""
 
 import math
+from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,9 +9,9 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import MaxNLocator
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.figures import Curve, Curves, HeatMap, Scree
+from dimred_cli.core.figures import Curve, Curves, HeatMap, Lines, Scree
 from dimred_cli.core.words import printable, without_stems
-from dimred_cli.output.figures.marks import BLUE, DASHES, GREY, INK, ORANGE, RED, footnote, label
+from dimred_cli.output.figures.marks import BLUE, DASHES, GREY, INK, ORANGE, PALETTE, RED, footnote, label
 from dimred_cli.output.terminal import clipped, width_of
 
 _FEWEST_POINTS = 30
@@ -19,6 +20,9 @@ _WIDEST_WORDING = 44
 _WIDEST_LEVEL_NAME = 6
 # A line that soars is cut off at this multiple of its first value.
 _HIGHEST_RISE = 3
+# A step between wavelengths of more than this many usual ones is a stretch that was left out.
+_WIDEST_STEP = 5
+_LINE_STYLES = ("-", "--", "-.", ":")
 
 
 def scree(canvas: Canvas, data: Scree) -> None:
@@ -52,11 +56,12 @@ def heat_map(canvas: Canvas, data: HeatMap) -> None:
     height = 0.9 + 0.2 * rows
     canvas.set_size_inches(max(width, 4.4), max(height, 2.4))
     axes = canvas.subplots()
-    limit = _colour_limit(data.values)
+    limit = 1 if data.are_shares else _colour_limit(data.values)
+    colours, lowest = ("Blues", 0.0) if data.are_shares else ("RdBu_r", -limit)
     x_edges = np.arange(columns + 1) - 0.5
     y_edges = np.arange(rows + 1) - 0.5
     mesh = axes.pcolormesh(
-        x_edges, y_edges, data.values, cmap="RdBu_r", vmin=-limit, vmax=limit, edgecolors="white", linewidth=0.5
+        x_edges, y_edges, data.values, cmap=colours, vmin=lowest, vmax=limit, edgecolors="white", linewidth=0.5
     )
     _write_values(axes, data.values, limit)
     axes.set_xticks(range(columns), [label(name) for name in data.columns])
@@ -92,9 +97,28 @@ def _colour_limit(values: Array) -> float:
 def _write_values(axes: Axes, values: Array, limit: float) -> None:
     decimals = 2 if limit >= 1 else 3
     for (row, column), value in np.ndenumerate(values):
-        text = f"{value:z.{decimals}f}".replace("-", "−")
+        text = "–" if np.isnan(value) else f"{value:z.{decimals}f}".replace("-", "−")
         colour = "white" if abs(value) > 0.6 * limit else INK
         axes.text(column, row, text, ha="center", va="center", fontsize=7.5, color=colour)
+
+
+def lines(canvas: Canvas, data: Lines) -> None:
+    canvas.set_figheight(3.8)
+    axes = canvas.subplots()
+    axes.axhline(0, color=GREY, linewidth=0.6)
+    steps = np.diff(data.places)
+    breaks = np.flatnonzero(steps > _WIDEST_STEP * np.median(steps)) + 1
+    places = np.insert(data.places, breaks, np.nan)
+    # A wavelength between two breaks would not show as a line.
+    marker = "." if len(breaks) else ""
+    drawn = []
+    for values, colour, dashes in zip(data.lines.values(), PALETTE, cycle(_LINE_STYLES)):
+        broken = np.insert(values, breaks, np.nan)
+        drawn += axes.plot(places, broken, color=colour, linestyle=dashes, linewidth=1.1, marker=marker, markersize=2)
+    axes.set(xlabel=data.place_label, ylabel=data.label)
+    axes.margins(x=0.01)
+    canvas.legend(drawn, [label(name, 16) for name in data.lines], loc="outside upper center", ncols=len(drawn))
+    footnote(canvas, data.note)
 
 
 def curves(canvas: Canvas, data: Curves) -> None:

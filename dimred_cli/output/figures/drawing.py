@@ -15,7 +15,7 @@ os.environ.pop("MPLBACKEND", None)
 from matplotlib import style
 from matplotlib.figure import Figure as Canvas
 
-from dimred_cli.core.figures import Curves, Figure, HeatMap, OutlierMap, Points, Projection, Scree
+from dimred_cli.core.figures import Curves, Figure, HeatMap, Lines, OutlierMap, Points, Projection, Scree
 from dimred_cli.core.notices import Warnings
 from dimred_cli.output.figures import charts, diagnostics, scores
 from dimred_cli.output.figures.fonts import cjk_fonts
@@ -80,6 +80,8 @@ def _paint(canvas: Canvas, figure: Figure) -> None:
             charts.scree(canvas, figure)
         case HeatMap():
             charts.heat_map(canvas, figure)
+        case Lines():
+            charts.lines(canvas, figure)
         case Curves():
             charts.curves(canvas, figure)
         case Points():

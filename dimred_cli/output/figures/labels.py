@@ -24,17 +24,18 @@ _LEADER = {"arrowstyle": "-", "color": GREY, "linewidth": 0.5, "shrinkA": 0, "sh
 
 def place_labels(
     canvas: Canvas, axes: Axes, places: Sequence[tuple[str, Array]], size: float = 7.5, weight: str = "normal"
-) -> None:
-    """Put each name at the nearest free spot to its point, or leave it out if there is none.
+) -> int:
+    """Put each name at the nearest free spot to its point, or leave it out if there is none. Return how many fit.
 
     This fixes the layout, so it must be the last thing drawn.
     """
     if not places:
-        return
+        return 0
     canvas.draw_without_rendering()
     canvas.set_layout_engine("none")
     frame = axes.get_window_extent()
     taken = _boxes_in_use(canvas, axes, [point for _, point in places])
+    placed = 0
     for name, (x, y) in places:
         text = axes.annotate(
             label(name),
@@ -50,9 +51,11 @@ def place_labels(
         if distance is None:
             text.remove()
             continue
+        placed += 1
         taken.append(_box_of(text))
         if distance > _DISTANCES[0]:
             axes.annotate("", (x, y), text.get_position(), textcoords="offset points", arrowprops=_LEADER)
+    return placed
 
 
 def _boxes_in_use(canvas: Canvas, axes: Axes, points: Sequence[Array]) -> list[Bbox]:

@@ -17,6 +17,7 @@ from dimred_cli.output.figures.marks import BLUE, GREY, INK, MARKERS, PALETTE, D
 _MOST_CLASSES = len(PALETTE) * len(MARKERS)
 _MOST_NAMED_STRIPS = 25
 _NAMES_IN_A_LEGEND_COLUMN = 28
+_MOST_NAMED_POINTS = 60
 _FAINT = "#dddddd"
 
 
@@ -37,13 +38,28 @@ def points(canvas: Canvas, data: Points) -> None:
     axes.axvline(0, color=_FAINT, linewidth=0.7, zorder=0)
     axes.set_xlabel(data.axis_labels[0])
     _draw_rows(canvas, axes, data, x, y)
-    footnote(canvas, _note(data, has_centroids=bool(centroids)))
+    note = _note(data, has_centroids=bool(centroids))
+    if data.names:
+        axes.margins(0.12)
+    # The count of labels is known only once the layout is fixed, so a line is kept for it.
+    footnote(canvas, f"{note}\n " if data.names else note)
     if centroids:
         _draw_centroids(axes, centroids)
     if data.arrows:
         draw_arrows(canvas, axes, data)
     elif not has_one_axis and len(centroids) <= MOST_LABELS:
         place_labels(canvas, axes, list(centroids.items()), size=8, weight="bold")
+    if data.names:
+        footnote(canvas, f"{note}\n{_name_points(canvas, axes, data.names, np.column_stack([x, y]))}")
+
+
+def _name_points(canvas: Canvas, axes: Axes, names: Sequence[str], places: Array) -> str:
+    """Label the points, the outermost first, and return a note of how many had no room."""
+    spreads = places.std(axis=0)
+    offsets = (places - places.mean(axis=0)) / np.where(spreads > 0, spreads, 1)
+    rows = [row for row in np.argsort(-np.hypot(*offsets.T), kind="stable") if names[row]]
+    placed = place_labels(canvas, axes, [(names[row], places[row]) for row in rows[:_MOST_NAMED_POINTS]], size=6.5)
+    return f"{placed} of {len(rows):,} points are labelled, the outermost first." if placed < len(rows) else ""
 
 
 def _label_strips(axes: Axes, class_names: Sequence[str]) -> None:

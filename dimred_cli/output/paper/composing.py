@@ -32,6 +32,8 @@ _FIGURES = {
         "Heat map of the loadings",
         "Loadings, with each variable sorted to the column where it is largest.",
     ),
+    "loading-lines": ("Loadings along the spectrum", "Each line shows the loadings of one axis."),
+    "associations": ("Associations", "The share of each score's variance that each column explains by itself."),
     "projection": ("Projection", "Rows, the principal axes, and a line from each row to its reconstruction."),
     "outliers": (
         "Outlier map",

@@ -60,7 +60,11 @@ def _run(job: "Job[ApplyOptions]") -> "Outcome":
     if job.wanted.needs_whole_rows:
         job.warn(checks.check_scored(model, tally, scorer.missing, outline.name))
     result = present_apply(model, outline, tally, job.wanted)
-    return Outcome(result, rows=job.row_tables(scorer), screening=screening_tables(job, scorer.intake, tally.profile))
+    return Outcome(
+        result,
+        rows=job.row_tables(replace(scorer, associator=None)),
+        screening=screening_tables(job, scorer.intake, tally.profile),
+    )
 
 
 APPLY = Command(
@@ -74,9 +78,9 @@ APPLY = Command(
     options=ApplyOptions,
     catalogue=Catalogue(
         small=("confusion",),
-        named=SCREENING,
+        named=(*SCREENING, "associations"),
         rows=("scores", "reconstruction", "outliers", "predictions", "scale-scores"),
-        figures=("scores", "outliers"),
+        figures=("scores", "outliers", "associations"),
         has_model=False,
     ),
     needs=_needs,

@@ -38,6 +38,7 @@ def _run(job: "Job[PcaOptions]") -> "Outcome":
     from dimred_cli.methods.pca.fit import fit_pca
     from dimred_cli.methods.pca.report import present_pca
     from dimred_cli.methods.pca.residuals import residual_collector, with_residuals
+    from dimred_cli.methods.pca.spare import with_spare_axes
     from dimred_cli.pipeline.job import Outcome
     from dimred_cli.pipeline.steps.score import score_fitted_rows
     from dimred_cli.pipeline.steps.screen import screen
@@ -49,7 +50,9 @@ def _run(job: "Job[PcaOptions]") -> "Outcome":
     if data.reading and job.plan.measures_residuals and (collector := residual_collector(fit, data.reading.summary)):
         job.check_strict()
         fit = with_residuals(fit, data.reading.rows.collect(collector, "Measuring residuals"))
-    scored = score_fitted_rows(job, data.reading, fit.model_for_fitted_rows)
+    scored = score_fitted_rows(
+        job, data.reading, fit.model_for_fitted_rows, wider=with_spare_axes(fit, job.wanted).model
+    )
     return Outcome(
         present_pca(fit, data.description, scored.tally, job.wanted), fit.model, scored.rows, screen(job, data.reading)
     )
@@ -67,9 +70,9 @@ PCA = Command(
     catalogue=Catalogue(
         small=("variance", "loadings", "correlations", "communalities", "levels"),
         square=("covariance",),
-        named=SCREENING,
+        named=(*SCREENING, "associations"),
         rows=("scores", "reconstruction", "outliers"),
-        figures=("scree", "scores", "biplot", "loadings", "projection", "outliers"),
+        figures=("scree", "scores", "biplot", "loadings", "projection", "outliers", "associations"),
     ),
     needs=_needs,
     run=_run,

@@ -13,10 +13,10 @@ from dimred_cli.methods.apply.checks import check_policy
 from dimred_cli.models.lda import LdaModel
 from dimred_cli.models.model import Model
 from dimred_cli.models.scoring.classifier import Classifier
-from dimred_cli.models.scoring.sample import Sampler
 from dimred_cli.models.scoring.scorer import Scorer, score_rows
 from dimred_cli.models.scoring.tally import Tally
 from dimred_cli.pipeline.job import NO_COMPLETE_ROW, Job, RowTables
+from dimred_cli.pipeline.steps.describing import associator_for, sampler_for
 from dimred_cli.rows.carrying import carried_columns
 from dimred_cli.rows.intake import Intake
 from dimred_cli.rows.labels import LabelColumn
@@ -37,9 +37,13 @@ def score(job: Job[InputOptions], scorer: Scorer) -> Tally:
 
 
 def score_fitted_rows(
-    job: Job[InputOptions], reading: Reading | None, model: Model | None, classifier: Classifier | None = None
+    job: Job[InputOptions],
+    reading: Reading | None,
+    model: Model | None,
+    classifier: Classifier | None = None,
+    wider: Model | None = None,
 ) -> Scored:
-    """A published matrix has neither rows nor a model."""
+    """A published matrix has neither rows nor a model. `wider` has further axes, for figures only."""
     if reading is None or model is None:
         return Scored()
     recipe = reading.summary.recipe
@@ -53,14 +57,15 @@ def score_fitted_rows(
         missing=recipe.missing,
         counts_outliers=job.wanted.counts_outliers,
         classifier=classifier,
-        sampler=_sampler(job),
+        sampler=sampler_for(job, model, wider),
+        associator=associator_for(job, model, recipe.intake.weights),
     )
     if not _has_rows_to_score(reading):
-        return _score_scales_only(job, replace(scorer, counts_outliers=False, sampler=None))
+        return _score_scales_only(job, replace(scorer, counts_outliers=False, sampler=None, associator=None))
     job.warn(approximation_notices(model, job.wanted))
     job.check_strict()
     tally = score(job, scorer) if job.task.sinks or scorer.tallies else None
-    return Scored(tally, job.row_tables(scorer))
+    return Scored(tally, job.row_tables(replace(scorer, associator=None)))
 
 
 def _has_rows_to_score(reading: Reading) -> bool:
@@ -77,7 +82,7 @@ def _score_scales_only(job: Job[InputOptions], scorer: Scorer) -> Scored:
     """Other tables are refused if they were named. What --out and --html would add is merely skipped."""
     wanted = job.wanted
     unavailable = _scored_tables(scorer.model)
-    if wanted.tables & unavailable or wanted.figures & ROW_FIGURES or wanted.outlier_count:
+    if wanted.tables & unavailable or wanted.figures & ROW_FIGURES or wanted.outlier_count or wanted.names_associations:
         ways = "mean or em" if "em" in job.plan.ways_to_keep_gaps else "mean"
         raise DataError(f"{job.source.outline.name}: {NO_COMPLETE_ROW}. Use --missing {ways} to score them.")
     if sinks := [(name, sink) for name, sink in job.task.sinks if name not in unavailable]:
@@ -124,7 +129,8 @@ def scorer_for_new_rows(job: Job[InputOptions], model: Model) -> Scorer:
         missing=missing,
         counts_outliers=job.wanted.counts_outliers,
         classifier=classifier,
-        sampler=_sampler(job),
+        sampler=sampler_for(job, model),
+        associator=associator_for(job, model),
         profiles=job.wanted.screens,
         rows_are_new=True,
     )
@@ -133,16 +139,9 @@ def scorer_for_new_rows(job: Job[InputOptions], model: Model) -> Scorer:
 def approximation_notices(model: Model, wanted: Wanted) -> Iterator[Notice]:
     correlation = model.preparation.correlation
     uses_scores = wanted.all_tables & _scored_tables(model) or wanted.samples_rows or wanted.outlier_count
-    if correlation != "pearson" and (uses_scores or wanted.model):
+    if correlation != "pearson" and (uses_scores or wanted.names_associations or wanted.model):
         yield Notice(
             "approximate-scores",
             f"The fit used {correlation} correlations, but scores come from the standardised values as "
             "they stand, so they are approximate.",
         )
-
-
-def _sampler(job: Job[InputOptions]) -> Sampler | None:
-    if not job.wanted.samples_rows:
-        return None
-    identifiers = (column.name for column in job.source.outline.columns if column.aside == "identifier")
-    return Sampler(job.options.seed, next(identifiers, None))

@@ -1,0 +1,84 @@
+"""What a scoring pass gathers to describe the scores: a sample for figures, and sums against other columns."""
+
+from dimred_cli.core.errors import UsageError
+from dimred_cli.core.options import InputOptions
+from dimred_cli.core.words import counted
+from dimred_cli.models.lda import LdaModel
+from dimred_cli.models.model import Model
+from dimred_cli.models.scoring.associations import Associator, NumberColumn
+from dimred_cli.models.scoring.sample import Sampler, View
+from dimred_cli.pipeline.job import Job
+from dimred_cli.pipeline.plan import NO_OTHER_COLUMN
+from dimred_cli.rows.intake import Weights
+from dimred_cli.rows.labels import LabelColumn
+from dimred_cli.sources.base import Column
+from dimred_cli.sources.cells.numbers import NumberStyle
+from dimred_cli.sources.selection import Selector
+
+_JOINED = "from --labels"
+# A column of text with a larger share of numbers holds numbers and stray words.
+_MOSTLY = 0.5
+
+
+def sampler_for(job: Job[InputOptions], model: Model, wider: Model | None = None) -> Sampler | None:
+    """`wider` is the model with axes that were not kept, for figures to show."""
+    wanted = job.wanted
+    if not wanted.samples_rows:
+        return None
+    identifiers = (column.name for column in job.source.outline.columns if column.aside == "identifier")
+    names = (
+        _selector(job).one(wanted.point_labels, "--point-labels") if wanted.point_labels else next(identifiers, None)
+    )
+    has_classes = model.preparation.target in _declared_categories(job, model)
+    view = View(_axes(wanted.axes, (wider or model).k), has_classes, bool(wanted.point_labels))
+    return Sampler(job.options.seed, names, view, wider if max(view.axes) >= model.k else None)
+
+
+def _axes(chosen: tuple[int, int] | None, available: int) -> tuple[int, ...]:
+    if chosen is None:
+        return (0, 1)[:available]
+    if max(chosen) > available:
+        remedy = "Leave --axes out" if available == 1 else f"Choose among 1 to {available}"
+        raise UsageError(
+            f"--axes {chosen[0]},{chosen[1]} cannot be drawn from {counted(available, 'axis', 'axes')}. {remedy}."
+        )
+    return tuple(number - 1 for number in chosen)
+
+
+def associator_for(job: Job[InputOptions], model: Model, weights: Weights | None = None) -> Associator | None:
+    if not job.plan.associates:
+        return None
+    categories = _declared_categories(job, model)
+    named = {*categories, *_selector(job).many(job.options.keep, "--keep"), model.preparation.target}
+    columns = tuple(
+        _reader(job, column, column.name in categories)
+        for column in job.source.outline.columns
+        if (column.name in named or column.aside == _JOINED) and column.kind != "nested"
+    )
+    if columns:
+        return Associator(columns, weights is not None and not weights.are_frequencies)
+    if job.wanted.names_associations:
+        raise UsageError(f"associations is not available: {NO_OTHER_COLUMN}.")
+    return None
+
+
+def _selector(job: Job[InputOptions]) -> Selector:
+    return Selector([column.name for column in job.source.outline.columns])
+
+
+def _declared_categories(job: Job[InputOptions], model: Model) -> set[str]:
+    names = set(_selector(job).many(job.options.categorical, "--categorical"))
+    names.update(column.name for column in job.source.outline.columns if column.aside == "category")
+    if model.preparation.target and (isinstance(model, LdaModel) or job.plan.needs.classifies):
+        names.add(model.preparation.target)
+    return names
+
+
+def _reader(job: Job[InputOptions], column: Column, is_category: bool) -> LabelColumn | NumberColumn:
+    style = job.source.outline.style
+    if is_category or not (column.kind == "number" or column.share_of_numbers > _MOSTLY):
+        return LabelColumn.of(column, style)
+    if column.aside == _JOINED:
+        # The second file may write its numbers in another way than the data does.
+        style = NumberStyle(job.options.decimal, job.options.thousands, na=style.na)
+    return NumberColumn(column.name, style)
