@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -72,3 +74,28 @@ def test_apply_finds_what_the_fit_found():
 def test_they_need_a_column(flag):
     outcome = cli(f"pca {flag}", IRIS)
     assert outcome.code == 2 and "--keep" in outcome.err
+
+
+def test_covariates_take_their_degrees_of_freedom():
+    # Each batch has both arms equally often, so the test is that of a two-way analysis of variance.
+    data = described(24).assign(arm=np.arange(24) // 4 % 2)
+    line = "pca --k 1 --columns x* --categorical batch,arm --covariates batch --scores s.csv --table associations"
+    found = cli(line, written("a.csv", data)).table().set_index("column")
+    r2 = expected(read("s.csv").PC1, data.arm, is_number=False)[0]
+    residual_df = 24 - 1 - 3 - 1
+    close(found.p_value["arm"], stats.f.sf(r2 / (1 - r2) * residual_df, 1, residual_df))
+    close(found.r2["batch"], 0)
+
+
+def test_a_model_remembers_which_numbers_are_categories():
+    path = written("a.csv", described())
+    fitted = cli("pca --k 2 --columns x* --categorical batch --save m.json --table associations", path).table()
+    close(cli("apply m.json --table associations", path).table().r2, fitted.r2)
+
+
+def test_counts_from_a_pipe_give_what_the_file_gives():
+    folder = Path(IRIS).parent
+    line = f"dimred pca --transpose --transform cpm,log1p --top 500 --labels {folder}/samples.csv --table associations"
+    from_file = shell(f"{line} {folder}/counts.tsv").ok().out
+    assert "tissue,PC1,0.978" in from_file
+    assert shell(f"cat {folder}/counts.tsv | {line}").ok().out == from_file

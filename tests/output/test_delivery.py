@@ -36,6 +36,10 @@ COLUMNS = {
         "class-statistics": "class,variable,mean,sd",
         "box-m": "m,chi2,df,p_value",
     },
+    **{
+        f"{command} {IRIS} --target species --k 1": {"associations": "column,component,r2,p_value"}
+        for command in ("pca", "fa", "lda")
+    },
     f"lda {WINE} --columns ash,hue --target cultivar --cv 3": {
         "variance": "component,eigenvalue,proportion,cumulative,canonical_correlation,wilks_lambda,chi2,df,p_value",
         "coefficients standardized-coefficients loadings": "variable,LD1,LD2",

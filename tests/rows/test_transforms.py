@@ -37,9 +37,7 @@ def test_a_gap_anywhere_in_the_row_makes_it_incomplete():
     data = DATA.assign(x5=[np.nan, *[2.0] * 39], void=np.nan)
     result = dimred.pca(data, k=2, transform="savgol:3:1:0,l2", top=2)
     assert result.summary["n_dropped"] == 1 and "missing-rows" in codes(result)
-    close(
-        values(result, "scores")[1:], values(dimred.pca(DATA[1:], k=2, transform="savgol:3:1:0,l2", top=2), "scores")
-    )
+    close(values(result, "scores")[1:], values(dimred.pca(DATA[1:], k=2, transform="savgol:3:1:0,l2", top=2), "scores"))
     result.model.save("m.json")
     cli("apply m.json --missing mean", written("a.csv", data)).fails(2, "needs all of it")
     cli("apply m.json", written("a.csv", DATA.drop(columns="x5"))).fails(1, "lacks 'x5'")

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.chains import steps_in
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.figures import OutlierMap, Points, Projection
 from dimred_cli.core.result import Figures
@@ -14,7 +15,7 @@ from dimred_cli.core.words import counted
 from dimred_cli.methods.presenting.associations import association_figures
 from dimred_cli.methods.presenting.loadings import strongest
 from dimred_cli.models.lda import LdaModel
-from dimred_cli.models.model import Model
+from dimred_cli.models.model import Model, Preparation
 from dimred_cli.models.pca import PcaModel
 from dimred_cli.models.scoring.sample import Sample
 from dimred_cli.models.scoring.tally import Tally
@@ -117,16 +118,20 @@ def _projection(model: PcaModel, sample: Sample, note: str) -> Projection:
         axes["PC2"] = model.weights[::-1, 0] * [-1, 1] * np.sqrt(model.eigenvalues[1]) * model.scale
     if len(model.variables) > 2:
         note = f"Seen in the plane of two of the {len(model.variables):,} variables. {note}".strip()
-    labels = [model.variables[at] for at in plane]
-    if transform := model.preparation.transform:
-        labels = [f"{transform}({name})" for name in labels]
     return Projection(
         points=sample.plane,
         rebuilt=sample.rebuilt,
         centre=model.center[plane],
         scale=model.scale[plane],
         axes=axes,
-        axis_labels=labels,
+        axis_labels=[_as_analysed(model.variables[at], model.preparation) for at in plane],
         rebuilt_label=f"rebuilt from {counted(model.projected_components, 'component')}",
         note=note,
     )
+
+
+def _as_analysed(variable: str, preparation: Preparation) -> str:
+    """Such as log1p(cpm(x)), with the first step innermost."""
+    for step in steps_in(preparation.transform):
+        variable = f"{step.name}({variable})"
+    return f"{variable}, adjusted" if preparation.adjustment else variable

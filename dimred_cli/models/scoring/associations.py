@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -65,10 +66,12 @@ class Associations:
     k: int
     # Whether tests use the effective number of rows.
     has_sampling_weights: bool
+    # The degrees of freedom that covariates took from the scores.
+    spent: int
 
     def __add__(self, other: "Associations") -> "Associations":
         sums = {name: _merged(own, other.sums[name]) for name, own in self.sums.items()}
-        return Associations(sums, self.k, self.has_sampling_weights)
+        return replace(self, sums=sums)
 
     def explained_by(self, name: str) -> Explained:
         sums = self.sums[name]
@@ -76,7 +79,8 @@ class Associations:
             return Explained.undefined(self.k)
         # Rounding must not leave a sliver of a degree of freedom.
         effective = round(sums.weight**2 / sums.squared_weights, 9)
-        return sums.explained(effective if self.has_sampling_weights else sums.weight)
+        n = effective if self.has_sampling_weights else sums.weight
+        return sums.explained(n - self.spent)
 
 
 def _merged(first: Sums, second: Sums) -> Sums:
@@ -92,6 +96,7 @@ def _merged(first: Sums, second: Sums) -> Sums:
 class Associator:
     columns: tuple[LabelColumn | NumberColumn, ...]
     has_sampling_weights: bool = False
+    spent: int = 0
 
     @property
     def categories(self) -> list[str]:
@@ -104,7 +109,7 @@ class Associator:
     def measure(self, block: Block, rows: Rows, scores: Array) -> Associations:
         weights = np.where(rows.is_complete, rows.each_weight, 0)
         sums = {column.name: _sums(column, block, scores, weights) for column in self.columns}
-        return Associations(sums, scores.shape[1], self.has_sampling_weights)
+        return Associations(sums, scores.shape[1], self.has_sampling_weights, self.spent)
 
 
 def _sums(column: LabelColumn | NumberColumn, block: Block, scores: Array, weights: Array) -> Sums:

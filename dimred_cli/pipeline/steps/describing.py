@@ -9,11 +9,11 @@ from dimred_cli.models.scoring.associations import Associator, NumberColumn
 from dimred_cli.models.scoring.sample import Sampler, View
 from dimred_cli.pipeline.job import Job
 from dimred_cli.pipeline.plan import NO_OTHER_COLUMN
-from dimred_cli.rows.intake import Weights
 from dimred_cli.rows.labels import LabelColumn
 from dimred_cli.sources.base import Column
 from dimred_cli.sources.cells.numbers import NumberStyle
 from dimred_cli.sources.selection import Selector
+from dimred_cli.summary.summary import Summary
 
 _JOINED = "from --labels"
 # A column of text with a larger share of numbers holds numbers and stray words.
@@ -45,7 +45,8 @@ def _axes(chosen: tuple[int, int] | None, available: int) -> tuple[int, ...]:
     return tuple(number - 1 for number in chosen)
 
 
-def associator_for(job: Job[InputOptions], model: Model, weights: Weights | None = None) -> Associator | None:
+def associator_for(job: Job[InputOptions], model: Model, summary: Summary | None = None) -> Associator | None:
+    """`summary` is that of the rows, if they are the fitted ones."""
     if not job.plan.associates:
         return None
     categories = _declared_categories(job, model)
@@ -55,11 +56,15 @@ def associator_for(job: Job[InputOptions], model: Model, weights: Weights | None
         for column in job.source.outline.columns
         if (column.name in named or column.aside == _JOINED) and column.kind != "nested"
     )
-    if columns:
-        return Associator(columns, weights is not None and not weights.are_frequencies)
-    if job.wanted.names_associations:
-        raise UsageError(f"associations is not available: {NO_OTHER_COLUMN}.")
-    return None
+    if not columns:
+        if job.wanted.names_associations:
+            raise UsageError(f"associations is not available: {NO_OTHER_COLUMN}.")
+        return None
+    if summary is None:
+        return Associator(columns)
+    weights = summary.recipe.intake.weights
+    spent = summary.regression.freedom if summary.regression else 0
+    return Associator(columns, weights is not None and not weights.are_frequencies, spent)
 
 
 def _selector(job: Job[InputOptions]) -> Selector:
@@ -68,6 +73,7 @@ def _selector(job: Job[InputOptions]) -> Selector:
 
 def _declared_categories(job: Job[InputOptions], model: Model) -> set[str]:
     names = set(_selector(job).many(job.options.categorical, "--categorical"))
+    names.update(model.preparation.categorical)
     names.update(column.name for column in job.source.outline.columns if column.aside == "category")
     if model.preparation.target and (isinstance(model, LdaModel) or job.plan.needs.classifies):
         names.add(model.preparation.target)

@@ -58,7 +58,7 @@ def score_fitted_rows(
         counts_outliers=job.wanted.counts_outliers,
         classifier=classifier,
         sampler=sampler_for(job, model, wider),
-        associator=associator_for(job, model, recipe.intake.weights),
+        associator=associator_for(job, model, reading.summary),
     )
     if not _has_rows_to_score(reading):
         return _score_scales_only(job, replace(scorer, counts_outliers=False, sampler=None, associator=None))

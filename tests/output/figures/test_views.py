@@ -74,3 +74,9 @@ def test_a_numeric_target_is_a_scale_unless_it_is_categorical(monkeypatch):
 def test_only_wavelengths_are_drawn_as_lines(names, is_spectrum):
     figure = loadings_figure(noise(len(names), 1).to_numpy(), names, ["PC1"], "Loading")
     assert isinstance(figure, Lines) == is_spectrum
+
+
+def test_a_projection_nests_its_transforms(monkeypatch):
+    line = "pca --k 1 --columns sepal* --transform cpm,log1p"
+    labels = figure_of(line, IRIS, monkeypatch, "projection").axis_labels
+    assert sorted(labels) == ["log1p(cpm(sepal_length))", "log1p(cpm(sepal_width))"]
