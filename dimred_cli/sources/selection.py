@@ -1,5 +1,6 @@
 """The SEL syntax of --columns, --exclude and --keep."""
 
+import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -10,9 +11,13 @@ from dimred_cli.core.words import listing, named, quoted, suggestion
 from dimred_cli.sources.names import is_unnamed
 from dimred_cli.system.location import Location
 
+# A place on an axis, with any unit after it: 1102, 900 nm, 3.25 ppm or 4000 cm-1.
+_QUANTITY = re.compile(r"([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)\s*(.*)")
+_UNIT = re.compile(r"|[nuµμ]m|cm\^?(?:-1|⁻¹)|1/cm|ppm|m/z|k?da|[kmg]?hz|k?ev|m?s|min|°", re.IGNORECASE)
+
 
 class Selector:
-    """Finds columns by name, by a range such as a:c, by a pattern such as x*, or from a list in @FILE."""
+    """Finds columns by name, by a range such as a:c or 950:1550, by a pattern such as x*, or from a list in @FILE."""
 
     def __init__(self, names: Sequence[str]) -> None:
         self._names = list(names)
@@ -72,7 +77,7 @@ class Selector:
         return alike[0] if alike else None
 
     def _by_range_or_pattern(self, item: str, flag: str) -> list[str]:
-        matches = self._by_range(item, flag) or self._with_unnamed(self._by_pattern(item))
+        matches = self._by_range(item, flag) or self._with_unnamed(self._by_pattern(item)) or self._by_numbers(item, flag)
         if not matches:
             raise self._no_match(item, flag)
         return matches
@@ -87,6 +92,29 @@ class Selector:
                 low, high = sorted((self._positions[first], self._positions[last]))
                 return self._names[low : high + 1]
         return []
+
+    def _by_numbers(self, item: str, flag: str) -> list[str]:
+        """Return the columns whose names are numbers from one end to the other. The ends need not be columns."""
+        ends = [quantity for end in item.split(":") if (quantity := _quantity(end))]
+        if item.count(":") != 1 or len(ends) != 2:
+            return []
+        asked = {unit for _, unit in ends if unit}
+        quantities = {name: quantity for name in self._names if (quantity := _quantity(name))}
+        numbers = {name: number for name, (number, unit) in quantities.items() if asked <= {unit}}
+        low, high = sorted(number for number, _ in ends)
+        matches = [name for name, number in numbers.items() if low <= number <= high]
+        if numbers and not matches:
+            raise UsageError(
+                f"{flag}: no column matches {quoted(item)}. The names that are numbers run from "
+                f"{min(numbers.values()):g} to {max(numbers.values()):g}."
+            )
+        units = {quantities[name][1]: name for name in matches}
+        if len(units) > 1:
+            raise UsageError(
+                f"{flag}: {quoted(item)} takes in different units, as in {named(list(units.values()))}. "
+                "Write the unit after the range, or name the first and last columns."
+            )
+        return matches
 
     def _by_pattern(self, item: str) -> list[str]:
         pattern = normalize("NFC", item)
@@ -109,6 +137,14 @@ class Selector:
         misspelt = unknown_ends[0] if unknown_ends else item
         hint = suggestion(misspelt, self._names) or f" The columns are {named(self._names, 8)}."
         return UsageError(f"{flag}: no column matches {quoted(item)}.{hint}")
+
+
+def _quantity(name: str) -> tuple[float, str] | None:
+    """Return the number and its unit. Only known units count, since a name such as 1000_id or 5HT is no number."""
+    found = _QUANTITY.fullmatch(name.strip())
+    if found and _UNIT.fullmatch(found[2]):
+        return float(found[1]), found[2].casefold()
+    return None
 
 
 def lines_in(path: str, flag: str) -> list[str]:

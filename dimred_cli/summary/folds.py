@@ -52,6 +52,11 @@ class Folds:
     # Whether each row is a fold. The folds of a unit's further copies follow its own, and are just like it.
     single_rows: bool = False
 
+    @property
+    def are_filled_at_once(self) -> bool:
+        """Whether the first pass fills them. A very wide table is likely to be balanced, and would be held in vain."""
+        return bool(self.count) and len(self.salts) <= _MOST_BALANCED
+
     def of(self, rows: Rows) -> Array:
         """Each row's fold."""
         assert self.count

@@ -52,7 +52,7 @@ class FoldSums:
 
     @classmethod
     def of(cls, folds: Folds, rows: Rows) -> "FoldSums":
-        moments = FoldMoments.of(folds, rows) if folds.count else FoldMoments({})
+        moments = FoldMoments.of(folds, rows) if folds.are_filled_at_once else FoldMoments({})
         return cls(folds, folds.units(rows), moments)
 
     def __add__(self, other: "FoldSums") -> "FoldSums":

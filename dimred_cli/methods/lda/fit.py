@@ -9,7 +9,7 @@ from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 from dimred_cli.methods.lda import checks
 from dimred_cli.methods.lda.discriminant import Discriminant, find_discriminant, priors_for
-from dimred_cli.methods.lda.selection import Selection, select_variables
+from dimred_cli.methods.lda.selection import Selection, most_variable, narrowed, select_variables
 from dimred_cli.methods.lda.settings import LdaSettings, Priors
 from dimred_cli.methods.support import NO_SUPPORT, Support
 from dimred_cli.models.lda import LdaModel
@@ -89,7 +89,7 @@ class LdaFit:
         return np.vstack([coefficients, constants])
 
 
-def fit_lda(summary: Summary, settings: LdaSettings, support: Support = NO_SUPPORT) -> LdaFit:
+def fit_lda(summary: Summary, settings: LdaSettings, support: Support = NO_SUPPORT, top: int | None = None) -> LdaFit:
     """The directions that maximise between-class over within-class scatter (Fisher 1936; Rao 1948)."""
     target = summary.recipe.intake.classes
     assert target
@@ -97,7 +97,7 @@ def fit_lda(summary: Summary, settings: LdaSettings, support: Support = NO_SUPPO
     counts_rows = not summary.recipe.has_sampling_weights
     class_notices = checks.check_classes(moments, target.name, counts_rows)
     priors = checks.checked_priors(settings.priors, moments.labels, target)
-    selection = select_variables(moments, summary.variables, settings)
+    selection = select_variables(moments, summary.variables, settings, top)
     chosen = selection.chosen_moments
     found = find_discriminant(chosen, selection.variables, settings, support.engine)
     weights = np.zeros((moments.size, found.choice.k))
@@ -116,5 +116,8 @@ def fit_lda(summary: Summary, settings: LdaSettings, support: Support = NO_SUPPO
         centroids=(chosen.means - chosen.mean) @ found.coefficients,
     )
     sizes = moments.counts.round().astype(int) if counts_rows else moments.counts
-    notices = (*class_notices, *found.notices, *checks.variable_notices(moments, summary.variables, settings))
+    # What --top leaves out cannot mislead the fit, but a separator that --stepwise passes over must be told.
+    offered = most_variable(moments, summary.variables, top)
+    names = [summary.variables[at] for at in offered]
+    notices = (*class_notices, *found.notices, *checks.variable_notices(narrowed(moments, offered), names, settings))
     return LdaFit(settings, selection, chosen, found, priors, sizes, model.narrowed(selection.chosen), model, notices)

@@ -103,11 +103,14 @@ def _first_steps(fit: LdaFit) -> list[str]:
     """What was done before the axes were found."""
     found = fit.discriminant
     steps = []
+    if fit.selection.top:
+        read = counted(len(fit.selection.candidates), "variable")
+        steps.append(f"Selection by largest variance kept {fit.selection.offered:,} of {read}.")
     if fit.settings.stepwise:
         steps.append(
             f"Stepwise selection by Wilks' lambda (F to enter {fit.settings.f_enter:g}, F to remove "
             f"{fit.settings.f_remove:g}) kept {len(fit.model.variables):,} of "
-            f"{counted(len(fit.selection.candidates), 'variable')}."
+            f"{counted(fit.selection.offered, 'variable')}."
         )
     if found.components:
         choice = found.components.choice

@@ -12,6 +12,7 @@ from dimred_cli.methods.folding import for_each_fold
 from dimred_cli.methods.lda.checks import singular_error
 from dimred_cli.methods.lda.discriminant import find_discriminant, priors_for
 from dimred_cli.methods.lda.fit import LdaFit
+from dimred_cli.methods.lda.selection import most_variable, narrowed
 from dimred_cli.models.lda import LdaModel
 from dimred_cli.rows.labels import positions_in
 from dimred_cli.stats.discriminant.axes import separators
@@ -36,7 +37,8 @@ class Updated:
         """The formula is exact only for plain LDA on every axis."""
         settings = fit.settings
         every_axis = settings.k in ("all", min(fit.moments.size, len(fit.model.classes) - 1))
-        return every_axis and not settings.shrinkage and not settings.pca and not settings.stepwise
+        selects = settings.stepwise or fit.selection.offered < len(fit.selection.candidates)
+        return every_axis and not settings.shrinkage and not settings.pca and not selects
 
     @classmethod
     def of(cls, fit: LdaFit) -> "Updated":
@@ -76,11 +78,12 @@ def _refit(whole: LdaFit, training: Moments) -> LdaModel:
     """A model with all the whole's variables and classes, whichever of them the training rows can inform."""
     model = whole.model_for_fitted_rows
     training = training.in_order(list(model.class_keys))
-    usable = _usable_variables(whole, training)
+    offered = most_variable(training, model.variables, whole.selection.top)
+    usable = offered[_usable_variables(whole, narrowed(training, offered))]
     # Where --stepwise chooses nothing there is no axis, and the priors alone classify.
     coefficients = np.empty((0, 0))
     if len(usable):
-        part = training if len(usable) == training.size else training.subset(usable)
+        part = narrowed(training, usable)
         names = [model.variables[at] for at in usable]
         coefficients = find_discriminant(part, names, whole.settings, Inline(), on_excess="clip").coefficients
     weights = np.zeros((training.size, coefficients.shape[1]))

@@ -56,7 +56,7 @@ def _run(job: "Job[LdaOptions]") -> "Outcome":
     from dimred_cli.pipeline.steps.validate import held_out_fits
 
     reading = summarise_rows(job)
-    fit = fit_lda(reading.summary, job.options, Support(job.engine))
+    fit = fit_lda(reading.summary, job.options, Support(job.engine), job.options.top)
     job.warn(fit.notices)
     job.check_strict()
     spreads = class_spreads(job, reading, fit)

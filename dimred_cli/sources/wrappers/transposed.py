@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
 import pyarrow as pa
 
-from dimred_cli.core.arrow import as_text, strings, to_arrow
+from dimred_cli.core.arrow import as_text, strings
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.limits import MAX_COLUMNS
@@ -16,14 +15,16 @@ from dimred_cli.core.notices import Notice
 from dimred_cli.core.options import InputOptions
 from dimred_cli.core.words import named, quoted
 from dimred_cli.engine.ordered import Engine
-from dimred_cli.sources.base import Column, Piece, Place, Raw, Request, Source
+from dimred_cli.sources.base import Column, Numbers, Outline, Piece, Place, Raw, Request, Source
 from dimred_cli.sources.blocks import Block, without_na
-from dimred_cli.sources.cells.numbers import TOTAL_LABEL, StrayPlace
+from dimred_cli.sources.cells.numbers import TOTAL_LABEL, NumberStyle, StrayPlace
 from dimred_cli.sources.cells.sampling import style_from
 from dimred_cli.sources.holding import require_room_to_transpose
 from dimred_cli.sources.scanning import scan
 from dimred_cli.sources.selection import Selector
-from dimred_cli.sources.typed.tables import InMemory, table_outline, table_slices
+from dimred_cli.sources.typed.tables import InMemory
+from dimred_cli.sources.typed.schemas import stored_positions, typed_outline
+from dimred_cli.sources.wrappers.held_cells import HeldCells, Stretch
 
 # Gene counters write these columns beside the counts.
 _ANNOTATION = re.compile(
@@ -35,17 +36,29 @@ _TALLY = re.compile(r"__\w+|N_(unmapped|multimapping|noFeature|ambiguous)")
 
 @frozen
 class TransposedSource(Source):
-    """Cells stay text until they are asked for, so a row of class labels works as well as a row of numbers."""
+    """Any cell can be had as text, so a row of class labels works as well as a row of numbers."""
 
-    table: pa.Table
+    cells: HeldCells
     # The name of each row, which was a column of the file.
     samples: tuple[str, ...]
 
     def pieces(self, request: Request) -> Iterator[Piece]:
-        for first, rows in table_slices(self.table, self.outline, request):
+        style = self.outline.style
+        positions = stored_positions(self.outline, request)
+        as_written = {self.outline.columns[0].name, *request.texts, *request.labels, *style.worded, *style.units}
+        direct = tuple(
+            name for name in request.numbers if name not in as_written and self.cells.are_counts[positions[name] - 1]
+        )
+        counted = [positions.pop(name) - 1 for name in direct]
+        step = request.rows_per_piece(len(request.names))
+        for first in range(0, len(self.samples), step):
+            rows = range(first, min(first + step, len(self.samples)))
+            table = _as_table(self.cells, self.samples, list(positions.values()), rows)
+            table = table.rename_columns(list(positions)) if positions else table
+            numbers = Numbers(direct, self.cells.counts(counted, rows).astype(float).T) if direct else None
             place = partial(_sample_place, self.outline.name, self.samples, first)
-            labels = {name: without_na(as_text(rows[name].combine_chunks())) for name in request.labels}
-            yield InMemory(Raw(rows, place, self.outline.style, labels), len(rows))
+            labels = {name: without_na(table[name].combine_chunks()) for name in request.labels}
+            yield InMemory(Raw(table, place, style, labels, numbers), len(rows))
 
 
 @frozen
@@ -53,8 +66,7 @@ class _Variables:
     """Consecutive rows of the file."""
 
     names: list[str]
-    # There is one array for each sample.
-    cells: list[pa.Array]
+    cells: Stretch
     place: Place
     notices: tuple[Notice, ...]
 
@@ -71,10 +83,10 @@ def transpose(inner: Source, options: InputOptions, exclude: Sequence[str]) -> S
         )
     blocks = _read_whole(inner, samples, Engine(options.threads))
     variables = _distinct_names(blocks)
-    table = _turned(blocks, samples, variables)
+    cells = HeldCells(tuple(block.cells for block in blocks), len(samples))
 
     style = style_from(replace(options, decimal=options.decimal or original.style.decimal))
-    turned = table_outline(table, original.name, style, partial(_sample_place, original.name, samples, 0))
+    turned = _turned_outline(original.name, cells, samples, variables, style)
     block_notices = next((block.notices for block in blocks if block.notices), ())
     outline = replace(
         turned,
@@ -85,7 +97,7 @@ def transpose(inner: Source, options: InputOptions, exclude: Sequence[str]) -> S
         dropped=annotations,
         marks=original.marks,
     )
-    return TransposedSource(outline, table, samples)
+    return TransposedSource(outline, cells, samples)
 
 
 def _samples_and_annotations(
@@ -133,7 +145,7 @@ def _read_whole(inner: Source, samples: tuple[str, ...], engine: Engine) -> list
 def _as_variables(block: Block) -> _Variables:
     headings, *cells = map(as_text, block.texts.values())
     names = [(heading or "").strip() for heading in headings.to_pylist()]
-    return _Variables(names, cells, block.place, block.notices)
+    return _Variables(names, Stretch.of(cells), block.place, block.notices)
 
 
 def _distinct_names(blocks: list[_Variables]) -> list[str]:
@@ -151,15 +163,25 @@ def _distinct_names(blocks: list[_Variables]) -> list[str]:
     return list(seen)
 
 
-def _turned(blocks: list[_Variables], samples: tuple[str, ...], variables: list[str]) -> pa.Table:
-    """Return a table with a row for each sample. All cells are moved at once, since each call to Arrow has a cost."""
-    count = len(samples)
-    by_sample = pa.concat_arrays([block.cells[at].cast(pa.large_string()) for at in range(count) for block in blocks])
-    order = np.arange(len(by_sample)).reshape(count, len(variables)).T.ravel()
-    by_variable = by_sample.take(to_arrow(order))
-    columns = [by_variable.slice(at * count, count) for at in range(len(variables))]
+def _turned_outline(
+    name: str, cells: HeldCells, samples: tuple[str, ...], variables: list[str], style: NumberStyle
+) -> Outline:
     identifier = "sample_id" if "id" in variables else "id"
-    return pa.Table.from_arrays([strings(samples), *columns], [identifier, *variables])
+    schema = pa.schema([(column, pa.string()) for column in (identifier, *variables)])
+
+    def head(columns: list[int], rows: int) -> pa.Table:
+        return _as_table(cells, samples, columns, range(rows))
+
+    return typed_outline(name, schema, len(samples), head, style, partial(_sample_place, name, samples, 0))
+
+
+def _as_table(cells: HeldCells, samples: tuple[str, ...], columns: list[int], rows: range) -> pa.Table:
+    """Return some of the turned table as text. Its first column names the samples, and the variables follow."""
+    variables = [column for column in columns if column]
+    texts = dict(zip(variables, cells.texts([column - 1 for column in variables], rows)))
+    texts[0] = strings(samples[rows.start : rows.stop])
+    # Selecting keeps the number of rows, even where no column is wanted.
+    return pa.table({str(column): text for column, text in texts.items()}).select(list(map(str, columns)))
 
 
 def _notes(earlier: Sequence[str], annotations: Sequence[str]) -> tuple[str, ...]:

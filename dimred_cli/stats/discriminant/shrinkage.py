@@ -46,7 +46,7 @@ def oracle_shrinkage(within: Scatter, target: Array, freedom: float) -> float:
     p = within.size
     scaled = within.scaled(target**-0.5)
     mean = scaled.diagonal.mean()
-    products = scaled.root @ scaled.root.T if scaled.is_wide else scaled.matrix
+    products = scaled.gram if scaled.is_wide else scaled.matrix
     squares = ((products / mean) ** 2).sum()
     share = min(1.0, (squares + p**2) / max((freedom + 1) * (squares - p), 1e-300))
     # This gives the same blend for a target whose trace is not the scatter's.
@@ -60,7 +60,7 @@ def whitening(within: Scatter, gamma: float, target: Array) -> tuple[Array, Call
     """
     if within.is_wide and gamma != 0:
         units = np.sqrt(target)
-        return units, _wide_whitening(within.root / units, gamma)
+        return units, _wide_whitening(within.scaled(1 / units), gamma)
     matrix = (1 - gamma) * within.matrix + gamma * np.diag(target)
     units = np.sqrt(np.diag(matrix))
     matrix /= np.outer(units, units)
@@ -70,21 +70,21 @@ def whitening(within: Scatter, gamma: float, target: Array) -> tuple[Array, Call
     return units, partial(_whiten_by_eigenvectors, values, vectors)
 
 
-def _wide_whitening(root: Array, gamma: float) -> Callable[[Array], Array]:
-    """Return multiplication by M^(−1/2) for M = (1 − γ)·root′root + γI, which is γI outside the span of the rows."""
-    values, vectors = np.linalg.eigh(root @ root.T)
+def _wide_whitening(scatter: Scatter, gamma: float) -> Callable[[Array], Array]:
+    """Return multiplication by M^(−1/2) for M = (1 − γ)·scatter + γI, which is γI outside the span of the rows."""
+    values, vectors = np.linalg.eigh(scatter.gram)
     outside = np.sqrt(gamma)
     largest = (1 - gamma) * values[-1]
     if largest > _MOST_CONDITION * gamma:
         raise Singular(Cause.FAINT_SHRINKAGE)
     if largest > _MOST_GRAM_CONDITION * gamma:
-        basis, singular_values, _ = np.linalg.svd(root.T, full_matrices=False)
+        basis, singular_values, _ = np.linalg.svd(scatter.root.T, full_matrices=False)
         change = 1 / np.sqrt((1 - gamma) * singular_values**2 + gamma) - 1 / outside
         return partial(_whiten_by_svd, outside, basis, change)
     inside = np.sqrt((1 - gamma) * values.clip(0) + gamma)
     # This is (1/inside − 1/outside)/value, in a form that stays exact as a value nears zero.
     change = (gamma - 1) / (inside * outside * (inside + outside))
-    return partial(_whiten_by_gram, outside, root, (vectors * change) @ vectors.T)
+    return partial(_whiten_by_gram, outside, scatter, (vectors * change) @ vectors.T)
 
 
 def _whiten_by_eigenvectors(values: Array, vectors: Array, columns: Array) -> Array:
@@ -95,5 +95,5 @@ def _whiten_by_svd(outside: float, basis: Array, change: Array, columns: Array) 
     return columns / outside + basis @ (change[:, None] * (basis.T @ columns))
 
 
-def _whiten_by_gram(outside: float, root: Array, core: Array, columns: Array) -> Array:
-    return columns / outside + root.T @ (core @ (root @ columns))
+def _whiten_by_gram(outside: float, scatter: Scatter, core: Array, columns: Array) -> Array:
+    return columns / outside + scatter.row_sums(core @ scatter.row_scores(columns))

@@ -1,11 +1,16 @@
 """A sum of squares and products of p variables, held as rows while those are no more than the variables."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen
+
+# Wide rows are put together and scaled so many values at a time, and so are never copied whole.
+_SLAB_VALUES = 500_000
 
 
 @frozen
@@ -15,6 +20,8 @@ class Scatter:
     size: int
     dense: Array | None = None  # p × p
     roots: tuple[Array, ...] = ()  # each some rows × p
+    # Each multiplies the variables of the roots, when those are used.
+    factors: tuple[Array, ...] = ()  # each p
 
     @classmethod
     def of_rows(cls, rows: Array) -> "Scatter":
@@ -37,22 +44,43 @@ class Scatter:
             dense = self.dense
         else:
             dense = self.dense + other.dense
-        total = Scatter(self.size, dense, self.roots + other.roots)
-        held_rows = sum(len(root) for root in total.roots)
-        return Scatter.of_matrix(total.matrix) if held_rows > self.size else total
+        total = Scatter(self.size, dense, self._scaled_roots + other._scaled_roots)
+        return Scatter.of_matrix(total.matrix) if total._height > self.size else total
 
     @property
     def is_wide(self) -> bool:
         return self.dense is None
 
-    def _copy_of_rows(self) -> Array:
-        """Blocks come in column-major order, and keeping that spares a transposition."""
-        rows = np.empty((sum(map(len, self.roots)), self.size), order="F")
-        return np.concatenate(self.roots, out=rows) if self.roots else rows
+    @property
+    def _height(self) -> int:
+        return sum(map(len, self.roots))
+
+    @property
+    def _scaled_roots(self) -> tuple[Array, ...]:
+        return (self._rows,) if self.factors and self.roots else self.roots
+
+    def _columns(self, variables: Array | slice) -> Array:
+        """Return some variables of all the rows. Blocks are column-major, and keeping that spares a transposition."""
+        parts = [root[:, variables] for root in self.roots or (np.empty((0, self.size)),)]
+        if len(parts) == 1 and not self.factors:
+            return parts[0]
+        rows = np.concatenate(parts, out=np.empty((self._height, parts[0].shape[1]), order="F"))
+        for factors in self.factors:
+            rows *= factors[variables]
+        return rows
+
+    def _slabs(self) -> Iterator[tuple[slice, Array]]:
+        width = max(1, _SLAB_VALUES // max(self._height, 1))
+        if width >= self.size:
+            yield slice(None), self._rows
+            return
+        for first in range(0, self.size, width):
+            variables = slice(first, first + width)
+            yield variables, self._columns(variables)
 
     @cached_property
     def _rows(self) -> Array:
-        return self.roots[0] if len(self.roots) == 1 else self._copy_of_rows()
+        return self._columns(slice(None))
 
     @cached_property
     def matrix(self) -> Array:
@@ -65,6 +93,8 @@ class Scatter:
 
     @cached_property
     def diagonal(self) -> Array:
+        if self.factors:
+            return np.concatenate([np.einsum("ij,ij->j", slab, slab) for _, slab in self._slabs()])
         squares = np.zeros(self.size) if self.dense is None else np.diag(self.dense)
         for root in self.roots:
             squares = squares + np.einsum("ij,ij->j", root, root)
@@ -79,30 +109,50 @@ class Scatter:
         values, vectors = np.linalg.eigh(self.scaled(1 / units).matrix)
         return (vectors * np.sqrt(values.clip(0))).T * units
 
+    @cached_property
+    def gram(self) -> Array:
+        """Return rr′ for the rows r of a wide scatter."""
+        gram = np.zeros((self._height, self._height))
+        for _, slab in self._slabs():
+            gram += slab @ slab.T
+        return gram
+
+    def row_scores(self, columns: Array) -> Array:
+        """Return the rows of a wide scatter times a p × k matrix."""
+        scores = np.zeros((self._height, *columns.shape[1:]))
+        for variables, slab in self._slabs():
+            scores += slab @ columns[variables]
+        return scores
+
+    def row_sums(self, weights: Array) -> Array:
+        """Return p × k sums of the rows of a wide scatter, each weighted by one of the k columns."""
+        sums = np.empty((self.size, *weights.shape[1:]))
+        for variables, slab in self._slabs():
+            sums[variables] = slab.T @ weights
+        return sums
+
     def times(self, columns: Array) -> Array:
         """Return the scatter times a p × k matrix."""
         if self.is_wide:
-            return self._rows.T @ (self._rows @ columns)
+            return self.row_sums(self.row_scores(columns))
         return self.matrix @ columns
 
     def scaled(self, factors: Array | float) -> "Scatter":
         """Return the scatter after each variable is multiplied by its factor."""
         if self.is_wide:
-            rows = self._copy_of_rows()
-            rows *= factors
-            return Scatter.of_rows(rows)
+            return replace(self, factors=(*self.factors, np.full(self.size, factors)))
         return Scatter.of_matrix(self.matrix * np.multiply.outer(factors, factors))
 
     def projected(self, basis: Array) -> "Scatter":
         """Return the scatter of the scores on a p × k basis."""
         if self.is_wide:
-            return Scatter.of_rows(self._rows @ basis)
+            return Scatter.of_rows(self.row_scores(basis))
         return Scatter.of_matrix(basis.T @ self.times(basis))
 
     def subset(self, positions: Array) -> "Scatter":
         """Return the scatter of some of the variables."""
         if self.is_wide:
-            return Scatter.of_rows(self._rows[:, positions])
+            return Scatter.of_rows(self._columns(positions))
         return Scatter.of_matrix(self.matrix[np.ix_(positions, positions)])
 
 

@@ -81,9 +81,8 @@ def _is_ill_conditioned(values: Array) -> bool:
 def _eigen(scatter: Scatter) -> tuple[Array, LeadingVectors]:
     """Return descending eigenvalues and their vectors. For wide rows r, the small rr′ has the values of r′r."""
     if scatter.is_wide:
-        root = scatter.root
-        values, vectors = np.linalg.eigh(root @ root.T)
-        return values[::-1], partial(_columns_from_gram, root, vectors[:, ::-1])
+        values, vectors = np.linalg.eigh(scatter.gram)
+        return values[::-1], partial(_columns_from_gram, scatter, vectors[:, ::-1])
     values, vectors = np.linalg.eigh(scatter.matrix)
     return values[::-1], partial(_columns, vectors[:, ::-1])
 
@@ -103,8 +102,8 @@ def _columns(vectors: Array, k: int) -> Array:
     return vectors[:, :k]
 
 
-def _columns_from_gram(root: Array, gram_vectors: Array, k: int) -> Array:
-    axes = root.T @ np.ascontiguousarray(gram_vectors[:, :k])
+def _columns_from_gram(scatter: Scatter, gram_vectors: Array, k: int) -> Array:
+    axes = scatter.row_sums(np.ascontiguousarray(gram_vectors[:, :k]))
     return axes / np.linalg.norm(axes, axis=0)
 
 

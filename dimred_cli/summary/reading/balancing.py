@@ -33,7 +33,7 @@ def balance_folds(reading: Reading, view: ViewName) -> FoldSums:
         folds = hashed.folds.shared_out(
             units, "groups in --cv-group" if summary.recipe.intake.group else "distinct rows"
         )
-    if folds.by_unit is None:
+    if folds.by_unit is None and folds.are_filled_at_once:
         return hashed
     moments = reading.rows.collect(viewing(VIEWS[view], partial(FoldMoments.of, folds)), "Filling the folds")
     return FoldSums(folds, units, moments.one_for_each_copy() if one_row_at_a_time else moments)
