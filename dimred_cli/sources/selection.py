@@ -77,7 +77,9 @@ class Selector:
         return alike[0] if alike else None
 
     def _by_range_or_pattern(self, item: str, flag: str) -> list[str]:
-        matches = self._by_range(item, flag) or self._with_unnamed(self._by_pattern(item)) or self._by_numbers(item, flag)
+        matches = (
+            self._by_range(item, flag) or self._with_unnamed(self._by_pattern(item)) or self._by_numbers(item, flag)
+        )
         if not matches:
             raise self._no_match(item, flag)
         return matches

@@ -12,9 +12,7 @@ from dimred_cli.core.words import quoted
 from dimred_cli.methods.lda.settings import LdaSettings
 from dimred_cli.stats.discriminant.stepwise import Step, stepwise
 from dimred_cli.stats.moments.pooled import Moments
-from dimred_cli.stats.signs import name_order
-
-_ROUNDING = 1e-12
+from dimred_cli.stats.signs import largest
 
 
 @frozen
@@ -64,12 +62,7 @@ def most_variable(moments: Moments, candidates: Sequence[str], top: int | None) 
     """--top: the positions, in order, of the variables whose variance over all classes is largest. Ties go by name."""
     if top is None or top >= moments.size:
         return np.arange(moments.size)
-    by_name = name_order(candidates)
-    spreads = moments.total.diagonal[by_name]
-    # Variances that differ only by rounding are tied, or the order of the rows would decide.
-    last = np.sort(spreads)[-top]
-    spreads[np.isclose(spreads, last, rtol=_ROUNDING, atol=0)] = last
-    return np.sort(by_name[np.argsort(-spreads, kind="stable")[:top]])
+    return largest(np.sqrt(moments.total.diagonal), candidates, top)
 
 
 def narrowed(moments: Moments, positions: Array) -> Moments:

@@ -30,7 +30,7 @@ class Stretch:
         """All cells are handled at once, since each call to Arrow has a cost."""
         cells = pa.concat_arrays(samples)
         positions = np.arange(len(cells)).reshape(len(samples), -1).T
-        are_counts = _is_count(cells).reshape(len(samples), -1).all(axis=0)
+        are_counts = np.logical_and.reduce(_is_count(cells).reshape(len(samples), -1))
         counts = to_floats(cells.take(to_arrow(positions[are_counts].ravel()))).astype(np.int32)
         text = cells.take(to_arrow(positions[~are_counts].ravel()))
         return cls(are_counts, counts.reshape(-1, len(samples)), text)

@@ -22,8 +22,8 @@ from dimred_cli.sources.cells.sampling import style_from
 from dimred_cli.sources.holding import require_room_to_transpose
 from dimred_cli.sources.scanning import scan
 from dimred_cli.sources.selection import Selector
-from dimred_cli.sources.typed.tables import InMemory
 from dimred_cli.sources.typed.schemas import stored_positions, typed_outline
+from dimred_cli.sources.typed.tables import InMemory
 from dimred_cli.sources.wrappers.held_cells import HeldCells, Stretch
 
 # Gene counters write these columns beside the counts.

@@ -1,0 +1,49 @@
+"""Peak memory on tables with many more variables than rows: python benchmarks/wide_memory.py [FOLDER]"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from timing import DIMRED, print_header, print_row, timed
+
+COUNTS, CLASSES = "genes.tsv", "classes.csv"
+WORK = (
+    (COUNTS, "pca --transpose --k 10"),
+    (COUNTS, "pca --transpose --k 10 --transform cpm,log1p --top 500"),
+    (CLASSES, "lda --target class --cv 10 --shrinkage auto"),
+    (CLASSES, "lda --target class --cv 10 --pca 10"),
+    (CLASSES, "lda --target class --cv 10 --top 100"),
+)
+
+
+def write_counts(path, genes=60_000, samples=1_000):
+    random = np.random.default_rng(0)
+    with path.open("w") as file:
+        print("gene", *(f"s{at}" for at in range(samples)), sep="\t", file=file)
+        for at, level in enumerate(random.lognormal(3, 2, genes)):
+            print(f"g{at}", "\t".join(map(str, random.poisson(level, samples).tolist())), sep="\t", file=file)
+
+
+def write_classes(path, rows=500, variables=20_000):
+    random = np.random.default_rng(0)
+    with path.open("w") as file:
+        print("class", *(f"x{at}" for at in range(variables)), sep=",", file=file)
+        for at in range(rows):
+            values = random.standard_normal(variables).round(4).tolist()
+            print("abc"[at % 3], ",".join(map(str, values)), sep=",", file=file)
+
+
+def measure(folder):
+    for name, write in ((COUNTS, write_counts), (CLASSES, write_classes)):
+        if not (folder / name).exists():
+            write(folder / name)
+    print_header("Input", "Work", "Time", "Memory")
+    for name, line in WORK:
+        run = timed([DIMRED, *line.split(), folder / name])
+        print_row(name, f"`{line}`", f"{run.seconds:.1f} s", f"{run.megabytes:,.0f} MB")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        measure(Path(sys.argv[1] if sys.argv[1:] else scratch))
