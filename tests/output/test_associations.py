@@ -96,6 +96,8 @@ def test_a_model_remembers_which_numbers_are_categories():
 def test_counts_from_a_pipe_give_what_the_file_gives():
     folder = Path(IRIS).parent
     line = f"dimred pca --transpose --transform cpm,log1p --top 500 --labels {folder}/samples.csv --table associations"
-    from_file = shell(f"{line} {folder}/counts.tsv").ok().out
-    assert "tissue,PC1,0.978" in from_file
-    assert shell(f"cat {folder}/counts.tsv | {line}").ok().out == from_file
+    shell(f"{line}=file.csv --scores s.csv {folder}/counts.tsv").ok()
+    shell(f"cat {folder}/counts.tsv | {line}=pipe.csv").ok()
+    assert read("pipe.csv").equals(read("file.csv"))
+    scores = read("s.csv")
+    close(read("file.csv").r2[0], expected(scores.PC1, scores.tissue, is_number=False)[0])
