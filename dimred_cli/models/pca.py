@@ -29,7 +29,7 @@ class Distances:
 class PcaModel(Model):
     kind = "pca"
     prefix = "PC"
-    row_tables = ("scores", "reconstruction", "outliers")
+    row_tables = ("scores", "reconstruction", "outliers", "contributions")
 
     # All of them, since the limit of Q depends on those that were dropped.
     eigenvalues: Array
@@ -65,7 +65,7 @@ class PcaModel(Model):
         return np.sqrt(self.eigenvalues[: self.k]) if self.whiten else 1.0
 
     def width(self, table: str) -> int:
-        return len(self.variables) if table == "reconstruction" else self.k
+        return len(self.variables) if table in ("reconstruction", "contributions") else self.k
 
     def scores(self, values: Array) -> Array:
         return super().scores(values) / self._divisors
@@ -75,11 +75,14 @@ class PcaModel(Model):
         axes = (self.weights[variables] * self._divisors)[:, : scores.shape[1]]
         return scores @ axes.T * self.scale[variables] + self.center[variables]
 
+    def _squared_residuals(self, standardized: Array, scores: Array) -> Array:
+        return (standardized - (scores * self._divisors) @ self.weights.T) ** 2
+
     def distances(self, values: Array, scores: Array) -> Distances:
         standardized = self.standardized(values)
         unwhitened = scores * self._divisors
         leverages = unwhitened / self.eigenvalues[: self.k]
-        squared_residuals = (standardized - unwhitened @ self.weights.T) ** 2
+        squared_residuals = self._squared_residuals(standardized, scores)
         t2 = (unwhitened * leverages).sum(axis=1)
         q = squared_residuals.sum(axis=1)
         t2_share = t2 / self.limits.t2
@@ -95,6 +98,8 @@ class PcaModel(Model):
     def table(self, name: str, values: Array, scores: Array) -> Table:
         if name == "outliers":
             return self._outliers(self.distances(values, scores))
+        if name == "contributions":
+            return Table(list(self.variables), list(self._squared_residuals(self.standardized(values), scores).T))
         return super().table(name, values, scores)
 
     def reconstruction(self, scores: Array, explained: Array | None = None) -> Table:

@@ -57,6 +57,8 @@ class Needs:
     extracts_factors: bool = False
     counts_factors: bool = False
     bootstraps: bool = False
+    # Whether the fit looks for outliers itself, for which it holds the rows.
+    robust: bool = False
     # Whether the model has limits for outliers, and its k if that is known beforehand.
     limits_outliers: bool = False
     components: int | None = None

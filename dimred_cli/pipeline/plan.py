@@ -143,6 +143,8 @@ def _holder(needs: Needs) -> str | None:
     """The option that needs every row in memory, if one does."""
     if needs.bootstraps:
         return "--bootstrap"
+    if needs.robust:
+        return "--robust"
     if CORRELATIONS[needs.correlation].holds_rows:
         return f"--correlation {needs.correlation}"
     return None
@@ -166,6 +168,8 @@ def _uses_limits(wanted: Wanted) -> bool:
 
 def _ways_to_keep_gaps(needs: Needs) -> Iterator[str]:
     for name, policy in POLICIES.items():
+        if needs.robust and (policy.is_pairwise or policy.infers_gaps):
+            continue
         rules_answer = _unavailable_rules(policy, needs).keys().isdisjoint(needs.rules)
         if name and policy.keeps_incomplete_rows and rules_answer and not _policy_conflict(policy, needs):
             yield name

@@ -10,7 +10,7 @@ COLUMNS = {
         "loadings correlations": "variable,PC1,PC2",
         "communalities": "variable,communality",
         "scores": "species,PC1,PC2",
-        "reconstruction": "species,sepal_length,sepal_width,petal_length,petal_width",
+        "reconstruction contributions": "species,sepal_length,sepal_width,petal_length,petal_width",
         "outliers": "species,t2,q,outlier,contributor",
         "covariance": "variable,sepal_length,sepal_width,petal_length,petal_width",
     },

@@ -16,6 +16,7 @@ from dimred_cli.methods.support import NO_SUPPORT, Support
 from dimred_cli.methods.units import unit_notices
 from dimred_cli.models.model import Preparation
 from dimred_cli.models.pca import PcaModel
+from dimred_cli.stats.moments.scatter import nonzero
 from dimred_cli.stats.spectrum.decomposition import Spectrum
 from dimred_cli.summary.matrix import Matrix, PublishedMatrix
 from dimred_cli.summary.summary import Summary
@@ -40,6 +41,9 @@ class PcaFit:
 
     @property
     def model_for_fitted_rows(self) -> PcaModel | None:
+        if self.settings.robust:
+            # Outlying rows had no part in a robust fit, so they are judged as new ones.
+            return self.model
         return self.model.for_fitted_rows() if self.model else None
 
     @cached_property
@@ -47,7 +51,8 @@ class PcaFit:
         """Of each variable with each score: the axis times the score's deviation, over the variable's."""
         covariance = self.matrix.covariance
         spreads = covariance.deviations / covariance.scale(self.matrix.standardize)
-        return (self.axes * np.sqrt(self.spectrum.values[: self.k]) / spreads[:, None]).clip(-1, 1)
+        # A variable may be constant in the rows that a robust fit rests on.
+        return (self.axes * np.sqrt(self.spectrum.values[: self.k]) / nonzero(spreads)[:, None]).clip(-1, 1)
 
     @property
     def communalities(self) -> Array:
@@ -68,13 +73,26 @@ def fit_pca(summary: Summary | PublishedMatrix, settings: PcaSettings, support: 
     matrix = summary.matrix(settings.standardize)
     if settings.pareto and not matrix.standardize:
         matrix = matrix.pareto_scaled()
+    return fit_matrix(matrix, summary, settings, support)
+
+
+def fit_matrix(
+    matrix: Matrix,
+    summary: Summary | PublishedMatrix,
+    settings: PcaSettings,
+    support: Support,
+    ceiling: Ceiling | None = None,
+) -> PcaFit:
+    """`ceiling` is a limit on k besides the rank."""
     covariance = matrix.covariance
     evidence = Evidence(
         covariance, matrix.standardize, matrix.by_name, settings, support.engine, summary, settings.pareto
     )
     rulebook = Rulebook(evidence, COMPONENT_RULES, support.answers)
     spectrum = evidence.spectrum
-    choice = rulebook.choose(settings.k, Ceiling(spectrum.rank, f"the data has rank {spectrum.rank}"))
+    if ceiling is None or ceiling.most > spectrum.rank:
+        ceiling = Ceiling(spectrum.rank, f"the data has rank {spectrum.rank}")
+    choice = rulebook.choose(settings.k, ceiling)
     axes = spectrum.axes(choice.k, matrix.by_name)
     model = None
     if isinstance(summary, Summary):

@@ -61,10 +61,21 @@ def _sections(fit: PcaFit, data: DataDescription) -> list[Section]:
         fit.matrix.variables, _names(fit), shown, fit.axes[shown], "loadings", {"communality": fit.communalities}
     )
     return [
-        Section(f"Principal components of {matrix_in_words(fit.matrix)}", [*data.lines, *_rank_note(fit)]),
+        Section(
+            f"Principal components of {matrix_in_words(fit.matrix)}",
+            [*data.lines, *_robust_note(fit), *_rank_note(fit)],
+        ),
         Section("Variance", [kept, *variance_parts(fit.spectrum, fit.k)]),
         Section("Scree plot", [_scree(fit)]),
         Section("Loadings (unit-length eigenvectors) and communalities", loadings),
+    ]
+
+
+def _robust_note(fit: PcaFit) -> list[Part]:
+    if not fit.settings.robust:
+        return []
+    return [
+        f"The fit is robust (ROBPCA): its subspace rests on the {fit.matrix.covariance.n:,.0f} rows that lie near it."
     ]
 
 
@@ -84,6 +95,8 @@ def _methods(fit: PcaFit, data: DataDescription) -> str:
         choice_for_methods(fit.choice, "component"),
         f"The share of variance kept was {fit.kept_share:.1%}.",
     ]
+    if fit.settings.robust:
+        sentences.insert(2, "That matrix was estimated robustly, by ROBPCA with 75% coverage (Hubert et al., 2005).")
     if fit.settings.whiten:
         sentences.append("Scores were scaled to unit variance.")
     return " ".join(sentences)

@@ -52,6 +52,9 @@ def residual_collector(fit: PcaFit, summary: Summary) -> Callable[[Rows], Moment
     """None where the eigenvalues give the limits: the rows are plentiful, or the matrix is of no one set of rows."""
     model = fit.model
     moments = summary.sums.moments
+    if fit.settings.robust:
+        # It has measured its own.
+        return None
     if model is None or moments is None or not len(model.dropped_eigenvalues):
         return None
     if model.n >= plentiful_rows(len(model.variables), model.k):

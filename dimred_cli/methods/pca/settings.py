@@ -13,6 +13,7 @@ class PcaSettings(RuleSettings):
     standardize: Annotated[bool, Flag(METHOD, "Give every variable variance 1 first: analyse correlations.")] = False
     pareto: Annotated[bool, Flag(METHOD, "Divide each variable by the root of its standard deviation.")] = False
     k: Annotated[Dimension, Flag(METHOD, K_HELP, "K", dimension(PCA_RULES))] = "auto"
+    robust: Annotated[bool, Flag(METHOD, "A fit that outliers cannot pull (ROBPCA). Holds the rows.")] = False
     whiten: Annotated[bool, Flag(METHOD, "Give each score variance 1.")] = False
     alpha: Annotated[
         float, Flag(METHOD, "The share of clean rows that the outlier limits flag.", "SHARE", real(0, 1, ends=False))

@@ -26,7 +26,7 @@ def _needs(options: ApplyOptions, model: "Model | None") -> Needs:
     offered = model.row_tables if model else ()
     no_table: dict[str, str] = {}
     if "outliers" not in offered:
-        no_table |= dict.fromkeys(("reconstruction", "outliers"), "it needs a pca model")
+        no_table |= dict.fromkeys(("reconstruction", "outliers", "contributions"), "it needs a pca model")
     if "predictions" not in offered:
         no_table |= dict.fromkeys(("predictions", "confusion"), "it needs an lda model")
     if "scale-scores" not in offered:
@@ -79,7 +79,7 @@ APPLY = Command(
     catalogue=Catalogue(
         small=("confusion",),
         named=(*SCREENING, "associations"),
-        rows=("scores", "reconstruction", "outliers", "predictions", "scale-scores"),
+        rows=("scores", "reconstruction", "outliers", "contributions", "predictions", "scale-scores"),
         figures=("scores", "outliers", "associations"),
         has_model=False,
     ),

@@ -8,7 +8,7 @@ from dimred_cli.core.catalogue import SCREENING, Catalogue
 from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.methods.pca.settings import PcaSettings
 from dimred_cli.pipeline.command import Command, Needs
-from dimred_cli.pipeline.commands.shared import MatrixOptions, matrix_needs, unasked_levels
+from dimred_cli.pipeline.commands.shared import MatrixOptions, matrix_needs, needs_rows, unasked_levels
 
 if TYPE_CHECKING:
     from dimred_cli.models.model import Model
@@ -21,6 +21,26 @@ class PcaOptions(PcaSettings, MatrixOptions):
         yield from super().conflicts()
         if self.pareto and (self.standardize or self.correlation != "pearson"):
             yield "--pareto scales the variables in its own way. Leave out --standardize and --correlation."
+        if self.robust:
+            yield from _robust_conflicts(self)
+
+
+def _robust_conflicts(options: PcaOptions) -> Iterator[str]:
+    if options.matrix:
+        yield needs_rows("--robust")
+    if options.correlation != "pearson":
+        yield f"--robust measures distances between values, so it cannot go with --correlation {options.correlation}."
+    if options.missing in ("pairwise", "em"):
+        yield f"--robust needs whole rows, so it cannot go with --missing {options.missing}. Use --missing drop."
+    if options.weights or options.sampling_weights:
+        flag = "--weights" if options.weights else "--sampling-weights"
+        yield f"--robust keeps or sets aside single rows, so it cannot go with {flag}."
+    if options.covariates:
+        yield "--robust cannot go with --covariates, whose regression the outliers would pull. Leave one out."
+    if options.pareto:
+        yield "--robust cannot go with --pareto, whose scales the outliers would pull. Use --standardize, or neither."
+    if options.k in ("cv", "target"):
+        yield f"--robust cannot go with --k {options.k}, whose folds are ordinary fits. Use --k auto, or a count."
 
 
 def _needs(options: PcaOptions, model: "Model | None") -> Needs:
@@ -28,6 +48,7 @@ def _needs(options: PcaOptions, model: "Model | None") -> Needs:
     return replace(
         matrix_needs(options),
         rules=[str(options.k)],
+        robust=options.robust,
         limits_outliers=True,
         components=components,
         unasked=unasked_levels(options.k),
@@ -38,6 +59,7 @@ def _run(job: "Job[PcaOptions]") -> "Outcome":
     from dimred_cli.methods.pca.fit import fit_pca
     from dimred_cli.methods.pca.report import present_pca
     from dimred_cli.methods.pca.residuals import residual_collector, with_residuals
+    from dimred_cli.methods.pca.robust import fit_robust_pca, fitted_values
     from dimred_cli.methods.pca.spare import with_spare_axes
     from dimred_cli.pipeline.job import Outcome
     from dimred_cli.pipeline.steps.score import score_fitted_rows
@@ -45,7 +67,12 @@ def _run(job: "Job[PcaOptions]") -> "Outcome":
     from dimred_cli.pipeline.steps.summarise import summarise_for_matrix
 
     data = summarise_for_matrix(job, job.options.standardize, job.options.pareto)
-    fit = fit_pca(data.summary, job.options, data.support)
+    if data.reading and job.options.robust:
+        job.check_strict()
+        values = fitted_values(data.reading.summary, data.reading.rows)
+        fit = fit_robust_pca(data.reading.summary, values, job.options, data.support)
+    else:
+        fit = fit_pca(data.summary, job.options, data.support)
     job.warn(fit.notices)
     if data.reading and job.plan.measures_residuals and (collector := residual_collector(fit, data.reading.summary)):
         job.check_strict()
@@ -71,7 +98,7 @@ PCA = Command(
         small=("variance", "loadings", "correlations", "communalities", "levels"),
         square=("covariance",),
         named=(*SCREENING, "associations"),
-        rows=("scores", "reconstruction", "outliers"),
+        rows=("scores", "reconstruction", "outliers", "contributions"),
         figures=("scree", "scores", "biplot", "loadings", "projection", "outliers", "associations"),
     ),
     needs=_needs,

@@ -1,0 +1,112 @@
+"""Principal components that outliers cannot pull: the ordinary fit, of a robust matrix, with limits of its own."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.errors import DataError
+from dimred_cli.core.words import counted, named
+from dimred_cli.methods.choosing.answers import Ceiling
+from dimred_cli.methods.pca.fit import PcaFit, fit_matrix
+from dimred_cli.methods.pca.settings import PcaSettings
+from dimred_cli.methods.support import NO_SUPPORT, Support
+from dimred_cli.rows.passes import RowSet, viewing
+from dimred_cli.stats.moments.covariance import Covariance
+from dimred_cli.stats.moments.hashing import row_hashes, text_hashes
+from dimred_cli.stats.moments.rows import Rows
+from dimred_cli.stats.robust.mcd import ExactFit
+from dimred_cli.stats.robust.robpca import Subset, cube_root_spread, least_outlying, robpca, squared_residuals
+from dimred_cli.stats.robust.univariate import raw_estimates, reweighted_estimates
+from dimred_cli.stats.signs import name_order
+from dimred_cli.summary.matrix import Matrix
+from dimred_cli.summary.summary import Summary
+
+_FEWEST_ROWS = 10
+# The search for the tightest subset slows with the cube of k.
+_MOST_COMPONENTS = 100
+# The matrix depends on k, and a rule's k on the matrix. They nearly always agree by the second round.
+_MOST_ROUNDS = 3
+
+
+def fitted_values(summary: Summary, rows: RowSet) -> Array:
+    """All the rows of the fit as one matrix."""
+    return np.vstack(rows.collect(viewing(summary.recipe.missing.counted_rows(summary.sums), _listed), "Holding rows"))
+
+
+def _listed(rows: Rows) -> list[Array]:
+    return [rows.values]
+
+
+def fit_robust_pca(summary: Summary, values: Array, settings: PcaSettings, support: Support = NO_SUPPORT) -> PcaFit:
+    """ROBPCA (Hubert, Rousseeuw and Vanden Branden 2005) of `values`, which are the summary's rows."""
+    if len(values) < _FEWEST_ROWS:
+        raise DataError(
+            f"--robust needs at least {_FEWEST_ROWS} rows, and there are {len(values)}. Add rows, or leave it out."
+        )
+    # Rows and columns are put in an order of their own, so that the input's order cannot change the draws.
+    by_name = name_order(summary.variables)
+    values = values[row_hashes(values, text_hashes(summary.variables)).argsort(kind="stable")]
+    origin = np.median(values, axis=0)
+    units = _robust_scales(summary, values) if settings.standardize else np.ones(len(origin))
+    core = least_outlying(np.ascontiguousarray(((values - origin) / units)[:, by_name]), settings.seed)
+    ceiling = _ceiling(core)
+
+    def fit_of(sorted_covariance: Covariance) -> PcaFit:
+        back = by_name.argsort()
+        means = origin + sorted_covariance.means[back] * units
+        covariance = replace(
+            sorted_covariance, means=means, scatter=sorted_covariance.scatter.subset(back).scaled(units)
+        )
+        matrix = Matrix(summary.variables, covariance, covariance, settings.standardize, None)
+        return fit_matrix(matrix, summary, settings, support, ceiling)
+
+    k = fit_of(core.covariance).k
+    for _ in range(_MOST_ROUNDS):
+        try:
+            estimate = robpca(core, k, settings.seed)
+        except ExactFit as error:
+            raise DataError(f"{error} Lower --k, or leave out --robust.") from None
+        fit = fit_of(estimate.covariance)
+        if fit.k == k:
+            break
+        k = fit.k
+    return _with_limit_of_q(fit, values, estimate.near)
+
+
+def _robust_scales(summary: Summary, values: Array) -> Array:
+    _, deviations = raw_estimates(values.T)
+    if flat := [name for name, deviation in zip(summary.variables, deviations) if deviation == 0]:
+        raise DataError(
+            f"--robust finds no scale for {named(flat)}: three quarters of the rows have one value there. "
+            "Use --exclude for such columns, or leave out --standardize."
+        )
+    return reweighted_estimates(values.T)[1]
+
+
+def _ceiling(core: Subset) -> Ceiling:
+    rank = core.spectrum.rank
+    if not rank:
+        raise DataError("Three quarters of the rows are the same, so --robust finds no spread. Leave it out.")
+    ceilings = (
+        Ceiling(rank, f"the least outlying rows have rank {rank}"),
+        Ceiling(len(core.rows) // 2 - 1, "--robust needs over two rows for each component"),
+        Ceiling(_MOST_COMPONENTS, f"--robust is limited to {_MOST_COMPONENTS} components"),
+    )
+    return min(ceilings, key=lambda ceiling: ceiling.most)
+
+
+def _with_limit_of_q(fit: PcaFit, values: Array, near: Array) -> PcaFit:
+    """The limit is one for new rows, which the outlying rows of the fit are too: it gave them no weight."""
+    model = fit.model
+    assert model
+    if len(model.dropped_eigenvalues):
+        q = squared_residuals(model.standardized(values), model.weights)
+        spread = cube_root_spread(q * Subset.of(values, near, fit.matrix.standardize).optimism(fit.k))
+        return replace(fit, model=replace(model, held_out_q=spread if spread.mean > 0 else None))
+    if not near.all():
+        raise DataError(
+            f"{near.sum():,} of the {len(near):,} rows lie exactly in {counted(fit.k, 'dimension')}, which leaves no "
+            "residuals to judge the others by. Lower --k, or leave out --robust."
+        )
+    return fit

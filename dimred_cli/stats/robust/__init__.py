@@ -1,0 +1,1 @@
+"""Estimates that a quarter of the rows cannot pull, however far away those lie."""
