@@ -2,27 +2,31 @@
 
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from timing import DIMRED, print_header, print_row, timed
 
-COUNTS, CLASSES = "genes.tsv", "classes.csv"
+COUNTS, DECIMALS, CLASSES = "counts.tsv", "decimals.tsv", "classes.csv"
 WORK = (
     (COUNTS, "pca --transpose --k 10"),
     (COUNTS, "pca --transpose --k 10 --transform cpm,log1p --top 500"),
+    (DECIMALS, "pca --transpose --k 10"),
     (CLASSES, "lda --target class --cv 10 --shrinkage auto"),
     (CLASSES, "lda --target class --cv 10 --pca 10"),
     (CLASSES, "lda --target class --cv 10 --top 100"),
 )
 
 
-def write_counts(path, genes=60_000, samples=1_000):
+def write_genes(path, divisor=None, genes=60_000, samples=1_000):
     random = np.random.default_rng(0)
     with path.open("w") as file:
         print("gene", *(f"s{at}" for at in range(samples)), sep="\t", file=file)
         for at, level in enumerate(random.lognormal(3, 2, genes)):
-            print(f"g{at}", "\t".join(map(str, random.poisson(level, samples).tolist())), sep="\t", file=file)
+            counts = random.poisson(level, samples)
+            values = (counts / divisor).round(3) if divisor else counts
+            print(f"g{at}", "\t".join(map(str, values.tolist())), sep="\t", file=file)
 
 
 def write_classes(path, rows=500, variables=20_000):
@@ -35,7 +39,8 @@ def write_classes(path, rows=500, variables=20_000):
 
 
 def measure(folder):
-    for name, write in ((COUNTS, write_counts), (CLASSES, write_classes)):
+    writers = {COUNTS: write_genes, DECIMALS: partial(write_genes, divisor=7), CLASSES: write_classes}
+    for name, write in writers.items():
         if not (folder / name).exists():
             write(folder / name)
     print_header("Input", "Work", "Time", "Memory")

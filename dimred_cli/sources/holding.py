@@ -7,7 +7,7 @@ _FOR_A_BYTE_OF_WORKBOOK = 5
 _FOR_A_BYTE_OF_STATISTICS_FILE = 2
 _FOR_A_BYTE_OF_ARROW_STREAM = 0.25
 _FOR_A_ROW_OF_LABELS = 30
-_FOR_A_TRANSPOSED_CELL = 3
+_FOR_A_TRANSPOSED_CELL = 4
 
 
 def require_room_for_workbook(location: Location) -> None:

@@ -12,11 +12,14 @@ from dimred_cli.core.frozen import frozen
 from dimred_cli.engine.ordered import Engine, Pending
 from dimred_cli.sources.base import PIECE_CELLS, CutInsideQuotes, Piece, Request, Source
 from dimred_cli.sources.blocks import Block, to_block
+from dimred_cli.system.allocator import return_freed_memory
 
 Output = TypeVar("Output")
 
 # A piece's text, its parsed columns and its matrix are alive together.
 _BYTES_FOR_A_CELL = 50
+# The summary of a table this wide keeps its rows, and the gaps between them are seldom used again.
+_VERY_WIDE = 10_000
 
 
 @frozen
@@ -61,7 +64,8 @@ class Pass(Generic[Output]):
 
     @classmethod
     def over(cls, source: Source, request: Request, work: Callable[[Block], Output], engine: Engine) -> "Pass[Output]":
-        _warm_allocator()
+        if len(request.numbers) < _VERY_WIDE:
+            _warm_allocator()
         request = replace(request, remote=engine.remote)
         return cls(source, request, partial(_work_on, request, work), engine)
 
@@ -106,6 +110,8 @@ def _work_on(request: Request, work: Callable[[Block], Output], piece: Piece) ->
             filtered_out += raw.filtered_out
             if len(raw.table):
                 outputs.append(work(to_block(raw, request)))
+    if len(request.numbers) >= _VERY_WIDE:
+        return_freed_memory()
     return Yield(outputs, filtered_out)
 
 

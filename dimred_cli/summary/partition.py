@@ -8,10 +8,11 @@ import numpy as np
 from dimred_cli.core.frozen import frozen
 from dimred_cli.rows.passes import View
 from dimred_cli.stats.moments.pooled import Moments
-from dimred_cli.stats.moments.rows import Rows
+from dimred_cli.stats.moments.rows import Rows, stacked_with_targets
 from dimred_cli.stats.moments.scatter import Scatter
 from dimred_cli.summary.folds import Folds, Units
 from dimred_cli.summary.sums import cannot_merge
+from dimred_cli.system.allocator import return_freed_memory
 
 # Which rows are used: every complete one, or those that also have a target.
 ViewName = Literal["plain", "labelled"]
@@ -40,6 +41,30 @@ class FoldMoments:
         for fold, part in other.parts.items():
             parts[fold] = parts[fold] + part if fold in parts else part
         return FoldMoments(parts)
+
+
+@frozen
+class FoldRows:
+    """For more variables than rows. Merged moments would hold a further row for each class, fold and block."""
+
+    parts: dict[int, list[Rows]]
+
+    @classmethod
+    def of(cls, folds: Folds, rows: Rows) -> "FoldRows":
+        return cls({fold: [rows.at(positions)] for fold, positions in rows.by(folds.of(rows))})
+
+    def __add__(self, other: "FoldRows") -> "FoldRows":
+        return FoldRows(
+            {fold: self.parts.get(fold, []) + other.parts.get(fold, []) for fold in self.parts | other.parts}
+        )
+
+    def into_moments(self) -> FoldMoments:
+        """Each fold's rows are given up as its moments are made, so that the table is not held twice."""
+        moments = {}
+        for fold in list(self.parts):
+            moments[fold] = Moments.of(stacked_with_targets(self.parts.pop(fold)))
+            return_freed_memory()
+        return FoldMoments(moments)
 
 
 @frozen

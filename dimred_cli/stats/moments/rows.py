@@ -99,3 +99,20 @@ def stacked(blocks: Sequence[Rows]) -> Rows:
     if blocks[0].weights is None:
         return Rows(values, has_gaps)
     return Rows(values, has_gaps, np.concatenate([rows.each_weight for rows in blocks]))
+
+
+def stacked_with_targets(blocks: Sequence[Rows]) -> Rows:
+    """Return several blocks as one, with their classes or outcomes. No row may lack its class."""
+    labels = {label: at for at, label in enumerate(dict.fromkeys(label for rows in blocks for label in rows.labels))}
+    classes = [
+        np.array([labels[label] for label in rows.labels], dtype=int)[rows.classes]
+        for rows in blocks
+        if rows.classes is not None
+    ]
+    outcomes = [rows.outcome for rows in blocks if rows.outcome is not None]
+    return replace(
+        stacked(blocks),
+        classes=np.concatenate(classes) if classes else None,
+        labels=tuple(labels),
+        outcome=np.concatenate(outcomes) if outcomes else None,
+    )

@@ -5,8 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from dimred_cli.rows.passes import viewing
-from dimred_cli.summary.partition import VIEWS, FoldMoments, FoldSums, ViewName
+from dimred_cli.rows.passes import View, viewing
+from dimred_cli.summary.folds import Folds
+from dimred_cli.summary.partition import VIEWS, FoldMoments, FoldRows, FoldSums, ViewName
 from dimred_cli.summary.reading.summarising import Reading
 from dimred_cli.summary.summary import Summary
 
@@ -35,8 +36,15 @@ def balance_folds(reading: Reading, view: ViewName) -> FoldSums:
         )
     if folds.by_unit is None and folds.are_filled_at_once:
         return hashed
-    moments = reading.rows.collect(viewing(VIEWS[view], partial(FoldMoments.of, folds)), "Filling the folds")
+    moments = _filled(folds, reading, VIEWS[view])
     return FoldSums(folds, units, moments.one_for_each_copy() if one_row_at_a_time else moments)
+
+
+def _filled(folds: Folds, reading: Reading, view: View) -> FoldMoments:
+    label = "Filling the folds"
+    if folds.count and reading.summary.census.rows < len(reading.summary.variables):
+        return reading.rows.collect(viewing(view, partial(FoldRows.of, folds)), label).into_moments()
+    return reading.rows.collect(viewing(view, partial(FoldMoments.of, folds)), label)
 
 
 def leaves_single_rows(summary: Summary, view: ViewName) -> bool:

@@ -72,3 +72,11 @@ def test_stepwise_chooses_among_those_kept():
 def test_more_than_there_are_keeps_them_all():
     line = f"lda {IRIS} --target species --cv loo --table cv-predictions"
     assert cli(f"{line} --top 9").ok().out == cli(line).ok().out
+
+
+def test_wide_folds_are_the_same_in_many_pieces():
+    data = labelled(60, 200).sort_values("kind").assign(count=np.resize([1, 2, 3, 1], 60))
+    line = f"lda {written('a.csv', data)} --target kind --weights count --top 5 --cv 4 --table cv-predictions"
+    whole = chances_in(cli(line))
+    with small_pieces(20_000):
+        close(chances_in(cli(line)), whole)
