@@ -42,7 +42,8 @@ def association_sections(model: Model | None, tally: Tally | None) -> list[Secti
         return []
     leading = model.axis_names[:_LEADING_AXES]
     clauses = [_clause(found, axis, r2[:, at], p_values[:, at]) for at, axis in enumerate(leading)]
-    return [Section("Associations", [f"{'; '.join(clauses)}. --table associations has each R² and its test."])]
+    among = "Without the outliers, " if found.skips_outliers else ""
+    return [Section("Associations", [f"{among}{'; '.join(clauses)}. --table associations has each R² and its test."])]
 
 
 def _clause(found: Associations, axis: str, r2: Array, p_values: Array) -> str:

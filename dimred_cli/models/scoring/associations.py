@@ -11,6 +11,8 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import as_text, matching, to_arrow, to_floats
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.frozen import frozen
+from dimred_cli.models.model import Model
+from dimred_cli.models.pca import PcaModel
 from dimred_cli.rows.labels import LabelColumn
 from dimred_cli.sources.blocks import Block
 from dimred_cli.sources.cells.numbers import NUMBER_LIKE, NumberStyle
@@ -68,6 +70,7 @@ class Associations:
     has_sampling_weights: bool
     # The degrees of freedom that covariates took from the scores.
     spent: int
+    skips_outliers: bool
 
     def __add__(self, other: "Associations") -> "Associations":
         sums = {name: _merged(own, other.sums[name]) for name, own in self.sums.items()}
@@ -97,6 +100,8 @@ class Associator:
     columns: tuple[LabelColumn | NumberColumn, ...]
     has_sampling_weights: bool = False
     spent: int = 0
+    # After a robust fit, the outliers' far scores would decide every R².
+    skips_outliers: bool = False
 
     @property
     def categories(self) -> list[str]:
@@ -106,10 +111,12 @@ class Associator:
     def numbers(self) -> list[str]:
         return [column.name for column in self.columns if isinstance(column, NumberColumn)]
 
-    def measure(self, block: Block, rows: Rows, scores: Array) -> Associations:
+    def measure(self, model: Model, block: Block, rows: Rows, scores: Array) -> Associations:
         weights = np.where(rows.is_complete, rows.each_weight, 0)
+        if self.skips_outliers and isinstance(model, PcaModel):
+            weights[model.distances(rows.values, scores).flagged] = 0
         sums = {column.name: _sums(column, block, scores, weights) for column in self.columns}
-        return Associations(sums, scores.shape[1], self.has_sampling_weights, self.spent)
+        return Associations(sums, scores.shape[1], self.has_sampling_weights, self.spent, self.skips_outliers)
 
 
 def _sums(column: LabelColumn | NumberColumn, block: Block, scores: Array, weights: Array) -> Sums:

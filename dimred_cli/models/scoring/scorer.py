@@ -101,7 +101,7 @@ class Scorer:
         if isinstance(model, PcaModel) and "reconstruction" in tables:
             made["reconstruction"] = model.reconstruction(scores, explained)
         sample = self.sampler.sample(model, block, rows, scores) if self.sampler else None
-        associations = self.associator.measure(block, rows, scores) if self.associator else None
+        associations = self.associator.measure(model, block, rows, scores) if self.associator else None
         results = (made[name] if name in made else model.table(name, rows.values, scores) for name in tables)
         tally = Tally(
             len(rows), int(complete.sum()), missing, block.notices, outliers, classified, sample, profile, associations

@@ -64,7 +64,7 @@ def associator_for(job: Job[InputOptions], model: Model, summary: Summary | None
         return Associator(columns)
     weights = summary.recipe.intake.weights
     spent = summary.regression.freedom if summary.regression else 0
-    return Associator(columns, weights is not None and not weights.are_frequencies, spent)
+    return Associator(columns, weights is not None and not weights.are_frequencies, spent, job.plan.needs.robust)
 
 
 def _selector(job: Job[InputOptions]) -> Selector:

@@ -117,3 +117,11 @@ def test_contributions_are_the_squared_residuals():
     close(found, (standardized @ dropped.T @ dropped) ** 2)
     close(found.sum(axis=1), read("o.csv")["q"])
     close(cli("apply m.json d.csv --table contributions").table(), found)
+
+
+def test_associations_after_a_robust_fit_are_those_of_the_regular_rows():
+    line = f"pca {ROOT}/sample_data/octane.csv --target octane --robust --k 2"
+    found = cli(f"{line} --table associations --scores scores.csv").table()
+    regular = read("scores.csv").drop([24, 25, 35, 36, 37, 38])
+    close(found["r2"], regular[["PC1", "PC2"]].corrwith(regular["octane"]) ** 2)
+    assert "Without the outliers" in cli(line).ok().out
