@@ -8,24 +8,36 @@ from pathlib import Path
 import numpy as np
 from timing import DIMRED, print_header, print_row, timed
 
-COUNTS, DECIMALS, CLASSES = "counts.tsv", "decimals.tsv", "classes.csv"
+COUNTS, DECIMALS, DOUBLES, CLASSES = "counts.tsv", "decimals.tsv", "doubles.tsv", "classes.csv"
 WORK = (
     (COUNTS, "pca --transpose --k 10"),
     (COUNTS, "pca --transpose --k 10 --transform cpm,log1p --top 500"),
     (DECIMALS, "pca --transpose --k 10"),
+    (DOUBLES, "pca --transpose --k 10"),
     (CLASSES, "lda --target class --cv 10 --shrinkage auto"),
     (CLASSES, "lda --target class --cv 10 --pca 10"),
     (CLASSES, "lda --target class --cv 10 --top 100"),
 )
 
 
-def write_genes(path, divisor=None, genes=60_000, samples=1_000):
+def counts(random, level, samples):
+    return random.poisson(level, samples)
+
+
+def decimals(random, level, samples):
+    return (counts(random, level, samples) / 7).round(3)
+
+
+def doubles(random, level, samples):
+    return random.gamma(2, level, samples)
+
+
+def write_genes(draw, path, genes=60_000, samples=1_000):
     random = np.random.default_rng(0)
     with path.open("w") as file:
         print("gene", *(f"s{at}" for at in range(samples)), sep="\t", file=file)
         for at, level in enumerate(random.lognormal(3, 2, genes)):
-            counts = random.poisson(level, samples)
-            values = (counts / divisor).round(3) if divisor else counts
+            values = draw(random, level, samples)
             print(f"g{at}", "\t".join(map(str, values.tolist())), sep="\t", file=file)
 
 
@@ -39,7 +51,12 @@ def write_classes(path, rows=500, variables=20_000):
 
 
 def measure(folder):
-    writers = {COUNTS: write_genes, DECIMALS: partial(write_genes, divisor=7), CLASSES: write_classes}
+    writers = {
+        COUNTS: partial(write_genes, counts),
+        DECIMALS: partial(write_genes, decimals),
+        DOUBLES: partial(write_genes, doubles),
+        CLASSES: write_classes,
+    }
     for name, write in writers.items():
         if not (folder / name).exists():
             write(folder / name)

@@ -74,6 +74,21 @@ def parse_numbers(columns: Mapping[str, pa.Array], style: NumberStyle, place: Ca
     return cells.as_matrix(values) / divisors
 
 
+def certain_values(written: pa.Array, style: NumberStyle) -> Array | None:
+    """Return the values if every cell is a gap or a plain number, which no other cell could make read otherwise."""
+    values = _finite_values(written, style)
+    return _finite_values(_with_gaps_as_null(written, style), style) if values is None else values
+
+
+def _finite_values(text: pa.Array, style: NumberStyle) -> Array | None:
+    if style.decimal != "." and not pc.all(pc.ascii_is_decimal(text), min_count=0).as_py():
+        return None
+    values = _plain_values(text)
+    if values is None or np.isfinite(values).sum() + text.null_count < len(text):
+        return None
+    return values
+
+
 def _without_words(name: str, text: pa.Array, style: NumberStyle, place: Callable[[int, str], str]) -> pa.Array:
     """Return the column with its code in place of each answer, if it is answered in words."""
     if name not in style.worded:

@@ -1,85 +1,107 @@
 """The cells of a table that has a variable in each row, held in little memory. Each can be had as it was written."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.arrow import to_arrow, to_floats, to_mask
+from dimred_cli.core.arrow import bits, to_arrow
 from dimred_cli.core.frozen import frozen
 
-# So many digits fit in 32 bits.
-_MOST_DIGITS = 9
+# A smaller band compresses worse, and a larger one is mostly unpacked for samples that were not asked for.
+_BAND_CELLS = 4096
+_CODEC = "zstd"
+_NULL_LENGTH = -1
+
+
+@frozen
+class _Packed:
+    compressed: bytes
+    size: int
+
+    @classmethod
+    def of(cls, values: Array) -> "_Packed":
+        return cls(pa.compress(values, _CODEC, asbytes=True), values.nbytes)
+
+    def unpacked(self) -> bytes:
+        return pa.decompress(self.compressed, self.size, _CODEC, asbytes=True)
+
+
+@frozen
+class _Band:
+    """The cells of one sample after another. Their lengths compress far better than Arrow's offsets would."""
+
+    lengths: _Packed
+    characters: _Packed
+
+
+def _as_bands(cells: pa.Array, cells_each: int) -> tuple[_Band, ...]:
+    _, offset_buffer, character_buffer = cells.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int32)[cells.offset : cells.offset + len(cells) + 1]
+    characters = np.frombuffer(character_buffer, np.uint8)
+    lengths = np.diff(offsets)
+    lengths[np.from_dlpack(cells.is_null().cast(pa.uint8())) == 1] = _NULL_LENGTH
+    bands = []
+    for start in range(0, len(cells), cells_each):
+        stop = min(start + cells_each, len(cells))
+        bands.append(_Band(_Packed.of(lengths[start:stop]), _Packed.of(characters[offsets[start] : offsets[stop]])))
+    return tuple(bands)
+
+
+def _as_cells(bands: Sequence[_Band]) -> pa.Array:
+    lengths = np.frombuffer(b"".join(band.lengths.unpacked() for band in bands), np.int32)
+    characters = b"".join(band.characters.unpacked() for band in bands)
+    offsets = np.zeros(len(lengths) + 1, np.int32)
+    np.cumsum(lengths.clip(min=0), out=offsets[1:])
+    buffers = [bits(lengths != _NULL_LENGTH), pa.py_buffer(offsets), pa.py_buffer(characters)]
+    return pa.Array.from_buffers(pa.string(), len(lengths), buffers)
 
 
 @frozen
 class Stretch:
-    """Consecutive variables. Those that have a count in every cell are held as numbers, and the rest as text."""
+    """Consecutive variables, compressed in bands of samples so that a few samples can be had alone."""
 
-    are_counts: Array
-    # Variables by samples.
-    counts: Array
-    # The cells of one variable after another.
-    text: pa.Array
+    variables: int
+    samples_in_a_band: int
+    bands: tuple[_Band, ...]
 
     @classmethod
     def of(cls, samples: Sequence[pa.Array]) -> "Stretch":
-        """All cells are handled at once, since each call to Arrow has a cost."""
+        variables = len(samples[0])
+        samples_in_a_band = max(1, _BAND_CELLS // variables)
         cells = pa.concat_arrays(samples)
-        positions = np.arange(len(cells)).reshape(len(samples), -1).T
-        are_counts = np.logical_and.reduce(_is_count(cells).reshape(len(samples), -1))
-        counts = to_floats(cells.take(to_arrow(positions[are_counts].ravel()))).astype(np.int32)
-        text = cells.take(to_arrow(positions[~are_counts].ravel()))
-        return cls(are_counts, counts.reshape(-1, len(samples)), text)
+        if cells.null_count:
+            # Arrow lets a null keep the characters that it replaced, and this drops them.
+            cells = cells.take(to_arrow(np.arange(len(cells))))
+        return cls(variables, samples_in_a_band, _as_bands(cells, samples_in_a_band * variables))
 
-
-def _is_count(cells: pa.Array) -> Array:
-    """A code such as 007 is none, since the number would not give its spelling back."""
-    lengths = to_floats(pc.binary_length(cells))
-    is_padded = to_mask(pc.starts_with(cells, "0")) & (lengths > 1)
-    return to_mask(pc.ascii_is_decimal(cells)) & (lengths <= _MOST_DIGITS) & ~is_padded
+    def written(self, variables: Array, samples: range) -> pa.Array:
+        first, skipped = divmod(samples.start, self.samples_in_a_band)
+        last = (samples.stop - 1) // self.samples_in_a_band
+        positions = variables[:, None] + self.variables * np.arange(skipped, skipped + len(samples))
+        return _as_cells(self.bands[first : last + 1]).take(to_arrow(positions.ravel()))
 
 
 @frozen
 class HeldCells:
-    """The stretches are never joined, which would hold the table twice."""
-
     stretches: tuple[Stretch, ...]
-    samples: int
 
-    @cached_property
-    def are_counts(self) -> Array:
-        return np.concatenate([stretch.are_counts for stretch in self.stretches])
-
-    @cached_property
-    def _among_its_kind(self) -> Array:
-        """Return each variable's position among the counts, or among the texts."""
-        return np.where(self.are_counts, self.are_counts.cumsum(), (~self.are_counts).cumsum()) - 1
-
-    @cached_property
-    def _text_starts(self) -> list[tuple[pa.Array, int]]:
-        texts = [stretch.text for stretch in self.stretches]
-        return [(text, start) for text in texts for start in range(0, len(text), self.samples)]
-
-    def counts(self, variables: Sequence[int], samples: range) -> Array:
-        """Return variables by samples. The variables must be counts."""
-        every = np.concatenate([stretch.counts[:, samples.start : samples.stop] for stretch in self.stretches])
-        return every[self._among_its_kind[list(variables)]]
+    def by_stretch(self, variables: Sequence[int], samples: range) -> Iterator[tuple[Array, pa.Array]]:
+        """Yield some positions in `variables`, with the cells of one such variable after another."""
+        order = np.argsort(variables)
+        wanted = np.array(variables, dtype=int)[order]
+        first = 0
+        for stretch in self.stretches:
+            start, stop = wanted.searchsorted([first, first + stretch.variables])
+            if start < stop:
+                yield order[start:stop], stretch.written(wanted[start:stop] - first, samples)
+            first += stretch.variables
 
     def texts(self, variables: Sequence[int], samples: range) -> list[pa.Array]:
         """Return the cells of each variable as they were written."""
-        counted = [variable for variable in variables if self.are_counts[variable]]
-        digits = to_arrow(self.counts(counted, samples).astype(np.int64).ravel()).cast(pa.string())
-        starts = {variable: (digits, at * len(samples)) for at, variable in enumerate(counted)}
-        texts = []
-        for variable in variables:
-            if variable in starts:
-                text, start = starts[variable]
-            else:
-                text, start = self._text_starts[self._among_its_kind[variable]]
-                start += samples.start
-            texts.append(text.slice(start, len(samples)))
-        return texts
+        texts = {}
+        for positions, cells in self.by_stretch(variables, samples):
+            for at, position in enumerate(positions.tolist()):
+                texts[position] = cells.slice(at * len(samples), len(samples))
+        return [texts[position] for position in range(len(variables))]

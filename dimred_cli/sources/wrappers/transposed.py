@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 
 from dimred_cli.core.arrow import as_text, strings
@@ -17,6 +18,7 @@ from dimred_cli.core.words import named, quoted
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.sources.base import Column, Numbers, Outline, Piece, Place, Raw, Request, Source
 from dimred_cli.sources.blocks import Block, without_na
+from dimred_cli.sources.cells.converting import certain_values
 from dimred_cli.sources.cells.numbers import TOTAL_LABEL, NumberStyle, StrayPlace
 from dimred_cli.sources.cells.sampling import style_from
 from dimred_cli.sources.holding import require_room_to_transpose
@@ -46,19 +48,30 @@ class TransposedSource(Source):
         style = self.outline.style
         positions = stored_positions(self.outline, request)
         as_written = {self.outline.columns[0].name, *request.texts, *request.labels, *style.worded, *style.units}
-        direct = tuple(
-            name for name in request.numbers if name not in as_written and self.cells.are_counts[positions[name] - 1]
-        )
-        counted = [positions.pop(name) - 1 for name in direct]
+        direct = {name: positions[name] - 1 for name in request.numbers if name not in as_written}
+        others = {name: at for name, at in positions.items() if name not in direct}
         step = request.rows_per_piece(len(request.names))
         for first in range(0, len(self.samples), step):
             rows = range(first, min(first + step, len(self.samples)))
-            table = _as_table(self.cells, self.samples, list(positions.values()), rows)
-            table = table.rename_columns(list(positions)) if positions else table
-            numbers = Numbers(direct, self.cells.counts(counted, rows).astype(float).T) if direct else None
+            numbers = self._numbers(direct, rows)
+            columns = others if numbers else positions
+            table = _as_table(self.cells, self.samples, list(columns.values()), rows)
+            table = table.rename_columns(list(columns)) if columns else table
             place = partial(_sample_place, self.outline.name, self.samples, first)
             labels = {name: without_na(table[name].combine_chunks()) for name in request.labels}
             yield InMemory(Raw(table, place, style, labels, numbers), len(rows))
+
+    def _numbers(self, variables: dict[str, int], rows: range) -> Numbers | None:
+        """Doubtful cells are left as text, to be judged after --where has dropped its rows."""
+        if not variables:
+            return None
+        matrix = np.empty((len(variables), len(rows)))
+        for positions, cells in self.cells.by_stretch(list(variables.values()), rows):
+            values = certain_values(cells, self.outline.style)
+            if values is None:
+                return None
+            matrix[positions] = values.reshape(-1, len(rows))
+        return Numbers(tuple(variables), matrix.T)
 
 
 @frozen
@@ -83,7 +96,7 @@ def transpose(inner: Source, options: InputOptions, exclude: Sequence[str]) -> S
         )
     blocks = _read_whole(inner, samples, Engine(options.threads))
     variables = _distinct_names(blocks)
-    cells = HeldCells(tuple(block.cells for block in blocks), len(samples))
+    cells = HeldCells(tuple(block.cells for block in blocks))
 
     style = style_from(replace(options, decimal=options.decimal or original.style.decimal))
     turned = _turned_outline(original.name, cells, samples, variables, style)
