@@ -13,3 +13,9 @@ def split_extension(path: str) -> tuple[str, str | None]:
     suffixes = ["", *(suffix[1:].lower() for suffix in PurePath(path).suffixes)]
     compression = COMPRESSIONS.get(suffixes[-1])
     return suffixes[-2 if compression else -1], compression
+
+
+# A summary's file is known by this extension, or by the name of the format on its first line.
+SUMMARY_EXTENSION = "dimred"
+SUMMARY_FORMAT = "dimred-summary"
+SUMMARY_START = f'{{"format": "{SUMMARY_FORMAT}"'.encode()

@@ -29,6 +29,8 @@ class Brief:
     # Whether to describe each variable by itself too.
     profiles: bool = False
     only_profiles: bool = False
+    # Whether the summary is to be saved, for fits that are not known yet.
+    for_saving: bool = False
     # How many variables to keep, by their variance.
     top: int | None = None
     # The selections of --covariates.

@@ -111,6 +111,19 @@ class Census:
             counting=self.counting[positions],
         )
 
+    def with_absent(self) -> "Census":
+        """With one more variable, which no row has."""
+        return replace(
+            self,
+            present=np.append(self.present, 0),
+            missing=np.append(self.missing, self.represented),
+            low=np.append(self.low, np.nan),
+            high=np.append(self.high, np.nan),
+            rating=np.append(self.rating, True),
+            counting=np.append(self.counting, False),
+            incomplete=self.represented,
+        )
+
 
 def gappiest_first(missing: Array) -> Array:
     """The positions of the variables that have gaps."""

@@ -41,6 +41,8 @@ class Em(MissingPolicy):
             return f"{self.flag} estimates Pearson correlations. With {use} correlations use pairwise or drop."
         if use == "classes":
             return f"{self.flag} fits one mean to all rows, and lda needs one for each class. Use drop or mean."
+        if use == "summaries":
+            return f"{self.flag} needs the incomplete rows themselves, which no summary holds. Use pairwise or mean."
         return super().refusal(use)
 
     def block_sums(self, rows: Rows, fitted: View) -> Sums:

@@ -12,7 +12,8 @@ from dimred_cli.core.words import counted, quoted
 from dimred_cli.rows.cells import Cell
 from dimred_cli.rows.passes import RowSet, View, viewing
 from dimred_cli.stats.moments.covariance import Covariance
-from dimred_cli.stats.moments.pairwise import PairSums
+from dimred_cli.stats.moments.pairwise import ColumnMeans, PairSums
+from dimred_cli.stats.moments.reserve import Reserve
 from dimred_cli.stats.moments.rows import Rows
 from dimred_cli.stats.moments.scatter import Scatter
 from dimred_cli.summary.census import Census
@@ -29,6 +30,7 @@ class Drop(MissingPolicy):
 
 class Forbid(MissingPolicy):
     name = "error"
+    forbids_gaps = True
     warns_of_gaps = False
 
     def check_gap(self, first_gap: Cell | None) -> None:
@@ -58,6 +60,14 @@ class Filling(MissingPolicy):
         return replace(
             rows.collect(viewing(filled, viewing(fitted, Sums.of_complete)), "Filling gaps"), means=sums.means
         )
+
+    def sums_from(self, reserve: Reserve) -> Sums:
+        complete = reserve.complete
+        if reserve.partial is None and complete.rows:
+            return Sums(complete, ColumnMeans(np.full(complete.size, complete.n), complete.mean))
+        answered = reserve.answered
+        means = answered.pairs.column_means
+        return Sums(answered.filled(self.filler(means.means)), means)
 
     def counted_rows(self, sums: Sums) -> View:
         assert sums.means
@@ -105,6 +115,10 @@ class Pairwise(MissingPolicy):
     def finished_sums(self, sums: Sums, rows: RowSet, fitted: View, variables: Sequence[str]) -> Sums:
         assert sums.means
         return Sums(means=sums.means, pairs=rows.collect(partial(PairSums.of, sums.means.means), "Pairing"))
+
+    def sums_from(self, reserve: Reserve) -> Sums:
+        pairs = reserve.answered.pairs
+        return Sums(means=pairs.column_means, pairs=pairs)
 
     def estimate(self, sums: Sums, variables: Sequence[str], sampling: bool, standardize: bool) -> Estimate:
         assert sums.means and sums.pairs

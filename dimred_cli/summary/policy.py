@@ -12,13 +12,16 @@ from dimred_cli.rows.passes import RowSet, View
 from dimred_cli.stats.moments.covariance import Covariance
 from dimred_cli.stats.moments.pairwise import ColumnMeans
 from dimred_cli.stats.moments.pooled import Moments
+from dimred_cli.stats.moments.reserve import Reserve
 from dimred_cli.stats.moments.rows import Rows
 from dimred_cli.summary.census import Census
 from dimred_cli.summary.matrix import Matrix
 from dimred_cli.summary.sums import Sums, sampling_scale
 
 # The kinds of work that a policy may not go with.
-Use = Literal["matrix", "polychoric", "spearman", "bootstrap", "classes", "validation", "row steps", "covariates"]
+Use = Literal[
+    "matrix", "summaries", "polychoric", "spearman", "bootstrap", "classes", "validation", "row steps", "covariates"
+]
 
 
 @frozen
@@ -48,6 +51,7 @@ class MissingPolicy:
     # Whether leaving out an incomplete row, or one without a weight or a target, is worth a warning.
     warns_of_gaps: ClassVar[bool] = True
     warns_of_unusable_rows: ClassVar[bool] = True
+    forbids_gaps: ClassVar[bool] = False
     # Keeping them may take a second pass, and makes tests of fit approximate.
     keeps_incomplete_rows: ClassVar[bool] = False
     # Whether the matrix is put together pair by pair, and so may have negative eigenvalues.
@@ -85,6 +89,10 @@ class MissingPolicy:
     def finished_sums(self, sums: Sums, rows: RowSet, fitted: View, variables: Sequence[str]) -> Sums:
         """The first pass's total, with whatever a second pass must add."""
         return sums
+
+    def sums_from(self, reserve: Reserve) -> Sums:
+        """What `finished_sums` would have given for the same rows, without another pass."""
+        return Sums(reserve.complete)
 
     def estimate(self, sums: Sums, variables: Sequence[str], sampling: bool, standardize: bool) -> Estimate:
         covariance = scaled_moments(sums, sampling).covariance()

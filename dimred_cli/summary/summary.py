@@ -13,6 +13,7 @@ from dimred_cli.sources.blocks import Block
 from dimred_cli.stats.moments.pooled import Moments
 from dimred_cli.stats.moments.profile import Profile
 from dimred_cli.stats.moments.regression import Regression
+from dimred_cli.stats.moments.reserve import Reserve
 from dimred_cli.stats.moments.rows import Rows
 from dimred_cli.summary.census import Census
 from dimred_cli.summary.correlations import Association, Correlation
@@ -21,6 +22,9 @@ from dimred_cli.summary.matrix import Matrix
 from dimred_cli.summary.partition import VIEWS, FoldSums, Partition, ViewName
 from dimred_cli.summary.policy import MissingPolicy, scaled_moments
 from dimred_cli.summary.sums import Sums, cannot_merge, sampling_scale
+
+# A saved summary keeps no means for a target with more different numbers, or it would grow with the rows.
+MOST_NUMERIC_CLASSES = 100
 
 
 @frozen
@@ -47,6 +51,17 @@ class Recipe:
     percentages: tuple[str, ...]
     header_rows: int
     skipped_lines: tuple[SkippedLine, ...]
+    for_saving: bool = False
+
+    def block_sums(self, rows: Rows) -> Sums:
+        if self.only_profiles:
+            return Sums()
+        if not self.for_saving:
+            return self.missing.block_sums(rows, self.fitted_rows)
+        classes = self.intake.classes
+        may_be_quantity = classes and classes.style and classes.name not in self.categorical
+        most_classes = MOST_NUMERIC_CLASSES if may_be_quantity else None
+        return Sums(reserve=Reserve.of(rows, self.missing.keeps_incomplete_rows, most_classes))
 
     @property
     def fitted_rows(self) -> View:
@@ -89,7 +104,7 @@ class Summary:
         return cls(
             recipe,
             Census.of(block, rows, recipe.intake),
-            Sums() if recipe.only_profiles else recipe.missing.block_sums(rows, recipe.fitted_rows),
+            recipe.block_sums(rows),
             {view: FoldSums.of(own, VIEWS[view](rows)) for view, own in folds.items()},
             profile=Profile.of(rows, not recipe.only_profiles) if recipe.profiles else None,
         )

@@ -8,6 +8,7 @@ from dimred_cli.stats.incomplete.patterns import Patterns
 from dimred_cli.stats.moments.pairwise import ColumnMeans, PairSums
 from dimred_cli.stats.moments.pooled import Moments
 from dimred_cli.stats.moments.regression import Joint
+from dimred_cli.stats.moments.reserve import Reserve
 from dimred_cli.stats.moments.rows import Rows
 
 
@@ -24,6 +25,8 @@ class Sums:
     likeliest: Likeliest | None = None
     # Of the fitted rows with their covariates, until those have been removed.
     joint: Joint | None = None
+    # In place of all those, where the fit comes later.
+    reserve: Reserve | None = None
 
     @classmethod
     def of_complete(cls, rows: Rows) -> "Sums":
@@ -38,7 +41,15 @@ class Sums:
             merged_if_present(self.pairs, other.pairs),
             merged_if_present(self.patterns, other.patterns),
             joint=merged_if_present(self.joint, other.joint),
+            reserve=merged_if_present(self.reserve, other.reserve),
         )
+
+    @property
+    def complete_rows(self) -> int:
+        """How many rows the scatter holds so far."""
+        if self.reserve:
+            return self.reserve.complete_rows
+        return self.moments.rows if self.moments else 0
 
 
 def cannot_merge(reason: str) -> DataError:

@@ -6,6 +6,7 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen
+from dimred_cli.stats.moments.pooled import Moments
 from dimred_cli.stats.moments.rows import Rows
 from dimred_cli.stats.moments.scatter import nonzero
 
@@ -69,11 +70,26 @@ class PairSums:
             products=rooted.T @ rooted,
         )
 
+    @classmethod
+    def of_complete(cls, moments: Moments) -> "PairSums":
+        """Return the sums of rows without gaps, from their moments."""
+        ones = np.ones((moments.size, moments.size))
+        scatter = moments.total
+        return cls(
+            centre=moments.mean if moments.rows else np.zeros(moments.size),
+            rows=ones * moments.rows,
+            weights=ones * moments.n,
+            squared_weights=ones * moments.squared_weights,
+            sums=np.zeros_like(ones),
+            squares=ones * scatter.diagonal[:, None],
+            products=scatter.matrix,
+        )
+
     def __add__(self, other: "PairSums") -> "PairSums":
         """Return the sums of both, about the first's centre."""
         # A variable that the first never saw has no sums to move, and its centre there may be far from the data.
         centre = np.where(np.diag(self.rows) > 0, self.centre, other.centre)
-        other = other._about(centre)
+        other = other.about(centre)
         return PairSums(
             centre=centre,
             rows=self.rows + other.rows,
@@ -84,7 +100,7 @@ class PairSums:
             products=self.products + other.products,
         )
 
-    def _about(self, centre: Array) -> "PairSums":
+    def about(self, centre: Array) -> "PairSums":
         """Return the sums about another centre, by expanding Σ w·(xᵢ + dᵢ)(xⱼ + dⱼ) for the shift d."""
         if np.array_equal(centre, self.centre):
             return self
@@ -112,6 +128,15 @@ class PairSums:
             squares=self.squares[pairs],
             products=self.products[pairs],
         )
+
+    def with_absent(self) -> "PairSums":
+        """Return the sums with one more variable, which no row has."""
+        return PairSums(**{name: np.pad(sums, (0, 1)) for name, sums in vars(self).items()})
+
+    @property
+    def column_means(self) -> ColumnMeans:
+        weights = np.diag(self.weights)
+        return ColumnMeans(weights, self.centre + np.diag(self.sums) / nonzero(weights))
 
     def sizes(self, sampling_weights: bool) -> Array:
         """Return each pair's n: its total weight, or Kish's (1965) effective size for sampling weights."""

@@ -52,6 +52,10 @@ class Moments:
     squared_weights: float = 0.0
 
     @classmethod
+    def empty(cls, p: int) -> "Moments":
+        return cls((), np.empty(0), np.empty((0, p)), Scatter(p))
+
+    @classmethod
     def of(cls, rows: Rows) -> "Moments":
         """Return the moments of complete rows. An outcome becomes the last variable."""
         columns = rows.values.T
@@ -59,7 +63,7 @@ class Moments:
             columns = np.vstack([columns, rows.outcome])
         p = len(columns)
         if len(rows) == 0:
-            return cls((), np.empty(0), np.empty((0, p)), Scatter(p))
+            return cls.empty(p)
 
         labels: tuple[str, ...] = ("",)
         starts = np.zeros(1, dtype=int)
@@ -135,6 +139,17 @@ class Moments:
     def total(self) -> Scatter:
         """Return the scatter about the mean of all rows."""
         return self.about(self.mean) if len(self.labels) > 1 else self.within
+
+    def without_classes(self) -> "Moments":
+        if not self.labels:
+            return self
+        return replace(self, labels=("",), counts=np.array([self.n]), means=self.mean[None], within=self.total)
+
+    def with_indicators(self) -> "Moments":
+        """Return the moments without classes, but with a further variable of 0 and 1 for each class."""
+        classes = len(self.labels)
+        within = self.within.padded(classes)
+        return replace(self, means=np.hstack([self.means, np.eye(classes)]), within=within).without_classes()
 
     def about(self, centre: Array) -> Scatter:
         """Return the scatter of all rows about any point."""

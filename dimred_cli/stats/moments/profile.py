@@ -1,7 +1,5 @@
 """Each variable by itself, over the rows that have it: four moments, its extremes, and its values if they are few."""
 
-from collections import Counter
-
 import numpy as np
 
 from dimred_cli.core.arrays import Array
@@ -90,6 +88,17 @@ class Profile:
         arrays = {name: value[positions] for name, value in vars(self).items() if name != "counts"}
         return Profile(**arrays, counts=tuple(self.counts[at] for at in positions))
 
+    def with_absent(self) -> "Profile":
+        """Return the profile with one more variable, which no row has."""
+        absent = {
+            "absent_rows": self.rows[0] + self.absent_rows[0],
+            "absent_weights": self.weights[0] + self.absent_weights[0],
+            "low": np.nan,
+            "high": np.nan,
+        }
+        arrays = {name: np.append(own, absent.get(name, 0)) for name, own in vars(self).items() if name != "counts"}
+        return Profile(**arrays, counts=(*self.counts, {}))
+
     def shape(self, sampling_weights: bool) -> "Shape":
         """Return the sample deviation, skewness G₁ and excess kurtosis G₂ (Joanes and Gill 1998), NaN if undefined."""
         n = self.weights**2 / nonzero(self.squared_weights) if sampling_weights else self.weights
@@ -131,5 +140,7 @@ def _count(column: Array, weights: Array) -> dict[float, float] | None:
 def _merged_counts(first: dict[float, float] | None, second: dict[float, float] | None) -> dict[float, float] | None:
     if first is None or second is None:
         return None
-    total = Counter(first) + Counter(second)
-    return dict(total) if len(total) <= MOST_VALUES else None
+    total = dict(first)
+    for value, weight in second.items():
+        total[value] = total.get(value, 0) + weight
+    return total if len(total) <= MOST_VALUES else None

@@ -66,6 +66,8 @@ def unfit_in_fitted_rows(summary: Summary) -> dict[str, str]:
 
 def all_vary(summary: Summary) -> bool:
     """Whether these rows prove every variable fit, which no further row can undo."""
+    if summary.recipe.for_saving:
+        return not empty_in_file(summary)
     moments = summary.sums.moments
     if not moments or moments.rows < 2:
         return False

@@ -91,8 +91,7 @@ def _read(source: Source, roles: Roles, brief: Brief, engine: Engine) -> FirstPa
         summary = summary + seen.summary if summary else seen.summary
         for of_file in seen.inspections.values():
             inspection = inspection + of_file if inspection else of_file
-        moments = summary.sums.moments
-        brief.guard.while_reading(size, summary.census.rows, moments.rows if moments else 0)
+        brief.guard.while_reading(size, summary.census.rows, summary.sums.complete_rows)
         if summary.sums.patterns:
             brief.guard.while_keeping_patterns(summary.sums.patterns.held_values)
         held = held.with_run(seen.held) if held and seen.held and summary.census.rows <= most_held else None
@@ -182,6 +181,7 @@ def _recipe(outline: Outline, roles: Roles, brief: Brief) -> Recipe:
         percentages=outline.style.percentages,
         header_rows=brief.options.header_rows or 1,
         skipped_lines=outline.marks,
+        for_saving=brief.for_saving,
     )
 
 

@@ -33,7 +33,7 @@ def settle(source: Source, brief: Brief, engine: Engine) -> Settled:
 
     # Columns that began empty may have turned out to hold numbers.
     kinds = columns.corrected_kinds(found.roles, found.inspection)
-    if found.summary.census.rows < 2:
+    if found.summary.census.rows < 2 and not brief.for_saving:
         rows = "row that passes --where" if source.outline.where else "row"
         raise DataError(f"{source.outline.name} has only one {rows}, and a variance needs at least two.")
     text_notices = tuple(columns.text_notices(found.roles, found.inspection))
@@ -46,7 +46,9 @@ def settle(source: Source, brief: Brief, engine: Engine) -> Settled:
         found = reader.read(found.roles.without(columns.outside_top(found.summary, brief.top)))
 
     # Those unfit in the whole file go first, since their gaps may be what leaves the others constant.
-    found = reader.without(found, columns.unfit_in_file(found.summary))
+    # A summary that is saved keeps its constants, which may vary in the rows that join it later.
+    unfit = columns.empty_in_file if brief.for_saving else columns.unfit_in_file
+    found = reader.without(found, unfit(found.summary))
     columns.check_spreads(found.summary)
     found = reader.without(found, columns.unfit_in_fitted_rows(found.summary))
 

@@ -49,9 +49,11 @@ def test_the_page_is_whole_and_alone(browser, line):
     def found(selector):
         return browser.find_elements("css selector", selector)
 
-    assert {figure.get_attribute("id") for figure in found("figure")} == set(
-        COMMANDS[line.split()[0]].catalogue.figures
-    )
+    expected = set(COMMANDS[line.split()[0]].catalogue.figures)
+    # Associations are drawn unasked only where the report speaks of them.
+    if not line.startswith("pca"):
+        expected.discard("associations")
+    assert {figure.get_attribute("id") for figure in found("figure")} == expected
     assert all(picture.size["height"] > 100 for picture in found("figure > svg"))
     assert found("table td") and not found("script, img")
     text = found("body")[0].text

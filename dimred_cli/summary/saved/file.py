@@ -1,0 +1,167 @@
+"""A summary as a file of two JSON lines: a heading, and the content that its checksum covers.
+
+Every released format must keep opening, so a change here needs a migration.
+"""
+
+import hashlib
+import json
+from functools import cache
+
+from dimred_cli.core.errors import DataError, reason_of
+from dimred_cli.core.extensions import SUMMARY_FORMAT
+from dimred_cli.core.remembered import Scale, SkippedLine
+from dimred_cli.core.version import VERSION
+from dimred_cli.rows.intake import Intake, Weights
+from dimred_cli.rows.labels import LabelColumn
+from dimred_cli.sources.base import Column
+from dimred_cli.sources.cells.numbers import NumberStyle
+from dimred_cli.summary.correlations import CORRELATIONS
+from dimred_cli.summary.missing import POLICIES
+from dimred_cli.summary.saved import arrays
+from dimred_cli.summary.saved.arrays import Stored
+from dimred_cli.summary.saved.part import Saved
+from dimred_cli.summary.summary import Recipe, Summary
+from dimred_cli.summary.sums import Sums
+from dimred_cli.system.location import Location
+
+FORMAT_VERSION = 1
+_LONGEST_HEADING = 1000
+
+
+def to_text(saved: Saved) -> str:
+    summary = saved.summary
+    assert summary.profile
+    content = json.dumps(
+        {
+            "fingerprints": saved.fingerprints,
+            "columns": [(column.name, column.wording, column.value_labels) for column in saved.columns],
+            "left_out": saved.left_out,
+            "where": saved.where,
+            "filtered_out": saved.filtered_out,
+            "recipe": _store_recipe(summary.recipe),
+            "census": arrays.store_census(summary.census),
+            "profile": arrays.store_profile(summary.profile),
+            "sums": arrays.store_reserve(saved.reserve),
+        }
+    )
+    heading = {
+        "format": SUMMARY_FORMAT,
+        "format_version": FORMAT_VERSION,
+        "dimred_version": VERSION,
+        "sha256": hashlib.sha256(content.encode()).hexdigest(),
+    }
+    return f"{json.dumps(heading)}\n{content}\n"
+
+
+def _store_recipe(recipe: Recipe) -> Stored:
+    intake = recipe.intake
+    return {
+        "variables": intake.variables,
+        "transform": intake.transform,
+        "inputs": intake.inputs,
+        "weights": vars(intake.weights) if intake.weights else None,
+        "target": recipe.target,
+        "numeric_classes": bool(intake.classes and intake.classes.style),
+        "categorical": recipe.categorical,
+        "missing": recipe.missing.name,
+        "na": recipe.na,
+        "decimal": recipe.decimal,
+        "levels": recipe.levels,
+        "percentages": recipe.percentages,
+        "header_rows": recipe.header_rows,
+        "skipped_lines": recipe.skipped_lines,
+    }
+
+
+def _read_recipe(stored: Stored) -> Recipe:
+    target = stored["target"]
+    intake = Intake(
+        variables=tuple(stored["variables"]),
+        transform=stored["transform"],
+        inputs=tuple(stored["inputs"]),
+        weights=Weights(**stored["weights"]) if stored["weights"] else None,
+        classes=LabelColumn(target, NumberStyle() if stored["numeric_classes"] else None) if target else None,
+    )
+    return Recipe(
+        intake=intake,
+        missing=POLICIES[stored["missing"]],
+        correlation=CORRELATIONS["pearson"],
+        by_class=True,
+        profiles=True,
+        only_profiles=False,
+        candidates=None,
+        categorical=tuple(stored["categorical"]),
+        target=target,
+        na=tuple(stored["na"]),
+        decimal=stored["decimal"],
+        levels=tuple(Scale(tuple(words), tuple(columns)) for words, columns in stored["levels"]),
+        percentages=tuple(stored["percentages"]),
+        header_rows=stored["header_rows"],
+        skipped_lines=tuple(SkippedLine(*marks) for marks in stored["skipped_lines"]),
+        for_saving=True,
+    )
+
+
+def load_summary(place: Location) -> Saved:
+    try:
+        with place.open() as file:
+            checksum = _checksum_in(file.readline(_LONGEST_HEADING), place)
+            content = file.read().strip()
+    except OSError as error:
+        raise DataError(f"Cannot read the summary {place}: {reason_of(error)}. Check the path.") from None
+    if hashlib.sha256(content).hexdigest() != checksum:
+        raise _damaged(place, "it is cut short, or has been changed")
+    try:
+        return _read(json.loads(content), place.path)
+    except (KeyError, TypeError, ValueError, RecursionError):
+        raise _damaged(place, "its parts do not fit together") from None
+
+
+def _checksum_in(line: bytes, place: Location) -> object:
+    """The version is looked at first, since a later format may be checked in another way."""
+    if SUMMARY_FORMAT.encode() not in line:
+        raise DataError(f"{place} is not a dimred summary, or is damaged. Make one with dimred summarize FILE --save.")
+    try:
+        heading = json.loads(line)
+        version = heading["format_version"]
+        is_newer = version > FORMAT_VERSION
+    except (KeyError, TypeError, ValueError):
+        raise _damaged(place, "its first line cannot be read") from None
+    if is_newer:
+        raise DataError(
+            f"{place} has format_version {version}, and dimred {VERSION} reads up to {FORMAT_VERSION}. "
+            "It was saved by a newer release: upgrade dimred."
+        )
+    if version != FORMAT_VERSION:
+        raise _damaged(place, f"there is no format_version {version}")
+    return heading.get("sha256")
+
+
+def _read(stored: Stored, name: str) -> Saved:
+    recipe = _read_recipe(stored["recipe"])
+    p = len(recipe.intake.variables)
+    summary = Summary(
+        recipe,
+        arrays.read_census(stored["census"], p),
+        Sums(reserve=arrays.read_reserve(stored["sums"], p)),
+        profile=arrays.read_profile(stored["profile"], p),
+    )
+    return Saved(
+        name=name,
+        fingerprints=tuple(stored["fingerprints"]),
+        summary=summary,
+        columns=tuple(_column(name, wording, tuple(map(tuple, labels))) for name, wording, labels in stored["columns"]),
+        left_out=dict(stored["left_out"]),
+        where=tuple(stored["where"]),
+        filtered_out=int(stored["filtered_out"]),
+    )
+
+
+@cache
+def _column(name: str, wording: str, value_labels: tuple[tuple[float | str, str], ...]) -> Column:
+    """Summaries that are read together have the same columns, and making them anew would be a third of the work."""
+    return Column(name, "unknown", wording=wording, value_labels=value_labels)
+
+
+def _damaged(place: Location, how: str) -> DataError:
+    return DataError(f"The summary {place} is damaged: {how}. Make it again with dimred summarize.")
