@@ -77,12 +77,13 @@ def loading_intervals(summary: Summary, factors: Factors, count: int, engine: En
 def _refit(whole: Factors, recipe: Recipe, population: _Population, number: int) -> Array | None:
     """One draw's pattern in the order and signs of the whole's, or None if it cannot be fitted."""
     settings = whole.settings
+    reference = whole.alignment.reference if whole.alignment else None
     rows = population.resampled(np.random.default_rng([settings.seed, number]))
     try:
         matrix = _matrix_of(rows, whole.matrix, recipe)
         if METHODS[settings.method].needs_inverse and inverse(matrix.covariance.correlation) is None:
             return None
-        draw = Factors.of(matrix, whole.k, settings, whole.is_singular, restarts=False)
+        draw = Factors.of(matrix, whole.k, settings, whole.is_singular, restarts=False, reference=reference)
     except DataError:
         return None
     pattern, _ = matched(draw.solution.pattern, whole.solution.pattern)

@@ -1,5 +1,6 @@
 """The factors of one matrix at a given k, and all that follows from them."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -7,8 +8,10 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.table import numbered
+from dimred_cli.methods.aligning import Alignment, Reference, align_factors, align_to_target
 from dimred_cli.methods.fa.scales import Scales
 from dimred_cli.methods.fa.settings import FaSettings
+from dimred_cli.methods.fa.target import standardised_target
 from dimred_cli.stats.factor.groups import Groups
 from dimred_cli.stats.factor.hierarchy import Hierarchy, schmid_leiman
 from dimred_cli.stats.factor.indices import FitIndices, fit_indices, residuals, sampling_adequacy
@@ -34,9 +37,22 @@ class Factors:
     matrix: Matrix
     solution: Solution
     is_singular: bool
+    alignment: Alignment | None = None
 
     @classmethod
-    def of(cls, matrix: Matrix, k: int, settings: FaSettings, is_singular: bool, restarts: bool = True) -> "Factors":
+    def of(
+        cls,
+        matrix: Matrix,
+        k: int,
+        settings: FaSettings,
+        is_singular: bool,
+        restarts: bool = True,
+        reference: Reference | None = None,
+    ) -> "Factors":
+        target = None
+        if settings.rotation == "target":
+            assert reference
+            target = standardised_target(reference, matrix, k)
         rotation = RotationSettings(
             name=settings.rotation,
             normalize=not settings.no_normalize,
@@ -44,11 +60,20 @@ class Factors:
             seed=settings.seed,
             promax_recipe=settings.promax_recipe,
             promax_power=settings.promax_power,
+            target=target,
         )
         covariance = matrix.covariance
         deviations = None if matrix.standardize else covariance.deviations
         solution = solve(covariance.correlation, k, settings.method, rotation, matrix.by_name, deviations, restarts)
-        return cls(settings, matrix, solution, is_singular)
+        factors = cls(settings, matrix, solution, is_singular)
+        return factors._aligned(reference) if reference else factors
+
+    def _aligned(self, reference: Reference) -> "Factors":
+        if self.settings.rotation == "target":
+            alignment = align_to_target(self.pattern, self.variables, reference)
+        else:
+            alignment = align_factors(self.pattern, self.variables, reference, self.general)
+        return replace(self, solution=self.solution.rearranged(alignment.order, alignment.signs), alignment=alignment)
 
     @property
     def k(self) -> int:
@@ -56,7 +81,9 @@ class Factors:
 
     @property
     def names(self) -> list[str]:
-        return list(self.settings.names or numbered("F", self.k))
+        if self.settings.names:
+            return list(self.settings.names)
+        return self.alignment.factor_names if self.alignment else numbered("F", self.k)
 
     @property
     def general(self) -> int:

@@ -9,6 +9,7 @@ from dimred_cli.core.errors import UsageError
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 from dimred_cli.core.table import padded
+from dimred_cli.methods.aligning import Alignment, Reference
 from dimred_cli.methods.choosing.answers import Ceiling, Choice, ScreeLines
 from dimred_cli.methods.choosing.rulebook import Rulebook
 from dimred_cli.methods.fa import checks
@@ -41,6 +42,10 @@ class FaFit:
     notices: tuple[Notice, ...]
 
     @property
+    def alignment(self) -> Alignment | None:
+        return self.factors.alignment
+
+    @property
     def has_own_scales(self) -> bool:
         return (
             not np.array_equal(self.scales.keys, self.factors.scales.keys)
@@ -61,7 +66,11 @@ class FaFit:
 
 
 def fit_fa(
-    summary: Summary | PublishedMatrix, settings: FaSettings, support: Support = NO_SUPPORT, keys: Sequence[Key] = ()
+    summary: Summary | PublishedMatrix,
+    settings: FaSettings,
+    support: Support = NO_SUPPORT,
+    keys: Sequence[Key] = (),
+    reference: Reference | None = None,
 ) -> FaFit:
     """Chooses k, then extracts and rotates the factors of R = ΛΦΛ' + Ψ."""
     matrix = summary.matrix(settings.standardize)
@@ -74,7 +83,7 @@ def fit_fa(
     choice = rulebook.choose(settings.k, _ceiling(evidence, settings))
     if conflict := next(settings.conflicts_with(choice.k), None):
         raise UsageError(conflict)
-    factors = Factors.of(matrix, choice.k, settings, evidence.is_singular)
+    factors = Factors.of(matrix, choice.k, settings, evidence.is_singular, reference=reference)
     scales = Scales.keyed(keys, matrix, factors.names) if keys else factors.scales
     missing = None
     model = None

@@ -11,7 +11,7 @@ from dimred_cli.methods.choosing.settings import FA_RULES, K_HELP, Dimension, Ru
 
 # Each name has its entry in a mapping under stats/factor, and a test keeps the two in step.
 METHODS = ("ml", "paf", "minres", "pc")
-OBLIQUE_ROTATIONS = ("promax", "oblimin", "geomin")
+OBLIQUE_ROTATIONS = ("promax", "oblimin", "geomin", "target")
 ROTATIONS = ("varimax", "none", "quartimax", "equamax", "parsimax", "bifactor", *OBLIQUE_ROTATIONS)
 PROMAX_RECIPES = ("spss", "stats", "psych")
 SCORE_METHODS = ("regression", "thomson", "bartlett", "anderson-rubin", "ten-berge", "mean", "weighted-mean")

@@ -7,6 +7,7 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
+from dimred_cli.methods.aligning import Alignment, Reference, align_axes
 from dimred_cli.methods.choosing.answers import Ceiling, Choice, ScreeLines
 from dimred_cli.methods.choosing.evidence import Evidence
 from dimred_cli.methods.choosing.rulebook import COMPONENT_RULES, Rulebook
@@ -34,6 +35,7 @@ class PcaFit:
     # None for a published matrix, which has no means.
     model: PcaModel | None
     notices: tuple[Notice, ...]
+    alignment: Alignment | None = None
 
     @property
     def k(self) -> int:
@@ -68,12 +70,17 @@ class PcaFit:
         return float((self.matrix.raw.n - 1) * self.spectrum.values[self.k :].sum())
 
 
-def fit_pca(summary: Summary | PublishedMatrix, settings: PcaSettings, support: Support = NO_SUPPORT) -> PcaFit:
+def fit_pca(
+    summary: Summary | PublishedMatrix,
+    settings: PcaSettings,
+    support: Support = NO_SUPPORT,
+    reference: Reference | None = None,
+) -> PcaFit:
     """The leading eigenvectors of the covariances or correlations (Pearson 1901; Hotelling 1933)."""
     matrix = summary.matrix(settings.standardize)
     if settings.pareto and not matrix.standardize:
         matrix = matrix.pareto_scaled()
-    return fit_matrix(matrix, summary, settings, support)
+    return fit_matrix(matrix, summary, settings, support, reference=reference)
 
 
 def fit_matrix(
@@ -82,6 +89,7 @@ def fit_matrix(
     settings: PcaSettings,
     support: Support,
     ceiling: Ceiling | None = None,
+    reference: Reference | None = None,
 ) -> PcaFit:
     """`ceiling` is a limit on k besides the rank."""
     covariance = matrix.covariance
@@ -94,6 +102,9 @@ def fit_matrix(
         ceiling = Ceiling(spectrum.rank, f"the data has rank {spectrum.rank}")
     choice = rulebook.choose(settings.k, ceiling)
     axes = spectrum.axes(choice.k, matrix.by_name)
+    alignment = align_axes(axes, matrix.variables, reference) if reference else None
+    if alignment:
+        axes = alignment.applied(axes)
     model = None
     if isinstance(summary, Summary):
         model = PcaModel(
@@ -114,6 +125,5 @@ def fit_matrix(
         library_size_notices(summary, matrix, spectrum.values[0], axes[:, 0]) if isinstance(summary, Summary) else []
     )
     scree = rulebook.scree(choice.answer, support.needs_noise_line)
-    return PcaFit(
-        settings, matrix, spectrum, choice, scree, axes, model, (*matrix.notices, *units, *sizes, *choice.notices)
-    )
+    notices = (*matrix.notices, *units, *sizes, *choice.notices)
+    return PcaFit(settings, matrix, spectrum, choice, scree, axes, model, notices, alignment)

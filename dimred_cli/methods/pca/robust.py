@@ -7,6 +7,7 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.words import counted, named
+from dimred_cli.methods.aligning import Reference
 from dimred_cli.methods.choosing.answers import Ceiling
 from dimred_cli.methods.pca.fit import PcaFit, fit_matrix
 from dimred_cli.methods.pca.settings import PcaSettings
@@ -38,7 +39,13 @@ def _listed(rows: Rows) -> list[Array]:
     return [rows.values]
 
 
-def fit_robust_pca(summary: Summary, values: Array, settings: PcaSettings, support: Support = NO_SUPPORT) -> PcaFit:
+def fit_robust_pca(
+    summary: Summary,
+    values: Array,
+    settings: PcaSettings,
+    support: Support = NO_SUPPORT,
+    reference: Reference | None = None,
+) -> PcaFit:
     """ROBPCA (Hubert, Rousseeuw and Vanden Branden 2005) of `values`, which are the summary's rows."""
     if len(values) < _FEWEST_ROWS:
         raise DataError(
@@ -59,7 +66,7 @@ def fit_robust_pca(summary: Summary, values: Array, settings: PcaSettings, suppo
             sorted_covariance, means=means, scatter=sorted_covariance.scatter.subset(back).scaled(units)
         )
         matrix = Matrix(summary.variables, covariance, covariance, settings.standardize, None)
-        return fit_matrix(matrix, summary, settings, support, ceiling)
+        return fit_matrix(matrix, summary, settings, support, ceiling, reference)
 
     k = fit_of(core.covariance).k
     for _ in range(_MOST_ROUNDS):

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from dimred_cli.core.catalogue import Wanted
+from dimred_cli.methods.aligning import align_axes
 from dimred_cli.methods.pca.fit import PcaFit
 from dimred_cli.stats.failures import LostInRounding
 
@@ -21,5 +22,7 @@ def with_spare_axes(fit: PcaFit, wanted: Wanted) -> PcaFit:
             raise
         return fit
     axes = np.hstack([fit.axes, spare])
+    if fit.alignment:
+        axes = align_axes(axes, fit.matrix.variables, fit.alignment.reference).applied(axes)
     model = replace(fit.model, weights=axes, shares=fit.spectrum.proportions[:count])
     return replace(fit, choice=replace(fit.choice, k=count), axes=axes, model=model)

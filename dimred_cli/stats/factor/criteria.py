@@ -49,6 +49,12 @@ def geomin(loadings: Array) -> tuple[Array, Array]:
     return geometric_means.sum(axis=(-2, -1)), gradient
 
 
+def distance_to(target: Array, loadings: Array) -> tuple[Array, Array]:
+    """Return Σ(λ − t)² over the cells of the p × k target that are not NaN (Browne 1972)."""
+    misses = np.where(np.isnan(target), 0, loadings - target)
+    return (misses**2).sum(axis=(-2, -1)), 2 * misses
+
+
 def bi_geomin(loadings: Array) -> tuple[Array, Array]:
     """Return geomin of every column but the first, which is left free to be general (Jennrich and Bentler 2011)."""
     values, of_groups = geomin(loadings[..., 1:])

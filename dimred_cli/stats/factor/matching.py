@@ -17,6 +17,21 @@ def matched(pattern: Array, reference: Array) -> tuple[Array, Array]:
     return pattern[:, columns] * np.where(best < 0, -1, 1), np.abs(best)
 
 
+def congruences(first: Array, second: Array) -> Array:
+    """Return k × m: Σab/√(Σa²·Σb²) for each column of p × k and of p × m loadings, or NaN if one is all zeros."""
+    cosines = (_unit_columns(first).T @ _unit_columns(second)).clip(-1, 1)
+    return np.where(np.outer(first.any(axis=0), second.any(axis=0)), cosines, np.nan)
+
+
+def best_partners(table: Array) -> Array:
+    """Return each row's column in the pairing of k × m congruences whose sizes sum to most, or −1 if it has none."""
+    k, m = table.shape
+    costs = np.zeros((max(k, m), max(k, m)))
+    costs[:k, :m] = -np.abs(table)
+    partners = cheapest_pairing(costs)[:k]
+    return np.where(partners < m, partners, -1)
+
+
 def cheapest_pairing(costs: Array) -> Array:
     """Return each row's column in the pairing of least total cost, by the Hungarian method (Kuhn 1955).
 

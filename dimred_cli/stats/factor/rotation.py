@@ -24,6 +24,8 @@ class RotationSettings:
     seed: int = 0
     promax_recipe: str = "spss"
     promax_power: float = 4
+    # For the target rotation: p × k, with NaN in the cells that are free.
+    target: Array | None = None
 
 
 @frozen
@@ -64,6 +66,8 @@ def rotate(loadings: Array, settings: RotationSettings) -> Rotated:
     pattern = loadings.copy()
     phi = np.eye(loadings.shape[1])
     real = np.flatnonzero(np.abs(loadings).max(axis=0) > 1e-6 * np.abs(loadings).max())
+    if settings.target is not None and len(real) < len(phi):
+        raise CollapsedFactors("A factor has no loadings at all here, so the target cannot be reached.")
     if len(real) < 2:
         return Rotated(pattern, phi)
     rotated = ROTATIONS[settings.name].apply(loadings[:, real], settings)
@@ -115,6 +119,14 @@ def _bifactor(loadings: Array, settings: RotationSettings) -> Rotated:
     return _optimized(loadings, searching, criteria.bi_geomin, oblique=False)
 
 
+def _to_target(loadings: Array, settings: RotationSettings) -> Rotated:
+    """The first start is the orthogonal rotation nearest the target (Schönemann 1966), which has its signs."""
+    assert settings.target is not None
+    left, _, right = np.linalg.svd(loadings.T @ np.nan_to_num(settings.target))
+    criterion = partial(criteria.distance_to, settings.target)
+    return _optimized(loadings @ left @ right, replace(settings, normalize=False), criterion, oblique=True)
+
+
 def _by_criterion(criterion: criteria.Criterion, *, oblique: bool) -> Rotation:
     return Rotation(partial(_optimized, criterion=criterion, oblique=oblique), oblique)
 
@@ -129,4 +141,5 @@ ROTATIONS = {
     "promax": Rotation(_promax, oblique=True),
     "oblimin": _by_criterion(criteria.quartic, oblique=True),
     "geomin": _by_criterion(criteria.geomin, oblique=True),
+    "target": Rotation(_to_target, oblique=True),
 }

@@ -1,5 +1,7 @@
 """A whole factor solution: extracted, rotated, and with its order and signs fixed once for every matrix."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from dimred_cli.core.arrays import Array
@@ -52,6 +54,13 @@ class Solution:
         """Return the positions of the Heywood cases, whose uniqueness is the lowest allowed."""
         return np.flatnonzero(self.uniquenesses <= LOWEST_UNIQUENESS + 1e-7)
 
+    def rearranged(self, order: Array, signs: Array) -> "Solution":
+        """Return the factors in this order, times these signs. The unrotated ones follow if they are the same."""
+        pattern = self.pattern[:, order] * signs + 0.0
+        phi = self.phi[np.ix_(order, order)] * np.outer(signs, signs) + 0.0
+        unrotated = pattern if np.array_equal(self.unrotated, self.pattern) else self.unrotated
+        return replace(self, unrotated=unrotated, pattern=pattern, phi=phi)
+
 
 def solve(
     correlation: Array,
@@ -69,6 +78,8 @@ def solve(
     units = np.ones(len(correlation))
     if deviations is not None and not METHODS[method].scale_free:
         units = deviations[by_name] / np.sqrt(np.mean(deviations**2))
+    if rotation.target is not None:
+        rotation = replace(rotation, target=rotation.target[by_name] * units[:, None])
     seed = rotation.seed if restarts else None
     extraction = METHODS[method].extract(correlation[np.ix_(by_name, by_name)], units, k, seed)
     return rotated_solution(extraction, rotation, by_name, units)
@@ -79,7 +90,8 @@ def rotated_solution(extraction: Extraction, rotation: RotationSettings, by_name
     k = extraction.loadings.shape[1]
     unrotated, _ = _arranged(extraction.loadings * units[:, None], np.eye(k))
     rotated = rotate(unrotated, rotation)
-    pattern, phi = _arranged(rotated.pattern, rotated.phi, ROTATIONS[rotation.name].general)
+    in_place = ROTATIONS[rotation.name].general if rotation.target is None else k
+    pattern, phi = _arranged(rotated.pattern, rotated.phi, in_place)
     as_given = np.argsort(by_name)
     return Solution(
         unrotated=(unrotated / units[:, None])[as_given],
@@ -97,8 +109,8 @@ def explained(pattern: Array, phi: Array) -> Array:
     return np.diag(phi @ pattern.T @ pattern)
 
 
-def _arranged(pattern: Array, phi: Array, general: int = 0) -> tuple[Array, Array]:
-    """Return the pattern and Φ with general factors first, then by size, each summing to more than 0."""
+def _arranged(pattern: Array, phi: Array, in_place: int = 0) -> tuple[Array, Array]:
+    """Return the pattern and Φ with so many factors left in place, the rest by size, and each sum above 0."""
     sums = pattern.sum(axis=0)
     balanced = np.abs(sums) <= LOADING_ROUNDING * np.abs(pattern).sum(axis=0)
     signs = np.where(balanced, largest_entry_signs(pattern, LOADING_ROUNDING), np.sign(sums))
@@ -108,7 +120,7 @@ def _arranged(pattern: Array, phi: Array, general: int = 0) -> tuple[Array, Arra
     leaders = first_largest(np.abs(pattern), LOADING_ROUNDING)
     for run in tied_runs(sizes[order], LOADING_ROUNDING):
         order[run] = sorted(order[run], key=lambda factor: leaders[factor])
-    order = np.concatenate([np.arange(general), order[order >= general]])
+    order = np.concatenate([np.arange(in_place), order[order >= in_place]])
     # Adding zero turns -0.0 into 0.0.
     pattern = (pattern * signs)[:, order] + 0.0
     phi = (phi * np.outer(signs, signs))[np.ix_(order, order)] + 0.0

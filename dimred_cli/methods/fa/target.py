@@ -1,0 +1,31 @@
+"""The target of --rotation target, held against the variables."""
+
+import numpy as np
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.errors import DataError
+from dimred_cli.core.words import counted, quoted
+from dimred_cli.methods.aligning import Reference
+from dimred_cli.summary.matrix import Matrix
+
+
+def standardised_target(reference: Reference, matrix: Matrix, k: int) -> Array:
+    """Variables by factors, with NaN where it is free. Raises if it does not settle the rotation."""
+    columns = len(reference.names)
+    if k != columns:
+        raise DataError(
+            f"--rotation target needs a column for each factor, but k is {k} and {reference.title} has {columns}. "
+            "Leave out --k, or use another --rotation."
+        )
+    reference.shared_with(matrix.variables, k)
+    target = reference.rows_for(matrix.variables)
+    for name, filled in zip(reference.names, np.count_nonzero(~np.isnan(target), axis=0)):
+        # An oblique factor can turn in k − 1 directions, and a filled cell holds one of them.
+        if filled < k - 1:
+            raise DataError(
+                f"In {reference.title}, {quoted(name)} has {counted(int(filled), 'filled cell')} for these variables, "
+                f"and it takes {k - 1} to settle one of {k} factors. An empty cell is free: write 0 where a variable "
+                "should not load."
+            )
+    covariance = matrix.covariance
+    return target * (covariance.scale(matrix.standardize) / covariance.deviations)[:, None]
