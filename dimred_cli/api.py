@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping, Sequence
 from inspect import Parameter, signature
-from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeAlias
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeAlias, TypeVar
 
 from dimred_cli.core.errors import UsageError
 from dimred_cli.core.flags import declared
@@ -13,11 +13,12 @@ from dimred_cli.core.notices import Notice
 from dimred_cli.core.options import InputOptions
 from dimred_cli.core.words import suggestion
 from dimred_cli.pipeline.command import Command
-from dimred_cli.pipeline.commands import APPLY, FA, LDA, PCA, SELECT_K
+from dimred_cli.pipeline.commands import APPLY, FA, LDA, PCA, SELECT_K, SUMMARIZE
 from dimred_cli.pipeline.commands.fa import FaOptions
 from dimred_cli.pipeline.commands.lda import LdaOptions
 from dimred_cli.pipeline.commands.pca import PcaOptions
 from dimred_cli.pipeline.commands.select_k import SelectKOptions
+from dimred_cli.pipeline.commands.summarize import SummarizeOptions
 
 if TYPE_CHECKING:
     import numpy
@@ -28,8 +29,9 @@ if TYPE_CHECKING:
     from dimred_cli.models.model import Model as FittedModel
 
 Keywords = ParamSpec("Keywords")
+Outcome = TypeVar("Outcome", bound="Result")
 PathLike: TypeAlias = str | os.PathLike[str]
-Data: TypeAlias = "pandas.DataFrame | pyarrow.Table | numpy.ndarray | PathLike | Sequence[PathLike]"
+Data: TypeAlias = "pandas.DataFrame | pyarrow.Table | numpy.ndarray | PathLike | Summary | Sequence[PathLike | Summary]"
 
 
 class Result:
@@ -52,6 +54,27 @@ class Result:
         return self._report
 
 
+class Summary(Result):
+    """What `summarize` gives. The other functions take it, or a list of them, in place of the rows."""
+
+    def __init__(self, found: Found) -> None:
+        super().__init__(found)
+        assert found.saved
+        self._saved = found.saved
+
+    def save(self, path: PathLike) -> None:
+        """Write the file that `dimred summarize --save` writes."""
+        from dimred_cli.embedding import save_summary
+
+        save_summary(self._saved, os.fspath(path))
+
+
+def _unwrapped(data: object) -> object:
+    if isinstance(data, list | tuple):
+        return [_unwrapped(item) for item in data]
+    return data._saved if isinstance(data, Summary) else data
+
+
 def _function_name(command: Command[InputOptions]) -> str:
     return command.name.replace("-", "_")
 
@@ -68,22 +91,22 @@ def _options(command: Command[InputOptions], keywords: Mapping[str, object]) -> 
     return command.options.from_values(values)
 
 
-def _run(command: Command[InputOptions], data: Data, keywords: Mapping[str, object]) -> Result:
+def _run(command: Command[InputOptions], data: Data, keywords: Mapping[str, object]) -> Found:
     from dimred_cli.embedding import embedded
 
-    return Result(embedded(command, _options(command, keywords), data, None))
+    return embedded(command, _options(command, keywords), _unwrapped(data), None)
 
 
 def _function(
-    command: Command[InputOptions], options: Callable[Keywords, InputOptions], doc: str
-) -> Callable[Concatenate[Data, Keywords], Result]:
+    command: Command[InputOptions], options: Callable[Keywords, InputOptions], kind: type[Outcome], doc: str
+) -> Callable[Concatenate[Data, Keywords], Outcome]:
     """`options` is the command's own class, from which type checkers learn the keywords."""
     name = _function_name(command)
 
-    def analysis(data: Data, *extra: Keywords.args, **keywords: Keywords.kwargs) -> Result:
+    def analysis(data: Data, *extra: Keywords.args, **keywords: Keywords.kwargs) -> Outcome:
         if extra:
             raise UsageError(f"{name}() takes the data, and then keywords only. Put several paths in a list.")
-        return _run(command, data, keywords)
+        return kind(_run(command, data, keywords))
 
     analysis.__name__ = analysis.__qualname__ = name
     analysis.__doc__ = f"{doc}\n\nKeywords are the flags of `dimred {command.name}`, with _ for -."
@@ -94,10 +117,11 @@ def _function(
     return analysis
 
 
-pca = _function(PCA, PcaOptions, "Principal component analysis.")
-fa = _function(FA, FaOptions, "Exploratory factor analysis.")
-lda = _function(LDA, LdaOptions, "Linear discriminant analysis.")
-select_k = _function(SELECT_K, SelectKOptions, "Every rule for the number of dimensions; --for is `for_`.")
+pca = _function(PCA, PcaOptions, Result, "Principal component analysis.")
+fa = _function(FA, FaOptions, Result, "Exploratory factor analysis.")
+lda = _function(LDA, LdaOptions, Result, "Linear discriminant analysis.")
+select_k = _function(SELECT_K, SelectKOptions, Result, "Every rule for the number of dimensions; --for is `for_`.")
+summarize = _function(SUMMARIZE, SummarizeOptions, Summary, "Sums that stand for the rows in later fits.")
 
 
 class Model:
@@ -125,7 +149,7 @@ class Model:
 
         options = _options(APPLY, keywords)
         check_array_width(data, options, self._fitted, self._array_width)
-        return Result(embedded(APPLY, options, data, self._fitted))
+        return Result(embedded(APPLY, options, _unwrapped(data), self._fitted))
 
 
 def load(path: PathLike) -> Model:

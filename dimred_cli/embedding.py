@@ -25,6 +25,8 @@ from dimred_cli.pipeline.command import Command, Task
 from dimred_cli.pipeline.run import Analysis, analyse
 from dimred_cli.sources.selection import Selector
 from dimred_cli.sources.typed.imported import frame_to_table
+from dimred_cli.summary.saved.file import to_text
+from dimred_cli.summary.saved.part import Saved
 from dimred_cli.system.location import Location
 from dimred_cli.system.threads import one_blas_thread
 
@@ -97,13 +99,19 @@ class Found:
     model: Model | None
     # How many columns the data had, if they had no names.
     array_width: int | None
+    saved: Saved | None
 
 
 def embedded(command: Command[InputOptions], options: InputOptions, data: object, model: Model | None) -> Found:
     warnings = Warnings(options.allow, options.strict)
     wanted = Wanted(optional_tables=frozenset(command.catalogue.tables), accuracy=True, rereads=True, report=True)
-    source, index = _as_source(data, options, is_matrix=command.needs(options, model).matrix)
-    task = Task(options, source, wanted, model=model, from_array=isinstance(data, np.ndarray))
+    items = data if isinstance(data, list | tuple) else [data]
+    saved = [item for item in items if isinstance(item, Saved)]
+    if saved:
+        data = [item for item in items if not isinstance(item, Saved)]
+    is_matrix = command.needs(options, model).matrix
+    source, index = ([], None) if saved and not data else _as_source(data, options, is_matrix)
+    task = Task(options, source, wanted, model=model, from_array=isinstance(data, np.ndarray), saved=saved)
     with one_blas_thread():
         analysis = analyse(command, task, warnings, Engine(options.threads))
     return Found(
@@ -113,6 +121,7 @@ def embedded(command: Command[InputOptions], options: InputOptions, data: object
         warnings=list(warnings),
         model=analysis.model,
         array_width=_array_width(data, options),
+        saved=analysis.saved,
     )
 
 
@@ -175,7 +184,15 @@ def _as_frame(data: object) -> pd.DataFrame:
 
 
 def save_model(model: Model, path: str) -> None:
+    _save(to_json(model), path)
+
+
+def save_summary(saved: Saved, path: str) -> None:
+    _save(to_text(saved), path)
+
+
+def _save(text: str, path: str) -> None:
     with Staging() as staging:
-        staging.reserve(Location(path)).write(to_json(model).encode())
+        staging.reserve(Location(path)).write(text.encode())
         with staging.committing():
             pass

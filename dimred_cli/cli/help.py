@@ -16,7 +16,7 @@ _MOST_CHOICES = 15
 _HELP = ("-h, --help", "Show this help.")
 _INPUT = (
     "FILE is CSV or other delimited text, Parquet, Feather, a workbook, or an SPSS, Stata or SAS file. "
-    "Several files are one table. Without FILE, standard input is read."
+    "Several files are one table, and a fit also takes .dimred summaries. Without FILE, standard input is read."
 )
 
 
@@ -56,7 +56,7 @@ def command_help(command: Command[InputOptions]) -> str:
         if entries:
             blocks.append(_block(group, entries))
     names = [("--table", ", ".join(command.catalogue.tables)), ("--plot", ", ".join(command.catalogue.figures))]
-    return "\n\n".join([*blocks, _block("Names", names, 12)])
+    return "\n\n".join([*blocks, _block("Names", [entry for entry in names if entry[1]], 12)])
 
 
 def main_help() -> str:

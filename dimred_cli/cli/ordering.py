@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dimred_cli.cli.output_options import SHORT_FORMS, TABLE_FORMATS, OutputOptions
 from dimred_cli.core.catalogue import Catalogue, Wanted
 from dimred_cli.core.errors import UsageError, require_extra
-from dimred_cli.core.extensions import split_extension
+from dimred_cli.core.extensions import SUMMARY_FILE, split_extension
 from dimred_cli.core.words import listing, quoted, suggestion
 from dimred_cli.output.orders import STDOUT, Kind, Order
 from dimred_cli.pipeline.commands import COMMANDS
@@ -48,6 +48,8 @@ def orders_for(
         names = _tables_of_out(catalogue, flags, orders)
         orders += _folder_or_workbook(Location.for_output(flags.out), names, catalogue, flags.format)
     orders += _documents(flags)
+    if catalogue.saved_as == SUMMARY_FILE and not orders:
+        raise UsageError(f"{command} needs a place for the summary. Add --save NAME.dimred.")
     if default_table and not orders:
         orders.append(_table(default_table, STDOUT, default_table, flags.format))
     if not any(order.place.is_standard for order in orders):
@@ -228,6 +230,6 @@ def _folder(folder: Location, names: Sequence[str], catalogue: Catalogue, table_
     orders.append(Order("report", folder / "report.txt", "--out"))
     if "scree" in catalogue.figures:
         orders.append(Order("scree", folder / "scree.txt", "--out"))
-    if catalogue.has_model:
-        orders.append(Order("model", folder / "model.json", "--out", optional=True))
+    if catalogue.saved_as:
+        orders.append(Order("model", folder / catalogue.saved_as, "--out", optional=True))
     return orders

@@ -46,7 +46,9 @@ class OutputOptions(Flags):
         str | None, Flag(OUTPUT, "Report, model and tables in a folder; or book.xlsx; or report.docx.", "DIR", path)
     ] = None
     json: Annotated[bool, Flag(OUTPUT, "Summary, small tables and warnings as JSON on standard output.")] = False
-    save: Annotated[str | None, Flag(OUTPUT, "The fitted model, for dimred apply.", "PATH", path)] = None
+    save: Annotated[str | None, Flag(OUTPUT, "The fitted model, for dimred apply; or the summary.", "PATH", path)] = (
+        None
+    )
     plot: Annotated[
         Paths, Flag(OUTPUT, "A figure as .png, .svg or .pdf; scores=- draws in text.", "KIND=PATH", path, repeats=True)
     ] = ()
@@ -77,7 +79,9 @@ def _is_offered(option: str, catalogue: Catalogue) -> bool:
         "scree": "scree" in catalogue.figures,
         "axes": "scores" in catalogue.figures,
         "point_labels": "scores" in catalogue.figures,
-        "save": catalogue.has_model,
+        "save": catalogue.saved_as is not None,
+        "plot": bool(catalogue.figures),
+        "html": bool(catalogue.figures),
         "fail_on_outliers": "outliers" in catalogue.rows,
     }
     return conditions.get(option, True)

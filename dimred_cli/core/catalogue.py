@@ -17,7 +17,10 @@ class Catalogue:
     named: tuple[str, ...] = ()
     rows: tuple[str, ...] = ()
     figures: tuple[str, ...] = ()
-    has_model: bool = True
+    # The name under --out of the file that --save writes, if there is one.
+    saved_as: str | None = "model.json"
+    # Those of `small` and `named` that take a pass over the rows.
+    from_rows: tuple[str, ...] = ("associations",)
     # Those of `named` that --out writes nonetheless.
     also_in_out: tuple[str, ...] = ()
 

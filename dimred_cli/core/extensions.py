@@ -17,5 +17,6 @@ def split_extension(path: str) -> tuple[str, str | None]:
 
 # A summary's file is known by this extension, or by the name of the format on its first line.
 SUMMARY_EXTENSION = "dimred"
+SUMMARY_FILE = f"summary.{SUMMARY_EXTENSION}"
 SUMMARY_FORMAT = "dimred-summary"
 SUMMARY_START = f'{{"format": "{SUMMARY_FORMAT}"'.encode()

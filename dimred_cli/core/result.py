@@ -43,7 +43,7 @@ class Result:
     answer: str | None = None
     # How many there are and where the first is, for the message of --fail-on-outliers.
     outliers: str | None = None
-    # Makes the text of the model's file, if there is a model.
+    # Makes the text of the file for --save: a model, or a summary.
     model_text: Callable[[], str] | None = None
 
     def table(self, name: str) -> Table:

@@ -34,6 +34,10 @@ class Budget(Guard):
         if self.policy.infers_gaps:
             require_square(variables, self.policy.flag, _FILL_INSTEAD)
             require_memory(_MATRICES_IN_EM * variables**2, self.policy.flag, _FILL_INSTEAD)
+        if self.policy.keeps_incomplete_rows and (self.needs.saves_summary or self.needs.from_summaries):
+            work = f"A summary under {self.policy.flag}"
+            require_square(variables, work, "Use --missing drop, or fewer variables.")
+            require_memory(30 * variables**2, work, "Use --missing drop, or fewer variables.")
         folds = self.needs.fold_count
         if self.partitions and folds:
             side = min(variables, expected_rows / folds)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from dimred_cli.core.result import RowSink
     from dimred_cli.models.model import Model
     from dimred_cli.pipeline.job import Job, Outcome
+    from dimred_cli.summary.saved.part import Saved
 
 Options = TypeVar("Options", bound=InputOptions, covariant=True)
 
@@ -34,6 +35,8 @@ class Task(Generic[Options]):
     model: Model | None = None
     # An array was never a spreadsheet, so it is not searched for totals.
     from_array: bool = False
+    # Summaries, which stand for rows besides any of `data`.
+    saved: Sequence[Saved] = ()
 
 
 @frozen
@@ -44,6 +47,9 @@ class Needs:
     summarises: bool = True
     # The file is a published matrix.
     matrix: bool = False
+    # Some of the input is saved summaries, or the result is one.
+    from_summaries: bool = False
+    saves_summary: bool = False
     correlation: str = "pearson"
     # The columns that --transpose must not take for observations.
     excluded: Sequence[str] = ()
@@ -77,6 +83,13 @@ class Needs:
     unasked: Mapping[str, str] = field(default_factory=dict)
     # Whether one value is printed in place of the report.
     one_answer: bool = False
+
+    @property
+    def no_rows(self) -> str | None:
+        """Why there are no rows to make a pass over, if there are none."""
+        if self.matrix:
+            return "--matrix gives no rows"
+        return "a summary holds no rows" if self.from_summaries else None
 
 
 @frozen

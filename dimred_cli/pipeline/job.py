@@ -16,6 +16,7 @@ from dimred_cli.pipeline.command import Options, Task
 from dimred_cli.pipeline.engines import open_engine
 from dimred_cli.pipeline.plan import Plan
 from dimred_cli.sources.base import Source
+from dimred_cli.summary.saved.part import Saved
 
 NO_COMPLETE_ROW = "every row has a gap, and --missing pairwise scores only complete rows"
 
@@ -42,6 +43,8 @@ class Outcome:
     model: Model | None = None
     rows: RowTables | None = None
     screening: Tables = field(default_factory=dict)
+    # What `summarize` makes.
+    saved: Saved | None = None
 
 
 @frozen

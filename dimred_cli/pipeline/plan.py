@@ -16,7 +16,6 @@ from dimred_cli.summary.missing import POLICIES
 from dimred_cli.summary.partition import ViewName
 from dimred_cli.summary.policy import MissingPolicy, Use
 
-_NO_ROWS = "--matrix gives no rows"
 NO_OTHER_COLUMN = "it needs a column to compare the scores with, from --labels, --keep or --categorical"
 # The rules that hold rows out, each with the rows that it uses.
 RULE_VIEWS: Mapping[str, ViewName] = {"target": "labelled", "cv": "plain"}
@@ -51,11 +50,13 @@ def make_plan(options: InputOptions, needs: Needs, catalogue: Catalogue, wanted:
     policy = POLICIES[options.missing]
     if isinstance(options, FitOptions):
         needs = replace(needs, row_steps=works_across_rows(options.transform))
-    if conflict := next(options.conflicts(), None) or _policy_conflict(policy, needs):
+    if conflict := next(options.conflicts(), None) or _policy_conflict(policy, needs) or _lack_of_rows(needs):
         raise UsageError(conflict)
     no_table = {**needs.no_table, **needs.unasked}
-    if needs.matrix:
-        no_table |= dict.fromkeys((*catalogue.rows, *SCREENING, "associations"), _NO_ROWS)
+    if needs.matrix and needs.no_rows:
+        no_table |= dict.fromkeys(SCREENING, needs.no_rows)
+    if needs.no_rows:
+        no_table |= dict.fromkeys((*catalogue.rows, *catalogue.from_rows), needs.no_rows)
     elif needs.summarises and not (_has_outcome(options) or options.keep or options.categorical):
         no_table["associations"] = NO_OTHER_COLUMN
     associates = "associations" not in no_table and _associates(options, needs, catalogue, wanted)
@@ -73,7 +74,7 @@ def make_plan(options: InputOptions, needs: Needs, catalogue: Catalogue, wanted:
         needs=needs,
         budget=Budget(needs, policy, len(folds), _holder(needs)),
         folds=folds,
-        rereads=wanted.rereads or (needs.summarises and has_later_pass),
+        rereads=wanted.rereads or (needs.summarises and has_later_pass and not needs.saves_summary),
         associates=associates,
         measures_residuals=needs.limits_outliers and _uses_limits(wanted),
         ways_to_keep_gaps=tuple(_ways_to_keep_gaps(needs)),
@@ -98,6 +99,7 @@ def _associates(options: InputOptions, needs: Needs, catalogue: Catalogue, wante
 def _policy_conflict(policy: MissingPolicy, needs: Needs) -> str | None:
     uses: Mapping[Use, bool] = {
         "matrix": needs.matrix,
+        "summaries": needs.from_summaries or needs.saves_summary,
         "polychoric": needs.correlation == "polychoric",
         "spearman": needs.correlation == "spearman",
         "bootstrap": needs.bootstraps,
@@ -110,9 +112,19 @@ def _policy_conflict(policy: MissingPolicy, needs: Needs) -> str | None:
     return next(filter(None, refusals), None)
 
 
-def _unavailable_rules(policy: MissingPolicy, needs: Needs) -> dict[str, str]:
+def _lack_of_rows(needs: Needs) -> str | None:
+    if not needs.from_summaries:
+        return None
     if needs.matrix:
-        obstacle = "--matrix gives no rows to hold out"
+        return "--matrix reads a table of correlations, and a summary is none. Leave out --matrix and --n."
+    uses = {"--cv": needs.validates, f"--correlation {needs.correlation}": needs.correlation != "pearson"}
+    flag = _holder(needs) or next((flag for flag, applies in uses.items() if applies), None)
+    return f"{flag} needs the rows, and a summary holds none. Give the data files instead." if flag else None
+
+
+def _unavailable_rules(policy: MissingPolicy, needs: Needs) -> dict[str, str]:
+    if needs.no_rows:
+        obstacle = f"{needs.no_rows} to hold out"
     elif policy.obstacle_to_folds:
         obstacle = f"{policy.flag} {policy.obstacle_to_folds}"
     elif needs.covariates:
@@ -127,7 +139,7 @@ def _unavailable_rules(policy: MissingPolicy, needs: Needs) -> dict[str, str]:
 def _refusals(
     needs: Needs, wanted: Wanted, no_table: Mapping[str, str], no_rule: Mapping[str, str], no_model: str | None
 ) -> Iterator[str]:
-    no_figure = dict.fromkeys(ROW_FIGURES, _NO_ROWS) if needs.matrix else {"outliers": no_table.get("outliers")}
+    no_figure = dict.fromkeys(ROW_FIGURES, needs.no_rows) if needs.no_rows else {"outliers": no_table.get("outliers")}
     no_figure = {**no_figure, "associations": no_table.get("associations")}
     reasons = {f"The {name} table": no_table.get(name) for name in sorted(wanted.tables)}
     reasons |= {f"The {name} figure": no_figure.get(name) for name in sorted(wanted.figures)}

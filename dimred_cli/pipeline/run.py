@@ -19,12 +19,12 @@ from dimred_cli.models.model import Model
 from dimred_cli.pipeline.budget import require_square
 from dimred_cli.pipeline.command import Command, Options, Task
 from dimred_cli.pipeline.commands.shared import WordingOptions
-from dimred_cli.pipeline.engines import check_reach, open_engine
+from dimred_cli.pipeline.engines import open_engine
+from dimred_cli.pipeline.inputs import open_source, with_what_is_stored
 from dimred_cli.pipeline.job import Job, RowTables
 from dimred_cli.pipeline.plan import Plan, make_plan
 from dimred_cli.sources.codebook import wording_of
-from dimred_cli.sources.opening import open_input
-from dimred_cli.sources.percentages import require_percentages
+from dimred_cli.summary.saved.part import Saved
 from dimred_cli.system.location import Location
 
 
@@ -35,32 +35,20 @@ class Analysis:
     rows: RowTables | None
     # Why a table of the catalogue is absent.
     unavailable: Mapping[str, str]
+    saved: Saved | None
 
 
 def analyse(command: Command[Options], task: Task[Options], warnings: Warnings, local: Engine) -> Analysis:
     """`local` does whatever no cluster does."""
-    plan = make_plan(task.options, command.needs(task.options, task.model), command.catalogue, task.wanted)
+    task = with_what_is_stored(task, command.needs(task.options, task.model))
     options = task.options
-    if task.model:
-        options = replace(
-            options, na=(*task.model.preparation.na, *options.na_spellings), remembered=task.model.remembered
-        )
-    sinks = [(name, sink) for name, sink in task.sinks if name not in plan.no_table]
-    task = replace(task, options=options, sinks=sinks)
+    needs = replace(command.needs(options, task.model), from_summaries=bool(task.saved))
+    plan = make_plan(options, needs, command.catalogue, task.wanted)
+    task = replace(task, sinks=[(name, sink) for name, sink in task.sinks if name not in plan.no_table])
 
     with closing(open_engine(options.scheduler, local)) as engine, with_remedies():
-        source = open_input(task.data, options, engine, matrix=plan.needs.matrix, exclude=plan.needs.excluded)
-        check_reach(source.outline, engine)
-        if task.model and (percentages := task.model.preparation.percentages) is not None:
-            require_percentages(source, task.model.columns, percentages, "the data that the model was fitted to")
+        source = open_source(task, plan, engine, warnings)
         wording = wording_of(source.outline, _codebook(options), options.encoding)
-        settled = set()
-        if task.model:
-            # A header that names a model's variables is a header, whatever it looks like.
-            settled.add("header-looks-like-data")
-        if task.model or plan.needs.matrix:
-            settled.add("looks-like-matrix")
-        warnings.add(notice for notice in source.outline.notices if notice.code not in settled)
         outcome = command.run(Job(task, plan, source, engine, warnings))
     warnings.check_strict()
 
@@ -73,9 +61,9 @@ def analyse(command: Command[Options], task: Task[Options], warnings: Warnings, 
         outcome.result,
         tables={**_within_budget(outcome.result, command.catalogue), **outcome.screening},
         report=report,
-        model_text=partial(_model_text, outcome.model) if outcome.model else None,
+        model_text=partial(_model_text, outcome.model) if outcome.model else outcome.result.model_text,
     )
-    return Analysis(with_wording(result, wording), outcome.model, outcome.rows, plan.no_table)
+    return Analysis(with_wording(result, wording), outcome.model, outcome.rows, plan.no_table, outcome.saved)
 
 
 def _codebook(options: InputOptions) -> Location | None:

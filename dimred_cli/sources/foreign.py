@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.extensions import split_extension
+from dimred_cli.core.extensions import SUMMARY_START, split_extension
 from dimred_cli.system.location import Location
 
 
@@ -24,6 +24,7 @@ _FORMATS = (
         (b"PK\x03\x04",),
         "Unpack it with unzip, and give the files inside. If it is a workbook, add --input-format xlsx.",
     ),
+    _Foreign("a summary in a pipe or a compressed file", (), (SUMMARY_START,), "Give it as a plain file."),
     _Foreign("a tar archive", ("tar", "tgz"), (), "Unpack it with tar -xf, and give the files inside."),
     _Foreign(
         "an AnnData (.h5ad) file",

@@ -129,4 +129,6 @@ class MissingPolicy:
 def scaled_moments(sums: Sums, sampling: bool) -> Moments:
     """Sums keep the weights as they were given, so that they merge. A fit needs them scaled."""
     assert sums.moments
-    return sums.moments.reweighted(sampling_scale([sums.moments])) if sampling else sums.moments
+    if sampling and sums.moments.rows:
+        return sums.moments.reweighted(sampling_scale([sums.moments]))
+    return sums.moments

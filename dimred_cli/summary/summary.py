@@ -109,6 +109,11 @@ class Summary:
             profile=Profile.of(rows, not recipe.only_profiles) if recipe.profiles else None,
         )
 
+    def __post_init__(self) -> None:
+        # The spellings of a target that proves a quantity would grow with the rows.
+        if self.sums.reserve and not self.sums.reserve.by_class and self.census.spellings:
+            object.__setattr__(self, "census", replace(self.census, spellings=frozenset()))
+
     def __add__(self, other: "Summary") -> "Summary":
         if self.recipe != other.recipe:
             raise cannot_merge("The rows were prepared differently")

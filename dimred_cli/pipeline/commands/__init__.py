@@ -7,8 +7,9 @@ from dimred_cli.pipeline.commands.fa import FA
 from dimred_cli.pipeline.commands.lda import LDA
 from dimred_cli.pipeline.commands.pca import PCA
 from dimred_cli.pipeline.commands.select_k import SELECT_K
+from dimred_cli.pipeline.commands.summarize import SUMMARIZE
 
-__all__ = ["APPLY", "COMMANDS", "FA", "LDA", "PCA", "SELECT_K"]
+__all__ = ["APPLY", "COMMANDS", "FA", "LDA", "PCA", "SELECT_K", "SUMMARIZE"]
 
-_IN_ORDER: tuple[Command[InputOptions], ...] = (PCA, FA, LDA, SELECT_K, APPLY)
+_IN_ORDER: tuple[Command[InputOptions], ...] = (PCA, FA, LDA, SELECT_K, SUMMARIZE, APPLY)
 COMMANDS = {command.name: command for command in _IN_ORDER}

@@ -81,7 +81,7 @@ APPLY = Command(
         named=(*SCREENING, "associations"),
         rows=("scores", "reconstruction", "outliers", "contributions", "predictions", "scale-scores"),
         figures=("scores", "outliers", "associations"),
-        has_model=False,
+        saved_as=None,
     ),
     needs=_needs,
     run=_run,

@@ -91,6 +91,7 @@ LDA = Command(
         ),
         square=("within-scatter", "between-scatter"),
         named=(*SCREENING, "classification-functions", "class-statistics", "box-m", "associations"),
+        from_rows=("confusion", "class-statistics", "box-m", "associations"),
         rows=("scores", "predictions", "cv-predictions"),
         figures=("scree", "scores", "biplot", "loadings", "associations"),
     ),

@@ -58,7 +58,7 @@ def _needs(options: PcaOptions, model: "Model | None") -> Needs:
 def _run(job: "Job[PcaOptions]") -> "Outcome":
     from dimred_cli.methods.pca.fit import fit_pca
     from dimred_cli.methods.pca.report import present_pca
-    from dimred_cli.methods.pca.residuals import residual_collector, with_residuals
+    from dimred_cli.methods.pca.residuals import residual_collector, rough_limit_notices, with_residuals
     from dimred_cli.methods.pca.robust import fit_robust_pca, fitted_values
     from dimred_cli.methods.pca.spare import with_spare_axes
     from dimred_cli.pipeline.job import Outcome
@@ -74,7 +74,9 @@ def _run(job: "Job[PcaOptions]") -> "Outcome":
     else:
         fit = fit_pca(data.summary, job.options, data.support)
     job.warn(fit.notices)
-    if data.reading and job.plan.measures_residuals and (collector := residual_collector(fit, data.reading.summary)):
+    if job.plan.measures_residuals and job.plan.needs.from_summaries:
+        job.warn(rough_limit_notices(fit))
+    elif data.reading and job.plan.measures_residuals and (collector := residual_collector(fit, data.reading.summary)):
         job.check_strict()
         fit = with_residuals(fit, data.reading.rows.collect(collector, "Measuring residuals"))
     scored = score_fitted_rows(

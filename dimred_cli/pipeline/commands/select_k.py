@@ -49,7 +49,7 @@ SELECT_K = Command(
     ),
     options=SelectKOptions,
     catalogue=Catalogue(
-        small=("rules", "variance", "curves", "levels"), named=SCREENING, figures=("scree", "curves"), has_model=False
+        small=("rules", "variance", "curves", "levels"), named=SCREENING, figures=("scree", "curves"), saved_as=None
     ),
     needs=_needs,
     run=_run,

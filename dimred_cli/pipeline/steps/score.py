@@ -43,8 +43,8 @@ def score_fitted_rows(
     classifier: Classifier | None = None,
     wider: Model | None = None,
 ) -> Scored:
-    """A published matrix has neither rows nor a model. `wider` has further axes, for figures only."""
-    if reading is None or model is None:
+    """A published matrix has no model, and a summary no rows. `wider` has further axes, for figures only."""
+    if reading is None or model is None or job.plan.needs.no_rows:
         return Scored()
     recipe = reading.summary.recipe
     classes = recipe.intake.classes

@@ -21,6 +21,7 @@ from dimred_cli.summary.matrix import PublishedMatrix
 from dimred_cli.summary.reading.balancing import balance_folds
 from dimred_cli.summary.reading.published import read_matrix
 from dimred_cli.summary.reading.summarising import Reading, summarise
+from dimred_cli.summary.saved.part import SavedSource
 from dimred_cli.summary.summary import Summary
 
 
@@ -34,15 +35,21 @@ class MatrixData:
 
 
 def summarise_rows(job: Job[FitOptions]) -> Reading:
-    reading = summarise(job.source, _brief(job), job.engine)
+    if isinstance(job.source, SavedSource):
+        from dimred_cli.summary.saved.restoring import restore
+
+        reading = restore(job.source, brief_for(job))
+    else:
+        reading = summarise(job.source, brief_for(job), job.engine)
     job.warn(reading.notices)
     return reading
 
 
 def describe(job: Job[FitOptions], reading: Reading) -> DataDescription:
-    return describe_rows(
+    described = describe_rows(
         reading.summary, job.source.outline, reading.roles.left_out, job.options.transpose, reading.filtered_out
     )
+    return replace(described, lines=(*described.lines, *reading.remarks))
 
 
 def summarise_for_matrix(job: Job[MatrixOptions], standardize: bool, pareto: bool = False) -> MatrixData:
@@ -50,7 +57,7 @@ def summarise_for_matrix(job: Job[MatrixOptions], standardize: bool, pareto: boo
     answers = {rule: Answer(rule, None, reason) for rule, reason in job.plan.no_rule.items()}
     needs_noise_line = "scree" in job.wanted.all_figures
     if job.options.matrix:
-        published = read_matrix(job.source, _brief(job), job.options.n or 0)
+        published = read_matrix(job.source, brief_for(job), job.options.n or 0)
         job.plan.budget.before_factoring(len(published.variables))
         description = describe_matrix(published, job.source.outline)
         return MatrixData(published, Support(job.engine, answers, needs_noise_line), description, None)
@@ -84,7 +91,7 @@ def _classify_held_out_rows(job: Job[MatrixOptions], reading: Reading, summary: 
     return classification_rule.classification_answer(mistakes, partition, summary.recipe.target or "")
 
 
-def _brief(job: Job[FitOptions]) -> Brief:
+def brief_for(job: Job[FitOptions]) -> Brief:
     plan = job.plan
     return Brief(
         options=job.options,

@@ -35,6 +35,8 @@ class Reading:
     first_ungrouped: Cell | None
     # The rows that --where dropped.
     filtered_out: int
+    # What the report must add about where the summary came from.
+    remarks: tuple[str, ...] = ()
 
 
 def summarise(source: Source, brief: Brief, engine: Engine) -> Reading:

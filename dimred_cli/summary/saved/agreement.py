@@ -93,7 +93,7 @@ def _check_percentages(parts: Sequence[Saved]) -> None:
             raise _differently(with_signs[name], f"with percent signs in {quoted(name)}", part, "without them")
 
 
-def inherited(options: Options, parts: Sequence[Saved]) -> Options:
+def inherited(options: Options, parts: Sequence[Saved], with_target: bool) -> Options:
     """The options with the summaries' preparation, which rows beside them then get too."""
     check_alike(parts)
     first = parts[0]
@@ -118,7 +118,7 @@ def inherited(options: Options, parts: Sequence[Saved]) -> Options:
         weights=_weights(recipe, True),
         sampling_weights=_weights(recipe, False),
         na=recipe.na,
-        target=options.target or recipe.target,
+        target=options.target or (recipe.target if with_target else None),
         missing=options.missing or _shared_policy(parts),
         remembered=Remembered(first.summary.variables, recipe.levels, recipe.header_rows, recipe.skipped_lines),
     )

@@ -1,6 +1,6 @@
 """From saved summaries to the `Summary` that their rows would have given."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -47,7 +47,15 @@ def restore(source: SavedSource, brief: Brief) -> Reading:
     summary = without_covariates(replace(summary, recipe=replace(summary.recipe, candidates=candidates)))
     notices = (*columns.left_out_notices(roles), *columns.spelling_notices(summary), *gap_notices(summary, brief))
     target = next((column for column in whole.columns if column.name == summary.recipe.target), None)
-    return Reading(summary, replace(roles, target=target), Held([]), notices, None, whole.filtered_out)
+    remarks = tuple(_remarks(parts, summary))
+    return Reading(summary, replace(roles, target=target), Held([]), notices, None, whole.filtered_out, remarks)
+
+
+def _remarks(parts: Sequence[Saved], summary: Summary) -> Iterator[str]:
+    yield "A summary holds no rows, so scores, accuracy and cross-validation need the data files."
+    is_narrowed = any(len(part.summary.variables) > len(summary.variables) for part in parts)
+    if is_narrowed and summary.recipe.missing.is_pairwise and summary.census.incomplete:
+        yield "Rows are counted as incomplete or empty by all the summarised variables, not by these alone."
 
 
 def _check_rows(alone: Summary, brief: Brief, name: str) -> None:
@@ -86,9 +94,10 @@ def _fitted(parts: Sequence[Saved], roles: Roles, covariates: Sequence[str], bri
     census = whole.summary.census
     if not by_target:
         census = replace(census, unlabelled=0, spellings=frozenset())
-    recipe = replace(recipe, intake=intake, by_class=brief.by_class, for_saving=False, target=brief.options.target)
-    if by_target:
-        recipe = replace(recipe, target=target)
+    recipe = replace(recipe, intake=intake, by_class=brief.by_class, for_saving=False)
+    if brief.options.target:
+        names = Selector([column.name for column in whole.columns])
+        recipe = replace(recipe, target=names.one(brief.options.target, "--target"))
     summary = replace(whole.summary, recipe=recipe, census=census, sums=sums)
     return whole, _with_covariates(
         summary, whole, len(roles.variables), target in covariates

@@ -4,12 +4,18 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 
+from dimred_cli.core.errors import DataError
 from dimred_cli.core.notices import Notice
+from dimred_cli.core.options import FitOptions
+from dimred_cli.core.words import named
 from dimred_cli.engine.ordered import Engine
-from dimred_cli.sources.base import Column, Source
+from dimred_cli.sources.base import Column, Outline, Source
 from dimred_cli.summary.brief import Brief
+from dimred_cli.summary.guard import Guard
 from dimred_cli.summary.reading.settling import settle
-from dimred_cli.summary.saved.part import Saved
+from dimred_cli.summary.saved.agreement import check_alike
+from dimred_cli.summary.saved.joining import columns_of, common_tests, select
+from dimred_cli.summary.saved.part import Saved, SavedSource
 from dimred_cli.summary.summary import Summary
 
 
@@ -41,3 +47,33 @@ def _fingerprint(summary: Summary, file_names: Sequence[str]) -> str:
     assert profile
     described = sorted(zip(summary.variables, profile.weights.tolist(), profile.means.tolist(), profile.m2.tolist()))
     return hashlib.sha256(ascii((sorted(file_names), summary.census.rows, described)).encode()).hexdigest()[:16]
+
+
+def take_beside(
+    parts: Sequence[Saved], rows: Source, options: FitOptions, guard: Guard, engine: Engine, file_names: Sequence[str]
+) -> tuple[Saved, tuple[Notice, ...]]:
+    """Rows that are given beside summaries, with the variables that the options select from those."""
+    variables, left_out = select(parts, options)
+    recipe = parts[0].summary.recipe
+    present = {column.name for column in rows.outline.columns}
+    if lacking := [name for name in variables if name not in present]:
+        raise DataError(
+            f"{rows.outline.name} has no column {named(lacking)}, which the summaries have. Use --exclude, or check "
+            "how the file is read."
+        )
+    # A column that was empty until now may have values here.
+    wanted = (*variables, *(name for name, reason in left_out.items() if reason == "empty" and name in present))
+    categorical = tuple(name for name in recipe.categorical if name in present)
+    options = replace(options, columns=wanted, exclude=(), keep=(), categorical=categorical, target=recipe.target)
+    part, notices = take(rows, Brief(options, guard=guard), engine, file_names)
+    check_alike([*parts, part])
+    return part, notices
+
+
+def as_source(parts: Sequence[Saved], has_rows: bool) -> SavedSource:
+    """`has_rows` says that the last part was just taken from rows."""
+    summaries = parts[:-1] if has_rows else parts
+    name = summaries[0].name if len(summaries) == 1 else f"{len(summaries):,} summaries"
+    if has_rows:
+        name += f" and {parts[-1].name}"
+    return SavedSource(Outline(name, columns_of(parts), where=common_tests(parts)), parts)

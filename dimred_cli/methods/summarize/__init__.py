@@ -1,0 +1,1 @@
+"""What `summarize` says of the summary that it saves."""

@@ -1,0 +1,64 @@
+"""dimred summarize"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from dimred_cli.core.catalogue import SCREENING, Catalogue
+from dimred_cli.core.extensions import SUMMARY_FILE
+from dimred_cli.core.frozen import frozen_with_keywords
+from dimred_cli.core.options import FitOptions
+from dimred_cli.pipeline.command import Command, Needs
+
+if TYPE_CHECKING:
+    from dimred_cli.models.model import Model
+    from dimred_cli.pipeline.job import Job, Outcome
+
+
+@frozen_with_keywords
+class SummarizeOptions(FitOptions):
+    def conflicts(self) -> Iterator[str]:
+        yield from super().conflicts()
+        if self.top:
+            yield "--top would choose other variables for each summary. Give it to the fit, which can choose from them."
+
+
+def _needs(options: SummarizeOptions, model: "Model | None") -> Needs:
+    return Needs(excluded=options.exclude, saves_summary=True)
+
+
+def _run(job: "Job[SummarizeOptions]") -> "Outcome":
+    from dimred_cli.methods.summarize.report import present_summary
+    from dimred_cli.pipeline.inputs import file_names
+    from dimred_cli.pipeline.job import Outcome
+    from dimred_cli.pipeline.steps.screen import screening_tables
+    from dimred_cli.pipeline.steps.summarise import brief_for
+    from dimred_cli.summary.reading.gaps import gap_notices
+    from dimred_cli.summary.saved.joining import joined, select
+    from dimred_cli.summary.saved.part import SavedSource
+    from dimred_cli.summary.saved.taking import take
+
+    brief = brief_for(job)
+    if isinstance(job.source, SavedSource):
+        saved = joined(job.source.parts, *select(job.source.parts, job.options), brief.missing)
+    else:
+        saved, notices = take(job.source, brief, job.engine, file_names(job.task))
+        job.warn(notices)
+    summary = saved.summary
+    job.warn(gap_notices(summary, brief))
+    screening = screening_tables(job, summary.recipe.intake, summary.profile)
+    return Outcome(present_summary(saved, job.source.outline, job.options.transpose), screening=screening, saved=saved)
+
+
+SUMMARIZE = Command(
+    name="summarize",
+    purpose="Read rows once into a small file, which fits take in their place.",
+    examples=(
+        "dimred summarize 2026-12-01.csv --save 2026-12-01.dimred",
+        "dimred summarize 2026-12-*.dimred --save december.dimred",
+        "dimred pca 2026-12-*.dimred --standardize --k 5",
+    ),
+    options=SummarizeOptions,
+    catalogue=Catalogue(named=SCREENING, saved_as=SUMMARY_FILE),
+    needs=_needs,
+    run=_run,
+)

@@ -1,0 +1,81 @@
+"""From what a task names to the one source that its steps are given: rows, saved summaries, or both."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dimred_cli.core.errors import UsageError
+from dimred_cli.core.extensions import SUMMARY_EXTENSION, SUMMARY_START, split_extension
+from dimred_cli.core.notices import Warnings
+from dimred_cli.core.options import FitOptions
+from dimred_cli.engine.ordered import Engine
+from dimred_cli.pipeline.command import Needs, Options, Task
+from dimred_cli.pipeline.engines import check_reach
+from dimred_cli.pipeline.plan import Plan
+from dimred_cli.sources.base import Source
+from dimred_cli.sources.opening import open_input
+from dimred_cli.sources.percentages import require_percentages
+from dimred_cli.system.location import Location
+
+
+def with_what_is_stored(task: Task[Options], needs: Needs) -> Task[Options]:
+    """A model or a summary says how rows are to be read, so its options need not be given again."""
+    options = task.options
+    paths = task.data if isinstance(task.data, Sequence) else ()
+    summaries = [path for path in paths if _is_summary(Location(path))]
+    if task.model and not summaries and not task.saved:
+        na = (*task.model.preparation.na, *options.na_spellings)
+        return replace(task, options=replace(options, na=na, remembered=task.model.remembered))
+    if not summaries and not task.saved:
+        return task
+    if not isinstance(options, FitOptions):
+        raise UsageError("A model scores rows, and a summary holds none. Give the data file instead.")
+    from dimred_cli.summary.saved.agreement import inherited
+    from dimred_cli.summary.saved.file import load_summary
+
+    saved = [*task.saved, *(load_summary(Location(path)) for path in summaries)]
+    return replace(
+        task,
+        options=inherited(options, saved, with_target=needs.by_class),
+        data=[path for path in paths if path not in summaries],
+        saved=saved,
+        wanted=replace(task.wanted, accuracy=False, rereads=False),
+    )
+
+
+def _is_summary(place: Location) -> bool:
+    return split_extension(place.path)[0] == SUMMARY_EXTENSION or place.first_bytes().startswith(SUMMARY_START)
+
+
+def file_names(task: Task[Options]) -> list[str]:
+    return [os.path.basename(path) for path in task.data] if isinstance(task.data, Sequence) else []
+
+
+def open_source(task: Task[Options], plan: Plan, engine: Engine, warnings: Warnings) -> Source:
+    if not task.saved:
+        return _open_rows(task, plan, engine, warnings)
+    from dimred_cli.summary.saved.taking import as_source, take_beside
+
+    parts = list(task.saved)
+    if task.data:
+        assert isinstance(task.options, FitOptions)
+        rows = _open_rows(task, plan, engine, warnings)
+        part, notices = take_beside(parts, rows, task.options, plan.budget, engine, file_names(task))
+        warnings.add(notices)
+        parts.append(part)
+    return as_source(parts, has_rows=bool(task.data))
+
+
+def _open_rows(task: Task[Options], plan: Plan, engine: Engine, warnings: Warnings) -> Source:
+    source = open_input(task.data, task.options, engine, matrix=plan.needs.matrix, exclude=plan.needs.excluded)
+    check_reach(source.outline, engine)
+    if task.model and (percentages := task.model.preparation.percentages) is not None:
+        require_percentages(source, task.model.columns, percentages, "the data that the model was fitted to")
+    settled = set()
+    if task.model:
+        # A header that names a model's variables is a header, whatever it looks like.
+        settled.add("header-looks-like-data")
+    if task.model or plan.needs.matrix:
+        settled.add("looks-like-matrix")
+    warnings.add(notice for notice in source.outline.notices if notice.code not in settled)
+    return source
