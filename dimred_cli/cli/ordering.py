@@ -88,6 +88,7 @@ def wanted_by(orders: Sequence[Order], catalogue: Catalogue, flags: OutputOption
         explains_gaps=bool(flags.out) and "word" not in kinds,
         accuracy=bool(flags.out or flags.html),
         outlier_count=flags.fail_on_outliers,
+        drift_verdict=flags.fail_on_drift,
         report=bool(kinds & {"report", "page", "word"}),
         axes=flags.axes,
         point_labels=flags.point_labels,
@@ -103,7 +104,7 @@ def leftovers(flags: OutputOptions, orders: Sequence[Order], inputs: Sequence[Lo
     # Without a report no run has written here, and a file such as items.csv is the user's own.
     if "report.txt" not in present:
         return []
-    tables = {"summary", "outliers", *_ROW_TABLES_OF_OUT}
+    tables = {"summary", "outliers", "drift", *_ROW_TABLES_OF_OUT}
     for command in COMMANDS.values():
         tables.update(command.catalogue.small, command.catalogue.also_in_out)
     names = {f"{table}.{_extension_of(table_format)}" for table in tables for table_format in TABLE_FORMATS}
@@ -204,10 +205,10 @@ def _tables_of_out(catalogue: Catalogue, flags: OutputOptions, earlier: Sequence
     """The names of the tables that --out writes."""
     names = ["summary", *catalogue.small, *catalogue.also_in_out]
     names += [name for name in _ROW_TABLES_OF_OUT if name in catalogue.rows]
-    # A run that fails on outliers must leave some record of them.
-    outliers_ordered = any(order.kind == "table" and order.name == "outliers" for order in earlier)
-    if flags.fail_on_outliers and not outliers_ordered:
-        names.append("outliers")
+    # A run that fails on outliers or drift must leave some record of them.
+    ordered = {order.name for order in earlier if order.kind == "table"}
+    checks = {"outliers": flags.fail_on_outliers, "drift": flags.fail_on_drift}
+    names += [name for name, is_checked in checks.items() if is_checked and name not in ordered]
     return names
 
 

@@ -65,6 +65,7 @@ class OutputOptions(Flags):
     ] = None
     quiet: Annotated[bool, Flag(OUTPUT, "No report and no progress bar.")] = False
     fail_on_outliers: Annotated[bool, Flag(OUTPUT, "Exit with 3, after writing, if a row is an outlier.")] = False
+    fail_on_drift: Annotated[bool, Flag(OUTPUT, "Exit with 3, after writing, if the rows have drifted.")] = False
 
 
 def flags_of(command: Command[InputOptions]) -> list[Declared]:
@@ -83,5 +84,6 @@ def _is_offered(option: str, catalogue: Catalogue) -> bool:
         "plot": bool(catalogue.figures),
         "html": bool(catalogue.figures),
         "fail_on_outliers": "outliers" in catalogue.rows,
+        "fail_on_drift": "drift" in catalogue.named,
     }
     return conditions.get(option, True)

@@ -2,14 +2,14 @@
 
 import shlex
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from dimred_cli.cli.messages import say
 from dimred_cli.cli.ordering import leftovers, orders_for, wanted_by
 from dimred_cli.cli.output_options import OutputOptions
-from dimred_cli.core.errors import OutliersFound, UsageError
+from dimred_cli.core.errors import CheckFailed, UsageError
 from dimred_cli.core.flags import declared, flag_name
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Warnings
@@ -50,8 +50,15 @@ def run_command(command: Command[InputOptions], files: list[str], given: Given) 
     result = _deliver(invocation, warnings)
     for notice in warnings:
         say(str(notice))
-    if result and result.outliers and invocation.flags.fail_on_outliers:
-        raise OutliersFound(f"{result.outliers}. {_list_of_outliers(invocation.orders)} marks each.")
+    if result and (complaints := list(_complaints(result, invocation))):
+        raise CheckFailed(" ".join(complaints))
+
+
+def _complaints(result: "Result", invocation: _Invocation) -> Iterator[str]:
+    if result.outliers and invocation.flags.fail_on_outliers:
+        yield f"{result.outliers}. {_list_of_outliers(invocation.orders)} marks each."
+    if result.drift and invocation.flags.fail_on_drift:
+        yield f"{result.drift}. Check the data, or refit the model if the change is real."
 
 
 def _checked(command: Command[InputOptions], files: list[str], given: Given) -> _Invocation:
@@ -95,7 +102,7 @@ def _deliver(invocation: _Invocation, warnings: Warnings) -> "Result | None":
     model = open_model(invocation.model) if invocation.model else None
     progress = progress_bar if sys.stderr.isatty() and not flags.quiet else no_progress
     engine = Engine(options.threads, progress, may_fork=CAN_FORK)
-    only_output = len(invocation.orders) == 1 and not flags.fail_on_outliers
+    only_output = len(invocation.orders) == 1 and not (flags.fail_on_outliers or flags.fail_on_drift)
     with suppress(PipeClosed), Staging(options.strict, only_output) as staging:
         context = Context(catalogue, warnings, flags.digits, invocation.command_line)
         delivery = Delivery(invocation.orders, staging, context, invocation.leftovers)

@@ -43,6 +43,8 @@ class Wanted:
     # Whether to classify the rows, which takes a second pass.
     accuracy: bool = False
     outlier_count: bool = False
+    # Whether the run fails on drift.
+    drift_verdict: bool = False
     # Whether row tables may be asked for after the run.
     rereads: bool = False
     # Whether anyone will read the report, as text, a page or a document.
@@ -79,7 +81,13 @@ class Wanted:
     @property
     def needs_whole_rows(self) -> bool:
         """False where all that is asked for can be had of incomplete rows too."""
+        if self.drift_verdict:
+            return True
         return not self.all_tables or bool(self.all_tables - {"scale-scores", *SCREENING} or self.all_figures)
+
+    @property
+    def watches_drift(self) -> bool:
+        return self.drift_verdict or "drift" in self.all_tables
 
     @property
     def counts_outliers(self) -> bool:

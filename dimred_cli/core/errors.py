@@ -23,8 +23,8 @@ class Unavailable(DataError):
     """One rule or table cannot be had on this data; a report may go on without it."""
 
 
-class OutliersFound(DimredError):
-    """Raised once everything has been written."""
+class CheckFailed(DimredError):
+    """There were outliers or drift. Raised once everything has been written."""
 
     exit_code = 3
 

@@ -43,6 +43,8 @@ class Result:
     answer: str | None = None
     # How many there are and where the first is, for the message of --fail-on-outliers.
     outliers: str | None = None
+    # What drifted, for the message of --fail-on-drift.
+    drift: str | None = None
     # Makes the text of the file for --save: a model, or a summary.
     model_text: Callable[[], str] | None = None
 

@@ -146,6 +146,8 @@ def _refusals(
     reasons |= {f"The {name} rule": no_rule.get(name) for name in needs.rules}
     if wanted.outlier_count:
         reasons["--fail-on-outliers"] = no_table.get("outliers")
+    if wanted.drift_verdict:
+        reasons["--fail-on-drift"] = no_table.get("drift")
     if wanted.model:
         reasons["--save"] = no_model
     return (f"{what} is not available: {reason}." for what, reason in reasons.items() if reason)

@@ -7,6 +7,7 @@ from dimred_cli.core.report import Section
 from dimred_cli.core.result import Result
 from dimred_cli.core.table import Scalar
 from dimred_cli.core.words import counted
+from dimred_cli.methods.apply.drift import DriftFindings
 from dimred_cli.methods.presenting.associations import association_tables
 from dimred_cli.methods.presenting.confusion import confusion_parts
 from dimred_cli.methods.presenting.data import filter_lines, layout_lines
@@ -19,7 +20,7 @@ from dimred_cli.models.scoring.tally import Tally
 from dimred_cli.sources.base import Outline
 
 
-def present_apply(model: Model, outline: Outline, tally: Tally, wanted: Wanted) -> Result:
+def present_apply(model: Model, outline: Outline, tally: Tally, wanted: Wanted, drift: DriftFindings | None) -> Result:
     outliers = outlier_findings(model, tally, wanted)
     summary: dict[str, Scalar] = {
         "n": tally.scored,
@@ -41,6 +42,10 @@ def present_apply(model: Model, outline: Outline, tally: Tally, wanted: Wanted) 
     ]
     report += outliers.sections
     tables = dict(association_tables(model, tally))
+    if drift:
+        summary["n_drifted"] = drift.drift.count
+        tables["drift"] = drift.table
+        report.append(drift.section())
     if isinstance(model, LdaModel) and tally.classified:
         confusion = tally.classified.confusion
         summary["accuracy"] = confusion.accuracy
@@ -54,6 +59,7 @@ def present_apply(model: Model, outline: Outline, tally: Tally, wanted: Wanted) 
         figures=row_figures(model, tally, None),
         methods=f"{counted(tally.scored, 'observation')} were scored with a saved {model.kind} model.",
         outliers=outliers.complaint,
+        drift=drift.complaint if drift else None,
     )
 
 

@@ -29,6 +29,7 @@ from dimred_cli.sources.scanning import scan
 from dimred_cli.sources.typed.tables import carried_as
 from dimred_cli.stats.moments.profile import Profile
 from dimred_cli.stats.moments.rows import Rows
+from dimred_cli.stats.spectrum.drift import Watched
 from dimred_cli.summary.policy import MissingPolicy
 
 _LARGEST_SCORE = 1e150
@@ -51,6 +52,7 @@ class Scorer:
     profiles: bool = False
     rows_are_new: bool = False
     associator: Associator | None = None
+    watches_drift: bool = False
 
     @property
     def tallies(self) -> bool:
@@ -102,9 +104,21 @@ class Scorer:
             made["reconstruction"] = model.reconstruction(scores, explained)
         sample = self.sampler.sample(model, block, rows, scores) if self.sampler else None
         associations = self.associator.measure(model, block, rows, scores) if self.associator else None
+        watched = None
+        if self.watches_drift and complete.any():
+            watched = Watched.of(model.standardized(rows.values[complete]), model.weights)
         results = (made[name] if name in made else model.table(name, rows.values, scores) for name in tables)
         tally = Tally(
-            len(rows), int(complete.sum()), missing, block.notices, outliers, classified, sample, profile, associations
+            len(rows),
+            int(complete.sum()),
+            missing,
+            block.notices,
+            outliers,
+            classified,
+            sample,
+            profile,
+            associations,
+            watched,
         )
         return [self._with_carried(block, table) for table in results], tally
 

@@ -11,6 +11,7 @@ from dimred_cli.rows.cells import Cell
 from dimred_cli.rows.passes import merged_if_present
 from dimred_cli.sources.blocks import Block
 from dimred_cli.stats.moments.profile import Profile
+from dimred_cli.stats.spectrum.drift import Watched
 
 
 @frozen
@@ -45,6 +46,7 @@ class Tally:
     sample: Sample | None
     profile: Profile | None
     associations: Associations | None = None
+    watched: Watched | None = None
     # The rows that --where dropped, which only the whole pass knows.
     filtered_out: int = 0
 
@@ -59,4 +61,5 @@ class Tally:
             merged_if_present(self.sample, other.sample),
             merged_if_present(self.profile, other.profile),
             merged_if_present(self.associations, other.associations),
+            merged_if_present(self.watched, other.watched),
         )

@@ -20,13 +20,21 @@ class ApplyOptions(InputOptions):
     alpha: Annotated[
         float | None, Flag(METHOD, "Replaces the model's outlier share.", "SHARE", real(0, 1, ends=False))
     ] = None
+    max_shift: Annotated[
+        float, Flag(METHOD, "The shift, in deviations, beyond which rows have drifted.", "X", real(0, 100))
+    ] = 0.25
 
 
 def _needs(options: ApplyOptions, model: "Model | None") -> Needs:
     offered = model.row_tables if model else ()
     no_table: dict[str, str] = {}
     if "outliers" not in offered:
-        no_table |= dict.fromkeys(("reconstruction", "outliers", "contributions"), "it needs a pca model")
+        no_table |= dict.fromkeys(("reconstruction", "outliers", "contributions", "drift"), "it needs a pca model")
+    elif model and model.preparation.correlation != "pearson":
+        no_table["drift"] = (
+            f"a model of {model.preparation.correlation} correlations does not know how much its scores vary, "
+            "so fit it with --correlation pearson"
+        )
     if "predictions" not in offered:
         no_table |= dict.fromkeys(("predictions", "confusion"), "it needs an lda model")
     if "scale-scores" not in offered:
@@ -38,6 +46,7 @@ def _needs(options: ApplyOptions, model: "Model | None") -> Needs:
 
 def _run(job: "Job[ApplyOptions]") -> "Outcome":
     from dimred_cli.methods.apply import checks
+    from dimred_cli.methods.apply.drift import DriftFindings
     from dimred_cli.methods.apply.report import present_apply
     from dimred_cli.models.pca import PcaModel
     from dimred_cli.pipeline.job import Outcome
@@ -55,11 +64,15 @@ def _run(job: "Job[ApplyOptions]") -> "Outcome":
     if isinstance(model, PcaModel) and job.wanted.counts_outliers:
         job.warn(checks.limit_notices(model))
     job.check_strict()
-    tally = score(job, scorer)
+    watches_drift = job.wanted.watches_drift and "drift" not in job.plan.no_table
+    tally = score(job, replace(scorer, watches_drift=watches_drift))
     job.warn(tally.notices)
     if job.wanted.needs_whole_rows:
         job.warn(checks.check_scored(model, tally, scorer.missing, outline.name))
-    result = present_apply(model, outline, tally, job.wanted)
+    drift = None
+    if isinstance(model, PcaModel) and tally.watched:
+        drift = DriftFindings.of(model, tally.watched, job.options.max_shift)
+    result = present_apply(model, outline, tally, job.wanted, drift)
     return Outcome(
         result,
         rows=job.row_tables(replace(scorer, associator=None)),
@@ -74,11 +87,12 @@ APPLY = Command(
         "dimred apply model.json new.csv > scores.csv",
         "dimred apply model.json new.csv --predictions predicted.csv",
         "dimred apply model.json today.csv --table outliers=o.csv --fail-on-outliers",
+        "dimred apply model.json today.csv --table drift --fail-on-drift",
     ),
     options=ApplyOptions,
     catalogue=Catalogue(
         small=("confusion",),
-        named=(*SCREENING, "associations"),
+        named=(*SCREENING, "associations", "drift"),
         rows=("scores", "reconstruction", "outliers", "contributions", "predictions", "scale-scores"),
         figures=("scores", "outliers", "associations"),
         saved_as=None,

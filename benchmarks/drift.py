@@ -1,0 +1,130 @@
+"""How often drift is reported on unchanged days, and on changed ones. Usage: drift.py [FITS].
+
+Each cell has FITS models, standardised and not in turn, and several days for each. The models come from the Python
+API. Days go straight to the mathematics that apply calls, since reading so many tables would take hours.
+"""
+
+import sys
+import tempfile
+from functools import partial, reduce
+from operator import add
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+from timing import print_header, print_row
+
+import dimred_cli
+from dimred_cli.methods.apply.drift import DriftFindings
+from dimred_cli.pipeline.run import open_model
+from dimred_cli.stats.spectrum.drift import Watched
+from dimred_cli.system.location import Location
+
+K = 3
+MAX_SHIFT = 0.25
+BLOCK_ROWS = 10_000
+# The rows in a day, and the days for each model.
+DAYS = {20: 50, 100: 25, 1_000: 5, 10_000: 1}
+# Fitted rows × variables.
+SHAPES = [(50, 10), (5_000, 10), (40, 100), (2_000, 100)]
+REAL = ("iris", "wine", "penguins", "holzinger", "bfi", "gasoline")
+DRAWS = {
+    "normal": lambda random, shape: random.standard_normal(shape),
+    "exponential": lambda random, shape: random.exponential(size=shape),
+    "lognormal": lambda random, shape: random.lognormal(size=shape) / np.sqrt(np.e * (np.e - 1)),
+    "t(4)": lambda random, shape: random.standard_t(4, shape) / np.sqrt(2),
+}
+
+
+def population(random, kind, p):
+    """Draws rows of K factors and noise, which all have this distribution."""
+    loadings = random.standard_normal((K, p)) * [[1], [0.7], [0.4]]
+    draw = partial(DRAWS[kind], random)
+    return lambda n: draw((n, K)) @ loadings + draw((n, p))
+
+
+def fitted(rows, standardize):
+    with tempfile.TemporaryDirectory() as folder:
+        path = f"{folder}/model.json"
+        dimred_cli.pca(rows, k=K, standardize=standardize, threads=1).model.save(path)
+        return open_model(Location(path))
+
+
+def alarm(model, blocks):
+    watched = reduce(add, (Watched.of(model.standardized(rows), model.weights) for rows in blocks))
+    return DriftFindings.of(model, watched, MAX_SHIFT).drift.count > 0
+
+
+def models(fits, kind, n, p):
+    random = np.random.default_rng([list(DRAWS).index(kind), n, p])
+    for fit in range(fits):
+        draw = population(random, kind, p)
+        yield fitted(draw(n), standardize=fit % 2 == 0), draw
+
+
+def shares(alarms):
+    return [f"{np.mean(column):.2%}" if column else "" for column in alarms]
+
+
+def false_alarms(cases):
+    print_header("Unchanged", *(f"{rows:,} rows" for rows in DAYS))
+    for (kind, n, p), fits in cases.items():
+        alarms = [[alarm(m, [draw(rows)]) for m, draw in fits for _ in range(days)] for rows, days in DAYS.items()]
+        print_row(f"{kind}, {n:,} × {p}", *shares(alarms))
+
+
+def long_days(cases):
+    fits = [fit for (_, _, p), fits in cases.items() if p == 10 for fit in fits[:6]]
+    alarms = sum(alarm(model, (draw(BLOCK_ROWS) for _ in range(100))) for model, draw in fits)
+    print(f"\nUnchanged days of 1,000,000 rows: {alarms} alarms in {len(fits)}\n")
+
+
+def real_splits(fits):
+    print_header("Half fitted, at random", "20 rows", "The other half")
+    for name in REAL:
+        data = pd.read_csv(Path(__file__).parent.parent / "sample_data" / f"{name}.csv")
+        rows = data.select_dtypes("number").drop(columns="id", errors="ignore").dropna().to_numpy(float)
+        random = np.random.default_rng(0)
+        small, whole = [], []
+        for fit in range(fits):
+            first, second = np.array_split(random.permutation(rows), 2)
+            model = fitted(first, standardize=fit % 2 == 0)
+            small += [alarm(model, [random.permutation(second)[:20]]) for _ in range(20)]
+            whole.append(alarm(model, [second]))
+        print_row(name, *shares([small, whole]))
+
+
+def changed(model, rows):
+    """The same rows after each fault."""
+    first = np.arange(rows.shape[1]) == 0
+    deviations = rows.std(axis=0)
+    return {
+        "PC1 shifted": rows + 0.5 * np.sqrt(model.eigenvalues[0]) * model.weights[:, 0] * model.scale,
+        "All variables shifted": rows + 0.5 * deviations,
+        "One shifted": rows + 0.5 * deviations * first,
+        "One stuck": np.where(first, rows[0], rows),
+        "One stuck at its mean": np.where(first, model.center, rows),
+        "Zeros": np.zeros_like(rows),
+    }
+
+
+def power(cases):
+    for at, ((kind, n, p), fits) in enumerate(cases.items()):
+        found = pd.DataFrame(
+            {fault: alarm(model, [rows]) for fault, rows in changed(model, draw(1_000)).items()} for model, draw in fits
+        )
+        if at == 0:
+            print()
+            print_header("Caught in 1,000 rows", *found.columns)
+        print_row(f"{kind}, {n:,} × {p}", *(f"{share:.0%}" for share in found.mean()))
+
+
+if __name__ == "__main__":
+    fits = int(sys.argv[1]) if sys.argv[1:] else 100
+    with threadpool_limits(1):
+        cases = {(kind, n, p): list(models(fits, kind, n, p)) for kind in DRAWS for n, p in SHAPES}
+        false_alarms(cases)
+        long_days(cases)
+        real_splits(fits)
+        power(cases)

@@ -1,0 +1,96 @@
+"""Whether new rows have drifted from a PCA model's, and how that is told."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.frozen import frozen
+from dimred_cli.core.report import Grid, Part, Section
+from dimred_cli.core.table import Table
+from dimred_cli.core.words import counted, listing, named
+from dimred_cli.models.pca import PcaModel
+from dimred_cli.stats.spectrum.drift import Baseline, Changes, Drift, Watched, judge_drift
+
+_RESIDUAL = "residual"
+# With more rows than this, the report shows only those that drifted.
+_MOST_ROWS_SHOWN = 20
+_FEW_ROWS = 20
+
+
+@frozen
+class DriftFindings:
+    model: PcaModel
+    drift: Drift
+    rows: int
+    max_shift: float
+
+    @classmethod
+    def of(cls, model: PcaModel, watched: Watched, max_shift: float) -> "DriftFindings":
+        baseline = Baseline(model.n, model.eigenvalues, model.weights, model.scale, model.held_out_q, model.inflation)
+        return cls(model, judge_drift(baseline, watched, max_shift), watched.scores.n, max_shift)
+
+    def table(self) -> Table:
+        drift = self.drift
+        return Table.of(
+            component=[*self.model.axis_names, _RESIDUAL],
+            mean_shift=np.append(drift.mean_shifts, np.nan),
+            sd_ratio=np.append(drift.sd_ratios, drift.residual_ratio),
+            drifted=np.append(drift.components.drifted, drift.beyond_components),
+        )
+
+    @property
+    def complaint(self) -> str | None:
+        """What drifted, if anything did."""
+        if not self.drift.count:
+            return None
+        sentences = []
+        if changes := list(self._changes_of_scores()):
+            sentences.append(f"Drift in {listing(changes)}")
+        if changes := list(self._changes_of_variables(self.drift.variables)):
+            sentences.append(f"Drift in the variables: {'; '.join(changes)}")
+        return ". ".join(sentences)
+
+    def section(self) -> Section:
+        ratio = 1 + 2 * self.max_shift
+        rule = (
+            f"Drift is a mean shift of over {self.max_shift:g} deviations (--max-shift), or a ratio of deviations "
+            f"outside {1 / ratio:.3g} to {ratio:.3g}, beyond sampling error."
+        )
+        parts: list[Part] = [f"{self.complaint or 'Nothing has drifted'}.", *self._grid(), rule]
+        if self.rows < _FEW_ROWS:
+            parts.append(f"Only a very large change can show in {counted(self.rows, 'row')}.")
+        return Section("Drift", parts)
+
+    def _grid(self) -> Iterator[Grid]:
+        table = self.table()
+        rows = [
+            [name, None if name == _RESIDUAL else float(shift), float(ratio), "yes" if drifted else "no"]
+            for name, shift, ratio, drifted in zip(*table.columns)
+            if drifted or self.model.k < _MOST_ROWS_SHOWN
+        ]
+        if rows:
+            yield Grid(["Component", "Mean shift", "SD ratio", "Drifted"], rows[:_MOST_ROWS_SHOWN])
+
+    def _changes_of_scores(self) -> Iterator[str]:
+        drift = self.drift
+        components = drift.components
+        for at in np.flatnonzero(components.drifted):
+            figures = []
+            if components.moved[at]:
+                figures.append(f"mean shift {drift.mean_shifts[at]:+.3g}")
+            if components.grew[at] or components.shrank[at]:
+                figures.append(f"SD ratio {round(drift.sd_ratios[at], 6):.3g}")
+            yield f"{self.model.axis_names[at]} ({', '.join(figures)})"
+        if drift.residual_changed:
+            yield f"the residual (ratio {round(drift.residual_ratio, 6):.3g})"
+
+    def _changes_of_variables(self, changes: Changes) -> Iterator[str]:
+        kinds: dict[str, Array] = {
+            "a shifted mean": changes.moved,
+            "more spread": changes.grew,
+            "less spread or none": changes.shrank,
+        }
+        for kind, found in kinds.items():
+            if found.any():
+                yield f"{kind} in {named(self.model.variables[at] for at in np.flatnonzero(found))}"
