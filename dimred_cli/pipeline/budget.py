@@ -6,6 +6,7 @@ Amounts are counts of float64 values.
 from dimred_cli.core.errors import DataError, Unavailable
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.limits import MAX_FACTOR_VARIABLES, MAX_MATRIX_SIDE, MAX_ORDINAL_VARIABLES
+from dimred_cli.core.words import counted
 from dimred_cli.pipeline.command import Needs
 from dimred_cli.summary.guard import Guard
 from dimred_cli.summary.policy import MissingPolicy
@@ -16,6 +17,9 @@ _COPIES_OF_HELD_ROWS = 6
 # EM holds its rows in several forms, and several matrices for each of the steps that it mixes.
 _COPIES_IN_EM = 16
 _MATRICES_IN_EM = 80
+# The groups' sums are held for the total, for the run and for the blocks that wait to be added.
+_COPIES_OF_GROUPS = 6
+_MATRICES_IN_RESERVE = 7
 _FEWER_FOLDS = "Use fewer folds."
 _FILL_INSTEAD = "Use --missing mean, or fewer variables."
 
@@ -53,6 +57,15 @@ class Budget(Guard):
     def while_keeping_patterns(self, values: int) -> None:
         work = f"{self.policy.flag} holds every row whose pattern of gaps is rare, which"
         require_memory(_COPIES_IN_EM * values, work, "Use --missing pairwise or mean, or fewer rows.")
+
+    def while_grouping(self, groups: int, variables: int, rows: int) -> None:
+        work = f"--by, with {counted(groups, 'group')} of {variables:,} variables,"
+        if self.policy.reads_twice and not self.needs.covariates:
+            remedy = "Use fewer groups or variables, or --missing drop."
+            require_memory(_COPIES_OF_GROUPS * _MATRICES_IN_RESERVE * groups * variables**2, work, remedy)
+        else:
+            values = min(rows, groups * variables) * variables
+            require_memory(_COPIES_OF_GROUPS * values, work, "Use fewer groups or variables.")
 
     def before_later_passes(self, variables: int, rows: int) -> None:
         # This comes first, since the remedy for pairwise gaps does not go with polychoric correlations.

@@ -57,6 +57,8 @@ class Needs:
     # --top, where it is applied while reading.
     top: int | None = None
     covariates: tuple[str, ...] = ()
+    # The column whose groups are fitted apart too.
+    by: str | None = None
     # Whether --transform has a step across the row.
     row_steps: bool = False
     answer_range: tuple[float, float] | None = None

@@ -72,7 +72,7 @@ def make_plan(options: InputOptions, needs: Needs, catalogue: Catalogue, wanted:
     has_later_pass = associates or _has_later_pass(needs, policy, folds, catalogue, wanted)
     return Plan(
         needs=needs,
-        budget=Budget(needs, policy, len(folds), _holder(needs)),
+        budget=Budget(needs, policy, len(folds), _holder(needs, policy)),
         folds=folds,
         rereads=wanted.rereads or (needs.summarises and has_later_pass and not needs.saves_summary),
         associates=associates,
@@ -153,7 +153,7 @@ def _refusals(
     return (f"{what} is not available: {reason}." for what, reason in reasons.items() if reason)
 
 
-def _holder(needs: Needs) -> str | None:
+def _holder(needs: Needs, policy: MissingPolicy) -> str | None:
     """The option that needs every row in memory, if one does."""
     if needs.bootstraps:
         return "--bootstrap"
@@ -161,6 +161,10 @@ def _holder(needs: Needs) -> str | None:
         return "--robust"
     if CORRELATIONS[needs.correlation].holds_rows:
         return f"--correlation {needs.correlation}"
+    if needs.by and CORRELATIONS[needs.correlation].rereads:
+        return f"--by with --correlation {needs.correlation}"
+    if needs.by and needs.covariates and policy.reads_twice:
+        return f"--by with --covariates and {policy.flag}"
     return None
 
 

@@ -60,6 +60,8 @@ class Intake:
     # The columns that a step across the row takes. The variables are among them. Empty without such a step.
     inputs: tuple[str, ...] = ()
     covariates: Covariates | None = None
+    # Rows that share a value here are also summarised apart.
+    by: LabelColumn | None = None
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -81,7 +83,8 @@ class Intake:
             numbers.append(self.outcome)
         if self.weights:
             numbers.append(self.weights.column)
-        labels = dict.fromkeys(column.name for column in (self.classes, self.group, *covariates.categories) if column)
+        label_columns = (self.classes, self.group, self.by, *covariates.categories)
+        labels = dict.fromkeys(column.name for column in label_columns if column)
         return Request(tuple(numbers), tuple(texts), tuple(labels), output_width)
 
     def rows(self, block: Block) -> Rows:
@@ -102,6 +105,9 @@ class Intake:
             outcome=None if self.outcome is None else block.values[:, -2 if self.weights else -1],
             groups=_group_hashes(block, self.group) if self.group else None,
         )
+        if self.by:
+            subgroups, subgroup_labels = self.by.coded(block)
+            rows = replace(rows, subgroups=subgroups, subgroup_labels=subgroup_labels)
         return self._with_covariates(block, rows, self.covariates) if self.covariates else rows
 
     def as_read(self, block: Block) -> Array:

@@ -25,6 +25,8 @@ class Brief:
     fold_count: int | None = None
     # The column of --cv-group.
     group: str | None = None
+    # The column of --by.
+    by: str | None = None
     holds_rows: bool = False
     # Whether to describe each variable by itself too.
     profiles: bool = False

@@ -13,6 +13,9 @@ class Guard:
     def while_keeping_patterns(self, values: int) -> None:
         """Likewise, with the count of numbers that the patterns of gaps hold so far."""
 
+    def while_grouping(self, groups: int, variables: int, rows: int) -> None:
+        """Before a block's groups are summed, which may be on a worker, and after each run."""
+
     def before_later_passes(self, variables: int, rows: int) -> None:
         """Once the variables are settled."""
 

@@ -68,6 +68,11 @@ class MissingPolicy:
     def flag(self) -> str:
         return f"--missing {self.name}"
 
+    @property
+    def reads_twice(self) -> bool:
+        """Whether `finished_sums` takes a pass, since it needs the means first."""
+        return self.keeps_incomplete_rows and not self.infers_gaps
+
     def refusal(self, use: Use) -> str | None:
         """Why it cannot go with this kind of work, if it cannot."""
         if use == "matrix" and self.keeps_incomplete_rows:

@@ -18,6 +18,7 @@ from dimred_cli.stats.moments.rows import Rows
 from dimred_cli.summary.census import Census
 from dimred_cli.summary.correlations import Association, Correlation
 from dimred_cli.summary.folds import Folds
+from dimred_cli.summary.groups import Groups
 from dimred_cli.summary.matrix import Matrix
 from dimred_cli.summary.partition import VIEWS, FoldSums, Partition, ViewName
 from dimred_cli.summary.policy import MissingPolicy, scaled_moments
@@ -98,6 +99,7 @@ class Summary:
     profile: Profile | None = None
     # Once covariates have been removed, the sums are those of the residuals, and no longer merge either.
     regression: Regression | None = None
+    groups: Groups | None = None
 
     @classmethod
     def of_block(cls, block: Block, rows: Rows, recipe: Recipe, folds: Mapping[ViewName, Folds]) -> "Summary":
@@ -121,16 +123,22 @@ class Summary:
             raise cannot_merge("The work needs all the rows at once")
         folds = {view: own + other.folds[view] for view, own in self.folds.items()}
         profile = merged_if_present(self.profile, other.profile)
-        return Summary(self.recipe, self.census + other.census, self.sums + other.sums, folds, profile=profile)
+        groups = merged_if_present(self.groups, other.groups)
+        return Summary(
+            self.recipe, self.census + other.census, self.sums + other.sums, folds, profile=profile, groups=groups
+        )
 
     def narrowed(self, positions: Array) -> "Summary":
         """With these variables alone. The moments stay those of the rows that were complete in all of them."""
-        assert self.sums.moments and not (self.sums.means or self.folds or self.association or self.rows)
+        assert not (self.folds or self.association or self.rows)
         intake = replace(self.recipe.intake, variables=tuple(self.variables[at] for at in positions))
-        joint = self.sums.joint.subset(positions) if self.sums.joint else None
-        sums = Sums(self.sums.moments.subset(positions), joint=joint)
-        profile = self.profile.subset(positions) if self.profile else None
-        return Summary(replace(self.recipe, intake=intake), self.census.subset(positions), sums, profile=profile)
+        return Summary(
+            replace(self.recipe, intake=intake),
+            self.census.subset(positions),
+            self.sums.subset(positions),
+            profile=self.profile.subset(positions) if self.profile else None,
+            groups=self.groups.subset(positions) if self.groups else None,
+        )
 
     @property
     def variables(self) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """The sums from which covariances come. The missing-value policy decides which of them are kept."""
 
+from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.frozen import frozen
 from dimred_cli.rows.passes import merged_if_present
@@ -43,6 +44,11 @@ class Sums:
             joint=merged_if_present(self.joint, other.joint),
             reserve=merged_if_present(self.reserve, other.reserve),
         )
+
+    def subset(self, positions: Array) -> "Sums":
+        """Of some variables, where only complete rows were summed."""
+        assert self.moments and not self.means
+        return Sums(self.moments.subset(positions), joint=self.joint.subset(positions) if self.joint else None)
 
     @property
     def complete_rows(self) -> int:

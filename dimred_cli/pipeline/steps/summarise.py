@@ -101,6 +101,7 @@ def brief_for(job: Job[FitOptions]) -> Brief:
         folds=plan.folds,
         fold_count=plan.needs.fold_count,
         group=plan.needs.group,
+        by=plan.needs.by,
         holds_rows=plan.budget.holder is not None,
         top=plan.needs.top,
         covariates=plan.needs.covariates,

@@ -90,6 +90,10 @@ class Reserve:
         return self.other_complete.rows + (self.by_class.rows if self.by_class else 0)
 
     @property
+    def rows(self) -> int:
+        return self.complete_rows + (self.partial.rows if self.partial else 0)
+
+    @property
     def answered(self) -> Partial:
         """Return the sums of all the rows, complete or not."""
         complete = Partial.of_complete(self.complete)

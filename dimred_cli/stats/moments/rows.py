@@ -23,6 +23,8 @@ class Rows:
     groups: Array | None = None  # n: hashes of the groups that share a fold, or 0 for a row without one
     design: Array | None = None  # n × q: the covariates, with a column of 0 and 1 for each category
     terms: Sequence[Term] = ()
+    subgroups: Array | None = None  # n: positions in `subgroup_labels`, or -1 for a row that no group refits
+    subgroup_labels: Sequence[str] = ()
 
     def __len__(self) -> int:
         return len(self.values)
@@ -46,6 +48,7 @@ class Rows:
             outcome=taken(self.outcome),
             groups=taken(self.groups),
             design=taken(self.design),
+            subgroups=taken(self.subgroups),
         )
 
     def where(self, mask: Array) -> "Rows":

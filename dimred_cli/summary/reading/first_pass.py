@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 from dimred_cli.core.chains import works_across_rows
@@ -21,6 +22,8 @@ from dimred_cli.stats.moments.hashing import text_hashes
 from dimred_cli.stats.moments.rows import Rows
 from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.folds import Folds
+from dimred_cli.summary.groups import Groups
+from dimred_cli.summary.guard import Guard
 from dimred_cli.summary.partition import ViewName
 from dimred_cli.summary.reading.columns import all_vary
 from dimred_cli.summary.reading.inspection import Inspection, Inspector
@@ -80,7 +83,7 @@ def _read(source: Source, roles: Roles, brief: Brief, engine: Engine) -> FirstPa
     expected_rows = _fewest_rows(outline)
     brief.guard.before_reading(size, expected_rows)
     most_held = _most_held(brief, size, expected_rows, engine)
-    work = partial(_see, recipe, _folds(roles, brief), inspector, most_held)
+    work = partial(_see, recipe, _folds(roles, brief), inspector, most_held, brief.guard)
     # A pipe is copied until the rows so far prove that no column's role can change and call for another read.
     may_release = not brief.rereads and not any(column.kind == "unknown" for column in roles.watched)
     summary: Summary | None = None
@@ -91,9 +94,7 @@ def _read(source: Source, roles: Roles, brief: Brief, engine: Engine) -> FirstPa
         summary = summary + seen.summary if summary else seen.summary
         for of_file in seen.inspections.values():
             inspection = inspection + of_file if inspection else of_file
-        brief.guard.while_reading(size, summary.census.rows, summary.sums.complete_rows)
-        if summary.sums.patterns:
-            brief.guard.while_keeping_patterns(summary.sums.patterns.held_values)
+        _check_room(summary, brief.guard)
         held = held.with_run(seen.held) if held and seen.held and summary.census.rows <= most_held else None
         if may_release and all_vary(summary) and not _may_prove_few(summary, brief):
             source.release_replay()
@@ -103,6 +104,16 @@ def _read(source: Source, roles: Roles, brief: Brief, engine: Engine) -> FirstPa
     rows = held or Streamed(source, recipe.intake, engine)
     notices = inspector.notices(inspection, summary.census, Skipping(brief.options, outline))
     return FirstPass(roles, summary, inspection, rows, sum(filtered_out), tuple(notices))
+
+
+def _check_room(summary: Summary, guard: Guard) -> None:
+    size = len(summary.variables)
+    guard.while_reading(size, summary.census.rows, summary.sums.complete_rows)
+    if summary.groups:
+        guard.while_grouping(len(summary.groups.parts), size, summary.census.rows)
+    if summary.sums.patterns:
+        in_groups = summary.groups.values_in_patterns if summary.groups else 0
+        guard.while_keeping_patterns(summary.sums.patterns.held_values + in_groups)
 
 
 def _most_held(brief: Brief, variables: int, expected_rows: int, engine: Engine) -> float:
@@ -122,11 +133,13 @@ def _may_prove_few(summary: Summary, brief: Brief) -> bool:
 
 
 def _see(
-    recipe: Recipe, folds: Mapping[ViewName, Folds], inspector: Inspector, most_held: float, block: Block
+    recipe: Recipe, folds: Mapping[ViewName, Folds], inspector: Inspector, most_held: float, guard: Guard, block: Block
 ) -> _Seen:
     """The work on one block, which runs in the workers."""
     rows = recipe.intake.rows(block)
     summary = Summary.of_block(block, rows, recipe, folds)
+    if recipe.intake.by and not recipe.only_profiles:
+        summary = replace(summary, groups=Groups.of(block, rows, recipe.intake, recipe.missing, guard))
     inspection = inspector.inspect(block, rows, summary.census)
     return _Seen(summary, {block.file: inspection}, [rows] if most_held else None, most_held)
 
@@ -164,6 +177,7 @@ def _recipe(outline: Outline, roles: Roles, brief: Brief) -> Recipe:
         outcome=outcome,
         weights=Weights(roles.weights.name, bool(brief.options.weights)) if roles.weights else None,
         group=LabelColumn.of(roles.group, outline.style) if roles.group and brief.folds else None,
+        by=LabelColumn.of(roles.by, outline.style) if roles.by else None,
     )
     return Recipe(
         intake=intake,

@@ -36,6 +36,7 @@ class Roles:
     inputs: tuple[str, ...] = ()
     covariates: tuple[Column, ...] = ()
     categorical: tuple[str, ...] = ()
+    by: Column | None = None
 
     def without(self, reasons: Mapping[str, str]) -> "Roles":
         variables = tuple(name for name in self.variables if name not in reasons)
@@ -86,7 +87,12 @@ def assign_roles(outline: Outline, brief: Brief, kinds: Mapping[str, Kind]) -> R
     group = named_by("--cv-group", brief.group)
     if target and target is weights:
         raise UsageError(f"{quoted(target.name)} cannot be both the target and the weights.")
-    duties = ((target, "the target"), (weights, "weights"), (group, "--cv-group"))
+    by = named_by("--by", brief.by)
+    if by and by is weights:
+        raise UsageError(f"{quoted(by.name)} cannot be both the groups of --by and the weights.")
+    if by and by.kind == "nested":
+        raise UsageError(f"--by needs one value in each row, and {quoted(by.name)} holds lists or records.")
+    duties = ((by, "--by"), (target, "the target"), (weights, "weights"), (group, "--cv-group"))
     categorical = tuple(selector.many(options.categorical, "--categorical"))
     covariates = tuple(columns[name] for name in selector.many(brief.covariates, "--covariates"))
     if weights and weights.name in (*categorical, *(column.name for column in covariates)):
@@ -122,7 +128,7 @@ def assign_roles(outline: Outline, brief: Brief, kinds: Mapping[str, Kind]) -> R
         if len(items.names) >= FEWEST_ITEMS:
             left_out |= dict.fromkeys(items.names, "words, which --levels can make numbers")
     carried = carried_columns(
-        list(columns.values()), variables, [*categorical, *([target.name] if target else [])], options
+        list(columns.values()), variables, [*categorical, *(column.name for column in (target, by) if column)], options
     )
     return Roles(
         variables=tuple(variables),
@@ -136,6 +142,7 @@ def assign_roles(outline: Outline, brief: Brief, kinds: Mapping[str, Kind]) -> R
         inputs=tuple(variables),
         covariates=covariates,
         categorical=categorical,
+        by=by,
     )
 
 

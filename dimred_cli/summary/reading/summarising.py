@@ -8,7 +8,7 @@ import numpy as np
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
-from dimred_cli.core.words import named
+from dimred_cli.core.words import counted, named, quoted
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.rows.cells import Cell
 from dimred_cli.rows.passes import Held, RowSet
@@ -16,7 +16,9 @@ from dimred_cli.sources.base import Source
 from dimred_cli.stats.moments.rows import stacked
 from dimred_cli.summary.adjusting import without_covariates
 from dimred_cli.summary.brief import Brief
-from dimred_cli.summary.reading.columns import unfit_in_fitted_rows
+from dimred_cli.summary.groups import held_rows_of
+from dimred_cli.summary.guard import Guard
+from dimred_cli.summary.reading.columns import empty_in_file, unfit_in_file, unfit_in_fitted_rows
 from dimred_cli.summary.reading.gaps import check_enough_rows, gap_notices
 from dimred_cli.summary.reading.roles import Roles
 from dimred_cli.summary.reading.settling import settle
@@ -51,6 +53,8 @@ def summarise(source: Source, brief: Brief, engine: Engine) -> Reading:
     summary = replace(found.summary, sums=sums)
     check_enough_rows(summary, brief, name)
     _check_variation(unfit_in_fitted_rows(summary))
+    if summary.groups and not summary.groups.parts:
+        raise DataError(f"--by: no row of {name} has a value of {quoted(summary.groups.column)}. Use another column.")
     summary = without_covariates(summary)
     if measure := recipe.correlation.measure:
         summary = replace(summary, association=measure(found.rows, recipe.missing.counted_rows(sums), brief.guard))
@@ -60,6 +64,39 @@ def summarise(source: Source, brief: Brief, engine: Engine) -> Reading:
 
     notices = (*settled.notices, *gap_notices(summary, brief), *_matrix_notices(summary, found.rows, name))
     return Reading(summary, found.roles, found.rows, notices, found.inspection.first_ungrouped, found.filtered_out)
+
+
+def summary_of_group(pooled: Summary, label: str, guard: Guard, allows_constants: bool = False) -> Summary:
+    """What `summarise` would give for one group's rows alone, without reading any. Raises if they cannot be fitted."""
+    assert pooled.groups
+    part = pooled.groups.parts[label]
+    recipe = pooled.recipe
+    summary = Summary(recipe, part.census, part.sums)
+    # The plan holds the rows wherever the steps below look at them.
+    held = held_rows_of(label, pooled.rows) if pooled.rows else None
+    rows = held or Held([])
+    _check_group_rows(part.census.rows)
+    if empty := empty_in_file(summary):
+        raise DataError(f"It has no value of {named(empty)}. Use --exclude.")
+    if part.sums.reserve:
+        _check_group_rows(part.sums.reserve.rows)
+        sums = recipe.missing.sums_from(part.sums.reserve)
+    else:
+        sums = recipe.missing.finished_sums(part.sums, rows, recipe.fitted_rows, summary.variables)
+    summary = replace(summary, sums=sums, rows=held)
+    if sums.moments:
+        _check_group_rows(sums.moments.rows)
+    if not allows_constants:
+        _check_variation(unfit_in_file(summary) | unfit_in_fitted_rows(summary))
+    summary = without_covariates(summary)
+    if measure := recipe.correlation.measure:
+        summary = replace(summary, association=measure(rows, recipe.missing.counted_rows(sums), guard))
+    return summary
+
+
+def _check_group_rows(rows: int) -> None:
+    if rows < 2:
+        raise DataError(f"It has {counted(rows, 'usable row')}, and at least two are needed.")
 
 
 def _check_variation(constant: Mapping[str, str]) -> None:
