@@ -37,6 +37,7 @@ WARNING_CODES = {
     "not-positive-definite": "The matrix had negative eigenvalues and was smoothed.",
     "empty-cell": "An empty cell of a 2 × 2 table was counted as 0.5.",
     "bootstrap-failures": "Some bootstrap refits failed and were left out.",
+    "group-not-fitted": "A group of `--by` could not be fitted, and is absent from its tables.",
     "single-row-class": "A class has one row.",
     "similar-labels": "Class labels differ only in letter case.",
     "merged-labels": "Different spellings of a number were taken as one class.",

@@ -1,0 +1,1 @@
+"""--by: the pooled fit, repeated in each group and compared."""
