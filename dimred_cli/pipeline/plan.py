@@ -50,7 +50,7 @@ def make_plan(options: InputOptions, needs: Needs, catalogue: Catalogue, wanted:
     policy = POLICIES[options.missing]
     if isinstance(options, FitOptions):
         needs = replace(needs, row_steps=works_across_rows(options.transform))
-    if conflict := next(options.conflicts(), None) or _policy_conflict(policy, needs) or _lack_of_rows(needs):
+    if conflict := next(options.conflicts(), None) or _policy_conflict(policy, needs) or _lack_of_rows(policy, needs):
         raise UsageError(conflict)
     no_table = {**needs.no_table, **needs.unasked}
     if needs.matrix and needs.no_rows:
@@ -112,13 +112,15 @@ def _policy_conflict(policy: MissingPolicy, needs: Needs) -> str | None:
     return next(filter(None, refusals), None)
 
 
-def _lack_of_rows(needs: Needs) -> str | None:
+def _lack_of_rows(policy: MissingPolicy, needs: Needs) -> str | None:
     if not needs.from_summaries:
         return None
     if needs.matrix:
         return "--matrix reads a table of correlations, and a summary is none. Leave out --matrix and --n."
+    if needs.by:
+        return "--by needs the rows, and a summary keeps no groups apart. Give the data files instead."
     uses = {"--cv": needs.validates, f"--correlation {needs.correlation}": needs.correlation != "pearson"}
-    flag = _holder(needs) or next((flag for flag, applies in uses.items() if applies), None)
+    flag = _holder(needs, policy) or next((flag for flag, applies in uses.items() if applies), None)
     return f"{flag} needs the rows, and a summary holds none. Give the data files instead." if flag else None
 
 

@@ -29,6 +29,13 @@ COLUMNS = {
         "scores scale-scores": "id,school,F1",
     },
     f"fa {HOLZINGER} --hierarchical": {"hierarchy": "variable,g,F1,F2,F3", "levels": "level,k,reason"},
+    **{
+        f"{command} {HOLZINGER} --k 1 --by school": {
+            "by-loadings": f"group,variable,{axis}",
+            "by-congruence": "group,n,component,proportion,congruence",
+        }
+        for command, axis in (("pca", "PC1"), ("fa", "F1"))
+    },
     f"pca {WINE} --standardize": {"levels": "level,k,reason"},
     f"lda {IRIS} --target species --stepwise": {
         "steps": "step,action,variable,f,wilks_lambda",

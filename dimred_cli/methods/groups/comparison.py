@@ -1,21 +1,21 @@
 """Each group's fit beside the pooled one, and the warnings about those that went wrong."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
 
-from dimred_cli.core.arrays import Array, nonzero
+from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.frozen import frozen
+from dimred_cli.core.limits import MAX_GROUPS
 from dimred_cli.core.notices import Notice
 from dimred_cli.core.words import named, quoted
-from dimred_cli.core.limits import MAX_GROUPS
 from dimred_cli.methods.groups.refits import Axes, Refit
 from dimred_cli.methods.remedies import with_remedies
-from dimred_cli.summary.guard import Guard
-from dimred_cli.summary.reading.summarising import summary_of_group
+from dimred_cli.stats.factor.matching import congruences
+from dimred_cli.summary.groups import Groups
 from dimred_cli.summary.summary import Summary
 
 # The warnings that put a group's loadings in doubt. The others are about scores, or repeat the pooled fit's.
@@ -44,7 +44,6 @@ class Difference:
 @frozen
 class Comparison:
     column: str
-    variables: tuple[str, ...]
     pooled: Axes
     # Every group's label with its name in the file, in order.
     names: Mapping[str, str]
@@ -52,12 +51,13 @@ class Comparison:
     fits: Mapping[str, GroupFit]
     failures: Mapping[str, str]
     ungrouped: int
+    keeps_order: bool
 
     def least_alike(self) -> tuple[float, int, str, str]:
         """The lowest congruence between two groups, with its axis and their labels."""
         candidates = []
         for first, second in combinations(self.fits, 2):
-            between = congruence(self.fits[first].axes.loadings, self.fits[second].axes.loadings)
+            between = np.nan_to_num(_congruence(self.fits[first].axes, self.fits[second].axes))
             candidates.append((float(between.min()), int(between.argmin()), first, second))
         return min(candidates)
 
@@ -95,20 +95,18 @@ class Comparison:
         return f"{noun} {named((self.names[label] for label in labels), MAX_GROUPS)} of {quoted(self.column)}"
 
 
-def compare_groups(summary: Summary, refit: Refit, guard: Guard) -> Comparison:
-    """One group at a time, so that only its loadings are kept."""
-    groups = summary.groups
-    assert groups
+def compare_groups(groups: Groups, summary_of: Callable[[str], Summary], refit: Refit) -> Comparison:
+    """`summary_of` finishes the summary of a label. That is done for one group at a time, to spare memory."""
     fits = {}
     failures = {}
     for label in groups.labels:
         try:
             with with_remedies():
-                fits[label] = _fit_group(summary_of_group(summary, label, guard, refit.allows_constants), refit)
+                fits[label] = _fit_group(summary_of(label), refit)
         except DataError as error:
             failures[label] = str(error)
     names = {label: groups.name_of(label) for label in groups.labels}
-    return Comparison(groups.column, summary.variables, refit.pooled, names, fits, failures, groups.ungrouped)
+    return Comparison(groups.column, refit.pooled, names, fits, failures, groups.ungrouped, refit.keeps_order)
 
 
 def _fit_group(summary: Summary, refit: Refit) -> GroupFit:
@@ -116,10 +114,8 @@ def _fit_group(summary: Summary, refit: Refit) -> GroupFit:
     for notice in axes.notices:
         if notice.code == "not-converged":
             raise DataError(notice.message)
-    return GroupFit(summary.counts.n, axes, congruence(axes.loadings, refit.pooled.loadings))
+    return GroupFit(summary.counts.n, axes, _congruence(axes, refit.pooled))
 
 
-def congruence(first: Array, second: Array) -> Array:
-    """Tucker's (1951) coefficient Σxy / √(Σx²·Σy²), for each of the k pairs of columns of two p × k matrices."""
-    lengths = np.linalg.norm(first, axis=0) * np.linalg.norm(second, axis=0)
-    return ((first * second).sum(axis=0) / nonzero(lengths)).clip(-1, 1)
+def _congruence(first: Axes, second: Axes) -> Array:
+    return np.diag(congruences(first.loadings, second.loadings))

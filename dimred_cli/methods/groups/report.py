@@ -51,14 +51,20 @@ def _parts(found: Comparison, shown: Mapping[str, str]) -> Iterator[Part]:
         f"From {_FAIR} the loadings are fairly similar, and from {_EQUAL} they can be taken as equal "
         f"(Lorenzo-Seva & ten Berge, 2006). {_verdict(found, shown)}"
     )
+    if (
+        found.keeps_order
+        and len(names) > 1
+        and not all((fit.congruence >= _EQUAL).all() for fit in found.fits.values())
+    ):
+        yield "Components of nearly equal variance can swap or mix by chance, which lowers their congruence too."
     if improper := found.warned_of("heywood"):
-        yield f"The solution is improper (a Heywood case) in {listing(shown[label] for label in improper)}."
+        yield f"The solution is improper (a Heywood case) in: {listing(shown[label] for label in improper)}."
     if len(found.fits) < 2:
         return
     least, axis, first, second = found.least_alike()
     yield Sentence(
-        "Each group is part of the pool, which flatters a large one. Between groups the lowest is {}, for {} in {} "
-        "and {}.",
+        "Each group is part of the pool, which flatters a large one. Between groups the lowest is {}, for {} in "
+        "groups {} and {}.",
         [Styled(least, "bounded"), names[axis], shown[first], shown[second]],
     )
     yield "The variables whose loadings differ most:"
@@ -68,9 +74,9 @@ def _parts(found: Comparison, shown: Mapping[str, str]) -> Iterator[Part]:
 def _verdict(found: Comparison, shown: Mapping[str, str]) -> str:
     def between(low: float, high: float) -> str:
         return listing(
-            f"{name} in {shown[label]}"
+            f"{name} in group {shown[label]}"
             for label, fit in found.fits.items()
-            for name, value in zip(found.pooled.names, fit.congruence)
+            for name, value in zip(found.pooled.names, np.nan_to_num(fit.congruence))
             if low <= value < high
         )
 
@@ -84,7 +90,7 @@ def _differences(found: Comparison, shown: Mapping[str, str]) -> Grid:
         at = one.variable, one.axis
         rows.append(
             [
-                found.variables[one.variable],
+                found.pooled.variables[one.variable],
                 found.pooled.names[one.axis],
                 found.pooled.loadings[at],
                 found.fits[one.lowest].axes.loadings[at],
@@ -100,8 +106,8 @@ def _loadings(found: Comparison) -> Table:
     names = found.pooled.names
     loadings = np.reshape([fit.axes.loadings for fit in found.fits.values()], (-1, len(names)))
     rows = Table.of(
-        group=[found.names[label] for label in found.fits for _ in found.variables],
-        variable=list(found.variables) * len(found.fits),
+        group=[found.names[label] for label in found.fits for _ in found.pooled.variables],
+        variable=list(found.pooled.variables) * len(found.fits),
     )
     return rows.beside(Table(renamed_apart(names, rows.names), list(loadings.T)))
 

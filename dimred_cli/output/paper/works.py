@@ -56,6 +56,8 @@ WORKS = (
     " Measurement, 20*(1), 141–151.",
     "Kaiser, H. F., & Rice, J. (1974). Little Jiffy, Mark IV. *Educational and Psychological Measurement, 34*(1), "
     "111–117.",
+    "Lorenzo-Seva, U., & ten Berge, J. M. F. (2006). Tucker's congruence coefficient as a meaningful index of factor "
+    "similarity. *Methodology, 2*(2), 57–64.",
     "Lorenzo-Seva, U., Timmerman, M. E., & Kiers, H. A. L. (2011). The Hull method for selecting the number of common"
     " factors. *Multivariate Behavioral Research, 46*(2), 340–364.",
     "McDonald, R. P. (1999). *Test theory: A unified treatment*. Erlbaum.",

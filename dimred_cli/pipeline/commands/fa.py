@@ -11,7 +11,14 @@ from dimred_cli.core.flags import SCALES, Flag
 from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.methods.fa.settings import FaSettings
 from dimred_cli.pipeline.command import Command, Needs
-from dimred_cli.pipeline.commands.shared import MatrixOptions, matrix_needs, needs_rows, unasked_levels
+from dimred_cli.pipeline.commands.shared import (
+    GROUP_TABLES,
+    GroupOptions,
+    matrix_needs,
+    needs_rows,
+    unasked_groups,
+    unasked_levels,
+)
 
 if TYPE_CHECKING:
     from dimred_cli.models.model import Model
@@ -19,7 +26,7 @@ if TYPE_CHECKING:
 
 
 @frozen_with_keywords
-class FaOptions(FaSettings, MatrixOptions):
+class FaOptions(FaSettings, GroupOptions):
     scales: Annotated[
         str | os.PathLike[str] | None, Flag(SCALES, "Your own keys, as variable,factor,reversed.", "FILE", path)
     ] = None
@@ -41,11 +48,12 @@ class FaOptions(FaSettings, MatrixOptions):
 
 
 def _needs(options: FaOptions, model: "Model | None") -> Needs:
-    unasked = unasked_levels(options.k)
+    unasked = unasked_levels(options.k) | unasked_groups(options.by)
     if not options.hierarchical:
         unasked["hierarchy"] = "it needs --hierarchical"
     return replace(
         matrix_needs(options),
+        by=options.by,
         unasked=unasked,
         answer_range=options.answer_range,
         extracts_factors=True,
@@ -68,7 +76,9 @@ def _run(job: "Job[FaOptions]") -> "Outcome":
     from dimred_cli.methods.fa.bootstrap import loading_intervals
     from dimred_cli.methods.fa.fit import fit_fa, ignores_units
     from dimred_cli.methods.fa.report import present_fa
+    from dimred_cli.methods.groups.factors import FactorRefit
     from dimred_cli.pipeline.job import Outcome
+    from dimred_cli.pipeline.steps.groups import fit_groups, present_groups
     from dimred_cli.pipeline.steps.keys import keys_in
     from dimred_cli.pipeline.steps.score import score_fitted_rows
     from dimred_cli.pipeline.steps.screen import screen
@@ -83,6 +93,7 @@ def _run(job: "Job[FaOptions]") -> "Outcome":
     keys = [] if lines is None else keys_in(lines, data.summary.variables)
     fit = fit_fa(data.summary, options, data.support, keys)
     job.warn(fit.notices)
+    groups = fit_groups(job, data.reading, FactorRefit(fit))
     intervals = None
     if options.bootstrap and data.reading:
         job.check_strict()
@@ -91,7 +102,7 @@ def _run(job: "Job[FaOptions]") -> "Outcome":
         job.warn(intervals.notices)
     scored = score_fitted_rows(job, data.reading, fit.model)
     result = present_fa(fit, data.description, intervals, scored.tally)
-    return Outcome(result, fit.model, scored.rows, screen(job, data.reading))
+    return Outcome(present_groups(result, data.reading, groups), fit.model, scored.rows, screen(job, data.reading))
 
 
 FA = Command(
@@ -107,7 +118,7 @@ FA = Command(
         small=(
             *("loadings", "structure", "unrotated", "score-weights", "communalities", "variance", "eigenvalues"),
             *("factor-correlations", "correlation-matrix", "residuals", "adequacy", "groups", "items"),
-            *("reliability", "intervals", "levels", "hierarchy"),
+            *("reliability", "intervals", "levels", "hierarchy", *GROUP_TABLES),
         ),
         named=(*SCREENING, "associations"),
         also_in_out=SCREENING,

@@ -44,8 +44,8 @@ def _needs(options: LdaOptions, model: "Model | None") -> Needs:
 
 def _run(job: "Job[LdaOptions]") -> "Outcome":
     from dimred_cli.methods.lda.fit import fit_lda
-    from dimred_cli.methods.lda.naming import class_names
     from dimred_cli.methods.lda.report import present_lda
+    from dimred_cli.methods.presenting.value_labels import shown_names
     from dimred_cli.methods.support import Support
     from dimred_cli.models.scoring.classifier import Classifier
     from dimred_cli.pipeline.job import Outcome
@@ -70,7 +70,7 @@ def _run(job: "Job[LdaOptions]") -> "Outcome":
         classifier = Classifier(model)
     scored = score_fitted_rows(job, reading, model, classifier)
     assert reading.roles.target
-    names = class_names(fit.model, reading.roles.target.value_labels)
+    names = shown_names(fit.model.class_keys, fit.model.classes, reading.roles.target.value_labels)
     result = present_lda(fit, describe(job, reading), splitting, scored.tally, spreads, names)
     return Outcome(result, fit.model, scored.rows, screen(job, reading))
 

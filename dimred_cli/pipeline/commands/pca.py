@@ -8,7 +8,14 @@ from dimred_cli.core.catalogue import SCREENING, Catalogue
 from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.methods.pca.settings import PcaSettings
 from dimred_cli.pipeline.command import Command, Needs
-from dimred_cli.pipeline.commands.shared import MatrixOptions, matrix_needs, needs_rows, unasked_levels
+from dimred_cli.pipeline.commands.shared import (
+    GROUP_TABLES,
+    GroupOptions,
+    matrix_needs,
+    needs_rows,
+    unasked_groups,
+    unasked_levels,
+)
 
 if TYPE_CHECKING:
     from dimred_cli.models.model import Model
@@ -16,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @frozen_with_keywords
-class PcaOptions(PcaSettings, MatrixOptions):
+class PcaOptions(PcaSettings, GroupOptions):
     def conflicts(self) -> Iterator[str]:
         yield from super().conflicts()
         if self.pareto and (self.standardize or self.correlation != "pearson"):
@@ -47,21 +54,24 @@ def _needs(options: PcaOptions, model: "Model | None") -> Needs:
     components = options.k if isinstance(options.k, int) else None
     return replace(
         matrix_needs(options),
+        by=options.by,
         rules=[str(options.k)],
         robust=options.robust,
         limits_outliers=True,
         components=components,
-        unasked=unasked_levels(options.k),
+        unasked=unasked_levels(options.k) | unasked_groups(options.by),
     )
 
 
 def _run(job: "Job[PcaOptions]") -> "Outcome":
+    from dimred_cli.methods.groups.components import ComponentRefit
     from dimred_cli.methods.pca.fit import fit_pca
     from dimred_cli.methods.pca.report import present_pca
     from dimred_cli.methods.pca.residuals import residual_collector, rough_limit_notices, with_residuals
     from dimred_cli.methods.pca.robust import fit_robust_pca, fitted_values
     from dimred_cli.methods.pca.spare import with_spare_axes
     from dimred_cli.pipeline.job import Outcome
+    from dimred_cli.pipeline.steps.groups import fit_groups, present_groups
     from dimred_cli.pipeline.steps.score import score_fitted_rows
     from dimred_cli.pipeline.steps.screen import screen
     from dimred_cli.pipeline.steps.summarise import summarise_for_matrix
@@ -74,6 +84,7 @@ def _run(job: "Job[PcaOptions]") -> "Outcome":
     else:
         fit = fit_pca(data.summary, job.options, data.support)
     job.warn(fit.notices)
+    groups = fit_groups(job, data.reading, ComponentRefit(fit))
     if job.plan.measures_residuals and job.plan.needs.from_summaries:
         job.warn(rough_limit_notices(fit))
     elif data.reading and job.plan.measures_residuals and (collector := residual_collector(fit, data.reading.summary)):
@@ -82,9 +93,8 @@ def _run(job: "Job[PcaOptions]") -> "Outcome":
     scored = score_fitted_rows(
         job, data.reading, fit.model_for_fitted_rows, wider=with_spare_axes(fit, job.wanted).model
     )
-    return Outcome(
-        present_pca(fit, data.description, scored.tally, job.wanted), fit.model, scored.rows, screen(job, data.reading)
-    )
+    result = present_pca(fit, data.description, scored.tally, job.wanted)
+    return Outcome(present_groups(result, data.reading, groups), fit.model, scored.rows, screen(job, data.reading))
 
 
 PCA = Command(
@@ -97,7 +107,7 @@ PCA = Command(
     ),
     options=PcaOptions,
     catalogue=Catalogue(
-        small=("variance", "loadings", "correlations", "communalities", "levels"),
+        small=("variance", "loadings", "correlations", "communalities", "levels", *GROUP_TABLES),
         square=("covariance",),
         named=(*SCREENING, "associations"),
         rows=("scores", "reconstruction", "outliers", "contributions"),

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Annotated
 
 from dimred_cli.core.flag_values import path, whole, word_or
-from dimred_cli.core.flags import CHOOSING, COLUMNS, MATRIX, Flag, flag_name
+from dimred_cli.core.flags import CHOOSING, COLUMNS, MATRIX, METHOD, Flag, flag_name
 from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.core.limits import MAX_FOLDS
 from dimred_cli.core.options import CORRELATIONS, FitOptions
@@ -14,6 +14,7 @@ from dimred_cli.pipeline.command import Needs
 
 FOLDS = word_or("loo", whole(2, MAX_FOLDS))
 GROUP_HELP = "Rows that share a value here stay in one fold."
+GROUP_TABLES = ("by-loadings", "by-congruence")
 _ROW_OPTIONS = (
     "weights",
     "sampling_weights",
@@ -89,6 +90,22 @@ class MatrixOptions(RuleSettings, WordingOptions):
             yield f"--covariates are removed by least squares, so they cannot go with --correlation {self.correlation}."
         if self.task and not self.target:
             yield "--task says how to predict --target, which is not given."
+
+
+@frozen_with_keywords
+class GroupOptions(MatrixOptions):
+    by: Annotated[
+        str | None, Flag(METHOD, "Also fit each group of this column, and compare it with the pooled fit.", "COLUMN")
+    ] = None
+
+    def conflicts(self) -> Iterator[str]:
+        yield from super().conflicts()
+        if self.matrix and self.by:
+            yield needs_rows("--by")
+
+
+def unasked_groups(by: str | None) -> dict[str, str]:
+    return {} if by else dict.fromkeys(GROUP_TABLES, "it needs --by COLUMN")
 
 
 def matrix_needs(options: MatrixOptions) -> Needs:
