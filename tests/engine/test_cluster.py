@@ -61,6 +61,7 @@ def table():
         "fa a.csv --k 1 --missing pairwise --json",
         "lda a.csv --target y --cv 3 --table cv-predictions",
         "select-k a.csv --target y --json",
+        "summarize a.csv --target y --missing mean --save -",
     ],
 )
 def test_a_cluster_gives_the_bytes_of_a_local_run(cluster, table, line):

@@ -95,9 +95,8 @@ def _fitted(parts: Sequence[Saved], roles: Roles, covariates: Sequence[str], bri
     if not by_target:
         census = replace(census, unlabelled=0, spellings=frozenset())
     recipe = replace(recipe, intake=intake, by_class=brief.by_class, for_saving=False)
-    if brief.options.target:
-        names = Selector([column.name for column in whole.columns])
-        recipe = replace(recipe, target=names.one(brief.options.target, "--target"))
+    names = Selector([column.name for column in whole.columns])
+    recipe = replace(recipe, target=names.one(brief.options.target, "--target") if brief.options.target else None)
     summary = replace(whole.summary, recipe=recipe, census=census, sums=sums)
     return whole, _with_covariates(
         summary, whole, len(roles.variables), target in covariates
