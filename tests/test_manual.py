@@ -48,3 +48,24 @@ def test_links_lead_somewhere_and_every_table_is_described():
         for name in (*names.tables, *names.figures)
         if f"`{name}`" not in described
     ] == []
+
+
+def test_the_nightly_makefile_reads_each_day_once_and_stops_at_drift():
+    written("Makefile", next(text for _, text in blocks(ROOT / "docs/pipelines.md") if "--fail-on-drift" in text))
+    os.mkdir("days")
+    mixing = noise(3, 8).to_numpy()
+
+    def night(number, shift=0):
+        written(
+            f"days/{number:02}.csv", noise(1000, 8, number) + noise(1000, 3, 100 + number).to_numpy() @ mixing + shift
+        )
+        return shell("make")
+
+    night(1).ok()
+    second = night(2).ok().out
+    assert second.count("dimred summarize") == 1 and "--align-to model.json" in second
+    assert not read("drift.csv")["drifted"].any()
+    assert "dimred" not in shell("make").ok().out
+    model = Path("model.json").read_text()
+    assert "Error 3" in night(3, shift=mixing[0]).err
+    assert read("drift.csv")["drifted"].any() and Path("model.json").read_text() == model

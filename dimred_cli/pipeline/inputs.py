@@ -33,13 +33,15 @@ def with_what_is_stored(task: Task[Options], needs: Needs) -> Task[Options]:
     from dimred_cli.summary.saved.agreement import inherited
     from dimred_cli.summary.saved.file import load_summary
 
-    saved = [*task.saved, *(load_summary(Location(path)) for path in summaries)]
+    wanted = replace(task.wanted, accuracy=False, rereads=False)
+    with_profile = bool(wanted.screens or options.top or needs.saves_summary)
+    saved = [*task.saved, *(load_summary(Location(path), with_profile) for path in summaries)]
     return replace(
         task,
         options=inherited(options, saved, with_target=needs.by_class),
         data=[path for path in paths if path not in summaries],
         saved=saved,
-        wanted=replace(task.wanted, accuracy=False, rereads=False),
+        wanted=wanted,
     )
 
 

@@ -49,6 +49,18 @@ def _array(text: str, *shape: int) -> Array:
     return np.frombuffer(b64decode(text), dtype="<f8").reshape(shape)
 
 
+def _lower(p: int) -> Array:
+    return np.tri(p, dtype=bool)
+
+
+def _symmetric(triangle: Array, p: int) -> Array:
+    matrix = np.empty((p, p))
+    lower = _lower(p)
+    matrix[lower] = triangle
+    matrix.T[lower] = triangle
+    return matrix
+
+
 def store_census(census: Census) -> Stored:
     stored: Stored = {name: kind(getattr(census, name)) for name, kind in _CENSUS_COUNTS.items()}
     stored |= {name: _text(getattr(census, name)) for name in _CENSUS_ARRAYS}
@@ -76,9 +88,11 @@ def store_profile(profile: Profile) -> Stored:
 
 def read_profile(stored: Stored, p: int) -> Profile:
     table = _array(stored["counts"], p, 2, MOST_VALUES)
+    sizes = (table[:, 1] != 0).sum(axis=1)
     counts: list[dict[float, float] | None] = [None] * p
-    for at in np.flatnonzero(~np.isnan(table[:, 1, 0])):
-        counts[at] = {value: weight for value, weight in zip(*table[at].tolist()) if weight}
+    few = np.flatnonzero(~np.isnan(table[:, 1, 0]))
+    for at, (values, weights) in zip(few.tolist(), table[few, :, : sizes[few].max(initial=0)].tolist()):
+        counts[at] = dict(zip(values[: sizes[at]], weights))
     return Profile(**{name: _array(stored[name], p) for name in _PROFILE}, counts=tuple(counts))
 
 
@@ -90,7 +104,7 @@ def _store_moments(moments: Moments) -> Stored:
         "squared_weights": moments.squared_weights,
         "counts": _text(moments.counts),
         "means": _text(moments.means),
-        "scatter": None if within.is_wide else _text(within.matrix),
+        "scatter": None if within.is_wide else _text(within.matrix[_lower(within.size)]),
         "root": _text(within.root) if within.is_wide else None,
     }
 
@@ -100,7 +114,7 @@ def _read_moments(stored: Stored, p: int) -> Moments:
     if stored["scatter"] is None:
         within = Scatter.of_rows(_array(stored["root"], -1, p))
     else:
-        within = Scatter.of_matrix(_array(stored["scatter"], p, p))
+        within = Scatter.of_matrix(_symmetric(_array(stored["scatter"], p * (p + 1) // 2), p))
     counts = _array(stored["counts"], len(labels))
     means = _array(stored["means"], len(labels), p)
     return Moments(labels, counts, means, within, int(stored["rows"]), float(stored["squared_weights"]))

@@ -102,7 +102,8 @@ def _read_recipe(stored: Stored) -> Recipe:
     )
 
 
-def load_summary(place: Location) -> Saved:
+def load_summary(place: Location, with_profile: bool) -> Saved:
+    """Most fits have no use for the profile, which would be half of the work."""
     try:
         with place.open() as file:
             checksum = _checksum_in(file.readline(_LONGEST_HEADING), place)
@@ -112,7 +113,7 @@ def load_summary(place: Location) -> Saved:
     if hashlib.sha256(content).hexdigest() != checksum:
         raise _damaged(place, "it is cut short, or has been changed")
     try:
-        return _read(json.loads(content), place.path)
+        return _read(json.loads(content), place.path, with_profile)
     except (KeyError, TypeError, ValueError, RecursionError):
         raise _damaged(place, "its parts do not fit together") from None
 
@@ -137,14 +138,14 @@ def _checksum_in(line: bytes, place: Location) -> object:
     return heading.get("sha256")
 
 
-def _read(stored: Stored, name: str) -> Saved:
+def _read(stored: Stored, name: str, with_profile: bool) -> Saved:
     recipe = _read_recipe(stored["recipe"])
     p = len(recipe.intake.variables)
     summary = Summary(
         recipe,
         arrays.read_census(stored["census"], p),
         Sums(reserve=arrays.read_reserve(stored["sums"], p)),
-        profile=arrays.read_profile(stored["profile"], p),
+        profile=arrays.read_profile(stored["profile"], p) if with_profile else None,
     )
     return Saved(
         name=name,

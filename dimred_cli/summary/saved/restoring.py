@@ -28,8 +28,6 @@ from dimred_cli.summary.sums import Sums
 def restore(source: SavedSource, brief: Brief) -> Reading:
     """The variables are settled in the order in which a pass over rows settles them."""
     parts = source.parts
-    if not (brief.profiles or brief.top):
-        parts = [replace(part, summary=replace(part.summary, profile=None)) for part in parts]
     variables, left_out = select(parts, brief.options)
     names = [column.name for column in source.outline.columns]
     covariates = list(Selector(names).many(brief.covariates, "--covariates"))
