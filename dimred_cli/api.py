@@ -88,6 +88,8 @@ def _options(command: Command[InputOptions], keywords: Mapping[str, object]) -> 
             values[name] = not values.pop(f"no_{name}")
     if unknown := [name for name in values if name not in known]:
         raise UsageError(f"{_function_name(command)}() has no option '{unknown[0]}'.{suggestion(unknown[0], known)}")
+    if isinstance(earlier := values.get("align_to"), Model):
+        values["align_to"] = earlier._fitted
     return command.options.from_values(values)
 
 

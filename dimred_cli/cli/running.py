@@ -80,7 +80,7 @@ def _checked(command: Command[InputOptions], files: list[str], given: Given) -> 
     if not data:
         inputs.append(STANDARD)
     read = [Location(path) for path in inputs]
-    check_places(orders, read)
+    check_places(orders, read, options.earlier_model)
     stale = leftovers(flags, orders, read)
     return _Invocation(command, options, flags, model, data, orders, stale, _command_line(command.name, files, own))
 

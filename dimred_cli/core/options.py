@@ -104,6 +104,11 @@ class InputOptions(Flags):
         """The files that options name, which no output may replace."""
         return (str(self.labels),) if self.labels else ()
 
+    @property
+    def earlier_model(self) -> str | None:
+        """The one side file that this run's model may replace, since it succeeds it."""
+        return None
+
     def conflicts(self) -> Iterator[str]:
         yield from super().conflicts()
         if self.bare and (self.keep or self.keep_all):

@@ -25,6 +25,8 @@ class Reference:
     names: tuple[str, ...]
     # What reports and errors call it.
     title: str = "the reference"
+    # An lda model of format 1 has coefficients in place of loadings, which only an lda fit can make use of.
+    holds_coefficients: bool = False
 
     def rows_for(self, variables: Sequence[str]) -> Array:
         """The loadings of these variables, in their order. One that the reference lacks has a row of NaN."""

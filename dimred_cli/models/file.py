@@ -26,6 +26,7 @@ from dimred_cli.system.location import Location
 
 FORMAT_VERSION = 2
 _FORMAT = "dimred-model"
+_WHERE_IT_GOES = "A model is the JSON file that --save writes, and it comes before the data."
 _KINDS: dict[str, type[Model]] = {model.kind: model for model in (PcaModel, FaModel, LdaModel)}
 
 # A value from the file, whose type is unknown until its reader has checked it.
@@ -167,6 +168,7 @@ _FIELDS: dict[str, Reader] = {
     "fitted_q": _spread,
     "held_out_q": _spread,
     "shared_limits": _SWITCH,
+    "loadings": _optional(_numbers("p", "k")),
     "names": _optional(_texts("k")),
     "scale_keys": _optional(
         _record(
@@ -202,13 +204,15 @@ _FORMAT_1_LACKS: dict[str, Stored] = {
     "fitted_q": None,
     "held_out_q": None,
     "shared_limits": True,
+    "loadings": None,
     "names": None,
     "scale_keys": None,
 }
 
 
-def load_model(place: Location) -> Model:
-    content = _content(place)
+def load_model(place: Location, remedy: str = _WHERE_IT_GOES) -> Model:
+    """`remedy` is for a file that is no model at all."""
+    content = _content(place, remedy)
     version = content["format_version"]
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise DataError(
@@ -244,8 +248,7 @@ def _damaged(place: Location, name: str) -> DataError:
     )
 
 
-def _content(place: Location) -> dict[str, Stored]:
-    remedy = "A model is the JSON file that --save writes, and it comes before the data."
+def _content(place: Location, remedy: str) -> dict[str, Stored]:
     try:
         with io.TextIOWrapper(place.open(), "utf-8-sig") as file:
             # A data file given by mistake may be too large to read.

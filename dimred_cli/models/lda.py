@@ -27,6 +27,8 @@ class LdaModel(Model):
     priors: Array
     # Classes by axes.
     centroids: Array
+    # Variables by axes: the within-class correlations. A model of format 1 lacks them.
+    loadings: Array | None = None
 
     @cached_property
     def class_keys(self) -> tuple[str, ...]:
@@ -35,14 +37,15 @@ class LdaModel(Model):
             return self.classes
         return tuple(number_key(name, self.preparation.decimal) for name in self.classes)
 
-    def narrowed(self, positions: Array) -> "LdaModel":
-        """With these variables alone. The others must have no weight."""
+    def narrowed(self, positions: Array, loadings: Array) -> "LdaModel":
+        """With these variables alone, which have these loadings. The others must have no weight."""
         return replace(
             self,
             variables=tuple(self.variables[at] for at in positions),
             center=self.center[positions],
             scale=self.scale[positions],
             weights=self.weights[positions],
+            loadings=loadings,
             preparation=replace(self.preparation, fill=self.preparation.fill[positions]),
         )
 

@@ -139,7 +139,8 @@ class FaModel(Model):
     prefix = "F"
     row_tables = ("scores", "scale-scores")
 
-    # A model of format 1 has neither.
+    # A model of format 1 has none of these. The loadings are the pattern, variables by factors.
+    loadings: Array | None = None
     names: tuple[str, ...] | None = None
     scale_keys: ScaleKeys | None = None
 

@@ -9,8 +9,11 @@ from dimred_cli.output.orders import Order
 from dimred_cli.system.location import Location
 
 
-def check_places(orders: Sequence[Order], inputs: Sequence[Location]) -> None:
-    """Raise UsageError at the first order whose place is a folder, is taken, or is an input."""
+def check_places(orders: Sequence[Order], inputs: Sequence[Location], earlier_model: str | None = None) -> None:
+    """Raise UsageError at the first order whose place is a folder, is taken, or is an input.
+
+    Only a model may replace the `earlier_model`.
+    """
     kept = [order for order in orders if not order.place.is_null]
     for position, order in enumerate(kept):
         place = order.place
@@ -21,7 +24,8 @@ def check_places(orders: Sequence[Order], inputs: Sequence[Location]) -> None:
             raise UsageError(f"{order.flag}: {place} is not open. Redirect it in the shell, or give a file's path.")
         for earlier in kept[:position]:
             _check_apart(earlier, order)
-        if not place.is_stream() and any(_is_part_of(place, source) for source in inputs):
+        guarded = [source for source in inputs if order.kind != "model" or source.path != earlier_model]
+        if not place.is_stream() and any(_is_part_of(place, source) for source in guarded):
             raise UsageError(f"{order.flag}: {place} is also an input, which would be lost. Write to another path.")
 
 

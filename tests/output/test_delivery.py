@@ -2,6 +2,7 @@ import pytest
 from support import *
 
 from dimred_cli.pipeline.commands import COMMANDS
+from tests.support import ROOT
 
 PCA = f"pca {WINE} --standardize --k 2"
 COLUMNS = {
@@ -45,6 +46,12 @@ COLUMNS = {
     },
     **{
         f"{command} {IRIS} --target species --k 1": {"associations": "column,component,r2,p_value"}
+        for command in ("pca", "fa", "lda")
+    },
+    **{
+        f"{command} {WINE} --target cultivar --k 2 --align-to {ROOT}/tests/models/pca-1.json": {
+            "congruence": "component,congruence"
+        }
         for command in ("pca", "fa", "lda")
     },
     f"lda {WINE} --columns ash,hue --target cultivar --cv 3": {

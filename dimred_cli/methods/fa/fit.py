@@ -1,6 +1,7 @@
 """Exploratory factor analysis of a summary."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -80,7 +81,11 @@ def fit_fa(
     can_resample = isinstance(summary, Summary) and not summary.recipe.missing.refusal("bootstrap")
     matrix_notices = checks.check_matrix(matrix, evidence, settings, can_resample)
     rulebook = Rulebook(evidence, FACTOR_RULES, support.answers)
-    choice = rulebook.choose(settings.k, _ceiling(evidence, settings))
+    flag = "--k"
+    if reference and settings.rotation == "target" and settings.k == "auto":
+        settings = replace(settings, k=len(reference.names))
+        flag = "The target's k of"
+    choice = rulebook.choose(settings.k, _ceiling(evidence, settings), flag)
     if conflict := next(settings.conflicts_with(choice.k), None):
         raise UsageError(conflict)
     factors = Factors.of(matrix, choice.k, settings, evidence.is_singular, reference=reference)
@@ -96,6 +101,7 @@ def fit_fa(
             weights=factors.score_weights,
             shares=factors.shares,
             preparation=Preparation.of(summary, covariance.means),
+            loadings=factors.pattern,
             names=tuple(factors.names),
             scale_keys=scales.for_model(settings, summary.census),
         )

@@ -14,6 +14,7 @@ from dimred_cli.methods.fa.fit import FaFit
 from dimred_cli.methods.fa.paper.loadings import fits_on_paper, loadings_for_paper
 from dimred_cli.methods.fa.paper.methods import methods_paragraph, rotation_in_words
 from dimred_cli.methods.fa.tables import TABLES, hierarchy_table, intervals_table
+from dimred_cli.methods.presenting.alignment import alignment_sections, alignment_tables
 from dimred_cli.methods.presenting.associations import association_sections, association_tables
 from dimred_cli.methods.presenting.choice import (
     choice_sentence,
@@ -30,7 +31,11 @@ from dimred_cli.stats.factor.extraction import METHODS
 
 def present_fa(fit: FaFit, data: DataDescription, intervals: Intervals | None, tally: Tally | None) -> Result:
     factors = fit.factors
-    tables = {**bound(TABLES, fit), **association_tables(fit.model, tally)}
+    tables = {
+        **bound(TABLES, fit),
+        **association_tables(fit.model, tally),
+        **alignment_tables(fit.alignment, factors.names),
+    }
     if factors.settings.k == "auto":
         tables["levels"] = partial(levels_table, fit.choice.answer, factors.k)
     if factors.hierarchy:
@@ -43,6 +48,7 @@ def present_fa(fit: FaFit, data: DataDescription, intervals: Intervals | None, t
         sections.adequacy(factors),
         Section("Scree plot", [choice, _scree(fit)]),
         _loadings(fit, data),
+        *alignment_sections(fit.alignment, factors.names, len(factors.variables)),
         sections.bootstrap_intervals(factors, intervals),
         sections.variance_and_reliability(fit),
         _factor_correlations(factors),

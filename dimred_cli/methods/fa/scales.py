@@ -1,5 +1,6 @@
 """Scales: the items that are summed together, whether the loadings grouped them or the user did."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -33,7 +34,9 @@ class Scales:
     @classmethod
     def keyed(cls, lines: Sequence[Key], matrix: Matrix, factors: Sequence[str]) -> "Scales":
         """The keys of an edited `groups` table say F1, F2..., and follow the factors in order and in name."""
-        renamed = {f"F{number}": name for number, name in enumerate(factors, 1)} | {name: name for name in factors}
+        # An aligned fit may have F1 and F3 alone, and its F3 is then not the keys' F2.
+        renamed = {f"F{number}": name for number, name in enumerate(factors, 1) if not re.fullmatch(r"F\d+", name)}
+        renamed |= {name: name for name in factors}
         names = list(dict.fromkeys(renamed.get(line.scale, line.scale) for line in lines))
         if set(names) <= set(factors):
             names.sort(key=factors.index)

@@ -69,6 +69,8 @@ class FaSettings(RuleSettings):
             yield "--hierarchical needs factors that correlate. Use an oblique --rotation, such as oblimin."
         if self.rotation == "bifactor" and self.score_method in ("mean", "weighted-mean"):
             yield "Under --rotation bifactor a variable has two factors, so for their means use --table scale-scores."
+        if self.rotation == "target" and self.k != "auto" and not isinstance(self.k, int):
+            yield "--rotation target has a factor for each column of --align-to, so k is not chosen. Leave out --k."
         if isinstance(self.k, int):
             yield from self.conflicts_with(self.k)
 

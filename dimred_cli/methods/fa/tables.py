@@ -3,7 +3,7 @@
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.table import Table, renamed_apart
+from dimred_cli.core.table import Table, numbered, renamed_apart
 from dimred_cli.methods.fa.bootstrap import Intervals
 from dimred_cli.methods.fa.factors import Factors
 from dimred_cli.methods.fa.fit import FaFit
@@ -32,7 +32,12 @@ def _structure(fit: FaFit) -> Table:
 
 
 def _unrotated(fit: FaFit) -> Table:
-    return _by_factor(fit.factors, fit.factors.in_units(fit.factors.solution.unrotated))
+    factors = fit.factors
+    solution = factors.solution
+    # A rotation mixes these columns, so they have no part in the order and names of --align-to.
+    are_the_factors = np.array_equal(solution.unrotated, solution.pattern)
+    names = factors.names if are_the_factors or factors.settings.names else numbered("F", factors.k)
+    return Table.of_matrix("variable", factors.variables, names, factors.in_units(solution.unrotated))
 
 
 def _score_weights(fit: FaFit) -> Table:

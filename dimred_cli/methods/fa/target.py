@@ -9,14 +9,18 @@ from dimred_cli.methods.aligning import Reference
 from dimred_cli.summary.matrix import Matrix
 
 
-def standardised_target(reference: Reference, matrix: Matrix, k: int) -> Array:
-    """Variables by factors, with NaN where it is free. Raises if it does not settle the rotation."""
+def require_columns(reference: Reference, k: int) -> None:
     columns = len(reference.names)
     if k != columns:
         raise DataError(
             f"--rotation target needs a column for each factor, but k is {k} and {reference.title} has {columns}. "
             "Leave out --k, or use another --rotation."
         )
+
+
+def standardised_target(reference: Reference, matrix: Matrix, k: int) -> Array:
+    """Variables by factors, with NaN where it is free. Raises if it does not settle the rotation."""
+    require_columns(reference, k)
     reference.shared_with(matrix.variables, k)
     target = reference.rows_for(matrix.variables)
     for name, filled in zip(reference.names, np.count_nonzero(~np.isnan(target), axis=0)):

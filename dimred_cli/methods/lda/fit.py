@@ -7,7 +7,9 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
+from dimred_cli.methods.aligning import Alignment, Reference
 from dimred_cli.methods.lda import checks
+from dimred_cli.methods.lda.aligning import aligned
 from dimred_cli.methods.lda.discriminant import Discriminant, find_discriminant, priors_for
 from dimred_cli.methods.lda.selection import Selection, most_variable, narrowed, select_variables
 from dimred_cli.methods.lda.settings import LdaSettings, Priors
@@ -37,6 +39,7 @@ class LdaFit:
     # The same with every candidate, at weight 0 if not chosen, so that it scores the rows that the fit could use.
     model_for_fitted_rows: LdaModel
     notices: tuple[Notice, ...]
+    alignment: Alignment | None = None
 
     @property
     def largest_class_share(self) -> float:
@@ -89,7 +92,13 @@ class LdaFit:
         return np.vstack([coefficients, constants])
 
 
-def fit_lda(summary: Summary, settings: LdaSettings, support: Support = NO_SUPPORT, top: int | None = None) -> LdaFit:
+def fit_lda(
+    summary: Summary,
+    settings: LdaSettings,
+    support: Support = NO_SUPPORT,
+    top: int | None = None,
+    reference: Reference | None = None,
+) -> LdaFit:
     """The directions that maximise between-class over within-class scatter (Fisher 1936; Rao 1948)."""
     target = summary.recipe.intake.classes
     assert target
@@ -100,6 +109,9 @@ def fit_lda(summary: Summary, settings: LdaSettings, support: Support = NO_SUPPO
     selection = select_variables(moments, summary.variables, settings, top)
     chosen = selection.chosen_moments
     found = find_discriminant(chosen, selection.variables, settings, support.engine)
+    alignment = None
+    if reference:
+        found, alignment = aligned(found, selection, reference)
     weights = np.zeros((moments.size, found.choice.k))
     weights[selection.chosen] = found.coefficients
     spellings = summary.census.spellings_by_class
@@ -120,4 +132,5 @@ def fit_lda(summary: Summary, settings: LdaSettings, support: Support = NO_SUPPO
     offered = most_variable(moments, summary.variables, top)
     names = [summary.variables[at] for at in offered]
     notices = (*class_notices, *found.notices, *checks.variable_notices(narrowed(moments, offered), names, settings))
-    return LdaFit(settings, selection, chosen, found, priors, sizes, model.narrowed(selection.chosen), model, notices)
+    saved = model.narrowed(selection.chosen, found.loadings)
+    return LdaFit(settings, selection, chosen, found, priors, sizes, saved, model, notices, alignment)

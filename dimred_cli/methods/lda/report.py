@@ -12,6 +12,7 @@ from dimred_cli.core.words import counted
 from dimred_cli.methods.lda.fit import LdaFit
 from dimred_cli.methods.lda.settings import cv_advice
 from dimred_cli.methods.lda.tables import SPREAD_TABLES, TABLES, steps_table
+from dimred_cli.methods.presenting.alignment import alignment_for_methods, alignment_sections, alignment_tables
 from dimred_cli.methods.presenting.associations import association_tables
 from dimred_cli.methods.presenting.choice import choice_for_methods, choice_sentence
 from dimred_cli.methods.presenting.confusion import MOST_CLASSES, confusion_parts
@@ -59,7 +60,11 @@ def present_lda(
     model = fit.model
     found = fit.discriminant
     classified = tally.classified if tally else None
-    tables = {**bound(TABLES, fit), **association_tables(model, tally)}
+    tables = {
+        **bound(TABLES, fit),
+        **association_tables(model, tally),
+        **alignment_tables(fit.alignment, model.axis_names),
+    }
     tables |= {name: partial(SPREAD_TABLES[name], fit, measure) for name, measure in spreads.items()}
     if fit.settings.stepwise:
         tables["steps"] = partial(steps_table, fit)
@@ -88,6 +93,7 @@ def present_lda(
             *_steps(fit),
             _axes(fit),
             *_variables(fit),
+            *alignment_sections(fit.alignment, model.axis_names, len(model.variables)),
             _centroids(fit, names),
             Section("Classification", _classification(fit, names, classified, splitting)),
         ],
@@ -234,6 +240,7 @@ def _methods(fit: LdaFit, data: DataDescription, splitting: Splitting | None) ->
         f"{model.preparation.target}, with {priors} priors.",
         *_first_steps(fit),
         choice_for_methods(fit.discriminant.choice, "discriminant"),
+        *alignment_for_methods(fit.alignment, "The discriminants took their signs"),
     ]
     if fit.settings.stepwise:
         sentences.append(_OPTIMISM)

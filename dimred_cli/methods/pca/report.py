@@ -9,6 +9,7 @@ from dimred_cli.core.result import FigureMakers, Result, bound
 from dimred_cli.core.table import Table, numbered
 from dimred_cli.methods.pca.fit import PcaFit
 from dimred_cli.methods.pca.spare import with_spare_axes
+from dimred_cli.methods.presenting.alignment import alignment_for_methods, alignment_sections, alignment_tables
 from dimred_cli.methods.presenting.associations import association_sections, association_tables
 from dimred_cli.methods.presenting.choice import (
     choice_for_methods,
@@ -27,7 +28,11 @@ from dimred_cli.models.scoring.tally import Tally
 
 def present_pca(fit: PcaFit, data: DataDescription, tally: Tally | None, wanted: Wanted) -> Result:
     outliers = outlier_findings(fit.model_for_fitted_rows, tally, wanted)
-    tables = {**bound(TABLES, fit), **association_tables(fit.model, tally)}
+    tables = {
+        **bound(TABLES, fit),
+        **association_tables(fit.model, tally),
+        **alignment_tables(fit.alignment, _names(fit)),
+    }
     wider = with_spare_axes(fit, wanted)
     if fit.settings.k == "auto":
         tables["levels"] = partial(levels_table, fit.choice.answer, fit.k)
@@ -68,6 +73,7 @@ def _sections(fit: PcaFit, data: DataDescription) -> list[Section]:
         Section("Variance", [kept, *variance_parts(fit.spectrum, fit.k)]),
         Section("Scree plot", [_scree(fit)]),
         Section("Loadings (unit-length eigenvectors) and communalities", loadings),
+        *alignment_sections(fit.alignment, _names(fit), len(fit.matrix.variables)),
     ]
 
 
@@ -94,6 +100,7 @@ def _methods(fit: PcaFit, data: DataDescription) -> str:
         f"Principal components (Hotelling, 1933) were extracted from their {matrix_in_words(fit.matrix)}, unrotated.",
         choice_for_methods(fit.choice, "component"),
         f"The share of variance kept was {fit.kept_share:.1%}.",
+        *alignment_for_methods(fit.alignment, "The components took their signs"),
     ]
     if fit.settings.robust:
         sentences.insert(2, "That matrix was estimated robustly, by ROBPCA with 75% coverage (Hubert et al., 2005).")

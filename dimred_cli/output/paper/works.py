@@ -78,6 +78,8 @@ WORKS = (
     "correlation-preserving factor scores prediction methods. *Linear Algebra and Its Applications, 289*(1–3), "
     "311–318.",
     "Thurstone, L. L. (1935). *The vectors of mind*. University of Chicago Press.",
+    "Tucker, L. R. (1951). *A method for synthesis of factor analysis studies* (Personnel Research Section Report No. "
+    "984). Department of the Army.",
     "Tucker, L. R., & Lewis, C. (1973). A reliability coefficient for maximum likelihood factor analysis. "
     "*Psychometrika, 38*(1), 1–10.",
     "Velicer, W. F. (1976). Determining the number of components from the matrix of partial correlations. "

@@ -11,6 +11,7 @@ from dimred_cli.core.flags import SCALES, Flag
 from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.methods.fa.settings import FaSettings
 from dimred_cli.pipeline.command import Command, Needs
+from dimred_cli.pipeline.commands.aligning import AligningOptions
 from dimred_cli.pipeline.commands.shared import (
     GROUP_TABLES,
     GroupOptions,
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 
 
 @frozen_with_keywords
-class FaOptions(FaSettings, GroupOptions):
+class FaOptions(FaSettings, AligningOptions, GroupOptions):
     scales: Annotated[
         str | os.PathLike[str] | None, Flag(SCALES, "Your own keys, as variable,factor,reversed.", "FILE", path)
     ] = None
@@ -37,6 +38,8 @@ class FaOptions(FaSettings, GroupOptions):
 
     def conflicts(self) -> Iterator[str]:
         yield from super().conflicts()
+        if self.rotation == "target" and self.align_to is None:
+            yield "--rotation target needs --align-to FILE: the loadings to aim for, with free cells left empty."
         if self.matrix and self.bootstrap:
             yield needs_rows("--bootstrap")
         if self.covariates and self.bootstrap:
@@ -48,7 +51,9 @@ class FaOptions(FaSettings, GroupOptions):
 
 
 def _needs(options: FaOptions, model: "Model | None") -> Needs:
-    unasked = unasked_levels(options.k) | unasked_groups(options.by)
+    unasked = unasked_levels(options.k) | unasked_groups(options.by) | options.unasked_congruence
+    if options.rotation == "target":
+        unasked["levels"] = "--rotation target takes k from --align-to"
     if not options.hierarchical:
         unasked["hierarchy"] = "it needs --hierarchical"
     return replace(
@@ -76,10 +81,12 @@ def _run(job: "Job[FaOptions]") -> "Outcome":
     from dimred_cli.methods.fa.bootstrap import loading_intervals
     from dimred_cli.methods.fa.fit import fit_fa, ignores_units
     from dimred_cli.methods.fa.report import present_fa
+    from dimred_cli.methods.fa.target import require_columns
     from dimred_cli.methods.groups.factors import FactorRefit
     from dimred_cli.pipeline.job import Outcome
     from dimred_cli.pipeline.steps.groups import fit_groups, present_groups
     from dimred_cli.pipeline.steps.keys import keys_in
+    from dimred_cli.pipeline.steps.reference import reference_for
     from dimred_cli.pipeline.steps.score import score_fitted_rows
     from dimred_cli.pipeline.steps.screen import screen
     from dimred_cli.pipeline.steps.summarise import summarise_for_matrix
@@ -89,9 +96,12 @@ def _run(job: "Job[FaOptions]") -> "Outcome":
     lines = None
     if options.scales:
         lines = read_lines(str(options.scales), "--scales", ("variable", "factor"), options.encoding)
+    reference = reference_for(options, "fa")
+    if reference and options.rotation == "target" and isinstance(options.k, int):
+        require_columns(reference, options.k)
     data = summarise_for_matrix(job, ignores_units(options))
     keys = [] if lines is None else keys_in(lines, data.summary.variables)
-    fit = fit_fa(data.summary, options, data.support, keys)
+    fit = fit_fa(data.summary, options, data.support, keys, reference)
     job.warn(fit.notices)
     groups = fit_groups(job, data.reading, FactorRefit(fit))
     intervals = None
@@ -118,7 +128,7 @@ FA = Command(
         small=(
             *("loadings", "structure", "unrotated", "score-weights", "communalities", "variance", "eigenvalues"),
             *("factor-correlations", "correlation-matrix", "residuals", "adequacy", "groups", "items"),
-            *("reliability", "intervals", "levels", "hierarchy", *GROUP_TABLES),
+            *("reliability", "intervals", "levels", "hierarchy", "congruence", *GROUP_TABLES),
         ),
         named=(*SCREENING, "associations"),
         also_in_out=SCREENING,

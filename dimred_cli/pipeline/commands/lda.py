@@ -8,6 +8,7 @@ from dimred_cli.core.flags import METHOD, Flag
 from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.methods.lda.settings import LdaSettings, cv_advice
 from dimred_cli.pipeline.command import Command, Needs
+from dimred_cli.pipeline.commands.aligning import AligningOptions
 from dimred_cli.pipeline.commands.shared import FOLDS, GROUP_HELP, WordingOptions, fold_conflicts, fold_count
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @frozen_with_keywords
-class LdaOptions(LdaSettings, WordingOptions):
+class LdaOptions(LdaSettings, AligningOptions, WordingOptions):
     cv: Annotated[int | str | None, Flag(METHOD, "Cross-validate: a number of folds, or loo.", "FOLDS", FOLDS)] = None
     cv_group: Annotated[str | None, Flag(METHOD, GROUP_HELP, "COLUMN")] = None
 
@@ -38,7 +39,7 @@ def _needs(options: LdaOptions, model: "Model | None") -> Needs:
         fold_count=fold_count(options.cv),
         group=options.cv_group,
         no_table={} if options.cv else dict.fromkeys(("cv-confusion", "cv-predictions"), no_cv),
-        unasked={} if options.stepwise else {"steps": "it needs --stepwise"},
+        unasked=({} if options.stepwise else {"steps": "it needs --stepwise"}) | options.unasked_congruence,
     )
 
 
@@ -49,14 +50,16 @@ def _run(job: "Job[LdaOptions]") -> "Outcome":
     from dimred_cli.methods.support import Support
     from dimred_cli.models.scoring.classifier import Classifier
     from dimred_cli.pipeline.job import Outcome
+    from dimred_cli.pipeline.steps.reference import reference_for
     from dimred_cli.pipeline.steps.score import score_fitted_rows
     from dimred_cli.pipeline.steps.screen import screen
     from dimred_cli.pipeline.steps.spreads import class_spreads
     from dimred_cli.pipeline.steps.summarise import describe, summarise_rows
     from dimred_cli.pipeline.steps.validate import held_out_fits
 
+    reference = reference_for(job.options, "lda")
     reading = summarise_rows(job)
-    fit = fit_lda(reading.summary, job.options, Support(job.engine), job.options.top)
+    fit = fit_lda(reading.summary, job.options, Support(job.engine), job.options.top, reference)
     job.warn(fit.notices)
     job.check_strict()
     spreads = class_spreads(job, reading, fit)
@@ -87,7 +90,7 @@ LDA = Command(
     catalogue=Catalogue(
         small=(
             *("variance", "coefficients", "standardized-coefficients", "loadings", "centroids", "univariate"),
-            *("confusion", "cv-confusion", "steps"),
+            *("confusion", "cv-confusion", "steps", "congruence"),
         ),
         square=("within-scatter", "between-scatter"),
         named=(*SCREENING, "classification-functions", "class-statistics", "box-m", "associations"),

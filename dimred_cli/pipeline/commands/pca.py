@@ -8,6 +8,7 @@ from dimred_cli.core.catalogue import SCREENING, Catalogue
 from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.methods.pca.settings import PcaSettings
 from dimred_cli.pipeline.command import Command, Needs
+from dimred_cli.pipeline.commands.aligning import AligningOptions
 from dimred_cli.pipeline.commands.shared import (
     GROUP_TABLES,
     GroupOptions,
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 
 @frozen_with_keywords
-class PcaOptions(PcaSettings, GroupOptions):
+class PcaOptions(PcaSettings, AligningOptions, GroupOptions):
     def conflicts(self) -> Iterator[str]:
         yield from super().conflicts()
         if self.pareto and (self.standardize or self.correlation != "pearson"):
@@ -59,7 +60,7 @@ def _needs(options: PcaOptions, model: "Model | None") -> Needs:
         robust=options.robust,
         limits_outliers=True,
         components=components,
-        unasked=unasked_levels(options.k) | unasked_groups(options.by),
+        unasked=unasked_levels(options.k) | unasked_groups(options.by) | options.unasked_congruence,
     )
 
 
@@ -72,17 +73,19 @@ def _run(job: "Job[PcaOptions]") -> "Outcome":
     from dimred_cli.methods.pca.spare import with_spare_axes
     from dimred_cli.pipeline.job import Outcome
     from dimred_cli.pipeline.steps.groups import fit_groups, present_groups
+    from dimred_cli.pipeline.steps.reference import reference_for
     from dimred_cli.pipeline.steps.score import score_fitted_rows
     from dimred_cli.pipeline.steps.screen import screen
     from dimred_cli.pipeline.steps.summarise import summarise_for_matrix
 
+    reference = reference_for(job.options, "pca")
     data = summarise_for_matrix(job, job.options.standardize, job.options.pareto)
     if data.reading and job.options.robust:
         job.check_strict()
         values = fitted_values(data.reading.summary, data.reading.rows)
-        fit = fit_robust_pca(data.reading.summary, values, job.options, data.support)
+        fit = fit_robust_pca(data.reading.summary, values, job.options, data.support, reference)
     else:
-        fit = fit_pca(data.summary, job.options, data.support)
+        fit = fit_pca(data.summary, job.options, data.support, reference)
     job.warn(fit.notices)
     groups = fit_groups(job, data.reading, ComponentRefit(fit))
     if job.plan.measures_residuals and job.plan.needs.from_summaries:
@@ -107,7 +110,7 @@ PCA = Command(
     ),
     options=PcaOptions,
     catalogue=Catalogue(
-        small=("variance", "loadings", "correlations", "communalities", "levels", *GROUP_TABLES),
+        small=("variance", "loadings", "correlations", "communalities", "levels", "congruence", *GROUP_TABLES),
         square=("covariance",),
         named=(*SCREENING, "associations"),
         rows=("scores", "reconstruction", "outliers", "contributions"),

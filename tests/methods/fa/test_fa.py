@@ -7,6 +7,7 @@ from support import *
 import dimred_cli as dimred
 from dimred_cli.methods.fa.settings import ROTATIONS
 
+BLIND_ROTATIONS = [name for name in ROTATIONS if name != "target"]
 EXACT_COMMUNALITIES = [0.81, 0.52, 0.112, 0.64, 0.63, 0.16, 0.7225, 0.628, 0.28]
 
 
@@ -96,7 +97,7 @@ def test_group_scores_turn_reversed_items(method):
     assert "N4" in message(result, "cross-loading")
 
 
-@pytest.mark.parametrize("rotation", ROTATIONS)
+@pytest.mark.parametrize("rotation", BLIND_ROTATIONS)
 @pytest.mark.parametrize("method", ["ml", "paf", "minres"])
 def test_an_exact_model_is_recovered_whatever_the_rotation(method, rotation):
     result = dimred.fa(EXACT, k=3, method=method, rotation=rotation)
@@ -125,7 +126,7 @@ def test_principal_components_of_covariances():
     st.integers(6, 12),
     st.integers(1, 3),
     st.sampled_from([20, 60, 500]),
-    st.sampled_from(ROTATIONS),
+    st.sampled_from(BLIND_ROTATIONS),
     st.integers(0, 999),
 )
 def test_random_models_converge_and_ignore_the_order_of_columns(p, k, n, rotation, seed):

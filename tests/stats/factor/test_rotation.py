@@ -66,7 +66,7 @@ def test_varimax_leaves_a_stationary_point():
 @pytest.mark.parametrize("name", ROTATIONS)
 def test_a_row_of_zeros_stays_zero(name):
     loadings = np.vstack([unrotated("holzinger"), np.zeros(3)])
-    rotated = rotate(loadings, RotationSettings(name))
+    rotated = rotate(loadings, RotationSettings(name, target=loadings.round(1) if name == "target" else None))
     assert not rotated.pattern[-1].any()
     close(rotated.pattern @ rotated.phi @ rotated.pattern.T, loadings @ loadings.T)
 

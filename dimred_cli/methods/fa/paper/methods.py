@@ -6,6 +6,7 @@ from math import isnan
 from dimred_cli.core.words import listing
 from dimred_cli.methods.fa.factors import Factors
 from dimred_cli.methods.fa.fit import FaFit
+from dimred_cli.methods.presenting.alignment import alignment_for_methods
 from dimred_cli.methods.presenting.choice import choice_for_methods
 from dimred_cli.methods.presenting.data import DataDescription, matrix_in_words
 from dimred_cli.stats.factor.extraction import METHODS
@@ -44,11 +45,13 @@ _GAPS = {
 def methods_paragraph(fit: FaFit, data: DataDescription) -> str:
     factors = fit.factors
     settings = factors.settings
+    taken = "target" if settings.rotation == "target" else "order and signs"
     sentences = [
         data.sentence,
         *_adequacy(factors),
         choice_for_methods(fit.choice, "factor"),
         *_extraction(factors),
+        *alignment_for_methods(factors.alignment, f"The factors took their {taken}"),
         f"The share of variance explained was {factors.shares.sum():.1%}.",
         *_fit(factors, data),
         *_general_factor(factors),
@@ -66,7 +69,8 @@ def rotation_in_words(factors: Factors, cites: bool = False) -> str:
     settings = factors.settings
     if factors.k == 1 or settings.rotation == "none":
         return "without rotation"
-    details = "no Kaiser normalisation" if settings.no_normalize else "Kaiser normalisation"
+    is_raw = settings.no_normalize or settings.rotation == "target"
+    details = "no Kaiser normalisation" if is_raw else "Kaiser normalisation"
     if settings.rotation == "promax":
         details = f"power {settings.promax_power:g}, {settings.promax_recipe} recipe, {details}"
     if cites and settings.rotation in _ROTATIONS:

@@ -1,0 +1,52 @@
+"""--align-to, which pca, fa and lda share."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Annotated
+
+from dimred_cli.core.extensions import split_extension
+from dimred_cli.core.flag_values import path
+from dimred_cli.core.flags import METHOD, Flag
+from dimred_cli.core.frozen import frozen_with_keywords
+from dimred_cli.core.options import FitOptions
+from dimred_cli.system.location import STANDARD, Location
+
+_MODEL_START = re.compile(rb'\s*\{.*"format"\s*:\s*"dimred-model"', re.DOTALL)
+
+
+def holds_model(place: Location) -> bool:
+    """--save takes any name, so the content is asked as well."""
+    return split_extension(place.path)[0] == "json" or _MODEL_START.match(place.first_bytes()) is not None
+
+
+def _path_or_held(value: object) -> object:
+    """Python may also give a model or a table. They are checked when read, since their classes are slow to load."""
+    return path(value) if isinstance(value, str | os.PathLike) else value
+
+
+@frozen_with_keywords
+class AligningOptions(FitOptions):
+    align_to: Annotated[
+        object,
+        Flag(
+            METHOD, "A model or loadings table. Axes take its signs, and factors its order too.", "FILE", _path_or_held
+        ),
+    ] = None
+
+    @property
+    def side_files(self) -> tuple[str, ...]:
+        return (*super().side_files, self.align_to) if isinstance(self.align_to, str) else super().side_files
+
+    @property
+    def earlier_model(self) -> str | None:
+        return self.align_to if isinstance(self.align_to, str) and holds_model(Location(self.align_to)) else None
+
+    @property
+    def unasked_congruence(self) -> dict[str, str]:
+        return {"congruence": "it needs --align-to"} if self.align_to is None else {}
+
+    def conflicts(self) -> Iterator[str]:
+        yield from super().conflicts()
+        if isinstance(self.align_to, str) and self.align_to == STANDARD:
+            yield "--align-to cannot read standard input, which is for the data. Give it a file."
