@@ -59,6 +59,7 @@ def table():
         "pca a.csv --k 2 --table outliers",
         "pca a.parquet --k 2 --scores - --format jsonl",
         "fa a.csv --k 1 --missing pairwise --json",
+        "pca a.csv --k 2 --by y --missing mean --json",
         "lda a.csv --target y --cv 3 --table cv-predictions",
         "select-k a.csv --target y --json",
         "summarize a.csv --target y --missing mean --save -",
@@ -78,6 +79,7 @@ def test_a_cluster_gives_the_bytes_of_a_local_run(cluster, table, line):
         "fa gaps.csv --k 1 --missing pairwise --json",
         "fa gaps.csv --k 1 --correlation polychoric --json",
         "fa a.csv --k 1 --correlation spearman --json",
+        "fa a.csv --k 1 --by y --json",
         "lda a.csv --target y --cv 3 --json",
     ],
 )

@@ -137,8 +137,17 @@ def test_a_group_that_cannot_be_fitted_is_named_and_the_others_remain(missing):
     path = written("s.csv", pd.concat([survey(), *spoilt]))
     done = cli(f"fa --columns x1:x6 --k 2 --by g --weights w --missing {missing} --table by-congruence", path)
     assert list(done.table()["group"].unique()) == ["a", "b", "c"]
-    done.warns("group-not-fitted", "'one'", "1 usable row", "'few'", "'flat'", "constant", "'twins'", "singular")
-    done.warns("group-not-fitted", "'unasked'", "no value of 'x3'", "'weightless'")
+    done.warns(
+        "group-not-fitted",
+        "'one'",
+        "usable rows, not 1",
+        "'few' of 'g', with 4 rows",
+        "'flat'",
+        "constant",
+        "'twins'",
+        "singular",
+    )
+    done.warns("group-not-fitted", "'unasked'", "has a value of 'x3'", "'weightless'")
 
 
 def test_a_group_that_does_not_converge_is_left_out():
@@ -193,3 +202,10 @@ def test_the_limit_on_groups_holds_across_pieces():
     with small_pieces(1500):
         cli("pca --k 1 --by g", written("s.csv", data)).fails(1, "over 100")
         assert len(cli("pca --k 1 --by g --table by-congruence", written("s.csv", data[:1000])).table()) == 100
+
+
+def test_groups_that_would_not_fit_in_memory_are_refused_with_a_way_round(monkeypatch):
+    monkeypatch.setattr("dimred_cli.system.resources.usable_memory", lambda: 30e6)
+    line = f"pca {written('s.csv', noise(300, 60).assign(g=list(range(30)) * 10))} --k 1 --by g"
+    cli(f"{line} --missing pairwise").fails(1, "--by, with 30 groups of 60 variables", "--missing drop")
+    cli(f"{line} --missing drop").ok()

@@ -11,7 +11,7 @@ from dimred_cli.core.errors import DataError
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.limits import MAX_GROUPS
 from dimred_cli.core.notices import Notice
-from dimred_cli.core.words import named, quoted
+from dimred_cli.core.words import counted, named, quoted
 from dimred_cli.methods.groups.refits import Axes, Refit
 from dimred_cli.methods.remedies import with_remedies
 from dimred_cli.stats.factor.matching import congruences
@@ -47,6 +47,8 @@ class Comparison:
     pooled: Axes
     # Every group's label with its name in the file, in order.
     names: Mapping[str, str]
+    # Every group's rows in the file, usable or not.
+    rows: Mapping[str, int]
     # By label: the groups that were fitted, and why the others were not.
     fits: Mapping[str, GroupFit]
     failures: Mapping[str, str]
@@ -83,7 +85,8 @@ class Comparison:
         for label, cause in self.failures.items():
             by_cause[cause].append(label)
         for cause, labels in by_cause.items():
-            yield Notice("group-not-fitted", f"No fit for {self._in_words(labels)}. {cause}")
+            rows = counted(sum(self.rows[label] for label in labels), "row")
+            yield Notice("group-not-fitted", f"No fit for {self._in_words(labels)}, with {rows} in all. {cause}")
         for code in _DOUBTS:
             if messages := self.warned_of(code):
                 first, *others = messages
@@ -106,7 +109,8 @@ def compare_groups(groups: Groups, summary_of: Callable[[str], Summary], refit: 
         except DataError as error:
             failures[label] = str(error)
     names = {label: groups.name_of(label) for label in groups.labels}
-    return Comparison(groups.column, refit.pooled, names, fits, failures, groups.ungrouped, refit.keeps_order)
+    rows = {label: part.census.rows for label, part in groups.parts.items()}
+    return Comparison(groups.column, refit.pooled, names, rows, fits, failures, groups.ungrouped, refit.keeps_order)
 
 
 def _fit_group(summary: Summary, refit: Refit) -> GroupFit:

@@ -8,7 +8,7 @@ import numpy as np
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
-from dimred_cli.core.words import counted, named, quoted
+from dimred_cli.core.words import named, quoted
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.rows.cells import Cell
 from dimred_cli.rows.passes import Held, RowSet
@@ -77,7 +77,7 @@ def summary_of_group(pooled: Summary, label: str, guard: Guard, allows_constants
     rows = held or Held([])
     _check_group_rows(part.census.rows)
     if empty := empty_in_file(summary):
-        raise DataError(f"It has no value of {named(empty)}. Use --exclude.")
+        raise DataError(f"No row there has a value of {named(empty)}. Use --exclude.")
     if part.sums.reserve:
         _check_group_rows(part.sums.reserve.rows)
         sums = recipe.missing.sums_from(part.sums.reserve)
@@ -96,7 +96,7 @@ def summary_of_group(pooled: Summary, label: str, guard: Guard, allows_constants
 
 def _check_group_rows(rows: int) -> None:
     if rows < 2:
-        raise DataError(f"It has {counted(rows, 'usable row')}, and at least two are needed.")
+        raise DataError(f"A variance needs two usable rows, not {rows}.")
 
 
 def _check_variation(constant: Mapping[str, str]) -> None:
