@@ -79,6 +79,15 @@ def test_so_it_is_with_every_kind_of_matrix(command):
         check_against_where(f"{command} --columns x1:x6 --k 2", written("s.csv", survey(gaps=True)))
 
 
+@pytest.mark.parametrize("command", ["pca", "fa", "fa --rotation target"])
+def test_groups_follow_a_pooled_fit_that_is_itself_aligned(command):
+    written("t.csv", pd.DataFrame({"variable": ITEMS, "late": [0, 0, 0, -1, -1, -1], "early": [1, 1, 1, 0, 0, 0]}))
+    line = f"{command} --columns x1:x6 --k 2 --align-to t.csv"
+    check_against_where(line, written("s.csv", survey()))
+    found = cli(f"{line} --by g --json s.csv").json()
+    assert list(table(found, "by-loadings"))[1:] == list(table(found, "loadings"))
+
+
 @pytest.mark.parametrize("command, flags", [("fa", "--k 5"), ("pca", "--k 3 --standardize")])
 def test_congruence_is_that_of_psych(command, flags):
     found = cli(f"{command} {BFI} --columns A1:O5 {flags} --by gender --table by-congruence").table()
