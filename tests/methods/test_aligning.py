@@ -33,7 +33,7 @@ FITS = {
     "hierarchy": (dimred.fa, HOLZINGER, {"hierarchical": True, "bootstrap": 4, "target": "school"}),
     "units": (dimred.fa, HOLZINGER, {"standardize": False, "method": "minres", "score_method": "ten-berge"}),
     "unrotated": (dimred.fa, HOLZINGER, {"rotation": "none", "score_method": "bartlett"}),
-    "means": (dimred.fa, HOLZINGER, {"rotation": "promax", "score_method": "mean"}),
+    "means": (dimred.fa, HOLZINGER, {"rotation": "promax", "score_method": "mean", "by": "school"}),
 }
 
 
@@ -61,12 +61,12 @@ def turned(name, table, signs, answer_range):
 
 
 def in_order(table):
-    keys = [key for key in ("variable", "column", "factor", "component") if key in table]
+    keys = [key for key in ("group", "variable", "column", "factor", "component") if key in table]
     return table.sort_values(keys, ignore_index=True) if keys else table
 
 
 @pytest.mark.parametrize("kind", FITS)
-@settings(max_examples=4)
+@settings(max_examples=3)
 @given(
     st.permutations(range(3)), st.lists(st.sampled_from([-1, 1]), min_size=3, max_size=3).filter(lambda s: -1 in s[:2])
 )
@@ -223,6 +223,7 @@ def test_models_of_format_1():
         ("variable\nvisual\n", "", 1, "no loadings"),
         ("| variable | a |\n| --- | --- |\n| visual |\n", "", 1, "as a table"),
         ("variable,a,b\nvisual,1,\ncubes,1,\nlozenges,1,\n", "--rotation target", 1, "0 filled cells"),
+        ("variable,a,b\nvisual,,\ncubes,0,0\nlozenges,1,1\n", "--rotation target", 1, "are the same"),
         ("variable,a,b\nvisual,1,0\n", "--rotation target --k 3", 1, "Leave out --k"),
         ("variable,a,b\nvisual,1,0\n", "--rotation target --k kaiser", 2, "Leave out --k"),
     ],

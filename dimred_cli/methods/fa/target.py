@@ -1,5 +1,7 @@
 """The target of --rotation target, held against the variables."""
 
+from itertools import combinations
+
 import numpy as np
 
 from dimred_cli.core.arrays import Array
@@ -30,6 +32,12 @@ def standardised_target(reference: Reference, matrix: Matrix, k: int) -> Array:
                 f"In {reference.title}, {quoted(name)} has {counted(int(filled), 'filled cell')} for these variables, "
                 f"and it takes {k - 1} to settle one of {k} factors. An empty cell is free: write 0 where a variable "
                 "should not load."
+            )
+    for (first, one), (second, other) in combinations(zip(reference.names, target.T), 2):
+        if np.array_equal(one, other, equal_nan=True):
+            raise DataError(
+                f"In {reference.title}, {quoted(first)} and {quoted(second)} are the same for these variables, so "
+                "nothing tells their factors apart. Change one, or remove it."
             )
     covariance = matrix.covariance
     return target * (covariance.scale(matrix.standardize) / covariance.deviations)[:, None]

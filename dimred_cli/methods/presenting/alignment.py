@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
+import numpy as np
+
 from dimred_cli.core.report import Cell, Grid, Part, Section
 from dimred_cli.core.result import Tables
 from dimred_cli.core.table import Table
@@ -36,6 +38,8 @@ def alignment_sections(alignment: Alignment | None, names: Sequence[str], variab
         Grid(["component", "compared with", "congruence"], rows[:MOST_ROWS], bounded=["congruence"]),
         *rest_note(MOST_ROWS, len(rows), "components", "congruence"),
     ]
+    if np.isnan(alignment.congruences[alignment.partners >= 0]).any():
+        parts.append("Congruence with a column of zeros is undefined.")
     if reference.holds_coefficients:
         parts.append("That model has no loadings, so they are those that its axes have in these rows.")
     if unlike := [name for name, congruence in zip(names, alignment.congruences) if congruence < _FAIR]:
