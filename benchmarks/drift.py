@@ -25,9 +25,9 @@ K = 3
 MAX_SHIFT = 0.25
 BLOCK_ROWS = 10_000
 # The rows in a day, and the days for each model.
-DAYS = {20: 50, 100: 25, 1_000: 5, 10_000: 1}
+DAYS = {20: 50, 100: 15, 1_000: 5, 10_000: 1}
 # Fitted rows × variables.
-SHAPES = [(50, 10), (5_000, 10), (40, 100), (2_000, 100)]
+SHAPES = [(50, 10), (500, 30), (5_000, 10), (40, 100), (2_000, 100)]
 REAL = ("iris", "wine", "penguins", "holzinger", "bfi", "gasoline")
 DRAWS = {
     "normal": lambda random, shape: random.standard_normal(shape),
@@ -75,7 +75,7 @@ def false_alarms(cases):
 
 
 def long_days(cases):
-    fits = [fit for (_, _, p), fits in cases.items() if p == 10 for fit in fits[:6]]
+    fits = [fit for (_, _, p), fits in cases.items() if p == 10 for fit in fits[:4]]
     alarms = sum(alarm(model, (draw(BLOCK_ROWS) for _ in range(100))) for model, draw in fits)
     print(f"\nUnchanged days of 1,000,000 rows: {alarms} alarms in {len(fits)}\n")
 
@@ -121,7 +121,7 @@ def power(cases):
 
 
 if __name__ == "__main__":
-    fits = int(sys.argv[1]) if sys.argv[1:] else 100
+    fits = int(sys.argv[1]) if sys.argv[1:] else 40
     with threadpool_limits(1):
         cases = {(kind, n, p): list(models(fits, kind, n, p)) for kind in DRAWS for n, p in SHAPES}
         false_alarms(cases)

@@ -70,6 +70,13 @@ def test_a_cluster_gives_the_bytes_of_a_local_run(cluster, table, line):
         assert cli(f"{line} {cluster.flag}").ok().out == cli(line).ok().out
 
 
+def test_a_cluster_finds_the_drift_of_a_local_run(cluster, table):
+    cli("pca a.csv --k 2 --where 'x1>0' --save m.json").ok()
+    line = "apply m.json a.csv --table drift --fail-on-drift"
+    with small_pieces(30_000):
+        assert cli(f"{line} {cluster.flag}").fails(3, "PC1") == cli(line)
+
+
 @pytest.mark.parametrize(
     "line",
     [

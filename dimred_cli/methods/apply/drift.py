@@ -58,6 +58,8 @@ class DriftFindings:
             f"outside {1 / ratio:.3g} to {ratio:.3g}, beyond sampling error."
         )
         parts: list[Part] = [f"{self.complaint or 'Nothing has drifted'}.", *self._grid(), rule]
+        if self.drift.beyond_components and not self.drift.residual_changed:
+            parts.append("The residual is marked for the variables' drift, which no component shows.")
         if self.rows < _FEW_ROWS:
             parts.append(f"Only a very large change can show in {counted(self.rows, 'row')}.")
         return Section("Drift", parts)

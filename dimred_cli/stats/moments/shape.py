@@ -1,4 +1,4 @@
-"""The first four moments of each of several complete columns, which merge (Pébay 2008)."""
+"""The first four moments and the extremes of each of several complete columns, which merge (Pébay 2008)."""
 
 import numpy as np
 
@@ -14,6 +14,8 @@ class Shape:
     squares: Array
     cubes: Array
     fourths: Array
+    lowest: Array
+    highest: Array
 
     @classmethod
     def of(cls, values: Array) -> "Shape":
@@ -25,14 +27,17 @@ class Shape:
             squared = deviations**2
             cubes = np.einsum("ij,ij->j", squared, deviations)
             fourths = np.einsum("ij,ij->j", squared, squared)
-            return cls(len(values), values[0] + offset, squared.sum(axis=0), cubes, fourths)
+            squares = squared.sum(axis=0)
+        return cls(len(values), values[0] + offset, squares, cubes, fourths, values.min(axis=0), values.max(axis=0))
 
     def __add__(self, other: "Shape") -> "Shape":
         n = self.n + other.n
         mean = self.mean + (other.mean - self.mean) * (other.n / n)
         with np.errstate(all="ignore"):
             squares, cubes, fourths = self._sums_about(mean) + other._sums_about(mean)
-        return Shape(n, mean, squares, cubes, fourths)
+        lowest = np.minimum(self.lowest, other.lowest)
+        highest = np.maximum(self.highest, other.highest)
+        return Shape(n, mean, squares, cubes, fourths, lowest, highest)
 
     def _sums_about(self, point: Array) -> Array:
         gap = self.mean - point
@@ -48,6 +53,20 @@ class Shape:
     def variance(self) -> Array:
         """NaN for one row."""
         return self.squares / (self.n - 1 if self.n > 1 else np.nan)
+
+    @property
+    def trimmed_variance(self) -> Array:
+        """Without each column's farthest value. NaN for under three rows."""
+        if self.n < 3:
+            return np.full(len(self.mean), np.nan)
+        farthest = np.maximum(self.highest - self.mean, self.mean - self.lowest)
+        with np.errstate(all="ignore"):
+            return (self.squares - farthest**2 * self.n / (self.n - 1)) / (self.n - 2)
+
+    @property
+    def trimmed_mean(self) -> Array:
+        """Without each column's highest value. NaN for one row."""
+        return (self.n * self.mean - self.highest) / (self.n - 1 if self.n > 1 else np.nan)
 
     @property
     def kurtosis(self) -> Array:

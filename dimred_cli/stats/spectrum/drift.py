@@ -115,11 +115,13 @@ class _Judge:
         error = np.sqrt(np.fmax(most, shape.variance) * (1 / self.new_rows + 1 / self.fitted_rows))
         return np.abs(shape.mean) > self.max_shift * np.sqrt(most) + quantile * error
 
-    def grew(self, variance: Array, kurtosis: Array, most: Array) -> Array:
+    def grew(self, variance: Array, trimmed: Array, kurtosis: Array, most: Array) -> Array:
+        """`trimmed` leaves out the farthest row, which alone is no drift unless it passes Markov's bound too."""
         from scipy.special import fdtri
 
         limit = fdtri(_freedom(self.new_rows, kurtosis), _freedom(self.fitted_rows, kurtosis), 1 - self.level)
-        return variance > most * self._tolerance * limit
+        tolerated = most * self._tolerance
+        return (trimmed > tolerated * limit) | (variance > tolerated / self.level)
 
     def shrank(self, variance: Array, kurtosis: Array, least: Array) -> Array:
         from scipy.special import fdtri
@@ -148,16 +150,20 @@ def judge_drift(baseline: Baseline, watched: Watched, max_shift: float) -> Drift
     judge = _Judge(watched.scores.n, baseline.n, max_shift, LEVEL / (2 * comparisons))
 
     scores = watched.scores
+    columns = watched.variables
+    # An axis may owe its variance to a few far fitted rows. The variables show such tails where its scores do not.
+    tails = np.fmax(scores.kurtosis, np.fmax(columns.kurtosis, _NORMAL_KURTOSIS).mean())
     least, most = score_variances(baseline)
     components = Changes(
         judge.moved(scores, most),
-        judge.grew(scores.variance, scores.kurtosis, most),
-        judge.shrank(scores.variance, scores.kurtosis, least),
+        judge.grew(scores.variance, scores.trimmed_variance, scores.kurtosis, most),
+        judge.shrank(scores.variance, tails, least),
     )
-    columns = watched.variables
     least, most = variable_variances(baseline)
     variables = Changes(
-        judge.moved(columns, most), judge.grew(columns.variance, columns.kurtosis, most), judge.stalled(columns, least)
+        judge.moved(columns, most),
+        judge.grew(columns.variance, columns.trimmed_variance, columns.kurtosis, most),
+        judge.stalled(columns, least),
     )
     deviations = np.sqrt(baseline.eigenvalues[:k])
     residual_ratio, residual_changed = _residual(baseline, watched.q, judge)
@@ -227,8 +233,9 @@ def _residual(baseline: Baseline, q: Shape, judge: _Judge) -> tuple[float, bool]
     # The mean of Q is a mean square, so it varies as the variance of a column with this kurtosis would.
     with np.errstate(all="ignore"):
         kurtosis = 1 + q.variance / q.mean**2
-    changed = judge.grew(q.mean, kurtosis, np.array([most])) | judge.shrank(q.mean, kurtosis, np.array([expected]))
-    return sqrt(q.mean[0] / expected), bool(changed[0])
+    grew = judge.grew(q.mean, q.trimmed_mean, kurtosis, np.array([most]))
+    shrank = judge.shrank(q.mean, kurtosis, np.array([expected]))
+    return sqrt(q.mean[0] / expected), bool(grew[0] or shrank[0])
 
 
 def _freedom(n: float, kurtosis: Array) -> Array:

@@ -1,0 +1,130 @@
+import json
+
+import pytest
+from support import *
+
+import dimred_cli as dimred
+
+CHECK = "apply m.json day.csv --table drift=drift.csv --fail-on-drift --quiet"
+
+
+def drawn(n, seed, p=10):
+    loadings = np.random.default_rng(0).standard_normal((2, p))
+    return noise(n, p, seed) + noise(n, 2, seed + 100).to_numpy() @ loadings + 5
+
+
+def fit(flags="--k 2", data=None):
+    cli(f"pca --save m.json {flags}", written("fit.csv", drawn(3_000, 1) if data is None else data)).ok()
+
+
+def check(day, flags=""):
+    written("day.csv", day)
+    return cli(f"{CHECK} {flags}")
+
+
+@pytest.mark.parametrize("flags", ["", "--whiten"])
+def test_the_table_follows_the_algebra(flags):
+    fit(f"--k 2 {flags}")
+    day = drawn(500, 2)
+    with small_pieces(5_000):
+        check(day).ok()
+    values, vectors = np.linalg.eigh(drawn(3_000, 1).cov())
+    axes = lined_up(json.loads(Path("m.json").read_text())["weights"], vectors)
+    centred = (day - drawn(3_000, 1).mean()).to_numpy()
+    scores = centred @ axes / np.sqrt(values[:-3:-1])
+    residual = np.sqrt(((centred @ vectors[:, :-2]) ** 2).sum(axis=1).mean() / values[:-2].sum())
+    found = read("drift.csv")
+    assert list(found) == ["component", "mean_shift", "sd_ratio", "drifted"]
+    assert list(found["component"]) == ["PC1", "PC2", "residual"] and not found["drifted"].any()
+    close(found["mean_shift"], [*scores.mean(axis=0), np.nan])
+    close(found["sd_ratio"], [*scores.std(axis=0, ddof=1), residual])
+
+
+def test_a_shift_fails_after_writing_and_is_named():
+    fit()
+    model = json.loads(Path("m.json").read_text())
+    day = drawn(1_000, 2) + 0.6 * np.sqrt(model["eigenvalues"][1]) * np.array(model["weights"])[:, 1]
+    check(day).fails(3, "PC2 (mean shift +0.")
+    assert list(read("drift.csv")["drifted"]) == [False, True, False]
+    assert cli("apply m.json day.csv --table drift").table()["drifted"].any()
+    outcome = cli("apply m.json day.csv --fail-on-drift --fail-on-outliers --out o --json")
+    assert json.loads(outcome.fails(3, "outliers, the first", "PC2").out)["summary"]["n_drifted"] == 1
+    assert "Drift in PC2" in Path("o/report.txt").read_text() and read("o/drift.csv").equals(read("drift.csv"))
+    cli("apply m.json day.csv --out o").warns("stale-output", "drift.csv")
+    shell("cat day.csv | dimred apply m.json --fail-on-drift | head -1").fails(3, "PC2")
+    table = dimred.load("m.json").apply(day).tables["drift"]
+    close(table["sd_ratio"], read("drift.csv")["sd_ratio"])
+    assert list(table["drifted"]) == [False, True, False]
+    check(day, "--max-shift 1").ok()
+
+
+@pytest.mark.parametrize("flags", ["--k 2", "--k 2 --standardize", "--k 2 --pareto", "--k 2 --robust", "--k 10"])
+def test_a_stuck_sensor_and_a_day_of_zeros_are_caught(flags):
+    fit(flags)
+    day = drawn(1_000, 2)
+    check(day).ok()
+    check(day.assign(x4=5.0)).fails(3, "none in 'x4'")
+    assert read("drift.csv")["drifted"].any()
+    check(day * 0).fails(3, "PC1", "SD ratio 0)")
+
+
+def test_a_sensor_whose_gaps_are_all_filled_is_stuck():
+    fit("--k 2 --missing mean", drawn(3_000, 1).mask(noise(3_000, 10, 5) > 1.3))
+    check(drawn(1_000, 2).mask(noise(1_000, 10, 6) > 1.3)).ok()
+    check(drawn(1_000, 2).assign(x4=np.nan)).fails(3, "'x4'")
+
+
+def test_a_flag_may_rest_for_a_short_day():
+    fit("--k 2 --standardize", drawn(3_000, 1).assign(flag=np.arange(3_000) % 50 // 49))
+    check(drawn(100, 2).assign(flag=0)).ok()
+
+
+def test_what_covariates_explain_is_no_drift():
+    def with_age(data, age):
+        return data.add(age, axis=0).assign(age=age)
+
+    fit("--k 2 --covariates age", with_age(drawn(3_000, 1), noise(3_000, 1, 7)["x1"]))
+    check(with_age(drawn(1_000, 2), noise(1_000, 1, 8)["x1"] + 3)).ok()
+
+
+@pytest.mark.parametrize("flags", ["", "--standardize"])
+def test_wide_data_expects_smaller_scores_and_a_larger_residual(flags):
+    fit(f"--k 8 {flags}", noise(20, 300))
+    check(noise(500, 300, 1)).ok()
+    ratios = read("drift.csv")["sd_ratio"]
+    assert (ratios[:8] < 0.4).all() and 0.95 < ratios[8] < 1.05
+    model = json.loads(Path("m.json").read_text())
+    written("m.json", json.dumps(model | {"format_version": 1, "held_out_q": None}))
+    check(noise(500, 300, 1)).ok()
+
+
+def test_a_model_of_format_1_serves():
+    assert not cli("apply --table drift", ROOT / "tests/models/pca-1.json", WINE).table()["drifted"].any()
+
+
+def test_without_a_residual_its_row_is_empty():
+    fit("--k 10")
+    check(drawn(100, 2)).ok()
+    assert Path("drift.csv").read_text().endswith("residual,,,false\n")
+
+
+@pytest.mark.parametrize("rows", [1, 2, 3])
+def test_very_few_rows_show_only_a_gross_change(rows):
+    fit()
+    assert check(drawn(rows, 2)).ok().err == ""
+    assert read("drift.csv")["sd_ratio"].isna()[0] == (rows == 1)
+    check(drawn(rows, 2) + 1e4).fails(3, "mean shift")
+
+
+def test_a_day_without_a_complete_row_is_an_error():
+    fit()
+    check(drawn(30, 2).assign(x1=np.nan)).fails(1, "No row")
+    cli("apply m.json day.csv --table descriptives --fail-on-drift").fails(1, "No row")
+
+
+def test_other_models_are_refused_with_the_reason():
+    cli("apply --fail-on-drift", ROOT / "tests/models/lda-1.json", IRIS).fails(2, "--fail-on-drift", "pca model")
+    cli("apply --table drift", ROOT / "tests/models/fa-1.json", HOLZINGER).fails(2, "pca model")
+    fit("--k 2 --correlation spearman")
+    check(drawn(30, 2)).fails(2, "--correlation pearson")
+    assert "drift" not in dimred.load("m.json").apply("day.csv").tables
