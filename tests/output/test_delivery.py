@@ -64,6 +64,7 @@ COLUMNS = {
         "scores": "cultivar,LD1,LD2",
         "predictions cv-predictions": "cultivar,predicted,p_A,p_B,p_C",
     },
+    f"apply {ROOT}/tests/models/pca-1.json {WINE}": {"drift": "component,mean_shift,sd_ratio,drifted"},
     f"select-k {IRIS}": {
         "rules": "rule,k,reason",
         "levels": "level,k,reason",
