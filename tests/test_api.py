@@ -16,12 +16,14 @@ def test_the_public_names():
         "DimredError",
         "Model",
         "Result",
+        "Summary",
         "UsageError",
         "fa",
         "lda",
         "load",
         "pca",
         "select_k",
+        "summarize",
     ]
     assert inspect.signature(dimred.fa).parameters["rotation"].default == "varimax"
 

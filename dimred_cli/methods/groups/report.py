@@ -10,10 +10,10 @@ from dimred_cli.core.result import Result, bound
 from dimred_cli.core.table import Table, renamed_apart
 from dimred_cli.core.words import counted, listing
 from dimred_cli.methods.groups.comparison import Comparison
+from dimred_cli.methods.presenting.alignment import FAIR
 from dimred_cli.methods.presenting.value_labels import shown_names
 
-# Lorenzo-Seva and ten Berge (2006).
-_FAIR = 0.85
+# From this, Lorenzo-Seva and ten Berge (2006) take two factors as equal.
 _EQUAL = 0.95
 _MOST_VARIABLES = 5
 
@@ -48,7 +48,7 @@ def _parts(found: Comparison, shown: Mapping[str, str]) -> Iterator[Part]:
         bounded=names,
     )
     yield (
-        f"From {_FAIR} the loadings are fairly similar, and from {_EQUAL} they can be taken as equal "
+        f"From {FAIR} the loadings are fairly similar, and from {_EQUAL} they can be taken as equal "
         f"(Lorenzo-Seva & ten Berge, 2006). {_verdict(found, shown)}"
     )
     if (
@@ -80,7 +80,7 @@ def _verdict(found: Comparison, shown: Mapping[str, str]) -> str:
             if low <= value < high
         )
 
-    places = {"Not similar": between(-np.inf, _FAIR), "Only fairly similar": between(_FAIR, _EQUAL)}
+    places = {"Not similar": between(-np.inf, FAIR), "Only fairly similar": between(FAIR, _EQUAL)}
     return " ".join(f"{words}: {where}." for words, where in places.items() if where) or f"All reach {_EQUAL}."
 
 

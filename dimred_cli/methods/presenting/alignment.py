@@ -13,7 +13,7 @@ from dimred_cli.methods.aligning import Alignment
 from dimred_cli.methods.presenting.loadings import MOST_ROWS, rest_note
 
 # Below this, Lorenzo-Seva and ten Berge's (2006) judges saw two factors as different.
-_FAIR = 0.85
+FAIR = 0.85
 
 
 def alignment_tables(alignment: Alignment | None, names: Sequence[str]) -> Tables:
@@ -42,8 +42,8 @@ def alignment_sections(alignment: Alignment | None, names: Sequence[str], variab
         parts.append("Congruence with a column of zeros is undefined.")
     if reference.holds_coefficients:
         parts.append("That model has no loadings, so they are those that its axes have in these rows.")
-    if unlike := [name for name, congruence in zip(names, alignment.congruences) if congruence < _FAIR]:
-        parts.append(f"Below {_FAIR}, so perhaps not the same dimension as there: {listing(unlike, 12)}.")
+    if unlike := [name for name, congruence in zip(names, alignment.congruences) if congruence < FAIR]:
+        parts.append(f"Below {FAIR}, so perhaps not the same dimension as there: {listing(unlike, 12)}.")
     if unused := [name for name in reference.names if name not in partners]:
         parts.append(f"Without a counterpart here: {listing(unused, 12)}.")
     return [Section("Congruence", parts)]
