@@ -161,6 +161,7 @@ _FIELDS: dict[str, Reader] = {
     "adjustment": _optional(_record(Adjustment, terms=_terms, means=_numbers("q"), slopes=_numbers("q", "p"))),
     "numeric_categories": _texts(),
     "inflation": _numbers(test=lambda inflation: inflation >= 1),
+    "least_kurtosis": _optional(_numbers("p")),
     "eigenvalues": _eigenvalues,
     "n": _numbers(test=lambda n: n > 1),
     "whiten": _SWITCH,
@@ -200,6 +201,7 @@ _FORMAT_1_LACKS: dict[str, Stored] = {
     "numeric_categories": [],
     # These are of the fit.
     "inflation": 1,
+    "least_kurtosis": None,
     "covariance": None,
     "fitted_q": None,
     "held_out_q": None,

@@ -44,6 +44,8 @@ class PcaModel(Model):
     shared_limits: bool = False
     # After covariates, a new row's residuals have so many times the variance of the fitted rows'.
     inflation: float = 1
+    # It tells a variable that is nearly always the same from one that has become stuck.
+    least_kurtosis: Array | None = None
 
     @property
     def dropped_eigenvalues(self) -> Array:

@@ -128,3 +128,12 @@ def test_other_models_are_refused_with_the_reason():
     fit("--k 2 --correlation spearman")
     check(drawn(30, 2)).fails(2, "--correlation pearson")
     assert "drift" not in dimred.load("m.json").apply("day.csv").tables
+
+
+def test_a_rare_flag_that_stays_unset_is_not_stuck():
+    flag = (np.arange(20_000) % 500 == 0).astype(int)
+    cli("pca --standardize --k 2 --save m.json", written("a.csv", noise(20_000, 8).assign(flag=flag))).ok()
+    close(json.loads(Path("m.json").read_text())["least_kurtosis"][-1], 1 / (0.002 * 0.998) - 3, 0.05)
+    day = noise(1000, 8, seed=1).assign(flag=0)
+    cli("apply m.json --fail-on-drift", written("b.csv", day)).ok()
+    cli("apply m.json --fail-on-drift", written("c.csv", day.assign(x1=0))).fails(3, "x1")

@@ -27,7 +27,15 @@ class DriftFindings:
 
     @classmethod
     def of(cls, model: PcaModel, watched: Watched, max_shift: float) -> "DriftFindings":
-        baseline = Baseline(model.n, model.eigenvalues, model.weights, model.scale, model.held_out_q, model.inflation)
+        baseline = Baseline(
+            model.n,
+            model.eigenvalues,
+            model.weights,
+            model.scale,
+            model.held_out_q,
+            model.inflation,
+            model.least_kurtosis,
+        )
         return cls(model, judge_drift(baseline, watched, max_shift), watched.scores.n, max_shift)
 
     def table(self) -> Table:

@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.chains import steps_in
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 from dimred_cli.methods.aligning import Alignment, Reference, align_axes
@@ -17,8 +18,10 @@ from dimred_cli.methods.support import NO_SUPPORT, Support
 from dimred_cli.methods.units import unit_notices
 from dimred_cli.models.model import Preparation
 from dimred_cli.models.pca import PcaModel
+from dimred_cli.rows.transforms import TRANSFORMS
 from dimred_cli.stats.moments.scatter import nonzero
 from dimred_cli.stats.spectrum.decomposition import Spectrum
+from dimred_cli.stats.spectrum.drift import least_kurtosis
 from dimred_cli.summary.matrix import Matrix, PublishedMatrix
 from dimred_cli.summary.summary import Summary
 
@@ -119,6 +122,7 @@ def fit_matrix(
             whiten=settings.whiten,
             alpha=settings.alpha,
             inflation=(matrix.raw.n / covariance.n) ** 2 if summary.regression else 1,
+            least_kurtosis=_least_kurtosis(summary, matrix),
         )
     units = () if matrix.standardize else unit_notices(matrix.variables, covariance)
     sizes = (
@@ -127,3 +131,15 @@ def fit_matrix(
     scree = rulebook.scree(choice.answer, support.needs_noise_line)
     notices = (*matrix.notices, *units, *sizes, *choice.notices)
     return PcaFit(settings, matrix, spectrum, choice, scree, axes, model, notices, alignment)
+
+
+def _least_kurtosis(summary: Summary, matrix: Matrix) -> Array | None:
+    """The census has the extremes as they were read, which say nothing once values have been mixed."""
+    intake = summary.recipe.intake
+    if intake.inputs or summary.regression:
+        return None
+    extremes = np.array([summary.census.low, summary.census.high])
+    for step in steps_in(intake.transform):
+        extremes = TRANSFORMS[step.name].forward(extremes)
+    low, high = extremes
+    return least_kurtosis(matrix.raw.means, nonzero(matrix.raw.deviations), low, high)

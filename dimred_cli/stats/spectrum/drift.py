@@ -1,5 +1,6 @@
 """Whether new rows have moved from those that k components were fitted to, by more than a tolerance and chance."""
 
+from dataclasses import replace
 from math import log, nan, sqrt
 
 import numpy as np
@@ -9,7 +10,7 @@ from dimred_cli.core.frozen import frozen
 from dimred_cli.stats.moments.shape import Shape
 from dimred_cli.stats.spectrum.outliers import Spread
 
-# The chance of any alarm from sampling error alone, which Bonferroni's rule shares among the comparisons.
+# The chance that a component's mean passes its limit by chance. All the other comparisons share one such chance.
 LEVEL = 0.001
 # Rows in which a variable stood still cannot show its tails, so these are taken to be as heavy as those of a flag
 # that is set in one row of fifty.
@@ -31,6 +32,8 @@ class Baseline:
     held_out_q: Spread | None = None
     # How many times the fitted rows' variance a new row has, after covariates.
     inflation: float = 1
+    # For each variable, where the fit knew its extremes.
+    least_kurtosis: Array | None = None
 
     @property
     def k(self) -> int:
@@ -129,7 +132,7 @@ class _Judge:
         limit = fdtri(_freedom(self.new_rows, kurtosis), _freedom(self.fitted_rows, kurtosis), self.level)
         return variance < least / self._tolerance * limit
 
-    def stalled(self, shape: Shape, least: Array) -> Array:
+    def stalled(self, shape: Shape, least: Array, kurtosis: Array) -> Array:
         """A single variable may be discrete or sparse, and then stands still by chance far more often than F allows.
 
         With kurtosis κ, the chance that n rows show at most the share r of its variance is under
@@ -137,10 +140,10 @@ class _Judge:
         """
         from scipy.special import chdtri, xlogy
 
-        freedom = _freedom(self.fitted_rows, np.fmax(shape.kurtosis, _UNSEEN_KURTOSIS))
+        freedom = _freedom(self.fitted_rows, np.fmax(shape.kurtosis, kurtosis))
         floor = least / self._tolerance * freedom / chdtri(freedom, self.level)
         share = np.divide(shape.variance, floor, out=np.ones(len(floor)), where=shape.variance < floor)
-        return self.new_rows / _UNSEEN_KURTOSIS * (xlogy(share, share) - share + 1) > -log(self.level)
+        return self.new_rows / kurtosis * (xlogy(share, share) - share + 1) > -log(self.level)
 
 
 def judge_drift(baseline: Baseline, watched: Watched, max_shift: float) -> Drift:
@@ -155,15 +158,16 @@ def judge_drift(baseline: Baseline, watched: Watched, max_shift: float) -> Drift
     tails = np.fmax(scores.kurtosis, np.fmax(columns.kurtosis, _NORMAL_KURTOSIS).mean())
     least, most = score_variances(baseline)
     components = Changes(
-        judge.moved(scores, most),
+        replace(judge, level=LEVEL / 2).moved(scores, most),
         judge.grew(scores.variance, scores.trimmed_variance, scores.kurtosis, most),
         judge.shrank(scores.variance, tails, least),
     )
     least, most = variable_variances(baseline)
+    known = np.zeros(p) if baseline.least_kurtosis is None else baseline.least_kurtosis
     variables = Changes(
         judge.moved(columns, most),
         judge.grew(columns.variance, columns.trimmed_variance, columns.kurtosis, most),
-        judge.stalled(columns, least),
+        judge.stalled(columns, least, np.fmax(known, _UNSEEN_KURTOSIS)),
     )
     deviations = np.sqrt(baseline.eigenvalues[:k])
     residual_ratio, residual_changed = _residual(baseline, watched.q, judge)
@@ -175,6 +179,16 @@ def judge_drift(baseline: Baseline, watched: Watched, max_shift: float) -> Drift
         residual_changed,
         variables,
     )
+
+
+def least_kurtosis(means: Array, deviations: Array, low: Array, high: Array) -> Array:
+    """Return the least kurtosis that variables within these extremes can have, which a rare flag reaches.
+
+    With the mean z deviations from an extreme, the skewness is at least 1/z − z in size, and the kurtosis at least its
+    square plus 1 (Pearson 1916).
+    """
+    z = (np.fmin(means - low, high - means) / deviations).clip(_ROUNDING, 1)
+    return (1 / z - z) ** 2 + 1
 
 
 def score_variances(baseline: Baseline) -> tuple[Array, Array]:

@@ -46,7 +46,7 @@ def test_a_constant_has_no_variance_at_all():
 
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_mean_drifts_at_students_limit(sign):
-    limit = 2 * (0.25 + stats.t.isf(LEVEL, 99) * np.sqrt(1 / 100 + 1 / 500))
+    limit = 2 * (0.25 + stats.t.isf(0.001 / 2, 99) * np.sqrt(1 / 100 + 1 / 500))
     assert judged(alternating(100, 2) + sign * limit * 1.001).components.moved[0]
     assert not judged(alternating(100, 2) + sign * limit * 0.999).components.moved[0]
 
