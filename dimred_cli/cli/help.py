@@ -15,7 +15,7 @@ _WIDTH = 80
 _MOST_CHOICES = 15
 _HELP = ("-h, --help", "Show this help.")
 _INPUT = (
-    "FILE is CSV or other delimited text, Parquet, Feather, a workbook, or an SPSS, Stata or SAS file. "
+    "FILE is CSV or other delimited text, Parquet, Feather, .npy, a workbook, or an SPSS, Stata or SAS file. "
     "Several files are one table, and a fit also takes .dimred summaries. Without FILE, standard input is read."
 )
 

@@ -15,7 +15,7 @@ from dimred_cli.core.notices import WARNING_CODES
 from dimred_cli.core.remembered import Remembered
 
 # Each name has its entry in a mapping, and a test keeps the two in step.
-INPUT_FORMATS = ("csv", "tsv", "parquet", "feather", "xlsx", "xls", "ods", "sav", "dta", "sas7bdat")
+INPUT_FORMATS = ("csv", "tsv", "parquet", "feather", "npy", "xlsx", "xls", "ods", "sav", "dta", "sas7bdat")
 MISSING_POLICIES = ("drop", "mean", "pairwise", "em", "error")
 CORRELATIONS = ("pearson", "spearman", "polychoric")
 

@@ -137,9 +137,11 @@ class Numbers(NamedTuple):
     names: tuple[str, ...]
     # Rows by names, in column-major order.
     values: Array
+    # Those that were stored in single precision.
+    singles: tuple[str, ...] = ()
 
     def at(self, rows: Array) -> "Numbers":
-        return Numbers(self.names, self.values.T.take(rows, axis=1).T)
+        return self._replace(values=self.values.T.take(rows, axis=1).T)
 
 
 @frozen

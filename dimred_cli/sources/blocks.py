@@ -68,6 +68,7 @@ def _blank_codes(values: Array, raw: Raw, names: tuple[str, ...]) -> None:
             continue
         if rough.is_integer():
             singles = {field.name for field in raw.table.schema if field.type == pa.float32()}
+            singles.update(raw.numbers.singles if raw.numbers else ())
             values[(values == rough) & np.array([name in singles for name in names], dtype=bool)] = np.nan
         else:
             # Stata's floats arrive widened, and no measurement is -99.90000152587891.
@@ -89,7 +90,7 @@ def _numbers(raw: Raw, names: tuple[str, ...]) -> Array:
     """Return the named columns as a matrix, using whatever is converted already."""
     if raw.numbers is None:
         return _numbers_in_table(raw, names)
-    converted_names, matrix = raw.numbers
+    converted_names, matrix, _ = raw.numbers
     if converted_names == names:
         return matrix
     converted = set(converted_names)

@@ -61,10 +61,10 @@ _FORMATS = (
         _IN_PYTHON + "pandas, scipy; pandas.DataFrame(scipy.io.arff.loadarff({path})[0]).to_parquet('data.parquet')",
     ),
     _Foreign(
-        "a NumPy (.npy) file",
-        ("npy",),
-        (b"\x93NUMPY",),
-        _IN_PYTHON + "numpy, pandas; pandas.DataFrame(numpy.load({path})).add_prefix('x').to_parquet('data.parquet')",
+        "a NumPy archive (.npz)",
+        ("npz",),
+        (),
+        "Unpack it with unzip, and give one of the .npy files inside.",
     ),
 )
 

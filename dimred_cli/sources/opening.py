@@ -48,6 +48,12 @@ def _open_feather(location: Location, options: InputOptions) -> Source:
     return open_columnar(ArrowStream if is_stream else Feather, location, options)
 
 
+def _open_npy(location: Location, options: InputOptions) -> Source:
+    from dimred_cli.sources.typed.npy import open_npy
+
+    return open_npy(location, options)
+
+
 def _open_workbook(location: Location, options: InputOptions) -> Source:
     from dimred_cli.sources.typed.workbook import open_workbook
 
@@ -65,6 +71,7 @@ FORMATS: dict[str, Callable[[Location, InputOptions], Source]] = {
     "tsv": _open_tabs,
     "parquet": _open_parquet,
     "feather": _open_feather,
+    "npy": _open_npy,
     "xlsx": _open_workbook,
     "xls": _open_workbook,
     "ods": _open_workbook,
@@ -84,7 +91,7 @@ _EXTENSIONS = {
 }
 _ARROW_STREAM_START = b"\xff\xff\xff\xff"
 # These first bytes show a format whatever the file is called.
-_SIGNATURES = {"parquet": PARQUET_START, "feather": b"ARROW1\x00|" + _ARROW_STREAM_START}
+_SIGNATURES = {"parquet": PARQUET_START, "feather": b"ARROW1\x00|" + _ARROW_STREAM_START, "npy": b"\x93NUMPY"}
 
 
 def open_input(

@@ -104,7 +104,6 @@ def test_a_foreign_format_is_named_in_a_pipe():
     [
         ("a.arff", lambda name: written(name, arff())),
         ("a.mtx", lambda name: scipy.io.mmwrite(name, scipy.sparse.coo_array(NUMBERS.to_numpy()))),
-        ("a.npy", lambda name: np.save(name, NUMBERS.to_numpy())),
     ],
 )
 def test_a_conversion_in_python_works(name, write):
