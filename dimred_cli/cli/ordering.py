@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 
 from dimred_cli.cli.output_options import SHORT_FORMS, TABLE_FORMATS, OutputOptions
 from dimred_cli.core.catalogue import Catalogue, Wanted
@@ -23,11 +24,27 @@ _FORMAT_OF_EXTENSION = {
     "pq": "parquet",
     "feather": "feather",
     "arrow": "feather",
+    "npy": "npy",
     "xlsx": "xlsx",
 }
 # These promise a format that no table is written in. Any other extension gets the format of --format.
-_REFUSED_EXTENSIONS = ("json", "xls", "ods", "sav", "dta", "sas7bdat", "zip", "png", "svg", "pdf", "html", "docx")
-_BINARY_FORMATS = ("parquet", "feather", "xlsx")
+_REFUSED_EXTENSIONS = (
+    "json",
+    "xls",
+    "ods",
+    "sav",
+    "dta",
+    "sas7bdat",
+    "zip",
+    "npz",
+    "png",
+    "svg",
+    "pdf",
+    "html",
+    "docx",
+)
+_BINARY_FORMATS = ("parquet", "feather", "npy", "xlsx")
+_FORMATS_WITH_LISTS = ("parquet", "feather", "jsonl")
 _FIGURE_FORMATS = ("png", "svg", "pdf")
 _ROW_TABLES_OF_OUT = ("scores", "predictions")
 
@@ -58,7 +75,32 @@ def orders_for(
         elif not flags.quiet:
             orders.append(Order("report", STDOUT, "the report"))
     _check_figure_flags(flags, orders)
-    return orders
+    _check_arrays(orders, catalogue)
+    return orders if flags.vector is None else _with_vector(flags.vector, orders)
+
+
+def _check_arrays(orders: Sequence[Order], catalogue: Catalogue) -> None:
+    for order in orders:
+        if order.format == "npy" and order.name not in catalogue.rows:
+            raise UsageError(
+                f"{order.flag}: .npy is for row tables such as scores, since it cannot hold the names in the "
+                f"{order.name} table. Use .csv or .parquet."
+            )
+
+
+def _with_vector(name: str, orders: Sequence[Order]) -> list[Order]:
+    if not name.strip():
+        raise UsageError("--vector needs a name for the column, as in --vector embedding.")
+    scores = [order for order in orders if order.kind == "table" and order.name == "scores"]
+    if not scores:
+        raise UsageError("--vector shapes the scores, which nothing asks for. Add --scores scores.parquet.")
+    for order in scores:
+        if order.format not in _FORMATS_WITH_LISTS:
+            raise UsageError(
+                f"--vector writes a list in each row, which {order.format} cannot hold. Write the scores as .parquet, "
+                ".feather or .jsonl (--format sets that for standard output and --out), or leave --vector out."
+            )
+    return [replace(order, vector=name) if order in scores else order for order in orders]
 
 
 def _check_figure_flags(flags: OutputOptions, orders: Sequence[Order]) -> None:
@@ -149,7 +191,7 @@ def _table(name: str, place: Location, flag: str, default_format: str, optional:
     if extension in _REFUSED_EXTENSIONS or compression == "xz" or (compression and is_binary):
         raise UsageError(
             f"{flag}: a table cannot be written as {place.name}. Use .csv, .tsv, .jsonl or .md "
-            "(each also with .gz, .bz2 or .zst), or .parquet, .feather or .xlsx."
+            "(each also with .gz, .bz2 or .zst), or .parquet, .feather, .npy or .xlsx."
         )
     if is_binary and place.is_standard and sys.stdout.isatty():
         raise UsageError(

@@ -41,6 +41,9 @@ class OutputOptions(Flags):
     communalities: Annotated[Paths, _short("communalities")] = ()
     variance: Annotated[Paths, _short("variance")] = ()
     predictions: Annotated[Paths, _short("predictions")] = ()
+    vector: Annotated[
+        str | None, Flag(OUTPUT, "Write the scores as one list column of float32 with this name.", "NAME")
+    ] = None
     scree: Annotated[str | None, Flag(OUTPUT, "The text scree plot alone; - is standard output.", "PATH", path)] = None
     out: Annotated[
         str | None, Flag(OUTPUT, "Report, model and tables in a folder; or book.xlsx; or report.docx.", "DIR", path)
@@ -77,6 +80,7 @@ def flags_of(command: Command[InputOptions]) -> list[Declared]:
 def _is_offered(option: str, catalogue: Catalogue) -> bool:
     conditions = {name: name in catalogue.tables for name in SHORT_FORMS}
     conditions |= {
+        "vector": "scores" in catalogue.rows,
         "scree": "scree" in catalogue.figures,
         "axes": "scores" in catalogue.figures,
         "point_labels": "scores" in catalogue.figures,

@@ -4,6 +4,7 @@ import shlex
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from dimred_cli.cli.messages import say
@@ -76,6 +77,8 @@ def _checked(command: Command[InputOptions], files: list[str], given: Given) -> 
         data = files[1:]
     answers = command.needs(options, None).one_answer
     orders = orders_for(command.name, command.catalogue, flags, answers, command.default_table)
+    if options.keep or options.keep_all:
+        orders = [replace(order, keeps=True) for order in orders]
     inputs = [*files, *_other_inputs(options)]
     if not data:
         inputs.append(STANDARD)

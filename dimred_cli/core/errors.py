@@ -23,6 +23,10 @@ class Unavailable(DataError):
     """One rule or table cannot be had on this data; a report may go on without it."""
 
 
+class TooManyDimensions(DataError):
+    """More dimensions were asked for than the data has."""
+
+
 class CheckFailed(DimredError):
     """There were outliers or drift. Raised once everything has been written."""
 

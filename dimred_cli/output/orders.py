@@ -22,3 +22,7 @@ class Order:
     compression: str | None = None
     # An optional order is skipped, not refused, where it is unavailable.
     optional: bool = False
+    # The name of the one list column that takes the place of the scores.
+    vector: str | None = None
+    # Whether --keep or --keep-all asked for the columns that a row table carries.
+    keeps: bool = False

@@ -12,6 +12,7 @@ from dimred_cli.engine.ordered import Engine
 from dimred_cli.pipeline.command import Needs, Options, Task
 from dimred_cli.pipeline.engines import check_reach
 from dimred_cli.pipeline.plan import Plan
+from dimred_cli.pipeline.vectors import with_vectors
 from dimred_cli.sources.base import Source
 from dimred_cli.sources.opening import open_input
 from dimred_cli.sources.percentages import require_percentages
@@ -71,6 +72,7 @@ def open_source(task: Task[Options], plan: Plan, engine: Engine, warnings: Warni
 def _open_rows(task: Task[Options], plan: Plan, engine: Engine, warnings: Warnings) -> Source:
     source = open_input(task.data, task.options, engine, matrix=plan.needs.matrix, exclude=plan.needs.excluded)
     check_reach(source.outline, engine)
+    source = with_vectors(source, task, plan.needs)
     if task.model and (percentages := task.model.preparation.percentages) is not None:
         require_percentages(source, task.model.columns, percentages, "the data that the model was fitted to")
     settled = set()

@@ -22,6 +22,9 @@ def carried_columns(
     analysed = set(variables)
 
     def is_carried(column: Column) -> bool:
+        if column.element_of:
+            # A list that is carried has its elements already.
+            return column.name in asked and column.element_of not in asked
         if options.keep_all or column.name in asked:
             return True
         return column.name not in analysed and (

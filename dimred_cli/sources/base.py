@@ -52,6 +52,10 @@ class Column:
     wording: str = ""
     # Each code with its name, as in an SPSS or Stata file.
     value_labels: tuple[tuple[float | str, str], ...] = ()
+    # The stored type of a nested column that holds lists of numbers.
+    vector_type: pa.DataType | None = None
+    # The list column of which it is one element.
+    element_of: str | None = None
 
 
 @frozen
@@ -80,6 +84,16 @@ class Outline:
     # The tests of --where.
     where: tuple[str, ...] = ()
 
+    @property
+    def opened_vectors(self) -> set[str]:
+        """Return the list columns whose elements are among the columns."""
+        return {column.element_of for column in self.columns if column.element_of is not None}
+
+    @property
+    def unopened_vectors(self) -> list[str]:
+        opened = self.opened_vectors
+        return [column.name for column in self.columns if column.vector_type and column.name not in opened]
+
     def no_rows(self) -> DataError:
         if self.where:
             tests = " ".join(f"--where {quoted(test)}" for test in self.where)
@@ -104,6 +118,8 @@ class Request:
     labels: tuple[str, ...] = ()
     # How many values are computed for each row. Pieces are smaller where that is many.
     output_width: int = 0
+    # How many values each row holds in the lists among `texts`.
+    list_width: int = 0
     # Whether the pieces go to other processes.
     remote: bool = False
 
@@ -127,7 +143,7 @@ class Request:
 
     def rows_per_piece(self, width: int) -> int:
         """Return the rows that fill a piece. A wide table may have ten times the cells, to reach `PIECE_ROWS`."""
-        width = max(width, 1)
+        width = max(width + self.list_width, 1)
         fewest = min(PIECE_ROWS, 10 * PIECE_CELLS // width)
         rows = max(PIECE_CELLS // width, fewest, 1)
         return min(rows, self.most_rows)

@@ -47,3 +47,12 @@ def is_identifier(name: str) -> bool:
     if lower.startswith("__index_level_") or lower == "__null_dask_index__":
         return True
     return not name or (lower.startswith("unnamed: ") and lower.removeprefix("unnamed: ").replace(".", "").isdigit())
+
+
+def element_name(vector: str, position: int) -> str:
+    return f"{vector}[{position}]"
+
+
+def vector_left_out(vector: str) -> str:
+    """Return the reason that a report gives for a list column that was not analysed."""
+    return f"lists of numbers, which --columns {quoted(vector)} analyses"

@@ -18,6 +18,7 @@ from dimred_cli.core.words import counted, suggestion
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.sources.base import Source
 from dimred_cli.sources.foreign import refuse_foreign
+from dimred_cli.sources.selection import mentions_element
 from dimred_cli.sources.text.delimited import open_text
 from dimred_cli.sources.unpacking import compression_shown, unpacked_start
 from dimred_cli.system.location import STANDARD, Location
@@ -124,8 +125,17 @@ def open_input(
     if options.where:
         from dimred_cli.sources.wrappers.filtered import keep_where
 
-        source = keep_where(source, options.where)
+        source = keep_where(_with_tested_elements(source, options.where), options.where)
     return source
+
+
+def _with_tested_elements(source: Source, tests: Sequence[str]) -> Source:
+    tested = [name for name in source.outline.unopened_vectors if mentions_element(tests, name)]
+    if not tested:
+        return source
+    from dimred_cli.sources.wrappers.vectors import with_elements
+
+    return with_elements(source, tested)
 
 
 def _open_each(data: Sequence[str] | pa.Table, options: InputOptions, matrix: bool) -> list[Source]:

@@ -1,14 +1,15 @@
 """The SEL syntax of --columns, --exclude and --keep."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
+from itertools import count, takewhile
 from unicodedata import normalize
 
 from dimred_cli.core.errors import UsageError, reason_of
 from dimred_cli.core.words import listing, named, quoted, suggestion
-from dimred_cli.sources.names import is_unnamed
+from dimred_cli.sources.names import element_name, is_unnamed
 from dimred_cli.system.location import Location
 
 # A place on an axis, with any unit after it: 1102, 900 nm, 3.25 ppm or 4000 cm-1.
@@ -17,10 +18,14 @@ _UNIT = re.compile(r"|[nuµμ]m|cm\^?(?:-1|⁻¹)|1/cm|ppm|m/z|k?da|[kmg]?hz|k?e
 
 
 class Selector:
-    """Finds columns by name, by a range such as a:c or 950:1550, by a pattern such as x*, or from a list in @FILE."""
+    """Finds columns by name, by a range such as a:c or 950:1550, by a pattern such as x*, or from a list in @FILE.
 
-    def __init__(self, names: Sequence[str]) -> None:
+    Each of `vectors` is a list column that stands for its elements, which are among the names.
+    """
+
+    def __init__(self, names: Sequence[str], vectors: Collection[str] = ()) -> None:
         self._names = list(names)
+        self._vectors = vectors
 
     @cached_property
     def _positions(self) -> dict[str, int]:
@@ -50,7 +55,17 @@ class Selector:
                     continue
                 for match in self._by_range_or_pattern(item, flag):
                     selected.setdefault(match, False)
-        return selected
+        return self._with_elements(selected) if self._vectors else selected
+
+    def _with_elements(self, selected: dict[str, bool]) -> dict[str, bool]:
+        opened: dict[str, bool] = {}
+        for name, outright in selected.items():
+            for element in self._elements_of(name) if name in self._vectors else [name]:
+                opened[element] = outright or opened.get(element, False)
+        return opened
+
+    def _elements_of(self, vector: str) -> Iterable[str]:
+        return takewhile(self._positions.__contains__, (element_name(vector, at) for at in count()))
 
     def _items(self, selection: str, flag: str) -> list[str]:
         # A name may itself hold a comma or begin with @.
@@ -120,6 +135,10 @@ class Selector:
 
     def _by_pattern(self, item: str) -> list[str]:
         pattern = normalize("NFC", item)
+        # After a list column's name a bracket is itself, so that emb[*] is every element and emb[99] is not emb9.
+        vector, bracket, rest = pattern.partition("[")
+        if bracket and element_name(vector, 0).casefold() in self._folded and vector.casefold() in self._folded:
+            pattern = f"{vector}[[]{rest}"
         exact = [name for name in self._names if fnmatchcase(name, pattern)]
         return exact or [name for name in self._names if fnmatchcase(name.casefold(), pattern.casefold())]
 
@@ -139,6 +158,22 @@ class Selector:
         misspelt = unknown_ends[0] if unknown_ends else item
         hint = suggestion(misspelt, self._names) or f" The columns are {named(self._names, 8)}."
         return UsageError(f"{flag}: no column matches {quoted(item)}.{hint}")
+
+
+def items_in(selections: Iterable[str], flag: str) -> list[str]:
+    """Return all that the selections could mean as one item, whatever the columns are."""
+    items = []
+    for selection in selections:
+        parts = [part.strip() for part in selection.split(",")]
+        files = [part[1:] for part in parts if part.startswith("@") and (Location(".") / part[1:]).is_file()]
+        items += [selection, *parts, *(line for file in files for line in lines_in(file, flag))]
+    return [normalize("NFC", item.strip()) for item in items]
+
+
+def mentions_element(items: Iterable[str], vector: str) -> bool:
+    """Whether any item has an element of this list column at its start, or at the end of its range."""
+    element = re.compile(rf"(?:^|:)\s*{re.escape(vector)}\[", re.IGNORECASE)
+    return any(map(element.search, items))
 
 
 def _quantity(name: str) -> tuple[float, str] | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Generic, TypeVar
 
-from dimred_cli.core.errors import DataError, Unavailable
+from dimred_cli.core.errors import DataError, TooManyDimensions, Unavailable
 from dimred_cli.core.notices import Notice
 from dimred_cli.methods.choosing import heldout_rules, spectrum_rules
 from dimred_cli.methods.choosing.answers import Answer, Ceiling, Choice, OnExcess, ScreeLines
@@ -62,7 +62,9 @@ class Rulebook(Generic[Known]):
     def choose(self, request: Dimension, ceiling: Ceiling, flag: str = "--k", on_excess: OnExcess = "refuse") -> Choice:
         if isinstance(request, int):
             if request > ceiling.most and on_excess == "refuse":
-                raise DataError(f"{flag} {request} is too large: {ceiling.reason}. The maximum is {ceiling.most}.")
+                raise TooManyDimensions(
+                    f"{flag} {request} is too large: {ceiling.reason}. The maximum is {ceiling.most}."
+                )
             answer = Answer("fixed", request, "as asked")
         elif isinstance(request, float):
             answer = spectrum_rules.holding_share(self.evidence, request)

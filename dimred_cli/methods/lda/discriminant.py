@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.errors import DataError
+from dimred_cli.core.errors import DataError, TooManyDimensions
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 from dimred_cli.core.words import counted
@@ -114,7 +114,7 @@ def _check_count(request: Dimension, most: int, moments: Moments) -> None:
     if most < min(moments.size, classes - 1):
         cause = "the class means lie on one line, so" if most == 1 else f"the class means lie in {most} dimensions, so"
     exist = "one axis exists" if most == 1 else f"{most} axes exist"
-    raise DataError(f"--k {request} is too large: {cause} only {exist}. The maximum is {most}.")
+    raise TooManyDimensions(f"--k {request} is too large: {cause} only {exist}. The maximum is {most}.")
 
 
 def _axes_to_keep(request: Dimension, eigenvalues: Array, moments: Moments) -> Choice:

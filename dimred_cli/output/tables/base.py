@@ -6,6 +6,7 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from dimred_cli.core.table import Table
+from dimred_cli.output.tables.vectors import with_vector
 
 Encoded = TypeVar("Encoded")
 
@@ -16,9 +17,9 @@ _FEWEST_ROWS_AT_ONCE = 64
 class Writer(ABC, Generic[Encoded]):
     """Takes one table, whole or block by block: `encode` runs in the workers, and `write` gets its results in order."""
 
-    def __init__(self, encode: Callable[[Table], Encoded], digits: int | None) -> None:
+    def __init__(self, encode: Callable[[Table], Encoded], digits: int | None, vector: str | None = None) -> None:
         # It is not a method, because it must travel to a cluster's workers without the open file.
-        self.encode: Callable[[Table], Encoded] = partial(_round_and_encode, encode, digits)
+        self.encode: Callable[[Table], Encoded] = partial(_shape_and_encode, encode, digits, vector)
 
     @abstractmethod
     def write(self, encoded: Encoded) -> None: ...
@@ -34,5 +35,8 @@ class Writer(ABC, Generic[Encoded]):
             self.write(self.encode(block))
 
 
-def _round_and_encode(encode: Callable[[Table], Encoded], digits: int | None, table: Table) -> Encoded:
-    return encode(table.rounded(digits))
+def _shape_and_encode(
+    encode: Callable[[Table], Encoded], digits: int | None, vector: str | None, table: Table
+) -> Encoded:
+    rounded = table.rounded(digits)
+    return encode(with_vector(vector, rounded) if vector else rounded)

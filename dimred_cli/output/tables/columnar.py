@@ -24,8 +24,8 @@ FileOpener = Callable[[Destination, pa.Schema], ArrowFile]
 class ColumnarWriter(Writer[pa.Table]):
     """Gathers blocks into groups that are large enough for the file to read well."""
 
-    def __init__(self, open_file: FileOpener, destination: Destination, digits: int | None) -> None:
-        super().__init__(Table.to_arrow, digits)
+    def __init__(self, open_file: FileOpener, destination: Destination, digits: int | None, vector: str | None) -> None:
+        super().__init__(Table.to_arrow, digits, vector)
         self._open_file = open_file
         self._destination = destination
         self._file: ArrowFile | None = None

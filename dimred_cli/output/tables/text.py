@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.arrow import as_text, factorized, scalar, strings, to_arrow
+from dimred_cli.core.arrow import as_text, factorized, scalar, strings, to_arrow, to_floats
 from dimred_cli.core.table import Table, Values, arrow_parts, is_float_array, plain
 from dimred_cli.kernel.text import number_texts
 from dimred_cli.output.destinations import Destination
@@ -28,12 +28,17 @@ class EncodedText(NamedTuple):
 
 class TextWriter(Writer[EncodedText]):
     def __init__(
-        self, text_format: TextFormat, destination: Destination, digits: int | None, compression: str | None
+        self,
+        text_format: TextFormat,
+        destination: Destination,
+        digits: int | None,
+        compression: str | None,
+        vector: str | None,
     ) -> None:
         encode = partial(encode_text, text_format)
         if text_format.pads_decimals and digits is not None:
             encode = partial(_encode_padded, text_format, digits)
-        super().__init__(encode, digits)
+        super().__init__(encode, digits, vector)
         destination.holds_text_table = True
         self._destination = destination
         self._compression = compression
@@ -126,7 +131,18 @@ def _array_cells(text_format: TextFormat, array: pa.Array) -> pa.Array:
         return as_text(finite)
     if pa.types.is_integer(array.type) or pa.types.is_boolean(array.type) or pa.types.is_decimal(array.type):
         return as_text(array)
+    if text_format.keyed and isinstance(array, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
+        return _json_lists(text_format, array)
     return _escaped(text_format, as_text(array))
+
+
+def _json_lists(text_format: TextFormat, array: pa.Array) -> pa.Array:
+    import pyarrow.compute as pc
+
+    elements = pc.coalesce(_array_cells(text_format, array.flatten()), scalar(text_format.null))
+    offsets = np.cumsum([0, *np.nan_to_num(to_floats(array.value_lengths()))]).astype(np.int32)
+    lists = pa.ListArray.from_arrays(to_arrow(offsets), elements, mask=array.is_null())
+    return pc.binary_join_element_wise(scalar("["), pc.binary_join(lists, scalar(",")), scalar("]"), scalar(""))
 
 
 def _escaped(text_format: TextFormat, text: pa.Array) -> pa.Array:

@@ -227,7 +227,7 @@ class ColumnarSource(Source):
         columns = stored_positions(self.outline, request)
         decoders = {order: self.decoders[at] for order, at in enumerate(columns.values()) if at in self.decoders}
         block_rows = request.rows_per_piece(len(columns))
-        summarised = not request.output_width and len(columns) <= _FEW_COLUMNS
+        summarised = not request.output_width and len(columns) + request.list_width <= _FEW_COLUMNS
         most_blocks = _MOST_SUMMARISED_BLOCKS if summarised else _MOST_BLOCKS
         style = self.outline.style
         top = self.outline.lines_skipped

@@ -39,6 +39,8 @@ def typed_outline(name: str, schema: pa.Schema, rows: int, head: Head, style: Nu
             columns.append(replace(from_cells[column_name], aside=aside))
         elif stored in coded:
             columns.append(Column(column_name, "number", stored.value_type, aside or "category"))
+        elif kinds[stored] == "nested":
+            columns.append(Column(column_name, "nested", aside=aside, vector_type=_vector_type(stored)))
         else:
             columns.append(Column(column_name, kinds[stored], _carried_type(stored), aside))
     return Outline(
@@ -118,6 +120,14 @@ def _kind_of(stored: pa.DataType) -> Kind:
     if types.is_null(stored):
         return "empty"
     return "nested"
+
+
+def _vector_type(stored: pa.DataType) -> pa.DataType | None:
+    """Return the type of the lists, if the column holds lists of numbers."""
+    if isinstance(stored, pa.FixedShapeTensorType):
+        stored = stored.storage_type
+    is_list = isinstance(stored, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+    return stored if is_list and _kind_of(stored.value_type) == "number" else None
 
 
 def _carried_type(stored: pa.DataType) -> pa.DataType:

@@ -90,6 +90,8 @@ def _all_columns(parts: Sequence[Part]) -> tuple[Column, ...]:
 def _reconciled(first: Column, second: Column) -> Column:
     winner = min(first, second, key=lambda column: _PRECEDENCE.index(column.kind))
     common_type = first.type if first.type == second.type else pa.string()
+    if first.vector_type and second.vector_type and first.vector_type != second.vector_type:
+        winner = replace(winner, vector_type=pa.large_list(pa.float64()))
     return replace(winner, type=common_type)
 
 

@@ -11,7 +11,7 @@ from dimred_cli.core.words import quoted
 from dimred_cli.rows.carrying import carried_columns
 from dimred_cli.sources.base import Column, Kind, Outline
 from dimred_cli.sources.cells.numbers import not_a_number
-from dimred_cli.sources.names import is_unnamed
+from dimred_cli.sources.names import is_unnamed, vector_left_out
 from dimred_cli.sources.selection import Selector
 from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.reading.words import FEWEST_ITEMS, Items, items_in_words
@@ -67,7 +67,7 @@ class _Wishes:
             return column.aside
         if name in self.selected:
             return None
-        if name in self.kept:
+        if name in self.kept and not column.element_of:
             return "kept"
         return "not selected" if self.selected else None
 
@@ -98,9 +98,12 @@ def assign_roles(outline: Outline, brief: Brief, kinds: Mapping[str, Kind]) -> R
     if weights and weights.name in (*categorical, *(column.name for column in covariates)):
         raise UsageError(f"{quoted(weights.name)} holds the weights, so it cannot be a covariate or categorical.")
     busy = dict.fromkeys(categorical, "categorical") | {column.name: "a covariate" for column in covariates}
+    vectors = outline.opened_vectors
     wishes = _Wishes(
-        selected=selector.many(options.columns, "--columns"),
-        excluded=Selector([*columns, *(set(outline.dropped) - set(columns))]).many(options.exclude, "--exclude"),
+        selected=Selector(list(columns), vectors).many(options.columns, "--columns"),
+        excluded=Selector([*columns, *(set(outline.dropped) - set(columns))], vectors).many(
+            options.exclude, "--exclude"
+        ),
         kept=selector.many(options.keep, "--keep"),
         busy=busy | {column.name: duty for column, duty in duties if column},
     )
@@ -111,8 +114,12 @@ def assign_roles(outline: Outline, brief: Brief, kinds: Mapping[str, Kind]) -> R
     for name in dict.fromkeys([*wishes.selected, *columns]):
         column = columns[name]
         outright = wishes.selected.get(name, False)
+        if name in vectors and name not in wishes.busy:
+            continue
         if reason := wishes.reason_to_pass_over(column):
             left_out[name] = reason
+        elif column.vector_type:
+            left_out[name] = vector_left_out(name)
         elif column.kind == "number" or (outright and column.kind == "boolean"):
             variables.append(name)
         elif outright and column.kind not in ("empty", "unknown"):
@@ -153,6 +160,8 @@ def no_variables(outline: Outline, left_out: Mapping[str, str], in_words: Sequen
     remedy = "Check --columns, and --delimiter or --decimal if numbers were taken for text."
     if scales := [items.advice for items in in_words if len(items.names) > 1]:
         remedy = " ".join(scales[:_MOST_LISTED])
+    if vectors := outline.unopened_vectors:
+        remedy = f"Choose a list column with --columns, as in --columns {quoted(vectors[0])}."
     return DataError(f"{outline.name} has no numeric column to analyse. It has {', '.join(found)}. {remedy}")
 
 

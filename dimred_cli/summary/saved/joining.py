@@ -36,7 +36,9 @@ def select(parts: Sequence[Saved], options: FitOptions) -> tuple[tuple[str, ...]
     names = [column.name for column in columns_of(parts)]
     held = dict.fromkeys(name for part in parts for name in part.summary.variables)
     reasons = {name: reason for part in parts for name, reason in part.left_out.items() if name not in held}
-    selector = Selector(names)
+    # A list column that was taken apart is neither a variable nor left out.
+    vectors = {name for name in names if name not in held and name not in reasons}
+    selector = Selector(names, vectors)
     selected = selector.many(options.columns, "--columns")
     for name, outright in selected.items():
         if outright and reasons.get(name) not in (None, "empty", "the target", "weights"):

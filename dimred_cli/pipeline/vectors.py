@@ -1,0 +1,91 @@
+"""Which list columns a task takes apart into variables. Any other stays one nested column, and is never read."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from dimred_cli.core.errors import DataError, TooManyDimensions, UsageError
+from dimred_cli.core.options import FitOptions
+from dimred_cli.core.words import quoted
+from dimred_cli.pipeline.command import Needs, Options, Task
+from dimred_cli.sources.base import Outline, Source
+from dimred_cli.sources.names import vector_left_out
+from dimred_cli.sources.selection import Selector, items_in, mentions_element
+
+
+def with_vectors(source: Source, task: Task[Options], needs: Needs) -> Source:
+    if not any(column.vector_type for column in source.outline.columns):
+        return source
+    from dimred_cli.sources.wrappers.vectors import with_elements
+
+    options = task.options
+    stored = [name for part in task.saved for name in part.summary.variables]
+    stored += task.model.columns if task.model else ()
+    duties = _duties(options, needs) if isinstance(options, FitOptions) else []
+    chosen = items_in(options.columns, "--columns") if isinstance(options, FitOptions) else []
+    items = [*stored, *chosen, *items_in((*options.keep, *duties), "--keep")]
+    named = {item.casefold() for item in chosen}
+    wanted = [
+        name for name in source.outline.unopened_vectors if name.casefold() in named or mentions_element(items, name)
+    ]
+    if wanted:
+        source = with_elements(source, wanted)
+    if stored or chosen:
+        return source
+    default = _default(source.outline, duties, options.keep)
+    if default is not None and default in source.outline.unopened_vectors:
+        source = with_elements(source, [default])
+    return _with_only(default, source)
+
+
+def _duties(options: FitOptions, needs: Needs) -> list[str]:
+    """Return the selections that take columns out of the variables."""
+    single = (options.target, options.weights, options.sampling_weights, needs.by, needs.group)
+    return [*filter(None, single), *options.exclude, *options.categorical, *needs.covariates]
+
+
+def _default(outline: Outline, duties: Sequence[str], kept: Sequence[str]) -> str | None:
+    """Return the one list column, if no other column of numbers could be a variable."""
+    selector = Selector([*(column.name for column in outline.columns), *outline.dropped])
+    busy = _matches(selector, duties)
+    carried = _matches(selector, kept)
+    free = [column for column in outline.columns if not (column.aside or column.element_of or column.name in busy)]
+    if any(column.kind == "number" and column.name not in carried for column in free):
+        return None
+    vectors = [column.name for column in free if column.vector_type]
+    # One that is kept is still analysed, unless there is another.
+    candidates = [name for name in vectors if name not in carried] or vectors
+    return candidates[0] if len(candidates) == 1 else None
+
+
+def _matches(selector: Selector, selections: Iterable[str]) -> set[str]:
+    """A selection that is at fault is refused later, under its own flag."""
+    names: set[str] = set()
+    for selection in selections:
+        with suppress(UsageError):
+            names.update(selector.many([selection], ""))
+    return names
+
+
+def _with_only(default: str | None, source: Source) -> Source:
+    """Return the source with the elements of every other list set aside, since a mere mention opened those."""
+    columns = tuple(
+        column
+        if column.element_of is None or column.element_of == default
+        else replace(column, aside=vector_left_out(column.element_of))
+        for column in source.outline.columns
+    )
+    return replace(source, outline=replace(source.outline, columns=columns))
+
+
+@contextmanager
+def pointing_to_vectors(outline: Outline) -> Iterator[None]:
+    """Where k is too large, a list column that was left out is the likely cause."""
+    try:
+        yield
+    except TooManyDimensions as error:
+        if not (left_out := outline.unopened_vectors):
+            raise
+        raise DataError(
+            f"{error} The list column {quoted(left_out[0])} was left out; --columns {quoted(left_out[0])} analyses it."
+        ) from None
