@@ -132,6 +132,7 @@ def wanted_by(orders: Sequence[Order], catalogue: Catalogue, flags: OutputOption
         outlier_count=flags.fail_on_outliers,
         drift_verdict=flags.fail_on_drift,
         report=bool(kinds & {"report", "page", "word"}),
+        only_tables=kinds == {"table"},
         axes=flags.axes,
         point_labels=flags.point_labels,
     )

@@ -49,6 +49,8 @@ class Wanted:
     rereads: bool = False
     # Whether anyone will read the report, as text, a page or a document.
     report: bool = False
+    # Whether tables are all that is written.
+    only_tables: bool = False
     # The two axes that figures of scores show, counted from 1, if they were chosen.
     axes: tuple[int, int] | None = None
     # The column whose text stands beside the points.

@@ -27,7 +27,7 @@ WARNING_CODES = {
     "rank-deficient": "Some variables are combinations of others.",
     "no-structure": "The rule found nothing, so one dimension was kept.",
     "heywood": "A uniqueness is at its lower bound.",
-    "not-converged": "An extraction, a rotation or `--missing em` stopped before it converged.",
+    "not-converged": "An extraction, a rotation, `--missing em` or a Krylov iteration stopped before it converged.",
     "weak-factor": "A factor has fewer than three variables.",
     "few-rows": "There are too few rows for a stable result.",
     "low-adequacy": "The variables share too little variance for factor analysis.",

@@ -163,6 +163,7 @@ _FIELDS: dict[str, Reader] = {
     "inflation": _numbers(test=lambda inflation: inflation >= 1),
     "least_kurtosis": _optional(_numbers("p")),
     "eigenvalues": _eigenvalues,
+    "truncated": _SWITCH,
     "n": _numbers(test=lambda n: n > 1),
     "whiten": _SWITCH,
     "alpha": _numbers(test=lambda alpha: (alpha > 0) & (alpha < 1)),
@@ -200,6 +201,7 @@ _FORMAT_1_LACKS: dict[str, Stored] = {
     "adjustment": None,
     "numeric_categories": [],
     # These are of the fit.
+    "truncated": False,
     "inflation": 1,
     "least_kurtosis": None,
     "covariance": None,

@@ -7,11 +7,17 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import strings, to_arrow
+from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.frozen import frozen, frozen_with_keywords
 from dimred_cli.core.table import Table
 from dimred_cli.models.model import Model
 from dimred_cli.rows.transforms import untransformed
 from dimred_cli.stats.spectrum import outliers
+
+ONLY_LEADING = (
+    "it needs every eigenvalue, and the table was so large that only the leading components were found; "
+    "fit fewer variables, as with --top"
+)
 
 
 @frozen
@@ -33,6 +39,8 @@ class PcaModel(Model):
 
     # All of them, since the limit of Q depends on those that were dropped.
     eigenvalues: Array
+    # Whether only the first k were found after all. Such a model judges neither outliers nor drift.
+    truncated: bool = False
     n: float
     whiten: bool
     alpha: float
@@ -49,6 +57,8 @@ class PcaModel(Model):
 
     @property
     def dropped_eigenvalues(self) -> Array:
+        if self.truncated:
+            raise Unavailable(f"No limit for outliers is available: {ONLY_LEADING}.")
         return self.eigenvalues[self.k :]
 
     @cached_property

@@ -8,9 +8,11 @@ from dimred_cli.core.frozen import frozen
 from dimred_cli.core.limits import MAX_FACTOR_VARIABLES, MAX_MATRIX_SIDE, MAX_ORDINAL_VARIABLES
 from dimred_cli.core.words import counted
 from dimred_cli.pipeline.command import Needs
+from dimred_cli.pipeline.truncation import Truncation
+from dimred_cli.stats.spectrum import krylov
 from dimred_cli.summary.guard import Guard
 from dimred_cli.summary.policy import MissingPolicy
-from dimred_cli.system.resources import require_memory
+from dimred_cli.system.resources import has_memory, require_memory, usable_memory
 
 # Sorting, ranking or resampling held rows makes a few copies of them.
 _COPIES_OF_HELD_ROWS = 6
@@ -20,6 +22,8 @@ _MATRICES_IN_EM = 80
 # The groups' sums are held for the total, for the run and for the blocks that wait to be added.
 _COPIES_OF_GROUPS = 6
 _MATRICES_IN_RESERVE = 7
+# Leaving out a constant column copies the rows, and the threads and the solver need room beside them.
+_SHARE_FOR_ROWS = 0.25
 _FEWER_FOLDS = "Use fewer folds."
 _FILL_INSTEAD = "Use --missing mean, or fewer variables."
 
@@ -32,6 +36,19 @@ class Budget(Guard):
     partitions: int
     # The option that needs every row in memory.
     holder: str | None
+    truncation: Truncation
+
+    def must_forgo_products(self, variables: int, rows: int) -> bool:
+        return self.truncation.k is not None and not has_room_for_scatter(rows, variables)
+
+    def gains_without_products(self, variables: int, rows: int) -> bool:
+        k = self.truncation.k
+        if k is None or not self.truncation.is_unseen:
+            return False
+        return rows * variables <= self.room_for_rows(variables) and krylov.is_cheaper(rows, variables, k)
+
+    def room_for_rows(self, variables: int) -> float:
+        return _SHARE_FOR_ROWS * (usable_memory() / 8 - krylov.values_held(variables, self.truncation.k or 0))
 
     def before_reading(self, variables: int, expected_rows: int) -> None:
         self.before_factoring(variables)
@@ -49,7 +66,7 @@ class Budget(Guard):
         self.while_reading(variables, expected_rows, expected_rows)
 
     def while_reading(self, variables: int, rows: int, fitted_rows: int) -> None:
-        require_scatter(fitted_rows, variables)
+        self._require_fit(fitted_rows, variables)
         if self.holder:
             held = _COPIES_OF_HELD_ROWS * rows * variables
             require_memory(held, f"{self.holder} holds every row, which", "Use fewer rows or columns.")
@@ -74,7 +91,7 @@ class Budget(Guard):
                 f"Polychoric correlations are limited to {MAX_ORDINAL_VARIABLES:,} variables, and there are "
                 f"{variables:,}. Choose fewer with --columns, or use --correlation spearman."
             )
-        require_scatter(rows if self.policy.keeps_incomplete_rows else 0, variables)
+        self._require_fit(rows if self.policy.keeps_incomplete_rows else 0, variables)
         if self.policy.is_pairwise:
             require_square(variables, self.policy.flag, _FILL_INSTEAD)
             require_memory(30 * variables**2, self.policy.flag, _FILL_INSTEAD)
@@ -101,17 +118,35 @@ class Budget(Guard):
     def before_fold_models(self, folds: int, values_each: int) -> None:
         require_memory(folds * values_each, "Keeping a model for each fold", _FEWER_FOLDS)
 
+    def _require_fit(self, rows: int, variables: int) -> None:
+        k = self.truncation.k
+        if k is None or has_room_for_scatter(rows, variables):
+            require_scatter(rows, variables, self.truncation.remedy)
+            return
+        work = f"Finding {counted(k, 'component')} of {variables:,} variables"
+        require_memory(krylov.values_held(variables, k), work, "Lower --k, or choose fewer variables with --columns.")
 
-def require_scatter(rows: int, variables: int) -> None:
+
+def _scatter_values(rows: int, variables: int) -> int:
     """A scatter is held as its rows or as a square matrix, whichever is the smaller."""
     side = min(rows, variables)
+    return 4 * side * variables + 3 * side**2
+
+
+def has_room_for_scatter(rows: int, variables: int) -> bool:
+    return min(rows, variables) <= MAX_MATRIX_SIDE and has_memory(_scatter_values(rows, variables))
+
+
+def require_scatter(rows: int, variables: int, other_remedy: str | None = None) -> None:
     remedy = "Choose fewer variables with --columns, or fewer rows."
-    if side > MAX_MATRIX_SIDE:
+    if other_remedy:
+        remedy += f" {other_remedy}"
+    if min(rows, variables) > MAX_MATRIX_SIDE:
         raise Unavailable(
             f"The table has {variables:,} variables and over {MAX_MATRIX_SIDE:,} rows, and only one of the "
             f"two may pass that limit. {remedy}"
         )
-    require_memory(4 * side * variables + 3 * side**2, f"A table of {variables:,} variables", remedy)
+    require_memory(_scatter_values(rows, variables), f"A table of {variables:,} variables", remedy)
 
 
 def require_square(variables: int, work: str, remedy: str) -> None:

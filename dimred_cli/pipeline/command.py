@@ -70,6 +70,8 @@ class Needs:
     # Whether the model has limits for outliers, and its k if that is known beforehand.
     limits_outliers: bool = False
     components: int | None = None
+    # Whether the leading components alone can be found, where the whole spectrum is out of reach.
+    can_truncate: bool = False
     validates: bool = False
     # None for leaving out one at a time.
     fold_count: int | None = None

@@ -10,6 +10,7 @@ from dimred_cli.core.frozen import frozen
 from dimred_cli.core.options import FitOptions, InputOptions
 from dimred_cli.pipeline.budget import Budget
 from dimred_cli.pipeline.command import Needs
+from dimred_cli.pipeline.truncation import truncation_for
 from dimred_cli.stats.spectrum.outliers import plentiful_rows
 from dimred_cli.summary.correlations import CORRELATIONS
 from dimred_cli.summary.missing import POLICIES
@@ -70,9 +71,10 @@ def make_plan(options: InputOptions, needs: Needs, catalogue: Catalogue, wanted:
     if needs.validates:
         folds = ("labelled",)
     has_later_pass = associates or _has_later_pass(needs, policy, folds, catalogue, wanted)
+    truncation = truncation_for(needs, policy, wanted, is_remote=bool(options.scheduler))
     return Plan(
         needs=needs,
-        budget=Budget(needs, policy, len(folds), _holder(needs, policy)),
+        budget=Budget(needs, policy, len(folds), _holder(needs, policy), truncation),
         folds=folds,
         rereads=wanted.rereads or (needs.summarises and has_later_pass and not needs.saves_summary),
         associates=associates,

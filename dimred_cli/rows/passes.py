@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import TypeVar
 
 from dimred_cli.core.arrays import Array
@@ -41,13 +41,18 @@ class Held:
     blocks: Sequence[Rows]
     # The positions of the blocks that begin a run. A cluster reads the rows again instead, and must round alike.
     run_starts: Sequence[int] = (0,)
+    # Many rows are shared among its threads.
+    engine: Engine | None = None
 
     def collect(self, collector: Callable[[Rows], Part], label: str) -> Part:
-        runs = (self.blocks[start:stop] for start, stop in pairwise([*self.run_starts, len(self.blocks)]))
-        return total_of(total_of(map(collector, run)) for run in runs)
+        count = len(self.blocks)
+        parts = self.engine.map(collector, self.blocks, label, count) if self.engine else map(collector, self.blocks)
+        # The last run takes all that is left, which lets the engine finish.
+        lengths = [*(stop - start for start, stop in pairwise(self.run_starts)), None]
+        return total_of(total_of(islice(parts, length)) for length in lengths)
 
     def with_run(self, blocks: Sequence[Rows]) -> "Held":
-        return Held([*self.blocks, *blocks], [*self.run_starts, len(self.blocks)])
+        return Held([*self.blocks, *blocks], [*self.run_starts, len(self.blocks)], self.engine)
 
     def subset(self, positions: Array) -> "Held":
         return replace(self, blocks=[replace(rows, values=rows.values[:, positions]) for rows in self.blocks])

@@ -40,7 +40,7 @@ def subtotals(
     engine: Engine,
     label: str,
     count_filtered: Callable[[int], None] | None = None,
-) -> Iterator[Part]:
+) -> Generator[Part, None, None]:
     """Like `scan`, but yield the sum of each run's outputs. Their `+` must be associative, but for rounding."""
     reading = Pass.over(source, request, work, engine)
     add_runs = _added_by_workers if engine.remote else _added_here

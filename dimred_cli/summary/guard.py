@@ -4,6 +4,18 @@
 class Guard:
     """This one allows everything. The plan's budget raises where a limit or the memory would be passed."""
 
+    def must_forgo_products(self, variables: int, rows: int) -> bool:
+        """Whether to keep only variances, since there is no room for more and the fit can do without."""
+        return False
+
+    def gains_without_products(self, variables: int, rows: int) -> bool:
+        """Whether to keep only variances, since that is the quicker way to all that is wanted."""
+        return False
+
+    def room_for_rows(self, variables: int) -> float:
+        """How many values may then be held, to spare reading them again."""
+        return 0
+
     def before_reading(self, variables: int, expected_rows: int) -> None:
         """`expected_rows` errs on the low side, and is 0 for a pipe."""
 

@@ -8,7 +8,7 @@ from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.remembered import Scale, SkippedLine
 from dimred_cli.rows.intake import Intake
-from dimred_cli.rows.passes import Held, View, merged_if_present
+from dimred_cli.rows.passes import Held, RowSet, View, merged_if_present, viewing
 from dimred_cli.sources.blocks import Block
 from dimred_cli.stats.moments.pooled import Moments
 from dimred_cli.stats.moments.profile import Profile
@@ -53,16 +53,27 @@ class Recipe:
     header_rows: int
     skipped_lines: tuple[SkippedLine, ...]
     for_saving: bool = False
+    # Whether the moments lack the products of different variables, so that a fit needs the rows again.
+    only_variances: bool = False
 
     def block_sums(self, rows: Rows) -> Sums:
         if self.only_profiles:
             return Sums()
+        if self.only_variances and not self.missing.reads_twice:
+            return Sums.of_variances(self.fitted_rows(rows))
         if not self.for_saving:
             return self.missing.block_sums(rows, self.fitted_rows)
         classes = self.intake.classes
         may_be_quantity = classes and classes.style and classes.name not in self.categorical
         most_classes = MOST_NUMERIC_CLASSES if may_be_quantity else None
         return Sums(reserve=Reserve.of(rows, self.missing.keeps_incomplete_rows, most_classes))
+
+    def finished_sums(self, sums: Sums, rows: RowSet) -> Sums:
+        """The first pass's total, with whatever a second pass must add."""
+        if self.only_variances and self.missing.reads_twice:
+            filled = rows.collect(viewing(self.missing.counted_rows(sums), Sums.of_variances), "Filling gaps")
+            return replace(filled, means=sums.means)
+        return self.missing.finished_sums(sums, rows, self.fitted_rows, self.intake.variables)
 
     @property
     def fitted_rows(self) -> View:

@@ -11,6 +11,7 @@ from dimred_cli.stats.moments.pooled import Moments
 from dimred_cli.stats.moments.regression import Joint
 from dimred_cli.stats.moments.reserve import Reserve
 from dimred_cli.stats.moments.rows import Rows
+from dimred_cli.stats.moments.variances import variances_of
 
 
 @frozen
@@ -32,6 +33,10 @@ class Sums:
     @classmethod
     def of_complete(cls, rows: Rows) -> "Sums":
         return cls(moments=Moments.of(rows), joint=None if rows.design is None else Joint.of(rows))
+
+    @classmethod
+    def of_variances(cls, rows: Rows) -> "Sums":
+        return cls(moments=variances_of(rows))
 
     def __add__(self, other: "Sums") -> "Sums":
         if self.moments and self.means:

@@ -48,10 +48,15 @@ def usable_memory() -> float:
     return min((limit for limit in limits if limit > 0), default=math.inf)
 
 
+def has_memory(values: float) -> bool:
+    """Whether work that holds this many float64 values at its peak may start."""
+    return _BYTES_IN_A_VALUE * values <= _SHARE_TO_SPEND * usable_memory()
+
+
 def require_memory(values: float, work: str, remedy: str) -> None:
     """Refuse work that would hold this many float64 values at its peak, before it starts."""
     size = _BYTES_IN_A_VALUE * values
-    if size > _SHARE_TO_SPEND * usable_memory():
+    if not has_memory(values):
         raise Unavailable(
             f"{work} needs about {size_in_words(size)} of memory, and this process may use "
             f"{size_in_words(usable_memory())}. {remedy}"

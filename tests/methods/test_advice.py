@@ -198,7 +198,8 @@ def test_collapsed_factors_name_a_rotation_that_exists():
 @pytest.mark.parametrize(
     ("limit", "line", "advice", "followed"),
     [
-        ("MAX_MATRIX_SIDE", "pca --k 1", "with --columns", "pca --k 1 --columns x1:x4"),
+        ("MAX_MATRIX_SIDE", "pca", "with --columns", "pca --columns x1:x4"),
+        ("MAX_MATRIX_SIDE", "pca", "--k N", "pca --k 1"),
         ("MAX_FACTOR_VARIABLES", "fa --k 1", "with --columns", "fa --k 1 --columns x1:x4"),
         ("MAX_FACTOR_VARIABLES", "fa --k 1", "use dimred pca", "pca --k 1"),
         (

@@ -12,6 +12,7 @@ from dimred_cli.methods.aligning import Alignment, Reference, align_axes
 from dimred_cli.methods.choosing.answers import Ceiling, Choice, ScreeLines
 from dimred_cli.methods.choosing.evidence import Evidence
 from dimred_cli.methods.choosing.rulebook import COMPONENT_RULES, Rulebook
+from dimred_cli.methods.pca.leading import LeadingComponents
 from dimred_cli.methods.pca.library_size import library_size_notices
 from dimred_cli.methods.pca.settings import PcaSettings
 from dimred_cli.methods.support import NO_SUPPORT, Support
@@ -22,6 +23,7 @@ from dimred_cli.rows.transforms import TRANSFORMS
 from dimred_cli.stats.moments.scatter import nonzero
 from dimred_cli.stats.spectrum.decomposition import Spectrum
 from dimred_cli.stats.spectrum.drift import least_kurtosis
+from dimred_cli.stats.spectrum.krylov import Leading
 from dimred_cli.summary.matrix import Matrix, PublishedMatrix
 from dimred_cli.summary.summary import Summary
 
@@ -39,6 +41,8 @@ class PcaFit:
     model: PcaModel | None
     notices: tuple[Notice, ...]
     alignment: Alignment | None = None
+    # How the components were found, if the others were not.
+    leading: Leading | None = None
 
     @property
     def k(self) -> int:
@@ -70,7 +74,7 @@ class PcaFit:
     @property
     def reconstruction_error(self) -> float:
         """The sum of squared residuals, which is n − 1 times the eigenvalues that were dropped."""
-        return float((self.matrix.raw.n - 1) * self.spectrum.values[self.k :].sum())
+        return float((self.matrix.raw.n - 1) * self.spectrum.beyond(self.k))
 
 
 def fit_pca(
@@ -78,12 +82,20 @@ def fit_pca(
     settings: PcaSettings,
     support: Support = NO_SUPPORT,
     reference: Reference | None = None,
+    found: LeadingComponents | None = None,
 ) -> PcaFit:
-    """The leading eigenvectors of the covariances or correlations (Pearson 1901; Hotelling 1933)."""
+    """The leading eigenvectors of the covariances or correlations (Pearson 1901; Hotelling 1933).
+
+    A summary that has only variances needs them `found` beforehand.
+    """
+    return fit_matrix(analysed_matrix(summary, settings), summary, settings, support, reference=reference, found=found)
+
+
+def analysed_matrix(summary: Summary | PublishedMatrix, settings: PcaSettings) -> Matrix:
     matrix = summary.matrix(settings.standardize)
     if settings.pareto and not matrix.standardize:
         matrix = matrix.pareto_scaled()
-    return fit_matrix(matrix, summary, settings, support, reference=reference)
+    return matrix
 
 
 def fit_matrix(
@@ -93,6 +105,7 @@ def fit_matrix(
     support: Support,
     ceiling: Ceiling | None = None,
     reference: Reference | None = None,
+    found: LeadingComponents | None = None,
 ) -> PcaFit:
     """`ceiling` is a limit on k besides the rank."""
     covariance = matrix.covariance
@@ -100,7 +113,9 @@ def fit_matrix(
         covariance, matrix.standardize, matrix.by_name, settings, support.engine, summary, settings.pareto
     )
     rulebook = Rulebook(evidence, COMPONENT_RULES, support.answers)
-    spectrum = evidence.spectrum
+    spectrum = found.solution.spectrum if found else evidence.spectrum
+    if found:
+        ceiling = Ceiling(spectrum.rank, "further components are zero, or lost in the rounding of the first")
     if ceiling is None or ceiling.most > spectrum.rank:
         ceiling = Ceiling(spectrum.rank, f"the data has rank {spectrum.rank}")
     choice = rulebook.choose(settings.k, ceiling)
@@ -118,6 +133,7 @@ def fit_matrix(
             shares=spectrum.proportions[: choice.k],
             preparation=Preparation.of(summary, covariance.means),
             eigenvalues=spectrum.values,
+            truncated=not spectrum.is_whole,
             n=covariance.n,
             whiten=settings.whiten,
             alpha=settings.alpha,
@@ -125,12 +141,18 @@ def fit_matrix(
             least_kurtosis=_least_kurtosis(summary, matrix),
         )
     units = () if matrix.standardize else unit_notices(matrix.variables, covariance)
-    sizes = (
-        library_size_notices(summary, matrix, spectrum.values[0], axes[:, 0]) if isinstance(summary, Summary) else []
-    )
-    scree = rulebook.scree(choice.answer, support.needs_noise_line)
+    sizes = []
+    if isinstance(summary, Summary):
+        total_variance = found.total_variance if found else None
+        sizes = library_size_notices(summary, matrix, spectrum.values[0], axes[:, 0], total_variance)
     notices = (*matrix.notices, *units, *sizes, *choice.notices)
-    return PcaFit(settings, matrix, spectrum, choice, scree, axes, model, notices, alignment)
+    if found is None:
+        scree = rulebook.scree(choice.answer, support.needs_noise_line)
+        return PcaFit(settings, matrix, spectrum, choice, scree, axes, model, notices, alignment)
+    # A line of noise would need the other eigenvalues.
+    scree = ScreeLines("parallel", spectrum.values, None)
+    notices += found.notices
+    return PcaFit(settings, matrix, spectrum, choice, scree, axes, model, notices, alignment, found.solution)
 
 
 def _least_kurtosis(summary: Summary, matrix: Matrix) -> Array | None:

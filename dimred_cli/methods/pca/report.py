@@ -7,6 +7,7 @@ from dimred_cli.core.figures import HeatMap, Lines, Scree
 from dimred_cli.core.report import Part, Section
 from dimred_cli.core.result import FigureMakers, Result, bound
 from dimred_cli.core.table import Table, numbered
+from dimred_cli.core.words import counted
 from dimred_cli.methods.pca.fit import PcaFit
 from dimred_cli.methods.pca.spare import with_spare_axes
 from dimred_cli.methods.presenting.alignment import alignment_for_methods, alignment_sections, alignment_tables
@@ -44,7 +45,7 @@ def present_pca(fit: PcaFit, data: DataDescription, tally: Tally | None, wanted:
             "k_rule": fit.choice.answer.rule,
             "cumulative": fit.kept_share,
             "reconstruction_error": fit.reconstruction_error,
-            "rank": fit.spectrum.rank,
+            "rank": fit.spectrum.rank if fit.spectrum.is_whole else None,
             **outliers.statistics,
         },
         tables=tables,
@@ -86,6 +87,12 @@ def _robust_note(fit: PcaFit) -> list[Part]:
 
 
 def _rank_note(fit: PcaFit) -> list[Part]:
+    if fit.leading:
+        return [
+            f"Only the first {counted(fit.k, 'component')} could be found for a table this large, by block Krylov "
+            f"iteration in {counted(fit.leading.passes, 'pass', 'passes')}. Shares are of the exact total variance. "
+            "The rank, the line of noise and the limits for outliers need every eigenvalue, and are not given."
+        ]
     rank = fit.spectrum.rank
     if rank == fit.spectrum.size:
         return []
@@ -104,6 +111,8 @@ def _methods(fit: PcaFit, data: DataDescription) -> str:
     ]
     if fit.settings.robust:
         sentences.insert(2, "That matrix was estimated robustly, by ROBPCA with 75% coverage (Hubert et al., 2005).")
+    if fit.leading:
+        sentences.insert(2, "They were computed by randomised block Krylov iteration (Musco & Musco, 2015).")
     if fit.settings.whiten:
         sentences.append("Scores were scaled to unit variance.")
     return " ".join(sentences)

@@ -56,7 +56,7 @@ def residual_collector(fit: PcaFit, summary: Summary) -> Callable[[Rows], Moment
     if fit.settings.robust:
         # It has measured its own.
         return None
-    if model is None or moments is None or not len(model.dropped_eigenvalues):
+    if model is None or model.truncated or moments is None or not len(model.dropped_eigenvalues):
         return None
     if model.n >= plentiful_rows(len(model.variables), model.k):
         return None

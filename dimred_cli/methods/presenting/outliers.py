@@ -22,7 +22,9 @@ class OutlierFindings:
 
 
 def outlier_findings(model: Model | None, tally: Tally | None, wanted: Wanted) -> OutlierFindings:
-    if not isinstance(model, PcaModel) or not (wanted.counts_outliers or "outliers" in wanted.all_tables):
+    if not isinstance(model, PcaModel) or model.truncated:
+        return OutlierFindings()
+    if not (wanted.counts_outliers or "outliers" in wanted.all_tables):
         return OutlierFindings()
     limits = {"t2_limit": model.limits.t2, "q_limit": model.limits.q}
     if tally is None or tally.outliers is None:

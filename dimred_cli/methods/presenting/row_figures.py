@@ -49,7 +49,8 @@ def row_figures(
     if loadings is not None:
         figures["biplot"] = partial(_biplot, model, points, loadings[:, sample.view.axes])
     if isinstance(model, PcaModel):
-        figures["outliers"] = partial(_outliers, model, sample, note, has_every_row=size == tally.rows)
+        if not model.truncated:
+            figures["outliers"] = partial(_outliers, model, sample, note, has_every_row=size == tally.rows)
         figures["projection"] = partial(_projection, model, sample, note)
     return figures
 

@@ -76,14 +76,14 @@ class Sampler:
             names = np.array(as_text(block.texts[self.identifier]).take(to_arrow(positions)).to_pylist(), dtype=object)
         if not isinstance(model, PcaModel):
             return Sample(self.view, keys[kept], shown, labels, names)
-        found = model.distances(rows.values, scores)
+        found = None if model.truncated else model.distances(rows.values, scores)
         return Sample(
             self.view,
             keys[kept],
             shown,
             labels,
             names,
-            distances=np.column_stack([found.t2, found.q]),
+            distances=np.column_stack([found.t2, found.q]) if found else None,
             plane=rows.values[:, model.plane],
             rebuilt=model.rebuilt(scores[:, : model.projected_components], model.plane),
         )

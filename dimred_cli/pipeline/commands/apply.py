@@ -26,10 +26,14 @@ class ApplyOptions(InputOptions):
 
 
 def _needs(options: ApplyOptions, model: "Model | None") -> Needs:
+    from dimred_cli.models.pca import ONLY_LEADING, PcaModel
+
     offered = model.row_tables if model else ()
     no_table: dict[str, str] = {}
     if "outliers" not in offered:
         no_table |= dict.fromkeys(("reconstruction", "outliers", "contributions", "drift"), "it needs a pca model")
+    elif isinstance(model, PcaModel) and model.truncated:
+        no_table |= dict.fromkeys(("outliers", "drift"), ONLY_LEADING)
     elif model and model.preparation.correlation != "pearson":
         no_table["drift"] = (
             f"a model of {model.preparation.correlation} correlations does not know how much its scores vary, "
@@ -61,7 +65,7 @@ def _run(job: "Job[ApplyOptions]") -> "Outcome":
     checks.check_columns(model, outline, job.options.transpose)
     scorer = scorer_for_new_rows(job, model)
     job.warn(approximation_notices(model, job.wanted))
-    if isinstance(model, PcaModel) and job.wanted.counts_outliers:
+    if isinstance(model, PcaModel) and scorer.counts_outliers:
         job.warn(checks.limit_notices(model))
     job.check_strict()
     watches_drift = job.wanted.watches_drift and "drift" not in job.plan.no_table

@@ -60,6 +60,7 @@ def _needs(options: PcaOptions, model: "Model | None") -> Needs:
         robust=options.robust,
         limits_outliers=True,
         components=components,
+        can_truncate=True,
         unasked=unasked_levels(options.k) | unasked_groups(options.by) | options.unasked_congruence,
     )
 
@@ -73,19 +74,19 @@ def _run(job: "Job[PcaOptions]") -> "Outcome":
     from dimred_cli.methods.pca.spare import with_spare_axes
     from dimred_cli.pipeline.job import Outcome
     from dimred_cli.pipeline.steps.groups import fit_groups, present_groups
+    from dimred_cli.pipeline.steps.leading import summarise_for_pca
     from dimred_cli.pipeline.steps.reference import reference_for
     from dimred_cli.pipeline.steps.score import score_fitted_rows
     from dimred_cli.pipeline.steps.screen import screen
-    from dimred_cli.pipeline.steps.summarise import summarise_for_matrix
 
     reference = reference_for(job.options, "pca")
-    data = summarise_for_matrix(job, job.options.standardize, job.options.pareto)
+    data, found = summarise_for_pca(job, job.options)
     if data.reading and job.options.robust:
         job.check_strict()
         values = fitted_values(data.reading.summary, data.reading.rows)
         fit = fit_robust_pca(data.reading.summary, values, job.options, data.support, reference)
     else:
-        fit = fit_pca(data.summary, job.options, data.support, reference)
+        fit = fit_pca(data.summary, job.options, data.support, reference, found)
     job.warn(fit.notices)
     groups = fit_groups(job, data.reading, ComponentRefit(fit))
     if job.plan.measures_residuals and job.plan.needs.from_summaries:

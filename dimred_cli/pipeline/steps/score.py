@@ -12,6 +12,7 @@ from dimred_cli.core.words import quoted
 from dimred_cli.methods.apply.checks import check_policy
 from dimred_cli.models.lda import LdaModel
 from dimred_cli.models.model import Model
+from dimred_cli.models.pca import ONLY_LEADING, PcaModel
 from dimred_cli.models.scoring.classifier import Classifier
 from dimred_cli.models.scoring.scorer import Scorer, score_rows
 from dimred_cli.models.scoring.tally import Tally
@@ -55,7 +56,7 @@ def score_fitted_rows(
         intake=replace(recipe.intake, classes=classes, outcome=None),
         carried=reading.roles.carried,
         missing=recipe.missing,
-        counts_outliers=job.wanted.counts_outliers,
+        counts_outliers=_counts_outliers(job, model),
         classifier=classifier,
         sampler=sampler_for(job, model, wider),
         associator=associator_for(job, model, reading.summary),
@@ -65,7 +66,17 @@ def score_fitted_rows(
     job.warn(approximation_notices(model, job.wanted))
     job.check_strict()
     tally = score(job, scorer) if job.task.sinks or scorer.tallies else None
-    return Scored(tally, job.row_tables(replace(scorer, associator=None)))
+    unavailable = {"outliers": ONLY_LEADING} if _is_truncated(model) else {}
+    return Scored(tally, replace(job.row_tables(replace(scorer, associator=None)), unavailable=unavailable))
+
+
+def _is_truncated(model: Model) -> bool:
+    return isinstance(model, PcaModel) and model.truncated
+
+
+def _counts_outliers(job: Job[InputOptions], model: Model) -> bool:
+    """A page or a document would count them unasked. The plan has refused a truncated model whatever names them."""
+    return job.wanted.counts_outliers and not _is_truncated(model)
 
 
 def _has_rows_to_score(reading: Reading) -> bool:
@@ -127,7 +138,7 @@ def scorer_for_new_rows(job: Job[InputOptions], model: Model) -> Scorer:
         intake=intake,
         carried=carried_columns(outline.columns, variables, extra, job.options),
         missing=missing,
-        counts_outliers=job.wanted.counts_outliers,
+        counts_outliers=_counts_outliers(job, model),
         classifier=classifier,
         sampler=sampler_for(job, model),
         associator=associator_for(job, model),

@@ -26,6 +26,8 @@ class Spectrum:
     trace: float
     size: int
     leading_vectors: LeadingVectors
+    # If it is not, `values` are only the leading ones, and `rank` merely counts them.
+    is_whole: bool = True
 
     @property
     def rank(self) -> int:
@@ -38,6 +40,12 @@ class Spectrum:
     @property
     def cumulative(self) -> Array:
         return self.proportions.cumsum().clip(max=1)
+
+    def beyond(self, k: int) -> float:
+        """Return the sum of the eigenvalues after the first k."""
+        if self.is_whole:
+            return float(self.values[k:].sum())
+        return max(self.trace - float(self.values[:k].sum()), 0.0)
 
     def axes(self, k: int, by_name: Array) -> Array:
         """Return the first k unit vectors, p × k, with signs and ties settled by the order `by_name`."""

@@ -32,7 +32,7 @@ from dimred_cli.summary.reading.skipping import Skipping
 from dimred_cli.summary.summary import Recipe, Summary
 
 # So few values are kept, which spares later passes the reading.
-_SMALL_TABLE = 1_000_000
+SMALL_TABLE = 1_000_000
 _MOST_HEADINGS = 2
 
 
@@ -70,31 +70,41 @@ class _Seen:
 
 def first_pass(source: Source, roles: Roles, brief: Brief, engine: Engine) -> FirstPass:
     try:
-        return _read(source, roles, brief, engine)
+        return _read(source, roles, brief, engine, _fewest_rows(source.outline))
     except TooManyClasses as error:
         raise DataError(f"{error} It looks continuous or like an identifier; --target needs classes.") from None
 
 
-def _read(source: Source, roles: Roles, brief: Brief, engine: Engine) -> FirstPass:
+def _read(source: Source, roles: Roles, brief: Brief, engine: Engine, expected_rows: int) -> FirstPass:
     outline = source.outline
     size = len(roles.variables)
-    recipe = _recipe(outline, roles, brief)
+    guard = brief.guard
+    only_variances = guard.must_forgo_products(size, expected_rows) or guard.gains_without_products(size, expected_rows)
+    recipe = replace(_recipe(outline, roles, brief), only_variances=only_variances)
     inspector = _inspector(outline, roles, brief, recipe.intake)
-    expected_rows = _fewest_rows(outline)
     brief.guard.before_reading(size, expected_rows)
-    most_held = _most_held(brief, size, expected_rows, engine)
+    most_held = _most_held(brief, recipe, expected_rows, engine)
     work = partial(_see, recipe, _folds(roles, brief), inspector, most_held, brief.guard)
     # A pipe is copied until the rows so far prove that no column's role can change and call for another read.
     may_release = not brief.rereads and not any(column.kind == "unknown" for column in roles.watched)
+    if only_variances or guard.must_forgo_products(size, rows=size):
+        may_release = False
     summary: Summary | None = None
     inspection: Inspection | None = None
-    held: Held | None = Held([], run_starts=[])
+    held: Held | None = Held([], run_starts=[], engine=engine if only_variances else None)
     filtered_out: list[int] = []
-    for seen in subtotals(source, recipe.intake.request(inspector.texts), work, engine, "Reading", filtered_out.append):
+    runs = subtotals(source, recipe.intake.request(inspector.texts), work, engine, "Reading", filtered_out.append)
+    for seen in runs:
         summary = summary + seen.summary if summary else seen.summary
         for of_file in seen.inspections.values():
             inspection = inspection + of_file if inspection else of_file
-        _check_room(summary, brief.guard)
+        if not only_variances and guard.must_forgo_products(size, _rows_in_scatter(summary)):
+            # The rows have proved more than was expected, as those of a pipe do.
+            runs.close()
+            rows_so_far = summary.census.rows
+            del seen, summary, held
+            return _read(source, roles, brief, engine, rows_so_far)
+        _check_room(summary, guard)
         held = held.with_run(seen.held) if held and seen.held and summary.census.rows <= most_held else None
         if may_release and all_vary(summary) and not _may_prove_few(summary, brief):
             source.release_replay()
@@ -104,6 +114,10 @@ def _read(source: Source, roles: Roles, brief: Brief, engine: Engine) -> FirstPa
     rows = held or Streamed(source, recipe.intake, engine)
     notices = inspector.notices(inspection, summary.census, Skipping(brief.options, outline))
     return FirstPass(roles, summary, inspection, rows, sum(filtered_out), tuple(notices))
+
+
+def _rows_in_scatter(summary: Summary) -> int:
+    return summary.census.rows if summary.recipe.missing.keeps_incomplete_rows else summary.sums.complete_rows
 
 
 def _check_room(summary: Summary, guard: Guard) -> None:
@@ -116,13 +130,15 @@ def _check_room(summary: Summary, guard: Guard) -> None:
         guard.while_keeping_patterns(summary.sums.patterns.held_values + in_groups)
 
 
-def _most_held(brief: Brief, variables: int, expected_rows: int, engine: Engine) -> float:
+def _most_held(brief: Brief, recipe: Recipe, expected_rows: int, engine: Engine) -> float:
     """Return how many rows may be kept for later passes. If there prove to be more, none are."""
     if brief.holds_rows:
         return math.inf
-    if engine.remote or expected_rows * variables > _SMALL_TABLE:
+    variables = len(recipe.intake.variables)
+    room = brief.guard.room_for_rows(variables) if recipe.only_variances else SMALL_TABLE
+    if engine.remote or expected_rows * variables > room:
         return 0
-    return _SMALL_TABLE / max(variables, 1)
+    return room / max(variables, 1)
 
 
 def _may_prove_few(summary: Summary, brief: Brief) -> bool:

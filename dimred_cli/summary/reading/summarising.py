@@ -19,6 +19,7 @@ from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.groups import held_rows_of
 from dimred_cli.summary.guard import Guard
 from dimred_cli.summary.reading.columns import empty_in_file, unfit_in_file, unfit_in_fitted_rows
+from dimred_cli.summary.reading.first_pass import SMALL_TABLE
 from dimred_cli.summary.reading.gaps import check_enough_rows, gap_notices
 from dimred_cli.summary.reading.roles import Roles
 from dimred_cli.summary.reading.settling import settle
@@ -49,7 +50,7 @@ def summarise(source: Source, brief: Brief, engine: Engine) -> Reading:
     recipe.missing.check_gap(found.inspection.first_gap)
     brief.guard.before_later_passes(len(found.summary.variables), found.summary.census.rows)
 
-    sums = recipe.missing.finished_sums(found.summary.sums, found.rows, recipe.fitted_rows, found.summary.variables)
+    sums = recipe.finished_sums(found.summary.sums, found.rows)
     summary = replace(found.summary, sums=sums)
     check_enough_rows(summary, brief, name)
     _check_variation(unfit_in_fitted_rows(summary))
@@ -107,6 +108,9 @@ def _check_variation(constant: Mapping[str, str]) -> None:
 def _matrix_notices(summary: Summary, rows: RowSet, source_name: str) -> Iterator[Notice]:
     is_square = summary.census.rows == len(summary.variables)
     if summary.recipe.by_class or not is_square or not isinstance(rows, Held):
+        return
+    if summary.recipe.only_variances and summary.census.rows**2 > SMALL_TABLE:
+        # These rows are held because they fit once, and the comparison would copy them.
         return
     values = stacked(rows.blocks).values
     mirrored = np.where(np.isnan(values.T), values, values.T)
