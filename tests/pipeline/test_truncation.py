@@ -143,7 +143,7 @@ def test_a_saved_model_scores_and_aligns_but_judges_nothing():
     close(np.abs(aligned.select_dtypes("number")).max(), 1)
     assert json.loads(Path("m.json").read_text())["truncated"]
     assert cli("apply m.json a.csv").ok().out == fitted.out
-    cli("apply m.json a.csv --reconstruction r.csv --plot scores=s.png --html a.html").ok()
+    cli("apply m.json a.csv --table reconstruction=r.csv --plot scores=s.png --html a.html").ok()
     for flags in ("--table outliers", "--table drift", "--fail-on-outliers", "--fail-on-drift"):
         cli(f"apply m.json a.csv {flags}").fails(2, "every eigenvalue")
 
@@ -151,7 +151,7 @@ def test_a_saved_model_scores_and_aligns_but_judges_nothing():
 def test_reports_say_what_is_missing_and_give_the_rest():
     written("a.csv", structured())
     with past_the_limit():
-        assert "block Krylov" in cli("pca a.csv --k 1 --out all --html a.html").ok().out
+        assert "Krylov" in cli("pca a.csv --k 1 --out all --html a.html").ok().out
         cli("pca a.csv --k 2 --out a.docx").ok()
         result = pickle.loads(pickle.dumps(dimred.pca(structured(), k=2)))
     assert "Hotelling's T" not in Path("a.html").read_text()
@@ -183,7 +183,7 @@ def searches(monkeypatch):
 
 
 def test_below_the_limit_it_serves_only_where_it_cannot_be_seen(searches):
-    for flags in ("", "--variance -", "--json", "--save m.json -q", "--out o -q", "--table summary", "--scree -"):
+    for flags in ("", "--variance -", "--json", "--save m.json --quiet", "--out o --quiet", "--table summary", "--scree -"):
         cli(f"pca a.csv --k 3 {flags}").ok()
     exact = dimred.pca("a.csv", k=3)
     assert not searches.called

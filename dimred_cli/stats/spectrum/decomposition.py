@@ -92,7 +92,7 @@ def _eigen(scatter: Scatter) -> tuple[Array, LeadingVectors]:
         values, vectors = np.linalg.eigh(scatter.gram)
         return values[::-1], partial(_columns_from_gram, scatter, vectors[:, ::-1])
     values, vectors = np.linalg.eigh(scatter.matrix)
-    return values[::-1], partial(_columns, vectors[:, ::-1])
+    return values[::-1], partial(first_columns, vectors[:, ::-1])
 
 
 def _jacobi(root: Array) -> tuple[Array, Array]:
@@ -106,7 +106,7 @@ def _jacobi(root: Array) -> tuple[Array, Array]:
     return (singular * work[0] / work[1]) ** 2, left
 
 
-def _columns(vectors: Array, k: int) -> Array:
+def first_columns(vectors: Array, k: int) -> Array:
     return vectors[:, :k]
 
 

@@ -1,13 +1,14 @@
 """The leading eigenpairs of a p × p covariance matrix that is known only by its products with blocks of vectors."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen
 from dimred_cli.stats.matrices import RANK_TOLERANCE
-from dimred_cli.stats.spectrum.decomposition import Spectrum
+from dimred_cli.stats.spectrum.decomposition import Spectrum, first_columns
 
 # Given a p × b block, it returns the matrix times that block. Each call is one pass over the rows.
 Operator = Callable[[Array], Array]
@@ -86,7 +87,7 @@ def leading(times: Operator, trace: float, k: int, by_name: Array, seed: int, as
         space.make_room(block.shape[1])
     # The products are one step further than the vectors, and lie wholly in the span of the rows.
     axes = np.linalg.qr(products[:, :found]).Q
-    spectrum = Spectrum(shares[:found] * trace, trace, p, lambda count: axes[:, :count], is_whole=False)
+    spectrum = Spectrum(shares[:found] * trace, trace, p, partial(first_columns, axes), is_whole=False)
     return Leading(spectrum, passes, float((lengths[:found] / shares[:found]).max()), converged)
 
 

@@ -32,7 +32,7 @@ from dimred_cli.summary.reading.skipping import Skipping
 from dimred_cli.summary.summary import Recipe, Summary
 
 # So few values are kept, which spares later passes the reading.
-SMALL_TABLE = 1_000_000
+_SMALL_TABLE = 1_000_000
 _MOST_HEADINGS = 2
 
 
@@ -116,6 +116,10 @@ def _read(source: Source, roles: Roles, brief: Brief, engine: Engine, expected_r
     return FirstPass(roles, summary, inspection, rows, sum(filtered_out), tuple(notices))
 
 
+def is_small(summary: Summary) -> bool:
+    return summary.census.rows * len(summary.variables) <= _SMALL_TABLE
+
+
 def _rows_in_scatter(summary: Summary) -> int:
     return summary.census.rows if summary.recipe.missing.keeps_incomplete_rows else summary.sums.complete_rows
 
@@ -135,7 +139,7 @@ def _most_held(brief: Brief, recipe: Recipe, expected_rows: int, engine: Engine)
     if brief.holds_rows:
         return math.inf
     variables = len(recipe.intake.variables)
-    room = brief.guard.room_for_rows(variables) if recipe.only_variances else SMALL_TABLE
+    room = brief.guard.room_for_rows(variables) if recipe.only_variances else _SMALL_TABLE
     if engine.remote or expected_rows * variables > room:
         return 0
     return room / max(variables, 1)

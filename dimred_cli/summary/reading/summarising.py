@@ -19,7 +19,7 @@ from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.groups import held_rows_of
 from dimred_cli.summary.guard import Guard
 from dimred_cli.summary.reading.columns import empty_in_file, unfit_in_file, unfit_in_fitted_rows
-from dimred_cli.summary.reading.first_pass import SMALL_TABLE
+from dimred_cli.summary.reading.first_pass import is_small
 from dimred_cli.summary.reading.gaps import check_enough_rows, gap_notices
 from dimred_cli.summary.reading.roles import Roles
 from dimred_cli.summary.reading.settling import settle
@@ -109,7 +109,7 @@ def _matrix_notices(summary: Summary, rows: RowSet, source_name: str) -> Iterato
     is_square = summary.census.rows == len(summary.variables)
     if summary.recipe.by_class or not is_square or not isinstance(rows, Held):
         return
-    if summary.recipe.only_variances and summary.census.rows**2 > SMALL_TABLE:
+    if summary.recipe.only_variances and not is_small(summary):
         # These rows are held because they fit once, and the comparison would copy them.
         return
     values = stacked(rows.blocks).values
