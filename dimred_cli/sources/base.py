@@ -24,6 +24,8 @@ Kind = Literal["number", "text", "boolean", "date", "nested", "empty", "unknown"
 PIECE_CELLS = 500_000
 # Each column of a piece has a fixed cost, which fewer rows than this would not repay.
 PIECE_ROWS = 256
+# As doubles, this many stay below the size at which the allocator asks for fresh pages each time.
+_SUMMARISED_LIST_CELLS = 3_500_000
 
 
 class FirstText(NamedTuple):
@@ -146,6 +148,9 @@ class Request:
         width = max(width + self.list_width, 1)
         fewest = min(PIECE_ROWS, 10 * PIECE_CELLS // width)
         rows = max(PIECE_CELLS // width, fewest, 1)
+        if self.list_width and not self.output_width and width * width < _SUMMARISED_LIST_CELLS:
+            # A block of fewer rows than columns is not multiplied out by its own thread, and its sums outweigh it.
+            rows = max(rows, min(3 * width, _SUMMARISED_LIST_CELLS // width))
         return min(rows, self.most_rows)
 
 

@@ -30,6 +30,8 @@ _MOST_BLOCKS = 16
 # Up to this many columns, a block's summary is far smaller than the block, so a piece may be longer.
 _FEW_COLUMNS = 128
 _MOST_SUMMARISED_BLOCKS = 64
+# A block of long lists has a summary of megabytes.
+_MOST_BLOCKS_OF_LISTS = 5
 # Parquet is decoded a column at a time, and a longer run finds more of the column's dictionary in the cache.
 _BLOCKS_DECODED = 10
 
@@ -85,10 +87,13 @@ class Parquet(GroupedFile):
         metadata, schema = _footer(self)
         stored = schema.names
         names = [stored[at] for at in columns]
+        # A list column is long in one block already.
+        has_lists = any(pa.types.is_nested(schema.field(at).type) for at in columns)
+        decoded_rows = rows if has_lists else _BLOCKS_DECODED * rows
         with self.opened() as file:
             # Without these two settings the reader holds whole column chunks.
             reader = pq.ParquetFile(file, metadata=metadata, pre_buffer=False, buffer_size=1 << 16)
-            for batch in reader.iter_batches(_BLOCKS_DECODED * rows, groups, names, use_threads=threaded):
+            for batch in reader.iter_batches(decoded_rows, groups, names, use_threads=threaded):
                 selected = batch.select(names)
                 for first in range(0, len(batch), rows):
                     yield selected.slice(first, rows)
@@ -229,6 +234,8 @@ class ColumnarSource(Source):
         block_rows = request.rows_per_piece(len(columns))
         summarised = not request.output_width and len(columns) + request.list_width <= _FEW_COLUMNS
         most_blocks = _MOST_SUMMARISED_BLOCKS if summarised else _MOST_BLOCKS
+        if request.list_width > _FEW_COLUMNS and not request.output_width:
+            most_blocks = _MOST_BLOCKS_OF_LISTS
         style = self.outline.style
         top = self.outline.lines_skipped
         first_row = 0

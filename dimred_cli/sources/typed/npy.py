@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from tokenize import TokenError
 
@@ -102,7 +103,7 @@ class NpySource(Source):
 
     def pieces(self, request: Request) -> Iterator[Piece]:
         stored = self.stored
-        block_rows = request.rows_per_piece(stored.width)
+        block_rows = replace(request, list_width=stored.width).rows_per_piece(0)
         cells = {name: _position(name) for name in (*request.texts, *request.labels)}
         positions = compact([_position(name) for name in request.numbers])
         wanted = _Wanted(request.numbers, positions, cells, block_rows, self.outline.style)
