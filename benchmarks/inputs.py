@@ -59,6 +59,23 @@ def made(name):
     return path
 
 
+def made_square(dtype):
+    """The path of a .npy file of 12,000 × 12,000: fifty components, each nine tenths of the last, and noise."""
+    path = FOLDER / f"both_{dtype}.npy"
+    if not path.exists():
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        random = np.random.default_rng(0)
+        side = 12_000
+        loadings = random.standard_normal((50, side)) * 0.9 ** np.arange(50)[:, None]
+        unfinished = path.with_suffix(".part")
+        array = np.lib.format.open_memmap(unfinished, "w+", dtype, (side, side))
+        for rows in np.split(array, 24):
+            rows[:] = random.standard_normal((len(rows), 50)) @ loadings + random.standard_normal(rows.shape) + 10
+        array.flush()
+        unfinished.rename(path)
+    return path
+
+
 def _writer(path, schema, suffix, is_precise):
     if suffix == ".parquet":
         return pa.parquet.ParquetWriter(path, schema)

@@ -43,6 +43,13 @@ def sklearn_lda(path):
     return LinearDiscriminantAnalysis(solver="eigen").fit(data, labels).explained_variance_ratio_
 
 
+def sklearn_randomised(path):
+    import numpy as np
+    from sklearn.decomposition import PCA
+
+    return PCA(10, svd_solver="randomized", copy=False, random_state=0).fit(np.load(path)).explained_variance_ratio_
+
+
 def polars_read(path):
     import polars as pl
 

@@ -2,14 +2,15 @@
 
 import csv
 import io
+import shlex
 import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from inputs import FOLDER, SAMPLES, made
-from timing import DIMRED, in_turn, print_header, print_row
+from inputs import FOLDER, SAMPLES, made, made_square
+from timing import DIMRED, in_turn, print_header, print_row, timed
 
 HERE = Path(__file__).parent
 AUTO = "pca --standardize --k auto --variance -"
@@ -114,6 +115,21 @@ def measure(work):
         print_row(work.title, cells[0], name, cells[1], f"{other.seconds / own.seconds:.2f}×")
 
 
+def measure_large_in_both_directions():
+    for dtype in ("float32", "float64"):
+        title = f"`pca --k 10`, .npy 12,000 × 12,000 of {dtype}"
+        path = made_square(dtype)
+        command = [DIMRED, "pca", path, "--k", 10, "--strict", "--variance", "-"]
+        own, other = in_turn([command, peer_command("scikit-learn", "sklearn_randomised", path)], 3)
+        expected = [float(word) for word in other.output.split()]
+        np.testing.assert_allclose(answer(own.output, "proportion")[: len(expected)], expected, rtol=1e-3)
+        cells = [f"{run.seconds:.2f} s, {run.megabytes:,.0f} MB" for run in (own, other)]
+        print_row(title, cells[0], "scikit-learn, randomised", cells[1], f"{other.seconds / own.seconds:.2f}×")
+    capped = timed(f"ulimit -d 1000000; exec {shlex.join(map(str, command))}")
+    assert capped.output == own.output
+    print_row("The same 1.15 GB under a cap of 1 GB", f"{capped.seconds:.2f} s, {capped.megabytes:,.0f} MB", "", "", "")
+
+
 def measure_auto():
     print_header("`pca --standardize`", "`--k 10`", "`--k auto`", "Ratio")
     for title, name in {"CSV 500 × 20,000": "wide.csv", "Parquet 20,000 × 2,000": "square.parquet"}.items():
@@ -134,6 +150,8 @@ if __name__ == "__main__":
     for work in WORK:
         if not sys.argv[1:] or any(word in work.title for word in sys.argv[1:]):
             measure(work)
+    if not sys.argv[1:] or "12,000" in sys.argv[1:]:
+        measure_large_in_both_directions()
     if not sys.argv[1:]:
         print()
         measure_auto()

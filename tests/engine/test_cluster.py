@@ -103,6 +103,15 @@ def test_many_runs_give_the_bytes_of_a_local_run(cluster, table, line):
                 assert (local.out, local.err) == (on_cluster.out, on_cluster.err)
 
 
+def test_leading_components_have_the_bytes_of_a_local_run(cluster):
+    written("a.csv", noise(300, 1).to_numpy() + noise(300, 30, 1))
+    line = "pca a.csv --k 2 --standardize --json"
+    with small_pieces(20_000), patch("dimred_cli.pipeline.budget.MAX_MATRIX_SIDE", 20):
+        on_cluster = cli(f"{line} {cluster.flag}")
+        assert on_cluster == cli(line)
+    assert on_cluster.json()["summary"]["rank"] is None
+
+
 def test_line_breaks_in_quotes_may_cross_pieces_and_runs(cluster):
     # Nearly every line end is inside quotes, so nearly every cut is.
     written("notes.csv", noise(300, 4).assign(note="a line\n" * 40))

@@ -55,6 +55,7 @@ CASES = [
     (structured().assign(x3=0.1), ""),
     (structured().assign(x1=lambda data: 3 * data.x1, x2=lambda data: -data.x1), ""),
     (structured() + 1e9, ""),
+    (structured().assign(x1=lambda data: data.x1 * 1e-15), ""),
     (structured() + 1e4, "--standardize"),
     (counts(), ""),
 ]
@@ -183,7 +184,15 @@ def searches(monkeypatch):
 
 
 def test_below_the_limit_it_serves_only_where_it_cannot_be_seen(searches):
-    for flags in ("", "--variance -", "--json", "--save m.json --quiet", "--out o --quiet", "--table summary", "--scree -"):
+    for flags in (
+        "",
+        "--variance -",
+        "--json",
+        "--save m.json --quiet",
+        "--out o --quiet",
+        "--table summary",
+        "--scree -",
+    ):
         cli(f"pca a.csv --k 3 {flags}").ok()
     exact = dimred.pca("a.csv", k=3)
     assert not searches.called

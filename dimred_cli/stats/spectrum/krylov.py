@@ -86,7 +86,9 @@ def leading(times: Operator, trace: float, k: int, by_name: Array, seed: int, as
             break
         space.make_room(block.shape[1])
     # The products are one step further than the vectors, and lie wholly in the span of the rows.
-    axes = np.linalg.qr(products[:, :found]).Q
+    # Mixing only their columns keeps the small entries of a variable in small units accurate.
+    axes = products[:, :found] / shares[:found]
+    axes = axes @ np.linalg.inv(np.linalg.qr(axes, mode="r"))
     spectrum = Spectrum(shares[:found] * trace, trace, p, partial(first_columns, axes), is_whole=False)
     return Leading(spectrum, passes, float((lengths[:found] / shares[:found]).max()), converged)
 
