@@ -43,6 +43,19 @@ def blocks(rows, columns, labelled, decimals=4):
         yield table.append_column("label", pa.array([f"c{code}" for code in classes])) if labelled else table
 
 
+def write_embeddings(path, rows=1_000_000, length=768, step=50_000):
+    """Lists of float32 with an identifier, in the one row group that pyarrow gives a table of this size."""
+    random = np.random.default_rng(0)
+    loadings = (random.standard_normal((100, length)) / np.sqrt(np.arange(1, 101))[:, None]).astype(np.float32)
+    offsets = np.arange(step + 1, dtype=np.int32) * length
+    lists = []
+    for _ in range(rows // step):
+        values = random.standard_normal((step, 100), np.float32) @ loadings
+        values += random.standard_normal((step, length), np.float32)
+        lists.append(pa.ListArray.from_arrays(offsets, values.ravel()))
+    pa.parquet.write_table(pa.table({"id": np.arange(rows), "emb": pa.chunked_array(lists)}), path)
+
+
 def made(name):
     """The path of a file such as tall.csv or tall.parquet."""
     path = FOLDER / name

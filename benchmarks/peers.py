@@ -35,6 +35,19 @@ def sklearn_scores(path, output):
     return pca.explained_variance_ratio_
 
 
+def sklearn_embeddings(path, output):
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+    from sklearn.decomposition import PCA
+
+    table = pq.read_table(path)
+    values = table["emb"].combine_chunks().flatten().to_numpy().reshape(len(table), -1)
+    pca = PCA(64, svd_solver="covariance_eigh", copy=False)
+    scores = pa.FixedSizeListArray.from_arrays(pca.fit_transform(values).ravel(), 64)
+    pq.write_table(pa.table({"id": table["id"], "emb": scores}), output)
+    return pca.explained_variance_ratio_
+
+
 def sklearn_lda(path):
     from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 

@@ -56,6 +56,15 @@ WORK = (
         repeats=3,
     ),
     Work("`lda`, the same CSV", "tall.csv", "lda --target label --variance -", ((SKLEARN, "sklearn_lda"),), repeats=3),
+    Work(
+        "Embeddings, Parquet 1,000,000 × 768 float32, writing 64 with `--vector`",
+        "embeddings.parquet",
+        "pca --k 64 --vector emb --variance - --scores {output}.parquet",
+        (("pyarrow + scikit-learn", "sklearn_embeddings {output}.parquet"),),
+        # The peer computes in single precision.
+        tolerance=1e-5,
+        repeats=3,
+    ),
     Work("`pca --k 10`, CSV 500 × 20,000", "wide.csv", "pca --k 10 --variance -", (("R fread + prcomp", "prcomp"),)),
     Work(
         "`fa --k 10`, CSV 20,000 × 200",

@@ -43,6 +43,8 @@ def to_json(model: Model) -> str:
         value = getattr(model, field.name)
         # The file is flat, so the preparation's fields stand among the model's own.
         content |= vars(value) if isinstance(value, Preparation) else {field.name: value}
+    if not model.preparation.list_lengths:
+        del content["list_lengths"]
     lines = (
         f" {json.dumps(key)}: {json.dumps(value, ensure_ascii=False, allow_nan=False, default=_plain)}"
         for key, value in content.items()
@@ -160,6 +162,7 @@ _FIELDS: dict[str, Reader] = {
     "categorical": _texts(),
     "adjustment": _optional(_record(Adjustment, terms=_terms, means=_numbers("q"), slopes=_numbers("q", "p"))),
     "numeric_categories": _texts(),
+    "list_lengths": lambda value, _: tuple((str(name), int(length)) for name, length in value),
     "inflation": _numbers(test=lambda inflation: inflation >= 1),
     "least_kurtosis": _optional(_numbers("p")),
     "eigenvalues": _eigenvalues,
@@ -225,6 +228,8 @@ def load_model(place: Location, remedy: str = _WHERE_IT_GOES) -> Model:
         )
     if version == 1:
         content = _FORMAT_1_LACKS | content
+    # Only a model of a list column has this key.
+    content.setdefault("list_lengths", [])
     sizes: Sizes = {}
 
     def read(name: str) -> Stored:

@@ -39,6 +39,8 @@ class Preparation:
     adjustment: Adjustment | None
     # The covariates whose categories were numbers, of which 1 and 1.0 are one.
     numeric_categories: tuple[str, ...]
+    # Each list column that was taken apart, with its length.
+    list_lengths: tuple[tuple[str, int], ...]
 
     @classmethod
     def of(cls, summary: Summary, center: Array) -> "Preparation":
@@ -62,6 +64,7 @@ class Preparation:
             categorical=recipe.categorical,
             adjustment=summary.regression.adjustment if summary.regression else None,
             numeric_categories=tuple(column.name for column in categories if column.style),
+            list_lengths=recipe.list_lengths,
         )
 
     def covariates(self, style: NumberStyle) -> Covariates | None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from dimred_cli.core.errors import DataError, TooManyDimensions, UsageError
 from dimred_cli.core.options import FitOptions
-from dimred_cli.core.words import quoted
+from dimred_cli.core.words import counted, quoted
 from dimred_cli.pipeline.command import Needs, Options, Task
 from dimred_cli.sources.base import Outline, Source
 from dimred_cli.sources.names import vector_left_out
@@ -30,12 +30,27 @@ def with_vectors(source: Source, task: Task[Options], needs: Needs) -> Source:
     ]
     if wanted:
         source = with_elements(source, wanted)
+    if task.model:
+        _require_lengths(source.outline, task.model.preparation.list_lengths, stored, "the model was fitted to")
+    for part in task.saved:
+        _require_lengths(source.outline, part.summary.recipe.list_lengths, stored, f"{part.name} was made from")
     if stored or chosen:
         return source
     default = _default(source.outline, duties, options.keep)
     if default is not None and default in source.outline.unopened_vectors:
         source = with_elements(source, [default])
     return _with_only(default, source)
+
+
+def _require_lengths(outline: Outline, lengths: Iterable[tuple[str, int]], used: Sequence[str], origin: str) -> None:
+    """A longer list has every element that is needed, though they mean something else."""
+    found = outline.opened_vectors
+    for name, length in lengths:
+        if name in found and found[name] != length and mentions_element(used, name):
+            raise DataError(
+                f"{outline.name}: the lists in {quoted(name)} have {counted(found[name], 'value')}, and those that "
+                f"{origin} had {length:,}. Give vectors of the same kind, or fit these anew."
+            )
 
 
 def _duties(options: FitOptions, needs: Needs) -> list[str]:

@@ -1,6 +1,7 @@
 """A source is an outline of its columns and a replayable sequence of pieces, whose cuts depend on the input alone."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import field, replace
 from typing import Literal, NamedTuple, Self
@@ -87,9 +88,9 @@ class Outline:
     where: tuple[str, ...] = ()
 
     @property
-    def opened_vectors(self) -> set[str]:
-        """Return the list columns whose elements are among the columns."""
-        return {column.element_of for column in self.columns if column.element_of is not None}
+    def opened_vectors(self) -> Mapping[str, int]:
+        """Return the list columns whose elements are among the columns, each with its length."""
+        return Counter(column.element_of for column in self.columns if column.element_of is not None)
 
     @property
     def unopened_vectors(self) -> list[str]:

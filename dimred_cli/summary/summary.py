@@ -53,6 +53,8 @@ class Recipe:
     header_rows: int
     skipped_lines: tuple[SkippedLine, ...]
     for_saving: bool = False
+    # Each list column that was taken apart, with its length.
+    list_lengths: tuple[tuple[str, int], ...] = ()
     # Whether the moments lack the products of different variables, so that a fit needs the rows again.
     only_variances: bool = False
 

@@ -70,6 +70,7 @@ def _store_recipe(recipe: Recipe) -> Stored:
         "percentages": recipe.percentages,
         "header_rows": recipe.header_rows,
         "skipped_lines": recipe.skipped_lines,
+        **({"list_lengths": recipe.list_lengths} if recipe.list_lengths else {}),
     }
 
 
@@ -99,6 +100,7 @@ def _read_recipe(stored: Stored) -> Recipe:
         header_rows=stored["header_rows"],
         skipped_lines=tuple(SkippedLine(*marks) for marks in stored["skipped_lines"]),
         for_saving=True,
+        list_lengths=tuple((str(name), int(length)) for name, length in stored.get("list_lengths", ())),
     )
 
 
