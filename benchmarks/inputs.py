@@ -62,14 +62,21 @@ def made(name):
     if not path.exists():
         FOLDER.mkdir(parents=True, exist_ok=True)
         unfinished = path.with_suffix(".part")
-        writer = None
-        is_precise = path.stem == "precise"
-        for table in blocks(*SHAPES[path.stem], decimals=None if is_precise else 4):
-            writer = writer or _writer(unfinished, table.schema, path.suffix, is_precise)
-            writer.write_table(table)
-        writer.close()
+        if path.stem == "embeddings":
+            write_embeddings(unfinished)
+        else:
+            _write_columns(unfinished, path.stem, path.suffix)
         unfinished.rename(path)
     return path
+
+
+def _write_columns(path, shape, suffix):
+    writer = None
+    is_precise = shape == "precise"
+    for table in blocks(*SHAPES[shape], decimals=None if is_precise else 4):
+        writer = writer or _writer(path, table.schema, suffix, is_precise)
+        writer.write_table(table)
+    writer.close()
 
 
 def made_square(dtype):

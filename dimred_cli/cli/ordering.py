@@ -45,6 +45,7 @@ _REFUSED_EXTENSIONS = (
 )
 _BINARY_FORMATS = ("parquet", "feather", "npy", "xlsx")
 _FORMATS_WITH_LISTS = ("parquet", "feather", "jsonl")
+_TABLES_OF_NUMBERS = ("scores", "reconstruction", "contributions", "scale-scores")
 _FIGURE_FORMATS = ("png", "svg", "pdf")
 _ROW_TABLES_OF_OUT = ("scores", "predictions")
 
@@ -75,16 +76,16 @@ def orders_for(
         elif not flags.quiet:
             orders.append(Order("report", STDOUT, "the report"))
     _check_figure_flags(flags, orders)
-    _check_arrays(orders, catalogue)
+    _check_arrays(orders)
     return orders if flags.vector is None else _with_vector(flags.vector, orders)
 
 
-def _check_arrays(orders: Sequence[Order], catalogue: Catalogue) -> None:
+def _check_arrays(orders: Sequence[Order]) -> None:
     for order in orders:
-        if order.format == "npy" and order.name not in catalogue.rows:
+        if order.format == "npy" and order.name not in _TABLES_OF_NUMBERS:
             raise UsageError(
-                f"{order.flag}: .npy is for row tables such as scores, since it cannot hold the names in the "
-                f"{order.name} table. Use .csv or .parquet."
+                f"{order.flag}: .npy is for the row tables of numbers ({listing(_TABLES_OF_NUMBERS)}), and cannot "
+                f"hold the names in {order.name}. Use .csv or .parquet."
             )
 
 

@@ -14,7 +14,7 @@ from dimred_cli.sources.selection import Selector, items_in, mentions_element
 
 
 def with_vectors(source: Source, task: Task[Options], needs: Needs) -> Source:
-    if not any(column.vector_type for column in source.outline.columns):
+    if not source.outline.array_width and not any(column.vector_type for column in source.outline.columns):
         return source
     from dimred_cli.sources.wrappers.vectors import with_elements
 
@@ -34,7 +34,7 @@ def with_vectors(source: Source, task: Task[Options], needs: Needs) -> Source:
         _require_lengths(source.outline, task.model.preparation.list_lengths, stored, "the model was fitted to")
     for part in task.saved:
         _require_lengths(source.outline, part.summary.recipe.list_lengths, stored, f"{part.name} was made from")
-    if stored or chosen:
+    if stored or chosen or source.outline.array_width:
         return source
     default = _default(source.outline, duties, options.keep)
     if default is not None and default in source.outline.unopened_vectors:
@@ -44,11 +44,14 @@ def with_vectors(source: Source, task: Task[Options], needs: Needs) -> Source:
 
 def _require_lengths(outline: Outline, lengths: Iterable[tuple[str, int]], used: Sequence[str], origin: str) -> None:
     """A longer list has every element that is needed, though they mean something else."""
-    found = outline.opened_vectors
+    found = outline.list_lengths
     for name, length in lengths:
-        if name in found and found[name] != length and mentions_element(used, name):
+        # An array may lack its last columns, if they were no variables.
+        is_other_array = not name and found.get(name, 0) > length
+        if is_other_array or (found.get(name, length) != length and mentions_element(used, name)):
+            what = f"the lists in {quoted(name)}" if name else "the rows"
             raise DataError(
-                f"{outline.name}: the lists in {quoted(name)} have {counted(found[name], 'value')}, and those that "
+                f"{outline.name}: {what} have {counted(found[name], 'value')}, and those that "
                 f"{origin} had {length:,}. Give vectors of the same kind, or fit these anew."
             )
 

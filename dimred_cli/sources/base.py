@@ -86,11 +86,18 @@ class Outline:
     rows_are_counted: bool = False
     # The tests of --where.
     where: tuple[str, ...] = ()
+    # The width of a file whose columns are named only by position.
+    array_width: int | None = None
 
     @property
     def opened_vectors(self) -> Mapping[str, int]:
         """Return the list columns whose elements are among the columns, each with its length."""
         return Counter(column.element_of for column in self.columns if column.element_of is not None)
+
+    @property
+    def list_lengths(self) -> dict[str, int]:
+        """Return the lengths of the opened lists. The rows of an array count as a list without a name."""
+        return {**self.opened_vectors, **({"": self.array_width} if self.array_width else {})}
 
     @property
     def unopened_vectors(self) -> list[str]:

@@ -70,6 +70,17 @@ def test_a_cluster_gives_the_bytes_of_a_local_run(cluster, table, line):
         assert cli(f"{line} {cluster.flag}").ok().out == cli(line).ok().out
 
 
+@pytest.mark.parametrize("name", ["one.parquet", "many.parquet", "a.npy"])
+def test_a_cluster_reads_and_writes_vectors(cluster, name):
+    vectors = noise(30_000, 130).to_numpy(dtype="float32")
+    np.save("a.npy", vectors)
+    lists = pd.DataFrame({"emb": list(vectors)})
+    lists.to_parquet("one.parquet")
+    lists.to_parquet("many.parquet", row_group_size=1_000)
+    line = f"pca {name} --k 2 --vector v --scores - --format jsonl"
+    assert cli(f"{line} {cluster.flag}").ok().out == cli(line).ok().out
+
+
 def test_a_cluster_finds_the_drift_of_a_local_run(cluster, table):
     cli("pca a.csv --k 2 --where 'x1>0' --save m.json").ok()
     line = "apply m.json a.csv --table drift --fail-on-drift"

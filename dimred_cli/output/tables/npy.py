@@ -64,8 +64,10 @@ def _as_matrix(order: Order, table: Table) -> Array:
     arrays = {name: column for name, column in zip(table.names, table.columns) if not is_float_array(column)}
     others = Table(list(arrays), list(arrays.values())).to_arrow()
     if texts := [field.name for field in others.schema if not _is_number(field.type)]:
-        remedy = "Use .parquet" if order.name == "predictions" else "Add --bare to carry no column, or use .parquet"
-        raise UsageError(f"{order.flag}: {order.place} can hold only numbers, and not {named(texts)}. {remedy}.")
+        raise UsageError(
+            f"{order.flag}: {order.place} can hold only numbers, and not {named(texts)}. "
+            "Add --bare to carry no column, or use .parquet."
+        )
     carried = [name for name, column in arrays.items() if isinstance(column, pa.Array)]
     if carried and not order.keeps:
         raise UsageError(

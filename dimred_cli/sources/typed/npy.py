@@ -12,7 +12,7 @@ from numpy.lib import format as npy_format
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import to_arrow
-from dimred_cli.core.errors import DataError, reason_of
+from dimred_cli.core.errors import DataError, UsageError, reason_of
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.limits import MAX_COLUMNS
 from dimred_cli.core.options import InputOptions
@@ -116,6 +116,11 @@ class NpySource(Source):
 
 
 def open_npy(location: Location, options: InputOptions) -> Source:
+    if options.transpose:
+        raise UsageError(
+            f"--transpose takes the variables' names from the first column, and {location} has none. "
+            "Save the array the other way round: numpy.save('data.npy', array.T)"
+        )
     stored = _read_header(location.path, location.stamp())
     _require_table(stored)
     end = max(0, stored.rows - options.skip_footer)
@@ -130,6 +135,7 @@ def open_npy(location: Location, options: InputOptions) -> Source:
         estimated_rows=len(rows),
         stamps=(stored.stamp,),
         rows_are_counted=True,
+        array_width=stored.width,
     )
     return NpySource(top.noted_in(outline), stored, rows)
 

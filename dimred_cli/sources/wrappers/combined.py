@@ -65,6 +65,7 @@ def combine(name: str, parts: Sequence[Part]) -> Source:
         dropped=tuple(dropped for own in outlines for dropped in own.dropped),
         marks=tuple(dict.fromkeys(marks for own in outlines for marks in own.marks)),
         lines_skipped=outlines[0].lines_skipped,
+        array_width=max(own.array_width or 0 for own in outlines) or None,
     )
     if all(own.stamps for own in outlines):
         stamps = tuple(stamp for own in outlines for stamp in own.stamps or ())

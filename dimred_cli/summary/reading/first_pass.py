@@ -216,7 +216,7 @@ def _recipe(outline: Outline, roles: Roles, brief: Brief) -> Recipe:
         header_rows=brief.options.header_rows or 1,
         skipped_lines=outline.marks,
         for_saving=brief.for_saving,
-        list_lengths=tuple(outline.opened_vectors.items()),
+        list_lengths=tuple(outline.list_lengths.items()),
     )
 
 

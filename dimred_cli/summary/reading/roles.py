@@ -160,7 +160,7 @@ def no_variables(outline: Outline, left_out: Mapping[str, str], in_words: Sequen
     remedy = "Check --columns, and --delimiter or --decimal if numbers were taken for text."
     if scales := [items.advice for items in in_words if len(items.names) > 1]:
         remedy = " ".join(scales[:_MOST_LISTED])
-    if vectors := outline.unopened_vectors:
+    if vectors := [name for name, reason in left_out.items() if reason == vector_left_out(name)]:
         remedy = f"Choose a list column with --columns, as in --columns {quoted(vectors[0])}."
     return DataError(f"{outline.name} has no numeric column to analyse. It has {', '.join(found)}. {remedy}")
 

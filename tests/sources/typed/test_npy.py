@@ -78,3 +78,17 @@ def test_damaged_files_are_refused():
     np.savez("a.npz", VALUES)
     cli("pca a.npz").fails(1, "unzip", ".npy")
     shell("cat a.npy | dimred pca").fails(2, "plain file")
+
+
+def test_a_model_refuses_a_wider_array():
+    np.save("a.npy", VALUES)
+    np.save("wider.npy", np.hstack([VALUES, VALUES]))
+    fitted = cli("pca a.npy --columns V1:V3 --k 2 --save m.json --scores -").table()
+    close(cli("apply m.json a.npy").table(), fitted)
+    cli("apply m.json wider.npy").fails(1, "8 values", "had 4")
+
+
+def test_its_first_column_is_never_taken_for_names():
+    np.save("a.npy", np.corrcoef(VALUES.T))
+    cli("pca a.npy --transpose").fails(2, "array.T")
+    close(eigenvalues_of("a.npy --matrix --n 700"), np.linalg.eigvalsh(np.corrcoef(VALUES.T))[::-1])
