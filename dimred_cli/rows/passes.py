@@ -44,7 +44,10 @@ class Held:
     # Many rows are shared among its threads.
     engine: Engine | None = None
 
-    def collect(self, collector: Callable[[Rows], Part], label: str) -> Part:
+    def collect(self, collector: Callable[[Rows], Part], label: str, takes_packed: bool = False) -> Part:
+        """Blocks may be packed in single precision, which only a collector that `takes_packed` is shown."""
+        if not takes_packed:
+            collector = viewing(Rows.unpacked, collector)
         count = len(self.blocks)
         parts = self.engine.map(collector, self.blocks, label, count) if self.engine else map(collector, self.blocks)
         # The last run takes all that is left, which lets the engine finish.
@@ -66,7 +69,7 @@ class Streamed:
     intake: Intake
     engine: Engine
 
-    def collect(self, collector: Callable[[Rows], Part], label: str) -> Part:
+    def collect(self, collector: Callable[[Rows], Part], label: str, takes_packed: bool = False) -> Part:
         work = partial(_collected, self.intake, collector)
         return total_of(subtotals(self.source, self.intake.request(), work, self.engine, label))
 

@@ -58,6 +58,7 @@ CASES = [
     (structured().assign(x1=lambda data: data.x1 * 1e-15), ""),
     (structured() + 1e4, "--standardize"),
     (counts(), ""),
+    (with_gaps().round() + 1e6, "--missing mean"),
 ]
 
 
@@ -93,6 +94,8 @@ def test_single_precision_far_from_zero_loses_nothing():
     expected = np.linalg.eigvalsh(np.cov(np.load("a.npy").astype(float).T))[::-1][:3]
     with past_the_limit():
         close_in_ratio(cli("pca a.npy --k 3 --variance -").table()["eigenvalue"], expected)
+        described = dimred.pca("a.npy", k=3).tables["descriptives"]
+    close_in_ratio(described["sd"], np.load("a.npy").astype(float).std(axis=0, ddof=1))
 
 
 def test_neither_threads_nor_a_pipe_change_the_bytes():

@@ -58,7 +58,8 @@ def _operator(reading: Reading, matrix: Matrix) -> Operator:
 
     def times(block: Array) -> Array:
         multiplier = Multiplier(raw.means, block / scale, centres_first)
-        product = reading.rows.collect(viewing(fitted, multiplier.product), f"Finding components, pass {next(passes)}")
+        label = f"Finding components, pass {next(passes)}"
+        product = reading.rows.collect(viewing(fitted, multiplier.product), label, takes_packed=True)
         return product * (weight_scale / (raw.n - 1) / scale)
 
     return times

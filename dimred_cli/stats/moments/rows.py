@@ -51,6 +51,14 @@ class Rows:
             subgroups=taken(self.subgroups),
         )
 
+    def packed(self) -> "Rows":
+        """Return the rows in single precision if that changes no value, which halves their memory."""
+        singles = self.values.astype(np.float32)
+        return replace(self, values=singles) if (singles == self.values).all() else self
+
+    def unpacked(self) -> "Rows":
+        return replace(self, values=self.values.astype(float)) if self.values.dtype == np.float32 else self
+
     def where(self, mask: Array) -> "Rows":
         return self if mask.all() else self.at(np.flatnonzero(mask))
 

@@ -11,8 +11,10 @@ from dimred_cli.stats.moments.pooled import Moments
 from dimred_cli.stats.moments.rows import Rows
 from dimred_cli.stats.moments.scatter import Scatter
 
-# So many values stay in a core's own cache while they are shifted, summed and squared.
+# So many values stay in a core's own cache while they are worked on.
 _SLAB_VALUES = 50_000
+# A product with fewer variables would cost less than adding it to the others.
+_FEWEST_IN_SLAB = 64
 # A mean this many deviations from zero costs four of the sixteen digits, if it is taken off after multiplying.
 _FAR_FROM_ZERO = 1e4
 
@@ -45,6 +47,13 @@ class Squares(Scatter):
         return Squares(self.diagonal[positions])
 
 
+def _slabs(rows: Rows) -> list[slice]:
+    """Return the variables, a few at a time."""
+    n, p = rows.values.shape
+    width = max(_FEWEST_IN_SLAB, _SLAB_VALUES // max(n, 1))
+    return [slice(first, first + width) for first in range(0, p, width)]
+
+
 def variances_of(rows: Rows) -> Moments:
     """Return the moments of complete rows, with `Squares` for their scatter."""
     n, p = rows.values.shape
@@ -56,9 +65,7 @@ def variances_of(rows: Rows) -> Moments:
     origin = rows.values[weights.argmax()]
     sums = np.empty(p)
     squares = np.empty(p)
-    width = max(1, _SLAB_VALUES // n)
-    for first in range(0, p, width):
-        own = slice(first, first + width)
+    for own in _slabs(rows):
         shifted = rows.values[:, own] - origin[own]
         sums[own] = weights @ shifted
         squares[own] = weights @ np.square(shifted, out=shifted)
@@ -81,11 +88,23 @@ class Multiplier:
     centres_first: bool
 
     def product(self, rows: Rows) -> Array:
-        weights = rows.each_weight
-        if self.centres_first:
-            centred = rows.values - self.means
-            return ((self.block.T @ centred.T * weights) @ centred).T
-        scores = (self.block.T @ rows.values.T - (self.means @ self.block)[:, None]) * weights
-        product = scores @ rows.values
-        product -= np.outer(scores.sum(axis=1), self.means)
-        return product.T
+        """The values may be held in single precision. The arithmetic is always in double."""
+        slabs = _slabs(rows)
+        scores = np.zeros((self.block.shape[1], len(rows)))
+        for own in slabs:
+            scores += self.block[own].T @ self._variables(rows, own)
+        if not self.centres_first:
+            scores -= (self.means @ self.block)[:, None]
+        weighted = np.ascontiguousarray((scores * rows.each_weight).T)
+        totals = weighted.sum(axis=0)
+        product = np.empty(self.block.shape)
+        for own in slabs:
+            np.matmul(self._variables(rows, own), weighted, out=product[own])
+            if not self.centres_first:
+                product[own] -= self.means[own, None] * totals
+        return product
+
+    def _variables(self, rows: Rows, own: slice) -> Array:
+        """Return some variables by the rows, as doubles."""
+        variables = np.ascontiguousarray(rows.values[:, own].T, float)
+        return variables - self.means[own, None] if self.centres_first else variables

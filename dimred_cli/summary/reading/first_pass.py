@@ -161,6 +161,8 @@ def _see(
     if recipe.intake.by and not recipe.only_profiles:
         summary = replace(summary, groups=Groups.of(block, rows, recipe.intake, recipe.missing, guard))
     inspection = inspector.inspect(block, rows, summary.census)
+    if most_held and recipe.only_variances:
+        rows = rows.packed()
     return _Seen(summary, {block.file: inspection}, [rows] if most_held else None, most_held)
 
 
