@@ -143,8 +143,8 @@ def require_scatter(rows: int, variables: int, other_remedy: str | None = None) 
         remedy += f" {other_remedy}"
     if min(rows, variables) > MAX_MATRIX_SIDE:
         raise Unavailable(
-            f"The table has {variables:,} variables and over {MAX_MATRIX_SIDE:,} rows, and only one of the "
-            f"two may pass that limit. {remedy}"
+            f"The table has {variables:,} variables and over {MAX_MATRIX_SIDE:,} rows, and for the whole "
+            f"matrix only one of the two may pass that limit. {remedy}"
         )
     require_memory(_scatter_values(rows, variables), f"A table of {variables:,} variables", remedy)
 

@@ -53,6 +53,9 @@ class Rows:
 
     def packed(self) -> "Rows":
         """Return the rows in single precision if that changes no value, which halves their memory."""
+        first = self.values[:1]
+        if (first.astype(np.float32) != first).any():
+            return self
         singles = self.values.astype(np.float32)
         return replace(self, values=singles) if (singles == self.values).all() else self
 
