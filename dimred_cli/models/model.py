@@ -129,7 +129,8 @@ class Model:
         return centred
 
     def scores(self, values: Array) -> Array:
-        return self.standardized(values) @ self.weights
+        # Blocks are column-major, and this way round the product takes half the time.
+        return (self.weights.T @ self.standardized(values).T).T
 
     def table(self, name: str, values: Array, scores: Array) -> Table:
         """One of `row_tables`, for rows with these values and scores."""
