@@ -38,6 +38,7 @@ bench: $(VENV)/.bench
 	bash benchmarks/install_r.sh
 	$(BIN)/python -m compileall -q dimred_cli
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/storage.py
 
 docs: $(VENV)/.plot
 	$(BIN)/python docs/generate.py

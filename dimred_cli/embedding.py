@@ -28,7 +28,9 @@ from dimred_cli.sources.typed.imported import frame_to_table
 from dimred_cli.summary.saved.file import to_text
 from dimred_cli.summary.saved.part import Saved
 from dimred_cli.system.location import Location
+from dimred_cli.system.patterns import expanded
 from dimred_cli.system.threads import one_blas_thread
+from dimred_cli.system.watching import watching
 
 # Each key has its own type, and callers do arithmetic on the values, which a union would forbid them.
 SummaryValues = dict[str, Any]
@@ -71,7 +73,8 @@ class Tables(Mapping[str, pd.DataFrame]):
     def _rows(self, name: str) -> pd.DataFrame:
         assert self._analysis.rows
         collected = _Collected()
-        self._analysis.rows.write(name, collected)
+        with watching(self._analysis.opened):
+            self._analysis.rows.write(name, collected)
         frame = pa.concat_tables(collected.blocks).to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get)
         return (
             frame
@@ -157,7 +160,7 @@ def _as_source(data: object, options: InputOptions, is_matrix: bool) -> tuple[li
     """Paths or a table, and the index that row tables get."""
     paths = [data] if isinstance(data, str | os.PathLike) else data
     if isinstance(paths, list | tuple) and paths and all(isinstance(path, str | os.PathLike) for path in paths):
-        return [os.fspath(path) for path in paths], None
+        return expanded(map(os.fspath, paths)), None
     if isinstance(data, pa.Table | pa.RecordBatch):
         return pa.table(data), None
     frame = _as_frame(data)

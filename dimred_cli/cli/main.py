@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from dimred_cli.cli.messages import say
 from dimred_cli.core.errors import DimredError, reason_of
+from dimred_cli.system.addresses import refuse_keys
 from dimred_cli.system.outlet import patient
 from dimred_cli.system.signals import Stopped, keep_children, raise_on_signals
 from dimred_cli.system.threads import limit_blas
@@ -46,6 +47,9 @@ def exit_code(arguments: list[str]) -> int:
         return 2
     debugging = bool(os.environ.get("DIMRED_DEBUG"))
     try:
+        # Any message may quote an argument.
+        for argument in arguments:
+            refuse_keys(argument)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             warnings.simplefilter("error" if debugging else "ignore", RuntimeWarning)

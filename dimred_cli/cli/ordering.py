@@ -261,7 +261,7 @@ def _folder_or_workbook(place: Location, names: Sequence[str], catalogue: Catalo
     if extension == "xlsx" and not compression:
         return [_table(name, place, "--out", "xlsx", optional=True) for name in names]
     named_like_a_table = extension in _FORMAT_OF_EXTENSION
-    if not place.is_folder() and (place.exists() or named_like_a_table):
+    if not place.is_folder() and (place.is_file() or place.is_stream() or named_like_a_table):
         raise UsageError(
             f"--out takes a folder, a .xlsx workbook or a .docx document, not {quoted(place.path)}. "
             "For one table use --table NAME=PATH."

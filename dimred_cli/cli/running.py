@@ -20,7 +20,9 @@ from dimred_cli.output.places import check_places
 from dimred_cli.pipeline.command import Command, Task
 from dimred_cli.system.forking import CAN_FORK
 from dimred_cli.system.location import STANDARD, Location
+from dimred_cli.system.patterns import expanded
 from dimred_cli.system.threads import limit_arrow
+from dimred_cli.system.watching import remembering
 
 if TYPE_CHECKING:
     from dimred_cli.core.result import Result
@@ -46,9 +48,10 @@ class _Invocation:
 
 
 def run_command(command: Command[InputOptions], files: list[str], given: Given) -> None:
-    invocation = _checked(command, files, given)
-    warnings = Warnings(invocation.options.allow, invocation.options.strict)
-    result = _deliver(invocation, warnings)
+    with remembering():
+        invocation = _checked(command, files, given)
+        warnings = Warnings(invocation.options.allow, invocation.options.strict)
+        result = _deliver(invocation, warnings)
     for notice in warnings:
         say(str(notice))
     if result and (complaints := list(_complaints(result, invocation))):
@@ -79,7 +82,10 @@ def _checked(command: Command[InputOptions], files: list[str], given: Given) -> 
     orders = orders_for(command.name, command.catalogue, flags, answers, command.default_table)
     if options.keep or options.keep_all:
         orders = [replace(order, keeps=True) for order in orders]
-    inputs = [*files, *_other_inputs(options)]
+    data = expanded(data)
+    inputs = [*data, *_other_inputs(options)]
+    if model:
+        inputs.append(model.path)
     if not data:
         inputs.append(STANDARD)
     read = [Location(path) for path in inputs]

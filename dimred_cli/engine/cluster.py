@@ -55,10 +55,7 @@ class Cluster(Engine):
             if version != VERSION:
                 raise version_error(f"The worker {worker}", version, VERSION)
             if unseen:
-                raise DataError(
-                    f"The worker {worker} cannot see {unseen[0]}, or sees another file there. Put the data "
-                    "where every worker finds it under the same path."
-                )
+                raise DataError(f"The worker {worker} {unseen}")
         # The scheduler unpickles each task before it hands it on.
         on_scheduler = installed["scheduler"]["packages"][_PACKAGE]
         if on_scheduler != VERSION:

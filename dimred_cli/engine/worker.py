@@ -1,13 +1,15 @@
 """What runs on a cluster's workers."""
 
+import os
 import time
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Generic
 
-from dimred_cli.core.errors import DataError
+from dimred_cli.core.errors import DataError, DimredError
 from dimred_cli.core.version import VERSION
 from dimred_cli.engine.ordered import Item, Output
+from dimred_cli.system.location import Location
 from dimred_cli.system.threads import limit_openmp_here
 
 
@@ -38,25 +40,41 @@ def run_task(driver_version: str, task: Task[Item, Output]) -> tuple[list[Output
     return outcomes, time.monotonic() - start
 
 
-def surveyor(sizes: dict[str, int]) -> Callable[[], tuple[str | None, list[str]]]:
-    """A function that gives a worker's version of dimred, and the paths that it does not see at these sizes."""
+def surveyor(sizes: dict[str, int]) -> Callable[[], tuple[str | None, str | None]]:
+    """A function that gives a worker's version of dimred, and what it says of the first file that it cannot read."""
+    expected = VERSION
 
     # It is nested and imports for itself, so that it travels as code and runs where dimred is absent.
-    def survey() -> tuple[str | None, list[str]]:
-        import os
+    def survey() -> tuple[str | None, str | None]:
         from importlib import import_module
 
-        unseen = []
-        for path, size in sizes.items():
-            if not os.access(path, os.R_OK) or os.path.getsize(path) != size:
-                unseen.append(path)
         try:
             version = import_module("dimred_cli.core.version").VERSION
         except ImportError:
-            version = None
-        return version, unseen
+            return None, None
+        if version != expected:
+            return version, None
+        return version, import_module("dimred_cli.engine.worker").first_unseen(sizes)
 
     return survey
+
+
+def first_unseen(sizes: dict[str, int]) -> str | None:
+    """The end of a sentence about this worker, or None if it sees every file at its size."""
+    for path, size in sizes.items():
+        try:
+            with Location(path).open() as file:
+                seen = file.seek(0, os.SEEK_END) == size
+        except OSError:
+            seen = False
+        except DimredError as error:
+            return f"cannot see {path}, for which it uses its own environment. {error}"
+        if not seen:
+            return (
+                f"cannot see {path}, or sees another file there. Put the data where every worker finds it under "
+                "the same path."
+            )
+    return None
 
 
 def version_error(who: str, their_version: str | None, driver_version: str) -> DataError:

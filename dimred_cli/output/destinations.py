@@ -11,7 +11,6 @@ from dimred_cli.core.words import printable
 from dimred_cli.system.folders import temporary_folder
 from dimred_cli.system.location import Location
 from dimred_cli.system.outlet import Outlet
-from dimred_cli.system.replacement import Replacement
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
@@ -76,7 +75,7 @@ class StagedFile(Destination):
 
     def __init__(self, place: Location) -> None:
         super().__init__(place.path)
-        self.replacement = Replacement(place)
+        self.replacement = place.replacement()
 
     def _take(self, data: memoryview) -> None:
         self.replacement.write(data)

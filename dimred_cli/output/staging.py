@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from dimred_cli.core.errors import DataError
 from dimred_cli.output.destinations import Destination, PipeClosed, StagedFile, Stream
 from dimred_cli.system.folders import NewFolders, locked
 from dimred_cli.system.location import Location
@@ -43,8 +44,7 @@ class Staging:
         file = StagedFile(place)
         self._files.append(file)
         with file.reporting():
-            self._new_folders.make(file.replacement.folder)
-            file.replacement.open()
+            file.replacement.open(self._new_folders)
         return file
 
     @contextmanager
@@ -54,8 +54,20 @@ class Staging:
         for destination in (*files, *self._streams):
             destination.finish()
         # Two jobs take turns, so a folder never holds a mixture of their files.
-        with locked(file.replacement.folder for file in files):
+        with locked(folder for file in files for folder in file.replacement.folders_to_lock):
             yield [file.name for file in files if file.replacement.written_meanwhile()]
             with undisturbed():
-                for file in files:
-                    file.publish()
+                _publish(files)
+
+
+def _publish(files: list[StagedFile]) -> None:
+    """Those that may still fail go first, so that such a failure leaves the rest untouched."""
+    published: list[str] = []
+    for file in sorted(files, key=lambda file: not file.replacement.may_fail_late):
+        try:
+            file.publish()
+        except DataError as error:
+            if published:
+                error.add_note(f"Written before that, and whole: {', '.join(published)}.")
+            raise
+        published.append(file.name)

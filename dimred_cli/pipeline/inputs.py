@@ -1,6 +1,5 @@
 """From what a task names to the one source that its steps are given: rows, saved summaries, or both."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -51,7 +50,7 @@ def _is_summary(place: Location) -> bool:
 
 
 def file_names(task: Task[Options]) -> list[str]:
-    return [os.path.basename(path) for path in task.data] if isinstance(task.data, Sequence) else []
+    return [Location(path).name for path in task.data] if isinstance(task.data, Sequence) else []
 
 
 def open_source(task: Task[Options], plan: Plan, engine: Engine, warnings: Warnings) -> Source:

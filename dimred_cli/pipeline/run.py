@@ -1,6 +1,6 @@
 """A command and a task in, a result out: what the command line and the Python API both call."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -27,6 +27,7 @@ from dimred_cli.pipeline.vectors import pointing_to_vectors
 from dimred_cli.sources.codebook import wording_of
 from dimred_cli.summary.saved.part import Saved
 from dimred_cli.system.location import Location
+from dimred_cli.system.watching import Watched, watching
 
 
 @frozen
@@ -37,10 +38,17 @@ class Analysis:
     # Why a table of the catalogue is absent.
     unavailable: Mapping[str, str]
     saved: Saved | None
+    # The remote objects that were read, which a later pass must find unchanged.
+    opened: Collection[Watched] = ()
 
 
 def analyse(command: Command[Options], task: Task[Options], warnings: Warnings, local: Engine) -> Analysis:
     """`local` does whatever no cluster does."""
+    with watching() as opened:
+        return replace(_analysed(command, task, warnings, local), opened=opened)
+
+
+def _analysed(command: Command[Options], task: Task[Options], warnings: Warnings, local: Engine) -> Analysis:
     task = with_what_is_stored(task, command.needs(task.options, task.model))
     options = task.options
     needs = replace(command.needs(options, task.model), from_summaries=bool(task.saved))

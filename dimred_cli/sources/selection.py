@@ -10,7 +10,7 @@ from unicodedata import normalize
 from dimred_cli.core.errors import UsageError, reason_of
 from dimred_cli.core.words import listing, named, quoted, suggestion
 from dimred_cli.sources.names import element_name, is_unnamed
-from dimred_cli.system.location import Location
+from dimred_cli.system.location import STANDARD, Location
 
 # A place on an axis, with any unit after it: 1102, 900 nm, 3.25 ppm or 4000 cm-1.
 _QUANTITY = re.compile(r"([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)\s*(.*)")
@@ -165,7 +165,7 @@ def items_in(selections: Iterable[str], flag: str) -> list[str]:
     items = []
     for selection in selections:
         parts = [part.strip() for part in selection.split(",")]
-        files = [part[1:] for part in parts if part.startswith("@") and (Location(".") / part[1:]).is_file()]
+        files = [part[1:] for part in parts if part.startswith("@") and _list_file(part[1:]).is_file()]
         items += [selection, *parts, *(line for file in files for line in lines_in(file, flag))]
     return [normalize("NFC", item.strip()) for item in items]
 
@@ -184,12 +184,15 @@ def _quantity(name: str) -> tuple[float, str] | None:
     return None
 
 
+def _list_file(path: str) -> Location:
+    # Standard input may hold the data, so "-" is an ordinary file name here.
+    return Location("./-" if path == STANDARD else path)
+
+
 def lines_in(path: str, flag: str) -> list[str]:
     """Return the filled lines of an @FILE."""
-    # Standard input may hold the data, so "-" is an ordinary file name here.
-    location = Location(".") / path
     try:
-        with location.open() as file:
+        with _list_file(path).open() as file:
             text = file.read().decode("utf-8-sig")
     except (OSError, ValueError) as error:
         raise UsageError(f"{flag}: cannot read names from {quoted(path)}: {reason_of(error)}.") from None

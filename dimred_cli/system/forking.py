@@ -16,6 +16,12 @@ CAN_FORK = sys.platform == "linux"
 Output = TypeVar("Output")
 
 
+def before_fork(release: Callable[[], None]) -> None:
+    """Have `release` drop something that no child may inherit."""
+    if CAN_FORK:
+        os.register_at_fork(before=release)
+
+
 def forked_map(work: Callable[[int], Output], numbers: range, workers: int) -> Generator[Output, None, None]:
     """What `work` makes of each number, in order.
 

@@ -2,27 +2,41 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, ClassVar
 
 from dimred_cli.core.errors import DataError, reason_of
 from dimred_cli.core.frozen import frozen
+from dimred_cli.system.addresses import is_on_s3
 from dimred_cli.system.pipes import open_pipe, peek_pipe
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from dimred_cli.system.replacement import Replacement
+
 # Standard input where it is read, and standard output where it is written.
 STANDARD = "-"
-_FIRST_BYTES = 1 << 16
+FIRST_BYTES = 1 << 16
 _MOST_LINKS = 40
 
 
 @frozen
 class Location:
+    """A local path. An s3:// URL makes an `S3Location` instead, and any other URL is refused."""
+
     # As the user gave it, which is how messages name it.
     path: str
+
+    shell_expands: ClassVar[bool] = True
+
+    def __new__(cls, path: str = "", *other_fields: object) -> "Location":
+        if cls is Location and is_on_s3(path):
+            from dimred_cli.system.s3.place import S3Location
+
+            return object.__new__(S3Location)
+        return object.__new__(cls)
 
     def __str__(self) -> str:
         return self.path
@@ -101,6 +115,11 @@ class Location:
         """The place that a write here would change, once links are followed."""
         return self if self.is_standard else Location(os.path.realpath(self.path))
 
+    def listed(self) -> list[str]:
+        """The names in this folder, which must be readable if it is one."""
+        with _reading(self.path):
+            return os.listdir(self.path) if self.is_folder() else []
+
     def names_inside(self) -> list[str]:
         """The names in this folder. There are none if it cannot be listed."""
         with suppress(OSError):
@@ -123,14 +142,14 @@ class Location:
         if not self.is_file():
             return b""
         with _reading(self.path), self.open() as file:
-            return file.read(_FIRST_BYTES)
+            return file.read(FIRST_BYTES)
 
     def peeked(self) -> "Location":
         """The same place, with `first_bytes` that can be read without losing them."""
         if not self.is_stream():
             return self
         with _reading(self.input_name):
-            return _PeekedPipe(self.path, *peek_pipe(None if self.is_standard else self.path, _FIRST_BYTES))
+            return _PeekedPipe(self.path, *peek_pipe(None if self.is_standard else self.path, FIRST_BYTES))
 
     def open(self) -> BinaryIO:
         """Raises OSError, which the caller words."""
@@ -138,9 +157,19 @@ class Location:
             return open_pipe(None if self.is_standard else self.path)
         return open(self.path, "rb")
 
+    @contextmanager
+    def as_local_file(self) -> Iterator[str]:
+        """Yield a path for a library that opens files for itself."""
+        yield self.path
+
     def stamp(self) -> "Stamp":
         status = os.stat(self.path)
         return Stamp(os.path.abspath(self.path), status.st_size, status.st_mtime_ns)
+
+    def replacement(self) -> "Replacement":
+        from dimred_cli.system.replacement import FileReplacement
+
+        return FileReplacement(self)
 
 
 @frozen
@@ -166,6 +195,10 @@ def _reading(name: str) -> Iterator[None]:
         raise DataError(f"Cannot read {name}: {reason_of(error)}. Check its permissions.") from None
 
 
+def is_a_note(name: str) -> bool:
+    return name.startswith((".", "_")) and "=" not in name
+
+
 def _below(
     folder: Location, parts: tuple[str, ...], visited: dict[Location, Location]
 ) -> Iterator[tuple[Location, tuple[str, ...]]]:
@@ -173,10 +206,8 @@ def _below(
     first = visited.setdefault(folder.followed(), folder)
     if first != folder:
         raise DataError(f"{first} and {folder} are one folder, whose rows would count twice. Remove the link.")
-    with _reading(folder.path):
-        names = sorted(os.listdir(folder.path))
-    for name in names:
-        if name.startswith((".", "_")) and "=" not in name:
+    for name in sorted(folder.listed()):
+        if is_a_note(name):
             continue
         place = folder / name
         try:
@@ -200,6 +231,9 @@ class Stamp:
     size: int
     modified: int
 
+    # The bytes that are better fetched at once than in many small reads.
+    read_ahead: ClassVar[int] = 0
+
     def check(self) -> None:
         location = Location(self.path)
         if not location.exists() or location.stamp() != self:
@@ -210,7 +244,7 @@ class Stamp:
         with _reading(self.path):
             return open(self.path, "rb")
 
-    def open_for_arrow(self) -> "pa.NativeFile":
+    def open_for_arrow(self) -> "AbstractContextManager[pa.NativeFile]":
         """Arrow reads a file of its own without holding the interpreter's lock. Raises OSError."""
         import pyarrow as pa
 

@@ -1,16 +1,51 @@
-"""A file that is written beside its destination, and then takes that one's place in a single step."""
+"""Output that is written out of sight, and then takes its destination's place in a single step."""
 
 import os
 import stat
+from abc import ABC, abstractmethod
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from dimred_cli.system.folders import NewFolders
 from dimred_cli.system.location import Location
 
 
-class Replacement:
+class Replacement(ABC):
     """Every method but `discard` may raise OSError, which the caller words."""
+
+    # Whether `publish` may well fail although `close` has succeeded.
+    may_fail_late = False
+
+    @property
+    def folders_to_lock(self) -> list[Location]:
+        return []
+
+    @abstractmethod
+    def open(self, folders: NewFolders) -> None:
+        """Get ready to write, and raise if the destination cannot be written."""
+
+    @abstractmethod
+    def write(self, data: memoryview) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None:
+        """Raise now whatever can be foreseen, while no destination has been touched."""
+
+    @abstractmethod
+    def written_meanwhile(self) -> bool:
+        """Whether another process has written the destination since this object was made."""
+
+    @abstractmethod
+    def publish(self) -> None: ...
+
+    @abstractmethod
+    def discard(self) -> None:
+        """Remove what is temporary. After `publish` the destination stays."""
+
+
+class FileReplacement(Replacement):
+    """A temporary file beside the destination, which is renamed."""
 
     def __init__(self, place: Location) -> None:
         # A link keeps pointing at its file, which is what gets replaced.
@@ -20,11 +55,12 @@ class Replacement:
         self._file: BinaryIO | None = None
 
     @property
-    def folder(self) -> Location:
-        return Location(str(self._destination.parent))
+    def folders_to_lock(self) -> list[Location]:
+        return [Location(str(self._destination.parent))]
 
-    def open(self) -> None:
+    def open(self, folders: NewFolders) -> None:
         """Create the temporary file, with the mode of the file that it will replace."""
+        folders.make(Location(str(self._destination.parent)))
         if self._original and not os.access(self._destination, os.W_OK):
             raise PermissionError("it is read-only")
         self._file = self._temporary.open("xb")
@@ -37,14 +73,12 @@ class Replacement:
         self._file.write(data)
 
     def close(self) -> None:
-        """Raise now whatever can be foreseen, while no destination has been touched."""
         assert self._file
         self._file.close()
         if self._destination.is_dir():
             raise IsADirectoryError("it is a folder")
 
     def written_meanwhile(self) -> bool:
-        """Whether another process has written the destination since this object was made."""
         current = _identity(self._destination)
         return current is not None and current != self._original
 
@@ -52,7 +86,6 @@ class Replacement:
         self._temporary.replace(self._destination)
 
     def discard(self) -> None:
-        """Remove the temporary file. After `publish` there is none."""
         with suppress(OSError):
             self._temporary.unlink()
         if self._file:

@@ -3,19 +3,20 @@ from pathlib import Path
 
 import pytest
 
+from dimred_cli.system.folders import NewFolders
 from dimred_cli.system.location import Location
-from dimred_cli.system.replacement import Replacement
+from dimred_cli.system.replacement import FileReplacement
 
 
 def prepared(name):
-    replacement = Replacement(Location(name))
-    replacement.open()
+    replacement = Location(name).replacement()
+    replacement.open(NewFolders())
     replacement.write(memoryview(b"new"))
     replacement.close()
     return replacement
 
 
-@pytest.mark.parametrize(("ending", "content"), [(Replacement.publish, "new"), (Replacement.discard, "old")])
+@pytest.mark.parametrize(("ending", "content"), [(FileReplacement.publish, "new"), (FileReplacement.discard, "old")])
 def test_the_destination_changes_only_when_published(ending, content):
     Path("a").write_text("old")
     replacement = prepared("a")

@@ -1,6 +1,5 @@
 """Cutting text into pieces of whole lines. A file and a stream are cut alike, so that both give the same bytes."""
 
-import mmap
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
@@ -23,12 +22,22 @@ def cut_file(stamp: Stamp, parser: Parser, size: int, footer: int) -> Iterator[R
     end = stamp.size
     with stamp.open() as file:
         if footer:
-            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
-                end = footer_start(mapped, footer, layout.newline)
+            end = _footer_start_in(file, stamp.size, footer, layout.newline)
         while start < end:
             stop = min(_next_line_start(file, start + size, end, layout), end)
             yield Range(parser, stamp, start, size=stop - start, last=stop == end)
             start = stop
+
+
+def _footer_start_in(file: BinaryIO, size: int, lines: int, newline: bytes) -> int:
+    """Read ever more of the file's end, until that holds the whole footer."""
+    tail = _SEARCH_BYTES
+    while True:
+        offset = file.seek(max(0, size - tail))
+        start = footer_start(file.read(size - offset), lines, newline)
+        if start or not offset:
+            return offset + start
+        tail *= 4
 
 
 def _next_line_start(file: BinaryIO, offset: int, end: int, layout: Layout) -> int:
@@ -71,7 +80,7 @@ def cut_stream(parts: Iterable[bytes], parser: Parser, size: int, footer: int) -
     yield Chunk(parser, bytes(buffer[:end]), line, size=end, last=True, footer=bytes(buffer[end:]))
 
 
-def footer_start(data: bytes | bytearray | mmap.mmap, lines: int, newline: bytes) -> int:
+def footer_start(data: bytes | bytearray, lines: int, newline: bytes) -> int:
     """Return the offset at which the last few filled lines begin."""
     end = len(data)
     while lines and end:

@@ -90,9 +90,12 @@ class Parquet(GroupedFile):
         # A list column is long in one block already.
         has_lists = any(pa.types.is_nested(schema.field(at).type) for at in columns)
         decoded_rows = rows if has_lists else _BLOCKS_DECODED * rows
+        ahead = self.stamp.read_ahead
+        at_once = ahead > 0 and sum(metadata.row_group(group).total_byte_size for group in groups) < ahead
+        buffer = max(1 << 16, ahead // max(16, len(columns)))
         with self.opened() as file:
-            # Without these two settings the reader holds whole column chunks.
-            reader = pq.ParquetFile(file, metadata=metadata, pre_buffer=False, buffer_size=1 << 16)
+            # Without these two settings the reader holds whole column chunks, which pays only where reads are costly.
+            reader = pq.ParquetFile(file, metadata=metadata, pre_buffer=at_once, buffer_size=buffer)
             for batch in reader.iter_batches(decoded_rows, groups, names, use_threads=threaded):
                 selected = batch.select(names)
                 for first in range(0, len(batch), rows):

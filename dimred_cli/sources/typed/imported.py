@@ -40,8 +40,8 @@ def open_statistics_file(kind: str, location: Location, options: InputOptions) -
 
     require_room_for_statistics_file(location)
     read = getattr(pyreadstat, f"read_{kind}")
-    with reading_as(f"a .{kind} file", location):
-        frame, details = read(location.path, encoding=options.encoding)
+    with reading_as(f"a .{kind} file", location), location.as_local_file() as path:
+        frame, details = read(path, encoding=options.encoding)
     # The library itself converts only the commonest formats of dates.
     formats = details.original_variable_types
     columns = [dated(_as_array(series), kind, formats.get(name)) for name, series in frame.items()]
