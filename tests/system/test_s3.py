@@ -259,16 +259,18 @@ def test_a_large_object_is_whole_or_absent(s3, relay):
     assert s3.get("big") == content
 
 
-def test_parts_that_were_sent_never_appear_if_python_then_fails(s3, relay):
+@pytest.mark.parametrize(("lost", "code"), [("nothing", 7), ("partNumber=2", 1)])
+def test_python_exits_after_a_failed_upload_and_its_parts_never_appear(s3, relay, lost, code):
+    relay.before = lambda method, path: lost in path
     script = f"""
 from dimred_cli.output.staging import Staging
 from dimred_cli.system.location import Location
 with Staging() as staging:
-    staging.reserve(Location("{s3}/big")).write(bytes(11 << 20))
+    staging.reserve(Location("{s3}/big")).write(bytes(21 << 20))
     with staging.committing():
         raise SystemExit(7)
 """
-    assert shell(f"python {written('failing.py', script)}").code == 7
+    assert shell(f"python {written('failing.py', script)}").code == code
     assert any("partNumber=1" in path for _, path in relay.requests) and s3.names() == []
 
 

@@ -1,5 +1,6 @@
 """An object that is written to a temporary file here, and appears on S3 whole or not at all."""
 
+import ctypes
 import os
 import tempfile
 from collections.abc import Iterator
@@ -19,8 +20,6 @@ from dimred_cli.system.watching import answers
 # Arrow sends parts of 10 MB in the background. This bounds how many wait in memory.
 _PART_BYTES = 10 << 20
 _PARTS_AT_ONCE = 4
-# Arrow cannot abort an upload, and completes one whose stream is closed or collected. These are kept from both.
-_abandoned: list[pa.NativeFile] = []
 
 
 class Upload(Replacement):
@@ -62,7 +61,7 @@ class Upload(Replacement):
 
     def discard(self) -> None:
         if self._stream is not None:
-            _abandoned.append(self._stream)
+            _abandon(self._stream)
             self._stream = None
         if self._file:
             with suppress(OSError):
@@ -94,6 +93,14 @@ class Upload(Replacement):
                 f"Cannot hold the output for {self._place} in {temporary_folder()} until the run has succeeded: "
                 f"{reason_of(error)}. Set TMPDIR to a folder with more room."
             ) from None
+
+
+def _abandon(stream: pa.NativeFile) -> None:
+    """Arrow cannot abort an upload. Collecting its stream would complete it, or hang if Python is exiting.
+
+    A reference that is never released prevents both, which one held in a list would not.
+    """
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(stream))
 
 
 def _require_writable(place: Location) -> None:
