@@ -71,7 +71,7 @@ def decompose(covariance: Covariance, standardize: bool) -> Spectrum:
         # Rank is judged on correlations: a variable in small units is not a dependent one.
         unit_values, unit_vectors = _eigen(covariance.standardized)
         rank = _rank(unit_values[:rank])
-        if _is_ill_conditioned(values[:rank]):
+        if _is_ill_conditioned(values[:rank]) and _units_cost_digits(values[:rank], unit_values[:rank]):
             root = unit_vectors(rank) * np.sqrt(unit_values[:rank]) * covariance.deviations[:, None]
             values, all_vectors = _jacobi(root)
             vectors = partial(_verified_columns, scatter, values, all_vectors)
@@ -84,6 +84,11 @@ def _rank(values: Array) -> int:
 
 def _is_ill_conditioned(values: Array) -> bool:
     return len(values) > 0 and values[-1] * _WELL_CONDITIONED <= values[0]
+
+
+def _units_cost_digits(values: Array, unit_values: Array) -> bool:
+    """Jacobi's method is slow, and only as accurate as the correlations allow, so it must gain at least a digit."""
+    return bool(10 * values[-1] / values[0] < unit_values[-1] / unit_values[0])
 
 
 def _eigen(scatter: Scatter) -> tuple[Array, LeadingVectors]:
