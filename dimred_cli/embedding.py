@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dimred_cli.core.catalogue import Wanted
 from dimred_cli.core.errors import DataError, UsageError
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice, Warnings
 from dimred_cli.core.options import InputOptions
-from dimred_cli.core.table import Table, numbered, plain
+from dimred_cli.core.results.catalogue import Wanted
+from dimred_cli.core.results.table import Table, numbered, plain
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.models.file import to_json
 from dimred_cli.models.model import Model
@@ -23,7 +23,7 @@ from dimred_cli.output.staging import Staging
 from dimred_cli.output.terminal import Look
 from dimred_cli.pipeline.command import Command, Task
 from dimred_cli.pipeline.run import Analysis, analyse
-from dimred_cli.sources.selection import Selector
+from dimred_cli.sources.columns.selection import Selector
 from dimred_cli.sources.typed.imported import frame_to_table
 from dimred_cli.summary.saved.file import to_text
 from dimred_cli.summary.saved.part import Saved

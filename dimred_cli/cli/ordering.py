@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dimred_cli.cli.output_options import SHORT_FORMS, TABLE_FORMATS, OutputOptions
-from dimred_cli.core.catalogue import Catalogue, Wanted
 from dimred_cli.core.errors import UsageError, require_extra
 from dimred_cli.core.extensions import SUMMARY_FILE, split_extension
+from dimred_cli.core.results.catalogue import Catalogue, Wanted
 from dimred_cli.core.words import listing, quoted, suggestion
 from dimred_cli.output.orders import STDOUT, Kind, Order
 from dimred_cli.pipeline.commands import COMMANDS

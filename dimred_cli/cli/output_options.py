@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from dimred_cli.core.catalogue import Catalogue
 from dimred_cli.core.flag_values import path, whole
 from dimred_cli.core.flags import OUTPUT, Declared, Flag, Flags, declared
 from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.core.options import InputOptions
+from dimred_cli.core.results.catalogue import Catalogue
 from dimred_cli.pipeline.command import Command
 
 TABLE_FORMATS = ("csv", "tsv", "parquet", "jsonl", "markdown")

@@ -25,7 +25,7 @@ from dimred_cli.system.threads import limit_arrow
 from dimred_cli.system.watching import remembering
 
 if TYPE_CHECKING:
-    from dimred_cli.core.result import Result
+    from dimred_cli.core.results.result import Result
 
 # What the shell gave for each flag: its text, a switch's state, or the texts of one that repeats.
 Given = Mapping[str, str | bool | list[str]]

@@ -8,7 +8,7 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import strings, to_arrow
 from dimred_cli.core.frozen import frozen_with_keywords
-from dimred_cli.core.table import Table
+from dimred_cli.core.results.table import Table
 from dimred_cli.models.model import Model
 from dimred_cli.rows.labels import number_key
 from dimred_cli.stats.discriminant.classifying import posteriors, relative_distances

@@ -5,7 +5,7 @@ from typing import ClassVar
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen, frozen_with_keywords
 from dimred_cli.core.remembered import Remembered, Scale, SkippedLine
-from dimred_cli.core.table import Table, numbered
+from dimred_cli.core.results.table import Table, numbered
 from dimred_cli.models.scales import ScaleKeys
 from dimred_cli.rows.covariates import Covariates
 from dimred_cli.rows.labels import LabelColumn

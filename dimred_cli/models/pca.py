@@ -9,7 +9,7 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import strings, to_arrow
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.frozen import frozen, frozen_with_keywords
-from dimred_cli.core.table import Table
+from dimred_cli.core.results.table import Table
 from dimred_cli.models.model import Model
 from dimred_cli.rows.transforms import untransformed
 from dimred_cli.stats.spectrum import outliers

@@ -4,7 +4,7 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen
-from dimred_cli.core.table import Table
+from dimred_cli.core.results.table import Table
 
 
 @frozen

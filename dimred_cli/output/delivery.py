@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from dimred_cli.core.result import Result, RowSink
+from dimred_cli.core.results.result import Result, RowSink
 from dimred_cli.core.words import listing
 from dimred_cli.output.destinations import Destination
 from dimred_cli.output.documents import DOCUMENTS, Context

@@ -8,14 +8,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 
-from dimred_cli.core.catalogue import Catalogue
-from dimred_cli.core.document import Document
 from dimred_cli.core.errors import Unavailable
-from dimred_cli.core.figures import Lines, Points, Scree
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Warnings
-from dimred_cli.core.report import Section
-from dimred_cli.core.result import Result
+from dimred_cli.core.results.catalogue import Catalogue
+from dimred_cli.core.results.document import Document
+from dimred_cli.core.results.figures import Lines, Points, Scree
+from dimred_cli.core.results.report import Section
+from dimred_cli.core.results.result import Result
 from dimred_cli.output.orders import Kind, Order
 from dimred_cli.output.report.numbers import REPORT_DIGITS
 from dimred_cli.output.terminal import Look

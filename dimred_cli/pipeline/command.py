@@ -6,14 +6,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import field
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from dimred_cli.core.catalogue import Catalogue, Wanted
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.options import InputOptions
+from dimred_cli.core.results.catalogue import Catalogue, Wanted
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from dimred_cli.core.result import RowSink
+    from dimred_cli.core.results.result import RowSink
     from dimred_cli.models.model import Model
     from dimred_cli.pipeline.job import Job, Outcome
     from dimred_cli.summary.saved.part import Saved

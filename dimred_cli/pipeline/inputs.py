@@ -13,8 +13,8 @@ from dimred_cli.pipeline.engines import check_reach
 from dimred_cli.pipeline.plan import Plan
 from dimred_cli.pipeline.vectors import with_vectors
 from dimred_cli.sources.base import Source
+from dimred_cli.sources.columns.percentages import require_percentages
 from dimred_cli.sources.opening import open_input
-from dimred_cli.sources.percentages import require_percentages
 from dimred_cli.system.location import Location
 
 

@@ -5,10 +5,10 @@ from contextlib import closing
 from dataclasses import field
 from typing import Generic
 
-from dimred_cli.core.catalogue import Wanted
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice, Warnings
-from dimred_cli.core.result import Encoded, Result, RowSink, Tables
+from dimred_cli.core.results.catalogue import Wanted
+from dimred_cli.core.results.result import Encoded, Result, RowSink, Tables
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.models.model import Model
 from dimred_cli.models.scoring.scorer import Scorer, score_rows

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from dimred_cli.core.catalogue import ROW_FIGURES, SCREENING, Catalogue, Wanted
 from dimred_cli.core.chains import works_across_rows
 from dimred_cli.core.errors import UsageError
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.options import FitOptions, InputOptions
+from dimred_cli.core.results.catalogue import ROW_FIGURES, SCREENING, Catalogue, Wanted
 from dimred_cli.pipeline.budget import Budget
 from dimred_cli.pipeline.command import Needs
 from dimred_cli.pipeline.truncation import truncation_for

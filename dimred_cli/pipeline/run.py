@@ -5,13 +5,13 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
-from dimred_cli.core.catalogue import Catalogue, Wanted
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Warnings
 from dimred_cli.core.options import InputOptions
-from dimred_cli.core.report import Section
-from dimred_cli.core.result import Result, Tables
-from dimred_cli.core.table import Table
+from dimred_cli.core.results.catalogue import Catalogue, Wanted
+from dimred_cli.core.results.report import Section
+from dimred_cli.core.results.result import Result, Tables
+from dimred_cli.core.results.table import Table
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.methods.presenting.wording import with_wording
 from dimred_cli.methods.remedies import with_remedies

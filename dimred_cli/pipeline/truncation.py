@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from dimred_cli.core.catalogue import SCREENING, Wanted
 from dimred_cli.core.frozen import frozen
+from dimred_cli.core.results.catalogue import SCREENING, Wanted
 from dimred_cli.pipeline.command import Needs
 from dimred_cli.summary.policy import MissingPolicy
 

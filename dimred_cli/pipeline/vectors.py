@@ -9,8 +9,8 @@ from dimred_cli.core.options import FitOptions
 from dimred_cli.core.words import counted, quoted
 from dimred_cli.pipeline.command import Needs, Options, Task
 from dimred_cli.sources.base import Outline, Source
-from dimred_cli.sources.names import vector_left_out
-from dimred_cli.sources.selection import Selector, items_in, mentions_element
+from dimred_cli.sources.columns.names import vector_left_out
+from dimred_cli.sources.columns.selection import Selector, items_in, mentions_element
 
 
 def with_vectors(source: Source, task: Task[Options], needs: Needs) -> Source:

@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from dimred_cli.core.options import InputOptions
 from dimred_cli.sources.base import Column
-from dimred_cli.sources.selection import Selector
+from dimred_cli.sources.columns.selection import Selector
 
 _DESCRIPTIVE_KINDS = ("text", "boolean", "date")
 _DESCRIPTIVE_ASIDES = ("identifier", "category")

@@ -17,8 +17,8 @@ from dimred_cli.core.options import InputOptions
 from dimred_cli.core.words import counted, suggestion
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.sources.base import Source
+from dimred_cli.sources.columns.selection import mentions_element
 from dimred_cli.sources.foreign import refuse_foreign
-from dimred_cli.sources.selection import mentions_element
 from dimred_cli.sources.text.delimited import open_text
 from dimred_cli.sources.unpacking import compression_shown, unpacked_start
 from dimred_cli.system.location import STANDARD, Location

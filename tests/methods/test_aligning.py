@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dimred_cli as dimred
-from dimred_cli.core.catalogue import Wanted
+from dimred_cli.core.results.catalogue import Wanted
 from dimred_cli.methods.aligning import Reference
 from dimred_cli.methods.pca.fit import fit_pca
 from dimred_cli.methods.pca.settings import PcaSettings

@@ -9,8 +9,8 @@ import docx
 import pytest
 from support import *
 
-from dimred_cli.core.report import Grid, Section, Styled
-from dimred_cli.core.result import Result
+from dimred_cli.core.results.report import Grid, Section, Styled
+from dimred_cli.core.results.result import Result
 from dimred_cli.methods.fa.paper import methods
 from dimred_cli.methods.presenting.choice import _PUBLISHED_RULES
 from dimred_cli.output.paper.composing import compose

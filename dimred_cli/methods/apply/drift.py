@@ -6,8 +6,8 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen
-from dimred_cli.core.report import Grid, Part, Section
-from dimred_cli.core.table import Table
+from dimred_cli.core.results.report import Grid, Part, Section
+from dimred_cli.core.results.table import Table
 from dimred_cli.core.words import counted, listing, named
 from dimred_cli.models.pca import PcaModel
 from dimred_cli.stats.spectrum.drift import Baseline, Changes, Drift, Watched, judge_drift

@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from dimred_cli.core.catalogue import Wanted
-from dimred_cli.core.report import Section
-from dimred_cli.core.result import Result
-from dimred_cli.core.table import Scalar
+from dimred_cli.core.results.catalogue import Wanted
+from dimred_cli.core.results.report import Section
+from dimred_cli.core.results.result import Result
+from dimred_cli.core.results.table import Scalar
 from dimred_cli.core.words import counted
 from dimred_cli.methods.apply.drift import DriftFindings
 from dimred_cli.methods.presenting.associations import association_tables

@@ -7,7 +7,7 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen
-from dimred_cli.core.table import numbered
+from dimred_cli.core.results.table import numbered
 from dimred_cli.methods.aligning import Alignment, Reference, align_factors, align_to_target
 from dimred_cli.methods.fa.scales import Scales
 from dimred_cli.methods.fa.settings import FaSettings

@@ -9,7 +9,7 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import UsageError
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
-from dimred_cli.core.table import padded
+from dimred_cli.core.results.table import padded
 from dimred_cli.methods.aligning import Alignment, Reference
 from dimred_cli.methods.choosing.answers import Ceiling, Choice, ScreeLines
 from dimred_cli.methods.choosing.rulebook import Rulebook

@@ -3,9 +3,9 @@
 from dataclasses import asdict, replace
 from functools import partial
 
-from dimred_cli.core.figures import HeatMap, Lines, Scree
-from dimred_cli.core.report import Section
-from dimred_cli.core.result import FigureMakers, Result, Statistics, bound
+from dimred_cli.core.results.figures import HeatMap, Lines, Scree
+from dimred_cli.core.results.report import Section
+from dimred_cli.core.results.result import FigureMakers, Result, Statistics, bound
 from dimred_cli.core.words import counted
 from dimred_cli.methods.fa import sections
 from dimred_cli.methods.fa.bootstrap import Intervals

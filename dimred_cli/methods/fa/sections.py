@@ -6,7 +6,7 @@ from math import isnan
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.report import Cell, Grid, Part, Section, Sentence, Styled, percents
+from dimred_cli.core.results.report import Cell, Grid, Part, Section, Sentence, Styled, percents
 from dimred_cli.core.words import listing
 from dimred_cli.methods.fa.bootstrap import Intervals
 from dimred_cli.methods.fa.factors import Factors

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.table import Table, numbered, renamed_apart
+from dimred_cli.core.results.table import Table, numbered, renamed_apart
 from dimred_cli.methods.fa.bootstrap import Intervals
 from dimred_cli.methods.fa.factors import Factors
 from dimred_cli.methods.fa.fit import FaFit

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from dimred_cli.core.frozen import frozen
-from dimred_cli.core.table import numbered
+from dimred_cli.core.results.table import numbered
 from dimred_cli.methods.groups.refits import WITHOUT_SCREE, Axes
 from dimred_cli.methods.pca.fit import PcaFit, fit_pca
 from dimred_cli.methods.pca.robust import fit_robust_pca, fitted_values

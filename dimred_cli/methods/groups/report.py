@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from dimred_cli.core.report import Grid, Part, Section, Sentence, Styled
-from dimred_cli.core.result import Result, bound
-from dimred_cli.core.table import Table, renamed_apart
+from dimred_cli.core.results.report import Grid, Part, Section, Sentence, Styled
+from dimred_cli.core.results.result import Result, bound
+from dimred_cli.core.results.table import Table, renamed_apart
 from dimred_cli.core.words import counted, listing
 from dimred_cli.methods.groups.comparison import Comparison
 from dimred_cli.methods.presenting.alignment import FAIR

@@ -7,7 +7,7 @@ import numpy as np
 
 from dimred_cli.core.errors import DataError, UsageError
 from dimred_cli.core.notices import Notice
-from dimred_cli.core.table import numbered
+from dimred_cli.core.results.table import numbered
 from dimred_cli.core.words import listing, named, quoted, suggestion
 from dimred_cli.methods.lda.settings import LdaSettings, Priors
 from dimred_cli.methods.units import unit_notices

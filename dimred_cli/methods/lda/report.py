@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-from dimred_cli.core.figures import HeatMap, Lines, Scree
 from dimred_cli.core.frozen import frozen
-from dimred_cli.core.report import Cell, Grid, Part, Section, Styled, percents
-from dimred_cli.core.result import FigureMakers, Result, bound
-from dimred_cli.core.table import Scalar, numbered
+from dimred_cli.core.results.figures import HeatMap, Lines, Scree
+from dimred_cli.core.results.report import Cell, Grid, Part, Section, Styled, percents
+from dimred_cli.core.results.result import FigureMakers, Result, bound
+from dimred_cli.core.results.table import Scalar, numbered
 from dimred_cli.core.words import counted
 from dimred_cli.methods.lda.fit import LdaFit
 from dimred_cli.methods.lda.settings import cv_advice

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.table import Table, numbered, renamed_apart
+from dimred_cli.core.results.table import Table, numbered, renamed_apart
 from dimred_cli.methods.lda.fit import LdaFit
 from dimred_cli.stats.discriminant.spreads import ClassSpreads
 from dimred_cli.stats.moments.scatter import Scatter

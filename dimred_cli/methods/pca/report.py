@@ -2,11 +2,11 @@
 
 from functools import partial
 
-from dimred_cli.core.catalogue import Wanted
-from dimred_cli.core.figures import HeatMap, Lines, Scree
-from dimred_cli.core.report import Part, Section
-from dimred_cli.core.result import FigureMakers, Result, bound
-from dimred_cli.core.table import Table, numbered
+from dimred_cli.core.results.catalogue import Wanted
+from dimred_cli.core.results.figures import HeatMap, Lines, Scree
+from dimred_cli.core.results.report import Part, Section
+from dimred_cli.core.results.result import FigureMakers, Result, bound
+from dimred_cli.core.results.table import Table, numbered
 from dimred_cli.core.words import counted
 from dimred_cli.methods.pca.fit import PcaFit
 from dimred_cli.methods.pca.spare import with_spare_axes

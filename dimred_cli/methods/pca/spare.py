@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dimred_cli.core.catalogue import Wanted
+from dimred_cli.core.results.catalogue import Wanted
 from dimred_cli.methods.aligning import align_axes
 from dimred_cli.methods.pca.fit import PcaFit
 from dimred_cli.stats.failures import LostInRounding

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from dimred_cli.core.report import Cell, Grid, Part, Section
-from dimred_cli.core.result import Tables
-from dimred_cli.core.table import Table
+from dimred_cli.core.results.report import Cell, Grid, Part, Section
+from dimred_cli.core.results.result import Tables
+from dimred_cli.core.results.table import Table
 from dimred_cli.core.words import counted, listing
 from dimred_cli.methods.aligning import Alignment
 from dimred_cli.methods.presenting.loadings import MOST_ROWS, rest_note

@@ -7,10 +7,10 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
-from dimred_cli.core.figures import HeatMap
-from dimred_cli.core.report import Section
-from dimred_cli.core.result import Figures, Tables
-from dimred_cli.core.table import Table
+from dimred_cli.core.results.figures import HeatMap
+from dimred_cli.core.results.report import Section
+from dimred_cli.core.results.result import Figures, Tables
+from dimred_cli.core.results.table import Table
 from dimred_cli.methods.presenting.loadings import shown_in_heat_map
 from dimred_cli.models.model import Model
 from dimred_cli.models.scoring.associations import Associations

@@ -1,7 +1,7 @@
 """How k was chosen, in words and as a scree plot."""
 
-from dimred_cli.core.figures import Scree
-from dimred_cli.core.table import Table
+from dimred_cli.core.results.figures import Scree
+from dimred_cli.core.results.table import Table
 from dimred_cli.core.words import counted
 from dimred_cli.methods.choosing.answers import Answer, Choice, ScreeLines
 

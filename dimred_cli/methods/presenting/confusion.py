@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from dimred_cli.core.report import Grid, Part, percents
+from dimred_cli.core.results.report import Grid, Part, percents
 from dimred_cli.models.scoring.confusion import Confusion
 
 MOST_CLASSES = 12

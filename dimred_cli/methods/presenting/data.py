@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from dimred_cli.core.chains import steps_in
 from dimred_cli.core.frozen import frozen
-from dimred_cli.core.result import Statistics
-from dimred_cli.core.table import Scalar
+from dimred_cli.core.results.result import Statistics
+from dimred_cli.core.results.table import Scalar
 from dimred_cli.core.words import counted, listing
 from dimred_cli.rows.transforms import TRANSFORMS
 from dimred_cli.sources.base import Outline

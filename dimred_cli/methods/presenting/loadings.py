@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.figures import HeatMap, Lines
-from dimred_cli.core.report import Cell, Grid, Part
+from dimred_cli.core.results.figures import HeatMap, Lines
+from dimred_cli.core.results.report import Cell, Grid, Part
 from dimred_cli.stats.factor.groups import Groups
 
 MOST_ROWS = 30

@@ -3,10 +3,10 @@
 import math
 from dataclasses import field
 
-from dimred_cli.core.catalogue import Wanted
 from dimred_cli.core.frozen import frozen
-from dimred_cli.core.report import Part, Section, Sentence, Styled
-from dimred_cli.core.result import Statistics
+from dimred_cli.core.results.catalogue import Wanted
+from dimred_cli.core.results.report import Part, Section, Sentence, Styled
+from dimred_cli.core.results.result import Statistics
 from dimred_cli.core.words import counted, quoted
 from dimred_cli.models.model import Model
 from dimred_cli.models.pca import PcaModel

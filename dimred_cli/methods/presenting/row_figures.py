@@ -9,8 +9,8 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.chains import steps_in
 from dimred_cli.core.errors import Unavailable
-from dimred_cli.core.figures import OutlierMap, Points, Projection
-from dimred_cli.core.result import Figures
+from dimred_cli.core.results.figures import OutlierMap, Points, Projection
+from dimred_cli.core.results.result import Figures
 from dimred_cli.core.words import counted
 from dimred_cli.methods.presenting.associations import association_figures
 from dimred_cli.methods.presenting.loadings import strongest

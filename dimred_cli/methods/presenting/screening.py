@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.table import Table
+from dimred_cli.core.results.table import Table
 from dimred_cli.stats.moments.profile import Profile
 
 

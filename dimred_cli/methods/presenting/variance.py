@@ -1,7 +1,7 @@
 """A spectrum as a table and as part of a report."""
 
-from dimred_cli.core.report import Cell, Grid, Part, Styled, percents
-from dimred_cli.core.table import Table, numbered
+from dimred_cli.core.results.report import Cell, Grid, Part, Styled, percents
+from dimred_cli.core.results.table import Table, numbered
 from dimred_cli.methods.presenting.loadings import rest_note
 from dimred_cli.stats.spectrum.decomposition import Spectrum
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
-from dimred_cli.core.figures import Figure, HeatMap, Points, Projection
-from dimred_cli.core.report import Grid, Part, Section
-from dimred_cli.core.result import Result
+from dimred_cli.core.results.figures import Figure, HeatMap, Points, Projection
+from dimred_cli.core.results.report import Grid, Part, Section
+from dimred_cli.core.results.result import Result
 from dimred_cli.core.words import without_stems
 
 Wording = Mapping[str, str]

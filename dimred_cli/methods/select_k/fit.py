@@ -7,7 +7,7 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
-from dimred_cli.core.table import padded
+from dimred_cli.core.results.table import padded
 from dimred_cli.methods.choosing.answers import Answer, ScreeLines
 from dimred_cli.methods.choosing.rulebook import COMPONENT_RULES, Rulebook
 from dimred_cli.methods.fa.counting.evidence import FactorEvidence

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from dimred_cli.core.figures import Curve, Curves, Scree
 from dimred_cli.core.frozen import frozen
-from dimred_cli.core.report import Cell, Grid, Part, Section, Styled
-from dimred_cli.core.result import FigureMakers, Result, bound
-from dimred_cli.core.table import Table
+from dimred_cli.core.results.figures import Curve, Curves, Scree
+from dimred_cli.core.results.report import Cell, Grid, Part, Section, Styled
+from dimred_cli.core.results.result import FigureMakers, Result, bound
+from dimred_cli.core.results.table import Table
 from dimred_cli.core.words import counted, listing
 from dimred_cli.methods.choosing.answers import Answer
 from dimred_cli.methods.presenting.choice import levels_sentences, levels_table, rule_in_words, scree_figure

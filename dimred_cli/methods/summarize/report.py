@@ -3,8 +3,8 @@
 from dataclasses import replace
 from functools import partial
 
-from dimred_cli.core.report import Section
-from dimred_cli.core.result import Result
+from dimred_cli.core.results.report import Section
+from dimred_cli.core.results.result import Result
 from dimred_cli.core.words import counted
 from dimred_cli.methods.presenting.data import describe_rows
 from dimred_cli.sources.base import Outline

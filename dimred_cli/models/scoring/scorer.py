@@ -11,8 +11,8 @@ import pyarrow as pa
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.frozen import frozen
-from dimred_cli.core.result import RowSink
-from dimred_cli.core.table import Table, renamed_apart
+from dimred_cli.core.results.result import RowSink
+from dimred_cli.core.results.table import Table, renamed_apart
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.models.model import Model
 from dimred_cli.models.pca import PcaModel

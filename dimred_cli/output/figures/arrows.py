@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.figures import Points
+from dimred_cli.core.results.figures import Points
 from dimred_cli.output.figures.labels import place_labels
 from dimred_cli.output.figures.marks import INK
 

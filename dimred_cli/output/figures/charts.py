@@ -9,7 +9,7 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import MaxNLocator
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.figures import Curve, Curves, HeatMap, Lines, Scree
+from dimred_cli.core.results.figures import Curve, Curves, HeatMap, Lines, Scree
 from dimred_cli.core.words import printable, without_stems
 from dimred_cli.output.figures.marks import BLUE, DASHES, GREY, INK, ORANGE, PALETTE, RED, footnote, label
 from dimred_cli.output.terminal import clipped, width_of

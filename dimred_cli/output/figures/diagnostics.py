@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure as Canvas
 
-from dimred_cli.core.figures import OutlierMap, Projection
+from dimred_cli.core.results.figures import OutlierMap, Projection
 from dimred_cli.output.figures.labels import MOST_LABELS, place_labels
 from dimred_cli.output.figures.marks import BLUE, DASHES, GREEN, GREY, INK, ORANGE, RED, dots_for, footnote, label
 

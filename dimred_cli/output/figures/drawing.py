@@ -15,8 +15,8 @@ os.environ.pop("MPLBACKEND", None)
 from matplotlib import style
 from matplotlib.figure import Figure as Canvas
 
-from dimred_cli.core.figures import Curves, Figure, HeatMap, Lines, OutlierMap, Points, Projection, Scree
 from dimred_cli.core.notices import Warnings
+from dimred_cli.core.results.figures import Curves, Figure, HeatMap, Lines, OutlierMap, Points, Projection, Scree
 from dimred_cli.output.figures import charts, diagnostics, scores
 from dimred_cli.output.figures.fonts import cjk_fonts
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.lines import Line2D
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.figures import Points
+from dimred_cli.core.results.figures import Points
 from dimred_cli.output.figures.arrows import draw_arrows
 from dimred_cli.output.figures.labels import MOST_LABELS, place_labels
 from dimred_cli.output.figures.marks import BLUE, GREY, INK, MARKERS, PALETTE, Dots, dots_for, footnote, label

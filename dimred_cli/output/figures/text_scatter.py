@@ -7,7 +7,7 @@ from string import ascii_uppercase, digits
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.figures import Points
+from dimred_cli.core.results.figures import Points
 from dimred_cli.core.words import printable
 from dimred_cli.output.terminal import WIDTH, shortened, wrapped
 

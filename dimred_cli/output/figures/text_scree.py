@@ -1,7 +1,7 @@
 """The scree plot in text: one bar for each eigenvalue."""
 
-from dimred_cli.core.figures import Scree
-from dimred_cli.core.report import Styled
+from dimred_cli.core.results.figures import Scree
+from dimred_cli.core.results.report import Styled
 from dimred_cli.output.report.numbers import cell_text, in_one_notation
 from dimred_cli.output.terminal import WIDTH, Look
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from dimred_cli.core.document import NumberedTable, RowGroup, Span, Text
-from dimred_cli.core.report import Cell, Grid, Sentence, Styled
+from dimred_cli.core.results.document import NumberedTable, RowGroup, Span, Text
+from dimred_cli.core.results.report import Cell, Grid, Sentence, Styled
 from dimred_cli.core.words import printable
 from dimred_cli.output.report.numbers import cell_text, is_strong, rows_as_shown, sentence_text
 from dimred_cli.output.terminal import width_of

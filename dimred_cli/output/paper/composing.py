@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count, takewhile
 
-from dimred_cli.core.document import (
+from dimred_cli.core.notices import Notice
+from dimred_cli.core.results.document import (
     Block,
     Chapter,
     Code,
@@ -14,10 +15,9 @@ from dimred_cli.core.document import (
     ReferenceList,
     WarningList,
 )
-from dimred_cli.core.figures import Scree
-from dimred_cli.core.notices import Notice
-from dimred_cli.core.report import Grid, Part, Section, Sentence
-from dimred_cli.core.result import Result
+from dimred_cli.core.results.figures import Scree
+from dimred_cli.core.results.report import Grid, Part, Section, Sentence
+from dimred_cli.core.results.result import Result
 from dimred_cli.core.version import VERSION
 from dimred_cli.core.words import printable
 from dimred_cli.output.paper.apa import table_of, text_of, with_italics

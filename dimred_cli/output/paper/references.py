@@ -2,7 +2,7 @@
 
 import re
 
-from dimred_cli.core.document import Span, Text
+from dimred_cli.core.results.document import Span, Text
 from dimred_cli.output.paper.works import WORKS
 
 _ENTRY = re.compile(r"(?P<author>[^,]+),.*?\((?P<year>[0-9]{4})\)")

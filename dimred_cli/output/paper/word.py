@@ -9,7 +9,7 @@ import docx
 from docx.document import Document as WordFile
 from docx.shared import Emu, Pt
 
-from dimred_cli.core.document import (
+from dimred_cli.core.results.document import (
     Block,
     Code,
     Document,

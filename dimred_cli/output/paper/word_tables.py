@@ -7,7 +7,7 @@ from docx.shared import Pt
 from docx.table import Table, _Row
 from docx.text.paragraph import Paragraph
 
-from dimred_cli.core.document import NumberedTable, Span, Text
+from dimred_cli.core.results.document import NumberedTable, Span, Text
 from dimred_cli.output.paper.word_styles import TABLE_FONT_SIZE, TEXT_WIDTH, element
 from dimred_cli.output.terminal import width_of
 

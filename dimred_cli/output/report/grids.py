@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from dimred_cli.core.report import Cell, Grid
+from dimred_cli.core.results.report import Cell, Grid
 from dimred_cli.core.words import printable, without_stems
 from dimred_cli.output.report.numbers import cell_text, is_strong, rows_as_shown
 from dimred_cli.output.terminal import Look, aligned, clipped, shortened, width_of, wrapped

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable, Sequence
 
-from dimred_cli.core.report import Cell, Grid, Sentence, Styled
-from dimred_cli.core.table import plain
+from dimred_cli.core.results.report import Cell, Grid, Sentence, Styled
+from dimred_cli.core.results.table import plain
 from dimred_cli.core.words import printable
 
 REPORT_DIGITS = 3

@@ -6,7 +6,7 @@ from html import escape
 from importlib.resources import files
 from typing import assert_never
 
-from dimred_cli.core.document import (
+from dimred_cli.core.results.document import (
     Block,
     Chapter,
     Code,

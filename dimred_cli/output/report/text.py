@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from dimred_cli.core.figures import Scree
-from dimred_cli.core.report import Grid, Part, Section
+from dimred_cli.core.results.figures import Scree
+from dimred_cli.core.results.report import Grid, Part, Section
 from dimred_cli.core.words import printable
 from dimred_cli.output.figures.text_scree import scree_lines
 from dimred_cli.output.report.grids import grid_lines

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Generic, TypeVar
 
-from dimred_cli.core.table import Table
+from dimred_cli.core.results.table import Table
 from dimred_cli.output.tables.vectors import with_vector
 
 Encoded = TypeVar("Encoded")

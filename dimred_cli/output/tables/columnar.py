@@ -5,7 +5,7 @@ from typing import Protocol
 
 import pyarrow as pa
 
-from dimred_cli.core.table import Table
+from dimred_cli.core.results.table import Table
 from dimred_cli.output.destinations import Destination
 from dimred_cli.output.tables.base import Writer
 

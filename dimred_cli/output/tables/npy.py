@@ -13,7 +13,7 @@ from numpy.lib import format as npy_format
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import to_floats
 from dimred_cli.core.errors import DataError, UsageError, reason_of
-from dimred_cli.core.table import Table, is_float_array
+from dimred_cli.core.results.table import Table, is_float_array
 from dimred_cli.core.words import named, quoted
 from dimred_cli.output.destinations import Destination
 from dimred_cli.output.orders import Order

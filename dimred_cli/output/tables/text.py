@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import as_text, factorized, scalar, strings, to_arrow, to_floats
-from dimred_cli.core.table import Table, Values, arrow_parts, is_float_array, plain
+from dimred_cli.core.results.table import Table, Values, arrow_parts, is_float_array, plain
 from dimred_cli.kernel.text import number_texts
 from dimred_cli.output.destinations import Destination
 from dimred_cli.output.tables.base import Writer

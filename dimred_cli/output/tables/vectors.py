@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from dimred_cli.core.arrow import to_arrow
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.table import Table, is_float_array, renamed_apart
+from dimred_cli.core.results.table import Table, is_float_array, renamed_apart
 
 
 def with_vector(name: str, table: Table) -> Table:

@@ -12,7 +12,7 @@ from xlsxwriter.format import Format
 from xlsxwriter.worksheet import Worksheet
 
 from dimred_cli.core.errors import DataError, reason_of
-from dimred_cli.core.table import Scalar, Table
+from dimred_cli.core.results.table import Scalar, Table
 from dimred_cli.core.words import quoted
 from dimred_cli.output.tables.base import Writer
 from dimred_cli.output.terminal import width_of

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
-from dimred_cli.core.catalogue import SCREENING, Catalogue
 from dimred_cli.core.flag_values import real
 from dimred_cli.core.flags import METHOD, Flag
 from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.core.options import InputOptions
+from dimred_cli.core.results.catalogue import SCREENING, Catalogue
 from dimred_cli.pipeline.command import Command, Needs
 
 if TYPE_CHECKING:

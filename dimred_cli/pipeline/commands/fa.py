@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
-from dimred_cli.core.catalogue import SCREENING, Catalogue
 from dimred_cli.core.flag_values import path
 from dimred_cli.core.flags import SCALES, Flag
 from dimred_cli.core.frozen import frozen_with_keywords
+from dimred_cli.core.results.catalogue import SCREENING, Catalogue
 from dimred_cli.methods.fa.settings import FaSettings
 from dimred_cli.pipeline.command import Command, Needs
 from dimred_cli.pipeline.commands.aligning import AligningOptions

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
 
-from dimred_cli.core.catalogue import SCREENING, Catalogue
 from dimred_cli.core.flags import METHOD, Flag
 from dimred_cli.core.frozen import frozen_with_keywords
+from dimred_cli.core.results.catalogue import SCREENING, Catalogue
 from dimred_cli.methods.lda.settings import LdaSettings, cv_advice
 from dimred_cli.pipeline.command import Command, Needs
 from dimred_cli.pipeline.commands.aligning import AligningOptions

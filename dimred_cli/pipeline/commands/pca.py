@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from dimred_cli.core.catalogue import SCREENING, Catalogue
 from dimred_cli.core.frozen import frozen_with_keywords
+from dimred_cli.core.results.catalogue import SCREENING, Catalogue
 from dimred_cli.methods.pca.settings import PcaSettings
 from dimred_cli.pipeline.command import Command, Needs
 from dimred_cli.pipeline.commands.aligning import AligningOptions

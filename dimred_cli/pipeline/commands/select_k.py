@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from dimred_cli.core.catalogue import SCREENING, Catalogue
 from dimred_cli.core.frozen import frozen_with_keywords
+from dimred_cli.core.results.catalogue import SCREENING, Catalogue
 from dimred_cli.methods.select_k.settings import SelectKSettings
 from dimred_cli.pipeline.command import Command, Needs
 from dimred_cli.pipeline.commands.shared import MatrixOptions, matrix_needs

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from dimred_cli.core.catalogue import SCREENING, Catalogue
 from dimred_cli.core.extensions import SUMMARY_FILE
 from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.core.options import FitOptions
+from dimred_cli.core.results.catalogue import SCREENING, Catalogue
 from dimred_cli.pipeline.command import Command, Needs
 
 if TYPE_CHECKING:

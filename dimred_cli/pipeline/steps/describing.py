@@ -12,7 +12,7 @@ from dimred_cli.pipeline.plan import NO_OTHER_COLUMN
 from dimred_cli.rows.labels import LabelColumn
 from dimred_cli.sources.base import Column
 from dimred_cli.sources.cells.numbers import NumberStyle
-from dimred_cli.sources.selection import Selector
+from dimred_cli.sources.columns.selection import Selector
 from dimred_cli.summary.summary import Summary
 
 _JOINED = "from --labels"

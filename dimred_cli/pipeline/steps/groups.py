@@ -3,7 +3,7 @@
 from functools import partial
 
 from dimred_cli.core.options import FitOptions
-from dimred_cli.core.result import Result
+from dimred_cli.core.results.result import Result
 from dimred_cli.methods.groups.comparison import Comparison, compare_groups
 from dimred_cli.methods.groups.refits import Refit
 from dimred_cli.methods.groups.report import with_groups

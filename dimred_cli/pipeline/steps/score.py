@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from dimred_cli.core.catalogue import ROW_FIGURES, Wanted
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 from dimred_cli.core.options import InputOptions
+from dimred_cli.core.results.catalogue import ROW_FIGURES, Wanted
 from dimred_cli.core.words import quoted
 from dimred_cli.methods.apply.checks import check_policy
 from dimred_cli.models.lda import LdaModel
@@ -21,7 +21,7 @@ from dimred_cli.pipeline.steps.describing import associator_for, sampler_for
 from dimred_cli.rows.carrying import carried_columns
 from dimred_cli.rows.intake import Intake
 from dimred_cli.rows.labels import LabelColumn
-from dimred_cli.sources.selection import Selector
+from dimred_cli.sources.columns.selection import Selector
 from dimred_cli.summary.missing import POLICIES
 from dimred_cli.summary.reading.summarising import Reading
 

@@ -5,8 +5,8 @@ from functools import cached_property, partial
 
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.options import InputOptions
-from dimred_cli.core.result import Tables
-from dimred_cli.core.table import Table
+from dimred_cli.core.results.result import Tables
+from dimred_cli.core.results.table import Table
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.methods.presenting.screening import TABLES
 from dimred_cli.pipeline.engines import open_engine

@@ -17,7 +17,7 @@ from dimred_cli.core.words import quoted
 from dimred_cli.sources.base import Column, Raw
 from dimred_cli.sources.blocks import numbers_of
 from dimred_cli.sources.cells.numbers import NUMBER_LIKE, PLAIN
-from dimred_cli.sources.selection import Selector
+from dimred_cli.sources.columns.selection import Selector
 
 _ORDERS: dict[str, Callable[[Array, float | str], Array]] = {
     "<": operator.lt,

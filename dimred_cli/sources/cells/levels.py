@@ -7,7 +7,7 @@ from unicodedata import normalize
 from dimred_cli.core.errors import DataError, UsageError
 from dimred_cli.core.remembered import Scale
 from dimred_cli.core.words import named, quoted
-from dimred_cli.sources.selection import lines_in
+from dimred_cli.sources.columns.selection import lines_in
 
 # A column with more different values than this is not answered on a scale.
 MOST_WORDS = 12

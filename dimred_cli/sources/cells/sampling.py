@@ -12,12 +12,12 @@ from dimred_cli.core.frozen import frozen
 from dimred_cli.core.options import InputOptions
 from dimred_cli.core.remembered import Scale
 from dimred_cli.core.words import named
-from dimred_cli.sources.asides import with_asides
 from dimred_cli.sources.base import Column, FirstText
 from dimred_cli.sources.cells.grouping import grouped_columns
 from dimred_cli.sources.cells.levels import MOST_WORDS, codes_of, folded, likeliest_scales, read_scale
 from dimred_cli.sources.cells.numbers import OTHER_MARK, NumberStyle, is_number_like, plain_pattern, unit_of
-from dimred_cli.sources.names import is_identifier
+from dimred_cli.sources.columns.asides import with_asides
+from dimred_cli.sources.columns.names import is_identifier
 
 # A number with something attached, such as "70 kg" or "R$ 5".
 _DECORATED = r"""(?:[^\w#]{0,3}|[A-Z]{1,2}\$)\s*-?\d[\d.,]*"?\s*[^\W\d_]{0,5}[°/²³]?[^\W\d_]{0,3}"""

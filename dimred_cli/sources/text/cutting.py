@@ -5,7 +5,7 @@ from typing import BinaryIO
 
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.limits import MAX_LINE_BYTES
-from dimred_cli.sources.text.layout import Layout
+from dimred_cli.sources.text.layout.deciding import Layout
 from dimred_cli.sources.text.parsing import Parser
 from dimred_cli.sources.text.pieces import Chunk, Range
 from dimred_cli.sources.text.records import count_lines, is_filled

@@ -8,7 +8,7 @@ from dimred_cli.core.options import InputOptions
 from dimred_cli.sources.base import PIECE_CELLS, PIECE_ROWS, Outline, Piece, Request, Source
 from dimred_cli.sources.text.cutting import cut_file, cut_stream, footer_start, line_too_long
 from dimred_cli.sources.text.encoding import encoding_error, invalid_line
-from dimred_cli.sources.text.layout import Layout, detect_layout
+from dimred_cli.sources.text.layout.deciding import Layout, detect_layout
 from dimred_cli.sources.text.parsing import Parser
 from dimred_cli.sources.text.streams import FileText, TextStream, decoded
 from dimred_cli.sources.unpacking import compression_of

@@ -11,7 +11,7 @@ from dimred_cli.core.limits import MAX_LINE_BYTES
 from dimred_cli.core.notices import Notice
 from dimred_cli.core.words import counted
 from dimred_cli.sources.base import CutInsideQuotes
-from dimred_cli.sources.text.layout import Layout
+from dimred_cli.sources.text.layout.deciding import Layout
 from dimred_cli.sources.text.parsing import Parser
 from dimred_cli.sources.text.records import Record, count_lines, is_remark, lines_of
 from dimred_cli.sources.text.strays import holds_numbers, is_like_a_row, quoted_rows_notice, swallowed_rows

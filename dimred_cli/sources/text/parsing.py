@@ -10,7 +10,7 @@ from dimred_cli.kernel.text import NO_MARK, TableFormat, read_table
 from dimred_cli.sources.base import Numbers, Request
 from dimred_cli.sources.blocks import without_na
 from dimred_cli.sources.cells.numbers import MISSING
-from dimred_cli.sources.text.layout import Layout
+from dimred_cli.sources.text.layout.deciding import Layout
 
 # Arrow converts a block column by column, which is fastest while the block stays in the cache.
 _BLOCK_BYTES = 512 << 10

@@ -9,10 +9,10 @@ from dimred_cli.core.options import InputOptions
 from dimred_cli.sources.base import Source
 from dimred_cli.sources.cells.numbers import is_number_like
 from dimred_cli.sources.text.delimited import open_stream, stream_at
-from dimred_cli.sources.text.delimiters import likeliest_delimiter
 from dimred_cli.sources.text.encoding import invalid_line
+from dimred_cli.sources.text.layout.delimiters import likeliest_delimiter
+from dimred_cli.sources.text.layout.sample import first_records
 from dimred_cli.sources.text.records import Dialect
-from dimred_cli.sources.text.sample import first_records
 from dimred_cli.sources.text.streams import HeldText
 from dimred_cli.system.location import Location
 

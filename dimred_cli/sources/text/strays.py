@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from dimred_cli.core.notices import Notice
 from dimred_cli.core.words import counted
-from dimred_cli.sources.text.layout import Layout
+from dimred_cli.sources.text.layout.deciding import Layout
 from dimred_cli.sources.text.records import Record, count_filled_lines
 
 

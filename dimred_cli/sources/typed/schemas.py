@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from dimred_cli.sources.asides import with_asides
 from dimred_cli.sources.base import Column, Kind, Outline, Place, Request
 from dimred_cli.sources.cells.numbers import NumberStyle
 from dimred_cli.sources.cells.sampling import judge, sample_rows
-from dimred_cli.sources.names import column_names, is_identifier
+from dimred_cli.sources.columns.asides import with_asides
+from dimred_cli.sources.columns.names import column_names, is_identifier
 from dimred_cli.sources.typed.periods import Decoder, decoder_of
 
 # Given the positions of some columns and a count, returns that many of their first rows.

@@ -9,9 +9,9 @@ from dimred_cli.core.remembered import SkippedLine
 from dimred_cli.core.words import counted
 from dimred_cli.sources.base import Outline
 from dimred_cli.sources.cells.sampling import sample_rows
+from dimred_cli.sources.columns.wording import with_questions
 from dimred_cli.sources.skipped import count_known, marks_of
 from dimred_cli.sources.typed.schemas import Head
-from dimred_cli.sources.wording import with_questions
 
 
 @frozen

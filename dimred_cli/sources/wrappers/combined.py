@@ -13,7 +13,7 @@ from dimred_cli.core.words import named, quoted
 from dimred_cli.sources.base import Column, Kind, Outline, Piece, Raw, Request, Source
 from dimred_cli.sources.cells.levels import AMBIGUOUS
 from dimred_cli.sources.cells.numbers import NumberStyle
-from dimred_cli.sources.percentages import require_percentages
+from dimred_cli.sources.columns.percentages import require_percentages
 from dimred_cli.sources.wrappers.amended import Amended
 
 # Where files disagree about a column, the earliest of these wins, so that numbers are never hidden as text.

@@ -21,9 +21,9 @@ from dimred_cli.sources.blocks import Block, without_na
 from dimred_cli.sources.cells.converting import certain_values
 from dimred_cli.sources.cells.numbers import TOTAL_LABEL, NumberStyle, StrayPlace
 from dimred_cli.sources.cells.sampling import style_from
+from dimred_cli.sources.columns.selection import Selector
 from dimred_cli.sources.holding import require_room_to_transpose
 from dimred_cli.sources.scanning import scan
-from dimred_cli.sources.selection import Selector
 from dimred_cli.sources.typed.schemas import stored_positions, typed_outline
 from dimred_cli.sources.typed.tables import InMemory
 from dimred_cli.sources.wrappers.held_cells import HeldCells, Stretch

@@ -15,7 +15,7 @@ from dimred_cli.core.limits import MAX_COLUMNS
 from dimred_cli.core.words import counted, named, quoted
 from dimred_cli.sources.base import Column, Numbers, Piece, Place, Raw, Request, Source
 from dimred_cli.sources.blocks import numbers_of
-from dimred_cli.sources.names import element_name
+from dimred_cli.sources.columns.names import element_name
 from dimred_cli.sources.typed.matrices import Positions, compact
 from dimred_cli.sources.wrappers.amended import Amended
 

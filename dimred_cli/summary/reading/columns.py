@@ -13,7 +13,7 @@ from dimred_cli.sources.base import Kind
 from dimred_cli.stats.moments.pooled import is_constant
 from dimred_cli.stats.signs import largest
 from dimred_cli.summary.census import Census
-from dimred_cli.summary.reading.inspection import Inspection
+from dimred_cli.summary.reading.noticing.inspection import Inspection
 from dimred_cli.summary.reading.roles import Roles
 from dimred_cli.summary.summary import Summary
 

@@ -26,9 +26,9 @@ from dimred_cli.summary.groups import Groups
 from dimred_cli.summary.guard import Guard
 from dimred_cli.summary.partition import ViewName
 from dimred_cli.summary.reading.columns import all_vary
-from dimred_cli.summary.reading.inspection import Inspection, Inspector
+from dimred_cli.summary.reading.noticing.inspection import Inspection, Inspector
+from dimred_cli.summary.reading.noticing.skipping import Skipping
 from dimred_cli.summary.reading.roles import Roles
-from dimred_cli.summary.reading.skipping import Skipping
 from dimred_cli.summary.summary import Recipe, Summary
 
 # So few values are kept, which spares later passes the reading.

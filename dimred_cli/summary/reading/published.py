@@ -17,8 +17,8 @@ from dimred_cli.core.words import counted, quoted
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.sources.base import Request, Source
 from dimred_cli.sources.blocks import Block
+from dimred_cli.sources.columns.selection import Selector
 from dimred_cli.sources.scanning import scan
-from dimred_cli.sources.selection import Selector
 from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.matrix import PublishedMatrix
 from dimred_cli.summary.reading.diagonal import doubt_about, judge_diagonal

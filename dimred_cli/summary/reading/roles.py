@@ -11,10 +11,10 @@ from dimred_cli.core.words import quoted
 from dimred_cli.rows.carrying import carried_columns
 from dimred_cli.sources.base import Column, Kind, Outline
 from dimred_cli.sources.cells.numbers import not_a_number
-from dimred_cli.sources.names import is_unnamed, vector_left_out
-from dimred_cli.sources.selection import Selector
+from dimred_cli.sources.columns.names import is_unnamed, vector_left_out
+from dimred_cli.sources.columns.selection import Selector
 from dimred_cli.summary.brief import Brief
-from dimred_cli.summary.reading.words import FEWEST_ITEMS, Items, items_in_words
+from dimred_cli.summary.reading.noticing.words import FEWEST_ITEMS, Items, items_in_words
 
 _MOST_LISTED = 6
 

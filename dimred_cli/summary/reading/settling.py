@@ -14,8 +14,8 @@ from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.guard import Guard
 from dimred_cli.summary.reading import columns
 from dimred_cli.summary.reading.first_pass import FirstPass, first_pass
+from dimred_cli.summary.reading.noticing.words import word_notices
 from dimred_cli.summary.reading.roles import Roles, assign_roles, no_variables
-from dimred_cli.summary.reading.words import word_notices
 
 
 @frozen

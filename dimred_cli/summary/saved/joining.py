@@ -11,7 +11,7 @@ from dimred_cli.core.remembered import Scale
 from dimred_cli.core.words import named, quoted
 from dimred_cli.rows.labels import LabelColumn, as_quantities
 from dimred_cli.sources.base import Column
-from dimred_cli.sources.selection import Selector
+from dimred_cli.sources.columns.selection import Selector
 from dimred_cli.sources.summing import total_of
 from dimred_cli.summary.policy import MissingPolicy
 from dimred_cli.summary.saved.part import Saved

@@ -10,7 +10,7 @@ from dimred_cli.core.words import counted, quoted
 from dimred_cli.rows.covariates import Covariates
 from dimred_cli.rows.labels import LabelColumn
 from dimred_cli.rows.passes import Held
-from dimred_cli.sources.selection import Selector
+from dimred_cli.sources.columns.selection import Selector
 from dimred_cli.stats.moments.regression import Joint
 from dimred_cli.summary.adjusting import without_covariates
 from dimred_cli.summary.brief import Brief

@@ -6,7 +6,7 @@ import pytest
 from matplotlib.figure import Figure as Canvas
 from support import *
 
-from dimred_cli.core.figures import Lines, Points
+from dimred_cli.core.results.figures import Lines, Points
 from dimred_cli.methods.presenting.loadings import loadings_figure
 from dimred_cli.output.figures import drawing, scores
 

@@ -1,4 +1,4 @@
-from dimred_cli.core.report import Grid, Styled
+from dimred_cli.core.results.report import Grid, Styled
 from dimred_cli.output.report.grids import grid_lines
 from dimred_cli.output.terminal import Look
 

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from dimred_cli.core.table import Table
+from dimred_cli.core.results.table import Table
 from dimred_cli.output.tables.text import encode_text
 from dimred_cli.output.tables.text_formats import TEXT_FORMATS
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from dimred_cli.core.report import Cell, Grid, Part, Styled, percents
+from dimred_cli.core.results.report import Cell, Grid, Part, Styled, percents
 from dimred_cli.methods.fa.factors import Factors
 from dimred_cli.methods.fa.fit import FaFit
 from dimred_cli.methods.fa.scales import Scales

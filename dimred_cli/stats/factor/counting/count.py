@@ -9,7 +9,7 @@ from dimred_cli.stats.spectrum.rules import falls
 
 @frozen
 class Standards:
-    """benchmarks/rules.py tries others, and estimates how well such a choice holds on unseen instruments."""
+    """benchmarks/accuracy/rules.py tries others, and estimates how well a choice holds on unseen instruments."""
 
     # Wording and facets give factors that grow with the number of variables, and take about this share of variance.
     least_share: float = 0.025

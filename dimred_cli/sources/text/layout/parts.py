@@ -6,11 +6,11 @@ from itertools import islice
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.options import InputOptions
 from dimred_cli.sources.skipped import count_known
-from dimred_cli.sources.text.headers import HeaderFinder
+from dimred_cli.sources.text.layout.headers import HeaderFinder
+from dimred_cli.sources.text.layout.sample import enough_of
+from dimred_cli.sources.text.layout.spanning import first_line, joined, remembered_lines
+from dimred_cli.sources.text.layout.units import units_rows
 from dimred_cli.sources.text.records import Record
-from dimred_cli.sources.text.sample import enough_of
-from dimred_cli.sources.text.spanning import first_line, joined, remembered_lines
-from dimred_cli.sources.text.units import units_rows
 
 
 @frozen

@@ -9,7 +9,7 @@ from unicodedata import normalize
 
 from dimred_cli.core.errors import UsageError, reason_of
 from dimred_cli.core.words import listing, named, quoted, suggestion
-from dimred_cli.sources.names import element_name, is_unnamed
+from dimred_cli.sources.columns.names import element_name, is_unnamed
 from dimred_cli.system.location import STANDARD, Location
 
 # A place on an axis, with any unit after it: 1102, 900 nm, 3.25 ppm or 4000 cm-1.

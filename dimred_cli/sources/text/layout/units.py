@@ -3,7 +3,7 @@
 import re
 from itertools import takewhile
 
-from dimred_cli.sources.text.headers import MOST_COLUMNS, HeaderFinder
+from dimred_cli.sources.text.layout.headers import MOST_COLUMNS, HeaderFinder
 from dimred_cli.sources.text.records import Record
 
 MOST_UNITS_ROWS = 3

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from dimred_cli.sources.base import Column
-from dimred_cli.sources.names import is_unnamed
+from dimred_cli.sources.columns.names import is_unnamed
 
 _PLINK_IDENTIFIERS = ["FID", "IID"]
 _PLINK_PEDIGREE = ["PAT", "MAT", "SEX", "PHENOTYPE"]

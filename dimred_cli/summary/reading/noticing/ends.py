@@ -12,7 +12,7 @@ from dimred_cli.sources.base import Place
 from dimred_cli.sources.blocks import Block
 from dimred_cli.stats.moments.distance import FEWEST_ROWS, far_outside, in_most_variables
 from dimred_cli.summary.census import Census
-from dimred_cli.summary.reading.skipping import Skipping
+from dimred_cli.summary.reading.noticing.skipping import Skipping
 
 _MOST_ODD_ROWS = 3
 # A row is compared with its neighbours, since a series can drift far over a whole file.

@@ -13,11 +13,11 @@ from dimred_cli.sources.blocks import Block
 from dimred_cli.sources.cells.numbers import NumberStyle, count_numbers
 from dimred_cli.stats.moments.rows import Rows
 from dimred_cli.summary.census import Census
-from dimred_cli.summary.reading.codes import Codes
-from dimred_cli.summary.reading.ends import Ends
-from dimred_cli.summary.reading.samples import Samples
-from dimred_cli.summary.reading.skipping import Skipping
-from dimred_cli.summary.reading.totals import Heading, Suspects
+from dimred_cli.summary.reading.noticing.codes import Codes
+from dimred_cli.summary.reading.noticing.ends import Ends
+from dimred_cli.summary.reading.noticing.samples import Samples
+from dimred_cli.summary.reading.noticing.skipping import Skipping
+from dimred_cli.summary.reading.noticing.totals import Heading, Suspects
 
 
 @frozen

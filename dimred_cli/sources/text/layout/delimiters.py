@@ -4,9 +4,9 @@ import re
 
 from dimred_cli.core.words import quoted
 from dimred_cli.sources.cells.numbers import is_number_like
-from dimred_cli.sources.text.headers import usual_width
+from dimred_cli.sources.text.layout.headers import usual_width
+from dimred_cli.sources.text.layout.sample import first_records
 from dimred_cli.sources.text.records import Dialect
-from dimred_cli.sources.text.sample import first_records
 
 # These are in order of precedence.
 _DELIMITERS = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars", " ": "spaces"}

@@ -16,7 +16,7 @@ from dimred_cli.core.words import counted, quoted
 from dimred_cli.sources.base import Place
 from dimred_cli.sources.blocks import Block
 from dimred_cli.sources.cells.numbers import TOTAL_LABEL
-from dimred_cli.summary.reading.skipping import Skipping
+from dimred_cli.summary.reading.noticing.skipping import Skipping
 
 # These are also ordinary categories, so they prove nothing without the numbers.
 _DOUBTFUL_LABEL = (

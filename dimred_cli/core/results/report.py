@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import field
 
-from dimred_cli.core.figures import Scree
 from dimred_cli.core.frozen import frozen
+from dimred_cli.core.results.figures import Scree
 
 
 @frozen

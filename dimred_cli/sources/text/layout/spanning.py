@@ -5,7 +5,7 @@ from itertools import zip_longest
 from unicodedata import normalize
 
 from dimred_cli.core.remembered import Remembered
-from dimred_cli.sources.text.headers import HeaderFinder
+from dimred_cli.sources.text.layout.headers import HeaderFinder
 from dimred_cli.sources.text.records import Record
 
 _MOST_LINES_TO_SUGGEST = 4

@@ -11,7 +11,7 @@ from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 from dimred_cli.core.words import named
 from dimred_cli.stats.moments.distance import FEWEST_ROWS, far_outside, in_most_variables
-from dimred_cli.summary.reading.ends import watched_variables
+from dimred_cli.summary.reading.noticing.ends import watched_variables
 
 _MOST_ODD_SAMPLES = 3
 # Samples of one measure differ in size, but two sets with nothing between them over this ratio are two measures.

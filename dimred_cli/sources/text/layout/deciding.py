@@ -12,19 +12,19 @@ from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 from dimred_cli.core.options import InputOptions
 from dimred_cli.core.remembered import SkippedLine
-from dimred_cli.core.table import numbered
+from dimred_cli.core.results.table import numbered
 from dimred_cli.core.words import counted, listing
 from dimred_cli.sources.cells.numbers import NumberStyle
 from dimred_cli.sources.cells.sampling import Judged, judge, style_from
-from dimred_cli.sources.names import RENAME, column_names
+from dimred_cli.sources.columns.names import RENAME, column_names
+from dimred_cli.sources.columns.wording import with_questions
 from dimred_cli.sources.skipped import marks_of
-from dimred_cli.sources.text.delimiters import choose_dialect, delimiter_in_words
-from dimred_cli.sources.text.headers import HeaderFinder, is_second_header
-from dimred_cli.sources.text.parts import Parts, with_header, without_header
+from dimred_cli.sources.text.layout.delimiters import choose_dialect, delimiter_in_words
+from dimred_cli.sources.text.layout.headers import HeaderFinder, is_second_header
+from dimred_cli.sources.text.layout.parts import Parts, with_header, without_header
+from dimred_cli.sources.text.layout.sample import filled_records, first_records
+from dimred_cli.sources.text.layout.spanning import lines_for_distinct_names
 from dimred_cli.sources.text.records import Dialect, Record, is_comment, is_remark, lines_of
-from dimred_cli.sources.text.sample import filled_records, first_records
-from dimred_cli.sources.text.spanning import lines_for_distinct_names
-from dimred_cli.sources.wording import with_questions
 
 _MOST_LINES = 2_000
 _SMALLEST_TRIANGLE = 4

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from dimred_cli.sources.cells.sampling import sample_rows
+from dimred_cli.sources.text.layout.units import MOST_UNITS_ROWS
 from dimred_cli.sources.text.records import Dialect, Record, lines_of
-from dimred_cli.sources.text.units import MOST_UNITS_ROWS
 
 
 def first_records(dialect: Dialect, text: bytes, first_line: int = 0) -> list[Record]:

@@ -5,10 +5,10 @@ from dataclasses import field
 from functools import partial
 from typing import Protocol, TypeVar
 
-from dimred_cli.core.figures import Figure
 from dimred_cli.core.frozen import frozen
-from dimred_cli.core.report import Section
-from dimred_cli.core.table import Scalar, Table
+from dimred_cli.core.results.figures import Figure
+from dimred_cli.core.results.report import Section
+from dimred_cli.core.results.table import Scalar, Table
 
 Encoded = TypeVar("Encoded")
 Made = TypeVar("Made")

@@ -8,10 +8,10 @@ import sys
 import tempfile
 from functools import partial, reduce
 from operator import add
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from inputs import SAMPLES
 from threadpoolctl import threadpool_limits
 from timing import print_header, print_row
 
@@ -83,7 +83,7 @@ def long_days(cases):
 def real_splits(fits):
     print_header("Half fitted, at random", "20 rows", "The other half")
     for name in REAL:
-        data = pd.read_csv(Path(__file__).parent.parent / "sample_data" / f"{name}.csv")
+        data = pd.read_csv(SAMPLES / f"{name}.csv")
         rows = data.select_dtypes("number").drop(columns="id", errors="ignore").dropna().to_numpy(float)
         random = np.random.default_rng(0)
         small, whole = [], []

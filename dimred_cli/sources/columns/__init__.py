@@ -1,0 +1,1 @@
+"""Columns in any format: their names, wording and signs, and how they are selected."""

@@ -1,0 +1,1 @@
+"""What the first pass notices of rows and values that may be no data. It serves messages only."""
