@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from dimred_cli.cli.help import command_help, main_help
+from dimred_cli.cli.help import command_help, main_help, short_help
 from dimred_cli.cli.output_options import flags_of
 from dimred_cli.core.flags import Declared, flag_name
 from dimred_cli.core.options import InputOptions
@@ -34,9 +34,9 @@ class _Command(TyperCommand):
         """The options check their own values, and typer's checks would load pydantic, which takes 0.1 s."""
         if ctx.resilient_parsing:
             return super().parse_args(ctx, args)
-        given, _, _ = self.make_parser(ctx).parse_args(args)
+        given, _, _ = self.make_parser(ctx).parse_args(list(args))
         if given.pop("help", False):
-            typer.echo(self.get_help(ctx))
+            typer.echo(self.get_help(ctx) if "--help" in args else short_help(COMMANDS[self.name or ""]))
             raise typer.Exit
         ctx.params = given
         return []

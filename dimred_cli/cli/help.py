@@ -1,28 +1,35 @@
-"""--help: examples first, then the options in groups. The manual's reference is this same text."""
+"""-h is one screen, and --help has every option, by task. The manual's reference is the text of --help."""
 
 from collections.abc import Iterable
 from textwrap import fill
 
 from dimred_cli.cli.output_options import flags_of
-from dimred_cli.core.flags import CHOOSING, COLUMNS, FILE, MATRIX, METHOD, OUTPUT, RUN, SCALES, Declared, flag_name
+from dimred_cli.core.flags import GROUPS, RUN, Declared, flag_name
 from dimred_cli.core.options import InputOptions
 from dimred_cli.pipeline.command import Command
 from dimred_cli.pipeline.commands import COMMANDS
 
-_GROUPS = (METHOD, COLUMNS, SCALES, OUTPUT, CHOOSING, MATRIX, FILE, RUN)
 _LEFT = 27
+_SHORT_LEFT = 24
+_SHORT_EXAMPLES = 2
+_FIRST_COMMANDS = ("pca", "fa", "lda")
 _WIDTH = 80
 _MOST_CHOICES = 15
-_HELP = ("-h, --help", "Show this help.")
+_HELP = ("-h, --help", "Show the common options; or all of them.")
 _INPUT = (
     "FILE is CSV or other delimited text, Parquet, Feather, .npy, a workbook, or an SPSS, Stata or SAS file. "
     "Several files are one table, and a fit also takes .dimred summaries. Without FILE, standard input is read."
 )
 
 
+def _term(declared: Declared) -> str:
+    name, flag, _ = declared
+    return f"{flag.spelling or flag_name(name)} {flag.metavar or ''}".strip()
+
+
 def _entry(declared: Declared) -> tuple[str, str]:
     """The flag as it is typed, and what it means."""
-    name, flag, default = declared
+    _, flag, default = declared
     sentences = [flag.help]
     if 0 < len(flag.choices) <= _MOST_CHOICES:
         sentences.append(f"One of: {', '.join(flag.choices)}.")
@@ -30,7 +37,7 @@ def _entry(declared: Declared) -> tuple[str, str]:
         sentences.append("Repeats.")
     if flag.metavar and default:
         sentences.append(f"Default: {default}.")
-    return f"{flag.spelling or flag_name(name)} {flag.metavar or ''}".strip(), " ".join(sentences)
+    return _term(declared), " ".join(sentences)
 
 
 def _block(heading: str, entries: Iterable[tuple[str, str]], left: int = _LEFT) -> str:
@@ -45,12 +52,33 @@ def _examples(examples: Iterable[str]) -> str:
     return "\n  ".join(["Examples:", *examples])
 
 
-def command_help(command: Command[InputOptions]) -> str:
+def _usage(command: Command[InputOptions]) -> str:
     arguments = "MODEL [FILE...]" if command.takes_model else "[FILE...]"
-    blocks = [f"Usage: dimred {command.name} {arguments} [OPTIONS]\n{command.purpose}"]
-    blocks += [_examples(command.examples), fill(_INPUT, _WIDTH)]
-    for group in _GROUPS:
-        entries = [_entry(declared) for declared in flags_of(command) if declared.flag.group == group]
+    return f"Usage: dimred {command.name} {arguments} [OPTIONS]\n{command.purpose}"
+
+
+def short_help(command: Command[InputOptions]) -> str:
+    terms = {declared.field: _term(declared) for declared in flags_of(command)}
+    return "\n\n".join(
+        [
+            _usage(command),
+            _examples(command.examples[:_SHORT_EXAMPLES]),
+            _block("Common options", ((terms[name], line) for name, line in command.common.items()), _SHORT_LEFT),
+            f"For all options and tables, run dimred {command.name} --help.",
+        ]
+    )
+
+
+def _common_first(command: Command[InputOptions]) -> list[Declared]:
+    flags = {declared.field: declared for declared in flags_of(command)}
+    return [flags[name] for name in dict.fromkeys([*command.common, *flags])]
+
+
+def command_help(command: Command[InputOptions]) -> str:
+    blocks = [_usage(command), _examples(command.examples), fill(_INPUT, _WIDTH)]
+    flags = _common_first(command)
+    for group in GROUPS:
+        entries = [_entry(declared) for declared in flags if declared.flag.group == group]
         if group == RUN:
             entries.append(_HELP)
         if entries:
@@ -61,7 +89,7 @@ def command_help(command: Command[InputOptions]) -> str:
 
 def main_help() -> str:
     options = [
-        _HELP,
+        ("-h, --help", "Show this help."),
         ("--version", "Show the version."),
         ("--install-completion", "Set up tab completion for this shell."),
         ("--show-completion", "Print the completion script instead."),
@@ -69,9 +97,9 @@ def main_help() -> str:
     return "\n\n".join(
         [
             "Usage: dimred COMMAND [FILE...] [OPTIONS]\nPCA, factor analysis and LDA on tables of any length.",
-            _examples(command.examples[0] for command in COMMANDS.values()),
-            _block("Commands", ((name, command.purpose) for name, command in COMMANDS.items()), 12),
+            _examples(COMMANDS[name].examples[0] for name in _FIRST_COMMANDS),
+            _block("Commands", ((name, command.purpose) for name, command in COMMANDS.items()), 13),
             _block("Options", options),
-            "Run dimred COMMAND -h for a command's options.",
+            "Run dimred COMMAND -h for its common options, or --help for all of them.",
         ]
     )

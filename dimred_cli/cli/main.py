@@ -58,7 +58,7 @@ def exit_code(arguments: list[str]) -> int:
         say(f"error: {error}", *getattr(error, "__notes__", ()))
         return error.exit_code
     except TyperException as error:
-        say(f"error: {error.format_message().rstrip('.')}. Add -h for help.".replace("?.", "?"))
+        say(f"error: {error.format_message().rstrip('.')}. See --help.".replace("?.", "?"))
         return 2
     except SystemExit as error:
         # typer leaves in this way after completion, and when help meets a closed pipe.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from dimred_cli.core.flag_values import path, whole
-from dimred_cli.core.flags import OUTPUT, Declared, Flag, Flags, declared
+from dimred_cli.core.flags import COMPARING, FIGURES, OUTPUT, Declared, Flag, Flags, declared
 from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.core.options import InputOptions
 from dimred_cli.core.results.catalogue import Catalogue
@@ -44,7 +44,7 @@ class OutputOptions(Flags):
     vector: Annotated[
         str | None, Flag(OUTPUT, "Write the scores as one list column of float32 with this name.", "NAME")
     ] = None
-    scree: Annotated[str | None, Flag(OUTPUT, "The text scree plot alone; - is standard output.", "PATH", path)] = None
+    scree: Annotated[str | None, Flag(FIGURES, "The text scree plot alone; - is standard output.", "PATH", path)] = None
     out: Annotated[
         str | None, Flag(OUTPUT, "Report, model and tables in a folder; or book.xlsx; or report.docx.", "DIR", path)
     ] = None
@@ -53,12 +53,12 @@ class OutputOptions(Flags):
         None
     )
     plot: Annotated[
-        Paths, Flag(OUTPUT, "A figure as .png, .svg or .pdf; scores=- draws in text.", "KIND=PATH", path, repeats=True)
+        Paths, Flag(FIGURES, "A figure as .png, .svg or .pdf; scores=- draws in text.", "KIND=PATH", path, repeats=True)
     ] = ()
     axes: Annotated[
-        tuple[int, int] | None, Flag(OUTPUT, "The axes of a scores plot or biplot, such as 2,3.", "X,Y", _two_axes)
+        tuple[int, int] | None, Flag(FIGURES, "The axes of a scores plot or biplot, such as 2,3.", "X,Y", _two_axes)
     ] = None
-    point_labels: Annotated[str | None, Flag(OUTPUT, "Write this column's text beside the points.", "COLUMN")] = None
+    point_labels: Annotated[str | None, Flag(FIGURES, "Write this column's text beside the points.", "COLUMN")] = None
     html: Annotated[str | None, Flag(OUTPUT, "The report and figures as one page.", "PATH", path)] = None
     format: Annotated[
         str, Flag(OUTPUT, "For standard output and --out; a path's extension wins.", "FORMAT", choices=TABLE_FORMATS)
@@ -67,8 +67,8 @@ class OutputOptions(Flags):
         int | None, Flag(OUTPUT, "Decimals. Unset, 3 in the report and exact in tables.", "N", whole(0, 17))
     ] = None
     quiet: Annotated[bool, Flag(OUTPUT, "No report and no progress bar.")] = False
-    fail_on_outliers: Annotated[bool, Flag(OUTPUT, "Exit with 3, after writing, if a row is an outlier.")] = False
-    fail_on_drift: Annotated[bool, Flag(OUTPUT, "Exit with 3, after writing, if the rows have drifted.")] = False
+    fail_on_outliers: Annotated[bool, Flag(COMPARING, "Exit with 3, after writing, if a row is an outlier.")] = False
+    fail_on_drift: Annotated[bool, Flag(COMPARING, "Exit with 3, after writing, if the rows have drifted.")] = False
 
 
 def flags_of(command: Command[InputOptions]) -> list[Declared]:

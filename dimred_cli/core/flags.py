@@ -9,15 +9,19 @@ from dimred_cli.core.flag_values import text
 from dimred_cli.core.frozen import frozen, frozen_with_keywords
 from dimred_cli.core.words import listing, quoted, suggestion
 
-# The groups in which --help shows the flags.
+# The tasks by which --help groups the flags, in its order.
 METHOD = "Method"
-COLUMNS = "Columns and rows"
-SCALES = "Scales"
-OUTPUT = "Output"
+COLUMNS = "Choosing columns and rows"
+PREPARING = "Preparing"
+GAPS = "Gaps and weights"
 CHOOSING = "Choosing k"
-MATRIX = "Other matrices"
-FILE = "How the file was saved"
+SCALES = "Scales"
+COMPARING = "Comparing and checking"
+OUTPUT = "Output"
+FIGURES = "Figures"
+FILE = "Reading the file"
 RUN = "Running"
+GROUPS = (METHOD, COLUMNS, PREPARING, GAPS, CHOOSING, SCALES, COMPARING, OUTPUT, FIGURES, FILE, RUN)
 
 
 @frozen

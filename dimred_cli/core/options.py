@@ -9,7 +9,7 @@ from typing import Annotated, cast
 
 from dimred_cli.core.chains import tidy_chain
 from dimred_cli.core.flag_values import decimal_mark, path, separator, text_encoding, whole
-from dimred_cli.core.flags import COLUMNS, FILE, RUN, Flag, Flags
+from dimred_cli.core.flags import COLUMNS, FILE, GAPS, OUTPUT, PREPARING, RUN, Flag, Flags
 from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.core.notices import WARNING_CODES
 from dimred_cli.core.remembered import Remembered
@@ -22,8 +22,8 @@ CORRELATIONS = ("pearson", "spearman", "polychoric")
 Seed = Annotated[int, Flag(RUN, "Seeds noise, folds, random starts and samples.", "N", whole(0))]
 
 
-def _selection(help: str) -> Flag:
-    return Flag(COLUMNS, help, "SEL", repeats=True)
+def _selection(group: str, help: str) -> Flag:
+    return Flag(group, help, "SEL", repeats=True)
 
 
 _TRANSFORM_HELP = "In order: log, log1p, and across each row cpm, clr, snv, l2, savgol:WINDOW:ORDER:DERIVATIVE."
@@ -34,27 +34,32 @@ _MISSING_HELP = "What to do with gaps. Unset, incomplete rows are dropped with a
 class InputOptions(Flags):
     """What every command needs to read a table."""
 
-    keep: Annotated[Sequence[str], _selection("Carry these into row tables too; they are then not variables.")] = ()
-    categorical: Annotated[
-        Sequence[str], _selection("These numbers are codes, such as a batch: carried as labels, never variables.")
+    keep: Annotated[
+        Sequence[str], _selection(OUTPUT, "Carry these into row tables too; they are then not variables.")
     ] = ()
-    keep_all: Annotated[bool, Flag(COLUMNS, "Carry every column into row tables.")] = False
-    bare: Annotated[bool, Flag(COLUMNS, "Carry no column into row tables.")] = False
-    missing: Annotated[str | None, Flag(COLUMNS, _MISSING_HELP, "HOW", choices=MISSING_POLICIES)] = None
+    categorical: Annotated[
+        Sequence[str],
+        _selection(COLUMNS, "These numbers are codes, such as a batch: carried as labels, never variables."),
+    ] = ()
+    keep_all: Annotated[bool, Flag(OUTPUT, "Carry every column into row tables.")] = False
+    bare: Annotated[bool, Flag(OUTPUT, "Carry no column into row tables.")] = False
+    missing: Annotated[str | None, Flag(GAPS, _MISSING_HELP, "HOW", choices=MISSING_POLICIES)] = None
     na: Annotated[
         float | Sequence[str | float],
-        Flag(COLUMNS, "One more spelling of a missing number, such as -99.", "TEXT", repeats=True),
+        Flag(GAPS, "One more spelling of a missing number, such as -99.", "TEXT", repeats=True),
     ] = ()
     levels: Annotated[
         Sequence[str],
-        Flag(COLUMNS, "Answers in words, lowest first, become 1, 2, 3...: Never,Often or @FILE.", "LIST", repeats=True),
+        Flag(
+            PREPARING, "Answers in words, lowest first, become 1, 2, 3...: Never,Often or @FILE.", "LIST", repeats=True
+        ),
     ] = ()
     where: Annotated[
         Sequence[str],
         Flag(COLUMNS, "Keep the rows that pass: COLUMN=a,b, or with != < <= > >=.", "TEST", repeats=True),
     ] = ()
-    transpose: Annotated[bool, Flag(COLUMNS, "Variables are in rows and observations in columns.")] = False
-    samples: Annotated[Sequence[str], _selection("Under --transpose, the columns that are observations.")] = ()
+    transpose: Annotated[bool, Flag(FILE, "Variables are in rows and observations in columns.")] = False
+    samples: Annotated[Sequence[str], _selection(FILE, "Under --transpose, the columns that are observations.")] = ()
     labels: Annotated[
         str | os.PathLike[str] | None, Flag(COLUMNS, "More columns, joined on each table's first column.", "FILE", path)
     ] = None
@@ -123,17 +128,16 @@ class InputOptions(Flags):
 class FitOptions(InputOptions):
     """What a command that fits needs besides: which columns are the variables, and how rows are prepared."""
 
-    columns: Annotated[Sequence[str], _selection("The variables: names, first:last, globs or @FILE.")] = ()
-    exclude: Annotated[Sequence[str], _selection("Columns that are not variables.")] = ()
+    columns: Annotated[Sequence[str], _selection(COLUMNS, "The variables: names, first:last, globs or @FILE.")] = ()
+    exclude: Annotated[Sequence[str], _selection(COLUMNS, "Columns that are not variables.")] = ()
     target: Annotated[str | None, Flag(COLUMNS, "The classes or the outcome; never a variable.", "COLUMN")] = None
-    transform: Annotated[str | None, Flag(COLUMNS, _TRANSFORM_HELP, "STEP,...", tidy_chain)] = None
+    transform: Annotated[str | None, Flag(PREPARING, _TRANSFORM_HELP, "STEP,...", tidy_chain)] = None
     top: Annotated[
-        int | None, Flag(COLUMNS, "After any transform, keep the N variables with the largest variance.", "N", whole(1))
+        int | None,
+        Flag(PREPARING, "After any transform, keep the N variables with the largest variance.", "N", whole(1)),
     ] = None
-    weights: Annotated[str | None, Flag(COLUMNS, "Frequency weights: 3 means three copies.", "COLUMN")] = None
-    sampling_weights: Annotated[str | None, Flag(COLUMNS, "Survey weights; tests use the effective n.", "COLUMN")] = (
-        None
-    )
+    weights: Annotated[str | None, Flag(GAPS, "Frequency weights: 3 means three copies.", "COLUMN")] = None
+    sampling_weights: Annotated[str | None, Flag(GAPS, "Survey weights; tests use the effective n.", "COLUMN")] = None
 
     @property
     def selections(self) -> tuple[str, ...]:

@@ -101,6 +101,8 @@ class Command(Generic[Options]):
     name: str
     purpose: str
     examples: tuple[str, ...]
+    # The options that most runs use, each with the one line that -h gives it.
+    common: Mapping[str, str]
     options: type[Options]
     catalogue: Catalogue
     needs: Callable[[Options, Model | None], Needs]

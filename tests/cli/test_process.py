@@ -94,7 +94,7 @@ def test_a_terminal_is_shown_control_codes_and_progress(long_file):
 
 def test_help_version_and_completion():
     assert shell("python -m dimred_cli --version").ok().out.startswith(f"dimred {dimred_cli.__version__} (")
-    text = shell("dimred fa -h").ok().out
+    text = shell("dimred fa --help").ok().out
     assert text.index("Examples:") < text.index("Method:") < text.index("Output:")
     assert "select-k" in shell("dimred --help").ok().out
     words = {"_DIMRED_COMPLETE": "complete_bash", "COMP_WORDS": "dimred fa --rotation pro", "COMP_CWORD": "3"}

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Self
 
 from dimred_cli.core.flag_values import count_or_share, dimension, distinct_names, real, span, whole
-from dimred_cli.core.flags import METHOD, SCALES, Flag
+from dimred_cli.core.flags import METHOD, PREPARING, SCALES, Flag
 from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.core.words import counted, listing
 from dimred_cli.methods.choosing.settings import FA_RULES, K_HELP, Dimension, RuleSettings
@@ -27,7 +27,8 @@ class FaSettings(RuleSettings):
         str, Flag(METHOD, f"Factors correlate under {listing(OBLIQUE_ROTATIONS)}.", "R", choices=ROTATIONS)
     ] = "varimax"
     standardize: Annotated[
-        bool, Flag(METHOD, "Fit correlations (the default) or covariances.", spelling="--standardize/--no-standardize")
+        bool,
+        Flag(PREPARING, "Fit correlations (the default) or covariances.", spelling="--standardize/--no-standardize"),
     ] = True
     no_normalize: Annotated[bool, Flag(METHOD, "Rotate without Kaiser normalisation.")] = False
     starts: Annotated[int, Flag(METHOD, "Random starts for the rotation.", "N", whole(0, 10_000))] = 20

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Annotated
 
 from dimred_cli.core.flag_values import dimension, real, word_or
-from dimred_cli.core.flags import METHOD, Flag, Flags
+from dimred_cli.core.flags import METHOD, PREPARING, Flag, Flags
 from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.core.options import Seed
 from dimred_cli.methods.choosing.settings import SPECTRUM_RULES, Dimension
@@ -60,7 +60,7 @@ class LdaSettings(Flags):
         Dimension | None,
         Flag(METHOD, "Reduce by PCA first: a count, a share, all or a rule.", "K", dimension(SPECTRUM_RULES)),
     ] = None
-    standardize: Annotated[bool, Flag(METHOD, "Standardise the variables for --pca.")] = False
+    standardize: Annotated[bool, Flag(PREPARING, "Standardise the variables for --pca.")] = False
     stepwise: Annotated[bool, Flag(METHOD, "Choose the variables one at a time, by Wilks' lambda.")] = False
     f_enter: Annotated[float, Flag(METHOD, "The partial F that a variable needs to enter.", "F", _F)] = _F_ENTER
     f_remove: Annotated[float, Flag(METHOD, "The partial F below which it is removed.", "F", _F)] = _F_REMOVE

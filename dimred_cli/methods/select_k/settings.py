@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from dimred_cli.core.flags import METHOD, Flag
+from dimred_cli.core.flags import METHOD, PREPARING, Flag
 from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.methods.choosing.settings import FA_RULES, PCA_RULES, RuleSettings
 
@@ -11,7 +11,7 @@ from dimred_cli.methods.choosing.settings import FA_RULES, PCA_RULES, RuleSettin
 @frozen_with_keywords
 class SelectKSettings(RuleSettings):
     for_: Annotated[str, Flag(METHOD, "Count components or factors.", "ANALYSIS", choices=("pca", "fa"))] = "pca"
-    standardize: Annotated[bool, Flag(METHOD, "Analyse correlations; --for fa always does.")] = False
+    standardize: Annotated[bool, Flag(PREPARING, "Analyse correlations; --for fa always does.")] = False
     rule: Annotated[str | None, Flag(METHOD, "Compute one rule and print only its k.", "RULE", choices=FA_RULES)] = None
 
     @property

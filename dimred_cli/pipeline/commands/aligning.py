@@ -7,7 +7,7 @@ from typing import Annotated
 
 from dimred_cli.core.extensions import split_extension
 from dimred_cli.core.flag_values import path
-from dimred_cli.core.flags import METHOD, Flag
+from dimred_cli.core.flags import COMPARING, Flag
 from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.core.options import FitOptions
 from dimred_cli.system.location import STANDARD, Location
@@ -30,7 +30,10 @@ class AligningOptions(FitOptions):
     align_to: Annotated[
         object,
         Flag(
-            METHOD, "A model or loadings table. Axes take its signs, and factors its order too.", "FILE", _path_or_held
+            COMPARING,
+            "A model or loadings table. Axes take its signs, and factors its order too.",
+            "FILE",
+            _path_or_held,
         ),
     ] = None
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 from dimred_cli.core.flag_values import real
-from dimred_cli.core.flags import METHOD, Flag
+from dimred_cli.core.flags import COMPARING, Flag
 from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.core.options import InputOptions
 from dimred_cli.core.results.catalogue import SCREENING, Catalogue
@@ -18,10 +18,10 @@ if TYPE_CHECKING:
 @frozen_with_keywords
 class ApplyOptions(InputOptions):
     alpha: Annotated[
-        float | None, Flag(METHOD, "Replaces the model's outlier share.", "SHARE", real(0, 1, ends=False))
+        float | None, Flag(COMPARING, "Replaces the model's outlier share.", "SHARE", real(0, 1, ends=False))
     ] = None
     max_shift: Annotated[
-        float, Flag(METHOD, "The shift, in deviations, beyond which rows have drifted.", "X", real(0, 100))
+        float, Flag(COMPARING, "The shift, in deviations, beyond which rows have drifted.", "X", real(0, 100))
     ] = 0.25
 
 
@@ -93,6 +93,16 @@ APPLY = Command(
         "dimred apply model.json today.csv --table outliers=o.csv --fail-on-outliers",
         "dimred apply model.json today.csv --table drift --fail-on-drift",
     ),
+    common={
+        "scores": "Each row's scores. Unset, to standard output.",
+        "predictions": "Each row's class, with a model of lda.",
+        "table": "One table, such as outliers, drift or scale-scores.",
+        "keep": "More columns to carry into those tables.",
+        "fail_on_outliers": "Exit with 3 if a row is an outlier.",
+        "fail_on_drift": "Exit with 3 if the rows as a whole have changed.",
+        "strict": "Fail on any warning, and write nothing.",
+        "quiet": "No report and no progress bar.",
+    },
     options=ApplyOptions,
     catalogue=Catalogue(
         small=("confusion",),

@@ -117,12 +117,25 @@ def _run(job: "Job[FaOptions]") -> "Outcome":
 
 FA = Command(
     name="fa",
-    purpose="Exploratory factor analysis: the hidden factors behind correlations.",
+    purpose="Exploratory factor analysis: the factors behind correlations.",
     examples=(
         "dimred fa bfi.csv --columns A1:O5 --k 5 --rotation oblimin --out results/",
         "dimred fa survey.csv --correlation polychoric --missing pairwise",
         "dimred fa published.csv --matrix --n 300 --method paf --rotation promax",
     ),
+    common={
+        "k": "How many factors: a count, or auto (the default).",
+        "rotation": "varimax (default); oblimin lets factors correlate.",
+        "method": "ml (default), minres, paf or pc.",
+        "columns": "The variables, as a,b or first:last. Unset, all numbers.",
+        "exclude": "Columns that are not variables, such as codes.",
+        "missing": "Gaps: drop, mean, pairwise, em or error.",
+        "na": "A code for no answer, such as -99.",
+        "correlation": "pearson (default), spearman, or polychoric for ratings.",
+        "table": "One table, such as loadings, reliability or scores.",
+        "out": "Everything, in a folder, a .xlsx or a .docx.",
+        "save": "The model, for dimred apply.",
+    },
     options=FaOptions,
     catalogue=Catalogue(
         small=(

@@ -86,6 +86,19 @@ LDA = Command(
         "dimred lda train.parquet --target label --cv 10 --save model.json",
         "dimred lda genes.tsv --transpose --labels y.csv --target type --pca 10",
     ),
+    common={
+        "target": "The classes. Required.",
+        "cv": "Cross-validate: a number of folds, or loo.",
+        "columns": "The variables, as a,b or first:last. Unset, all numbers.",
+        "exclude": "Columns that are not variables, such as codes.",
+        "priors": "proportional (default), equal, or a=0.2,b=0.8.",
+        "shrinkage": "For many variables and few rows: 0 to 1, or auto.",
+        "predictions": "Each row's class; - is standard output.",
+        "table": "One table, such as coefficients or confusion.",
+        "plot": "A figure, such as scores=s.png.",
+        "out": "Everything, in a folder, a .xlsx or a .docx.",
+        "save": "The model, for dimred apply.",
+    },
     options=LdaOptions,
     catalogue=Catalogue(
         small=(

@@ -103,12 +103,25 @@ def _run(job: "Job[PcaOptions]") -> "Outcome":
 
 PCA = Command(
     name="pca",
-    purpose="Principal components: the few directions that keep most of the variance.",
+    purpose="Principal components: the directions that keep the most variance.",
     examples=(
         "dimred pca wine.csv --standardize --k auto",
         "zcat big.csv.gz | dimred pca --k 3 --scores - | head",
         "dimred pca train.parquet --standardize --k 90% --save model.json",
     ),
+    common={
+        "standardize": "Give each variable variance 1. Use it if units differ.",
+        "k": "How many to keep: 3, 80%, all, or auto (the default).",
+        "columns": "The variables, as a,b or first:last. Unset, all numbers.",
+        "exclude": "Columns that are not variables, such as codes.",
+        "target": "A class or outcome, which colours the figures.",
+        "missing": "Gaps: drop, mean, pairwise, em or error.",
+        "scores": "Each row's scores; - is standard output.",
+        "table": "One table, such as loadings, variance or outliers.",
+        "plot": "A figure, such as biplot=b.png or scree=s.svg.",
+        "out": "Everything, in a folder, a .xlsx or a .docx.",
+        "save": "The model, for dimred apply.",
+    },
     options=PcaOptions,
     catalogue=Catalogue(
         small=("variance", "loadings", "correlations", "communalities", "levels", "congruence", *GROUP_TABLES),

@@ -47,6 +47,17 @@ SELECT_K = Command(
         "dimred select-k bfi.csv --columns A1:O5 --for fa",
         "K=$(dimred select-k wine.csv --standardize --rule parallel)",
     ),
+    common={
+        "for_": "Count components (pca, the default) or factors (fa).",
+        "standardize": "Give each variable variance 1. Use it if units differ.",
+        "rule": "Print only this rule's k: auto, parallel, map...",
+        "columns": "The variables, as a,b or first:last. Unset, all numbers.",
+        "exclude": "Columns that are not variables, such as codes.",
+        "target": "Also find the k that best predicts this column.",
+        "missing": "Gaps: drop, mean, pairwise, em or error.",
+        "plot": "A figure: scree=s.png or curves=c.png.",
+        "html": "The report and figures as one page.",
+    },
     options=SelectKOptions,
     catalogue=Catalogue(
         small=("rules", "variance", "curves", "levels"), named=SCREENING, figures=("scree", "curves"), saved_as=None

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Annotated
 
 from dimred_cli.core.flag_values import path, whole, word_or
-from dimred_cli.core.flags import CHOOSING, COLUMNS, MATRIX, METHOD, Flag, flag_name
+from dimred_cli.core.flags import CHOOSING, COMPARING, FILE, OUTPUT, PREPARING, Flag, flag_name
 from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.core.limits import MAX_FOLDS
 from dimred_cli.core.options import CORRELATIONS, FitOptions
@@ -50,7 +50,7 @@ def needs_rows(flag: str) -> str:
 class WordingOptions(FitOptions):
     codebook: Annotated[
         str | os.PathLike[str] | None,
-        Flag(COLUMNS, "Wording for reports and figures, as variable,label.", "FILE", path),
+        Flag(OUTPUT, "Wording for reports and figures, as variable,label.", "FILE", path),
     ] = None
 
     @property
@@ -62,14 +62,14 @@ class WordingOptions(FitOptions):
 class MatrixOptions(RuleSettings, WordingOptions):
     """Options of the commands that start from a covariance or correlation matrix."""
 
-    correlation: Annotated[str, Flag(MATRIX, "The last two imply --standardize.", "KIND", choices=CORRELATIONS)] = (
-        "pearson"
-    )
+    correlation: Annotated[
+        str, Flag(PREPARING, "All but pearson imply --standardize.", "KIND", choices=CORRELATIONS)
+    ] = "pearson"
     covariates: Annotated[
-        Sequence[str], Flag(COLUMNS, "Analyse what is left after regressing these out.", "SEL", repeats=True)
+        Sequence[str], Flag(PREPARING, "Analyse what is left after regressing these out.", "SEL", repeats=True)
     ] = ()
-    matrix: Annotated[bool, Flag(MATRIX, "The file is a correlation or covariance matrix.")] = False
-    n: Annotated[int | None, Flag(MATRIX, "The number of rows behind --matrix.", "N", whole(2))] = None
+    matrix: Annotated[bool, Flag(FILE, "The file is a correlation or covariance matrix.")] = False
+    n: Annotated[int | None, Flag(FILE, "The number of rows behind --matrix.", "N", whole(2))] = None
     cv: Annotated[int | str, Flag(CHOOSING, "Folds for the cv and target rules, or loo.", "FOLDS", FOLDS)] = 10
     cv_group: Annotated[str | None, Flag(CHOOSING, GROUP_HELP, "COLUMN")] = None
 
@@ -95,7 +95,7 @@ class MatrixOptions(RuleSettings, WordingOptions):
 @frozen_with_keywords
 class GroupOptions(MatrixOptions):
     by: Annotated[
-        str | None, Flag(METHOD, "Also fit each group of this column, and compare it with the pooled fit.", "COLUMN")
+        str | None, Flag(COMPARING, "Also fit each group of this column, and compare it with the pooled fit.", "COLUMN")
     ] = None
 
     def conflicts(self) -> Iterator[str]:

@@ -1,0 +1,32 @@
+import re
+
+import pytest
+from support import *
+
+from dimred_cli.cli.output_options import flags_of
+from dimred_cli.core.flags import flag_name
+from dimred_cli.pipeline.commands import COMMANDS
+
+
+def listed(text):
+    return re.findall(r"^  (--[\w/-]+)", text, re.MULTILINE)
+
+
+@pytest.mark.parametrize("name", ["", *COMMANDS])
+def test_short_help_fits_a_screen_and_points_to_the_rest(name):
+    lines = shell(f"dimred {name} -h").ok().out.splitlines()
+    # The prompt takes the last of the 24 lines.
+    assert len(lines) < 24 and max(map(len, lines)) <= 80
+    assert "Examples:" in lines and "--help" in lines[-1]
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_long_help_lists_every_flag_once(name):
+    text = shell(f"dimred {name} --help").ok().out
+    flags = [declared.flag.spelling or flag_name(declared.field) for declared in flags_of(COMMANDS[name])]
+    assert sorted(listed(text)) == sorted([*flags, "--table", *(["--plot"] if "--plot" in flags else [])])
+    assert max(map(len, text.splitlines())) <= 80
+
+
+def test_an_unknown_flag_points_to_the_help_that_lists_them_all():
+    shell("dimred pca --nonsense").fails(2, "--help")
