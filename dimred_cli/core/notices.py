@@ -33,7 +33,6 @@ WARNING_CODES = {
     "low-adequacy": "The variables share too little variance for factor analysis.",
     "cross-loading": "Group scores use variables that also load on another factor.",
     "approximate-scores": "Scores use raw values after a Spearman or polychoric fit.",
-    "rough-limits": "A model from summaries of few rows will flag too many outliers.",
     "not-positive-definite": "The matrix had negative eigenvalues and was smoothed.",
     "empty-cell": "An empty cell of a 2 × 2 table was counted as 0.5.",
     "bootstrap-failures": "Some bootstrap refits failed and were left out.",

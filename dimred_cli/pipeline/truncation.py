@@ -45,7 +45,7 @@ def _obstacles(needs: Needs, policy: MissingPolicy, wanted: Wanted) -> Iterator[
         "--by": needs.by,
         "--covariates": needs.covariates,
         f"--correlation {needs.correlation}": needs.correlation != "pearson",
-        policy.flag: policy.is_pairwise or policy.infers_gaps,
+        policy.flag: not policy.fits_whole_rows,
         "the covariance table": "covariance" in wanted.tables,
     }
     yield from (f"{what}, which needs the whole matrix" for what, applies in whole_matrix.items() if applies)

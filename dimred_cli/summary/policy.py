@@ -20,7 +20,16 @@ from dimred_cli.summary.sums import Sums, sampling_scale
 
 # The kinds of work that a policy may not go with.
 Use = Literal[
-    "matrix", "summaries", "polychoric", "spearman", "bootstrap", "classes", "validation", "row steps", "covariates"
+    "matrix",
+    "summaries",
+    "polychoric",
+    "spearman",
+    "bootstrap",
+    "classes",
+    "validation",
+    "row steps",
+    "covariates",
+    "robust",
 ]
 
 
@@ -65,6 +74,11 @@ class MissingPolicy:
     words_for_methods: ClassVar[str] = ""
 
     @property
+    def fits_whole_rows(self) -> bool:
+        """Whether the matrix is that of one set of complete rows, filled or not."""
+        return not (self.is_pairwise or self.infers_gaps)
+
+    @property
     def flag(self) -> str:
         return f"--missing {self.name}"
 
@@ -79,7 +93,9 @@ class MissingPolicy:
             return f"{self.flag} needs rows of data, so it cannot go with --matrix."
         if use == "row steps" and self.keeps_incomplete_rows:
             return f"A step of --transform across the row needs all of it, so it cannot go with {self.flag}. Use drop."
-        if use == "covariates" and (self.is_pairwise or self.infers_gaps):
+        if use == "robust" and not self.fits_whole_rows:
+            return f"--robust needs whole rows, so it cannot go with {self.flag}. Use --missing drop."
+        if use == "covariates" and not self.fits_whole_rows:
             return f"--covariates are fitted to whole rows, so they cannot go with {self.flag}. Use drop or mean."
         if use == "validation" and self.obstacle_to_folds:
             return f"{self.flag} {self.obstacle_to_folds}, so it cannot go with --cv. Use --missing drop."

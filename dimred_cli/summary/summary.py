@@ -116,18 +116,14 @@ class Summary:
 
     @classmethod
     def of_block(cls, block: Block, rows: Rows, recipe: Recipe, folds: Mapping[ViewName, Folds]) -> "Summary":
+        sums = recipe.block_sums(rows)
         return cls(
             recipe,
-            Census.of(block, rows, recipe.intake),
-            recipe.block_sums(rows),
+            _bounded(Census.of(block, rows, recipe.intake), sums),
+            sums,
             {view: FoldSums.of(own, VIEWS[view](rows)) for view, own in folds.items()},
             profile=Profile.of(rows, not recipe.only_profiles) if recipe.profiles else None,
         )
-
-    def __post_init__(self) -> None:
-        # The spellings of a target that proves a quantity would grow with the rows.
-        if self.sums.reserve and not self.sums.reserve.by_class and self.census.spellings:
-            object.__setattr__(self, "census", replace(self.census, spellings=frozenset()))
 
     def __add__(self, other: "Summary") -> "Summary":
         if self.recipe != other.recipe:
@@ -137,9 +133,9 @@ class Summary:
         folds = {view: own + other.folds[view] for view, own in self.folds.items()}
         profile = merged_if_present(self.profile, other.profile)
         groups = merged_if_present(self.groups, other.groups)
-        return Summary(
-            self.recipe, self.census + other.census, self.sums + other.sums, folds, profile=profile, groups=groups
-        )
+        sums = self.sums + other.sums
+        census = _bounded(self.census + other.census, sums)
+        return Summary(self.recipe, census, sums, folds, profile=profile, groups=groups)
 
     def narrowed(self, positions: Array) -> "Summary":
         """With these variables alone. The moments stay those of the rows that were complete in all of them."""
@@ -194,3 +190,10 @@ class Summary:
             scale = sampling_scale(list(by_fold.values()))
             by_fold = {fold: part.reweighted(scale) for fold, part in by_fold.items()}
         return Partition(self.folds[view].folds, by_fold)
+
+
+def _bounded(census: Census, sums: Sums) -> Census:
+    """The spellings of a target that proves a quantity would grow with the rows."""
+    if sums.reserve and not sums.reserve.by_class:
+        return replace(census, spellings=frozenset())
+    return census

@@ -12,6 +12,7 @@ from dimred_cli.rows.covariates import Covariates
 from dimred_cli.sources.base import Outline
 from dimred_cli.stats.spectrum.outliers import too_tight_for_new_rows
 from dimred_cli.summary.census import where_gaps_are
+from dimred_cli.summary.missing import POLICIES
 from dimred_cli.summary.policy import MissingPolicy
 
 # Among more columns than this, the nearest name is more likely chance than a slip.
@@ -46,10 +47,10 @@ def check_policy(model: Model, missing: MissingPolicy) -> None:
 def limit_notices(model: PcaModel) -> Iterator[Notice]:
     if model.held_out_q or not too_tight_for_new_rows(model.n, model.k, model.dropped_eigenvalues, model.alpha):
         return
-    remedy = "Fit it on more rows."
+    remedy = "Fit it on more rows, or, if it came from summaries, on the data files themselves."
     if model.preparation.correlation != "pearson":
         remedy = "Fit it on more rows, or with --correlation pearson, whose limit allows for that."
-    elif model.preparation.missing in ("pairwise", "em"):
+    elif not POLICIES[model.preparation.missing].fits_whole_rows:
         remedy = "Fit it on more rows, or with --missing mean, whose limit allows for that."
     elif model.shared_limits:
         remedy = "Fit it again and --save it: this release's limit allows for that."

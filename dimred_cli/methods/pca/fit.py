@@ -123,26 +123,11 @@ def fit_matrix(
     alignment = align_axes(axes, matrix.variables, reference) if reference else None
     if alignment:
         axes = alignment.applied(axes)
-    model = None
-    if isinstance(summary, Summary):
-        model = PcaModel(
-            variables=summary.variables,
-            center=covariance.means,
-            scale=matrix.scale,
-            weights=axes,
-            shares=spectrum.proportions[: choice.k],
-            preparation=Preparation.of(summary, covariance.means),
-            eigenvalues=spectrum.values,
-            truncated=not spectrum.is_whole,
-            n=covariance.n,
-            whiten=settings.whiten,
-            alpha=settings.alpha,
-            inflation=(matrix.raw.n / covariance.n) ** 2 if summary.regression else 1,
-            least_kurtosis=_least_kurtosis(summary, matrix),
-        )
     units = () if matrix.standardize else unit_notices(matrix.variables, covariance)
+    model = None
     sizes = []
     if isinstance(summary, Summary):
+        model = _model(summary, matrix, spectrum, axes, settings)
         total_variance = found.total_variance if found else None
         sizes = library_size_notices(summary, matrix, spectrum.values[0], axes[:, 0], total_variance)
     notices = (*matrix.notices, *units, *sizes, *choice.notices)
@@ -153,6 +138,25 @@ def fit_matrix(
     scree = ScreeLines("parallel", spectrum.values, None)
     notices += found.notices
     return PcaFit(settings, matrix, spectrum, choice, scree, axes, model, notices, alignment, found.solution)
+
+
+def _model(summary: Summary, matrix: Matrix, spectrum: Spectrum, axes: Array, settings: PcaSettings) -> PcaModel:
+    covariance = matrix.covariance
+    return PcaModel(
+        variables=summary.variables,
+        center=covariance.means,
+        scale=matrix.scale,
+        weights=axes,
+        shares=spectrum.proportions[: axes.shape[1]],
+        preparation=Preparation.of(summary, covariance.means),
+        eigenvalues=spectrum.values,
+        truncated=not spectrum.is_whole,
+        n=covariance.n,
+        whiten=settings.whiten,
+        alpha=settings.alpha,
+        inflation=(matrix.raw.n / covariance.n) ** 2 if summary.regression else 1,
+        least_kurtosis=_least_kurtosis(summary, matrix),
+    )
 
 
 def _least_kurtosis(summary: Summary, matrix: Matrix) -> Array | None:

@@ -1,12 +1,11 @@
 """The rows' own Q, which sets its limits where they are few. A summary lacks it, so the pipeline makes a pass."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from dimred_cli.core.frozen import frozen
-from dimred_cli.core.notices import Notice
 from dimred_cli.methods.pca.fit import PcaFit
 from dimred_cli.models.pca import PcaModel
 from dimred_cli.rows.passes import viewing
@@ -64,19 +63,6 @@ def residual_collector(fit: PcaFit, summary: Summary) -> Callable[[Rows], Moment
     weight_scale = sampling_scale([moments]) if recipe.has_sampling_weights else None
     gauge = _Gauge(model, _leave_one_out(fit, summary), weight_scale, summary.regression)
     return viewing(recipe.missing.counted_rows(summary.sums), gauge.measure)
-
-
-def rough_limit_notices(fit: PcaFit) -> Iterator[Notice]:
-    """For a fit without rows. A new row's Q is higher than the eigenvalues imply, here by over a deviation."""
-    model = fit.model
-    if model is None or not len(model.dropped_eigenvalues):
-        return
-    if model.n <= len(model.variables) or model.n < 2 * model.k**2:
-        yield Notice(
-            "rough-limits",
-            f"With n = {model.n:,.0f}, the limit of Q needs the rows, and a summary holds none, so the model will flag "
-            "too many new rows as outliers. Its scores are exact. To check outliers, fit it to the data files.",
-        )
 
 
 def with_residuals(fit: PcaFit, measured: Moments) -> PcaFit:

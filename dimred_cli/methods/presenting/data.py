@@ -147,7 +147,7 @@ def _sentence(summary: Summary, where: tuple[str, ...]) -> str:
         text += f", weighted by {recipe.intake.weights.column}"
     if summary.census.missing.any() and recipe.missing.keeps_incomplete_rows:
         text += f"; {_share_missing(summary)} of the values were missing, and were {recipe.missing.words_for_methods}"
-        if recipe.missing.flag == "--missing em":
+        if recipe.missing.infers_gaps:
             text += " (Dempster et al., 1977)"
         if summary.census.blank:
             text += f", and {counted(summary.census.blank, 'row')} with no values had been left out"

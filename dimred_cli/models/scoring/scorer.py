@@ -80,12 +80,7 @@ class Scorer:
             self.missing.check_gap(self.intake.first_gap(block))
             missing = np.isnan(self.intake.as_read(block)).sum(axis=0)
         rows = self.missing.filled(rows, model.preparation.fill, model.preparation.covariance)
-        explained = None
-        if adjustment := model.preparation.adjustment:
-            if self.rows_are_new:
-                check_known_categories(block.place, rows, adjustment.terms)
-            explained = adjustment.explained(rows)
-            rows = replace(rows, values=rows.values - explained, has_gaps=True)
+        rows, explained = self._without_covariates(block, rows)
         complete = rows.is_complete
         scores = model.scores(rows.values)
         scores[~complete] = np.nan
@@ -121,6 +116,16 @@ class Scorer:
             watched,
         )
         return [self._with_carried(block, table) for table in results], tally
+
+    def _without_covariates(self, block: Block, rows: Rows) -> tuple[Rows, Array | None]:
+        """The residuals, and what was taken off."""
+        adjustment = self.model.preparation.adjustment
+        if adjustment is None:
+            return rows, None
+        if self.rows_are_new:
+            check_known_categories(block.place, rows, adjustment.terms)
+        explained = adjustment.explained(rows)
+        return replace(rows, values=rows.values - explained, has_gaps=True), explained
 
     def _check_size(self, block: Block, rows: Rows, too_large: Array) -> None:
         if too_large.any():

@@ -38,8 +38,6 @@ def _robust_conflicts(options: PcaOptions) -> Iterator[str]:
         yield needs_rows("--robust")
     if options.correlation != "pearson":
         yield f"--robust measures distances between values, so it cannot go with --correlation {options.correlation}."
-    if options.missing in ("pairwise", "em"):
-        yield f"--robust needs whole rows, so it cannot go with --missing {options.missing}. Use --missing drop."
     if options.weights or options.sampling_weights:
         flag = "--weights" if options.weights else "--sampling-weights"
         yield f"--robust keeps or sets aside single rows, so it cannot go with {flag}."
@@ -69,7 +67,7 @@ def _run(job: "Job[PcaOptions]") -> "Outcome":
     from dimred_cli.methods.groups.components import ComponentRefit
     from dimred_cli.methods.pca.fit import fit_pca
     from dimred_cli.methods.pca.report import present_pca
-    from dimred_cli.methods.pca.residuals import residual_collector, rough_limit_notices, with_residuals
+    from dimred_cli.methods.pca.residuals import residual_collector, with_residuals
     from dimred_cli.methods.pca.robust import fit_robust_pca, fitted_values
     from dimred_cli.methods.pca.spare import with_spare_axes
     from dimred_cli.pipeline.job import Outcome
@@ -89,9 +87,7 @@ def _run(job: "Job[PcaOptions]") -> "Outcome":
         fit = fit_pca(data.summary, job.options, data.support, reference, found)
     job.warn(fit.notices)
     groups = fit_groups(job, data.reading, ComponentRefit(fit))
-    if job.plan.measures_residuals and job.plan.needs.from_summaries:
-        job.warn(rough_limit_notices(fit))
-    elif data.reading and job.plan.measures_residuals and (collector := residual_collector(fit, data.reading.summary)):
+    if data.reading and job.plan.measures_residuals and (collector := residual_collector(fit, data.reading.summary)):
         job.check_strict()
         fit = with_residuals(fit, data.reading.rows.collect(collector, "Measuring residuals"))
     scored = score_fitted_rows(

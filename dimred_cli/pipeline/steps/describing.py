@@ -8,7 +8,7 @@ from dimred_cli.models.model import Model
 from dimred_cli.models.scoring.associations import Associator, NumberColumn
 from dimred_cli.models.scoring.sample import Sampler, View
 from dimred_cli.pipeline.job import Job
-from dimred_cli.pipeline.plan import NO_OTHER_COLUMN
+from dimred_cli.pipeline.obstacles import NO_OTHER_COLUMN
 from dimred_cli.rows.labels import LabelColumn
 from dimred_cli.sources.base import Column
 from dimred_cli.sources.cells.numbers import NumberStyle

@@ -13,7 +13,7 @@ from dimred_cli.methods.remedies import with_remedies
 from dimred_cli.methods.support import Support
 from dimred_cli.pipeline.commands.shared import MatrixOptions
 from dimred_cli.pipeline.job import Job
-from dimred_cli.pipeline.plan import RULE_VIEWS
+from dimred_cli.pipeline.obstacles import RULE_VIEWS
 from dimred_cli.stats.spectrum.crossval import Scaling, scaling_for
 from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.correlations import CORRELATIONS

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from dimred_cli.core.errors import DataError, UsageError
+from dimred_cli.core.errors import DataError
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.words import quoted
 from dimred_cli.rows.carrying import carried_columns
@@ -14,6 +14,7 @@ from dimred_cli.sources.cells.numbers import not_a_number
 from dimred_cli.sources.columns.names import is_unnamed, vector_left_out
 from dimred_cli.sources.columns.selection import Selector
 from dimred_cli.summary.brief import Brief
+from dimred_cli.summary.reading.duties import Duties
 from dimred_cli.summary.reading.noticing.words import FEWEST_ITEMS, Items, items_in_words
 
 _MOST_LISTED = 6
@@ -79,25 +80,7 @@ def assign_roles(outline: Outline, brief: Brief, kinds: Mapping[str, Kind]) -> R
     columns |= {name: replace(columns[name], kind=kind) for name, kind in kinds.items()}
     selector = Selector(list(columns))
 
-    def named_by(flag: str, given: str | None) -> Column | None:
-        return columns[selector.one(given, flag)] if given else None
-
-    target = named_by("--target", options.target)
-    weights = named_by("--weights", options.weights) or named_by("--sampling-weights", options.sampling_weights)
-    group = named_by("--cv-group", brief.group)
-    if target and target is weights:
-        raise UsageError(f"{quoted(target.name)} cannot be both the target and the weights.")
-    by = named_by("--by", brief.by)
-    if by and by is weights:
-        raise UsageError(f"{quoted(by.name)} cannot be both the groups of --by and the weights.")
-    if by and by.kind == "nested":
-        raise UsageError(f"--by needs one value in each row, and {quoted(by.name)} holds lists or records.")
-    duties = ((by, "--by"), (target, "the target"), (weights, "weights"), (group, "--cv-group"))
-    categorical = tuple(selector.many(options.categorical, "--categorical"))
-    covariates = tuple(columns[name] for name in selector.many(brief.covariates, "--covariates"))
-    if weights and weights.name in (*categorical, *(column.name for column in covariates)):
-        raise UsageError(f"{quoted(weights.name)} holds the weights, so it cannot be a covariate or categorical.")
-    busy = dict.fromkeys(categorical, "categorical") | {column.name: "a covariate" for column in covariates}
+    duties = Duties.of(columns, selector, brief)
     vectors = outline.opened_vectors
     wishes = _Wishes(
         selected=Selector(list(columns), vectors).many(options.columns, "--columns"),
@@ -105,7 +88,7 @@ def assign_roles(outline: Outline, brief: Brief, kinds: Mapping[str, Kind]) -> R
             options.exclude, "--exclude"
         ),
         kept=selector.many(options.keep, "--keep"),
-        busy=busy | {column.name: duty for column, duty in duties if column},
+        busy=duties.by_name,
     )
 
     variables = []
@@ -134,22 +117,20 @@ def assign_roles(outline: Outline, brief: Brief, kinds: Mapping[str, Kind]) -> R
     for items in in_words:
         if len(items.names) >= FEWEST_ITEMS:
             left_out |= dict.fromkeys(items.names, "words, which --levels can make numbers")
-    carried = carried_columns(
-        list(columns.values()), variables, [*categorical, *(column.name for column in (target, by) if column)], options
-    )
+    carried = carried_columns(list(columns.values()), variables, duties.carried, options)
     return Roles(
         variables=tuple(variables),
-        target=target,
-        weights=weights,
-        group=group,
+        target=duties.target,
+        weights=duties.weights,
+        group=duties.group,
         carried=carried,
         left_out=left_out,
         watched=tuple(watched),
         in_words=in_words,
         inputs=tuple(variables),
-        covariates=covariates,
-        categorical=categorical,
-        by=by,
+        covariates=duties.covariates,
+        categorical=duties.categorical,
+        by=duties.by,
     )
 
 

@@ -124,7 +124,8 @@ def test_wide_counts_with_a_step_across_the_row():
     expected = cli("pca --k 2 --top 50 --transform cpm,log1p --json", written("all.csv", data)).json()
     assert_same(cli(f"pca --k 2 --top 50 {inputs} --json").json(), expected, "variance", "loadings")
     cli(f"pca --k 2 {inputs} --exclude g1").fails(2, "across all its columns")
-    cli(f"pca --k 2 {inputs} --save m.json").warns("rough-limits")
+    cli(f"pca --k 2 {inputs} --save m.json").ok()
+    cli("apply m.json all.csv --table outliers").warns("few-rows", "summaries")
 
 
 def test_summaries_of_summaries_and_their_size():
