@@ -9,7 +9,7 @@ from support import *
 
 from dimred_cli.pipeline.commands import COMMANDS
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 RUNNERS = {"sh": "bash -e -o pipefail example", "python": "python example", "make": "make -f example"}
 
 
@@ -33,15 +33,40 @@ def test_the_examples_run_and_print_what_is_shown(page):
 
 def test_generated_pages_are_current():
     for name, text in runpy.run_path(ROOT / "docs/generate.py")["pages"]().items():
-        assert (ROOT / "docs" / name).read_text() == text, "Run make docs."
+        assert (ROOT / "docs/reference" / name).read_text() == text, "Run make docs."
 
 
-def test_links_lead_somewhere_and_every_table_is_described():
-    for page in PAGES:
-        assert [
-            link for link in re.findall(r"\]\(([\w./-]+\.md)", page.read_text()) if not (page.parent / link).exists()
-        ] == []
-    described = (ROOT / "docs/output.md").read_text()
+def prose(page):
+    return re.sub(r"^```.*?^```$", "", page.read_text(encoding="utf-8"), flags=re.MULTILINE | re.DOTALL)
+
+
+def links(page):
+    """Each local link, as the file that it leads to and its anchor."""
+    found = re.findall(r'(?:\]\(|src=")([^)"#:]*)(?:#([^)"]*))?[)"]', prose(page))
+    return [((page.parent / (path or page.name)).resolve(), anchor) for path, anchor in found]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)$", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_to_a_page_and_a_heading():
+    assert [
+        f"{page.name}: {target.name}#{anchor}"
+        for page in PAGES
+        for target, anchor in links(page)
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ] == []
+
+
+def test_the_readme_links_to_every_page():
+    linked = {target for target, _ in links(ROOT / "README.md")}
+    assert [page.name for page in PAGES[1:] if page.resolve() not in linked] == []
+
+
+def test_every_table_and_figure_is_described():
+    described = (ROOT / "docs/reference/output.md").read_text()
     assert [
         name
         for names in (command.catalogue for command in COMMANDS.values())
@@ -51,7 +76,8 @@ def test_links_lead_somewhere_and_every_table_is_described():
 
 
 def test_the_nightly_makefile_reads_each_day_once_and_stops_at_drift():
-    written("Makefile", next(text for _, text in blocks(ROOT / "docs/pipelines.md") if "--fail-on-drift" in text))
+    (makefile,) = (text for language, text in blocks(ROOT / "docs/pipelines.md") if language == "make")
+    written("Makefile", makefile)
     os.mkdir("days")
     mixing = noise(3, 8).to_numpy()
 
