@@ -9,12 +9,17 @@ from setuptools.errors import CompileError
 
 SOURCES = Path("dimred_cli/kernel/cpp")
 WRITES_A_DOUBLE = "#include <charconv>\nvoid write(char* at) { std::to_chars(at, at + 9, 0.5); }\n"
+GCC_FLAGS = ["-std=c++17", "-O3", "-g0"]
+# Without /utf-8, MSVC reads the sources in the computer's code page.
+COMPILE_FLAGS = {"msvc": ["/std:c++17", "/utf-8", "/EHsc", "/DNOMINMAX"]}
+# Python would not find MinGW's own libraries when it loads the kernel.
+LINK_FLAGS = {"mingw32": ["-static"]}
 
 
 class BuildKernel(build_ext):
     def build_extension(self, kernel):
-        is_msvc = self.compiler.compiler_type == "msvc"
-        kernel.extra_compile_args = ["/std:c++17"] if is_msvc else ["-std=c++17", "-O3", "-g0"]
+        kernel.extra_compile_args = COMPILE_FLAGS.get(self.compiler.compiler_type, GCC_FLAGS)
+        kernel.extra_link_args = LINK_FLAGS.get(self.compiler.compiler_type, [])
         # Apple's library has this only from macOS 13.3, and GCC's from version 11.
         if self.compiles(WRITES_A_DOUBLE, kernel.extra_compile_args):
             kernel.define_macros.append(("DIMRED_HAS_TO_CHARS", None))
@@ -23,7 +28,7 @@ class BuildKernel(build_ext):
     def compiles(self, code, flags):
         with TemporaryDirectory() as folder:
             source = Path(folder, "trial.cpp")
-            source.write_text(code)
+            source.write_text(code, "utf-8")
             try:
                 self.compiler.compile([str(source)], output_dir=folder, extra_postargs=flags)
             except CompileError:

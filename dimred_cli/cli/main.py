@@ -10,7 +10,7 @@ from typing import NoReturn
 from dimred_cli.cli.messages import say
 from dimred_cli.core.errors import DimredError, reason_of
 from dimred_cli.system.addresses import refuse_keys
-from dimred_cli.system.outlet import patient
+from dimred_cli.system.outlet import prepare_standard_streams
 from dimred_cli.system.signals import Stopped, keep_children, raise_on_signals
 from dimred_cli.system.threads import limit_blas
 
@@ -19,9 +19,7 @@ def main() -> NoReturn:
     limit_blas()
     # The collector would otherwise run again and again during imports, which make no garbage.
     gc.set_threshold(100_000)
-    for stream in ("stdout", "stderr"):
-        given = getattr(sys, stream) or open(os.devnull, "w")  # noqa: SIM115
-        setattr(sys, stream, patient(given))
+    prepare_standard_streams()
     keep_children()
     raise_on_signals()
     try:

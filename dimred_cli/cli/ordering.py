@@ -12,6 +12,7 @@ from dimred_cli.core.words import listing, quoted, suggestion
 from dimred_cli.output.orders import STDOUT, Kind, Order
 from dimred_cli.pipeline.commands import COMMANDS
 from dimred_cli.system.location import Location
+from dimred_cli.system.outlet import is_terminal
 
 _FORMAT_OF_EXTENSION = {
     "csv": "csv",
@@ -77,6 +78,8 @@ def orders_for(
             orders.append(Order("report", STDOUT, "the report"))
     _check_figure_flags(flags, orders)
     _check_arrays(orders)
+    if flags.excel:
+        orders = _for_spreadsheet(orders)
     return orders if flags.vector is None else _with_vector(flags.vector, orders)
 
 
@@ -87,6 +90,13 @@ def _check_arrays(orders: Sequence[Order]) -> None:
                 f"{order.flag}: .npy is for the row tables of numbers ({listing(_TABLES_OF_NUMBERS)}), and cannot "
                 f"hold the names in {order.name}. Use .csv or .parquet."
             )
+
+
+def _for_spreadsheet(orders: Sequence[Order]) -> list[Order]:
+    delimited = [order for order in orders if order.format in ("csv", "tsv")]
+    if not delimited:
+        raise UsageError("--excel shapes CSV and TSV, which nothing asks for. Add --out DIR, or leave --excel out.")
+    return [replace(order, for_spreadsheet=True) if order in delimited else order for order in orders]
 
 
 def _with_vector(name: str, orders: Sequence[Order]) -> list[Order]:
@@ -195,7 +205,7 @@ def _table(name: str, place: Location, flag: str, default_format: str, optional:
             f"{flag}: a table cannot be written as {place.name}. Use .csv, .tsv, .jsonl or .md "
             "(each also with .gz, .bz2 or .zst), or .parquet, .feather, .npy or .xlsx."
         )
-    if is_binary and place.is_standard and sys.stdout.isatty():
+    if is_binary and place.is_standard and is_terminal(sys.stdout):
         raise UsageError(
             f"{flag}: {table_format} is not text, so it cannot go to a terminal. Give a path, or redirect it."
         )

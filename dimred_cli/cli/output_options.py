@@ -63,6 +63,7 @@ class OutputOptions(Flags):
     format: Annotated[
         str, Flag(OUTPUT, "For standard output and --out; a path's extension wins.", "FORMAT", choices=TABLE_FORMATS)
     ] = "csv"
+    excel: Annotated[bool, Flag(OUTPUT, "CSV and TSV for Excel: a byte order mark, and no formulas.")] = False
     digits: Annotated[
         int | None, Flag(OUTPUT, "Decimals. Unset, 3 in the report and exact in tables.", "N", whole(0, 17))
     ] = None

@@ -161,7 +161,7 @@ class Stream(Destination):
 def _controls_escaped(data: memoryview) -> memoryview:
     """The same UTF-8 text with every control code spelled out, except tabs and line ends."""
     lines = []
-    for line in str(data, errors="replace").split("\n"):
+    for line in str(data, "utf-8-sig", "replace").split("\n"):
         cells = [printable(cell) for cell in line.split("\t")]
         lines.append("\t".join(cells))
     return memoryview("\n".join(lines).encode())

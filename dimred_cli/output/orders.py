@@ -26,3 +26,5 @@ class Order:
     vector: str | None = None
     # Whether --keep or --keep-all asked for the columns that a row table carries.
     keeps: bool = False
+    # Whether --excel asked for CSV or TSV that a spreadsheet opens safely.
+    for_spreadsheet: bool = False

@@ -4,6 +4,7 @@ import os
 from typing import TextIO
 
 from dimred_cli.core.frozen import frozen
+from dimred_cli.system.outlet import shows_colour
 
 WIDTH = 80
 _ELLIPSIS = "..."
@@ -19,7 +20,7 @@ class Look:
     @classmethod
     def of(cls, stream: TextIO) -> "Look":
         colour_refused = bool(os.environ.get("NO_COLOR")) or os.environ.get("TERM") == "dumb"
-        colour = stream.isatty() and not colour_refused
+        colour = not colour_refused and shows_colour(stream)
         return cls(colour, unicode=stream.encoding.lower().startswith("utf"))
 
     def bold(self, text: str) -> str:

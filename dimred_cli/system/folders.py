@@ -1,7 +1,7 @@
 """The folders that results go into: making them, and taking turns in them."""
 
-import fcntl
 import os
+import sys
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
@@ -10,7 +10,8 @@ from pathlib import Path
 
 from dimred_cli.system.location import Location
 
-_LOCK_ATTEMPTS = 100
+# A longer hold may be a `flock` command that is waiting for this very run.
+_PATIENCE_SECONDS = 1
 _SECONDS_BETWEEN_ATTEMPTS = 0.01
 
 
@@ -45,17 +46,24 @@ def locked(folders: Iterable[Location]) -> Iterator[None]:
         # Every job locks in the same order, so that no two wait for each other.
         for path in sorted({folder.path for folder in folders}):
             with suppress(OSError):
-                descriptor = os.open(path, os.O_RDONLY)
-                stack.callback(os.close, descriptor)
-                _try_to_lock(descriptor)
+                stack.enter_context(_turn_in(path, _PATIENCE_SECONDS))
         yield
 
 
-def _try_to_lock(descriptor: int) -> None:
-    """Give up after a second. A longer hold may be a `flock` command that is waiting for this very run."""
-    for _ in range(_LOCK_ATTEMPTS):
+if sys.platform == "win32":
+    from dimred_cli.system.windows import turn_in as _turn_in
+else:
+    import fcntl
+
+    @contextmanager
+    def _turn_in(folder: str, patience_seconds: float) -> Iterator[None]:
+        descriptor = os.open(folder, os.O_RDONLY)
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return
-        except BlockingIOError:
-            time.sleep(_SECONDS_BETWEEN_ATTEMPTS)
+            for _ in range(round(patience_seconds / _SECONDS_BETWEEN_ATTEMPTS)):
+                with suppress(BlockingIOError):
+                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                time.sleep(_SECONDS_BETWEEN_ATTEMPTS)
+            yield
+        finally:
+            os.close(descriptor)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO, ClassVar
 from dimred_cli.core.errors import DataError, reason_of
 from dimred_cli.core.frozen import frozen
 from dimred_cli.system.addresses import is_on_s3
+from dimred_cli.system.names import IS_WINDOWS, SEPARATORS, at_home, is_null_device, require_readable
 from dimred_cli.system.pipes import open_pipe, peek_pipe
 
 if TYPE_CHECKING:
@@ -29,7 +30,8 @@ class Location:
     # As the user gave it, which is how messages name it.
     path: str
 
-    shell_expands: ClassVar[bool] = True
+    shell_expands: ClassVar[bool] = not IS_WINDOWS
+    ignores_case: ClassVar[bool] = IS_WINDOWS
 
     def __new__(cls, path: str = "", *other_fields: object) -> "Location":
         if cls is Location and is_on_s3(path):
@@ -47,7 +49,7 @@ class Location:
     @classmethod
     def for_output(cls, path: str) -> "Location":
         """The shell expands ~ only at the start of a word, so not in NAME=~/file."""
-        place = cls(os.path.expanduser(path))
+        place = cls(os.devnull if is_null_device(path) else at_home(path))
         return cls(STANDARD) if place.descriptor() == 1 else place
 
     @property
@@ -68,10 +70,10 @@ class Location:
 
     @property
     def is_null(self) -> bool:
-        return self.path == os.devnull
+        return is_null_device(self.path)
 
     def exists(self) -> bool:
-        return self.is_standard or os.path.exists(self.path)
+        return self.is_standard or self.is_null or os.path.exists(self.path)
 
     def is_file(self) -> bool:
         return not self.is_standard and os.path.isfile(self.path)
@@ -85,6 +87,8 @@ class Location:
 
     def descriptor(self) -> int | None:
         """The number of the descriptor that it names, as /dev/stderr and /dev/fd/3 do, or a link to one of them."""
+        if IS_WINDOWS:
+            return None
         own_folders = {os.path.realpath(folder) for folder in ("/dev/fd", "/proc/self/fd")}
         path = self.path
         for _ in range(_MOST_LINKS):
@@ -98,7 +102,7 @@ class Location:
 
     def names_a_folder(self) -> bool:
         """Also true of a folder that does not exist yet."""
-        return self.is_folder() or self.path.endswith(os.sep)
+        return self.is_folder() or self.path.endswith(SEPARATORS)
 
     def is_within(self, other: "Location") -> bool:
         """Whether it is the other or lies inside it, once links are followed."""
@@ -108,6 +112,9 @@ class Location:
         """Whether `source` is this very file, under any name or as redirected standard input."""
         with suppress(OSError):
             status = os.fstat(0) if source.is_standard else os.stat(source.path)
+            # Some network drives give every file the number zero.
+            if status.st_ino == 0:
+                return Path(self.followed().path) == Path(source.followed().path)
             return os.path.samestat(status, os.stat(self.path))
         return False
 
@@ -155,11 +162,13 @@ class Location:
         """Raises OSError, which the caller words."""
         if self.is_stream():
             return open_pipe(None if self.is_standard else self.path)
+        require_readable(self.path)
         return open(self.path, "rb")
 
     @contextmanager
     def as_local_file(self) -> Iterator[str]:
         """Yield a path for a library that opens files for itself."""
+        require_readable(self.path)
         yield self.path
 
     def stamp(self) -> "Stamp":
@@ -238,6 +247,7 @@ class Stamp:
         location = Location(self.path)
         if not location.exists() or location.stamp() != self:
             raise DataError(f"{self.path} changed while it was being read. Run again once it is complete.")
+        require_readable(self.path)
 
     def open(self) -> BinaryIO:
         self.check()

@@ -1,10 +1,12 @@
 """Writing to standard output, a pipe or a device, with no buffer in between."""
 
+import errno
 import io
 import os
 import sys
+from collections.abc import Callable
 from select import select
-from typing import TYPE_CHECKING, TextIO
+from typing import IO, TYPE_CHECKING, TextIO
 
 from dimred_cli.system.location import Location
 
@@ -18,20 +20,62 @@ class Outlet:
     def __init__(self, place: Location) -> None:
         # A descriptor is used as it was given. Opening it anew would write over a log that it appends to.
         given = sys.stdout.fileno() if place.is_standard else place.descriptor()
-        self._borrowed = given is not None
-        self._descriptor = os.open(place.path, os.O_WRONLY) if given is None else given
+        descriptor = os.open(place.path, os.O_WRONLY) if given is None else given
+        # On Windows this sets binary mode, and gives a console its text as Unicode, whatever the code page.
+        self._file = open(descriptor, "wb", buffering=0, closefd=given is None)  # noqa: SIM115
 
     def is_terminal(self) -> bool:
-        return os.isatty(self._descriptor)
+        return is_terminal(self._file)
 
     def write(self, data: memoryview) -> None:
         """Write all of it. Raises BrokenPipeError if the reader has left."""
-        _write_all(self._descriptor, data)
+        try:
+            _write_all(self._file.write, self._file.fileno(), data)
+        except OSError as error:
+            if _reader_has_left(error):
+                raise BrokenPipeError from None
+            raise
 
     def close(self) -> None:
         """A descriptor that the process was given stays open."""
-        if not self._borrowed:
-            os.close(self._descriptor)
+        self._file.close()
+
+
+def _reader_has_left(error: OSError) -> bool:
+    """Windows calls a write to a closed pipe an invalid argument."""
+    if sys.platform == "win32" and error.errno == errno.EINVAL:
+        return True
+    return isinstance(error, BrokenPipeError)
+
+
+def is_terminal(stream: IO[str] | IO[bytes]) -> bool:
+    """Windows says `isatty` of NUL too."""
+    if sys.platform == "win32":
+        from dimred_cli.system.windows import is_console
+
+        return stream.isatty() and is_console(stream.fileno())
+    return stream.isatty()
+
+
+def shows_colour(stream: TextIO) -> bool:
+    if sys.platform == "win32":
+        from dimred_cli.system.windows import enable_escape_codes
+
+        return is_terminal(stream) and enable_escape_codes(stream.fileno())
+    return is_terminal(stream)
+
+
+def prepare_standard_streams() -> None:
+    for name in ("stdout", "stderr"):
+        given = getattr(sys, name) or open(os.devnull, "w", encoding="utf-8")  # noqa: SIM115
+        setattr(sys, name, _in_utf8(given) if sys.platform == "win32" else patient(given))
+
+
+def _in_utf8(stream: io.TextIOWrapper) -> TextIO:
+    """Redirected text would be in the code page, which lacks most of the world's letters."""
+    encoding = None if os.environ.get("PYTHONIOENCODING") else "utf-8"
+    stream.reconfigure(encoding=encoding, errors="backslashreplace")
+    return stream
 
 
 def patient(stream: TextIO) -> TextIO:
@@ -45,15 +89,15 @@ def patient(stream: TextIO) -> TextIO:
 class _PatientFile(io.FileIO):
     def write(self, data: "ReadableBuffer") -> int:
         view = memoryview(data)
-        _write_all(self.fileno(), view)
+        _write_all(super().write, self.fileno(), view)
         return view.nbytes
 
 
-def _write_all(descriptor: int, data: memoryview) -> None:
+def _write_all(write: Callable[[memoryview], int | None], descriptor: int, data: memoryview) -> None:
     while data:
-        try:
-            written = os.write(descriptor, data)
-            data = data[written:]
-        except BlockingIOError:
+        written = write(data)
+        if written is None:
             # Other processes share the non-blocking mode, so it is left as it is.
             select([], [descriptor], [])
+        else:
+            data = data[written:]

@@ -1,8 +1,9 @@
 """Reading from a pipe without going deaf to signals."""
 
-import fcntl
 import io
+import os
 import sys
+import threading
 from contextlib import suppress
 from select import select
 from typing import TYPE_CHECKING, BinaryIO
@@ -15,15 +16,49 @@ _PIPE_BYTES = 1 << 20
 _WAIT_SECONDS = 0.2
 
 
-class _Pipe(io.FileIO):
-    def readinto(self, buffer: "WriteableBuffer") -> int:
-        count = None
-        # A non-blocking pipe gives None while it has nothing, which is not its end.
-        while count is None:
-            # Python handles a signal only between calls, so it must never wait long inside one.
-            if select([self], [], [], _WAIT_SECONDS)[0]:
-                count = super().readinto(buffer)
-        return count
+if sys.platform == "win32":
+    from concurrent.futures import Future, wait
+
+    from dimred_cli.system.windows import cancel_reads
+
+    class _Pipe(io.FileIO):
+        """Windows can neither watch a pipe nor interrupt a read from one, so another thread does the reading."""
+
+        def readinto(self, buffer: "WriteableBuffer") -> int:
+            view = memoryview(buffer)
+            reading: Future[bytearray] = Future()
+            threading.Thread(target=self._fill, args=(reading, view.nbytes), daemon=True).start()
+            try:
+                while not reading.done():
+                    wait([reading], _WAIT_SECONDS)
+            finally:
+                if not reading.done():
+                    cancel_reads(self.fileno())
+            data = reading.result()
+            view[: len(data)] = data
+            return len(data)
+
+        def _fill(self, reading: Future[bytearray], size: int) -> None:
+            """A pipe gives as little as 4 kB at a time, which is too little to start a thread for."""
+            data = bytearray()
+            try:
+                while len(data) < size and (part := os.read(self.fileno(), min(size - len(data), _PIPE_BYTES))):
+                    data += part
+                reading.set_result(data)
+            except Exception as error:
+                reading.set_exception(error)
+
+else:
+
+    class _Pipe(io.FileIO):
+        def readinto(self, buffer: "WriteableBuffer") -> int:
+            count = None
+            # A non-blocking pipe gives None while it has nothing, which is not its end.
+            while count is None:
+                # Python handles a signal only between calls, so it must never wait long inside one.
+                if select([self], [], [], _WAIT_SECONDS)[0]:
+                    count = super().readinto(buffer)
+            return count
 
 
 class _Resumed(io.RawIOBase):
@@ -54,6 +89,9 @@ def peek_pipe(path: str | None, count: int) -> tuple[bytes, BinaryIO]:
 def open_pipe(path: str | None) -> io.BufferedReader:
     """A named pipe or a device; without a path, standard input."""
     pipe = _Pipe(sys.stdin.fileno(), closefd=False) if path is None else _Pipe(path)
-    with suppress(OSError, AttributeError):
-        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
     return io.BufferedReader(pipe)

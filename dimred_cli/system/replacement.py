@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 from dimred_cli.system.folders import NewFolders
 from dimred_cli.system.location import Location
+from dimred_cli.system.names import require_replaceable
 
 
 class Replacement(ABC):
@@ -48,6 +49,7 @@ class FileReplacement(Replacement):
     """A temporary file beside the destination, which is renamed."""
 
     def __init__(self, place: Location) -> None:
+        self._place = place
         # A link keeps pointing at its file, which is what gets replaced.
         self._destination = Path(place.followed().path)
         self._temporary = self._destination.with_name(f".dimred-{os.urandom(8).hex()}.tmp")
@@ -60,6 +62,7 @@ class FileReplacement(Replacement):
 
     def open(self, folders: NewFolders) -> None:
         """Create the temporary file, with the mode of the file that it will replace."""
+        require_replaceable(self._place.path)
         folders.make(Location(str(self._destination.parent)))
         if self._original and not os.access(self._destination, os.W_OK):
             raise PermissionError("it is read-only")
@@ -77,6 +80,7 @@ class FileReplacement(Replacement):
         self._file.close()
         if self._destination.is_dir():
             raise IsADirectoryError("it is a folder")
+        require_replaceable(self._place.path)
 
     def written_meanwhile(self) -> bool:
         current = _identity(self._destination)
@@ -86,11 +90,12 @@ class FileReplacement(Replacement):
         self._temporary.replace(self._destination)
 
     def discard(self) -> None:
-        with suppress(OSError):
-            self._temporary.unlink()
+        # Windows cannot delete a file that is open.
         if self._file:
             with suppress(OSError):
                 self._file.close()
+        with suppress(OSError):
+            self._temporary.unlink()
 
 
 def _identity(path: Path) -> tuple[int, int] | None:

@@ -1,12 +1,16 @@
 """The signals that ask a process to stop."""
 
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
-_STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+if sys.platform == "win32":
+    _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGBREAK)
+else:
+    _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Stopped(BaseException):
@@ -27,7 +31,8 @@ def raise_on_signals() -> None:
 
 def keep_children() -> None:
     """An ignored SIGCHLD is inherited. Under it a child vanishes as it ends, and cannot be waited for."""
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    if sys.platform != "win32":
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
 
 
 def _stop(number: int, frame: object) -> NoReturn:

@@ -17,7 +17,8 @@
 #error "The kernel is for x86-64 and 64-bit Arm. Elsewhere Arrow does its work."
 #endif
 
-#if defined(DIMRED_SSE2) && defined(__GNUC__)
+// On Windows GCC does not align the stack for AVX, so a vector that is stored there can crash the process.
+#if defined(DIMRED_SSE2) && defined(__GNUC__) && !defined(_WIN32)
 // A function with this mark may run only where has_avx2() is true.
 #define DIMRED_AVX2 __attribute__((target("avx2,fma,bmi,bmi2,popcnt"), flatten))
 #endif

@@ -10,6 +10,10 @@ from dimred_cli.core.words import printable
 
 # An underscore inside a word is no markup.
 _MARKUP = r"([\\|*`\[\]<>&~$]|(?<![^\W_])_|_(?![^\W_]))"
+# A spreadsheet may run a cell that begins like this, unless it is just a number.
+_FORMULA_START = r"^[\t\r]|^[ \t\r\n]*[-+=@]"
+_SIGNED_NUMBER = re.compile(r" *[-+]([0-9][0-9.,]*|[.,][0-9]+)([eE][-+]?[0-9]+)?%? *")
+_BYTE_ORDER_MARK = "\ufeff"
 
 
 @frozen
@@ -62,6 +66,27 @@ def _delimited_header(separator: str, names: Sequence[str]) -> str:
     return separator.join(names) + "\n"
 
 
+def _for_spreadsheet(separator: str) -> TextFormat:
+    ordinary = _delimited(separator)
+    return TextFormat(
+        escape=partial(_inert_cell, ordinary.unsafe),
+        unsafe=f"{ordinary.unsafe}|{_FORMULA_START}",
+        header=partial(_marked_header, separator),
+        separator=separator,
+    )
+
+
+def _inert_cell(unsafe: str, text: str) -> str:
+    """Quotes do not stop a formula from running, but an apostrophe does."""
+    would_run = re.match(_FORMULA_START, text) and not _SIGNED_NUMBER.fullmatch(text)
+    return _quoted_cell(unsafe, f"'{text}" if would_run else text)
+
+
+def _marked_header(separator: str, names: Sequence[str]) -> str:
+    """Without the mark, Excel reads the file in the computer's code page."""
+    return _BYTE_ORDER_MARK + _delimited_header(separator, names)
+
+
 def _markdown_cell(text: str) -> str:
     return re.sub(_MARKUP, r"\\\1", printable(text))
 
@@ -74,6 +99,8 @@ def _markdown_header(names: Sequence[str]) -> str:
 def _no_header(names: Sequence[str]) -> str:
     return ""
 
+
+SPREADSHEET_FORMATS = {"csv": _for_spreadsheet(","), "tsv": _for_spreadsheet("\t")}
 
 TEXT_FORMATS = {
     "csv": _delimited(","),

@@ -54,7 +54,8 @@ def workbook_bytes(sheets: Sequence[Sheet]) -> bytes:
     """The .xlsx file. A sheet whose table was never written is left out."""
     content = BytesIO()
     try:
-        with TemporaryDirectory() as folder:
+        # After an error the sheets' files are still open, and Windows' refusal to delete them must not hide it.
+        with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             book = Workbook(content, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
             # A fixed date keeps the bytes the same from run to run.
             book.set_properties({"created": datetime(2000, 1, 1)})

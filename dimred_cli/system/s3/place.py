@@ -24,6 +24,7 @@ from dimred_cli.system.watching import answers, watch
 class S3Location(Location):
     """Keys may be allowed to write and not to look. Only `exists`, `listed` and the reads report a refusal."""
 
+    ignores_case: ClassVar[bool] = False
     shell_expands: ClassVar[bool] = False
 
     def __truediv__(self, name: str) -> "S3Location":

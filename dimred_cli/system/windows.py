@@ -1,0 +1,86 @@
+"""The calls into Windows that Python does not wrap. Only Windows imports this file."""
+
+import ctypes
+import hashlib
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+assert sys.platform == "win32"
+
+import msvcrt
+from ctypes.wintypes import DWORD, HANDLE
+
+_kernel = ctypes.WinDLL("kernel32", use_last_error=True)
+_kernel.CreateFileW.restype = HANDLE
+_kernel.CreateMutexW.restype = HANDLE
+_kernel.GetCurrentProcess.restype = HANDLE
+
+# The kinds of access that another program's hold on a file can deny.
+READING = 0x80000000
+REPLACING = 0x00010000
+
+_SHARE_EVERYTHING = 7
+_OPEN_EXISTING = 3
+_INVALID_HANDLE = HANDLE(-1).value
+_SHARING_VIOLATION = 32
+_ESCAPE_CODES = 4
+
+
+class _MemoryStatus(ctypes.Structure):
+    _fields_ = (("size", DWORD), ("load", DWORD), ("physical", ctypes.c_uint64), ("others", ctypes.c_uint64 * 6))
+
+
+def physical_memory() -> int:
+    status = _MemoryStatus(ctypes.sizeof(_MemoryStatus))
+    _kernel.GlobalMemoryStatusEx(ctypes.byref(status))
+    return status.physical
+
+
+def allowed_cores() -> int:
+    """Zero if the process spans several groups of 64 cores."""
+    own, all_cores = ctypes.c_size_t(), ctypes.c_size_t()
+    _kernel.GetProcessAffinityMask(HANDLE(_kernel.GetCurrentProcess()), ctypes.byref(own), ctypes.byref(all_cores))
+    return own.value.bit_count()
+
+
+def is_held(path: str, access: int) -> bool:
+    """Whether a program has the file open and denies this access. Python reports that as any lack of permission."""
+    handle = _kernel.CreateFileW(path, DWORD(access), _SHARE_EVERYTHING, None, _OPEN_EXISTING, 0, None)
+    if handle == _INVALID_HANDLE:
+        return ctypes.get_last_error() == _SHARING_VIOLATION
+    _kernel.CloseHandle(HANDLE(handle))
+    return False
+
+
+@contextmanager
+def turn_in(folder: str, patience_seconds: float) -> Iterator[None]:
+    """A folder cannot be locked, so jobs wait for a mutex that is named after it."""
+    digest = hashlib.sha256(os.fsencode(os.path.normcase(folder))).hexdigest()
+    mutex = HANDLE(_kernel.CreateMutexW(None, False, f"Global\\dimred-{digest}"))
+    try:
+        _kernel.WaitForSingleObject(mutex, round(1000 * patience_seconds))
+        yield
+    finally:
+        _kernel.ReleaseMutex(mutex)
+        _kernel.CloseHandle(mutex)
+
+
+def is_console(descriptor: int) -> bool:
+    return bool(_kernel.GetConsoleMode(_handle(descriptor), ctypes.byref(DWORD())))
+
+
+def enable_escape_codes(descriptor: int) -> bool:
+    """Whether the console now obeys them. An old one cannot."""
+    mode = DWORD()
+    _kernel.GetConsoleMode(_handle(descriptor), ctypes.byref(mode))
+    return bool(_kernel.SetConsoleMode(_handle(descriptor), mode.value | _ESCAPE_CODES))
+
+
+def cancel_reads(descriptor: int) -> None:
+    _kernel.CancelIoEx(_handle(descriptor), None)
+
+
+def _handle(descriptor: int) -> HANDLE:
+    return HANDLE(msvcrt.get_osfhandle(descriptor))
