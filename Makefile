@@ -4,9 +4,10 @@ BIN := $(VENV)/bin
 
 KERNEL := dimred_cli/kernel/cpp
 FUZZ_SECONDS ?= 30
+WINE_FOLDER ?= .wine
 PYTEST := $(BIN)/python -m pytest -q -n auto --maxprocesses 8 --dist loadfile
 
-.PHONY: demo test test-arrow test-install fuzz lint bench docs
+.PHONY: demo test test-arrow test-install test-windows fuzz lint bench docs
 
 demo: $(VENV)/.core
 	$(BIN)/dimred pca sample_data/wine.csv --standardize --k auto
@@ -20,6 +21,9 @@ test-arrow: $(VENV)/.test
 
 test-install: $(VENV)/.test
 	bash tests/kernel/installs.sh $(BIN)/python
+
+test-windows: $(VENV)/.core
+	bash tests/wine.sh $(BIN)/python $(WINE_FOLDER) $(TESTS)
 
 fuzz:
 	mkdir -p build

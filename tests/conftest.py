@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -12,6 +13,23 @@ settings.register_profile(
 )
 settings.register_profile("long", settings.get_profile("quick"), max_examples=2_000, derandomize=False)
 settings.load_profile("quick")
+
+# These need a server, a browser or a POSIX process throughout, and some cannot even be imported on Windows.
+POSIX_FILES = [
+    "cli/test_faults.py",
+    "cli/test_process.py",
+    "cli/test_surroundings.py",
+    "engine/test_cluster.py",
+    "output/report/test_page.py",
+    "system/test_folders.py",
+    "system/test_s3.py",
+]
+collect_ignore = POSIX_FILES if sys.platform == "win32" else []
+
+
+def pytest_runtest_setup(item):
+    if sys.platform == "win32" and item.get_closest_marker("posix"):
+        pytest.skip("it needs a POSIX shell, signal, link, mode or pipe")
 
 
 @pytest.fixture(autouse=True)

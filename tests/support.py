@@ -16,6 +16,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pytest
 
 from dimred_cli.cli.main import exit_code
 from dimred_cli.core.options import FitOptions
@@ -26,10 +27,10 @@ from dimred_cli.summary.reading.summarising import summarise
 
 ROOT = Path(__file__).parent.parent
 IRIS, WINE, PENGUINS, HOLZINGER, BFI, EXACT = (
-    str(ROOT / "sample_data" / f"{name}.csv")
+    (ROOT / "sample_data" / f"{name}.csv").as_posix()
     for name in ("iris", "wine", "penguins", "holzinger", "bfi", "exact_factors")
 )
-R = json.loads((ROOT / "tests/reference/r.json").read_text())
+R = json.loads((ROOT / "tests/reference/r.json").read_text("utf-8"))
 ENVIRONMENT = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
 
@@ -75,11 +76,28 @@ def cli(line, *files):
 
 def shell(line, **variables):
     """The installed executable, through real pipes."""
+    if sys.platform == "win32":
+        pytest.skip("it needs a POSIX shell")
     command = ["bash", "-o", "pipefail", "-c", line]
     done = subprocess.run(
         command, env=ENVIRONMENT | variables, stdin=subprocess.DEVNULL, capture_output=True, timeout=120
     )
     return Outcome(done.returncode, done.stdout.decode(), done.stderr.decode())
+
+
+def started(*arguments, launcher=("-m", "dimred_cli"), **variables):
+    """A real process with three pipes and no shell. It fails if it opens a text file without an encoding."""
+    python = [sys.executable, "-X", "warn_default_encoding", "-W", "error::EncodingWarning"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    return subprocess.Popen([*python, *launcher, *arguments], env=ENVIRONMENT | variables, **pipes)
+
+
+def piped(*arguments, given=b"", **variables):
+    """The bytes that a real process writes to standard output and to standard error, once it has succeeded."""
+    process = started(*arguments, **variables)
+    out, err = process.communicate(given, timeout=120)
+    assert process.returncode == 0, err
+    return out, err
 
 
 def read(path, **options):

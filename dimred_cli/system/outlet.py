@@ -20,9 +20,10 @@ class Outlet:
     def __init__(self, place: Location) -> None:
         # A descriptor is used as it was given. Opening it anew would write over a log that it appends to.
         given = sys.stdout.fileno() if place.is_standard else place.descriptor()
+        self._borrowed = given is not None
         descriptor = os.open(place.path, os.O_WRONLY) if given is None else given
         # On Windows this sets binary mode, and gives a console its text as Unicode, whatever the code page.
-        self._file = open(descriptor, "wb", buffering=0, closefd=given is None)  # noqa: SIM115
+        self._file = open(descriptor, "wb", buffering=0, closefd=not self._borrowed)  # noqa: SIM115
 
     def is_terminal(self) -> bool:
         return is_terminal(self._file)
@@ -38,7 +39,8 @@ class Outlet:
 
     def close(self) -> None:
         """A descriptor that the process was given stays open."""
-        self._file.close()
+        if not self._borrowed:
+            self._file.close()
 
 
 def _reader_has_left(error: OSError) -> bool:

@@ -2,15 +2,14 @@
 
 import ctypes
 import hashlib
+import msvcrt
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from ctypes.wintypes import DWORD, HANDLE
 
 assert sys.platform == "win32"
-
-import msvcrt
-from ctypes.wintypes import DWORD, HANDLE
 
 _kernel = ctypes.WinDLL("kernel32", use_last_error=True)
 _kernel.CreateFileW.restype = HANDLE

@@ -34,7 +34,7 @@ def test_a_folder_is_locked_for_the_block_alone(rival):
 
 
 def test_a_lock_that_is_never_released_does_not_stop_the_run(rival, monkeypatch):
-    monkeypatch.setattr(folders, "_LOCK_ATTEMPTS", 2)
+    monkeypatch.setattr(folders, "_PATIENCE_SECONDS", 0.02)
     fcntl.flock(rival, fcntl.LOCK_EX)
     with locked([Location(".")]):
         pass
