@@ -17,6 +17,7 @@ def blocks(page):
     return re.findall(r"^```(\w*)\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if RUNNERS.keys() & dict(blocks(page))], ids=lambda page: page.stem
 )

@@ -38,7 +38,7 @@ if [ "$requirements" != "$(cat "$folder/installed.txt" 2>/dev/null)" ]; then
   "$host_python" -m pip wheel -q --no-deps --wheel-dir "$folder/wheels" odfpy
   "$host_python" -m pip install -q --no-compile --target "$windows/Lib/site-packages" --find-links "$folder/wheels" \
     --platform win_amd64 --python-version 3.12 --only-binary=:all: -r <(echo "$requirements")
-  wine winecfg -v win10 </dev/null 2>&1 | cat
+  WINEDLLOVERRIDES="mscoree,mshtml=" wine winecfg -v win10 </dev/null 2>&1 | cat
   echo "$requirements" >"$folder/installed.txt"
 fi
 

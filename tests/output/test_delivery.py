@@ -118,6 +118,7 @@ def test_strict_writes_nothing_unless_the_warning_is_allowed():
     assert cli("pca --strict --allow scale-dominates", WINE).ok().err == ""
 
 
+@pytest.mark.posix
 def test_a_replaced_file_keeps_its_mode_and_its_links():
     os.chmod(written("s.csv", "old"), 0o640)
     os.symlink("s.csv", "latest.csv")

@@ -2,6 +2,7 @@ import pytest
 from support import *
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
@@ -26,6 +27,7 @@ def test_usage_errors_leave_the_input_intact(flags, words):
     assert Path("a.csv").read_text() == "a,b\n1,2\n3,5\n" and len(os.listdir()) == 2
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("path", ["parts/new.parquet", "link.csv"])
 def test_a_parquet_file_in_an_input_folder_is_an_input(path):
     os.mkdir("parts")

@@ -4,6 +4,7 @@ import gzip
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import *
@@ -52,6 +53,7 @@ def through_a_pipe(line, text):
         return cli(line)
 
 
+@pytest.mark.posix
 @given(jobs(), st.integers(150, 2_000))
 def test_formats_pipes_threads_and_apply_agree(job, piece):
     data, line, _ = job

@@ -26,6 +26,7 @@ PACKED = {
 }
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("extension", PACKED)
 def test_compressed_text_by_name_by_contents_and_through_a_pipe(extension):
     close(eigenvalues(written(f"a.csv.{extension}", PACKED[extension])), EIGENVALUES)

@@ -6,6 +6,7 @@ from dimred_cli.system.location import Location
 from dimred_cli.system.outlet import Outlet
 
 
+@pytest.mark.posix
 def test_a_named_pipe_is_written_until_its_reader_leaves():
     os.mkfifo("pipe")
     reader = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)

@@ -12,6 +12,7 @@ def folder(in_an_empty_folder):
         rows.drop(columns="species").to_parquet(f"t/species={species}/part.parquet", index=False)
 
 
+@pytest.mark.posix
 def test_a_linked_partition_is_read_and_never_overwritten():
     os.rename("t/species=setosa", "elsewhere")
     os.symlink("../elsewhere", "t/species=setosa")
@@ -35,6 +36,7 @@ def test_a_file_that_may_be_a_backup():
     close(eigenvalues("t"), EIGENVALUES)
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize(("target", "words"), [("nowhere", "link"), (".", "twice"), ("species=setosa", "twice")])
 def test_a_link_that_loses_or_repeats_rows(target, words):
     os.symlink(target, "t/latest")
