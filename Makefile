@@ -43,9 +43,11 @@ bench: $(VENV)/.bench
 	$(BIN)/python -m compileall -q dimred_cli
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/storage.py
+	$(BIN)/python benchmarks/one_row.py
 
 docs: $(VENV)/.plot
 	$(BIN)/python docs/generate.py
+	$(BIN)/python docs/stub.py
 	$(BIN)/dimred pca sample_data/wine.csv --standardize --target cultivar --plot biplot=docs/biplot.svg --quiet
 
 $(VENV)/.core: pyproject.toml setup.py $(wildcard $(KERNEL)/*)

@@ -1,11 +1,14 @@
-"""The Python API. It calls what the commands call, and loads nothing heavy until it is used."""
+"""The Python API. It calls what the commands call, and loads nothing heavy until it is used.
+
+Editors and type checkers read its keywords from `__init__.pyi`, which `make docs` writes from the same options.
+"""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
-from inspect import Parameter, signature
-from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeAlias, TypeVar
+from collections.abc import Callable, Iterable, Mapping
+from inspect import Parameter, Signature
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 from dimred_cli.core.errors import UsageError
 from dimred_cli.core.flags import declared
@@ -14,24 +17,13 @@ from dimred_cli.core.options import InputOptions
 from dimred_cli.core.words import suggestion
 from dimred_cli.pipeline.command import Command
 from dimred_cli.pipeline.commands import APPLY, FA, LDA, PCA, SELECT_K, SUMMARIZE
-from dimred_cli.pipeline.commands.fa import FaOptions
-from dimred_cli.pipeline.commands.lda import LdaOptions
-from dimred_cli.pipeline.commands.pca import PcaOptions
-from dimred_cli.pipeline.commands.select_k import SelectKOptions
-from dimred_cli.pipeline.commands.summarize import SummarizeOptions
 
 if TYPE_CHECKING:
-    import numpy
-    import pandas
-    import pyarrow
-
     from dimred_cli.embedding import Found, SummaryValues, Tables
     from dimred_cli.models.model import Model as FittedModel
 
-Keywords = ParamSpec("Keywords")
 Outcome = TypeVar("Outcome", bound="Result")
 PathLike: TypeAlias = str | os.PathLike[str]
-Data: TypeAlias = "pandas.DataFrame | pyarrow.Table | numpy.ndarray | PathLike | Summary | Sequence[PathLike | Summary]"
 
 
 class Result:
@@ -39,6 +31,7 @@ class Result:
 
     def __init__(self, found: Found) -> None:
         self._report = found.report
+        self._html = found.html
         #: Each table by name, as a DataFrame. Row tables are computed when first used.
         self.tables: Tables = found.tables
         self.summary: SummaryValues = found.summary
@@ -52,6 +45,9 @@ class Result:
 
     def __repr__(self) -> str:
         return self._report
+
+    def _repr_html_(self) -> str:
+        return self._html
 
 
 class Summary(Result):
@@ -93,37 +89,42 @@ def _options(command: Command[InputOptions], keywords: Mapping[str, object]) -> 
     return command.options.from_values(values)
 
 
-def _run(command: Command[InputOptions], data: Data, keywords: Mapping[str, object]) -> Found:
+def _run(command: Command[InputOptions], data: object, keywords: Mapping[str, object]) -> Found:
     from dimred_cli.embedding import embedded
 
-    return embedded(command, _options(command, keywords), _unwrapped(data), None)
+    target = keywords.get("target")
+    if not isinstance(target, Iterable) or isinstance(target, str):
+        return embedded(command, _options(command, keywords), _unwrapped(data), None)
+    return embedded(command, _options(command, {**keywords, "target": None}), _unwrapped(data), None, target)
 
 
-def _function(
-    command: Command[InputOptions], options: Callable[Keywords, InputOptions], kind: type[Outcome], doc: str
-) -> Callable[Concatenate[Data, Keywords], Outcome]:
-    """`options` is the command's own class, from which type checkers learn the keywords."""
+def _signature(command: Command[InputOptions], *leading: str) -> Signature:
+    """What `help` and a notebook's completion show."""
+    parameters = [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in leading]
+    for option in declared(command.options):
+        parameters.append(Parameter(option.field, Parameter.KEYWORD_ONLY, default=option.default))
+    return Signature(parameters)
+
+
+def _function(command: Command[InputOptions], kind: type[Outcome], doc: str) -> Callable[..., Outcome]:
     name = _function_name(command)
 
-    def analysis(data: Data, *extra: Keywords.args, **keywords: Keywords.kwargs) -> Outcome:
+    def analysis(data: object, *extra: object, **keywords: object) -> Outcome:
         if extra:
             raise UsageError(f"{name}() takes the data, and then keywords only. Put several paths in a list.")
         return kind(_run(command, data, keywords))
 
     analysis.__name__ = analysis.__qualname__ = name
     analysis.__doc__ = f"{doc}\n\nKeywords are the flags of `dimred {command.name}`, with _ for -."
-    parameters = [Parameter("data", Parameter.POSITIONAL_OR_KEYWORD)]
-    for option in declared(command.options):
-        parameters.append(Parameter(option.field, Parameter.KEYWORD_ONLY, default=option.default))
-    analysis.__signature__ = signature(analysis).replace(parameters=parameters)  # type: ignore[attr-defined]
+    analysis.__signature__ = _signature(command, "data")  # type: ignore[attr-defined]
     return analysis
 
 
-pca = _function(PCA, PcaOptions, Result, "Principal component analysis.")
-fa = _function(FA, FaOptions, Result, "Exploratory factor analysis.")
-lda = _function(LDA, LdaOptions, Result, "Linear discriminant analysis.")
-select_k = _function(SELECT_K, SelectKOptions, Result, "Every rule for the number of dimensions; --for is `for_`.")
-summarize = _function(SUMMARIZE, SummarizeOptions, Summary, "Sums that stand for the rows in later fits.")
+pca = _function(PCA, Result, "Principal component analysis.")
+fa = _function(FA, Result, "Exploratory factor analysis.")
+lda = _function(LDA, Result, "Linear discriminant analysis.")
+select_k = _function(SELECT_K, Result, "Every rule for the number of dimensions; --for is `for_`.")
+summarize = _function(SUMMARIZE, Summary, "Sums that stand for the rows in later fits.")
 
 
 class Model:
@@ -145,13 +146,15 @@ class Model:
 
         save_model(self._fitted, os.fspath(path))
 
-    def apply(self, data: Data, **keywords: object) -> Result:
+    def apply(self, data: object, **keywords: object) -> Result:
         """Score new rows. Keywords are the flags of `dimred apply`."""
         from dimred_cli.embedding import check_array_width, embedded
 
         options = _options(APPLY, keywords)
         check_array_width(data, options, self._fitted, self._array_width)
         return Result(embedded(APPLY, options, _unwrapped(data), self._fitted))
+
+    apply.__signature__ = _signature(APPLY, "self", "data")  # type: ignore[attr-defined]
 
 
 def load(path: PathLike) -> Model:

@@ -2,21 +2,24 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dimred_cli.core.errors import DataError, UsageError
+from dimred_cli.core.errors import DataError, UsageError, reason_of
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice, Warnings
-from dimred_cli.core.options import InputOptions
+from dimred_cli.core.options import FitOptions, InputOptions
 from dimred_cli.core.results.catalogue import Wanted
 from dimred_cli.core.results.table import Table, numbered, plain
+from dimred_cli.core.words import quoted
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.models.file import to_json
 from dimred_cli.models.model import Model
+from dimred_cli.output.report.notebook import notebook_html
 from dimred_cli.output.report.numbers import REPORT_DIGITS
 from dimred_cli.output.report.text import report_text
 from dimred_cli.output.staging import Staging
@@ -96,6 +99,7 @@ class _Collected:
 @frozen
 class Found:
     report: str
+    html: str
     tables: Tables
     summary: SummaryValues
     warnings: list[Notice]
@@ -105,7 +109,10 @@ class Found:
     saved: Saved | None
 
 
-def embedded(command: Command[InputOptions], options: InputOptions, data: object, model: Model | None) -> Found:
+def embedded(
+    command: Command[InputOptions], options: InputOptions, data: object, model: Model | None, target: object = None
+) -> Found:
+    """`target` is values, one for each row, which become a further column."""
     warnings = Warnings(options.allow, options.strict)
     wanted = Wanted(optional_tables=frozenset(command.catalogue.tables), accuracy=True, rereads=True, report=True)
     items = data if isinstance(data, list | tuple) else [data]
@@ -114,11 +121,16 @@ def embedded(command: Command[InputOptions], options: InputOptions, data: object
         data = [item for item in items if not isinstance(item, Saved)]
     is_matrix = command.needs(options, model).matrix
     source, index = ([], None) if saved and not data else _as_source(data, options, is_matrix)
+    if target is not None:
+        assert isinstance(options, FitOptions)
+        source, name = _with_target(source, index if isinstance(data, pd.DataFrame) else None, target, options)
+        options = replace(options, target=name)
     task = Task(options, source, wanted, model=model, from_array=isinstance(data, np.ndarray), saved=saved)
     with one_blas_thread():
         analysis = analyse(command, task, warnings, Engine(options.threads))
     return Found(
         report=report_text(analysis.result.report, REPORT_DIGITS, Look()),
+        html=notebook_html(analysis.result.report, list(warnings), REPORT_DIGITS),
         tables=Tables(analysis, command.catalogue.rows, index),
         summary={name: plain(value) for name, value in analysis.result.summary.items()},
         warnings=list(warnings),
@@ -161,8 +173,9 @@ def _as_source(data: object, options: InputOptions, is_matrix: bool) -> tuple[li
     paths = [data] if isinstance(data, str | os.PathLike) else data
     if isinstance(paths, list | tuple) and paths and all(isinstance(path, str | os.PathLike) for path in paths):
         return expanded(map(os.fspath, paths)), None
-    if isinstance(data, pa.Table | pa.RecordBatch):
-        return pa.table(data), None
+    # pandas offers the stream too, but its index and its columns of mixed types need care.
+    if hasattr(data, "__arrow_c_stream__") and not isinstance(data, pd.DataFrame | pd.Series):
+        return _streamed(data), None
     frame = _as_frame(data)
     # Row tables are computed later, by when the caller may have changed the frame.
     table = frame_to_table(frame.copy())
@@ -174,6 +187,54 @@ def _as_source(data: object, options: InputOptions, is_matrix: bool) -> tuple[li
     return table, None if options.transpose else frame.index
 
 
+def _streamed(data: object) -> pa.Table:
+    """The stream is read whole, since it may not be there for a second pass."""
+    try:
+        return pa.RecordBatchReader.from_stream(data).read_all()
+    except pa.ArrowException as error:
+        raise DataError(
+            f"Cannot read the {type(data).__name__} as a table: {reason_of(error)}. Give a table of named columns."
+        ) from None
+
+
+def _with_target(
+    source: list[str] | pa.Table, index: pd.Index | None, target: object, options: FitOptions
+) -> tuple[pa.Table, str]:
+    """The table with the values as its last column, and that column's name."""
+    if not isinstance(source, pa.Table) or options.transpose:
+        raise UsageError("With files, summaries or transpose, target must be a column's name. Join values with labels.")
+    column = _target_column(target)
+    if len(column) != len(source):
+        raise DataError(f"target has {len(column):,} values, and the data {len(source):,} rows. Give one for each.")
+    if isinstance(target, pd.Series) and index is not None and not index.equals(target.index):
+        raise DataError(
+            "target and the data have different indexes, so their rows may not correspond. Use "
+            "target.loc[data.index], or target.to_numpy() to pair them by position."
+        )
+    own_name = getattr(target, "name", None)
+    name = own_name if isinstance(own_name, str) and own_name else "target"
+    if name in source.column_names:
+        if source[name].to_pylist() == column.to_pylist():
+            # Left among the variables, the target would predict itself.
+            return source, name
+        raise UsageError(f"The data has another column {quoted(name)}. Drop it, or give target a name of its own.")
+    return source.append_column(name, column), name
+
+
+def _target_column(target: object) -> pa.ChunkedArray:
+    if hasattr(target, "__arrow_c_stream__") and not isinstance(target, pd.Series | pd.DataFrame):
+        column = pa.chunked_array(target)
+    elif isinstance(target, pa.Array):
+        column = pa.chunked_array([target])
+    elif np.ndim(np.asarray(target, dtype=object)) == 1:
+        column = frame_to_table(pd.Series(target, copy=True).to_frame()).column(0)
+    else:
+        column = None
+    if column is None or pa.types.is_nested(column.type):
+        raise UsageError("target takes a column's name, or one value for each row: a list, a 1-D array or a Series.")
+    return column
+
+
 def _as_frame(data: object) -> pd.DataFrame:
     if isinstance(data, pd.DataFrame):
         return data
@@ -182,7 +243,7 @@ def _as_frame(data: object) -> pd.DataFrame:
     if isinstance(data, np.ndarray) and data.ndim == 2:
         return pd.DataFrame(data, columns=numbered("V", data.shape[1]))
     raise UsageError(
-        f"The data must be a pandas DataFrame, an Arrow table, a 2-D NumPy array or paths, not {type(data).__name__}."
+        f"The data must be a pandas or polars DataFrame, an Arrow table, a 2-D NumPy array or paths, not {type(data).__name__}."
     )
 
 

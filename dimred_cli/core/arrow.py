@@ -67,6 +67,19 @@ def as_text(array: pa.Array) -> pa.Array:
         return strings([None if value is None else str(value) for value in array.to_pylist()])
 
 
+def without_views(table: pa.Table) -> pa.Table:
+    """Arrow cannot take rows from the string views that polars writes, so a column that holds any becomes text."""
+    for at, stored in enumerate(table.schema.types):
+        if _holds_views(stored):
+            table = table.set_column(at, table.field(at).name, as_text(table[at].combine_chunks()))
+    return table
+
+
+def _holds_views(stored: pa.DataType) -> bool:
+    inner = (stored.field(at).type for at in range(stored.num_fields))
+    return pa.types.is_string_view(stored) or pa.types.is_binary_view(stored) or any(map(_holds_views, inner))
+
+
 def factorized(text: pa.Array) -> tuple[pa.Array, Array]:
     """The distinct values, null among them, and each row's position in them."""
     encoded = text.dictionary_encode("encode")

@@ -5,15 +5,18 @@ from dataclasses import replace
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.options import FitOptions
+from dimred_cli.engine.ordered import Engine
 from dimred_cli.methods.choosing import classification_rule
 from dimred_cli.methods.choosing.answers import Answer
 from dimred_cli.methods.choosing.rulebook import no_answer
 from dimred_cli.methods.presenting.data import DataDescription, describe_matrix, describe_rows
 from dimred_cli.methods.remedies import with_remedies
 from dimred_cli.methods.support import Support
+from dimred_cli.pipeline.budget import Budget
 from dimred_cli.pipeline.commands.shared import MatrixOptions
 from dimred_cli.pipeline.job import Job
 from dimred_cli.pipeline.obstacles import RULE_VIEWS
+from dimred_cli.pipeline.plan import Plan
 from dimred_cli.stats.spectrum.crossval import Scaling, scaling_for
 from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.correlations import CORRELATIONS
@@ -72,29 +75,37 @@ def summarise_for_matrix(job: Job[MatrixOptions], standardize: bool, pareto: boo
             if rule == "cv":
                 job.plan.budget.before_fold_matrices(len(balanced.partition(view).parts), len(summary.variables))
             elif summary.recipe.intake.classes:
-                answers[rule] = _classify_held_out_rows(job, reading, balanced, scaling_for(standardize, pareto))
+                answers[rule] = classify_held_out_rows(
+                    reading, balanced, scaling_for(standardize, pareto), job.options.max_k, job.plan.budget, job.engine
+                )
             summary = balanced
         except Unavailable as error:
             answers[rule] = no_answer(rule, error)
     return MatrixData(summary, Support(job.engine, answers, needs_noise_line), describe(job, reading), reading)
 
 
-def _classify_held_out_rows(job: Job[MatrixOptions], reading: Reading, summary: Summary, scaling: Scaling) -> Answer:
+def classify_held_out_rows(
+    reading: Reading, summary: Summary, scaling: Scaling, max_k: int | None, budget: Budget, engine: Engine
+) -> Answer:
     """The `target` rule for classes, which is the one rule that needs the rows themselves."""
     partition = summary.partition("labelled")
     variables = len(summary.variables)
-    most = job.options.max_k or classification_rule.MOST_TRIED
-    job.plan.budget.before_fold_models(len(partition.parts), variables * min(most, variables))
+    most = max_k or classification_rule.MOST_TRIED
+    budget.before_fold_models(len(partition.parts), variables * min(most, variables))
     with with_remedies():
-        counter = classification_rule.mistake_counter(partition, scaling, most, job.engine)
+        counter = classification_rule.mistake_counter(partition, scaling, most, engine)
     mistakes = reading.rows.collect(counter, "Classifying")
     return classification_rule.classification_answer(mistakes, partition, summary.recipe.target or "")
 
 
 def brief_for(job: Job[FitOptions]) -> Brief:
-    plan = job.plan
+    brief = brief_of(job.options, job.plan)
+    return replace(brief, profiles=job.wanted.screens, checks_for_totals=not job.task.from_array)
+
+
+def brief_of(options: FitOptions, plan: Plan) -> Brief:
     return Brief(
-        options=job.options,
+        options=options,
         correlation=CORRELATIONS[plan.needs.correlation],
         by_class=plan.needs.by_class,
         classifies=plan.needs.classifies,
@@ -105,11 +116,9 @@ def brief_for(job: Job[FitOptions]) -> Brief:
         holds_rows=plan.budget.holder is not None,
         top=plan.needs.top,
         covariates=plan.needs.covariates,
-        profiles=job.wanted.screens,
         answer_range=plan.needs.answer_range,
         rereads=plan.rereads,
         rereads_below=plan.rereads_below if plan.measures_residuals else None,
-        checks_for_totals=not job.task.from_array,
         ways_to_keep_gaps=plan.ways_to_keep_gaps,
         guard=plan.budget,
     )

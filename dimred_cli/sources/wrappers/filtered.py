@@ -1,5 +1,6 @@
 """--where: only the rows that pass. The others are dropped before their cells are converted or checked."""
 
+from dimred_cli.core.arrow import without_views
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -85,7 +86,7 @@ def _at(raw: Raw, positions: Array) -> Raw:
     taken = to_arrow(positions)
     return replace(
         raw,
-        table=raw.table.take(taken),
+        table=without_views(raw.table).take(taken),
         place=partial(_original_place, raw.place, positions),
         labels={name: labels.take(taken) for name, labels in raw.labels.items()},
         numbers=raw.numbers.at(positions) if raw.numbers else None,

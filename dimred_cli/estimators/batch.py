@@ -1,0 +1,112 @@
+"""Arrays as the block that a source would have given."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.arrow import strings, to_arrow
+from dimred_cli.core.chains import works_across_rows
+from dimred_cli.core.errors import DataError
+from dimred_cli.core.frozen import frozen
+from dimred_cli.core.words import named
+from dimred_cli.rows.intake import Intake, Weights
+from dimred_cli.rows.labels import LabelColumn
+from dimred_cli.sources.blocks import Block
+from dimred_cli.stats.moments.hashing import text_hashes
+from dimred_cli.stats.moments.rows import Rows
+from dimred_cli.summary.brief import Brief
+from dimred_cli.summary.folds import Folds
+from dimred_cli.summary.summary import Recipe, Summary
+
+TARGET = "y"
+WEIGHTS = "sample_weight"
+_CLASSES = LabelColumn(TARGET, None)
+
+
+def place_in_x(row: int, column: str | None = None) -> str:
+    return f"X, row {row + 1}"
+
+
+def class_keys(classes: Array) -> list[str]:
+    """The label by which a fit knows each of these distinct classes."""
+    texts = [class_text(label) for label in classes.tolist()]
+    keys = [_CLASSES.tidy(text) for text in texts]
+    if not all(keys) or len(set(keys)) < len(keys):
+        raise DataError(f"Of the classes {named(texts)}, some are blank or differ only in spacing. Correct them.")
+    return keys
+
+
+def class_text(label: object) -> str:
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
+
+
+@frozen
+class Batch:
+    names: tuple[str, ...]
+    values: Array  # n × p, with NaN for a gap
+    weights: Array  # n
+    # The target, as one or the other, if the fit uses it.
+    classes: Array | None = None
+    outcome: Array | None = None
+
+    @property
+    def has_gaps(self) -> bool:
+        return bool(np.isnan(self.values).any())
+
+    def summarised(self, brief: Brief, left_out: Mapping[str, str]) -> tuple[Summary, Rows]:
+        """What a first pass would find of the other variables."""
+        variables = tuple(name for name in self.names if name not in left_out)
+        intake = Intake(
+            variables=variables,
+            transform=brief.options.transform,
+            inputs=self.names if works_across_rows(brief.options.transform) else (),
+            classes=None if self.classes is None else _CLASSES,
+            outcome=None if self.outcome is None else TARGET,
+            weights=Weights(WEIGHTS, are_frequencies=not brief.options.sampling_weights),
+        )
+        block = self._block(intake.columns)
+        rows = intake.rows(block)
+        if (self.weights == 1).all():
+            rows = replace(rows, weights=None)
+        folds = Folds(brief.fold_count, text_hashes(variables), brief.options.seed, single_rows=not brief.fold_count)
+        return Summary.of_block(block, rows, _recipe(intake, brief), dict.fromkeys(brief.folds, folds)), rows
+
+    def _block(self, columns: Sequence[str]) -> Block:
+        others = [self.weights] if self.outcome is None else [self.outcome, self.weights]
+        values = np.empty((len(self.values), len(columns) + len(others)), order="F")
+        is_whole = len(columns) == len(self.names)
+        values[:, : len(columns)] = self.values if is_whole else self.values[:, positions_of(columns, self.names)]
+        values[:, len(columns) :] = np.column_stack(others)
+        labels = {}
+        if self.classes is not None:
+            distinct, codes = np.unique(self.classes, return_inverse=True)
+            labels[TARGET] = strings(class_keys(distinct)).take(to_arrow(codes))
+        return Block(values, bool(np.isnan(values).any()), {}, labels, place_in_x, file=0)
+
+
+def positions_of(wanted: Sequence[str], names: Sequence[str]) -> Array:
+    positions = {name: at for at, name in enumerate(names)}
+    return np.array([positions[name] for name in wanted], dtype=int)
+
+
+def _recipe(intake: Intake, brief: Brief) -> Recipe:
+    return Recipe(
+        intake=intake,
+        missing=brief.missing,
+        correlation=brief.correlation,
+        by_class=brief.by_class,
+        profiles=bool(brief.top),
+        only_profiles=False,
+        candidates=None,
+        categorical=(),
+        target=TARGET if intake.classes or intake.outcome else None,
+        na=(),
+        decimal=None,
+        levels=(),
+        percentages=(),
+        header_rows=1,
+        skipped_lines=(),
+        for_saving=brief.for_saving,
+    )
