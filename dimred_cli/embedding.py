@@ -243,7 +243,8 @@ def _as_frame(data: object) -> pd.DataFrame:
     if isinstance(data, np.ndarray) and data.ndim == 2:
         return pd.DataFrame(data, columns=numbered("V", data.shape[1]))
     raise UsageError(
-        f"The data must be a pandas or polars DataFrame, an Arrow table, a 2-D NumPy array or paths, not {type(data).__name__}."
+        "The data must be a pandas or polars DataFrame, an Arrow table, a 2-D NumPy array or paths, not "
+        f"{type(data).__name__}."
     )
 
 

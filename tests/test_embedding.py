@@ -103,7 +103,10 @@ def test_a_notebook_shows_text_as_text(function):
     data = FLOWERS.rename(columns={"sepal_length": "<i>a&b"}).assign(**{"<u>": 1}, species="<s>" + SPECIES)
     result = function(data, target="species")
     root = ElementTree.fromstring(result._repr_html_())
-    assert {element.tag for element in root.iter()} <= {*"div p b pre table thead tbody tr th td".split()}
+    own_tags = {"div", "p", "b", "pre", "table", "thead", "tbody", "tr", "th", "td"}
+    assert {element.tag for element in root.iter()} <= own_tags
+        *["div", "p", "b", "pre", "table", "thead", "tbody", "tr", "th", "td"]
+    }
     text = "".join(root.itertext())
     assert all(warning.message in text for warning in result.warnings)
     assert str(result).splitlines()[0] in text

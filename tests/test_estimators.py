@@ -46,7 +46,12 @@ EXPECTED_FAILURES = {
         "check_n_features_in": TOO_FEW_VARIABLES,
     },
 }
-WITHOUT_EXCEPTION = [PCA(), PCA(missing="mean"), FactorAnalysis(method="pc"), LDA(shrinkage=0.1, shrink_toward="sphere")]
+WITHOUT_EXCEPTION = [
+    PCA(),
+    PCA(missing="mean"),
+    FactorAnalysis(method="pc"),
+    LDA(shrinkage=0.1, shrink_toward="sphere"),
+]
 
 
 @pytest.mark.parametrize("estimator", [*WITHOUT_EXCEPTION, LDA(), FactorAnalysis()], ids=repr)

@@ -1,6 +1,5 @@
 """--where: only the rows that pass. The others are dropped before their cells are converted or checked."""
 
-from dimred_cli.core.arrow import without_views
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -8,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.arrow import to_arrow
+from dimred_cli.core.arrow import to_arrow, without_views
 from dimred_cli.core.frozen import frozen
 from dimred_cli.sources.base import Column, Piece, Place, Raw, Request, Source
 from dimred_cli.sources.cells.conditions import Among, Condition, parse_condition
