@@ -28,8 +28,11 @@ collect_ignore = POSIX_FILES if sys.platform == "win32" else []
 
 
 def pytest_runtest_setup(item):
-    if sys.platform == "win32" and item.get_closest_marker("posix"):
-        pytest.skip("it needs a POSIX shell, signal, link, mode or pipe")
+    # It loads NumPy, which must come after the variables above.
+    from support import needs_posix
+
+    if item.get_closest_marker("posix"):
+        needs_posix()
 
 
 @pytest.fixture(autouse=True)

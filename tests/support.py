@@ -74,10 +74,15 @@ def cli(line, *files):
         return Outcome(code, out.read(), err.getvalue())
 
 
+def needs_posix():
+    """A test says this with the `posix` marker, and a helper or a fixture by calling it."""
+    if sys.platform == "win32":
+        pytest.skip("it needs a POSIX shell, signal, link, mode or pipe")
+
+
 def shell(line, **variables):
     """The installed executable, through real pipes."""
-    if sys.platform == "win32":
-        pytest.skip("it needs a POSIX shell")
+    needs_posix()
     command = ["bash", "-o", "pipefail", "-c", line]
     done = subprocess.run(
         command, env=ENVIRONMENT | variables, stdin=subprocess.DEVNULL, capture_output=True, timeout=120

@@ -9,7 +9,7 @@ folder=$(realpath "$2")
 shift 2
 windows=$folder/python
 
-for program in wine micromamba; do
+for program in wine micromamba x86_64-w64-mingw32-g++; do
   command -v $program >/dev/null || { echo "error: this needs $program. See docs/windows.md." >&2; exit 1; }
 done
 
@@ -24,7 +24,8 @@ import tomllib
 with open("pyproject.toml", "rb") as file:
     project = tomllib.load(file)["project"]
 extras = [line for name in ("plot", "formats", "test") for line in project["optional-dependencies"][name]]
-lines = [line for line in project["dependencies"] + extras if not line.startswith(project["name"])]
+# The browser test does not run here.
+lines = [line for line in project["dependencies"] + extras if not line.startswith((project["name"], "selenium"))]
 print(*lines, "colorama", "tzdata", sep="\n")
 END
 )
@@ -42,10 +43,14 @@ if [ "$requirements" != "$(cat "$folder/installed.txt" 2>/dev/null)" ]; then
   echo "$requirements" >"$folder/installed.txt"
 fi
 
-if command -v x86_64-w64-mingw32-g++ >/dev/null; then
-  x86_64-w64-mingw32-g++ -shared -static -std=c++17 -O3 -DDIMRED_HAS_TO_CHARS -DPy_LIMITED_API=0x030B0000 \
-    -I"$windows/include" dimred_cli/kernel/cpp/module.cpp -L"$windows/libs" -lpython3 -o dimred_cli/kernel/_compiled.pyd
-fi
+x86_64-w64-mingw32-g++ -shared -static -std=c++17 -O3 -DDIMRED_HAS_TO_CHARS -DPy_LIMITED_API=0x030B0000 \
+  -I"$windows/include" dimred_cli/kernel/cpp/module.cpp -L"$windows/libs" -lpython3 -o dimred_cli/kernel/_compiled.pyd
+
+# The reader of workbooks takes random bytes from a library that Wine 8 lacks, so an older call supplies them.
+x86_64-w64-mingw32-g++ -shared -static -x c++ - -o "$windows/bcryptprimitives.dll" <<'END'
+extern "C" unsigned char SystemFunction036(void*, unsigned long);
+extern "C" __declspec(dllexport) int ProcessPrng(void* bytes, unsigned long long count) { return SystemFunction036(bytes, count); }
+END
 
 # Under Wine, Python starts only if its output is a pipe or a terminal.
 run() { wine "$windows/python.exe" "$@" </dev/null 2>&1 | cat; }

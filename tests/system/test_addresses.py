@@ -45,6 +45,7 @@ def test_a_local_run_does_not_load_the_client():
     assert "pyarrow.lib" in imports and "pyarrow.fs" not in imports and "system.s3" not in imports
 
 
+@pytest.mark.posix
 def test_local_patterns_are_expanded_only_where_no_shell_does_it(monkeypatch):
     os.mkdir("d")
     for name in ("b.csv", "a.csv", ".c.csv", "a.txt"):

@@ -39,6 +39,7 @@ def pipe():
         with suppress(BrokenPipeError):
             Path("pipe").write_text(LONG_TEXT)
 
+    needs_posix()
     os.mkfifo("pipe")
     threading.Thread(target=write, daemon=True).start()
     with small_pieces(100_000):
