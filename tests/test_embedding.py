@@ -105,8 +105,6 @@ def test_a_notebook_shows_text_as_text(function):
     root = ElementTree.fromstring(result._repr_html_())
     own_tags = {"div", "p", "b", "pre", "table", "thead", "tbody", "tr", "th", "td"}
     assert {element.tag for element in root.iter()} <= own_tags
-        *["div", "p", "b", "pre", "table", "thead", "tbody", "tr", "th", "td"]
-    }
     text = "".join(root.itertext())
     assert all(warning.message in text for warning in result.warnings)
     assert str(result).splitlines()[0] in text
