@@ -158,6 +158,20 @@ def test_batches_may_or_may_not_have_weights():
     close(parts.explained_variance_, PCA(2).fit(pd.concat([WINES, WINES[100:]])).explained_variance_, 1e-7)
 
 
+def test_a_long_array_is_taken_in_pieces():
+    data = noise(6000, 130).abs()
+    classes = np.arange(len(data)) // 2500
+    close(LDA().fit_transform(data, classes), values(dimred.lda(data, target=classes, bare=True), "scores"))
+    data.iloc[4999, 1] = 0
+    with pytest.raises(ValueError, match="row 5000, column 'x2'"):
+        PCA(transforms="log").fit(data)
+
+
+def test_values_that_overflow_are_refused():
+    with pytest.raises(ValueError, match="Rescale"):
+        PCA().fit(WINES * 1e200)
+
+
 def test_sampling_weights_must_be_asked_for():
     weights = np.linspace(0.5, 2, len(WINES))
     with pytest.raises(ValueError, match="sampling_weights=True"):

@@ -70,7 +70,7 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Options, Fit]):
     def fit(self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit these rows alone. A weight counts copies of its row, unless `sampling_weights` is set."""
         self._forget()
-        with as_value_errors():
+        with as_value_errors(), one_blas_thread():
             options, plan = self._planned(y, sample_weight, in_batches=False)
             brief = brief_of(options, plan)
             batch = self._batch(X, y, sample_weight, brief)
@@ -154,14 +154,14 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Options, Fit]):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit or partial_fit first.")
         if self._solved is None:
             try:
-                with as_value_errors():
+                with as_value_errors(), one_blas_thread():
                     self._solved = self._solve(from_sums(self._seen, self._brief))
             except InvalidData as error:
                 raise NotFittedError(f"The rows so far cannot be fitted. {error}") from None
         return self._solved
 
     def _solve(self, reading: Reading) -> Solution[Fit]:
-        with one_blas_thread(), with_remedies():
+        with with_remedies():
             fit, model, notices = self._fit_summary(reading)
         warn_of((*reading.notices, *notices))
         return Solution(fit, model, positions_of(model.variables, self._names))

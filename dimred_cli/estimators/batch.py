@@ -1,6 +1,6 @@
 """Arrays as the block that a source would have given."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -23,6 +23,9 @@ from dimred_cli.summary.summary import Recipe, Summary
 TARGET = "y"
 WEIGHTS = "sample_weight"
 _CLASSES = LabelColumn(TARGET, None)
+_PIECE_VALUES = 250_000
+# With fewer rows, adding up the pieces' square matrices would cost more than making them.
+_PIECE_ROWS = 2_000
 
 
 def place_in_x(row: int, column: str | None = None) -> str:
@@ -50,10 +53,24 @@ class Batch:
     # The target, as one or the other, if the fit uses it.
     classes: Array | None = None
     outcome: Array | None = None
+    # Its place among the rows of X.
+    first_row: int = 0
 
     @property
     def has_gaps(self) -> bool:
         return bool(np.isnan(self.values).any())
+
+    def pieces(self) -> Iterator["Batch"]:
+        """Summarising copies its rows several times, so a long array is taken a piece at a time."""
+        step = max(_PIECE_ROWS, _PIECE_VALUES // len(self.names))
+        for first in range(0, len(self.values), step):
+            rows = slice(first, first + step)
+            classes = None if self.classes is None else self.classes[rows]
+            outcome = None if self.outcome is None else self.outcome[rows]
+            yield Batch(self.names, self.values[rows], self.weights[rows], classes, outcome, first)
+
+    def _place(self, row: int, column: str | None) -> str:
+        return place_in_x(self.first_row + row)
 
     def summarised(self, brief: Brief, left_out: Mapping[str, str]) -> tuple[Summary, Rows]:
         """What a first pass would find of the other variables."""
@@ -83,7 +100,7 @@ class Batch:
         if self.classes is not None:
             distinct, codes = np.unique(self.classes, return_inverse=True)
             labels[TARGET] = strings(class_keys(distinct)).take(to_arrow(codes))
-        return Block(values, bool(np.isnan(values).any()), {}, labels, place_in_x, file=0)
+        return Block(values, bool(np.isnan(values).any()), {}, labels, self._place, file=0)
 
 
 def positions_of(wanted: Sequence[str], names: Sequence[str]) -> Array:

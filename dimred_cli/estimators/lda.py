@@ -14,7 +14,7 @@ from dimred_cli.core.notices import Notice
 from dimred_cli.core.words import named
 from dimred_cli.estimators.base import Estimator
 from dimred_cli.estimators.batch import class_keys, class_text, place_in_x, positions_of
-from dimred_cli.estimators.signals import InvalidData, InvalidParameters
+from dimred_cli.estimators.signals import InvalidData, InvalidParameters, as_value_errors
 from dimred_cli.methods.lda.fit import LdaFit, fit_lda
 from dimred_cli.models.model import Model
 from dimred_cli.pipeline import commands
@@ -87,7 +87,9 @@ class LDA(ClassifierMixin, Estimator[LdaOptions, LdaFit]):
             if len(strangers := np.setdiff1d(labels, known[-1])):
                 raise InvalidData(f"y has {named(map(class_text, strangers.tolist()))}, which classes lacks.")
         every_class = unique_labels(*known, labels)
-        class_keys(every_class)
+        with as_value_errors():
+            # Two batches may spell a class differently, which neither would show alone.
+            class_keys(every_class)
         super().partial_fit(X, labels, sample_weight)
         self.classes_ = every_class
         return self

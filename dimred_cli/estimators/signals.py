@@ -9,7 +9,13 @@ from dimred_cli.core.errors import DataError, UsageError
 from dimred_cli.core.notices import Notice
 
 # The flags whose parameters are spelt otherwise.
-_PARAMETERS = {"--k": "n_components", "--transform": "transforms", "--sampling-weights": "sampling_weights=True"}
+_PARAMETERS = {
+    "--k": "n_components",
+    "--transform": "transforms",
+    "--sampling-weights": "sampling_weights=True",
+    "--weights": "sample_weight",
+    "--target": "y",
+}
 
 
 class DimredWarning(UserWarning):
@@ -25,7 +31,7 @@ class InvalidParameters(UsageError, ValueError):
 
 
 def _reworded(message: str) -> str:
-    return re.sub(r"--[a-z-]+", lambda flag: _PARAMETERS.get(flag[0], flag[0]), message)
+    return re.sub(r"(--[a-z-]+)(?: COLUMN)?", lambda found: _PARAMETERS.get(found[1], found[0]), message)
 
 
 @contextmanager

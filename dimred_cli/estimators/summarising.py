@@ -11,6 +11,7 @@ from dimred_cli.core.frozen import frozen
 from dimred_cli.core.words import named
 from dimred_cli.estimators.batch import Batch, positions_of
 from dimred_cli.rows.passes import Held
+from dimred_cli.sources.summing import total_of
 from dimred_cli.stats.moments.pairwise import ColumnMeans
 from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.reading import columns
@@ -31,7 +32,14 @@ class Seen:
 
     @classmethod
     def of(cls, batch: Batch, brief: Brief) -> "Seen":
-        summary, rows = batch.summarised(replace(brief, for_saving=True, folds=()), {})
+        brief = replace(brief, for_saving=True, folds=())
+        # Values that overflow are refused later, with their column's name.
+        with np.errstate(over="ignore", invalid="ignore"):
+            return total_of(cls._of_piece(piece, brief) for piece in batch.pieces())
+
+    @classmethod
+    def _of_piece(cls, piece: Batch, brief: Brief) -> "Seen":
+        summary, rows = piece.summarised(brief, {})
         return cls(summary, ColumnMeans.of(rows))
 
     def __add__(self, other: "Seen") -> "Seen":

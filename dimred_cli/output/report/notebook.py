@@ -53,5 +53,5 @@ def _row(tag: str, cells: Sequence[Cell], ends_in_prose: bool, digits: int) -> s
         text = escape(cell_text(cell, digits))
         if is_strong(cell):
             text = f"<b>{text}</b>"
-        shown.append(f'<{tag} style="text-align:{"left" if is_text else "right"}">{text}</{tag}>')
+        shown.append(f'<{tag} style="padding:0.2em 0.6em;text-align:{"left" if is_text else "right"}">{text}</{tag}>')
     return f"<tr>{''.join(shown)}</tr>"
