@@ -65,11 +65,21 @@ class Outcome:
         return self
 
 
+def words_of(line):
+    """As a shell splits it, except that the backslashes of a Windows path stay."""
+    lexer = shlex.shlex(line, posix=True)
+    lexer.whitespace_split = True
+    lexer.commenters = ""
+    if sys.platform == "win32":
+        lexer.escape = ""
+    return list(lexer)
+
+
 def cli(line, *files):
     """The command's own code, in this process."""
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as out, redirect_stderr(io.StringIO()) as err:
         with redirect_stdout(out):
-            code = exit_code([*shlex.split(line), *map(str, files)])
+            code = exit_code([*words_of(line), *map(str, files)])
         out.seek(0)
         return Outcome(code, out.read(), err.getvalue())
 

@@ -14,7 +14,7 @@ for program in wine micromamba x86_64-w64-mingw32-g++; do
 done
 
 # NumPy needs Microsoft's own C library, which conda-forge supplies, and not Wine's.
-export WINEPREFIX=$folder/prefix WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase=n;mscoree,mshtml="
+export WINEPREFIX=$folder/prefix WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase=n,b;mscoree,mshtml="
 export WINEPATH="Z:$windows;Z:$windows/Library/bin" LC_ALL=C.UTF-8 PYTHONPATH="Z:$PWD"
 
 # pip reads conditions for this machine, so it would miss the two packages that only Windows needs.
@@ -39,7 +39,7 @@ if [ "$requirements" != "$(cat "$folder/installed.txt" 2>/dev/null)" ]; then
   "$host_python" -m pip wheel -q --no-deps --wheel-dir "$folder/wheels" odfpy
   "$host_python" -m pip install -q --no-compile --target "$windows/Lib/site-packages" --find-links "$folder/wheels" \
     --platform win_amd64 --python-version 3.12 --only-binary=:all: -r <(echo "$requirements")
-  WINEDLLOVERRIDES="mscoree,mshtml=" wine winecfg -v win10 </dev/null 2>&1 | cat
+  wine winecfg -v win10 </dev/null 2>&1 | cat
   echo "$requirements" >"$folder/installed.txt"
 fi
 

@@ -30,24 +30,12 @@ class Outlet:
 
     def write(self, data: memoryview) -> None:
         """Write all of it. Raises BrokenPipeError if the reader has left."""
-        try:
-            _write_all(self._file.write, self._file.fileno(), data)
-        except OSError as error:
-            if _reader_has_left(error):
-                raise BrokenPipeError from None
-            raise
+        _write_all(self._file.write, self._file.fileno(), data)
 
     def close(self) -> None:
         """A descriptor that the process was given stays open."""
         if not self._borrowed:
             self._file.close()
-
-
-def _reader_has_left(error: OSError) -> bool:
-    """Windows calls a write to a closed pipe an invalid argument."""
-    if sys.platform == "win32" and error.errno == errno.EINVAL:
-        return True
-    return isinstance(error, BrokenPipeError)
 
 
 def is_terminal(stream: IO[str] | IO[bytes]) -> bool:
@@ -69,15 +57,22 @@ def shows_colour(stream: TextIO) -> bool:
 
 def prepare_standard_streams() -> None:
     for name in ("stdout", "stderr"):
-        given = getattr(sys, name) or open(os.devnull, "w", encoding="utf-8")  # noqa: SIM115
+        given = getattr(sys, name) or _null_stream()
         setattr(sys, name, _in_utf8(given) if sys.platform == "win32" else patient(given))
 
 
-def _in_utf8(stream: io.TextIOWrapper) -> TextIO:
-    """Redirected text would be in the code page, which lacks most of the world's letters."""
-    encoding = None if os.environ.get("PYTHONIOENCODING") else "utf-8"
-    stream.reconfigure(encoding=encoding, errors="backslashreplace")
-    return stream
+def _null_stream() -> TextIO:
+    """Its descriptor stays open, since a wrapper may borrow it."""
+    return open(os.open(os.devnull, os.O_WRONLY), "w", encoding="utf-8", closefd=False)
+
+
+def _in_utf8(stream: TextIO) -> TextIO:
+    """Redirected text would be in the code page, which lacks most of the world's letters. A console takes Unicode."""
+    if is_terminal(stream):
+        return stream
+    encoding = stream.encoding if os.environ.get("PYTHONIOENCODING") else "utf-8"
+    file = _PatientFile(stream.fileno(), "w", closefd=False)
+    return io.TextIOWrapper(file, encoding, "backslashreplace", write_through=True)
 
 
 def patient(stream: TextIO) -> TextIO:
@@ -97,7 +92,13 @@ class _PatientFile(io.FileIO):
 
 def _write_all(write: Callable[[memoryview], int | None], descriptor: int, data: memoryview) -> None:
     while data:
-        written = write(data)
+        try:
+            written = write(data)
+        except OSError as error:
+            # Windows calls a write to a closed pipe an invalid argument.
+            if sys.platform == "win32" and error.errno == errno.EINVAL:
+                raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from None
+            raise
         if written is None:
             # Other processes share the non-blocking mode, so it is left as it is.
             select([], [descriptor], [])

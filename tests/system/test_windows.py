@@ -112,6 +112,9 @@ def test_a_reader_that_leaves_is_no_error():
         process.stdout.readline()
         process.stdout.close()
         assert process.wait(120) == 0, process.stderr.read()
+    with started("pca", "--help") as process:
+        process.stdout.close()
+        assert process.wait(120) == 0, process.stderr.read()
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGBREAK"])
