@@ -102,7 +102,7 @@ def test_out_writes_a_folder():
 
 def test_a_table_left_by_an_earlier_run_is_named():
     cli(f"lda {IRIS} --target species --out o --cv 3").ok()
-    cli(f"lda {IRIS} --target species --out o").warns("stale-output", "o/cv-confusion.csv")
+    cli(f"lda {IRIS} --target species --out o").warns("stale-output", f"o{os.sep}cv-confusion.csv")
 
 
 def test_json_has_summary_tables_and_warnings():
@@ -141,10 +141,10 @@ def test_a_run_loads_only_the_output_that_it_writes(flags, unwanted):
 
 def test_tables_left_by_another_command_or_in_another_format_are_named():
     cli(f"fa {HOLZINGER} --k 3 --out o").ok()
-    cli(f"{PCA} --out o").warns("stale-output", "o/reliability.csv", "o/structure.csv")
+    cli(f"{PCA} --out o").warns("stale-output", f"o{os.sep}reliability.csv", f"o{os.sep}structure.csv")
     cli(f"{PCA} --out p --strict").ok()
-    cli(f"{PCA} --out p --format tsv").warns("stale-output", "p/loadings.csv")
-    cli(f"select-k {WINE} --out p").warns("stale-output", "p/model.json")
+    cli(f"{PCA} --out p --format tsv").warns("stale-output", f"p{os.sep}loadings.csv")
+    cli(f"select-k {WINE} --out p").warns("stale-output", f"p{os.sep}model.json")
 
 
 def test_inputs_and_other_files_are_not_stale():

@@ -53,7 +53,7 @@ def test_an_unreadable_partition(monkeypatch):
         return listdir(path)
 
     monkeypatch.setattr(os, "listdir", refusing)
-    cli("pca t").fails(1, "t/species=setosa", "Permission denied")
+    cli("pca t").fails(1, f"t{os.sep}species=setosa", "Permission denied")
 
 
 @pytest.mark.parametrize("given", ["t", "t/species=setosa", "."])
