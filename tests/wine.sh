@@ -16,6 +16,8 @@ done
 # NumPy needs Microsoft's own C library, which conda-forge supplies, and not Wine's.
 export WINEPREFIX=$folder/prefix WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase=n,b;mscoree,mshtml="
 export WINEPATH="Z:$windows;Z:$windows/Library/bin" LC_ALL=C.UTF-8 PYTHONPATH="Z:$PWD"
+# Compiling the libraries anew would add many seconds to each process.
+unset PYTHONDONTWRITEBYTECODE
 
 # pip reads conditions for this machine, so it would miss the two packages that only Windows needs.
 requirements=$("$host_python" - <<'END'
