@@ -54,6 +54,8 @@ class PcaModel(Model):
     inflation: float = 1
     # It tells a variable that is nearly always the same from one that has become stuck.
     least_kurtosis: Array | None = None
+    # Of the variables once they are scaled.
+    variances: Array | None = None
 
     @property
     def dropped_eigenvalues(self) -> Array:

@@ -1,20 +1,23 @@
 """From what a task names to the one source that its steps are given: rows, saved summaries, or both."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
-from dimred_cli.core.errors import UsageError
+from dimred_cli.core.errors import DataError, TooManyDimensions, UsageError
 from dimred_cli.core.extensions import SUMMARY_EXTENSION, SUMMARY_START, split_extension
 from dimred_cli.core.notices import Warnings
 from dimred_cli.core.options import FitOptions
+from dimred_cli.core.words import named, quoted
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.pipeline.command import Needs, Options, Task
 from dimred_cli.pipeline.engines import check_reach
 from dimred_cli.pipeline.plan import Plan
 from dimred_cli.pipeline.vectors import with_vectors
-from dimred_cli.sources.base import Source
+from dimred_cli.sources.base import Outline, Source
 from dimred_cli.sources.columns.percentages import require_percentages
 from dimred_cli.sources.opening import open_input
+from dimred_cli.summary.reading.noticing.words import FEWEST_ITEMS
 from dimred_cli.system.location import Location
 
 
@@ -82,3 +85,22 @@ def _open_rows(task: Task[Options], plan: Plan, engine: Engine, warnings: Warnin
         settled.add("looks-like-matrix")
     warnings.add(notice for notice in source.outline.notices if notice.code not in settled)
     return source
+
+
+@contextmanager
+def pointing_to_left_out(outline: Outline) -> Iterator[None]:
+    """Where there are too few variables, a list column or answers in words that were left out are the likely cause."""
+    try:
+        yield
+    except TooManyDimensions as error:
+        in_words = [column.name for column in outline.columns if column.kind == "text" and column.words]
+        if vectors := outline.unopened_vectors:
+            cause = f"The list column {quoted(vectors[0])} was left out; --columns {quoted(vectors[0])} analyses it."
+        elif len(in_words) >= FEWEST_ITEMS:
+            cause = (
+                f"{named(in_words, 2)} were left out as text. Answers in words need --levels, and a row of question "
+                "texts needs --skip-after-header 1."
+            )
+        else:
+            raise
+        raise DataError(f"{error} {cause}") from None

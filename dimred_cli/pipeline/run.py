@@ -20,10 +20,9 @@ from dimred_cli.pipeline.budget import require_square
 from dimred_cli.pipeline.command import Command, Options, Task
 from dimred_cli.pipeline.commands.shared import WordingOptions
 from dimred_cli.pipeline.engines import open_engine
-from dimred_cli.pipeline.inputs import open_source, with_what_is_stored
+from dimred_cli.pipeline.inputs import open_source, pointing_to_left_out, with_what_is_stored
 from dimred_cli.pipeline.job import Job, RowTables
 from dimred_cli.pipeline.plan import Plan, make_plan
-from dimred_cli.pipeline.vectors import pointing_to_vectors
 from dimred_cli.sources.codebook import wording_of
 from dimred_cli.summary.saved.part import Saved
 from dimred_cli.system.location import Location
@@ -58,7 +57,7 @@ def _analysed(command: Command[Options], task: Task[Options], warnings: Warnings
     with closing(open_engine(options.scheduler, local)) as engine, with_remedies():
         source = open_source(task, plan, engine, warnings)
         wording = wording_of(source.outline, _codebook(options), options.encoding)
-        with pointing_to_vectors(source.outline):
+        with pointing_to_left_out(source.outline):
             outcome = command.run(Job(task, plan, source, engine, warnings))
     warnings.check_strict()
 

@@ -1,10 +1,10 @@
 """Which list columns a task takes apart into variables. Any other stays one nested column, and is never read."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
-from dimred_cli.core.errors import DataError, TooManyDimensions, UsageError
+from dimred_cli.core.errors import DataError, UsageError
 from dimred_cli.core.options import FitOptions
 from dimred_cli.core.words import counted, quoted
 from dimred_cli.pipeline.command import Needs, Options, Task
@@ -94,16 +94,3 @@ def _with_only(default: str | None, source: Source) -> Source:
         for column in source.outline.columns
     )
     return replace(source, outline=replace(source.outline, columns=columns))
-
-
-@contextmanager
-def pointing_to_vectors(outline: Outline) -> Iterator[None]:
-    """Where k is too large, a list column that was left out is the likely cause."""
-    try:
-        yield
-    except TooManyDimensions as error:
-        if not (left_out := outline.unopened_vectors):
-            raise
-        raise DataError(
-            f"{error} The list column {quoted(left_out[0])} was left out; --columns {quoted(left_out[0])} analyses it."
-        ) from None

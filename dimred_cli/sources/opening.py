@@ -20,6 +20,7 @@ from dimred_cli.sources.base import Source
 from dimred_cli.sources.columns.selection import mentions_element
 from dimred_cli.sources.foreign import refuse_foreign
 from dimred_cli.sources.text.delimited import open_text
+from dimred_cli.sources.text.encoding import side_encoding
 from dimred_cli.sources.unpacking import compression_shown, unpacked_start
 from dimred_cli.system.location import STANDARD, Location
 
@@ -119,8 +120,9 @@ def open_input(
         from dimred_cli.sources.wrappers.joined import join_labels
 
         # The layout flags describe the data; the labels are often saved another way.
-        label_options = InputOptions(encoding=options.encoding, na=options.na)
-        labels = _open_location(Location(str(options.labels)), label_options, matrix=False)
+        place = Location(str(options.labels))
+        label_options = InputOptions(encoding=side_encoding(place, options.encoding), na=options.na)
+        labels = _open_location(place, label_options, matrix=False)
         source = join_labels(source, labels, engine)
     if options.where:
         from dimred_cli.sources.wrappers.filtered import keep_where

@@ -20,6 +20,7 @@ from dimred_cli.sources.base import Place, Request, Source
 from dimred_cli.sources.blocks import Block
 from dimred_cli.sources.opening import open_input
 from dimred_cli.sources.scanning import scan
+from dimred_cli.sources.text.encoding import side_encoding
 from dimred_cli.system.location import Location
 
 
@@ -36,7 +37,7 @@ class Line:
 
 
 def read_lines(path: str, flag: str, required: Sequence[str], encoding: str | None) -> list[Line]:
-    source = open_input([path], InputOptions(encoding=encoding), Engine(1))
+    source = open_input([path], InputOptions(encoding=side_encoding(Location(path), encoding)), Engine(1))
     names = tuple(column.name for column in source.outline.columns)
     if not set(required) <= {name.lower() for name in names}:
         raise DataError(f"{flag} needs a header that names {listing(required)}, but {path} has {named(names)}.")
@@ -45,6 +46,8 @@ def read_lines(path: str, flag: str, required: Sequence[str], encoding: str | No
 
 def read_loadings(table: str | pa.Table, title: str, encoding: str | None) -> tuple[tuple[str, ...], list[Line]]:
     """The header as it is spelt, and the lines. It reads whatever --table loadings or a workbook of --out wrote."""
+    if isinstance(table, str):
+        encoding = side_encoding(Location(table), encoding)
     source = _open_loadings(table, title, InputOptions(encoding=encoding))
     names = tuple(column.name for column in source.outline.columns)
     if "variable" not in {name.lower() for name in names}:

@@ -137,3 +137,11 @@ def test_a_rare_flag_that_stays_unset_is_not_stuck():
     day = noise(1000, 8, seed=1).assign(flag=0)
     cli("apply m.json --fail-on-drift", written("b.csv", day)).ok()
     cli("apply m.json --fail-on-drift", written("c.csv", day.assign(x1=0))).fails(3, "x1")
+
+
+def test_a_variable_in_small_units_is_judged_by_its_own_deviation():
+    units = np.array([100, 90, 80, 70, 60, 0.01])
+    cli("pca --k 2 --save m.json", written("a.csv", noise(200, 6) * units)).ok()
+    day = noise(30, 6, seed=1) * units
+    cli("apply m.json --fail-on-drift", written("b.csv", day)).ok()
+    cli("apply m.json --fail-on-drift", written("c.csv", day.assign(x6=day["x6"] + 0.05))).fails(3, "x6")

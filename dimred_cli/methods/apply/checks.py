@@ -27,6 +27,8 @@ def check_columns(model: Model, outline: Outline, transposed: bool) -> None:
         spare = [column.name for column in outline.columns if column.name not in variables]
         nearest = suggestion(absent[0], spare) if len(spare) < _MOST_TO_SUGGEST_FROM else ""
         hint = nearest or " Columns are matched by name."
+        if variables.isdisjoint(absent):
+            hint += " If its covariates are in another file, add --labels."
         if variables <= set(absent) and not transposed:
             hint += " If the variables are in its rows, add --transpose."
         raise DataError(f"{outline.name} lacks {named(absent)}, which the model needs.{hint}")

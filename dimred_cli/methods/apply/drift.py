@@ -31,10 +31,10 @@ class DriftFindings:
             model.n,
             model.eigenvalues,
             model.weights,
-            model.scale,
             model.held_out_q,
             model.inflation,
             model.least_kurtosis,
+            model.variances,
         )
         return cls(model, judge_drift(baseline, watched, max_shift), watched.scores.n, max_shift)
 

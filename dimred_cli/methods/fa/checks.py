@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dimred_cli.core.errors import DataError
+from dimred_cli.core.errors import DataError, TooManyDimensions
 from dimred_cli.core.notices import Notice
 from dimred_cli.core.words import counted, listing, named
 from dimred_cli.methods.fa.counting.evidence import FactorEvidence
@@ -29,7 +29,7 @@ def check_matrix(matrix: Matrix, evidence: FactorEvidence, settings: FaSettings,
     method = METHODS[settings.method]
     if method.common_factors and not most_factors(len(variables)):
         verb = "is" if len(variables) == 1 else "are"
-        raise DataError(
+        raise TooManyDimensions(
             f"A common factor needs at least three variables, and there {verb} only {named(variables)}. "
             "Add variables, or use --method pc."
         )

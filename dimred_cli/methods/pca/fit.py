@@ -156,6 +156,7 @@ def _model(summary: Summary, matrix: Matrix, spectrum: Spectrum, axes: Array, se
         alpha=settings.alpha,
         inflation=(matrix.raw.n / covariance.n) ** 2 if summary.regression else 1,
         least_kurtosis=_least_kurtosis(summary, matrix),
+        variances=np.ones(len(axes)) if matrix.standardize else covariance.scatter.diagonal,
     )
 
 

@@ -54,6 +54,8 @@ def describe_rows(
         lines.append(
             f"Regressed out: {listing(recipe.intake.covariates.names)}, which takes {freedom} of freedom from n."
         )
+        if quantities := recipe.intake.covariates.quantities:
+            lines.append(f"Only a slope was fitted for {listing(quantities)}; codes of batches need --categorical.")
     weights = recipe.intake.weights
     if weights and weights.are_frequencies:
         lines.append(f"Each row counts as many times as {weights.column} says.")

@@ -194,6 +194,8 @@ def lines_in(path: str, flag: str) -> list[str]:
     try:
         with _list_file(path).open() as file:
             text = file.read().decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise UsageError(f"{flag}: {quoted(path)} is not UTF-8 text. Save it again as UTF-8.") from None
     except (OSError, ValueError) as error:
         raise UsageError(f"{flag}: cannot read names from {quoted(path)}: {reason_of(error)}.") from None
     return [line for line in text.splitlines() if line.strip()]

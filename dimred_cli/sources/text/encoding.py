@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from dimred_cli.core.errors import DataError
+from dimred_cli.system.location import Location
 
 
 def invalid_line(data: bytes) -> int | None:
@@ -33,3 +34,9 @@ def encoding_error(place: str, encoding: str | None) -> DataError:
         f"{place} is not {encoding or 'UTF-8'} text. Say how it was saved, for example --encoding cp949 "
         "(Korean), cp1252 (Western European) or utf-16; if it is not text at all, use --input-format."
     )
+
+
+def side_encoding(place: Location, encoding: str | None) -> str | None:
+    """--encoding describes the data. A table beside it may be one that dimred wrote, and those are always UTF-8."""
+    start = place.first_bytes().rpartition(b"\n")[0]
+    return None if not start.isascii() and _is_utf8(start) else encoding

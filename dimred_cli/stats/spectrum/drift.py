@@ -26,14 +26,13 @@ class Baseline:
     n: float
     eigenvalues: Array  # up to the rank
     axes: Array  # p × k
-    # What each variable was divided by.
-    scale: Array
     # Of the cube roots of leave-one-out Q, where rows were few.
     held_out_q: Spread | None = None
     # How many times the fitted rows' variance a new row has, after covariates.
     inflation: float = 1
     # For each variable, where the fit knew its extremes.
     least_kurtosis: Array | None = None
+    variances: Array | None = None
 
     @property
     def k(self) -> int:
@@ -205,16 +204,17 @@ def score_variances(baseline: Baseline) -> tuple[Array, Array]:
 
 
 def variable_variances(baseline: Baseline) -> tuple[Array, Array]:
-    """Return the least and the most that each variable's variance can have been, which a model does not hold.
+    """Return the least and the most that each variable's variance can have been, which format 1 does not hold.
 
-    The trace reveals unit variances, and those of Pareto's scaling. Otherwise a variable's part off the axes has a
+    There the trace reveals unit variances. Otherwise a variable's part off the axes has a
     variance between the smallest eigenvalue and the first that was dropped.
     """
+    if baseline.variances is not None:
+        return baseline.variances, baseline.variances * baseline.inflation
     values = baseline.eigenvalues
     p, k = baseline.axes.shape
-    for known in (np.ones(p), baseline.scale**2):
-        if np.isclose(values.sum(), known.sum(), rtol=_ROUNDING, atol=0):
-            return known, known * baseline.inflation
+    if np.isclose(values.sum(), p, rtol=_ROUNDING, atol=0):
+        return np.ones(p), np.ones(p)
     squares = baseline.axes**2
     explained = squares @ values[:k]
     off_axes = (1 - squares.sum(axis=1)).clip(0)

@@ -64,3 +64,17 @@ def test_bootstrap_intervals_have_the_width_of_sampling_error():
     samples = (noise(500, 4, seed) @ np.linalg.cholesky(population[:4, :4]).T for seed in range(40))
     spread = np.std([values(dimred.fa(rows, k=1), "loadings") for rows in samples])
     close_in_ratio((table["high"] - table["low"])[table["estimate"] > 0.5].mean(), 2 * 1.96 * spread, 0.15)
+
+
+def test_tables_that_dimred_wrote_serve_beside_data_in_another_encoding():
+    data = sample("holzinger").add_prefix("문항")
+    line = f"fa {written('a.csv', data.to_csv(index=False).encode('cp949'))} --encoding cp949 --k 3"
+    expected = cli(f"{line} --table groups=keys.csv --loadings old.csv --table reliability").table()
+    written("saved.csv", Path("keys.csv").read_text(encoding="utf-8").encode("cp949"))
+    for keys in ("keys.csv", "saved.csv"):
+        found = cli(f"{line} --scales {keys} --align-to old.csv --table reliability").table()
+        close(sorted(found["alpha"]), sorted(expected["alpha"]))
+
+
+def test_too_few_variables_point_to_answers_in_words():
+    cli(f"fa {ROOT}/sample_data/export.csv --k 3").fails(1, "--levels")

@@ -8,7 +8,7 @@ from dimred_cli.stats.spectrum.drift import Baseline, Watched, judge_drift, scor
 
 # Two tails of two comparisons for one component, one for Q, and two for each of two variables.
 LEVEL = 0.001 / 14
-BASELINE = Baseline(500, np.array([4.0, 1.0]), np.array([[1.0], [0.0]]), np.ones(2))
+BASELINE = Baseline(500, np.array([4.0, 1.0]), np.array([[1.0], [0.0]]))
 
 
 def judged(first, max_shift=0.25):
@@ -23,7 +23,7 @@ def alternating(n, deviation):
 def baseline_of(rows, k):
     values, vectors = np.linalg.eigh(np.cov(rows.T))
     rank = min(len(rows) - 1, rows.shape[1])
-    return Baseline(len(rows), values[::-1][:rank], vectors[:, ::-1][:, :k], np.ones(rows.shape[1]))
+    return Baseline(len(rows), values[::-1][:rank], vectors[:, ::-1][:, :k])
 
 
 @pytest.mark.parametrize("seed", range(5))
