@@ -83,9 +83,8 @@ def test_the_nightly_makefile_reads_each_day_once_and_stops_at_drift():
     mixing = noise(3, 8).to_numpy()
 
     def night(number, shift=0):
-        written(
-            f"days/{number:02}.csv", noise(1000, 8, number) + noise(1000, 3, 100 + number).to_numpy() @ mixing + shift
-        )
+        rows = noise(1000, 8, number) + noise(1000, 3, 100 + number).to_numpy() @ mixing + shift
+        written(f"days/{number:02}.csv", rows.add_prefix("v"))
         return shell("make")
 
     night(1).ok()
@@ -94,5 +93,6 @@ def test_the_nightly_makefile_reads_each_day_once_and_stops_at_drift():
     assert not read("drift.csv")["drifted"].any()
     assert "dimred" not in shell("make").ok().out
     model = Path("model.json").read_text()
+    written("days/04.csv", read("days/02.csv") + 0.01)
     assert "Error 3" in night(3, shift=mixing[0]).err
     assert read("drift.csv")["drifted"].any() and Path("model.json").read_text() == model

@@ -25,6 +25,12 @@ _FORMATS = (
         "Unpack it with unzip, and give the files inside. If it is a workbook, add --input-format xlsx.",
     ),
     _Foreign("a summary in a pipe or a compressed file", (), (SUMMARY_START,), "Give it as a plain file."),
+    _Foreign(
+        "a JSON Lines file",
+        ("jsonl", "ndjson"),
+        (),
+        _IN_PYTHON + "pandas; pandas.read_json({path}, lines=True).to_parquet('data.parquet')",
+    ),
     _Foreign("a tar archive", ("tar", "tgz"), (), "Unpack it with tar -xf, and give the files inside."),
     _Foreign(
         "an AnnData (.h5ad) file",

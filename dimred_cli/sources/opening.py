@@ -196,7 +196,10 @@ def _format_of(location: Location, options: InputOptions) -> str:
         refuse_foreign(location, start)
     is_sequential = kind in _TEXT_FORMATS or (kind == "feather" and start.startswith(_ARROW_STREAM_START))
     if not is_sequential and not _is_plain_file(location):
-        raise UsageError(f"{kind} input must be a plain file, not a pipe or a compressed file. Save it as one first.")
+        raise UsageError(
+            f"{kind} input must be a plain file, not a pipe or a compressed file. Save it as one first, or pipe CSV or "
+            "an Arrow stream."
+        )
     if options.sheet is not None and FORMATS[kind] is not _open_workbook:
         raise UsageError(f"--sheet applies to workbooks, and {location} is read as {kind}.")
     return kind

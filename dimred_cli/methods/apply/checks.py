@@ -29,7 +29,9 @@ def check_columns(model: Model, outline: Outline, transposed: bool) -> None:
         hint = nearest or " Columns are matched by name."
         if variables.isdisjoint(absent):
             hint += " If its covariates are in another file, add --labels."
-        if variables <= set(absent) and not transposed:
+        if outline.array_width:
+            hint += " Those of an array are V1, V2..., so fit the model to an array too."
+        elif variables <= set(absent) and not transposed:
             hint += " If the variables are in its rows, add --transpose."
         raise DataError(f"{outline.name} lacks {named(absent)}, which the model needs.{hint}")
     outline.require_decimal(model.preparation.decimal, "the data that the model was fitted to")

@@ -180,5 +180,5 @@ def _check_gaps(part: Saved, variables: Sequence[str], left_out: Mapping[str, st
         name = summary.variables[in_the_way.argmax()]
         raise DataError(
             f"{quoted(name)} ({left_out[name]}) cannot be taken out of {part.name}, since which rows were usable "
-            f"there depended on it. Summarise the rows again with --exclude {quoted(name)}, or with --missing pairwise."
+            f"there depended on it. Summarise its rows again with --exclude {quoted(name)}, or with --missing pairwise."
         )

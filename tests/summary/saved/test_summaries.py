@@ -170,7 +170,7 @@ def test_summaries_that_were_prepared_differently_are_refused(flags):
         ("pca --missing em", 2, "no summary holds"),
         ("pca --missing mean", 1, "left out its incomplete rows"),
         ("pca --missing error", 1, "forbids"),
-        ("pca --exclude a", 1, "Summarise the rows again with --exclude 'a'"),
+        ("pca --exclude a", 1, "Summarise its rows again with --exclude 'a'"),
         ("pca --columns kind", 2, "was not summarised"),
         ("fa --bootstrap 20", 2, "needs the rows"),
         ("fa --correlation spearman", 2, "needs the rows"),
