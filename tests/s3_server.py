@@ -105,7 +105,7 @@ def _wait_until_writable(server, port, log):
                     stream.write(b"yes")
             return
         time.sleep(0.2)
-    raise RuntimeError(f"weed did not start:\n{log.read_text()[-2000:]}")
+    raise RuntimeError(f"weed did not start:\n{log.read_text('utf-8')[-2000:]}")
 
 
 class Relay(ThreadingHTTPServer):

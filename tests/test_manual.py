@@ -14,7 +14,7 @@ RUNNERS = {"sh": "bash -e -o pipefail example", "python": "python example", "mak
 
 
 def blocks(page):
-    return re.findall(r"^```(\w*)\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
+    return re.findall(r"^```(\w*)\n(.*?)^```$", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
 
 
 @pytest.mark.posix
@@ -34,7 +34,7 @@ def test_the_examples_run_and_print_what_is_shown(page):
 
 def test_generated_pages_are_current():
     for name, text in runpy.run_path(ROOT / "docs/generate.py")["pages"]().items():
-        assert (ROOT / "docs/reference" / name).read_text() == text, "Run make docs."
+        assert (ROOT / "docs/reference" / name).read_text("utf-8") == text, "Run make docs."
 
 
 def prose(page):
@@ -67,7 +67,7 @@ def test_the_readme_links_to_every_page():
 
 
 def test_every_table_and_figure_is_described():
-    described = (ROOT / "docs/reference/output.md").read_text()
+    described = (ROOT / "docs/reference/output.md").read_text("utf-8")
     assert [
         name
         for names in (command.catalogue for command in COMMANDS.values())
@@ -92,7 +92,7 @@ def test_the_nightly_makefile_reads_each_day_once_and_stops_at_drift():
     assert second.count("dimred summarize") == 1 and "--align-to model.json" in second
     assert not read("drift.csv")["drifted"].any()
     assert "dimred" not in shell("make").ok().out
-    model = Path("model.json").read_text()
+    model = Path("model.json").read_text("utf-8")
     written("days/04.csv", read("days/02.csv") + 0.01)
     assert "Error 3" in night(3, shift=mixing[0]).err
-    assert read("drift.csv")["drifted"].any() and Path("model.json").read_text() == model
+    assert read("drift.csv")["drifted"].any() and Path("model.json").read_text("utf-8") == model

@@ -20,7 +20,7 @@ from dimred_cli.stats.factor import extraction, rotation, scores
 from dimred_cli.summary.correlations import CORRELATIONS
 from dimred_cli.summary.missing import POLICIES
 
-SOURCES = {path: path.read_text() for path in (ROOT / "dimred_cli").rglob("*.py")}
+SOURCES = {path: path.read_text("utf-8") for path in (ROOT / "dimred_cli").rglob("*.py")}
 
 
 @pytest.mark.parametrize(

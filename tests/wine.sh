@@ -25,7 +25,7 @@ import tomllib
 
 with open("pyproject.toml", "rb") as file:
     project = tomllib.load(file)["project"]
-extras = [line for name in ("plot", "formats", "test") for line in project["optional-dependencies"][name]]
+extras = [line for name in ("plot", "formats", "sklearn", "test") for line in project["optional-dependencies"][name]]
 # The browser test does not run here.
 lines = [line for line in project["dependencies"] + extras if not line.startswith((project["name"], "selenium"))]
 print(*lines, "colorama", "tzdata", sep="\n")

@@ -19,7 +19,7 @@ def earlier_output_survives(in_an_empty_folder):
     os.mkdir("out")
     written("out/scores.csv", "earlier")
     yield
-    assert os.listdir("out") == ["scores.csv"] and Path("out/scores.csv").read_text() == "earlier"
+    assert os.listdir("out") == ["scores.csv"] and Path("out/scores.csv").read_text("utf-8") == "earlier"
 
 
 def started(line):

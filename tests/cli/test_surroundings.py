@@ -16,7 +16,7 @@ def test_a_descriptor_is_appended_to(ending):
     written("log", "earlier\n")
     os.symlink("/dev/stderr", "link")
     shell(f"dimred {VARIANCE} {ending}").ok()
-    assert Path("log").read_text() == "earlier\n" + cli(f"{VARIANCE} -").out
+    assert Path("log").read_text("utf-8") == "earlier\n" + cli(f"{VARIANCE} -").out
 
 
 def test_a_descriptor_that_is_closed_or_is_the_input():
@@ -83,5 +83,5 @@ def test_characters_that_xml_forbids():
     with zipfile.ZipFile("a.xlsx") as book:
         for name in book.namelist():
             ElementTree.fromstring(book.read(name))
-    page = Path("a.html").read_text()
+    page = Path("a.html").read_text("utf-8")
     assert "\uffff" not in page and r"a\uffff" in page

@@ -20,7 +20,7 @@ class Cluster:
         self._stack, self._folder = stack, folder
         self._start("scheduler", "--port", "0", "--scheduler-file", folder / "scheduler.json")
         self.client = stack.enter_context(Client(scheduler_file=str(folder / "scheduler.json"), set_as_default=False))
-        self.address = json.loads((folder / "scheduler.json").read_text())["address"]
+        self.address = json.loads((folder / "scheduler.json").read_text("utf-8"))["address"]
         self.flag = f"--scheduler {self.address}"
 
     def _start(self, *arguments):
@@ -102,7 +102,7 @@ def test_a_cluster_finds_the_drift_of_a_local_run(cluster, table):
     ],
 )
 def test_many_runs_give_the_bytes_of_a_local_run(cluster, table, line):
-    written("b.csv", Path("a.csv").read_text())
+    written("b.csv", Path("a.csv").read_text("utf-8"))
     items = pd.read_csv("a.csv").iloc[:, :6]
     written("gaps.csv", items.round().clip(-2, 2).mask(noise(6_000, 6, 2) > 2))
     with small_pieces(4_000):
@@ -160,7 +160,7 @@ def test_a_worker_killed_midway_changes_nothing(cluster, table, monkeypatch, fat
 
 
 def test_a_fault_in_the_data_keeps_its_message(cluster, table):
-    written("a.csv", Path("a.csv").read_text() + "1,2,3,oops,5,6,a\n")
+    written("a.csv", Path("a.csv").read_text("utf-8") + "1,2,3,oops,5,6,a\n")
     shell(f"dimred pca a.csv {cluster.flag}").fails(1, "line 8002", "oops")
 
 

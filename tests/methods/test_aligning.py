@@ -18,7 +18,7 @@ from dimred_cli.methods.pca.settings import PcaSettings
 from dimred_cli.methods.pca.spare import with_spare_axes
 from tests.support import HOLZINGER, IRIS, ROOT, WINE, cli, close, read, sample, summary_of, values, written
 
-R = json.loads((ROOT / "tests/reference/aligning.json").read_text())
+R = json.loads((ROOT / "tests/reference/aligning.json").read_text("utf-8"))
 MODELS = ROOT / "tests/models"
 TESTS = list(sample("holzinger"))
 FA = f"fa {HOLZINGER} --rotation oblimin"
@@ -204,7 +204,7 @@ def test_models_of_format_1():
         values(dimred.pca(WINE, standardize=True, k=4, align_to=MODELS / "pca-1.json"), "congruence"), np.ones((4, 1))
     )
     shutil.copy(MODELS / "lda-1.json", "m.json")
-    saved = json.loads(Path("m.json").read_text())
+    saved = json.loads(Path("m.json").read_text("utf-8"))
     saved["weights"] = (np.array(saved["weights"]) * [-1, 1]).tolist()
     result = dimred.lda(IRIS, target="species", align_to=dimred.load(written("m.json", json.dumps(saved))))
     close(values(result, "coefficients"), saved["weights"])

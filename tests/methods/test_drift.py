@@ -29,7 +29,7 @@ def test_the_table_follows_the_algebra(flags):
     with small_pieces(5_000):
         check(day).ok()
     values, vectors = np.linalg.eigh(drawn(3_000, 1).cov())
-    axes = lined_up(json.loads(Path("m.json").read_text())["weights"], vectors)
+    axes = lined_up(json.loads(Path("m.json").read_text("utf-8"))["weights"], vectors)
     centred = (day - drawn(3_000, 1).mean()).to_numpy()
     scores = centred @ axes / np.sqrt(values[:-3:-1])
     residual = np.sqrt(((centred @ vectors[:, :-2]) ** 2).sum(axis=1).mean() / values[:-2].sum())
@@ -42,14 +42,14 @@ def test_the_table_follows_the_algebra(flags):
 
 def test_a_shift_fails_after_writing_and_is_named():
     fit()
-    model = json.loads(Path("m.json").read_text())
+    model = json.loads(Path("m.json").read_text("utf-8"))
     day = drawn(1_000, 2) + 0.6 * np.sqrt(model["eigenvalues"][1]) * np.array(model["weights"])[:, 1]
     check(day).fails(3, "PC2 (mean shift +0.")
     assert list(read("drift.csv")["drifted"]) == [False, True, False]
     assert cli("apply m.json day.csv --table drift").table()["drifted"].any()
     outcome = cli("apply m.json day.csv --fail-on-drift --fail-on-outliers --out o --json")
     assert json.loads(outcome.fails(3, "outliers, the first", "PC2").out)["summary"]["n_drifted"] == 1
-    assert "Drift in PC2" in Path("o/report.txt").read_text() and read("o/drift.csv").equals(read("drift.csv"))
+    assert "Drift in PC2" in Path("o/report.txt").read_text("utf-8") and read("o/drift.csv").equals(read("drift.csv"))
     cli("apply m.json day.csv --out o").warns("stale-output", "drift.csv")
     shell("cat day.csv | dimred apply m.json --fail-on-drift | head -1").fails(3, "PC2")
     table = dimred.load("m.json").apply(day).tables["drift"]
@@ -93,7 +93,7 @@ def test_wide_data_expects_smaller_scores_and_a_larger_residual(flags):
     check(noise(500, 300, 1)).ok()
     ratios = read("drift.csv")["sd_ratio"]
     assert (ratios[:8] < 0.4).all() and 0.95 < ratios[8] < 1.05
-    model = json.loads(Path("m.json").read_text())
+    model = json.loads(Path("m.json").read_text("utf-8"))
     written("m.json", json.dumps(model | {"format_version": 1, "held_out_q": None}))
     check(noise(500, 300, 1)).ok()
 
@@ -105,7 +105,7 @@ def test_a_model_of_format_1_serves():
 def test_without_a_residual_its_row_is_empty():
     fit("--k 10")
     check(drawn(100, 2)).ok()
-    assert Path("drift.csv").read_text().endswith("residual,,,false\n")
+    assert Path("drift.csv").read_text("utf-8").endswith("residual,,,false\n")
 
 
 @pytest.mark.parametrize("rows", [1, 2, 3])
@@ -133,7 +133,7 @@ def test_other_models_are_refused_with_the_reason():
 def test_a_rare_flag_that_stays_unset_is_not_stuck():
     flag = (np.arange(20_000) % 500 == 0).astype(int)
     cli("pca --standardize --k 2 --save m.json", written("a.csv", noise(20_000, 8).assign(flag=flag))).ok()
-    close(json.loads(Path("m.json").read_text())["least_kurtosis"][-1], 1 / (0.002 * 0.998) - 3, 0.05)
+    close(json.loads(Path("m.json").read_text("utf-8"))["least_kurtosis"][-1], 1 / (0.002 * 0.998) - 3, 0.05)
     day = noise(1000, 8, seed=1).assign(flag=0)
     cli("apply m.json --fail-on-drift", written("b.csv", day)).ok()
     cli("apply m.json --fail-on-drift", written("c.csv", day.assign(x1=0))).fails(3, "x1")

@@ -5,7 +5,7 @@ from support import *
 
 from dimred_cli.rows.intake import Intake
 
-REFERENCE = json.loads((ROOT / "tests/reference/groups.json").read_text())
+REFERENCE = json.loads((ROOT / "tests/reference/groups.json").read_text("utf-8"))
 ITEMS = [f"x{at}" for at in range(1, 7)]
 
 
@@ -190,7 +190,7 @@ def test_value_labels_name_groups_in_the_report_only():
 
 def test_the_page_has_the_section_and_its_reference():
     cli(f"fa {HOLZINGER} --k 3 --by school --names sight,words,speed --html r.html").ok()
-    page = Path("r.html").read_text()
+    page = Path("r.html").read_text("utf-8")
     assert "Groups by school" in page and "as a meaningful index of factor similarity" in page
 
 

@@ -30,7 +30,7 @@ def test_apply_gives_the_fitted_rows_their_own_results(kind):
             # New rows have other limits, so only the distances agree.
             assert applied.table()[["t2", "q"]].equals(read("outliers.csv")[["t2", "q"]])
         else:
-            assert applied.ok().out == Path(f"{name}.csv").read_text()
+            assert applied.ok().out == Path(f"{name}.csv").read_text("utf-8")
 
 
 def test_one_new_row_is_scored_with_the_stored_means():
@@ -58,7 +58,7 @@ def test_models_of_every_format_version_still_give_the_reference_numbers(version
 
 @pytest.mark.parametrize("path", sorted(SAVED.glob("*.json")), ids=lambda path: path.stem)
 def test_a_model_with_any_field_damaged_is_refused(path):
-    model = json.loads(path.read_text())
+    model = json.loads(path.read_text("utf-8"))
     for key in model.keys() - {"format", "dimred_version"}:
         shortened = [model[key][:1]] if isinstance(model[key], list) and len(model[key]) > 1 else []
         for damage in [{"a": 1}, [[float("nan")]], *shortened]:
@@ -66,7 +66,7 @@ def test_a_model_with_any_field_damaged_is_refused(path):
 
 
 def test_files_that_are_no_model():
-    text = (SAVED / "pca-1.json").read_text()
+    text = (SAVED / "pca-1.json").read_text("utf-8")
     cli("apply", written("m.json", text[:200]), WINE).fails(1, "damaged")
     cli("apply", written("m.json", text.replace('"format_version": 1', '"format_version": 99')), WINE).fails(1, "newer")
     cli("apply", WINE, WINE).fails(1, "not a dimred model")

@@ -81,7 +81,7 @@ def test_every_table_keeps_its_promised_columns(line):
     expected["descriptives"] = "variable,n,missing,mean,sd,min,max,skewness,kurtosis"
     expected["frequencies"] = "variable,value,count"
     cli(line + "".join(f" --table {name}={name}.csv" for name in expected)).ok()
-    assert {name: Path(f"{name}.csv").read_text().split("\n")[0] for name in expected} == expected
+    assert {name: Path(f"{name}.csv").read_text("utf-8").split("\n")[0] for name in expected} == expected
     assert {"n", "n_dropped", "p", "k", "k_rule"} <= set(read("summary.csv")["statistic"])
 
 
@@ -95,7 +95,7 @@ def test_out_writes_a_folder():
     assert "Scree plot" in cli(f"{PCA} --out o").ok().out
     tables = [f"{name}.csv" for name in ("communalities", "correlations", "loadings", "scores", "summary", "variance")]
     assert sorted(os.listdir("o")) == sorted([*tables, "model.json", "report.txt", "scree.txt"])
-    assert Path("o/scree.txt").read_text() == cli(f"{PCA} --scree -").out
+    assert Path("o/scree.txt").read_text("utf-8") == cli(f"{PCA} --scree -").out
     assert cli(f"lda {IRIS} --target species --out l --format parquet --quiet").ok().out == ""
     assert {"predictions.parquet", "confusion.parquet"} <= set(os.listdir("l"))
 
@@ -166,5 +166,5 @@ def test_markdown_keeps_the_last_zeros_of_results():
 def test_a_column_of_a_report_has_one_notation(small, texts):
     written("a.csv", with_correlations(np.eye(2)) * np.sqrt([0.009, small]))
     report = cli("pca a.csv --k 2 --html a.html").ok().out
-    for text in (report, Path("a.html").read_text(), cli("pca a.csv --scree -").out):
+    for text in (report, Path("a.html").read_text("utf-8"), cli("pca a.csv --scree -").out):
         assert texts[0] in text and texts[1] in text

@@ -66,7 +66,7 @@ def test_a_factor_analysis_is_ready_for_a_paper():
     assert "was .75." in paragraph and "χ²(36) = 904.10, p < .001" in paragraph
     assert len(paragraphs(file, "Reference")) == len(re.findall(r"[ (](?:19|20)[0-9]{2}[);]", paragraph))
 
-    page = unescape(re.sub("<[^>]*>", "", Path("a.html").read_text()))
+    page = unescape(re.sub("<[^>]*>", "", Path("a.html").read_text("utf-8")))
     texts = [paragraph.text for paragraph in file.paragraphs]
     texts += ["".join(dict.fromkeys(row)) for row in rows[:9]]
     assert [text for text in texts if text not in page] == []

@@ -24,7 +24,7 @@ from support import *
 def test_usage_errors_leave_the_input_intact(flags, words):
     os.symlink(written("a.csv", "a,b\n1,2\n3,5\n"), "link.csv")
     cli(f"pca a.csv {flags}").fails(2, words)
-    assert Path("a.csv").read_text() == "a,b\n1,2\n3,5\n" and len(os.listdir()) == 2
+    assert Path("a.csv").read_text("utf-8") == "a,b\n1,2\n3,5\n" and len(os.listdir()) == 2
 
 
 @pytest.mark.posix

@@ -29,7 +29,9 @@ def test_a_skipped_row_of_questions_is_the_default():
     line = "pca --k 2 --skip-after-header 2"
     report = cli(f"{line} --plot loadings=l.svg --plot biplot=b.svg", data).ok().out
     assert "a Is it quiet?" in report and "c 조용합니까" in report
-    assert "Is it warm? (b)" in Path("l.svg").read_text() and "b: Is it warm?" in Path("b.svg").read_text()
+    assert "Is it warm? (b)" in Path("l.svg").read_text("utf-8") and "b: Is it warm?" in Path("b.svg").read_text(
+        "utf-8"
+    )
     written("book.csv", "variable,label\na,Silence\nb,\n")
     report = cli(f"{line} --codebook book.csv", data).ok().out
     assert "a Silence" in report and "b Is it warm?" not in report and "c 조용합니까" in report

@@ -145,7 +145,7 @@ def test_a_saved_model_scores_and_aligns_but_judges_nothing():
         fitted = cli("pca a.csv --k 3 --whiten --save m.json --scores -").ok()
         aligned = cli("pca a.csv --k 3 --seed 5 --align-to m.json --table congruence").table()
     close(np.abs(aligned.select_dtypes("number")).max(), 1)
-    assert json.loads(Path("m.json").read_text())["truncated"]
+    assert json.loads(Path("m.json").read_text("utf-8"))["truncated"]
     assert cli("apply m.json a.csv").ok().out == fitted.out
     cli("apply m.json a.csv --table reconstruction=r.csv --plot scores=s.png --html a.html").ok()
     for flags in ("--table outliers", "--table drift", "--fail-on-outliers", "--fail-on-drift"):
@@ -158,7 +158,7 @@ def test_reports_say_what_is_missing_and_give_the_rest():
         assert "Krylov" in cli("pca a.csv --k 1 --out all --html a.html").ok().out
         cli("pca a.csv --k 2 --out a.docx").ok()
         result = pickle.loads(pickle.dumps(dimred.pca(structured(), k=2)))
-    assert "Hotelling's T" not in Path("a.html").read_text()
+    assert "Hotelling's T" not in Path("a.html").read_text("utf-8")
     assert values(result, "variance").shape == (2, 3)
     assert not {"t2_limit", "q_limit"} & result.summary.keys()
     assert "outliers" not in result.tables

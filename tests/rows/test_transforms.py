@@ -8,7 +8,7 @@ from support import *
 
 import dimred_cli as dimred
 
-LIMMA = json.loads((ROOT / "tests/reference/laboratory.json").read_text())
+LIMMA = json.loads((ROOT / "tests/reference/laboratory.json").read_text("utf-8"))
 COUNTS = f"{ROOT}/sample_data/counts.tsv --transpose --labels {ROOT}/sample_data/samples.csv"
 DATA = np.exp(noise(40, 9)).assign(x5=2.0)
 STEPS = {

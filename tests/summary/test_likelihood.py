@@ -26,7 +26,7 @@ from tests.support import (
     written,
 )
 
-LAVAAN = json.loads((ROOT / "tests/reference/em.json").read_text())
+LAVAAN = json.loads((ROOT / "tests/reference/em.json").read_text("utf-8"))
 EM = {"missing": "em"}
 
 
@@ -100,7 +100,7 @@ def test_a_gap_is_scored_as_its_expectation_and_apply_needs_no_flags(command):
     assert cli("apply m.json a.csv --bare --strict").ok().out == scores.out
 
     means, matrix = np.array(LAVAAN["forms"]["means"]), np.array(LAVAAN["forms"]["covariance"])
-    model = json.loads(Path("m.json").read_text())
+    model = json.loads(Path("m.json").read_text("utf-8"))
     found = scores.table(skip_blank_lines=False).to_numpy()
     for row, score in zip(data.to_numpy()[:6], found):
         seen = ~np.isnan(row)
@@ -115,7 +115,7 @@ def test_a_model_needs_sound_covariances():
     cli("apply m.json a.csv --missing em").fails(2, "Fit it again with --missing em")
     cli("fa a.csv --k 3 --missing em --save m.json").ok()
     cli("apply m.json a.csv --missing drop").fails(1, "--missing em")
-    model = json.loads(Path("m.json").read_text())
+    model = json.loads(Path("m.json").read_text("utf-8"))
     written("m.json", json.dumps(model | {"covariance": np.ones((9, 9)).tolist()}))
     cli("apply m.json a.csv").fails(1, "damaged", "'covariance'")
 

@@ -20,9 +20,9 @@ def prepared(name):
 def test_the_destination_changes_only_when_published(ending, content):
     Path("a").write_text("old")
     replacement = prepared("a")
-    assert Path("a").read_text() == "old"
+    assert Path("a").read_text("utf-8") == "old"
     ending(replacement)
-    assert Path("a").read_text() == content and os.listdir() == ["a"]
+    assert Path("a").read_text("utf-8") == content and os.listdir() == ["a"]
 
 
 def test_a_write_by_another_process_is_noticed():

@@ -7,7 +7,7 @@ from support import *
 
 import dimred_cli as dimred
 
-PSYCH = json.loads((ROOT / "tests/reference/questionnaires.json").read_text())
+PSYCH = json.loads((ROOT / "tests/reference/questionnaires.json").read_text("utf-8"))
 ABILITY = ROOT / "sample_data/ability.csv"
 KEYS = "variable,factor,reversed\n" + "".join(
     f"{letter}{number},{scale},{str(f'{letter}{number}' in ('A1', 'O2', 'O5')).upper()}\n"
@@ -64,7 +64,7 @@ def test_scale_scores_need_no_complete_row():
 def test_names_stand_everywhere():
     found = cli("fa --k 3 --names 언어,Seeing,Speed --rotation oblimin --bootstrap 5 --out all", HOLZINGER).ok()
     assert "F1" not in found.out and "언어" in found.out
-    assert [path.name for path in Path("all").iterdir() if "F1" in path.read_text()] == []
+    assert [path.name for path in Path("all").iterdir() if "F1" in path.read_text("utf-8")] == []
     assert list(cli("apply all/model.json --bare", HOLZINGER).table()) == ["언어", "Seeing", "Speed"]
 
 

@@ -9,7 +9,7 @@ from support import *
 
 import dimred_cli as dimred
 
-EXPECTED = json.loads((ROOT / "tests/reference/discriminant.json").read_text())
+EXPECTED = json.loads((ROOT / "tests/reference/discriminant.json").read_text("utf-8"))
 WINE_FILE = ROOT / "sample_data/wine.csv"
 STEPWISE = f"lda {WINE_FILE} --target cultivar --stepwise"
 NEW_TABLES = ("steps", "classification-functions", "class-statistics", "box-m")

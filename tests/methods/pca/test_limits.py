@@ -23,7 +23,7 @@ def limits_of(summary):
 
 
 def stored(path):
-    model = json.loads(Path(path).read_text())
+    model = json.loads(Path(path).read_text("utf-8"))
     return [model["fitted_q"], model["held_out_q"]]
 
 
@@ -158,8 +158,8 @@ def test_a_format_1_model_keeps_its_limits_also_when_saved_again():
 def test_apply_warns_just_where_clean_new_rows_would_be_flagged(rows, columns, k, too_many):
     data = noise(rows + 2_000, columns) + noise(rows + 2_000, k, 1).to_numpy() @ noise(k, columns, 2).to_numpy()
     dimred.pca(data[:rows], k=k, alpha=0.01).model.save("m.json")
-    model = json.loads(Path("m.json").read_text())
-    old = {key: model.get(key) for key in json.loads(FORMAT_1.read_text())} | {"format_version": 1}
+    model = json.loads(Path("m.json").read_text("utf-8"))
+    old = {key: model.get(key) for key in json.loads(FORMAT_1.read_text("utf-8"))} | {"format_version": 1}
     written("new.csv", data[rows:])
     for path, expected in [(written("old.json", json.dumps(old)), too_many), ("m.json", False)]:
         result = cli(f"apply {path} new.csv --table outliers")
@@ -182,5 +182,5 @@ def test_a_matrix_without_leave_one_out_keeps_the_warning_and_its_advice_ends_it
 @pytest.mark.parametrize("damage", [[20, 1], [1, 1, 1], [20, 0, 1], [20, 1, -1], "a", 3])
 def test_a_damaged_spread_is_refused(damage):
     cli("pca --k 2 --standardize --save m.json", WINE).ok()
-    model = json.loads(Path("m.json").read_text()) | {"held_out_q": damage}
+    model = json.loads(Path("m.json").read_text("utf-8")) | {"held_out_q": damage}
     cli("apply", written("m.json", json.dumps(model)), WINE).fails(1, "damaged", "held_out_q")

@@ -171,7 +171,9 @@ def test_about_alpha_of_clean_rows_are_outliers():
 def test_an_outlier_names_its_variable_and_sets_the_exit_code():
     data = noise(300, 1).to_numpy() + noise(300, 5, 1) * 0.2
     data.loc[7, "x3"] += 4
-    cli("pca --k 1 --out o --fail-on-outliers", written("a.csv", data)).fails(3, "line 9", "'x3'", "o/outliers.csv")
+    cli("pca --k 1 --out o --fail-on-outliers", written("a.csv", data)).fails(
+        3, "line 9", "'x3'", os.path.join("o", "outliers.csv")
+    )
     assert read("o/outliers.csv").loc[7, ["outlier", "contributor"]].tolist() == [True, "x3"]
 
 

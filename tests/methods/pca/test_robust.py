@@ -9,7 +9,7 @@ from scipy.linalg import subspace_angles
 from support import ROOT, WINE, cli, close, close_in_ratio, noise, read, sample, small_pieces, written
 
 OCTANE = f"{ROOT}/sample_data/octane.csv"
-R = json.loads((ROOT / "tests/reference/robust.json").read_text())["octane"]
+R = json.loads((ROOT / "tests/reference/robust.json").read_text("utf-8"))["octane"]
 
 
 def structured(rows, columns, seed=0):

@@ -60,7 +60,7 @@ def test_many_rows_are_sampled_evenly_and_the_figure_says_so():
     with small_pieces(100_000):
         cli("pca --k 2 --target y --plot scores=s.svg", written("a.csv", data)).ok()
     assert "A seeded random sample of 5,000 of 30,000 rows." in texts("s.svg")
-    close_in_ratio(Path("s.svg").read_text().count("fill: #0072b2"), 2_500, 0.05)
+    close_in_ratio(Path("s.svg").read_text("utf-8").count("fill: #0072b2"), 2_500, 0.05)
 
 
 def test_the_text_scatter_has_a_symbol_for_each_class():

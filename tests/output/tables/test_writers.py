@@ -19,7 +19,7 @@ PCA = f"pca {WINE} --standardize --k 2"
         ("s.csv", lambda path: read(path, dtype={"note": str})),
         ("s.csv.gz", lambda path: read(path, dtype={"note": str})),
         ("s.TSV.zst", lambda path: read(pa.input_stream(path), sep="\t", dtype={"note": str})),
-        ("s.jsonl", lambda path: pd.DataFrame(map(json.loads, Path(path).read_text().splitlines()))),
+        ("s.jsonl", lambda path: pd.DataFrame(map(json.loads, Path(path).read_text("utf-8").splitlines()))),
         ("s.parquet", pd.read_parquet),
         ("s.feather", pd.read_feather),
         ("s.xlsx", lambda path: pd.read_excel(path, dtype={"note": str})),

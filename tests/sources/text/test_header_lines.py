@@ -75,7 +75,7 @@ def test_apply_skips_the_same_line_and_no_other():
     for lines in ([CODES], ["Transform:,1,1,4,"], []):
         assert cli("apply m.json", saved("b.csv", HEADER, *lines, *LINES)).ok().out == scores.out
     cli("apply m.json a.csv --out o").ok()
-    assert "1 line below the header" in " ".join(Path("o/report.txt").read_text().split())
+    assert "1 line below the header" in " ".join(Path("o/report.txt").read_text("utf-8").split())
     assert len(cli("apply m.json a.csv --skip-after-header 0").table()) == ROWS + 1
 
 

@@ -9,7 +9,7 @@ from support import ROOT, close, close_in_ratio
 from dimred_cli.stats.robust.mcd import raw_mcd, reweighted_mcd
 from dimred_cli.stats.robust.univariate import consistency, covered, raw_estimates
 
-R = json.loads((ROOT / "tests/reference/robust.json").read_text())
+R = json.loads((ROOT / "tests/reference/robust.json").read_text("utf-8"))
 
 
 def test_consistency_factors_are_robustbases():

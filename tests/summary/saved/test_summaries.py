@@ -195,7 +195,7 @@ def test_other_columns_are_refused_with_a_remedy_that_works():
 
 
 def test_a_damaged_or_newer_file_is_a_clear_error():
-    text = Path(saved([noise(40, 4)])).read_text()
+    text = Path(saved([noise(40, 4)])).read_text("utf-8")
     for content in (text[: len(text) // 2], text.replace('"rows": 40', '"rows": 41'), text[:40], "", "a,b\n1,2\n"):
         cli("pca", written("bad.dimred", content)).fails(1, "bad.dimred", "damaged")
     newer = text.replace('"format_version": 1', '"format_version": 2')
@@ -216,7 +216,7 @@ def test_through_pipes_and_every_output():
     shell("cat wine | dimred pca").fails(1, "plain file")
     for command in ("pca --k 2", "fa --k 2", "lda", "select-k"):
         cli(f"{command} wine --out {command[:2]} --html page.html").ok()
-    assert "scores: a summary holds no rows" in Path("pc/report.txt").read_text()
+    assert "scores: a summary holds no rows" in Path("pc/report.txt").read_text("utf-8")
 
 
 def test_in_python():
