@@ -6,7 +6,6 @@ from dimred_cli.core.frozen import frozen
 from dimred_cli.core.results.table import numbered
 from dimred_cli.methods.groups.refits import WITHOUT_SCREE, Axes
 from dimred_cli.methods.pca.fit import PcaFit, fit_pca
-from dimred_cli.methods.pca.robust import fit_robust_pca, fitted_values
 from dimred_cli.summary.summary import Summary
 
 
@@ -29,6 +28,8 @@ class ComponentRefit:
         reference = self.pooled.as_reference
         if not settings.robust:
             return _axes(fit_pca(summary, settings, WITHOUT_SCREE, reference))
+        from dimred_cli.methods.pca.robust import fit_robust_pca, fitted_values
+
         assert summary.rows
         return _axes(fit_robust_pca(summary, fitted_values(summary, summary.rows), settings, WITHOUT_SCREE, reference))
 

@@ -68,7 +68,6 @@ def _run(job: "Job[PcaOptions]") -> "Outcome":
     from dimred_cli.methods.pca.fit import fit_pca
     from dimred_cli.methods.pca.report import present_pca
     from dimred_cli.methods.pca.residuals import residual_collector, with_residuals
-    from dimred_cli.methods.pca.robust import fit_robust_pca, fitted_values
     from dimred_cli.methods.pca.spare import with_spare_axes
     from dimred_cli.pipeline.job import Outcome
     from dimred_cli.pipeline.steps.groups import fit_groups, present_groups
@@ -80,6 +79,8 @@ def _run(job: "Job[PcaOptions]") -> "Outcome":
     reference = reference_for(job.options, "pca")
     data, found = summarise_for_pca(job, job.options)
     if data.reading and job.options.robust:
+        from dimred_cli.methods.pca.robust import fit_robust_pca, fitted_values
+
         job.check_strict()
         values = fitted_values(data.reading.summary, data.reading.rows)
         fit = fit_robust_pca(data.reading.summary, values, job.options, data.support, reference)
