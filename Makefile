@@ -7,7 +7,7 @@ FUZZ_SECONDS ?= 30
 WINE_FOLDER ?= .wine
 PYTEST := $(BIN)/python -m pytest -q -n auto --maxprocesses 8 --dist loadfile
 
-.PHONY: demo test test-arrow test-install test-windows fuzz lint bench docs
+.PHONY: demo test test-arrow test-install test-oldest test-windows fuzz lint bench docs
 
 demo: $(VENV)/.core
 	$(BIN)/dimred pca sample_data/wine.csv --standardize --k auto
@@ -21,6 +21,9 @@ test-arrow: $(VENV)/.test
 
 test-install: $(VENV)/.test
 	bash tests/kernel/installs.sh $(BIN)/python
+
+test-oldest:
+	bash tests/oldest.sh $(PYTHON) $(TESTS)
 
 test-windows: $(VENV)/.core
 	bash tests/wine.sh $(BIN)/python $(WINE_FOLDER) $(TESTS)

@@ -1,5 +1,6 @@
 """Builds the compiled kernel, if there is a compiler for it. Everything else is in pyproject.toml."""
 
+import sysconfig
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,6 +15,8 @@ GCC_FLAGS = ["-std=c++17", "-O3", "-g0"]
 COMPILE_FLAGS = {"msvc": ["/std:c++17", "/utf-8", "/EHsc", "/DNOMINMAX"]}
 # Python would not find MinGW's own libraries when it loads the kernel.
 LINK_FLAGS = {"mingw32": ["-static"]}
+# One build serves every later Python, except the free-threaded ones, which have no stable ABI.
+STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
 
 class BuildKernel(build_ext):
@@ -40,9 +43,13 @@ KERNEL = Extension(
     "dimred_cli.kernel._compiled",
     sources=[(SOURCES / "module.cpp").as_posix()],
     depends=[header.as_posix() for header in sorted(SOURCES.glob("*.hpp"))],
-    define_macros=[("Py_LIMITED_API", "0x030B0000")],
-    py_limited_api=True,
+    define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
+    py_limited_api=STABLE_ABI,
     optional=True,
 )
 
-setup(ext_modules=[KERNEL], cmdclass={"build_ext": BuildKernel}, options={"bdist_wheel": {"py_limited_api": "cp311"}})
+setup(
+    ext_modules=[KERNEL],
+    cmdclass={"build_ext": BuildKernel},
+    options={"bdist_wheel": {"py_limited_api": "cp311"}} if STABLE_ABI else {},
+)

@@ -23,6 +23,7 @@ POSIX_FILES = [
     "output/report/test_page.py",
     "system/test_folders.py",
     "system/test_s3.py",
+    "system/test_s3_listings.py",
 ]
 collect_ignore = POSIX_FILES if sys.platform == "win32" else []
 

@@ -139,6 +139,13 @@ def noise(rows, columns, seed=0):
     return pd.DataFrame(values, columns=[f"x{at}" for at in range(1, columns + 1)])
 
 
+def factor_data(loadings, rows, seed=0):
+    """Normal rows of unit variance from uncorrelated factors, whose loadings are variables by factors."""
+    loadings = np.reshape(loadings, (len(loadings), -1))
+    common = noise(rows, loadings.shape[1], seed + 1_000).to_numpy() @ loadings.T
+    return common + noise(rows, len(loadings), seed) * np.sqrt(1 - (loadings**2).sum(axis=1))
+
+
 def with_correlations(matrix, rows=200):
     """Rows whose correlations are exactly these."""
     data = noise(rows, len(matrix))

@@ -215,3 +215,18 @@ def test_the_extra_is_named_and_only_the_estimators_need_it():
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=ROOT)
     assert done.stdout.strip() == "ok"
     assert "dimred-cli[sklearn]" in done.stderr
+
+
+def test_no_number_of_components_means_all():
+    assert PCA(n_components=None).fit(sample("wine")).n_components_ == 13
+
+
+@pytest.mark.parametrize("estimator", [PCA(2), PCA(2, robust=True), FactorAnalysis(2, method="pc"), LDA(shrinkage=0.5)])
+@pytest.mark.filterwarnings("ignore::dimred_cli.estimators.DimredWarning")
+def test_a_pickled_fit_to_wide_data_holds_no_rows(estimator):
+    X, y = noise(150, 300).to_numpy(), np.arange(150) % 2
+    saved = pickle.dumps(estimator.fit(X, y))
+    assert len(saved) < X.nbytes / 4
+    close(pickle.loads(saved).transform(X), estimator.transform(X))
+    with pytest.raises(ValueError, match="partial_fit"):
+        pickle.loads(saved).partial_fit(X, y)

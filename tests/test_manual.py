@@ -9,7 +9,7 @@ from support import *
 
 from dimred_cli.pipeline.commands import COMMANDS
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 RUNNERS = {"sh": "bash -e -o pipefail example", "python": "python example", "make": "make -f example"}
 
 
@@ -76,7 +76,7 @@ def test_every_table_and_figure_is_described():
     ] == []
 
 
-def test_the_nightly_makefile_reads_each_day_once_and_stops_at_drift():
+def test_the_nightly_makefile_reads_each_day_once_and_holds_back_a_day_that_drifts():
     (makefile,) = (text for language, text in blocks(ROOT / "docs/pipelines.md") if language == "make")
     written("Makefile", makefile)
     os.mkdir("days")
@@ -93,6 +93,11 @@ def test_the_nightly_makefile_reads_each_day_once_and_stops_at_drift():
     assert not read("drift.csv")["drifted"].any()
     assert "dimred" not in shell("make").ok().out
     model = Path("model.json").read_text("utf-8")
-    written("days/04.csv", read("days/02.csv") + 0.01)
-    assert "Error 3" in night(3, shift=mixing[0]).err
+    assert "Error 1" in night(3, shift=mixing[0]).err
     assert read("drift.csv")["drifted"].any() and Path("model.json").read_text("utf-8") == model
+
+    fourth = night(4).ok().out
+    assert "days/04.dimred" in fourth and "days/03" not in fourth
+    accepted = shell("make accept").ok().out
+    assert "days/03.dimred days/04.dimred" in accepted and "--align-to model.json" in accepted
+    assert "dimred" not in shell("make").ok().out

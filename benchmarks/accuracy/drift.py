@@ -7,6 +7,7 @@ API. Days go straight to the mathematics that apply calls, since reading so many
 import sys
 import tempfile
 from functools import partial, reduce
+from itertools import product
 from operator import add
 
 import numpy as np
@@ -18,9 +19,10 @@ from timing import print_header, print_row
 import dimred_cli
 from dimred_cli.methods.apply.drift import DriftFindings
 from dimred_cli.pipeline.run import open_model
-from dimred_cli.stats.spectrum.drift import Watched
+from dimred_cli.stats.spectrum.drift import Watched, missing_values_rose
 from dimred_cli.system.location import Location
 
+SEED = 2027
 K = 3
 MAX_SHIFT = 0.25
 BLOCK_ROWS = 10_000
@@ -34,6 +36,7 @@ DRAWS = {
     "exponential": lambda random, shape: random.exponential(size=shape),
     "lognormal": lambda random, shape: random.lognormal(size=shape) / np.sqrt(np.e * (np.e - 1)),
     "t(4)": lambda random, shape: random.standard_t(4, shape) / np.sqrt(2),
+    "flags": lambda random, shape: (random.random(shape) < 0.2) / 0.4,
 }
 
 
@@ -41,6 +44,9 @@ def population(random, kind, p):
     """Draws rows of K factors and noise, which all have this distribution."""
     loadings = random.standard_normal((K, p)) * [[1], [0.7], [0.4]]
     draw = partial(DRAWS[kind], random)
+    if kind == "flags":
+        # Each variable is itself 0 or 1, and so may stand still by chance.
+        return lambda n: ((draw((n, K)) - 0.5) @ loadings + random.standard_normal((n, p)) > 1).astype(float)
     return lambda n: draw((n, K)) @ loadings + draw((n, p))
 
 
@@ -52,12 +58,14 @@ def fitted(rows, standardize):
 
 
 def alarm(model, blocks):
-    watched = reduce(add, (Watched.of(model.standardized(rows), model.weights) for rows in blocks))
-    return DriftFindings.of(model, watched, MAX_SHIFT).drift.count > 0
+    # A flag that was never set in the fitted rows is no variable of the model.
+    columns = [int(name[1:]) - 1 for name in model.variables]
+    watched = reduce(add, (Watched.of(model.standardized(rows[:, columns]), model.weights) for rows in blocks))
+    return DriftFindings.of(model, watched, np.zeros(len(model.variables)), watched.scores.n, MAX_SHIFT).count > 0
 
 
 def models(fits, kind, n, p):
-    random = np.random.default_rng([list(DRAWS).index(kind), n, p])
+    random = np.random.default_rng([SEED, list(DRAWS).index(kind), n, p])
     for fit in range(fits):
         draw = population(random, kind, p)
         yield fitted(draw(n), standardize=fit % 2 == 0), draw
@@ -85,7 +93,7 @@ def real_splits(fits):
     for name in REAL:
         data = pd.read_csv(SAMPLES / f"{name}.csv")
         rows = data.select_dtypes("number").drop(columns="id", errors="ignore").dropna().to_numpy(float)
-        random = np.random.default_rng(0)
+        random = np.random.default_rng(SEED)
         small, whole = [], []
         for fit in range(fits):
             first, second = np.array_split(random.permutation(rows), 2)
@@ -93,6 +101,30 @@ def real_splits(fits):
             small += [alarm(model, [random.permutation(second)[:20]]) for _ in range(20)]
             whole.append(alarm(model, [second]))
         print_row(name, *shares([small, whole]))
+
+
+def missing_values(days=2_000, p=30):
+    """Days on which each variable's share of missing values is as it was, or is 30 points higher in one variable."""
+    random = np.random.default_rng(SEED)
+    print()
+    print_header("Missing, fitted rows, new rows", "Unchanged", "One up by 30 points")
+    for share, fitted_rows, rows in product((0.02, 0.3), (50, 2_000), (20, 100, 1_000)):
+        before = random.binomial(fitted_rows, share, (days, p)) / fitted_rows
+        changes = (random.binomial(rows, share + rise * (np.arange(p) == 0), (days, p)) / rows for rise in (0, 0.3))
+        alarms = [[missing_values_rose(b, fitted_rows, n, rows).any() for b, n in zip(before, now)] for now in changes]
+        print_row(f"{share:.0%}, {fitted_rows:,}, {rows:,}", *shares(alarms))
+
+
+def stuck_early(cases):
+    print()
+    print_header("One variable at 2% of its deviation", "Caught in 50 rows")
+    for (kind, n, p), fits in cases.items():
+        found = []
+        for model, draw in fits:
+            rows = draw(50)
+            rows[:, 0] = model.center[0] + 0.02 * (rows[:, 0] - model.center[0])
+            found.append(alarm(model, [rows]))
+        print_row(f"{kind}, {n:,} × {p}", *shares([found]))
 
 
 def changed(model, rows):
@@ -127,4 +159,7 @@ if __name__ == "__main__":
         false_alarms(cases)
         long_days(cases)
         real_splits(fits)
-        power(cases)
+        missing_values()
+        continuous = {case: fits for case, fits in cases.items() if case[0] != "flags"}
+        stuck_early(continuous)
+        power(continuous)

@@ -24,6 +24,8 @@ RULES = (
     *("auto", "parallel", "parallel-smc", "ekc", "map", "hull", "nest", "bic", "chi2", "cv", "kaiser", "elbow"),
     "gavish-donoho",
 )
+# No rule was developed on these seeds.
+FIRST_SEED = 100
 RIVALS = [
     Standards(*values)
     for values in product((0.02, 0.025, 0.03), (0, 0.3, 0.4, 0.5), (1, 1.1, 1.15, 1.2), (1.2, 1.3, 1.5, np.inf))
@@ -40,7 +42,12 @@ def verdicts(case):
 
 
 def simulate(seeds):
-    cases = [(grid, design, seed) for grid, designs in GRIDS.items() for design in designs for seed in range(seeds)]
+    cases = [
+        (grid, design, seed)
+        for grid, designs in GRIDS.items()
+        for design in designs
+        for seed in range(FIRST_SEED, FIRST_SEED + seeds)
+    ]
     found = defaultdict(list)
     with Pool() as pool:
         for grid, right in pool.imap(verdicts, cases, 8):

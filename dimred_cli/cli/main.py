@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from dimred_cli.cli.messages import say
-from dimred_cli.core.errors import DimredError, reason_of
+from dimred_cli.core.errors import CheckFailed, DimredError, reason_of
 from dimred_cli.system.addresses import refuse_keys
 from dimred_cli.system.outlet import prepare_standard_streams
 from dimred_cli.system.signals import Stopped, keep_children, raise_on_signals
@@ -25,7 +25,7 @@ def main() -> NoReturn:
     try:
         code = exit_code(sys.argv[1:])
     except Stopped as stopped:
-        say(f"error: stopped by {stopped.name}; no file was left half written.")
+        _report_error(sys.argv[1:], "stopped", f"stopped by {stopped.name}; no file was left half written.")
         code = stopped.exit_code
     for open_stream in (sys.stdout, sys.stderr):
         with suppress(OSError):
@@ -52,22 +52,35 @@ def exit_code(arguments: list[str]) -> int:
             warnings.simplefilter("ignore")
             warnings.simplefilter("error" if debugging else "ignore", RuntimeWarning)
             return run_app(arguments)
+    except CheckFailed as error:
+        # The run has printed its result, so standard output gets nothing more.
+        say(f"error: {error}")
+        return error.exit_code
     except DimredError as error:
-        say(f"error: {error}", *getattr(error, "__notes__", ()))
+        _report_error(arguments, error.code, str(error), *getattr(error, "__notes__", ()))
         return error.exit_code
     except TyperException as error:
-        say(f"error: {error.format_message().rstrip('.')}. See --help.".replace("?.", "?"))
+        _report_error(arguments, "usage", f"{error.format_message().rstrip('.')}. See --help.".replace("?.", "?"))
         return 2
     except SystemExit as error:
         # typer leaves in this way after completion, and when help meets a closed pipe.
         return 0 if isinstance(error.__context__, BrokenPipeError) else int(error.code or 0)
     except MemoryError:
-        say("error: out of memory. Use fewer columns or --threads, or a machine with more memory.")
+        message = "out of memory. Use fewer columns or --threads, or a machine with more memory."
+        _report_error(arguments, "out-of-memory", message)
     except Exception as error:
         if debugging:
             raise
-        say(
-            f"error: dimred failed unexpectedly ({type(error).__name__}: {reason_of(error)}). "
-            "DIMRED_DEBUG=1 shows where."
-        )
+        cause = f"{type(error).__name__}: {reason_of(error)}"
+        _report_error(arguments, "internal", f"dimred failed unexpectedly ({cause}). DIMRED_DEBUG=1 shows where.")
     return 1
+
+
+def _report_error(arguments: list[str], code: str, message: str, *notes: str) -> None:
+    """Write the error to standard error, and under --json to standard output as well."""
+    say(f"error: {message}", *notes)
+    if "--json" in arguments:
+        import json
+
+        with suppress(OSError):
+            print(json.dumps({"error": {"code": code, "message": "\n".join([message, *notes])}}), flush=True)

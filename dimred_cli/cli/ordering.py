@@ -7,7 +7,7 @@ from dataclasses import replace
 from dimred_cli.cli.output_options import SHORT_FORMS, TABLE_FORMATS, OutputOptions
 from dimred_cli.core.errors import UsageError, require_extra
 from dimred_cli.core.extensions import SUMMARY_FILE, split_extension
-from dimred_cli.core.results.catalogue import Catalogue, Wanted
+from dimred_cli.core.results.catalogue import DRIFT_TABLES, Catalogue, Wanted
 from dimred_cli.core.words import listing, quoted, suggestion
 from dimred_cli.output.orders import STDOUT, Kind, Order
 from dimred_cli.pipeline.commands import COMMANDS
@@ -137,6 +137,7 @@ def wanted_by(orders: Sequence[Order], catalogue: Catalogue, flags: OutputOption
         figures=names("figure", optional=False),
         optional_tables=names("table", optional=True),
         optional_figures=frozenset(catalogue.figures if kinds & {"page", "word"} else ()),
+        sheets=frozenset(order.name for order in orders if order.format == "xlsx"),
         model=bool(flags.save),
         explains_gaps=bool(flags.out) and "word" not in kinds,
         accuracy=bool(flags.out or flags.html),
@@ -158,7 +159,7 @@ def leftovers(flags: OutputOptions, orders: Sequence[Order], inputs: Sequence[Lo
     # Without a report no run has written here, and a file such as items.csv is the user's own.
     if "report.txt" not in present:
         return []
-    tables = {"summary", "outliers", "drift", *_ROW_TABLES_OF_OUT}
+    tables = {"summary", "outliers", *DRIFT_TABLES, *_ROW_TABLES_OF_OUT}
     for command in COMMANDS.values():
         tables.update(command.catalogue.small, command.catalogue.also_in_out)
     names = {f"{table}.{_extension_of(table_format)}" for table in tables for table_format in TABLE_FORMATS}
@@ -261,7 +262,7 @@ def _tables_of_out(catalogue: Catalogue, flags: OutputOptions, earlier: Sequence
     names += [name for name in _ROW_TABLES_OF_OUT if name in catalogue.rows]
     # A run that fails on outliers or drift must leave some record of them.
     ordered = {order.name for order in earlier if order.kind == "table"}
-    checks = {"outliers": flags.fail_on_outliers, "drift": flags.fail_on_drift}
+    checks = {"outliers": flags.fail_on_outliers, **dict.fromkeys(DRIFT_TABLES, flags.fail_on_drift)}
     names += [name for name, is_checked in checks.items() if is_checked and name not in ordered]
     return names
 

@@ -11,12 +11,13 @@ from dimred_cli.cli.messages import say
 from dimred_cli.cli.ordering import leftovers, orders_for, wanted_by
 from dimred_cli.cli.output_options import OutputOptions
 from dimred_cli.core.errors import CheckFailed, UsageError
+from dimred_cli.core.extensions import SUMMARY_FILE
 from dimred_cli.core.flags import declared, flag_name
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Warnings
 from dimred_cli.core.options import InputOptions
 from dimred_cli.output.orders import Order
-from dimred_cli.output.places import check_places
+from dimred_cli.output.places import FORGOTTEN_PATH, check_places, check_saved_files
 from dimred_cli.pipeline.command import Command, Task
 from dimred_cli.system.forking import CAN_FORK
 from dimred_cli.system.location import STANDARD, Location
@@ -26,6 +27,8 @@ from dimred_cli.system.watching import remembering
 
 if TYPE_CHECKING:
     from dimred_cli.core.results.result import Result
+    from dimred_cli.output.delivery import Delivery
+    from dimred_cli.pipeline.run import Analysis
 
 # What the shell gave for each flag: its text, a switch's state, or the texts of one that repeats.
 Given = Mapping[str, str | bool | list[str]]
@@ -90,6 +93,7 @@ def _checked(command: Command[InputOptions], files: list[str], given: Given) -> 
         inputs.append(STANDARD)
     read = [Location(path) for path in inputs]
     check_places(orders, read, options.earlier_model)
+    check_saved_files(orders, "summary" if command.catalogue.saved_as == SUMMARY_FILE else "model")
     stale = leftovers(flags, orders, read)
     return _Invocation(command, options, flags, model, data, orders, stale, _command_line(command.name, files, own))
 
@@ -116,10 +120,33 @@ def _deliver(invocation: _Invocation, warnings: Warnings) -> "Result | None":
         context = Context(catalogue, warnings, flags.digits, invocation.command_line)
         delivery = Delivery(invocation.orders, staging, context, invocation.leftovers)
         task = Task(options, invocation.data, wanted_by(invocation.orders, catalogue, flags), delivery.sinks, model)
-        result = analyse(invocation.command, task, warnings, engine).result
-        delivery.deliver(result)
-        return result
+        analysis = analyse(invocation.command, task, warnings, engine)
+        _refuse_to_replace_data(invocation, analysis, delivery)
+        delivery.deliver(analysis.result)
+        return analysis.result
     return None
+
+
+def _refuse_to_replace_data(invocation: _Invocation, analysis: "Analysis", delivery: "Delivery") -> None:
+    """Raise UsageError if an output would replace a file that has an input's header with something that has not."""
+    from dimred_cli.core.results.table import numbered
+    from dimred_cli.pipeline.inputs import header_as_input
+
+    is_matrix = invocation.command.needs(invocation.options, None).matrix
+    # The sheets of a workbook share one place.
+    for order in {order.place: order for order in invocation.orders}.values():
+        if not order.place.is_file() or order.place.descriptor() is not None:
+            continue
+        header = header_as_input(order.place, invocation.options, is_matrix)
+        if header not in analysis.headers:
+            continue
+        names = delivery.header_of(order, analysis.result)
+        # An array's columns have no names, so only their number can be compared.
+        if header not in (set(names), set(numbered("V", len(names)))):
+            raise UsageError(
+                f"{order.flag}: {order.place} has the same columns as the input, so it looks like data that would be "
+                f"lost. {FORGOTTEN_PATH}"
+            )
 
 
 def _list_of_outliers(orders: Sequence[Order]) -> str:

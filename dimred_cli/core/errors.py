@@ -7,6 +7,8 @@ class DimredError(Exception):
     """Anything that dimred refuses or cannot do."""
 
     exit_code = 1
+    # What --json calls this kind of error.
+    code = "data"
 
 
 class DataError(DimredError):
@@ -17,6 +19,19 @@ class UsageError(DimredError):
     """The options are at fault."""
 
     exit_code = 2
+    code = "usage"
+
+
+class NoRows(DataError):
+    """The input has no rows, which a scheduled job may want to treat as no failure."""
+
+    code = "no-rows"
+
+
+class StrictWarning(DataError):
+    """There was a warning under --strict."""
+
+    code = "strict"
 
 
 class Unavailable(DataError):

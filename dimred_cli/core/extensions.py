@@ -1,5 +1,6 @@
 """What a file's name, or its first bytes, say about its format."""
 
+import re
 from pathlib import PurePath
 
 COMPRESSIONS = {"gz": "gzip", "gzip": "gzip", "bgz": "gzip", "bz2": "bz2", "zst": "zstd", "zstd": "zstd", "xz": "xz"}
@@ -20,3 +21,10 @@ SUMMARY_EXTENSION = "dimred"
 SUMMARY_FILE = f"summary.{SUMMARY_EXTENSION}"
 SUMMARY_FORMAT = "dimred-summary"
 SUMMARY_START = f'{{"format": "{SUMMARY_FORMAT}"'.encode()
+
+
+def saved_kind(start: bytes) -> str | None:
+    """Return "model" or "summary" if a file that begins with these bytes is one that --save wrote."""
+    if start.startswith(SUMMARY_START):
+        return "summary"
+    return "model" if re.match(rb'(?:\xef\xbb\xbf)?\s*\{.*"format"\s*:\s*"dimred-model"', start, re.DOTALL) else None

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
-from dimred_cli.core.errors import DataError
+from dimred_cli.core.errors import StrictWarning
 from dimred_cli.core.frozen import frozen
 
 WARNING_CODES = {
@@ -32,7 +32,11 @@ WARNING_CODES = {
     "few-rows": "There are too few rows for a stable result.",
     "low-adequacy": "The variables share too little variance for factor analysis.",
     "cross-loading": "Group scores use variables that also load on another factor.",
-    "approximate-scores": "Scores use raw values after a Spearman or polychoric fit.",
+    "approximate-scores": "After a Spearman or polychoric fit, scores are sums of the values and not of their ranks.",
+    "many-outliers": "The fitted rows pass the outlier limits far more often than `--alpha` says.",
+    "weak-alignment": "An axis's congruence with its counterpart in `--align-to` is below 0.85.",
+    "confounded": "`--covariates` explain over half of the `--target`, so removing them removes it.",
+    "unmatched-value": "A value that `--where` lists matches no row.",
     "not-positive-definite": "The matrix had negative eigenvalues and was smoothed.",
     "empty-cell": "An empty cell of a 2 × 2 table was counted as 0.5.",
     "bootstrap-failures": "Some bootstrap refits failed and were left out.",
@@ -85,7 +89,9 @@ class Warnings:
     def check_strict(self) -> None:
         if self.strict and self.notices:
             codes = " ".join(f"--allow {code}" for code in dict.fromkeys(notice.code for notice in self))
-            error = DataError(f"--strict stops at any warning, so nothing was written. Mend the cause, or add {codes}.")
+            error = StrictWarning(
+                f"--strict stops at any warning, so nothing was written. Mend the cause, or add {codes}."
+            )
             for notice in self:
                 error.add_note(str(notice))
             raise error

@@ -1,5 +1,6 @@
 """What a model remembers of how its rows were read, so that `apply` needs no flags for it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from dimred_cli.core.frozen import frozen
@@ -14,11 +15,18 @@ class Scale(NamedTuple):
     columns: tuple[str, ...] = ()
 
 
-class SkippedLine(NamedTuple):
-    """The two marks by which a line of --skip-after-header is known again. One that rows share is left empty."""
+def digest_of(line: str) -> str:
+    """Return the hash by which a skipped line is known again. The line itself may be private, so it is never saved."""
+    from hashlib import sha256
 
-    label: str
-    whole: str
+    return sha256(line.encode(errors="replace")).hexdigest()[:16]
+
+
+def digests_of_earlier_format(stored: Sequence[Sequence[str]]) -> list[str]:
+    """Return the hashes of the skipped lines in a model of format 2 or a summary of format 1, which held their text."""
+    if not isinstance(stored, list) or not all(isinstance(line, str) for _, line in stored):
+        raise TypeError
+    return [digest_of(line) if line else "" for _, line in stored]
 
 
 @frozen
@@ -26,4 +34,5 @@ class Remembered:
     variables: tuple[str, ...] = ()
     levels: tuple[Scale, ...] = ()
     header_rows: int = 1
-    skipped_lines: tuple[SkippedLine, ...] = ()
+    # A hash of each line of --skip-after-header, or "" for a line that a row of data repeats.
+    skipped_lines: tuple[str, ...] = ()

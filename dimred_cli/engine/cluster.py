@@ -44,6 +44,7 @@ class Cluster(Engine):
             workers = installed["workers"]
             for worker, versions in sorted(workers.items()):
                 _require_same_python(worker, versions["host"]["python"])
+                self._scheduler.versions[f"The worker {worker}"] = versions["packages"]["distributed"]
             answers = self._scheduler.client.run(surveyor(sizes), workers=list(workers), on_error="return")
         for worker, answer in sorted(answers.items()):
             # A worker that has died needs no check, and the others will do its share.

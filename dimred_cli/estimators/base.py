@@ -30,6 +30,7 @@ from dimred_cli.stats.moments.rows import Rows
 from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.missing import POLICIES
 from dimred_cli.summary.reading.summarising import Reading
+from dimred_cli.summary.sums import Sums
 from dimred_cli.system.threads import one_blas_thread
 
 Options = TypeVar("Options", bound=FitOptions)
@@ -41,6 +42,7 @@ _OPTIONS = {"n_components": "k", "transforms": "transform"}
 
 @frozen
 class Solution(Generic[Fit]):
+    # Only what the attributes need. A whole fit to wide data would hold the rows.
     fit: Fit
     model: Model
     # Of the model's variables among the columns of X.
@@ -58,6 +60,8 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Options, Fit]):
     _plan: Plan
     _brief: Brief
     _seen: Seen
+    # Whether `partial_fit` was called last, so that a saved estimator may be given more rows.
+    _in_batches: bool
     _solved: Solution[Fit] | None
 
     def _fit_summary(self, reading: Reading) -> tuple[Fit, Model, tuple[Notice, ...]]:
@@ -84,6 +88,7 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Options, Fit]):
             self._solved = self._solve(reading)
         self._brief = brief
         self._seen = seen
+        self._in_batches = False
         return self
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
@@ -91,13 +96,28 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Options, Fit]):
         with as_value_errors():
             options, plan = self._planned(y, sample_weight, in_batches=True)
             brief = brief_of(options, plan)
+            if self.__sklearn_is_fitted__() and not self._seen.summary.sums.reserve:
+                raise UsageError(
+                    "This estimator was saved without its sums, which would have held its rows. To add rows after "
+                    "saving, fit it with partial_fit from the start."
+                )
             seen = Seen.of(self._batch(X, y, sample_weight, brief), brief)
             self._seen = self._seen + seen if self.__sklearn_is_fitted__() else seen
         self._options = options
         self._plan = plan
         self._brief = brief
         self._solved = None
+        self._in_batches = True
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Return what is pickled. After `fit` that lacks the sums of few rows, since those are the rows."""
+        state = dict(super().__getstate__())
+        if self.__sklearn_is_fitted__() and not self._in_batches:
+            summary = self._seen.summary
+            if summary.sums.complete_rows <= len(summary.variables):
+                state["_seen"] = replace(self._seen, summary=replace(summary, sums=Sums()))
+        return state
 
     def transform(self, X: ArrayLike) -> Array:
         """The scores, rows by components. A row whose gaps are not filled has NaN throughout."""
@@ -177,7 +197,8 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Options, Fit]):
             del self._seen
 
     def _option_values(self) -> dict[str, object]:
-        return {_OPTIONS.get(name, name): value for name, value in self.get_params(deep=False).items()}
+        values = {_OPTIONS.get(name, name): value for name, value in self.get_params(deep=False).items()}
+        return values | {"k": "all"} if values["k"] is None else values
 
     def _planned(self, y: ArrayLike | None, weights: ArrayLike | None, in_batches: bool) -> tuple[Options, Plan]:
         """The command's own checks, which refuse parameters that cannot go together."""

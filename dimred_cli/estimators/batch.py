@@ -114,7 +114,7 @@ def _recipe(intake: Intake, brief: Brief) -> Recipe:
         missing=brief.missing,
         correlation=brief.correlation,
         by_class=brief.by_class,
-        profiles=bool(brief.top),
+        profiles=bool(brief.top or brief.top_in_fit),
         only_profiles=False,
         candidates=None,
         categorical=(),

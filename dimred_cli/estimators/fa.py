@@ -1,12 +1,13 @@
 """`dimred fa` as a transformer."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import UsageError
 from dimred_cli.core.notices import Notice
 from dimred_cli.estimators.unsupervised import Unsupervised
-from dimred_cli.methods.fa.fit import FaFit, fit_fa, ignores_units
+from dimred_cli.methods.fa.fit import fit_fa, ignores_units
 from dimred_cli.models.model import Model
 from dimred_cli.pipeline import commands
 from dimred_cli.pipeline.commands.fa import FaOptions
@@ -14,7 +15,13 @@ from dimred_cli.stats.spectrum.crossval import scaling_for
 from dimred_cli.summary.reading.summarising import Reading
 
 
-class FactorAnalysis(Unsupervised[FaOptions, FaFit]):
+class _Factors(NamedTuple):
+    pattern: Array
+    uniquenesses: Array
+    correlations: Array
+
+
+class FactorAnalysis(Unsupervised[FaOptions, _Factors]):
     """Exploratory factor analysis.
 
     The parameters are the flags of `dimred fa`, with `n_components` for --k and `transforms` for --transform.
@@ -41,7 +48,7 @@ class FactorAnalysis(Unsupervised[FaOptions, FaFit]):
         missing: str | None = None,
         sampling_weights: bool = False,
         correlation: str = "pearson",
-        threshold: float = 0.8,
+        threshold: float | None = None,
         draws: int | None = None,
         max_k: int | None = None,
         cv: int | str = 10,
@@ -74,25 +81,28 @@ class FactorAnalysis(Unsupervised[FaOptions, FaFit]):
     def _option_values(self) -> dict[str, object]:
         if self.rotation == "target":
             raise UsageError("rotation='target' needs loadings to aim for. Use dimred_cli.fa with align_to.")
-        return super()._option_values()
+        values = super()._option_values()
+        if str(self.rotation).lower() != "promax":
+            del values["promax_recipe"], values["promax_power"]
+        return values
 
-    def _fit_summary(self, reading: Reading) -> tuple[FaFit, Model, tuple[Notice, ...]]:
+    def _fit_summary(self, reading: Reading) -> tuple[_Factors, Model, tuple[Notice, ...]]:
         options = self._options
         fit = fit_fa(reading.summary, options, self._support(reading, scaling_for(ignores_units(options), False)))
         assert fit.model
-        return fit, fit.model, fit.notices
+        factors = fit.factors
+        return _Factors(factors.pattern, factors.uniquenesses, factors.solution.phi), fit.model, fit.notices
 
     @property
     def components_(self) -> Array:
         """Factors by columns: the command's `loadings`, which are the pattern."""
-        return self._widened(self._solution.fit.factors.pattern.T)
+        return self._widened(self._solution.fit.pattern.T)
 
     @property
     def noise_variance_(self) -> Array:
         """Each column's uniqueness, in the units of `components_`."""
-        factors = self._solution.fit.factors
-        return self._widened(factors.solution.uniquenesses * factors.units**2)
+        return self._widened(self._solution.fit.uniquenesses)
 
     @property
     def factor_correlations_(self) -> Array:
-        return self._solution.fit.factors.solution.phi
+        return self._solution.fit.correlations

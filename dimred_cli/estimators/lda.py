@@ -1,7 +1,7 @@
 """`dimred lda` as a classifier and a transformer."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +15,8 @@ from dimred_cli.core.words import named
 from dimred_cli.estimators.base import Estimator
 from dimred_cli.estimators.batch import class_keys, class_text, place_in_x, positions_of
 from dimred_cli.estimators.signals import InvalidData, InvalidParameters, as_value_errors
-from dimred_cli.methods.lda.fit import LdaFit, fit_lda
+from dimred_cli.methods.lda.fit import fit_lda
+from dimred_cli.models.lda import LdaModel
 from dimred_cli.models.model import Model
 from dimred_cli.pipeline import commands
 from dimred_cli.pipeline.commands.lda import LdaOptions
@@ -23,7 +24,13 @@ from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.reading.summarising import Reading
 
 
-class LDA(ClassifierMixin, Estimator[LdaOptions, LdaFit]):
+class _Classes(NamedTuple):
+    model: LdaModel
+    counts: Array
+    means: Array
+
+
+class LDA(ClassifierMixin, Estimator[LdaOptions, _Classes]):
     """Linear discriminant analysis. Rows are classified on the axes that are kept.
 
     The parameters are the flags of `dimred lda`, with `n_components` for --k and `transforms` for --transform.
@@ -123,8 +130,8 @@ class LDA(ClassifierMixin, Estimator[LdaOptions, LdaFit]):
     @property
     def means_(self) -> Array:
         """Classes by columns. NaN stands for a class without rows, and for a column that the model does not use."""
-        known = self._by_class(self._widened(self._solution.fit.moments.means).T).T
-        has_rows = self._by_class(self._solution.fit.moments.counts) > 0
+        known = self._by_class(self._widened(self._solution.fit.means).T).T
+        has_rows = self._by_class(self._solution.fit.counts) > 0
         return np.where(np.outer(has_rows, self.support_), known, np.nan)
 
     def _by_class(self, values: Array) -> Array:
@@ -135,6 +142,8 @@ class LDA(ClassifierMixin, Estimator[LdaOptions, LdaFit]):
 
     def _option_values(self) -> dict[str, object]:
         values = super()._option_values()
+        if self.shrinkage is None:
+            del values["shrink_toward"]
         if isinstance(self.priors, Mapping):
             values["priors"] = {class_text(label): share for label, share in self.priors.items()}
         return values
@@ -142,9 +151,9 @@ class LDA(ClassifierMixin, Estimator[LdaOptions, LdaFit]):
     def _target(self, y: ArrayLike | None, brief: Brief) -> tuple[Array | None, Array | None]:
         return np.asarray(y), None
 
-    def _fit_summary(self, reading: Reading) -> tuple[LdaFit, Model, tuple[Notice, ...]]:
+    def _fit_summary(self, reading: Reading) -> tuple[_Classes, Model, tuple[Notice, ...]]:
         fit = fit_lda(reading.summary, self._options, top=self._options.top)
-        return fit, fit.model, fit.notices
+        return _Classes(fit.model, fit.moments.counts, fit.moments.means), fit.model, fit.notices
 
 
 def _labels(y: ArrayLike | None) -> Array:

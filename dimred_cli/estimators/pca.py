@@ -9,9 +9,10 @@ from dimred_cli.core.chains import works_across_rows
 from dimred_cli.core.notices import Notice
 from dimred_cli.estimators.signals import InvalidData, InvalidParameters
 from dimred_cli.estimators.unsupervised import Unsupervised
-from dimred_cli.methods.pca.fit import PcaFit, fit_pca
+from dimred_cli.methods.pca.fit import fit_pca
 from dimred_cli.methods.pca.robust import fit_robust_pca, fitted_values
 from dimred_cli.models.model import Model
+from dimred_cli.models.pca import PcaModel
 from dimred_cli.pipeline import commands
 from dimred_cli.pipeline.commands.pca import PcaOptions
 from dimred_cli.rows.transforms import untransformed
@@ -19,7 +20,7 @@ from dimred_cli.stats.spectrum.crossval import scaling_for
 from dimred_cli.summary.reading.summarising import Reading
 
 
-class PCA(Unsupervised[PcaOptions, PcaFit]):
+class PCA(Unsupervised[PcaOptions, PcaModel]):
     """Principal component analysis.
 
     The parameters are the flags of `dimred pca`, with `n_components` for --k and `transforms` for --transform.
@@ -40,7 +41,7 @@ class PCA(Unsupervised[PcaOptions, PcaFit]):
         missing: str | None = None,
         sampling_weights: bool = False,
         correlation: str = "pearson",
-        threshold: float = 0.8,
+        threshold: float | None = None,
         draws: int | None = None,
         max_k: int | None = None,
         cv: int | str = 10,
@@ -64,7 +65,7 @@ class PCA(Unsupervised[PcaOptions, PcaFit]):
         self.task = task
         self.seed = seed
 
-    def _fit_summary(self, reading: Reading) -> tuple[PcaFit, Model, tuple[Notice, ...]]:
+    def _fit_summary(self, reading: Reading) -> tuple[PcaModel, Model, tuple[Notice, ...]]:
         options = self._options
         summary = reading.summary
         if options.robust:
@@ -72,16 +73,16 @@ class PCA(Unsupervised[PcaOptions, PcaFit]):
         else:
             fit = fit_pca(summary, options, self._support(reading, scaling_for(options.standardize, options.pareto)))
         assert fit.model
-        return fit, fit.model, fit.notices
+        return fit.model, fit.model, fit.notices
 
     @property
     def components_(self) -> Array:
         """Components by columns, each of length 1. They apply to (x − mean_) / scale_."""
-        return self._widened(self._solution.fit.axes.T)
+        return self._widened(self._solution.model.weights.T)
 
     @property
     def explained_variance_(self) -> Array:
-        return self._solution.fit.spectrum.values[: self.n_components_]
+        return self._solution.fit.eigenvalues[: self.n_components_]
 
     @property
     def scale_(self) -> Array:
@@ -90,8 +91,7 @@ class PCA(Unsupervised[PcaOptions, PcaFit]):
     def inverse_transform(self, X: ArrayLike) -> Array:
         """The rows that these scores stand for, in the columns' own units."""
         solution = self._solution
-        model = solution.fit.model
-        assert model
+        model = solution.fit
         chain = model.preparation.transform
         if works_across_rows(chain):
             raise InvalidParameters(f"transforms='{chain}' works across each row, and so cannot be undone.")

@@ -76,7 +76,7 @@ def _unfit(whole: Summary, brief: Brief) -> dict[str, str]:
     if whole.census.rows < 2:
         raise DataError("X has only one sample, and a variance needs at least two.")
     columns.check_spreads(whole)
-    return columns.unfit_in_file(whole) | (columns.outside_top(whole, brief.top) if brief.top else {})
+    return columns.unfit_in_file(whole) | columns.left_out_by_top(whole, brief)
 
 
 def _kept(names: tuple[str, ...], left_out: Mapping[str, str]) -> Array:

@@ -8,6 +8,7 @@ from sklearn.utils import check_array, column_or_1d
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.estimators.base import Estimator, Fit
+from dimred_cli.methods.choosing.settings import THRESHOLD_RULES
 from dimred_cli.methods.support import NO_SUPPORT, Support
 from dimred_cli.pipeline.commands.shared import MatrixOptions
 from dimred_cli.pipeline.obstacles import RULE_VIEWS
@@ -23,8 +24,12 @@ class Unsupervised(Estimator[Options, Fit]):
     def _option_values(self) -> dict[str, object]:
         values = super()._option_values()
         # scikit-learn hands its own splits to any parameter of this name, which only two rules read.
-        if str(values["k"]).strip().lower() not in RULE_VIEWS:
+        rule = str(values["k"]).strip().lower()
+        if rule not in RULE_VIEWS:
             del values["cv"]
+        # A grid search crosses every parameter with every other, so one that does not apply is ignored.
+        if rule not in THRESHOLD_RULES:
+            del values["threshold"]
         return values
 
     def _target(self, y: ArrayLike | None, brief: Brief) -> tuple[Array | None, Array | None]:

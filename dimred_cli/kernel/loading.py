@@ -1,19 +1,29 @@
 """Whether the compiled module is in use."""
 
 import os
-from importlib.util import find_spec
+from functools import cache
+from importlib import import_module
 
-# It is absent where the install found no compiler.
-IS_BUILT = find_spec("dimred_cli.kernel._compiled") is not None
+
+@cache
+def _why_absent() -> str | None:
+    """Return why the compiled module cannot be used, or None if it loads."""
+    try:
+        import_module("dimred_cli.kernel._compiled")
+    except ModuleNotFoundError:
+        return "no compiled kernel"
+    except ImportError as error:
+        return f"no compiled kernel, since it does not load [{error}]"
+    return None
 
 
 def is_in_use() -> bool:
-    return IS_BUILT and os.environ.get("DIMRED_KERNEL") != "0"
+    return os.environ.get("DIMRED_KERNEL") != "0" and _why_absent() is None
 
 
 def description() -> str:
     if not is_in_use():
-        return "no compiled kernel: Arrow reads text"
+        return f"{_why_absent() or 'no compiled kernel'}: Arrow reads text"
     from dimred_cli.kernel import _compiled
 
     return f"compiled kernel, {_compiled.VECTORS}"

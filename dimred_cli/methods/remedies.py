@@ -9,7 +9,7 @@ from dimred_cli.stats.failures import CollapsedFactors, EmptyGroup, LostInRoundi
 _REMEDIES: dict[type[Unavailable], str] = {
     ScalesTooDifferent: "Use --standardize.",
     LostInRounding: "Use --standardize, or fewer components.",
-    CollapsedFactors: "Lower --k or --promax-power, or use --rotation oblimin.",
+    CollapsedFactors: "Lower --k or --promax-power, or use --rotation oblimin without the --promax flags.",
     EmptyGroup: "Use --score-method regression, or a lower --k or --cutoff.",
 }
 

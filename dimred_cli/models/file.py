@@ -12,9 +12,10 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.chains import tidy_chain
 from dimred_cli.core.errors import DataError, reason_of
 from dimred_cli.core.options import CORRELATIONS, MISSING_POLICIES
-from dimred_cli.core.remembered import Scale, SkippedLine
+from dimred_cli.core.remembered import Scale
 from dimred_cli.core.version import VERSION
 from dimred_cli.models.lda import LdaModel
+from dimred_cli.models.migrations import migrated
 from dimred_cli.models.model import FaModel, Model, Preparation
 from dimred_cli.models.pca import PcaModel
 from dimred_cli.models.scales import ScaleKeys
@@ -24,7 +25,7 @@ from dimred_cli.stats.moments.rows import Term
 from dimred_cli.stats.spectrum.outliers import Spread
 from dimred_cli.system.location import Location
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _FORMAT = "dimred-model"
 _WHERE_IT_GOES = "A model is the JSON file that --save writes, and it comes before the data."
 _KINDS: dict[str, type[Model]] = {model.kind: model for model in (PcaModel, FaModel, LdaModel)}
@@ -43,8 +44,6 @@ def to_json(model: Model) -> str:
         value = getattr(model, field.name)
         # The file is flat, so the preparation's fields stand among the model's own.
         content |= vars(value) if isinstance(value, Preparation) else {field.name: value}
-    if not model.preparation.list_lengths:
-        del content["list_lengths"]
     lines = (
         f" {json.dumps(key)}: {json.dumps(value, ensure_ascii=False, allow_nan=False, default=_plain)}"
         for key, value in content.items()
@@ -100,11 +99,6 @@ def _terms(value: Stored, sizes: Sizes) -> tuple[Term, ...]:
     return tuple((column, category) for column, category in (_texts()(term, sizes) for term in value))
 
 
-def _skipped_lines(value: Stored, sizes: Sizes) -> tuple[SkippedLine, ...]:
-    _require(isinstance(value, list))
-    return tuple(SkippedLine(*_texts()(marks, sizes)) for marks in value)
-
-
 def _value(test: Callable[[Stored], bool]) -> Reader:
     def read(value: Stored, sizes: Sizes) -> Stored:
         _require(test(value))
@@ -152,7 +146,7 @@ _FIELDS: dict[str, Reader] = {
     "levels": _levels,
     "percentages": _optional(_texts()),
     "header_rows": _value(lambda value: isinstance(value, int) and value >= 1),
-    "skipped_lines": _skipped_lines,
+    "skipped_lines": _texts(),
     "missing": _value(lambda value: value in (None, *MISSING_POLICIES)),
     "fill": _numbers("p"),
     "covariance": _covariance,
@@ -166,6 +160,10 @@ _FIELDS: dict[str, Reader] = {
     "inflation": _numbers(test=lambda inflation: inflation >= 1),
     "least_kurtosis": _optional(_numbers("p")),
     "variances": _optional(_numbers("p", test=lambda variances: variances >= 0)),
+    "interquartile_ranges": _optional(_numbers("p", test=lambda ranges: ranges >= 0)),
+    "missing_shares": _optional(_numbers("p", test=lambda shares: (shares >= 0) & (shares <= 1))),
+    "rows_read": _optional(_numbers(test=lambda rows: rows > 1)),
+    "score_variances": _optional(_numbers("k", test=lambda variances: variances > 0)),
     "eigenvalues": _eigenvalues,
     "truncated": _SWITCH,
     "n": _numbers(test=lambda n: n > 1),
@@ -182,40 +180,16 @@ _FIELDS: dict[str, Reader] = {
             names=_texts("m"),
             keys=_numbers("p", "m", test=lambda keys: np.isin(keys, (-1, 0, 1))),
             fewest=_numbers("m", test=lambda fewest: fewest >= 1),
-            low=_numbers(),
-            high=_numbers(),
+            low=_numbers("m"),
+            high=_numbers("m"),
             range_is_declared=_SWITCH,
+            mixed_units=_texts(),
         )
     ),
     "classes": _texts("g"),
     "numeric_classes": _SWITCH,
     "priors": _numbers("g", test=lambda priors: priors.min() >= 0 and abs(priors.sum() - 1) < 1e-6),
     "centroids": _numbers("g", "k"),
-}
-
-# The fields that format 2 added, each with the value that means what a format 1 file meant.
-_FORMAT_1_LACKS: dict[str, Stored] = {
-    # These say how the rows were read.
-    "levels": [],
-    "percentages": None,
-    "header_rows": 1,
-    "skipped_lines": [],
-    "inputs": [],
-    "categorical": [],
-    "adjustment": None,
-    "numeric_categories": [],
-    # These are of the fit.
-    "truncated": False,
-    "inflation": 1,
-    "least_kurtosis": None,
-    "variances": None,
-    "covariance": None,
-    "fitted_q": None,
-    "held_out_q": None,
-    "shared_limits": True,
-    "loadings": None,
-    "names": None,
-    "scale_keys": None,
 }
 
 
@@ -228,10 +202,10 @@ def load_model(place: Location, remedy: str = _WHERE_IT_GOES) -> Model:
             f"{place} has format_version {version}, and dimred {VERSION} reads up to {FORMAT_VERSION}. "
             "It was saved by a newer release: upgrade dimred."
         )
-    if version == 1:
-        content = _FORMAT_1_LACKS | content
-    # Only a model of a list column has this key.
-    content.setdefault("list_lengths", [])
+    try:
+        content = migrated(content)
+    except (KeyError, TypeError, ValueError):
+        raise _damaged(place, "scale_keys' or 'skipped_lines") from None
     sizes: Sizes = {}
 
     def read(name: str) -> Stored:

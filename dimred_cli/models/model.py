@@ -1,10 +1,11 @@
 """What turns rows into row-table columns. `--scores` and `apply` share it, and `--save` writes it."""
 
+from collections import Counter
 from typing import ClassVar
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen, frozen_with_keywords
-from dimred_cli.core.remembered import Remembered, Scale, SkippedLine
+from dimred_cli.core.remembered import Remembered, Scale
 from dimred_cli.core.results.table import Table, numbered
 from dimred_cli.models.scales import ScaleKeys
 from dimred_cli.rows.covariates import Covariates
@@ -25,7 +26,7 @@ class Preparation:
     # The columns that had percent signs. A model of format 1 does not know.
     percentages: tuple[str, ...] | None
     header_rows: int
-    skipped_lines: tuple[SkippedLine, ...]
+    skipped_lines: tuple[str, ...]
     missing: str | None
     # Each variable's mean, which a policy that fills gaps is given. `apply` may use another policy than the fit did.
     fill: Array
@@ -72,7 +73,7 @@ class Preparation:
         if self.adjustment is None:
             return None
         terms = self.adjustment.terms
-        names = dict.fromkeys(name for name, category in terms if category)
+        names = [name for name, _ in Counter(name for name, category in terms if category).most_common()]
         categories = (LabelColumn(name, style if name in self.numeric_categories else None) for name in names)
         return Covariates(tuple(name for name, category in terms if not category), tuple(categories))
 

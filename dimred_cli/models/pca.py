@@ -56,6 +56,25 @@ class PcaModel(Model):
     least_kurtosis: Array | None = None
     # Of the variables once they are scaled.
     variances: Array | None = None
+    # Of the scaled variables too, with 0 where it is unknown. It shows how seldom a variable stands still.
+    interquartile_ranges: Array | None = None
+    # Each variable's share of missing values, and the number of rows that the shares are of.
+    missing_shares: Array | None = None
+    rows_read: float | None = None
+    # Only after a Spearman or polychoric fit, whose eigenvalues are not the variances of the scores.
+    score_variances: Array | None = None
+
+    @property
+    def has_limits(self) -> bool:
+        """Return whether the model can judge outliers."""
+        return not self.truncated and self.preparation.correlation == "pearson"
+
+    @property
+    def lacks_limit_of_q(self) -> bool:
+        """Return whether new rows get no limit of Q. Many clean rows would pass one from few rows' eigenvalues."""
+        return not self.held_out_q and outliers.too_tight_for_new_rows(
+            self.n, self.k, self.dropped_eigenvalues, self.alpha
+        )
 
     @property
     def dropped_eigenvalues(self) -> Array:
@@ -67,8 +86,11 @@ class PcaModel(Model):
     def limits(self) -> outliers.Limits:
         """For new rows."""
         if self.shared_limits:
-            return outliers.shared_limits(self.n, self.k, self.dropped_eigenvalues, self.alpha)
-        t2, q = outliers.new_limits(self.n, self.k, self.dropped_eigenvalues, self.held_out_q, self.alpha)
+            t2, q = outliers.shared_limits(self.n, self.k, self.dropped_eigenvalues, self.alpha)
+        else:
+            t2, q = outliers.new_limits(self.n, self.k, self.dropped_eigenvalues, self.held_out_q, self.alpha)
+        if self.lacks_limit_of_q:
+            q = np.inf
         return outliers.Limits(t2 * self.inflation, q if self.held_out_q else q * self.inflation)
 
     def for_fitted_rows(self) -> "PcaModel":
@@ -76,7 +98,8 @@ class PcaModel(Model):
 
     @property
     def _divisors(self) -> Array | float:
-        return np.sqrt(self.eigenvalues[: self.k]) if self.whiten else 1.0
+        variances = self.eigenvalues[: self.k] if self.score_variances is None else self.score_variances
+        return np.sqrt(variances) if self.whiten else 1.0
 
     def width(self, table: str) -> int:
         return len(self.variables) if table in ("reconstruction", "contributions") else self.k

@@ -5,6 +5,7 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.results.table import Table
+from dimred_cli.core.words import named
 
 
 @frozen
@@ -14,14 +15,28 @@ class ScaleKeys:
     keys: Array
     # How many answers each scale's score needs.
     fewest: Array
-    low: float
-    high: float
+    # For each scale, the lowest and the highest answer.
+    low: Array
+    high: Array
     # Whether those two came from --range, and not from the answers.
     range_is_declared: bool
+    # The names of the scales whose items have no range of answers in common.
+    mixed_units: tuple[str, ...] = ()
+
+    @property
+    def refusal(self) -> str | None:
+        """Return why there are no scale scores, or None if there are."""
+        if not self.mixed_units:
+            return None
+        return (
+            f"the items of {named(self.mixed_units)} have no range of answers in common, so their mean has no unit. "
+            "For a mean of standardised items, fit with --score-method mean and take the scores; if the items are "
+            "answers on one scale, fit with --range LOW:HIGH"
+        )
 
     @property
     def declared_range(self) -> tuple[float, float] | None:
-        return (self.low, self.high) if self.range_is_declared else None
+        return (self.low[0], self.high[0]) if self.range_is_declared else None
 
     def table(self, answers: Array) -> Table:
         """A reversed answer x counts as low + high − x."""

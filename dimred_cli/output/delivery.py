@@ -1,15 +1,18 @@
 """From a result to everything that was ordered, all or nothing."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from dimred_cli.core.results.result import Result, RowSink
+from dimred_cli.core.results.table import Table
 from dimred_cli.core.words import listing
 from dimred_cli.output.destinations import Destination
 from dimred_cli.output.documents import DOCUMENTS, Context
 from dimred_cli.output.orders import Order
 from dimred_cli.output.staging import Staging
+from dimred_cli.output.tables.vectors import with_vector
 from dimred_cli.system.location import Location
 
 # Writers are imported when a table is ordered, so that a run loads only the kinds that it uses.
@@ -18,6 +21,24 @@ if TYPE_CHECKING:
     from dimred_cli.output.tables.writers import FileWriter
 
 _MOST_STALE_NAMES = 20
+
+
+class _NamingSink:
+    """Passes a row table on to its writer, and notes the names of its columns, which only the workers see."""
+
+    def __init__(self, writer: RowSink, vector: str | None, names: list[str]) -> None:
+        self.encode = partial(_with_names, writer.encode, vector)
+        self._writer = writer
+        self._names = names
+
+    def write(self, encoded: tuple[list[str], Any]) -> None:
+        self._names[:], block = encoded
+        self._writer.write(block)
+
+
+def _with_names(encode: Callable[[Table], Any], vector: str | None, table: Table) -> tuple[list[str], Any]:
+    as_written = with_vector(vector, table.sliced(0, 1)) if vector else table
+    return as_written.names, encode(table)
 
 
 class Delivery:
@@ -36,6 +57,7 @@ class Delivery:
             # The sheets of a workbook share one place.
             if order.place not in self._destinations:
                 self._destinations[order.place] = staging.reserve(order.place)
+        self._row_headers: dict[Location, list[str]] = defaultdict(list)
         self._workbooks: dict[Location, list[Sheet]] = defaultdict(list)
         self._writers = [(order, self._new_writer(order)) for order in orders if order.kind == "table"]
 
@@ -43,7 +65,18 @@ class Delivery:
     def sinks(self) -> list[tuple[str, RowSink]]:
         """The name of each row table that was ordered, with the writer that takes its blocks."""
         row_tables = self._context.catalogue.rows
-        return [(order.name, writer) for order, writer in self._writers if order.name in row_tables]
+        return [
+            (order.name, _NamingSink(writer, order.vector, self._row_headers[order.place]))
+            for order, writer in self._writers
+            if order.name in row_tables
+        ]
+
+    def header_of(self, order: Order, result: Result) -> list[str]:
+        """Return the names of the columns that an order writes. There are none unless it is a table."""
+        if order.kind != "table":
+            return []
+        is_small = order.name == "summary" or order.name in result.tables
+        return result.table(order.name).names if is_small else self._row_headers[order.place]
 
     def deliver(self, result: Result) -> None:
         self._finish_tables(result)

@@ -11,7 +11,7 @@ from dataclasses import asdict
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Warnings
-from dimred_cli.core.results.catalogue import Catalogue
+from dimred_cli.core.results.catalogue import DRIFT_TABLES, Catalogue
 from dimred_cli.core.results.document import Document
 from dimred_cli.core.results.figures import Lines, Points, Scree
 from dimred_cli.core.results.report import Section
@@ -117,7 +117,7 @@ def _json(order: Order, result: Result, context: Context) -> bytes:
     import json
 
     tables = {}
-    for name in context.catalogue.small:
+    for name in (*context.catalogue.small, *DRIFT_TABLES):
         if name in result.tables:
             table = result.table(name).rounded(context.digits)
             tables[name] = [dict(zip(table.names, row)) for row in table.rows()]

@@ -4,9 +4,11 @@ import re
 from collections.abc import Sequence
 
 from dimred_cli.core.errors import UsageError
-from dimred_cli.core.extensions import PARQUET_EXTENSIONS, PARQUET_START, split_extension
+from dimred_cli.core.extensions import PARQUET_EXTENSIONS, PARQUET_START, saved_kind, split_extension
 from dimred_cli.output.orders import Order
 from dimred_cli.system.location import Location
+
+FORGOTTEN_PATH = "Is the output's path missing from the command? If not, delete that file first."
 
 
 def check_places(orders: Sequence[Order], inputs: Sequence[Location], earlier_model: str | None = None) -> None:
@@ -27,6 +29,19 @@ def check_places(orders: Sequence[Order], inputs: Sequence[Location], earlier_mo
         guarded = [source for source in inputs if order.kind != "model" or source.path != earlier_model]
         if not place.is_stream() and any(_is_part_of(place, source) for source in guarded):
             raise UsageError(f"{order.flag}: {place} is also an input, which would be lost. Write to another path.")
+
+
+def check_saved_files(orders: Sequence[Order], saves: str) -> None:
+    """Raise UsageError if --save would replace anything but its own kind of file, or another output such a file.
+
+    `saves` is "model" or "summary". With a glob after it, a flag whose path was forgotten takes the first data file.
+    """
+    for order in orders:
+        start = order.place.first_bytes() if order.flag != "--out" and order.place.descriptor() is None else b""
+        found = saved_kind(start)
+        if start and found != (saves if order.kind == "model" else None):
+            fact = f"is a saved {found}" if found else f"is not a saved {saves}"
+            raise UsageError(f"{order.flag}: {order.place} {fact}, and would be lost. {FORGOTTEN_PATH}")
 
 
 def _check_apart(first: Order, second: Order) -> None:

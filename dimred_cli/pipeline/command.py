@@ -56,6 +56,8 @@ class Needs:
     by_class: bool = False
     # --top, where it is applied while reading.
     top: int | None = None
+    # --top, where the fit and each fold apply it.
+    top_in_fit: int | None = None
     covariates: tuple[str, ...] = ()
     # The column whose groups are fitted apart too.
     by: str | None = None

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from dimred_cli.core.errors import DataError, TooManyDimensions, UsageError
+from dimred_cli.core.errors import DataError, DimredError, TooManyDimensions, UsageError
 from dimred_cli.core.extensions import SUMMARY_EXTENSION, SUMMARY_START, split_extension
 from dimred_cli.core.notices import Warnings
-from dimred_cli.core.options import FitOptions
+from dimred_cli.core.options import FitOptions, InputOptions
 from dimred_cli.core.words import named, quoted
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.pipeline.command import Needs, Options, Task
@@ -16,7 +16,7 @@ from dimred_cli.pipeline.plan import Plan
 from dimred_cli.pipeline.vectors import with_vectors
 from dimred_cli.sources.base import Outline, Source
 from dimred_cli.sources.columns.percentages import require_percentages
-from dimred_cli.sources.opening import open_input
+from dimred_cli.sources.opening import header_of, open_input
 from dimred_cli.summary.reading.noticing.words import FEWEST_ITEMS
 from dimred_cli.system.location import Location
 
@@ -50,6 +50,15 @@ def with_what_is_stored(task: Task[Options], needs: Needs) -> Task[Options]:
 
 def _is_summary(place: Location) -> bool:
     return split_extension(place.path)[0] == SUMMARY_EXTENSION or place.first_bytes().startswith(SUMMARY_START)
+
+
+def header_as_input(place: Location, options: InputOptions, matrix: bool) -> frozenset[str]:
+    """Return the names of a file's columns if it is read as the inputs were, or no names if it cannot be."""
+    alone = replace(options, transpose=False, samples=(), labels=None, where=())
+    try:
+        return header_of(open_input([place.path], alone, Engine(1), matrix=matrix))
+    except DimredError:
+        return frozenset()
 
 
 def file_names(task: Task[Options]) -> list[str]:

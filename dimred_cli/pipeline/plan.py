@@ -62,7 +62,8 @@ def make_plan(options: InputOptions, needs: Needs, catalogue: Catalogue, wanted:
     folds = tuple(view for rule, view in RULE_VIEWS.items() if rule in rules)
     if needs.validates:
         folds = ("labelled",)
-    has_later_pass = associates or _has_later_pass(needs, policy, folds, catalogue, wanted)
+    checks_confounding = bool(needs.covariates and isinstance(options, FitOptions) and options.target)
+    has_later_pass = associates or checks_confounding or _has_later_pass(needs, policy, folds, catalogue, wanted)
     truncation = truncation_for(needs, policy, wanted, is_remote=bool(options.scheduler))
     return Plan(
         needs=needs,
@@ -89,7 +90,11 @@ def _associates(options: InputOptions, needs: Needs, catalogue: Catalogue, wante
 def _has_later_pass(
     needs: Needs, policy: MissingPolicy, folds: tuple[ViewName, ...], catalogue: Catalogue, wanted: Wanted
 ) -> bool:
-    to_summarise = bool(folds or needs.top) or CORRELATIONS[needs.correlation].rereads or policy.keeps_incomplete_rows
+    to_summarise = (
+        bool(folds or needs.top or needs.top_in_fit)
+        or CORRELATIONS[needs.correlation].rereads
+        or policy.keeps_incomplete_rows
+    )
     to_write = bool(wanted.all_tables & set(catalogue.rows)) or wanted.samples_rows
     to_count = wanted.accuracy or wanted.outlier_count or "confusion" in wanted.tables
     to_describe = bool(wanted.tables & set(catalogue.named).difference(SCREENING))

@@ -37,6 +37,8 @@ class Analysis:
     # Why a table of the catalogue is absent.
     unavailable: Mapping[str, str]
     saved: Saved | None
+    # The names of the columns in each input file.
+    headers: frozenset[frozenset[str]]
     # The remote objects that were read, which a later pass must find unchanged.
     opened: Collection[Watched] = ()
 
@@ -72,7 +74,8 @@ def _analysed(command: Command[Options], task: Task[Options], warnings: Warnings
         report=report,
         model_text=partial(_model_text, outcome.model) if outcome.model else outcome.result.model_text,
     )
-    return Analysis(with_wording(result, wording), outcome.model, outcome.rows, plan.no_table, outcome.saved)
+    result = with_wording(result, wording)
+    return Analysis(result, outcome.model, outcome.rows, plan.no_table, outcome.saved, source.outline.headers)
 
 
 def _codebook(options: InputOptions) -> Location | None:

@@ -1,6 +1,7 @@
 """--covariates: the columns that are regressed out, as a design matrix."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,22 +20,28 @@ from dimred_cli.stats.moments.rows import Rows, Term
 @frozen
 class Covariates:
     quantities: tuple[str, ...] = ()
+    # The first of these divides the rows into strata, so it should be the one with the most categories.
     categories: tuple[LabelColumn, ...] = ()
 
     @property
     def names(self) -> tuple[str, ...]:
         return (*self.quantities, *(column.name for column in self.categories))
 
-    def design(self, block: Block, quantities: Array) -> tuple[Array, list[Term]]:
+    def added_to(self, rows: Rows, block: Block, quantities: Array) -> Rows:
+        """Return the block's rows with their design matrix and their strata."""
         terms = [(name, "") for name in self.quantities]
         parts = [quantities]
         for column in self.categories:
             codes, labels = column.coded(block)
             check_categories(column.name, len(labels))
-            terms += [(column.name, label) for label in labels]
-            parts.append(codes[:, None] == np.arange(len(labels)))
+            own_terms = [(column.name, label) for label in labels]
+            if column is self.categories[0]:
+                rows = replace(rows, strata=codes, stratum_terms=own_terms)
+            else:
+                terms += own_terms
+                parts.append(codes[:, None] == np.arange(len(labels)))
         order = sorted(range(len(terms)), key=lambda at: terms[at])
-        return np.hstack(parts)[:, order], [terms[at] for at in order]
+        return replace(rows, design=np.hstack(parts)[:, order], terms=[terms[at] for at in order])
 
     def gaps(self, block: Block, quantities: Array) -> Array:
         """Rows by `names`."""
@@ -52,12 +59,13 @@ def check_categories(column: str, count: int) -> None:
 def check_known_categories(place: Place, rows: Rows, known: Collection[Term]) -> None:
     """An incomplete row gets no score anyway, so its category does not matter."""
     assert rows.design is not None
-    new = [at for at, term in enumerate(rows.terms) if term not in known]
-    marks = (rows.design[:, new] == 1) & rows.is_complete[:, None]
-    if marks.any():
-        row, at = np.argwhere(marks)[0]
-        column, category = rows.terms[new[at]]
+    known = set(known)
+    new = {term: rows.design[:, at] == 1 for at, term in enumerate(rows.terms) if term not in known}
+    new |= {term: rows.strata == at for at, term in enumerate(rows.stratum_terms) if term not in known}
+    first_rows = [(int(marks.argmax()), term) for term, own in new.items() if (marks := own & rows.is_complete).any()]
+    if first_rows:
+        row, (column, category) = min(first_rows)
         raise DataError(
-            f"{Cell(place, int(row), column)}: the model never saw the category {quoted(category)}, so it cannot "
+            f"{Cell(place, row, column)}: the model never saw the category {quoted(category)}, so it cannot "
             "remove its effect. Fit the model again with such rows, or leave them out with --where."
         )

@@ -131,11 +131,10 @@ class Intake:
     def _with_covariates(self, block: Block, rows: Rows, covariates: Covariates) -> Rows:
         """A row that lacks a covariate has no residuals, so all its values become gaps."""
         quantities = self._quantities(block, covariates)
-        design, terms = covariates.design(block, quantities)
         lacking = np.asarray(covariates.gaps(block, quantities).any(axis=1))
         if lacking.any():
             rows = replace(rows, values=np.where(lacking[:, None], np.nan, rows.values), has_gaps=True)
-        return replace(rows, design=design, terms=terms)
+        return covariates.added_to(rows, block, quantities)
 
     def _check_range(self, block: Block) -> None:
         if not self.answer_range:

@@ -1,6 +1,7 @@
 """--transform: what is done to each row as it is read. A step works on single values, or across the row."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from dimred_cli.core.errors import DataError
 from dimred_cli.core.frozen import frozen
 from dimred_cli.rows.cells import first_marked
 from dimred_cli.sources.base import Place
+from dimred_cli.stats.signs import name_order
 
 _CORRECT = "Correct the value, or add --na if it means missing."
 
@@ -102,7 +104,7 @@ def transformed(chain: str, values: Array, columns: Sequence[str], place: Place)
             continue
         incomplete = np.isnan(values).any(axis=1)
         with np.errstate(all="ignore"):
-            values = transform.forward(values, *step.numbers)
+            values = _across_rows(transform, step, values, columns)
         void = ~incomplete & ~np.isfinite(values).all(axis=1)
         if void.any():
             raise DataError(
@@ -111,6 +113,22 @@ def transformed(chain: str, values: Array, columns: Sequence[str], place: Place)
             )
         values[incomplete] = np.nan
     return values
+
+
+def _across_rows(transform: Transform, step: Step, values: Array, columns: Sequence[str]) -> Array:
+    """Return the rows after a step across them, to the same last bit whatever the order of the columns.
+
+    Folds and resamples follow a hash of each row's values, which a sum that rounded otherwise would change.
+    """
+    if step.name == "savgol":
+        return transform.forward(values, *step.numbers)
+    by_name = _by_name(tuple(columns))
+    result = np.empty(values.shape, order="F")
+    result[:, by_name] = transform.forward(np.ascontiguousarray(values[:, by_name]))
+    return result
+
+
+_by_name = lru_cache(maxsize=1)(name_order)
 
 
 def _check_domain(domain: Domain, steps: Sequence[Step], values: Array, columns: Sequence[str], place: Place) -> None:

@@ -9,11 +9,10 @@ from typing import Literal, NamedTuple, Self
 import pyarrow as pa
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.errors import DataError
+from dimred_cli.core.errors import DataError, NoRows
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
-from dimred_cli.core.remembered import SkippedLine
-from dimred_cli.core.words import quoted
+from dimred_cli.core.words import listing, quoted
 from dimred_cli.sources.cells.numbers import NumberStyle
 from dimred_cli.system.location import Stamp
 
@@ -74,7 +73,9 @@ class Outline:
     # Names that --exclude has already been applied to.
     dropped: tuple[str, ...] = ()
     # How a model would know the lines of --skip-after-header again.
-    marks: tuple[SkippedLine, ...] = ()
+    marks: tuple[str, ...] = ()
+    # The names of the columns in each input file, by which an output is kept from replacing such a file.
+    headers: frozenset[frozenset[str]] = frozenset()
     # The lines between the header and the first row, or above the first row if there is no header.
     lines_skipped: int = 0
     # What the sizes of the pieces add up to, for showing progress.
@@ -86,6 +87,8 @@ class Outline:
     rows_are_counted: bool = False
     # The tests of --where.
     where: tuple[str, ...] = ()
+    # Each column and value that those tests list after = or !=.
+    listed_values: tuple[tuple[str, str], ...] = ()
     # The width of a file whose columns are named only by position.
     array_width: int | None = None
 
@@ -107,8 +110,15 @@ class Outline:
     def no_rows(self) -> DataError:
         if self.where:
             tests = " ".join(f"--where {quoted(test)}" for test in self.where)
-            return DataError(f"No row of {self.name} passes {tests}. Check the values' spelling and case.")
-        return DataError(f"{self.name} has no rows.")
+            return NoRows(f"No row of {self.name} passes {tests}. Check the values' spelling and case.")
+        return NoRows(f"{self.name} has no rows.")
+
+    def unmatched_notices(self, filtered: "Filtered") -> Iterator[Notice]:
+        """Yield a warning if a whole pass found no row for a value that --where lists."""
+        unmatched = [pair for pair in self.listed_values if pair not in filtered.matched]
+        if unmatched:
+            values = listing(f"{quoted(value)} in {quoted(column)}" for column, value in unmatched)
+            yield Notice("unmatched-value", f"--where: no row has {values}. Check the spelling and case.")
 
     def require_decimal(self, mark: str | None, where: str) -> None:
         """Refuse a decimal mark that is only presumed, if related data has the other."""
@@ -174,6 +184,17 @@ class Numbers(NamedTuple):
 
 
 @frozen
+class Filtered:
+    """What --where did to some rows: how many it left out, and which of its listed values it met."""
+
+    rows: int = 0
+    matched: frozenset[tuple[str, str]] = frozenset()
+
+    def __add__(self, other: "Filtered") -> "Filtered":
+        return Filtered(self.rows + other.rows, self.matched | other.matched)
+
+
+@frozen
 class Raw:
     """Rows as their format gave them. Numbers may still be text, written in `style`."""
 
@@ -188,8 +209,7 @@ class Raw:
     notices: tuple[Notice, ...] = ()
     # Which of several files the rows are from.
     file: int = 0
-    # How many rows --where has taken out of these.
-    filtered_out: int = 0
+    filtered: Filtered = field(default_factory=Filtered)
 
 
 class Piece(ABC):

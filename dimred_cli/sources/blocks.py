@@ -105,10 +105,11 @@ def _numbers(raw: Raw, names: tuple[str, ...]) -> Array:
 def _numbers_in_table(raw: Raw, names: tuple[str, ...]) -> Array:
     table = raw.table.select(names)
     types = table.schema.types
-    if names and all(map(_is_quantity, set(types))):
+    answers = raw.style.worded
+    if names and all(map(_is_quantity, set(types))) and answers.keys().isdisjoint(names):
         return _matrix(table, types)
-    written = [at for at, kind in enumerate(types) if not _is_quantity(kind)]
-    typed = [at for at, kind in enumerate(types) if _is_quantity(kind)]
+    written = [at for at, kind in enumerate(types) if not _is_quantity(kind) or names[at] in answers]
+    typed = [at for at, kind in enumerate(types) if _is_quantity(kind) and names[at] not in answers]
     values = np.empty((len(raw.table), len(names)), order="F")
     if written:
         from dimred_cli.sources.cells.converting import parse_numbers
@@ -124,7 +125,10 @@ def _matrix(table: pa.Table, types: list[pa.DataType]) -> Array:
     if set(types) != {pa.float64()}:
         floats = pa.schema([(name, pa.float64()) for name in table.column_names])
         table = table.cast(floats, safe=False)
-    return np.asarray(table.to_tensor(null_to_nan=True, row_major=False))
+    batches = table.combine_chunks().to_batches()
+    if not batches:
+        return np.empty((0, len(types)), order="F")
+    return np.asarray(batches[0].to_tensor(null_to_nan=True, row_major=False))
 
 
 def _is_quantity(kind: pa.DataType) -> bool:

@@ -1,5 +1,6 @@
 """Formats that dimred does not read. Each is refused by name, with a way to convert it."""
 
+import re
 from typing import NamedTuple
 
 from dimred_cli.core.errors import DataError
@@ -17,6 +18,15 @@ class _Foreign(NamedTuple):
 
 
 _IN_PYTHON = "Convert it in Python: import "
+_SAVE_MATRIX = "pandas.DataFrame(matrix).add_prefix('x').to_parquet('data.parquet')"
+_SPARSE_ARCHIVE = _Foreign(
+    "a SciPy sparse matrix (.npz)",
+    (),
+    (),
+    _IN_PYTHON + "pandas, scipy; matrix = scipy.sparse.load_npz({path}).toarray(); " + _SAVE_MATRIX,
+)
+# Each of SciPy's sparse formats has one of these as the first file in its archive.
+_SPARSE_START = re.compile(rb"PK\x03\x04.{26}(indices|row|coords|offsets)\.npy", re.DOTALL)
 _FORMATS = (
     _Foreign(
         "a zip archive",
@@ -48,8 +58,9 @@ _FORMATS = (
         "a Matrix Market (.mtx) file",
         ("mtx",),
         (b"%%MatrixMarket",),
-        _IN_PYTHON + "pandas, scipy; matrix = scipy.sparse.coo_array(scipy.io.mmread({path})).toarray(); "
-        "pandas.DataFrame(matrix).add_prefix('x').to_parquet('data.parquet')",
+        "Count matrices have a row for each gene, so .T below makes the cells the rows; leave it out if your rows are "
+        "the observations already. " + _IN_PYTHON + "pandas, scipy; "
+        "matrix = scipy.sparse.coo_array(scipy.io.mmread({path})).toarray().T; " + _SAVE_MATRIX,
     ),
     _Foreign(
         "an R (.rds) file", ("rds",), (b"X\n\x00\x00\x00",), "Convert it in R: write.csv(readRDS({path}), 'data.csv')"
@@ -81,7 +92,7 @@ def refuse_foreign(location: Location, start: bytes) -> None:
     starts = (start, _below_comments(start))
     by_name = [known for known in _FORMATS if extension in known.extensions]
     by_contents = [known for known in _FORMATS if any(text.startswith(known.signatures) for text in starts)]
-    if found := by_name or by_contents:
+    if found := [_SPARSE_ARCHIVE] if _SPARSE_START.match(start) else by_name or by_contents:
         remedy = found[0].remedy.format(path=repr("FILE" if location.is_standard else location.path))
         raise DataError(f"{location.input_name} is {found[0].description}, which dimred does not read. {remedy}")
 

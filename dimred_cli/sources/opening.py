@@ -14,9 +14,10 @@ import pyarrow as pa
 from dimred_cli.core.errors import DataError, UsageError
 from dimred_cli.core.extensions import PARQUET_EXTENSIONS, PARQUET_START, split_extension
 from dimred_cli.core.options import InputOptions
-from dimred_cli.core.words import counted, suggestion
+from dimred_cli.core.words import counted, quoted, suggestion
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.sources.base import Source
+from dimred_cli.sources.cells.levels import changes_numbers, codes_of, read_scale
 from dimred_cli.sources.columns.selection import mentions_element
 from dimred_cli.sources.foreign import refuse_foreign
 from dimred_cli.sources.text.delimited import open_text
@@ -110,6 +111,8 @@ def open_input(
     observations.
     """
     sources = _open_each(data, options, matrix)
+    headers = frozenset(map(header_of, sources))
+    _require_levels_in_use(sources, options)
     if options.transpose:
         from dimred_cli.sources.wrappers.transposed import transpose
 
@@ -122,13 +125,30 @@ def open_input(
         # The layout flags describe the data; the labels are often saved another way.
         place = Location(str(options.labels))
         label_options = InputOptions(encoding=side_encoding(place, options.encoding), na=options.na)
-        labels = _open_location(place, label_options, matrix=False)
+        labels = _open_location(place, label_options, matrix=False, opened={})
         source = join_labels(source, labels, engine)
     if options.where:
         from dimred_cli.sources.wrappers.filtered import keep_where
 
         source = keep_where(_with_tested_elements(source, options.where), options.where)
-    return source
+    return replace(source, outline=replace(source.outline, headers=headers))
+
+
+def header_of(source: Source) -> frozenset[str]:
+    return frozenset(column.name for column in source.outline.columns if column.aside != "partition")
+
+
+def _require_levels_in_use(sources: Sequence[Source], options: InputOptions) -> None:
+    """Refuse a scale that renumbers answers if it cannot be applied, since those numbers would pass as they are."""
+    used = [codes for source in sources for codes in source.outline.style.worded.values()]
+    for listed in options.levels:
+        codes = codes_of([read_scale(listed)])
+        if changes_numbers(codes) and options.transpose:
+            raise UsageError(f"--levels {quoted(listed)} renumbers answers, which cannot go with --transpose.")
+        if changes_numbers(codes) and not any(codes.keys() <= own.keys() for own in used):
+            raise DataError(
+                f"No column has only answers of --levels {quoted(listed)}. Add --na for other codes, or leave it out."
+            )
 
 
 def _with_tested_elements(source: Source, tests: Sequence[str]) -> Source:
@@ -150,7 +170,8 @@ def _open_each(data: Sequence[str] | pa.Table, options: InputOptions, matrix: bo
         raise UsageError("Standard input ('-') can be given only once.")
     if STANDARD in paths and (sys.stdin is None or sys.stdin.isatty()):
         raise UsageError("No input: give a FILE, or pipe a table in. Add -h for examples.")
-    return [_open_location(Location(path), options, matrix) for path in paths]
+    opened: dict[Location, Location] = {}
+    return [_open_location(Location(path), options, matrix, opened) for path in paths]
 
 
 def _as_one(sources: list[Source]) -> Source:
@@ -161,13 +182,22 @@ def _as_one(sources: list[Source]) -> Source:
     return combine(counted(len(sources), "file"), [Part(source, {}) for source in sources])
 
 
-def _open_location(location: Location, options: InputOptions, matrix: bool) -> Source:
+def _open_location(location: Location, options: InputOptions, matrix: bool, opened: dict[Location, Location]) -> Source:
+    """Return a file or a folder as a source. `opened` holds the path by which each real file was first reached."""
+
+    def open_once(file: Location) -> Source:
+        if first := opened.get(file.followed()):
+            names = f"{file} is given twice" if first == file else f"{first} and {file} are one file"
+            raise DataError(f"{names}, so its rows would count twice. Give each file once.")
+        opened[file.followed()] = file
+        return _open_file(file, options, matrix)
+
     if not location.is_folder():
-        return _open_file(location, options, matrix)
+        return open_once(location)
     from dimred_cli.sources.wrappers.combined import Part, combine
     from dimred_cli.sources.wrappers.partitions import parquet_files
 
-    parts = [Part(_open_file(file, options, matrix), constants) for file, constants in parquet_files(location)]
+    parts = [Part(open_once(file), constants) for file, constants in parquet_files(location)]
     return combine(f"{location} ({counted(len(parts), 'file')})", parts)
 
 

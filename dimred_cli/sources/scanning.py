@@ -10,7 +10,7 @@ import numpy as np
 
 from dimred_cli.core.frozen import frozen
 from dimred_cli.engine.ordered import Engine, Pending
-from dimred_cli.sources.base import PIECE_CELLS, CutInsideQuotes, Piece, Request, Source
+from dimred_cli.sources.base import PIECE_CELLS, CutInsideQuotes, Filtered, Piece, Request, Source
 from dimred_cli.sources.blocks import Block, to_block
 from dimred_cli.system.allocator import return_freed_memory
 
@@ -27,7 +27,7 @@ class Yield(Generic[Output]):
     """What became of one piece, or of a run of them."""
 
     outputs: list[Output]
-    filtered_out: int
+    filtered: Filtered
 
 
 # Pieces that have been handed to the engine, in order, each with its pending yield.
@@ -40,7 +40,7 @@ def scan(
     work: Callable[[Block], Output],
     engine: Engine,
     label: str,
-    count_filtered: Callable[[int], None] | None = None,
+    count_filtered: Callable[[Filtered], None] | None = None,
 ) -> Iterator[Output]:
     """Yield what `work` makes of each block, in input order. `count_filtered` hears of rows that --where drops."""
     reading = Pass.over(source, request, work, engine)
@@ -48,7 +48,7 @@ def scan(
         for piece, done in finished:
             yield from done.outputs
             if count_filtered:
-                count_filtered(done.filtered_out)
+                count_filtered(done.filtered)
             advance(piece.size)
 
 
@@ -103,16 +103,16 @@ def _bad_cut(future: Pending[Yield[Output]]) -> CutInsideQuotes | None:
 
 def _work_on(request: Request, work: Callable[[Block], Output], piece: Piece) -> Yield[Output]:
     outputs = []
-    filtered_out = 0
+    filtered = Filtered()
     # Overflow is reported once, by name, from the merged result.
     with np.errstate(over="ignore", invalid="ignore"):
         for raw in piece.read():
-            filtered_out += raw.filtered_out
+            filtered += raw.filtered
             if len(raw.table):
                 outputs.append(work(to_block(raw, request)))
     if len(request.numbers) >= _VERY_WIDE:
         return_freed_memory()
-    return Yield(outputs, filtered_out)
+    return Yield(outputs, filtered)
 
 
 def _bytes_for_a_piece(request: Request, width: int) -> int:

@@ -1,5 +1,6 @@
 """Small tables that describe the data, such as keys or loadings. They are read whole, as text, in any format."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -85,5 +86,10 @@ def _all_lines(source: Source, names: tuple[str, ...], flag: str, path: str) -> 
 def _lines(names: Sequence[str], block: Block) -> list[Line]:
     headings = [name.lower() for name in names]
     rows = zip(*(as_text(block.texts[name]).to_pylist() for name in names))
-    tidy = ([normalize("NFC", (cell or "").strip()) for cell in row] for row in rows)
+    tidy = ([_as_meant(cell or "") for cell in row] for row in rows)
     return [Line(dict(zip(headings, cells)), block.place, row) for row, cells in enumerate(tidy)]
+
+
+def _as_meant(cell: str) -> str:
+    """Return a cell without padding, and without the apostrophe that dimred writes before what looks like a formula."""
+    return normalize("NFC", re.sub(r"^'(?=[-+=@])", "", cell.strip()))

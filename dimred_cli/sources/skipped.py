@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from dimred_cli.core.remembered import SkippedLine
-from dimred_cli.sources.cells.numbers import PLAIN, NumberStyle, is_number_like
+from dimred_cli.core.remembered import Remembered, digest_of
+from dimred_cli.sources.cells.numbers import PLAIN, TOTAL_LABEL, NumberStyle
 
 # A model remembers no more lines than this.
 MOST_REMEMBERED = 20
@@ -12,39 +12,36 @@ MOST_REMEMBERED = 20
 Row = Sequence[str]
 
 
-def marks_of(lines: Sequence[Row], rows: Sequence[Row]) -> tuple[SkippedLine, ...]:
-    """Return the marks of these lines, without any that one of the `rows` of data has too."""
-    if not lines:
-        return ()
-    of_rows = list(map(_marks, rows))
-    labels = {marks.label for marks in of_rows}
-    wholes = {marks.whole for marks in of_rows}
-    return tuple(
-        SkippedLine("" if label in labels else label, "" if whole in wholes else whole)
-        for label, whole in map(_marks, lines[:MOST_REMEMBERED])
-    )
+def marks_of(lines: Sequence[Row], rows: Sequence[Row]) -> tuple[str, ...]:
+    """Return a hash of each skipped line, or "" for a line that one of the `rows` of data repeats."""
+    of_rows = set(map(_digest, rows)) if lines else set()
+    return tuple("" if digest in of_rows else digest for digest in map(_digest, lines[:MOST_REMEMBERED]))
 
 
-def count_known(remembered: Sequence[SkippedLine], rows: Sequence[Row]) -> int:
-    """Return how many of the first rows are remembered lines. Each of those can account for one row."""
-    unused = list(remembered)
-    first = marks_of(rows[: len(remembered)], rows[len(remembered) :])
-    for count, marks in enumerate(first):
-        same = [line for line in unused if _is_same(line, marks)]
-        if not same:
+def count_known(remembered: Remembered, names: Row, rows: Sequence[Row], style: NumberStyle) -> int:
+    """Return how many of the first rows to skip: each is a remembered line, or stands in its place and is not data."""
+    variables = set(remembered.variables)
+    positions = [at for at, name in enumerate(names) if name.strip() in variables] or range(1, len(names))
+    unused = list(remembered.skipped_lines)
+    for count, row in enumerate(rows[: len(unused)]):
+        if _digest(row) in unused:
+            unused.remove(_digest(row))
+        elif _may_be_data(row, positions, style):
             return count
-        unused.remove(same[0])
-    return len(first)
+    return min(len(rows), len(remembered.skipped_lines))
 
 
-def _is_same(line: SkippedLine, other: SkippedLine) -> bool:
-    return any(mark and mark == others for mark, others in zip(line, other))
+def _may_be_data(row: Row, positions: Sequence[int], style: NumberStyle) -> bool:
+    """Return False for a row of totals, one with a caption such as "Codes:", and one with text for every variable."""
+    if row and re.fullmatch(f"{TOTAL_LABEL}|.+:", row[0].strip(), re.IGNORECASE):
+        return False
+    missing = style.missing
+    filled = [cell for at in positions if at < len(row) and (cell := row[at].strip()).lower() not in missing]
+    return not filled or any(map(style.is_value, filled))
 
 
-def _marks(row: Row) -> SkippedLine:
-    """The label is the first field that is text. Numbers are spelt alike, since formats differ in that."""
+def _digest(row: Row) -> str:
+    """Return the hash of a row's filled fields. Numbers are spelt alike first, since formats differ in that."""
     missing = NumberStyle().missing
     fields = [field.strip() for field in row if field.strip().lower() not in missing]
-    label = next((field for field in fields if not is_number_like(field)), "")
-    spelt = (repr(float(field)) if re.fullmatch(PLAIN, field) else field for field in fields)
-    return SkippedLine(label, "\t".join(spelt))
+    return digest_of("\t".join(repr(float(field)) if re.fullmatch(PLAIN, field) else field for field in fields))

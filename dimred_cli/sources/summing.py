@@ -10,7 +10,7 @@ from typing import Generic, Protocol, Self, TypeVar
 
 from dimred_cli.core.frozen import frozen
 from dimred_cli.engine.ordered import Engine
-from dimred_cli.sources.base import CutInsideQuotes, Piece, Request, Source
+from dimred_cli.sources.base import CutInsideQuotes, Filtered, Piece, Request, Source
 from dimred_cli.sources.blocks import Block
 from dimred_cli.sources.scanning import Pass, Yield
 
@@ -39,7 +39,7 @@ def subtotals(
     work: Callable[[Block], Part],
     engine: Engine,
     label: str,
-    count_filtered: Callable[[int], None] | None = None,
+    count_filtered: Callable[[Filtered], None] | None = None,
 ) -> Generator[Part, None, None]:
     """Like `scan`, but yield the sum of each run's outputs. Their `+` must be associative, but for rounding."""
     reading = Pass.over(source, request, work, engine)
@@ -48,7 +48,7 @@ def subtotals(
         for run in runs:
             yield from run.outputs
             if count_filtered:
-                count_filtered(run.filtered_out)
+                count_filtered(run.filtered)
 
 
 class _RunEnds:
@@ -71,20 +71,20 @@ class _RunEnds:
 def _with_piece(run: Yield[Part], piece: Yield[Part]) -> Yield[Part]:
     """Return the run with a piece added. It has one output, or none while no piece has had rows."""
     parts = run.outputs + piece.outputs
-    return Yield([total_of(parts)] if parts else [], run.filtered_out + piece.filtered_out)
+    return Yield([total_of(parts)] if parts else [], run.filtered + piece.filtered)
 
 
 def _added_here(reading: Pass[Part], advance: _Advance) -> Generator[Yield[Part], None, None]:
     """Threads take single pieces, which keeps them equally busy."""
     ends = _RunEnds()
-    run: Yield[Part] = Yield([], 0)
+    run: Yield[Part] = Yield([], Filtered())
     with closing(reading.finished()) as finished:
         for piece, done in finished:
             run = _with_piece(run, done)
             advance(piece.size)
             if ends.is_end(piece):
                 yield run
-                run = Yield([], 0)
+                run = Yield([], Filtered())
     yield run
 
 
@@ -132,7 +132,7 @@ def _runs(pieces: Iterable[Piece]) -> Iterator[_Run]:
 
 def _add_run(read: Callable[[Piece], Yield[Part]], run: _Run) -> _Added[Part]:
     """This runs in a worker, and mends cuts inside quotes as `Pass.finished` does."""
-    total: Yield[Part] = Yield([], 0)
+    total: Yield[Part] = Yield([], Filtered())
     handed_on = None
     for own, following in zip(run.pieces, [*run.pieces[1:], run.following]):
         piece = handed_on or own

@@ -20,7 +20,7 @@ def without_covariates(summary: Summary) -> Summary:
     moments = summary.sums.moments
     if joint is None or moments is None:
         return summary
-    check_categories(*Counter(column for column, _ in joint.terms).most_common(1)[0])
+    check_categories(*Counter(column for column, _ in joint.terms + joint.stratum_terms).most_common(1)[0])
     regression, residuals = regressed(joint)
     if min(moments.rows, summary.moments.n) <= regression.freedom + 1:
         raise DataError(

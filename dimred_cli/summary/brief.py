@@ -35,6 +35,8 @@ class Brief:
     for_saving: bool = False
     # How many variables to keep, by their variance.
     top: int | None = None
+    # The same where the fit chooses them. The others are then left out only if they would cost rows.
+    top_in_fit: int | None = None
     # The selections of --covariates.
     covariates: tuple[str, ...] = ()
     # The possible answers, if they were declared.

@@ -11,8 +11,13 @@ from dimred_cli.core.words import listing
 from dimred_cli.rows.intake import Intake
 from dimred_cli.sources.blocks import Block
 from dimred_cli.stats.moments.rows import Rows
+from dimred_cli.stats.signs import ROUNDING
 
-_WIDEST_RATING_SCALE = 10
+WIDEST_RATING_SCALE = 10
+_HEAVY_ROWS = 100
+# Quartiles are taken from a sample of about this many values of a block, and of at least this many rows.
+_SAMPLED_VALUES = 20_000
+_FEWEST_SAMPLED_ROWS = 8
 
 
 @frozen
@@ -43,17 +48,25 @@ class Census:
     spellings: frozenset[tuple[str, str]]
     # The least and the greatest total of a row, if the values could be counts.
     totals: tuple[float, float] | None
+    # The mean over the blocks of each variable's interquartile range, after any transform. It is 0 where unknown.
+    interquartile_ranges: Array
+    # Of the sampling weights of the rows that count: the largest ones in ascending order, and the sum of all.
+    heaviest_weights: Array
+    total_weight: float
 
     @classmethod
-    def of(cls, block: Block, rows: Rows, intake: Intake) -> "Census":
+    def of(cls, block: Block, rows: Rows, intake: Intake, keeps_incomplete_rows: bool) -> "Census":
         size = len(intake.variables)
         values = intake.as_read(block)
         # A block without gaps is spared the search, by a mask that has no rows.
         gaps = np.isnan(values) if block.has_gaps else np.zeros((0, size), dtype=bool)
         weightless = np.isnan(block.values[:, -1]) if intake.weights else np.zeros(len(block), dtype=bool)
         copies = np.ones(len(block))
+        sampling_weights = np.empty(0)
         if intake.weights and intake.weights.are_frequencies:
             copies = rows.each_weight + weightless
+        elif intake.weights:
+            sampling_weights = rows.each_weight[rows.is_complete | keeps_incomplete_rows]
         low = np.fmin.reduce(values, axis=0)
         high = np.fmax.reduce(values, axis=0)
         return cls(
@@ -72,6 +85,9 @@ class Census:
             weightless=int(weightless.sum()),
             spellings=intake.classes.spellings(block) if intake.classes else frozenset(),
             totals=_totals_of_counts(values, low),
+            interquartile_ranges=_interquartile_ranges(rows.values) if (copies == 1).all() else np.zeros(size),
+            heaviest_weights=np.sort(sampling_weights)[-_HEAVY_ROWS:],
+            total_weight=float(sampling_weights.sum()),
         )
 
     def __add__(self, other: "Census") -> "Census":
@@ -91,7 +107,18 @@ class Census:
             weightless=self.weightless + other.weightless,
             spellings=self.spellings | other.spellings,
             totals=_spanning(self.totals, other.totals),
+            interquartile_ranges=np.average(
+                [self.interquartile_ranges, other.interquartile_ranges], axis=0, weights=[self.rows, other.rows]
+            ),
+            heaviest_weights=np.sort(np.append(self.heaviest_weights, other.heaviest_weights))[-_HEAVY_ROWS:],
+            total_weight=self.total_weight + other.total_weight,
         )
+
+    def heavy_shares(self, n: float) -> Array | None:
+        """Return the share of the weight of each row that outweighs one of n equal rows, or None if no row does."""
+        shares = self.heaviest_weights / (self.total_weight or 1)
+        heavy = shares[shares * n > 1 + ROUNDING]
+        return heavy if 0 < heavy.sum() < 1 - ROUNDING else None
 
     @property
     def spellings_by_class(self) -> dict[str, list[str]]:
@@ -109,6 +136,7 @@ class Census:
             high=self.high[positions],
             rating=self.rating[positions],
             counting=self.counting[positions],
+            interquartile_ranges=self.interquartile_ranges[positions],
         )
 
     def with_absent(self) -> "Census":
@@ -121,6 +149,7 @@ class Census:
             high=np.append(self.high, np.nan),
             rating=np.append(self.rating, True),
             counting=np.append(self.counting, False),
+            interquartile_ranges=np.append(self.interquartile_ranges, 0),
             incomplete=self.represented,
         )
 
@@ -133,6 +162,15 @@ def gappiest_first(missing: Array) -> Array:
 def where_gaps_are(variables: Sequence[str], missing: Array, most: int = 3) -> str:
     places = listing((f"{variables[at]} ({missing[at]:,.0f})" for at in gappiest_first(missing)), most)
     return places or "the covariates, or columns that only --transform reads"
+
+
+def _interquartile_ranges(values: Array) -> Array:
+    """Return each column's interquartile range in a sample of the rows. Missing values count as lying in the middle."""
+    most_rows = max(_FEWEST_SAMPLED_ROWS, _SAMPLED_VALUES // max(values.shape[1], 1))
+    ordered = np.sort(values[:: 1 + len(values) // most_rows], axis=0)
+    quarter = len(ordered) // 4
+    upper = (np.count_nonzero(~np.isnan(ordered), axis=0) - 1 - quarter).clip(quarter)
+    return np.nan_to_num(ordered[upper, np.arange(values.shape[1])] - ordered[quarter])
 
 
 def _totals_of_counts(values: Array, low: Array) -> tuple[float, float] | None:
@@ -152,7 +190,7 @@ def _spanning(first: tuple[float, float] | None, second: tuple[float, float] | N
 
 def _are_ratings(values: Array, low: Array, high: Array) -> Array:
     # The negations let a column with no values in this block pass. Only columns that pass are looked at whole.
-    ratings = ~(high - low > _WIDEST_RATING_SCALE) & ~(low % 1 > 0)
+    ratings = ~(high - low > WIDEST_RATING_SCALE) & ~(low % 1 > 0)
     ratings[ratings] = _are_whole(values[:, ratings])
     return ratings
 
@@ -169,4 +207,4 @@ def _are_whole(values: Array) -> Array:
 
 def _looks_coded(outcome: Array) -> bool:
     known = outcome[~np.isnan(outcome)]
-    return bool(_are_whole(known)) and len(set(known.tolist())) <= _WIDEST_RATING_SCALE
+    return bool(_are_whole(known)) and len(set(known.tolist())) <= WIDEST_RATING_SCALE

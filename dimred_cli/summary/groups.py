@@ -53,7 +53,7 @@ class Groups:
             if code >= 0:
                 own = without_target.at(positions)
                 as_read = replace(block, values=block.values.T.take(positions, axis=1).T)
-                census = Census.of(as_read, own, plain_intake)
+                census = Census.of(as_read, own, plain_intake, missing.keeps_incomplete_rows)
                 parts[rows.subgroup_labels[code]] = GroupSums(census, _block_sums(own, missing))
         return cls(intake.by.name, parts, intake.by.spellings(block), int((rows.subgroups < 0).sum()))
 

@@ -34,7 +34,7 @@ class Em(MissingPolicy):
     keeps_incomplete_rows = True
     infers_gaps = True
     obstacle_to_folds = "keeps no folds of complete rows to hold out"
-    words_for_methods = "handled by full-information maximum likelihood, with the EM algorithm"
+    words_for_methods = "handled in two stages: the analysis used covariances estimated by the EM algorithm"
 
     def refusal(self, use: Use) -> str | None:
         if use in ("polychoric", "spearman"):

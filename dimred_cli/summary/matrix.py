@@ -27,6 +27,13 @@ class Matrix:
     notices: tuple[Notice, ...] = ()
     # Under Pareto scaling, what each variable has already been divided by in `covariance`.
     divisors: Array | None = None
+    is_smoothed: bool = False
+    # Why the chi-square test of a factor model does not hold for this matrix, or None if it holds.
+    why_untestable: str | None = None
+
+    @property
+    def is_pearson(self) -> bool:
+        return self.correlation_name in (None, "Pearson")
 
     @cached_property
     def by_name(self) -> Array:
@@ -56,11 +63,16 @@ class Matrix:
         notice = Notice(
             "not-positive-definite",
             f"The correlation matrix is not positive definite (its lowest eigenvalue is {lowest:.3g}), so it "
-            f"was smoothed, which moved a correlation by up to {np.abs(smooth - correlation).max():.3f}. "
-            "Do not rely on tests of fit.",
+            f"was smoothed, which moved a correlation by up to {np.abs(smooth - correlation).max():.3f}.",
         )
         covariance = self.covariance.with_correlation(Scatter.of_matrix(smooth))
-        return replace(self, covariance=covariance, notices=(*self.notices, notice))
+        return replace(
+            self,
+            covariance=covariance,
+            notices=(*self.notices, notice),
+            is_smoothed=True,
+            why_untestable="the chi-square test does not hold for a smoothed matrix",
+        )
 
 
 @frozen

@@ -61,7 +61,7 @@ class MissingPolicy:
     warns_of_gaps: ClassVar[bool] = True
     warns_of_unusable_rows: ClassVar[bool] = True
     forbids_gaps: ClassVar[bool] = False
-    # Keeping them may take a second pass, and makes tests of fit approximate.
+    # Keeping them may take a second pass.
     keeps_incomplete_rows: ClassVar[bool] = False
     # Whether the matrix is put together pair by pair, and so may have negative eigenvalues.
     is_pairwise: ClassVar[bool] = False

@@ -6,7 +6,7 @@ from dataclasses import field, replace
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.frozen import frozen
-from dimred_cli.core.remembered import Scale, SkippedLine
+from dimred_cli.core.remembered import Scale
 from dimred_cli.rows.intake import Intake
 from dimred_cli.rows.passes import Held, RowSet, View, merged_if_present, viewing
 from dimred_cli.sources.blocks import Block
@@ -26,6 +26,7 @@ from dimred_cli.summary.sums import Sums, cannot_merge, sampling_scale
 
 # A saved summary keeps no means for a target with more different numbers, or it would grow with the rows.
 MOST_NUMERIC_CLASSES = 100
+_MOST_MISSING_FOR_A_TEST = 0.05
 
 
 @frozen
@@ -51,7 +52,7 @@ class Recipe:
     # The columns that have percent signs.
     percentages: tuple[str, ...]
     header_rows: int
-    skipped_lines: tuple[SkippedLine, ...]
+    skipped_lines: tuple[str, ...]
     for_saving: bool = False
     # Each list column that was taken apart, with its length.
     list_lengths: tuple[tuple[str, int], ...] = ()
@@ -119,7 +120,7 @@ class Summary:
         sums = recipe.block_sums(rows)
         return cls(
             recipe,
-            _bounded(Census.of(block, rows, recipe.intake), sums),
+            _bounded(Census.of(block, rows, recipe.intake, recipe.missing.keeps_incomplete_rows), sums),
             sums,
             {view: FoldSums.of(own, VIEWS[view](rows)) for view, own in folds.items()},
             profile=Profile.of(rows, not recipe.only_profiles) if recipe.profiles else None,
@@ -172,6 +173,11 @@ class Summary:
         standardize = standardize or self.association is not None
         estimate = recipe.missing.estimate(self.sums, self.variables, recipe.has_sampling_weights, standardize)
         matrix = Matrix(self.variables, estimate.pearson, estimate.raw, standardize, "Pearson", estimate.notices)
+        if cause := self._untestable_cause:
+            matrix = replace(matrix, why_untestable=f"the chi-square test does not hold with {cause}")
+        if recipe.has_sampling_weights:
+            shares = self.census.heavy_shares(matrix.covariance.n)
+            matrix = replace(matrix, covariance=replace(matrix.covariance, heavy_shares=shares))
         if self.regression:
             matrix = matrix.with_less_freedom(self.regression.freedom)
         if self.association:
@@ -179,6 +185,24 @@ class Summary:
         if recipe.missing.is_pairwise or recipe.correlation.is_pairwise:
             matrix = matrix.positive_definite()
         return matrix
+
+    @property
+    def _untestable_cause(self) -> str | None:
+        """Return what puts the chi-square test far off its level, as benchmarks/accuracy/fit_test.py measures it."""
+        census = self.census
+        if self.recipe.correlation.name == "polychoric":
+            return "polychoric correlations"
+        counts = self.counts
+        if self.recipe.has_sampling_weights and (counts.effective or 0) < counts.n / 2:
+            return "weights so uneven that the effective n is under half of the rows"
+        if not self.recipe.missing.keeps_incomplete_rows or census.incomplete == census.blank:
+            return None
+        if self.recipe.missing.is_pairwise:
+            return "pairwise deletion"
+        missing_share = (census.missing.mean() - census.blank) / (census.represented - census.blank)
+        if missing_share > _MOST_MISSING_FOR_A_TEST:
+            return f"over {_MOST_MISSING_FOR_A_TEST:.0%} of the values estimated"
+        return None
 
     def partition(self, view: ViewName) -> Partition:
         if view not in self.folds:

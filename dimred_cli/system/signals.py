@@ -49,7 +49,9 @@ def undisturbed() -> Iterator[None]:
         yield
         return
     caught: list[int] = []
-    handlers = {number: signal.signal(number, lambda number, _: caught.append(number)) for number in _STOPPING}
+    # A handler that was not installed from Python could not be put back, so its signal is left alone.
+    numbers = [number for number in _STOPPING if signal.getsignal(number) is not None]
+    handlers = {number: signal.signal(number, lambda number, _: caught.append(number)) for number in numbers}
     try:
         yield
     finally:

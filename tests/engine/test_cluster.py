@@ -213,3 +213,14 @@ def test_an_unreachable_scheduler(table):
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         shell(f"dimred pca a.csv --scheduler {address}").fails(1, address, "dask scheduler")
+
+
+def test_a_failure_between_two_versions_of_dask_names_both(cluster, table):
+    import distributed
+
+    installed = distributed.__version__
+    with (
+        patch("distributed.__version__", "2000.1.0"),
+        patch("distributed.Client", side_effect=TypeError("no such key")),
+    ):
+        cli(f"pca a.csv {cluster.flag}").fails(1, installed, "2000.1.0")

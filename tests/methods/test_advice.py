@@ -88,7 +88,7 @@ CASES = [
     ("wide", "lda --target y --shrinkage 1e-30", "Use --shrinkage auto.", "+ --shrinkage auto"),
     (
         "wide",
-        "lda --target y --standardize --shrink-toward sphere",
+        "lda --target y --standardize --shrinkage 0 --shrink-toward sphere",
         "--shrinkage auto --shrink-toward diagonal",
         "+ --shrinkage auto --shrink-toward diagonal",
     ),
@@ -192,7 +192,7 @@ def test_the_report_suggests_a_cross_validation_that_is_accepted():
 def test_collapsed_factors_name_a_rotation_that_exists():
     with pytest.raises(Exception, match="--rotation oblimin"), with_remedies():
         raise CollapsedFactors("Promax makes two factors the same here.")
-    cli("fa --k 3 --rotation promax --promax-power 20 --rotation oblimin", HOLZINGER).ok()
+    cli("fa --k 3 --rotation oblimin", HOLZINGER).ok()
 
 
 @pytest.mark.parametrize(

@@ -41,13 +41,14 @@ def loadings(matrix, names=ABILITIES, variables=TESTS):
     return pd.DataFrame(np.array(matrix, dtype=float), pd.Index(variables, name="variable"), names).reset_index()
 
 
-def turned(name, table, signs, answer_range):
+def turned(name, table, signs, answer_ranges):
     """What a table should become when its axes, which keep their names, are multiplied by these signs."""
     table = table.copy()
     axes = [axis for axis in signs if axis in table]
     table[axes] *= [signs[axis] for axis in axes]
     if name == "scale-scores":
-        table[[axis for axis in axes if signs[axis] < 0]] += sum(answer_range)
+        for axis in answer_ranges:
+            table[axis] += sum(answer_ranges[axis]) * (signs[axis] < 0)
     if name == "factor-correlations":
         table[axes] = table[axes].mul(table["factor"].map(signs), axis=0)
     if name in SIGNED:
@@ -83,11 +84,13 @@ def test_every_table_the_scores_and_the_model_follow_together(kind, order, flips
 
     assert list(aligned.tables["congruence"]["component"]) == list(reference) == list(aligned.tables["loadings"])[1:]
     close(aligned.tables["congruence"]["congruence"], np.ones(len(signs)))
-    answers = sample("holzinger").to_numpy()
+    groups = plain.tables["groups"].groupby("factor")["variable"] if analyse is dimred.fa else ()
+    answers = {factor: sample("holzinger")[list(items)].to_numpy() for factor, items in groups}
+    answer_ranges = {factor: (own.min(), own.max()) for factor, own in answers.items()}
     for name in set(plain.tables) - {"summary"}:
         expected, found = plain.tables[name], aligned.tables[name]
         if name != "unrotated" or kind == "unrotated":
-            expected = turned(name, expected, signs, (answers.min(), answers.max()))
+            expected = turned(name, expected, signs, answer_ranges)
         if name == "variance":
             close(found["cumulative"], found["proportion"].cumsum())
             expected = expected.drop(columns="cumulative")

@@ -5,7 +5,7 @@ from support import *
 
 import dimred_cli as dimred
 
-CHECK = "apply m.json day.csv --table drift=drift.csv --fail-on-drift --quiet"
+CHECK = "apply m.json day.csv --table drift=drift.csv --table variable-drift=variables.csv --fail-on-drift --quiet"
 
 
 def drawn(n, seed, p=10):
@@ -64,7 +64,7 @@ def test_a_stuck_sensor_and_a_day_of_zeros_are_caught(flags):
     day = drawn(1_000, 2)
     check(day).ok()
     check(day.assign(x4=5.0)).fails(3, "none in 'x4'")
-    assert read("drift.csv")["drifted"].any()
+    assert list(read("variables.csv").query("drifted")["variable"]) == ["x4"]
     check(day * 0).fails(3, "PC1", "SD ratio 0)")
 
 
@@ -116,10 +116,51 @@ def test_very_few_rows_show_only_a_gross_change(rows):
     check(drawn(rows, 2) + 1e4).fails(3, "mean shift")
 
 
-def test_a_day_without_a_complete_row_is_an_error():
+def test_a_variable_that_is_missing_all_day_is_drift():
     fit()
-    check(drawn(30, 2).assign(x1=np.nan)).fails(1, "No row")
-    cli("apply m.json day.csv --table descriptives --fail-on-drift").fails(1, "No row")
+    check(drawn(30, 2).assign(x1=np.nan)).fails(3, "more missing values in 'x1'")
+    cli("apply m.json day.csv").fails(1, "No row")
+
+
+@pytest.mark.parametrize("policy", ["drop", "mean", "pairwise", "em"])
+def test_a_rise_in_missing_values_is_drift_under_every_policy(policy):
+    def with_missing(data, share):
+        return data.assign(x3=data["x3"].mask(np.arange(len(data)) % 100 < 100 * share))
+
+    fit(f"--k 2 --missing {policy}", with_missing(drawn(3_000, 1), 0.05))
+    check(with_missing(drawn(2_000, 2), 0.14)).ok()
+    check(with_missing(drawn(2_000, 2), 0.25)).fails(3, "more missing values in 'x3'")
+    row = read("variables.csv").set_index("variable").loc["x3"]
+    assert (row["missing_before"], row["missing_now"], row["drifted"]) == (0.05, 0.25, True)
+    # One row in five is a rise of 15 points, but within the sampling error.
+    check(with_missing(drawn(5, 2), 0.01)).ok()
+
+
+@pytest.mark.parametrize("draw", [lambda values: values, np.exp, np.round])
+def test_a_stuck_sensor_shows_within_fifty_rows(draw):
+    history = drawn(3_000, 1).assign(x4=lambda data: draw(data["x4"]))
+    fit("--k 2 --standardize", history)
+    day = drawn(50, 2).assign(x4=lambda data: draw(data["x4"]))
+    check(day).ok()
+    check(day.assign(x4=history["x4"].median() + 0.02 * (day["x4"] - day["x4"].mean()))).fails(3, "none in 'x4'")
+
+
+def test_json_has_both_tables_and_blames_the_variable_alone():
+    fit()
+    history, day = drawn(3_000, 1), drawn(500, 2).assign(x4=5.0)
+    outcome = cli("apply m.json --fail-on-drift --json", written("day.csv", day)).fails(3)
+    tables = {name: pd.DataFrame(rows) for name, rows in json.loads(outcome.out)["tables"].items()}
+    assert not tables["drift"]["drifted"].any()
+    variables = tables["variable-drift"]
+    assert list(variables) == ["variable", "mean_shift", "sd_ratio", "missing_before", "missing_now", "drifted"]
+    assert list(variables["drifted"]) == [name == "x4" for name in day]
+    close(variables["mean_shift"], (day.mean() - history.mean()) / history.std())
+    close(variables["sd_ratio"], day.std() / history.std())
+
+
+def test_an_old_model_says_that_missing_values_were_not_checked():
+    outcome = cli("apply --fail-on-drift --table variable-drift=v.csv", ROOT / "tests/models/pca-2.json", WINE).ok()
+    assert "Missing values were not checked" in outcome.out and read("v.csv")["missing_before"].isna().all()
 
 
 def test_other_models_are_refused_with_the_reason():

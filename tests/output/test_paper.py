@@ -121,7 +121,7 @@ def test_a_missing_extra_is_reported_before_reading(module, extra):
 
 
 def test_names_keys_and_a_general_factor_reach_the_document():
-    written("keys.csv", "variable,factor,reversed\nvisual,Mine,false\ncubes,Mine,false\n")
+    written("keys.csv", "variable,factor,reversed\nvisual,Mine,false\naddition,Mine,false\n")
     with patch("dimred_cli.output.paper.word._add_picture"), patch("dimred_cli.output.figures.drawing.drawn"):
         cli("fa --k 3 --hierarchical --names 말,low,p --scales keys.csv --out a.docx", HOLZINGER).ok()
     file = docx.Document("a.docx")

@@ -104,7 +104,9 @@ def test_a_foreign_format_is_named_in_a_pipe():
     ("name", "write"),
     [
         ("a.arff", lambda name: written(name, arff())),
-        ("a.mtx", lambda name: scipy.io.mmwrite(name, scipy.sparse.coo_array(NUMBERS.to_numpy()))),
+        ("a.mtx", lambda name: scipy.io.mmwrite(name, scipy.sparse.coo_array(NUMBERS.to_numpy().T))),
+        ("csr.npz", lambda name: scipy.sparse.save_npz(name, scipy.sparse.csr_array(NUMBERS.to_numpy()))),
+        ("coo.npz", lambda name: scipy.sparse.save_npz(name, scipy.sparse.coo_array(NUMBERS.to_numpy()))),
     ],
 )
 def test_a_conversion_in_python_works(name, write):

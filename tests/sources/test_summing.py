@@ -79,7 +79,7 @@ def test_progress_and_dropped_rows_add_up(kind):
     with small_pieces(30):
         runs = runs_of(kind(2, progress), "a.csv", count_filtered=dropped.append, where=("x>=150",))
     assert rows_in(runs) == list(range(150, 200))
-    assert sum(dropped) == 150
+    assert sum(part.rows for part in dropped) == 150
     assert sum(remaining) == 0
 
 

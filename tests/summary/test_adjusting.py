@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -89,3 +91,19 @@ def test_what_covariates_rule_out(line, code, word):
 def test_categorical_numbers_are_carried_and_never_variables():
     result = dimred.pca(batched(20, 3), k=1, categorical="batch", exclude="age")
     assert result.model.variables == ["x1", "x2", "x3"] and list(result.tables["scores"]) == ["batch", "site", "PC1"]
+
+
+def test_many_categories_cost_only_their_sums():
+    data = noise(40_000, 5).assign(batch=[f"b{row % 1_999}" for row in range(40_000)], sex=["f", "m"] * 20_000)
+    data.to_parquet("a.parquet")
+    tracemalloc.start()
+    found = eigenvalues_of("a.parquet --covariates sex,batch")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+
+    numbers = data.assign(sex=data["sex"] == "f").set_index("batch").astype(float)
+    within = (numbers - numbers.groupby("batch").transform("mean")).to_numpy()
+    residuals = within[:, :5] - within[:, 5:] @ np.linalg.lstsq(within[:, 5:], within[:, :5])[0]
+    close(found, expected_eigenvalues(pd.DataFrame(residuals)))
+    # A column for each category would take 640 MB.
+    assert peak < 100e6

@@ -71,7 +71,7 @@ def test_tests_use_the_harmonic_mean_of_the_pairs_and_blank_rows_do_not_count():
     summary = summary_of(data, EM)
     assert (summary.counts.n, summary.counts.dropped) == (301, 2)
     close([summary.counts.effective, summary.matrix(True).covariance.n], harmonic)
-    assert "With --missing em, chi2" in cli("fa --k 2 --missing em", written("a.csv", data)).ok().out
+    assert "There is no test of fit" in cli("fa --k 2 --missing em", written("a.csv", data)).ok().out
 
 
 def test_without_gaps_it_changes_nothing():

@@ -301,3 +301,9 @@ def test_workers_read_with_their_own_keys(s3, user):
                 assert outcome.ok().out == cli(f"pca {name} --k 2 --variance -").out
             else:
                 outcome.fails(1, "The worker", "access was refused")
+
+
+def test_an_output_past_the_limit_is_refused_before_any_upload(s3):
+    with patch("dimred_cli.system.s3.upload._MOST_BYTES", 1_000):
+        cli(f"pca --k 2 --scores {s3}/scores.csv", IRIS).fails(1, "limit for one output")
+    assert s3.names() == []

@@ -6,6 +6,7 @@ from dimred_cli.core.frozen import frozen
 ROW_FIGURES = frozenset(("scores", "biplot", "projection", "outliers"))
 # Every command has these, which describe each variable by itself.
 SCREENING = ("descriptives", "frequencies")
+DRIFT_TABLES = ("drift", "variable-drift")
 
 
 @frozen
@@ -37,6 +38,8 @@ class Wanted:
     figures: frozenset[str] = frozenset()
     optional_tables: frozenset[str] = frozenset()
     optional_figures: frozenset[str] = frozenset()
+    # The tables that go into a workbook.
+    sheets: frozenset[str] = frozenset()
     model: bool = False
     # Whether the report should say which optional outputs were skipped.
     explains_gaps: bool = False
@@ -89,7 +92,7 @@ class Wanted:
 
     @property
     def watches_drift(self) -> bool:
-        return self.drift_verdict or "drift" in self.all_tables
+        return self.drift_verdict or not self.all_tables.isdisjoint(DRIFT_TABLES)
 
     @property
     def counts_outliers(self) -> bool:

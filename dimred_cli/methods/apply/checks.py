@@ -10,7 +10,6 @@ from dimred_cli.models.pca import PcaModel
 from dimred_cli.models.scoring.tally import Tally
 from dimred_cli.rows.covariates import Covariates
 from dimred_cli.sources.base import Outline
-from dimred_cli.stats.spectrum.outliers import too_tight_for_new_rows
 from dimred_cli.summary.census import where_gaps_are
 from dimred_cli.summary.missing import POLICIES
 from dimred_cli.summary.policy import MissingPolicy
@@ -49,19 +48,17 @@ def check_policy(model: Model, missing: MissingPolicy) -> None:
 
 
 def limit_notices(model: PcaModel) -> Iterator[Notice]:
-    if model.held_out_q or not too_tight_for_new_rows(model.n, model.k, model.dropped_eigenvalues, model.alpha):
+    if not model.lacks_limit_of_q:
         return
     remedy = "Fit it on more rows, or, if it came from summaries, on the data files themselves."
-    if model.preparation.correlation != "pearson":
-        remedy = "Fit it on more rows, or with --correlation pearson, whose limit allows for that."
-    elif not POLICIES[model.preparation.missing].fits_whole_rows:
+    if not POLICIES[model.preparation.missing].fits_whole_rows:
         remedy = "Fit it on more rows, or with --missing mean, whose limit allows for that."
     elif model.shared_limits:
         remedy = "Fit it again and --save it: this release's limit allows for that."
     yield Notice(
         "few-rows",
-        f"The model has {counted(model.k, 'component')} from only {model.n:,.0f} rows, so new rows fit it worse "
-        f"than its own did, and many clean ones may pass the limit of Q. {remedy}",
+        f"The model has {counted(model.k, 'component')} from only {model.n:,.0f} rows, too few for its eigenvalues "
+        f"to give a limit of Q, so rows were judged by T2 alone. {remedy}",
     )
 
 

@@ -6,11 +6,19 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen
-from dimred_cli.core.results.report import Grid, Part, Section
+from dimred_cli.core.results.report import Grid, Part, Section, percents
 from dimred_cli.core.results.table import Table
 from dimred_cli.core.words import counted, listing, named
 from dimred_cli.models.pca import PcaModel
-from dimred_cli.stats.spectrum.drift import Baseline, Changes, Drift, Watched, judge_drift
+from dimred_cli.stats.spectrum.drift import (
+    LEAST_RISE_IN_MISSING,
+    Baseline,
+    Changes,
+    Drift,
+    Watched,
+    judge_drift,
+    missing_values_rose,
+)
 
 _RESIDUAL = "residual"
 # With more rows than this, the report shows only those that drifted.
@@ -24,9 +32,15 @@ class DriftFindings:
     drift: Drift
     rows: int
     max_shift: float
+    # For each variable: its share of missing values in the new rows, and whether that share has risen.
+    missing_now: Array
+    missing_rose: Array
 
     @classmethod
-    def of(cls, model: PcaModel, watched: Watched, max_shift: float) -> "DriftFindings":
+    def of(
+        cls, model: PcaModel, watched: Watched | None, missing_now: Array, rows: int, max_shift: float
+    ) -> "DriftFindings":
+        """Return the findings for this number of new rows. `watched` is None if no row could be scored."""
         baseline = Baseline(
             model.n,
             model.eigenvalues,
@@ -35,8 +49,33 @@ class DriftFindings:
             model.inflation,
             model.least_kurtosis,
             model.variances,
+            model.interquartile_ranges,
         )
-        return cls(model, judge_drift(baseline, watched, max_shift), watched.scores.n, max_shift)
+        drift = judge_drift(baseline, watched, max_shift) if watched else Drift.of_no_rows(*model.weights.shape)
+        missing_rose = np.zeros(len(missing_now), dtype=bool)
+        if model.missing_shares is not None and model.rows_read:
+            missing_rose = missing_values_rose(model.missing_shares, model.rows_read, missing_now, rows)
+        return cls(model, drift, watched.scores.n if watched else 0, max_shift, missing_now, missing_rose)
+
+    @property
+    def count(self) -> int:
+        """Return the number of marked rows in the `drift` table or, if it has none, in `variable-drift`."""
+        return int(self.drift.components.drifted.sum() + self.drift.residual_changed or self._variables_drifted.sum())
+
+    @property
+    def _variables_drifted(self) -> Array:
+        return self.drift.variables.drifted | self.missing_rose
+
+    def variable_table(self) -> Table:
+        before = self.model.missing_shares
+        return Table.of(
+            variable=list(self.model.variables),
+            mean_shift=self.drift.variable_shifts,
+            sd_ratio=self.drift.variable_ratios,
+            missing_before=np.full(len(self.missing_now), np.nan) if before is None else before,
+            missing_now=self.missing_now,
+            drifted=self._variables_drifted,
+        )
 
     def table(self) -> Table:
         drift = self.drift
@@ -44,13 +83,13 @@ class DriftFindings:
             component=[*self.model.axis_names, _RESIDUAL],
             mean_shift=np.append(drift.mean_shifts, np.nan),
             sd_ratio=np.append(drift.sd_ratios, drift.residual_ratio),
-            drifted=np.append(drift.components.drifted, drift.beyond_components),
+            drifted=np.append(drift.components.drifted, drift.residual_changed),
         )
 
     @property
     def complaint(self) -> str | None:
         """What drifted, if anything did."""
-        if not self.drift.count:
+        if not self.count:
             return None
         sentences = []
         if changes := list(self._changes_of_scores()):
@@ -65,9 +104,11 @@ class DriftFindings:
             f"Drift is a mean shift of over {self.max_shift:g} deviations (--max-shift), or a ratio of deviations "
             f"outside {1 / ratio:.3g} to {ratio:.3g}, beyond sampling error."
         )
-        parts: list[Part] = [f"{self.complaint or 'Nothing has drifted'}.", *self._grid(), rule]
-        if self.drift.beyond_components and not self.drift.residual_changed:
-            parts.append("The residual is marked for the variables' drift, which no component shows.")
+        parts: list[Part] = [f"{self.complaint or 'Nothing has drifted'}.", *self._grid(), *self._variable_grid(), rule]
+        if self.model.missing_shares is None:
+            parts.append("Missing values were not checked, since this model lacks their shares. Fit it again.")
+        else:
+            parts.append(f"So is a rise of over {100 * LEAST_RISE_IN_MISSING:g} points in the share of missing values.")
         if self.rows < _FEW_ROWS:
             parts.append(f"Only a very large change can show in {counted(self.rows, 'row')}.")
         return Section("Drift", parts)
@@ -81,6 +122,16 @@ class DriftFindings:
         ]
         if rows:
             yield Grid(["Component", "Mean shift", "SD ratio", "Drifted"], rows[:_MOST_ROWS_SHOWN])
+
+    def _variable_grid(self) -> Iterator[Grid]:
+        rows = [
+            [name, shift, ratio, *percents(missing)]
+            for name, shift, ratio, *missing, drifted in zip(*self.variable_table().columns)
+            if drifted
+        ]
+        if rows:
+            header = ["Variable", "Mean shift", "SD ratio", "Missing before", "Missing now"]
+            yield Grid(header, rows[:_MOST_ROWS_SHOWN])
 
     def _changes_of_scores(self) -> Iterator[str]:
         drift = self.drift
@@ -100,6 +151,7 @@ class DriftFindings:
             "a shifted mean": changes.moved,
             "more spread": changes.grew,
             "less spread or none": changes.shrank,
+            "more missing values": self.missing_rose,
         }
         for kind, found in kinds.items():
             if found.any():

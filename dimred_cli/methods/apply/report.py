@@ -1,7 +1,5 @@
 """What became of new rows, as tables, sentences and figures."""
 
-from functools import partial
-
 from dimred_cli.core.results.catalogue import Wanted
 from dimred_cli.core.results.report import Section
 from dimred_cli.core.results.result import Result
@@ -9,7 +7,7 @@ from dimred_cli.core.results.table import Scalar
 from dimred_cli.core.words import counted
 from dimred_cli.methods.apply.drift import DriftFindings
 from dimred_cli.methods.presenting.associations import association_tables
-from dimred_cli.methods.presenting.confusion import confusion_parts
+from dimred_cli.methods.presenting.confusion import confusion_parts, confusion_tables
 from dimred_cli.methods.presenting.data import filter_lines, layout_lines
 from dimred_cli.methods.presenting.outliers import outlier_findings
 from dimred_cli.methods.presenting.row_figures import row_figures
@@ -43,13 +41,13 @@ def present_apply(model: Model, outline: Outline, tally: Tally, wanted: Wanted, 
     report += outliers.sections
     tables = dict(association_tables(model, tally))
     if drift:
-        summary["n_drifted"] = drift.drift.count
-        tables["drift"] = drift.table
+        summary["n_drifted"] = drift.count
+        tables |= {"drift": drift.table, "variable-drift": drift.variable_table}
         report.append(drift.section())
     if isinstance(model, LdaModel) and tally.classified:
         confusion = tally.classified.confusion
         summary["accuracy"] = confusion.accuracy
-        tables["confusion"] = partial(confusion.table, model.classes)
+        tables |= confusion_tables(confusion, model.classes, "confusion")
         if confusion.total:
             report.append(_classification(model, confusion))
     return Result(

@@ -8,11 +8,10 @@ from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.limits import MAX_FACTOR_VARIABLES
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.methods.choosing.settings import RuleSettings
-from dimred_cli.stats.moments.covariance import Covariance
 from dimred_cli.stats.spectrum.crossval import scaling_for
 from dimred_cli.stats.spectrum.decomposition import Spectrum, decompose
 from dimred_cli.stats.spectrum.noise import Noise, noise_line
-from dimred_cli.summary.matrix import PublishedMatrix
+from dimred_cli.summary.matrix import Matrix, PublishedMatrix
 from dimred_cli.summary.summary import Summary
 
 
@@ -21,18 +20,18 @@ class Evidence:
 
     def __init__(
         self,
-        covariance: Covariance,
+        matrix: Matrix,
         standardize: bool,
-        by_name: Array,
         settings: RuleSettings,
         engine: Engine,
         origin: Summary | PublishedMatrix | None = None,
         pareto: bool = False,
     ) -> None:
-        self.covariance = covariance
+        self.covariance = matrix.covariance
+        self.why_untestable = matrix.why_untestable
         self.standardize = standardize
         self.scaling = scaling_for(standardize, pareto)
-        self.by_name = by_name
+        self.by_name = matrix.by_name
         self.settings = settings
         self.engine = engine
         self._origin = origin

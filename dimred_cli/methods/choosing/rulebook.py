@@ -79,7 +79,7 @@ class Rulebook(Generic[Known]):
                 f"may be noise; {flag} N keeps N."
             )
             notices.append(Notice("no-structure", message))
-        answer = answer.at_most(ceiling.most, "the data")
+        answer = answer.at_most(self.evidence.settings.max_k, "--max-k").at_most(ceiling.most, "the data")
         return Choice(answer.k or 1, answer, tuple(notices))
 
     def scree(self, answer: Answer, needs_noise_line: bool) -> ScreeLines:

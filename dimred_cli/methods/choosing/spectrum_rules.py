@@ -28,7 +28,7 @@ def noise_in_words(evidence: Evidence, noise: Noise) -> str:
 
 
 def variance(evidence: Evidence) -> Answer:
-    return holding_share(evidence, evidence.settings.threshold)
+    return holding_share(evidence, evidence.settings.variance_share)
 
 
 def holding_share(evidence: Evidence, share: float) -> Answer:
@@ -40,8 +40,10 @@ def holding_share(evidence: Evidence, share: float) -> Answer:
 
 def kaiser(evidence: Evidence) -> Answer:
     mean = evidence.spectrum.trace / evidence.spectrum.size
-    k = rules.leading_run(evidence.spectrum.values, mean)
-    return Answer("kaiser", k, above(k, f"the mean eigenvalue of {mean:.4g}"))
+    multiple = evidence.settings.kaiser_multiple
+    k = rules.leading_run(evidence.spectrum.values, multiple * mean)
+    times = "" if multiple == 1 else f"{multiple:g} times "
+    return Answer("kaiser", k, above(k, f"{times}the mean eigenvalue of {mean:.4g}"))
 
 
 def elbow(evidence: Evidence) -> Answer:
@@ -67,7 +69,7 @@ def _parallel(evidence: Evidence, spectrum: Spectrum, noise: Noise) -> Answer:
 
 def ekc(evidence: Evidence) -> Answer:
     values = evidence.unit_spectrum.values
-    line = rules.empirical_kaiser_line(values, evidence.covariance.n, evidence.covariance.size)
+    line = rules.empirical_kaiser_line(values, evidence.covariance.equivalent_n, evidence.covariance.size)
     k = rules.leading_run(values, line)
     return Answer("ekc", k, above(k, "the empirical Kaiser line for correlations"), {"ekc_reference": line})
 

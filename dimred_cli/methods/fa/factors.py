@@ -1,5 +1,6 @@
 """The factors of one matrix at a given k, and all that follows from them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from dimred_cli.methods.aligning import Alignment, Reference, align_factors, ali
 from dimred_cli.methods.fa.scales import Scales
 from dimred_cli.methods.fa.settings import FaSettings
 from dimred_cli.methods.fa.target import standardised_target
+from dimred_cli.stats.factor.extraction import METHODS
 from dimred_cli.stats.factor.groups import Groups
 from dimred_cli.stats.factor.hierarchy import Hierarchy, schmid_leiman
 from dimred_cli.stats.factor.indices import FitIndices, fit_indices, residuals, sampling_adequacy
@@ -38,6 +40,8 @@ class Factors:
     solution: Solution
     is_singular: bool
     alignment: Alignment | None = None
+    # The names, once the keys of --scales have settled them.
+    keyed_names: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -81,8 +85,10 @@ class Factors:
 
     @property
     def names(self) -> list[str]:
-        if self.settings.names:
-            return list(self.settings.names)
+        return list(self.keyed_names or self.settings.names or self.default_names)
+
+    @property
+    def default_names(self) -> list[str]:
         return self.alignment.factor_names if self.alignment else numbered("F", self.k)
 
     @property
@@ -136,27 +142,57 @@ class Factors:
 
     @cached_property
     def adequacy(self) -> Adequacy:
-        return Adequacy(*sampling_adequacy(self.correlation, inverse(self.correlation)))
+        # The inverse of a smoothed matrix reflects only the floor that its eigenvalues were raised to.
+        precision = None if self.matrix.is_smoothed else inverse(self.correlation)
+        return Adequacy(*sampling_adequacy(self.correlation, precision))
+
+    @property
+    def why_untestable(self) -> str | None:
+        """Return why the chi-square test of fit does not hold for these factors, or None if it holds."""
+        if not METHODS[self.settings.method].common_factors:
+            return "principal components are not a factor model"
+        return self.matrix.why_untestable
 
     @cached_property
     def indices(self) -> FitIndices:
-        return self._indices(self.solution.unrotated, self.solution.uniquenesses)
+        solution = self.solution
+        has_no_test = self.is_singular or self.why_untestable is not None
+        n = self.matrix.covariance.n
+        return fit_indices(self.correlation, solution.unrotated, solution.uniquenesses, n, has_no_test)
 
     @cached_property
     def sphericity(self) -> FitIndices:
-        """Bartlett's test, which is the fit of no factors."""
-        return self._indices(self.solution.unrotated[:, :0], np.ones(len(self.variables)))
-
-    def _indices(self, loadings: Array, uniquenesses: Array) -> FitIndices:
-        return fit_indices(self.correlation, loadings, uniquenesses, self.matrix.covariance.n, self.is_singular)
+        """Return Bartlett's test, which is the fit of no factors. It does not hold for polychoric correlations."""
+        correlation = self.correlation
+        has_no_test = self.is_singular or self.matrix.is_smoothed
+        if self.matrix.covariance.inflation is not None:
+            correlation = self.matrix.raw.correlation
+            has_no_test = inverse(correlation) is None
+        p = len(correlation)
+        return fit_indices(correlation, np.empty((p, 0)), np.ones(p), self.matrix.covariance.n, has_no_test)
 
     @cached_property
     def score_weights(self) -> Array:
-        return SCORE_METHODS[self.settings.score_method](self.correlation, self.solution, self.groups)
+        method = self.settings.score_method
+        # These two promise the scores' correlations, and scores are sums of the values as they stand.
+        uses_raw = method in ("anderson-rubin", "ten-berge") and not self.matrix.is_pearson
+        correlation = self.matrix.raw.correlation if uses_raw else self.correlation
+        return SCORE_METHODS[method](correlation, self.solution, self.groups)
 
     @cached_property
     def determinacy(self) -> Array:
+        """Return each factor's correlation with its best score, or NaN where the fit cannot tell that."""
+        if not (METHODS[self.settings.method].common_factors and self.matrix.is_pearson):
+            return np.full(self.k, np.nan)
         return determinacy(self.correlation, self.solution)
+
+    def factors_spanned(self, keys: Array) -> Array:
+        """Return, for each column of keys, the number of factors of whose items the scale has over half."""
+        members = np.abs(self.groups.keys(self.k))
+        return (2 * np.abs(keys).T @ members > members.sum(axis=0)).sum(axis=1)
+
+    def scales_of(self, names: Sequence[str], keys: Array) -> Scales:
+        return Scales(tuple(names), keys, self.matrix, self.factors_spanned(keys).clip(1))
 
     @cached_property
     def scales(self) -> Scales:
@@ -164,7 +200,7 @@ class Factors:
         keys = self.groups.keys(self.k)
         if self.general:
             keys[:, :1] = Groups.of(self.solution.pattern[:, :1], self.settings.cutoff).keys(1)
-        return Scales(tuple(self.names), keys, self.matrix)
+        return self.scales_of(self.names, keys)
 
     @cached_property
     def hierarchy(self) -> Hierarchy | None:

@@ -17,7 +17,8 @@ from dimred_cli.methods.fa import checks
 from dimred_cli.methods.fa.counting.evidence import FactorEvidence, reduced_eigenvalues
 from dimred_cli.methods.fa.counting.rules import FACTOR_RULES
 from dimred_cli.methods.fa.factors import Factors
-from dimred_cli.methods.fa.scales import Key, Scales
+from dimred_cli.methods.fa.keys import Key, apply_keys
+from dimred_cli.methods.fa.scales import Scales
 from dimred_cli.methods.fa.settings import FaSettings
 from dimred_cli.methods.support import NO_SUPPORT, Support
 from dimred_cli.models.model import FaModel, Preparation
@@ -72,12 +73,13 @@ def fit_fa(
     support: Support = NO_SUPPORT,
     keys: Sequence[Key] = (),
     reference: Reference | None = None,
+    restarts: bool = True,
 ) -> FaFit:
     """Chooses k, then extracts and rotates the factors of R = ΛΦΛ' + Ψ."""
     matrix = summary.matrix(settings.standardize)
     covariance = matrix.covariance
     standardize = matrix.standardize or ignores_units(settings)
-    evidence = FactorEvidence(covariance, standardize, matrix.by_name, settings, support.engine, summary)
+    evidence = FactorEvidence(matrix, standardize, settings, support.engine, summary)
     can_resample = isinstance(summary, Summary) and not summary.recipe.missing.refusal("bootstrap")
     matrix_notices = checks.check_matrix(matrix, evidence, settings, can_resample)
     rulebook = Rulebook(evidence, FACTOR_RULES, support.answers)
@@ -88,8 +90,8 @@ def fit_fa(
     choice = rulebook.choose(settings.k, _ceiling(evidence, settings), flag)
     if conflict := next(settings.conflicts_with(choice.k), None):
         raise UsageError(conflict)
-    factors = Factors.of(matrix, choice.k, settings, evidence.is_singular, reference=reference)
-    scales = Scales.keyed(keys, matrix, factors.names) if keys else factors.scales
+    factors = Factors.of(matrix, choice.k, settings, evidence.is_singular, restarts, reference)
+    factors, scales = apply_keys(factors, keys) if keys else (factors, factors.scales)
     missing = None
     model = None
     if isinstance(summary, Summary):

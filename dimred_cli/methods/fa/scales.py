@@ -1,6 +1,5 @@
 """Scales: the items that are summed together, whether the loadings grouped them or the user did."""
 
-import re
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -11,17 +10,11 @@ from dimred_cli.core.frozen import frozen
 from dimred_cli.methods.fa.settings import FaSettings
 from dimred_cli.models.scales import ScaleKeys
 from dimred_cli.stats.factor.reliability import Scale, describe_scale
-from dimred_cli.summary.census import Census
+from dimred_cli.summary.census import WIDEST_RATING_SCALE, Census
 from dimred_cli.summary.matrix import Matrix
 
-
-@frozen
-class Key:
-    """One line of --scales."""
-
-    variable: str
-    scale: str
-    reversed: bool
+# Items whose ranges differ by more than this factor are not answers on one scale.
+_WIDEST_RANGE_RATIO = 4
 
 
 @frozen
@@ -30,22 +23,8 @@ class Scales:
     # Variables by scales: 1 for an item, -1 for a reversed one, and 0 otherwise.
     keys: Array
     matrix: Matrix
-
-    @classmethod
-    def keyed(cls, lines: Sequence[Key], matrix: Matrix, factors: Sequence[str]) -> "Scales":
-        """The keys of an edited `groups` table say F1, F2..., and follow the factors in order and in name."""
-        # An aligned fit may have F1 and F3 alone, and its F3 is then not the keys' F2.
-        renamed = {f"F{number}": name for number, name in enumerate(factors, 1) if not re.fullmatch(r"F\d+", name)}
-        renamed |= {name: name for name in factors}
-        names = list(dict.fromkeys(renamed.get(line.scale, line.scale) for line in lines))
-        if set(names) <= set(factors):
-            names.sort(key=factors.index)
-        positions = {name: at for at, name in enumerate(matrix.variables)}
-        keys = np.zeros((len(positions), len(names)))
-        for line in lines:
-            scale = names.index(renamed.get(line.scale, line.scale))
-            keys[positions[line.variable], scale] = -1 if line.reversed else 1
-        return cls(tuple(names), keys, matrix)
+    # For each scale, the number of factors that its omega is fitted with.
+    factor_counts: Array
 
     @property
     def sizes(self) -> Array:
@@ -68,6 +47,12 @@ class Scales:
     def reliabilities(self) -> list[Scale]:
         return self._described(self.matrix.raw.scatter.matrix)
 
+    @property
+    def without_omega(self) -> list[str]:
+        """Return the names of the scales that have the three items that omega needs, but no omega."""
+        described = zip(self.names, self.sizes, self.reliabilities)
+        return [name for name, size, scale in described if size > 2 and np.isnan(scale.omega)]
+
     @cached_property
     def ordinal(self) -> list[Scale] | None:
         """The same of polychoric correlations, if those were analysed (Zumbo, Gadermann and Zeisser 2007)."""
@@ -83,16 +68,27 @@ class Scales:
         return self._by_item([scale.alpha_if_dropped for scale in self.reliabilities])
 
     def for_model(self, settings: FaSettings, census: Census) -> ScaleKeys:
-        low, high = settings.answer_range or (float(census.low.min()), float(census.high.max()))
+        """Return the keys as a model stores them. Without --range, a scale's range is that of its own items."""
+        low, high = (np.full(len(self.names), end, dtype=float) for end in settings.answer_range or (0, 0))
+        mixed_units = []
+        for scale, name in enumerate(self.names):
+            items = self.members(scale)
+            if len(items) and not settings.answer_range:
+                low[scale] = census.low[items].min()
+                high[scale] = census.high[items].max()
+                if not _share_a_unit(census.subset(items)):
+                    mixed_units.append(name)
         asked = settings.min_answered
         fewest = self.sizes.clip(max=asked) if isinstance(asked, int) else np.ceil((float(asked) * self.sizes).round(9))
-        return ScaleKeys(self.names, self.keys, fewest.clip(1), low, high, settings.answer_range is not None)
+        is_declared = settings.answer_range is not None
+        return ScaleKeys(self.names, self.keys, fewest.clip(1), low, high, is_declared, tuple(mixed_units))
 
     def _described(self, covariances: Array) -> list[Scale]:
         described = []
         for scale in range(len(self.names)):
             members = self.members(scale)
-            described.append(describe_scale(covariances[np.ix_(members, members)], self.keys[members, scale]))
+            own = covariances[np.ix_(members, members)]
+            described.append(describe_scale(own, self.keys[members, scale], int(self.factor_counts[scale])))
         return described
 
     def _by_item(self, by_scale: Sequence[Array]) -> Array:
@@ -100,3 +96,11 @@ class Scales:
         for scale, own in enumerate(by_scale):
             values[self.members(scale), scale] = own
         return values[np.arange(len(values)), self.homes]
+
+
+def _share_a_unit(items: Census) -> bool:
+    """Return whether these items could be answers on one scale, so that their mean has a meaning."""
+    whole_range = items.high.max() - items.low.min()
+    if items.rating.all() and whole_range <= WIDEST_RATING_SCALE:
+        return True
+    return bool(whole_range <= _WIDEST_RANGE_RATIO * (items.high - items.low).min())

@@ -13,12 +13,12 @@ from dimred_cli.methods.fa.factors import Factors
 from dimred_cli.methods.fa.fit import FaFit
 from dimred_cli.methods.fa.scales import Scales
 from dimred_cli.methods.presenting.loadings import MOST_AXES, MOST_ROWS, by_variable, rest_note, strongest
-from dimred_cli.stats.factor.extraction import METHODS
 from dimred_cli.stats.factor.rotation import ROTATIONS
 
 # A questionnaire is read whole, so more of its rows are shown than of other tables.
 _MOST_ITEMS = 60
 _KMO_WORDS = ((0.9, "excellent"), (0.8, "good"), (0.7, "fair"), (0.6, "mediocre"), (0.5, "poor"), (0, "too low"))
+_ITEMS_AT_EACH_END = 4
 _LOW_COMMUNALITY = 0.2
 _LARGE_RESIDUAL = 0.05
 # Anything smaller would be shown as zero.
@@ -43,7 +43,8 @@ def adequacy(factors: Factors) -> Section:
         )
     test = factors.sphericity
     if not isnan(test.p_value):
-        template = "Bartlett's test of sphericity: chi2({}) = {}, {}."
+        tested = "" if factors.matrix.covariance.inflation is None else ", on Pearson correlations"
+        template = f"Bartlett's test of sphericity{tested}: chi2({{}}) = {{}}, {{}}."
         parts.append(Sentence(template, [test.df, test.chi2, Styled(test.p_value, "p=")]))
     return Section("Adequacy", parts)
 
@@ -79,6 +80,19 @@ def loadings(factors: Factors) -> Section:
     return Section("Loadings (pattern)" if _is_oblique(factors) else "Loadings (correlations with the factors)", parts)
 
 
+def meaning_of_high_scores(factors: Factors) -> Section:
+    """Return the section that names each factor's direction by its items, since a factor's sign is arbitrary."""
+    lines = []
+    for factor, name in enumerate(factors.names[:MOST_AXES]):
+        loadings = factors.solution.pattern[:, factor]
+        items = sorted(factors.scales.members(factor), key=lambda at: -abs(loadings[at]).round(9))
+        high = listing((factors.variables[at] for at in items if loadings[at] > 0), _ITEMS_AT_EACH_END)
+        low = listing((factors.variables[at] for at in items if loadings[at] < 0), _ITEMS_AT_EACH_END)
+        if ends := [f"{end} {names}" for end, names in (("high", high), ("low", low)) if names]:
+            lines.append(f"A high score on {name} means {'; '.join(ends)}.")
+    return Section("What a high score means", lines)
+
+
 def bootstrap_intervals(factors: Factors, intervals: Intervals | None) -> Section:
     heading = "Loadings' 95% bootstrap intervals"
     if intervals is None:
@@ -108,13 +122,16 @@ def variance_and_reliability(fit: FaFit) -> Section:
         "alpha": [scale.alpha for scale in scales.reliabilities],
         "omega": [scale.omega for scale in scales.reliabilities],
     }
-    determinacy = {"determinacy": factors.determinacy.tolist()}
+    determinacy = {} if np.isnan(factors.determinacy).all() else {"determinacy": factors.determinacy.tolist()}
     parts: list[Part] = [_grid(variance | reliability | determinacy)]
     whose = "a factor's items"
     if fit.has_own_scales:
         parts = [_grid(variance | determinacy), _grid({"scale": list(scales.names), **reliability})]
         whose = "each scale as you keyed it"
-    parts.append(f"Alpha and omega are the reliability of {whose}; determinacy is how well a score can track it.")
+    tracking = "; determinacy is how well a score can track its factor" if determinacy else ""
+    parts.append(f"Alpha and omega are the reliability of {whose}{tracking}.")
+    if lacking := scales.without_omega:
+        parts.append(f"Omega is not given for {listing(lacking)}, since its factor model does not fit the items.")
     rest = rest_note(MOST_ROWS, max(factors.k, len(scales.names)), "factors", "reliability")
     return Section("Variance and reliability", [*parts, *_ordinal_reliability(scales), *rest])
 
@@ -170,11 +187,13 @@ def factor_correlations(factors: Factors) -> Section:
     return Section(heading, [Grid(["factor", *names], lower_triangle), *note])
 
 
-def fit(factors: Factors, approximations: Sequence[str]) -> Section:
-    return Section("Fit", [*_test_of_fit(factors, approximations), *_residuals(factors)])
+def fit(factors: Factors) -> Section:
+    return Section("Fit", [*_test_of_fit(factors), *_residuals(factors)])
 
 
-def _test_of_fit(factors: Factors, approximations: Sequence[str]) -> list[Part]:
+def _test_of_fit(factors: Factors) -> list[Part]:
+    if factors.why_untestable:
+        return [f"There is no test of fit: {factors.why_untestable}."]
     test = factors.indices
     if isnan(test.p_value):
         if factors.is_singular:
@@ -187,14 +206,9 @@ def _test_of_fit(factors: Factors, approximations: Sequence[str]) -> list[Part]:
         f"The hypothesis that {subject} enough is {verdict} at 5%: chi2({{}}) = {{}}, {{}}. "
         "RMSEA = {} (90% interval {} to {}), TLI = {}, CFI = {}, BIC = {}."
     )
-    indices: list[Cell] = [test.rmsea, test.rmsea_low, test.rmsea_high, test.tli, _bounded(test.cfi), test.bic]
-    parts: list[Part] = [Sentence(template, [test.df, test.chi2, Styled(test.p_value, "p="), *indices])]
-    causes = list(approximations)
-    if not METHODS[factors.settings.method].common_factors:
-        causes.append("principal components")
-    if causes:
-        parts.append(f"With {listing(causes)}, chi2 and the indices built on it are approximate.")
-    return parts
+    indices = [Styled(index, "index") for index in (test.rmsea, test.rmsea_low, test.rmsea_high, test.tli)]
+    cells: list[Cell] = [test.df, test.chi2, Styled(test.p_value, "p="), *indices, Styled(test.cfi, "bounded index")]
+    return [Sentence(template, [*cells, test.bic])]
 
 
 def _residuals(factors: Factors) -> list[Part]:
@@ -204,7 +218,7 @@ def _residuals(factors: Factors) -> list[Part]:
         return []
     large = np.count_nonzero(np.abs(values) > _LARGE_RESIDUAL)
     template = f"Residual correlations: RMSR = {{}}, with {large:,} of {len(values):,} beyond {_LARGE_RESIDUAL}."
-    cells: list[Cell] = [_bounded(factors.indices.rmsr)]
+    cells: list[Cell] = [Styled(factors.indices.rmsr, "bounded index")]
     by_size = np.argsort(-np.abs(values).round(9), kind="stable")
     largest = [at for at in by_size[:3] if abs(values[at]) >= _VISIBLE_RESIDUAL]
     for at in largest:

@@ -61,6 +61,10 @@ class FaSettings(RuleSettings):
         return super().from_values(values)
 
     @property
+    def requested_k(self) -> Dimension:
+        return self.k
+
+    @property
     def answer_range(self) -> tuple[float, float] | None:
         return span(self.range) if self.range else None
 
@@ -68,6 +72,8 @@ class FaSettings(RuleSettings):
         yield from super().conflicts()
         if self.hierarchical and self.rotation not in OBLIQUE_ROTATIONS:
             yield "--hierarchical needs factors that correlate. Use an oblique --rotation, such as oblimin."
+        if self.rotation != "promax" and (self.promax_recipe, self.promax_power) != ("spss", 4):
+            yield "--promax-recipe and --promax-power apply to --rotation promax only. Add it, or leave them out."
         if self.rotation == "bifactor" and self.score_method in ("mean", "weighted-mean"):
             yield "Under --rotation bifactor a variable has two factors, so for their means use --table scale-scores."
         if self.rotation == "target" and self.k != "auto" and not isinstance(self.k, int):

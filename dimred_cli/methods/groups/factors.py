@@ -2,15 +2,21 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from dimred_cli.core.frozen import frozen
 from dimred_cli.methods.fa.fit import FaFit, fit_fa
 from dimred_cli.methods.groups.refits import WITHOUT_SCREE, Axes
 from dimred_cli.summary.summary import Summary
 
+# Random restarts take about fifty times as long as one extraction.
+_MOST_GROUPS_WITH_RESTARTS = 10
+
 
 @frozen
 class FactorRefit:
     fit: FaFit
+    group_count: int
     allows_constants = False
     keeps_order = False
 
@@ -27,7 +33,11 @@ class FactorRefit:
             # The pooled fit's own target puts the factors in its order too.
             assert factors.alignment
             reference = factors.alignment.reference
-        return _axes(fit_fa(summary, settings, WITHOUT_SCREE, reference=reference))
+        restarts = self.group_count <= _MOST_GROUPS_WITH_RESTARTS
+        axes = _axes(fit_fa(summary, settings, WITHOUT_SCREE, reference=reference, restarts=restarts))
+        # The keys of --scales may have turned a pooled factor away from the target's sign.
+        is_opposed = (axes.loadings * factors.pattern).sum(axis=0) < 0
+        return replace(axes, loadings=np.where(is_opposed, -axes.loadings, axes.loadings))
 
 
 def _axes(fit: FaFit) -> Axes:

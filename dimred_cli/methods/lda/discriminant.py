@@ -22,6 +22,7 @@ from dimred_cli.stats.discriminant.singular import Singular
 from dimred_cli.stats.moments.pooled import Moments
 from dimred_cli.stats.signs import largest_entry_signs, name_order
 from dimred_cli.stats.spectrum.rules import reaching
+from dimred_cli.summary.matrix import Matrix
 
 
 @frozen
@@ -59,7 +60,7 @@ def find_discriminant(
     components = None
     reduced = moments
     if settings.pca and moments.rows > len(moments.labels):
-        components = _components(moments, by_name, settings.pca, settings, engine, on_excess)
+        components = _components(moments, variables, settings.pca, settings, engine, on_excess)
         reduced = moments.projected(moments.mean, components.basis)
     try:
         axes = discriminant_axes(reduced, settings.shrinkage, settings.shrink_toward)
@@ -88,10 +89,16 @@ def find_discriminant(
 
 
 def _components(
-    moments: Moments, by_name: Array, request: Dimension, settings: LdaSettings, engine: Engine, on_excess: OnExcess
+    moments: Moments,
+    variables: Sequence[str],
+    request: Dimension,
+    settings: LdaSettings,
+    engine: Engine,
+    on_excess: OnExcess,
 ) -> Components:
     covariance = moments.covariance()
-    evidence = Evidence(covariance, settings.standardize, by_name, RuleSettings(seed=settings.seed), engine)
+    matrix = Matrix(tuple(variables), covariance, covariance, settings.standardize, "Pearson")
+    evidence = Evidence(matrix, settings.standardize, RuleSettings(seed=settings.seed), engine)
     rank = evidence.spectrum.rank
     if not rank:
         raise DataError("In a cross-validation fold every variable is constant. Use more rows, or leave out --cv.")
@@ -100,7 +107,7 @@ def _components(
     if not settings.shrinkage and freedom < rank:
         ceiling = Ceiling(freedom, f"the rows less the classes number {freedom}")
     choice = Rulebook(evidence, COMPONENT_RULES, {}).choose(request, ceiling, "--pca", on_excess)
-    basis = evidence.spectrum.axes(choice.k, by_name) / covariance.scale(settings.standardize)[:, None]
+    basis = evidence.spectrum.axes(choice.k, matrix.by_name) / covariance.scale(settings.standardize)[:, None]
     return Components(basis, choice)
 
 

@@ -15,7 +15,7 @@ from dimred_cli.methods.lda.tables import SPREAD_TABLES, TABLES, steps_table
 from dimred_cli.methods.presenting.alignment import alignment_for_methods, alignment_sections, alignment_tables
 from dimred_cli.methods.presenting.associations import association_tables
 from dimred_cli.methods.presenting.choice import choice_for_methods, choice_sentence
-from dimred_cli.methods.presenting.confusion import MOST_CLASSES, confusion_parts
+from dimred_cli.methods.presenting.confusion import MOST_CLASSES, confusion_parts, confusion_tables
 from dimred_cli.methods.presenting.data import DataDescription
 from dimred_cli.methods.presenting.loadings import (
     MOST_AXES,
@@ -81,10 +81,10 @@ def present_lda(
         summary["pca_k"] = found.dimensions
     if classified:
         summary["training_accuracy"] = classified.confusion.accuracy
-        tables["confusion"] = partial(classified.confusion.table, model.classes)
+        tables |= confusion_tables(classified.confusion, model.classes, "confusion")
     if classified and classified.held_out_confusion:
         summary["cv_accuracy"] = classified.held_out_confusion.accuracy
-        tables["cv-confusion"] = partial(classified.held_out_confusion.table, model.classes)
+        tables |= confusion_tables(classified.held_out_confusion, model.classes, "cv-confusion")
     return Result(
         summary=summary,
         tables=tables,

@@ -86,6 +86,8 @@ class LdaSettings(Flags):
             yield "--k auto uses Wilks' tests, which do not hold under --shrinkage. Give a count, a share or all."
         if self.standardize and not self.pca and self.shrinks_across_units:
             yield "--standardize applies to --pca only. For shrinkage that ignores units, use --shrink-toward diagonal."
+        if self.shrinkage is None and self.shrink_toward != "diagonal":
+            yield "--shrink-toward applies to --shrinkage only. Add --shrinkage auto, or leave it out."
         if self.stepwise and self.shrinkage:
             yield "--stepwise uses F tests, which do not hold under --shrinkage. Leave out one of the two."
         if self.stepwise and self.pca:

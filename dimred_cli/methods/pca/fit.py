@@ -109,9 +109,7 @@ def fit_matrix(
 ) -> PcaFit:
     """`ceiling` is a limit on k besides the rank."""
     covariance = matrix.covariance
-    evidence = Evidence(
-        covariance, matrix.standardize, matrix.by_name, settings, support.engine, summary, settings.pareto
-    )
+    evidence = Evidence(matrix, matrix.standardize, settings, support.engine, summary, settings.pareto)
     rulebook = Rulebook(evidence, COMPONENT_RULES, support.answers)
     spectrum = found.solution.spectrum if found else evidence.spectrum
     if found:
@@ -157,7 +155,19 @@ def _model(summary: Summary, matrix: Matrix, spectrum: Spectrum, axes: Array, se
         inflation=(matrix.raw.n / covariance.n) ** 2 if summary.regression else 1,
         least_kurtosis=_least_kurtosis(summary, matrix),
         variances=np.ones(len(axes)) if matrix.standardize else covariance.scatter.diagonal,
+        # The ranges were measured before any covariates were removed.
+        interquartile_ranges=None if summary.regression else summary.census.interquartile_ranges / matrix.scale,
+        missing_shares=summary.census.missing / summary.census.represented,
+        rows_read=summary.census.represented,
+        score_variances=score_variances(matrix, axes),
     )
+
+
+def score_variances(matrix: Matrix, axes: Array) -> Array | None:
+    """Return the variances of the scores on these axes, or None if those are the eigenvalues."""
+    if matrix.is_pearson:
+        return None
+    return (axes * matrix.raw.standardized.times(axes)).sum(axis=0).clip(np.finfo(float).eps)
 
 
 def _least_kurtosis(summary: Summary, matrix: Matrix) -> Array | None:

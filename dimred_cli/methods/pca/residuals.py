@@ -77,9 +77,9 @@ def with_residuals(fit: PcaFit, measured: Moments) -> PcaFit:
 
 
 def _leave_one_out(fit: PcaFit, summary: Summary) -> LeaveOneOut | None:
-    """A row can be taken out only of Pearson's matrix, and only if every axis is known."""
+    """A row can be taken out only if every axis is known."""
     n = fit.matrix.raw.n
-    if summary.association or fit.matrix.covariance.n < FEWEST_ROWS:
+    if fit.matrix.covariance.n < FEWEST_ROWS:
         return None
     try:
         axes = fit.spectrum.leading_vectors(fit.spectrum.rank)

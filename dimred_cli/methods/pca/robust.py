@@ -1,6 +1,7 @@
 """Principal components that outliers cannot pull: the ordinary fit, of a robust matrix, with limits of its own."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from dimred_cli.methods.choosing.answers import Ceiling
 from dimred_cli.methods.pca.fit import PcaFit, fit_matrix
 from dimred_cli.methods.pca.settings import PcaSettings
 from dimred_cli.methods.support import NO_SUPPORT, Support
-from dimred_cli.rows.passes import RowSet, viewing
+from dimred_cli.rows.passes import RowSet, View
 from dimred_cli.stats.moments.covariance import Covariance
 from dimred_cli.stats.moments.hashing import row_hashes, text_hashes
 from dimred_cli.stats.moments.rows import Rows
@@ -31,12 +32,16 @@ _MOST_ROUNDS = 3
 
 
 def fitted_values(summary: Summary, rows: RowSet) -> Array:
-    """All the rows of the fit as one matrix."""
-    return np.vstack(rows.collect(viewing(summary.recipe.missing.counted_rows(summary.sums), _listed), "Holding rows"))
+    """Return all the rows of the fit as one matrix, in an order that the input's order cannot change."""
+    collector = partial(_hashed, summary.recipe.missing.counted_rows(summary.sums), text_hashes(summary.variables))
+    values, hashes = map(np.concatenate, zip(*rows.collect(collector, "Holding rows")))
+    return values[hashes.argsort(kind="stable")]
 
 
-def _listed(rows: Rows) -> list[Array]:
-    return [rows.values]
+def _hashed(counted: View, salts: Array, rows: Rows) -> list[tuple[Array, Array | None]]:
+    """The hashes are of the values before any is filled, since a mean's last bit depends on the order of the rows."""
+    rows = counted(replace(rows, groups=row_hashes(rows.values, salts)))
+    return [(rows.values, rows.groups)]
 
 
 def fit_robust_pca(
@@ -51,9 +56,8 @@ def fit_robust_pca(
         raise DataError(
             f"--robust needs at least {_FEWEST_ROWS} rows, and there are {len(values)}. Add rows, or leave it out."
         )
-    # Rows and columns are put in an order of their own, so that the input's order cannot change the draws.
+    # The columns are put in an order of their own too, so that the input's order cannot change the draws.
     by_name = name_order(summary.variables)
-    values = values[row_hashes(values, text_hashes(summary.variables)).argsort(kind="stable")]
     origin = np.median(values, axis=0)
     units = _robust_scales(summary, values) if settings.standardize else np.ones(len(origin))
     core = least_outlying(np.ascontiguousarray(((values - origin) / units)[:, by_name]), settings.seed)

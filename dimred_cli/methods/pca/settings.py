@@ -18,3 +18,7 @@ class PcaSettings(RuleSettings):
     alpha: Annotated[
         float, Flag(COMPARING, "The share of clean rows that the outlier limits flag.", "SHARE", real(0, 1, ends=False))
     ] = 0.01
+
+    @property
+    def requested_k(self) -> Dimension:
+        return self.k

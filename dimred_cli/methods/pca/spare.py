@@ -6,7 +6,7 @@ import numpy as np
 
 from dimred_cli.core.results.catalogue import Wanted
 from dimred_cli.methods.aligning import align_axes
-from dimred_cli.methods.pca.fit import PcaFit
+from dimred_cli.methods.pca.fit import PcaFit, score_variances
 from dimred_cli.stats.failures import LostInRounding
 
 
@@ -24,5 +24,10 @@ def with_spare_axes(fit: PcaFit, wanted: Wanted) -> PcaFit:
     axes = np.hstack([fit.axes, spare])
     if fit.alignment:
         axes = align_axes(axes, fit.matrix.variables, fit.alignment.reference).applied(axes)
-    model = replace(fit.model, weights=axes, shares=fit.spectrum.proportions[:count])
+    model = replace(
+        fit.model,
+        weights=axes,
+        shares=fit.spectrum.proportions[:count],
+        score_variances=score_variances(fit.matrix, axes),
+    )
     return replace(fit, choice=replace(fit.choice, k=count), axes=axes, model=model)

@@ -1,10 +1,11 @@
 """How well a fit agrees with what it was aligned to. Without an alignment there is nothing to show."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
+from dimred_cli.core.notices import Notice
 from dimred_cli.core.results.report import Cell, Grid, Part, Section
 from dimred_cli.core.results.result import Tables
 from dimred_cli.core.results.table import Table
@@ -14,6 +15,17 @@ from dimred_cli.methods.presenting.loadings import MOST_ROWS, rest_note
 
 # Below this, Lorenzo-Seva and ten Berge's (2006) judges saw two factors as different.
 FAIR = 0.85
+
+
+def alignment_notices(alignment: Alignment | None, names: Sequence[str]) -> Iterator[Notice]:
+    if alignment is None:
+        return
+    if weak := [f"{name} ({value:.2f})" for name, value in zip(names, alignment.congruences) if value < FAIR]:
+        yield Notice(
+            "weak-alignment",
+            f"The congruence with {alignment.reference.title} is below {FAIR} for {listing(weak)}, so those scores "
+            "cannot be compared with its scores. Check what has changed in the data, or leave out --align-to.",
+        )
 
 
 def alignment_tables(alignment: Alignment | None, names: Sequence[str]) -> Tables:
@@ -42,8 +54,6 @@ def alignment_sections(alignment: Alignment | None, names: Sequence[str], variab
         parts.append("Congruence with a column of zeros is undefined.")
     if reference.holds_coefficients:
         parts.append("That model has no loadings, so they are those that its axes have in these rows.")
-    if unlike := [name for name, congruence in zip(names, alignment.congruences) if congruence < FAIR]:
-        parts.append(f"Below {FAIR}, so perhaps not the same dimension as there: {listing(unlike, 12)}.")
     if unused := [name for name in reference.names if name not in partners]:
         parts.append(f"Without a counterpart here: {listing(unused, 12)}.")
     return [Section("Congruence", parts)]

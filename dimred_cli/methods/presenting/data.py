@@ -23,8 +23,6 @@ class DataDescription:
     lines: tuple[str, ...]
     # The first sentence of the methods paragraph.
     sentence: str
-    # What makes tests of fit approximate.
-    approximations: tuple[str, ...] = ()
 
 
 def describe_rows(
@@ -64,14 +62,11 @@ def describe_rows(
     if counts.effective is not None:
         statistics["n_effective"] = counts.effective
     if recipe.missing.infers_gaps and summary.census.missing.any():
-        lines.append(
-            f"Tests and rules for k use n = {counts.effective:,.1f}, the harmonic mean of the pairs' counts, "
-            "and are approximate."
-        )
+        lines.append(f"Tests and rules for k use n = {counts.effective:,.1f}, the harmonic mean of the pairs' counts.")
     lines += layout_lines(outline)
     if _suits_polychoric(summary):
         lines.append("Every variable looks like a rating scale; --correlation polychoric is made for those.")
-    return DataDescription(statistics, tuple(lines), _sentence(summary, outline.where), _approximations(summary))
+    return DataDescription(statistics, tuple(lines), _sentence(summary, outline.where))
 
 
 def describe_matrix(published: PublishedMatrix, outline: Outline) -> DataDescription:
@@ -171,15 +166,3 @@ def _steps_in_words(chain: str) -> str:
 def _share_missing(summary: Summary) -> str:
     share = summary.census.missing.sum() / summary.census.represented / len(summary.variables)
     return f"{share:.1%}" if share >= 0.001 else "under 0.1%"
-
-
-def _approximations(summary: Summary) -> tuple[str, ...]:
-    recipe = summary.recipe
-    causes = []
-    if summary.association:
-        causes.append(f"{recipe.correlation.name} correlations")
-    if recipe.missing.keeps_incomplete_rows:
-        causes.append(recipe.missing.flag)
-    if recipe.has_sampling_weights:
-        causes.append("sampling weights")
-    return tuple(causes)

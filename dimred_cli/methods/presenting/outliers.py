@@ -1,9 +1,11 @@
 """What pca and apply say of outliers."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import field
 
 from dimred_cli.core.frozen import frozen
+from dimred_cli.core.notices import Notice
 from dimred_cli.core.results.catalogue import Wanted
 from dimred_cli.core.results.report import Part, Section, Sentence, Styled
 from dimred_cli.core.results.result import Statistics
@@ -11,6 +13,24 @@ from dimred_cli.core.words import counted, quoted
 from dimred_cli.models.model import Model
 from dimred_cli.models.pca import PcaModel
 from dimred_cli.models.scoring.tally import Tally
+
+# So many outliers, at so many times the rate of --alpha, are no accident of normal data.
+_FEWEST_TO_DOUBT_LIMITS = 10
+_LARGEST_RATE_RATIO = 5
+
+
+def limit_notices(alpha: float, tally: Tally | None) -> Iterator[Notice]:
+    """Yield a warning if the rows of an ordinary fit pass its own limits far too often."""
+    if tally is None or tally.outliers is None:
+        return
+    count = tally.outliers.count
+    if count >= _FEWEST_TO_DOUBT_LIMITS and count > _LARGEST_RATE_RATIO * alpha * tally.scored:
+        yield Notice(
+            "many-outliers",
+            f"{count:,} of the {tally.scored:,} fitted rows pass the outlier limits, where normal data would give "
+            f"{alpha * tally.scored:.2g}, and ordinary new rows will pass them as often. For skewed data use "
+            "--transform log or log1p; if these rows really are faulty, use --robust.",
+        )
 
 
 @frozen
@@ -22,7 +42,7 @@ class OutlierFindings:
 
 
 def outlier_findings(model: Model | None, tally: Tally | None, wanted: Wanted) -> OutlierFindings:
-    if not isinstance(model, PcaModel) or model.truncated:
+    if not isinstance(model, PcaModel) or not model.has_limits:
         return OutlierFindings()
     if not (wanted.counts_outliers or "outliers" in wanted.all_tables):
         return OutlierFindings()

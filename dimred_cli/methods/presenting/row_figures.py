@@ -49,7 +49,7 @@ def row_figures(
     if loadings is not None:
         figures["biplot"] = partial(_biplot, model, points, loadings[:, sample.view.axes])
     if isinstance(model, PcaModel):
-        if not model.truncated:
+        if model.has_limits:
             figures["outliers"] = partial(_outliers, model, sample, note, has_every_row=size == tally.rows)
         figures["projection"] = partial(_projection, model, sample, note)
     return figures

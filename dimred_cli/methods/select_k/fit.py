@@ -42,7 +42,7 @@ def fit_select_k(
     summary: Summary | PublishedMatrix, settings: SelectKSettings, support: Support = NO_SUPPORT
 ) -> SelectKFit:
     matrix = summary.matrix(settings.uses_correlations)
-    evidence = FactorEvidence(matrix.covariance, matrix.standardize, matrix.by_name, settings, support.engine, summary)
+    evidence = FactorEvidence(matrix, matrix.standardize, settings, support.engine, summary)
     rulebook = Rulebook(evidence, FACTOR_RULES if settings.counts_factors else COMPONENT_RULES, support.answers)
     has_target = isinstance(summary, Summary) and summary.recipe.target is not None
     chosen = rulebook.insist(settings.rule or ("target" if has_target else "auto"), "Choose another with --rule.")

@@ -50,10 +50,10 @@ _FIT_STYLES = {
     "chi2": "tenths",
     "df": "whole",
     "p_value": "p",
-    "rmsea": "plain",
-    "tli": "plain",
+    "rmsea": "index",
+    "tli": "index",
     "bic": "tenths",
-    "rmsr": "plain",
+    "rmsr": "index",
     "stability": "plain",
 }
 _MOST_FITS = 12

@@ -15,6 +15,10 @@ class SelectKSettings(RuleSettings):
     rule: Annotated[str | None, Flag(METHOD, "Compute one rule and print only its k.", "RULE", choices=FA_RULES)] = None
 
     @property
+    def requested_k(self) -> str | None:
+        return self.rule
+
+    @property
     def counts_factors(self) -> bool:
         return self.for_ == "fa"
 

@@ -76,7 +76,7 @@ class Sampler:
             names = np.array(as_text(block.texts[self.identifier]).take(to_arrow(positions)).to_pylist(), dtype=object)
         if not isinstance(model, PcaModel):
             return Sample(self.view, keys[kept], shown, labels, names)
-        found = None if model.truncated else model.distances(rows.values, scores)
+        found = model.distances(rows.values, scores) if model.has_limits else None
         return Sample(
             self.view,
             keys[kept],

@@ -23,7 +23,7 @@ from dimred_cli.models.scoring.tally import Flagged, Tally
 from dimred_cli.rows.cells import Cell
 from dimred_cli.rows.covariates import check_known_categories
 from dimred_cli.rows.intake import Intake
-from dimred_cli.sources.base import Request, Source
+from dimred_cli.sources.base import Filtered, Request, Source
 from dimred_cli.sources.blocks import Block
 from dimred_cli.sources.scanning import scan
 from dimred_cli.sources.typed.tables import carried_as
@@ -146,14 +146,16 @@ def score_rows(source: Source, scorer: Scorer, sinks: Sequence[tuple[str, RowSin
     tables = [name for name, _ in sinks]
     work = partial(_score_block, scorer, tables, [sink.encode for _, sink in sinks])
     total = None
-    filtered_out: list[int] = []
-    for encoded, tally in scan(source, scorer.request(tables), work, engine, "Scoring", filtered_out.append):
+    filtered: list[Filtered] = []
+    for encoded, tally in scan(source, scorer.request(tables), work, engine, "Scoring", filtered.append):
         for (_, sink), part in zip(sinks, encoded):
             sink.write(part)
         total = total + tally if total else tally
     if total is None:
         raise source.outline.no_rows()
-    return replace(total, filtered_out=sum(filtered_out))
+    in_all = sum(filtered, Filtered())
+    notices = (*total.notices, *source.outline.unmatched_notices(in_all))
+    return replace(total, notices=notices, filtered_out=in_all.rows)
 
 
 def _score_block(

@@ -132,6 +132,6 @@ def _number(cell: Cell, digits: int, bounded: bool) -> str:
     # A column of sizes is text by now.
     if isinstance(cell, str) and not re.fullmatch(r"-?[0-9]+\.[0-9]+(e[-+][0-9]+)?", cell):
         return text
-    if bounded or (isinstance(cell, Styled) and cell.style in ("p", "p=", "bounded")):
+    if bounded or (isinstance(cell, Styled) and cell.style in ("p", "p=", "bounded", "bounded index")):
         text = re.sub(r"(?<![0-9])0(?=\.)", "", text)
     return re.sub("^-", "−", text)

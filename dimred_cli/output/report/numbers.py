@@ -11,6 +11,8 @@ REPORT_DIGITS = 3
 UNDEFINED = "n/a"
 _LARGEST_FIXED = 1e10
 _MOST_EXTRA_DECIMALS = 3
+# p-values and fit indices are judged by their third decimal, so --digits does not remove it.
+_TEST_DECIMALS = 3
 
 
 def _fixed(value: float, digits: int) -> str:
@@ -45,8 +47,12 @@ def _percent(value: float, digits: int) -> str:
     return f"{value:z.{max(digits - 1, 0)}%}"
 
 
+def _fit_index(value: float, digits: int) -> str:
+    return _fixed(value, max(digits, _TEST_DECIMALS))
+
+
 def _p_value(value: float, digits: int) -> str:
-    decimals = max(digits, 2)
+    decimals = max(digits, _TEST_DECIMALS)
     smallest = 10**-decimals
     if value < smallest:
         return f"< {smallest:.{decimals}f}"
@@ -64,6 +70,8 @@ _STYLES: dict[str, Callable[[float, int], str]] = {
     "strong": _fixed,
     # It cannot pass 1, so a document drops its leading zero.
     "bounded": _fixed,
+    "index": _fit_index,
+    "bounded index": _fit_index,
     "size": _size,
     "whole": _whole,
     "tenths": _tenths,

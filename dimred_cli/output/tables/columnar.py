@@ -1,5 +1,6 @@
 """Tables as Parquet and Feather files."""
 
+from base64 import b64encode
 from collections.abc import Callable
 from typing import Protocol
 
@@ -54,12 +55,32 @@ class ColumnarWriter(Writer[pa.Table]):
         self._file.write_table(group)
 
 
-def _open_parquet(destination: Destination, schema: pa.Schema) -> ArrowFile:
-    import pyarrow.parquet as pq
+class _ParquetFile:
+    """A Parquet file whose lists are declared to have a fixed size only if none of them is null.
 
-    # Labels repeat, so a dictionary shrinks them. Scores do not.
-    text_columns = [field.name for field in schema if field.type == pa.string()]
-    return pq.ParquetWriter(destination, schema, use_dictionary=text_columns)
+    Arrow 25 and older cannot read a null list of fixed size. Only the schema in the footer tells the two kinds apart.
+    """
+
+    def __init__(self, destination: Destination, schema: pa.Schema) -> None:
+        import pyarrow.parquet as pq
+
+        self._declared = schema
+        self._stored = pa.schema(
+            field.with_type(pa.list_(field.type.value_type)) if pa.types.is_fixed_size_list(field.type) else field
+            for field in schema
+        )
+        # Labels repeat, so a dictionary shrinks them. Scores do not.
+        text_columns = [field.name for field in schema if field.type == pa.string()]
+        self._writer = pq.ParquetWriter(destination, self._stored, use_dictionary=text_columns, store_schema=False)
+
+    def write_table(self, table: pa.Table) -> None:
+        if any(column.null_count and pa.types.is_fixed_size_list(column.type) for column in table.columns):
+            self._declared = self._stored
+        self._writer.write_table(table if table.schema == self._stored else table.cast(self._stored))
+
+    def close(self) -> None:
+        self._writer.add_key_value_metadata({"ARROW:schema": b64encode(self._declared.serialize())})
+        self._writer.close()
 
 
-COLUMNAR_FORMATS: dict[str, FileOpener] = {"parquet": _open_parquet, "feather": pa.ipc.new_file}
+COLUMNAR_FORMATS: dict[str, FileOpener] = {"parquet": _ParquetFile, "feather": pa.ipc.new_file}

@@ -12,6 +12,8 @@ from dimred_cli.core.words import printable
 _MARKUP = r"([\\|*`\[\]<>&~$]|(?<![^\W_])_|_(?![^\W_]))"
 # A spreadsheet may run a cell that begins like this, unless it is just a number.
 _FORMULA_START = r"^[\t\r]|^[ \t\r\n]*[-+=@]"
+# Without an operator or a call after it, a sign or an @ computes nothing, and such keys must still join.
+_HARMLESS = re.compile(r"\s*(?:[-+]+|[-+@][\w. ]*|@[\w.-]*)\s*")
 _SIGNED_NUMBER = re.compile(r" *[-+]([0-9][0-9.,]*|[.,][0-9]+)([eE][-+]?[0-9]+)?%? *")
 _BYTE_ORDER_MARK = "\ufeff"
 
@@ -46,12 +48,12 @@ class TextFormat:
         return '""' if line_would_be_blank else self.null
 
 
-def _delimited(separator: str) -> TextFormat:
-    unsafe = f'["\r\n{separator}]'
+def _delimited(separator: str, for_spreadsheet: bool) -> TextFormat:
+    needs_quotes = f'["\r\n{separator}]'
     return TextFormat(
-        escape=partial(_quoted_cell, unsafe),
-        unsafe=unsafe,
-        header=partial(_delimited_header, separator),
+        escape=partial(_inert_cell, needs_quotes, for_spreadsheet),
+        unsafe=f"{needs_quotes}|{_FORMULA_START}",
+        header=partial(_marked_header if for_spreadsheet else _delimited_header, separator),
         separator=separator,
     )
 
@@ -66,19 +68,14 @@ def _delimited_header(separator: str, names: Sequence[str]) -> str:
     return separator.join(names) + "\n"
 
 
-def _for_spreadsheet(separator: str) -> TextFormat:
-    ordinary = _delimited(separator)
-    return TextFormat(
-        escape=partial(_inert_cell, ordinary.unsafe),
-        unsafe=f"{ordinary.unsafe}|{_FORMULA_START}",
-        header=partial(_marked_header, separator),
-        separator=separator,
-    )
+def _inert_cell(unsafe: str, for_spreadsheet: bool, text: str) -> str:
+    """Return the text as one cell. Quotes do not stop a formula from running, but an apostrophe does.
 
-
-def _inert_cell(unsafe: str, text: str) -> str:
-    """Quotes do not stop a formula from running, but an apostrophe does."""
+    A spreadsheet shows an error in place of "@name" or "-word", so only a table for one protects those too.
+    """
     would_run = re.match(_FORMULA_START, text) and not _SIGNED_NUMBER.fullmatch(text)
+    if not for_spreadsheet:
+        would_run = would_run and text.lstrip().startswith(("=", "+", "-", "@")) and not _HARMLESS.fullmatch(text)
     return _quoted_cell(unsafe, f"'{text}" if would_run else text)
 
 
@@ -100,11 +97,11 @@ def _no_header(names: Sequence[str]) -> str:
     return ""
 
 
-SPREADSHEET_FORMATS = {"csv": _for_spreadsheet(","), "tsv": _for_spreadsheet("\t")}
+SPREADSHEET_FORMATS = {"csv": _delimited(",", for_spreadsheet=True), "tsv": _delimited("\t", for_spreadsheet=True)}
 
 TEXT_FORMATS = {
-    "csv": _delimited(","),
-    "tsv": _delimited("\t"),
+    "csv": _delimited(",", for_spreadsheet=False),
+    "tsv": _delimited("\t", for_spreadsheet=False),
     "jsonl": TextFormat(
         escape=partial(json.dumps, ensure_ascii=False),
         # The empty pattern matches any text, since all of it needs quotes.

@@ -12,6 +12,7 @@ from xlsxwriter.format import Format
 from xlsxwriter.worksheet import Worksheet
 
 from dimred_cli.core.errors import DataError, reason_of
+from dimred_cli.core.limits import MAX_SHEET_SIDE
 from dimred_cli.core.results.table import Scalar, Table
 from dimred_cli.core.words import quoted
 from dimred_cli.output.tables.base import Writer
@@ -47,6 +48,11 @@ class Sheet(Writer[Table]):
             raise DataError(f"The {self.name} table has more rows than a sheet holds ({_MOST_ROWS:,}). {_REMEDY}")
         if columns > _MOST_COLUMNS:
             raise DataError(f"The {self.name} table has more columns than a sheet holds ({_MOST_COLUMNS:,}). {_REMEDY}")
+        if min(self._rows, columns - 1) > MAX_SHEET_SIDE:
+            raise DataError(
+                f"The {self.name} table has over {MAX_SHEET_SIDE:,} rows and as many columns, which is the limit for a "
+                f"sheet. {_REMEDY}"
+            )
         require_memory(4 * self._rows * columns, f"The {self.name} sheet", _REMEDY)
 
 

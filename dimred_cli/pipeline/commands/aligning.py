@@ -1,23 +1,20 @@
 """--align-to, which pca, fa and lda share."""
 
 import os
-import re
 from collections.abc import Iterator
 from typing import Annotated
 
-from dimred_cli.core.extensions import split_extension
+from dimred_cli.core.extensions import saved_kind, split_extension
 from dimred_cli.core.flag_values import path
 from dimred_cli.core.flags import COMPARING, Flag
 from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.core.options import FitOptions
 from dimred_cli.system.location import STANDARD, Location
 
-_MODEL_START = re.compile(rb'\s*\{.*"format"\s*:\s*"dimred-model"', re.DOTALL)
-
 
 def holds_model(place: Location) -> bool:
     """--save takes any name, so the content is asked as well."""
-    return split_extension(place.path)[0] == "json" or _MODEL_START.match(place.first_bytes()) is not None
+    return split_extension(place.path)[0] == "json" or saved_kind(place.first_bytes()) == "model"
 
 
 def _path_or_held(value: object) -> object:

@@ -3,12 +3,14 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
+from dimred_cli.core.errors import UsageError
 from dimred_cli.core.flag_values import real
 from dimred_cli.core.flags import COMPARING, Flag
 from dimred_cli.core.frozen import frozen_with_keywords
 from dimred_cli.core.options import InputOptions
-from dimred_cli.core.results.catalogue import SCREENING, Catalogue
+from dimred_cli.core.results.catalogue import DRIFT_TABLES, SCREENING, Catalogue
 from dimred_cli.pipeline.command import Command, Needs
+from dimred_cli.pipeline.commands.shared import needs_pearson
 
 if TYPE_CHECKING:
     from dimred_cli.models.model import Model
@@ -31,20 +33,21 @@ def _needs(options: ApplyOptions, model: "Model | None") -> Needs:
     offered = model.row_tables if model else ()
     no_table: dict[str, str] = {}
     if "outliers" not in offered:
-        no_table |= dict.fromkeys(("reconstruction", "outliers", "contributions", "drift"), "it needs a pca model")
-    elif isinstance(model, PcaModel) and model.truncated:
-        no_table |= dict.fromkeys(("outliers", "drift"), ONLY_LEADING)
-    elif model and model.preparation.correlation != "pearson":
-        no_table["drift"] = (
-            f"a model of {model.preparation.correlation} correlations does not know how much its scores vary, "
-            "so fit it with --correlation pearson"
+        no_table |= dict.fromkeys(
+            ("reconstruction", "outliers", "contributions", *DRIFT_TABLES), "it needs a pca model"
         )
+    elif isinstance(model, PcaModel) and model.truncated:
+        no_table |= dict.fromkeys(("outliers", *DRIFT_TABLES), ONLY_LEADING)
+    elif model and model.preparation.correlation != "pearson":
+        no_table |= dict.fromkeys(("outliers", *DRIFT_TABLES), needs_pearson(model.preparation.correlation))
     if "predictions" not in offered:
         no_table |= dict.fromkeys(("predictions", "confusion"), "it needs an lda model")
     if "scale-scores" not in offered:
         no_table["scale-scores"] = "it needs an fa model"
     elif model and not model.scales:
         no_table["scale-scores"] = "a model of format 1 has no keys, so fit it again and --save it"
+    elif model and model.scales and model.scales.refusal:
+        no_table["scale-scores"] = model.scales.refusal
     return Needs(summarises=False, no_table=no_table)
 
 
@@ -60,7 +63,12 @@ def _run(job: "Job[ApplyOptions]") -> "Outcome":
     model = job.task.model
     assert model
     outline = job.source.outline
-    if isinstance(model, PcaModel) and job.options.alpha:
+    watches_drift = job.wanted.watches_drift and "drift" not in job.plan.no_table
+    if job.options.max_shift != ApplyOptions.max_shift and not watches_drift:
+        raise UsageError("--max-shift sets the check for drift. Add --fail-on-drift or --table drift, or leave it out.")
+    if job.options.alpha:
+        if not isinstance(model, PcaModel):
+            raise UsageError("--alpha sets the limits for outliers, which only a pca model has. Leave it out.")
         model = replace(model, alpha=job.options.alpha)
     checks.check_columns(model, outline, job.options.transpose)
     scorer = scorer_for_new_rows(job, model)
@@ -68,14 +76,15 @@ def _run(job: "Job[ApplyOptions]") -> "Outcome":
     if isinstance(model, PcaModel) and scorer.counts_outliers:
         job.warn(checks.limit_notices(model))
     job.check_strict()
-    watches_drift = job.wanted.watches_drift and "drift" not in job.plan.no_table
     tally = score(job, replace(scorer, watches_drift=watches_drift))
     job.warn(tally.notices)
-    if job.wanted.needs_whole_rows:
-        job.warn(checks.check_scored(model, tally, scorer.missing, outline.name))
     drift = None
-    if isinstance(model, PcaModel) and tally.watched:
-        drift = DriftFindings.of(model, tally.watched, job.options.max_shift)
+    if isinstance(model, PcaModel) and watches_drift:
+        drift = DriftFindings.of(model, tally.watched, tally.missing / tally.rows, tally.rows, job.options.max_shift)
+    # A variable that has gone missing altogether leaves no row to score, and is then the drift to report.
+    reports_empty_variable = drift and drift.count and not tally.scored and not job.wanted.rereads
+    if job.wanted.needs_whole_rows and not reports_empty_variable:
+        job.warn(checks.check_scored(model, tally, scorer.missing, outline.name))
     result = present_apply(model, outline, tally, job.wanted, drift)
     return Outcome(
         result,
@@ -106,7 +115,7 @@ APPLY = Command(
     options=ApplyOptions,
     catalogue=Catalogue(
         small=("confusion",),
-        named=(*SCREENING, "associations", "drift"),
+        named=(*SCREENING, "associations", *DRIFT_TABLES),
         rows=("scores", "reconstruction", "outliers", "contributions", "predictions", "scale-scores"),
         figures=("scores", "outliers", "associations"),
         saved_as=None,

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
+from dimred_cli.core.errors import DataError
 from dimred_cli.core.flag_values import path
 from dimred_cli.core.flags import SCALES, Flag
 from dimred_cli.core.frozen import frozen_with_keywords
+from dimred_cli.core.limits import MAX_SHEET_SIDE
 from dimred_cli.core.results.catalogue import SCREENING, Catalogue
 from dimred_cli.methods.fa.settings import FaSettings
 from dimred_cli.pipeline.command import Command, Needs
@@ -83,6 +85,7 @@ def _run(job: "Job[FaOptions]") -> "Outcome":
     from dimred_cli.methods.fa.report import present_fa
     from dimred_cli.methods.fa.target import require_columns
     from dimred_cli.methods.groups.factors import FactorRefit
+    from dimred_cli.methods.presenting.alignment import alignment_notices
     from dimred_cli.pipeline.job import Outcome
     from dimred_cli.pipeline.steps.groups import fit_groups, present_groups
     from dimred_cli.pipeline.steps.keys import keys_in
@@ -100,10 +103,16 @@ def _run(job: "Job[FaOptions]") -> "Outcome":
     if reference and options.rotation == "target" and isinstance(options.k, int):
         require_columns(reference, options.k)
     data = summarise_for_matrix(job, ignores_units(options))
+    if len(data.summary.variables) > MAX_SHEET_SIDE and job.wanted.sheets & {"correlation-matrix", "residuals"}:
+        raise DataError(
+            f"A workbook takes the correlations of up to {MAX_SHEET_SIDE:,} variables, and there are "
+            f"{len(data.summary.variables):,}. Give --out a folder, or write one table as in --loadings loadings.xlsx."
+        )
     keys = [] if lines is None else keys_in(lines, data.summary.variables)
     fit = fit_fa(data.summary, options, data.support, keys, reference)
-    job.warn(fit.notices)
-    groups = fit_groups(job, data.reading, FactorRefit(fit))
+    job.warn([*fit.notices, *alignment_notices(fit.alignment, fit.factors.names)])
+    by_group = data.reading.summary.groups if data.reading else None
+    groups = fit_groups(job, data.reading, FactorRefit(fit, len(by_group.parts) if by_group else 0))
     intervals = None
     if options.bootstrap and data.reading:
         job.check_strict()

@@ -35,6 +35,7 @@ def _needs(options: LdaOptions, model: "Model | None") -> Needs:
     return Needs(
         excluded=options.exclude,
         by_class=True,
+        top_in_fit=options.top,
         validates=bool(options.cv),
         fold_count=fold_count(options.cv),
         group=options.cv_group,
@@ -46,6 +47,8 @@ def _needs(options: LdaOptions, model: "Model | None") -> Needs:
 def _run(job: "Job[LdaOptions]") -> "Outcome":
     from dimred_cli.methods.lda.fit import fit_lda
     from dimred_cli.methods.lda.report import present_lda
+    from dimred_cli.methods.presenting.alignment import alignment_notices
+    from dimred_cli.methods.presenting.confusion import check_confusion_size
     from dimred_cli.methods.presenting.value_labels import shown_names
     from dimred_cli.methods.support import Support
     from dimred_cli.models.scoring.classifier import Classifier
@@ -59,8 +62,9 @@ def _run(job: "Job[LdaOptions]") -> "Outcome":
 
     reference = reference_for(job.options, "lda")
     reading = summarise_rows(job)
+    check_confusion_size(len(reading.summary.moments.labels), job.wanted)
     fit = fit_lda(reading.summary, job.options, Support(job.engine), job.options.top, reference)
-    job.warn(fit.notices)
+    job.warn([*fit.notices, *alignment_notices(fit.alignment, fit.model.axis_names)])
     job.check_strict()
     spreads = class_spreads(job, reading, fit)
     model = fit.model_for_fitted_rows

@@ -13,6 +13,7 @@ from dimred_cli.pipeline.commands.shared import (
     GROUP_TABLES,
     GroupOptions,
     matrix_needs,
+    needs_pearson,
     needs_rows,
     unasked_groups,
     unasked_levels,
@@ -56,7 +57,8 @@ def _needs(options: PcaOptions, model: "Model | None") -> Needs:
         by=options.by,
         rules=[str(options.k)],
         robust=options.robust,
-        limits_outliers=True,
+        limits_outliers=options.correlation == "pearson",
+        no_table={} if options.correlation == "pearson" else {"outliers": needs_pearson(options.correlation)},
         components=components,
         can_truncate=True,
         unasked=unasked_levels(options.k) | unasked_groups(options.by) | options.unasked_congruence,
@@ -64,11 +66,14 @@ def _needs(options: PcaOptions, model: "Model | None") -> Needs:
 
 
 def _run(job: "Job[PcaOptions]") -> "Outcome":
+    from dimred_cli.core.results.table import numbered
     from dimred_cli.methods.groups.components import ComponentRefit
     from dimred_cli.methods.pca.fit import fit_pca
     from dimred_cli.methods.pca.report import present_pca
     from dimred_cli.methods.pca.residuals import residual_collector, with_residuals
     from dimred_cli.methods.pca.spare import with_spare_axes
+    from dimred_cli.methods.presenting.alignment import alignment_notices
+    from dimred_cli.methods.presenting.outliers import limit_notices
     from dimred_cli.pipeline.job import Outcome
     from dimred_cli.pipeline.steps.groups import fit_groups, present_groups
     from dimred_cli.pipeline.steps.leading import summarise_for_pca
@@ -86,7 +91,7 @@ def _run(job: "Job[PcaOptions]") -> "Outcome":
         fit = fit_robust_pca(data.reading.summary, values, job.options, data.support, reference)
     else:
         fit = fit_pca(data.summary, job.options, data.support, reference, found)
-    job.warn(fit.notices)
+    job.warn([*fit.notices, *alignment_notices(fit.alignment, numbered("PC", fit.k))])
     groups = fit_groups(job, data.reading, ComponentRefit(fit))
     if data.reading and job.plan.measures_residuals and (collector := residual_collector(fit, data.reading.summary)):
         job.check_strict()
@@ -94,6 +99,8 @@ def _run(job: "Job[PcaOptions]") -> "Outcome":
     scored = score_fitted_rows(
         job, data.reading, fit.model_for_fitted_rows, wider=with_spare_axes(fit, job.wanted).model
     )
+    if not job.options.robust:
+        job.warn(limit_notices(job.options.alpha, scored.tally))
     result = present_pca(fit, data.description, scored.tally, job.wanted)
     return Outcome(present_groups(result, data.reading, groups), fit.model, scored.rows, screen(job, data.reading))
 

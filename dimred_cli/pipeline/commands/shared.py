@@ -88,6 +88,8 @@ class MatrixOptions(RuleSettings, WordingOptions):
             yield needs_rows(f"--correlation {self.correlation}")
         if self.covariates and self.correlation != "pearson":
             yield f"--covariates are removed by least squares, so they cannot go with --correlation {self.correlation}."
+        if (self.cv != 10 or self.cv_group) and self.requested_k not in (None, "cv", "target"):
+            yield "--cv and --cv-group belong to the cv and target rules. Choose one of those, or leave them out."
         if self.task and not self.target:
             yield "--task says how to predict --target, which is not given."
 
@@ -119,4 +121,11 @@ def matrix_needs(options: MatrixOptions) -> Needs:
         group=options.cv_group,
         classifies=options.task == "classify" if options.task else None,
         no_rule={} if options.target else {"target": "it needs --target COLUMN"},
+    )
+
+
+def needs_pearson(correlation: str) -> str:
+    return (
+        f"the limits need the scores' variances, which a fit to {correlation} correlations does not give; "
+        "fit with --correlation pearson"
     )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.words import quoted, suggestion
-from dimred_cli.methods.fa.scales import Key
+from dimred_cli.methods.fa.keys import Key
 from dimred_cli.sources.side_tables import Line
 
 _REVERSED = {

@@ -10,6 +10,7 @@ from dimred_cli.core.options import InputOptions
 from dimred_cli.core.results.catalogue import ROW_FIGURES, Wanted
 from dimred_cli.core.words import quoted
 from dimred_cli.methods.apply.checks import check_policy
+from dimred_cli.methods.presenting.confusion import check_confusion_size
 from dimred_cli.models.lda import LdaModel
 from dimred_cli.models.model import Model
 from dimred_cli.models.pca import ONLY_LEADING, PcaModel
@@ -61,22 +62,29 @@ def score_fitted_rows(
         sampler=sampler_for(job, model, wider),
         associator=associator_for(job, model, reading.summary),
     )
+    unavailable = _unavailable_tables(model)
+    if "scale-scores" in unavailable and "scale-scores" in job.wanted.tables:
+        raise DataError(f"The scale-scores table is not available: {unavailable['scale-scores']}.")
     if not _has_rows_to_score(reading):
         return _score_scales_only(job, replace(scorer, counts_outliers=False, sampler=None, associator=None))
     job.warn(approximation_notices(model, job.wanted))
     job.check_strict()
     tally = score(job, scorer) if job.task.sinks or scorer.tallies else None
-    unavailable = {"outliers": ONLY_LEADING} if _is_truncated(model) else {}
     return Scored(tally, replace(job.row_tables(replace(scorer, associator=None)), unavailable=unavailable))
 
 
-def _is_truncated(model: Model) -> bool:
-    return isinstance(model, PcaModel) and model.truncated
+def _unavailable_tables(model: Model) -> dict[str, str]:
+    """Return why each row table is ruled out by something that only the fit has shown."""
+    if isinstance(model, PcaModel) and model.truncated:
+        return {"outliers": ONLY_LEADING}
+    if model.scales and model.scales.refusal:
+        return {"scale-scores": model.scales.refusal}
+    return {}
 
 
 def _counts_outliers(job: Job[InputOptions], model: Model) -> bool:
-    """A page or a document would count them unasked. The plan has refused a truncated model whatever names them."""
-    return job.wanted.counts_outliers and not _is_truncated(model)
+    """A page or a document would count them unasked. The plan has refused whatever names them without limits."""
+    return job.wanted.counts_outliers and isinstance(model, PcaModel) and model.has_limits
 
 
 def _has_rows_to_score(reading: Reading) -> bool:
@@ -99,7 +107,8 @@ def _score_scales_only(job: Job[InputOptions], scorer: Scorer) -> Scored:
     if sinks := [(name, sink) for name, sink in job.task.sinks if name not in unavailable]:
         job.check_strict()
         score_rows(job.source, scorer, sinks, job.engine)
-    return Scored(None, replace(job.row_tables(scorer), unavailable=dict.fromkeys(unavailable, NO_COMPLETE_ROW)))
+    reasons = dict.fromkeys(unavailable, NO_COMPLETE_ROW) | _unavailable_tables(scorer.model)
+    return Scored(None, replace(job.row_tables(scorer), unavailable=reasons))
 
 
 def scorer_for_new_rows(job: Job[InputOptions], model: Model) -> Scorer:
@@ -110,6 +119,7 @@ def scorer_for_new_rows(job: Job[InputOptions], model: Model) -> Scorer:
     classes = None
     classifier = None
     if target and isinstance(model, LdaModel):
+        check_confusion_size(len(model.classes), job.wanted)
         classes = LabelColumn(target.name, outline.style if model.numeric_classes else None)
         classifier = Classifier(model)
     elif "confusion" in job.wanted.tables:
@@ -153,6 +163,6 @@ def approximation_notices(model: Model, wanted: Wanted) -> Iterator[Notice]:
     if correlation != "pearson" and (uses_scores or wanted.names_associations or wanted.model):
         yield Notice(
             "approximate-scores",
-            f"The fit used {correlation} correlations, but scores come from the standardised values as "
-            "they stand, so they are approximate.",
+            f"The fit used {correlation} correlations, but each score is a weighted sum of the standardised values as "
+            "they stand, not of their ranks or of the continuous answers behind them.",
         )

@@ -17,6 +17,7 @@ from dimred_cli.pipeline.commands.shared import MatrixOptions
 from dimred_cli.pipeline.job import Job
 from dimred_cli.pipeline.obstacles import RULE_VIEWS
 from dimred_cli.pipeline.plan import Plan
+from dimred_cli.pipeline.steps.confounding import confounding_notices
 from dimred_cli.stats.spectrum.crossval import Scaling, scaling_for
 from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.correlations import CORRELATIONS
@@ -66,6 +67,7 @@ def summarise_for_matrix(job: Job[MatrixOptions], standardize: bool, pareto: boo
         return MatrixData(published, Support(job.engine, answers, needs_noise_line), description, None)
 
     reading = summarise_rows(job)
+    job.warn(confounding_notices(job, reading))
     summary = replace(reading.summary, folds={})
     for rule, view in RULE_VIEWS.items():
         if view not in job.plan.folds:
@@ -115,6 +117,7 @@ def brief_of(options: FitOptions, plan: Plan) -> Brief:
         by=plan.needs.by,
         holds_rows=plan.budget.holder is not None,
         top=plan.needs.top,
+        top_in_fit=plan.needs.top_in_fit,
         covariates=plan.needs.covariates,
         answer_range=plan.needs.answer_range,
         rereads=plan.rereads,

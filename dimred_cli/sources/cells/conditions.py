@@ -3,6 +3,7 @@
 import operator
 import re
 from collections.abc import Callable, Sequence
+from itertools import compress
 from unicodedata import normalize
 
 import numpy as np
@@ -33,24 +34,51 @@ _LARGEST_EXACT = 2**53
 
 @frozen
 class Among:
-    """= and !=. A cell passes by being one of the texts or, as a number, one of the numbers."""
+    """= and !=. A cell matches a value as text or, if both are numbers, as a number."""
 
     column: str
-    texts: tuple[str, ...]
-    numbers: tuple[float, ...]
+    # All that follows the sign, which may be one value with a comma in it, as "Seoul, Korea" is.
+    written: str
     negated: bool
 
-    def passes(self, raw: Raw) -> Array:
+    @property
+    def values(self) -> list[str]:
+        return [value for value in map(_tidy, self.written.split(",")) if value]
+
+    def matches(self, raw: Raw) -> tuple[Array, set[str]]:
+        """Return whether each cell matches a value, and the values that some cell matches."""
         cells = raw.table[self.column].combine_chunks()
+        parsed = {value: _as_number(value) for value in self.values}
+        numbers = {value: own for value, own in parsed.items() if own is not None and abs(own) < _LARGEST_EXACT}
+        texts = {value: value for value in parsed if value not in numbers}
+        if texts:
+            texts[self.written] = self.written
+        if pa.types.is_string(cells.type):
+            # A file with types would match its booleans to these two numbers.
+            texts |= {value: str(bool(number)) for value, number in numbers.items() if number in (0, 1)}
+
         matches = np.zeros(len(cells), dtype=bool)
-        if self.texts:
+        met: set[str] = set()
+        if texts:
             distinct, codes = factorized(as_text(cells))
-            tidy = pc.utf8_normalize(pc.utf8_trim_whitespace(distinct), "NFC")
-            wanted = [text.lower() for text in self.texts] if pa.types.is_boolean(cells.type) else self.texts
-            matches |= to_mask(pc.is_in(tidy, strings(wanted)))[codes]
-        if self.numbers:
-            matches |= np.isin(_numbers_among_text(raw, self.column), _as_stored(self.numbers, cells.type))
-        return matches != self.negated
+            found = _in_one_spelling(distinct)
+            wanted = _in_one_spelling(strings(list(texts.values())))
+            matches |= to_mask(pc.is_in(found, wanted))[codes]
+            met.update(compress(texts, to_mask(pc.is_in(wanted, found))))
+        if numbers:
+            found = _numbers_among_text(raw, self.column)
+            wanted = _as_stored(list(numbers.values()), cells.type)
+            matches |= np.isin(found, wanted)
+            met.update(compress(numbers, np.isin(wanted, found)))
+        return matches, set(self.values) if self.written in met else met
+
+
+def _in_one_spelling(text: pa.Array) -> pa.Array:
+    """Return the text without the differences between formats: True and TRUE, or a day and its midnight."""
+    text = pc.utf8_normalize(pc.utf8_trim_whitespace(text), "NFC")
+    text = pc.replace_substring_regex(text, r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[ T]([0-9:]+)(?:\.0+)?$", r"\1 \2")
+    text = pc.replace_substring_regex(text, r"^([0-9]{4}-[0-9]{2}-[0-9]{2}) 00:00(?::00)?$", r"\1")
+    return pc.if_else(to_arrow(matching(text, "(?i:true|false)")), pc.utf8_lower(text), text)
 
 
 @frozen
@@ -106,7 +134,7 @@ def parse_condition(test: str, columns: Sequence[Column]) -> Condition:
         raise UsageError(f"--where {quoted(test)} has no value after {sign[0]}. To leave out gaps, use --missing drop.")
     if sign[0] in _ORDERS:
         return _bound(name, sign[0], value)
-    return _among(name, value, negated=sign[0] == "!=")
+    return Among(name, value, negated=sign[0] == "!=")
 
 
 def _bound(column: str, sign: str, value: str) -> Condition:
@@ -118,17 +146,6 @@ def _bound(column: str, sign: str, value: str) -> Condition:
             f"--where: {sign} compares with a number such as 1500.5 or a date such as 2024-03-31, not {quoted(value)}."
         )
     return NumberBound(column, sign, number)
-
-
-def _among(column: str, value: str, negated: bool) -> Among:
-    items = [item for item in map(_tidy, value.split(",")) if item]
-    numbers = {item: _as_number(item) for item in items}
-    exact = {item: number for item, number in numbers.items() if number is not None and abs(number) < _LARGEST_EXACT}
-    texts = [item for item in items if item not in exact]
-    if texts and len(items) > 1:
-        # The comma may be part of one value, as in "Seoul, Korea".
-        texts.append(value)
-    return Among(column, tuple(texts), tuple(exact.values()), negated)
 
 
 def _tidy(text: str) -> str:

@@ -11,7 +11,7 @@ from dimred_cli.core.arrow import factorized, scalar, strings, to_arrow, to_floa
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.words import quoted
-from dimred_cli.sources.cells.levels import AMBIGUOUS, folded, not_a_level
+from dimred_cli.sources.cells.levels import AMBIGUOUS, changes_numbers, folded, not_a_level
 from dimred_cli.sources.cells.numbers import (
     NUMBER_LIKE,
     OTHER_MARK,
@@ -99,6 +99,13 @@ def _without_words(name: str, text: pa.Array, style: NumberStyle, place: Callabl
     written = [word or "" for word in distinct.to_pylist()]
     words = list(map(folded, written))
     if name in style.maybe_worded and all(word in missing or is_number_like(word) for word in words):
+        answers = [word for word in words if word not in missing]
+        if set(answers) <= codes.keys() and changes_numbers({word: codes[word] for word in answers}):
+            where = place(int(np.argmax(rows == words.index(answers[0]))), name)
+            raise DataError(
+                f"{where}, column {quoted(name)}: {quoted(answers[0])} may be a number or an answer of --levels, since "
+                "the column begins empty. Move a row that has its answer to the top, or use --exclude."
+            )
         return text
     coded: list[str | None] = []
     # The words are in the order in which they first occur.

@@ -1,7 +1,8 @@
 """Answers in words: the scales of --levels, and which of them a column is on."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from unicodedata import normalize
 
 from dimred_cli.core.errors import DataError, UsageError
@@ -13,10 +14,25 @@ from dimred_cli.sources.columns.selection import lines_in
 MOST_WORDS = 12
 # The code of a word that has different places on the scales that its column may be on.
 AMBIGUOUS = 0
+# An answer's own number, as in "2. perhaps", "(2) perhaps" or "2 = perhaps". A quantity such as "2 hours" is not one.
+_NUMBERED_ANSWER = re.compile(r"\(?([0-9]+) ?[-.):=] ?[^\W\d].*|([①-⑳]).*")
 
 
 def folded(word: str) -> str:
-    return normalize("NFC", " ".join(word.split())).casefold()
+    """Return an answer in the one spelling by which answers are compared. A column of floats writes 2 as 2.0."""
+    return re.sub(r"^(-?[0-9]+)[.,]0{1,2}$", r"\1", normalize("NFC", " ".join(word.split())).casefold())
+
+
+def in_own_order(words: Iterable[str]) -> list[str] | None:
+    """Return the answers sorted by the numbers that they begin with, or None unless each has one."""
+    numbers = {word: _NUMBERED_ANSWER.fullmatch(word) for word in words}
+    ranks = {word: int(found[1] or ord(found[2]) - ord("①") + 1) for word, found in numbers.items() if found}
+    return sorted(ranks, key=ranks.__getitem__) if len(ranks) == len(numbers) else None
+
+
+def changes_numbers(codes: Mapping[str, int]) -> bool:
+    """Return whether some answer is a number other than its code, as 0 is on the scale 0, 1, 2, 3, 4 or more."""
+    return any(re.fullmatch(r"[-+]?[0-9.]+", word) and word != str(code) for word, code in codes.items())
 
 
 def read_scale(listed: str) -> Scale:
@@ -32,6 +48,9 @@ def read_scale(listed: str) -> Scale:
     repeated = [word for word, count in Counter(map(folded, words)).items() if count > 1]
     if repeated:
         raise UsageError(f"--levels has {named(repeated)} twice. If words hold commas, give one on each line of @FILE.")
+    ordered = in_own_order(words)
+    if ordered and words not in (ordered, ordered[::-1]):
+        raise UsageError(f"--levels {quoted(listed)} contradicts its answers' own numbers. Use '{','.join(ordered)}'.")
     return Scale(tuple(words))
 
 

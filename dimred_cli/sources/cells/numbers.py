@@ -13,7 +13,7 @@ from dimred_cli.core.arrow import matching
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.remembered import Scale
-from dimred_cli.core.words import quoted
+from dimred_cli.core.words import printable, quoted
 from dimred_cli.sources.cells.levels import folded, words_of
 
 MISSING = ("", "NA", "N/A", "NaN", "null", "None", ".", "#N/A")
@@ -95,6 +95,8 @@ class NumberStyle:
     worded: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     # Columns that begin empty, and may yet be.
     maybe_worded: frozenset[str] = frozenset()
+    # The folded names of the columns whose numbers are never answers: weights, and a model's plain variables.
+    quantities: frozenset[str] = frozenset()
 
     @cached_property
     def level_words(self) -> set[str]:
@@ -178,16 +180,27 @@ def with_advice(error: DataError, place: str) -> DataError:
 
 
 def not_a_number(place: str, column: str, value: str) -> DataError:
-    value = value.strip()
+    # Python counts some control characters as spaces, and they may be the very fault.
+    value = value.strip(f"{SPACES}\t\r\n")
     infinite = re.fullmatch(r"[-+]?(inf|infinity|∞)", value, re.IGNORECASE)
     expected = "a finite number" if infinite else "a number"
     error = DataError(f"{place}, column {quoted(column)}: {quoted(value)} is not {expected}. {_remedy(column, value)}")
     return with_advice(error, place)
 
 
+def control_character_advice(text: str) -> str:
+    """Return a sentence that shows a control character in the text, or "" if it has none."""
+    found = re.search("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]", text)
+    if not found:
+        return ""
+    return f"It holds the control character {printable(found[0])}, which an editor may not show. Delete that."
+
+
 def _remedy(column: str, value: str) -> str:
     if re.fullmatch(TOTAL_LABEL, value, re.IGNORECASE):
         return "This looks like a totals row: leave it out with --skip-footer, or --skip-after-header if it is first."
+    if advice := control_character_advice(value):
+        return advice
     if value.lstrip("\ufeff") == column:
         return "The header seems to be repeated here: delete that line, or give the files separately."
     if is_number_like(value) and re.search("[.,]", value):

@@ -9,12 +9,20 @@ from typing import NamedTuple
 
 from dimred_cli.core.errors import UsageError
 from dimred_cli.core.frozen import frozen
-from dimred_cli.core.options import InputOptions
+from dimred_cli.core.options import FitOptions, InputOptions
 from dimred_cli.core.remembered import Scale
 from dimred_cli.core.words import named
 from dimred_cli.sources.base import Column, FirstText
 from dimred_cli.sources.cells.grouping import grouped_columns
-from dimred_cli.sources.cells.levels import MOST_WORDS, codes_of, folded, likeliest_scales, read_scale
+from dimred_cli.sources.cells.levels import (
+    MOST_WORDS,
+    changes_numbers,
+    codes_of,
+    folded,
+    likeliest_scales,
+    read_scale,
+    words_of,
+)
 from dimred_cli.sources.cells.numbers import OTHER_MARK, NumberStyle, is_number_like, plain_pattern, unit_of
 from dimred_cli.sources.columns.asides import with_asides
 from dimred_cli.sources.columns.names import is_identifier
@@ -53,8 +61,21 @@ def style_from(options: InputOptions, delimiter: str | None = None) -> NumberSty
     decimal = options.decimal or OTHER_MARK.get(options.thousands or "")
     if decimal and decimal == options.thousands:
         raise UsageError(f"--decimal and --thousands cannot both be '{decimal}'.")
-    levels = tuple(map(read_scale, options.levels)) or options.remembered.levels
-    return NumberStyle(decimal, options.thousands, _presumed_marks(delimiter), na=options.na_spellings, levels=levels)
+    remembered = options.remembered
+    known = [list(map(folded, scale.words)) for scale in remembered.levels]
+    given = [scale for scale in map(read_scale, options.levels) if list(map(folded, scale.words)) not in known]
+    levels = (*remembered.levels, *given)
+    quantities = set(remembered.variables if levels else ()).difference(*(scale.columns for scale in levels))
+    if isinstance(options, FitOptions):
+        quantities.add(options.weights or options.sampling_weights or "")
+    return NumberStyle(
+        decimal,
+        options.thousands,
+        _presumed_marks(delimiter),
+        na=options.na_spellings,
+        levels=levels,
+        quantities=frozenset(map(folded, quantities)),
+    )
 
 
 def _presumed_marks(delimiter: str | None) -> dict[str, str]:
@@ -71,7 +92,7 @@ def judge(
 ) -> Judged:
     """Return each column's kind, and how numbers are written. `whole` says that the sample is every row."""
     missing = style.missing
-    scales = _scales_of_columns(sample, style)
+    scales = scales_of_columns(sample, style)
     verdicts = []
     filled_cells = {}
     for name, cells in sample.items():
@@ -92,7 +113,7 @@ def judge(
     return Judged(columns, style, frozenset([*unusual, *style.worded]), _notes(style, unusual))
 
 
-def _scales_of_columns(sample: Mapping[str, Sequence[str | None]], style: NumberStyle) -> dict[str, list[Scale]]:
+def scales_of_columns(sample: Mapping[str, Sequence[str | None]], style: NumberStyle) -> dict[str, list[Scale]]:
     """Return the scales that each column of answers in words may be on."""
     if not style.levels:
         return {}
@@ -101,16 +122,36 @@ def _scales_of_columns(sample: Mapping[str, Sequence[str | None]], style: Number
     for scale in style.levels:
         for name in scale.columns:
             known[name].append(scale)
+    renumbering = [scale for scale in style.levels if changes_numbers(codes_of([scale]))]
     scales = {}
     for name, cells in sample.items():
         answers = [folded(cell or "") for cell in cells]
         answers = [answer for answer in answers if answer in style.level_words or answer not in missing]
         on_a_scale = [answer for answer in answers if answer in style.level_words]
         if name in known and (on_a_scale or not any(map(is_number_like, answers))):
-            scales[name] = known[name]
+            scales[name] = _known_or_translated(known[name], style.levels, set(answers))
         elif _is_in_words(answers, on_a_scale, missing):
             scales[name] = likeliest_scales(style.levels, set(answers))
+        elif answers and folded(name) not in style.quantities and not is_identifier(name):
+            # Numbers alone are answers too if their scale changes them, or a file without "4 or more" would differ.
+            holding = [scale for scale in renumbering if set(answers) <= words_of([scale])]
+            if holding:
+                scales[name] = likeliest_scales(holding, set(answers))
     return scales
+
+
+def _known_or_translated(known: list[Scale], scales: Sequence[Scale], answers: set[str]) -> list[Scale]:
+    """Return a column's scales in the model, unless only a translation or an extension of them holds its answers."""
+    if answers <= words_of(known):
+        return known
+    words = list(map(folded, known[0].words))
+
+    def keeps_codes(scale: Scale) -> bool:
+        return len(scale.words) == len(words) or list(map(folded, scale.words[: len(words)])) == words
+
+    return [
+        scale for scale in scales if not scale.columns and keeps_codes(scale) and answers <= words_of([scale])
+    ] or known
 
 
 def _is_in_words(answers: list[str], on_a_scale: list[str], missing: set[str]) -> bool:
@@ -245,5 +286,5 @@ def _notes(style: NumberStyle, unusual: Mapping[str, list[str]]) -> tuple[str, .
     if money:
         notes.append(f"currency signs in {named(money, 3)}")
     if worded:
-        notes.append(f"words in {named(worded, 3)} as 1, 2, 3...")
+        notes.append(f"answers in {named(worded, 3)} as 1, 2, 3...")
     return tuple(notes)

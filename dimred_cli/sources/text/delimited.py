@@ -87,8 +87,9 @@ def _first_lines(stream: TextStream, options: InputOptions) -> tuple[bytes, bool
         if last_line_end < 0:
             raise line_too_long(stream.name)
         head = head[: last_line_end + 1]
-    # UTF-16 without its mark is valid UTF-8 but for its zero bytes.
-    line = invalid_line(head.replace(b"\0", b"\xff"))
+    # UTF-16 without its mark is valid UTF-8 but for its zero bytes, of which it has one in every line ending.
+    is_utf16 = head.count(b"\0") >= head.count(b"\n") - 1 and b"\0" in head[: head.find(b"\n") + 2]
+    line = 0 if is_utf16 else invalid_line(head)
     if line is not None:
         raise encoding_error(f"{stream.name}, line {line + 1}", options.encoding)
     return head, whole

@@ -11,6 +11,7 @@ from dimred_cli.core.limits import MAX_LINE_BYTES
 from dimred_cli.core.notices import Notice
 from dimred_cli.core.words import counted
 from dimred_cli.sources.base import CutInsideQuotes
+from dimred_cli.sources.cells.numbers import control_character_advice
 from dimred_cli.sources.text.layout.deciding import Layout
 from dimred_cli.sources.text.parsing import Parser
 from dimred_cli.sources.text.records import Record, count_lines, is_remark, lines_of
@@ -86,7 +87,8 @@ def mended(
             near_end = last and record.stop > len(lines) - _FOOTER_LINES
             is_footnote = near_end and not any(is_like_a_row(line, layout) for line in lines[record.stop :])
             is_apart = after_gap or is_footnote or not holds_numbers(record, layout)
-            raise _wrong_width(place(record.start), len(record.fields), named, advice(at) if is_apart else "")
+            remedies = (control_character_advice("".join(record.fields)), advice(at) if is_apart else "")
+            raise _wrong_width(place(record.start), len(record.fields), named, " ".join(filter(None, remedies)))
         if not notices and (swallowed := swallowed_rows(own_lines, layout)):
             notices = (quoted_rows_notice(place(record.start), swallowed),)
         after_gap = False

@@ -21,6 +21,7 @@ from dimred_cli.sources.typed.schemas import decoded, decoding, stored_positions
 from dimred_cli.sources.typed.tables import row_place
 from dimred_cli.sources.typed.top import top_of
 from dimred_cli.system.location import Location, Stamp
+from dimred_cli.system.resources import require_memory
 
 if TYPE_CHECKING:
     from pyarrow.parquet import FileMetaData
@@ -34,6 +35,8 @@ _MOST_SUMMARISED_BLOCKS = 64
 _MOST_BLOCKS_OF_LISTS = 5
 # Parquet is decoded a column at a time, and a longer run finds more of the column's dictionary in the cache.
 _BLOCKS_DECODED = 10
+# In nanoseconds, which are Arrow's default for Spark's timestamps, the year 9999 wraps round to 1816.
+_PARQUET_READING = {"coerce_int96_timestamp_unit": "us", "page_checksum_verification": True}
 
 
 @frozen
@@ -50,6 +53,9 @@ class GroupedFile(ABC):
     @abstractmethod
     def batches(self, groups: range, columns: list[int], rows: int, threaded: bool) -> Iterator[pa.RecordBatch]:
         """Yield these columns of these groups, at most `rows` at a time."""
+
+    def require_room(self, group_rows: int, columns: int) -> None:  # noqa: B027
+        """Raise if the format must decode a whole group of this size at once, and there is no memory for that."""
 
     def head(self, groups: range, columns: list[int], rows: int) -> pa.Table:
         batches = []
@@ -95,9 +101,11 @@ class Parquet(GroupedFile):
         buffer = max(1 << 16, ahead // max(16, len(columns)))
         with self.opened() as file:
             # Without these two settings the reader holds whole column chunks, which pays only where reads are costly.
-            reader = pq.ParquetFile(file, metadata=metadata, pre_buffer=at_once, buffer_size=buffer)
-            for batch in reader.iter_batches(decoded_rows, groups, names, use_threads=threaded):
-                selected = batch.select(names)
+            reader = pq.ParquetFile(file, metadata=metadata, pre_buffer=at_once, buffer_size=buffer, **_PARQUET_READING)
+            # Several columns may have an empty name, so then all are read, and those wanted are taken by position.
+            wanted = None if "" in names else names
+            for batch in reader.iter_batches(decoded_rows, groups, wanted, use_threads=threaded):
+                selected = batch.select(wanted or columns)
                 for first in range(0, len(batch), rows):
                     yield selected.slice(first, rows)
 
@@ -108,7 +116,7 @@ def _footer(parquet: Parquet) -> tuple["FileMetaData", pa.Schema]:
     import pyarrow.parquet as pq
 
     with parquet.opened() as file:
-        reader = pq.ParquetFile(file)
+        reader = pq.ParquetFile(file, **_PARQUET_READING)
         return reader.metadata, reader.schema_arrow
 
 
@@ -133,6 +141,15 @@ class Feather(GroupedFile):
             # One column is enough to count the rows.
             reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=[0]))
             return schema, [len(reader.get_batch(group)) for group in range(reader.num_record_batches)]
+
+    def require_room(self, group_rows: int, columns: int) -> None:
+        # Half as much again allows for the compressed bytes and the work on them.
+        require_memory(
+            1.5 * group_rows * columns,
+            f"{self.name} has {group_rows:,} rows in one batch, and reading it",
+            "Save it in smaller batches, as with pyarrow.feather.write_feather(table, path, chunksize=65536), or "
+            "choose fewer --columns.",
+        )
 
     def batches(self, groups: range, columns: list[int], rows: int, threaded: bool) -> Iterator[pa.RecordBatch]:
         # The reader gives columns in their stored order, whatever order is asked for.
@@ -234,6 +251,7 @@ class ColumnarSource(Source):
     def pieces(self, request: Request) -> Iterator[Piece]:
         columns = stored_positions(self.outline, request)
         decoders = {order: self.decoders[at] for order, at in enumerate(columns.values()) if at in self.decoders}
+        self.file.require_room(max(self.group_rows, default=0), len(columns) + request.list_width)
         block_rows = request.rows_per_piece(len(columns))
         summarised = not request.output_width and len(columns) + request.list_width <= _FEW_COLUMNS
         most_blocks = _MOST_SUMMARISED_BLOCKS if summarised else _MOST_BLOCKS

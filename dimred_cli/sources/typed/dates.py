@@ -68,15 +68,21 @@ def dated(column: pa.Array, kind: str, display_format: str | None) -> pa.Array:
     counts = to_floats(column) * clock.step
     gaps = np.isnan(counts)
     counts[gaps] = 0
-    if clock.counts == "labels" or (np.abs(counts) > _LARGEST_COUNT).any():
+    is_too_far = np.abs(counts) > _LARGEST_COUNT
+    counts[is_too_far] = 0
+    if clock.counts == "labels" or (clock.counts == "durations" and is_too_far.any()):
         return as_text(column).dictionary_encode()
     if clock.counts == "durations":
         return pa.array([_duration(seconds) for seconds in counts.tolist()], pa.string(), mask=gaps).dictionary_encode()
     moments = _moments(counts, clock.counts, np.datetime64(_ORIGINS[kind]))
     years = moments.astype("datetime64[Y]")
-    if (years < np.datetime64("0001")).any() or (years > np.datetime64("9999")).any():
-        return as_text(column).dictionary_encode()
-    return pa.array(moments, mask=gaps)
+    is_too_far |= (years < np.datetime64("0001")) | (years > np.datetime64("9999"))
+    dates = pa.array(moments, mask=gaps | is_too_far)
+    if not is_too_far.any():
+        return dates
+    # A number that names no date stays as it is stored, among the other dates as text.
+    texts = zip(as_text(dates).to_pylist(), as_text(column).to_pylist())
+    return pa.array([date or number for date, number in texts], pa.string()).dictionary_encode()
 
 
 def _moments(counts: Array, unit: str, origin: np.datetime64) -> Array:

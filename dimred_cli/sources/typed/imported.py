@@ -1,5 +1,6 @@
 """Tables that another library holds whole: pandas frames, and the files of statistics packages."""
 
+import codecs
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -40,9 +41,12 @@ def open_statistics_file(kind: str, location: Location, options: InputOptions) -
 
     require_room_for_statistics_file(location)
     read = getattr(pyreadstat, f"read_{kind}")
+    # The library takes iconv's names, which are Python's canonical ones with hyphens.
+    encoding = options.encoding and codecs.lookup(options.encoding).name.replace("_", "-")
     with reading_as(f"a .{kind} file", location), location.as_local_file() as path:
-        frame, details = read(path, encoding=options.encoding)
-    # The library itself converts only the commonest formats of dates.
+        # It would refuse the file for one date out of range, and wrap a time of over 24 hours.
+        frame, details = read(path, encoding=encoding, disable_datetime_conversion=True)
+
     formats = details.original_variable_types
     columns = [dated(_as_array(series), kind, formats.get(name)) for name, series in frame.items()]
     source = open_table(pa.Table.from_arrays(columns, list(frame.columns)), location.path, options)

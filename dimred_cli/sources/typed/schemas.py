@@ -6,8 +6,9 @@ from dataclasses import replace
 import pyarrow as pa
 
 from dimred_cli.sources.base import Column, Kind, Outline, Place, Request
+from dimred_cli.sources.cells.levels import changes_numbers, codes_of
 from dimred_cli.sources.cells.numbers import NumberStyle
-from dimred_cli.sources.cells.sampling import judge, sample_rows
+from dimred_cli.sources.cells.sampling import judge, sample_rows, scales_of_columns
 from dimred_cli.sources.columns.asides import with_asides
 from dimred_cli.sources.columns.names import column_names, is_identifier
 from dimred_cli.sources.typed.periods import Decoder, decoder_of
@@ -24,9 +25,13 @@ def typed_outline(name: str, schema: pa.Schema, rows: int, head: Head, style: Nu
     string_types = set(filter(_holds_strings, set(types)))
     written = {names[at]: at for at, stored in enumerate(types) if stored in string_types and at not in decoders}
     count = min(rows, sample_rows(len(written)))
-    judged = judge(_first_cells(written, count, head), style, count == rows, place)
-
-    from_cells = {column.name: column for column in judged.columns}
+    sample = _first_cells(written, count, head)
+    if any(changes_numbers(codes_of([scale])) for scale in style.levels):
+        numeric = {names[at]: at for at, stored in enumerate(types) if _kind_of(stored) == "number"}
+        numbers = _first_cells(numeric, min(rows, sample_rows(len(numeric))), head)
+        sample |= {name: numbers[name] for name in scales_of_columns(numbers, style)}
+    judged = judge(sample, style, count == rows, place)
+    from_cells = {column.name: column for column in judged.columns if column.name in written}
     kinds = {stored: _kind_of(stored) for stored in set(types)}
     coded = set(filter(_is_numeric_category, kinds))
     index = _pandas_index(schema)
@@ -88,7 +93,10 @@ def _first_cells(positions: Mapping[str, int], count: int, head: Head) -> dict[s
     if not positions or not count:
         return {name: [] for name in positions}
     table = head(list(positions.values()), count)
-    return {name: column.to_pylist() for name, column in zip(positions, table.columns)}
+    return {
+        name: [None if cell is None else str(cell) for cell in column.to_pylist()]
+        for name, column in zip(positions, table.columns)
+    }
 
 
 def _holds_strings(stored: pa.DataType) -> bool:

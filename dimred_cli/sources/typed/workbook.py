@@ -81,7 +81,8 @@ def _decimal_mark(rows: _Rows) -> str | None:
 
 def _as_text(rows: _Rows) -> bytes:
     text = io.StringIO()
-    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+    # The writer quotes a cell for a carriage return only if that is part of its line ending.
+    writer = csv.writer(text, delimiter="\t", lineterminator="\r\n")
     writer.writerows(map(_cell_text, row) for row in rows)
     return text.getvalue().encode()
 

@@ -11,7 +11,7 @@ from dimred_cli.core.errors import DataError
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.words import named, quoted
 from dimred_cli.sources.base import Column, Kind, Outline, Piece, Raw, Request, Source
-from dimred_cli.sources.cells.levels import AMBIGUOUS
+from dimred_cli.sources.cells.levels import AMBIGUOUS, changes_numbers
 from dimred_cli.sources.cells.numbers import NumberStyle
 from dimred_cli.sources.columns.percentages import require_percentages
 from dimred_cli.sources.wrappers.amended import Amended
@@ -111,6 +111,13 @@ def _common_style(outlines: list[Outline]) -> NumberStyle:
 
 def _require_same_codes(outline: Outline, names: Sequence[str], common: NumberStyle) -> None:
     """Each file chooses a column's scale by the words that it has."""
+    plain = {column.name for column in outline.columns if column.kind == "number"} - outline.style.worded.keys()
+    for name in filter(plain.__contains__, names):
+        if changes_numbers(common.worded.get(name, {})):
+            raise DataError(
+                f"{outline.name}: {quoted(name)} has numbers that are not on the scale of --levels, as they are in the "
+                "other files. Correct them, add --na, or leave the column out with --exclude."
+            )
     for name in filter(outline.style.worded.__contains__, names):
         for word, code in outline.style.worded[name].items():
             if code != AMBIGUOUS and common.worded.get(name, {}).get(word, code) not in (code, AMBIGUOUS):

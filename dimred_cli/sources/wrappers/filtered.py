@@ -9,8 +9,9 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import to_arrow, without_views
 from dimred_cli.core.frozen import frozen
-from dimred_cli.sources.base import Column, Piece, Place, Raw, Request, Source
+from dimred_cli.sources.base import Column, Filtered, Piece, Place, Raw, Request, Source
 from dimred_cli.sources.cells.conditions import Among, Condition, parse_condition
+from dimred_cli.sources.cells.levels import changes_numbers
 from dimred_cli.sources.wrappers.amended import Amended
 
 
@@ -28,7 +29,7 @@ class FilteredSource(Source):
         first = 0
         for piece in self._inner_pieces(Request()):
             for raw in piece.read():
-                kept.append(first + _passing(self.conditions, raw))
+                kept.append(first + _passing(self.conditions, raw)[0])
                 first += len(raw.table)
         return np.concatenate(kept)
 
@@ -48,11 +49,12 @@ def keep_where(source: Source, tests: Sequence[str]) -> Source:
     pinned = {condition.column for condition in conditions if _allows_one_value(condition)}
     columns = tuple(_rejudged(column, column.name in pinned) for column in source.outline.columns)
     outline = replace(source.outline, columns=columns, estimated_rows=None, rows_are_counted=False, where=tuple(tests))
-    return FilteredSource(outline, source, conditions)
+    listed = ((test.column, value) for test in conditions if isinstance(test, Among) for value in test.values)
+    return FilteredSource(replace(outline, listed_values=tuple(listed)), source, conditions)
 
 
 def _allows_one_value(condition: Condition) -> bool:
-    return isinstance(condition, Among) and not condition.negated and len(condition.numbers + condition.texts) == 1
+    return isinstance(condition, Among) and not condition.negated and len(condition.values) == 1
 
 
 def _rejudged(column: Column, is_pinned: bool) -> Column:
@@ -64,19 +66,35 @@ def _rejudged(column: Column, is_pinned: bool) -> Column:
     return column
 
 
-def _passing(conditions: Sequence[Condition], raw: Raw) -> Array:
-    """The positions of the rows that pass every test."""
-    positions = np.arange(len(raw.table))
-    # Each test sees only the rows that are left, so that one can remove the rows that another could not read.
-    for condition in sorted(conditions, key=lambda condition: not isinstance(condition, Among)):
-        if len(positions):
-            column = Raw(raw.table.select([condition.column]), raw.place, raw.style)
-            positions = positions[condition.passes(_at(column, positions))]
-    return positions
+def _passing(conditions: Sequence[Condition], raw: Raw) -> tuple[Array, frozenset[tuple[str, str]]]:
+    """Return the positions of the rows that pass every test, and each listed value that some row has."""
+    passes = np.ones(len(raw.table), dtype=bool)
+    matched: set[tuple[str, str]] = set()
+    for condition in conditions:
+        if isinstance(condition, Among):
+            matches, values = condition.matches(_tested_column(raw, condition.column))
+            passes &= matches != condition.negated
+            matched.update((condition.column, value) for value in values)
+
+    # A bound sees only the rows that are left, so that another test can remove the rows that it could not read.
+    positions = np.flatnonzero(passes)
+    for condition in conditions:
+        if len(positions) and not isinstance(condition, Among):
+            positions = positions[condition.passes(_at(_tested_column(raw, condition.column), positions))]
+    return positions, frozenset(matched)
+
+
+def _tested_column(raw: Raw, name: str) -> Raw:
+    """Return one column. Where its answers are numbers that --levels changes, a test means them as they are written."""
+    style = raw.style
+    if changes_numbers(style.worded.get(name, {})):
+        style = replace(style, worded={})
+    return Raw(raw.table.select([name]), raw.place, style)
 
 
 def _filtered(conditions: Sequence[Condition], raw: Raw) -> Raw:
-    return _at(raw, _passing(conditions, raw))
+    positions, matched = _passing(conditions, raw)
+    return replace(_at(raw, positions), filtered=Filtered(len(raw.table) - len(positions), matched))
 
 
 def _at(raw: Raw, positions: Array) -> Raw:
@@ -89,7 +107,6 @@ def _at(raw: Raw, positions: Array) -> Raw:
         place=partial(_original_place, raw.place, positions),
         labels={name: labels.take(taken) for name, labels in raw.labels.items()},
         numbers=raw.numbers.at(positions) if raw.numbers else None,
-        filtered_out=raw.filtered_out + len(raw.table) - len(positions),
     )
 
 

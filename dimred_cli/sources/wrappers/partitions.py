@@ -1,7 +1,9 @@
 """A folder of Parquet files, whose `key=value` folders give each file more columns."""
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from urllib.parse import unquote
 
 from dimred_cli.core.errors import DataError
@@ -18,14 +20,43 @@ def parquet_files(folder: Location) -> list[tuple[Location, dict[str, str | None
     for above in _tables_around(folder):
         _refuse_logged_table(above)
     found = []
+    is_committed = cache(_commit_test)
     for place, parts in folder.below():
         if place.is_folder():
             _refuse_logged_table(place)
-        elif _is_part(place):
+        elif is_committed(place.parent)(place.name) and _is_part(place):
             found.append((place, _partition_values(parts[:-1])))
     if not found:
         raise DataError(f"The folder {folder} holds no Parquet files. For other formats name the files, as in *.csv.")
     return found
+
+
+def _commit_test(folder: Location) -> Callable[[str], bool]:
+    """Return a test of whether a file's name belongs to the table, by the markers that Databricks leaves in a folder.
+
+    A file of a transaction that failed, or that a later transaction replaced, stays in the folder until it is vacuumed.
+    """
+    markers = [name for name in folder.names_inside() if name.startswith(("_started_", "_committed_"))]
+    transactions = {name.rpartition("_")[2] for name in markers}
+    added: set[str] = set()
+    removed: set[str] = set()
+    for marker in (folder / name for name in markers if name.startswith("_committed_")):
+        try:
+            with marker.open() as file:
+                commit = json.load(file)
+            added.update(commit["added"])
+            removed.update(commit["removed"])
+        except (OSError, ValueError, KeyError, TypeError):
+            raise DataError(
+                f"{marker} should list the files of a finished write, and cannot be read. Export the table again."
+            ) from None
+
+    def is_committed(name: str) -> bool:
+        transaction = re.search(r"-tid-([0-9]+)-", name)
+        is_marked = transaction is not None and transaction[1] in transactions
+        return name not in removed and (name in added or not is_marked)
+
+    return is_committed
 
 
 def _is_part(file: Location) -> bool:
@@ -56,6 +87,8 @@ def _refuse_logged_table(folder: Location) -> None:
     """These formats keep deleted and outdated rows in their Parquet files, and only a log says which are current."""
     if (folder / "_delta_log").is_folder():
         kind, reader = "a Delta Lake", "deltalake"
+    elif (folder / "_spark_metadata").is_folder():
+        kind, reader = "a Spark streaming", "pyspark"
     elif (folder / ".hoodie").is_folder():
         kind, reader = "a Hudi", "hudi"
     elif any(".metadata.json" in name for name in (folder / "metadata").names_inside()):

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from dimred_cli.core.arrow import as_text, strings
-from dimred_cli.core.errors import DataError
+from dimred_cli.core.errors import DataError, NoRows
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.limits import MAX_COLUMNS
 from dimred_cli.core.notices import Notice
@@ -151,7 +151,7 @@ def _read_whole(inner: Source, samples: tuple[str, ...], engine: Engine) -> list
             raise DataError(f"{name} has over {MAX_COLUMNS:,} rows, the limit on variables. Is --transpose meant?")
         require_room_to_transpose(rows * len(samples))
     if not rows:
-        raise DataError(f"{name} has no rows.")
+        raise NoRows(f"{name} has no rows.")
     return blocks
 
 

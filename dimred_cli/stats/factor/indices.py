@@ -41,7 +41,7 @@ def chi2_tail(chi2: float, df: float) -> float:
     return float(chdtrc(df, chi2)) if df > 0 else nan
 
 
-def fit_indices(correlation: Array, loadings: Array, uniquenesses: Array, n: float, singular: bool) -> FitIndices:
+def fit_indices(correlation: Array, loadings: Array, uniquenesses: Array, n: float, untestable: bool) -> FitIndices:
     """Return the fit of p × k unrotated loadings. With k = 0, χ² is Bartlett's test of sphericity.
 
     RMSEA is √((χ² − df)/(df·(n − 1))) (Steiger and Lind 1980). TLI (Tucker and Lewis 1973) and CFI (Bentler 1990) are
@@ -53,7 +53,7 @@ def fit_indices(correlation: Array, loadings: Array, uniquenesses: Array, n: flo
     rmsr = sqrt((residuals(correlation, loadings) ** 2).sum() / (2 * null_df)) if null_df > 0 else nan
     if df < 0:
         return FitIndices(rmsr=rmsr)
-    chi2 = nan if singular else _chi2(correlation, loadings @ loadings.T + np.diag(uniquenesses), n, k)
+    chi2 = nan if untestable else _chi2(correlation, loadings @ loadings.T + np.diag(uniquenesses), n, k)
     if isnan(chi2):
         return FitIndices(df=df, rmsr=rmsr)
 

@@ -6,8 +6,11 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.frozen import frozen
-from dimred_cli.stats.factor.extraction import METHODS
+from dimred_cli.stats.factor.extraction import METHODS, most_factors
 from dimred_cli.stats.matrices import inverse
+
+# Omega is a share of the sum's variance, so it means little if the model is further off that variance than this.
+_LARGEST_MISFIT = 0.1
 
 
 @frozen
@@ -19,10 +22,10 @@ class Scale:
     alpha_if_dropped: Array  # m
 
 
-def describe_scale(covariance: Array, signs: Array) -> Scale:
+def describe_scale(covariance: Array, signs: Array, factors: int = 1) -> Scale:
     """Return the reliability of the items' sum, from their m × m covariances. A reversed item has the sign −1.
 
-    A single item has no reliability, so all is then NaN.
+    Omega is fitted with this number of factors. A single item has no reliability, so all is then NaN.
     """
     items = len(signs)
     if items < 2:
@@ -37,25 +40,27 @@ def describe_scale(covariance: Array, signs: Array) -> Scale:
     return Scale(
         alpha=float(_alpha(items, variances.sum(), total_variance)),
         standardized_alpha=float(_alpha(items, np.array(items), correlation.sum())),
-        omega=_omega(correlation, deviations),
+        omega=_omega(correlation, deviations, factors),
         item_total=with_rest / deviations / np.sqrt(np.where(rest_variances > 0, rest_variances, nan)),
         alpha_if_dropped=_alpha(items - 1, variances.sum() - variances, rest_variances),
     )
 
 
-def _omega(correlation: Array, deviations: Array) -> float:
-    """Return McDonald's (1999) (Σλ)²/((Σλ)² + Σψ) for one factor of these items, or NaN if it cannot be fitted.
+def _omega(correlation: Array, deviations: Array, factors: int) -> float:
+    """Return McDonald's (1999) total omega, 1′ΛΛ′1/(1′ΛΛ′1 + Σψ), or NaN if these factors do not fit the items.
 
     Maximum likelihood ignores units, so the fit to the covariances is that to the correlations, rescaled.
     """
     items = len(correlation)
     if items < 3 or inverse(correlation) is None:
         return nan
-    fit = METHODS["ml"].extract(correlation, np.ones(items), 1, None)
+    fit = METHODS["ml"].extract(correlation, np.ones(items), min(factors, most_factors(items)), None)
     if not fit.converged:
         return nan
-    common = (deviations @ fit.loadings[:, 0]) ** 2
-    return float(common / (common + deviations**2 @ fit.uniquenesses))
+    common = ((deviations @ fit.loadings) ** 2).sum()
+    implied = common + deviations**2 @ fit.uniquenesses
+    observed = deviations @ correlation @ deviations
+    return float(common / implied) if abs(implied - observed) <= _LARGEST_MISFIT * observed else nan
 
 
 def _alpha(items: int, item_variance: Array, total_variance: Array) -> Array:

@@ -21,6 +21,15 @@ class Covariance:
     highest_rank: int = sys.maxsize
     # Each variable's coarse scale widens the sampling error of its correlations by this much.
     inflation: Array | None = None  # p
+    # Under sampling weights, the share of the total weight that each of the heaviest rows has.
+    heavy_shares: Array | None = None
+
+    @property
+    def equivalent_n(self) -> float:
+        """Return the n at which Pearson correlations vary as much as these do. Polychoric correlations vary more."""
+        if self.inflation is None:
+            return self.n
+        return max(self.size + 1, self.n / float(np.mean(self.inflation**2)) ** 2)
 
     @property
     def size(self) -> int:

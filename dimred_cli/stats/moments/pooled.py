@@ -145,12 +145,6 @@ class Moments:
             return self
         return replace(self, labels=("",), counts=np.array([self.n]), means=self.mean[None], within=self.total)
 
-    def with_indicators(self) -> "Moments":
-        """Return the moments without classes, but with a further variable of 0 and 1 for each class."""
-        classes = len(self.labels)
-        within = self.within.padded(classes)
-        return replace(self, means=np.hstack([self.means, np.eye(classes)]), within=within).without_classes()
-
     def about(self, centre: Array) -> Scatter:
         """Return the scatter of all rows about any point."""
         return self.within + Scatter.of_rows(self._means_about(centre))

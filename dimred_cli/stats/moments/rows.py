@@ -23,6 +23,9 @@ class Rows:
     groups: Array | None = None  # n: hashes of the groups that share a fold, or 0 for a row without one
     design: Array | None = None  # n × q: the covariates, with a column of 0 and 1 for each category
     terms: Sequence[Term] = ()
+    # The covariate with the most categories is not in the design, where it would take a column for each.
+    strata: Array | None = None  # n: positions in `stratum_terms`, or -1 for a row without a category
+    stratum_terms: Sequence[Term] = ()
     subgroups: Array | None = None  # n: positions in `subgroup_labels`, or -1 for a row that no group refits
     subgroup_labels: Sequence[str] = ()
 
@@ -48,6 +51,7 @@ class Rows:
             outcome=taken(self.outcome),
             groups=taken(self.groups),
             design=taken(self.design),
+            strata=taken(self.strata),
             subgroups=taken(self.subgroups),
         )
 

@@ -149,11 +149,6 @@ class Scatter:
             return Scatter.of_rows(self.row_scores(basis))
         return Scatter.of_matrix(basis.T @ self.times(basis))
 
-    def padded(self, count: int) -> "Scatter":
-        """Return the scatter with so many more variables, which are constant."""
-        dense = None if self.dense is None else np.pad(self.dense, (0, count))
-        return Scatter(self.size + count, dense, tuple(np.pad(root, ((0, 0), (0, count))) for root in self.roots))
-
     def subset(self, positions: Array) -> "Scatter":
         """Return the scatter of some of the variables."""
         if self.is_wide:

@@ -17,6 +17,8 @@ LEVEL = 0.001
 _UNSEEN_KURTOSIS = 50
 _NORMAL_KURTOSIS = 3
 _ROUNDING = 1e-9
+# A share of missing values must rise by more than this to count as drift.
+LEAST_RISE_IN_MISSING = 0.1
 
 
 @frozen
@@ -33,6 +35,7 @@ class Baseline:
     # For each variable, where the fit knew its extremes.
     least_kurtosis: Array | None = None
     variances: Array | None = None
+    interquartile_ranges: Array | None = None
 
     @property
     def k(self) -> int:
@@ -68,6 +71,10 @@ class Changes:
     grew: Array
     shrank: Array
 
+    @classmethod
+    def none(cls, columns: int) -> "Changes":
+        return cls(*np.zeros((3, columns), dtype=bool))
+
     @property
     def drifted(self) -> Array:
         return self.moved | self.grew | self.shrank
@@ -82,16 +89,16 @@ class Drift:
     # NaN where the fit left no residual.
     residual_ratio: float
     residual_changed: bool
+    # Each has an entry for each variable. The figures are NaN if the model lacks the variables' variances.
+    variable_shifts: Array
+    variable_ratios: Array
     variables: Changes
 
-    @property
-    def beyond_components(self) -> bool:
-        """Whether Q has drifted, or a variable has and no component shows it."""
-        return self.residual_changed or bool(self.variables.drifted.any() and not self.components.drifted.any())
-
-    @property
-    def count(self) -> int:
-        return int(self.components.drifted.sum()) + self.beyond_components
+    @classmethod
+    def of_no_rows(cls, p: int, k: int) -> "Drift":
+        by_component = np.full(k, nan)
+        by_variable = np.full(p, nan)
+        return cls(by_component, by_component, Changes.none(k), nan, False, by_variable, by_variable, Changes.none(p))
 
 
 @frozen
@@ -144,6 +151,33 @@ class _Judge:
         share = np.divide(shape.variance, floor, out=np.ones(len(floor)), where=shape.variance < floor)
         return self.new_rows / kurtosis * (xlogy(share, share) - share + 1) > -log(self.level)
 
+    def stuck(self, shape: Shape, least: Array, interquartile_ranges: Array) -> Array:
+        """Return whether each variable has too few rows beyond one of its quartiles, and has lost its spread.
+
+        If m rows lay beyond each quartile, the sum of squares would be at least m·IQR²/2. A quarter of the rows should
+        lie on each side whatever the distribution, so a binomial test of m needs no assumption about the tails.
+        """
+        from scipy.special import bdtr
+
+        p = len(least)
+        known = interquartile_ranges**2 > 0
+        most_beyond = np.divide(2 * shape.squares, interquartile_ranges**2, out=np.full(p, np.inf), where=known)
+        chance = 2 * bdtr(np.fmin(most_beyond, self.new_rows), self.new_rows, 0.25)
+        return (chance < LEVEL / p) & (shape.variance < least / self._tolerance)
+
+
+def missing_values_rose(before: Array, rows_before: float, now: Array, rows_now: int) -> Array:
+    """Return whether each variable's share of missing values rose by over ten points, and by Fisher's exact test."""
+    rose = now - before > LEAST_RISE_IN_MISSING + _ROUNDING
+    if not rose.any():
+        return rose
+    from scipy.stats import hypergeom
+
+    missing_now = np.round(now * rows_now)
+    all_missing = np.round(before * rows_before) + missing_now
+    p_values = hypergeom.sf(missing_now - 1, round(rows_before) + rows_now, all_missing, rows_now)
+    return rose & (p_values < LEVEL / len(now))
+
 
 def judge_drift(baseline: Baseline, watched: Watched, max_shift: float) -> Drift:
     """Compare each component's mean and deviation, the mean of Q, and each variable's mean and deviation."""
@@ -163,11 +197,14 @@ def judge_drift(baseline: Baseline, watched: Watched, max_shift: float) -> Drift
     )
     least, most = variable_variances(baseline)
     known = np.zeros(p) if baseline.least_kurtosis is None else baseline.least_kurtosis
+    ranges = np.zeros(p) if baseline.interquartile_ranges is None else baseline.interquartile_ranges
     variables = Changes(
         judge.moved(columns, most),
         judge.grew(columns.variance, columns.trimmed_variance, columns.kurtosis, most),
-        judge.stalled(columns, least, np.fmax(known, _UNSEEN_KURTOSIS)),
+        judge.stalled(columns, least, np.fmax(known, _UNSEEN_KURTOSIS)) | judge.stuck(columns, least, ranges),
     )
+    is_known = (least > 0) & ((baseline.variances is not None) | (least == most))
+    units = np.sqrt(np.where(is_known, least, nan))
     deviations = np.sqrt(baseline.eigenvalues[:k])
     residual_ratio, residual_changed = _residual(baseline, watched.q, judge)
     return Drift(
@@ -176,6 +213,8 @@ def judge_drift(baseline: Baseline, watched: Watched, max_shift: float) -> Drift
         components,
         residual_ratio,
         residual_changed,
+        columns.mean / units,
+        np.sqrt(columns.variance) / units,
         variables,
     )
 

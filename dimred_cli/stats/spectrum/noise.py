@@ -43,11 +43,16 @@ class _Batch:
 @frozen
 class _Model:
     p: int
-    freedom: int
+    n: float
+    heavy_shares: Array | None
     deviations: Array | None  # p, or None for correlations
     inflation: Array | None  # p
     # A reduced matrix has squared multiple correlations on its diagonal.
     reduced: bool
+
+    @property
+    def freedom(self) -> int:
+        return max(1, round(self.n) - 1)
 
     @property
     def rank(self) -> int:
@@ -55,11 +60,14 @@ class _Model:
 
     @property
     def can_approximate(self) -> bool:
-        return self.rank >= 20 and self.deviations is None and self.inflation is None and not self.reduced
+        is_plain = self.deviations is None and self.inflation is None and self.heavy_shares is None
+        return self.rank >= 20 and is_plain and not self.reduced
 
     def exact(self, batches: Sequence[_Batch]) -> Array:
         """Return a row of eigenvalues for each draw."""
-        roots = np.concatenate([wishart_roots(batch.random, batch.count, self.p, self.freedom) for batch in batches])
+        roots = np.concatenate(
+            [noise_roots(batch.random, batch.count, self.p, self.n, self.heavy_shares) for batch in batches]
+        )
         if self.deviations is None:
             roots /= np.sqrt(np.einsum("nij,nij->nj", roots, roots))[:, None]
         else:
@@ -109,6 +117,27 @@ def wishart_roots(random: "np.random.Generator", count: int, p: int, freedom: in
     return roots
 
 
+def noise_roots(random: "np.random.Generator", count: int, p: int, n: float, heavy_shares: Array | None) -> Array:
+    """Return count matrices r for which r′r is the scatter of p unrelated normal variables over n effective rows.
+
+    A few heavy rows raise the first eigenvalues more than n equal rows would, so those rows are drawn one by one. The
+    other rows are drawn together, as the number of equal rows that they are worth.
+    """
+    if heavy_shares is None:
+        return wishart_roots(random, count, p, max(1, round(n) - 1))
+    rest_share = 1 - heavy_shares.sum()
+    rest_rows = max(2, round(rest_share**2 / max(1 / n - heavy_shares @ heavy_shares, 1e-15)))
+    rest = wishart_roots(random, count, p, rest_rows - 1) * np.sqrt(rest_share / rest_rows)
+
+    # The last point is the mean of the other rows.
+    shares = np.append(heavy_shares, rest_share)
+    points = random.standard_normal((count, len(shares), p))
+    points[:, -1] /= np.sqrt(rest_rows)
+    points -= (shares @ points)[:, None]
+    rows = np.concatenate([points * np.sqrt(shares)[:, None], rest], axis=1) * np.sqrt(n)
+    return np.asarray(np.linalg.qr(rows, mode="r"))
+
+
 def noise_line(
     covariance: Covariance, standardize: bool, reduced: bool, draws: int | None, seed: int, spread: Spread = serially
 ) -> Noise:
@@ -117,13 +146,12 @@ def noise_line(
     Without a number of `draws`, as many are made as the budget allows. The result does not depend on `spread`.
     """
     p = covariance.size
-    freedom = max(1, round(covariance.n) - 1)
-    if reduced and freedom < p:
+    if reduced and round(covariance.n) <= p:
         raise Unavailable("Squared multiple correlations need more rows than variables. Use the parallel rule.")
     # These are sorted, so that the order of the columns does not change the draws.
     deviations = None if standardize else np.sort(covariance.deviations)
     inflation = None if covariance.inflation is None else np.sort(covariance.inflation)
-    model = _Model(p, freedom, deviations, inflation, reduced)
+    model = _Model(p, covariance.n, covariance.heavy_shares, deviations, inflation, reduced)
 
     draw = model.exact
     cost = model.rank * p * (model.rank + 100)

@@ -12,6 +12,7 @@ from dimred_cli.core.words import listing, named, quoted
 from dimred_cli.sources.base import Kind
 from dimred_cli.stats.moments.pooled import is_constant
 from dimred_cli.stats.signs import largest
+from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.census import Census
 from dimred_cli.summary.reading.noticing.inspection import Inspection
 from dimred_cli.summary.reading.roles import Roles
@@ -53,6 +54,20 @@ def outside_top(summary: Summary, count: int) -> dict[str, str]:
     deviations = np.nan_to_num(summary.profile.shape(summary.recipe.has_sampling_weights).deviations)
     chosen = largest(deviations, summary.variables, count)
     return {summary.variables[at]: "outside --top" for at in np.delete(np.arange(len(deviations)), chosen)}
+
+
+def left_out_by_top(summary: Summary, brief: Brief) -> dict[str, str]:
+    """Return the variables that --top leaves out before the fit.
+
+    A fit that chooses again in each fold keeps its candidates, except the unchosen ones whose missing values would
+    cost it rows.
+    """
+    if brief.top:
+        return outside_top(summary, brief.top)
+    if not brief.top_in_fit or brief.missing.keeps_incomplete_rows or summary.recipe.intake.inputs:
+        return {}
+    incomplete = {name for name, missing in zip(summary.variables, summary.census.missing) if missing}
+    return {name: reason for name, reason in outside_top(summary, brief.top_in_fit).items() if name in incomplete}
 
 
 def unfit_in_fitted_rows(summary: Summary) -> dict[str, str]:

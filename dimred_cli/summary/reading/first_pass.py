@@ -14,8 +14,9 @@ from dimred_cli.rows.covariates import Covariates
 from dimred_cli.rows.intake import Intake, Weights
 from dimred_cli.rows.labels import LabelColumn
 from dimred_cli.rows.passes import Held, RowSet, Streamed, merged_if_present
-from dimred_cli.sources.base import Column, Outline, Source
+from dimred_cli.sources.base import Column, Filtered, Outline, Request, Source
 from dimred_cli.sources.blocks import Block
+from dimred_cli.sources.scanning import scan
 from dimred_cli.sources.summing import subtotals
 from dimred_cli.stats.failures import TooManyClasses
 from dimred_cli.stats.moments.hashing import text_hashes
@@ -80,7 +81,7 @@ def _read(source: Source, roles: Roles, brief: Brief, engine: Engine, expected_r
     size = len(roles.variables)
     guard = brief.guard
     only_variances = guard.must_forgo_products(size, expected_rows) or guard.gains_without_products(size, expected_rows)
-    recipe = replace(_recipe(outline, roles, brief), only_variances=only_variances)
+    recipe = replace(_recipe(source, roles, brief), only_variances=only_variances)
     inspector = _inspector(outline, roles, brief, recipe.intake)
     brief.guard.before_reading(size, expected_rows)
     most_held = _most_held(brief, recipe, expected_rows, engine)
@@ -92,8 +93,8 @@ def _read(source: Source, roles: Roles, brief: Brief, engine: Engine, expected_r
     summary: Summary | None = None
     inspection: Inspection | None = None
     held: Held | None = Held([], run_starts=[], engine=engine if only_variances else None)
-    filtered_out: list[int] = []
-    runs = subtotals(source, recipe.intake.request(inspector.texts), work, engine, "Reading", filtered_out.append)
+    filtered: list[Filtered] = []
+    runs = subtotals(source, recipe.intake.request(inspector.texts), work, engine, "Reading", filtered.append)
     for seen in runs:
         summary = summary + seen.summary if summary else seen.summary
         for of_file in seen.inspections.values():
@@ -113,7 +114,8 @@ def _read(source: Source, roles: Roles, brief: Brief, engine: Engine, expected_r
         raise outline.no_rows()
     rows = held or Streamed(source, recipe.intake, engine)
     notices = inspector.notices(inspection, summary.census, Skipping(brief.options, outline))
-    return FirstPass(roles, summary, inspection, rows, sum(filtered_out), tuple(notices))
+    in_all = sum(filtered, Filtered())
+    return FirstPass(roles, summary, inspection, rows, in_all.rows, (*notices, *outline.unmatched_notices(in_all)))
 
 
 def is_small(summary: Summary) -> bool:
@@ -180,7 +182,8 @@ def _folds(roles: Roles, brief: Brief) -> dict[ViewName, Folds]:
     return dict.fromkeys(brief.folds, folds)
 
 
-def _recipe(outline: Outline, roles: Roles, brief: Brief) -> Recipe:
+def _recipe(source: Source, roles: Roles, brief: Brief) -> Recipe:
+    outline = source.outline
     classes = None
     outcome = None
     if roles.target and (brief.by_class or "labelled" in brief.folds):
@@ -194,7 +197,7 @@ def _recipe(outline: Outline, roles: Roles, brief: Brief) -> Recipe:
         transform=brief.options.transform,
         answer_range=brief.answer_range,
         inputs=roles.inputs if works_across_rows(brief.options.transform) else (),
-        covariates=_covariates(outline, roles),
+        covariates=_covariates(source, roles),
         classes=classes,
         outcome=outcome,
         weights=Weights(roles.weights.name, bool(brief.options.weights)) if roles.weights else None,
@@ -226,16 +229,28 @@ def _is_category(column: Column, roles: Roles) -> bool:
     return column.kind != "number" or column.name in roles.categorical
 
 
-def _covariates(outline: Outline, roles: Roles) -> Covariates | None:
+def _covariates(source: Source, roles: Roles) -> Covariates | None:
     quantities = []
     categories = []
     for column in roles.covariates:
         # One that starts empty is read as numbers, so that text further down is an error and not a wrong model.
         if column.name in roles.categorical or column.kind not in ("number", "unknown"):
-            categories.append(LabelColumn.of(column, outline.style))
+            categories.append(LabelColumn.of(column, source.outline.style))
         else:
             quantities.append(column.name)
+    if len(categories) > 1:
+        counts = _category_counts(source, tuple(column.name for column in categories))
+        categories.sort(key=lambda column: (-counts.get(column.name, 0), column.name))
     return Covariates(tuple(quantities), tuple(categories)) if roles.covariates else None
+
+
+def _category_counts(source: Source, names: tuple[str, ...]) -> dict[str, int]:
+    """Return how many different values each of these columns has in the first block of rows."""
+
+    def counts(block: Block) -> dict[str, int]:
+        return {name: len(block.labels[name].unique()) for name in names}
+
+    return next(scan(source, Request(labels=names), counts, Engine(1), "Reading"), {})
 
 
 def _inspector(outline: Outline, roles: Roles, brief: Brief, intake: Intake) -> Inspector:

@@ -45,6 +45,11 @@ def settle(source: Source, brief: Brief, engine: Engine) -> Settled:
         reader = whole
         found = reader.read(found.roles.without(columns.outside_top(found.summary, brief.top)))
 
+    elif brief.top_in_fit and found.summary.census.incomplete:
+        found = reader.without(found, columns.empty_in_file(found.summary))
+        described = _Reader(source, _for_choosing(brief), engine).read(found.roles)
+        found = reader.without(found, columns.left_out_by_top(described.summary, brief))
+
     # Those unfit in the whole file go first, since their gaps may be what leaves the others constant.
     # A summary that is saved keeps its constants, which may vary in the rows that join it later.
     unfit = columns.empty_in_file if brief.for_saving else columns.unfit_in_file

@@ -9,7 +9,7 @@ from dimred_cli.core.options import FitOptions
 from dimred_cli.core.remembered import Remembered, Scale
 from dimred_cli.core.words import named, quoted
 from dimred_cli.rows.intake import Weights
-from dimred_cli.sources.cells.levels import folded, read_scale
+from dimred_cli.sources.cells.levels import changes_numbers, codes_of, folded, read_scale
 from dimred_cli.summary.saved.part import Saved
 from dimred_cli.summary.summary import Recipe
 
@@ -64,6 +64,27 @@ def check_alike(parts: Sequence[Saved]) -> None:
                 )
             holders[fingerprint] = part
     _check_percentages(parts)
+    _check_codes(parts)
+
+
+def _check_codes(parts: Sequence[Saved]) -> None:
+    """Refuse a variable that two summaries coded differently. Each chose its scale by the answers that it had."""
+    first_coded: dict[str, tuple[Saved, list[dict[str, int]]]] = {}
+    for part in parts:
+        scales = [(set(scale.columns), codes_of([scale])) for scale in part.summary.recipe.levels]
+        for name in part.summary.variables if scales else ():
+            codings = [codes for columns, codes in scales if name in columns]
+            first, earlier = first_coded.setdefault(name, (part, codings))
+            shared = [codes for codes in codings if codes in earlier]
+            # Plain numbers are taken for the codes themselves, which they are unless the scale renumbers them.
+            if not shared and ((codings and earlier) or any(map(changes_numbers, codings + earlier))):
+                raise DataError(
+                    f"{first.name} and {part.name} have {quoted(name)} on different scales of --levels. Summarise "
+                    "their rows again as one file, or without that column."
+                )
+            first_coded[name] = (
+                (first, shared) if earlier and codings else (first if earlier else part, earlier or codings)
+            )
 
 
 def _differently(first: Saved, how: str, second: Saved, otherwise: str) -> DataError:

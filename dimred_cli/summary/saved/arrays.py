@@ -30,7 +30,15 @@ _PROFILE = (
     "low",
     "high",
 )
-_CENSUS_ARRAYS = {"present": int, "missing": float, "low": float, "high": float, "rating": bool, "counting": bool}
+_CENSUS_ARRAYS = {
+    "present": int,
+    "missing": float,
+    "low": float,
+    "high": float,
+    "rating": bool,
+    "counting": bool,
+    "interquartile_ranges": float,
+}
 _CENSUS_COUNTS = {
     "rows": int,
     "represented": float,
@@ -38,6 +46,7 @@ _CENSUS_COUNTS = {
     "blank": float,
     "unlabelled": float,
     "weightless": int,
+    "total_weight": float,
 }
 
 
@@ -64,15 +73,22 @@ def _symmetric(triangle: Array, p: int) -> Array:
 def store_census(census: Census) -> Stored:
     stored: Stored = {name: kind(getattr(census, name)) for name, kind in _CENSUS_COUNTS.items()}
     stored |= {name: _text(getattr(census, name)) for name in _CENSUS_ARRAYS}
+    stored["heaviest_weights"] = _text(census.heaviest_weights)
     return stored | {"spellings": sorted(census.spellings), "totals": _text(np.array(census.totals or ()))}
 
 
 def read_census(stored: Stored, p: int) -> Census:
     fields: Stored = {name: kind(stored[name]) for name, kind in _CENSUS_COUNTS.items()}
     fields |= {name: _array(stored[name], p).astype(kind) for name, kind in _CENSUS_ARRAYS.items()}
+    fields["heaviest_weights"] = _array(stored["heaviest_weights"], -1)
     totals = _array(stored["totals"], -1).tolist()
     spellings = frozenset((key, spelling) for key, spelling in stored["spellings"])
     return Census(**fields, coded_outcome=False, spellings=spellings, totals=tuple(totals) or None)
+
+
+def census_from_format_1(stored: Stored, p: int) -> Stored:
+    """Return the stored census with the values that mean "unknown" for what format 2 added."""
+    return stored | {"interquartile_ranges": _text(np.zeros(p)), "heaviest_weights": "", "total_weight": 0}
 
 
 def store_profile(profile: Profile) -> Stored:

@@ -9,11 +9,12 @@ from functools import cache
 
 from dimred_cli.core.errors import DataError, reason_of
 from dimred_cli.core.extensions import SUMMARY_FORMAT
-from dimred_cli.core.remembered import Scale, SkippedLine
+from dimred_cli.core.remembered import Scale, digests_of_earlier_format
 from dimred_cli.core.version import VERSION
 from dimred_cli.rows.intake import Intake, Weights
 from dimred_cli.rows.labels import LabelColumn
 from dimred_cli.sources.base import Column
+from dimred_cli.sources.cells.levels import folded, words_of
 from dimred_cli.sources.cells.numbers import NumberStyle
 from dimred_cli.summary.correlations import CORRELATIONS
 from dimred_cli.summary.missing import POLICIES
@@ -24,17 +25,22 @@ from dimred_cli.summary.summary import Recipe, Summary
 from dimred_cli.summary.sums import Sums
 from dimred_cli.system.location import Location
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _LONGEST_HEADING = 1000
 
 
 def to_text(saved: Saved) -> str:
     summary = saved.summary
     assert summary.profile
+    # Only a variable's wording is ever shown. That of a text column could be a respondent's own words.
+    worded = {*summary.variables, *saved.empty}
     content = json.dumps(
         {
             "fingerprints": saved.fingerprints,
-            "columns": [(column.name, column.wording, column.value_labels) for column in saved.columns],
+            "columns": [
+                (column.name, column.wording if column.name in worded else "", column.value_labels)
+                for column in saved.columns
+            ],
             "left_out": saved.left_out,
             "where": saved.where,
             "filtered_out": saved.filtered_out,
@@ -70,7 +76,7 @@ def _store_recipe(recipe: Recipe) -> Stored:
         "percentages": recipe.percentages,
         "header_rows": recipe.header_rows,
         "skipped_lines": recipe.skipped_lines,
-        **({"list_lengths": recipe.list_lengths} if recipe.list_lengths else {}),
+        "list_lengths": recipe.list_lengths,
     }
 
 
@@ -98,9 +104,9 @@ def _read_recipe(stored: Stored) -> Recipe:
         levels=tuple(Scale(tuple(words), tuple(columns)) for words, columns in stored["levels"]),
         percentages=tuple(stored["percentages"]),
         header_rows=stored["header_rows"],
-        skipped_lines=tuple(SkippedLine(*marks) for marks in stored["skipped_lines"]),
+        skipped_lines=tuple(stored["skipped_lines"]),
         for_saving=True,
-        list_lengths=tuple((str(name), int(length)) for name, length in stored.get("list_lengths", ())),
+        list_lengths=tuple((str(name), int(length)) for name, length in stored["list_lengths"]),
     )
 
 
@@ -108,19 +114,30 @@ def load_summary(place: Location, with_profile: bool) -> Saved:
     """Most fits have no use for the profile, which would be half of the work."""
     try:
         with place.open() as file:
-            checksum = _checksum_in(file.readline(_LONGEST_HEADING), place)
+            version, checksum = _version_and_checksum(file.readline(_LONGEST_HEADING), place)
             content = file.read().strip()
     except OSError as error:
         raise DataError(f"Cannot read the summary {place}: {reason_of(error)}. Check the path.") from None
     if hashlib.sha256(content).hexdigest() != checksum:
         raise _damaged(place, "it is cut short, or has been changed")
     try:
-        return _read(json.loads(content), place.path, with_profile)
+        stored = json.loads(content)
+        return _read(_from_format_1(stored) if version == 1 else stored, place.path, with_profile)
     except (KeyError, TypeError, ValueError, RecursionError):
         raise _damaged(place, "its parts do not fit together") from None
 
 
-def _checksum_in(line: bytes, place: Location) -> object:
+def _from_format_1(stored: Stored) -> Stored:
+    """Return the contents in format 2, without the text of any skipped row of data that they held."""
+    recipe = {"list_lengths": []} | stored["recipe"]
+    recipe["skipped_lines"] = digests_of_earlier_format(recipe["skipped_lines"])
+    answers = words_of(Scale(words) for words, _ in recipe["levels"])
+    columns = [(name, "" if folded(text) in answers else text, labels) for name, text, labels in stored["columns"]]
+    census = arrays.census_from_format_1(stored["census"], len(recipe["variables"]))
+    return stored | {"recipe": recipe, "columns": columns, "census": census}
+
+
+def _version_and_checksum(line: bytes, place: Location) -> tuple[int, object]:
     """The version is looked at first, since a later format may be checked in another way."""
     if SUMMARY_FORMAT.encode() not in line:
         raise DataError(f"{place} is not a dimred summary, or is damaged. Make one with dimred summarize FILE --save.")
@@ -135,9 +152,9 @@ def _checksum_in(line: bytes, place: Location) -> object:
             f"{place} has format_version {version}, and dimred {VERSION} reads up to {FORMAT_VERSION}. "
             "It was saved by a newer release: upgrade dimred."
         )
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise _damaged(place, f"there is no format_version {version}")
-    return heading.get("sha256")
+    return version, heading.get("sha256")
 
 
 def _read(stored: Stored, name: str, with_profile: bool) -> Saved:

@@ -8,7 +8,6 @@ import numpy as np
 from dimred_cli.core.errors import DataError, UsageError
 from dimred_cli.core.words import counted, quoted
 from dimred_cli.rows.covariates import Covariates
-from dimred_cli.rows.labels import LabelColumn
 from dimred_cli.rows.passes import Held
 from dimred_cli.sources.columns.selection import Selector
 from dimred_cli.stats.moments.regression import Joint
@@ -36,7 +35,7 @@ def restore(source: SavedSource, brief: Brief) -> Reading:
     brief.guard.before_reading(min(len(roles.variables), brief.top or len(variables)), alone.census.rows)
     _check_rows(alone, brief, source.outline.name)
     candidates = len(roles.variables) if brief.top else None
-    roles = roles.without(columns.unfit_in_file(alone) | (columns.outside_top(alone, brief.top) if brief.top else {}))
+    roles = roles.without(columns.unfit_in_file(alone) | columns.left_out_by_top(alone, brief))
     whole, summary = _fitted(parts, roles, covariates, brief)
     check_enough_rows(summary, brief, source.outline.name)
     if constant := columns.unfit_in_fitted_rows(summary):
@@ -144,18 +143,10 @@ def _with_covariates(summary: Summary, whole: Saved, size: int, by_target: bool)
     moments = summary.sums.moments
     assert moments
     quantities = summary.variables[size:]
-    terms = [(name, "") for name in quantities]
-    categories: tuple[LabelColumn, ...] = ()
     classes = whole.summary.recipe.intake.classes
-    if by_target and classes:
-        terms += [(classes.name, label) for label in moments.labels]
-        moments = moments.with_indicators()
-        categories = (classes,)
-    order = sorted(range(len(terms)), key=lambda at: terms[at])
-    kept = np.arange(size)
-    arranged = moments.subset(np.array([*kept, *(size + at for at in order)]))
-    joint = Joint(tuple(sorted(terms)), arranged)
+    categories = (classes,) if by_target and classes else ()
+    joint = Joint(tuple((name, "") for name in quantities), moments, categories[0].name if categories else None)
     intake = replace(summary.recipe.intake, covariates=Covariates(quantities, categories))
-    sums = Sums(arranged.subset(np.arange(size + len(quantities))))
-    narrowed = replace(summary, recipe=replace(summary.recipe, intake=intake), sums=sums).narrowed(kept)
+    sums = Sums(moments.without_classes())
+    narrowed = replace(summary, recipe=replace(summary.recipe, intake=intake), sums=sums).narrowed(np.arange(size))
     return replace(narrowed, sums=replace(narrowed.sums, joint=joint))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 from pyarrow import fs
 
@@ -42,6 +43,8 @@ class Connection:
     region: str
     # It is read when a client is made, so another profile needs another client.
     profile: str | None
+    certificates: str | None
+    proxy: str | None
 
 
 def key_of(url: str) -> str:
@@ -56,9 +59,21 @@ def bucket_of(url: str) -> str:
 def connection_to(url: str) -> Connection:
     endpoint = _endpoint()
     region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+    proxy = _proxy_for(endpoint or "https://s3.amazonaws.com")
+    if not region and proxy and not endpoint:
+        raise UsageError("A bucket's region cannot be looked up through a proxy. Set AWS_REGION.")
     if not region:
         region = _REGION_AT_AN_ENDPOINT if endpoint else _region_at_amazon(bucket_of(url))
-    return Connection(endpoint, region, os.environ.get("AWS_PROFILE"))
+    return Connection(endpoint, region, os.environ.get("AWS_PROFILE"), os.environ.get("AWS_CA_BUNDLE") or None, proxy)
+
+
+def _proxy_for(endpoint: str) -> str | None:
+    """Return the proxy that HTTP_PROXY, HTTPS_PROXY and NO_PROXY give for a server. Arrow itself ignores them."""
+    address = urlsplit(endpoint)
+    proxy = getproxies().get(address.scheme)
+    if not proxy or proxy_bypass(address.netloc):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 def store_of(url: str) -> fs.S3FileSystem:
@@ -89,6 +104,8 @@ def _client(connection: Connection) -> fs.S3FileSystem:
     return fs.S3FileSystem(
         endpoint_override=connection.endpoint,
         region=connection.region,
+        tls_ca_file_path=connection.certificates,
+        proxy_options=connection.proxy,
         connect_timeout=_SECONDS_TO_CONNECT,
         request_timeout=_SECONDS_OF_SILENCE,
         retry_strategy=fs.AwsStandardS3RetryStrategy(_ATTEMPTS),
@@ -140,7 +157,7 @@ def _failure(verb: str, url: str, code: str, status: str | None, text: str) -> S
     if code in ("NETWORK_CONNECTION", "REQUEST_TIMEOUT"):
         return StoreFailure(
             f"Cannot reach {url}: {_server()} does not answer, or the connection failed. Check the server, the "
-            "network and AWS_ENDPOINT_URL, and run again."
+            "network and AWS_ENDPOINT_URL, and run again. A private certificate needs AWS_CA_BUNDLE."
         )
     if status == "301":
         return StoreFailure(f"{start} the bucket is in another region. Set AWS_REGION to the bucket's own.")

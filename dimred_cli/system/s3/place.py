@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ from dimred_cli.system.replacement import Replacement
 from dimred_cli.system.s3.client import Refused, asking, key_of, require_bucket, store_of
 from dimred_cli.system.s3.reading import ObjectStamp, look_up
 from dimred_cli.system.s3.upload import Upload
-from dimred_cli.system.watching import answers, watch
+from dimred_cli.system.watching import StoreFailure, answers, watch
 
 
 @frozen
@@ -143,7 +144,9 @@ class S3Location(Location):
     def _is_object(self) -> bool:
         if (beside := self._beside()) is not None:
             return beside.get(self.name) is False
-        return self._looked_up() is not None
+        stamp = self._looked_up()
+        # Some tools mark a folder with an empty object of the same name.
+        return stamp is not None and (stamp.size > 0 or not self._is_prefix())
 
     def _is_prefix(self) -> bool:
         return bool(self._listing()) or self._is_bucket
@@ -165,7 +168,18 @@ class S3Location(Location):
             with suppress(Refused):
                 require_bucket(self.path)
         listings: dict[str, dict[str, bool]] = {self._url: {}}
+        folders = {entry.path for entry in found if entry.type == fs.FileType.Directory}
         for entry in found:
+            if recursive and entry.type == fs.FileType.File:
+                _require_plain_key(entry, folders)
             folder, _, name = entry.path.rpartition("/")
-            listings.setdefault(S3 + folder, {})[name] = entry.type == fs.FileType.Directory
+            listings.setdefault(S3 + folder, {})[name] = entry.path in folders
         return listings
+
+
+def _require_plain_key(entry: fs.FileInfo, folders: set[str]) -> None:
+    """Refuse an object that no path in a tree of folders could name, since its rows would be skipped."""
+    if re.search(r"/\.{0,2}/", entry.path):
+        raise StoreFailure(f"The key of {S3}{entry.path} has //, /./ or /../ in it. Copy it to a key without that.")
+    if entry.size and entry.path in folders:
+        raise StoreFailure(f"{S3}{entry.path} is both an object and a folder. Rename the object.")

@@ -10,6 +10,7 @@ from typing import BinaryIO
 import pyarrow as pa
 
 from dimred_cli.core.errors import DataError, reason_of
+from dimred_cli.core.words import size_in_words
 from dimred_cli.system.folders import NewFolders, temporary_folder
 from dimred_cli.system.location import Location
 from dimred_cli.system.replacement import Replacement
@@ -20,6 +21,8 @@ from dimred_cli.system.watching import answers
 # Arrow sends parts of 10 MB in the background. This bounds how many wait in memory.
 _PART_BYTES = 10 << 20
 _PARTS_AT_ONCE = 4
+# S3 takes no more than 10,000 parts.
+_MOST_BYTES = 10_000 * _PART_BYTES
 
 
 class Upload(Replacement):
@@ -39,6 +42,11 @@ class Upload(Replacement):
 
     def write(self, data: memoryview) -> None:
         assert self._file
+        if self._file.tell() + data.nbytes > _MOST_BYTES:
+            raise DataError(
+                f"{self._place} would be over {size_in_words(_MOST_BYTES)}, which is the limit for one output on S3. "
+                "Write it to a local disk, or score the input files one at a time with dimred apply."
+            )
         with self._staging():
             self._file.write(data)
 

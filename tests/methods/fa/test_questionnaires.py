@@ -24,7 +24,7 @@ def test_scale_scores_and_alphas_are_those_of_psych():
     close(scores[:150], PSYCH["scores"])
     reliability = cli(f"{line} --table reliability", BFI).table()
     close(reliability["alpha"], PSYCH["alphas"])
-    assert reliability["determinacy"].isna().all()
+    assert set(reliability["determinacy"]) < set(cli(f"{FIT} --table reliability", BFI).table()["determinacy"])
     items = cli(f"{line} --table items", BFI).table()
     assert list(items["factor"].fillna("")) == ["친화"] * 5 + [""] * 15 + ["open"] * 5
 

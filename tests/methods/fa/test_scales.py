@@ -13,7 +13,7 @@ def test_the_report_speaks_of_rating_scales_gaps_and_approximations():
     assert "--correlation polychoric" in str(dimred.fa(ITEMS, k=2))
     result = dimred.fa(ITEMS, k=2, correlation="polychoric", missing="pairwise")
     report = " ".join(str(result).split())
-    assert "are approximate" in report and "A2 (27)" in report and "approximate-scores" in codes(result)
+    assert "no test of fit" in report and "A2 (27)" in report and "approximate-scores" in codes(result)
     present = ITEMS.notna().astype(int)
     assert result.summary["n"] == (present.T @ present).min().min()
     assert result.tables["scores"]["F1"].isna().equals(ITEMS.isna().any(axis=1))

@@ -163,18 +163,18 @@ def test_apply_warns_just_where_clean_new_rows_would_be_flagged(rows, columns, k
     written("new.csv", data[rows:])
     for path, expected in [(written("old.json", json.dumps(old)), too_many), ("m.json", False)]:
         result = cli(f"apply {path} new.csv --table outliers")
-        assert (result.table()["outlier"].mean() > 0.025) == ("[few-rows]" in result.err) == expected
+        assert result.table()["outlier"].mean() <= 0.025
+        assert ("[few-rows]" in result.err) == ("T2 alone" in result.err) == expected
     assert ("Fit it again" in cli("apply old.json new.csv --table outliers").err) == too_many
 
 
-@pytest.mark.parametrize(
-    ("flags", "advice"), [("--correlation spearman", "--correlation pearson"), ("--missing pairwise", "--missing mean")]
-)
-def test_a_matrix_without_leave_one_out_keeps_the_warning_and_its_advice_ends_it(flags, advice):
+def test_a_matrix_without_leave_one_out_has_no_limit_of_q_and_its_advice_gives_one():
+    flags, advice = "--missing pairwise", "--missing mean"
     data = with_components(25, 20)
     data.iloc[0, 0] = np.nan
     cli(f"pca --k 3 --save m.json {flags}", written("a.csv", data)).ok()
     cli("apply m.json a.csv --table outliers").warns("few-rows", advice)
+    assert cli("apply m.json a.csv --table outliers=o.csv --json").json()["summary"]["q_limit"] is None
     cli(f"pca a.csv --k 3 --save m.json {advice}").ok()
     assert "few-rows" not in cli("apply m.json a.csv --table outliers").ok().err
 

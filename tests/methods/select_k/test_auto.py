@@ -11,12 +11,18 @@ def levels(result):
     return dict(zip(result.tables["levels"]["level"], result.tables["levels"]["k"]))
 
 
+def with_misfit(matrix):
+    """The correlations with small errors that no factor explains, as real instruments have."""
+    errors = np.triu(0.012 * noise(len(matrix), len(matrix), 3).to_numpy(), 1)
+    return matrix + errors + errors.T
+
+
 def with_facets():
     """Three domains of two facets, each of five items."""
     item = np.arange(30)
     matrix = 0.3 * np.equal.outer(item // 10, item // 10) + 0.11 * np.equal.outer(item // 5, item // 5)
     np.fill_diagonal(matrix, 1)
-    return with_correlations(matrix, 3_000)
+    return with_correlations(with_misfit(matrix), 3_000)
 
 
 @pytest.mark.parametrize("name", R["counts"])
@@ -34,7 +40,9 @@ def test_a_pair_of_near_duplicates_is_no_factor():
     matrix = np.full((10, 10), 0.4)
     matrix[0, 1] = matrix[1, 0] = 0.6
     np.fill_diagonal(matrix, 1)
-    rules = dimred.select_k(with_correlations(matrix, 5_000), for_="fa").tables["rules"].set_index("rule")["k"]
+    rules = (
+        dimred.select_k(with_correlations(with_misfit(matrix), 5_000), for_="fa").tables["rules"].set_index("rule")["k"]
+    )
     assert (rules["auto"], rules["parallel-smc"]) == (1, 2)
 
 
@@ -56,8 +64,16 @@ def test_levels_are_in_order_and_their_reasons_are_true(name):
             close(float(stated[1]), eigenvalues[k - 1] / eigenvalues[k], 0.005)
 
 
-def test_a_real_but_small_factor_is_left_to_the_narrow_level():
-    assert levels(dimred.fa(sample("exact_factors"))) == {"broad": 1, "recommended": 2, "narrow": 3}
+def test_a_small_factor_is_kept_where_the_model_fits():
+    assert dimred.fa(sample("exact_factors")).summary["k"] == 3
+
+
+def test_three_items_for_each_correlated_factor():
+    pattern = np.kron(np.eye(4), np.full((3, 1), 0.6))
+    matrix = pattern @ (0.4 * np.eye(4) + 0.6) @ pattern.T
+    np.fill_diagonal(matrix, 1)
+    result = dimred.fa(with_correlations(matrix, 2_000))
+    assert result.summary["k"] == 4 and "does not reject" in " ".join(str(result).split())
 
 
 def test_weak_evidence_is_said():

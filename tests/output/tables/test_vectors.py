@@ -24,7 +24,10 @@ def scores(monkeypatch):
 def test_a_vector_is_a_list_of_float32_and_null_for_a_row_without_scores(scores):
     cli("pca a.parquet --k 2 --vector v --scores s.parquet --scores s.feather --scores s.jsonl").ok()
     tables = [pq.read_table("s.parquet"), pyarrow.feather.read_table("s.feather")]
-    assert all(table.schema.types == [pa.int64(), pa.list_(pa.float32(), 2)] for table in tables)
+    # Arrow 25 and older cannot read a null list of fixed size from Parquet.
+    assert [table["v"].type for table in tables] == [pa.list_(pa.float32()), pa.list_(pa.float32(), 2)]
+    cli("pca a.parquet --k 2 --vector v --scores whole.parquet --missing mean").ok()
+    assert pq.read_table("whole.parquet")["v"].type == pa.list_(pa.float32(), 2)
     lines = [json.loads(line) for line in Path("s.jsonl").read_text("utf-8").splitlines()]
     for rows in (lines, *(table.to_pylist() for table in tables)):
         assert rows.pop(3) == {"id": 3, "v": None}

@@ -31,7 +31,8 @@ def test_text_and_numbers_come_back_from_every_format(name, reader):
     with small_pieces(90):
         cli(f"pca --k 2 --scores deep/er/{name}", written("a.csv", data)).ok()
     found = reader(f"deep/er/{name}")
-    assert found["note"].tolist() == AWKWARD
+    is_delimited = ".csv" in name or ".TSV" in name
+    assert found["note"].tolist() == [f"'{text}" if is_delimited and text == "=1+1" else text for text in AWKWARD]
     close(found[["PC1", "PC2"]], values(dimred.pca(data, k=2), "scores"), 1e-14)
 
 

@@ -32,7 +32,7 @@ def test_sphericity_and_adequacy_match_psych(name):
     p = data.shape[1]
     correlation = data.corr().to_numpy()
     expected = R["psych"][name]
-    sphericity = fit_indices(correlation, np.empty((p, 0)), np.ones(p), len(data), singular=False)
+    sphericity = fit_indices(correlation, np.empty((p, 0)), np.ones(p), len(data), untestable=False)
     close_in_ratio(sphericity.chi2, expected["summary"]["bartlett_chi2"])
     overall, each = sampling_adequacy(correlation, np.linalg.inv(correlation))
     close(overall, expected["summary"]["kmo"])
@@ -51,5 +51,5 @@ def test_what_is_undefined_is_nan():
     assert np.isnan([singular.chi2, singular.rmsea, singular.cfi]).all()
     assert singular.df == 12
     assert singular.rmsr > 0
-    assert fit_indices(np.eye(3), np.zeros((3, 2)), np.ones(3), 100, singular=False).df is None
+    assert fit_indices(np.eye(3), np.zeros((3, 2)), np.ones(3), 100, untestable=False).df is None
     assert np.isnan(sampling_adequacy(np.eye(3), np.eye(3))[0])

@@ -59,7 +59,8 @@ def test_a_deviation_drifts_at_fishers_limits():
 
 
 def test_one_far_row_is_no_drift_unless_it_is_absurd():
-    assert judged(np.append(alternating(20, 2), 200)).count == 0
+    drift = judged(np.append(alternating(20, 2), 200))
+    assert not (drift.components.drifted.any() or drift.variables.drifted.any() or drift.residual_changed)
     for far in (1e5, 1e10, 1e149):
         assert judged(np.append(alternating(20, 2), far)).components.grew[0]
 

@@ -62,6 +62,8 @@ class FactorEvidence(Evidence):
     @cached_property
     def likelihood_fits(self) -> list[FitIndices]:
         """At k = 0, 1, 2..."""
+        if self.why_untestable:
+            raise Unavailable(self.why_untestable)
         count = self.most_tried + 1
         ladder = self.ladder
         plausible = self._most_plausible
@@ -77,6 +79,12 @@ class FactorEvidence(Evidence):
         for k, fit in zip(calls, self.for_each_k(lambda at: searched(calls[at]), len(calls), "Refitting")):
             fits[k] = fit
         return fits
+
+    def p_value_at(self, k: int) -> float:
+        """Return the p-value of the maximum likelihood model with k factors, or NaN if it has no valid test."""
+        if self.why_untestable or self.is_singular:
+            return np.nan
+        return self._indices(self.ladder.fit(k)).p_value
 
     def _indices(self, fit: Extraction) -> FitIndices:
         return fit_indices(self.sorted_correlation, fit.loadings, fit.uniquenesses, self.covariance.n, False)

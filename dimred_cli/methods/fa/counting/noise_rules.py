@@ -1,7 +1,5 @@
 """The rules that count factors by holding eigenvalues against simulated ones."""
 
-import numpy as np
-
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.words import counted
 from dimred_cli.methods.choosing import spectrum_rules
@@ -26,19 +24,15 @@ def parallel_smc(evidence: FactorEvidence) -> Answer:
 def next_eigenvalue(evidence: FactorEvidence) -> Answer:
     """`nest`. It makes as many draws at each k as `parallel-smc` does."""
     most = evidence.most_tried
-    covariance = evidence.covariance
     values = evidence.unit_spectrum.values
     draws = evidence.noise(standardize=True, reduced=True).draws
     if draws < FEWEST_DRAWS:
         raise Unavailable(f"a test at 5% needs --draws {FEWEST_DRAWS} or more")
-    n = covariance.n
-    if covariance.inflation is not None:
-        # Correlations estimated from categories vary as if from fewer rows.
-        n = max(covariance.size + 1, n / float(np.mean(covariance.inflation**2)) ** 2)
+    covariance = evidence.covariance
     # Eigenvalue k + 1 of k factors and noise is at most the first of the noise alone, so those above that need no test.
     certain = leading_run(values, float(evidence.noise(standardize=True).line[0]))
     for k in range(certain, most + 1):
-        if is_sufficient(evidence.ladder.fit(k), values[k], n, draws, evidence.settings.seed):
+        if is_sufficient(evidence.ladder.fit(k), values[k], covariance, draws, evidence.settings.seed):
             reason = (
                 f"eigenvalue {k + 1} is the first that the factors before it account for ({counted(draws, 'draw')})"
             )

@@ -3,7 +3,6 @@
 import re
 from math import isnan
 
-from dimred_cli.core.words import listing
 from dimred_cli.methods.fa.factors import Factors
 from dimred_cli.methods.fa.fit import FaFit
 from dimred_cli.methods.presenting.alignment import alignment_for_methods
@@ -33,12 +32,6 @@ _SCORES = {
     "bartlett": "Bartlett, 1937",
     "anderson-rubin": "Anderson & Rubin, 1956",
     "ten-berge": "ten Berge et al., 1999",
-}
-# A paper names no flags.
-_GAPS = {
-    "--missing mean": "means for missing values",
-    "--missing pairwise": "pairwise deletion",
-    "--missing em": "EM estimates of the correlations",
 }
 
 
@@ -100,7 +93,9 @@ def _adequacy(factors: Factors) -> list[str]:
         )
     test = factors.sphericity
     if not isnan(test.p_value):
-        sentences.append(f"Bartlett's (1950) test of sphericity gave {_test(test.chi2, test.df, test.p_value)}.")
+        tested = " on the Pearson correlations" if _is_polychoric(factors) else ""
+        outcome = _test(test.chi2, test.df, test.p_value)
+        sentences.append(f"Bartlett's (1950) test of sphericity{tested} gave {outcome}.")
     return sentences
 
 
@@ -124,7 +119,8 @@ def _fit(factors: Factors, data: DataDescription) -> list[str]:
     test = factors.indices
     residual = [] if isnan(test.rmsr) else [f"The root mean square residual was {_bounded(test.rmsr)}."]
     if isnan(test.p_value):
-        return ["The model had no test of fit.", *residual]
+        reason = f", because {factors.why_untestable}" if factors.why_untestable else ""
+        return [f"The model had no test of fit{reason}.", *residual]
     indices = [
         (test.rmsea, f"RMSEA = {test.rmsea:.3f}, 90% CI [{test.rmsea_low:.3f}, {test.rmsea_high:.3f}] (Steiger, 1990)"),
         (test.tli, f"TLI = {test.tli:z.3f} (Tucker & Lewis, 1973)"),
@@ -132,11 +128,6 @@ def _fit(factors: Factors, data: DataDescription) -> list[str]:
     ]
     defined = [_test(test.chi2, test.df, test.p_value), *(text for value, text in indices if not isnan(value))]
     sentences = [f"The model's fit was {'; '.join(defined)}."]
-    causes = [_GAPS.get(cause, cause) for cause in data.approximations]
-    if not METHODS[factors.settings.method].common_factors:
-        causes.append("principal components")
-    if causes:
-        sentences.append(f"With {listing(causes)}, these are approximate.")
     if (n := round(factors.matrix.covariance.n)) != data.counts["n"]:
         sentences.append(f"The tests used n = {n:,}.")
     return [*sentences, *residual]

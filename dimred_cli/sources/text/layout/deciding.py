@@ -7,11 +7,10 @@ from dataclasses import replace
 from functools import partial
 from itertools import pairwise, takewhile
 
-from dimred_cli.core.errors import DataError
+from dimred_cli.core.errors import NoRows
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 from dimred_cli.core.options import InputOptions
-from dimred_cli.core.remembered import SkippedLine
 from dimred_cli.core.results.table import numbered
 from dimred_cli.core.words import counted, listing
 from dimred_cli.sources.cells.numbers import NumberStyle
@@ -50,7 +49,7 @@ class Layout:
     numeric: tuple[int, ...]
     # How many filled lines between the header and the first row are skipped, and how a model knows them again.
     lines_skipped: int
-    marks: tuple[SkippedLine, ...]
+    marks: tuple[str, ...]
     # How many of the first rows have no number at all.
     wordy_rows: int
     judged: Judged
@@ -95,7 +94,7 @@ def detect_layout(text: bytes, whole: bool, name: str, unit: str, options: Input
 
     records = first_records(dialect, body, skipped)
     if not records:
-        raise DataError(f"{name} has no rows: its fields are all empty.")
+        raise NoRows(f"{name} has no rows: its fields are all empty.")
     style = style_from(options, dialect.delimiter)
     finder = HeaderFinder(records, style)
     if options.no_header:
@@ -104,7 +103,7 @@ def detect_layout(text: bytes, whole: bool, name: str, unit: str, options: Input
         records_from = partial(head.records_from, dialect, _MOST_LINES + (options.skip_after_header or 0))
         parts = with_header(finder, _header(finder, head, skipped, dialect, options), records_from, options)
     if not parts.rows:
-        raise DataError(f"{name} has a header but no rows{' below the skipped lines' if parts.skipped else ''}.")
+        raise NoRows(f"{name} has a header but no rows{' below the skipped lines' if parts.skipped else ''}.")
 
     heading = _heading(parts)
     header_doubt = _doubt_about_header(head, parts, heading, options)
@@ -113,7 +112,7 @@ def detect_layout(text: bytes, whole: bool, name: str, unit: str, options: Input
     judged = _judge_rows(head, parts.rows, names, style)
 
     if skipped_rows := [row.fields for row in parts.skipped if len(row.fields) >= len(names)]:
-        judged = replace(judged, columns=with_questions(judged.columns, names, skipped_rows))
+        judged = replace(judged, columns=with_questions(judged.columns, names, skipped_rows, style))
     above = head.lines[: parts.rows[0].start]
     sampled = head.lines[parts.rows[0].start : parts.rows[-1].stop]
     return Layout(
@@ -161,8 +160,8 @@ def _body(head: _Head, skipped: int) -> bytes:
     if body.strip():
         return body
     if skipped:
-        raise DataError(f"{head.name} has no rows below the skipped lines.")
-    raise DataError(f"{head.name} has no rows: it is empty.")
+        raise NoRows(f"{head.name} has no rows below the skipped lines.")
+    raise NoRows(f"{head.name} has no rows: it is empty.")
 
 
 def _header(finder: HeaderFinder, head: _Head, skipped: int, dialect: Dialect, options: InputOptions) -> Record:

@@ -28,8 +28,12 @@ def likeliest_delimiter(text: bytes) -> str:
     if _is_one_column(lines):
         return _delimiter_of_one_column(lines)
     scores = {",": 0.0}
+    is_settled = False
     for delimiter in _DELIMITERS:
         if delimiter.encode() not in text:
+            continue
+        if delimiter == " " and is_settled:
+            # Answers such as "3. yes" would pass for numbers once they were cut at their spaces.
             continue
         weight = _weight_of_spaces(text, lines) if delimiter == " " else 1
         if weight < 1 and max(scores.values()) >= weight:
@@ -37,8 +41,17 @@ def likeliest_delimiter(text: bytes) -> str:
             continue
         if score := _score(text, delimiter, weight):
             scores[delimiter] = score
+            is_settled = is_settled or _cuts_better_than_spaces(text, delimiter)
     best = max(scores.values())
     return next(delimiter for delimiter in _DELIMITERS if scores.get(delimiter) == best)
+
+
+def _cuts_better_than_spaces(text: bytes, delimiter: str) -> bool:
+    """Return whether the delimiter cuts every line alike, from the header on, and spaces do not give numbers so."""
+    if b" " not in text or len({len(row.fields) for row in first_records(Dialect(delimiter), text)}) > 1:
+        return False
+    by_spaces = {len(row.fields) for row in first_records(Dialect(" "), text)}
+    return len(by_spaces) > 1 or _score(text, " ", 1) < 0.5
 
 
 def _is_one_column(lines: list[str]) -> bool:

@@ -5,6 +5,7 @@ from itertools import islice
 
 from dimred_cli.core.frozen import frozen
 from dimred_cli.core.options import InputOptions
+from dimred_cli.sources.cells.sampling import style_from
 from dimred_cli.sources.skipped import count_known
 from dimred_cli.sources.text.layout.headers import HeaderFinder
 from dimred_cli.sources.text.layout.sample import enough_of
@@ -47,7 +48,8 @@ def with_header(
         records = records_from(first.stop)
         header = joined([first, *islice(records, lines - 1)])
         below = [*islice(records, most_skipped), *enough_of(records)]
-        count = count_known(remembered.skipped_lines, [row.fields for row in below]) if asked is None else asked
+        fields = [row.fields for row in below]
+        count = count_known(remembered, header.fields, fields, style_from(options)) if asked is None else asked
         skipped = below[:count]
         rows = below[count:]
         finder = finder.of([header, *rows])

@@ -4,7 +4,8 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.stats.factor.extraction import Extraction
-from dimred_cli.stats.spectrum.noise import wishart_roots
+from dimred_cli.stats.moments.covariance import Covariance
+from dimred_cli.stats.spectrum.noise import noise_roots
 
 _LEVEL = 0.05
 # With fewer, no p-value could reach the level.
@@ -12,8 +13,8 @@ FEWEST_DRAWS = 19
 _DRAWS_AT_ONCE = 10
 
 
-def is_sufficient(model: Extraction, next_eigenvalue: float, n: float, draws: int, seed: int) -> bool:
-    """Return whether samples of n rows from the model reach this eigenvalue too often for it to be significant.
+def is_sufficient(model: Extraction, next_eigenvalue: float, sample: Covariance, draws: int, seed: int) -> bool:
+    """Return whether samples like this one from the model reach this eigenvalue too often for it to be significant.
 
     The p-value is (1 + those that do)/(1 + draws). Drawing stops once it must pass the level, which is soon if it does.
     """
@@ -22,7 +23,8 @@ def is_sufficient(model: Extraction, next_eigenvalue: float, n: float, draws: in
     random = np.random.default_rng([seed, k])
     reached = 0
     for start in range(0, draws, _DRAWS_AT_ONCE):
-        roots = wishart_roots(random, min(_DRAWS_AT_ONCE, draws - start), p, max(1, round(n) - 1)) @ factor.T
+        count = min(_DRAWS_AT_ONCE, draws - start)
+        roots = noise_roots(random, count, p, sample.equivalent_n, sample.heavy_shares) @ factor.T
         reached += int(np.count_nonzero(_correlation_eigenvalues(roots)[:, k] >= next_eigenvalue))
         if 1 + reached > _LEVEL * (1 + draws):
             return True

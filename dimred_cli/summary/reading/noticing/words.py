@@ -6,7 +6,7 @@ from dimred_cli.core.frozen import frozen
 from dimred_cli.core.notices import Notice
 from dimred_cli.core.words import named
 from dimred_cli.sources.base import Column
-from dimred_cli.sources.cells.levels import MOST_WORDS, folded
+from dimred_cli.sources.cells.levels import MOST_WORDS, folded, in_own_order
 
 FEWEST_ITEMS = 3
 _FEWEST_WORDS = 3
@@ -22,8 +22,9 @@ class Items:
 
     @property
     def advice(self) -> str:
+        words = in_own_order(self.words.values()) or self.words.values()
         return (
-            f"The words in {named(self.names, 3)} are {named(self.words.values(), 2 * MOST_WORDS)}. If they are "
+            f"The words in {named(self.names, 3)} are {named(words, 2 * MOST_WORDS)}. If they are "
             "answers on a scale, list them from lowest to highest with --levels, separated by commas."
         )
 
