@@ -94,7 +94,8 @@ class Scheduler:
         from distributed import Client
 
         # A lost worker is Dask's to deal with. What dimred cannot survive gets one message of its own.
-        logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
+        for name in ("distributed", "distributed.client"):
+            logging.getLogger(name).setLevel(logging.CRITICAL + 1)
         try:
             # A notebook's own thread has an event loop already.
             with ThreadPoolExecutor(1) as thread:

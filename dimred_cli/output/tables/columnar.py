@@ -4,8 +4,10 @@ from base64 import b64encode
 from collections.abc import Callable
 from typing import Protocol
 
+import numpy as np
 import pyarrow as pa
 
+from dimred_cli.core.arrow import to_arrow, to_floats
 from dimred_cli.core.results.table import Table
 from dimred_cli.output.destinations import Destination
 from dimred_cli.output.tables.base import Writer
@@ -76,11 +78,21 @@ class _ParquetFile:
     def write_table(self, table: pa.Table) -> None:
         if any(column.null_count and pa.types.is_fixed_size_list(column.type) for column in table.columns):
             self._declared = self._stored
-        self._writer.write_table(table if table.schema == self._stored else table.cast(self._stored))
+        columns = [_without_fixed_size(column) for column in table.columns]
+        self._writer.write_table(pa.Table.from_arrays(columns, schema=self._stored))
 
     def close(self) -> None:
         self._writer.add_key_value_metadata({"ARROW:schema": b64encode(self._declared.serialize())})
         self._writer.close()
+
+
+def _without_fixed_size(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+    """Return the column with plain lists. A cast would leave values under a null list, which Arrow 23 cannot write."""
+    if not pa.types.is_fixed_size_list(column.type):
+        return column
+    lists = column.combine_chunks()
+    offsets = np.append(0, np.nan_to_num(to_floats(lists.value_lengths())).cumsum()).astype(np.int32)
+    return pa.ListArray.from_arrays(to_arrow(offsets), lists.flatten(), mask=lists.is_null())
 
 
 COLUMNAR_FORMATS: dict[str, FileOpener] = {"parquet": _ParquetFile, "feather": pa.ipc.new_file}
