@@ -54,6 +54,9 @@ def test_a_scale_of_numbers_reverses_the_answers_but_not_weights_or_tests(name):
 
 def test_a_scale_of_numbers_that_cannot_be_applied_everywhere_is_refused():
     cli("pca --levels 5,4,3,2,1", IRIS).fails(1, "No column")
+    with_a_code = written("c.csv", (CODES + 1).assign(b=lambda data: data["b"].mask(data.index == 7, 9)))
+    cli("pca --levels 5,4,3,2,1", with_a_code).fails(1, "line 9", "'b'", "--na '9'")
+    close(means("c.csv --levels 5,4,3,2,1 --na 9")[1], 5 - CODES["b"].drop(7).mean())
     cli(f"pca {written('a.csv', WORDED)} {written('b.csv', CODES * 3)} {COUNTS}").fails(1, "b.csv", "'a'")
 
 

@@ -134,10 +134,17 @@ def scales_of_columns(sample: Mapping[str, Sequence[str | None]], style: NumberS
             scales[name] = likeliest_scales(style.levels, set(answers))
         elif answers and folded(name) not in style.quantities and not is_identifier(name):
             # Numbers alone are answers too if their scale changes them, or a file without "4 or more" would differ.
-            holding = [scale for scale in renumbering if set(answers) <= words_of([scale])]
+            holding = [scale for scale in renumbering if _are_answers_to(scale, answers)]
             if holding:
                 scales[name] = likeliest_scales(holding, set(answers))
     return scales
+
+
+def _are_answers_to(scale: Scale, answers: list[str]) -> bool:
+    """Return whether the numbers are on the scale, but for a code or two such as 9, which reading will then name."""
+    words = words_of([scale])
+    strays = [answer for answer in answers if answer not in words]
+    return len(set(strays)) <= 2 and 5 * len(strays) <= len(answers)
 
 
 def _known_or_translated(known: list[Scale], scales: Sequence[Scale], answers: set[str]) -> list[Scale]:
