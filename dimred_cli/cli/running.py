@@ -128,7 +128,7 @@ def _deliver(invocation: _Invocation, warnings: Warnings) -> "Result | None":
 
 
 def _refuse_to_replace_data(invocation: _Invocation, analysis: "Analysis", delivery: "Delivery") -> None:
-    """Raise UsageError if an output would replace a file that has an input's header with something that has not."""
+    """Raise UsageError if an output would replace a file that looks like an input, and is not its own earlier self."""
     from dimred_cli.core.results.table import numbered
     from dimred_cli.pipeline.inputs import header_as_input
 
@@ -138,15 +138,23 @@ def _refuse_to_replace_data(invocation: _Invocation, analysis: "Analysis", deliv
         if not order.place.is_file() or order.place.descriptor() is not None:
             continue
         header = header_as_input(order.place, invocation.options, is_matrix)
-        if header not in analysis.headers:
+        names = delivery.header_of(order, analysis.result) if header else []
+        if not any(_is_alike(header, own, names, invocation.options.transpose) for own in analysis.headers):
             continue
-        names = delivery.header_of(order, analysis.result)
         # An array's columns have no names, so only their number can be compared.
-        if header not in (set(names), set(numbered("V", len(names)))):
+        written = numbered("V", len(names)) if order.format == "npy" else names
+        if not names or header_as_input(order.place, InputOptions(), matrix=False) != set(written):
             raise UsageError(
-                f"{order.flag}: {order.place} has the same columns as the input, so it looks like data that would be "
+                f"{order.flag}: {order.place} has the input's columns, so it looks like data that would be "
                 f"lost. {FORGOTTEN_PATH}"
             )
+
+
+def _is_alike(header: frozenset[str], of_input: frozenset[str], of_output: Sequence[str], transposed: bool) -> bool:
+    """Return whether a file's header is an input's, or most of it. Transposed files share only a first heading."""
+    if transposed:
+        return bool((header & of_input).difference(of_output, [""]))
+    return header <= of_input and 2 * len(header) > len(of_input)
 
 
 def _list_of_outliers(orders: Sequence[Order]) -> str:

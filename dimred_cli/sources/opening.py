@@ -18,6 +18,7 @@ from dimred_cli.core.words import counted, quoted, suggestion
 from dimred_cli.engine.ordered import Engine
 from dimred_cli.sources.base import Source
 from dimred_cli.sources.cells.levels import changes_numbers, codes_of, read_scale
+from dimred_cli.sources.cells.numbers import is_number_like
 from dimred_cli.sources.columns.selection import mentions_element
 from dimred_cli.sources.foreign import refuse_foreign
 from dimred_cli.sources.text.delimited import open_text
@@ -145,7 +146,8 @@ def _require_levels_in_use(sources: Sequence[Source], options: InputOptions) -> 
         codes = codes_of([read_scale(listed)])
         if changes_numbers(codes) and options.transpose:
             raise UsageError(f"--levels {quoted(listed)} renumbers answers, which cannot go with --transpose.")
-        if changes_numbers(codes) and not any(codes.keys() <= own.keys() for own in used):
+        has_only_numbers = all(map(is_number_like, codes))
+        if has_only_numbers and changes_numbers(codes) and not any(codes.keys() <= own.keys() for own in used):
             raise DataError(
                 f"No column has only answers of --levels {quoted(listed)}. Add --na for other codes, or leave it out."
             )
@@ -170,7 +172,13 @@ def _open_each(data: Sequence[str] | pa.Table, options: InputOptions, matrix: bo
         raise UsageError("Standard input ('-') can be given only once.")
     if STANDARD in paths and (sys.stdin is None or sys.stdin.isatty()):
         raise UsageError("No input: give a FILE, or pipe a table in. Add -h for examples.")
-    opened: dict[Location, Location] = {}
+    files = [Location(path) for path in paths if path != STANDARD]
+    # Standard input may be redirected from one of the files.
+    opened = {
+        file.followed(): Location("standard input")
+        for file in files
+        if STANDARD in paths and file.is_read_by(Location(STANDARD))
+    }
     return [_open_location(Location(path), options, matrix, opened) for path in paths]
 
 

@@ -33,7 +33,7 @@ def count_known(remembered: Remembered, names: Row, rows: Sequence[Row], style: 
 
 def _may_be_data(row: Row, positions: Sequence[int], style: NumberStyle) -> bool:
     """Return False for a row of totals, one with a caption such as "Codes:", and one with text for every variable."""
-    if row and re.fullmatch(f"{TOTAL_LABEL}|.+:", row[0].strip(), re.IGNORECASE):
+    if row and re.fullmatch(rf"{TOTAL_LABEL}|\D+:", row[0].strip(), re.IGNORECASE):
         return False
     missing = style.missing
     filled = [cell for at in positions if at < len(row) and (cell := row[at].strip()).lower() not in missing]

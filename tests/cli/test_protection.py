@@ -29,7 +29,21 @@ def test_nor_the_first_summary_or_a_file_in_another_format(days):
     for flag in ("--save", "--loadings"):
         cli(f"pca {flag}", *summaries).fails(2, "is a saved summary")
     noise(5, 3).iloc[:, ::-1].to_parquet("day0.parquet")
-    cli("pca --scores day0.parquet day1.csv").fails(2, "same columns")
+    cli("pca --scores day0.parquet day1.csv").fails(2, "the input's columns")
+
+
+@pytest.mark.parametrize(
+    ("flags", "first", "second"),
+    [
+        ("--transpose", "gene,a,b\ng1,1,2\ng2,4,3\n", "gene,c,d\ng1,1,2\ng2,5,3\n"),
+        ("--no-header --k all", "1,2\n4,3\n5,7\n", "1,2\n5,3\n2,9\n"),
+        ("", "a,b\n1,2\n4,3\n", "a,b,note\n1,2,x\n5,3,y\n"),
+    ],
+)
+def test_nor_a_file_whose_header_differs_a_little(flags, first, second):
+    cli(f"pca {flags} --scores", written("a.csv", first), written("b.csv", second)).fails(2, "a.csv")
+    for _ in range(2):
+        cli(f"pca {flags} --scores s.csv b.csv").ok()
 
 
 @pytest.mark.parametrize("output", ["--save m.json", "--scores s.csv", "--table reconstruction=r.csv", "--out o"])

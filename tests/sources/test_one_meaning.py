@@ -60,6 +60,23 @@ def test_a_scale_of_numbers_that_cannot_be_applied_everywhere_is_refused():
     cli(f"pca {written('a.csv', WORDED)} {written('b.csv', CODES * 3)} {COUNTS}").fails(1, "b.csv", "'a'")
 
 
+def test_a_models_coding_holds_however_the_new_numbers_are_written():
+    cli(f"pca {written('a.csv', WORDED)} {COUNTS} --k 1 --save m.json").ok()
+    with_decimals = written("c.csv", CODES.astype(float).to_csv(index=False, float_format="%.3f"))
+    close(cli("apply m.json", with_decimals).table(), cli("apply m.json", written("b.csv", CODES)).table())
+    cli("apply m.json", written("d.csv", CODES.assign(b=6))).fails(1, "'b'", "not on the column's scale")
+
+    cli("pca b.csv --k 1 --save plain.json").ok()
+    cli(f"apply plain.json a.csv {COUNTS}").fails(1, "'4 or more'")
+    assert count(f"a.csv {COUNTS} --where 'a>=2'") == (CODES["a"] >= 2).sum()
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
+def test_a_column_that_begins_empty_is_not_left_on_another_scale(name):
+    data = pd.concat([CODES + 1] * 8, ignore_index=True).assign(c=lambda data: data["c"].mask(data.index < 400))
+    cli("pca --levels 5,4,3,2,1", saved(name, data)).fails(1, "'c'", "begins empty")
+
+
 def test_summaries_on_different_scales_do_not_merge_and_a_models_scale_wins():
     five = written("a.csv", CODES.replace({0: "Never", 1: "Rarely", 2: "Sometimes", 3: "Often"}))
     three = written("b.csv", CODES.replace({0: "Never", 1: "Never", 2: "Sometimes", 3: "Often"}))
@@ -74,13 +91,14 @@ def test_summaries_on_different_scales_do_not_merge_and_a_models_scale_wins():
 
 def test_numbered_answers_are_split_at_commas_and_keep_their_order():
     data = written("a.csv", (2 - CODES % 3).replace({0: "1. no", 1: "2. perhaps", 2: "3. yes"}))
-    cli("pca", data).fails(1, "'1. no', '2. perhaps' and '3. yes'")
+    for path in (data, written("titled.csv", f"Our survey\n{Path(data).read_text('utf-8')}")):
+        cli("pca", path).fails(1, "'1. no', '2. perhaps' and '3. yes'")
     cli("pca --levels '2. perhaps,3. yes,1. no'", data).fails(2, "'1. no,2. perhaps,3. yes'")
     close(means(f"{data} --levels '1. no,2. perhaps,3. yes'"), (3 - CODES % 3).mean())
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
-@pytest.mark.parametrize("test", ["flag!=TRUE", "flag=false", "flag=1", "day=2024-03-01"])
+@pytest.mark.parametrize("test", ["flag!=TRUE", "flag=false", "flag=1", "day=2024-03-01", "'day<=2024-03-01 00:00'"])
 def test_where_finds_booleans_and_days_in_every_format(name, test):
     days = pd.to_datetime(["2024-03-01 00:00", "2024-03-02 09:30"] * 30)
     data = saved(name, CODES.assign(flag=[True, False] * 30, day=days))

@@ -101,6 +101,9 @@ class Scales:
 def _share_a_unit(items: Census) -> bool:
     """Return whether these items could be answers on one scale, so that their mean has a meaning."""
     whole_range = items.high.max() - items.low.min()
-    if items.rating.all() and whole_range <= WIDEST_RATING_SCALE:
-        return True
-    return bool(whole_range <= _WIDEST_RANGE_RATIO * (items.high - items.low).min())
+    ranges = items.high - items.low
+    # One rating may have drawn only two of its answers, but most items use over half of their scale.
+    are_ratings = items.rating.all() and whole_range <= WIDEST_RATING_SCALE
+    return bool(
+        whole_range <= 2 * np.median(ranges) and (are_ratings or whole_range <= _WIDEST_RANGE_RATIO * ranges.min())
+    )

@@ -13,7 +13,7 @@ _MARKUP = r"([\\|*`\[\]<>&~$]|(?<![^\W_])_|_(?![^\W_]))"
 # A spreadsheet may run a cell that begins like this, unless it is just a number.
 _FORMULA_START = r"^[\t\r]|^[ \t\r\n]*[-+=@]"
 # Without an operator or a call after it, a sign or an @ computes nothing, and such keys must still join.
-_HARMLESS = re.compile(r"\s*(?:[-+]+|[-+@][\w. ]*|@[\w.-]*)\s*")
+_HARMLESS = re.compile(r"\s*(?:[-+/]+|[-+@][\w. ]*|@[\w.-]*)\s*")
 _SIGNED_NUMBER = re.compile(r" *[-+]([0-9][0-9.,]*|[.,][0-9]+)([eE][-+]?[0-9]+)?%? *")
 _BYTE_ORDER_MARK = "\ufeff"
 

@@ -110,7 +110,10 @@ class DateBound:
                 f"{raw.place(row, self.column)}, column {quoted(self.column)}: {quoted(text[row].as_py())} is not a "
                 "date such as 2024-03-31, so --where cannot order it. Write the dates that way, or list them after =."
             )
-        starts = pc.replace_substring(pc.utf8_slice_codeunits(text, 0, len(self.bound)), "T", " ")
+        # A bare date is its midnight, which a format with types would have written out.
+        moments = pc.replace_substring_regex(text, r"^([0-9]{4}-[0-9]{2}-[0-9]{2})$", r"\1 00:00")
+        moments = pc.replace_substring_regex(moments, r"^([0-9-]{10}[ T][0-9]{2}:[0-9]{2})$", r"\1:00")
+        starts = pc.replace_substring(pc.utf8_slice_codeunits(moments, 0, len(self.bound)), "T", " ")
         distinct, codes = factorized(pc.coalesce(starts, scalar("")))
         return _ORDERS[self.sign](np.array(distinct.to_pylist(), dtype=str), self.bound)[codes] & ~is_gap
 

@@ -15,18 +15,20 @@ MOST_WORDS = 12
 # The code of a word that has different places on the scales that its column may be on.
 AMBIGUOUS = 0
 # An answer's own number, as in "2. perhaps", "(2) perhaps" or "2 = perhaps". A quantity such as "2 hours" is not one.
-_NUMBERED_ANSWER = re.compile(r"\(?([0-9]+) ?[-.):=] ?[^\W\d].*|([①-⑳]).*")
+_NUMBERED_ANSWER = re.compile(r"\(?([0-9]+) ?[-–.):=] ?[^\W\d].*|([①-⑳]).*|.*\(([0-9]+)\)")
 
 
 def folded(word: str) -> str:
     """Return an answer in the one spelling by which answers are compared. A column of floats writes 2 as 2.0."""
-    return re.sub(r"^(-?[0-9]+)[.,]0{1,2}$", r"\1", normalize("NFC", " ".join(word.split())).casefold())
+    return re.sub(r"^(-?[0-9]+)(?:\.0+|,00?)$", r"\1", normalize("NFC", " ".join(word.split())).casefold())
 
 
 def in_own_order(words: Iterable[str]) -> list[str] | None:
-    """Return the answers sorted by the numbers that they begin with, or None unless each has one."""
+    """Return the answers sorted by the numbers that they are marked with, or None unless each has one."""
     numbers = {word: _NUMBERED_ANSWER.fullmatch(word) for word in words}
-    ranks = {word: int(found[1] or ord(found[2]) - ord("①") + 1) for word, found in numbers.items() if found}
+    ranks = {
+        word: int(found[1] or found[3] or ord(found[2]) - ord("①") + 1) for word, found in numbers.items() if found
+    }
     return sorted(ranks, key=ranks.__getitem__) if len(ranks) == len(numbers) else None
 
 

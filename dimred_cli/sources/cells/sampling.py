@@ -128,11 +128,16 @@ def scales_of_columns(sample: Mapping[str, Sequence[str | None]], style: NumberS
         answers = [folded(cell or "") for cell in cells]
         answers = [answer for answer in answers if answer in style.level_words or answer not in missing]
         on_a_scale = [answer for answer in answers if answer in style.level_words]
-        if name in known and (on_a_scale or not any(map(is_number_like, answers))):
+        # Numbers alone are the codes themselves, unless the model's scale renumbers them.
+        are_codes = not on_a_scale and any(map(is_number_like, answers))
+        is_quantity = folded(name) in style.quantities
+        if name in known and (not are_codes or known[name][0] in renumbering):
             scales[name] = _known_or_translated(known[name], style.levels, set(answers))
         elif _is_in_words(answers, on_a_scale, missing):
-            scales[name] = likeliest_scales(style.levels, set(answers))
-        elif answers and folded(name) not in style.quantities and not is_identifier(name):
+            likeliest = likeliest_scales(style.levels, set(answers))
+            if not (is_quantity and likeliest[0] in renumbering):
+                scales[name] = likeliest
+        elif answers and not is_quantity and not is_identifier(name):
             # Numbers alone are answers too if their scale changes them, or a file without "4 or more" would differ.
             holding = [scale for scale in renumbering if _are_answers_to(scale, answers)]
             if holding:

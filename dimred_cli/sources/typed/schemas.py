@@ -29,7 +29,9 @@ def typed_outline(name: str, schema: pa.Schema, rows: int, head: Head, style: Nu
     if any(changes_numbers(codes_of([scale])) for scale in style.levels):
         numeric = {names[at]: at for at, stored in enumerate(types) if _kind_of(stored) == "number"}
         numbers = _first_cells(numeric, min(rows, sample_rows(len(numeric))), head)
-        sample |= {name: numbers[name] for name in scales_of_columns(numbers, style)}
+        answers = scales_of_columns(numbers, style)
+        # A column that begins empty may yet hold answers.
+        sample |= {name: cells for name, cells in numbers.items() if name in answers or not any(cells)}
     judged = judge(sample, style, count == rows, place)
     from_cells = {column.name: column for column in judged.columns if column.name in written}
     kinds = {stored: _kind_of(stored) for stored in set(types)}

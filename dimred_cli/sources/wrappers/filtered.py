@@ -5,9 +5,11 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.arrow import to_arrow, without_views
+from dimred_cli.core.arrow import as_text, to_arrow, without_views
 from dimred_cli.core.frozen import frozen
 from dimred_cli.sources.base import Column, Filtered, Piece, Place, Raw, Request, Source
 from dimred_cli.sources.cells.conditions import Among, Condition, parse_condition
@@ -72,7 +74,7 @@ def _passing(conditions: Sequence[Condition], raw: Raw) -> tuple[Array, frozense
     matched: set[tuple[str, str]] = set()
     for condition in conditions:
         if isinstance(condition, Among):
-            matches, values = condition.matches(_tested_column(raw, condition.column))
+            matches, values = condition.matches(_tested_column(raw, condition))
             passes &= matches != condition.negated
             matched.update((condition.column, value) for value in values)
 
@@ -80,16 +82,20 @@ def _passing(conditions: Sequence[Condition], raw: Raw) -> tuple[Array, frozense
     positions = np.flatnonzero(passes)
     for condition in conditions:
         if len(positions) and not isinstance(condition, Among):
-            positions = positions[condition.passes(_at(_tested_column(raw, condition.column), positions))]
+            positions = positions[condition.passes(_at(_tested_column(raw, condition), positions))]
     return positions, frozenset(matched)
 
 
-def _tested_column(raw: Raw, name: str) -> Raw:
-    """Return one column. Where its answers are numbers that --levels changes, a test means them as they are written."""
-    style = raw.style
-    if changes_numbers(style.worded.get(name, {})):
-        style = replace(style, worded={})
-    return Raw(raw.table.select([name]), raw.place, style)
+def _tested_column(raw: Raw, condition: Condition) -> Raw:
+    """Return the column of a test. Where --levels renumbers its answers, the test means them as they are written."""
+    name = condition.column
+    if not changes_numbers(raw.style.worded.get(name, {})):
+        return Raw(raw.table.select([name]), raw.place, raw.style)
+    answers = as_text(raw.table[name].combine_chunks())
+    if not isinstance(condition, Among):
+        # An answer such as "4 or more" is ordered by its number.
+        answers = pc.replace_substring_regex(answers, r"^\s*([0-9]+)[^0-9.,].*$", r"\1")
+    return Raw(pa.table({name: answers}), raw.place, replace(raw.style, worded={}))
 
 
 def _filtered(conditions: Sequence[Condition], raw: Raw) -> Raw:

@@ -43,6 +43,11 @@ def test_items_in_different_units_have_no_scale_score():
     assert "scale-scores" not in dimred.fa(data, k=1).tables
 
 
+def test_nor_do_ratings_on_different_scales():
+    data = ANSWERS[EFFORT].assign(recommend=(2.5 * (ANSWERS["x7"] + noise(400, 1, 9)["x1"] - 1)).round().clip(0, 10))
+    cli("fa --k 1 --table scale-scores", written("a.csv", data)).fails(1, "--score-method mean")
+
+
 @pytest.mark.parametrize(("high", "is_scored"), [(5, True), (77, False)])
 def test_a_model_of_format_2_is_scored_unless_its_range_is_another_variables(high, is_scored):
     dimred.fa(ANSWERS, k=2, scales=keys()).model.save("m.json")

@@ -47,11 +47,15 @@ def likeliest_delimiter(text: bytes) -> str:
 
 
 def _cuts_better_than_spaces(text: bytes, delimiter: str) -> bool:
-    """Return whether the delimiter cuts every line alike, from the header on, and spaces do not give numbers so."""
-    if b" " not in text or len({len(row.fields) for row in first_records(Dialect(delimiter), text)}) > 1:
+    """Return whether the delimiter cuts a header and its rows alike, and spaces do not cut them into numbers."""
+    if b" " not in text:
         return False
-    by_spaces = {len(row.fields) for row in first_records(Dialect(" "), text)}
-    return len(by_spaces) > 1 or _score(text, " ", 1) < 0.5
+    records = first_records(Dialect(delimiter), text)
+    width = usual_width(records)
+    even = [record for record in records if len(record.fields) == width]
+    has_header = not any(is_number_like(field.strip()) for field in even[0].fields)
+    # A title or a footnote may be among the lines.
+    return has_header and len(records) - len(even) <= len(even) / 4 and _score(text, " ", 1) < 0.5
 
 
 def _is_one_column(lines: list[str]) -> bool:
