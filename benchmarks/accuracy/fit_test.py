@@ -26,9 +26,9 @@ CASES = {
     "`polychoric`, two categories": (0, 0, {"correlation": "polychoric"}),
     **{f"Weights of log-deviation {spread}": (0, spread, {"sampling_weights": "w"}) for spread in (0.6, 1.2)},
     **{
-        f"`--missing {policy}`, {share:.0%} missing": (share, 0, {"missing": policy})
-        for policy in ("pairwise", "em", "mean")
-        for share in (0.04, 0.25)
+        f"`--missing {policy}`, {share:.1%} missing": (share, 0, {"missing": policy})
+        for policy, shares in {"em": (0.04, 0.25), "pairwise": (0.008, 0.04, 0.25), "mean": (0.008, 0.04, 0.25)}.items()
+        for share in shares
     },
 }
 

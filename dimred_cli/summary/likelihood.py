@@ -33,6 +33,7 @@ class Em(MissingPolicy):
     warns_of_gaps = False
     keeps_incomplete_rows = True
     infers_gaps = True
+    most_missing_for_a_test = 0.05
     obstacle_to_folds = "keeps no folds of complete rows to hold out"
     words_for_methods = "handled in two stages: the analysis used covariances estimated by the EM algorithm"
 

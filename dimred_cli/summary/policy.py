@@ -72,6 +72,8 @@ class MissingPolicy:
     # In the report, before "n =", and in a methods paragraph, after "missing values were".
     words_for_n: ClassVar[str] = "analysed"
     words_for_methods: ClassVar[str] = ""
+    # If incomplete rows are kept, the share of missing values up to which the chi-square test of fit keeps its level.
+    most_missing_for_a_test: ClassVar[float] = 0.01
 
     @property
     def fits_whole_rows(self) -> bool:

@@ -26,7 +26,6 @@ from dimred_cli.summary.sums import Sums, cannot_merge, sampling_scale
 
 # A saved summary keeps no means for a target with more different numbers, or it would grow with the rows.
 MOST_NUMERIC_CLASSES = 100
-_MOST_MISSING_FOR_A_TEST = 0.05
 
 
 @frozen
@@ -195,13 +194,10 @@ class Summary:
         counts = self.counts
         if self.recipe.has_sampling_weights and (counts.effective or 0) < counts.n / 2:
             return "weights so uneven that the effective n is under half of the rows"
-        if not self.recipe.missing.keeps_incomplete_rows or census.incomplete == census.blank:
-            return None
-        if self.recipe.missing.is_pairwise:
-            return "pairwise deletion"
+        policy = self.recipe.missing
         missing_share = (census.missing.mean() - census.blank) / (census.represented - census.blank)
-        if missing_share > _MOST_MISSING_FOR_A_TEST:
-            return f"over {_MOST_MISSING_FOR_A_TEST:.0%} of the values estimated"
+        if policy.keeps_incomplete_rows and missing_share > policy.most_missing_for_a_test:
+            return f"over {policy.most_missing_for_a_test:.0%} of the values missing and treated in this way"
         return None
 
     def partition(self, view: ViewName) -> Partition:
