@@ -25,7 +25,7 @@ RULES = (
     "gavish-donoho",
 )
 # No rule was developed on these seeds.
-FIRST_SEED = 100
+FIRST_SEED = 200
 RIVALS = [
     Standards(*values)
     for values in product((0.02, 0.025, 0.03), (0, 0.3, 0.4, 0.5), (1, 1.1, 1.15, 1.2), (1.2, 1.3, 1.5, np.inf))

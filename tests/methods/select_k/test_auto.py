@@ -40,9 +40,7 @@ def test_a_pair_of_near_duplicates_is_no_factor():
     matrix = np.full((10, 10), 0.4)
     matrix[0, 1] = matrix[1, 0] = 0.6
     np.fill_diagonal(matrix, 1)
-    rules = (
-        dimred.select_k(with_correlations(with_misfit(matrix), 5_000), for_="fa").tables["rules"].set_index("rule")["k"]
-    )
+    rules = dimred.select_k(with_correlations(matrix, 5_000), for_="fa").tables["rules"].set_index("rule")["k"]
     assert (rules["auto"], rules["parallel-smc"]) == (1, 2)
 
 

@@ -7,7 +7,6 @@ from dimred_cli.core.errors import Unavailable
 from dimred_cli.methods.choosing import spectrum_rules
 from dimred_cli.methods.choosing.answers import Alternative, Answer
 from dimred_cli.methods.choosing.levels import at_steepest_fall, broader, fall_in_words
-from dimred_cli.methods.fa.counting.close_calls import LEVEL
 from dimred_cli.methods.fa.counting.evidence import FactorEvidence
 from dimred_cli.methods.fa.counting.noise_rules import parallel_smc
 from dimred_cli.stats.factor.counting.count import STANDARDS, Count, major_factors
@@ -30,10 +29,9 @@ def auto_factors(evidence: FactorEvidence) -> Answer:
     reason = start.reason
     if candidates != start.k:
         reason += f", no more than {most} can be kept"
-    if count.k < candidates and has_enough_rows and (p_value := evidence.p_value_at(candidates)) > LEVEL:
-        # A model that fits this well has no minor factors to leave out.
+    if count.k < candidates and has_enough_rows and evidence.confirms(candidates):
         count = Count(candidates)
-        reason += f", and the chi-square test does not reject that many factors (p = {p_value:.3f})"
+        reason += ", and the chi-square test does not reject that many factors"
     elif count.k < candidates:
         reason += f", and {_standard_met(count)}"
     doubt = None

@@ -10,14 +10,17 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.methods.choosing import spectrum_rules
 from dimred_cli.methods.choosing.evidence import Evidence
-from dimred_cli.methods.fa.counting.close_calls import close_calls
+from dimred_cli.methods.fa.counting.close_calls import LEVEL, close_calls
 from dimred_cli.stats.factor.counting.ladder import Ladder, most_likely
 from dimred_cli.stats.factor.extraction import Extraction, initial_communalities, most_factors
 from dimred_cli.stats.factor.indices import FitIndices, fit_indices
+from dimred_cli.stats.factor.rotation import RotationSettings
+from dimred_cli.stats.factor.solution import rotated_solution
 
 # With more variables than this, fitting every possible k would take minutes.
 _FEW_VARIABLES = 40
 _BEYOND_PARALLEL = 3
+_SALIENT_LOADING = 0.3
 
 Output = TypeVar("Output")
 
@@ -80,11 +83,21 @@ class FactorEvidence(Evidence):
             fits[k] = fit
         return fits
 
-    def p_value_at(self, k: int) -> float:
-        """Return the p-value of the maximum likelihood model with k factors, or NaN if it has no valid test."""
+    def confirms(self, k: int) -> bool:
+        """Return whether the maximum likelihood model of k factors passes its test and has three variables for each.
+
+        A pair of near-duplicate items makes a factor that passes the test too.
+        """
         if self.why_untestable or self.is_singular:
-            return np.nan
-        return self._indices(self.ladder.fit(k)).p_value
+            return False
+        fit = self.ladder.fit(k)
+        if not self._indices(fit).p_value > LEVEL:
+            return False
+        p = self.covariance.size
+        rotation = RotationSettings(starts=3, seed=self.settings.seed)
+        sizes = np.abs(rotated_solution(fit, rotation, np.arange(p), np.ones(p)).pattern)
+        belongs = (sizes >= _SALIENT_LOADING) | (sizes == sizes.max(axis=1, keepdims=True))
+        return bool(belongs.sum(axis=0).min() >= 3)
 
     def _indices(self, fit: Extraction) -> FitIndices:
         return fit_indices(self.sorted_correlation, fit.loadings, fit.uniquenesses, self.covariance.n, False)
