@@ -128,7 +128,7 @@ def _deliver(invocation: _Invocation, warnings: Warnings) -> "Result | None":
 
 
 def _refuse_to_replace_data(invocation: _Invocation, analysis: "Analysis", delivery: "Delivery") -> None:
-    """Raise UsageError if an output would replace a file that looks like an input, and is not its own earlier self."""
+    """Raise UsageError if an output would replace a file that has an input's header and not the output's own."""
     from dimred_cli.core.results.table import numbered
     from dimred_cli.pipeline.inputs import header_as_input
 

@@ -23,13 +23,13 @@ class UsageError(DimredError):
 
 
 class NoRows(DataError):
-    """The input has no rows, which a scheduled job may want to treat as no failure."""
+    """The error for an input with no rows. It has its own code, so that a scheduled job can skip an empty file."""
 
     code = "no-rows"
 
 
 class StrictWarning(DataError):
-    """There was a warning under --strict."""
+    """The error that ends a run under --strict when the run has raised a warning."""
 
     code = "strict"
 

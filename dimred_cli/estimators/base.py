@@ -111,7 +111,11 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Options, Fit]):
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        """Return what is pickled. After `fit` that lacks the sums of few rows, since those are the rows."""
+        """Return the state to pickle.
+
+        The sums of no more rows than columns reveal those rows, so the sums are then left out, except after
+        `partial_fit`.
+        """
         state = dict(super().__getstate__())
         if self.__sklearn_is_fitted__() and not self._in_batches:
             summary = self._seen.summary

@@ -71,7 +71,10 @@ class PcaModel(Model):
 
     @property
     def lacks_limit_of_q(self) -> bool:
-        """Return whether new rows get no limit of Q. Many clean rows would pass one from few rows' eigenvalues."""
+        """Return whether the outlier limit of Q is withheld for new rows.
+
+        It is withheld where it would come from the eigenvalues of few rows, because many clean rows would exceed it.
+        """
         return not self.held_out_q and outliers.too_tight_for_new_rows(
             self.n, self.k, self.dropped_eigenvalues, self.alpha
         )

@@ -28,7 +28,11 @@ class Covariates:
         return (*self.quantities, *(column.name for column in self.categories))
 
     def added_to(self, rows: Rows, block: Block, quantities: Array) -> Rows:
-        """Return the block's rows with their design matrix and their strata."""
+        """Return the rows with their covariates attached.
+
+        The first categorical covariate becomes an integer code for each row (`strata`), and the other covariates become
+        the columns of a design matrix.
+        """
         terms = [(name, "") for name in self.quantities]
         parts = [quantities]
         for column in self.categories:

@@ -140,7 +140,10 @@ def header_of(source: Source) -> frozenset[str]:
 
 
 def _require_levels_in_use(sources: Sequence[Source], options: InputOptions) -> None:
-    """Refuse a scale that renumbers answers if it cannot be applied, since those numbers would pass as they are."""
+    """Raise an error if a scale of --levels that renumbers answers cannot be applied to the input.
+
+    The answers would otherwise be analysed with their original numbers.
+    """
     used = [codes for source in sources for codes in source.outline.style.worded.values()]
     for listed in options.levels:
         codes = codes_of([read_scale(listed)])

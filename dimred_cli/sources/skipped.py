@@ -19,7 +19,11 @@ def marks_of(lines: Sequence[Row], rows: Sequence[Row]) -> tuple[str, ...]:
 
 
 def count_known(remembered: Remembered, names: Row, rows: Sequence[Row], style: NumberStyle) -> int:
-    """Return how many of the first rows to skip: each is a remembered line, or stands in its place and is not data."""
+    """Return the number of rows at the top of a new file that `apply` should skip.
+
+    A row is skipped if its hash is that of a line which the fit skipped, or if the row is plainly not data. No more
+    rows are skipped than the fit skipped.
+    """
     variables = set(remembered.variables)
     positions = [at for at, name in enumerate(names) if name.strip() in variables] or range(1, len(names))
     unused = list(remembered.skipped_lines)
@@ -32,7 +36,10 @@ def count_known(remembered: Remembered, names: Row, rows: Sequence[Row], style: 
 
 
 def _may_be_data(row: Row, positions: Sequence[int], style: NumberStyle) -> bool:
-    """Return False for a row of totals, one with a caption such as "Codes:", and one with text for every variable."""
+    """Return whether a row could be an observation.
+
+    A row of totals is not one, nor is a row with a caption such as "Codes:" or with text for every variable.
+    """
     if row and re.fullmatch(rf"{TOTAL_LABEL}|\D+:", row[0].strip(), re.IGNORECASE):
         return False
     missing = style.missing

@@ -187,7 +187,10 @@ class Summary:
 
     @property
     def _untestable_cause(self) -> str | None:
-        """Return what puts the chi-square test far off its level, as benchmarks/accuracy/fit_test.py measures it."""
+        """Return the feature of the data that invalidates a factor model's chi-square test, in words, or None.
+
+        benchmarks/accuracy/fit_test.py measures how often the test rejects a true model in each of these cases.
+        """
         census = self.census
         if self.recipe.correlation.name == "polychoric":
             return "polychoric correlations"

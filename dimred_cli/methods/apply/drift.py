@@ -40,7 +40,7 @@ class DriftFindings:
     def of(
         cls, model: PcaModel, watched: Watched | None, missing_now: Array, rows: int, max_shift: float
     ) -> "DriftFindings":
-        """Return the findings for this number of new rows. `watched` is None if no row could be scored."""
+        """Return the drift of the new rows from the model. `watched` has their sums, or is None if none was scored."""
         baseline = Baseline(
             model.n,
             model.eigenvalues,

@@ -187,7 +187,7 @@ class Factors:
         return determinacy(self.correlation, self.solution)
 
     def factors_spanned(self, keys: Array) -> Array:
-        """Return, for each column of keys, the number of factors of whose items the scale has over half."""
+        """Return the number of factors that each scale spans. A scale spans a factor if it has most of its items."""
         members = np.abs(self.groups.keys(self.k))
         return (2 * np.abs(keys).T @ members > members.sum(axis=0)).sum(axis=1)
 

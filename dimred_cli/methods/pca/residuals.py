@@ -77,7 +77,7 @@ def with_residuals(fit: PcaFit, measured: Moments) -> PcaFit:
 
 
 def _leave_one_out(fit: PcaFit, summary: Summary) -> LeaveOneOut | None:
-    """A row can be taken out only if every axis is known."""
+    """Return the means of computing each row's leave-one-out Q, or None if rows are too few or an axis is unknown."""
     n = fit.matrix.raw.n
     if fit.matrix.covariance.n < FEWEST_ROWS:
         return None

@@ -39,7 +39,10 @@ def fitted_values(summary: Summary, rows: RowSet) -> Array:
 
 
 def _hashed(counted: View, salts: Array, rows: Rows) -> list[tuple[Array, Array | None]]:
-    """The hashes are of the values before any is filled, since a mean's last bit depends on the order of the rows."""
+    """Return a block's fitted rows, with a hash of each row's values before missing values were filled.
+
+    A filled value would not do, since a mean's last bit depends on the order of the rows.
+    """
     rows = counted(replace(rows, groups=row_hashes(rows.values, salts)))
     return [(rows.values, rows.groups)]
 

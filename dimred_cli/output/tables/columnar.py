@@ -58,7 +58,7 @@ class ColumnarWriter(Writer[pa.Table]):
 
 
 class _ParquetFile:
-    """A Parquet file whose lists are declared to have a fixed size only if none of them is null.
+    """A writer of Parquet that declares fixed-size lists as plain lists if any list is null.
 
     Arrow 25 and older cannot read a null list of fixed size. Only the schema in the footer tells the two kinds apart.
     """

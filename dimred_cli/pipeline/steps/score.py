@@ -74,7 +74,7 @@ def score_fitted_rows(
 
 
 def _unavailable_tables(model: Model) -> dict[str, str]:
-    """Return why each row table is ruled out by something that only the fit has shown."""
+    """Return the row tables that this fitted model cannot give, each with the reason."""
     if isinstance(model, PcaModel) and model.truncated:
         return {"outliers": ONLY_LEADING}
     if model.scales and model.scales.refusal:
@@ -83,7 +83,7 @@ def _unavailable_tables(model: Model) -> dict[str, str]:
 
 
 def _counts_outliers(job: Job[InputOptions], model: Model) -> bool:
-    """A page or a document would count them unasked. The plan has refused whatever names them without limits."""
+    """Return whether the scoring pass should count outliers, which needs a PCA model that has limits."""
     return job.wanted.counts_outliers and isinstance(model, PcaModel) and model.has_limits
 
 

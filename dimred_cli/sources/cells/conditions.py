@@ -34,7 +34,7 @@ _LARGEST_EXACT = 2**53
 
 @frozen
 class Among:
-    """= and !=. A cell matches a value as text or, if both are numbers, as a number."""
+    """A test of --where with = or !=. A cell matches a value as text or, if both are numbers, as a number."""
 
     column: str
     # All that follows the sign, which may be one value with a comma in it, as "Seoul, Korea" is.

@@ -33,7 +33,10 @@ def in_own_order(words: Iterable[str]) -> list[str] | None:
 
 
 def changes_numbers(codes: Mapping[str, int]) -> bool:
-    """Return whether some answer is a number other than its code, as 0 is on the scale 0, 1, 2, 3, 4 or more."""
+    """Return whether a scale of --levels gives some numeric answer a different number as its code.
+
+    For example, the scale "0, 1, 2, 3, 4 or more" gives the answer 0 the code 1.
+    """
     return any(re.fullmatch(r"[-+]?[0-9.]+", word) and word != str(code) for word, code in codes.items())
 
 

@@ -146,14 +146,20 @@ def scales_of_columns(sample: Mapping[str, Sequence[str | None]], style: NumberS
 
 
 def _are_answers_to(scale: Scale, answers: list[str]) -> bool:
-    """Return whether the numbers are on the scale, but for a code or two such as 9, which reading will then name."""
+    """Return whether a column's numbers are answers on this scale.
+
+    One or two stray codes, such as 9, are allowed here, so that reading the column reports them as errors.
+    """
     words = words_of([scale])
     strays = [answer for answer in answers if answer not in words]
     return len(set(strays)) <= 2 and 5 * len(strays) <= len(answers)
 
 
 def _known_or_translated(known: list[Scale], scales: Sequence[Scale], answers: set[str]) -> list[Scale]:
-    """Return a column's scales in the model, unless only a translation or an extension of them holds its answers."""
+    """Return the scales on which to code a new column that the model knows.
+
+    These are the model's scales, unless they lack some of the answers and a translation or an extension has them all.
+    """
     if answers <= words_of(known):
         return known
     words = list(map(folded, known[0].words))

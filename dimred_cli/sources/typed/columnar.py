@@ -55,7 +55,10 @@ class GroupedFile(ABC):
         """Yield these columns of these groups, at most `rows` at a time."""
 
     def require_room(self, group_rows: int, columns: int) -> None:  # noqa: B027
-        """Raise if the format must decode a whole group of this size at once, and there is no memory for that."""
+        """Raise an error if a batch of this many rows and columns would not fit in memory.
+
+        Only a format that cannot read part of a batch needs this check, so the default does nothing.
+        """
 
     def head(self, groups: range, columns: list[int], rows: int) -> pa.Table:
         batches = []

@@ -69,7 +69,7 @@ def _rejudged(column: Column, is_pinned: bool) -> Column:
 
 
 def _passing(conditions: Sequence[Condition], raw: Raw) -> tuple[Array, frozenset[tuple[str, str]]]:
-    """Return the positions of the rows that pass every test, and each listed value that some row has."""
+    """Return the positions of the rows that pass --where, and the (column, value) pairs of its tests that occur."""
     passes = np.ones(len(raw.table), dtype=bool)
     matched: set[tuple[str, str]] = set()
     for condition in conditions:
@@ -87,7 +87,7 @@ def _passing(conditions: Sequence[Condition], raw: Raw) -> tuple[Array, frozense
 
 
 def _tested_column(raw: Raw, condition: Condition) -> Raw:
-    """Return the column of a test. Where --levels renumbers its answers, the test means them as they are written."""
+    """Return the column that a test of --where examines, with numeric answers as written and not as coded."""
     name = condition.column
     if not changes_numbers(raw.style.worded.get(name, {})):
         return Raw(raw.table.select([name]), raw.place, raw.style)

@@ -26,7 +26,7 @@ class Covariance:
 
     @property
     def equivalent_n(self) -> float:
-        """Return the n at which Pearson correlations vary as much as these do. Polychoric correlations vary more."""
+        """Return the sample size whose Pearson correlations would be as precise as these correlations."""
         if self.inflation is None:
             return self.n
         return max(self.size + 1, self.n / float(np.mean(self.inflation**2)) ** 2)

@@ -68,7 +68,10 @@ def check_alike(parts: Sequence[Saved]) -> None:
 
 
 def _check_codes(parts: Sequence[Saved]) -> None:
-    """Refuse a variable that two summaries coded differently. Each chose its scale by the answers that it had."""
+    """Raise DataError if two summaries coded one variable on different scales of --levels.
+
+    This can happen with the same flags, because each summary chooses a column's scale from the answers in its own rows.
+    """
     first_coded: dict[str, tuple[Saved, list[dict[str, int]]]] = {}
     for part in parts:
         scales = [(set(scale.columns), codes_of([scale])) for scale in part.summary.recipe.levels]
