@@ -11,7 +11,7 @@ from inputs import made
 from timing import print_header, print_row
 
 import dimred_cli
-from dimred_cli.sources.text.delimited import PIECE_BYTES
+from dimred_cli.readers.csv import CHUNK_BYTES
 
 INPUTS = ("tall.csv", "taller.csv", "broad.csv")
 WORKERS = 2
@@ -47,8 +47,8 @@ def measure(client, name):
     # Dask's timers take this share of a core however little there is to do. Only the rest grows with the work.
     idle_share = idle.driver / idle.wall
     feeding = busy.driver - idle_share * busy.wall
-    pieces = path.stat().st_size / PIECE_BYTES
-    costs = [f"{1000 * seconds / pieces:.2f} ms" for seconds in (busy.workers, busy.driver)]
+    chunks = path.stat().st_size / CHUNK_BYTES
+    costs = [f"{1000 * seconds / chunks:.2f} ms" for seconds in (busy.workers, busy.driver)]
     counts = [f"{count:.0f}" for count in (busy.workers / busy.driver, (1 - idle_share) * busy.workers / feeding)]
     print_row(name, f"{busy.wall:.1f} s", *costs, counts[0], f"{idle_share:.1%}", counts[1])
 

@@ -1,8 +1,8 @@
 """PCA, factor analysis and LDA. The names in `__all__` are public; every submodule is private."""
 
 from dimred_cli.api import Model, Result, Summary, fa, lda, load, pca, select_k, summarize
+from dimred_cli.core import VERSION
 from dimred_cli.core.errors import DataError, DimredError, UsageError
-from dimred_cli.core.version import VERSION
 
 __version__ = VERSION
 __all__ = [

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dimred_cli.core.errors import DataError, DimredError, UsageError
-from dimred_cli.core.notices import Notice
+from dimred_cli.core.warnings import AnalysisWarning
 
 __version__: str
 __all__ = [
@@ -36,7 +36,7 @@ _Data: TypeAlias = pd.DataFrame | _ArrowStream | np.ndarray | _Path | Summary | 
 class Result:
     tables: Mapping[str, pd.DataFrame]
     summary: dict[str, Any]
-    warnings: list[Notice]
+    warnings: list[AnalysisWarning]
     model: Model | None
 
 class Summary(Result):

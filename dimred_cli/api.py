@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 from dimred_cli.core.errors import UsageError
 from dimred_cli.core.flags import declared
-from dimred_cli.core.notices import Notice
 from dimred_cli.core.options import InputOptions
-from dimred_cli.core.words import suggestion
+from dimred_cli.core.text import suggestion
+from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.pipeline.command import Command
 from dimred_cli.pipeline.commands import APPLY, FA, LDA, PCA, SELECT_K, SUMMARIZE
 
 if TYPE_CHECKING:
-    from dimred_cli.embedding import Found, SummaryValues, Tables
-    from dimred_cli.models.model import Model as FittedModel
+    from dimred_cli.dataframes import Found, SummaryValues, Tables
+    from dimred_cli.model.model import Model as FittedModel
 
 Outcome = TypeVar("Outcome", bound="Result")
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -36,7 +36,7 @@ class Result:
         self.tables: Tables = found.tables
         self.summary: SummaryValues = found.summary
         #: Each has a stable `code` and a `message`.
-        self.warnings: list[Notice] = found.warnings
+        self.warnings: list[AnalysisWarning] = found.warnings
         #: None after `select_k`, `apply` or `matrix=True`.
         self.model: Model | None = Model(found.model, found.array_width) if found.model else None
 
@@ -60,7 +60,7 @@ class Summary(Result):
 
     def save(self, path: PathLike) -> None:
         """Write the file that `dimred summarize --save` writes."""
-        from dimred_cli.embedding import save_summary
+        from dimred_cli.dataframes import save_summary
 
         save_summary(self._saved, os.fspath(path))
 
@@ -90,7 +90,7 @@ def _options(command: Command[InputOptions], keywords: Mapping[str, object]) -> 
 
 
 def _run(command: Command[InputOptions], data: object, keywords: Mapping[str, object]) -> Found:
-    from dimred_cli.embedding import embedded
+    from dimred_cli.dataframes import embedded
 
     target = keywords.get("target")
     if not isinstance(target, Iterable) or isinstance(target, str):
@@ -142,13 +142,13 @@ class Model:
 
     def save(self, path: PathLike) -> None:
         """Write the file that `--save` writes."""
-        from dimred_cli.embedding import save_model
+        from dimred_cli.dataframes import save_model
 
         save_model(self._fitted, os.fspath(path))
 
     def apply(self, data: object, **keywords: object) -> Result:
         """Score new rows. Keywords are the flags of `dimred apply`."""
-        from dimred_cli.embedding import check_array_width, embedded
+        from dimred_cli.dataframes import check_array_width, embedded
 
         options = _options(APPLY, keywords)
         check_array_width(data, options, self._fitted, self._array_width)
@@ -160,6 +160,6 @@ class Model:
 def load(path: PathLike) -> Model:
     """Read a model that `--save` or `Model.save` wrote."""
     from dimred_cli.pipeline.run import open_model
-    from dimred_cli.system.location import Location
+    from dimred_cli.runtime.location import Location
 
     return Model(open_model(Location(os.fspath(path))))

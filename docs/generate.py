@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from dimred_cli.cli.help import command_help, main_help
-from dimred_cli.core.notices import WARNING_CODES
+from dimred_cli.core.warnings import WARNING_CODES
 from dimred_cli.pipeline.commands import COMMANDS
 
 FOLDER = Path(__file__).with_name("reference")

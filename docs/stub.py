@@ -26,7 +26,7 @@ import numpy as np
 import pandas as pd
 
 from dimred_cli.core.errors import DataError, DimredError, UsageError
-from dimred_cli.core.notices import Notice
+from dimred_cli.core.warnings import Notice
 
 __version__: str
 __all__ = [

@@ -19,11 +19,11 @@ POSIX_FILES = [
     "cli/test_faults.py",
     "cli/test_process.py",
     "cli/test_surroundings.py",
-    "engine/test_cluster.py",
-    "output/report/test_page.py",
-    "system/test_folders.py",
-    "system/test_s3.py",
-    "system/test_s3_listings.py",
+    "runtime/test_cluster.py",
+    "writers/test_page.py",
+    "runtime/test_folders.py",
+    "runtime/test_s3.py",
+    "runtime/test_s3_listings.py",
 ]
 collect_ignore = POSIX_FILES if sys.platform == "win32" else []
 

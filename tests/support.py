@@ -20,8 +20,8 @@ import pytest
 
 from dimred_cli.cli.main import exit_code
 from dimred_cli.core.options import FitOptions
-from dimred_cli.engine.ordered import Engine
-from dimred_cli.sources.opening import open_input
+from dimred_cli.readers.opening import open_input
+from dimred_cli.runtime.executor import Executor
 from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.reading.summarising import summarise
 
@@ -182,11 +182,11 @@ def lined_up(columns, reference):
 
 
 @contextmanager
-def small_pieces(size):
+def small_chunks(size):
     """Text is cut about every `size` bytes, and is treated as a large file's would be."""
     with (
-        patch("dimred_cli.sources.text.delimited.PIECE_BYTES", size),
-        patch("dimred_cli.sources.text.delimited.PIECE_ROWS", 0),
+        patch("dimred_cli.readers.csv.CHUNK_BYTES", size),
+        patch("dimred_cli.readers.csv.CHUNK_ROWS", 0),
         patch("dimred_cli.summary.reading.first_pass._SMALL_TABLE", 0),
     ):
         yield
@@ -195,8 +195,8 @@ def small_pieces(size):
 def summary_of(data, options=None, **brief):
     """The first step alone, on a data frame."""
     options = FitOptions(**options or {})
-    source = open_input(pa.table(data), options, Engine(1))
-    return summarise(source, Brief(options, **brief), Engine(1)).summary
+    source = open_input(pa.table(data), options, Executor(1))
+    return summarise(source, Brief(options, **brief), Executor(1)).summary
 
 
 def advised(outcome, *flags):

@@ -6,17 +6,19 @@ import re
 import pytest
 from support import *
 
-from dimred_cli.core import chains, options
-from dimred_cli.core.notices import WARNING_CODES
-from dimred_cli.methods.choosing import settings as choosing
-from dimred_cli.methods.choosing.rulebook import COMPONENT_RULES
-from dimred_cli.methods.fa import settings as fa
-from dimred_cli.methods.fa.counting.rules import FACTOR_RULES
-from dimred_cli.methods.lda import settings as lda
+from dimred_cli.core import options
+from dimred_cli.core import options as chains
+from dimred_cli.core import options as choosing
+from dimred_cli.core import options as fa
+from dimred_cli.core import options as lda
+from dimred_cli.core.warnings import WARNING_CODES
+from dimred_cli.methods.component_rules import COMPONENT_RULES
+from dimred_cli.methods.factor_rules import FACTOR_RULES
+from dimred_cli.readers.opening import FORMATS
 from dimred_cli.rows.transforms import TRANSFORMS
-from dimred_cli.sources.opening import FORMATS
-from dimred_cli.stats.discriminant.shrinkage import TARGETS
-from dimred_cli.stats.factor import extraction, rotation, scores
+from dimred_cli.stats import extraction, rotation
+from dimred_cli.stats import factor_solution as scores
+from dimred_cli.stats.discriminant import TARGETS
 from dimred_cli.summary.correlations import CORRELATIONS
 from dimred_cli.summary.missing import POLICIES
 

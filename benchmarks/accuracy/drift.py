@@ -17,10 +17,10 @@ from threadpoolctl import threadpool_limits
 from timing import print_header, print_row
 
 import dimred_cli
-from dimred_cli.methods.apply.drift import DriftFindings
 from dimred_cli.pipeline.run import open_model
-from dimred_cli.stats.spectrum.drift import Watched, missing_values_rose
-from dimred_cli.system.location import Location
+from dimred_cli.report.apply import DriftFindings
+from dimred_cli.runtime.location import Location
+from dimred_cli.stats.drift import DriftStatistics, missing_values_rose
 
 SEED = 2027
 K = 3
@@ -60,7 +60,7 @@ def fitted(rows, standardize):
 def alarm(model, blocks):
     # A flag that was never set in the fitted rows is no variable of the model.
     columns = [int(name[1:]) - 1 for name in model.variables]
-    watched = reduce(add, (Watched.of(model.standardized(rows[:, columns]), model.weights) for rows in blocks))
+    watched = reduce(add, (DriftStatistics.of(model.standardized(rows[:, columns]), model.weights) for rows in blocks))
     return DriftFindings.of(model, watched, np.zeros(len(model.variables)), watched.scores.n, MAX_SHIFT).count > 0
 
 

@@ -14,18 +14,17 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 from timing import print_header, print_row
 
-from dimred_cli.stats.moments.pooled import Moments
-from dimred_cli.stats.moments.rows import Rows
-from dimred_cli.stats.spectrum.decomposition import decompose
-from dimred_cli.stats.spectrum.leave_one_out import LeaveOneOut
-from dimred_cli.stats.spectrum.outliers import Spread, fitted_limits, new_limits, plentiful_rows
+from dimred_cli.stats.eigen import decompose
+from dimred_cli.stats.moments import Moments
+from dimred_cli.stats.outliers import LeaveOneOutQ, Spread, fitted_limits, new_limits, plentiful_rows
+from dimred_cli.stats.rows import Rows
 
 ALPHA = 0.01
 SHAPES = [(12, 5_000), (12, 200), (40, 2_000), (30, 30), (200, 1_000), (200, 20), (400, 20), (1_000, 50), (5_000, 50)]
 KS = (1, 2, 3, 8)
 # The size of three components' loadings, beside noise of variance 1.
 STRENGTHS = (0, 0.15, 1)
-FEWEST_FITS = 10
+MIN_FITS = 10
 
 
 def spread(values):
@@ -48,7 +47,7 @@ def flagged(random, n, p, strength, standardize):
         roots = None
         if n < plentiful_rows(p, k):
             fitted_q = spread(q[:n])
-            roots = spread(np.cbrt(LeaveOneOut(n, k, spectrum.values, axes, standardize).q(rows[:n], np.ones(n))))
+            roots = spread(np.cbrt(LeaveOneOutQ(n, k, spectrum.values, axes, standardize).q(rows[:n], np.ones(n))))
         fitted = fitted_limits(n, k, spectrum.values[k:], fitted_q, ALPHA)
         new = new_limits(n, k, spectrum.values[k:], roots, ALPHA)
         yield ((t2 > fitted.t2) | (q > fitted.q))[:n].mean(), ((t2 > new.t2) | (q > new.q))[n:].mean()
@@ -57,7 +56,7 @@ def flagged(random, n, p, strength, standardize):
 def cells(rows, n, p, case):
     seed, (strength, standardize) = case
     random = np.random.default_rng([n, p, seed])
-    fits = max(FEWEST_FITS, ceil(rows / n))
+    fits = max(MIN_FITS, ceil(rows / n))
     with threadpool_limits(1):
         return np.mean([list(flagged(random, n, p, strength, standardize)) for _ in range(fits)], axis=0)
 

@@ -18,7 +18,7 @@ from populations import GRIDS
 from timing import print_header, print_row
 
 import dimred_cli
-from dimred_cli.stats.factor.counting.count import Standards, major_factors
+from dimred_cli.stats.factor_count import Standards, major_factors
 
 RULES = (
     *("auto", "parallel", "parallel-smc", "ekc", "map", "hull", "nest", "bic", "chi2", "cv", "kaiser", "elbow"),

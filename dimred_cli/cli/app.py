@@ -8,10 +8,10 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from dimred_cli.cli.help import command_help, main_help, short_help
-from dimred_cli.cli.output_options import flags_of
+from dimred_cli.cli.outputs import flags_of
+from dimred_cli.core import VERSION
 from dimred_cli.core.flags import Declared, flag_name
 from dimred_cli.core.options import InputOptions
-from dimred_cli.core.version import VERSION
 from dimred_cli.pipeline.command import Command
 from dimred_cli.pipeline.commands import COMMANDS
 
@@ -64,7 +64,7 @@ def _parameter(command: Command[InputOptions], declared: Declared) -> Parameter:
 
 def _callback(command: Command[InputOptions]) -> Callable[..., None]:
     def run(files: Sequence[str] | None = None, **given: str | bool | list[str] | None) -> None:
-        from dimred_cli.cli.running import run_command
+        from dimred_cli.cli.run import run_command
 
         run_command(command, list(files or ()), {name: value for name, value in given.items() if value is not None})
 

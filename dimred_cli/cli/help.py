@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from textwrap import fill
 
-from dimred_cli.cli.output_options import flags_of
+from dimred_cli.cli.outputs import flags_of
 from dimred_cli.core.flags import GROUPS, RUN, Declared, flag_name
 from dimred_cli.core.options import InputOptions
 from dimred_cli.pipeline.command import Command
@@ -14,7 +14,7 @@ _SHORT_LEFT = 24
 _SHORT_EXAMPLES = 2
 _FIRST_COMMANDS = ("pca", "fa", "lda")
 _WIDTH = 80
-_MOST_CHOICES = 15
+_MAX_CHOICES = 15
 _HELP = ("-h, --help", "Show the common options; or all of them.")
 _INPUT = (
     "FILE is CSV or other delimited text, Parquet, Feather, .npy, a workbook, or an SPSS, Stata or SAS file. "
@@ -31,7 +31,7 @@ def _entry(declared: Declared) -> tuple[str, str]:
     """The flag as it is typed, and what it means."""
     _, flag, default = declared
     sentences = [flag.help]
-    if 0 < len(flag.choices) <= _MOST_CHOICES:
+    if 0 < len(flag.choices) <= _MAX_CHOICES:
         sentences.append(f"One of: {', '.join(flag.choices)}.")
     if flag.repeats:
         sentences.append("Repeats.")

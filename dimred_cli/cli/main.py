@@ -7,12 +7,11 @@ import warnings
 from contextlib import suppress
 from typing import NoReturn
 
-from dimred_cli.cli.messages import say
+from dimred_cli.cli.run import say
 from dimred_cli.core.errors import CheckFailed, DimredError, reason_of
-from dimred_cli.system.addresses import refuse_keys
-from dimred_cli.system.outlet import prepare_standard_streams
-from dimred_cli.system.signals import Stopped, keep_children, raise_on_signals
-from dimred_cli.system.threads import limit_blas
+from dimred_cli.runtime.location import refuse_keys
+from dimred_cli.runtime.process import Stopped, keep_children, limit_blas, raise_on_signals
+from dimred_cli.runtime.replacement import prepare_standard_streams
 
 
 def main() -> NoReturn:

@@ -1,1 +1,3 @@
 """Errors, options and the value types that every other layer may import."""
+
+VERSION = "1.1.0"

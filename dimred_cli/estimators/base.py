@@ -1,6 +1,6 @@
 """What the estimators share: parameters become a command's options, arrays a summary, and a fit attributes."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -12,26 +12,25 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError, UsageError
-from dimred_cli.core.frozen import frozen
-from dimred_cli.core.notices import Notice
 from dimred_cli.core.options import FitOptions
-from dimred_cli.core.results.catalogue import Wanted
-from dimred_cli.core.results.table import numbered
-from dimred_cli.estimators.batch import TARGET, WEIGHTS, Batch, place_in_x, positions_of
+from dimred_cli.core.outputs import RequestedOutputs
+from dimred_cli.core.table import numbered
+from dimred_cli.core.warnings import AnalysisWarning
+from dimred_cli.estimators.batch import TARGET, WEIGHTS, ArrayBatch, place_in_x, positions_of
 from dimred_cli.estimators.signals import InvalidData, InvalidParameters, as_value_errors, warn_of
 from dimred_cli.estimators.summarising import Seen, from_rows, from_sums
-from dimred_cli.methods.remedies import with_remedies
-from dimred_cli.models.model import Model
+from dimred_cli.methods.rules import with_remedies
+from dimred_cli.model.model import Model
 from dimred_cli.pipeline.command import Command
 from dimred_cli.pipeline.plan import Plan, make_plan
 from dimred_cli.pipeline.steps.summarise import brief_of
 from dimred_cli.rows.transforms import transformed
-from dimred_cli.stats.moments.rows import Rows
+from dimred_cli.runtime.process import one_blas_thread
+from dimred_cli.stats.rows import Rows
 from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.missing import POLICIES
 from dimred_cli.summary.reading.summarising import Reading
 from dimred_cli.summary.sums import Sums
-from dimred_cli.system.threads import one_blas_thread
 
 Options = TypeVar("Options", bound=FitOptions)
 Fit = TypeVar("Fit")
@@ -40,7 +39,7 @@ Fit = TypeVar("Fit")
 _OPTIONS = {"n_components": "k", "transforms": "transform"}
 
 
-@frozen
+@dataclass(frozen=True)
 class Solution(Generic[Fit]):
     # Only what the attributes need. A whole fit to wide data would hold the rows.
     fit: Fit
@@ -64,7 +63,7 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Options, Fit]):
     _in_batches: bool
     _solved: Solution[Fit] | None
 
-    def _fit_summary(self, reading: Reading) -> tuple[Fit, Model, tuple[Notice, ...]]:
+    def _fit_summary(self, reading: Reading) -> tuple[Fit, Model, tuple[AnalysisWarning, ...]]:
         raise NotImplementedError
 
     def _target(self, y: ArrayLike | None, brief: Brief) -> tuple[Array | None, Array | None]:
@@ -81,7 +80,7 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Options, Fit]):
             if not batch.weights.any():
                 raise DataError("Every sample_weight is zero, so there is nothing to fit.")
             seen = Seen.of(batch, brief)
-            needs_rows = batch.has_gaps or _takes_passes(plan) or brief.missing.infers_gaps
+            needs_rows = batch.has_missing or _takes_passes(plan) or brief.missing.infers_gaps
             reading = from_rows(seen, batch, brief) if needs_rows else from_sums(seen, brief)
             self._options = options
             self._plan = plan
@@ -186,8 +185,8 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Options, Fit]):
 
     def _solve(self, reading: Reading) -> Solution[Fit]:
         with with_remedies():
-            fit, model, notices = self._fit_summary(reading)
-        warn_of((*reading.notices, *notices))
+            fit, model, warnings = self._fit_summary(reading)
+        warn_of((*reading.warnings, *warnings))
         return Solution(fit, model, positions_of(model.variables, self._names))
 
     def _widened(self, by_variable: Array) -> Array:
@@ -216,7 +215,7 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Options, Fit]):
             values["target"] = TARGET
         options: Any = self._command.options.from_values(values)
         needs = replace(self._command.needs(options, None), can_truncate=False)
-        plan = make_plan(options, needs, self._command.catalogue, Wanted())
+        plan = make_plan(options, needs, self._command.catalogue, RequestedOutputs())
         if in_batches and (_takes_passes(plan) or POLICIES[options.missing].infers_gaps):
             raise InvalidParameters(
                 "partial_fit keeps no rows, which robust, correlation, missing='em' and the rules 'cv' and 'target' "
@@ -224,7 +223,7 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Options, Fit]):
             )
         return options, plan
 
-    def _batch(self, X: ArrayLike, y: ArrayLike | None, sample_weight: ArrayLike | None, brief: Brief) -> Batch:
+    def _batch(self, X: ArrayLike, y: ArrayLike | None, sample_weight: ArrayLike | None, brief: Brief) -> ArrayBatch:
         is_first = not self.__sklearn_is_fitted__()
         values = self._checked(X, brief, reset=is_first)
         if is_first:
@@ -240,7 +239,7 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Options, Fit]):
             if column is not None and column.shape != (len(values),):
                 raise UsageError(f"{name} has the shape {column.shape}, and X has {len(values):,} rows. Give one each.")
         brief.guard.before_reading(len(self._names), len(values))
-        return Batch(self._names, values, weights, classes, outcome)
+        return ArrayBatch(self._names, values, weights, classes, outcome)
 
     def _checked(self, X: ArrayLike, brief: Brief, reset: bool) -> Array:
         finite = True if brief.options.missing in (None, "error") else "allow-nan"
@@ -265,7 +264,7 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Options, Fit]):
         if len(solution.positions) < len(self._names):
             values = values[:, solution.positions]
         if self._brief.missing.keeps_incomplete_rows:
-            rows = Rows(values, has_gaps=bool(np.isnan(values).any()))
+            rows = Rows(values, has_missing=bool(np.isnan(values).any()))
             values = self._brief.missing.filled(rows, preparation.fill, preparation.covariance).values
         return solution.model.scores(values)
 

@@ -1,21 +1,19 @@
 """Arrays as the block that a source would have given."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import strings, to_arrow
-from dimred_cli.core.chains import works_across_rows
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.frozen import frozen
-from dimred_cli.core.words import named
+from dimred_cli.core.options import works_across_rows
+from dimred_cli.core.text import named
+from dimred_cli.readers.batches import Batch
 from dimred_cli.rows.intake import Intake, Weights
 from dimred_cli.rows.labels import LabelColumn
-from dimred_cli.sources.blocks import Block
-from dimred_cli.stats.moments.hashing import text_hashes
-from dimred_cli.stats.moments.rows import Rows
+from dimred_cli.stats.rows import Rows, text_hashes
 from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.folds import Folds
 from dimred_cli.summary.summary import Recipe, Summary
@@ -23,9 +21,9 @@ from dimred_cli.summary.summary import Recipe, Summary
 TARGET = "y"
 WEIGHTS = "sample_weight"
 _CLASSES = LabelColumn(TARGET, None)
-_PIECE_VALUES = 250_000
+_CHUNK_VALUES = 250_000
 # With fewer rows, adding up the pieces' square matrices would cost more than making them.
-_PIECE_ROWS = 2_000
+_CHUNK_ROWS = 2_000
 
 
 def place_in_x(row: int, column: str | None = None) -> str:
@@ -45,8 +43,8 @@ def class_text(label: object) -> str:
     return str(int(label) if isinstance(label, float) and label.is_integer() else label)
 
 
-@frozen
-class Batch:
+@dataclass(frozen=True)
+class ArrayBatch:
     names: tuple[str, ...]
     values: Array  # n × p, with NaN for a gap
     weights: Array  # n
@@ -57,17 +55,17 @@ class Batch:
     first_row: int = 0
 
     @property
-    def has_gaps(self) -> bool:
+    def has_missing(self) -> bool:
         return bool(np.isnan(self.values).any())
 
-    def pieces(self) -> Iterator["Batch"]:
+    def chunks(self) -> Iterator["ArrayBatch"]:
         """Summarising copies its rows several times, so a long array is taken a piece at a time."""
-        step = max(_PIECE_ROWS, _PIECE_VALUES // len(self.names))
+        step = max(_CHUNK_ROWS, _CHUNK_VALUES // len(self.names))
         for first in range(0, len(self.values), step):
             rows = slice(first, first + step)
             classes = None if self.classes is None else self.classes[rows]
             outcome = None if self.outcome is None else self.outcome[rows]
-            yield Batch(self.names, self.values[rows], self.weights[rows], classes, outcome, first)
+            yield ArrayBatch(self.names, self.values[rows], self.weights[rows], classes, outcome, first)
 
     def _place(self, row: int, column: str | None) -> str:
         return place_in_x(self.first_row + row)
@@ -83,14 +81,14 @@ class Batch:
             outcome=None if self.outcome is None else TARGET,
             weights=Weights(WEIGHTS, are_frequencies=not brief.options.sampling_weights),
         )
-        block = self._block(intake.columns)
-        rows = intake.rows(block)
+        batch = self._batch(intake.columns)
+        rows = intake.rows(batch)
         if (self.weights == 1).all():
             rows = replace(rows, weights=None)
         folds = Folds(brief.fold_count, text_hashes(variables), brief.options.seed, single_rows=not brief.fold_count)
-        return Summary.of_block(block, rows, _recipe(intake, brief), dict.fromkeys(brief.folds, folds)), rows
+        return Summary.of_batch(batch, rows, _recipe(intake, brief), dict.fromkeys(brief.folds, folds)), rows
 
-    def _block(self, columns: Sequence[str]) -> Block:
+    def _batch(self, columns: Sequence[str]) -> Batch:
         others = [self.weights] if self.outcome is None else [self.outcome, self.weights]
         values = np.empty((len(self.values), len(columns) + len(others)), order="F")
         is_whole = len(columns) == len(self.names)
@@ -100,7 +98,7 @@ class Batch:
         if self.classes is not None:
             distinct, codes = np.unique(self.classes, return_inverse=True)
             labels[TARGET] = strings(class_keys(distinct)).take(to_arrow(codes))
-        return Block(values, bool(np.isnan(values).any()), {}, labels, self._place, file=0)
+        return Batch(values, bool(np.isnan(values).any()), {}, labels, self._place, file=0)
 
 
 def positions_of(wanted: Sequence[str], names: Sequence[str]) -> Array:

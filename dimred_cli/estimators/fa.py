@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import UsageError
-from dimred_cli.core.notices import Notice
+from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.estimators.unsupervised import Unsupervised
-from dimred_cli.methods.fa.fit import fit_fa, ignores_units
-from dimred_cli.models.model import Model
+from dimred_cli.methods.fa import fit_fa, ignores_units
+from dimred_cli.model.model import Model
 from dimred_cli.pipeline import commands
 from dimred_cli.pipeline.commands.fa import FaOptions
-from dimred_cli.stats.spectrum.crossval import scaling_for
+from dimred_cli.stats.crossval import scaling_for
 from dimred_cli.summary.reading.summarising import Reading
 
 
@@ -86,12 +86,12 @@ class FactorAnalysis(Unsupervised[FaOptions, _Factors]):
             del values["promax_recipe"], values["promax_power"]
         return values
 
-    def _fit_summary(self, reading: Reading) -> tuple[_Factors, Model, tuple[Notice, ...]]:
+    def _fit_summary(self, reading: Reading) -> tuple[_Factors, Model, tuple[AnalysisWarning, ...]]:
         options = self._options
         fit = fit_fa(reading.summary, options, self._support(reading, scaling_for(ignores_units(options), False)))
         assert fit.model
         factors = fit.factors
-        return _Factors(factors.pattern, factors.uniquenesses, factors.solution.phi), fit.model, fit.notices
+        return _Factors(factors.pattern, factors.uniquenesses, factors.solution.phi), fit.model, fit.warnings
 
     @property
     def components_(self) -> Array:

@@ -10,14 +10,13 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.notices import Notice
-from dimred_cli.core.words import named
+from dimred_cli.core.text import named
+from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.estimators.base import Estimator
 from dimred_cli.estimators.batch import class_keys, class_text, place_in_x, positions_of
 from dimred_cli.estimators.signals import InvalidData, InvalidParameters, as_value_errors
-from dimred_cli.methods.lda.fit import fit_lda
-from dimred_cli.models.lda import LdaModel
-from dimred_cli.models.model import Model
+from dimred_cli.methods.lda import fit_lda
+from dimred_cli.model.model import LdaModel, Model
 from dimred_cli.pipeline import commands
 from dimred_cli.pipeline.commands.lda import LdaOptions
 from dimred_cli.summary.brief import Brief
@@ -151,9 +150,9 @@ class LDA(ClassifierMixin, Estimator[LdaOptions, _Classes]):
     def _target(self, y: ArrayLike | None, brief: Brief) -> tuple[Array | None, Array | None]:
         return np.asarray(y), None
 
-    def _fit_summary(self, reading: Reading) -> tuple[_Classes, Model, tuple[Notice, ...]]:
+    def _fit_summary(self, reading: Reading) -> tuple[_Classes, Model, tuple[AnalysisWarning, ...]]:
         fit = fit_lda(reading.summary, self._options, top=self._options.top)
-        return _Classes(fit.model, fit.moments.counts, fit.moments.means), fit.model, fit.notices
+        return _Classes(fit.model, fit.moments.counts, fit.moments.means), fit.model, fit.warnings
 
 
 def _labels(y: ArrayLike | None) -> Array:

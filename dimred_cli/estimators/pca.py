@@ -5,18 +5,17 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.chains import works_across_rows
-from dimred_cli.core.notices import Notice
+from dimred_cli.core.options import works_across_rows
+from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.estimators.signals import InvalidData, InvalidParameters
 from dimred_cli.estimators.unsupervised import Unsupervised
-from dimred_cli.methods.pca.fit import fit_pca
-from dimred_cli.methods.pca.robust import fit_robust_pca, fitted_values
-from dimred_cli.models.model import Model
-from dimred_cli.models.pca import PcaModel
+from dimred_cli.methods.pca import fit_pca
+from dimred_cli.methods.robust_pca import fit_robust_pca, fitted_values
+from dimred_cli.model.model import Model, PcaModel
 from dimred_cli.pipeline import commands
 from dimred_cli.pipeline.commands.pca import PcaOptions
 from dimred_cli.rows.transforms import untransformed
-from dimred_cli.stats.spectrum.crossval import scaling_for
+from dimred_cli.stats.crossval import scaling_for
 from dimred_cli.summary.reading.summarising import Reading
 
 
@@ -65,7 +64,7 @@ class PCA(Unsupervised[PcaOptions, PcaModel]):
         self.task = task
         self.seed = seed
 
-    def _fit_summary(self, reading: Reading) -> tuple[PcaModel, Model, tuple[Notice, ...]]:
+    def _fit_summary(self, reading: Reading) -> tuple[PcaModel, Model, tuple[AnalysisWarning, ...]]:
         options = self._options
         summary = reading.summary
         if options.robust:
@@ -73,7 +72,7 @@ class PCA(Unsupervised[PcaOptions, PcaModel]):
         else:
             fit = fit_pca(summary, options, self._support(reading, scaling_for(options.standardize, options.pareto)))
         assert fit.model
-        return fit.model, fit.model, fit.notices
+        return fit.model, fit.model, fit.warnings
 
     @property
     def components_(self) -> Array:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from dimred_cli.core.errors import DataError, UsageError
-from dimred_cli.core.notices import Notice
+from dimred_cli.core.warnings import AnalysisWarning
 
 # The flags whose parameters are spelt otherwise.
 _PARAMETERS = {
@@ -44,6 +44,6 @@ def as_value_errors() -> Iterator[None]:
         raise InvalidData(_reworded(str(error))) from None
 
 
-def warn_of(notices: Iterable[Notice]) -> None:
+def warn_of(notices: Iterable[AnalysisWarning]) -> None:
     for notice in dict.fromkeys(notices):
         warnings.warn(f"[{notice.code}] {_reworded(notice.message)}", DimredWarning, stacklevel=2)

@@ -1,29 +1,28 @@
 """From batches to the `Summary` that a fit takes: from sums that merge, or from rows that are all at hand."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.frozen import frozen
-from dimred_cli.core.words import named
-from dimred_cli.estimators.batch import Batch, positions_of
-from dimred_cli.rows.passes import Held
-from dimred_cli.sources.summing import total_of
-from dimred_cli.stats.moments.pairwise import ColumnMeans
+from dimred_cli.core.text import named
+from dimred_cli.estimators.batch import ArrayBatch, positions_of
+from dimred_cli.readers.scan import total_of
+from dimred_cli.rows.passes import InMemoryRows
+from dimred_cli.stats.missing import ColumnMeans
 from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.reading import columns
 from dimred_cli.summary.reading.balancing import balance_folds
-from dimred_cli.summary.reading.gaps import check_enough_rows, gap_notices
+from dimred_cli.summary.reading.gaps import check_enough_rows, gap_warnings
 from dimred_cli.summary.reading.roles import Roles
 from dimred_cli.summary.reading.summarising import Reading
 from dimred_cli.summary.summary import Summary
 from dimred_cli.summary.sums import Sums
 
 
-@frozen
+@dataclass(frozen=True)
 class Seen:
     """Of every column, since one that has been constant so far may vary in the next batch."""
 
@@ -31,15 +30,15 @@ class Seen:
     means: ColumnMeans
 
     @classmethod
-    def of(cls, batch: Batch, brief: Brief) -> "Seen":
+    def of(cls, batch: ArrayBatch, brief: Brief) -> "Seen":
         brief = replace(brief, for_saving=True, folds=())
         # Values that overflow are refused later, with their column's name.
         with np.errstate(over="ignore", invalid="ignore"):
-            return total_of(cls._of_piece(piece, brief) for piece in batch.pieces())
+            return total_of(cls._of_chunk(chunk, brief) for chunk in batch.chunks())
 
     @classmethod
-    def _of_piece(cls, piece: Batch, brief: Brief) -> "Seen":
-        summary, rows = piece.summarised(brief, {})
+    def _of_chunk(cls, chunk: ArrayBatch, brief: Brief) -> "Seen":
+        summary, rows = chunk.summarised(brief, {})
         return cls(summary, ColumnMeans.of(rows))
 
     def __add__(self, other: "Seen") -> "Seen":
@@ -55,10 +54,10 @@ def from_sums(seen: Seen, brief: Brief) -> Reading:
     if constant := columns.unfit_in_fitted_rows(summary):
         left_out |= constant
         summary = _narrowed(whole, left_out, brief)
-    return _reading(summary, left_out, Held([]), brief)
+    return _reading(summary, left_out, InMemoryRows([]), brief)
 
 
-def from_rows(seen: Seen, batch: Batch, brief: Brief) -> Reading:
+def from_rows(seen: Seen, batch: ArrayBatch, brief: Brief) -> Reading:
     """Without the columns that are left out, other rows may be complete, so the batch is summarised again."""
     left_out = _unfit(seen.summary, brief)
     summary, held = _finished(batch, brief, left_out)
@@ -86,10 +85,10 @@ def _kept(names: tuple[str, ...], left_out: Mapping[str, str]) -> Array:
     return positions_of(kept, names)
 
 
-def _finished(batch: Batch, brief: Brief, left_out: Mapping[str, str]) -> tuple[Summary, Held]:
+def _finished(batch: ArrayBatch, brief: Brief, left_out: Mapping[str, str]) -> tuple[Summary, InMemoryRows]:
     _kept(batch.names, left_out)
     summary, rows = batch.summarised(brief, left_out)
-    held = Held([rows])
+    held = InMemoryRows([rows])
     summary = replace(summary, sums=summary.recipe.finished_sums(summary.sums, held))
     check_enough_rows(summary, brief, "X")
     return summary, held
@@ -130,7 +129,7 @@ def _check_gaps(whole: Summary, kept: Array, brief: Brief) -> None:
         )
 
 
-def _reading(summary: Summary, left_out: Mapping[str, str], rows: Held, brief: Brief) -> Reading:
+def _reading(summary: Summary, left_out: Mapping[str, str], rows: InMemoryRows, brief: Brief) -> Reading:
     roles = Roles(summary.variables, None, None, None, {}, dict(left_out), (), ())
-    notices = (*columns.left_out_notices(roles), *gap_notices(summary, brief))
-    return Reading(summary, roles, rows, notices, None, 0)
+    warnings = (*columns.left_out_warnings(roles), *gap_warnings(summary, brief))
+    return Reading(summary, roles, rows, warnings, None, 0)

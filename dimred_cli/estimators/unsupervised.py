@@ -7,13 +7,13 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array, column_or_1d
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.options import THRESHOLD_RULES
 from dimred_cli.estimators.base import Estimator, Fit
-from dimred_cli.methods.choosing.settings import THRESHOLD_RULES
-from dimred_cli.methods.support import NO_SUPPORT, Support
+from dimred_cli.methods.rules import NO_SUPPORT, Support
 from dimred_cli.pipeline.commands.shared import MatrixOptions
 from dimred_cli.pipeline.obstacles import RULE_VIEWS
 from dimred_cli.pipeline.steps.summarise import classify_held_out_rows
-from dimred_cli.stats.spectrum.crossval import Scaling
+from dimred_cli.stats.crossval import Scaling
 from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.reading.summarising import Reading
 
@@ -47,6 +47,6 @@ class Unsupervised(Estimator[Options, Fit]):
         if not summary.recipe.intake.classes:
             return NO_SUPPORT
         answer = classify_held_out_rows(
-            reading, summary, scaling, self._options.max_k, self._plan.budget, NO_SUPPORT.engine
+            reading, summary, scaling, self._options.max_k, self._plan.budget, NO_SUPPORT.executor
         )
         return Support(answers={"target": answer})

@@ -3,16 +3,17 @@
 Amounts are counts of float64 values.
 """
 
+from dataclasses import dataclass
+
 from dimred_cli.core.errors import DataError, Unavailable
-from dimred_cli.core.frozen import frozen
 from dimred_cli.core.limits import MAX_FACTOR_VARIABLES, MAX_MATRIX_SIDE, MAX_ORDINAL_VARIABLES
-from dimred_cli.core.words import counted
+from dimred_cli.core.text import counted
 from dimred_cli.pipeline.command import Needs
 from dimred_cli.pipeline.truncation import Truncation
-from dimred_cli.stats.spectrum import krylov
+from dimred_cli.runtime.process import has_memory, require_memory, usable_memory
+from dimred_cli.stats.krylov import is_cheaper, values_held
 from dimred_cli.summary.guard import Guard
 from dimred_cli.summary.policy import MissingPolicy
-from dimred_cli.system.resources import has_memory, require_memory, usable_memory
 
 # Sorting, ranking or resampling held rows makes a few copies of them.
 _COPIES_OF_HELD_ROWS = 6
@@ -28,7 +29,7 @@ _FEWER_FOLDS = "Use fewer folds."
 _FILL_INSTEAD = "Use --missing mean, or fewer variables."
 
 
-@frozen
+@dataclass(frozen=True)
 class Budget(Guard):
     needs: Needs
     policy: MissingPolicy
@@ -45,10 +46,10 @@ class Budget(Guard):
         k = self.truncation.k
         if k is None or not self.truncation.is_unseen:
             return False
-        return rows * variables <= self.room_for_rows(variables) and krylov.is_cheaper(rows, variables, k)
+        return rows * variables <= self.room_for_rows(variables) and is_cheaper(rows, variables, k)
 
     def room_for_rows(self, variables: int) -> float:
-        return _SHARE_FOR_ROWS * (usable_memory() / 8 - krylov.values_held(variables, self.truncation.k or 0))
+        return _SHARE_FOR_ROWS * (usable_memory() / 8 - values_held(variables, self.truncation.k or 0))
 
     def before_reading(self, variables: int, expected_rows: int) -> None:
         self.before_factoring(variables)
@@ -124,7 +125,7 @@ class Budget(Guard):
             require_scatter(rows, variables, self.truncation.remedy)
             return
         work = f"Finding {counted(k, 'component')} of {variables:,} variables"
-        require_memory(krylov.values_held(variables, k), work, "Lower --k, or choose fewer variables with --columns.")
+        require_memory(values_held(variables, k), work, "Lower --k, or choose fewer variables with --columns.")
 
 
 def _scatter_values(rows: int, variables: int) -> int:

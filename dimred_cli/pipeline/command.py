@@ -3,32 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from dimred_cli.core.frozen import frozen
 from dimred_cli.core.options import InputOptions
-from dimred_cli.core.results.catalogue import Catalogue, Wanted
+from dimred_cli.core.outputs import Catalogue, RequestedOutputs
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from dimred_cli.core.results.result import RowSink
-    from dimred_cli.models.model import Model
+    from dimred_cli.core.result import RowSink
+    from dimred_cli.model.model import Model
     from dimred_cli.pipeline.job import Job, Outcome
     from dimred_cli.summary.saved.part import Saved
 
 Options = TypeVar("Options", bound=InputOptions, covariant=True)
 
 
-@frozen
+@dataclass(frozen=True)
 class Task(Generic[Options]):
     """What the caller asks of a command."""
 
     options: Options
     # Paths, of which none means standard input, or a table in memory.
     data: Sequence[str] | pa.Table
-    wanted: Wanted
+    requested: RequestedOutputs
     # The row tables to write during the run, each by its name. What a sink encodes is its own affair.
     sinks: Sequence[tuple[str, RowSink[Any]]] = ()
     # The one that `apply` uses.
@@ -39,7 +38,7 @@ class Task(Generic[Options]):
     saved: Sequence[Saved] = ()
 
 
-@frozen
+@dataclass(frozen=True)
 class Needs:
     """What a command needs of the data under the given options. The plan works out passes and memory from this."""
 
@@ -98,7 +97,7 @@ class Needs:
         return "a summary holds no rows" if self.from_summaries else None
 
 
-@frozen
+@dataclass(frozen=True)
 class Command(Generic[Options]):
     name: str
     purpose: str

@@ -1,25 +1,25 @@
 """Where the pieces of the input are read: on this machine's threads, or on a cluster."""
 
 from dimred_cli.core.errors import UsageError, require_extra
-from dimred_cli.engine.ordered import Engine
-from dimred_cli.sources.base import Outline
+from dimred_cli.readers.source import Metadata
+from dimred_cli.runtime.executor import Executor
 
 
-def open_engine(scheduler: str | None, local: Engine) -> Engine:
+def open_executor(scheduler: str | None, local: Executor) -> Executor:
     """`local` does whatever no cluster does. The caller closes the engine."""
     if not scheduler:
         return local
     require_extra("cluster", "distributed", "--scheduler")
-    from dimred_cli.engine.cluster import Cluster
+    from dimred_cli.runtime.cluster import DaskExecutor
 
-    return Cluster(local.threads, local.progress, address=scheduler)
+    return DaskExecutor(local.threads, local.progress, address=scheduler)
 
 
-def check_reach(outline: Outline, engine: Engine) -> None:
-    if engine.remote and not outline.stamps:
+def check_reach(metadata: Metadata, executor: Executor) -> None:
+    if executor.remote and not metadata.file_versions:
         raise UsageError(
-            f"--scheduler needs files that its workers can read in parts, and {outline.name} is not one: "
+            f"--scheduler needs files that its workers can read in parts, and {metadata.name} is not one: "
             "pipes, compressed or re-encoded text, workbooks and --transpose have a single reader. Use "
             "Parquet or plain CSV."
         )
-    engine.require_files({stamp.path: stamp.size for stamp in outline.stamps or ()})
+    executor.require_files({file_version.path: file_version.size for file_version in metadata.file_versions or ()})

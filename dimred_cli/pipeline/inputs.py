@@ -5,20 +5,19 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from dimred_cli.core.errors import DataError, DimredError, TooManyDimensions, UsageError
-from dimred_cli.core.extensions import SUMMARY_EXTENSION, SUMMARY_START, split_extension
-from dimred_cli.core.notices import Warnings
+from dimred_cli.core.formats import SUMMARY_EXTENSION, SUMMARY_START, split_extension
 from dimred_cli.core.options import FitOptions, InputOptions
-from dimred_cli.core.words import named, quoted
-from dimred_cli.engine.ordered import Engine
+from dimred_cli.core.text import named, quoted
+from dimred_cli.core.warnings import WarningLog
 from dimred_cli.pipeline.command import Needs, Options, Task
 from dimred_cli.pipeline.engines import check_reach
 from dimred_cli.pipeline.plan import Plan
 from dimred_cli.pipeline.vectors import with_vectors
-from dimred_cli.sources.base import Outline, Source
-from dimred_cli.sources.columns.percentages import require_percentages
-from dimred_cli.sources.opening import header_of, open_input
-from dimred_cli.summary.reading.noticing.words import FEWEST_ITEMS
-from dimred_cli.system.location import Location
+from dimred_cli.readers.opening import header_of, open_input, require_percentages
+from dimred_cli.readers.source import Metadata, Source
+from dimred_cli.runtime.executor import Executor
+from dimred_cli.runtime.location import Location
+from dimred_cli.summary.reading.noticing.words import MIN_ITEMS
 
 
 def with_what_is_stored(task: Task[Options], needs: Needs) -> Task[Options]:
@@ -36,15 +35,15 @@ def with_what_is_stored(task: Task[Options], needs: Needs) -> Task[Options]:
     from dimred_cli.summary.saved.agreement import inherited
     from dimred_cli.summary.saved.file import load_summary
 
-    wanted = replace(task.wanted, accuracy=False, rereads=False)
-    with_profile = bool(wanted.screens or options.top or needs.saves_summary)
+    requested = replace(task.requested, accuracy=False, rereads=False)
+    with_profile = bool(requested.screens or options.top or needs.saves_summary)
     saved = [*task.saved, *(load_summary(Location(path), with_profile) for path in summaries)]
     return replace(
         task,
         options=inherited(options, saved, with_target=needs.by_class),
         data=[path for path in paths if path not in summaries],
         saved=saved,
-        wanted=wanted,
+        requested=requested,
     )
 
 
@@ -56,7 +55,7 @@ def header_as_input(place: Location, options: InputOptions, matrix: bool) -> fro
     """Return the names of a file's columns if it is read as the inputs were, or no names if it cannot be."""
     alone = replace(options, transpose=False, samples=(), labels=None, where=())
     try:
-        return header_of(open_input([place.path], alone, Engine(1), matrix=matrix))
+        return header_of(open_input([place.path], alone, Executor(1), matrix=matrix))
     except DimredError:
         return frozenset()
 
@@ -65,24 +64,24 @@ def file_names(task: Task[Options]) -> list[str]:
     return [Location(path).name for path in task.data] if isinstance(task.data, Sequence) else []
 
 
-def open_source(task: Task[Options], plan: Plan, engine: Engine, warnings: Warnings) -> Source:
+def open_source(task: Task[Options], plan: Plan, executor: Executor, warnings: WarningLog) -> Source:
     if not task.saved:
-        return _open_rows(task, plan, engine, warnings)
+        return _open_rows(task, plan, executor, warnings)
     from dimred_cli.summary.saved.taking import as_source, take_beside
 
     parts = list(task.saved)
     if task.data:
         assert isinstance(task.options, FitOptions)
-        rows = _open_rows(task, plan, engine, warnings)
-        part, notices = take_beside(parts, rows, task.options, plan.budget, engine, file_names(task))
+        rows = _open_rows(task, plan, executor, warnings)
+        part, notices = take_beside(parts, rows, task.options, plan.budget, executor, file_names(task))
         warnings.add(notices)
         parts.append(part)
     return as_source(parts, has_rows=bool(task.data))
 
 
-def _open_rows(task: Task[Options], plan: Plan, engine: Engine, warnings: Warnings) -> Source:
-    source = open_input(task.data, task.options, engine, matrix=plan.needs.matrix, exclude=plan.needs.excluded)
-    check_reach(source.outline, engine)
+def _open_rows(task: Task[Options], plan: Plan, executor: Executor, warnings: WarningLog) -> Source:
+    source = open_input(task.data, task.options, executor, matrix=plan.needs.matrix, exclude=plan.needs.excluded)
+    check_reach(source.metadata, executor)
     source = with_vectors(source, task, plan.needs)
     if task.model and (percentages := task.model.preparation.percentages) is not None:
         require_percentages(source, task.model.columns, percentages, "the data that the model was fitted to")
@@ -92,20 +91,20 @@ def _open_rows(task: Task[Options], plan: Plan, engine: Engine, warnings: Warnin
         settled.add("header-looks-like-data")
     if task.model or plan.needs.matrix:
         settled.add("looks-like-matrix")
-    warnings.add(notice for notice in source.outline.notices if notice.code not in settled)
+    warnings.add(warning for warning in source.metadata.warnings if warning.code not in settled)
     return source
 
 
 @contextmanager
-def pointing_to_left_out(outline: Outline) -> Iterator[None]:
+def pointing_to_left_out(metadata: Metadata) -> Iterator[None]:
     """Where there are too few variables, a list column or answers in words that were left out are the likely cause."""
     try:
         yield
     except TooManyDimensions as error:
-        in_words = [column.name for column in outline.columns if column.kind == "text" and column.words]
-        if vectors := outline.unopened_vectors:
+        in_words = [column.name for column in metadata.columns if column.kind == "text" and column.words]
+        if vectors := metadata.unopened_vectors:
             cause = f"The list column {quoted(vectors[0])} was left out; --columns {quoted(vectors[0])} analyses it."
-        elif len(in_words) >= FEWEST_ITEMS:
+        elif len(in_words) >= MIN_ITEMS:
             cause = (
                 f"{named(in_words, 2)} were left out as text. Answers in words need --levels, and a row of question "
                 "texts needs --skip-after-header 1."

@@ -2,26 +2,25 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import closing
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Generic
 
-from dimred_cli.core.frozen import frozen
-from dimred_cli.core.notices import Notice, Warnings
-from dimred_cli.core.results.catalogue import Wanted
-from dimred_cli.core.results.result import Encoded, Result, RowSink, Tables
-from dimred_cli.engine.ordered import Engine
-from dimred_cli.models.model import Model
-from dimred_cli.models.scoring.scorer import Scorer, score_rows
+from dimred_cli.core.outputs import RequestedOutputs
+from dimred_cli.core.result import Encoded, Result, RowSink, Tables
+from dimred_cli.core.warnings import AnalysisWarning, WarningLog
+from dimred_cli.model.model import Model
+from dimred_cli.model.scoring import Scorer, score_rows
 from dimred_cli.pipeline.command import Options, Task
-from dimred_cli.pipeline.engines import open_engine
+from dimred_cli.pipeline.engines import open_executor
 from dimred_cli.pipeline.plan import Plan
-from dimred_cli.sources.base import Source
+from dimred_cli.readers.source import Source
+from dimred_cli.runtime.executor import Executor
 from dimred_cli.summary.saved.part import Saved
 
 NO_COMPLETE_ROW = "every row has a gap, and --missing pairwise scores only complete rows"
 
 
-@frozen
+@dataclass(frozen=True)
 class RowTables:
     """Computes a row table after the run, in a pass of its own."""
 
@@ -33,11 +32,11 @@ class RowTables:
     unavailable: Mapping[str, str] = field(default_factory=dict)
 
     def write(self, name: str, sink: RowSink[Encoded]) -> None:
-        with closing(open_engine(self.scheduler, Engine(self.threads))) as engine:
-            score_rows(self.source, self.scorer, [(name, sink)], engine)
+        with closing(open_executor(self.scheduler, Executor(self.threads))) as executor:
+            score_rows(self.source, self.scorer, [(name, sink)], executor)
 
 
-@frozen
+@dataclass(frozen=True)
 class Outcome:
     result: Result
     model: Model | None = None
@@ -47,26 +46,26 @@ class Outcome:
     saved: Saved | None = None
 
 
-@frozen
+@dataclass(frozen=True)
 class Job(Generic[Options]):
     """One run. Only the pipeline holds it, so no fit can read the source or raise a warning behind its back."""
 
     task: Task[Options]
     plan: Plan
     source: Source
-    engine: Engine
-    warnings: Warnings
+    executor: Executor
+    warnings: WarningLog
 
     @property
     def options(self) -> Options:
         return self.task.options
 
     @property
-    def wanted(self) -> Wanted:
-        return self.task.wanted
+    def requested(self) -> RequestedOutputs:
+        return self.task.requested
 
-    def warn(self, notices: Iterable[Notice]) -> None:
-        self.warnings.add(notices)
+    def warn(self, warnings: Iterable[AnalysisWarning]) -> None:
+        self.warnings.add(warnings)
 
     def check_strict(self) -> None:
         """Called before slow work, which --strict would only throw away."""

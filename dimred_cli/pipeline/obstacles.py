@@ -1,11 +1,11 @@
 """What a run's options rule out, and why. All of it is known before any data is read."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 from dimred_cli.core.errors import UsageError
-from dimred_cli.core.frozen import frozen
 from dimred_cli.core.options import FitOptions, InputOptions
-from dimred_cli.core.results.catalogue import ROW_FIGURES, SCREENING, Catalogue, Wanted
+from dimred_cli.core.outputs import ROW_FIGURES, SCREENING, Catalogue, RequestedOutputs
 from dimred_cli.pipeline.command import Needs
 from dimred_cli.summary.correlations import CORRELATIONS
 from dimred_cli.summary.missing import POLICIES
@@ -17,7 +17,7 @@ NO_OTHER_COLUMN = "it needs a column to compare the scores with, from --labels, 
 RULE_VIEWS: Mapping[str, ViewName] = {"target": "labelled", "cv": "plain"}
 
 
-@frozen
+@dataclass(frozen=True)
 class Obstacles:
     """Why each of these tables, figures and rules, and perhaps the model, cannot be had."""
 
@@ -41,16 +41,16 @@ class Obstacles:
         model = "--matrix gives no means, which scoring new rows needs" if needs.matrix else None
         return cls(tables, figures, _unavailable_rules(POLICIES[options.missing], needs), model)
 
-    def refuse(self, wanted: Wanted, needs: Needs) -> None:
+    def refuse(self, requested: RequestedOutputs, needs: Needs) -> None:
         """Raises for the first thing that is asked for by name and cannot be had."""
-        reasons = {f"The {name} table": self.tables.get(name) for name in sorted(wanted.tables)}
-        reasons |= {f"The {name} figure": self.figures.get(name) for name in sorted(wanted.figures)}
+        reasons = {f"The {name} table": self.tables.get(name) for name in sorted(requested.tables)}
+        reasons |= {f"The {name} figure": self.figures.get(name) for name in sorted(requested.figures)}
         reasons |= {f"The {name} rule": self.rules.get(name) for name in needs.rules}
-        if wanted.outlier_count:
+        if requested.outlier_count:
             reasons["--fail-on-outliers"] = self.tables.get("outliers")
-        if wanted.drift_verdict:
+        if requested.drift_verdict:
             reasons["--fail-on-drift"] = self.tables.get("drift")
-        if wanted.model:
+        if requested.model:
             reasons["--save"] = self.model
         for what, reason in reasons.items():
             if reason:

@@ -1,12 +1,10 @@
 """The plan of one run: which passes it takes. It is made before any data is read."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from dimred_cli.core.chains import works_across_rows
-from dimred_cli.core.frozen import frozen
-from dimred_cli.core.options import FitOptions, InputOptions
-from dimred_cli.core.results.catalogue import SCREENING, Catalogue, Wanted
+from dimred_cli.core.options import FitOptions, InputOptions, works_across_rows
+from dimred_cli.core.outputs import SCREENING, Catalogue, RequestedOutputs
 from dimred_cli.pipeline.budget import Budget
 from dimred_cli.pipeline.command import Needs
 from dimred_cli.pipeline.obstacles import (
@@ -18,14 +16,14 @@ from dimred_cli.pipeline.obstacles import (
     ways_to_keep_gaps,
 )
 from dimred_cli.pipeline.truncation import truncation_for
-from dimred_cli.stats.spectrum.outliers import plentiful_rows
+from dimred_cli.stats.outliers import plentiful_rows
 from dimred_cli.summary.correlations import CORRELATIONS
 from dimred_cli.summary.missing import POLICIES
 from dimred_cli.summary.partition import ViewName
 from dimred_cli.summary.policy import MissingPolicy
 
 
-@frozen
+@dataclass(frozen=True)
 class Plan:
     needs: Needs
     budget: Budget
@@ -49,29 +47,29 @@ class Plan:
         return plentiful_rows(variables, self.needs.components)
 
 
-def make_plan(options: InputOptions, needs: Needs, catalogue: Catalogue, wanted: Wanted) -> Plan:
+def make_plan(options: InputOptions, needs: Needs, catalogue: Catalogue, requested: RequestedOutputs) -> Plan:
     """Raises `UsageError` for options that conflict, and for outputs that they rule out."""
     policy = POLICIES[options.missing]
     if isinstance(options, FitOptions):
         needs = replace(needs, row_steps=works_across_rows(options.transform))
     refuse_conflicts(options, needs)
     obstacles = Obstacles.of(options, needs, catalogue)
-    obstacles.refuse(wanted, needs)
-    associates = "associations" not in obstacles.tables and _associates(options, needs, catalogue, wanted)
+    obstacles.refuse(requested, needs)
+    associates = "associations" not in obstacles.tables and _associates(options, needs, catalogue, requested)
     rules = {*needs.rules, *needs.optional_rules} - obstacles.rules.keys()
     folds = tuple(view for rule, view in RULE_VIEWS.items() if rule in rules)
     if needs.validates:
         folds = ("labelled",)
     checks_confounding = bool(needs.covariates and isinstance(options, FitOptions) and options.target)
-    has_later_pass = associates or checks_confounding or _has_later_pass(needs, policy, folds, catalogue, wanted)
-    truncation = truncation_for(needs, policy, wanted, is_remote=bool(options.scheduler))
+    has_later_pass = associates or checks_confounding or _has_later_pass(needs, policy, folds, catalogue, requested)
+    truncation = truncation_for(needs, policy, requested, is_remote=bool(options.scheduler))
     return Plan(
         needs=needs,
         budget=Budget(needs, policy, len(folds), row_holder(needs, policy), truncation),
         folds=folds,
-        rereads=wanted.rereads or (needs.summarises and has_later_pass and not needs.saves_summary),
+        rereads=requested.rereads or (needs.summarises and has_later_pass and not needs.saves_summary),
         associates=associates,
-        measures_residuals=needs.limits_outliers and not needs.no_rows and _uses_limits(wanted),
+        measures_residuals=needs.limits_outliers and not needs.no_rows and _uses_limits(requested),
         ways_to_keep_gaps=tuple(ways_to_keep_gaps(needs)),
         no_table=obstacles.tables,
         no_rule=obstacles.rules,
@@ -79,29 +77,29 @@ def make_plan(options: InputOptions, needs: Needs, catalogue: Catalogue, wanted:
     )
 
 
-def _associates(options: InputOptions, needs: Needs, catalogue: Catalogue, wanted: Wanted) -> bool:
+def _associates(options: InputOptions, needs: Needs, catalogue: Catalogue, requested: RequestedOutputs) -> bool:
     if "associations" not in catalogue.named:
         return False
     # A discriminant goes with its target by design, so its report does not say so.
-    is_reported = wanted.report and needs.summarises and not needs.by_class and has_outcome(options)
-    return is_reported or wanted.names_associations or "associations" in wanted.optional_tables
+    is_reported = requested.report and needs.summarises and not needs.by_class and has_outcome(options)
+    return is_reported or requested.names_associations or "associations" in requested.optional_tables
 
 
 def _has_later_pass(
-    needs: Needs, policy: MissingPolicy, folds: tuple[ViewName, ...], catalogue: Catalogue, wanted: Wanted
+    needs: Needs, policy: MissingPolicy, folds: tuple[ViewName, ...], catalogue: Catalogue, requested: RequestedOutputs
 ) -> bool:
     to_summarise = (
         bool(folds or needs.top or needs.top_in_fit)
         or CORRELATIONS[needs.correlation].rereads
         or policy.keeps_incomplete_rows
     )
-    to_write = bool(wanted.all_tables & set(catalogue.rows)) or wanted.samples_rows
-    to_count = wanted.accuracy or wanted.outlier_count or "confusion" in wanted.tables
-    to_describe = bool(wanted.tables & set(catalogue.named).difference(SCREENING))
+    to_write = bool(requested.all_tables & set(catalogue.rows)) or requested.samples_rows
+    to_count = requested.accuracy or requested.outlier_count or "confusion" in requested.tables
+    to_describe = bool(requested.tables & set(catalogue.named).difference(SCREENING))
     return to_summarise or to_write or to_count or to_describe
 
 
-def _uses_limits(wanted: Wanted) -> bool:
+def _uses_limits(requested: RequestedOutputs) -> bool:
     # What explains its gaps is --out, which writes the model too.
-    keeps_model = wanted.model or wanted.explains_gaps
-    return keeps_model or wanted.counts_outliers or "outliers" in wanted.all_tables
+    keeps_model = requested.model or requested.explains_gaps
+    return keeps_model or requested.counts_outliers or "outliers" in requested.all_tables

@@ -6,17 +6,17 @@ from dataclasses import replace
 
 from dimred_cli.core.errors import DataError, UsageError
 from dimred_cli.core.options import FitOptions
-from dimred_cli.core.words import counted, quoted
+from dimred_cli.core.text import counted, quoted
 from dimred_cli.pipeline.command import Needs, Options, Task
-from dimred_cli.sources.base import Outline, Source
-from dimred_cli.sources.columns.names import vector_left_out
-from dimred_cli.sources.columns.selection import Selector, items_in, mentions_element
+from dimred_cli.readers.names import vector_left_out
+from dimred_cli.readers.selection import Selector, items_in, mentions_element
+from dimred_cli.readers.source import Metadata, Source
 
 
 def with_vectors(source: Source, task: Task[Options], needs: Needs) -> Source:
-    if not source.outline.array_width and not any(column.vector_type for column in source.outline.columns):
+    if not source.metadata.array_width and not any(column.vector_type for column in source.metadata.columns):
         return source
-    from dimred_cli.sources.wrappers.vectors import with_elements
+    from dimred_cli.readers.vectors import with_elements
 
     options = task.options
     stored = [name for part in task.saved for name in part.summary.variables]
@@ -25,33 +25,33 @@ def with_vectors(source: Source, task: Task[Options], needs: Needs) -> Source:
     chosen = items_in(options.columns, "--columns") if isinstance(options, FitOptions) else []
     items = [*stored, *chosen, *items_in((*options.keep, *duties), "--keep")]
     named = {item.casefold() for item in chosen}
-    wanted = [
-        name for name in source.outline.unopened_vectors if name.casefold() in named or mentions_element(items, name)
+    requested = [
+        name for name in source.metadata.unopened_vectors if name.casefold() in named or mentions_element(items, name)
     ]
-    if wanted:
-        source = with_elements(source, wanted)
+    if requested:
+        source = with_elements(source, requested)
     if task.model:
-        _require_lengths(source.outline, task.model.preparation.list_lengths, stored, "the model was fitted to")
+        _require_lengths(source.metadata, task.model.preparation.list_lengths, stored, "the model was fitted to")
     for part in task.saved:
-        _require_lengths(source.outline, part.summary.recipe.list_lengths, stored, f"{part.name} was made from")
-    if stored or chosen or source.outline.array_width:
+        _require_lengths(source.metadata, part.summary.recipe.list_lengths, stored, f"{part.name} was made from")
+    if stored or chosen or source.metadata.array_width:
         return source
-    default = _default(source.outline, duties, options.keep)
-    if default is not None and default in source.outline.unopened_vectors:
+    default = _default(source.metadata, duties, options.keep)
+    if default is not None and default in source.metadata.unopened_vectors:
         source = with_elements(source, [default])
     return _with_only(default, source)
 
 
-def _require_lengths(outline: Outline, lengths: Iterable[tuple[str, int]], used: Sequence[str], origin: str) -> None:
+def _require_lengths(metadata: Metadata, lengths: Iterable[tuple[str, int]], used: Sequence[str], origin: str) -> None:
     """A longer list has every element that is needed, though they mean something else."""
-    found = outline.list_lengths
+    found = metadata.list_lengths
     for name, length in lengths:
         # An array may lack its last columns, if they were no variables.
         is_other_array = not name and found.get(name, 0) > length
         if is_other_array or (found.get(name, length) != length and mentions_element(used, name)):
             what = f"the lists in {quoted(name)}" if name else "the rows"
             raise DataError(
-                f"{outline.name}: {what} have {counted(found[name], 'value')}, and those that "
+                f"{metadata.name}: {what} have {counted(found[name], 'value')}, and those that "
                 f"{origin} had {length:,}. Give vectors of the same kind, or fit these anew."
             )
 
@@ -62,17 +62,21 @@ def _duties(options: FitOptions, needs: Needs) -> list[str]:
     return [*filter(None, single), *options.exclude, *options.categorical, *needs.covariates]
 
 
-def _default(outline: Outline, duties: Sequence[str], kept: Sequence[str]) -> str | None:
+def _default(metadata: Metadata, duties: Sequence[str], kept: Sequence[str]) -> str | None:
     """Return the one list column, if no other column of numbers could be a variable."""
-    selector = Selector([*(column.name for column in outline.columns), *outline.dropped])
+    selector = Selector([*(column.name for column in metadata.columns), *metadata.dropped])
     busy = _matches(selector, duties)
-    carried = _matches(selector, kept)
-    free = [column for column in outline.columns if not (column.aside or column.element_of or column.name in busy)]
-    if any(column.kind == "number" and column.name not in carried for column in free):
+    passthrough = _matches(selector, kept)
+    free = [
+        column
+        for column in metadata.columns
+        if not (column.exclusion_reason or column.element_of or column.name in busy)
+    ]
+    if any(column.kind == "number" and column.name not in passthrough for column in free):
         return None
     vectors = [column.name for column in free if column.vector_type]
     # One that is kept is still analysed, unless there is another.
-    candidates = [name for name in vectors if name not in carried] or vectors
+    candidates = [name for name in vectors if name not in passthrough] or vectors
     return candidates[0] if len(candidates) == 1 else None
 
 
@@ -90,7 +94,7 @@ def _with_only(default: str | None, source: Source) -> Source:
     columns = tuple(
         column
         if column.element_of is None or column.element_of == default
-        else replace(column, aside=vector_left_out(column.element_of))
-        for column in source.outline.columns
+        else replace(column, exclusion_reason=vector_left_out(column.element_of))
+        for column in source.metadata.columns
     )
-    return replace(source, outline=replace(source.outline, columns=columns))
+    return replace(source, metadata=replace(source.metadata, columns=columns))

@@ -1,17 +1,17 @@
 """One cell of the input, for messages."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.frozen import frozen
-from dimred_cli.core.words import quoted
-from dimred_cli.sources.base import Place
+from dimred_cli.core.text import quoted
+from dimred_cli.readers.source import Place
 
 
-@frozen
+@dataclass(frozen=True)
 class Cell:
     """Its line is worked out only if a message needs it, since that reads the file again."""
 

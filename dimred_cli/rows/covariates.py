@@ -1,23 +1,22 @@
 """--covariates: the columns that are regressed out, as a design matrix."""
 
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.frozen import frozen
 from dimred_cli.core.limits import MAX_CATEGORIES
-from dimred_cli.core.words import quoted
+from dimred_cli.core.text import quoted
+from dimred_cli.readers.batches import Batch
+from dimred_cli.readers.source import Place
 from dimred_cli.rows.cells import Cell
 from dimred_cli.rows.labels import LabelColumn
-from dimred_cli.sources.base import Place
-from dimred_cli.sources.blocks import Block
-from dimred_cli.stats.moments.rows import Rows, Term
+from dimred_cli.stats.rows import Rows, Term
 
 
-@frozen
+@dataclass(frozen=True)
 class Covariates:
     quantities: tuple[str, ...] = ()
     # The first of these divides the rows into strata, so it should be the one with the most categories.
@@ -27,7 +26,7 @@ class Covariates:
     def names(self) -> tuple[str, ...]:
         return (*self.quantities, *(column.name for column in self.categories))
 
-    def added_to(self, rows: Rows, block: Block, quantities: Array) -> Rows:
+    def added_to(self, rows: Rows, batch: Batch, quantities: Array) -> Rows:
         """Return the rows with their covariates attached.
 
         The first categorical covariate becomes an integer code for each row (`strata`), and the other covariates become
@@ -36,7 +35,7 @@ class Covariates:
         terms = [(name, "") for name in self.quantities]
         parts = [quantities]
         for column in self.categories:
-            codes, labels = column.coded(block)
+            codes, labels = column.coded(batch)
             check_categories(column.name, len(labels))
             own_terms = [(column.name, label) for label in labels]
             if column is self.categories[0]:
@@ -47,9 +46,9 @@ class Covariates:
         order = sorted(range(len(terms)), key=lambda at: terms[at])
         return replace(rows, design=np.hstack(parts)[:, order], terms=[terms[at] for at in order])
 
-    def gaps(self, block: Block, quantities: Array) -> Array:
+    def gaps(self, batch: Batch, quantities: Array) -> Array:
         """Rows by `names`."""
-        return np.column_stack([np.isnan(quantities), *(column.coded(block)[0] < 0 for column in self.categories)])
+        return np.column_stack([np.isnan(quantities), *(column.coded(batch)[0] < 0 for column in self.categories)])
 
 
 def check_categories(column: str, count: int) -> None:

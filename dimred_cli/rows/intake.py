@@ -1,50 +1,48 @@
 """Which columns to ask a source for, and how a block of them becomes `Rows`."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.frozen import frozen
+from dimred_cli.readers.batches import Batch
+from dimred_cli.readers.source import Request
 from dimred_cli.rows.cells import Cell, first_marked
 from dimred_cli.rows.covariates import Covariates
 from dimred_cli.rows.labels import LabelColumn
 from dimred_cli.rows.transforms import transformed
-from dimred_cli.sources.base import Request
-from dimred_cli.sources.blocks import Block
-from dimred_cli.stats.moments.hashing import text_hashes
-from dimred_cli.stats.moments.rows import Rows
+from dimred_cli.stats.rows import Rows, text_hashes
 
 _SMALLEST_WEIGHT = 1e-100
 _LARGEST_WEIGHT = 1e15
 
 
-@frozen
+@dataclass(frozen=True)
 class Weights:
     column: str
     # Whether a weight counts copies of its row. If not, they are sampling weights, whose scale means nothing.
     are_frequencies: bool
 
-    def checked(self, block: Block) -> Array:
+    def checked(self, batch: Batch) -> Array:
         """The block's weights, which are its last column of numbers. A missing weight is 0."""
-        weights = np.nan_to_num(block.values[:, -1])
-        self._refuse(block, weights < 0, "is negative. Correct it, or add --na if it means missing")
+        weights = np.nan_to_num(batch.values[:, -1])
+        self._refuse(batch, weights < 0, "is negative. Correct it, or add --na if it means missing")
         extreme = (weights > _LARGEST_WEIGHT) | ((weights > 0) & (weights < _SMALLEST_WEIGHT))
-        self._refuse(block, extreme, "is too large or too small. Rescale the weights")
+        self._refuse(batch, extreme, "is too large or too small. Rescale the weights")
         if self.are_frequencies:
-            self._refuse(block, weights % 1 != 0, "is not a whole number. For survey weights use --sampling-weights")
+            self._refuse(batch, weights % 1 != 0, "is not a whole number. For survey weights use --sampling-weights")
         return weights
 
-    def _refuse(self, block: Block, faulty: Array, fault: str) -> None:
+    def _refuse(self, batch: Batch, faulty: Array, fault: str) -> None:
         if faulty.any():
             row = int(faulty.argmax())
-            raise DataError(f"{Cell(block.place, row, self.column)}: the weight {block.values[row, -1]:g} {fault}.")
+            raise DataError(f"{Cell(batch.place, row, self.column)}: the weight {batch.values[row, -1]:g} {fault}.")
 
 
-@frozen
+@dataclass(frozen=True)
 class Intake:
     variables: tuple[str, ...]
     transform: str | None = None
@@ -87,61 +85,61 @@ class Intake:
         labels = dict.fromkeys(column.name for column in label_columns if column)
         return Request(tuple(numbers), tuple(texts), tuple(labels), output_width)
 
-    def rows(self, block: Block) -> Rows:
+    def rows(self, batch: Batch) -> Rows:
         classes: Array | None = None
         labels: Sequence[str] = ()
         if self.classes:
-            classes, labels = self.classes.coded(block)
-        self._check_range(block)
-        values = block.values[:, : len(self.columns)]
+            classes, labels = self.classes.coded(batch)
+        self._check_range(batch)
+        values = batch.values[:, : len(self.columns)]
         if self.transform:
-            values = transformed(self.transform, values, self.columns, block.place)
+            values = transformed(self.transform, values, self.columns, batch.place)
         rows = Rows(
             values=values[:, self._positions],
-            has_gaps=block.has_gaps,
-            weights=self.weights.checked(block) if self.weights else None,
+            has_missing=batch.has_missing,
+            weights=self.weights.checked(batch) if self.weights else None,
             classes=classes,
             labels=labels,
-            outcome=None if self.outcome is None else block.values[:, -2 if self.weights else -1],
-            groups=_group_hashes(block, self.group) if self.group else None,
+            outcome=None if self.outcome is None else batch.values[:, -2 if self.weights else -1],
+            groups=_group_hashes(batch, self.group) if self.group else None,
         )
         if self.by:
-            subgroups, subgroup_labels = self.by.coded(block)
+            subgroups, subgroup_labels = self.by.coded(batch)
             rows = replace(rows, subgroups=subgroups, subgroup_labels=subgroup_labels)
-        return self._with_covariates(block, rows, self.covariates) if self.covariates else rows
+        return self._with_covariates(batch, rows, self.covariates) if self.covariates else rows
 
-    def as_read(self, block: Block) -> Array:
+    def as_read(self, batch: Batch) -> Array:
         """The variables before any transform."""
-        return block.values[:, self._positions]
+        return batch.values[:, self._positions]
 
-    def first_gap(self, block: Block) -> Cell | None:
+    def first_gap(self, batch: Batch) -> Cell | None:
         """In any column that a row needs to be complete."""
         gap = None
-        if block.has_gaps:
-            gap = first_marked(block.place, np.isnan(block.values[:, : len(self.columns)]), self.columns)
+        if batch.has_missing:
+            gap = first_marked(batch.place, np.isnan(batch.values[:, : len(self.columns)]), self.columns)
         if gap is None and self.covariates:
-            gaps = self.covariates.gaps(block, self._quantities(block, self.covariates))
-            gap = first_marked(block.place, gaps, self.covariates.names)
+            gaps = self.covariates.gaps(batch, self._quantities(batch, self.covariates))
+            gap = first_marked(batch.place, gaps, self.covariates.names)
         return gap
 
-    def _quantities(self, block: Block, covariates: Covariates) -> Array:
+    def _quantities(self, batch: Batch, covariates: Covariates) -> Array:
         start = len(self.columns)
-        return block.values[:, start : start + len(covariates.quantities)]
+        return batch.values[:, start : start + len(covariates.quantities)]
 
-    def _with_covariates(self, block: Block, rows: Rows, covariates: Covariates) -> Rows:
+    def _with_covariates(self, batch: Batch, rows: Rows, covariates: Covariates) -> Rows:
         """A row that lacks a covariate has no residuals, so all its values become gaps."""
-        quantities = self._quantities(block, covariates)
-        lacking = np.asarray(covariates.gaps(block, quantities).any(axis=1))
+        quantities = self._quantities(batch, covariates)
+        lacking = np.asarray(covariates.gaps(batch, quantities).any(axis=1))
         if lacking.any():
-            rows = replace(rows, values=np.where(lacking[:, None], np.nan, rows.values), has_gaps=True)
-        return covariates.added_to(rows, block, quantities)
+            rows = replace(rows, values=np.where(lacking[:, None], np.nan, rows.values), has_missing=True)
+        return covariates.added_to(rows, batch, quantities)
 
-    def _check_range(self, block: Block) -> None:
+    def _check_range(self, batch: Batch) -> None:
         if not self.answer_range:
             return
         low, high = self.answer_range
-        values = self.as_read(block)
-        if cell := first_marked(block.place, (values < low) | (values > high), self.variables):
+        values = self.as_read(batch)
+        if cell := first_marked(batch.place, (values < low) | (values > high), self.variables):
             value = values[cell.row, self.variables.index(cell.column)]
             raise DataError(
                 f"{cell}: {value:g} is outside --range {low:g}:{high:g}. Add --na {value:g} if it means no answer, "
@@ -149,7 +147,7 @@ class Intake:
             )
 
 
-def _group_hashes(block: Block, column: LabelColumn) -> Array:
-    codes, labels = column.coded(block)
+def _group_hashes(batch: Batch, column: LabelColumn) -> Array:
+    codes, labels = column.coded(batch)
     # The code -1, for no label, picks the zero at the end.
     return np.append(text_hashes(labels), np.uint64(0))[codes]

@@ -2,19 +2,19 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from unicodedata import normalize
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import factorized
-from dimred_cli.core.frozen import frozen
-from dimred_cli.sources.base import Column
-from dimred_cli.sources.blocks import Block
-from dimred_cli.sources.cells.numbers import PLAIN, NumberStyle
+from dimred_cli.readers.batches import Batch
+from dimred_cli.readers.numbers import PLAIN, NumberStyle
+from dimred_cli.readers.source import Column
 
 
-@frozen
+@dataclass(frozen=True)
 class LabelColumn:
     name: str
     # Set where its values are numbers.
@@ -22,7 +22,7 @@ class LabelColumn:
 
     @classmethod
     def of(cls, column: Column, style: NumberStyle) -> "LabelColumn":
-        holds_numbers = column.kind == "number" and column.name not in style.worded
+        holds_numbers = column.kind == "number" and column.name not in style.level_codes
         return cls(column.name, style if holds_numbers else None)
 
     def tidy(self, text: str | None) -> str:
@@ -34,16 +34,16 @@ class LabelColumn:
         is_missing_code = re.fullmatch(PLAIN, key) and float(key) in self.style.missing_numbers
         return "" if is_missing_code or spelling.lower() in self.style.missing else key
 
-    def spellings(self, block: Block) -> frozenset[tuple[str, str]]:
+    def spellings(self, batch: Batch) -> frozenset[tuple[str, str]]:
         """Among numbers, each class with each way in which the block writes it."""
         if self.style is None:
             return frozenset()
-        texts = block.labels[self.name].unique().to_pylist()
+        texts = batch.labels[self.name].unique().to_pylist()
         return frozenset((key, _spelling(text)) for text in texts if (key := self.tidy(text)))
 
-    def coded(self, block: Block) -> tuple[Array, list[str]]:
+    def coded(self, batch: Batch) -> tuple[Array, list[str]]:
         """Each row's position among the block's labels, or -1, and those labels."""
-        distinct, codes = factorized(block.labels[self.name])
+        distinct, codes = factorized(batch.labels[self.name])
         positions = {"": -1}
         recoding = [positions.setdefault(self.tidy(text), len(positions) - 1) for text in distinct.to_pylist()]
         return np.array(recoding, dtype=int)[codes], list(positions)[1:]

@@ -1,22 +1,22 @@
 """--transform: what is done to each row as it is read. A step works on single values, or across the row."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.chains import ROW_STEPS, Step, steps_in, works_across_rows
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.frozen import frozen
+from dimred_cli.core.options import ROW_STEPS, Step, steps_in, works_across_rows
+from dimred_cli.readers.source import Place
 from dimred_cli.rows.cells import first_marked
-from dimred_cli.sources.base import Place
-from dimred_cli.stats.signs import name_order
+from dimred_cli.stats.linalg import name_order
 
 _CORRECT = "Correct the value, or add --na if it means missing."
 
 
-@frozen
+@dataclass(frozen=True)
 class Domain:
     # Marks the values that are outside it. A gap is not one of them.
     refuses: Callable[[Array], Array]
@@ -24,7 +24,7 @@ class Domain:
     remedy: str = _CORRECT
 
 
-@frozen
+@dataclass(frozen=True)
 class Transform:
     # It takes the rows, and then the step's numbers.
     forward: Callable[..., Array]

@@ -1,12 +1,13 @@
 """How much of each of k scores one other column explains, from sums that merge (Chan, Golub and LeVeque 1983)."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.frozen import frozen
 
 
-@frozen
+@dataclass(frozen=True)
 class Explained:
     r2: Array  # k, NaN where it is undefined
     p_value: Array  # k
@@ -28,7 +29,7 @@ class Explained:
         return cls(r2, betainc(residual_df / 2, df / 2, 1 - r2))
 
 
-@frozen
+@dataclass(frozen=True)
 class ByCategory:
     """The sums of a one-way analysis of variance (Fisher 1925), over g categories."""
 
@@ -70,7 +71,7 @@ class ByCategory:
         return Explained.of(between, between + self.within, len(self.labels) - 1, n)
 
 
-@frozen
+@dataclass(frozen=True)
 class WithNumber:
     """The sums of a regression of each score on a number. In each array the number comes first, then the k scores."""
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.words import counted, named
+from dimred_cli.core.text import counted, named
 from dimred_cli.rows.covariates import check_categories
-from dimred_cli.stats.moments.regression import regressed
+from dimred_cli.stats.regression import regressed
 from dimred_cli.summary.summary import Summary
 
 # With less of its variance left than this, a variable's residuals are rounding.

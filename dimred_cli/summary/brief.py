@@ -1,9 +1,8 @@
 """What summarising is asked to do. The plan writes it, and it names no command."""
 
 from collections.abc import Callable
-from dataclasses import field
+from dataclasses import dataclass, field
 
-from dimred_cli.core.frozen import frozen
 from dimred_cli.core.options import FitOptions
 from dimred_cli.summary.correlations import CORRELATIONS, Correlation
 from dimred_cli.summary.guard import Guard
@@ -12,7 +11,7 @@ from dimred_cli.summary.partition import ViewName
 from dimred_cli.summary.policy import MissingPolicy
 
 
-@frozen
+@dataclass(frozen=True)
 class Brief:
     options: FitOptions
     correlation: Correlation = CORRELATIONS["pearson"]

@@ -1,26 +1,25 @@
 """What is counted of the rows, besides their moments."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.frozen import frozen
-from dimred_cli.core.words import listing
+from dimred_cli.core.text import listing
+from dimred_cli.readers.batches import Batch
 from dimred_cli.rows.intake import Intake
-from dimred_cli.sources.blocks import Block
-from dimred_cli.stats.moments.rows import Rows
-from dimred_cli.stats.signs import ROUNDING
+from dimred_cli.stats.linalg import ROUNDING
+from dimred_cli.stats.rows import Rows
 
 WIDEST_RATING_SCALE = 10
 _HEAVY_ROWS = 100
 # Quartiles are taken from a sample of about this many values of a block, and of at least this many rows.
 _SAMPLED_VALUES = 20_000
-_FEWEST_SAMPLED_ROWS = 8
+_MIN_SAMPLED_ROWS = 8
 
 
-@frozen
+@dataclass(frozen=True)
 class Census:
     """Arrays have an entry for each variable, and are of its values before any transform.
 
@@ -55,13 +54,13 @@ class Census:
     total_weight: float
 
     @classmethod
-    def of(cls, block: Block, rows: Rows, intake: Intake, keeps_incomplete_rows: bool) -> "Census":
+    def of(cls, batch: Batch, rows: Rows, intake: Intake, keeps_incomplete_rows: bool) -> "Census":
         size = len(intake.variables)
-        values = intake.as_read(block)
+        values = intake.as_read(batch)
         # A block without gaps is spared the search, by a mask that has no rows.
-        gaps = np.isnan(values) if block.has_gaps else np.zeros((0, size), dtype=bool)
-        weightless = np.isnan(block.values[:, -1]) if intake.weights else np.zeros(len(block), dtype=bool)
-        copies = np.ones(len(block))
+        gaps = np.isnan(values) if batch.has_missing else np.zeros((0, size), dtype=bool)
+        weightless = np.isnan(batch.values[:, -1]) if intake.weights else np.zeros(len(batch), dtype=bool)
+        copies = np.ones(len(batch))
         sampling_weights = np.empty(0)
         if intake.weights and intake.weights.are_frequencies:
             copies = rows.each_weight + weightless
@@ -70,8 +69,8 @@ class Census:
         low = np.fmin.reduce(values, axis=0)
         high = np.fmax.reduce(values, axis=0)
         return cls(
-            rows=len(block),
-            present=len(block) - gaps.sum(axis=0),
+            rows=len(batch),
+            present=len(batch) - gaps.sum(axis=0),
             missing=copies[: len(gaps)] @ gaps,
             low=low,
             high=high,
@@ -80,10 +79,10 @@ class Census:
             coded_outcome=rows.outcome is not None and _looks_coded(rows.outcome),
             represented=float(copies.sum()),
             incomplete=float(copies @ ~rows.is_complete),
-            blank=float(copies @ np.isnan(rows.values).all(axis=1)) if rows.has_gaps else 0.0,
+            blank=float(copies @ np.isnan(rows.values).all(axis=1)) if rows.has_missing else 0.0,
             unlabelled=float(copies @ ~rows.has_target),
             weightless=int(weightless.sum()),
-            spellings=intake.classes.spellings(block) if intake.classes else frozenset(),
+            spellings=intake.classes.spellings(batch) if intake.classes else frozenset(),
             totals=_totals_of_counts(values, low),
             interquartile_ranges=_interquartile_ranges(rows.values) if (copies == 1).all() else np.zeros(size),
             heaviest_weights=np.sort(sampling_weights)[-_HEAVY_ROWS:],
@@ -166,7 +165,7 @@ def where_gaps_are(variables: Sequence[str], missing: Array, most: int = 3) -> s
 
 def _interquartile_ranges(values: Array) -> Array:
     """Return each column's interquartile range in a sample of the rows. Missing values count as lying in the middle."""
-    most_rows = max(_FEWEST_SAMPLED_ROWS, _SAMPLED_VALUES // max(values.shape[1], 1))
+    most_rows = max(_MIN_SAMPLED_ROWS, _SAMPLED_VALUES // max(values.shape[1], 1))
     ordered = np.sort(values[:: 1 + len(values) // most_rows], axis=0)
     quarter = len(ordered) // 4
     upper = (np.count_nonzero(~np.isnan(ordered), axis=0) - 1 - quarter).clip(quarter)

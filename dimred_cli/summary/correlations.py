@@ -1,20 +1,18 @@
 """--correlation: each kind is measured on the rows, and then replaces Pearson's, keeping the means and variances."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.frozen import frozen
-from dimred_cli.core.notices import Notice
-from dimred_cli.core.words import counted, listing
-from dimred_cli.rows.passes import Held, RowSet, View, viewing
-from dimred_cli.stats.correlation.polychoric import MOST_LEVELS, Levels, latent_correlations
-from dimred_cli.stats.correlation.ranks import spearman
-from dimred_cli.stats.moments.rows import stacked
-from dimred_cli.stats.moments.scatter import Scatter
+from dimred_cli.core.text import counted, listing
+from dimred_cli.core.warnings import AnalysisWarning
+from dimred_cli.rows.passes import InMemoryRows, RowSet, View, viewing
+from dimred_cli.stats.correlation import MAX_LEVELS, Levels, latent_correlations, spearman
+from dimred_cli.stats.rows import stacked
+from dimred_cli.stats.scatter import Scatter
 from dimred_cli.summary.guard import Guard
 from dimred_cli.summary.matrix import Matrix
 
@@ -25,14 +23,14 @@ class Association(Protocol):
     def replacing(self, pearson: Matrix) -> Matrix: ...
 
 
-@frozen
+@dataclass(frozen=True)
 class Ranks:
     correlation: Scatter
 
     @classmethod
     def of(cls, rows: RowSet, view: View, guard: Guard) -> "Ranks":
-        assert isinstance(rows, Held)
-        return cls(spearman(stacked([view(block) for block in rows.blocks])))
+        assert isinstance(rows, InMemoryRows)
+        return cls(spearman(stacked([view(batch) for batch in rows.batches])))
 
     def replacing(self, pearson: Matrix) -> Matrix:
         ranked = pearson.covariance.with_correlation(self.correlation)
@@ -40,7 +38,7 @@ class Ranks:
         return replace(pearson, covariance=covariance, correlation_name="Spearman")
 
 
-@frozen
+@dataclass(frozen=True)
 class Crosstabs:
     levels: Levels
     # Every pair of items' contingency table, as one square matrix.
@@ -51,7 +49,7 @@ class Crosstabs:
         levels = rows.collect(viewing(view, Levels.of), "Finding categories")
         if not len(levels.items):
             raise DataError(
-                f"Every variable has more than {MOST_LEVELS} values, so none is a rating scale. "
+                f"Every variable has more than {MAX_LEVELS} values, so none is a rating scale. "
                 "Leave out --correlation polychoric, or use spearman."
             )
         guard.before_crosstabs(_most_categories(levels) * len(levels.items))
@@ -64,15 +62,15 @@ class Crosstabs:
         name = "tetrachoric" if _most_categories(self.levels) == 2 else "polychoric"
         if len(self.levels.items) < given.size:
             name += " and polyserial"
-        notices = _empty_cell_notices(latent.empty_cells, pearson.variables)
-        return replace(pearson, covariance=covariance, correlation_name=name, notices=notices)
+        warnings = _empty_cell_warnings(latent.empty_cells, pearson.variables)
+        return replace(pearson, covariance=covariance, correlation_name=name, warnings=warnings)
 
 
 def _most_categories(levels: Levels) -> int:
     return max(len(levels.values[item]) for item in levels.items)
 
 
-def _empty_cell_notices(pairs: list[tuple[int, int]], variables: tuple[str, ...]) -> tuple[Notice, ...]:
+def _empty_cell_warnings(pairs: list[tuple[int, int]], variables: tuple[str, ...]) -> tuple[AnalysisWarning, ...]:
     if not pairs:
         return ()
     names = listing((f"{variables[first]} with {variables[second]}" for first, second in pairs), 4)
@@ -80,10 +78,10 @@ def _empty_cell_notices(pairs: list[tuple[int, int]], variables: tuple[str, ...]
         f"An empty cell was counted as 0.5 in {counted(len(pairs), '2 x 2 table')} ({names}), "
         "so those correlations are rough."
     )
-    return (Notice("empty-cell", message),)
+    return (AnalysisWarning("empty-cell", message),)
 
 
-@frozen
+@dataclass(frozen=True)
 class Correlation:
     name: str
     # None for Pearson's, which the moments already give.

@@ -5,26 +5,24 @@ So equal rows stay together, and a frequency weight acts as its copies would.
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
-from dimred_cli.core.frozen import frozen
 from dimred_cli.core.limits import MAX_REFITS
-from dimred_cli.stats.moments.hashing import row_hashes, scrambled
-from dimred_cli.stats.moments.rows import Rows
+from dimred_cli.stats.rows import Rows, row_hashes, scrambled
 
 # With more distinct rows or groups than this, hashing alone fills the folds evenly enough.
-_MOST_BALANCED = 5_000
+_MAX_BALANCED = 5_000
 
 # A hash and a class label.
 Unit = tuple[int, str]
 
 
-@frozen
+@dataclass(frozen=True)
 class Units:
     """The rows and the weight in each unit. `rows` is None once there are more than `most` units."""
 
@@ -40,7 +38,7 @@ class Units:
         return Units(self.most, None, Counter())
 
 
-@frozen
+@dataclass(frozen=True)
 class Folds:
     # None for one fold for each row or group, until those have been counted.
     count: int | None
@@ -55,7 +53,7 @@ class Folds:
     @property
     def are_filled_at_once(self) -> bool:
         """Whether the first pass fills them. A very wide table is likely to be balanced, and would be held in vain."""
-        return bool(self.count) and len(self.salts) <= _MOST_BALANCED
+        return bool(self.count) and len(self.salts) <= _MAX_BALANCED
 
     def of(self, rows: Rows) -> Array:
         """Each row's fold."""
@@ -77,7 +75,7 @@ class Folds:
         return [(key, rows.labels[code]) for key, code in zip(hashes, rows.classes.tolist())]
 
     def units(self, rows: Rows) -> Units:
-        most = _MOST_BALANCED if self.count else MAX_REFITS
+        most = _MAX_BALANCED if self.count else MAX_REFITS
         units = self._unit_of_each(rows)
         counts = Counter(units)
         if len(counts) > most:

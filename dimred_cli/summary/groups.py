@@ -1,28 +1,27 @@
 """--by: each group's own counts and sums, which are gathered beside the pooled ones and merge as they do."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.frozen import frozen
 from dimred_cli.core.limits import MAX_GROUPS
-from dimred_cli.core.words import quoted
+from dimred_cli.core.text import quoted
+from dimred_cli.readers.batches import Batch
 from dimred_cli.rows.intake import Intake
 from dimred_cli.rows.labels import class_name, sorted_labels
-from dimred_cli.rows.passes import Held
-from dimred_cli.sources.blocks import Block
-from dimred_cli.stats.moments.reserve import Reserve
-from dimred_cli.stats.moments.rows import Rows
+from dimred_cli.rows.passes import InMemoryRows
+from dimred_cli.stats.missing import Reserve
+from dimred_cli.stats.rows import Rows
 from dimred_cli.summary.census import Census
 from dimred_cli.summary.guard import Guard
 from dimred_cli.summary.policy import MissingPolicy
 from dimred_cli.summary.sums import Sums
 
 
-@frozen
+@dataclass(frozen=True)
 class GroupSums:
     census: Census
     sums: Sums
@@ -31,7 +30,7 @@ class GroupSums:
         return GroupSums(self.census + other.census, self.sums + other.sums)
 
 
-@frozen
+@dataclass(frozen=True)
 class Groups:
     column: str
     # By label, which for a number is one spelling of it.
@@ -42,7 +41,7 @@ class Groups:
     ungrouped: int
 
     @classmethod
-    def of(cls, block: Block, rows: Rows, intake: Intake, missing: MissingPolicy, guard: Guard) -> "Groups":
+    def of(cls, batch: Batch, rows: Rows, intake: Intake, missing: MissingPolicy, guard: Guard) -> "Groups":
         assert intake.by and rows.subgroups is not None
         _check_count(intake.by.name, len(rows.subgroup_labels))
         guard.while_grouping(len(rows.subgroup_labels), len(intake.variables), len(rows))
@@ -52,10 +51,10 @@ class Groups:
         for code, positions in rows.by(rows.subgroups):
             if code >= 0:
                 own = without_target.at(positions)
-                as_read = replace(block, values=block.values.T.take(positions, axis=1).T)
+                as_read = replace(batch, values=batch.values.T.take(positions, axis=1).T)
                 census = Census.of(as_read, own, plain_intake, missing.keeps_incomplete_rows)
-                parts[rows.subgroup_labels[code]] = GroupSums(census, _block_sums(own, missing))
-        return cls(intake.by.name, parts, intake.by.spellings(block), int((rows.subgroups < 0).sum()))
+                parts[rows.subgroup_labels[code]] = GroupSums(census, _batch_sums(own, missing))
+        return cls(intake.by.name, parts, intake.by.spellings(batch), int((rows.subgroups < 0).sum()))
 
     def __add__(self, other: "Groups") -> "Groups":
         _check_count(self.column, len({*self.parts, *other.parts}))
@@ -85,20 +84,20 @@ class Groups:
         return replace(self, parts=parts)
 
 
-def held_rows_of(label: str, held: Held) -> Held:
+def held_rows_of(label: str, held: InMemoryRows) -> InMemoryRows:
     """One group's part of the rows in memory."""
-    blocks = []
-    for rows in held.blocks:
+    batches = []
+    for rows in held.batches:
         if label in rows.subgroup_labels:
-            blocks.append(rows.at(np.flatnonzero(rows.subgroups == rows.subgroup_labels.index(label))))
-    return Held(blocks)
+            batches.append(rows.at(np.flatnonzero(rows.subgroups == rows.subgroup_labels.index(label))))
+    return InMemoryRows(batches)
 
 
-def _block_sums(rows: Rows, missing: MissingPolicy) -> Sums:
+def _batch_sums(rows: Rows, missing: MissingPolicy) -> Sums:
     """A reserve spares a group the policy's second pass. It has no covariates, for which the rows are held."""
     if missing.reads_twice and rows.design is None:
         return Sums(reserve=Reserve.of(rows, keeps_incomplete=True))
-    return missing.block_sums(rows, Rows.plain)
+    return missing.batch_sums(rows, Rows.plain)
 
 
 def _check_count(column: str, count: int) -> None:

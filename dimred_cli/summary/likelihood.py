@@ -7,23 +7,20 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.notices import Notice
-from dimred_cli.core.words import counted, named, quoted
+from dimred_cli.core.text import counted, named, quoted
+from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.rows.passes import RowSet, View
-from dimred_cli.stats.incomplete.conditioning import with_expectations
-from dimred_cli.stats.incomplete.likeliest import MOST_STEPS, Likeliest, Singular, likeliest
-from dimred_cli.stats.incomplete.patterns import Coverage, Patterns
-from dimred_cli.stats.moments.covariance import Covariance
-from dimred_cli.stats.moments.rows import Rows
-from dimred_cli.stats.moments.scatter import Scatter
+from dimred_cli.stats.em import MAX_STEPS, Coverage, EmEstimate, Patterns, SingularCovariance, fit_em, with_expectations
+from dimred_cli.stats.rows import Rows
+from dimred_cli.stats.scatter import Covariance, Scatter
 from dimred_cli.summary.census import Census
 from dimred_cli.summary.matrix import Matrix
 from dimred_cli.summary.policy import Estimate, MissingPolicy, Size, Use
 from dimred_cli.summary.sums import Sums
 
-_NOT_CONVERGED = Notice(
+_NOT_CONVERGED = AnalysisWarning(
     "not-converged",
-    f"--missing em had not converged after {MOST_STEPS} steps, so the covariances are not the likeliest. Too few rows "
+    f"--missing em had not converged after {MAX_STEPS} steps, so the covariances are not the likeliest. Too few rows "
     "have the variables together: --exclude those with most gaps, or use --missing pairwise.",
 )
 
@@ -46,7 +43,7 @@ class Em(MissingPolicy):
             return f"{self.flag} needs the incomplete rows themselves, which no summary holds. Use pairwise or mean."
         return super().refusal(use)
 
-    def block_sums(self, rows: Rows, fitted: View) -> Sums:
+    def batch_sums(self, rows: Rows, fitted: View) -> Sums:
         return Sums(patterns=Patterns.of(rows))
 
     def finished_sums(self, sums: Sums, rows: RowSet, fitted: View, variables: Sequence[str]) -> Sums:
@@ -59,13 +56,13 @@ class Em(MissingPolicy):
         # Merging two summaries keeps their patterns, but not the estimates from them.
         found = sums.likeliest or _estimated(sums.patterns, variables)
         raw = _unbiased(found, sums.patterns.coverage.size(sampling))
-        notices = () if found.converged else (_NOT_CONVERGED,)
-        return Estimate(raw, replace(raw, n=self.size(sums, sampling).effective), notices)
+        warnings = () if found.converged else (_NOT_CONVERGED,)
+        return Estimate(raw, replace(raw, n=self.size(sums, sampling).effective), warnings)
 
     def estimate_in_draw(self, rows: Rows, whole: Matrix) -> tuple[Rows, Covariance]:
         patterns = Patterns.of(rows)
         # A draw's estimates lie near those of the whole sample, so EM starts there.
-        found = _estimated(patterns, whole.variables, Likeliest(whole.raw.means, whole.raw.scatter.matrix))
+        found = _estimated(patterns, whole.variables, EmEstimate(whole.raw.means, whole.raw.scatter.matrix))
         if not found.converged:
             raise DataError(_NOT_CONVERGED.message)
         return rows, _unbiased(found, patterns.coverage.size(sampling_weights=False))
@@ -77,7 +74,7 @@ class Em(MissingPolicy):
 
     def filled(self, rows: Rows, means: Array, covariance: Array | None = None) -> Rows:
         assert covariance is not None
-        if not rows.has_gaps:
+        if not rows.has_missing:
             return rows
         return replace(rows, values=with_expectations(rows.values, means, covariance))
 
@@ -86,11 +83,11 @@ class Em(MissingPolicy):
         return f"{fate}; {counted(census.blank, 'row')} with no values left out" if census.blank else fate
 
 
-def _estimated(patterns: Patterns, variables: Sequence[str], start: Likeliest | None = None) -> Likeliest:
+def _estimated(patterns: Patterns, variables: Sequence[str], start: EmEstimate | None = None) -> EmEstimate:
     _check_coverage(patterns.coverage, variables)
     try:
-        return likeliest(patterns, start)
-    except Singular as failure:
+        return fit_em(patterns, start)
+    except SingularCovariance as failure:
         names = named((variables[at] for at in failure.positions), 4)
         if len(failure.positions) == 1:
             raise DataError(
@@ -102,7 +99,7 @@ def _estimated(patterns: Patterns, variables: Sequence[str], start: Likeliest | 
         ) from None
 
 
-def _unbiased(found: Likeliest, n: float) -> Covariance:
+def _unbiased(found: EmEstimate, n: float) -> Covariance:
     """With the divisor n − 1, so that rows without gaps give their usual covariances."""
     return Covariance(n, found.means, Scatter.of_matrix(found.covariance * (n / (n - 1))))
 

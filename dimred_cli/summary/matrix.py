@@ -1,20 +1,17 @@
 """The matrix that pca, fa and select-k start from."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.frozen import frozen
-from dimred_cli.core.notices import Notice
-from dimred_cli.stats.matrices import smoothed
-from dimred_cli.stats.moments.covariance import Covariance, pareto_scaled
-from dimred_cli.stats.moments.scatter import Scatter
-from dimred_cli.stats.signs import name_order
+from dimred_cli.core.warnings import AnalysisWarning
+from dimred_cli.stats.linalg import name_order, smoothed
+from dimred_cli.stats.scatter import Covariance, Scatter, pareto_scaled
 
 
-@frozen
+@dataclass(frozen=True)
 class Matrix:
     variables: tuple[str, ...]
     covariance: Covariance
@@ -24,7 +21,7 @@ class Matrix:
     standardize: bool
     # Such as "Pearson". It is not known of a matrix that was typed in.
     correlation_name: str | None
-    notices: tuple[Notice, ...] = ()
+    warnings: tuple[AnalysisWarning, ...] = ()
     # Under Pareto scaling, what each variable has already been divided by in `covariance`.
     divisors: Array | None = None
     is_smoothed: bool = False
@@ -60,7 +57,7 @@ class Matrix:
         if found is None:
             return self
         smooth, lowest = found
-        notice = Notice(
+        warning = AnalysisWarning(
             "not-positive-definite",
             f"The correlation matrix is not positive definite (its lowest eigenvalue is {lowest:.3g}), so it "
             f"was smoothed, which moved a correlation by up to {np.abs(smooth - correlation).max():.3f}.",
@@ -69,13 +66,13 @@ class Matrix:
         return replace(
             self,
             covariance=covariance,
-            notices=(*self.notices, notice),
+            warnings=(*self.warnings, warning),
             is_smoothed=True,
             why_untestable="the chi-square test does not hold for a smoothed matrix",
         )
 
 
-@frozen
+@dataclass(frozen=True)
 class PublishedMatrix:
     """--matrix: all that a paper tells of its rows. A fit takes it in place of a `Summary`."""
 
@@ -85,7 +82,7 @@ class PublishedMatrix:
     n: int
     # Whether ones stand in place of the reliabilities that were on its diagonal.
     had_reliabilities: bool = False
-    notices: tuple[Notice, ...] = ()
+    warnings: tuple[AnalysisWarning, ...] = ()
 
     @property
     def holds_correlations(self) -> bool:
@@ -95,5 +92,5 @@ class PublishedMatrix:
         unknown_means = np.full(len(self.variables), np.nan)
         raw = Covariance(self.n, unknown_means, Scatter.of_matrix(self.values))
         return Matrix(
-            self.variables, raw, raw, standardize or self.holds_correlations, None, self.notices
+            self.variables, raw, raw, standardize or self.holds_correlations, None, self.warnings
         ).positive_definite()

@@ -8,14 +8,12 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.words import counted, quoted
+from dimred_cli.core.text import counted, quoted
 from dimred_cli.rows.cells import Cell
 from dimred_cli.rows.passes import RowSet, View, viewing
-from dimred_cli.stats.moments.covariance import Covariance
-from dimred_cli.stats.moments.pairwise import ColumnMeans, PairSums
-from dimred_cli.stats.moments.reserve import Reserve
-from dimred_cli.stats.moments.rows import Rows
-from dimred_cli.stats.moments.scatter import Scatter
+from dimred_cli.stats.missing import ColumnMeans, PairSums, Reserve
+from dimred_cli.stats.rows import Rows
+from dimred_cli.stats.scatter import Covariance, Scatter
 from dimred_cli.summary.census import Census
 from dimred_cli.summary.likelihood import Em
 from dimred_cli.summary.policy import Estimate, MissingPolicy, Size, Use
@@ -75,12 +73,12 @@ class Filling(MissingPolicy):
 
     def filled(self, rows: Rows, means: Array, covariance: Array | None = None) -> Rows:
         """A row with no value at all is no observation, so it stays empty."""
-        if not rows.has_gaps:
+        if not rows.has_missing:
             return rows
         gaps = np.isnan(rows.values)
         blank = gaps.all(axis=1, keepdims=True)
         return replace(
-            rows, values=np.where(gaps & ~blank, self.filler(means), rows.values), has_gaps=bool(blank.any())
+            rows, values=np.where(gaps & ~blank, self.filler(means), rows.values), has_missing=bool(blank.any())
         )
 
 

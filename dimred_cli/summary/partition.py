@@ -1,25 +1,25 @@
 """The moments of each fold, for cross-validation."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from dimred_cli.core.frozen import frozen
 from dimred_cli.rows.passes import View
-from dimred_cli.stats.moments.pooled import Moments
-from dimred_cli.stats.moments.rows import Rows, stacked_with_targets
-from dimred_cli.stats.moments.scatter import Scatter
+from dimred_cli.runtime.process import return_freed_memory
+from dimred_cli.stats.moments import Moments
+from dimred_cli.stats.rows import Rows, stacked_with_targets
+from dimred_cli.stats.scatter import Scatter
 from dimred_cli.summary.folds import Folds, Units
 from dimred_cli.summary.sums import cannot_merge
-from dimred_cli.system.allocator import return_freed_memory
 
 # Which rows are used: every complete one, or those that also have a target.
 ViewName = Literal["plain", "labelled"]
 VIEWS: Mapping[ViewName, View] = {"plain": Rows.plain, "labelled": Rows.labelled}
 
 
-@frozen
+@dataclass(frozen=True)
 class FoldMoments:
     # Only the folds that have rows.
     parts: Mapping[int, Moments]
@@ -43,7 +43,7 @@ class FoldMoments:
         return FoldMoments(parts)
 
 
-@frozen
+@dataclass(frozen=True)
 class FoldRows:
     """For more variables than rows. Merged moments would hold a further row for each class, fold and block."""
 
@@ -67,7 +67,7 @@ class FoldRows:
         return FoldMoments(moments)
 
 
-@frozen
+@dataclass(frozen=True)
 class FoldSums:
     """The first pass fills the folds by hash alone, and lists the units in case they are few enough to balance."""
 
@@ -86,7 +86,7 @@ class FoldSums:
         return FoldSums(self.folds, self.units + other.units, self.moments + other.moments)
 
 
-@frozen
+@dataclass(frozen=True)
 class Partition:
     """Two or more folds, ready for fitting."""
 

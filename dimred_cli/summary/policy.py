@@ -1,19 +1,18 @@
 """What a policy for --missing decides, and what the default one does. The others are listed in `missing.py`."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.frozen import frozen
-from dimred_cli.core.notices import Notice
-from dimred_cli.core.words import counted
+from dimred_cli.core.text import counted
+from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.rows.cells import Cell
 from dimred_cli.rows.passes import RowSet, View
-from dimred_cli.stats.moments.covariance import Covariance
-from dimred_cli.stats.moments.pairwise import ColumnMeans
-from dimred_cli.stats.moments.pooled import Moments
-from dimred_cli.stats.moments.reserve import Reserve
-from dimred_cli.stats.moments.rows import Rows
+from dimred_cli.stats.missing import ColumnMeans, Reserve
+from dimred_cli.stats.moments import Moments
+from dimred_cli.stats.rows import Rows
+from dimred_cli.stats.scatter import Covariance
 from dimred_cli.summary.census import Census
 from dimred_cli.summary.matrix import Matrix
 from dimred_cli.summary.sums import Sums, sampling_scale
@@ -33,7 +32,7 @@ Use = Literal[
 ]
 
 
-@frozen
+@dataclass(frozen=True)
 class Size:
     """How much data a fit rests on."""
 
@@ -43,16 +42,16 @@ class Size:
     effective: float
 
 
-@frozen
+@dataclass(frozen=True)
 class Estimate:
     # Of the values as they stand.
     raw: Covariance
     # The one to analyse. It differs where correlations do not follow from the covariances.
     pearson: Covariance
-    notices: tuple[Notice, ...] = ()
+    warnings: tuple[AnalysisWarning, ...] = ()
 
 
-@frozen
+@dataclass(frozen=True)
 class MissingPolicy:
     """The default: incomplete rows are left out, with a warning. The other policies say how they differ from it."""
 
@@ -103,7 +102,7 @@ class MissingPolicy:
             return f"{self.flag} {self.obstacle_to_folds}, so it cannot go with --cv. Use --missing drop."
         return None
 
-    def block_sums(self, rows: Rows, fitted: View) -> Sums:
+    def batch_sums(self, rows: Rows, fitted: View) -> Sums:
         """What the first pass keeps of one block. `fitted` selects the complete rows that the method uses."""
         if self.keeps_incomplete_rows:
             return Sums(means=ColumnMeans.of(rows))
@@ -123,7 +122,7 @@ class MissingPolicy:
 
     def estimate_in_draw(self, rows: Rows, whole: Matrix) -> tuple[Rows, Covariance]:
         """A bootstrap draw's rows as they are fitted, and their covariances."""
-        if rows.has_gaps:
+        if rows.has_missing:
             rows = self.filled(rows, ColumnMeans.of(rows).means)
         return rows, Moments.of(rows).covariance()
 

@@ -1,20 +1,19 @@
 """All that a fit knows of the rows. Each block becomes a `Summary`, and summaries merge with `+`."""
 
 from collections.abc import Mapping
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
-from dimred_cli.core.frozen import frozen
-from dimred_cli.core.remembered import Scale
+from dimred_cli.core.options import AnswerScale
+from dimred_cli.readers.batches import Batch
 from dimred_cli.rows.intake import Intake
-from dimred_cli.rows.passes import Held, RowSet, View, merged_if_present, viewing
-from dimred_cli.sources.blocks import Block
-from dimred_cli.stats.moments.pooled import Moments
-from dimred_cli.stats.moments.profile import Profile
-from dimred_cli.stats.moments.regression import Regression
-from dimred_cli.stats.moments.reserve import Reserve
-from dimred_cli.stats.moments.rows import Rows
+from dimred_cli.rows.passes import InMemoryRows, RowSet, View, merged_if_present, viewing
+from dimred_cli.stats.column_moments import Profile
+from dimred_cli.stats.missing import Reserve
+from dimred_cli.stats.moments import Moments
+from dimred_cli.stats.regression import Regression
+from dimred_cli.stats.rows import Rows
 from dimred_cli.summary.census import Census
 from dimred_cli.summary.correlations import Association, Correlation
 from dimred_cli.summary.folds import Folds
@@ -25,10 +24,10 @@ from dimred_cli.summary.policy import MissingPolicy, scaled_moments
 from dimred_cli.summary.sums import Sums, cannot_merge, sampling_scale
 
 # A saved summary keeps no means for a target with more different numbers, or it would grow with the rows.
-MOST_NUMERIC_CLASSES = 100
+MAX_NUMERIC_CLASSES = 100
 
 
-@frozen
+@dataclass(frozen=True)
 class Recipe:
     """How the rows were prepared. Only summaries of one recipe merge, and a model remembers most of it."""
 
@@ -47,7 +46,7 @@ class Recipe:
     target: str | None
     na: tuple[str, ...]
     decimal: str | None
-    levels: tuple[Scale, ...]
+    levels: tuple[AnswerScale, ...]
     # The columns that have percent signs.
     percentages: tuple[str, ...]
     header_rows: int
@@ -58,16 +57,16 @@ class Recipe:
     # Whether the moments lack the products of different variables, so that a fit needs the rows again.
     only_variances: bool = False
 
-    def block_sums(self, rows: Rows) -> Sums:
+    def batch_sums(self, rows: Rows) -> Sums:
         if self.only_profiles:
             return Sums()
         if self.only_variances and not self.missing.reads_twice:
             return Sums.of_variances(self.fitted_rows(rows))
         if not self.for_saving:
-            return self.missing.block_sums(rows, self.fitted_rows)
+            return self.missing.batch_sums(rows, self.fitted_rows)
         classes = self.intake.classes
         may_be_quantity = classes and classes.style and classes.name not in self.categorical
-        most_classes = MOST_NUMERIC_CLASSES if may_be_quantity else None
+        most_classes = MAX_NUMERIC_CLASSES if may_be_quantity else None
         return Sums(reserve=Reserve.of(rows, self.missing.keeps_incomplete_rows, most_classes))
 
     def finished_sums(self, sums: Sums, rows: RowSet) -> Sums:
@@ -90,7 +89,7 @@ class Recipe:
         return self.intake.weights is not None and not self.intake.weights.are_frequencies
 
 
-@frozen
+@dataclass(frozen=True)
 class Counts:
     """`n` and `dropped` count copies under frequency weights, and rows otherwise."""
 
@@ -100,7 +99,7 @@ class Counts:
     effective: float | None = None
 
 
-@frozen
+@dataclass(frozen=True)
 class Summary:
     recipe: Recipe
     census: Census
@@ -108,18 +107,18 @@ class Summary:
     folds: Mapping[ViewName, FoldSums] = field(default_factory=dict)
     # These two need all the rows at once, so a summary that has either no longer merges.
     association: Association | None = None
-    rows: Held | None = None
+    rows: InMemoryRows | None = None
     profile: Profile | None = None
     # Once covariates have been removed, the sums are those of the residuals, and no longer merge either.
     regression: Regression | None = None
     groups: Groups | None = None
 
     @classmethod
-    def of_block(cls, block: Block, rows: Rows, recipe: Recipe, folds: Mapping[ViewName, Folds]) -> "Summary":
-        sums = recipe.block_sums(rows)
+    def of_batch(cls, batch: Batch, rows: Rows, recipe: Recipe, folds: Mapping[ViewName, Folds]) -> "Summary":
+        sums = recipe.batch_sums(rows)
         return cls(
             recipe,
-            _bounded(Census.of(block, rows, recipe.intake, recipe.missing.keeps_incomplete_rows), sums),
+            _bounded(Census.of(batch, rows, recipe.intake, recipe.missing.keeps_incomplete_rows), sums),
             sums,
             {view: FoldSums.of(own, VIEWS[view](rows)) for view, own in folds.items()},
             profile=Profile.of(rows, not recipe.only_profiles) if recipe.profiles else None,
@@ -171,7 +170,7 @@ class Summary:
         recipe = self.recipe
         standardize = standardize or self.association is not None
         estimate = recipe.missing.estimate(self.sums, self.variables, recipe.has_sampling_weights, standardize)
-        matrix = Matrix(self.variables, estimate.pearson, estimate.raw, standardize, "Pearson", estimate.notices)
+        matrix = Matrix(self.variables, estimate.pearson, estimate.raw, standardize, "Pearson", estimate.warnings)
         if cause := self._untestable_cause:
             matrix = replace(matrix, why_untestable=f"the chi-square test does not hold with {cause}")
         if recipe.has_sampling_weights:

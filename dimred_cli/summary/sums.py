@@ -1,20 +1,19 @@
 """The sums from which covariances come. The missing-value policy decides which of them are kept."""
 
+from dataclasses import dataclass
+
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.frozen import frozen
 from dimred_cli.rows.passes import merged_if_present
-from dimred_cli.stats.incomplete.likeliest import Likeliest
-from dimred_cli.stats.incomplete.patterns import Patterns
-from dimred_cli.stats.moments.pairwise import ColumnMeans, PairSums
-from dimred_cli.stats.moments.pooled import Moments
-from dimred_cli.stats.moments.regression import Joint
-from dimred_cli.stats.moments.reserve import Reserve
-from dimred_cli.stats.moments.rows import Rows
-from dimred_cli.stats.moments.variances import variances_of
+from dimred_cli.stats.column_moments import variances_of
+from dimred_cli.stats.em import EmEstimate, Patterns
+from dimred_cli.stats.missing import ColumnMeans, PairSums, Reserve
+from dimred_cli.stats.moments import Moments
+from dimred_cli.stats.regression import JointMoments
+from dimred_cli.stats.rows import Rows
 
 
-@frozen
+@dataclass(frozen=True)
 class Sums:
     # Of the rows that are fitted, where that is one set of rows.
     moments: Moments | None = None
@@ -24,15 +23,15 @@ class Sums:
     pairs: PairSums | None = None
     # Of each pattern of gaps, and the estimates from them once all the rows are in.
     patterns: Patterns | None = None
-    likeliest: Likeliest | None = None
+    likeliest: EmEstimate | None = None
     # Of the fitted rows with their covariates, until those have been removed.
-    joint: Joint | None = None
+    joint: JointMoments | None = None
     # In place of all those, where the fit comes later.
     reserve: Reserve | None = None
 
     @classmethod
     def of_complete(cls, rows: Rows) -> "Sums":
-        return cls(moments=Moments.of(rows), joint=None if rows.design is None else Joint.of(rows))
+        return cls(moments=Moments.of(rows), joint=None if rows.design is None else JointMoments.of(rows))
 
     @classmethod
     def of_variances(cls, rows: Rows) -> "Sums":

@@ -8,7 +8,7 @@ import time
 import pytest
 from support import *
 
-from dimred_cli.methods.pca import fit
+from dimred_cli.methods import pca as fit
 
 TEXT = noise(60_000, 8).round(4).to_csv(index=False)
 
@@ -100,5 +100,5 @@ def test_two_jobs_writing_one_path():
 
 def test_work_beyond_the_memory_or_a_limit_is_refused_with_its_size(monkeypatch):
     cli("fa --out out", written("wide.csv", noise(3, 3_001))).fails(1, "3,000 variables")
-    monkeypatch.setattr("dimred_cli.system.resources.usable_memory", lambda: 10e6)
+    monkeypatch.setattr("dimred_cli.runtime.process.usable_memory", lambda: 10e6)
     cli("pca a.csv --correlation spearman --out out").fails(1, "needs about", "10 MB", "fewer rows")

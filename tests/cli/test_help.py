@@ -3,7 +3,7 @@ import re
 import pytest
 from support import *
 
-from dimred_cli.cli.output_options import flags_of
+from dimred_cli.cli.outputs import flags_of
 from dimred_cli.core.flags import flag_name
 from dimred_cli.pipeline.commands import COMMANDS
 

@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 from support import *
 
 from dimred_cli.core.options import InputOptions
-from dimred_cli.engine.ordered import Engine
 from dimred_cli.kernel import loading
 from dimred_cli.kernel.text import number_texts
-from dimred_cli.sources.base import Request
-from dimred_cli.sources.scanning import scan
-from dimred_cli.sources.text.delimited import open_text
-from dimred_cli.system.location import Location
+from dimred_cli.readers.csv import open_text
+from dimred_cli.readers.scan import scan
+from dimred_cli.readers.source import Request
+from dimred_cli.runtime.executor import Executor
+from dimred_cli.runtime.location import Location
 
 needs_kernel = pytest.mark.skipif(not loading.is_in_use(), reason="the compiled kernel is not in use")
 
@@ -27,14 +27,14 @@ def without_kernel():
 
 
 def without_arrow():
-    return patch("dimred_cli.sources.text.parsing.Parser.table", side_effect=AssertionError("Arrow was asked"))
+    return patch("dimred_cli.readers.csv_parsing.Parser.table", side_effect=AssertionError("Arrow was asked"))
 
 
 def read(path, numbers, texts=(), **options):
     source = open_text(Location(str(path)), InputOptions(**options))
-    blocks = list(scan(source, Request(tuple(numbers), tuple(texts)), lambda block: block, Engine(), ""))
-    columns = {name: [text for block in blocks for text in block.texts[name].to_pylist()] for name in texts}
-    return np.vstack([block.values for block in blocks]), columns
+    batches = list(scan(source, Request(tuple(numbers), tuple(texts)), lambda batch: batch, Executor(), ""))
+    columns = {name: [text for batch in batches for text in batch.texts[name].to_pylist()] for name in texts}
+    return np.vstack([batch.values for batch in batches]), columns
 
 
 def halfway(value, digits):
@@ -117,11 +117,11 @@ LABELS = st.sampled_from(
     st.sampled_from(["", "--columns y,x", "--keep-all", "--na 1 --na N", "--where x!=7"]),
     st.sampled_from([40, 10_000]),
 )
-def test_any_text_gives_the_same_output_or_error(rows, end, notation, flags, piece_bytes):
+def test_any_text_gives_the_same_output_or_error(rows, end, notation, flags, chunk_bytes):
     lines = ["x,g,y", *(f"{row % 5},{'ab'[row % 2]},{row * row % 7}.5" for row in range(8)), *map(",".join, rows), ""]
     text = end.join(lines).replace(",", notation[0]).replace(".", notation[1])
     line = f"lda {written('a.csv', text)} --target g --predictions - {flags}"
-    with small_pieces(piece_bytes):
+    with small_chunks(chunk_bytes):
         found = cli(line)
         with without_kernel():
             assert cli(line) == found

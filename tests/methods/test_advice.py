@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from support import *
 
-from dimred_cli.methods.remedies import with_remedies
-from dimred_cli.stats.failures import CollapsedFactors
+from dimred_cli.methods.rules import with_remedies
+from dimred_cli.stats.errors import CollapsedFactors
 
-LDA_MODEL = ROOT / "tests/models/lda-1.json"
+LDA_MODEL = ROOT / "tests/model/lda-1.json"
 
 
 def classes(rows, columns):
@@ -226,7 +226,7 @@ def test_a_stated_limit_has_a_way_round(monkeypatch, limit, line, advice, follow
     ],
 )
 def test_a_lack_of_memory_has_a_way_round(monkeypatch, line, advice, followed):
-    monkeypatch.setattr("dimred_cli.system.resources.usable_memory", lambda: 10e6)
+    monkeypatch.setattr("dimred_cli.runtime.process.usable_memory", lambda: 10e6)
     monkeypatch.setattr("dimred_cli.pipeline.budget.MAX_ORDINAL_VARIABLES", 100)
     cli(line, written("a.csv", noise(200, 220).round())).fails(1, advice)
     cli(f"{line} {followed}", "a.csv").ok()

@@ -11,15 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dimred_cli as dimred
-from dimred_cli.core.results.catalogue import Wanted
-from dimred_cli.methods.aligning import Reference
-from dimred_cli.methods.pca.fit import fit_pca
-from dimred_cli.methods.pca.settings import PcaSettings
-from dimred_cli.methods.pca.spare import with_spare_axes
+from dimred_cli.core.options import PcaSettings
+from dimred_cli.core.outputs import RequestedOutputs
+from dimred_cli.methods.alignment import Reference
+from dimred_cli.methods.pca import fit_pca, with_spare_axes
 from tests.support import HOLZINGER, IRIS, ROOT, WINE, cli, close, read, sample, summary_of, values, written
 
 R = json.loads((ROOT / "tests/reference/aligning.json").read_text("utf-8"))
-MODELS = ROOT / "tests/models"
+MODELS = ROOT / "tests/model"
 TESTS = list(sample("holzinger"))
 FA = f"fa {HOLZINGER} --rotation oblimin"
 ABILITIES = ["spatial", "verbal", "speed"]
@@ -110,7 +109,7 @@ def test_spare_axes_take_their_signs_too():
     summary = summary_of(sample("iris"))
     axes = fit_pca(summary, PcaSettings(k=3)).axes * [1, -1, -1]
     fit = fit_pca(summary, PcaSettings(k=1), reference=Reference(summary.variables, axes, ("a", "b", "c")))
-    close(with_spare_axes(fit, Wanted(figures=frozenset({"scores"}), axes=(2, 3))).model.weights, axes)
+    close(with_spare_axes(fit, RequestedOutputs(figures=frozenset({"scores"}), axes=(2, 3))).model.weights, axes)
 
 
 def test_axes_keep_their_order_and_are_found_by_number():

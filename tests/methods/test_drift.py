@@ -26,7 +26,7 @@ def check(day, flags=""):
 def test_the_table_follows_the_algebra(flags):
     fit(f"--k 2 {flags}")
     day = drawn(500, 2)
-    with small_pieces(5_000):
+    with small_chunks(5_000):
         check(day).ok()
     values, vectors = np.linalg.eigh(drawn(3_000, 1).cov())
     axes = lined_up(json.loads(Path("m.json").read_text("utf-8"))["weights"], vectors)
@@ -99,7 +99,7 @@ def test_wide_data_expects_smaller_scores_and_a_larger_residual(flags):
 
 
 def test_a_model_of_format_1_serves():
-    assert not cli("apply --table drift", ROOT / "tests/models/pca-1.json", WINE).table()["drifted"].any()
+    assert not cli("apply --table drift", ROOT / "tests/model/pca-1.json", WINE).table()["drifted"].any()
 
 
 def test_without_a_residual_its_row_is_empty():
@@ -159,13 +159,13 @@ def test_json_has_both_tables_and_blames_the_variable_alone():
 
 
 def test_an_old_model_says_that_missing_values_were_not_checked():
-    outcome = cli("apply --fail-on-drift --table variable-drift=v.csv", ROOT / "tests/models/pca-2.json", WINE).ok()
+    outcome = cli("apply --fail-on-drift --table variable-drift=v.csv", ROOT / "tests/model/pca-2.json", WINE).ok()
     assert "Missing values were not checked" in outcome.out and read("v.csv")["missing_before"].isna().all()
 
 
 def test_other_models_are_refused_with_the_reason():
-    cli("apply --fail-on-drift", ROOT / "tests/models/lda-1.json", IRIS).fails(2, "--fail-on-drift", "pca model")
-    cli("apply --table drift", ROOT / "tests/models/fa-1.json", HOLZINGER).fails(2, "pca model")
+    cli("apply --fail-on-drift", ROOT / "tests/model/lda-1.json", IRIS).fails(2, "--fail-on-drift", "pca model")
+    cli("apply --table drift", ROOT / "tests/model/fa-1.json", HOLZINGER).fails(2, "pca model")
     fit("--k 2 --correlation spearman")
     check(drawn(30, 2)).fails(2, "--correlation pearson")
     assert "drift" not in dimred.load("m.json").apply("day.csv").tables

@@ -6,14 +6,11 @@ from dataclasses import FrozenInstanceError
 import pytest
 from support import *
 
-from dimred_cli.methods.fa.fit import fit_fa
-from dimred_cli.methods.fa.settings import FaSettings
-from dimred_cli.methods.lda.fit import fit_lda
-from dimred_cli.methods.lda.settings import LdaSettings
-from dimred_cli.methods.pca.fit import fit_pca
-from dimred_cli.methods.pca.settings import PcaSettings
-from dimred_cli.methods.select_k.fit import fit_select_k
-from dimred_cli.methods.select_k.settings import SelectKSettings
+from dimred_cli.core.options import FaSettings, LdaSettings, PcaSettings, SelectKSettings
+from dimred_cli.methods.fa import fit_fa
+from dimred_cli.methods.lda import fit_lda
+from dimred_cli.methods.pca import fit_pca
+from dimred_cli.methods.select_k import fit_select_k
 
 
 def test_one_summary_serves_every_fit():
@@ -27,7 +24,7 @@ def test_one_summary_serves_every_fit():
 
 def test_a_fit_returns_its_notices_and_prints_nothing(capsys):
     fit = fit_pca(summary_of(sample("wine")), PcaSettings(k=2))
-    assert [notice.code for notice in fit.notices] == ["scale-dominates"] and capsys.readouterr() == ("", "")
+    assert [warning.code for warning in fit.warnings] == ["scale-dominates"] and capsys.readouterr() == ("", "")
 
 
 def test_a_fit_is_frozen_and_pickles():

@@ -50,11 +50,11 @@ def check_against_where(line, path):
     weights=st.sampled_from(["", "--weights w", "--sampling-weights w"]),
     transform=st.sampled_from(["", "--transform log"]),
     missing=st.sampled_from(["drop", "mean", "pairwise", "em"]),
-    piece=st.sampled_from([1500, 100_000]),
+    chunk=st.sampled_from([1500, 100_000]),
 )
-def test_a_group_is_fitted_as_under_where(seed, command, weights, transform, missing, piece):
+def test_a_group_is_fitted_as_under_where(seed, command, weights, transform, missing, chunk):
     path = written("s.csv", survey(seed, gaps=True))
-    with small_pieces(piece):
+    with small_chunks(chunk):
         check_against_where(f"{command} --columns x1:x6 --k 2 {weights} {transform} --missing {missing}", path)
 
 
@@ -75,7 +75,7 @@ def test_a_group_is_fitted_as_under_where(seed, command, weights, transform, mis
     ],
 )
 def test_so_it_is_with_every_kind_of_matrix(command):
-    with small_pieces(3000):
+    with small_chunks(3000):
         check_against_where(f"{command} --columns x1:x6 --k 2", written("s.csv", survey(gaps=True)))
 
 
@@ -125,7 +125,7 @@ def test_groups_may_come_from_labels_and_rows_from_a_pipe():
 @pytest.mark.parametrize("missing", ["drop", "mean", "pairwise", "em"])
 def test_groups_take_no_pass_of_their_own(missing):
     def blocks_read(flags):
-        with small_pieces(3000), patch.object(Intake, "rows", autospec=True, side_effect=Intake.rows) as reading:
+        with small_chunks(3000), patch.object(Intake, "rows", autospec=True, side_effect=Intake.rows) as reading:
             cli(f"pca s.csv --columns x1:x6 --k 2 --table loadings --missing {missing} {flags}").ok()
         return reading.call_count
 
@@ -161,7 +161,7 @@ def test_a_group_that_cannot_be_fitted_is_named_and_the_others_remain(missing):
 
 def test_a_group_that_does_not_converge_is_left_out():
     path = written("s.csv", survey(gaps=True))
-    with patch("dimred_cli.stats.incomplete.likeliest.MOST_STEPS", 1):
+    with patch("dimred_cli.stats.em.MAX_STEPS", 1):
         done = cli("pca --columns x1:x6 --k 2 --by g --missing em --table by-loadings", path)
     assert done.warns("group-not-fitted", "'a', 'b' and 'c'", "not converged").out == "group,variable,PC1,PC2\n"
 
@@ -208,13 +208,13 @@ def test_what_cannot_be_done_is_refused():
 
 def test_the_limit_on_groups_holds_across_pieces():
     data = survey(rows=1010)[ITEMS].assign(g=np.repeat(np.arange(101), 10))
-    with small_pieces(1500):
+    with small_chunks(1500):
         cli("pca --k 1 --by g", written("s.csv", data)).fails(1, "over 100")
         assert len(cli("pca --k 1 --by g --table by-congruence", written("s.csv", data[:1000])).table()) == 100
 
 
 def test_groups_that_would_not_fit_in_memory_are_refused_with_a_way_round(monkeypatch):
-    monkeypatch.setattr("dimred_cli.system.resources.usable_memory", lambda: 30e6)
+    monkeypatch.setattr("dimred_cli.runtime.process.usable_memory", lambda: 30e6)
     line = f"pca {written('s.csv', noise(300, 60).assign(g=list(range(30)) * 10))} --k 1 --by g"
     cli(f"{line} --missing pairwise").fails(1, "--by, with 30 groups of 60 variables", "--missing drop")
     cli(f"{line} --missing drop").ok()

@@ -80,8 +80,8 @@ def test_max_k_also_limits_a_share():
         ("select-k --rule map --cv-group species", "--cv-group"),
         ("fa --promax-power 3", "--promax-power"),
         ("lda --target species --shrink-toward sphere", "--shrink-toward"),
-        (f"apply {(ROOT / 'tests/models/lda-1.json').as_posix()} --alpha 0.1", "--alpha"),
-        (f"apply {(ROOT / 'tests/models/lda-1.json').as_posix()} --max-shift 1", "--max-shift"),
+        (f"apply {(ROOT / 'tests/model/lda-1.json').as_posix()} --alpha 0.1", "--alpha"),
+        (f"apply {(ROOT / 'tests/model/lda-1.json').as_posix()} --max-shift 1", "--max-shift"),
     ],
 )
 def test_a_flag_that_would_be_ignored_is_refused(line, flag):
@@ -90,7 +90,7 @@ def test_a_flag_that_would_be_ignored_is_refused(line, flag):
 
 def test_a_document_keeps_three_decimals_for_tests_and_names_em_rightly():
     data = written("a.csv", DATA.mask(noise(400, 12, 5) > 2))
-    with patch("dimred_cli.output.paper.word._add_picture"), patch("dimred_cli.output.figures.drawing.drawn"):
+    with patch("dimred_cli.writers.word._add_picture"), patch("dimred_cli.writers.figures.drawn"):
         cli("fa --k 3 --missing em --digits 2 --out a.docx", data).ok()
     text = " ".join(paragraph.text for paragraph in docx.Document("a.docx").paragraphs)
     assert not re.search(r"(p [<=]|RMSEA =|TLI =|CFI =) \d?\.\d\d\b", text) and text.count("p < .001") == 2

@@ -16,6 +16,6 @@ ALLOWED = ("dimred_cli.stats", "dimred_cli.core.errors", "dimred_cli.core.arrays
 
 def test_the_mathematics_loads_no_pyarrow_scipy_or_other_layer():
     loaded = subprocess.check_output([sys.executable, "-c", SCRIPT], cwd=ROOT, text=True).split()
-    assert "dimred_cli.stats.factor.rotation" in loaded
+    assert "dimred_cli.stats.rotation" in loaded
     assert not {"pyarrow", "pandas", "scipy"} & set(loaded)
     assert [name for name in loaded if name.startswith("dimred_cli") and not name.startswith(ALLOWED)] == []

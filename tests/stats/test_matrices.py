@@ -1,7 +1,7 @@
 import numpy as np
 from support import close, noise, sample
 
-from dimred_cli.stats.matrices import dependent_variables, inverse, power, smoothed
+from dimred_cli.stats.linalg import dependent_variables, inverse, power, smoothed
 
 
 def test_a_regular_matrix_has_an_inverse_and_a_root():

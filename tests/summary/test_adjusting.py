@@ -30,9 +30,9 @@ OPTIONS = {"covariates": "batch,site,age", "categorical": "batch"}
 
 @settings(max_examples=12)
 @given(st.integers(16, 80), st.sampled_from([3, 6, 90]), st.integers(0, 99), st.sampled_from([300, 5_000]))
-def test_the_result_is_that_of_the_least_squares_residuals(rows, columns, seed, piece):
+def test_the_result_is_that_of_the_least_squares_residuals(rows, columns, seed, chunk):
     data = batched(rows, columns, seed)
-    with small_pieces(piece * columns // 3):
+    with small_chunks(chunk * columns // 3):
         scores = cli(f"pca --k 2 {FLAGS} --scores - --bare --save m.json", written("a.csv", data)).table()
     close(scores, values(dimred.pca(residuals(data), k=2), "scores"), 1e-7)
     close(cli("apply m.json --bare", written("b.csv", data[-3:])).table(), scores[-3:], 1e-7)

@@ -27,7 +27,7 @@ def two_by_two(*counts):
 )
 def test_correlations_match_r(name, options, tolerance):
     close(matrix_of(ITEMS, **options), R["correlations"][name], tolerance)
-    with small_pieces(5_000):
+    with small_chunks(5_000):
         close(matrix_of(BFI, columns="A1:C5", **options), R["correlations"][name], tolerance)
 
 

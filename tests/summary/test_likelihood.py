@@ -20,7 +20,7 @@ from tests.support import (
     read,
     sample,
     shell,
-    small_pieces,
+    small_chunks,
     summary_of,
     values,
     written,
@@ -53,7 +53,7 @@ def test_means_and_covariances_are_lavaans(name):
 @pytest.mark.parametrize("size", [300, 4000])
 def test_small_pieces_and_pipes_change_nothing(size):
     line = "pca --missing em --k 2 --table covariance --strict"
-    with small_pieces(size):
+    with small_chunks(size):
         close(cli(line, written("a.csv", forms())).table().iloc[:, 1:], LAVAAN["forms"]["covariance"], 1e-6)
     close(shell(f"cat a.csv | dimred {line}").table().iloc[:, 1:], LAVAAN["forms"]["covariance"], 1e-6)
 
@@ -170,13 +170,13 @@ def test_too_few_rows_for_so_many_gaps_are_never_passed_off_as_a_fit():
 
 
 def test_stopping_early_is_a_warning():
-    with patch("dimred_cli.stats.incomplete.likeliest.MOST_STEPS", 3):
+    with patch("dimred_cli.stats.em.MAX_STEPS", 3):
         cli("pca --k 1 --missing em", written("a.csv", forms())).warns("not-converged", "--missing em")
 
 
 def test_only_rare_patterns_take_memory():
     data = noise(20_000, 20)
-    with patch("dimred_cli.system.resources.usable_memory", return_value=20e6):
+    with patch("dimred_cli.runtime.process.usable_memory", return_value=20e6):
         cli("pca --k 1 --missing em", written("a.csv", data.assign(x1=data.x1[::2]))).ok()
         cli("pca --k 1 --missing em", written("a.csv", data.mask(noise(20_000, 20, 1) > 0))).fails(1, "is rare")
 

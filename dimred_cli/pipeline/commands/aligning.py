@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Annotated
 
-from dimred_cli.core.extensions import saved_kind, split_extension
-from dimred_cli.core.flag_values import path
-from dimred_cli.core.flags import COMPARING, Flag
-from dimred_cli.core.frozen import frozen_with_keywords
+from dimred_cli.core.flags import COMPARING, Flag, path
+from dimred_cli.core.formats import saved_kind, split_extension
 from dimred_cli.core.options import FitOptions
-from dimred_cli.system.location import STANDARD, Location
+from dimred_cli.runtime.location import STANDARD, Location
 
 
 def holds_model(place: Location) -> bool:
@@ -22,7 +21,7 @@ def _path_or_held(value: object) -> object:
     return path(value) if isinstance(value, str | os.PathLike) else value
 
 
-@frozen_with_keywords
+@dataclass(frozen=True, kw_only=True)
 class AligningOptions(FitOptions):
     align_to: Annotated[
         object,

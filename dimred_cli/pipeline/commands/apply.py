@@ -1,23 +1,21 @@
 """dimred apply"""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated
 
 from dimred_cli.core.errors import UsageError
-from dimred_cli.core.flag_values import real
-from dimred_cli.core.flags import COMPARING, Flag
-from dimred_cli.core.frozen import frozen_with_keywords
+from dimred_cli.core.flags import COMPARING, Flag, real
 from dimred_cli.core.options import InputOptions
-from dimred_cli.core.results.catalogue import DRIFT_TABLES, SCREENING, Catalogue
+from dimred_cli.core.outputs import DRIFT_TABLES, SCREENING, Catalogue
 from dimred_cli.pipeline.command import Command, Needs
 from dimred_cli.pipeline.commands.shared import needs_pearson
 
 if TYPE_CHECKING:
-    from dimred_cli.models.model import Model
+    from dimred_cli.model.model import Model
     from dimred_cli.pipeline.job import Job, Outcome
 
 
-@frozen_with_keywords
+@dataclass(frozen=True, kw_only=True)
 class ApplyOptions(InputOptions):
     alpha: Annotated[
         float | None, Flag(COMPARING, "Replaces the model's outlier share.", "SHARE", real(0, 1, ends=False))
@@ -28,7 +26,7 @@ class ApplyOptions(InputOptions):
 
 
 def _needs(options: ApplyOptions, model: "Model | None") -> Needs:
-    from dimred_cli.models.pca import ONLY_LEADING, PcaModel
+    from dimred_cli.model.model import ONLY_LEADING, PcaModel
 
     offered = model.row_tables if model else ()
     no_table: dict[str, str] = {}
@@ -52,44 +50,45 @@ def _needs(options: ApplyOptions, model: "Model | None") -> Needs:
 
 
 def _run(job: "Job[ApplyOptions]") -> "Outcome":
-    from dimred_cli.methods.apply import checks
-    from dimred_cli.methods.apply.drift import DriftFindings
-    from dimred_cli.methods.apply.report import present_apply
-    from dimred_cli.models.pca import PcaModel
+    from dimred_cli.model.model import PcaModel
     from dimred_cli.pipeline.job import Outcome
-    from dimred_cli.pipeline.steps.score import approximation_notices, score, scorer_for_new_rows
+    from dimred_cli.pipeline.steps.apply_checks import check_columns, check_scored, limit_warnings
+    from dimred_cli.pipeline.steps.score import approximation_warnings, score, scorer_for_new_rows
     from dimred_cli.pipeline.steps.screen import screening_tables
+    from dimred_cli.report.apply import DriftFindings, present_apply
 
     model = job.task.model
     assert model
-    outline = job.source.outline
-    watches_drift = job.wanted.watches_drift and "drift" not in job.plan.no_table
+    metadata = job.source.metadata
+    watches_drift = job.requested.watches_drift and "drift" not in job.plan.no_table
     if job.options.max_shift != ApplyOptions.max_shift and not watches_drift:
         raise UsageError("--max-shift sets the check for drift. Add --fail-on-drift or --table drift, or leave it out.")
     if job.options.alpha:
         if not isinstance(model, PcaModel):
             raise UsageError("--alpha sets the limits for outliers, which only a pca model has. Leave it out.")
         model = replace(model, alpha=job.options.alpha)
-    checks.check_columns(model, outline, job.options.transpose)
+    check_columns(model, metadata, job.options.transpose)
     scorer = scorer_for_new_rows(job, model)
-    job.warn(approximation_notices(model, job.wanted))
+    job.warn(approximation_warnings(model, job.requested))
     if isinstance(model, PcaModel) and scorer.counts_outliers:
-        job.warn(checks.limit_notices(model))
+        job.warn(limit_warnings(model))
     job.check_strict()
-    tally = score(job, replace(scorer, watches_drift=watches_drift))
-    job.warn(tally.notices)
+    score_stats = score(job, replace(scorer, watches_drift=watches_drift))
+    job.warn(score_stats.warnings)
     drift = None
     if isinstance(model, PcaModel) and watches_drift:
-        drift = DriftFindings.of(model, tally.watched, tally.missing / tally.rows, tally.rows, job.options.max_shift)
+        drift = DriftFindings.of(
+            model, score_stats.watched, score_stats.missing / score_stats.rows, score_stats.rows, job.options.max_shift
+        )
     # A variable that has gone missing altogether leaves no row to score, and is then the drift to report.
-    reports_empty_variable = drift and drift.count and not tally.scored and not job.wanted.rereads
-    if job.wanted.needs_whole_rows and not reports_empty_variable:
-        job.warn(checks.check_scored(model, tally, scorer.missing, outline.name))
-    result = present_apply(model, outline, tally, job.wanted, drift)
+    reports_empty_variable = drift and drift.count and not score_stats.scored and not job.requested.rereads
+    if job.requested.needs_whole_rows and not reports_empty_variable:
+        job.warn(check_scored(model, score_stats, scorer.missing, metadata.name))
+    result = present_apply(model, metadata, score_stats, job.requested, drift)
     return Outcome(
         result,
         rows=job.row_tables(replace(scorer, associator=None)),
-        screening=screening_tables(job, scorer.intake, tally.profile),
+        screening=screening_tables(job, scorer.intake, score_stats.profile),
     )
 
 

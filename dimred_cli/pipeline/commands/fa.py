@@ -2,16 +2,14 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated
 
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.flag_values import path
-from dimred_cli.core.flags import SCALES, Flag
-from dimred_cli.core.frozen import frozen_with_keywords
+from dimred_cli.core.flags import SCALES, Flag, path
 from dimred_cli.core.limits import MAX_SHEET_SIDE
-from dimred_cli.core.results.catalogue import SCREENING, Catalogue
-from dimred_cli.methods.fa.settings import FaSettings
+from dimred_cli.core.options import FaSettings
+from dimred_cli.core.outputs import SCREENING, Catalogue
 from dimred_cli.pipeline.command import Command, Needs
 from dimred_cli.pipeline.commands.aligning import AligningOptions
 from dimred_cli.pipeline.commands.shared import (
@@ -24,11 +22,11 @@ from dimred_cli.pipeline.commands.shared import (
 )
 
 if TYPE_CHECKING:
-    from dimred_cli.models.model import Model
+    from dimred_cli.model.model import Model
     from dimred_cli.pipeline.job import Job, Outcome
 
 
-@frozen_with_keywords
+@dataclass(frozen=True, kw_only=True)
 class FaOptions(FaSettings, AligningOptions, GroupOptions):
     scales: Annotated[
         str | os.PathLike[str] | None, Flag(SCALES, "Your own keys, as variable,factor,reversed.", "FILE", path)
@@ -80,12 +78,10 @@ def _why_no_intervals(options: FaOptions) -> str:
 
 
 def _run(job: "Job[FaOptions]") -> "Outcome":
-    from dimred_cli.methods.fa.bootstrap import loading_intervals
-    from dimred_cli.methods.fa.fit import fit_fa, ignores_units
-    from dimred_cli.methods.fa.report import present_fa
-    from dimred_cli.methods.fa.target import require_columns
-    from dimred_cli.methods.groups.factors import FactorRefit
-    from dimred_cli.methods.presenting.alignment import alignment_notices
+    from dimred_cli.methods.alignment import require_columns
+    from dimred_cli.methods.bootstrap import loading_intervals
+    from dimred_cli.methods.fa import fit_fa, ignores_units
+    from dimred_cli.methods.groups import FactorRefit
     from dimred_cli.pipeline.job import Outcome
     from dimred_cli.pipeline.steps.groups import fit_groups, present_groups
     from dimred_cli.pipeline.steps.keys import keys_in
@@ -93,7 +89,9 @@ def _run(job: "Job[FaOptions]") -> "Outcome":
     from dimred_cli.pipeline.steps.score import score_fitted_rows
     from dimred_cli.pipeline.steps.screen import screen
     from dimred_cli.pipeline.steps.summarise import summarise_for_matrix
-    from dimred_cli.sources.side_tables import read_lines
+    from dimred_cli.readers.side_tables import read_lines
+    from dimred_cli.report.fa import present_fa
+    from dimred_cli.report.sections import alignment_warnings
 
     options = job.options
     lines = None
@@ -103,24 +101,24 @@ def _run(job: "Job[FaOptions]") -> "Outcome":
     if reference and options.rotation == "target" and isinstance(options.k, int):
         require_columns(reference, options.k)
     data = summarise_for_matrix(job, ignores_units(options))
-    if len(data.summary.variables) > MAX_SHEET_SIDE and job.wanted.sheets & {"correlation-matrix", "residuals"}:
+    if len(data.summary.variables) > MAX_SHEET_SIDE and job.requested.sheets & {"correlation-matrix", "residuals"}:
         raise DataError(
             f"A workbook takes the correlations of up to {MAX_SHEET_SIDE:,} variables, and there are "
             f"{len(data.summary.variables):,}. Give --out a folder, or write one table as in --loadings loadings.xlsx."
         )
     keys = [] if lines is None else keys_in(lines, data.summary.variables)
     fit = fit_fa(data.summary, options, data.support, keys, reference)
-    job.warn([*fit.notices, *alignment_notices(fit.alignment, fit.factors.names)])
+    job.warn([*fit.warnings, *alignment_warnings(fit.alignment, fit.factors.names)])
     by_group = data.reading.summary.groups if data.reading else None
     groups = fit_groups(job, data.reading, FactorRefit(fit, len(by_group.parts) if by_group else 0))
     intervals = None
     if options.bootstrap and data.reading:
         job.check_strict()
         job.plan.budget.before_bootstrap(options.bootstrap, fit.factors.pattern.size)
-        intervals = loading_intervals(data.reading.summary, fit.factors, options.bootstrap, job.engine)
-        job.warn(intervals.notices)
+        intervals = loading_intervals(data.reading.summary, fit.factors, options.bootstrap, job.executor)
+        job.warn(intervals.warnings)
     scored = score_fitted_rows(job, data.reading, fit.model)
-    result = present_fa(fit, data.description, intervals, scored.tally)
+    result = present_fa(fit, data.description, intervals, scored.score_stats)
     return Outcome(present_groups(result, data.reading, groups), fit.model, scored.rows, screen(job, data.reading))
 
 

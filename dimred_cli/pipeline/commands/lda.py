@@ -1,22 +1,22 @@
 """dimred lda"""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
 from dimred_cli.core.flags import METHOD, Flag
-from dimred_cli.core.frozen import frozen_with_keywords
-from dimred_cli.core.results.catalogue import SCREENING, Catalogue
-from dimred_cli.methods.lda.settings import LdaSettings, cv_advice
+from dimred_cli.core.options import LdaSettings, cv_advice
+from dimred_cli.core.outputs import SCREENING, Catalogue
 from dimred_cli.pipeline.command import Command, Needs
 from dimred_cli.pipeline.commands.aligning import AligningOptions
 from dimred_cli.pipeline.commands.shared import FOLDS, GROUP_HELP, WordingOptions, fold_conflicts, fold_count
 
 if TYPE_CHECKING:
-    from dimred_cli.models.model import Model
+    from dimred_cli.model.model import Model
     from dimred_cli.pipeline.job import Job, Outcome
 
 
-@frozen_with_keywords
+@dataclass(frozen=True, kw_only=True)
 class LdaOptions(LdaSettings, AligningOptions, WordingOptions):
     cv: Annotated[int | str | None, Flag(METHOD, "Cross-validate: a number of folds, or loo.", "FOLDS", FOLDS)] = None
     cv_group: Annotated[str | None, Flag(METHOD, GROUP_HELP, "COLUMN")] = None
@@ -45,13 +45,9 @@ def _needs(options: LdaOptions, model: "Model | None") -> Needs:
 
 
 def _run(job: "Job[LdaOptions]") -> "Outcome":
-    from dimred_cli.methods.lda.fit import fit_lda
-    from dimred_cli.methods.lda.report import present_lda
-    from dimred_cli.methods.presenting.alignment import alignment_notices
-    from dimred_cli.methods.presenting.confusion import check_confusion_size
-    from dimred_cli.methods.presenting.value_labels import shown_names
-    from dimred_cli.methods.support import Support
-    from dimred_cli.models.scoring.classifier import Classifier
+    from dimred_cli.methods.lda import fit_lda
+    from dimred_cli.methods.rules import Support
+    from dimred_cli.model.evaluation import Classifier
     from dimred_cli.pipeline.job import Outcome
     from dimred_cli.pipeline.steps.reference import reference_for
     from dimred_cli.pipeline.steps.score import score_fitted_rows
@@ -59,12 +55,15 @@ def _run(job: "Job[LdaOptions]") -> "Outcome":
     from dimred_cli.pipeline.steps.spreads import class_spreads
     from dimred_cli.pipeline.steps.summarise import describe, summarise_rows
     from dimred_cli.pipeline.steps.validate import held_out_fits
+    from dimred_cli.report.labels import shown_names
+    from dimred_cli.report.lda import present_lda
+    from dimred_cli.report.sections import alignment_warnings, check_confusion_size
 
     reference = reference_for(job.options, "lda")
     reading = summarise_rows(job)
-    check_confusion_size(len(reading.summary.moments.labels), job.wanted)
-    fit = fit_lda(reading.summary, job.options, Support(job.engine), job.options.top, reference)
-    job.warn([*fit.notices, *alignment_notices(fit.alignment, fit.model.axis_names)])
+    check_confusion_size(len(reading.summary.moments.labels), job.requested)
+    fit = fit_lda(reading.summary, job.options, Support(job.executor), job.options.top, reference)
+    job.warn([*fit.warnings, *alignment_warnings(fit.alignment, fit.model.axis_names)])
     job.check_strict()
     spreads = class_spreads(job, reading, fit)
     model = fit.model_for_fitted_rows
@@ -73,12 +72,12 @@ def _run(job: "Job[LdaOptions]") -> "Outcome":
     if job.options.cv:
         held_out, splitting = held_out_fits(job, reading, fit)
         classifier = Classifier(model, held_out)
-    elif job.wanted.accuracy or {"confusion", "predictions"} & job.wanted.tables:
+    elif job.requested.accuracy or {"confusion", "predictions"} & job.requested.tables:
         classifier = Classifier(model)
     scored = score_fitted_rows(job, reading, model, classifier)
     assert reading.roles.target
     names = shown_names(fit.model.class_keys, fit.model.classes, reading.roles.target.value_labels)
-    result = present_lda(fit, describe(job, reading), splitting, scored.tally, spreads, names)
+    result = present_lda(fit, describe(job, reading), splitting, scored.score_stats, spreads, names)
     return Outcome(result, fit.model, scored.rows, screen(job, reading))
 
 

@@ -1,12 +1,11 @@
 """dimred pca"""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from dimred_cli.core.frozen import frozen_with_keywords
-from dimred_cli.core.results.catalogue import SCREENING, Catalogue
-from dimred_cli.methods.pca.settings import PcaSettings
+from dimred_cli.core.options import PcaSettings
+from dimred_cli.core.outputs import SCREENING, Catalogue
 from dimred_cli.pipeline.command import Command, Needs
 from dimred_cli.pipeline.commands.aligning import AligningOptions
 from dimred_cli.pipeline.commands.shared import (
@@ -20,11 +19,11 @@ from dimred_cli.pipeline.commands.shared import (
 )
 
 if TYPE_CHECKING:
-    from dimred_cli.models.model import Model
+    from dimred_cli.model.model import Model
     from dimred_cli.pipeline.job import Job, Outcome
 
 
-@frozen_with_keywords
+@dataclass(frozen=True, kw_only=True)
 class PcaOptions(PcaSettings, AligningOptions, GroupOptions):
     def conflicts(self) -> Iterator[str]:
         yield from super().conflicts()
@@ -66,42 +65,39 @@ def _needs(options: PcaOptions, model: "Model | None") -> Needs:
 
 
 def _run(job: "Job[PcaOptions]") -> "Outcome":
-    from dimred_cli.core.results.table import numbered
-    from dimred_cli.methods.groups.components import ComponentRefit
-    from dimred_cli.methods.pca.fit import fit_pca
-    from dimred_cli.methods.pca.report import present_pca
-    from dimred_cli.methods.pca.residuals import residual_collector, with_residuals
-    from dimred_cli.methods.pca.spare import with_spare_axes
-    from dimred_cli.methods.presenting.alignment import alignment_notices
-    from dimred_cli.methods.presenting.outliers import limit_notices
+    from dimred_cli.core.table import numbered
+    from dimred_cli.methods.groups import ComponentRefit
+    from dimred_cli.methods.pca import fit_pca, residual_collector, with_residuals, with_spare_axes
     from dimred_cli.pipeline.job import Outcome
     from dimred_cli.pipeline.steps.groups import fit_groups, present_groups
     from dimred_cli.pipeline.steps.leading import summarise_for_pca
     from dimred_cli.pipeline.steps.reference import reference_for
     from dimred_cli.pipeline.steps.score import score_fitted_rows
     from dimred_cli.pipeline.steps.screen import screen
+    from dimred_cli.report.pca import present_pca
+    from dimred_cli.report.sections import alignment_warnings, limit_warnings
 
     reference = reference_for(job.options, "pca")
     data, found = summarise_for_pca(job, job.options)
     if data.reading and job.options.robust:
-        from dimred_cli.methods.pca.robust import fit_robust_pca, fitted_values
+        from dimred_cli.methods.robust_pca import fit_robust_pca, fitted_values
 
         job.check_strict()
         values = fitted_values(data.reading.summary, data.reading.rows)
         fit = fit_robust_pca(data.reading.summary, values, job.options, data.support, reference)
     else:
         fit = fit_pca(data.summary, job.options, data.support, reference, found)
-    job.warn([*fit.notices, *alignment_notices(fit.alignment, numbered("PC", fit.k))])
+    job.warn([*fit.warnings, *alignment_warnings(fit.alignment, numbered("PC", fit.k))])
     groups = fit_groups(job, data.reading, ComponentRefit(fit))
     if data.reading and job.plan.measures_residuals and (collector := residual_collector(fit, data.reading.summary)):
         job.check_strict()
         fit = with_residuals(fit, data.reading.rows.collect(collector, "Measuring residuals"))
     scored = score_fitted_rows(
-        job, data.reading, fit.model_for_fitted_rows, wider=with_spare_axes(fit, job.wanted).model
+        job, data.reading, fit.model_for_fitted_rows, wider=with_spare_axes(fit, job.requested).model
     )
     if not job.options.robust:
-        job.warn(limit_notices(job.options.alpha, scored.tally))
-    result = present_pca(fit, data.description, scored.tally, job.wanted)
+        job.warn(limit_warnings(job.options.alpha, scored.score_stats))
+    result = present_pca(fit, data.description, scored.score_stats, job.requested)
     return Outcome(present_groups(result, data.reading, groups), fit.model, scored.rows, screen(job, data.reading))
 
 

@@ -1,20 +1,19 @@
 """dimred select-k"""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from dimred_cli.core.frozen import frozen_with_keywords
-from dimred_cli.core.results.catalogue import SCREENING, Catalogue
-from dimred_cli.methods.select_k.settings import SelectKSettings
+from dimred_cli.core.options import SelectKSettings
+from dimred_cli.core.outputs import SCREENING, Catalogue
 from dimred_cli.pipeline.command import Command, Needs
 from dimred_cli.pipeline.commands.shared import MatrixOptions, matrix_needs
 
 if TYPE_CHECKING:
-    from dimred_cli.models.model import Model
+    from dimred_cli.model.model import Model
     from dimred_cli.pipeline.job import Job, Outcome
 
 
-@frozen_with_keywords
+@dataclass(frozen=True, kw_only=True)
 class SelectKOptions(SelectKSettings, MatrixOptions):
     pass
 
@@ -27,15 +26,15 @@ def _needs(options: SelectKOptions, model: "Model | None") -> Needs:
 
 
 def _run(job: "Job[SelectKOptions]") -> "Outcome":
-    from dimred_cli.methods.select_k.fit import fit_select_k
-    from dimred_cli.methods.select_k.report import present_select_k
+    from dimred_cli.methods.select_k import fit_select_k
     from dimred_cli.pipeline.job import Outcome
     from dimred_cli.pipeline.steps.screen import screen
     from dimred_cli.pipeline.steps.summarise import summarise_for_matrix
+    from dimred_cli.report.select_k import present_select_k
 
     data = summarise_for_matrix(job, job.options.uses_correlations)
     fit = fit_select_k(data.summary, job.options, data.support)
-    job.warn(fit.notices)
+    job.warn(fit.warnings)
     return Outcome(present_select_k(fit, data.description), screening=screen(job, data.reading))
 
 

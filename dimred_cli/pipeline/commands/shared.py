@@ -2,14 +2,12 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Annotated
 
-from dimred_cli.core.flag_values import path, whole, word_or
-from dimred_cli.core.flags import CHOOSING, COMPARING, FILE, OUTPUT, PREPARING, Flag, flag_name
-from dimred_cli.core.frozen import frozen_with_keywords
+from dimred_cli.core.flags import CHOOSING, COMPARING, FILE, OUTPUT, PREPARING, Flag, flag_name, path, whole, word_or
 from dimred_cli.core.limits import MAX_FOLDS
-from dimred_cli.core.options import CORRELATIONS, FitOptions
-from dimred_cli.methods.choosing.settings import Dimension, RuleSettings
+from dimred_cli.core.options import CORRELATIONS, Dimension, FitOptions, RuleSettings
 from dimred_cli.pipeline.command import Needs
 
 FOLDS = word_or("loo", whole(2, MAX_FOLDS))
@@ -46,7 +44,7 @@ def needs_rows(flag: str) -> str:
     return f"{flag} needs rows of data, so it cannot go with --matrix."
 
 
-@frozen_with_keywords
+@dataclass(frozen=True, kw_only=True)
 class WordingOptions(FitOptions):
     codebook: Annotated[
         str | os.PathLike[str] | None,
@@ -58,7 +56,7 @@ class WordingOptions(FitOptions):
         return (*super().side_files, str(self.codebook)) if self.codebook else super().side_files
 
 
-@frozen_with_keywords
+@dataclass(frozen=True, kw_only=True)
 class MatrixOptions(RuleSettings, WordingOptions):
     """Options of the commands that start from a covariance or correlation matrix."""
 
@@ -94,7 +92,7 @@ class MatrixOptions(RuleSettings, WordingOptions):
             yield "--task says how to predict --target, which is not given."
 
 
-@frozen_with_keywords
+@dataclass(frozen=True, kw_only=True)
 class GroupOptions(MatrixOptions):
     by: Annotated[
         str | None, Flag(COMPARING, "Also fit each group of this column, and compare it with the pooled fit.", "COLUMN")

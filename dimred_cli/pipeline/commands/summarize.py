@@ -1,20 +1,20 @@
 """dimred summarize"""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from dimred_cli.core.extensions import SUMMARY_FILE
-from dimred_cli.core.frozen import frozen_with_keywords
+from dimred_cli.core.formats import SUMMARY_FILE
 from dimred_cli.core.options import FitOptions
-from dimred_cli.core.results.catalogue import SCREENING, Catalogue
+from dimred_cli.core.outputs import SCREENING, Catalogue
 from dimred_cli.pipeline.command import Command, Needs
 
 if TYPE_CHECKING:
-    from dimred_cli.models.model import Model
+    from dimred_cli.model.model import Model
     from dimred_cli.pipeline.job import Job, Outcome
 
 
-@frozen_with_keywords
+@dataclass(frozen=True, kw_only=True)
 class SummarizeOptions(FitOptions):
     def conflicts(self) -> Iterator[str]:
         yield from super().conflicts()
@@ -27,12 +27,12 @@ def _needs(options: SummarizeOptions, model: "Model | None") -> Needs:
 
 
 def _run(job: "Job[SummarizeOptions]") -> "Outcome":
-    from dimred_cli.methods.summarize.report import present_summary
     from dimred_cli.pipeline.inputs import file_names
     from dimred_cli.pipeline.job import Outcome
     from dimred_cli.pipeline.steps.screen import screening_tables
     from dimred_cli.pipeline.steps.summarise import brief_for
-    from dimred_cli.summary.reading.gaps import gap_notices
+    from dimred_cli.report.data import present_summary
+    from dimred_cli.summary.reading.gaps import gap_warnings
     from dimred_cli.summary.saved.joining import joined, select
     from dimred_cli.summary.saved.part import SavedSource
     from dimred_cli.summary.saved.taking import take
@@ -41,12 +41,12 @@ def _run(job: "Job[SummarizeOptions]") -> "Outcome":
     if isinstance(job.source, SavedSource):
         saved = joined(job.source.parts, *select(job.source.parts, job.options), brief.missing)
     else:
-        saved, notices = take(job.source, brief, job.engine, file_names(job.task))
-        job.warn(notices)
+        saved, warnings = take(job.source, brief, job.executor, file_names(job.task))
+        job.warn(warnings)
     summary = saved.summary
-    job.warn(gap_notices(summary, brief))
+    job.warn(gap_warnings(summary, brief))
     screening = screening_tables(job, summary.recipe.intake, summary.profile)
-    return Outcome(present_summary(saved, job.source.outline, job.options.transpose), screening=screening, saved=saved)
+    return Outcome(present_summary(saved, job.source.metadata, job.options.transpose), screening=screening, saved=saved)
 
 
 SUMMARIZE = Command(

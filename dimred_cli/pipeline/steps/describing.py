@@ -2,17 +2,16 @@
 
 from dimred_cli.core.errors import UsageError
 from dimred_cli.core.options import InputOptions
-from dimred_cli.core.words import counted
-from dimred_cli.models.lda import LdaModel
-from dimred_cli.models.model import Model
-from dimred_cli.models.scoring.associations import Associator, NumberColumn
-from dimred_cli.models.scoring.sample import Sampler, View
+from dimred_cli.core.text import counted
+from dimred_cli.model.evaluation import Associator, NumberColumn
+from dimred_cli.model.model import LdaModel, Model
+from dimred_cli.model.scoring import Sampler, View
 from dimred_cli.pipeline.job import Job
 from dimred_cli.pipeline.obstacles import NO_OTHER_COLUMN
+from dimred_cli.readers.numbers import NumberStyle
+from dimred_cli.readers.selection import Selector
+from dimred_cli.readers.source import Column
 from dimred_cli.rows.labels import LabelColumn
-from dimred_cli.sources.base import Column
-from dimred_cli.sources.cells.numbers import NumberStyle
-from dimred_cli.sources.columns.selection import Selector
 from dimred_cli.summary.summary import Summary
 
 _JOINED = "from --labels"
@@ -22,15 +21,17 @@ _MOSTLY = 0.5
 
 def sampler_for(job: Job[InputOptions], model: Model, wider: Model | None = None) -> Sampler | None:
     """`wider` is the model with axes that were not kept, for figures to show."""
-    wanted = job.wanted
-    if not wanted.samples_rows:
+    requested = job.requested
+    if not requested.samples_rows:
         return None
-    identifiers = (column.name for column in job.source.outline.columns if column.aside == "identifier")
+    identifiers = (column.name for column in job.source.metadata.columns if column.exclusion_reason == "identifier")
     names = (
-        _selector(job).one(wanted.point_labels, "--point-labels") if wanted.point_labels else next(identifiers, None)
+        _selector(job).one(requested.point_labels, "--point-labels")
+        if requested.point_labels
+        else next(identifiers, None)
     )
     has_classes = model.preparation.target in _declared_categories(job, model)
-    view = View(_axes(wanted.axes, (wider or model).k), has_classes, bool(wanted.point_labels))
+    view = View(_axes(requested.axes, (wider or model).k), has_classes, bool(requested.point_labels))
     return Sampler(job.options.seed, names, view, wider if max(view.axes) >= model.k else None)
 
 
@@ -53,11 +54,11 @@ def associator_for(job: Job[InputOptions], model: Model, summary: Summary | None
     named = {*categories, *_selector(job).many(job.options.keep, "--keep"), model.preparation.target}
     columns = tuple(
         _reader(job, column, column.name in categories)
-        for column in job.source.outline.columns
-        if (column.name in named or column.aside == _JOINED) and column.kind != "nested"
+        for column in job.source.metadata.columns
+        if (column.name in named or column.exclusion_reason == _JOINED) and column.kind != "nested"
     )
     if not columns:
-        if job.wanted.names_associations:
+        if job.requested.names_associations:
             raise UsageError(f"associations is not available: {NO_OTHER_COLUMN}.")
         return None
     if summary is None:
@@ -68,23 +69,23 @@ def associator_for(job: Job[InputOptions], model: Model, summary: Summary | None
 
 
 def _selector(job: Job[InputOptions]) -> Selector:
-    return Selector([column.name for column in job.source.outline.columns])
+    return Selector([column.name for column in job.source.metadata.columns])
 
 
 def _declared_categories(job: Job[InputOptions], model: Model) -> set[str]:
     names = set(_selector(job).many(job.options.categorical, "--categorical"))
     names.update(model.preparation.categorical)
-    names.update(column.name for column in job.source.outline.columns if column.aside == "category")
+    names.update(column.name for column in job.source.metadata.columns if column.exclusion_reason == "category")
     if model.preparation.target and (isinstance(model, LdaModel) or job.plan.needs.classifies):
         names.add(model.preparation.target)
     return names
 
 
 def _reader(job: Job[InputOptions], column: Column, is_category: bool) -> LabelColumn | NumberColumn:
-    style = job.source.outline.style
+    style = job.source.metadata.style
     if is_category or not (column.kind == "number" or column.share_of_numbers > _MOSTLY):
         return LabelColumn.of(column, style)
-    if column.aside == _JOINED:
+    if column.exclusion_reason == _JOINED:
         # The second file may write its numbers in another way than the data does.
         style = NumberStyle(job.options.decimal, job.options.thousands, na=style.na)
     return NumberColumn(column.name, style)

@@ -3,11 +3,10 @@
 from functools import partial
 
 from dimred_cli.core.options import FitOptions
-from dimred_cli.core.results.result import Result
-from dimred_cli.methods.groups.comparison import Comparison, compare_groups
-from dimred_cli.methods.groups.refits import Refit
-from dimred_cli.methods.groups.report import with_groups
+from dimred_cli.core.result import Result
+from dimred_cli.methods.groups import Comparison, Refit, compare_groups
 from dimred_cli.pipeline.job import Job
+from dimred_cli.report.groups import with_groups
 from dimred_cli.summary.reading.summarising import Reading, summary_of_group
 
 
@@ -19,7 +18,7 @@ def fit_groups(job: Job[FitOptions], reading: Reading | None, refit: Refit) -> C
         summary_of_group, reading.summary, guard=job.plan.budget, allows_constants=refit.allows_constants
     )
     comparison = compare_groups(reading.summary.groups, summary_of, refit)
-    job.warn(comparison.notices())
+    job.warn(comparison.warnings())
     return comparison
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.words import quoted, suggestion
-from dimred_cli.methods.fa.keys import Key
-from dimred_cli.sources.side_tables import Line
+from dimred_cli.core.text import quoted, suggestion
+from dimred_cli.methods.keys import Key
+from dimred_cli.readers.side_tables import Line
 
 _REVERSED = {
     **dict.fromkeys(("true", "yes", "y", "r", "reversed", "1", "1.0"), True),

@@ -5,16 +5,15 @@ from itertools import count
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
-from dimred_cli.methods.pca.fit import analysed_matrix
-from dimred_cli.methods.pca.leading import LeadingComponents, find_leading
-from dimred_cli.methods.pca.settings import PcaSettings
+from dimred_cli.core.options import PcaSettings
+from dimred_cli.methods.pca import LeadingComponents, analysed_matrix, find_leading
 from dimred_cli.pipeline.budget import has_room_for_scatter
 from dimred_cli.pipeline.commands.shared import MatrixOptions
 from dimred_cli.pipeline.job import Job
 from dimred_cli.pipeline.steps.summarise import MatrixData, summarise_for_matrix
 from dimred_cli.rows.passes import viewing
-from dimred_cli.stats.moments.variances import Multiplier, is_far_from_zero
-from dimred_cli.stats.spectrum.krylov import Operator
+from dimred_cli.stats.column_moments import Multiplier, is_far_from_zero
+from dimred_cli.stats.krylov import Operator
 from dimred_cli.summary.matrix import Matrix
 from dimred_cli.summary.reading.summarising import Reading
 from dimred_cli.summary.sums import sampling_scale

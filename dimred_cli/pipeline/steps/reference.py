@@ -7,13 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from dimred_cli.core.errors import DataError, UsageError
-from dimred_cli.core.words import quoted
-from dimred_cli.methods.aligning import Reference
-from dimred_cli.models.lda import LdaModel
-from dimred_cli.models.model import FaModel, Model
+from dimred_cli.core.text import quoted
+from dimred_cli.methods.alignment import Reference
+from dimred_cli.model.model import FaModel, LdaModel, Model
 from dimred_cli.pipeline.commands.aligning import AligningOptions, holds_model
-from dimred_cli.sources.side_tables import Line, read_loadings
-from dimred_cli.system.location import Location
+from dimred_cli.readers.side_tables import Line, read_loadings
+from dimred_cli.runtime.location import Location
 
 # R writes a free cell as NA.
 _EMPTY = ("", "na", "nan")
@@ -33,7 +32,7 @@ def reference_for(options: AligningOptions, command: str) -> Reference | None:
     if not place.exists():
         raise DataError(f"--align-to: {place} does not exist. Check the path, or leave it out of the first fit.")
     if holds_model(place):
-        from dimred_cli.models.file import load_model
+        from dimred_cli.model.file import load_model
 
         return _of_model(
             load_model(place, "--align-to takes the file that --save writes, or a loadings table."), given, command
@@ -57,7 +56,7 @@ def _of_model(model: Model, title: str, command: str) -> Reference:
 def _as_table(given: object) -> pa.Table:
     import pandas as pd
 
-    from dimred_cli.sources.typed.imported import frame_to_table
+    from dimred_cli.readers.spss import frame_to_table
 
     if isinstance(given, pa.Table):
         return given

@@ -2,29 +2,29 @@
 
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from dimred_cli.core.frozen import frozen
 from dimred_cli.core.options import FitOptions
-from dimred_cli.engine.ordered import Engine
-from dimred_cli.methods.lda.fit import LdaFit
-from dimred_cli.methods.lda.tables import SPREAD_TABLES
-from dimred_cli.pipeline.engines import open_engine
+from dimred_cli.methods.lda import LdaFit
+from dimred_cli.pipeline.engines import open_executor
 from dimred_cli.pipeline.job import Job
-from dimred_cli.rows.passes import Streamed, viewing
-from dimred_cli.sources.base import Source
-from dimred_cli.stats.discriminant.spreads import ClassSpreads, has_rows_for_box
-from dimred_cli.stats.moments.rows import Rows
+from dimred_cli.readers.source import Source
+from dimred_cli.report.lda import SPREAD_TABLES
+from dimred_cli.rows.passes import StreamedRows, viewing
+from dimred_cli.runtime.executor import Executor
+from dimred_cli.runtime.process import require_memory
+from dimred_cli.stats.discriminant_tests import ClassSpreads, has_rows_for_box
+from dimred_cli.stats.rows import Rows
 from dimred_cli.summary.reading.summarising import Reading
 from dimred_cli.summary.summary import Recipe
-from dimred_cli.system.resources import require_memory
 
 _LABEL = "Measuring each class"
 
 
-@frozen
+@dataclass(frozen=True)
 class _Measured:
     spreads: ClassSpreads
 
@@ -32,7 +32,7 @@ class _Measured:
         return self.spreads
 
 
-@frozen
+@dataclass(frozen=True)
 class _Deferred:
     """Makes the pass after the run, so it holds no engine."""
 
@@ -46,8 +46,8 @@ class _Deferred:
 
     def __call__(self) -> ClassSpreads:
         collector = _collector(self.recipe, self.fit, self.weight_scale, self.for_box)
-        with closing(open_engine(self.scheduler, Engine(self.threads))) as engine:
-            return Streamed(self.source, self.recipe.intake, engine).collect(collector, _LABEL)
+        with closing(open_executor(self.scheduler, Executor(self.threads))) as executor:
+            return StreamedRows(self.source, self.recipe.intake, executor).collect(collector, _LABEL)
 
 
 def class_spreads(job: Job[FitOptions], reading: Reading, fit: LdaFit) -> dict[str, Callable[[], ClassSpreads]]:
@@ -56,10 +56,10 @@ def class_spreads(job: Job[FitOptions], reading: Reading, fit: LdaFit) -> dict[s
     assert reading.summary.sums.moments
     # A fit scales sampling weights, and the rows have them as they were given.
     scale = fit.moments.n / reading.summary.sums.moments.n
-    if named := [name for name in SPREAD_TABLES if name in job.wanted.tables]:
+    if named := [name for name in SPREAD_TABLES if name in job.requested.tables]:
         spreads = reading.rows.collect(_collector(recipe, fit, scale, "box-m" in named), _LABEL)
         return dict.fromkeys(named, _Measured(spreads))
-    if not job.wanted.rereads:
+    if not job.requested.rereads:
         return {}
     options = job.options
     return {

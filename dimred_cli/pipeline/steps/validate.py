@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.options import FitOptions
-from dimred_cli.methods.lda.fit import LdaFit
-from dimred_cli.methods.lda.report import Splitting
-from dimred_cli.methods.lda.validation import Refitted, Updated
-from dimred_cli.models.scoring.classifier import HeldOut
+from dimred_cli.methods.lda import LdaFit
+from dimred_cli.methods.lda_validation import Refitted, Updated
+from dimred_cli.model.evaluation import HeldOut
 from dimred_cli.pipeline.job import Job
+from dimred_cli.report.lda import Splitting
 from dimred_cli.summary.reading.balancing import balance_folds, leaves_single_rows
 from dimred_cli.summary.reading.summarising import Reading
 
@@ -27,7 +27,7 @@ def held_out_fits(job: Job[FitOptions], reading: Reading, fit: LdaFit) -> tuple[
     job.plan.budget.before_fold_models(folds, (len(model.variables) + len(model.classes)) * (model.k + 2))
     if not asked and not single_rows and group is None:
         group = "equal rows"
-    return Refitted.of(fit, partition, job.engine), Splitting(folds if asked else None, group)
+    return Refitted.of(fit, partition, job.executor), Splitting(folds if asked else None, group)
 
 
 def _too_many_folds(asked: int, possible: int, group: str | None, reading: Reading) -> DataError:

@@ -7,18 +7,18 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.limits import LARGEST_SPREAD
-from dimred_cli.core.notices import Notice
-from dimred_cli.core.words import listing, named, quoted
-from dimred_cli.sources.base import Kind
-from dimred_cli.stats.moments.pooled import is_constant
-from dimred_cli.stats.signs import largest
+from dimred_cli.core.text import listing, named, quoted
+from dimred_cli.core.warnings import AnalysisWarning
+from dimred_cli.readers.source import Kind
+from dimred_cli.stats.linalg import largest
+from dimred_cli.stats.moments import is_constant
 from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.census import Census
 from dimred_cli.summary.reading.noticing.inspection import Inspection
 from dimred_cli.summary.reading.roles import Roles
 from dimred_cli.summary.summary import Summary
 
-_FEWEST_ROWS_TO_COUNT = 5
+_MIN_ROWS_TO_COUNT = 5
 
 
 def corrected_kinds(roles: Roles, inspection: Inspection) -> dict[str, Kind]:
@@ -109,14 +109,14 @@ def check_spreads(summary: Summary) -> None:
         )
 
 
-def left_out_notices(roles: Roles) -> Iterator[Notice]:
+def left_out_warnings(roles: Roles) -> Iterator[AnalysisWarning]:
     if constant := [name for name, reason in roles.left_out.items() if reason == "constant"]:
-        yield Notice("constant-column", f"Left out {named(constant)}, with one value in the rows analysed.")
+        yield AnalysisWarning("constant-column", f"Left out {named(constant)}, with one value in the rows analysed.")
     if empty := [name for name, reason in roles.left_out.items() if reason == "empty"]:
-        yield Notice("empty-column", f"Left out {named(empty)}, with no values in the rows analysed.")
+        yield AnalysisWarning("empty-column", f"Left out {named(empty)}, with no values in the rows analysed.")
 
 
-def text_notices(roles: Roles, inspection: Inspection) -> Iterator[Notice]:
+def text_warnings(roles: Roles, inspection: Inspection) -> Iterator[AnalysisWarning]:
     """For columns that were left out as text although they hold many numbers."""
     for column, (numbers, filled) in zip(roles.watched, inspection.watched):
         has_many_numbers = 10 * numbers > filled and numbers > 1
@@ -124,7 +124,7 @@ def text_notices(roles: Roles, inspection: Inspection) -> Iterator[Notice]:
             held = (
                 "numbers with something attached" if column.decorated else f"{numbers:,} numbers in {filled:,} values"
             )
-            yield Notice(
+            yield AnalysisWarning(
                 "numbers-as-text",
                 f"{quoted(column.name)} was left out as text ({quoted(column.first_text.value)} at "
                 f"{column.first_text.place}), but it holds {held}. If it is a variable, correct the text or add "
@@ -132,20 +132,20 @@ def text_notices(roles: Roles, inspection: Inspection) -> Iterator[Notice]:
             )
 
 
-def spelling_notices(summary: Summary) -> Iterator[Notice]:
+def spelling_warnings(summary: Summary) -> Iterator[AnalysisWarning]:
     merged = [named(spellings) for spellings in summary.census.spellings_by_class.values() if len(spellings) > 1]
     if merged:
-        yield Notice(
+        yield AnalysisWarning(
             "merged-labels",
             f"In {quoted(summary.recipe.target or '')}, {listing(merged, 3)} are the same number, and were taken as "
             "one class. If they are different codes, put a letter before each.",
         )
 
 
-def counter_notices(summary: Summary) -> Iterator[Notice]:
+def counter_warnings(summary: Summary) -> Iterator[AnalysisWarning]:
     counters = [summary.variables[at] for at in np.flatnonzero(summary.census.counting)]
-    if counters and summary.census.rows >= _FEWEST_ROWS_TO_COUNT:
-        yield Notice(
+    if counters and summary.census.rows >= _MIN_ROWS_TO_COUNT:
+        yield AnalysisWarning(
             "row-counter",
             f"{named(counters)} merely counts the rows, yet is analysed as a variable. "
             f"Leave it out with --exclude {quoted(counters[0])}.",

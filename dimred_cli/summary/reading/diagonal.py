@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.notices import Notice
-from dimred_cli.core.words import listing
+from dimred_cli.core.text import listing
+from dimred_cli.core.warnings import AnalysisWarning
 
 Diagonal = Literal["as given", "reliabilities", "doubtful"]
 
@@ -35,9 +35,9 @@ def judge_diagonal(matrix: Array, cells: Callable[[], Iterable[str]]) -> Diagona
     return "doubtful"
 
 
-def doubt_about(matrix: Array, where: str) -> Notice:
+def doubt_about(matrix: Array, where: str) -> AnalysisWarning:
     values = listing((f"{value:g}" for value in np.diag(matrix)), 3)
-    return Notice(
+    return AnalysisWarning(
         "doubtful-diagonal",
         f"{where} was read as covariances, but its diagonal ({values}) looks like reliabilities. If it holds "
         "correlations, put brackets around those values; if they are variances, add --allow doubtful-diagonal.",

@@ -1,16 +1,16 @@
 """The columns to which a flag gives some duty other than that of a variable."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from dimred_cli.core.errors import UsageError
-from dimred_cli.core.frozen import frozen
-from dimred_cli.core.words import quoted
-from dimred_cli.sources.base import Column
-from dimred_cli.sources.columns.selection import Selector
+from dimred_cli.core.text import quoted
+from dimred_cli.readers.selection import Selector
+from dimred_cli.readers.source import Column
 from dimred_cli.summary.brief import Brief
 
 
-@frozen
+@dataclass(frozen=True)
 class Duties:
     target: Column | None
     weights: Column | None
@@ -59,6 +59,6 @@ class Duties:
         return duties | {column.name: duty for column, duty in single if column}
 
     @property
-    def carried(self) -> list[str]:
+    def passthrough(self) -> list[str]:
         """Those that row tables carry even if they hold numbers."""
         return [*self.categorical, *(column.name for column in (self.target, self.by) if column)]

@@ -2,25 +2,22 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
-from dimred_cli.core.chains import works_across_rows
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.frozen import frozen
-from dimred_cli.core.notices import Notice
-from dimred_cli.engine.ordered import Engine
+from dimred_cli.core.options import works_across_rows
+from dimred_cli.core.warnings import AnalysisWarning
+from dimred_cli.readers.batches import Batch
+from dimred_cli.readers.scan import scan, subtotals
+from dimred_cli.readers.source import Column, FilterCounts, Metadata, Request, Source
 from dimred_cli.rows.covariates import Covariates
 from dimred_cli.rows.intake import Intake, Weights
 from dimred_cli.rows.labels import LabelColumn
-from dimred_cli.rows.passes import Held, RowSet, Streamed, merged_if_present
-from dimred_cli.sources.base import Column, Filtered, Outline, Request, Source
-from dimred_cli.sources.blocks import Block
-from dimred_cli.sources.scanning import scan
-from dimred_cli.sources.summing import subtotals
-from dimred_cli.stats.failures import TooManyClasses
-from dimred_cli.stats.moments.hashing import text_hashes
-from dimred_cli.stats.moments.rows import Rows
+from dimred_cli.rows.passes import InMemoryRows, RowSet, StreamedRows, merged_if_present
+from dimred_cli.runtime.executor import Executor
+from dimred_cli.stats.errors import TooManyClasses
+from dimred_cli.stats.rows import Rows, text_hashes
 from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.folds import Folds
 from dimred_cli.summary.groups import Groups
@@ -34,10 +31,10 @@ from dimred_cli.summary.summary import Recipe, Summary
 
 # So few values are kept, which spares later passes the reading.
 _SMALL_TABLE = 1_000_000
-_MOST_HEADINGS = 2
+_MAX_HEADINGS = 2
 
 
-@frozen
+@dataclass(frozen=True)
 class FirstPass:
     roles: Roles
     summary: Summary
@@ -46,10 +43,10 @@ class FirstPass:
     rows: RowSet
     filtered_out: int
     # Of rows and values that may be no data.
-    notices: tuple[Notice, ...]
+    warnings: tuple[AnalysisWarning, ...]
 
 
-@frozen
+@dataclass(frozen=True)
 class _Seen:
     """The yield of one block, or of a run of them."""
 
@@ -69,22 +66,22 @@ class _Seen:
         return _Seen(summary, inspections, held, self.most_held)
 
 
-def first_pass(source: Source, roles: Roles, brief: Brief, engine: Engine) -> FirstPass:
+def first_pass(source: Source, roles: Roles, brief: Brief, executor: Executor) -> FirstPass:
     try:
-        return _read(source, roles, brief, engine, _fewest_rows(source.outline))
+        return _read(source, roles, brief, executor, _fewest_rows(source.metadata))
     except TooManyClasses as error:
         raise DataError(f"{error} It looks continuous or like an identifier; --target needs classes.") from None
 
 
-def _read(source: Source, roles: Roles, brief: Brief, engine: Engine, expected_rows: int) -> FirstPass:
-    outline = source.outline
+def _read(source: Source, roles: Roles, brief: Brief, executor: Executor, expected_rows: int) -> FirstPass:
+    metadata = source.metadata
     size = len(roles.variables)
     guard = brief.guard
     only_variances = guard.must_forgo_products(size, expected_rows) or guard.gains_without_products(size, expected_rows)
     recipe = replace(_recipe(source, roles, brief), only_variances=only_variances)
-    inspector = _inspector(outline, roles, brief, recipe.intake)
+    inspector = _inspector(metadata, roles, brief, recipe.intake)
     brief.guard.before_reading(size, expected_rows)
-    most_held = _most_held(brief, recipe, expected_rows, engine)
+    most_held = _most_held(brief, recipe, expected_rows, executor)
     work = partial(_see, recipe, _folds(roles, brief), inspector, most_held, brief.guard)
     # A pipe is copied until the rows so far prove that no column's role can change and call for another read.
     may_release = not brief.rereads and not any(column.kind == "unknown" for column in roles.watched)
@@ -92,9 +89,9 @@ def _read(source: Source, roles: Roles, brief: Brief, engine: Engine, expected_r
         may_release = False
     summary: Summary | None = None
     inspection: Inspection | None = None
-    held: Held | None = Held([], run_starts=[], engine=engine if only_variances else None)
-    filtered: list[Filtered] = []
-    runs = subtotals(source, recipe.intake.request(inspector.texts), work, engine, "Reading", filtered.append)
+    held: InMemoryRows | None = InMemoryRows([], run_starts=[], executor=executor if only_variances else None)
+    filtered: list[FilterCounts] = []
+    runs = subtotals(source, recipe.intake.request(inspector.texts), work, executor, "Reading", filtered.append)
     for seen in runs:
         summary = summary + seen.summary if summary else seen.summary
         for of_file in seen.inspections.values():
@@ -104,18 +101,18 @@ def _read(source: Source, roles: Roles, brief: Brief, engine: Engine, expected_r
             runs.close()
             rows_so_far = summary.census.rows
             del seen, summary, held
-            return _read(source, roles, brief, engine, rows_so_far)
+            return _read(source, roles, brief, executor, rows_so_far)
         _check_room(summary, guard)
         held = held.with_run(seen.held) if held and seen.held and summary.census.rows <= most_held else None
         if may_release and all_vary(summary) and not _may_prove_few(summary, brief):
             source.release_replay()
             may_release = False
     if summary is None or inspection is None:
-        raise outline.no_rows()
-    rows = held or Streamed(source, recipe.intake, engine)
-    notices = inspector.notices(inspection, summary.census, Skipping(brief.options, outline))
-    in_all = sum(filtered, Filtered())
-    return FirstPass(roles, summary, inspection, rows, in_all.rows, (*notices, *outline.unmatched_notices(in_all)))
+        raise metadata.no_rows()
+    rows = held or StreamedRows(source, recipe.intake, executor)
+    warnings = inspector.warnings(inspection, summary.census, Skipping(brief.options, metadata))
+    in_all = sum(filtered, FilterCounts())
+    return FirstPass(roles, summary, inspection, rows, in_all.rows, (*warnings, *metadata.unmatched_warnings(in_all)))
 
 
 def is_small(summary: Summary) -> bool:
@@ -136,13 +133,13 @@ def _check_room(summary: Summary, guard: Guard) -> None:
         guard.while_keeping_patterns(summary.sums.patterns.held_values + in_groups)
 
 
-def _most_held(brief: Brief, recipe: Recipe, expected_rows: int, engine: Engine) -> float:
+def _most_held(brief: Brief, recipe: Recipe, expected_rows: int, executor: Executor) -> float:
     """Return how many rows may be kept for later passes. If there prove to be more, none are."""
     if brief.holds_rows:
         return math.inf
     variables = len(recipe.intake.variables)
     room = brief.guard.room_for_rows(variables) if recipe.only_variances else _SMALL_TABLE
-    if engine.remote or expected_rows * variables > room:
+    if executor.remote or expected_rows * variables > room:
         return 0
     return room / max(variables, 1)
 
@@ -155,23 +152,23 @@ def _may_prove_few(summary: Summary, brief: Brief) -> bool:
 
 
 def _see(
-    recipe: Recipe, folds: Mapping[ViewName, Folds], inspector: Inspector, most_held: float, guard: Guard, block: Block
+    recipe: Recipe, folds: Mapping[ViewName, Folds], inspector: Inspector, most_held: float, guard: Guard, batch: Batch
 ) -> _Seen:
     """The work on one block, which runs in the workers."""
-    rows = recipe.intake.rows(block)
-    summary = Summary.of_block(block, rows, recipe, folds)
+    rows = recipe.intake.rows(batch)
+    summary = Summary.of_batch(batch, rows, recipe, folds)
     if recipe.intake.by and not recipe.only_profiles:
-        summary = replace(summary, groups=Groups.of(block, rows, recipe.intake, recipe.missing, guard))
-    inspection = inspector.inspect(block, rows, summary.census)
+        summary = replace(summary, groups=Groups.of(batch, rows, recipe.intake, recipe.missing, guard))
+    inspection = inspector.inspect(batch, rows, summary.census)
     if most_held and recipe.only_variances:
         rows = rows.packed()
-    return _Seen(summary, {block.file: inspection}, [rows] if most_held else None, most_held)
+    return _Seen(summary, {batch.file: inspection}, [rows] if most_held else None, most_held)
 
 
-def _fewest_rows(outline: Outline) -> int:
+def _fewest_rows(metadata: Metadata) -> int:
     """An estimate can be high, and nothing should be refused on that account."""
-    rows = outline.estimated_rows or 0
-    return int(rows if outline.rows_are_counted else 0.8 * rows)
+    rows = metadata.estimated_rows or 0
+    return int(rows if metadata.rows_are_counted else 0.8 * rows)
 
 
 def _folds(roles: Roles, brief: Brief) -> dict[ViewName, Folds]:
@@ -183,13 +180,13 @@ def _folds(roles: Roles, brief: Brief) -> dict[ViewName, Folds]:
 
 
 def _recipe(source: Source, roles: Roles, brief: Brief) -> Recipe:
-    outline = source.outline
+    metadata = source.metadata
     classes = None
     outcome = None
     if roles.target and (brief.by_class or "labelled" in brief.folds):
         classifies = _is_category(roles.target, roles) if brief.classifies is None else brief.classifies
         if brief.by_class or classifies:
-            classes = LabelColumn.of(roles.target, outline.style)
+            classes = LabelColumn.of(roles.target, metadata.style)
         else:
             outcome = roles.target.name
     intake = Intake(
@@ -201,8 +198,8 @@ def _recipe(source: Source, roles: Roles, brief: Brief) -> Recipe:
         classes=classes,
         outcome=outcome,
         weights=Weights(roles.weights.name, bool(brief.options.weights)) if roles.weights else None,
-        group=LabelColumn.of(roles.group, outline.style) if roles.group and brief.folds else None,
-        by=LabelColumn.of(roles.by, outline.style) if roles.by else None,
+        group=LabelColumn.of(roles.group, metadata.style) if roles.group and brief.folds else None,
+        by=LabelColumn.of(roles.by, metadata.style) if roles.by else None,
     )
     return Recipe(
         intake=intake,
@@ -214,14 +211,14 @@ def _recipe(source: Source, roles: Roles, brief: Brief) -> Recipe:
         candidates=len(roles.inputs) if brief.top else None,
         categorical=roles.categorical,
         target=roles.target.name if roles.target else None,
-        na=outline.style.na,
-        decimal=outline.style.decimal,
-        levels=outline.style.levels,
-        percentages=outline.style.percentages,
+        na=metadata.style.na,
+        decimal=metadata.style.decimal,
+        levels=metadata.style.levels,
+        percentages=metadata.style.percentages,
         header_rows=brief.options.header_rows or 1,
-        skipped_lines=outline.marks,
+        skipped_lines=metadata.marks,
         for_saving=brief.for_saving,
-        list_lengths=tuple(outline.list_lengths.items()),
+        list_lengths=tuple(metadata.list_lengths.items()),
     )
 
 
@@ -235,7 +232,7 @@ def _covariates(source: Source, roles: Roles) -> Covariates | None:
     for column in roles.covariates:
         # One that starts empty is read as numbers, so that text further down is an error and not a wrong model.
         if column.name in roles.categorical or column.kind not in ("number", "unknown"):
-            categories.append(LabelColumn.of(column, source.outline.style))
+            categories.append(LabelColumn.of(column, source.metadata.style))
         else:
             quantities.append(column.name)
     if len(categories) > 1:
@@ -247,16 +244,20 @@ def _covariates(source: Source, roles: Roles) -> Covariates | None:
 def _category_counts(source: Source, names: tuple[str, ...]) -> dict[str, int]:
     """Return how many different values each of these columns has in the first block of rows."""
 
-    def counts(block: Block) -> dict[str, int]:
-        return {name: len(block.labels[name].unique()) for name in names}
+    def counts(batch: Batch) -> dict[str, int]:
+        return {name: len(batch.labels[name].unique()) for name in names}
 
-    return next(scan(source, Request(labels=names), counts, Engine(1), "Reading"), {})
+    return next(scan(source, Request(labels=names), counts, Executor(1), "Reading"), {})
 
 
-def _inspector(outline: Outline, roles: Roles, brief: Brief, intake: Intake) -> Inspector:
+def _inspector(metadata: Metadata, roles: Roles, brief: Brief, intake: Intake) -> Inspector:
     headings = None
     if brief.checks_for_totals:
-        labelled = [column.name for column in outline.columns if column.kind == "text" or column.aside == "identifier"]
-        headings = tuple(labelled[:_MOST_HEADINGS])
+        labelled = [
+            column.name
+            for column in metadata.columns
+            if column.kind == "text" or column.exclusion_reason == "identifier"
+        ]
+        headings = tuple(labelled[:_MAX_HEADINGS])
     watched = tuple(column.name for column in roles.watched)
-    return Inspector(intake, watched, headings, outline.style, brief.options.transpose)
+    return Inspector(intake, watched, headings, metadata.style, brief.options.transpose)

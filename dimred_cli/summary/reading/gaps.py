@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.notices import Notice
-from dimred_cli.core.words import counted, listing, named, quoted
+from dimred_cli.core.text import counted, listing, named, quoted
+from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.census import gappiest_first, where_gaps_are
 from dimred_cli.summary.missing import POLICIES
@@ -18,19 +18,19 @@ def _or_keep_gaps(summary: Summary, brief: Brief) -> str:
     return f", or keep those rows with --missing {listing(ways, joiner='or')}" if ways else ""
 
 
-def gap_notices(summary: Summary, brief: Brief) -> Iterator[Notice]:
+def gap_warnings(summary: Summary, brief: Brief) -> Iterator[AnalysisWarning]:
     census = summary.census
     if census.incomplete and brief.missing.warns_of_gaps:
-        yield Notice(
+        yield AnalysisWarning(
             "missing-rows",
             f"Left out {counted(census.incomplete, 'incomplete row')} of {census.represented:,.0f}; the "
             f"gaps are in {where_gaps_are(summary.variables, census.missing)}. Accept that with --missing drop"
             f"{_or_keep_gaps(summary, brief)}.",
         )
     if census.weightless and brief.missing.warns_of_unusable_rows:
-        yield Notice("missing-rows", f"Left out {counted(census.weightless, 'row')} with no weight.")
+        yield AnalysisWarning("missing-rows", f"Left out {counted(census.weightless, 'row')} with no weight.")
     if census.unlabelled and brief.missing.warns_of_unusable_rows:
-        yield Notice(
+        yield AnalysisWarning(
             "missing-labels",
             f"{counted(census.unlabelled, 'row')} without a value of {quoted(brief.options.target or '')} took no "
             "part in learning to predict it.",

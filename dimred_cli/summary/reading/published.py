@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from unicodedata import normalize
 
@@ -11,23 +12,22 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import as_text
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.frozen import frozen
 from dimred_cli.core.limits import LARGEST_SPREAD
-from dimred_cli.core.words import counted, quoted
-from dimred_cli.engine.ordered import Engine
-from dimred_cli.sources.base import Request, Source
-from dimred_cli.sources.blocks import Block
-from dimred_cli.sources.columns.selection import Selector
-from dimred_cli.sources.scanning import scan
+from dimred_cli.core.text import counted, quoted
+from dimred_cli.readers.batches import Batch
+from dimred_cli.readers.scan import scan
+from dimred_cli.readers.selection import Selector
+from dimred_cli.readers.source import Request, Source
+from dimred_cli.runtime.executor import Executor
 from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.matrix import PublishedMatrix
 from dimred_cli.summary.reading.diagonal import doubt_about, judge_diagonal
 
 # The most columns or rows of descriptive statistics that a printed matrix is expected to have.
-_MOST_EXTRA = 8
+_MAX_EXTRA = 8
 
 
-@frozen
+@dataclass(frozen=True)
 class _Margins:
     """The names along a printed table. It may have further columns or rows, such as means and deviations."""
 
@@ -52,7 +52,7 @@ class _Margins:
 
 
 def read_matrix(source: Source, brief: Brief, n: int) -> PublishedMatrix:
-    where = source.outline.name
+    where = source.metadata.name
     margins = _margins(source, brief)
     every_name = list(dict.fromkeys([*margins.columns, *(margins.rows or ())]))
     excluded = Selector(every_name).many(brief.options.exclude, "--exclude")
@@ -69,12 +69,12 @@ def read_matrix(source: Source, brief: Brief, n: int) -> PublishedMatrix:
         raise DataError("--exclude leaves no variable of the matrix.")
     positions = [names.index(name) for name in chosen]
     values = _checked(matrix[np.ix_(positions, positions)], chosen, where)
-    notices = (doubt_about(matrix, where),) if diagonal == "doubtful" else ()
-    return PublishedMatrix(tuple(chosen), values, n, diagonal == "reliabilities", notices)
+    warnings = (doubt_about(matrix, where),) if diagonal == "doubtful" else ()
+    return PublishedMatrix(tuple(chosen), values, n, diagonal == "reliabilities", warnings)
 
 
 def _margins(source: Source, brief: Brief) -> _Margins:
-    first, *rest = source.outline.columns
+    first, *rest = source.metadata.columns
     brief.guard.while_reading(len(rest), len(rest), len(rest))
     texts = [normalize("NFC", text.strip()) for text in _cells(source, [first.name])]
     names = [column.name for column in rest]
@@ -88,14 +88,14 @@ def _margins(source: Source, brief: Brief) -> _Margins:
 
 def _square(source: Source, margins: _Margins, excluded: Collection[str]) -> tuple[list[str], list[str], Array]:
     """The variables' columns and names, and their matrix with NaN in its empty cells."""
-    where = source.outline.name
+    where = source.metadata.name
     extra_columns = set(margins.extra_columns).intersection(excluded)
     extra_rows = set(margins.extra_rows).intersection(excluded)
     columns = [name for name in margins.columns if name not in extra_columns]
     kept = [at for at in range(margins.height) if margins.rows is None or margins.rows[at] not in extra_rows]
     if len(kept) != len(columns) or not columns:
         raise _not_square(where, margins)
-    matrix = np.vstack([block.values for block in _first_blocks(source, Request(tuple(columns)))])[kept]
+    matrix = np.vstack([batch.values for batch in _first_batches(source, Request(tuple(columns)))])[kept]
     if margins.rows is None:
         return columns, columns, matrix
     return columns, *_matched(columns, [margins.rows[at] for at in kept], matrix, where)
@@ -106,7 +106,7 @@ def _not_square(where: str, margins: _Margins) -> DataError:
     rows = "more rows" if margins.height > width else counted(margins.height, "row")
     remedy = "If it holds rows of data, leave out --matrix; if its first line is not a header, add --no-header."
     extra = margins.extra_columns or margins.extra_rows
-    if 0 < len(extra) == abs(width - margins.height) <= _MOST_EXTRA:
+    if 0 < len(extra) == abs(width - margins.height) <= _MAX_EXTRA:
         remedy = f"Leave out what is no variable with --exclude {shlex.quote(','.join(extra))}."
     return DataError(
         f"{where} is not a square matrix: it has {counted(width, 'column')} of numbers and {rows}. {remedy}"
@@ -114,19 +114,19 @@ def _not_square(where: str, margins: _Margins) -> DataError:
 
 
 def _cells(source: Source, columns: Sequence[str]) -> Iterator[str]:
-    for block in _first_blocks(source, Request(texts=tuple(columns))):
-        for texts in block.texts.values():
+    for batch in _first_batches(source, Request(texts=tuple(columns))):
+        for texts in batch.texts.values():
             yield from (text or "" for text in as_text(texts).to_pylist())
 
 
-def _first_blocks(source: Source, request: Request) -> list[Block]:
+def _first_batches(source: Source, request: Request) -> list[Batch]:
     """Enough to hold a square matrix, or to show that there are too many rows for one."""
-    blocks = []
-    for block in scan(source, request, lambda block: block, Engine(1), "Reading"):
-        blocks.append(block)
-        if sum(map(len, blocks)) > len(source.outline.columns) + _MOST_EXTRA:
+    batches = []
+    for batch in scan(source, request, lambda batch: batch, Executor(1), "Reading"):
+        batches.append(batch)
+        if sum(map(len, batches)) > len(source.metadata.columns) + _MAX_EXTRA:
             break
-    return blocks
+    return batches
 
 
 def _is_numbered(name: str) -> bool:

@@ -1,43 +1,42 @@
 """Settling which columns are the variables. The first rows suggest it, and only a whole pass can confirm it."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.frozen import frozen
-from dimred_cli.core.notices import Notice
-from dimred_cli.engine.ordered import Engine
-from dimred_cli.sources.base import Source
+from dimred_cli.core.warnings import AnalysisWarning
+from dimred_cli.readers.source import Source
+from dimred_cli.runtime.executor import Executor
 from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.guard import Guard
 from dimred_cli.summary.reading import columns
 from dimred_cli.summary.reading.first_pass import FirstPass, first_pass
-from dimred_cli.summary.reading.noticing.words import word_notices
+from dimred_cli.summary.reading.noticing.words import word_warnings
 from dimred_cli.summary.reading.roles import Roles, assign_roles, no_variables
 
 
-@frozen
+@dataclass(frozen=True)
 class Settled:
     found: FirstPass
-    notices: tuple[Notice, ...]
+    warnings: tuple[AnalysisWarning, ...]
 
 
-def settle(source: Source, brief: Brief, engine: Engine) -> Settled:
+def settle(source: Source, brief: Brief, executor: Executor) -> Settled:
     """Usually one read. Each of three findings costs another, if it changes which rows are complete."""
-    whole = _Reader(source, brief, engine)
-    reader = _Reader(source, _for_choosing(brief), engine) if brief.top else whole
+    whole = _Reader(source, brief, executor)
+    reader = _Reader(source, _for_choosing(brief), executor) if brief.top else whole
     source.expect_replay()
-    found = reader.read(assign_roles(source.outline, brief, {}))
+    found = reader.read(assign_roles(source.metadata, brief, {}))
 
     # Columns that began empty may have turned out to hold numbers.
     kinds = columns.corrected_kinds(found.roles, found.inspection)
     if found.summary.census.rows < 2 and not brief.for_saving:
-        rows = "row that passes --where" if source.outline.where else "row"
-        raise DataError(f"{source.outline.name} has only one {rows}, and a variance needs at least two.")
-    text_notices = tuple(columns.text_notices(found.roles, found.inspection))
-    roles = assign_roles(source.outline, brief, kinds) if kinds else found.roles
+        rows = "row that passes --where" if source.metadata.where else "row"
+        raise DataError(f"{source.metadata.name} has only one {rows}, and a variance needs at least two.")
+    text_warnings = tuple(columns.text_warnings(found.roles, found.inspection))
+    roles = assign_roles(source.metadata, brief, kinds) if kinds else found.roles
     found = reader.read(roles) if "number" in kinds.values() else replace(found, roles=roles)
 
     if brief.top:
@@ -47,7 +46,7 @@ def settle(source: Source, brief: Brief, engine: Engine) -> Settled:
 
     elif brief.top_in_fit and found.summary.census.incomplete:
         found = reader.without(found, columns.empty_in_file(found.summary))
-        described = _Reader(source, _for_choosing(brief), engine).read(found.roles)
+        described = _Reader(source, _for_choosing(brief), executor).read(found.roles)
         found = reader.without(found, columns.left_out_by_top(described.summary, brief))
 
     # Those unfit in the whole file go first, since their gaps may be what leaves the others constant.
@@ -57,16 +56,16 @@ def settle(source: Source, brief: Brief, engine: Engine) -> Settled:
     columns.check_spreads(found.summary)
     found = reader.without(found, columns.unfit_in_fitted_rows(found.summary))
 
-    notices = (
-        *found.notices,
-        *columns.left_out_notices(found.roles),
-        *text_notices,
-        *word_notices(found.roles.in_words, len(found.roles.variables)),
-        *found.inspection.block_notices,
-        *columns.counter_notices(found.summary),
-        *columns.spelling_notices(found.summary),
+    warnings = (
+        *found.warnings,
+        *columns.left_out_warnings(found.roles),
+        *text_warnings,
+        *word_warnings(found.roles.in_words, len(found.roles.variables)),
+        *found.inspection.batch_warnings,
+        *columns.counter_warnings(found.summary),
+        *columns.spelling_warnings(found.summary),
     )
-    return Settled(found, notices)
+    return Settled(found, warnings)
 
 
 def _for_choosing(brief: Brief) -> Brief:
@@ -74,19 +73,19 @@ def _for_choosing(brief: Brief) -> Brief:
     return replace(brief, profiles=True, only_profiles=True, folds=(), holds_rows=False, guard=Guard())
 
 
-@frozen
+@dataclass(frozen=True)
 class _Reader:
     source: Source
     brief: Brief
-    engine: Engine
+    executor: Executor
 
     def read(self, roles: Roles) -> FirstPass:
-        return first_pass(self.source, roles, self.brief, self.engine)
+        return first_pass(self.source, roles, self.brief, self.executor)
 
     def without(self, found: FirstPass, reasons: Mapping[str, str]) -> FirstPass:
         roles = found.roles.without(reasons)
         if not roles.variables:
-            raise no_variables(self.source.outline, roles.left_out, roles.in_words)
+            raise no_variables(self.source.metadata, roles.left_out, roles.in_words)
         if not reasons:
             return found
         summary = found.summary

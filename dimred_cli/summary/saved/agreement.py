@@ -5,11 +5,10 @@ from dataclasses import replace
 from typing import TypeVar
 
 from dimred_cli.core.errors import DataError, UsageError
-from dimred_cli.core.options import FitOptions
-from dimred_cli.core.remembered import Remembered, Scale
-from dimred_cli.core.words import named, quoted
+from dimred_cli.core.options import AnswerScale, FitOptions, Remembered
+from dimred_cli.core.text import named, quoted
+from dimred_cli.readers.levels import changes_numbers, codes_of, folded, read_scale
 from dimred_cli.rows.intake import Weights
-from dimred_cli.sources.cells.levels import changes_numbers, codes_of, folded, read_scale
 from dimred_cli.summary.saved.part import Saved
 from dimred_cli.summary.summary import Recipe
 
@@ -18,7 +17,7 @@ Options = TypeVar("Options", bound=FitOptions)
 _AGAIN = "Summarise the rows again, all with the same flags."
 
 
-def _words_of_levels(levels: Sequence[Scale]) -> str | None:
+def _words_of_levels(levels: Sequence[AnswerScale]) -> str | None:
     return " and ".join(sorted({",".join(map(folded, scale.words)) for scale in levels})) or None
 
 

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.stats.moments.pairwise import PairSums
-from dimred_cli.stats.moments.pooled import Moments
-from dimred_cli.stats.moments.profile import MOST_VALUES, Profile
-from dimred_cli.stats.moments.reserve import Partial, Reserve
-from dimred_cli.stats.moments.scatter import Scatter
+from dimred_cli.stats.column_moments import MAX_VALUES, Profile
+from dimred_cli.stats.missing import PairSums, Partial, Reserve
+from dimred_cli.stats.moments import Moments
+from dimred_cli.stats.scatter import Scatter
 from dimred_cli.summary.census import Census
 
 # An object of the file. Reading an unfit one raises KeyError, TypeError or ValueError.
@@ -93,7 +92,7 @@ def census_from_format_1(stored: Stored, p: int) -> Stored:
 
 def store_profile(profile: Profile) -> Stored:
     # A variable with too many values is marked by NaN for its weights, and spare places have no weight.
-    counts = np.zeros((len(profile.counts), 2, MOST_VALUES))
+    counts = np.zeros((len(profile.counts), 2, MAX_VALUES))
     for row, weights in zip(counts, profile.counts):
         if weights is None:
             row[1] = np.nan
@@ -103,7 +102,7 @@ def store_profile(profile: Profile) -> Stored:
 
 
 def read_profile(stored: Stored, p: int) -> Profile:
-    table = _array(stored["counts"], p, 2, MOST_VALUES)
+    table = _array(stored["counts"], p, 2, MAX_VALUES)
     sizes = (table[:, 1] != 0).sum(axis=1)
     counts: list[dict[float, float] | None] = [None] * p
     few = np.flatnonzero(~np.isnan(table[:, 1, 0]))

@@ -7,15 +7,16 @@ import hashlib
 import json
 from functools import cache
 
+from dimred_cli.core import VERSION
 from dimred_cli.core.errors import DataError, reason_of
-from dimred_cli.core.extensions import SUMMARY_FORMAT
-from dimred_cli.core.remembered import Scale, digests_of_earlier_format
-from dimred_cli.core.version import VERSION
+from dimred_cli.core.formats import SUMMARY_FORMAT
+from dimred_cli.core.options import AnswerScale, digests_of_earlier_format
+from dimred_cli.readers.levels import folded, words_of
+from dimred_cli.readers.numbers import NumberStyle
+from dimred_cli.readers.source import Column
 from dimred_cli.rows.intake import Intake, Weights
 from dimred_cli.rows.labels import LabelColumn
-from dimred_cli.sources.base import Column
-from dimred_cli.sources.cells.levels import folded, words_of
-from dimred_cli.sources.cells.numbers import NumberStyle
+from dimred_cli.runtime.location import Location
 from dimred_cli.summary.correlations import CORRELATIONS
 from dimred_cli.summary.missing import POLICIES
 from dimred_cli.summary.saved import arrays
@@ -23,7 +24,6 @@ from dimred_cli.summary.saved.arrays import Stored
 from dimred_cli.summary.saved.part import Saved
 from dimred_cli.summary.summary import Recipe, Summary
 from dimred_cli.summary.sums import Sums
-from dimred_cli.system.location import Location
 
 FORMAT_VERSION = 2
 _LONGEST_HEADING = 1000
@@ -33,12 +33,12 @@ def to_text(saved: Saved) -> str:
     summary = saved.summary
     assert summary.profile
     # Only a variable's wording is ever shown. That of a text column could be a respondent's own words.
-    worded = {*summary.variables, *saved.empty}
+    level_codes = {*summary.variables, *saved.empty}
     content = json.dumps(
         {
             "fingerprints": saved.fingerprints,
             "columns": [
-                (column.name, column.wording if column.name in worded else "", column.value_labels)
+                (column.name, column.variable_label if column.name in level_codes else "", column.value_labels)
                 for column in saved.columns
             ],
             "left_out": saved.left_out,
@@ -101,7 +101,7 @@ def _read_recipe(stored: Stored) -> Recipe:
         target=target,
         na=tuple(stored["na"]),
         decimal=stored["decimal"],
-        levels=tuple(Scale(tuple(words), tuple(columns)) for words, columns in stored["levels"]),
+        levels=tuple(AnswerScale(tuple(words), tuple(columns)) for words, columns in stored["levels"]),
         percentages=tuple(stored["percentages"]),
         header_rows=stored["header_rows"],
         skipped_lines=tuple(stored["skipped_lines"]),
@@ -131,7 +131,7 @@ def _from_format_1(stored: Stored) -> Stored:
     """Return the contents in format 2, without the text of any skipped row of data that they held."""
     recipe = {"list_lengths": []} | stored["recipe"]
     recipe["skipped_lines"] = digests_of_earlier_format(recipe["skipped_lines"])
-    answers = words_of(Scale(words) for words, _ in recipe["levels"])
+    answers = words_of(AnswerScale(words) for words, _ in recipe["levels"])
     columns = [(name, "" if folded(text) in answers else text, labels) for name, text, labels in stored["columns"]]
     census = arrays.census_from_format_1(stored["census"], len(recipe["variables"]))
     return stored | {"recipe": recipe, "columns": columns, "census": census}
@@ -170,7 +170,10 @@ def _read(stored: Stored, name: str, with_profile: bool) -> Saved:
         name=name,
         fingerprints=tuple(stored["fingerprints"]),
         summary=summary,
-        columns=tuple(_column(name, wording, tuple(map(tuple, labels))) for name, wording, labels in stored["columns"]),
+        columns=tuple(
+            _column(name, variable_label, tuple(map(tuple, labels)))
+            for name, variable_label, labels in stored["columns"]
+        ),
         left_out=dict(stored["left_out"]),
         where=tuple(stored["where"]),
         filtered_out=int(stored["filtered_out"]),
@@ -178,9 +181,9 @@ def _read(stored: Stored, name: str, with_profile: bool) -> Saved:
 
 
 @cache
-def _column(name: str, wording: str, value_labels: tuple[tuple[float | str, str], ...]) -> Column:
+def _column(name: str, variable_label: str, value_labels: tuple[tuple[float | str, str], ...]) -> Column:
     """Summaries that are read together have the same columns, and making them anew would be a third of the work."""
-    return Column(name, "unknown", wording=wording, value_labels=value_labels)
+    return Column(name, "unknown", variable_label=variable_label, value_labels=value_labels)
 
 
 def _damaged(place: Location, how: str) -> DataError:

@@ -6,13 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from dimred_cli.core.errors import DataError, UsageError
-from dimred_cli.core.options import FitOptions
-from dimred_cli.core.remembered import Scale
-from dimred_cli.core.words import named, quoted
+from dimred_cli.core.options import AnswerScale, FitOptions
+from dimred_cli.core.text import named, quoted
+from dimred_cli.readers.scan import total_of
+from dimred_cli.readers.selection import Selector
+from dimred_cli.readers.source import Column
 from dimred_cli.rows.labels import LabelColumn, as_quantities
-from dimred_cli.sources.base import Column
-from dimred_cli.sources.columns.selection import Selector
-from dimred_cli.sources.summing import total_of
 from dimred_cli.summary.policy import MissingPolicy
 from dimred_cli.summary.saved.part import Saved
 from dimred_cli.summary.summary import Recipe, Summary
@@ -114,11 +113,11 @@ def _classes(parts: Sequence[Saved]) -> LabelColumn | None:
     return next((column for column in columns if column and column.style), columns[0])
 
 
-def _levels(scales: Iterable[Scale]) -> tuple[Scale, ...]:
+def _levels(scales: Iterable[AnswerScale]) -> tuple[AnswerScale, ...]:
     columns: dict[tuple[str, ...], tuple[str, ...]] = {}
     for scale in scales:
         columns[scale.words] = tuple(dict.fromkeys((*columns.get(scale.words, ()), *scale.columns)))
-    return tuple(Scale(words, names) for words, names in columns.items())
+    return tuple(AnswerScale(words, names) for words, names in columns.items())
 
 
 def _arranged(part: Saved, recipe: Recipe) -> Summary:
@@ -172,10 +171,10 @@ def _check_gaps(part: Saved, variables: Sequence[str], left_out: Mapping[str, st
     is_kept = np.array([name in kept for name in summary.variables])
     if is_kept.all() or policy.is_pairwise or summary.recipe.intake.inputs:
         return
-    has_gaps = census.missing > census.blank
+    has_missing = census.missing > census.blank
     # A row that has only the variables that leave would become blank, and is then not to be filled.
-    may_become_blank = policy.keeps_incomplete_rows and has_gaps[is_kept].all()
-    in_the_way = ~is_kept if may_become_blank else ~is_kept & has_gaps
+    may_become_blank = policy.keeps_incomplete_rows and has_missing[is_kept].all()
+    in_the_way = ~is_kept if may_become_blank else ~is_kept & has_missing
     if in_the_way.any():
         name = summary.variables[in_the_way.argmax()]
         raise DataError(

@@ -1,14 +1,14 @@
 """A summary that can be saved: sums for any later fit, with all that is needed to tell where they came from."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
-from dimred_cli.core.frozen import frozen
-from dimred_cli.sources.base import Column, Piece, Request, Source
-from dimred_cli.stats.moments.reserve import Reserve
+from dimred_cli.readers.source import Chunk, Column, Request, Source
+from dimred_cli.stats.missing import Reserve
 from dimred_cli.summary.summary import Summary
 
 
-@frozen
+@dataclass(frozen=True)
 class Saved:
     # How messages name it.
     name: str
@@ -33,11 +33,11 @@ class Saved:
         return [name for name, reason in self.left_out.items() if reason == "empty"]
 
 
-@frozen
+@dataclass(frozen=True)
 class SavedSource(Source):
     """Stands in for the rows. The plan allows no pass over it."""
 
     parts: Sequence[Saved]
 
-    def pieces(self, request: Request) -> Iterator[Piece]:
+    def chunks(self, request: Request) -> Iterator[Chunk]:
         raise AssertionError("A summary holds no rows.")

@@ -6,21 +6,21 @@ from dataclasses import replace
 import numpy as np
 
 from dimred_cli.core.errors import DataError, UsageError
-from dimred_cli.core.words import counted, quoted
+from dimred_cli.core.text import counted, quoted
+from dimred_cli.readers.selection import Selector
 from dimred_cli.rows.covariates import Covariates
-from dimred_cli.rows.passes import Held
-from dimred_cli.sources.columns.selection import Selector
-from dimred_cli.stats.moments.regression import Joint
+from dimred_cli.rows.passes import InMemoryRows
+from dimred_cli.stats.regression import JointMoments
 from dimred_cli.summary.adjusting import without_covariates
 from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.census import where_gaps_are
 from dimred_cli.summary.reading import columns
-from dimred_cli.summary.reading.gaps import check_enough_rows, gap_notices
+from dimred_cli.summary.reading.gaps import check_enough_rows, gap_warnings
 from dimred_cli.summary.reading.roles import Roles
 from dimred_cli.summary.reading.summarising import Reading
 from dimred_cli.summary.saved.joining import each_by_itself, joined, select
 from dimred_cli.summary.saved.part import Saved, SavedSource
-from dimred_cli.summary.summary import MOST_NUMERIC_CLASSES, Summary
+from dimred_cli.summary.summary import MAX_NUMERIC_CLASSES, Summary
 from dimred_cli.summary.sums import Sums
 
 
@@ -28,24 +28,26 @@ def restore(source: SavedSource, brief: Brief) -> Reading:
     """The variables are settled in the order in which a pass over rows settles them."""
     parts = source.parts
     variables, left_out = select(parts, brief.options)
-    names = [column.name for column in source.outline.columns]
+    names = [column.name for column in source.metadata.columns]
     covariates = list(Selector(names).many(brief.covariates, "--covariates"))
     roles = Roles(variables, None, None, None, {}, left_out, (), ()).without(dict.fromkeys(covariates, "a covariate"))
     alone = each_by_itself(parts, roles.variables, brief.missing)
     brief.guard.before_reading(min(len(roles.variables), brief.top or len(variables)), alone.census.rows)
-    _check_rows(alone, brief, source.outline.name)
+    _check_rows(alone, brief, source.metadata.name)
     candidates = len(roles.variables) if brief.top else None
     roles = roles.without(columns.unfit_in_file(alone) | columns.left_out_by_top(alone, brief))
     whole, summary = _fitted(parts, roles, covariates, brief)
-    check_enough_rows(summary, brief, source.outline.name)
+    check_enough_rows(summary, brief, source.metadata.name)
     if constant := columns.unfit_in_fitted_rows(summary):
         roles = roles.without(constant)
         whole, summary = _fitted(parts, roles, covariates, brief)
     summary = without_covariates(replace(summary, recipe=replace(summary.recipe, candidates=candidates)))
-    notices = (*columns.left_out_notices(roles), *columns.spelling_notices(summary), *gap_notices(summary, brief))
+    warnings = (*columns.left_out_warnings(roles), *columns.spelling_warnings(summary), *gap_warnings(summary, brief))
     target = next((column for column in whole.columns if column.name == summary.recipe.target), None)
     remarks = tuple(_remarks(parts, summary))
-    return Reading(summary, replace(roles, target=target), Held([]), notices, None, whole.filtered_out, remarks)
+    return Reading(
+        summary, replace(roles, target=target), InMemoryRows([]), warnings, None, whole.filtered_out, remarks
+    )
 
 
 def _remarks(parts: Sequence[Saved], summary: Summary) -> Iterator[str]:
@@ -111,7 +113,7 @@ def _by_class(whole: Saved, brief: Brief) -> Sums:
         )
     if reserve.by_class is None:
         raise DataError(
-            f"{quoted(target or '')} has over {MOST_NUMERIC_CLASSES} different numbers, so it was summarised as a "
+            f"{quoted(target or '')} has over {MAX_NUMERIC_CLASSES} different numbers, so it was summarised as a "
             f"quantity. If they are classes, give --categorical {quoted(target or '')} to dimred summarize."
         )
     if brief.missing.keeps_incomplete_rows and reserve.partial:
@@ -145,7 +147,7 @@ def _with_covariates(summary: Summary, whole: Saved, size: int, by_target: bool)
     quantities = summary.variables[size:]
     classes = whole.summary.recipe.intake.classes
     categories = (classes,) if by_target and classes else ()
-    joint = Joint(tuple((name, "") for name in quantities), moments, categories[0].name if categories else None)
+    joint = JointMoments(tuple((name, "") for name in quantities), moments, categories[0].name if categories else None)
     intake = replace(summary.recipe.intake, covariates=Covariates(quantities, categories))
     sums = Sums(moments.without_classes())
     narrowed = replace(summary, recipe=replace(summary.recipe, intake=intake), sums=sums).narrowed(np.arange(size))

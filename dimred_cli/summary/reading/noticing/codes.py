@@ -1,13 +1,13 @@
 """Finding codes for "no answer", such as 99 among ratings, that were not declared with --na."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.frozen import frozen
-from dimred_cli.core.notices import Notice
-from dimred_cli.core.words import listing, named
+from dimred_cli.core.text import listing, named
+from dimred_cli.core.warnings import AnalysisWarning
 
 _ONE_DIGIT = (8, 9, -1, -7, -8, -9)
 _LONG = (66, 77, 88, 97, 98, 99, 777, 888, 997, 998, 999, 9998, 9999, 99999, 999999, 9999999, 99999999, 999.9)
@@ -16,10 +16,10 @@ _BITS = np.uint64(1) << np.arange(len(_CODES), dtype=np.uint64)
 
 _WIDEST_RATING_SCALE = 10
 # A count can reach 9 by chance in one variable, but hardly in several with nothing just below it.
-_FEWEST_ITEMS = 3
+_MIN_ITEMS = 3
 
 
-@frozen
+@dataclass(frozen=True)
 class Codes:
     """Each array has an entry for each variable."""
 
@@ -51,7 +51,7 @@ class Codes:
     def __add__(self, other: "Codes") -> "Codes":
         return Codes(self.held | other.held, np.fmin(self.low, other.low), np.fmax(self.high, other.high))
 
-    def notices(self, variables: Sequence[str]) -> Iterator[Notice]:
+    def warnings(self, variables: Sequence[str]) -> Iterator[AnalysisWarning]:
         suspects = {code: self._suspects(code) for code in _CODES.tolist()}
         codes = [code for code, marked in suspects.items() if marked.any()]
         if not codes:
@@ -59,7 +59,7 @@ class Codes:
         marked = np.logical_or.reduce([suspects[code] for code in codes])
         names = named(name for name, is_marked in zip(variables, marked) if is_marked)
         written = [f"{code:.10g}" for code in codes]
-        yield Notice(
+        yield AnalysisWarning(
             "missing-code",
             f"{listing(written, 10)} in {names} stands apart from the "
             f"other values ({self.low[marked].min():g} to {self.high[marked].max():g}), and was analysed as a number. "
@@ -85,12 +85,12 @@ class Codes:
         """One digit is suspect only if no item has the values between it and the scale."""
         ratings = (self.high - self.low <= _WIDEST_RATING_SCALE) & (self.low % 1 == 0) & (self.high % 1 == 0)
         suspects = holding & ratings
-        if suspects.sum() < _FEWEST_ITEMS:
+        if suspects.sum() < _MIN_ITEMS:
             return np.zeros_like(holding)
         lowest = self.low[suspects].min()
         highest = self.high[suspects].max()
         # Items end together, at the top of their scale, where counts tail off each at its own value.
-        if np.count_nonzero(self.high[suspects] == highest) < max(_FEWEST_ITEMS, suspects.sum() / 3):
+        if np.count_nonzero(self.high[suspects] == highest) < max(_MIN_ITEMS, suspects.sum() / 3):
             return np.zeros_like(holding)
         # On a scale that runs up to 9, or down to -9, the codes next to the other values are values too.
         while highest + 1 in _ONE_DIGIT and (self._holding(highest + 1) & ratings).any():

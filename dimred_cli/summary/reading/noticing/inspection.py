@@ -1,17 +1,18 @@
 """What the first pass notices about the file itself. It serves messages, and is no part of the summary."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import as_text, factorized
-from dimred_cli.core.frozen import frozen
-from dimred_cli.core.notices import Notice
+from dimred_cli.core.warnings import AnalysisWarning
+from dimred_cli.readers.batches import Batch
+from dimred_cli.readers.numbers import NumberStyle, count_numbers
 from dimred_cli.rows.cells import Cell, first_marked
 from dimred_cli.rows.intake import Intake
 from dimred_cli.rows.passes import merged_if_present
-from dimred_cli.sources.blocks import Block
-from dimred_cli.sources.cells.numbers import NumberStyle, count_numbers
-from dimred_cli.stats.moments.rows import Rows
+from dimred_cli.stats.rows import Rows
 from dimred_cli.summary.census import Census
 from dimred_cli.summary.reading.noticing.codes import Codes
 from dimred_cli.summary.reading.noticing.ends import Ends
@@ -20,7 +21,7 @@ from dimred_cli.summary.reading.noticing.skipping import Skipping
 from dimred_cli.summary.reading.noticing.totals import Heading, Suspects
 
 
-@frozen
+@dataclass(frozen=True)
 class Inspection:
     # Watched columns by 2: the cells that look like numbers, and the filled cells.
     watched: Array
@@ -33,7 +34,7 @@ class Inspection:
     # The first usable row without a value for --cv-group.
     first_ungrouped: Cell | None
     # Those of the first block that had any.
-    block_notices: tuple[Notice, ...]
+    batch_warnings: tuple[AnalysisWarning, ...]
 
     def __add__(self, other: "Inspection") -> "Inspection":
         return Inspection(
@@ -44,11 +45,11 @@ class Inspection:
             merged_if_present(self.samples, other.samples),
             self.first_gap or other.first_gap,
             self.first_ungrouped or other.first_ungrouped,
-            self.block_notices or other.block_notices,
+            self.batch_warnings or other.batch_warnings,
         )
 
 
-@frozen
+@dataclass(frozen=True)
 class Inspector:
     intake: Intake
     # Columns that were taken for text or for empty, whose numbers are counted.
@@ -62,55 +63,55 @@ class Inspector:
     def texts(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys((*self.watched, *(self.headings or ()))))
 
-    def inspect(self, block: Block, rows: Rows, census: Census) -> Inspection:
-        texts = {name: factorized(as_text(block.texts[name])) for name in self.texts}
+    def inspect(self, batch: Batch, rows: Rows, census: Census) -> Inspection:
+        texts = {name: factorized(as_text(batch.texts[name])) for name in self.texts}
         watched = []
         for name in self.watched:
             distinct, codes = texts[name]
             watched.append(count_numbers(distinct, np.bincount(codes), self.style))
-        values = self.intake.as_read(block)
+        values = self.intake.as_read(batch)
         suspects = None
         ends = None
         samples = None
         if self.headings is not None:
-            suspects = Suspects.of(block, values, [Heading(name, *texts[name]) for name in self.headings])
+            suspects = Suspects.of(batch, values, [Heading(name, *texts[name]) for name in self.headings])
             if self.transposed:
-                samples = Samples.of(as_text(block.texts[self.headings[0]]).to_pylist(), values)
+                samples = Samples.of(as_text(batch.texts[self.headings[0]]).to_pylist(), values)
             else:
-                ends = Ends.of(block, values)
+                ends = Ends.of(batch, values)
         return Inspection(
             watched=np.array(watched).reshape(-1, 2),
             codes=Codes.of(values, census.low, census.high),
             suspects=suspects,
             ends=ends,
             samples=samples,
-            first_gap=self._first_gap(block),
-            first_ungrouped=self._first_ungrouped(block, rows),
-            block_notices=block.notices,
+            first_gap=self._first_gap(batch),
+            first_ungrouped=self._first_ungrouped(batch, rows),
+            batch_warnings=batch.warnings,
         )
 
-    def notices(self, found: Inspection, census: Census, skipping: Skipping) -> list[Notice]:
+    def warnings(self, found: Inspection, census: Census, skipping: Skipping) -> list[AnalysisWarning]:
         """Raises for a row that is surely a total."""
-        notices = list(found.codes.notices(self.intake.variables))
+        warnings = list(found.codes.warnings(self.intake.variables))
         if found.suspects and found.suspects.has_any:
             # Such a row is extreme too, which would only say the same again.
             allowed = "summary-row" in skipping.options.allow
-            return notices if allowed else [found.suspects.verdict(skipping), *notices]
+            return warnings if allowed else [found.suspects.verdict(skipping), *warnings]
         # Rows that --where selects are not at the ends of the file, and a code also makes its row look extreme.
-        if found.ends and not skipping.outline.where and not notices:
-            notices += found.ends.notices(census, skipping)
+        if found.ends and not skipping.metadata.where and not warnings:
+            warnings += found.ends.warnings(census, skipping)
         if found.samples:
-            notices += found.samples.notices(self.intake.variables)
-        return notices
+            warnings += found.samples.warnings(self.intake.variables)
+        return warnings
 
-    def _first_gap(self, block: Block) -> Cell | None:
-        gap = self.intake.first_gap(block)
-        if gap is None and block.has_gaps and self.intake.weights:
-            return first_marked(block.place, np.isnan(block.values[:, -1:]), [self.intake.weights.column])
+    def _first_gap(self, batch: Batch) -> Cell | None:
+        gap = self.intake.first_gap(batch)
+        if gap is None and batch.has_missing and self.intake.weights:
+            return first_marked(batch.place, np.isnan(batch.values[:, -1:]), [self.intake.weights.column])
         return gap
 
-    def _first_ungrouped(self, block: Block, rows: Rows) -> Cell | None:
+    def _first_ungrouped(self, batch: Batch, rows: Rows) -> Cell | None:
         if not self.intake.group:
             return None
         ungrouped = (rows.groups == 0) & rows.is_complete & rows.has_target
-        return first_marked(block.place, ungrouped[:, None], [self.intake.group.name])
+        return first_marked(batch.place, ungrouped[:, None], [self.intake.group.name])

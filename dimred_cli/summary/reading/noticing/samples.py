@@ -2,26 +2,26 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import takewhile
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.frozen import frozen
-from dimred_cli.core.notices import Notice
-from dimred_cli.core.words import named
-from dimred_cli.stats.moments.distance import FEWEST_ROWS, far_outside, in_most_variables
+from dimred_cli.core.text import named
+from dimred_cli.core.warnings import AnalysisWarning
+from dimred_cli.summary.reading.noticing.distance import MIN_ROWS, far_outside, in_most_variables
 from dimred_cli.summary.reading.noticing.ends import watched_variables
 
-_MOST_ODD_SAMPLES = 3
+_MAX_ODD_SAMPLES = 3
 # Samples of one measure differ in size, but two sets with nothing between them over this ratio are two measures.
 _RATIO_OF_MEASURES = 100
-_MOST_TALLIES = 5
+_MAX_TALLIES = 5
 _RATIO_OF_TALLIES = 8
-_FEWEST_COUNTED = 20
+_MIN_COUNTED = 20
 
 
-@frozen
+@dataclass(frozen=True)
 class Samples:
     names: tuple[str, ...]
     # Samples by the watched variables.
@@ -39,23 +39,23 @@ class Samples:
         counts = None if self.counts is None or other.counts is None else self.counts + other.counts
         return Samples(self.names + other.names, np.vstack([self.values, other.values]), counts)
 
-    def notices(self, variables: Sequence[str]) -> Iterator[Notice]:
+    def warnings(self, variables: Sequence[str]) -> Iterator[AnalysisWarning]:
         if odd := self._odd_samples():
-            yield Notice(
+            yield AnalysisWarning(
                 "extreme-row",
                 f"{named(odd)} lies far outside all the other samples in most variables, as an axis or an annotation "
                 f"would. If it is no sample, leave it out with --exclude {_as_selection(odd)}.",
             )
         elif largest := self._largest_measure():
             others = [name for name in self.names if name not in set(largest)]
-            yield Notice(
+            yield AnalysisWarning(
                 "extreme-row",
                 f"The values of {named(largest, 3)} are over {_RATIO_OF_MEASURES} times those of {named(others, 3)}, "
                 f"so the columns seem to hold different measures. "
                 f"Choose one, as with --samples {self._pattern(largest)}.",
             )
         if tallies := self._tallies(variables):
-            yield Notice(
+            yield AnalysisWarning(
                 "extreme-row",
                 f"{named(tallies)}, at one end of the file, are far larger than all the other counts, as a counter's "
                 "own tallies would be. If they are no variables, leave them out with "
@@ -67,7 +67,7 @@ class Samples:
         ranks = self.values.argsort(axis=0).argsort(axis=0)
         distances = np.abs(ranks - (len(ranks) - 1) / 2).sum(axis=1)
         order = np.argsort(-distances, kind="stable")
-        for count in range(min(_MOST_ODD_SAMPLES, len(order) - FEWEST_ROWS), 0, -1):
+        for count in range(min(_MAX_ODD_SAMPLES, len(order) - MIN_ROWS), 0, -1):
             candidates = self.values[order[:count]]
             others = self.values[order[count:]]
             if in_most_variables(far_outside(candidates, others), candidates, others).all():
@@ -78,7 +78,7 @@ class Samples:
         """The samples above the widest gap in size, if that is wide enough to divide two measures."""
         sizes = np.abs(np.nan_to_num(self.values)).mean(axis=1)
         ordered = np.sort(sizes[sizes > 0])
-        if len(ordered) < FEWEST_ROWS:
+        if len(ordered) < MIN_ROWS:
             return []
         ratios = ordered[1:] / ordered[:-1]
         if ratios.max() < _RATIO_OF_MEASURES:
@@ -98,11 +98,11 @@ class Samples:
 
     def _tallies(self, variables: Sequence[str]) -> list[str]:
         """Two or more rows at one end of a table of counts, each far larger than every other row."""
-        if self.counts is None or len(variables) < _FEWEST_COUNTED:
+        if self.counts is None or len(variables) < _MIN_COUNTED:
             return []
         for order in (np.arange(len(variables)), np.arange(len(variables))[::-1]):
             counts = self.counts[order]
-            for size in range(_MOST_TALLIES, 1, -1):
+            for size in range(_MAX_TALLIES, 1, -1):
                 rest = counts[size:]
                 # A table that is sorted by abundance has its largest rows together too.
                 is_sorted = (np.diff(rest) <= 0).all()

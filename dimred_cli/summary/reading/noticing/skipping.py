@@ -1,21 +1,21 @@
 """The flags that leave out some rows, for advice. They must also leave out whatever is left out already."""
 
 import shlex
+from dataclasses import dataclass
 
-from dimred_cli.core.frozen import frozen
 from dimred_cli.core.options import InputOptions
-from dimred_cli.sources.base import Outline
+from dimred_cli.readers.source import Metadata
 
 
-@frozen
+@dataclass(frozen=True)
 class Skipping:
     options: InputOptions
-    outline: Outline
+    metadata: Metadata
 
     def first(self, rows: int) -> str:
         if self.options.no_header:
-            return f"--skip-rows {self.outline.lines_skipped + rows}"
-        return f"--skip-after-header {self.outline.lines_skipped + rows}"
+            return f"--skip-rows {self.metadata.lines_skipped + rows}"
+        return f"--skip-after-header {self.metadata.lines_skipped + rows}"
 
     def last(self, rows: int) -> str:
         return f"--skip-footer {self.options.skip_footer + rows}"

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -10,12 +10,11 @@ import pyarrow as pa
 from dimred_cli.core.arrays import Array, column_sums
 from dimred_cli.core.arrow import matching
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.frozen import frozen
-from dimred_cli.core.notices import Notice
-from dimred_cli.core.words import counted, quoted
-from dimred_cli.sources.base import Place
-from dimred_cli.sources.blocks import Block
-from dimred_cli.sources.cells.numbers import TOTAL_LABEL
+from dimred_cli.core.text import counted, quoted
+from dimred_cli.core.warnings import AnalysisWarning
+from dimred_cli.readers.batches import Batch
+from dimred_cli.readers.numbers import TOTAL_LABEL
+from dimred_cli.readers.source import Place
 from dimred_cli.summary.reading.noticing.skipping import Skipping
 
 # These are also ordinary categories, so they prove nothing without the numbers.
@@ -26,14 +25,14 @@ _DOUBTFUL_LABEL = (
 )
 # Totals may be followed by a mean, a deviation and the extremes.
 _LAST_ROWS = 7
-_MOST_LABELLED = 5
+_MAX_LABELLED = 5
 # The mean of precise measurements is close to every one of them, so it must also be close for their spread.
 _SHARE_OF_RANGE = 0.01
 # A spreadsheet's totals are often of values that were rounded afterwards.
 _ROUNDING = 2e-3
 
 
-@frozen
+@dataclass(frozen=True)
 class Heading:
     """A column that may label a block's rows."""
 
@@ -46,7 +45,7 @@ class Heading:
         return (self.distinct[int(self.codes[row])].as_py() or "").strip()
 
 
-@frozen
+@dataclass(frozen=True)
 class Others:
     """The rows that a suspect might sum up."""
 
@@ -54,7 +53,7 @@ class Others:
     rows: int
 
 
-@frozen
+@dataclass(frozen=True)
 class Suspect:
     values: Array
     label: str | None
@@ -94,7 +93,7 @@ class Suspect:
         return bool(near.all() and not_round >= (1 if self.label else 2))
 
 
-@frozen
+@dataclass(frozen=True)
 class Total:
     row: Suspect
     is_first: bool = False
@@ -105,7 +104,7 @@ class Total:
     def remedy(self, skipping: Skipping, labelled: Sequence[Suspect]) -> str:
         """A label's remedy also covers the other `labelled` rows, as when each region has its subtotal."""
         handle = self.row.handle
-        is_in_place = not skipping.options.transpose and not skipping.outline.where
+        is_in_place = not skipping.options.transpose and not skipping.metadata.where
         if is_in_place and self.begins_footer:
             return f"Leave it out with {skipping.last(self.from_the_end)}"
         if is_in_place and self.is_first:
@@ -119,7 +118,7 @@ class Total:
         return "Delete it"
 
 
-@frozen
+@dataclass(frozen=True)
 class Doubt:
     """A row that may be a summary."""
 
@@ -128,7 +127,7 @@ class Doubt:
     labelled: int
 
 
-@frozen
+@dataclass(frozen=True)
 class Suspects:
     """The rows of one file that could be totals: the first, the last few, and any that are labelled so."""
 
@@ -146,19 +145,19 @@ class Suspects:
     earlier_doubt: Doubt | None = None
 
     @classmethod
-    def of(cls, block: Block, values: Array, headings: Sequence[Heading]) -> "Suspects":
+    def of(cls, batch: Batch, values: Array, headings: Sequence[Heading]) -> "Suspects":
         labels = _summary_labels(headings)
 
         def suspect(row: int) -> Suspect:
             heading = labels.get(row) or next(iter(headings), None)
             text = heading.text(row) if heading else ""
             handle = (heading.name, text) if heading and text else None
-            return Suspect(values[row].copy(), text if row in labels else None, block.place, row, handle)
+            return Suspect(values[row].copy(), text if row in labels else None, batch.place, row, handle)
 
-        labelled = [suspect(row) for row in sorted(labels)[:_MOST_LABELLED]]
+        labelled = [suspect(row) for row in sorted(labels)[:_MAX_LABELLED]]
         return cls(
-            file=block.file,
-            sums=column_sums(np.nan_to_num(values) if block.has_gaps else values),
+            file=batch.file,
+            sums=column_sums(np.nan_to_num(values) if batch.has_missing else values),
             rows=len(values),
             first=suspect(0),
             last=[suspect(row) for row in range(len(values))[-_LAST_ROWS:]],
@@ -175,7 +174,7 @@ class Suspects:
             sums=self.sums + other.sums,
             rows=self.rows + other.rows,
             last=(self.last + other.last)[-_LAST_ROWS:],
-            labelled=(self.labelled + other.labelled)[:_MOST_LABELLED],
+            labelled=(self.labelled + other.labelled)[:_MAX_LABELLED],
             labelled_count=self.labelled_count + other.labelled_count,
             subtotal=self.subtotal or other.subtotal,
         )
@@ -184,7 +183,7 @@ class Suspects:
     def has_any(self) -> bool:
         return bool(self._total() or self._doubt())
 
-    def verdict(self, skipping: Skipping) -> Notice:
+    def verdict(self, skipping: Skipping) -> AnalysisWarning:
         """Raises for a row that is surely no observation. Returns a notice of rows that may not be."""
         if total := self._total():
             raise DataError(
@@ -200,7 +199,7 @@ class Suspects:
         else:
             fact = f"{doubt.row.where} is the mean of the other rows, and was analysed with them."
             remedy = Total(doubt.row, from_the_end=1, begins_footer=True).remedy(skipping, self.labelled)
-        return Notice("summary-row", f"{fact} {remedy}, unless it is an observation.")
+        return AnalysisWarning("summary-row", f"{fact} {remedy}, unless it is an observation.")
 
     @property
     def _ranges(self) -> Array:

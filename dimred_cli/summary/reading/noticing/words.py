@@ -1,18 +1,18 @@
 """Telling the user of columns that hold answers in words, which --levels would make variables."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
-from dimred_cli.core.frozen import frozen
-from dimred_cli.core.notices import Notice
-from dimred_cli.core.words import named
-from dimred_cli.sources.base import Column
-from dimred_cli.sources.cells.levels import MOST_WORDS, folded, in_own_order
+from dimred_cli.core.text import named
+from dimred_cli.core.warnings import AnalysisWarning
+from dimred_cli.readers.levels import MAX_WORDS, folded, in_own_order
+from dimred_cli.readers.source import Column
 
-FEWEST_ITEMS = 3
-_FEWEST_WORDS = 3
+MIN_ITEMS = 3
+_MIN_WORDS = 3
 
 
-@frozen
+@dataclass(frozen=True)
 class Items:
     """Columns that share their few words."""
 
@@ -24,7 +24,7 @@ class Items:
     def advice(self) -> str:
         words = in_own_order(self.words.values()) or self.words.values()
         return (
-            f"The words in {named(self.names, 3)} are {named(words, 2 * MOST_WORDS)}. If they are "
+            f"The words in {named(self.names, 3)} are {named(words, 2 * MAX_WORDS)}. If they are "
             "answers on a scale, list them from lowest to highest with --levels, separated by commas."
         )
 
@@ -43,12 +43,12 @@ def items_in_words(columns: Iterable[Column]) -> list[Items]:
     return sorted(groups, key=lambda group: -len(group.names))
 
 
-def word_notices(groups: Sequence[Items], variables: int) -> Iterator[Notice]:
+def word_warnings(groups: Sequence[Items], variables: int) -> Iterator[AnalysisWarning]:
     """Many tables have a few columns of categories, or of yes and no, so the items must be a good part of this one."""
     for group in groups:
-        is_scale = len(group.words) >= _FEWEST_WORDS and "yes" not in group.words
-        if is_scale and len(group.names) >= max(FEWEST_ITEMS, variables / 2):
-            yield Notice(
+        is_scale = len(group.words) >= _MIN_WORDS and "yes" not in group.words
+        if is_scale and len(group.names) >= max(MIN_ITEMS, variables / 2):
+            yield AnalysisWarning(
                 "numbers-as-text",
                 f"{len(group.names):,} columns were left out as text. {group.advice} If not, use --exclude.",
             )

@@ -1,0 +1,97 @@
+"""Warnings and their stable codes."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+
+from dimred_cli.core.errors import StrictWarning
+
+WARNING_CODES = {
+    "missing-rows": "Incomplete rows were left out.",
+    "missing-labels": "Rows without a target value were left out of the fit.",
+    "constant-column": "A column with one value was left out.",
+    "empty-column": "A column with no values was left out.",
+    "row-counter": "A variable merely counts the rows.",
+    "numbers-as-text": "A column that was left out as text holds many numbers, or answers on a scale.",
+    "header-looks-like-data": "The line taken for the header may be the first row of data.",
+    "row-looks-like-header": "The first row of data may be the real header.",
+    "summary-row": "Rows that look like summaries were analysed. Allowing it also lifts the error for totals.",
+    "extreme-row": "A first or last row, or a sample, lies far outside all the others in most variables.",
+    "missing-code": "A value such as 99 among ratings looks like a code for no answer.",
+    "quoted-rows": "A quoted field holds what look like whole rows.",
+    "looks-like-matrix": "The table is a triangle, or square and symmetric, but `--matrix` was not given.",
+    "doubtful-diagonal": "A matrix was read as covariances, but its diagonal looks like reliabilities.",
+    "unmatched-labels": "Some identifiers are in only one of the data and `--labels`.",
+    "duplicate-identifiers": "Several rows of data share an identifier that `--labels` joins on.",
+    "scale-dominates": "The variables' units decide an unstandardised result.",
+    "library-size": "The unequal row totals of counts decide the first component.",
+    "rank-deficient": "Some variables are combinations of others.",
+    "no-structure": "The rule found nothing, so one dimension was kept.",
+    "heywood": "A uniqueness is at its lower bound.",
+    "not-converged": "An extraction, a rotation, `--missing em` or a Krylov iteration stopped before it converged.",
+    "weak-factor": "A factor has fewer than three variables.",
+    "few-rows": "There are too few rows for a stable result.",
+    "low-adequacy": "The variables share too little variance for factor analysis.",
+    "cross-loading": "Group scores use variables that also load on another factor.",
+    "approximate-scores": "After a Spearman or polychoric fit, scores are sums of the values and not of their ranks.",
+    "many-outliers": "The fitted rows pass the outlier limits far more often than `--alpha` says.",
+    "weak-alignment": "An axis's congruence with its counterpart in `--align-to` is below 0.85.",
+    "confounded": "`--covariates` explain over half of the `--target`, so removing them removes it.",
+    "unmatched-value": "A value that `--where` lists matches no row.",
+    "not-positive-definite": "The matrix had negative eigenvalues and was smoothed.",
+    "empty-cell": "An empty cell of a 2 × 2 table was counted as 0.5.",
+    "bootstrap-failures": "Some bootstrap refits failed and were left out.",
+    "group-not-fitted": "A group of `--by` could not be fitted, and is absent from its tables.",
+    "single-row-class": "A class has one row.",
+    "similar-labels": "Class labels differ only in letter case.",
+    "merged-labels": "Different spellings of a number were taken as one class.",
+    "perfect-separator": "A variable is constant within every class.",
+    "unknown-class": "New rows have a class that the model never saw.",
+    "target-looks-categorical": "A target of a few whole numbers was treated as a quantity.",
+    "missing-font": "No installed font can draw some labels.",
+    "stale-output": "`--out` holds a table from an earlier run that this run did not write.",
+    "output-replaced": "Another job wrote an output file while this one ran.",
+}
+
+
+@dataclass(frozen=True)
+class AnalysisWarning:
+    """A warning: a stable `code` for scripts and a `message` for people."""
+
+    code: str
+    message: str
+
+    def __post_init__(self) -> None:
+        assert self.code in WARNING_CODES, self.code
+
+    def __str__(self) -> str:
+        return f"warning [{self.code}]: {self.message}"
+
+
+class WarningLog:
+    """The notices of one run, less the kinds that were allowed. The steps return theirs, and the run gathers them."""
+
+    def __init__(self, allowed: Collection[str], strict: bool) -> None:
+        self._allowed = allowed
+        self.strict = strict
+        self.notices: list[AnalysisWarning] = []
+
+    def __iter__(self) -> Iterator[AnalysisWarning]:
+        return iter(self.notices)
+
+    def add(self, notices: Iterable[AnalysisWarning]) -> None:
+        for warning in notices:
+            if warning.code not in self._allowed and warning not in self.notices:
+                self.notices.append(warning)
+
+    def warn(self, code: str, message: str) -> None:
+        self.add([AnalysisWarning(code, message)])
+
+    def check_strict(self) -> None:
+        if self.strict and self.notices:
+            codes = " ".join(f"--allow {code}" for code in dict.fromkeys(warning.code for warning in self))
+            error = StrictWarning(
+                f"--strict stops at any warning, so nothing was written. Mend the cause, or add {codes}."
+            )
+            for warning in self:
+                error.add_note(str(warning))
+            raise error

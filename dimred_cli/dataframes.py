@@ -1,0 +1,263 @@
+"""An analysis inside another program: data frames in and out, where the commands have files."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from dimred_cli.core.errors import DataError, UsageError, reason_of
+from dimred_cli.core.options import FitOptions, InputOptions
+from dimred_cli.core.outputs import RequestedOutputs
+from dimred_cli.core.table import Table, numbered, plain
+from dimred_cli.core.text import quoted
+from dimred_cli.core.warnings import AnalysisWarning, WarningLog
+from dimred_cli.model.file import to_json
+from dimred_cli.model.model import Model
+from dimred_cli.pipeline.command import Command, Task
+from dimred_cli.pipeline.run import Analysis, analyse
+from dimred_cli.readers.selection import Selector
+from dimred_cli.readers.spss import frame_to_table
+from dimred_cli.runtime.executor import Executor
+from dimred_cli.runtime.location import Location, expanded
+from dimred_cli.runtime.process import one_blas_thread
+from dimred_cli.runtime.watching import watching
+from dimred_cli.summary.saved.file import to_text
+from dimred_cli.summary.saved.part import Saved
+from dimred_cli.writers.files import Staging
+from dimred_cli.writers.html import notebook_html
+from dimred_cli.writers.numbers import REPORT_DIGITS
+from dimred_cli.writers.terminal import TerminalStyle
+from dimred_cli.writers.text import report_text
+
+# Each key has its own type, and callers do arithmetic on the values, which a union would forbid them.
+SummaryValues = dict[str, Any]
+
+
+class Tables(Mapping[str, pd.DataFrame]):
+    """Each table is made when it is first used."""
+
+    def __init__(self, analysis: Analysis, row_tables: Sequence[str], index: pd.Index | None) -> None:
+        self._analysis = analysis
+        self._row_tables = [name for name in row_tables if name not in analysis.unavailable]
+        self._names = [*analysis.result.tables, "summary", *self._row_tables]
+        self._index = index
+        self._made: dict[str, pd.DataFrame] = {}
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        if name in self._analysis.unavailable:
+            raise KeyError(f"The {name} table is not available: {self._analysis.unavailable[name]}.")
+        if name not in self._made:
+            with one_blas_thread():
+                self._made[name] = self._rows(name) if name in self._row_tables else self._small(name)
+        return self._made[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __repr__(self) -> str:
+        return f"<tables: {', '.join(self)}>"
+
+    def _small(self, name: str) -> pd.DataFrame:
+        table = self._analysis.result.table(name)
+        return pd.DataFrame(dict(zip(table.names, table.columns)))
+
+    def _rows(self, name: str) -> pd.DataFrame:
+        assert self._analysis.rows
+        collected = _Collected()
+        with watching(self._analysis.opened):
+            self._analysis.rows.write(name, collected)
+        frame = pa.concat_tables(collected.blocks).to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get)
+        return (
+            frame
+            if self._index is None
+            else frame.set_axis(self._index[self._analysis.rows.source.kept_rows()][: len(frame)])
+        )
+
+
+class _Collected:
+    encode = staticmethod(Table.to_arrow)
+
+    def __init__(self) -> None:
+        self.blocks: list[pa.Table] = []
+
+    def write(self, encoded: pa.Table) -> None:
+        self.blocks.append(encoded)
+
+
+@dataclass(frozen=True)
+class Found:
+    report: str
+    html: str
+    tables: Tables
+    summary: SummaryValues
+    warnings: list[AnalysisWarning]
+    model: Model | None
+    # How many columns the data had, if they had no names.
+    array_width: int | None
+    saved: Saved | None
+
+
+def embedded(
+    command: Command[InputOptions], options: InputOptions, data: object, model: Model | None, target: object = None
+) -> Found:
+    """`target` is values, one for each row, which become a further column."""
+    warnings = WarningLog(options.allow, options.strict)
+    requested = RequestedOutputs(
+        optional_tables=frozenset(command.catalogue.tables), accuracy=True, rereads=True, report=True
+    )
+    items = data if isinstance(data, list | tuple) else [data]
+    saved = [item for item in items if isinstance(item, Saved)]
+    if saved:
+        data = [item for item in items if not isinstance(item, Saved)]
+    is_matrix = command.needs(options, model).matrix
+    source, index = ([], None) if saved and not data else _as_source(data, options, is_matrix)
+    if target is not None:
+        assert isinstance(options, FitOptions)
+        source, name = _with_target(source, index if isinstance(data, pd.DataFrame) else None, target, options)
+        options = replace(options, target=name)
+    task = Task(options, source, requested, model=model, from_array=isinstance(data, np.ndarray), saved=saved)
+    with one_blas_thread():
+        analysis = analyse(command, task, warnings, Executor(options.threads))
+    return Found(
+        report=report_text(analysis.result.report, REPORT_DIGITS, TerminalStyle()),
+        html=notebook_html(analysis.result.report, list(warnings), REPORT_DIGITS),
+        tables=Tables(analysis, command.catalogue.rows, index),
+        summary={name: plain(value) for name, value in analysis.result.summary.items()},
+        warnings=list(warnings),
+        model=analysis.model,
+        array_width=_array_width(data, options),
+        saved=analysis.saved,
+    )
+
+
+def check_array_width(data: object, options: InputOptions, model: Model, fitted_width: int | None) -> None:
+    """Refuse an array with columns that the model knows nothing of, since any of them may have shifted the rest.
+
+    `fitted_width` is that of the array that the model was fitted to, which a model's file does not record.
+    """
+    width = _array_width(data, options)
+    if width is None or width == fitted_width:
+        return
+    names = numbered("V", width)
+    # A variable that the array lacks is reported with its name, as it is for any other data.
+    if not set(model.variables) <= set(names):
+        return
+    known = {*model.variables, model.preparation.target, *Selector(names).many(options.keep, "--keep")}
+    expected = max(number for number, name in enumerate(names, 1) if name in known)
+    if width > expected:
+        raise DataError(
+            f"The array has {width:,} {'rows' if options.transpose else 'columns'}, and the model expects "
+            f"{expected:,}. They are matched by position: remove those that the model was not fitted to, or, "
+            f"if they come last, add keep='V{expected + 1}:V{width}'."
+        )
+
+
+def _array_width(data: object, options: InputOptions) -> int | None:
+    if not isinstance(data, np.ndarray) or data.ndim != 2:
+        return None
+    return data.shape[0 if options.transpose else 1]
+
+
+def _as_source(data: object, options: InputOptions, is_matrix: bool) -> tuple[list[str] | pa.Table, pd.Index | None]:
+    """Paths or a table, and the index that row tables get."""
+    paths = [data] if isinstance(data, str | os.PathLike) else data
+    if isinstance(paths, list | tuple) and paths and all(isinstance(path, str | os.PathLike) for path in paths):
+        return expanded(map(os.fspath, paths)), None
+    # pandas offers the stream too, but its index and its columns of mixed types need care.
+    if hasattr(data, "__arrow_c_stream__") and not isinstance(data, pd.DataFrame | pd.Series):
+        return _streamed(data), None
+    frame = _as_frame(data)
+    # Row tables are computed later, by when the caller may have changed the frame.
+    table = frame_to_table(frame.copy())
+    names_in_index = options.transpose or options.labels or is_matrix
+    if names_in_index and not isinstance(frame.index, pd.RangeIndex):
+        table = table.add_column(0, str(frame.index.name or ""), pa.array(frame.index.map(str), pa.string()))
+    elif options.transpose and frame.columns.size and pd.api.types.is_numeric_dtype(frame.dtypes.iloc[0]):
+        table = table.add_column(0, "", pa.array(numbered("V", len(frame)), pa.string()))
+    return table, None if options.transpose else frame.index
+
+
+def _streamed(data: object) -> pa.Table:
+    """The stream is read whole, since it may not be there for a second pass."""
+    try:
+        return pa.RecordBatchReader.from_stream(data).read_all()
+    except pa.ArrowException as error:
+        raise DataError(
+            f"Cannot read the {type(data).__name__} as a table: {reason_of(error)}. Give a table of named columns."
+        ) from None
+
+
+def _with_target(
+    source: list[str] | pa.Table, index: pd.Index | None, target: object, options: FitOptions
+) -> tuple[pa.Table, str]:
+    """The table with the values as its last column, and that column's name."""
+    if not isinstance(source, pa.Table) or options.transpose:
+        raise UsageError("With files, summaries or transpose, target must be a column's name. Join values with labels.")
+    column = _target_column(target)
+    if len(column) != len(source):
+        raise DataError(f"target has {len(column):,} values, and the data {len(source):,} rows. Give one for each.")
+    if isinstance(target, pd.Series) and index is not None and not index.equals(target.index):
+        raise DataError(
+            "target and the data have different indexes, so their rows may not correspond. Use "
+            "target.loc[data.index], or target.to_numpy() to pair them by position."
+        )
+    own_name = getattr(target, "name", None)
+    name = own_name if isinstance(own_name, str) and own_name else "target"
+    if name in source.column_names:
+        if source[name].to_pylist() == column.to_pylist():
+            # Left among the variables, the target would predict itself.
+            return source, name
+        raise UsageError(f"The data has another column {quoted(name)}. Drop it, or give target a name of its own.")
+    return source.append_column(name, column), name
+
+
+def _target_column(target: object) -> pa.ChunkedArray:
+    if hasattr(target, "__arrow_c_stream__") and not isinstance(target, pd.Series | pd.DataFrame):
+        column = pa.chunked_array(target)
+    elif isinstance(target, pa.Array):
+        column = pa.chunked_array([target])
+    elif np.ndim(np.asarray(target, dtype=object)) == 1:
+        column = frame_to_table(pd.Series(target, copy=True).to_frame()).column(0)
+    else:
+        column = None
+    if column is None or pa.types.is_nested(column.type):
+        raise UsageError("target takes a column's name, or one value for each row: a list, a 1-D array or a Series.")
+    return column
+
+
+def _as_frame(data: object) -> pd.DataFrame:
+    if isinstance(data, pd.DataFrame):
+        return data
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return pd.DataFrame(data)
+    if isinstance(data, np.ndarray) and data.ndim == 2:
+        return pd.DataFrame(data, columns=numbered("V", data.shape[1]))
+    raise UsageError(
+        "The data must be a pandas or polars DataFrame, an Arrow table, a 2-D NumPy array or paths, not "
+        f"{type(data).__name__}."
+    )
+
+
+def save_model(model: Model, path: str) -> None:
+    _save(to_json(model), path)
+
+
+def save_summary(saved: Saved, path: str) -> None:
+    _save(to_text(saved), path)
+
+
+def _save(text: str, path: str) -> None:
+    with Staging() as staging:
+        staging.reserve(Location(path)).write(text.encode())
+        with staging.committing():
+            pass

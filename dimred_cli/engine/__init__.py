@@ -1,1 +1,0 @@
-"""The ordered parallel map, on threads or on a cluster."""

@@ -1,1 +1,0 @@
-"""How a request such as `--k auto` becomes a number."""

@@ -1,1 +1,0 @@
-"""Exploratory factor analysis."""

@@ -1,1 +1,0 @@
-"""What a factor analysis adds to a document."""

@@ -1,1 +1,0 @@
-"""--by: the pooled fit, repeated in each group and compared."""

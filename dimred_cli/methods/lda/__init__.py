@@ -1,1 +1,0 @@
-"""Linear discriminant analysis."""

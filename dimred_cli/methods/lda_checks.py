@@ -1,0 +1,123 @@
+"""Whether the target's values are fit to be classes, the priors fit them, and the variables can separate them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from dimred_cli.core.errors import DataError, UsageError
+from dimred_cli.core.options import LdaSettings, Priors
+from dimred_cli.core.table import numbered
+from dimred_cli.core.text import listing, named, quoted, suggestion
+from dimred_cli.core.warnings import AnalysisWarning
+from dimred_cli.methods.rules import unit_warnings
+from dimred_cli.rows.labels import LabelColumn, as_quantities
+from dimred_cli.stats.discriminant import Cause, Singular, separators
+from dimred_cli.stats.moments import Moments
+
+_MAX_FRACTIONS = 10
+_MANY_CLASSES = 20
+
+
+def check_classes(moments: Moments, target: str, counts_rows: bool) -> list[AnalysisWarning]:
+    """Raises if these are no classes. `counts_rows` says that a class's weight is its number of rows."""
+    labels = moments.labels
+    if len(labels) < 2:
+        raise DataError(
+            f"{quoted(target)} has only one class ({quoted(labels[0])}) in the usable rows, and lda needs two or more."
+        )
+    if likeness := _not_classes(moments):
+        raise DataError(
+            f"{quoted(target)} looks {likeness}: it has {len(labels):,} different values in {moments.rows:,} rows. "
+            "Give --target a column of classes, or group its values first."
+        )
+    warnings = []
+    spellings = defaultdict(list)
+    for label in labels:
+        spellings[label.casefold()].append(label)
+    if alike := [named(group) for group in spellings.values() if len(group) > 1]:
+        message = (
+            f"In {quoted(target)}, {listing(alike, 3)} differ only in case, and were taken as different classes. "
+            "Correct them if they are one."
+        )
+        warnings.append(AnalysisWarning("similar-labels", message))
+    single = [labels[at] for at in np.flatnonzero(moments.counts == 1)]
+    if counts_rows and single:
+        message = (
+            f"Only one row is in class {named(single)}, so its centroid is that row, and cross-validation "
+            "cannot predict it. Check the label, or merge the class with another."
+        )
+        warnings.append(AnalysisWarning("single-row-class", message))
+    return warnings
+
+
+def _not_classes(moments: Moments) -> str | None:
+    count = len(moments.labels)
+    values = as_quantities(moments.labels)
+    if count == moments.n or (count > _MANY_CLASSES and 2 * count > max(moments.rows, moments.n)):
+        return "continuous" if values else "like an identifier"
+    if not values:
+        return None
+    if count > _MAX_FRACTIONS and any(value % 1 for value in values):
+        return "continuous"
+    # Codes are close together and each is used often; measurements in whole units are neither.
+    scattered = max(values) - min(values) > 2 * count and 10 * np.count_nonzero(moments.counts == 1) > count
+    return "continuous" if count > _MANY_CLASSES and scattered else None
+
+
+def checked_priors(asked: Priors, classes: Sequence[str], target: LabelColumn) -> Priors:
+    if isinstance(asked, str):
+        return asked
+    priors = {target.tidy(label): share for label, share in asked.items()}
+    if unknown := [label for label in priors if label not in classes]:
+        hint = suggestion(unknown[0], classes) or f" The classes are {named(classes)}."
+        raise UsageError(f"--priors: there is no class {quoted(unknown[0])}.{hint}")
+    if absent := [label for label in classes if label not in priors]:
+        raise UsageError(f"--priors gives no share to {named(absent)}. Give every class one.")
+    return priors
+
+
+def variable_warnings(moments: Moments, variables: Sequence[str], settings: LdaSettings) -> Iterator[AnalysisWarning]:
+    """For what the fit survived, through shrinkage or components."""
+    if constant := [variables[at] for at in separators(moments)]:
+        yield AnalysisWarning(
+            "perfect-separator",
+            f"{named(constant)} never varies within a class, so it gives the class away. "
+            "If it is a code for the class, use --exclude.",
+        )
+    if settings.pca and not settings.standardize:
+        yield from unit_warnings(variables, moments.covariance())
+
+
+def singular_error(
+    error: Singular, moments: Moments, variables: Sequence[str] | None, in_fold: bool, shrink: str = "--shrinkage auto"
+) -> DataError:
+    """`variables` is None where they are principal components. `shrink` is the flags that would shrink the scatter."""
+    names = [(variables or numbered("PC", moments.size))[at] for at in error.positions]
+    classes = len(moments.labels)
+    for_wide = f"Use {shrink}, or --pca K."
+    for_separators = "Leave out --pca, which shows the variables at fault."
+    for_dependent = f"Use a lower --pca, or {shrink}."
+    if variables and names:
+        for_separators = f"Use --exclude {quoted(names[0])}." if len(names) == 1 else "Leave them out with --exclude."
+        for_dependent = f"Use {shrink}, or --exclude one from each relation."
+    causes = {
+        Cause.NO_REPLICATES: (
+            "no class has two rows, so there is no spread within classes. Check --target, or add rows."
+        ),
+        Cause.SEPARATOR: (
+            f"{named(names)} {'is' if len(names) == 1 else 'are'} constant within every class: a perfect "
+            f"separator, such as a code for the class. {for_separators}"
+        ),
+        Cause.TOO_WIDE: (
+            f"there are {moments.size:,} variables, but {moments.rows:,} rows in {classes:,} classes can "
+            f"support only {moments.rows - classes:,}. {for_wide}"
+        ),
+        Cause.DEPENDENT: (
+            f"within classes, {named(names, 10)} are duplicates or combinations of each other. {for_dependent}"
+        ),
+        Cause.FAINT_SHRINKAGE: f"the shrinkage is lost in rounding beside the spread of the variables. Use {shrink}.",
+        Cause.ONE_ROW: f"some variable varies within classes through one row alone. {for_wide}",
+    }
+    start = "In a cross-validation fold the" if in_fold else "The"
+    return DataError(f"{start} within-class scatter is singular: {causes[error.cause]}")

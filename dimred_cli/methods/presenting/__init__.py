@@ -1,1 +1,0 @@
-"""The sentences, grids and figures that several reports share."""

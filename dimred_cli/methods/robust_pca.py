@@ -1,0 +1,131 @@
+"""Principal components that outliers cannot pull: the ordinary fit, of a robust matrix, with limits of its own."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.errors import DataError
+from dimred_cli.core.options import PcaSettings
+from dimred_cli.core.text import counted, named
+from dimred_cli.methods.alignment import Reference
+from dimred_cli.methods.pca import PcaFit, fit_matrix
+from dimred_cli.methods.rules import NO_SUPPORT, Support, UpperBound
+from dimred_cli.rows.passes import RowSet, View
+from dimred_cli.stats.linalg import name_order
+from dimred_cli.stats.robust import (
+    ExactFit,
+    Subset,
+    cube_root_spread,
+    least_outlying,
+    raw_estimates,
+    reweighted_estimates,
+    robpca,
+    squared_residuals,
+)
+from dimred_cli.stats.rows import Rows, row_hashes, text_hashes
+from dimred_cli.stats.scatter import Covariance
+from dimred_cli.summary.matrix import Matrix
+from dimred_cli.summary.summary import Summary
+
+_MIN_ROWS = 10
+# The search for the tightest subset slows with the cube of k.
+_MAX_COMPONENTS = 100
+# The matrix depends on k, and a rule's k on the matrix. They nearly always agree by the second round.
+_MAX_ROUNDS = 3
+
+
+def fitted_values(summary: Summary, rows: RowSet) -> Array:
+    """Return all the rows of the fit as one matrix, in an order that the input's order cannot change."""
+    collector = partial(_hashed, summary.recipe.missing.counted_rows(summary.sums), text_hashes(summary.variables))
+    values, hashes = map(np.concatenate, zip(*rows.collect(collector, "Holding rows")))
+    return values[hashes.argsort(kind="stable")]
+
+
+def _hashed(counted: View, salts: Array, rows: Rows) -> list[tuple[Array, Array | None]]:
+    """Return a block's fitted rows, with a hash of each row's values before missing values were filled.
+
+    A filled value would not do, since a mean's last bit depends on the order of the rows.
+    """
+    rows = counted(replace(rows, groups=row_hashes(rows.values, salts)))
+    return [(rows.values, rows.groups)]
+
+
+def fit_robust_pca(
+    summary: Summary,
+    values: Array,
+    settings: PcaSettings,
+    support: Support = NO_SUPPORT,
+    reference: Reference | None = None,
+) -> PcaFit:
+    """ROBPCA (Hubert, Rousseeuw and Vanden Branden 2005) of `values`, which are the summary's rows."""
+    if len(values) < _MIN_ROWS:
+        raise DataError(
+            f"--robust needs at least {_MIN_ROWS} rows, and there are {len(values)}. Add rows, or leave it out."
+        )
+    # The columns are put in an order of their own too, so that the input's order cannot change the draws.
+    by_name = name_order(summary.variables)
+    origin = np.median(values, axis=0)
+    units = _robust_scales(summary, values) if settings.standardize else np.ones(len(origin))
+    core = least_outlying(np.ascontiguousarray(((values - origin) / units)[:, by_name]), settings.seed)
+    ceiling = _ceiling(core)
+
+    def fit_of(sorted_covariance: Covariance) -> PcaFit:
+        back = by_name.argsort()
+        means = origin + sorted_covariance.means[back] * units
+        covariance = replace(
+            sorted_covariance, means=means, scatter=sorted_covariance.scatter.subset(back).scaled(units)
+        )
+        matrix = Matrix(summary.variables, covariance, covariance, settings.standardize, None)
+        return fit_matrix(matrix, summary, settings, support, ceiling, reference)
+
+    k = fit_of(core.covariance).k
+    for _ in range(_MAX_ROUNDS):
+        try:
+            estimate = robpca(core, k, settings.seed)
+        except ExactFit as error:
+            raise DataError(f"{error} Lower --k, or leave out --robust.") from None
+        fit = fit_of(estimate.covariance)
+        if fit.k == k:
+            break
+        k = fit.k
+    return _with_limit_of_q(fit, values, estimate.near)
+
+
+def _robust_scales(summary: Summary, values: Array) -> Array:
+    _, deviations = raw_estimates(values.T)
+    if flat := [name for name, deviation in zip(summary.variables, deviations) if deviation == 0]:
+        raise DataError(
+            f"--robust finds no scale for {named(flat)}: three quarters of the rows have one value there. "
+            "Use --exclude for such columns, or leave out --standardize."
+        )
+    return reweighted_estimates(values.T)[1]
+
+
+def _ceiling(core: Subset) -> UpperBound:
+    rank = core.spectrum.rank
+    if not rank:
+        raise DataError("Three quarters of the rows are the same, so --robust finds no spread. Leave it out.")
+    ceilings = (
+        UpperBound(rank, f"the least outlying rows have rank {rank}"),
+        UpperBound(len(core.rows) // 2 - 1, "--robust needs over two rows for each component"),
+        UpperBound(_MAX_COMPONENTS, f"--robust is limited to {_MAX_COMPONENTS} components"),
+    )
+    return min(ceilings, key=lambda ceiling: ceiling.most)
+
+
+def _with_limit_of_q(fit: PcaFit, values: Array, near: Array) -> PcaFit:
+    """The limit is one for new rows, which the outlying rows of the fit are too: it gave them no weight."""
+    model = fit.model
+    assert model
+    if len(model.dropped_eigenvalues):
+        q = squared_residuals(model.standardized(values), model.weights)
+        spread = cube_root_spread(q * Subset.of(values, near, fit.matrix.standardize).optimism(fit.k))
+        return replace(fit, model=replace(model, held_out_q=spread if spread.mean > 0 else None))
+    if not near.all():
+        raise DataError(
+            f"{near.sum():,} of the {len(near):,} rows lie exactly in {counted(fit.k, 'dimension')}, which leaves no "
+            "residuals to judge the others by. Lower --k, or leave out --robust."
+        )
+    return fit

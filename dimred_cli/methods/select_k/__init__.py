@@ -1,1 +1,0 @@
-"""Every rule for the number of dimensions, side by side."""

@@ -1,1 +1,0 @@
-"""What `summarize` says of the summary that it saves."""

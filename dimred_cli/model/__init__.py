@@ -1,0 +1,1 @@
+"""Fitted models: their file, and scoring rows with them."""

@@ -1,0 +1,432 @@
+"""A PCA model, which also rebuilds rows and measures how far they lie from the fitted ones."""
+
+from collections import Counter
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.arrow import strings, to_arrow
+from dimred_cli.core.errors import Unavailable
+from dimred_cli.core.options import AnswerScale, Remembered
+from dimred_cli.core.table import Table, numbered
+from dimred_cli.core.text import named
+from dimred_cli.readers.numbers import NumberStyle
+from dimred_cli.rows.covariates import Covariates
+from dimred_cli.rows.labels import LabelColumn, number_key
+from dimred_cli.rows.transforms import untransformed
+from dimred_cli.stats.discriminant import posteriors, relative_distances
+from dimred_cli.stats.outliers import Limits, Spread, fitted_limits, new_limits, shared_limits, too_tight_for_new_rows
+from dimred_cli.stats.regression import Adjustment
+from dimred_cli.summary.summary import Summary
+
+# PART: Scale scores: the mean of each scale's answered items, in the answers' own units.
+
+
+@dataclass(frozen=True)
+class ScaleKeys:
+    names: tuple[str, ...]
+    # Variables by scales: 1 for an item, -1 for a reversed one, and 0 otherwise.
+    keys: Array
+    # How many answers each scale's score needs.
+    fewest: Array
+    # For each scale, the lowest and the highest answer.
+    low: Array
+    high: Array
+    # Whether those two came from --range, and not from the answers.
+    range_is_declared: bool
+    # The names of the scales whose items have no range of answers in common.
+    mixed_units: tuple[str, ...] = ()
+
+    @property
+    def refusal(self) -> str | None:
+        """Return why there are no scale scores, or None if there are."""
+        if not self.mixed_units:
+            return None
+        return (
+            f"the items of {named(self.mixed_units)} have no range of answers in common, so their mean has no unit. "
+            "For a mean of standardised items, fit with --score-method mean and take the scores; if the items are "
+            "answers on one scale, fit with --range LOW:HIGH"
+        )
+
+    @property
+    def declared_range(self) -> tuple[float, float] | None:
+        return (self.low[0], self.high[0]) if self.range_is_declared else None
+
+    def table(self, answers: Array) -> Table:
+        """A reversed answer x counts as low + high − x."""
+        present = ~np.isnan(answers)
+        answered = present @ np.abs(self.keys)
+        totals = np.where(present, answers, 0) @ self.keys + (self.low + self.high) * (
+            present @ (self.keys < 0).astype(float)
+        )
+        means = totals / np.where(answered >= self.fewest, answered, np.nan)
+        return Table(list(self.names), list(means.T))
+
+
+# PART: What turns rows into row-table columns. `--scores` and `apply` share it, and `--save` writes it.
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """How the fitted rows were read and prepared, so that new ones can be treated alike."""
+
+    transform: str | None
+    na: tuple[str, ...]
+    decimal: str | None
+    levels: tuple[AnswerScale, ...]
+    # The columns that had percent signs. A model of format 1 does not know.
+    percentages: tuple[str, ...] | None
+    header_rows: int
+    skipped_lines: tuple[str, ...]
+    missing: str | None
+    # Each variable's mean, which a policy that fills gaps is given. `apply` may use another policy than the fit did.
+    fill: Array
+    # Variables by variables, where the fit inferred its gaps. A new row's gaps are then inferred from it too.
+    covariance: Array | None
+    target: str | None
+    correlation: str
+    # The columns that a step across the row takes, if there is one.
+    inputs: tuple[str, ...]
+    categorical: tuple[str, ...]
+    adjustment: Adjustment | None
+    # The covariates whose categories were numbers, of which 1 and 1.0 are one.
+    numeric_categories: tuple[str, ...]
+    # Each list column that was taken apart, with its length.
+    list_lengths: tuple[tuple[str, int], ...]
+
+    @classmethod
+    def of(cls, summary: Summary, center: Array) -> "Preparation":
+        recipe = summary.recipe
+        means = summary.sums.means
+        categories = recipe.intake.covariates.categories if recipe.intake.covariates else ()
+        return cls(
+            transform=recipe.intake.transform,
+            na=recipe.na,
+            decimal=recipe.decimal,
+            levels=recipe.levels,
+            percentages=recipe.percentages,
+            header_rows=recipe.header_rows,
+            skipped_lines=recipe.skipped_lines,
+            missing=recipe.missing.name,
+            fill=means.means if means else center,
+            covariance=summary.matrix(False).raw.scatter.matrix if recipe.missing.infers_gaps else None,
+            target=recipe.target,
+            correlation=recipe.correlation.name,
+            inputs=recipe.intake.inputs,
+            categorical=recipe.categorical,
+            adjustment=summary.regression.adjustment if summary.regression else None,
+            numeric_categories=tuple(column.name for column in categories if column.style),
+            list_lengths=recipe.list_lengths,
+        )
+
+    def covariates(self, style: NumberStyle) -> Covariates | None:
+        """As they are read from new data, whose numbers are written in this style."""
+        if self.adjustment is None:
+            return None
+        terms = self.adjustment.terms
+        names = [name for name, _ in Counter(name for name, category in terms if category).most_common()]
+        categories = (LabelColumn(name, style if name in self.numeric_categories else None) for name in names)
+        return Covariates(tuple(name for name, category in terms if not category), tuple(categories))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    """Scores are ((x − center) / scale) · weights. A row with a gap has NaN throughout."""
+
+    kind: ClassVar[str]
+    prefix: ClassVar[str]
+    # What `shares` are shares of.
+    measure: ClassVar[str] = "variance"
+    row_tables: ClassVar[tuple[str, ...]] = ("scores",)
+
+    variables: tuple[str, ...]
+    # One for each variable.
+    center: Array
+    scale: Array
+    # Variables by axes.
+    weights: Array
+    # One for each axis, for the labels of a figure.
+    shares: Array
+    preparation: Preparation
+
+    @property
+    def k(self) -> int:
+        return self.weights.shape[1]
+
+    @property
+    def axis_names(self) -> list[str]:
+        return numbered(self.prefix, self.k)
+
+    @property
+    def scales(self) -> ScaleKeys | None:
+        return None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The variables, or all that their transform reads."""
+        return self.preparation.inputs or self.variables
+
+    @property
+    def remembered(self) -> Remembered:
+        own = self.preparation
+        return Remembered(self.columns, own.levels, own.header_rows, own.skipped_lines)
+
+    def width(self, table: str) -> int:
+        """How many values a row needs while this table is computed."""
+        return self.k
+
+    def standardized(self, values: Array) -> Array:
+        centred = values - self.center
+        centred /= self.scale
+        return centred
+
+    def scores(self, values: Array) -> Array:
+        # Blocks are column-major, and this way round the product takes half the time.
+        return (self.weights.T @ self.standardized(values).T).T
+
+    def table(self, name: str, values: Array, scores: Array) -> Table:
+        """One of `row_tables`, for rows with these values and scores."""
+        return Table(self.axis_names, list(scores.T))
+
+
+@dataclass(frozen=True, kw_only=True)
+class FaModel(Model):
+    kind = "fa"
+    prefix = "F"
+    row_tables = ("scores", "scale-scores")
+
+    # A model of format 1 has none of these. The loadings are the pattern, variables by factors.
+    loadings: Array | None = None
+    names: tuple[str, ...] | None = None
+    scale_keys: ScaleKeys | None = None
+
+    @property
+    def axis_names(self) -> list[str]:
+        return list(self.names) if self.names else super().axis_names
+
+    @property
+    def scales(self) -> ScaleKeys | None:
+        return self.scale_keys
+
+
+# PART: An LDA model, which also classifies.
+
+
+@dataclass(frozen=True, kw_only=True)
+class LdaModel(Model):
+    kind = "lda"
+    prefix = "LD"
+    measure = "separation"
+    row_tables = ("scores", "predictions")
+
+    classes: tuple[str, ...]
+    # Whether the classes were numbers, of which 1 and 1.0 are one.
+    numeric_classes: bool
+    priors: Array
+    # Classes by axes.
+    centroids: Array
+    # Variables by axes: the within-class correlations. A model of format 1 lacks them.
+    loadings: Array | None = None
+
+    @cached_property
+    def class_keys(self) -> tuple[str, ...]:
+        """The classes as rows are labelled with them, where every spelling of a number is one."""
+        if not self.numeric_classes:
+            return self.classes
+        return tuple(number_key(name, self.preparation.decimal) for name in self.classes)
+
+    def narrowed(self, positions: Array, loadings: Array) -> "LdaModel":
+        """With these variables alone, which have these loadings. The others must have no weight."""
+        return replace(
+            self,
+            variables=tuple(self.variables[at] for at in positions),
+            center=self.center[positions],
+            scale=self.scale[positions],
+            weights=self.weights[positions],
+            loadings=loadings,
+            preparation=replace(self.preparation, fill=self.preparation.fill[positions]),
+        )
+
+    def width(self, table: str) -> int:
+        return self.k if table == "scores" else len(self.classes)
+
+    def posteriors(self, scores: Array) -> Array:
+        """Rows by classes."""
+        return posteriors(relative_distances(scores, self.centroids), self.priors)
+
+    def predictions(self, chances: Array) -> Table:
+        predicted = strings(self.classes).take(to_arrow(chances.argmax(axis=1), ~np.isnan(chances[:, 0])))
+        return Table(["predicted", *(f"p_{label}" for label in self.classes)], [predicted, *chances.T])
+
+    def table(self, name: str, values: Array, scores: Array) -> Table:
+        if name == "predictions":
+            return self.predictions(self.posteriors(scores))
+        return super().table(name, values, scores)
+
+
+# PART: A PCA model, which also rebuilds rows and measures how far they lie from the fitted ones.
+
+
+ONLY_LEADING = (
+    "it needs every eigenvalue, and the table was so large that only the leading components were found; "
+    "fit fewer variables, as with --top"
+)
+
+
+@dataclass(frozen=True)
+class Distances:
+    """Each array has an entry for each row."""
+
+    t2: Array
+    q: Array
+    flagged: Array
+    # The position of a variable for each flagged row, and 0 elsewhere.
+    contributors: Array
+
+
+@dataclass(frozen=True, kw_only=True)
+class PcaModel(Model):
+    kind = "pca"
+    prefix = "PC"
+    row_tables = ("scores", "reconstruction", "outliers", "contributions")
+
+    # All of them, since the limit of Q depends on those that were dropped.
+    eigenvalues: Array
+    # Whether only the first k were found after all. Such a model judges neither outliers nor drift.
+    truncated: bool = False
+    n: float
+    whiten: bool
+    alpha: float
+    # Where rows are few, the limits of Q come from these: the spread of the fitted rows' Q, and that of the cube roots
+    # of their leave-one-out Q.
+    fitted_q: Spread | None = None
+    held_out_q: Spread | None = None
+    # A model that was first saved in format 1 has the same limits for fitted and new rows.
+    shared_limits: bool = False
+    # After covariates, a new row's residuals have so many times the variance of the fitted rows'.
+    inflation: float = 1
+    # It tells a variable that is nearly always the same from one that has become stuck.
+    least_kurtosis: Array | None = None
+    # Of the variables once they are scaled.
+    variances: Array | None = None
+    # Of the scaled variables too, with 0 where it is unknown. It shows how seldom a variable stands still.
+    interquartile_ranges: Array | None = None
+    # Each variable's share of missing values, and the number of rows that the shares are of.
+    missing_shares: Array | None = None
+    rows_read: float | None = None
+    # Only after a Spearman or polychoric fit, whose eigenvalues are not the variances of the scores.
+    score_variances: Array | None = None
+
+    @property
+    def has_limits(self) -> bool:
+        """Return whether the model can judge outliers."""
+        return not self.truncated and self.preparation.correlation == "pearson"
+
+    @property
+    def lacks_limit_of_q(self) -> bool:
+        """Return whether the outlier limit of Q is withheld for new rows.
+
+        It is withheld where it would come from the eigenvalues of few rows, because many clean rows would exceed it.
+        """
+        return not self.held_out_q and too_tight_for_new_rows(self.n, self.k, self.dropped_eigenvalues, self.alpha)
+
+    @property
+    def dropped_eigenvalues(self) -> Array:
+        if self.truncated:
+            raise Unavailable(f"No limit for outliers is available: {ONLY_LEADING}.")
+        return self.eigenvalues[self.k :]
+
+    @cached_property
+    def limits(self) -> Limits:
+        """For new rows."""
+        if self.shared_limits:
+            t2, q = shared_limits(self.n, self.k, self.dropped_eigenvalues, self.alpha)
+        else:
+            t2, q = new_limits(self.n, self.k, self.dropped_eigenvalues, self.held_out_q, self.alpha)
+        if self.lacks_limit_of_q:
+            q = np.inf
+        return Limits(t2 * self.inflation, q if self.held_out_q else q * self.inflation)
+
+    def for_fitted_rows(self) -> "PcaModel":
+        return _ForFittedRows(**{field.name: getattr(self, field.name) for field in fields(self)})
+
+    @property
+    def _divisors(self) -> Array | float:
+        variances = self.eigenvalues[: self.k] if self.score_variances is None else self.score_variances
+        return np.sqrt(variances) if self.whiten else 1.0
+
+    def width(self, table: str) -> int:
+        return len(self.variables) if table in ("reconstruction", "contributions") else self.k
+
+    def scores(self, values: Array) -> Array:
+        return super().scores(values) / self._divisors
+
+    def rebuilt(self, scores: Array, variables: Array | slice = slice(None)) -> Array:
+        """From as many leading scores as are given, before any transform is undone."""
+        axes = (self.weights[variables] * self._divisors)[:, : scores.shape[1]]
+        return scores @ axes.T * self.scale[variables] + self.center[variables]
+
+    def _squared_residuals(self, standardized: Array, scores: Array) -> Array:
+        return (standardized - (scores * self._divisors) @ self.weights.T) ** 2
+
+    def distances(self, values: Array, scores: Array) -> Distances:
+        standardized = self.standardized(values)
+        unwhitened = scores * self._divisors
+        leverages = unwhitened / self.eigenvalues[: self.k]
+        squared_residuals = self._squared_residuals(standardized, scores)
+        t2 = (unwhitened * leverages).sum(axis=1)
+        q = squared_residuals.sum(axis=1)
+        t2_share = t2 / self.limits.t2
+        q_share = q / self.limits.q
+        flagged = np.maximum(t2_share, q_share) > 1
+        # A flagged row's contributor adds most to whichever distance is further past its limit.
+        parts_of_t2 = standardized[flagged] * (leverages[flagged] @ self.weights.T)
+        by_q = (q_share > t2_share)[flagged, None]
+        contributors = np.zeros(len(values), dtype=int)
+        contributors[flagged] = np.where(by_q, squared_residuals[flagged], parts_of_t2).argmax(axis=1)
+        return Distances(t2, q, flagged, contributors)
+
+    def table(self, name: str, values: Array, scores: Array) -> Table:
+        if name == "outliers":
+            return self._outliers(self.distances(values, scores))
+        if name == "contributions":
+            return Table(list(self.variables), list(self._squared_residuals(self.standardized(values), scores).T))
+        return super().table(name, values, scores)
+
+    def reconstruction(self, scores: Array, explained: Array | None = None) -> Table:
+        """`explained` is the covariates' part of each value."""
+        rebuilt = self.rebuilt(scores)
+        if explained is not None:
+            rebuilt += explained
+        return Table(list(self.variables), list(untransformed(self.preparation.transform, rebuilt).T))
+
+    def _outliers(self, found: Distances) -> Table:
+        return Table.of(
+            t2=found.t2,
+            q=found.q,
+            outlier=to_arrow(found.flagged, ~np.isnan(found.t2)),
+            contributor=strings(self.variables).take(to_arrow(found.contributors, found.flagged)),
+        )
+
+    @property
+    def plane(self) -> Array:
+        """For the projection figure: the variable that weighs most in PC1, and another that does in PC2."""
+        sizes = np.abs(self.weights[:, [0, min(1, self.k - 1)]]).round(9)
+        first, second = np.argsort(-sizes, axis=0, kind="stable").T
+        return np.sort([first[0], *second[second != first[0]][:1]])
+
+    @property
+    def projected_components(self) -> int:
+        """With every component each point would be its own reconstruction, which shows nothing."""
+        return self.k if self.k < len(self.variables) else 1
+
+
+class _ForFittedRows(PcaModel):
+    """The same model, judging the rows that it was fitted to."""
+
+    @cached_property
+    def limits(self) -> Limits:
+        return fitted_limits(self.n, self.k, self.dropped_eigenvalues, self.fitted_q, self.alpha)

@@ -1,1 +1,0 @@
-"""One streamed read that serves every row table, and the counts and the sample that reports need."""

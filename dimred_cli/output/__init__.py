@@ -1,1 +1,0 @@
-"""Results to files, reports, figures and pages."""

@@ -1,1 +1,0 @@
-"""Figures, drawn by matplotlib or in text."""

@@ -1,1 +1,0 @@
-"""Making a document of a result, and writing it for Word."""

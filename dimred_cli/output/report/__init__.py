@@ -1,1 +1,0 @@
-"""The report, as text and as a page."""

@@ -1,0 +1,1 @@
+"""Every input format as a `Source`: its metadata, and its rows in chunks."""

@@ -1,0 +1,1 @@
+"""The tables, report and figures of each command."""

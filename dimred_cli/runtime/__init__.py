@@ -1,0 +1,1 @@
+"""Threads and Dask, files and S3 objects, and all that differs between platforms."""

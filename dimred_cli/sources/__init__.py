@@ -1,1 +1,0 @@
-"""Files and tables in, pieces of numbers and text out."""

@@ -1,1 +1,0 @@
-"""What a cell holds, in any format: how numbers are written, and which columns are numeric."""

@@ -1,1 +1,0 @@
-"""Columns in any format: their names, wording and signs, and how they are selected."""

@@ -1,1 +1,0 @@
-"""Delimited text. Its layout is decided once, from the first lines, and its pieces are then parsed."""

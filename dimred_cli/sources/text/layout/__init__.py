@@ -1,1 +1,0 @@
-"""How a text file is laid out, judged from its first records: the delimiter, titles, the header and rows below it."""

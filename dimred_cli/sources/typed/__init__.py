@@ -1,1 +1,0 @@
-"""Formats whose columns have types, and those that a library reads whole."""

@@ -1,1 +1,0 @@
-"""Sources made from other sources."""

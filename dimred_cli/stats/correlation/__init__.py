@@ -1,1 +1,0 @@
-"""Correlations other than Pearson's."""

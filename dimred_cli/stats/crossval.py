@@ -1,0 +1,141 @@
+"""Held-out errors for one fold, at k = 0, 1, 2... Means, scales and axes come from the training moments alone."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.stats.eigen import decompose
+from dimred_cli.stats.moments import Moments
+from dimred_cli.stats.scatter import Covariance, pareto_scaled
+
+Scaling = Literal["none", "pareto", "unit"]
+
+
+def scaling_for(standardize: bool, pareto: bool = False) -> Scaling:
+    if standardize:
+        return "unit"
+    return "pareto" if pareto else "none"
+
+
+@dataclass(frozen=True)
+class _Components:
+    scale: Array  # p
+    axes: Array  # p × k
+    variances: Array  # k
+
+    @classmethod
+    def of(cls, training: Covariance, scaling: Scaling, most: int) -> "_Components":
+        scale = training.scale(scaling == "unit")
+        if scaling == "pareto":
+            training, scale = pareto_scaled(training)
+        spectrum = decompose(training, scaling == "unit")
+        k = min(most, spectrum.rank)
+        return cls(scale, spectrum.leading_vectors(k), spectrum.values[:k])
+
+    @property
+    def weights(self) -> Array:
+        """Return the p × k matrix that turns centred values into scores."""
+        return self.axes / self.scale[:, None]
+
+
+def reconstruction_errors(training: Moments, held: Moments, scaling: Scaling, most: int) -> Array:
+    """Return two rows of squared errors, with a column for each k from 0 to `most` or the rank.
+
+    The first is of the projection, E = X − XWW′. The second is of predicting each value from the rest of its row
+    (Bro and others 2008), which divides column j of E by 1 − (WW′)ⱼⱼ.
+    """
+    components = _Components.of(training.covariance(), scaling, most)
+    residuals = held.about(training.mean).root / components.scale
+    scores = residuals @ components.axes
+    leverage_left = np.ones(training.size)
+    total = (residuals**2).sum()
+    errors = [(total, total)]
+    for score, axis in zip(scores.T, components.axes.T):
+        residuals -= np.outer(score, axis)
+        leverage_left -= axis**2
+        squares = np.einsum("ij,ij->j", residuals, residuals)
+        # A variable that is a component by itself cannot be predicted from the others.
+        prediction_error = (squares / leverage_left**2).sum() if leverage_left.min() > 1e-12 else np.inf
+        errors.append((squares.sum(), prediction_error))
+    return np.array(errors).T
+
+
+def regression_errors(training: Moments, held: Moments, scaling: Scaling, most: int) -> Array:
+    """Return the squared error in the outcome, the moments' last variable, when it is regressed on k scores.
+
+    Scores are uncorrelated, so each slope is cov(score, outcome)/var(score) whatever k is.
+    """
+    p = training.size - 1
+    components = _Components.of(training.subset(np.arange(p)).covariance(), scaling, most)
+    weights = components.weights
+    outcome_column = np.eye(1, p + 1, p).T
+    with_outcome = training.total.times(outcome_column)[:p, 0] / (training.n - 1)
+    slopes = with_outcome @ weights / components.variances
+    root = held.about(training.mean).root
+    predictions = np.cumsum(root[:, :p] @ weights * slopes, axis=1)
+    # With no components the prediction is the training mean, which is 0 here.
+    predictions = np.pad(predictions, ((0, 0), (1, 0)))
+    return ((root[:, p:] - predictions) ** 2).sum(axis=0)
+
+
+@dataclass(frozen=True)
+class NestedClassifier:
+    """LDA on the first k scores, for every k at once: a Cholesky factor whitens each leading set of them."""
+
+    labels: tuple[str, ...]
+    mean: Array  # p
+    basis: Array  # p × k
+    centres: Array  # g × k
+    log_priors: Array  # g
+
+    @classmethod
+    def of(cls, training: Moments, scaling: Scaling, most: int) -> "NestedClassifier":
+        training = training.in_order(sorted(training.labels))
+        classes = len(training.labels)
+        components = _Components.of(training.covariance(), scaling, min(most, training.rows - classes))
+        basis = components.weights / np.sqrt(components.variances)
+        within = training.within.projected(basis).matrix / max(training.n - classes, 1e-9)
+        # The ridge matters only for a score that separates the classes perfectly.
+        lower = np.linalg.cholesky(within + 1e-10 * np.eye(len(within)))
+        basis = basis @ np.linalg.inv(lower).T
+        centres = (training.means - training.mean) @ basis
+        return cls(training.labels, training.mean, basis, centres, np.log(training.counts / training.n))
+
+    def errors(self, values: Array, classes: Array, weights: Array) -> Array:
+        """Return the weight of the misclassified rows at each k. `classes` are positions in `labels`."""
+        scores = (values - self.mean) @ self.basis
+        merits = np.tile(self.log_priors, (len(values), 1))
+        errors = [weights @ (merits.argmax(axis=1) != classes)]
+        for score, centres in zip(scores.T, self.centres.T):
+            merits += np.outer(score, centres) - centres**2 / 2
+            errors.append(weights @ (merits.argmax(axis=1) != classes))
+        return np.array(errors)
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Rows that a fit did not see, standardised by the means and deviations of those that it did."""
+
+    n: float
+    scatter: Array  # p × p
+    # This is ln|2πΣ| for unrelated variables with the training variances.
+    log_volume: float
+
+    @classmethod
+    def of(cls, training: Covariance, held: Moments) -> "HeldOut":
+        scatter = held.about(training.means).scaled(1 / training.deviations).matrix
+        return cls(held.n, scatter, float(np.log(2 * np.pi * training.deviations**2).sum()))
+
+    def log_likelihood(self, loadings: Array, uniquenesses: Array) -> float:
+        """Return the normal log-likelihood −(n·ln|2πΣ| + trace Σ⁻¹S)/2, where the correlations are ΛΛ′ + Ψ.
+
+        By Woodbury's identity, only a k × k matrix is inverted.
+        """
+        scaled = loadings / uniquenesses[:, None]
+        core = np.eye(loadings.shape[1]) + loadings.T @ scaled
+        log_volume = self.log_volume + np.log(uniquenesses).sum() + np.linalg.slogdet(core).logabsdet
+        explained = np.trace(np.linalg.solve(core, scaled.T @ self.scatter @ scaled))
+        distance = (np.diag(self.scatter) / uniquenesses).sum() - explained
+        return float(-(self.n * log_volume + distance) / 2)

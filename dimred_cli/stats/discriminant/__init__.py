@@ -1,1 +1,0 @@
-"""Fisher's axes, their tests, and classification."""

@@ -1,1 +1,0 @@
-"""Extracting, rotating, scoring and judging common factors."""

@@ -1,1 +1,0 @@
-"""The mathematics behind the rules for the number of factors."""

@@ -1,1 +1,0 @@
-"""The searches for the uniquenesses, and what they minimise."""

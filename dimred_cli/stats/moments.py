@@ -1,0 +1,221 @@
+"""Merging the moments of many parts, such as the folds of a cross-validation."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.errors import Unavailable
+from dimred_cli.core.limits import MAX_CLASSES
+from dimred_cli.stats.errors import TooManyClasses
+from dimred_cli.stats.rows import Rows
+from dimred_cli.stats.scatter import Covariance, Scatter
+
+# PART: Counts and means for each of g classes, with one pooled scatter of the p variables.
+
+
+# Up to so many classes are handled one by one, which spares copies of the rows.
+_FEW_CLASSES = 50
+
+
+@dataclass(frozen=True)
+class _Stretches:
+    """Where each of g classes lies in a p × n matrix whose observations are sorted by class."""
+
+    starts: Array
+    stops: Array
+
+    def subtract(self, columns: Array, by_class: Array, out: Array) -> None:
+        """Take from each observation its class's column of the p × g matrix."""
+        if len(self.starts) > _FEW_CLASSES:
+            np.subtract(columns, np.repeat(by_class, self.stops - self.starts, axis=1), out=out)
+            return
+        for start, stop, own in zip(self.starts, self.stops, by_class.T):
+            np.subtract(columns[:, start:stop], own[:, None], out=out[:, start:stop])
+
+    def sums(self, columns: Array, weights: Array) -> Array:
+        """Return the p × g weighted sums."""
+        if len(self.starts) > _FEW_CLASSES:
+            return np.add.reduceat(columns * weights, self.starts, axis=1)
+        stretches = zip(self.starts, self.stops)
+        return np.column_stack([columns[:, start:stop] @ weights[start:stop] for start, stop in stretches])
+
+
+@dataclass(frozen=True)
+class Moments:
+    # Data without classes has the one label "".
+    labels: tuple[str, ...]
+    counts: Array  # g: each class's total weight
+    means: Array  # g × p
+    # Each row is measured from the mean of its own class.
+    within: Scatter
+    rows: int = 0
+    squared_weights: float = 0.0
+
+    @classmethod
+    def empty(cls, p: int) -> "Moments":
+        return cls((), np.empty(0), np.empty((0, p)), Scatter(p))
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Moments":
+        """Return the moments of complete rows. An outcome becomes the last variable."""
+        columns = rows.values.T
+        if rows.outcome is not None:
+            columns = np.vstack([columns, rows.outcome])
+        p = len(columns)
+        if len(rows) == 0:
+            return cls.empty(p)
+
+        labels: tuple[str, ...] = ("",)
+        starts = np.zeros(1, dtype=int)
+        weights = rows.each_weight
+        if rows.classes is not None:
+            # Sorted, each class is one stretch of rows.
+            order = np.argsort(rows.classes, kind="stable")
+            present, starts = np.unique(rows.classes[order], return_index=True)
+            _check_classes(len(present))
+            columns = columns.take(order, axis=1)
+            weights = weights[order]
+            labels = tuple(rows.labels[code] for code in present)
+        stretches = _Stretches(starts, np.append(starts[1:], len(rows)))
+        counts = np.add.reduceat(weights, starts)
+
+        # Shifting by a real row first keeps large offsets out of the sums, and leaves a constant exactly zero.
+        origins = columns[:, starts]
+        centred = columns if rows.classes is not None else np.empty_like(columns)
+        stretches.subtract(columns, origins, out=centred)
+        shifts = stretches.sums(centred, weights) / counts
+        stretches.subtract(centred, shifts, out=centred)
+        if rows.weights is not None:
+            centred *= np.sqrt(weights)
+        within = Scatter.of_rows(centred.T) if len(rows) > len(labels) else Scatter(p)
+        return cls(labels, counts, (origins + shifts).T, within, len(rows), float(weights @ weights))
+
+    def __add__(self, other: "Moments") -> "Moments":
+        """Return the moments of both sets of rows (Chan, Golub and LeVeque 1979).
+
+        A class with weights a and b, whose two means differ by d, adds dd′·ab/(a + b) to the scatter.
+        """
+        labels = tuple(dict.fromkeys(self.labels + other.labels))
+        _check_classes(len(labels))
+        positions = {label: at for at, label in enumerate(labels)}
+        theirs = np.array([positions[label] for label in other.labels], dtype=int)
+        new_classes = len(labels) - len(self.labels)
+        counts = np.concatenate([self.counts, np.zeros(new_classes)])
+        means = np.vstack([self.means, np.zeros((new_classes, self.size))])
+
+        gaps = other.means - means[theirs]
+        share = other.counts / (counts[theirs] + other.counts)
+        in_both = counts[theirs] > 0
+        correction = (gaps * np.sqrt(counts[theirs] * share)[:, None])[in_both]
+        means[theirs] += gaps * share[:, None]
+        counts[theirs] += other.counts
+        return Moments(
+            labels=labels,
+            counts=counts,
+            means=means,
+            within=self.within + (other.within + Scatter.of_rows(correction)),
+            rows=self.rows + other.rows,
+            squared_weights=self.squared_weights + other.squared_weights,
+        )
+
+    @property
+    def size(self) -> int:
+        return self.within.size
+
+    @property
+    def n(self) -> float:
+        return float(self.counts.sum())
+
+    @property
+    def mean(self) -> Array:
+        return self.means[0] + self.counts @ (self.means - self.means[0]) / self.n
+
+    @property
+    def between_root(self) -> Array:
+        """Return the g × p rows r for which r′r is the scatter between classes."""
+        return self._means_about(self.mean)
+
+    @property
+    def total(self) -> Scatter:
+        """Return the scatter about the mean of all rows."""
+        return self.about(self.mean) if len(self.labels) > 1 else self.within
+
+    def without_classes(self) -> "Moments":
+        if not self.labels:
+            return self
+        return replace(self, labels=("",), counts=np.array([self.n]), means=self.mean[None], within=self.total)
+
+    def about(self, centre: Array) -> Scatter:
+        """Return the scatter of all rows about any point."""
+        return self.within + Scatter.of_rows(self._means_about(centre))
+
+    def _means_about(self, centre: Array) -> Array:
+        return np.sqrt(self.counts)[:, None] * (self.means - centre)
+
+    def covariance(self) -> Covariance:
+        """Return the covariances of all rows, whatever their class, with the divisor n − 1."""
+        if self.n <= 1:
+            raise Unavailable("Too few rows are left to estimate a variance. Add rows, or use fewer folds.")
+        return Covariance(self.n, self.mean, self.total.scaled((self.n - 1) ** -0.5), highest_rank=self.rows - 1)
+
+    def reweighted(self, factor: float) -> "Moments":
+        """Return the counts and scatter as if each weight were multiplied by `factor`."""
+        if factor == 1:
+            return self
+        return replace(self, counts=self.counts * factor, within=self.within.scaled(factor**0.5))
+
+    def subset(self, positions: Array) -> "Moments":
+        """Return the moments of some of the variables."""
+        return replace(self, means=self.means[:, positions], within=self.within.subset(positions))
+
+    def projected(self, centre: Array, basis: Array) -> "Moments":
+        """Return the moments of the scores (x − centre)·basis, for a p × k basis."""
+        return replace(self, means=(self.means - centre) @ basis, within=self.within.projected(basis))
+
+    def in_order(self, labels: list[str]) -> "Moments":
+        """Return the moments with their classes in this order. Labels that have no rows here are skipped."""
+        positions = {label: at for at, label in enumerate(self.labels)}
+        present = tuple(label for label in labels if label in positions)
+        order = [positions[label] for label in present]
+        return replace(self, labels=present, counts=self.counts[order], means=self.means[order])
+
+
+def _check_classes(count: int) -> None:
+    if count > MAX_CLASSES:
+        raise TooManyClasses(f"The target has over {MAX_CLASSES:,} different values, the limit on classes.")
+
+
+def is_constant(variances: Array, means: Array) -> Array:
+    """Return whether each variable has no spread beyond what rounding its values could leave."""
+    return np.sqrt(variances) <= 4 * np.finfo(float).eps * np.abs(means)
+
+
+# PART: Merging the moments of many parts, such as the folds of a cross-validation.
+
+
+def merged(parts: Sequence[Moments]) -> Moments:
+    """Return the sum of one or more parts. They are added by halves, which keeps rounding small."""
+    half = len(parts) // 2
+    if half == 0:
+        return parts[0]
+    return merged(parts[:half]) + merged(parts[half:])
+
+
+def training_sets(parts: Sequence[Moments], outside: Moments | None = None) -> Iterator[Moments]:
+    """Yield, for each part in turn, the sum of `outside` and all the other parts.
+
+    They are merged, since subtracting a part from the total would lose digits. Halving takes m·log m merges of m parts.
+    """
+    if len(parts) == 1:
+        assert outside is not None
+        yield outside
+        return
+    half = len(parts) // 2
+    yield from training_sets(parts[:half], _joined(outside, parts[half:]))
+    yield from training_sets(parts[half:], _joined(outside, parts[:half]))
+
+
+def _joined(outside: Moments | None, parts: Sequence[Moments]) -> Moments:
+    return merged(parts) if outside is None else outside + merged(parts)

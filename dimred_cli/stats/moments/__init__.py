@@ -1,1 +1,0 @@
-"""Counts, means and scatter matrices that merge."""

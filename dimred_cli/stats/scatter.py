@@ -1,0 +1,220 @@
+"""All that a solver sees of the data, however the matrix was made."""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from dimred_cli.core.arrays import Array
+
+# PART: A sum of squares and products of p variables, held as rows while those are no more than the variables.
+
+
+# Wide rows are put together and scaled so many values at a time, and so are never copied whole.
+_SLAB_VALUES = 500_000
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """Its value is `dense` plus r′r for each r in `roots`, so wide data never forms a p × p matrix."""
+
+    size: int
+    dense: Array | None = None  # p × p
+    roots: tuple[Array, ...] = ()  # each some rows × p
+    # Each multiplies the variables of the roots, when those are used.
+    factors: tuple[Array, ...] = ()  # each p
+
+    @classmethod
+    def of_rows(cls, rows: Array) -> "Scatter":
+        """Return rows′·rows, in whichever form is smaller."""
+        n, p = rows.shape
+        if n == 0:
+            return cls(p)
+        if n > p:
+            return cls(p, dense=rows.T @ rows)
+        return cls(p, roots=(rows,))
+
+    @classmethod
+    def of_matrix(cls, matrix: Array) -> "Scatter":
+        return cls(len(matrix), dense=matrix)
+
+    def __add__(self, other: "Scatter") -> "Scatter":
+        if self.dense is None:
+            dense = other.dense
+        elif other.dense is None:
+            dense = self.dense
+        else:
+            dense = self.dense + other.dense
+        total = Scatter(self.size, dense, self._scaled_roots + other._scaled_roots)
+        return Scatter.of_matrix(total.matrix) if total._height > self.size else total
+
+    @property
+    def is_wide(self) -> bool:
+        return self.dense is None
+
+    @property
+    def _height(self) -> int:
+        return sum(map(len, self.roots))
+
+    @property
+    def _scaled_roots(self) -> tuple[Array, ...]:
+        return (self._rows,) if self.factors and self.roots else self.roots
+
+    def _columns(self, variables: Array | slice) -> Array:
+        """Return some variables of all the rows. Blocks are column-major, and keeping that spares a transposition."""
+        parts = [root[:, variables] for root in self.roots or (np.empty((0, self.size)),)]
+        if len(parts) == 1 and not self.factors:
+            return parts[0]
+        rows = np.concatenate(parts, out=np.empty((self._height, parts[0].shape[1]), order="F"))
+        for factors in self.factors:
+            rows *= factors[variables]
+        return rows
+
+    def _slabs(self) -> Iterator[tuple[slice, Array]]:
+        width = max(1, _SLAB_VALUES // max(self._height, 1))
+        if width >= self.size:
+            yield slice(None), self._rows
+            return
+        for first in range(0, self.size, width):
+            variables = slice(first, first + width)
+            yield variables, self._columns(variables)
+
+    @cached_property
+    def _rows(self) -> Array:
+        return self._columns(slice(None))
+
+    @cached_property
+    def matrix(self) -> Array:
+        """Return the whole p × p matrix. For wide data, the caller must first check that there is room for it."""
+        if self.dense is None:
+            return self._rows.T @ self._rows
+        if self.roots:
+            return self.dense + self._rows.T @ self._rows
+        return self.dense
+
+    @cached_property
+    def diagonal(self) -> Array:
+        if self.factors:
+            return np.concatenate([np.einsum("ij,ij->j", slab, slab) for _, slab in self._slabs()])
+        squares = np.zeros(self.size) if self.dense is None else np.diag(self.dense)
+        for root in self.roots:
+            squares = squares + np.einsum("ij,ij->j", root, root)
+        return squares
+
+    @property
+    def root(self) -> Array:
+        """Return rows r with r′r equal to the scatter. Working on correlations keeps small variables accurate."""
+        if self.is_wide:
+            return self._rows
+        units = nonzero(np.sqrt(self.diagonal))
+        values, vectors = np.linalg.eigh(self.scaled(1 / units).matrix)
+        return (vectors * np.sqrt(values.clip(0))).T * units
+
+    @cached_property
+    def gram(self) -> Array:
+        """Return rr′ for the rows r of a wide scatter."""
+        gram = np.zeros((self._height, self._height))
+        for _, slab in self._slabs():
+            gram += slab @ slab.T
+        return gram
+
+    def row_scores(self, columns: Array) -> Array:
+        """Return the rows of a wide scatter times a p × k matrix."""
+        scores = np.zeros((self._height, *columns.shape[1:]))
+        for variables, slab in self._slabs():
+            scores += slab @ columns[variables]
+        return scores
+
+    def row_sums(self, weights: Array) -> Array:
+        """Return p × k sums of the rows of a wide scatter, each weighted by one of the k columns."""
+        sums = np.empty((self.size, *weights.shape[1:]))
+        for variables, slab in self._slabs():
+            sums[variables] = slab.T @ weights
+        return sums
+
+    def times(self, columns: Array) -> Array:
+        """Return the scatter times a p × k matrix."""
+        if self.is_wide:
+            return self.row_sums(self.row_scores(columns))
+        return self.matrix @ columns
+
+    def scaled(self, factors: Array | float) -> "Scatter":
+        """Return the scatter after each variable is multiplied by its factor."""
+        if self.is_wide:
+            return replace(self, factors=(*self.factors, np.full(self.size, factors)))
+        return Scatter.of_matrix(self.matrix * np.multiply.outer(factors, factors))
+
+    def projected(self, basis: Array) -> "Scatter":
+        """Return the scatter of the scores on a p × k basis."""
+        if self.is_wide:
+            return Scatter.of_rows(self.row_scores(basis))
+        return Scatter.of_matrix(basis.T @ self.times(basis))
+
+    def subset(self, positions: Array) -> "Scatter":
+        """Return the scatter of some of the variables."""
+        if self.is_wide:
+            return Scatter.of_rows(self._columns(positions))
+        return Scatter.of_matrix(self.matrix[np.ix_(positions, positions)])
+
+
+def nonzero(scales: Array) -> Array:
+    """Return the scales with 1 in place of 0, so that dividing by them leaves a constant variable at zero."""
+    return np.where(scales > 0, scales, 1.0)
+
+
+# PART: All that a solver sees of the data, however the matrix was made.
+
+
+@dataclass(frozen=True)
+class Covariance:
+    # This is the effective number of rows, which weights can make fractional.
+    n: float
+    means: Array  # p
+    # It is already divided by n − 1.
+    scatter: Scatter
+    highest_rank: int = sys.maxsize
+    # Each variable's coarse scale widens the sampling error of its correlations by this much.
+    inflation: Array | None = None  # p
+    # Under sampling weights, the share of the total weight that each of the heaviest rows has.
+    heavy_shares: Array | None = None
+
+    @property
+    def equivalent_n(self) -> float:
+        """Return the sample size whose Pearson correlations would be as precise as these correlations."""
+        if self.inflation is None:
+            return self.n
+        return max(self.size + 1, self.n / float(np.mean(self.inflation**2)) ** 2)
+
+    @property
+    def size(self) -> int:
+        return self.scatter.size
+
+    @cached_property
+    def deviations(self) -> Array:
+        return np.sqrt(self.scatter.diagonal)
+
+    @cached_property
+    def standardized(self) -> Scatter:
+        return self.scatter.scaled(1 / nonzero(self.deviations))
+
+    @cached_property
+    def correlation(self) -> Array:
+        matrix = self.standardized.matrix.clip(-1, 1)
+        np.fill_diagonal(matrix, 1)
+        return matrix
+
+    def scale(self, standardize: bool) -> Array:
+        """Return what each variable is divided by before it is analysed."""
+        return nonzero(self.deviations) if standardize else np.ones(self.size)
+
+    def with_correlation(self, correlation: Scatter) -> "Covariance":
+        """Return the same means and variances with other correlations."""
+        return replace(self, scatter=correlation.scaled(self.deviations), highest_rank=sys.maxsize)
+
+
+def pareto_scaled(covariance: Covariance) -> tuple[Covariance, Array]:
+    """Return the covariances once each variable is divided by the root of its deviation, and those p divisors."""
+    divisors = np.sqrt(nonzero(covariance.deviations))
+    return replace(covariance, scatter=covariance.scatter.scaled(1 / divisors)), divisors

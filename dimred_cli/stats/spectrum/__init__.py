@@ -1,1 +1,0 @@
-"""Eigenvalues and principal axes, and what is judged from them."""

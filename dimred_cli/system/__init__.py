@@ -1,1 +1,0 @@
-"""All that touches the operating system, and so all that differs between platforms."""

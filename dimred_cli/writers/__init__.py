@@ -1,0 +1,1 @@
+"""Tables, reports and figures as bytes, written all or nothing."""

@@ -1,0 +1,139 @@
+"""A figure to bytes: the same bytes each time, with no display, and with the user's text left as text."""
+
+import logging
+import os
+import warnings
+from contextlib import suppress
+from functools import cache
+from io import BytesIO
+from typing import assert_never
+
+from matplotlib import font_manager, style
+from matplotlib.figure import Figure as Canvas
+
+from dimred_cli.core.figures import Curves, Figure, HeatMap, Lines, OutlierMap, Points, Projection, Scree
+from dimred_cli.core.warnings import WarningLog
+from dimred_cli.writers.charts import curves, heat_map, lines, scree
+from dimred_cli.writers.scatter_plots import outliers, points, projection
+
+# PART: The installed fonts that can draw Korean, Chinese and Japanese.
+
+
+_CJK_FAMILIES = (
+    "Noto Sans CJK KR",
+    "Noto Sans CJK JP",
+    "Noto Sans CJK SC",
+    "Noto Sans KR",
+    "Noto Sans JP",
+    "Noto Sans SC",
+    "Source Han Sans",
+    "NanumGothic",
+    "Apple SD Gothic Neo",
+    "AppleGothic",
+    "Malgun Gothic",
+    "UnDotum",
+    "Hiragino Sans",
+    "PingFang SC",
+    "IPAGothic",
+    "IPAexGothic",
+    "WenQuanYi Zen Hei",
+    "WenQuanYi Micro Hei",
+    "Droid Sans Fallback",
+    "Arial Unicode MS",
+)
+
+
+@cache
+def cjk_fonts() -> tuple[str, ...]:
+    """The families' names, in order of preference."""
+    manager = font_manager.fontManager
+    # Matplotlib lists fonts once and for all, so it would miss one installed on the warning's advice.
+    listed = {font.fname for font in manager.ttflist}
+    for path in sorted(set(font_manager.findSystemFonts()) - listed):
+        with suppress(OSError, RuntimeError, ValueError):
+            manager.addfont(path)
+    installed = set(manager.get_font_names())
+    return tuple(family for family in _CJK_FAMILIES if family in installed)
+
+
+# PART: A figure to bytes: the same bytes each time, with no display, and with the user's text left as text.
+
+
+# Matplotlib's notes about caches and fonts are not the user's concern, and the first comes on import.
+logging.getLogger("matplotlib").setLevel(logging.ERROR)
+# No backend is used, but on import Matplotlib refuses one that is not installed, such as a notebook's.
+os.environ.pop("MPLBACKEND", None)
+
+
+_STYLE = {
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "savefig.dpi": 300,
+}
+# These would record the date or the library's version.
+_OMITTED_METADATA = {
+    "png": ("Software",),
+    "svg": ("Date", "Creator", "Format", "Type"),
+    "pdf": ("CreationDate", "Creator", "Producer"),
+}
+_TRUETYPE = 42
+_TYPE_3 = 3
+
+
+def drawn(figure: Figure, file_format: str, name: str, warnings: WarningLog) -> bytes:
+    """The file's bytes. More fonts are sought only if a letter needs them, since the search is slow."""
+    content, complete = _attempt(figure, file_format, name, more_fonts=())
+    if not complete and cjk_fonts():
+        content, complete = _attempt(figure, file_format, name, cjk_fonts())
+    # An SVG holds text, which the viewer's own fonts draw.
+    if not complete and file_format != "svg":
+        warnings.warn(
+            "missing-font",
+            "No installed font can draw some labels. For Korean, Chinese and Japanese install Noto Sans CJK "
+            "(on Debian and Ubuntu: apt install fonts-noto-cjk), or draw to .svg.",
+        )
+    return content
+
+
+def _attempt(figure: Figure, file_format: str, name: str, more_fonts: tuple[str, ...]) -> tuple[bytes, bool]:
+    """The file's bytes, and whether every letter had a glyph."""
+    settings = {
+        **_STYLE,
+        "font.family": ["DejaVu Sans", *more_fonts, "sans-serif"],
+        # Journals ask for embedded TrueType, but the usual CJK fonts are not of that kind.
+        "pdf.fonttype": _TYPE_3 if more_fonts else _TRUETYPE,
+        # The ids in an SVG would otherwise be random.
+        "svg.hashsalt": name,
+    }
+    content = BytesIO()
+    with style.context(["default", settings]), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        canvas = Canvas(figsize=(6.4, 4.6), layout="constrained")
+        _paint(canvas, figure)
+        canvas.savefig(content, format=file_format, metadata=dict.fromkeys(_OMITTED_METADATA[file_format]))
+    lacks_a_glyph = any("missing from" in str(warning.message) for warning in caught)
+    return content.getvalue(), not lacks_a_glyph
+
+
+def _paint(canvas: Canvas, figure: Figure) -> None:
+    match figure:
+        case Scree():
+            scree(canvas, figure)
+        case HeatMap():
+            heat_map(canvas, figure)
+        case Lines():
+            lines(canvas, figure)
+        case Curves():
+            curves(canvas, figure)
+        case Points():
+            points(canvas, figure)
+        case OutlierMap():
+            outliers(canvas, figure)
+        case Projection():
+            projection(canvas, figure)
+        case _:
+            assert_never(figure)

@@ -1,0 +1,83 @@
+"""Each error, found from moments, equals the one found from the rows."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from support import close, close_in_ratio, sample
+
+from dimred_cli.stats import crossval
+from dimred_cli.stats.moments import Moments
+from dimred_cli.stats.rows import Rows
+
+VALUES = sample("iris").to_numpy()
+CLASSES = np.repeat(np.arange(3), 50)
+IS_HELD = np.arange(150) % 4 == 0
+TRAINING = VALUES[~IS_HELD]
+HELD = VALUES[IS_HELD]
+
+
+def moments(values):
+    return Moments.of(Rows(values))
+
+
+def scaled(values, standardize):
+    """The first variables, as many as there are, on the scale of the training rows."""
+    training = TRAINING[:, : values.shape[1]]
+    centred = values - training.mean(axis=0)
+    return centred / training.std(axis=0, ddof=1) if standardize else centred
+
+
+def axes_of(training):
+    return np.linalg.svd(training, full_matrices=False).Vh.T
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+def test_reconstruction_errors(standardize):
+    projection, prediction = crossval.reconstruction_errors(
+        moments(TRAINING), moments(HELD), crossval.scaling_for(standardize), most=3
+    )
+    held = scaled(HELD, standardize)
+    for k in range(4):
+        axes = axes_of(scaled(TRAINING, standardize))[:, :k]
+        close_in_ratio(projection[k], ((held - held @ axes @ axes.T) ** 2).sum())
+        error = 0
+        for j in range(4):
+            scores = np.delete(held, j, axis=1) @ np.linalg.pinv(np.delete(axes, j, axis=0)).T
+            error += ((held[:, j] - scores @ axes[j]) ** 2).sum()
+        close_in_ratio(prediction[k], error)
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+def test_regression_errors(standardize):
+    errors = crossval.regression_errors(moments(TRAINING), moments(HELD), crossval.scaling_for(standardize), most=3)
+    training = scaled(TRAINING[:, :3], standardize)
+    mean = TRAINING[:, 3].mean()
+    for k in range(4):
+        axes = axes_of(training)[:, :k]
+        slopes = np.linalg.pinv(training @ axes) @ (TRAINING[:, 3] - mean)
+        predictions = mean + scaled(HELD[:, :3], standardize) @ axes @ slopes
+        close_in_ratio(errors[k], ((HELD[:, 3] - predictions) ** 2).sum())
+
+
+def test_classification_errors():
+    classes = CLASSES[~IS_HELD]
+    training = Moments.of(Rows(TRAINING, classes=classes, labels="abc"))
+    errors = crossval.NestedClassifier.of(training, "unit", most=4).errors(HELD, CLASSES[IS_HELD], np.ones(len(HELD)))
+    counts = np.bincount(classes)
+    close(errors[0], (CLASSES[IS_HELD] != counts.argmax()).sum())
+    for k in range(1, 5):
+        axes = axes_of(scaled(TRAINING, True))[:, :k]
+        scores = scaled(TRAINING, True) @ axes
+        means = np.array([scores[classes == code].mean(axis=0) for code in range(3)])
+        pooled = np.cov((scores - means[classes]).T, ddof=3)
+        densities = [stats.multivariate_normal(mean, pooled).pdf(scaled(HELD, True) @ axes) for mean in means]
+        close(errors[k], ((np.transpose(densities) * counts).argmax(axis=1) != CLASSES[IS_HELD]).sum())
+
+
+def test_log_likelihood():
+    implied = 0.4 + 0.6 * np.eye(4)
+    deviations = TRAINING.std(axis=0, ddof=1)
+    normal = stats.multivariate_normal(TRAINING.mean(axis=0), implied * np.outer(deviations, deviations))
+    held = crossval.HeldOut.of(moments(TRAINING).covariance(), moments(HELD))
+    found = held.log_likelihood(np.full((4, 1), np.sqrt(0.4)), np.full(4, 0.6))
+    close_in_ratio(found, normal.logpdf(HELD).sum())

@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+from scipy import stats
+from support import close, close_in_ratio
+
+from dimred_cli.stats.column_moments import Shape
+from dimred_cli.stats.drift import Baseline, DriftStatistics, judge_drift, score_variances, variable_variances
+
+# Two tails of two comparisons for one component, one for Q, and two for each of two variables.
+LEVEL = 0.001 / 14
+BASELINE = Baseline(500, np.array([4.0, 1.0]), np.array([[1.0], [0.0]]))
+
+
+def judged(first, max_shift=0.25):
+    second = np.resize([1.0, 1.0, -1.0, -1.0], len(first))
+    return judge_drift(BASELINE, DriftStatistics.of(np.column_stack([first, second]), BASELINE.axes), max_shift)
+
+
+def alternating(n, deviation):
+    return np.resize([1.0, -1.0], n) * deviation * np.sqrt((n - 1) / n)
+
+
+def baseline_of(rows, k):
+    values, vectors = np.linalg.eigh(np.cov(rows.T))
+    rank = min(len(rows) - 1, rows.shape[1])
+    return Baseline(len(rows), values[::-1][:rank], vectors[:, ::-1][:, :k])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_any_split_gives_the_moments_of_the_whole(seed):
+    random = np.random.default_rng(seed)
+    values = 1e4 + random.lognormal(size=(200, 3))
+    first, second, third = map(Shape.of, np.split(values, [1, random.integers(2, 199)]))
+    shape = first + (second + third)
+    close_in_ratio(shape.mean, values.mean(axis=0))
+    close_in_ratio(shape.variance, values.var(axis=0, ddof=1))
+    close_in_ratio(shape.kurtosis, stats.kurtosis(values, fisher=False))
+    trimmed = np.sort(values, axis=0)[:-1]
+    close_in_ratio(shape.trimmed_mean, trimmed.mean(axis=0))
+    close_in_ratio(shape.trimmed_variance, trimmed.var(axis=0, ddof=1))
+
+
+def test_a_constant_has_no_variance_at_all():
+    assert (Shape.of(np.full((7, 1), 0.1)) + Shape.of(np.full((3, 1), 0.1))).variance == 0
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_mean_drifts_at_students_limit(sign):
+    limit = 2 * (0.25 + stats.t.isf(0.001 / 2, 99) * np.sqrt(1 / 100 + 1 / 500))
+    assert judged(alternating(100, 2) + sign * limit * 1.001).components.moved[0]
+    assert not judged(alternating(100, 2) + sign * limit * 0.999).components.moved[0]
+
+
+def test_a_deviation_drifts_at_fishers_limits():
+    low = 2 / (1 + 1 / (500 * 3)) / 1.5 * np.sqrt(stats.f.ppf(LEVEL, 99, 499))
+    high = 2 * 1.5 * np.sqrt(stats.f.isf(LEVEL, 99, 499))
+    found = [judged(alternating(100, deviation)).components for deviation in np.outer([low, high], [0.999, 1.001]).flat]
+    assert [(bool(it.shrank[0]), bool(it.grew[0])) for it in found] == [(1, 0), (0, 0), (0, 0), (0, 1)]
+
+
+def test_one_far_row_is_no_drift_unless_it_is_absurd():
+    drift = judged(np.append(alternating(20, 2), 200))
+    assert not (drift.components.drifted.any() or drift.variables.drifted.any() or drift.residual_changed)
+    for far in (1e5, 1e10, 1e149):
+        assert judged(np.append(alternating(20, 2), far)).components.grew[0]
+
+
+def test_the_bounds_hold_each_variables_variance():
+    random = np.random.default_rng(0)
+    for n in (8, 300):
+        rows = random.standard_normal((n, 12)) @ random.standard_normal((12, 12))
+        least, most = variable_variances(baseline_of(rows, 3))
+        variances = rows.var(axis=0, ddof=1)
+        assert (least <= variances).all() and (variances <= most).all()
+        close(variable_variances(baseline_of(rows / np.sqrt(variances), 3)), 1)
+
+
+def test_the_bounds_allow_for_scores_that_shrink_in_wide_data():
+    baseline = baseline_of(np.random.default_rng(0).standard_normal((20, 500)), 3)
+    least, most = score_variances(baseline)
+    # Noise has variance 1 along any axis.
+    assert (baseline.eigenvalues[:3] > 25).all() and (least < 1.5).all() and (most > 1).all()

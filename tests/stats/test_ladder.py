@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from support import close
+
+from dimred_cli.stats.extraction import LOWEST_UNIQUENESS
+from dimred_cli.stats.factor_count import FactorPath, joint_slope, most_likely
+
+P = 105
+
+
+def population(strengths):
+    """Each variable loads on one factor, as strongly as the others of that factor."""
+    loadings = np.diag(strengths)[np.arange(P) % len(strengths)]
+    return loadings, implied(loadings)
+
+
+def implied(loadings):
+    correlation = loadings @ loadings.T
+    np.fill_diagonal(correlation, 1)
+    return correlation
+
+
+def sampled(correlation, n=1_000):
+    rows = np.random.default_rng(0).standard_normal((n, P)) @ np.linalg.cholesky(correlation).T
+    return np.corrcoef(rows.T)
+
+
+def test_the_descent_recovers_a_population():
+    loadings, correlation = population([0.8, 0.6, 0.4])
+    fit = FactorPath.of(correlation).fit(3)
+    close(np.abs(fit.loadings), loadings, 1e-5)
+    close(fit.uniquenesses, 1 - (loadings**2).sum(axis=1), 1e-5)
+
+
+@pytest.mark.parametrize("k", [1, 2, 3, 4, 6])
+def test_the_descent_ends_where_newtons_method_does_with_too_few_factors_or_too_many(k):
+    correlation = sampled(population([0.8, 0.6, 0.4])[1])
+    found = FactorPath.of(correlation).fit(k)
+    expected = most_likely(correlation, k)
+    # Only Newton's method counts its steps.
+    assert found.iterations == 0 < expected.iterations
+    close(found.uniquenesses, expected.uniquenesses, 1e-5)
+    close(np.abs(found.loadings), np.abs(expected.loadings), 1e-4)
+
+
+def test_a_heywood_case_is_left_to_newtons_method():
+    loadings, _ = population([0.8, 0.6, 0.4])
+    loadings[0, 0] = 0.9999
+    assert FactorPath.of(implied(loadings)).fit(3).uniquenesses[0] == LOWEST_UNIQUENESS
+
+
+def test_unrelated_variables_get_no_common_variance():
+    fit = FactorPath.of(np.eye(P)).fit(2)
+    close(fit.loadings @ fit.loadings.T + np.diag(fit.uniquenesses), np.eye(P), 1e-5)
+
+
+def test_the_joint_value_and_gradient_are_those_of_the_likelihood():
+    correlation = sampled(population([0.8, 0.6])[1])
+
+    def likelihood(position):
+        loadings = position[P:].reshape(2, P).T
+        model = loadings @ loadings.T + np.diag(np.exp(position[:P]))
+        return np.linalg.slogdet(model).logabsdet + np.trace(np.linalg.solve(model, correlation))
+
+    position = np.random.default_rng(1).uniform(-0.7, 0.3, 3 * P)
+    slope = joint_slope(correlation, position)
+    close(slope.value, likelihood(position))
+    nudges = 1e-5 * np.eye(3 * P)[::7]
+    differences = [(likelihood(position + nudge) - likelihood(position - nudge)) / 2e-5 for nudge in nudges]
+    close(slope.gradient[::7], differences, 1e-6)

@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+from scipy import stats
+from support import close, close_in_ratio
+
+from dimred_cli.stats.outliers import Spread, fitted_limits, new_limits, shared_limits, too_tight_for_new_rows
+
+
+@pytest.mark.parametrize(("dropped", "share"), [([], 0.05), ([0.5], 0.025)])
+def test_the_limits_of_t2_are_scaled_beta_and_f_quantiles(dropped, share):
+    fitted, new = (limits(50, 3, np.array(dropped), None, 0.05) for limits in (fitted_limits, new_limits))
+    shared = shared_limits(50, 3, np.array(dropped), 0.05)
+    close_in_ratio(fitted.t2, 49**2 / 50 * stats.beta.isf(share, 3 / 2, 46 / 2))
+    close_in_ratio(new.t2, 3 * (50**2 - 1) / (50 * 47) * stats.f.isf(share, 3, 47))
+    close_in_ratio(shared.t2, 3 * 49 / 47 * stats.f.isf(share, 3, 47))
+    assert fitted.q == new.q == shared.q and np.isfinite(new.q) == bool(dropped)
+
+
+def test_with_few_rows_the_limits_of_q_are_a_scaled_chi2_and_a_cubed_prediction_limit():
+    flat = np.ones(16)
+    close_in_ratio(fitted_limits(20, 3, flat, Spread(20, 100, 20), 0.05).q, 2 * stats.chi2.isf(0.025, 50))
+    expected = (5 + 0.3 * stats.t.isf(0.025, 19) * np.sqrt(21 / 20)) ** 3
+    close_in_ratio(new_limits(20, 3, flat, Spread(20, 5, 0.3), 0.05).q, expected)
+
+
+def test_a_strong_dropped_component_raises_the_limits_toward_its_own_quantile():
+    # Q is 1,000 plus 100 times a χ² with one degree of freedom.
+    dropped = np.append(105, np.full(196, 5))
+    q = 1_000 + 100 * stats.chi2.ppf(np.linspace(0, 1, 20_001)[:-1], 1)
+    fitted = fitted_limits(200, 2, dropped, Spread(200, q.mean(), q.std()), 0.01)
+    new = new_limits(200, 2, dropped, Spread(200, np.cbrt(q).mean(), np.cbrt(q).std()), 0.01)
+    assert 0.005 < (q > new.q).mean() < (q > fitted.q).mean() < 0.015
+
+
+def test_with_equal_eigenvalues_the_limit_of_q_is_wilson_and_hilfertys_chi2():
+    spread = 2 / (9 * 20)
+    expected = 0.5 * 20 * (1 - spread + stats.norm.isf(0.025) * np.sqrt(spread)) ** 3
+    close_in_ratio(shared_limits(500, 2, np.full(20, 0.5), alpha=0.05)[1], expected)
+
+
+@pytest.mark.parametrize("dropped", [[1, 0.7, 0.5, 0.2], [1] + [0.02] * 100])
+def test_the_limit_of_q_flags_its_share(dropped):
+    q = np.random.default_rng(0).standard_normal((20_000, len(dropped))) ** 2 @ dropped
+    close((q > shared_limits(500, 2, np.array(dropped), alpha=0.1)[1]).mean(), 0.05, 0.01)
+
+
+def test_few_rows_make_the_limit_too_tight_for_new_ones():
+    assert too_tight_for_new_rows(20, 3, np.ones(5), 0.01)
+    assert too_tight_for_new_rows(60, 3, np.ones(2_000), 0.01)
+    assert not too_tight_for_new_rows(2_000, 3, np.ones(5), 0.01)
+    assert not too_tight_for_new_rows(20, 3, np.empty(0), 0.01)

@@ -1,0 +1,80 @@
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from support import *
+
+from dimred_cli.pipeline.commands import COMMANDS
+from dimred_cli.writers import figures as drawing
+
+NAMES = ["<script>", "$x$", "=1+1", "_hidden", r"$\frac{$"]
+LINES = {"pca": "--target y --k 2", "fa": "--target y --k 2 --method pc", "lda": "--target y", "select-k": "--for fa"}
+
+
+def texts(path):
+    return [element.text for element in ElementTree.parse(path).iter("{http://www.w3.org/2000/svg}text")]
+
+
+def every_figure(command, flags, extension="svg"):
+    kinds = COMMANDS[command].catalogue.figures
+    cli(f"{command} a.csv {flags}" + "".join(f" --plot {kind}={kind}.{extension}" for kind in kinds)).ok()
+    return {kind: Path(f"{kind}.{extension}") for kind in kinds}
+
+
+@pytest.mark.parametrize("command", LINES)
+def test_every_figure_keeps_names_as_text(command):
+    written("a.csv", noise(60, 5).set_axis(NAMES, axis=1).assign(y=NAMES * 12))
+    figures = every_figure(command, LINES[command])
+    assert any("igenvalue" in text for text in texts(figures["scree"]))
+    for kind in {"scores", "loadings"} & set(figures):
+        assert set(NAMES) <= set(texts(figures[kind]))
+
+
+@pytest.mark.parametrize(
+    ("command", "flags", "shape", "classes"),
+    [
+        ("pca", "--k 1", (30, 2), 3),
+        ("pca", "--k 20", (40, 3_000), 2),
+        ("lda", "", (20, 1), 2),
+        ("lda", "", (240, 4), 60),
+    ],
+)
+def test_extreme_shapes(command, flags, shape, classes):
+    written("a.csv", noise(*shape).assign(y=[f"c{row % classes}" for row in range(shape[0])]))
+    figures = every_figure(command, f"--target y {flags}")
+    assert "c1" in texts(figures["scores"]) and len(texts(figures["biplot"])) < 130
+
+
+@pytest.mark.parametrize(("extension", "start"), [("png", b"\x89PNG"), ("pdf", b"%PDF"), ("svg", b"<?xml")])
+def test_the_same_command_gives_the_same_bytes(extension, start):
+    for name in "ab":
+        shell(
+            f"dimred pca {WINE} --standardize --target cultivar --plot biplot={name}.{extension} --html {name}.html"
+        ).ok()
+    first, second = (Path(f"{name}.{extension}").read_bytes() for name in "ab")
+    assert first.startswith(start) and first == second and Path("a.html").read_bytes() == Path("b.html").read_bytes()
+
+
+def test_many_rows_are_sampled_evenly_and_the_figure_says_so():
+    data = noise(30_000, 3).assign(y=np.repeat(["early", "late"], 15_000))
+    with small_chunks(100_000):
+        cli("pca --k 2 --target y --plot scores=s.svg", written("a.csv", data)).ok()
+    assert "A seeded random sample of 5,000 of 30,000 rows." in texts("s.svg")
+    close_in_ratio(Path("s.svg").read_text("utf-8").count("fill: #0072b2"), 2_500, 0.05)
+
+
+def test_the_text_scatter_has_a_symbol_for_each_class():
+    text = cli("lda --target species --plot scores=-", IRIS).ok().out
+    assert "o setosa, x versicolor, + virginica" in text and "LD1 (99.1%" in text
+    rows = [line[12:] for line in text.splitlines() if line[11:12] == "|"]
+    assert max(row.rfind("o") for row in rows) < min(row.find("+") for row in rows if "+" in row)
+
+
+def test_korean_labels_are_drawn_or_one_warning_says_what_to_install(monkeypatch):
+    line = "pca --k 1 --plot loadings=l.png --plot biplot=b.pdf " + written(
+        "a.csv", noise(9, 2).set_axis(["키", "나이"], axis=1)
+    )
+    if drawing.cjk_fonts():
+        assert cli(line).ok().err == ""
+    monkeypatch.setattr(drawing, "cjk_fonts", tuple)
+    assert cli(line).warns("missing-font", "fonts-noto-cjk").err.count("warning") == 1

@@ -1,0 +1,72 @@
+"""Wording, from where it is read to where it is shown."""
+
+import pyreadstat
+import pytest
+from support import *
+
+from dimred_cli.writers.terminal import width_of
+
+DATA = noise(40, 3).round(2).set_axis(["a", "b", "c"], axis=1)
+
+
+def below_the_header(*lines):
+    header, rest = DATA.to_csv(index=False).split("\n", 1)
+    return written("a.csv", "\n".join([header, *lines, rest]))
+
+
+def test_wording_adds_no_line_and_stays_out_of_tables():
+    data = written("bfi.csv", sample("bfi"))
+    written("book.csv", "Variable;Label;note\nA1;" + "다른 사람 " * 30 + ";x\nN1;Easily upset;\nZ9;Not in the data;\n")
+    plain = cli("fa --k 5", data).ok().out
+    level_codes = cli("fa --k 5 --codebook book.csv", data).ok().out
+    assert "A1 다른 사람" in level_codes and "N1 Easily upset" in level_codes
+    assert level_codes.count("\n") == plain.count("\n") and max(map(width_of, level_codes.splitlines())) <= 80
+    assert cli("fa --k 5 --json --codebook book.csv", data).json() == cli("fa --k 5 --json", data).json()
+
+
+def test_a_skipped_row_of_questions_is_the_default():
+    data = below_the_header('"{""Id"":""one""}","{""Id"":""two""}",{}', "Is it quiet?,Is it warm?,조용합니까")
+    line = "pca --k 2 --skip-after-header 2"
+    report = cli(f"{line} --plot loadings=l.svg --plot biplot=b.svg", data).ok().out
+    assert "a Is it quiet?" in report and "c 조용합니까" in report
+    assert "Is it warm? (b)" in Path("l.svg").read_text("utf-8") and "b: Is it warm?" in Path("b.svg").read_text(
+        "utf-8"
+    )
+    written("book.csv", "variable,label\na,Silence\nb,\n")
+    report = cli(f"{line} --codebook book.csv", data).ok().out
+    assert "a Silence" in report and "b Is it warm?" not in report and "c 조용합니까" in report
+
+
+@pytest.mark.parametrize("row", ["1001,1002,1003", "kg,cm,mg/L", "numeric,numeric,numeric"])
+def test_other_skipped_rows_are_not_wording(row):
+    report = cli("pca --k 2 --skip-after-header 1", below_the_header(row)).ok().out
+    assert row.split(",")[0] not in report.partition("Loadings")[2]
+
+
+def test_the_labels_of_a_statistics_file_are_the_default():
+    pyreadstat.write_sav(DATA, "a.sav", column_labels=["First\nquestion", None, "c"])
+    report = cli("pca a.sav --k 2").ok().out
+    assert "a First question" in report and "c c" not in report
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("variable,text\na,x\n", "names variable and label"),
+        ("", "it is empty"),
+        ("variable,label\nA,x\n", "names no column"),
+        ("variable,label\na,x\na,y\n", "line 3 gives 'a' a second label"),
+        ("variable,label\nb,z\nc,w\na,x, and y\n", "line 4 has 3 fields"),
+        ('variable,label\na,"x\nb,y\n', "not properly closed"),
+        ("variable,label\na,조용\n".encode("cp949"), "not UTF-8"),
+    ],
+)
+def test_a_faulty_codebook_is_refused(content, words):
+    cli("pca --codebook", written("book.csv", content), written("a.csv", DATA)).fails(1, "book.csv", words)
+
+
+def test_a_codebook_must_exist_and_is_never_overwritten():
+    data = written("a.csv", DATA)
+    cli("pca --codebook book.csv", data).fails(1, "does not exist")
+    written("book.csv", "variable,label\na,x\n")
+    cli("pca --codebook book.csv --loadings book.csv", data).fails(2, "also an input")
