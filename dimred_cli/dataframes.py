@@ -2,57 +2,46 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from dimred_cli.commands.catalogue import COMMANDS
+from dimred_cli.commands.run import run_command
 from dimred_cli.core.errors import DataError, UsageError, reason_of
-from dimred_cli.core.options import FitOptions, InputOptions
+from dimred_cli.core.options import Options, Options, Options
 from dimred_cli.core.outputs import RequestedOutputs
-from dimred_cli.core.table import Table, numbered, plain
+from dimred_cli.core.result import Result
+from dimred_cli.core.table import Table, numbered
 from dimred_cli.core.text import quoted
 from dimred_cli.core.warnings import AnalysisWarning, WarningLog
-from dimred_cli.model.file import to_json
 from dimred_cli.model.model import Model
-from dimred_cli.pipeline.command import Command, Task
-from dimred_cli.pipeline.run import Analysis, analyse
 from dimred_cli.readers.selection import Selector
 from dimred_cli.readers.spss import frame_to_table
-from dimred_cli.runtime.executor import Executor
-from dimred_cli.runtime.location import Location, expanded
+from dimred_cli.runtime.location import expanded
 from dimred_cli.runtime.process import one_blas_thread
 from dimred_cli.runtime.watching import watching
-from dimred_cli.summary.saved.file import to_text
-from dimred_cli.summary.saved.part import Saved
-from dimred_cli.writers.files import Staging
-from dimred_cli.writers.html import notebook_html
-from dimred_cli.writers.numbers import REPORT_DIGITS
-from dimred_cli.writers.terminal import TerminalStyle
-from dimred_cli.writers.text import report_text
-
-# Each key has its own type, and callers do arithmetic on the values, which a union would forbid them.
-SummaryValues = dict[str, Any]
+from dimred_cli.summary.summary import Summary
 
 
 class Tables(Mapping[str, pd.DataFrame]):
-    """Each table is made when it is first used."""
+    """A result's tables as data frames. Each is made when it is first used."""
 
-    def __init__(self, analysis: Analysis, row_tables: Sequence[str], index: pd.Index | None) -> None:
-        self._analysis = analysis
-        self._row_tables = [name for name in row_tables if name not in analysis.unavailable]
-        self._names = [*analysis.result.tables, "summary", *self._row_tables]
+    def __init__(self, result: Result, row_tables: Sequence[str], index: pd.Index | None) -> None:
+        self.result = result
+        self._row_tables = [name for name in row_tables if name not in result.unavailable]
+        self._names = [*result.tables, "summary", *self._row_tables]
         self._index = index
         self._made: dict[str, pd.DataFrame] = {}
 
     def __getitem__(self, name: str) -> pd.DataFrame:
-        if name in self._analysis.unavailable:
-            raise KeyError(f"The {name} table is not available: {self._analysis.unavailable[name]}.")
+        if name in self.result.unavailable:
+            raise KeyError(f"The {name} table is not available: {self.result.unavailable[name]}.")
         if name not in self._made:
             with one_blas_thread():
-                self._made[name] = self._rows(name) if name in self._row_tables else self._small(name)
+                self._made[name] = self._row_table(name) if name in self._row_tables else self._small_table(name)
         return self._made[name]
 
     def __contains__(self, name: object) -> bool:
@@ -67,80 +56,65 @@ class Tables(Mapping[str, pd.DataFrame]):
     def __repr__(self) -> str:
         return f"<tables: {', '.join(self)}>"
 
-    def _small(self, name: str) -> pd.DataFrame:
-        table = self._analysis.result.table(name)
+    def _small_table(self, name: str) -> pd.DataFrame:
+        table = self.result.table(name)
         return pd.DataFrame(dict(zip(table.names, table.columns)))
 
-    def _rows(self, name: str) -> pd.DataFrame:
-        assert self._analysis.rows
+    def _row_table(self, name: str) -> pd.DataFrame:
+        """Return a row table, from a pass over the rows, with the index of the frame that they came from."""
+        assert self.result.write_rows
         collected = _Collected()
-        with watching(self._analysis.opened):
-            self._analysis.rows.write(name, collected)
-        frame = pa.concat_tables(collected.blocks).to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get)
-        return (
-            frame
-            if self._index is None
-            else frame.set_axis(self._index[self._analysis.rows.source.kept_rows()][: len(frame)])
-        )
+        with watching(self.result.remote_inputs):
+            kept_rows = self.result.write_rows(name, collected)
+        frame = pa.concat_tables(collected.batches).to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get)
+        return frame if self._index is None else frame.set_axis(self._index[kept_rows][: len(frame)])
 
 
 class _Collected:
     encode = staticmethod(Table.to_arrow)
 
     def __init__(self) -> None:
-        self.blocks: list[pa.Table] = []
+        self.batches: list[pa.Table] = []
 
     def write(self, encoded: pa.Table) -> None:
-        self.blocks.append(encoded)
+        self.batches.append(encoded)
 
 
-@dataclass(frozen=True)
-class Found:
-    report: str
-    html: str
-    tables: Tables
-    summary: SummaryValues
-    warnings: list[AnalysisWarning]
-    model: Model | None
-    # How many columns the data had, if they had no names.
-    array_width: int | None
-    saved: Saved | None
+def run_in_memory(
+    options: Options, data: object, model: Model | None = None, target: object = None
+) -> tuple[Tables, list[AnalysisWarning], int | None]:
+    """Run a command on a frame, an array, paths or summaries, and return its tables and its warnings.
 
-
-def embedded(
-    command: Command[InputOptions], options: InputOptions, data: object, model: Model | None, target: object = None
-) -> Found:
-    """`target` is values, one for each row, which become a further column."""
-    warnings = WarningLog(options.allow, options.strict)
-    requested = RequestedOutputs(
-        optional_tables=frozenset(command.catalogue.tables), accuracy=True, rereads=True, report=True
-    )
+    The third result is the array's number of columns, if the data was an array. `target` has a value for each row.
+    """
+    catalogue = COMMANDS[options.command].catalogue
     items = data if isinstance(data, list | tuple) else [data]
-    saved = [item for item in items if isinstance(item, Saved)]
-    if saved:
-        data = [item for item in items if not isinstance(item, Saved)]
-    is_matrix = command.needs(options, model).matrix
-    source, index = ([], None) if saved and not data else _as_source(data, options, is_matrix)
+    summaries = [item for item in items if isinstance(item, Summary)]
+    if summaries:
+        data = [item for item in items if not isinstance(item, Summary)]
+    source, index = ([], None) if summaries and not data else _as_source(data, options)
     if target is not None:
-        assert isinstance(options, FitOptions)
         source, name = _with_target(source, index if isinstance(data, pd.DataFrame) else None, target, options)
         options = replace(options, target=name)
-    task = Task(options, source, requested, model=model, from_array=isinstance(data, np.ndarray), saved=saved)
-    with one_blas_thread():
-        analysis = analyse(command, task, warnings, Executor(options.threads))
-    return Found(
-        report=report_text(analysis.result.report, REPORT_DIGITS, TerminalStyle()),
-        html=notebook_html(analysis.result.report, list(warnings), REPORT_DIGITS),
-        tables=Tables(analysis, command.catalogue.rows, index),
-        summary={name: plain(value) for name, value in analysis.result.summary.items()},
-        warnings=list(warnings),
-        model=analysis.model,
-        array_width=_array_width(data, options),
-        saved=analysis.saved,
+
+    warnings = WarningLog(options.allow, options.strict)
+    requested = RequestedOutputs(
+        optional_tables=frozenset(catalogue.tables), accuracy=True, lazy_tables=True, report=True
     )
+    with one_blas_thread():
+        result = run_command(
+            options,
+            source,
+            requested,
+            warnings,
+            summaries=summaries,
+            model=model,
+            is_array=isinstance(data, np.ndarray),
+        )
+    return Tables(result, catalogue.rows, index), list(warnings), _array_width(data, options)
 
 
-def check_array_width(data: object, options: InputOptions, model: Model, fitted_width: int | None) -> None:
+def check_array_width(data: object, options: Options, model: Model, fitted_width: int | None) -> None:
     """Refuse an array with columns that the model knows nothing of, since any of them may have shifted the rest.
 
     `fitted_width` is that of the array that the model was fitted to, which a model's file does not record.
@@ -152,7 +126,7 @@ def check_array_width(data: object, options: InputOptions, model: Model, fitted_
     # A variable that the array lacks is reported with its name, as it is for any other data.
     if not set(model.variables) <= set(names):
         return
-    known = {*model.variables, model.preparation.target, *Selector(names).many(options.keep, "--keep")}
+    known = {*model.variables, model.schema.target, *Selector(names).many(options.keep, "--keep")}
     expected = max(number for number, name in enumerate(names, 1) if name in known)
     if width > expected:
         raise DataError(
@@ -162,13 +136,13 @@ def check_array_width(data: object, options: InputOptions, model: Model, fitted_
         )
 
 
-def _array_width(data: object, options: InputOptions) -> int | None:
+def _array_width(data: object, options: Options) -> int | None:
     if not isinstance(data, np.ndarray) or data.ndim != 2:
         return None
     return data.shape[0 if options.transpose else 1]
 
 
-def _as_source(data: object, options: InputOptions, is_matrix: bool) -> tuple[list[str] | pa.Table, pd.Index | None]:
+def _as_source(data: object, options: Options) -> tuple[list[str] | pa.Table, pd.Index | None]:
     """Paths or a table, and the index that row tables get."""
     paths = [data] if isinstance(data, str | os.PathLike) else data
     if isinstance(paths, list | tuple) and paths and all(isinstance(path, str | os.PathLike) for path in paths):
@@ -179,7 +153,7 @@ def _as_source(data: object, options: InputOptions, is_matrix: bool) -> tuple[li
     frame = _as_frame(data)
     # Row tables are computed later, by when the caller may have changed the frame.
     table = frame_to_table(frame.copy())
-    names_in_index = options.transpose or options.labels or is_matrix
+    names_in_index = options.transpose or options.labels or options.matrix
     if names_in_index and not isinstance(frame.index, pd.RangeIndex):
         table = table.add_column(0, str(frame.index.name or ""), pa.array(frame.index.map(str), pa.string()))
     elif options.transpose and frame.columns.size and pd.api.types.is_numeric_dtype(frame.dtypes.iloc[0]):
@@ -198,7 +172,7 @@ def _streamed(data: object) -> pa.Table:
 
 
 def _with_target(
-    source: list[str] | pa.Table, index: pd.Index | None, target: object, options: FitOptions
+    source: list[str] | pa.Table, index: pd.Index | None, target: object, options: Options
 ) -> tuple[pa.Table, str]:
     """The table with the values as its last column, and that column's name."""
     if not isinstance(source, pa.Table) or options.transpose:
@@ -246,18 +220,3 @@ def _as_frame(data: object) -> pd.DataFrame:
         "The data must be a pandas or polars DataFrame, an Arrow table, a 2-D NumPy array or paths, not "
         f"{type(data).__name__}."
     )
-
-
-def save_model(model: Model, path: str) -> None:
-    _save(to_json(model), path)
-
-
-def save_summary(saved: Saved, path: str) -> None:
-    _save(to_text(saved), path)
-
-
-def _save(text: str, path: str) -> None:
-    with Staging() as staging:
-        staging.reserve(Location(path)).write(text.encode())
-        with staging.committing():
-            pass

@@ -11,9 +11,8 @@ from dimred_cli.cli.help import command_help, main_help, short_help
 from dimred_cli.cli.outputs import flags_of
 from dimred_cli.core import VERSION
 from dimred_cli.core.flags import Declared, flag_name
-from dimred_cli.core.options import InputOptions
-from dimred_cli.pipeline.command import Command
-from dimred_cli.pipeline.commands import COMMANDS
+from dimred_cli.commands.catalogue import Command
+from dimred_cli.commands.catalogue import COMMANDS
 
 if TYPE_CHECKING:
     from typer._click import Context
@@ -49,7 +48,7 @@ def _completer(words: Sequence[str]) -> Callable[[str], list[str]]:
     return complete
 
 
-def _parameter(command: Command[InputOptions], declared: Declared) -> Parameter:
+def _parameter(command: Command, declared: Declared) -> Parameter:
     name, flag, _ = declared
     words = flag.choices or {"table": command.catalogue.tables, "plot": command.catalogue.figures}.get(name)
     completer = _completer(words) if words else None
@@ -62,11 +61,11 @@ def _parameter(command: Command[InputOptions], declared: Declared) -> Parameter:
     return Parameter(name, Parameter.KEYWORD_ONLY, default=option, annotation=kind)
 
 
-def _callback(command: Command[InputOptions]) -> Callable[..., None]:
+def _callback(command: Command) -> Callable[..., None]:
     def run(files: Sequence[str] | None = None, **given: str | bool | list[str] | None) -> None:
-        from dimred_cli.cli.run import run_command
+        from dimred_cli.cli.run import run_from_shell
 
-        run_command(command, list(files or ()), {name: value for name, value in given.items() if value is not None})
+        run_from_shell(command, list(files or ()), {name: value for name, value in given.items() if value is not None})
 
     files = Parameter("files", Parameter.KEYWORD_ONLY, default=typer.Argument(None), annotation=list[str])
     parameters = [files, *(_parameter(command, declared) for declared in flags_of(command))]

@@ -5,9 +5,8 @@ from textwrap import fill
 
 from dimred_cli.cli.outputs import flags_of
 from dimred_cli.core.flags import GROUPS, RUN, Declared, flag_name
-from dimred_cli.core.options import InputOptions
-from dimred_cli.pipeline.command import Command
-from dimred_cli.pipeline.commands import COMMANDS
+from dimred_cli.commands.catalogue import Command
+from dimred_cli.commands.catalogue import COMMANDS
 
 _LEFT = 27
 _SHORT_LEFT = 24
@@ -52,12 +51,12 @@ def _examples(examples: Iterable[str]) -> str:
     return "\n  ".join(["Examples:", *examples])
 
 
-def _usage(command: Command[InputOptions]) -> str:
+def _usage(command: Command) -> str:
     arguments = "MODEL [FILE...]" if command.takes_model else "[FILE...]"
     return f"Usage: dimred {command.name} {arguments} [OPTIONS]\n{command.purpose}"
 
 
-def short_help(command: Command[InputOptions]) -> str:
+def short_help(command: Command) -> str:
     terms = {declared.field: _term(declared) for declared in flags_of(command)}
     return "\n\n".join(
         [
@@ -69,12 +68,12 @@ def short_help(command: Command[InputOptions]) -> str:
     )
 
 
-def _common_first(command: Command[InputOptions]) -> list[Declared]:
+def _common_first(command: Command) -> list[Declared]:
     flags = {declared.field: declared for declared in flags_of(command)}
     return [flags[name] for name in dict.fromkeys([*command.common, *flags])]
 
 
-def command_help(command: Command[InputOptions]) -> str:
+def command_help(command: Command) -> str:
     blocks = [_usage(command), _examples(command.examples), fill(_INPUT, _WIDTH)]
     flags = _common_first(command)
     for group in GROUPS:

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated
 
+from dimred_cli.commands.catalogue import COMMANDS, Command
 from dimred_cli.core.errors import UsageError, require_extra
 from dimred_cli.core.flags import COMPARING, FIGURES, OUTPUT, Declared, Flag, Flags, declared, path, whole
 from dimred_cli.core.formats import SUMMARY_FILE, split_extension
-from dimred_cli.core.options import InputOptions
+from dimred_cli.core.options import Options
 from dimred_cli.core.outputs import DRIFT_TABLES, Catalogue, RequestedOutputs
 from dimred_cli.core.text import listing, quoted, suggestion
-from dimred_cli.pipeline.command import Command
-from dimred_cli.pipeline.commands import COMMANDS
 from dimred_cli.runtime.location import Location
 from dimred_cli.runtime.replacement import is_terminal
 from dimred_cli.writers.paths import STDOUT, Kind, OutputFile
@@ -82,10 +81,10 @@ class OutputOptions(Flags):
     fail_on_drift: Annotated[bool, Flag(COMPARING, "Exit with 3, after writing, if the rows have drifted.")] = False
 
 
-def flags_of(command: Command[InputOptions]) -> list[Declared]:
+def flags_of(command: Command) -> list[Declared]:
     """The command's own options, and those of the output that apply to it."""
     output = [option for option in declared(OutputOptions) if _is_offered(option.field, command.catalogue)]
-    return [*declared(command.options), *output]
+    return [*declared(Options, command.name), *output]
 
 
 def _is_offered(option: str, catalogue: Catalogue) -> bool:
@@ -232,7 +231,7 @@ def requested_by(orders: Sequence[OutputFile], catalogue: Catalogue, flags: Outp
         optional_figures=frozenset(catalogue.figures if kinds & {"page", "word"} else ()),
         sheets=frozenset(order.name for order in orders if order.format == "xlsx"),
         model=bool(flags.save),
-        explains_gaps=bool(flags.out) and "word" not in kinds,
+        lists_skipped=bool(flags.out) and "word" not in kinds,
         accuracy=bool(flags.out or flags.html),
         outlier_count=flags.fail_on_outliers,
         drift_verdict=flags.fail_on_drift,

@@ -1,29 +1,126 @@
-"""Options are dataclass fields annotated with a `Flag`: one declaration serves the CLI, the API and the docs."""
+"""How an option is declared, and the parsers of options' values.
+
+An option is a dataclass field that is annotated with a `Flag`. That one declaration serves the command line, the Python
+API and the manual. A parser takes text or a Python value, and raises ValueError with a phrase for what it expected.
+"""
 
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import fields
 from numbers import Integral
-from typing import NamedTuple, Self, get_args
+from typing import Any, NamedTuple, Self, get_args
 from unicodedata import normalize
 
 from dimred_cli.core.errors import UsageError
 from dimred_cli.core.text import listing, quoted, suggestion
 
-# PART: Readers of a flag's value. Each takes text or a Python value, and raises ValueError with what it expected.
-
+# The headings under which --help lists the flags.
+METHOD = "Method"
+COLUMNS = "Choosing columns and rows"
+PREPARING = "Preparing"
+MISSING_VALUES = "Missing values and weights"
+CHOOSING = "Choosing k"
+SCALES = "Scales"
+COMPARING = "Comparing and checking"
+OUTPUT = "Output"
+FIGURES = "Figures"
+FILE = "Reading the file"
+RUN = "Running"
+GROUPS = (METHOD, COLUMNS, PREPARING, MISSING_VALUES, CHOOSING, SCALES, COMPARING, OUTPUT, FIGURES, FILE, RUN)
 
 _MAX_DIGITS = 18
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " ", "comma": ",", "semicolon": ";"}
 
 
 def text(value: object) -> str:
-    """Under an ASCII locale, Python hands over an argument's UTF-8 bytes undecoded."""
+    """Return a value as text. Under an ASCII locale Python leaves an argument's UTF-8 bytes undecoded."""
     return str(value).encode(errors="surrogateescape").decode(errors="replace")
 
 
+class Flag(NamedTuple):
+    """How an option is shown in the help, and how its value is checked. A flag without a `metavar` is a switch."""
+
+    group: str
+    help: str
+    metavar: str | None = None
+    parse: Callable[[object], object] = text
+    choices: tuple[str, ...] = ()
+    # Other names for some of the choices.
+    aliases: Mapping[str, str] = {}
+    repeats: bool = False
+    # How the flag is typed, if that does not follow from the field's name.
+    spelling: str | None = None
+    # The commands that offer the flag. None means all of them.
+    commands: tuple[str, ...] | None = None
+    # The default of those commands, if it is not the field's own.
+    default: object = ...
+
+
+class Declared(NamedTuple):
+    """One option of a command: the name of its field, its flag and its default."""
+
+    field: str
+    flag: Flag
+    default: object
+
+
+class Flags:
+    """The base of a dataclass whose fields are annotated with flags."""
+
+    @classmethod
+    def from_values(cls, values: Mapping[str, object], command: str = "") -> Self:
+        """Return a command's options, with each given value checked and converted. None stands for the default."""
+        checked = {
+            name: default if values.get(name) is None else _checked_value(flag, flag_name(name), values[name])
+            for name, flag, default in declared(cls, command)
+        }
+        return cls(**checked)
+
+
+def declared(options: Any, command: str = "") -> Iterator[Declared]:
+    """Yield the options of a dataclass that a command offers. A field may have a different flag for each command."""
+    for field in fields(options):
+        for flag in get_args(field.type)[1:]:
+            if isinstance(flag, Flag) and (flag.commands is None or command in flag.commands):
+                yield Declared(field.name, flag, field.default if flag.default is ... else flag.default)
+
+
+def flag_name(field: str) -> str:
+    """Return the flag of a field, such as --max-k for `max_k`."""
+    return "--" + field.rstrip("_").replace("_", "-")
+
+
+def _checked_value(flag: Flag, name: str, value: object) -> object:
+    """Return an option's value in the type that the code uses, which is a tuple for a flag that repeats."""
+    if flag.metavar is None:
+        if value not in (True, False):
+            raise UsageError(f"{name} takes True or False, not {value!r}.")
+        return bool(value)
+    if not flag.repeats:
+        return _checked_item(flag, name, value)
+    items = [value] if isinstance(value, str) or not isinstance(value, Iterable) else value
+    return tuple(_checked_item(flag, name, item) for item in items)
+
+
+def _checked_item(flag: Flag, name: str, value: object) -> object:
+    """Return one value of a flag, parsed or matched to its choices, or raise UsageError with what the flag takes."""
+    if isinstance(value, str) and value.startswith("--") and value[2:3].isalpha():
+        raise UsageError(f"{name} needs a {flag.metavar}, but the option {value} follows it.")
+    if flag.choices:
+        choice = flag.aliases.get(str(value).lower(), str(value))
+        if choice.lower() not in flag.choices:
+            offered = listing(flag.choices, 20, "or")
+            raise UsageError(f"{name} takes {offered}, not {quoted(choice)}.{suggestion(choice, flag.choices)}")
+        return choice.lower()
+    try:
+        return flag.parse(value)
+    except ValueError as error:
+        raise UsageError(f"{name} takes {error}, not {quoted(str(value))}.") from None
+
+
 def whole(low: int, high: int | None = None) -> Callable[[object], int]:
+    """Return a parser of whole numbers from `low` to `high`."""
     expected = f"a whole number from {low} to {high:,}" if high else f"a whole number from {low} up"
 
     def parse(value: object) -> int:
@@ -36,8 +133,9 @@ def whole(low: int, high: int | None = None) -> Callable[[object], int]:
     return parse
 
 
-def real(low: float, high: float, *, ends: bool = True) -> Callable[[object], float]:
-    expected = f"a number from {low:g} to {high:g}" if ends else f"a number between {low:g} and {high:g}"
+def real(low: float, high: float, *, inclusive: bool = True) -> Callable[[object], float]:
+    """Return a parser of numbers from `low` to `high`, which reads 80% as 0.8."""
+    expected = f"a number from {low:g} to {high:g}" if inclusive else f"a number between {low:g} and {high:g}"
 
     def parse(value: object) -> float:
         written = str(value).strip()
@@ -45,19 +143,21 @@ def real(low: float, high: float, *, ends: bool = True) -> Callable[[object], fl
             number = float(written[:-1]) / 100 if written.endswith("%") else float(written)
         except ValueError:
             raise ValueError(expected) from None
-        if not (low <= number <= high if ends else low < number < high):
+        if not (low <= number <= high if inclusive else low < number < high):
             raise ValueError(expected)
         return number
 
     return parse
 
 
-def word_or(word: str, otherwise: Callable[[object], float]) -> Callable[[object], float | str]:
+def word_or(word: str, parse_number: Callable[[object], float]) -> Callable[[object], float | str]:
+    """Return a parser that accepts one word, such as "auto", or a number."""
+
     def parse(value: object) -> float | str:
         if str(value).lower() == word:
             return word
         try:
-            return otherwise(value)
+            return parse_number(value)
         except ValueError as error:
             raise ValueError(f"{error} or '{word}'") from None
 
@@ -65,7 +165,7 @@ def word_or(word: str, otherwise: Callable[[object], float]) -> Callable[[object
 
 
 def dimension(rules: tuple[str, ...]) -> Callable[[object], int | float | str]:
-    """A count becomes an int, a share of variance a float, and `all` or a rule its name."""
+    """Return a parser of --k, which gives an int for a count, a float for a share, and the name of a rule or "all"."""
     expected = f"a count, a share such as 80% or 0.8, 'all', or a rule ({', '.join(rules)})"
 
     def parse(value: object) -> int | float | str:
@@ -84,34 +184,16 @@ def dimension(rules: tuple[str, ...]) -> Callable[[object], int | float | str]:
     return parse
 
 
-def path(value: object) -> str:
-    if not isinstance(value, str | os.PathLike) or not os.fspath(value):
-        raise ValueError("a path")
-    return os.fspath(value)
-
-
-def separator(value: object) -> str:
-    sign = _NAMED_SEPARATORS.get(str(value).lower(), str(value))
-    if len(sign) != 1 or not sign.isascii() or sign.isalnum() or sign in '"\r\n':
-        raise ValueError("one ASCII sign, 'tab' or 'space'")
-    return sign
-
-
-def decimal_mark(value: object) -> str:
-    if value not in (".", ","):
-        raise ValueError("'.' or ','")
-    return str(value)
-
-
-def text_encoding(value: object) -> str:
+def count_or_share(value: object) -> int | float:
+    """Parse a count as an int, or a share as a float."""
     try:
-        "".encode(str(value))
-    except LookupError:
-        raise ValueError("the name of an encoding, such as cp949, cp1252 or utf-16") from None
-    return str(value)
+        return whole(1)(value) if str(value).strip().isdigit() else real(0, 1)(value)
+    except ValueError:
+        raise ValueError("a count from 1 up, or a share such as 80%") from None
 
 
 def span(value: object) -> tuple[float, float]:
+    """Parse LOW:HIGH, or a pair of numbers."""
     ends = value if isinstance(value, tuple | list) else str(value).split(":")
     try:
         low, high = map(float, ends)
@@ -122,15 +204,25 @@ def span(value: object) -> tuple[float, float]:
     return low, high
 
 
-def count_or_share(value: object) -> int | float:
-    """A count becomes an int, and a share a float."""
+def class_priors(value: object) -> str | Mapping[str, float]:
+    """Parse "proportional", "equal", or a share for each class."""
+    if isinstance(value, str) and value in ("proportional", "equal"):
+        return value
+    pairs = (
+        list(value.items()) if isinstance(value, Mapping) else [item.rsplit("=", 1) for item in str(value).split(",")]
+    )
     try:
-        return whole(1)(value) if str(value).strip().isdigit() else real(0, 1)(value)
+        priors = {str(label): real(0, 1)(share) for label, share in pairs}
     except ValueError:
-        raise ValueError("a count from 1 up, or a share such as 80%") from None
+        raise ValueError("'proportional', 'equal', or shares such as a=0.2,b=0.8") from None
+    # Shares that were rounded to two decimals may not add up to 1 exactly.
+    if len(priors) != len(pairs) or abs(sum(priors.values()) - 1) > 0.011:
+        raise ValueError("one share for each class, adding up to 1")
+    return priors
 
 
 def distinct_names(value: object) -> tuple[str, ...]:
+    """Parse a list of names, which must differ from each other."""
     items = value if isinstance(value, tuple | list) else str(value).split(",")
     names = tuple(normalize("NFC", text(item).strip()) for item in items)
     if not all(names) or len(set(names)) < len(names):
@@ -138,98 +230,37 @@ def distinct_names(value: object) -> tuple[str, ...]:
     return names
 
 
-# PART: Options are dataclass fields annotated with a `Flag`: one declaration serves the CLI, the API and the docs.
+def path(value: object) -> str:
+    """Parse a path that is not empty."""
+    if not isinstance(value, str | os.PathLike) or not os.fspath(value):
+        raise ValueError("a path")
+    return os.fspath(value)
 
 
-# The tasks by which --help groups the flags, in its order.
-METHOD = "Method"
-COLUMNS = "Choosing columns and rows"
-PREPARING = "Preparing"
-GAPS = "Gaps and weights"
-CHOOSING = "Choosing k"
-SCALES = "Scales"
-COMPARING = "Comparing and checking"
-OUTPUT = "Output"
-FIGURES = "Figures"
-FILE = "Reading the file"
-RUN = "Running"
-GROUPS = (METHOD, COLUMNS, PREPARING, GAPS, CHOOSING, SCALES, COMPARING, OUTPUT, FIGURES, FILE, RUN)
+def path_or_object(value: object) -> object:
+    """Parse a path, and let any other Python object through, to be checked where it is used."""
+    return path(value) if isinstance(value, str | os.PathLike) else value
 
 
-@dataclass(frozen=True)
-class Flag:
-    """How an option is shown and checked. Without a `metavar` it is a switch."""
-
-    group: str
-    help: str
-    metavar: str | None = None
-    # Raises ValueError with what was expected.
-    parse: Callable[[object], object] = text
-    choices: tuple[str, ...] = ()
-    repeats: bool = False
-    spelling: str | None = None
-    # Other names for some choices.
-    aliases: Mapping[str, str] = field(default_factory=dict)
-
-    def checked(self, name: str, value: object) -> object:
-        if self.metavar is None:
-            if value not in (True, False):
-                raise UsageError(f"{name} takes True or False, not {value!r}.")
-            return bool(value)
-        if not self.repeats:
-            return self._checked_one(name, value)
-        if isinstance(value, str) or not isinstance(value, Iterable):
-            return (self._checked_one(name, value),)
-        return tuple(self._checked_one(name, item) for item in value)
-
-    def _checked_one(self, name: str, value: object) -> object:
-        if isinstance(value, str) and value.startswith("--") and value[2:3].isalpha():
-            raise UsageError(f"{name} needs a {self.metavar}, but the option {value} follows it.")
-        if self.choices:
-            return self._chosen(name, self.aliases.get(str(value).lower(), str(value)))
-        try:
-            return self.parse(value)
-        except ValueError as error:
-            raise UsageError(f"{name} takes {error}, not {quoted(str(value))}.") from None
-
-    def _chosen(self, name: str, value: str) -> str:
-        if value.lower() not in self.choices:
-            offered = listing(self.choices, 20, "or")
-            raise UsageError(f"{name} takes {offered}, not {quoted(value)}.{suggestion(value, self.choices)}")
-        return value.lower()
+def separator(value: object) -> str:
+    """Parse one ASCII sign, or its name, such as "tab"."""
+    sign = _NAMED_SEPARATORS.get(str(value).lower(), str(value))
+    if len(sign) != 1 or not sign.isascii() or sign.isalnum() or sign in '"\r\n':
+        raise ValueError("one ASCII sign, 'tab' or 'space'")
+    return sign
 
 
-@dataclass(frozen=True, kw_only=True)
-class Flags:
-    """Checks and converts every field on creation, so text from a shell and Python values end alike."""
-
-    def __post_init__(self) -> None:
-        for name, flag, default in declared(type(self)):
-            given = getattr(self, name)
-            value = default if given is None else flag.checked(flag_name(name), given)
-            object.__setattr__(self, name, value)
-
-    @classmethod
-    def from_values(cls, values: Mapping[str, object]) -> Self:
-        """For values whose types are not known until they have been checked."""
-        return cls(**values)
-
-    def conflicts(self) -> Iterator[str]:
-        """Why some of these options cannot go together. A subclass adds its own to those of `super()`."""
-        yield from ()
+def decimal_mark(value: object) -> str:
+    """Parse a point or a comma."""
+    if value not in (".", ","):
+        raise ValueError("'.' or ','")
+    return str(value)
 
 
-class Declared(NamedTuple):
-    field: str
-    flag: Flag
-    default: object
-
-
-def declared(options: type[Flags]) -> Iterator[Declared]:
-    for own in fields(options):
-        if annotated := get_args(own.type):
-            yield Declared(own.name, annotated[1], own.default)
-
-
-def flag_name(field: str) -> str:
-    return "--" + field.rstrip("_").replace("_", "-")
+def text_encoding(value: object) -> str:
+    """Parse the name of an encoding that Python knows."""
+    try:
+        "".encode(str(value))
+    except LookupError:
+        raise ValueError("the name of an encoding, such as cp949, cp1252 or utf-16") from None
+    return str(value)

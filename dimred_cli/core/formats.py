@@ -28,3 +28,8 @@ def saved_kind(start: bytes) -> str | None:
     if start.startswith(SUMMARY_START):
         return "summary"
     return "model" if re.match(rb'(?:\xef\xbb\xbf)?\s*\{.*"format"\s*:\s*"dimred-model"', start, re.DOTALL) else None
+
+
+def holds_model(path: str, start: bytes) -> bool:
+    """Return whether a file is a model, by its extension or its first bytes, since --save takes any name."""
+    return split_extension(path)[0] == "json" or saved_kind(start) == "model"

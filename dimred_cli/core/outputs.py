@@ -1,38 +1,39 @@
-"""The names that a command can write, known before any data is read, and those that one run asks for."""
+"""The outputs that a command can write, and those that one run requests. Both are known before any data is read."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
-# These are drawn from a sample of the rows, which takes a second pass.
+# These figures are drawn from a sample of the rows, which takes a second pass.
 ROW_FIGURES = frozenset(("scores", "biplot", "projection", "outliers"))
-# Every command has these, which describe each variable by itself.
+# These tables describe each variable by itself. Every command has them.
 SCREENING = ("descriptives", "frequencies")
 DRIFT_TABLES = ("drift", "variable-drift")
 
 
-@dataclass(frozen=True)
-class Catalogue:
+class Catalogue(NamedTuple):
+    """The names of the tables and figures that a command can write."""
+
+    # The tables that --out and --json write.
     small: tuple[str, ...] = ()
-    # Variables by variables, which is too large for `--out` and `--json`.
+    # The tables of variables by variables, which are too large for --out and --json.
     square: tuple[str, ...] = ()
-    # These are written only when named, since they cost extra work or few want them.
+    # The tables that are written only when named, since they cost extra work or few users want them.
     named: tuple[str, ...] = ()
+    # Those of `named` that --out writes nonetheless.
+    also_in_out: tuple[str, ...] = ()
+    # The tables that have a row for each row of the input.
     rows: tuple[str, ...] = ()
     figures: tuple[str, ...] = ()
     # The name under --out of the file that --save writes, if there is one.
     saved_as: str | None = "model.json"
-    # Those of `small` and `named` that take a pass over the rows.
-    from_rows: tuple[str, ...] = ("associations",)
-    # Those of `named` that --out writes nonetheless.
-    also_in_out: tuple[str, ...] = ()
 
     @property
     def tables(self) -> tuple[str, ...]:
+        """Return the names of all the tables."""
         return (*self.small, *self.square, *self.named, *self.rows, "summary")
 
 
-@dataclass(frozen=True)
-class RequestedOutputs:
-    """Whatever is asked for by name must be delivered. What is optional is skipped, with a note, if unavailable."""
+class RequestedOutputs(NamedTuple):
+    """What one run is to compute. An output that is requested by name must be written; an optional one may be skipped."""
 
     tables: frozenset[str] = frozenset()
     figures: frozenset[str] = frozenset()
@@ -41,16 +42,16 @@ class RequestedOutputs:
     # The tables that go into a workbook.
     sheets: frozenset[str] = frozenset()
     model: bool = False
-    # Whether the report should say which optional outputs were skipped.
-    explains_gaps: bool = False
-    # Whether to classify the rows, which takes a second pass.
+    # Whether --out writes a folder or a workbook, whose report then lists the optional outputs that were skipped.
+    lists_skipped: bool = False
+    # Whether to classify the fitted rows, which takes a second pass.
     accuracy: bool = False
+    # Whether --fail-on-outliers and --fail-on-drift were given.
     outlier_count: bool = False
-    # Whether the run fails on drift.
     drift_verdict: bool = False
-    # Whether row tables may be asked for after the run.
-    rereads: bool = False
-    # Whether anyone will read the report, as text, a page or a document.
+    # Whether tables may be requested after the run, as they may in the Python API.
+    lazy_tables: bool = False
+    # Whether the report is written, as text, a page or a document.
     report: bool = False
     # Whether tables are all that is written.
     only_tables: bool = False
@@ -61,39 +62,47 @@ class RequestedOutputs:
 
     @property
     def all_tables(self) -> frozenset[str]:
+        """Return the names of the required and the optional tables."""
         return self.tables | self.optional_tables
 
     @property
     def all_figures(self) -> frozenset[str]:
+        """Return the names of the required and the optional figures."""
         return self.figures | self.optional_figures
 
     @property
     def samples_rows(self) -> bool:
+        """Return whether some figure needs a sample of the scored rows."""
         return bool(self.all_figures & ROW_FIGURES)
 
     @property
-    def places_rows(self) -> bool:
+    def plots_scores(self) -> bool:
+        """Return whether the scores plot or the biplot is drawn."""
         return bool(self.all_figures & {"scores", "biplot"})
 
     @property
     def names_associations(self) -> bool:
+        """Return whether the table or the figure of associations is requested by name."""
         return "associations" in self.tables | self.figures
 
     @property
-    def screens(self) -> bool:
-        return not self.rereads and not self.all_tables.isdisjoint(SCREENING)
+    def describes_variables(self) -> bool:
+        """Return whether the first pass should collect what the `descriptives` and `frequencies` tables need."""
+        return not self.lazy_tables and not self.all_tables.isdisjoint(SCREENING)
 
     @property
-    def needs_whole_rows(self) -> bool:
-        """False where all that is asked for can be had of incomplete rows too."""
+    def needs_complete_rows(self) -> bool:
+        """Return whether some output needs complete rows, which scale scores and descriptive tables do not."""
         if self.drift_verdict:
             return True
         return not self.all_tables or bool(self.all_tables - {"scale-scores", *SCREENING} or self.all_figures)
 
     @property
-    def watches_drift(self) -> bool:
+    def checks_drift(self) -> bool:
+        """Return whether a drift table or --fail-on-drift is requested."""
         return self.drift_verdict or not self.all_tables.isdisjoint(DRIFT_TABLES)
 
     @property
     def counts_outliers(self) -> bool:
+        """Return whether the scoring pass should count the outliers."""
         return self.outlier_count or "outliers" in self.tables | self.all_figures

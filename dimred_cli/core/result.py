@@ -1,9 +1,9 @@
-"""What presenting hands to the output, which therefore never needs to know the command."""
+"""The result of a command, which is all that the writers and the Python API know of it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from dimred_cli.core.document import Section
 from dimred_cli.core.figures import Figure
@@ -13,46 +13,60 @@ Encoded = TypeVar("Encoded")
 Made = TypeVar("Made")
 Subject = TypeVar("Subject")
 
+# The entries of the `summary` table.
 Statistics = Mapping[str, Scalar]
+# Tables and figures are made when they are asked for, since some are large. The functions that make them must pickle.
 Tables = Mapping[str, Callable[[], Table]]
 Figures = Mapping[str, Callable[[], Figure]]
 FigureMakers = Mapping[str, Callable[[Subject], Figure]]
 
 
 class RowSink(Protocol[Encoded]):
-    """Receives one row table, block by block and in order."""
+    """The receiver of one row table, batch by batch and in order."""
 
     @property
     def encode(self) -> Callable[[Table], Encoded]:
-        """Runs in the workers, so it must not hold the sink."""
+        """Return the function that encodes one batch. It runs in the workers, so it must not refer to the sink."""
 
-    def write(self, encoded: Encoded) -> None: ...
+    def write(self, encoded: Encoded) -> None:
+        """Append one encoded batch."""
 
 
 @dataclass(frozen=True)
 class Result:
+    """The tables, report, figures and model of one run."""
+
     summary: Statistics
-    # Tables and figures are built when asked for, since some are large. Their makers must pickle.
     tables: Tables
     report: Sequence[Section]
     figures: Figures = field(default_factory=dict)
-    # A paragraph fit for the methods section of a paper.
+    # A paragraph for the methods section of a paper.
     methods: str = ""
-    # The whole answer, where it is one value: printed in place of the report.
+    # The one value that is printed in place of the report, as by `select-k --rule`.
     answer: str | None = None
-    # How many there are and where the first is, for the message of --fail-on-outliers.
+    # For --fail-on-outliers and --fail-on-drift: a sentence on what was found, or None if nothing was.
     outliers: str | None = None
-    # What drifted, for the message of --fail-on-drift.
     drift: str | None = None
-    # Makes the text of the file for --save: a model, or a summary.
+    # What --save writes: a `Model` or a `Summary`, and the function that gives its file's text.
+    model: Any = None
     model_text: Callable[[], str] | None = None
+    # The function that writes a named row table to a sink after the run, in a pass of its own. It returns which
+    # rows of a table in memory passed --where, as positions or a slice.
+    write_rows: Callable[[str, RowSink[Any]], Any] | None = None
+    # The command's tables that this run cannot give, each with the reason.
+    unavailable: Mapping[str, str] = field(default_factory=dict)
+    # The column names of each input file, by which an output is kept from replacing such a file.
+    input_headers: frozenset[frozenset[str]] = frozenset()
+    # The remote objects that were read, which a later pass must find unchanged.
+    remote_inputs: Collection[Any] = ()
 
     def table(self, name: str) -> Table:
+        """Return one of the tables that are not row tables."""
         if name == "summary":
             return Table.of(statistic=list(self.summary), value=list(self.summary.values()))
         return self.tables[name]()
 
 
 def bound(makers: Mapping[str, Callable[[Subject], Made]], subject: Subject) -> dict[str, Callable[[], Made]]:
-    """Each maker of a table or a figure, ready to be called on this fit."""
+    """Return the functions that make tables or figures, each with the fit already given as its argument."""
     return {name: partial(make, subject) for name, make in makers.items()}

@@ -68,29 +68,32 @@ class AnalysisWarning:
 
 
 class WarningLog:
-    """The notices of one run, less the kinds that were allowed. The steps return theirs, and the run gathers them."""
+    """The warnings of one run, without repeats and without the codes that --allow names."""
 
     def __init__(self, allowed: Collection[str], strict: bool) -> None:
         self._allowed = allowed
         self.strict = strict
-        self.notices: list[AnalysisWarning] = []
+        self.warnings: list[AnalysisWarning] = []
 
     def __iter__(self) -> Iterator[AnalysisWarning]:
-        return iter(self.notices)
+        return iter(self.warnings)
 
-    def add(self, notices: Iterable[AnalysisWarning]) -> None:
-        for warning in notices:
-            if warning.code not in self._allowed and warning not in self.notices:
-                self.notices.append(warning)
+    def add(self, warnings: Iterable[AnalysisWarning]) -> None:
+        """Record these warnings."""
+        for warning in warnings:
+            if warning.code not in self._allowed and warning not in self.warnings:
+                self.warnings.append(warning)
 
     def warn(self, code: str, message: str) -> None:
+        """Record one warning."""
         self.add([AnalysisWarning(code, message)])
 
     def check_strict(self) -> None:
-        if self.strict and self.notices:
+        """Raise StrictWarning if --strict was given and there is a warning. Call this before any slow work."""
+        if self.strict and self.warnings:
             codes = " ".join(f"--allow {code}" for code in dict.fromkeys(warning.code for warning in self))
             error = StrictWarning(
-                f"--strict stops at any warning, so nothing was written. Mend the cause, or add {codes}."
+                f"--strict stops at any warning, so nothing was written. Correct the cause, or add {codes}."
             )
             for warning in self:
                 error.add_note(str(warning))

@@ -4,9 +4,9 @@ from dimred_cli.core.errors import require_extra
 
 require_extra("sklearn", "sklearn", "dimred_cli.estimators")
 
-from dimred_cli.estimators.fa import FactorAnalysis  # noqa: E402
-from dimred_cli.estimators.lda import LDA  # noqa: E402
-from dimred_cli.estimators.pca import PCA  # noqa: E402
-from dimred_cli.estimators.signals import DimredWarning  # noqa: E402
+from dimred_cli.estimators.classes import FactorAnalysis  # noqa: E402
+from dimred_cli.estimators.classes import LDA  # noqa: E402
+from dimred_cli.estimators.classes import PCA  # noqa: E402
+from dimred_cli.estimators.base import DimredWarning  # noqa: E402
 
 __all__ = ["LDA", "PCA", "DimredWarning", "FactorAnalysis"]

@@ -7,15 +7,17 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.compatibility import unavailable_rules
 from dimred_cli.core.errors import DataError, TooManyDimensions, Unavailable
 from dimred_cli.core.options import Dimension
 from dimred_cli.core.text import counted
 from dimred_cli.core.warnings import AnalysisWarning
-from dimred_cli.methods.cross_validation import reconstruction_rule, regression_rule
+from dimred_cli.methods.cross_validation import reconstruction_rule, target_rule
 from dimred_cli.methods.rules import (
     Alternative,
     Choice,
     Evidence,
+    NoiseLine,
     OnExcess,
     RuleResult,
     ScreeLines,
@@ -85,7 +87,8 @@ def noise_in_words(evidence: Evidence, noise: Noise) -> str:
 
 
 def variance_rule(evidence: Evidence) -> RuleResult:
-    return holding_share(evidence, evidence.settings.variance_share)
+    options = evidence.options
+    return holding_share(evidence, 0.8 if options.threshold is None else options.threshold)
 
 
 def holding_share(evidence: Evidence, share: float) -> RuleResult:
@@ -97,7 +100,9 @@ def holding_share(evidence: Evidence, share: float) -> RuleResult:
 
 def kaiser_rule(evidence: Evidence) -> RuleResult:
     mean = evidence.spectrum.trace / evidence.spectrum.size
-    multiple = evidence.settings.kaiser_multiple
+    options = evidence.options
+    # When select-k asks every rule, --threshold is the variance rule's.
+    multiple = options.threshold if options.threshold is not None and options.requested_k == "kaiser" else 1
     k = leading_run(evidence.spectrum.values, multiple * mean)
     times = "" if multiple == 1 else f"{multiple:g} times "
     return RuleResult("kaiser", k, above(k, f"{times}the mean eigenvalue of {mean:.4g}"))
@@ -138,7 +143,7 @@ def map_rule(evidence: Evidence) -> RuleResult:
     if p < 3:
         raise Unavailable("partial correlations need at least three variables")
     affordable = max(_MIN_MAP_STEPS, int(_MAP_BUDGET / p**2))
-    most = min(spectrum.rank, p - 2, evidence.settings.max_k or affordable)
+    most = min(spectrum.rank, p - 2, evidence.options.max_k or affordable)
     means = average_partials(correlation, spectrum.leading_vectors(most) * np.sqrt(spectrum.values[:most]))
     k = int(means.argmin())
     reason = f"the mean squared partial correlation is lowest ({means[k]:.4f}) with {counted(k, 'component')} removed"
@@ -196,29 +201,28 @@ COMPONENT_RULES: dict[str, Callable[[Evidence], RuleResult]] = {
     "map": map_rule,
     "gavish-donoho": gavish_donoho_rule,
     "cv": reconstruction_rule,
-    "target": regression_rule,
+    "target": target_rule,
 }
 
 
 class Rulebook(Generic[Known]):
-    def __init__(
-        self, evidence: Known, rules: Mapping[str, Callable[[Known], RuleResult]], given: Mapping[str, RuleResult]
-    ) -> None:
-        """`given` are answers that were settled beforehand."""
+    def __init__(self, evidence: Known, rules: Mapping[str, Callable[[Known], RuleResult]]) -> None:
         self.evidence = evidence
         self.rules = rules
-        self._given = given
+        self._unavailable = unavailable_rules(evidence.options)
         self.answers: dict[str, RuleResult] = {}
 
     def ask(self, rule: str) -> RuleResult:
         """A rule that cannot apply answers with its reason."""
         if rule not in self.answers:
             try:
+                if rule in self._unavailable:
+                    raise Unavailable(self._unavailable[rule])
                 with with_remedies():
-                    answer = self._given.get(rule) or self.rules[rule](self.evidence)
+                    answer = self.rules[rule](self.evidence)
             except Unavailable as error:
-                answer = no_answer(rule, error)
-            self.answers[rule] = answer.at_most(self.evidence.settings.max_k, "--max-k")
+                answer = RuleResult(rule, None, str(error).rstrip("."))
+            self.answers[rule] = answer.at_most(self.evidence.options.max_k, "--max-k")
         return self.answers[rule]
 
     def insist(self, rule: str, remedy: str) -> RuleResult:
@@ -249,18 +253,14 @@ class Rulebook(Generic[Known]):
                 f"may be noise; {flag} N keeps N."
             )
             warnings.append(AnalysisWarning("no-structure", message))
-        answer = answer.at_most(self.evidence.settings.max_k, "--max-k").at_most(ceiling.most, "the data")
+        answer = answer.at_most(self.evidence.options.max_k, "--max-k").at_most(ceiling.most, "the data")
         return Choice(answer.k or 1, answer, tuple(warnings))
 
-    def scree(self, answer: RuleResult, needs_noise_line: bool) -> ScreeLines:
+    def scree(self, answer: RuleResult, noise_line: NoiseLine) -> ScreeLines:
         """Against the line that this answer's rule drew, or else the one that `auto` draws for components."""
         evidence = self.evidence
         lines = answer.scree
         is_cheap = evidence.covariance.size <= _FEW_VARIABLES or not evidence.standardize
-        if lines is None and (needs_noise_line or is_cheap):
+        if lines is None and (noise_line == "always" or (noise_line == "if cheap" and is_cheap)):
             lines = self.ask("parallel" if evidence.standardize else "gavish-donoho").scree
         return lines or ScreeLines("parallel", evidence.spectrum.values, None)
-
-
-def no_answer(rule: str, error: Unavailable) -> RuleResult:
-    return RuleResult(rule, None, str(error).rstrip("."))

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.errors import DataError, TooManyDimensions, UsageError
-from dimred_cli.core.options import FaSettings
+from dimred_cli.core.compatibility import check_factor_count
+from dimred_cli.core.errors import DataError, TooManyDimensions
+from dimred_cli.core.options import Options
 from dimred_cli.core.table import padded
 from dimred_cli.core.text import counted, listing, named
 from dimred_cli.core.warnings import AnalysisWarning
@@ -16,13 +17,21 @@ from dimred_cli.methods.component_rules import Rulebook
 from dimred_cli.methods.factor_rules import FACTOR_RULES, FactorEvidence, reduced_eigenvalues
 from dimred_cli.methods.factors import Factors, Scales
 from dimred_cli.methods.keys import Key, apply_keys
-from dimred_cli.methods.rules import NO_SUPPORT, Choice, ScreeLines, Support, UpperBound, unit_warnings
-from dimred_cli.model.model import FaModel, Preparation
+from dimred_cli.methods.rules import (
+    SERIAL,
+    Choice,
+    NoiseLine,
+    ScreeLines,
+    UpperBound,
+    unit_warnings,
+)
+from dimred_cli.model.model import FaModel
+from dimred_cli.runtime.executor import Executor
 from dimred_cli.stats.extraction import LOWEST_UNIQUENESS, METHODS, max_factors
 from dimred_cli.stats.factor_solution import GROUP_METHODS
 from dimred_cli.stats.linalg import dependent_variables
-from dimred_cli.summary.matrix import Matrix, PublishedMatrix
-from dimred_cli.summary.summary import Summary
+from dimred_cli.summary.dataset import Dataset
+from dimred_cli.summary.matrix import Matrix
 
 # PART: What can go wrong in a factor analysis, each named with its variables and what to try.
 
@@ -35,11 +44,11 @@ _RULES_WITH_INVERSE = ("cv", "parallel-smc", "chi2", "bic", "hull", "nest")
 
 
 def check_matrix(
-    matrix: Matrix, evidence: FactorEvidence, settings: FaSettings, can_resample: bool
+    matrix: Matrix, evidence: FactorEvidence, options: Options, can_resample: bool
 ) -> list[AnalysisWarning]:
     """Raises if the method cannot fit this matrix. `can_resample` says whether --bootstrap would be accepted."""
     variables = matrix.variables
-    method = METHODS[settings.method]
+    method = METHODS[options.method]
     if method.common_factors and not max_factors(len(variables)):
         verb = "is" if len(variables) == 1 else "are"
         raise TooManyDimensions(
@@ -48,7 +57,7 @@ def check_matrix(
         )
     warnings = []
     if evidence.is_singular:
-        warnings.append(_singular(matrix, evidence, settings))
+        warnings.append(_singular(matrix, evidence, options))
     n = matrix.covariance.n
     enough = max(_MIN_ROWS, _ROWS_FOR_EACH_VARIABLE * len(variables))
     if n < enough:
@@ -58,7 +67,7 @@ def check_matrix(
         )
         # A resample holds under two thirds of the rows, so its matrix can be singular where the whole's is not.
         resamples_fit = not method.needs_inverse or n >= 2 * (len(variables) + 1)
-        if can_resample and resamples_fit and not settings.bootstrap:
+        if can_resample and resamples_fit and not options.bootstrap:
             message += " --bootstrap 500 shows how uncertain they are."
         warnings.append(AnalysisWarning("few-rows", message))
     if not evidence.standardize:
@@ -66,7 +75,7 @@ def check_matrix(
     return warnings
 
 
-def _singular(matrix: Matrix, evidence: FactorEvidence, settings: FaSettings) -> AnalysisWarning:
+def _singular(matrix: Matrix, evidence: FactorEvidence, options: Options) -> AnalysisWarning:
     variables = matrix.variables
     if matrix.covariance.highest_rank < len(variables):
         cause = f"there are too few rows ({matrix.covariance.n:,.0f}) for {len(variables):,} variables"
@@ -79,9 +88,9 @@ def _singular(matrix: Matrix, evidence: FactorEvidence, settings: FaSettings) ->
         if surplus > 1:
             cure = f"Leave out one from each relation, {surplus:,} in all, with --exclude"
     problem = f"The correlation matrix is singular: {cause}."
-    if METHODS[settings.method].needs_inverse:
+    if METHODS[options.method].needs_inverse:
         other = "--method minres, paf or pc"
-        if settings.k in _RULES_WITH_INVERSE:
+        if options.k in _RULES_WITH_INVERSE:
             other += " with --k auto"
         raise DataError(f"{problem} --method ml cannot fit it. {cure}, or use {other}.")
     return AnalysisWarning("rank-deficient", f"{problem} KMO and the tests of fit are undefined. {cure}.")
@@ -91,7 +100,7 @@ def solution_warnings(factors: Factors) -> Iterator[AnalysisWarning]:
     yield from _improper(factors)
     yield from _improper_hierarchy(factors)
     yield from _weak(factors)
-    settings = factors.settings
+    options = factors.options
     adequacy = factors.adequacy
     if adequacy.kmo < _LOWEST_KMO:
         lowest = named((factors.variables[at] for at in np.argsort(adequacy.msa, kind="stable")[:3]), 3)
@@ -100,20 +109,20 @@ def solution_warnings(factors: Factors) -> Iterator[AnalysisWarning]:
             f"KMO is {adequacy.kmo:.3f}, below {_LOWEST_KMO}: the variables share little variance. "
             f"The lowest are {lowest}.",
         )
-    if settings.score_method in GROUP_METHODS and factors.groups.crossing.any():
+    if options.score_method in GROUP_METHODS and factors.groups.crossing.any():
         crossing = named(factors.variables[at] for at in np.flatnonzero(factors.groups.crossing))
         yield AnalysisWarning(
             "cross-loading",
-            f"{settings.score_method} scores give each variable to one factor, which is arbitrary for {crossing}: "
-            f"a second loading reaches {settings.cutoff:g}. Use --score-method regression, or --exclude.",
+            f"{options.score_method} scores give each variable to one factor, which is arbitrary for {crossing}: "
+            f"a second loading reaches {options.cutoff:g}. Use --score-method regression, or --exclude.",
         )
 
 
 def _improper(factors: Factors) -> Iterator[AnalysisWarning]:
-    settings = factors.settings
+    options = factors.options
     solution = factors.solution
     fewer = f"Try --k {factors.k - 1}, or" if factors.k > 1 else "Try"
-    if METHODS[settings.method].common_factors and len(solution.at_bound):
+    if METHODS[options.method].common_factors and len(solution.at_bound):
         yield AnalysisWarning(
             "heywood",
             f"Heywood case: the uniqueness of {named(factors.variables[at] for at in solution.at_bound)} is at its "
@@ -123,12 +132,12 @@ def _improper(factors: Factors) -> Iterator[AnalysisWarning]:
     if not solution.extraction_converged:
         yield AnalysisWarning(
             "not-converged",
-            f"The {settings.method} extraction stopped after {counted(solution.iterations, 'iteration')} "
+            f"The {options.method} extraction stopped after {counted(solution.iterations, 'iteration')} "
             f"without converging, so do not rely on the loadings. {fewer} another --method.",
         )
     if not solution.rotation_converged:
         yield AnalysisWarning(
-            "not-converged", f"The {settings.rotation} rotation did not converge. {fewer} another --rotation."
+            "not-converged", f"The {options.rotation} rotation did not converge. {fewer} another --rotation."
         )
 
 
@@ -150,9 +159,9 @@ def _weak(factors: Factors) -> Iterator[AnalysisWarning]:
     weak = []
     for factor, name in enumerate(factors.names):
         members = factors.scales.members(factor)
-        if factors.settings.rotation == "none":
+        if factors.options.rotation == "none":
             # Unrotated, most variables are nearest the first factor, so any sizeable loading counts.
-            members = np.flatnonzero(np.abs(factors.solution.pattern[:, factor]) >= factors.settings.cutoff)
+            members = np.flatnonzero(np.abs(factors.solution.pattern[:, factor]) >= factors.options.cutoff)
         if len(members) < _MIN_VARIABLES:
             weak.append(f"{name} ({named(factors.variables[at] for at in members) or 'none'})")
     if weak:
@@ -208,50 +217,51 @@ class FaFit:
 
 
 def fit_fa(
-    summary: Summary | PublishedMatrix,
-    settings: FaSettings,
-    support: Support = NO_SUPPORT,
-    keys: Sequence[Key] = (),
+    matrix: Matrix,
+    options: Options,
+    data: Dataset | None = None,
+    executor: Executor = SERIAL,
+    noise_line: NoiseLine = "if cheap",
     reference: Reference | None = None,
+    keys: Sequence[Key] = (),
     restarts: bool = True,
 ) -> FaFit:
-    """Chooses k, then extracts and rotates the factors of R = ΛΦΛ' + Ψ."""
-    matrix = summary.matrix(settings.standardize)
+    """Choose k, then extract and rotate the factors of R = ΛΦΛ′ + Ψ. A published matrix has no `data`, and no model."""
     covariance = matrix.covariance
-    standardize = matrix.standardize or ignores_units(settings)
-    evidence = FactorEvidence(matrix, standardize, settings, support.executor, summary)
-    can_resample = isinstance(summary, Summary) and not summary.recipe.missing.refusal("bootstrap")
-    matrix_warnings = check_matrix(matrix, evidence, settings, can_resample)
-    rulebook = Rulebook(evidence, FACTOR_RULES, support.answers)
+    # The rules work on correlations wherever the solution does not depend on the units.
+    standardize = matrix.standardize or METHODS[options.method].scale_free
+    evidence = FactorEvidence(matrix, standardize, options, executor, data)
+    can_resample = data is not None and options.missing != "pairwise"
+    matrix_warnings = check_matrix(matrix, evidence, options, can_resample)
+    rulebook = Rulebook(evidence, FACTOR_RULES)
     flag = "--k"
-    if reference and settings.rotation == "target" and settings.k == "auto":
-        settings = replace(settings, k=len(reference.names))
+    if reference and options.rotation == "target" and options.k == "auto":
+        options = replace(options, k=len(reference.names))
         flag = "The target's k of"
-    choice = rulebook.choose(settings.k, _ceiling(evidence, settings), flag)
-    if conflict := next(settings.conflicts_with(choice.k), None):
-        raise UsageError(conflict)
-    factors = Factors.of(matrix, choice.k, settings, evidence.is_singular, restarts, reference)
+    choice = rulebook.choose(options.k, _ceiling(evidence, options), flag)
+    check_factor_count(options, choice.k)
+    factors = Factors.of(matrix, choice.k, options, evidence.is_singular, restarts, reference)
     factors, scales = apply_keys(factors, keys) if keys else (factors, factors.scales)
     missing = None
     model = None
-    if isinstance(summary, Summary):
-        missing = summary.census.missing
+    if data:
+        missing = data.summary.columns.missing
         model = FaModel(
-            variables=summary.variables,
+            schema=data.schema.for_model(),
             center=covariance.means,
             scale=covariance.deviations,
             weights=factors.score_weights,
             shares=factors.shares,
-            preparation=Preparation.of(summary, covariance.means),
+            preprocessor=data.preprocessor,
             loadings=factors.pattern,
             names=tuple(factors.names),
-            scale_keys=scales.for_model(settings, summary.census),
+            scale_keys=scales.for_model(options, data.summary.columns),
         )
     return FaFit(
         factors=factors,
         scales=scales,
         choice=choice,
-        scree=rulebook.scree(choice.answer, support.needs_noise_line),
+        scree=rulebook.scree(choice.answer, noise_line),
         eigenvalues=padded(evidence.unit_spectrum.values, covariance.size, 0),
         score_weights=factors.score_weights,
         missing=missing,
@@ -260,14 +270,9 @@ def fit_fa(
     )
 
 
-def ignores_units(settings: FaSettings) -> bool:
-    """Whether the solution, and so the choice of k, is that of the correlations."""
-    return settings.standardize or METHODS[settings.method].scale_free
-
-
-def _ceiling(evidence: FactorEvidence, settings: FaSettings) -> UpperBound:
+def _ceiling(evidence: FactorEvidence, options: Options) -> UpperBound:
     p = evidence.covariance.size
     rank = evidence.unit_spectrum.rank
-    if METHODS[settings.method].common_factors and max_factors(p) <= rank:
+    if METHODS[options.method].common_factors and max_factors(p) <= rank:
         return UpperBound(max_factors(p), f"more factors would leave {p} variables negative degrees of freedom")
     return UpperBound(rank, f"the data has rank {rank}")

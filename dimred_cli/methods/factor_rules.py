@@ -21,7 +21,6 @@ from dimred_cli.methods.component_rules import (
     noise_in_words,
     parallel_on_correlations,
 )
-from dimred_cli.methods.cross_validation import for_each_fold
 from dimred_cli.methods.rules import Alternative, Evidence, RuleResult, ScreeLines
 from dimred_cli.stats.component_count import falls, leading_run
 from dimred_cli.stats.crossval import HeldOut
@@ -39,7 +38,7 @@ from dimred_cli.stats.factor_count import (
 from dimred_cli.stats.factor_solution import matched, rotated_solution
 from dimred_cli.stats.fit_indices import FitIndices, chi2_tail, fit_indices
 from dimred_cli.stats.linalg import inverse
-from dimred_cli.stats.moments import Moments, merged
+from dimred_cli.stats.moments import Moments
 from dimred_cli.stats.rotation import RotationSettings
 from dimred_cli.stats.scatter import Covariance
 
@@ -106,8 +105,8 @@ class FactorEvidence(Evidence):
             raise Unavailable("maximum likelihood needs a correlation matrix that is not singular")
         if not max_factors(p):
             raise Unavailable("a factor needs at least three variables")
-        if self.settings.max_k or p <= _FEW_VARIABLES:
-            return min(max_factors(p), self.settings.max_k or p)
+        if self.options.max_k or p <= _FEW_VARIABLES:
+            return min(max_factors(p), self.options.max_k or p)
         return min(max_factors(p), self._most_plausible)
 
     @property
@@ -128,9 +127,7 @@ class FactorEvidence(Evidence):
 
         def searched(k: int) -> FitIndices:
             # Far past the true number there are many optima, all alike, and searching them is slow.
-            return self._indices(
-                most_likely(factor_path.correlation, k, self.settings.seed if k <= plausible else None)
-            )
+            return self._indices(most_likely(factor_path.correlation, k, self.options.seed if k <= plausible else None))
 
         if not factor_path.descends:
             return self.for_each_k(searched, count, "Fitting")
@@ -151,7 +148,7 @@ class FactorEvidence(Evidence):
         if not self._indices(fit).p_value > LEVEL:
             return False
         p = self.covariance.size
-        rotation = RotationSettings(starts=3, seed=self.settings.seed)
+        rotation = RotationSettings(starts=3, seed=self.options.seed)
         sizes = np.abs(rotated_solution(fit, rotation, np.arange(p), np.ones(p)).pattern)
         belongs = (sizes >= _SALIENT_LOADING) | (sizes == sizes.max(axis=1, keepdims=True))
         return bool(belongs.sum(axis=0).min() >= 3)
@@ -191,7 +188,7 @@ def nest_rule(evidence: FactorEvidence) -> RuleResult:
     # Eigenvalue k + 1 of k factors and noise is at most the first of the noise alone, so those above that need no test.
     certain = leading_run(values, float(evidence.noise(standardize=True).line[0]))
     for k in range(certain, most + 1):
-        if is_sufficient(evidence.factor_path.fit(k), values[k], covariance, draws, evidence.settings.seed):
+        if is_sufficient(evidence.factor_path.fit(k), values[k], covariance, draws, evidence.options.seed):
             reason = (
                 f"eigenvalue {k + 1} is the first that the factors before it account for ({counted(draws, 'draw')})"
             )
@@ -206,13 +203,13 @@ def likelihood_rule(evidence: FactorEvidence) -> RuleResult:
     """`cv` for factors."""
     count = evidence.most_tried + 1
     by_name = evidence.by_name
-    parts = evidence.summary.partition("plain").parts
+    folds = evidence.folds("complete")
 
     def split(rest: Moments, held: Moments) -> tuple[FactorPath, HeldOut]:
         training = _regular(rest, by_name)
         return FactorPath.of(training.correlation), HeldOut.of(training, held.subset(by_name))
 
-    splits = for_each_fold(evidence.executor, parts, split)
+    splits = folds.map(split, evidence.executor)
 
     def held_out(k: int) -> float:
         total = 0.0
@@ -221,18 +218,18 @@ def likelihood_rule(evidence: FactorEvidence) -> RuleResult:
             total += held.log_likelihood(fit.loadings, fit.uniquenesses)
         return total
 
-    means = np.array(evidence.for_each_k(held_out, count, "Cross-validating")) / sum(part.n for part in parts)
+    means = np.array(evidence.for_each_k(held_out, count, "Cross-validating")) / folds.sizes.sum()
     k = int(means.argmax())
-    reason = f"held-out rows are likeliest under {counted(k, 'factor')} ({len(parts):,} folds)"
+    reason = f"held-out rows are likeliest under {counted(k, 'factor')} ({len(folds.sizes):,} folds)"
     return RuleResult("cv", k, reason, {"cv_log_likelihood": means[1:]})
 
 
 def stability(evidence: FactorEvidence) -> Array:
     """For k = 1, 2..., the lowest congruence between the varimax factors of two halves of the rows."""
-    parts = evidence.summary.partition("plain").parts
+    folds = evidence.folds("complete")
     count = evidence.most_tried
-    halves = [FactorPath.of(_regular(merged(parts[first::2]), evidence.by_name).correlation) for first in (0, 1)]
-    rotation = RotationSettings(starts=3, seed=evidence.settings.seed)
+    halves = [FactorPath.of(_regular(half, evidence.by_name).correlation) for half in folds.halves()]
+    rotation = RotationSettings(starts=3, seed=evidence.options.seed)
     order = np.arange(len(evidence.by_name))
     units = np.ones(len(order))
 
@@ -261,7 +258,7 @@ def auto_factors(evidence: FactorEvidence) -> RuleResult:
     components = parallel_on_correlations(evidence)
     has_enough_rows = not evidence.is_singular and covariance.n > covariance.size + 1
     start = parallel_smc_rule(evidence) if has_enough_rows else components
-    most = min(evidence.settings.max_k or len(eigenvalues), len(eigenvalues), max(1, max_factors(covariance.size)))
+    most = min(evidence.options.max_k or len(eigenvalues), len(eigenvalues), max(1, max_factors(covariance.size)))
     candidates = min(start.k or 0, most)
     if not candidates:
         return replace(start, rule="auto")

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.options import FaSettings
+from dimred_cli.core.options import Options
 from dimred_cli.core.table import numbered
 from dimred_cli.methods.alignment import Alignment, Reference, align_factors, align_to_target, standardised_target
 from dimred_cli.model.model import ScaleKeys
@@ -17,8 +17,9 @@ from dimred_cli.stats.fit_indices import FitIndices, fit_indices, residuals, sam
 from dimred_cli.stats.linalg import inverse
 from dimred_cli.stats.reliability import Hierarchy, Reliability, scale_reliability, schmid_leiman
 from dimred_cli.stats.rotation import ROTATIONS, RotationSettings
-from dimred_cli.summary.census import WIDEST_RATING_SCALE, Census
+from dimred_cli.summary.census import WIDEST_RATING_SCALE, ColumnStatistics
 from dimred_cli.summary.matrix import Matrix
+from dimred_cli.summary.statistics import WIDEST_RATING_SCALE, ColumnStatistics
 
 # PART: Scales: the items that are summed together, whether the loadings grouped them or the user did.
 
@@ -77,20 +78,20 @@ class Scales:
     def alpha_if_dropped(self) -> Array:
         return self._by_item([scale.alpha_if_dropped for scale in self.reliabilities])
 
-    def for_model(self, settings: FaSettings, census: Census) -> ScaleKeys:
+    def for_model(self, options: Options, columns: ColumnStatistics) -> ScaleKeys:
         """Return the keys as a model stores them. Without --range, a scale's range is that of its own items."""
-        low, high = (np.full(len(self.names), end, dtype=float) for end in settings.answer_range or (0, 0))
+        low, high = (np.full(len(self.names), end, dtype=float) for end in options.range or (0, 0))
         mixed_units = []
         for scale, name in enumerate(self.names):
             items = self.members(scale)
-            if len(items) and not settings.answer_range:
-                low[scale] = census.low[items].min()
-                high[scale] = census.high[items].max()
-                if not _share_a_unit(census.subset(items)):
+            if len(items) and not options.range:
+                low[scale] = columns.low[items].min()
+                high[scale] = columns.high[items].max()
+                if not _share_a_unit(columns.subset(items)):
                     mixed_units.append(name)
-        asked = settings.min_answered
+        asked = options.min_answered
         fewest = self.sizes.clip(max=asked) if isinstance(asked, int) else np.ceil((float(asked) * self.sizes).round(9))
-        is_declared = settings.answer_range is not None
+        is_declared = options.range is not None
         return ScaleKeys(self.names, self.keys, fewest.clip(1), low, high, is_declared, tuple(mixed_units))
 
     def _described(self, covariances: Array) -> list[Reliability]:
@@ -108,12 +109,12 @@ class Scales:
         return values[np.arange(len(values)), self.homes]
 
 
-def _share_a_unit(items: Census) -> bool:
+def _share_a_unit(items: ColumnStatistics) -> bool:
     """Return whether these items could be answers on one scale, so that their mean has a meaning."""
     whole_range = items.high.max() - items.low.min()
     ranges = items.high - items.low
     # One rating may have drawn only two of its answers, but most items use over half of their scale.
-    are_ratings = items.rating.all() and whole_range <= WIDEST_RATING_SCALE
+    are_ratings = items.is_rating.all() and whole_range <= WIDEST_RATING_SCALE
     return bool(
         whole_range <= 2 * np.median(ranges) and (are_ratings or whole_range <= _WIDEST_RANGE_RATIO * ranges.min())
     )
@@ -133,7 +134,7 @@ class Adequacy:
 class Factors:
     """The rest is derived on demand, so a bootstrap draw pays only for its solution."""
 
-    settings: FaSettings
+    options: Options
     matrix: Matrix
     solution: Solution
     is_singular: bool
@@ -146,32 +147,32 @@ class Factors:
         cls,
         matrix: Matrix,
         k: int,
-        settings: FaSettings,
+        options: Options,
         is_singular: bool,
         restarts: bool = True,
         reference: Reference | None = None,
     ) -> "Factors":
         target = None
-        if settings.rotation == "target":
+        if options.rotation == "target":
             assert reference
             target = standardised_target(reference, matrix, k)
         rotation = RotationSettings(
-            name=settings.rotation,
-            normalize=not settings.no_normalize,
-            starts=settings.starts,
-            seed=settings.seed,
-            promax_recipe=settings.promax_recipe,
-            promax_power=settings.promax_power,
+            name=options.rotation,
+            normalize=not options.no_normalize,
+            starts=options.starts,
+            seed=options.seed,
+            promax_recipe=options.promax_recipe,
+            promax_power=options.promax_power,
             target=target,
         )
         covariance = matrix.covariance
         deviations = None if matrix.standardize else covariance.deviations
-        solution = solve(covariance.correlation, k, settings.method, rotation, matrix.by_name, deviations, restarts)
-        factors = cls(settings, matrix, solution, is_singular)
+        solution = solve(covariance.correlation, k, options.method, rotation, matrix.by_name, deviations, restarts)
+        factors = cls(options, matrix, solution, is_singular)
         return factors._aligned(reference) if reference else factors
 
     def _aligned(self, reference: Reference) -> "Factors":
-        if self.settings.rotation == "target":
+        if self.options.rotation == "target":
             alignment = align_to_target(self.pattern, self.variables, reference)
         else:
             alignment = align_factors(self.pattern, self.variables, reference, self.general)
@@ -183,7 +184,7 @@ class Factors:
 
     @property
     def names(self) -> list[str]:
-        return list(self.keyed_names or self.settings.names or self.default_names)
+        return list(self.keyed_names or self.options.names or self.default_names)
 
     @property
     def default_names(self) -> list[str]:
@@ -191,7 +192,7 @@ class Factors:
 
     @property
     def general(self) -> int:
-        return ROTATIONS[self.settings.rotation].general
+        return ROTATIONS[self.options.rotation].general
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -232,7 +233,7 @@ class Factors:
 
     @cached_property
     def groups(self) -> ItemAssignment:
-        return ItemAssignment.of(self.solution.pattern, self.settings.cutoff, self.general)
+        return ItemAssignment.of(self.solution.pattern, self.options.cutoff, self.general)
 
     @cached_property
     def residuals(self) -> Array:
@@ -247,7 +248,7 @@ class Factors:
     @property
     def why_untestable(self) -> str | None:
         """Return why the chi-square test of fit does not hold for these factors, or None if it holds."""
-        if not METHODS[self.settings.method].common_factors:
+        if not METHODS[self.options.method].common_factors:
             return "principal components are not a factor model"
         return self.matrix.why_untestable
 
@@ -271,7 +272,7 @@ class Factors:
 
     @cached_property
     def score_weights(self) -> Array:
-        method = self.settings.score_method
+        method = self.options.score_method
         # These two promise the scores' correlations, and scores are sums of the values as they stand.
         uses_raw = method in ("anderson-rubin", "ten-berge") and not self.matrix.is_pearson
         correlation = self.matrix.raw.correlation if uses_raw else self.correlation
@@ -280,7 +281,7 @@ class Factors:
     @cached_property
     def determinacy(self) -> Array:
         """Return each factor's correlation with its best score, or NaN where the fit cannot tell that."""
-        if not (METHODS[self.settings.method].common_factors and self.matrix.is_pearson):
+        if not (METHODS[self.options.method].common_factors and self.matrix.is_pearson):
             return np.full(self.k, np.nan)
         return determinacy(self.correlation, self.solution)
 
@@ -297,11 +298,11 @@ class Factors:
         """Each factor's group of items. A general factor has all that load on it."""
         keys = self.groups.keys(self.k)
         if self.general:
-            keys[:, :1] = ItemAssignment.of(self.solution.pattern[:, :1], self.settings.cutoff).keys(1)
+            keys[:, :1] = ItemAssignment.of(self.solution.pattern[:, :1], self.options.cutoff).keys(1)
         return self.scales_of(self.names, keys)
 
     @cached_property
     def hierarchy(self) -> Hierarchy | None:
-        if not self.settings.hierarchical:
+        if not self.options.hierarchical:
             return None
-        return schmid_leiman(self.correlation, self.solution, self.settings.method)
+        return schmid_leiman(self.correlation, self.solution, self.options.method)

@@ -1,10 +1,10 @@
-"""Each group's fit beside the pooled one, and the warnings about those that went wrong."""
+"""--by: fitting each group with the pooled fit's options and k, and comparing its loadings with the pooled ones."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Protocol
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,21 +17,21 @@ from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.methods.alignment import Reference
 from dimred_cli.methods.fa import FaFit, fit_fa
 from dimred_cli.methods.pca import PcaFit, fit_pca
-from dimred_cli.methods.rules import RuleResult, Support, with_remedies
+from dimred_cli.methods.robust_pca import fit_robust_pca
+from dimred_cli.methods.rules import with_remedies
 from dimred_cli.stats.factor_solution import congruences
-from dimred_cli.summary.groups import Groups
+from dimred_cli.summary.dataset import Dataset, preprocess
+from dimred_cli.summary.labels import class_name, sorted_labels
 from dimred_cli.summary.summary import Summary
 
-# PART: How each method fits one group: with the pooled fit's settings and k, and aligned to it.
+# Random restarts take about fifty times as long as one extraction.
+_MAX_GROUPS_WITH_RESTARTS = 10
+# The warnings that put a group's loadings in doubt. The others are about scores, or repeat the pooled fit's.
+_REPORTED_CODES = ("heywood", "few-rows", "rank-deficient", "not-positive-definite", "empty-cell")
 
 
-# A group has no scree plot, so its lines of noise are not worked out.
-WITHOUT_SCREE = Support(answers={rule: RuleResult(rule, None, "not drawn") for rule in ("parallel", "gavish-donoho")})
-
-
-@dataclass(frozen=True)
-class Axes:
-    """What is compared of a fit."""
+class Axes(NamedTuple):
+    """The components or factors of one fit, as far as they are compared."""
 
     variables: tuple[str, ...]
     names: list[str]
@@ -43,202 +43,170 @@ class Axes:
 
     @property
     def as_reference(self) -> Reference:
+        """Return the axes as the reference that a group's fit is aligned to."""
         return Reference(self.variables, self.loadings, tuple(self.names), "the pooled fit")
 
 
-class Refit(Protocol):
-    @property
-    def pooled(self) -> Axes: ...
+class GroupFit(NamedTuple):
+    """One group's size and axes, with the congruence of each axis with its pooled counterpart."""
 
-    @property
-    def allows_constants(self) -> bool:
-        """Whether a variable that is constant in a group merely gets loadings of zero."""
-
-    @property
-    def keeps_order(self) -> bool:
-        """Whether a group's axes stay in the order of their variance, and take only the pooled signs."""
-
-    def of(self, summary: Summary) -> Axes: ...
-
-
-# PART: The principal components of one group.
-
-
-@dataclass(frozen=True)
-class ComponentRefit:
-    fit: PcaFit
-    keeps_order = True
-
-    @property
-    def pooled(self) -> Axes:
-        return _axes(self.fit)
-
-    @property
-    def allows_constants(self) -> bool:
-        """Covariances divide by no deviation. In a table of counts, nearly every group has such a variable."""
-        return not self.fit.matrix.standardize and not self.fit.settings.pareto
-
-    def of(self, summary: Summary) -> Axes:
-        settings = replace(self.fit.settings, k=self.fit.k)
-        reference = self.pooled.as_reference
-        if not settings.robust:
-            return _axes(fit_pca(summary, settings, WITHOUT_SCREE, reference))
-        from dimred_cli.methods.robust_pca import fit_robust_pca, fitted_values
-
-        assert summary.rows
-        return _axes(fit_robust_pca(summary, fitted_values(summary, summary.rows), settings, WITHOUT_SCREE, reference))
-
-
-def _axes(fit: PcaFit) -> Axes:
-    return Axes(fit.matrix.variables, numbered("PC", fit.k), fit.axes, fit.spectrum.proportions[: fit.k], fit.warnings)
-
-
-# PART: The factors of one group.
-
-
-# Random restarts take about fifty times as long as one extraction.
-_MAX_GROUPS_WITH_RESTARTS = 10
-
-
-@dataclass(frozen=True)
-class FactorRefit:
-    fit: FaFit
-    group_count: int
-    allows_constants = False
-    keeps_order = False
-
-    @property
-    def pooled(self) -> Axes:
-        return _factors_axes(self.fit)
-
-    def of(self, summary: Summary) -> Axes:
-        factors = self.fit.factors
-        # Only the loadings are wanted, so neither scores nor a general factor may cost a group its fit.
-        settings = replace(factors.settings, k=factors.k, score_method="regression", hierarchical=False)
-        reference = self.pooled.as_reference
-        if settings.rotation == "target":
-            # The pooled fit's own target puts the factors in its order too.
-            assert factors.alignment
-            reference = factors.alignment.reference
-        restarts = self.group_count <= _MAX_GROUPS_WITH_RESTARTS
-        axes = _factors_axes(fit_fa(summary, settings, WITHOUT_SCREE, reference=reference, restarts=restarts))
-        # The keys of --scales may have turned a pooled factor away from the target's sign.
-        is_opposed = (axes.loadings * factors.pattern).sum(axis=0) < 0
-        return replace(axes, loadings=np.where(is_opposed, -axes.loadings, axes.loadings))
-
-
-def _factors_axes(fit: FaFit) -> Axes:
-    factors = fit.factors
-    return Axes(factors.variables, factors.names, factors.pattern, factors.shares, fit.warnings)
-
-
-# PART: Each group's fit beside the pooled one, and the warnings about those that went wrong.
-
-
-# The warnings that put a group's loadings in doubt. The others are about scores, or repeat the pooled fit's.
-_DOUBTS = ("heywood", "few-rows", "rank-deficient", "not-positive-definite", "empty-cell")
-
-
-@dataclass(frozen=True)
-class GroupFit:
     n: int
     axes: Axes
-    # With the pooled loadings, one for each axis.
     congruence: Array
 
 
-@dataclass(frozen=True)
-class Difference:
-    """Where one variable's loadings lie farthest apart."""
+class Difference(NamedTuple):
+    """The axis on which one variable's loadings lie farthest apart, and the groups with the least and the greatest."""
 
     variable: int
     axis: int
-    # The groups with the least and the greatest loading.
     lowest: str
     highest: str
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """The fit of each group beside the pooled fit. The mappings are by the groups' labels, in order."""
+
     column: str
     pooled: Axes
-    # Every group's label with its name in the file, in order.
+    # Each group as the file writes it, and its rows in the file, usable or not.
     names: Mapping[str, str]
-    # Every group's rows in the file, usable or not.
     rows: Mapping[str, int]
-    # By label: the groups that were fitted, and why the others were not.
+    # The groups that were fitted, and why each of the others was not.
     fits: Mapping[str, GroupFit]
     failures: Mapping[str, str]
+    # The number of rows without a group.
     ungrouped: int
+    # Whether a group's axes stay in the order of their variance, and take only the pooled signs.
     keeps_order: bool
 
     def least_alike(self) -> tuple[float, int, str, str]:
-        """The lowest congruence between two groups, with its axis and their labels."""
+        """Return the lowest congruence between any two groups, with its axis and the two labels."""
         candidates = []
         for first, second in combinations(self.fits, 2):
             between = np.nan_to_num(_congruence(self.fits[first].axes, self.fits[second].axes))
             candidates.append((float(between.min()), int(between.argmin()), first, second))
         return min(candidates)
 
-    def differences(self, most: int) -> list[Difference]:
-        """Of the variables whose loadings have the widest range over the groups, widest first."""
+    def differences(self, count: int) -> list[Difference]:
+        """Return the variables whose loadings have the widest range over the groups, the widest first."""
         labels = list(self.fits)
         loadings = np.array([fit.axes.loadings for fit in self.fits.values()])
         ranges = np.ptp(loadings, axis=0)
         found = []
-        for variable in np.argsort(-ranges.max(axis=1), kind="stable")[:most].tolist():
+        for variable in np.argsort(-ranges.max(axis=1), kind="stable")[:count].tolist():
             axis = int(ranges[variable].argmax())
             own = loadings[:, variable, axis]
             found.append(Difference(variable, axis, labels[own.argmin()], labels[own.argmax()]))
         return found
 
     def warned_of(self, code: str) -> dict[str, str]:
-        """The fitted groups that have this kind of warning, each with its message."""
+        """Return the fitted groups that have a warning with this code, each with the message."""
         warnings = ((label, warning) for label, fit in self.fits.items() for warning in fit.axes.warnings)
         return {label: warning.message for label, warning in warnings if warning.code == code}
 
     def warnings(self) -> Iterator[AnalysisWarning]:
+        """Yield a warning for each cause that kept groups from being fitted, and for each doubt about their fits."""
         by_cause = defaultdict(list)
         for label, cause in self.failures.items():
             by_cause[cause].append(label)
         for cause, labels in by_cause.items():
             rows = counted(sum(self.rows[label] for label in labels), "row")
-            yield AnalysisWarning(
-                "group-not-fitted", f"No fit for {self._in_words(labels)}, with {rows} in all. {cause}"
-            )
-        for code in _DOUBTS:
+            yield AnalysisWarning("group-not-fitted", f"No fit for {self._phrase(labels)}, with {rows} in all. {cause}")
+        for code in _REPORTED_CODES:
             if messages := self.warned_of(code):
                 first, *others = messages
-                also = f" The same warning applies to {self._in_words(others)}." if others else ""
-                yield AnalysisWarning(code, f"In {self._in_words([first])}: {messages[first]}{also}")
+                also = f" The same warning applies to {self._phrase(others)}." if others else ""
+                yield AnalysisWarning(code, f"In {self._phrase([first])}: {messages[first]}{also}")
 
-    def _in_words(self, labels: Sequence[str]) -> str:
+    def _phrase(self, labels: Sequence[str]) -> str:
+        """Return a phrase such as "groups 'a' and 'b' of 'site'"."""
         noun = "group" if len(labels) == 1 else "groups"
         return f"{noun} {named((self.names[label] for label in labels), MAX_GROUPS)} of {quoted(self.column)}"
 
 
-def compare_groups(groups: Groups, summary_of: Callable[[str], Summary], refit: Refit) -> Comparison:
-    """`summary_of` finishes the summary of a label. That is done for one group at a time, to spare memory."""
+def compare_components(data: Dataset, fit: PcaFit) -> Comparison:
+    """Return the principal components of each group of --by beside the pooled ones."""
+
+    def axes_of(fit: PcaFit) -> Axes:
+        shares = fit.spectrum.proportions[: fit.k]
+        return Axes(fit.matrix.variables, numbered("PC", fit.k), fit.axes, shares, fit.warnings)
+
+    pooled = axes_of(fit)
+    options = replace(fit.options, k=fit.k)
+
+    def refit(group: Dataset) -> Axes:
+        if options.robust:
+            return axes_of(fit_robust_pca(group, options, noise_line="never", reference=pooled.as_reference))
+        return axes_of(fit_pca(group.matrix, options, group, noise_line="never", reference=pooled.as_reference))
+
+    # Unscaled covariances divide by no deviation. In a table of counts, nearly every group has a constant variable.
+    is_unscaled = not data.matrix.standardize and data.matrix.divisors is None
+    return _compare(data, pooled, refit, allow_constants=is_unscaled, keeps_order=True)
+
+
+def compare_factors(data: Dataset, fit: FaFit) -> Comparison:
+    """Return the factors of each group of --by beside the pooled ones."""
+
+    def axes_of(fit: FaFit) -> Axes:
+        factors = fit.factors
+        return Axes(factors.variables, factors.names, factors.pattern, factors.shares, fit.warnings)
+
+    pooled = axes_of(fit)
+    # Only the loadings are compared, so neither scores nor a general factor may cost a group its fit.
+    options = replace(fit.factors.options, k=fit.factors.k, score_method="regression", hierarchical=False)
+    # A target rotation puts a group's factors in the target's order, as it did the pooled ones.
+    reference = fit.alignment.reference if fit.alignment and options.rotation == "target" else pooled.as_reference
+    restarts = len(data.summary.groups) <= _MAX_GROUPS_WITH_RESTARTS
+
+    def refit(group: Dataset) -> Axes:
+        axes = axes_of(fit_fa(group.matrix, options, group, noise_line="never", reference=reference, restarts=restarts))
+        # The keys of --scales may have given a pooled factor the opposite sign to the target's.
+        is_opposed = (axes.loadings * pooled.loadings).sum(axis=0) < 0
+        return axes._replace(loadings=np.where(is_opposed, -axes.loadings, axes.loadings))
+
+    return _compare(data, pooled, refit, allow_constants=False, keeps_order=False)
+
+
+def _compare(
+    data: Dataset, pooled: Axes, refit: Callable[[Dataset], Axes], allow_constants: bool, keeps_order: bool
+) -> Comparison:
+    """Return the comparison of the pooled axes with those that `refit` finds in each group, one group at a time."""
+    summary = data.summary
     fits = {}
     failures = {}
-    for label in groups.labels:
+    names = {}
+    for label in sorted_labels(summary.groups):
+        group = summary.group(label)
+        spellings = group.columns.spellings_by_label.get(label)
+        names[label] = class_name(spellings) if spellings else label
         try:
+            _check_group(group, data)
             with with_remedies():
-                fits[label] = _fit_group(summary_of(label), refit)
+                prepared = preprocess(group, data.options, allow_constants)
+                axes = refit(prepared)
+            if unconverged := [warning for warning in axes.warnings if warning.code == "not-converged"]:
+                raise DataError(unconverged[0].message)
+            fits[label] = GroupFit(prepared.size.n, axes, _congruence(axes, pooled))
         except DataError as error:
             failures[label] = str(error)
-    names = {label: groups.name_of(label) for label in groups.labels}
-    rows = {label: part.census.rows for label, part in groups.parts.items()}
-    return Comparison(groups.column, refit.pooled, names, rows, fits, failures, groups.ungrouped, refit.keeps_order)
+    rows = {label: group.columns.rows for label, group in summary.groups.items()}
+    ungrouped = summary.columns.rows - sum(rows.values())
+    return Comparison(summary.schema.by or "", pooled, names, rows, fits, failures, ungrouped, keeps_order)
 
 
-def _fit_group(summary: Summary, refit: Refit) -> GroupFit:
-    axes = refit.of(summary)
-    for warning in axes.warnings:
-        if warning.code == "not-converged":
-            raise DataError(warning.message)
-    return GroupFit(summary.counts.n, axes, _congruence(axes, refit.pooled))
+def _check_group(group: Summary, data: Dataset) -> None:
+    """Raise DataError if a group has under two usable rows, or no value of some variable."""
+    if group.columns.rows >= 2 and (empty := group.empty_variables()):
+        raise DataError(f"No row there has a value of {named(empty)}. Use --exclude.")
+    rows = group.columns.rows
+    if rows >= 2 and data.options.missing != "em":
+        rows = group.fitted_row_count(data.options)
+    if rows < 2:
+        raise DataError(f"A variance needs two usable rows, not {rows}.")
 
 
 def _congruence(first: Axes, second: Axes) -> Array:
+    """Return Tucker's congruence of each axis with the other fit's axis in the same position."""
     return np.diag(congruences(first.loadings, second.loadings))

@@ -36,9 +36,9 @@ def apply_keys(factors: Factors, lines: Sequence[Key]) -> tuple[Factors, Scales]
 
     names = _factor_names(factors, scale_names, scale_of)
     order = _factor_order(factors, names, scale_of)
-    if factors.settings.names:
+    if factors.options.names:
         order = _order_for_given_names(factors, names, order, scale_names)
-        names = [factors.settings.names[order.index(factor)] for factor in range(factors.k)]
+        names = [factors.options.names[order.index(factor)] for factor in range(factors.k)]
     for factor, scale in scale_of.items():
         scale_names[scale] = names[factor]
 
@@ -122,7 +122,7 @@ def _order_for_given_names(
     factors: Factors, names: Sequence[str], order: Sequence[int], scale_names: Sequence[str]
 ) -> list[int]:
     """Return the factors' positions in the order of --names, or raise if those names contradict the keys."""
-    given = list(factors.settings.names or ())
+    given = list(factors.options.names or ())
     keyed = {name: factor for factor, name in enumerate(names) if name in scale_names}
     if lost := [name for name in keyed if name not in given and not _is_numbered(name)]:
         raise UsageError(f"--scales names a factor {named(lost)}, which --names lacks. Leave out --names, or add it.")

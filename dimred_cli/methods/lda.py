@@ -8,14 +8,14 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError, TooManyDimensions
-from dimred_cli.core.options import Dimension, LdaSettings, Priors, RuleSettings
+from dimred_cli.core.options import Dimension, Options, Priors
 from dimred_cli.core.text import counted, named, quoted
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.methods.alignment import Alignment, Reference, align_axes
 from dimred_cli.methods.component_rules import COMPONENT_RULES, Rulebook
 from dimred_cli.methods.lda_checks import check_classes, checked_priors, singular_error, variable_warnings
-from dimred_cli.methods.rules import NO_SUPPORT, Choice, Evidence, OnExcess, RuleResult, Support, UpperBound
-from dimred_cli.model.model import LdaModel, Preparation
+from dimred_cli.methods.rules import SERIAL, Choice, Evidence, OnExcess, RuleResult, UpperBound
+from dimred_cli.model.model import LdaModel
 from dimred_cli.rows.labels import class_name, sorted_labels
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.stats.component_count import reaching
@@ -24,8 +24,9 @@ from dimred_cli.stats.discriminant_tests import UnivariateTests, WilksTests, uni
 from dimred_cli.stats.linalg import largest, largest_entry_signs, name_order
 from dimred_cli.stats.moments import Moments
 from dimred_cli.stats.stepwise import Step, stepwise
+from dimred_cli.summary.dataset import Dataset
+from dimred_cli.summary.labels import class_name, sorted_labels
 from dimred_cli.summary.matrix import Matrix
-from dimred_cli.summary.summary import Summary
 
 # PART: The variables that a fit uses, among those that were read.
 
@@ -57,18 +58,18 @@ class Selection:
 
 
 def select_variables(
-    moments: Moments, candidates: tuple[str, ...], settings: LdaSettings, top: int | None = None
+    moments: Moments, candidates: tuple[str, ...], options: Options, top: int | None = None
 ) -> Selection:
     offered = most_variable(moments, candidates, top)
     everything = Selection(candidates, moments, offered, top)
-    if not settings.stepwise:
+    if not options.stepwise:
         return everything
-    steps = stepwise(narrowed(moments, offered), settings.f_enter, settings.f_remove)
+    steps = stepwise(narrowed(moments, offered), options.f_enter, options.f_remove)
     if steps.taken:
         taken = tuple(replace(step, position=int(offered[step.position])) for step in steps.taken)
         return Selection(candidates, moments, offered[steps.chosen], top, taken)
     if steps.refused:
-        raise _nothing_enters(steps.refused, everything.variables, settings)
+        raise _nothing_enters(steps.refused, everything.variables, options)
     # Nothing varies within the classes, and the fit will say why.
     return everything
 
@@ -85,10 +86,10 @@ def narrowed(moments: Moments, positions: Array) -> Moments:
     return moments if np.array_equal(positions, np.arange(moments.size)) else moments.subset(positions)
 
 
-def _nothing_enters(best: Step, candidates: Sequence[str], settings: LdaSettings) -> DataError:
+def _nothing_enters(best: Step, candidates: Sequence[str], options: Options) -> DataError:
     return DataError(
         f"--stepwise chose no variable: the largest F is {best.f:.4g}, for {quoted(candidates[best.position])}, and "
-        f"--f-enter is {settings.f_enter:g}. The classes may not differ. Lower --f-enter and --f-remove, or leave "
+        f"--f-enter is {options.f_enter:g}. The classes may not differ. Lower --f-enter and --f-remove, or leave "
         "out --stepwise."
     )
 
@@ -127,25 +128,25 @@ class Discriminant:
 def find_discriminant(
     moments: Moments,
     variables: Sequence[str],
-    settings: LdaSettings,
+    options: Options,
     executor: Executor,
     on_excess: OnExcess = "refuse",
 ) -> Discriminant:
     by_name = name_order(variables)
     components = None
     reduced = moments
-    if settings.pca and moments.rows > len(moments.labels):
-        components = _components(moments, variables, settings.pca, settings, executor, on_excess)
+    if options.pca and moments.rows > len(moments.labels):
+        components = _components(moments, variables, options.pca, options, executor, on_excess)
         reduced = moments.projected(moments.mean, components.basis)
     try:
-        axes = discriminant_axes(reduced, settings.shrinkage, settings.shrink_toward)
+        axes = discriminant_axes(reduced, options.shrinkage, options.shrink_toward)
     except Singular as error:
         names = None if components else variables
         in_fold = on_excess == "clip"
-        raise singular_error(error, reduced, names, in_fold, settings.shrinkage_advice) from None
+        raise singular_error(error, reduced, names, in_fold, _shrinkage_advice(options)) from None
     if on_excess == "refuse":
-        _check_count(settings.k, len(axes.eigenvalues), reduced)
-    choice = _axes_to_keep(settings.k, axes.eigenvalues, reduced)
+        _check_count(options.k, len(axes.eigenvalues), reduced)
+    choice = _axes_to_keep(options.k, axes.eigenvalues, reduced)
     coefficients = axes.coefficients[:, : choice.k]
     if components:
         coefficients = components.basis @ coefficients
@@ -163,26 +164,36 @@ def find_discriminant(
     )
 
 
+def _shrinkage_advice(options: Options) -> str:
+    """Return the flags that shrink the scatter, with those that keep the other options from refusing them."""
+    flags = ["--shrinkage auto"]
+    if options.shrink_toward != "diagonal":
+        flags.append("--shrink-toward diagonal")
+    if options.k == "auto":
+        flags.append("--k all")
+    return " ".join(flags)
+
+
 def _components(
     moments: Moments,
     variables: Sequence[str],
     request: Dimension,
-    settings: LdaSettings,
+    options: Options,
     executor: Executor,
     on_excess: OnExcess,
 ) -> Components:
     covariance = moments.covariance()
-    matrix = Matrix(tuple(variables), covariance, covariance, settings.standardize, "Pearson")
-    evidence = Evidence(matrix, settings.standardize, RuleSettings(seed=settings.seed), executor)
+    matrix = Matrix(tuple(variables), covariance, covariance, options.standardize, "Pearson")
+    evidence = Evidence(matrix, options.standardize, Options(seed=options.seed), executor)
     rank = evidence.spectrum.rank
     if not rank:
         raise DataError("In a cross-validation fold every variable is constant. Use more rows, or leave out --cv.")
     ceiling = UpperBound(rank, f"the data has rank {rank}")
     freedom = moments.rows - len(moments.labels)
-    if not settings.shrinkage and freedom < rank:
+    if not options.shrinkage and freedom < rank:
         ceiling = UpperBound(freedom, f"the rows less the classes number {freedom}")
-    choice = Rulebook(evidence, COMPONENT_RULES, {}).choose(request, ceiling, "--pca", on_excess)
-    basis = evidence.spectrum.axes(choice.k, matrix.by_name) / covariance.scale(settings.standardize)[:, None]
+    choice = Rulebook(evidence, COMPONENT_RULES).choose(request, ceiling, "--pca", on_excess)
+    basis = evidence.spectrum.axes(choice.k, matrix.by_name) / covariance.scale(options.standardize)[:, None]
     return Components(basis, choice)
 
 
@@ -264,7 +275,7 @@ def _with_loadings(reference: Reference, selection: Selection) -> Reference:
 
 @dataclass(frozen=True)
 class LdaFit:
-    settings: LdaSettings
+    options: Options
     selection: Selection
     # Of the chosen variables, with the classes in the model's order.
     moments: Moments
@@ -324,43 +335,39 @@ class LdaFit:
         moments = self.moments
         if found.components:
             moments = moments.projected(np.zeros(moments.size), found.components.basis)
-        toward = self.settings.shrink_toward
+        toward = self.options.shrink_toward
         coefficients, constants = classification_functions(moments, self.model.priors, found.shrinkage, toward)
         if found.components:
             coefficients = found.components.basis @ coefficients
         return np.vstack([coefficients, constants])
 
 
-def fit_lda(
-    summary: Summary,
-    settings: LdaSettings,
-    support: Support = NO_SUPPORT,
-    top: int | None = None,
-    reference: Reference | None = None,
-) -> LdaFit:
-    """The directions that maximise between-class over within-class scatter (Fisher 1936; Rao 1948)."""
-    target = summary.recipe.intake.classes
-    assert target
-    moments = summary.moments.in_order(sorted_labels(summary.moments.labels))
-    counts_rows = not summary.recipe.has_sampling_weights
+def fit_lda(data: Dataset, options: Options, executor: Executor = SERIAL, reference: Reference | None = None) -> LdaFit:
+    """Return the directions that maximise the between-class over the within-class scatter (Fisher 1936; Rao 1948)."""
+    summary = data.summary
+    top = options.top
+    assert data.moments and data.schema.target is not None
+    target = data.schema.label_column(data.schema.target)
+    moments = data.moments.in_order(sorted_labels(data.moments.labels))
+    counts_rows = not data.schema.sampling_weights
     class_warnings = check_classes(moments, target.name, counts_rows)
-    priors = checked_priors(settings.priors, moments.labels, target)
-    selection = select_variables(moments, summary.variables, settings, top)
+    priors = checked_priors(options.priors, moments.labels, target)
+    selection = select_variables(moments, summary.variables, options, top)
     chosen = selection.chosen_moments
-    found = find_discriminant(chosen, selection.variables, settings, support.executor)
+    found = find_discriminant(chosen, selection.variables, options, executor)
     alignment = None
     if reference:
         found, alignment = aligned(found, selection, reference)
     weights = np.zeros((moments.size, found.choice.k))
     weights[selection.chosen] = found.coefficients
-    spellings = summary.census.spellings_by_class
+    spellings = summary.columns.spellings_by_label
     model = LdaModel(
-        variables=summary.variables,
+        schema=data.schema.for_model(),
         center=moments.mean,
         scale=np.ones(moments.size),
         weights=weights,
         shares=found.eigenvalues[: found.choice.k] / found.eigenvalues.sum(),
-        preparation=Preparation.of(summary, moments.mean),
+        preprocessor=data.preprocessor,
         classes=tuple(class_name(spellings[key]) if spellings else key for key in moments.labels),
         numeric_classes=target.style is not None,
         priors=priors_for(moments.labels, moments.counts, priors),
@@ -370,6 +377,6 @@ def fit_lda(
     # What --top leaves out cannot mislead the fit, but a separator that --stepwise passes over must be told.
     offered = most_variable(moments, summary.variables, top)
     names = [summary.variables[at] for at in offered]
-    warnings = (*class_warnings, *found.warnings, *variable_warnings(narrowed(moments, offered), names, settings))
+    warnings = (*class_warnings, *found.warnings, *variable_warnings(narrowed(moments, offered), names, options))
     saved = model.narrowed(selection.chosen, found.loadings)
-    return LdaFit(settings, selection, chosen, found, priors, sizes, saved, model, warnings, alignment)
+    return LdaFit(options, selection, chosen, found, priors, sizes, saved, model, warnings, alignment)

@@ -6,14 +6,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from dimred_cli.core.errors import DataError, UsageError
-from dimred_cli.core.options import LdaSettings, Priors
+from dimred_cli.core.options import Options, Priors
 from dimred_cli.core.table import numbered
 from dimred_cli.core.text import listing, named, quoted, suggestion
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.methods.rules import unit_warnings
-from dimred_cli.rows.labels import LabelColumn, as_quantities
+from dimred_cli.rows.labels import LabelColumn, as_numbers
 from dimred_cli.stats.discriminant import Cause, Singular, separators
 from dimred_cli.stats.moments import Moments
+from dimred_cli.summary.labels import LabelColumn, as_numbers
 
 _MAX_FRACTIONS = 10
 _MANY_CLASSES = 20
@@ -53,7 +54,7 @@ def check_classes(moments: Moments, target: str, counts_rows: bool) -> list[Anal
 
 def _not_classes(moments: Moments) -> str | None:
     count = len(moments.labels)
-    values = as_quantities(moments.labels)
+    values = as_numbers(moments.labels)
     if count == moments.n or (count > _MANY_CLASSES and 2 * count > max(moments.rows, moments.n)):
         return "continuous" if values else "like an identifier"
     if not values:
@@ -77,7 +78,7 @@ def checked_priors(asked: Priors, classes: Sequence[str], target: LabelColumn) -
     return priors
 
 
-def variable_warnings(moments: Moments, variables: Sequence[str], settings: LdaSettings) -> Iterator[AnalysisWarning]:
+def variable_warnings(moments: Moments, variables: Sequence[str], options: Options) -> Iterator[AnalysisWarning]:
     """For what the fit survived, through shrinkage or components."""
     if constant := [variables[at] for at in separators(moments)]:
         yield AnalysisWarning(
@@ -85,7 +86,7 @@ def variable_warnings(moments: Moments, variables: Sequence[str], settings: LdaS
             f"{named(constant)} never varies within a class, so it gives the class away. "
             "If it is a code for the class, use --exclude.",
         )
-    if settings.pca and not settings.standardize:
+    if options.pca and not options.standardize:
         yield from unit_warnings(variables, moments.covariance())
 
 

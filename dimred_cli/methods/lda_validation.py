@@ -1,72 +1,94 @@
 """Fits that each lack some rows, for predicting those rows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.methods.cross_validation import for_each_fold
+from dimred_cli.core.errors import DataError
 from dimred_cli.methods.lda import LdaFit, find_discriminant, most_variable, narrowed, priors_for
 from dimred_cli.methods.lda_checks import singular_error
+from dimred_cli.model.evaluation import HeldOut
 from dimred_cli.model.model import LdaModel
 from dimred_cli.rows.labels import positions_in
 from dimred_cli.runtime.executor import Executor, SerialExecutor
+from dimred_cli.runtime.process import require_memory
 from dimred_cli.stats.discriminant import Cause, LeaveOneOut, Singular, separators
 from dimred_cli.stats.moments import Moments
 from dimred_cli.stats.rows import Rows
 from dimred_cli.stats.stepwise import stepwise
-from dimred_cli.summary.folds import Folds
-from dimred_cli.summary.partition import Partition
+from dimred_cli.summary.dataset import Dataset
+from dimred_cli.summary.folds import FoldAssignment, Folds
+from dimred_cli.summary.labels import positions_in
+from dimred_cli.summary.memory import FEWER_FOLDS
 
 
-@dataclass(frozen=True)
-class Updated:
-    """Leave-one-out by a formula, with no refits."""
+def held_out_classifier(data: Dataset, fit: LdaFit, executor: Executor) -> tuple[HeldOut, str | None]:
+    """Return the function that gives fitted rows their posteriors under fits that did not see them.
 
-    update: LeaveOneOut
-    moments: Moments
-
-    @staticmethod
-    def suits(fit: LdaFit) -> bool:
-        """The formula is exact only for plain LDA on every axis."""
-        settings = fit.settings
-        every_axis = settings.k in ("all", min(fit.moments.size, len(fit.model.classes) - 1))
-        selects = settings.stepwise or fit.selection.offered < len(fit.selection.candidates)
-        return every_axis and not settings.shrinkage and not settings.pca and not selects
-
-    @classmethod
-    def of(cls, fit: LdaFit) -> "Updated":
+    The second result names what was kept together in a fold, or is None if the rows were split freely.
+    """
+    options = fit.options
+    single_rows = data.summary.folds["labelled"].leaves_single_rows(data.summary.columns)
+    if single_rows and _has_exact_update(fit):
         moments = fit.moments
         if moments.size >= moments.rows - len(moments.labels):
             raise singular_error(Singular(Cause.TOO_WIDE), replace(moments, rows=moments.rows - 1), None, in_fold=True)
-        return cls(LeaveOneOut.of(moments, None if fit.priors == "proportional" else fit.model.priors), moments)
+        update = LeaveOneOut.of(moments, None if fit.priors == "proportional" else fit.model.priors)
+        return partial(_updated_posteriors, update, moments), None
 
-    def __call__(self, rows: Rows, classes: Array) -> Array:
-        try:
-            return self.update(rows.values, classes)
-        except Singular as error:
-            raise singular_error(error, self.moments, None, in_fold=True) from None
+    folds = data.folds("labelled")
+    if options.fold_count and folds.assignment.count != options.fold_count:
+        raise _too_many_folds_error(data, folds)
+    model = fit.model_for_fitted_rows
+    values_each = (len(model.variables) + len(model.classes)) * (model.k + 2)
+    require_memory(len(folds.statistics) * values_each, "Keeping a model for each fold", FEWER_FOLDS)
+    models = dict(zip(folds.statistics, folds.map(lambda training, _: _refit(fit, training), executor)))
+    keeps_copies_together = not options.fold_count and not single_rows and data.schema.cv_group is None
+    grouped_by = "equal rows" if keeps_copies_together else data.schema.cv_group
+    return partial(_refitted_posteriors, folds.assignment, models), grouped_by
 
 
-@dataclass(frozen=True)
-class Refitted:
-    folds: Folds
-    # For each fold, the model that was fitted without it.
-    models: Mapping[int, LdaModel]
+def _has_exact_update(fit: LdaFit) -> bool:
+    """Return whether leave-one-out can use a formula in place of refits, which holds for plain LDA on every axis."""
+    options = fit.options
+    every_axis = options.k in ("all", min(fit.moments.size, len(fit.model.classes) - 1))
+    selects = options.stepwise or fit.selection.offered < len(fit.selection.candidates)
+    return every_axis and not options.shrinkage and not options.pca and not selects
 
-    @classmethod
-    def of(cls, fit: LdaFit, partition: Partition, executor: Executor) -> "Refitted":
-        models = for_each_fold(executor, partition.parts, lambda training, _: _refit(fit, training))
-        return cls(partition.folds, dict(zip(partition.by_fold, models)))
 
-    def __call__(self, rows: Rows, classes: Array) -> Array:
-        any_model = next(iter(self.models.values()))
-        chances = np.empty((len(rows), len(any_model.classes)))
-        for fold, positions in rows.by(self.folds.of(rows)):
-            model = self.models[fold]
-            chances[positions] = model.posteriors(model.scores(rows.values[positions]))
-        return chances
+def _updated_posteriors(update: LeaveOneOut, moments: Moments, rows: Rows, classes: Array) -> Array:
+    """Return each row's posteriors under the fit without that row, by the formula for leave-one-out."""
+    try:
+        return update(rows.values, classes)
+    except Singular as error:
+        raise singular_error(error, moments, None, in_fold=True) from None
+
+
+def _refitted_posteriors(
+    assignment: FoldAssignment, models: Mapping[int, LdaModel], rows: Rows, classes: Array
+) -> Array:
+    """Return each row's posteriors under the model that was fitted without the row's fold."""
+    posteriors = np.empty((len(rows), len(next(iter(models.values())).classes)))
+    for fold, positions in assignment.split(rows).items():
+        posteriors[positions] = models[fold].posteriors(models[fold].scores(rows.values[positions]))
+    return posteriors
+
+
+def _too_many_folds_error(data: Dataset, folds: Folds) -> DataError:
+    """Return the error for a --cv that asks for more folds than there are rows, distinct rows or groups."""
+    possible = len(folds.statistics)
+    start = f"--cv {data.options.cv} is too many folds for {possible}"
+    remedy = f"Use --cv {possible}" if data.schema.weights else f"Use --cv {possible} or loo"
+    if data.schema.cv_group is not None:
+        return DataError(f"{start} values of {data.schema.cv_group}. {remedy}.")
+    if possible == data.size.n:
+        return DataError(f"{start} usable rows. {remedy}.")
+    if not data.schema.weights:
+        remedy = "Use --cv loo"
+    return DataError(f"{start} distinct rows, since equal rows stay in one fold. {remedy}.")
 
 
 def _refit(whole: LdaFit, training: Moments) -> LdaModel:
@@ -80,7 +102,7 @@ def _refit(whole: LdaFit, training: Moments) -> LdaModel:
     if len(usable):
         part = narrowed(training, usable)
         names = [model.variables[at] for at in usable]
-        coefficients = find_discriminant(part, names, whole.settings, SerialExecutor(), on_excess="clip").coefficients
+        coefficients = find_discriminant(part, names, whole.options, SerialExecutor(), on_excess="clip").coefficients
     weights = np.zeros((training.size, coefficients.shape[1]))
     weights[usable] = coefficients
     present = positions_in(model.class_keys, training.labels, np.arange(len(training.labels)))
@@ -94,10 +116,10 @@ def _refit(whole: LdaFit, training: Moments) -> LdaModel:
 
 def _usable_variables(whole: LdaFit, training: Moments) -> Array:
     """A variable that varies only in the held-out rows cannot be learnt from, unless the method tolerates it."""
-    if whole.settings.stepwise:
-        return stepwise(training, whole.settings.f_enter, whole.settings.f_remove).chosen
+    if whole.options.stepwise:
+        return stepwise(training, whole.options.f_enter, whole.options.f_remove).chosen
     everything = np.arange(training.size)
-    if whole.settings.pca or whole.settings.shrinks_across_units:
+    if whole.options.pca or (whole.options.shrinkage and whole.options.shrink_toward != "diagonal"):
         return everything
     constant = separators(training)
     return np.delete(everything, constant) if len(constant) < training.size else everything

@@ -7,12 +7,12 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.options import PcaSettings
+from dimred_cli.core.options import Options
 from dimred_cli.core.text import counted, named
 from dimred_cli.methods.alignment import Reference
-from dimred_cli.methods.pca import PcaFit, fit_matrix
-from dimred_cli.methods.rules import NO_SUPPORT, Support, UpperBound
-from dimred_cli.rows.passes import RowSet, View
+from dimred_cli.methods.pca import PcaFit, fit_pca
+from dimred_cli.methods.rules import SERIAL, NoiseLine, UpperBound
+from dimred_cli.runtime.executor import Executor
 from dimred_cli.stats.linalg import name_order
 from dimred_cli.stats.robust import (
     ExactFit,
@@ -26,7 +26,9 @@ from dimred_cli.stats.robust import (
 )
 from dimred_cli.stats.rows import Rows, row_hashes, text_hashes
 from dimred_cli.stats.scatter import Covariance
+from dimred_cli.summary.dataset import Dataset
 from dimred_cli.summary.matrix import Matrix
+from dimred_cli.summary.preprocessing import Preprocessor
 from dimred_cli.summary.summary import Summary
 
 _MIN_ROWS = 10
@@ -36,30 +38,32 @@ _MAX_COMPONENTS = 100
 _MAX_ROUNDS = 3
 
 
-def fitted_values(summary: Summary, rows: RowSet) -> Array:
+def _fitted_values(data: Dataset) -> Array:
     """Return all the rows of the fit as one matrix, in an order that the input's order cannot change."""
-    collector = partial(_hashed, summary.recipe.missing.counted_rows(summary.sums), text_hashes(summary.variables))
-    values, hashes = map(np.concatenate, zip(*rows.collect(collector, "Holding rows")))
+    with_hashes = partial(_with_hashes, data.preprocessor, text_hashes(data.schema.variables))
+    values, hashes = map(np.concatenate, zip(*data.rows.collect(with_hashes, "Holding rows")))
     return values[hashes.argsort(kind="stable")]
 
 
-def _hashed(counted: View, salts: Array, rows: Rows) -> list[tuple[Array, Array | None]]:
-    """Return a block's fitted rows, with a hash of each row's values before missing values were filled.
+def _with_hashes(preprocessor: Preprocessor, salts: Array, rows: Rows) -> list[tuple[Array, Array | None]]:
+    """Return a batch's fitted rows, with a hash of each row's values before imputation.
 
-    A filled value would not do, since a mean's last bit depends on the order of the rows.
+    An imputed value would not do, since a mean's last bit depends on the order of the rows.
     """
-    rows = counted(replace(rows, groups=row_hashes(rows.values, salts)))
-    return [(rows.values, rows.groups)]
+    rows = preprocessor.fitted_rows(replace(rows, fold_keys=row_hashes(rows.values, salts)))
+    return [(rows.values, rows.fold_keys)]
 
 
 def fit_robust_pca(
-    summary: Summary,
-    values: Array,
-    settings: PcaSettings,
-    support: Support = NO_SUPPORT,
+    data: Dataset,
+    options: Options,
+    executor: Executor = SERIAL,
+    noise_line: NoiseLine = "if cheap",
     reference: Reference | None = None,
 ) -> PcaFit:
-    """ROBPCA (Hubert, Rousseeuw and Vanden Branden 2005) of `values`, which are the summary's rows."""
+    """Return the components by ROBPCA (Hubert, Rousseeuw and Vanden Branden 2005), of rows that are in memory."""
+    summary = data.summary
+    values = _fitted_values(data)
     if len(values) < _MIN_ROWS:
         raise DataError(
             f"--robust needs at least {_MIN_ROWS} rows, and there are {len(values)}. Add rows, or leave it out."
@@ -67,8 +71,8 @@ def fit_robust_pca(
     # The columns are put in an order of their own too, so that the input's order cannot change the draws.
     by_name = name_order(summary.variables)
     origin = np.median(values, axis=0)
-    units = _robust_scales(summary, values) if settings.standardize else np.ones(len(origin))
-    core = least_outlying(np.ascontiguousarray(((values - origin) / units)[:, by_name]), settings.seed)
+    units = _robust_scales(summary, values) if options.standardize else np.ones(len(origin))
+    core = least_outlying(np.ascontiguousarray(((values - origin) / units)[:, by_name]), options.seed)
     ceiling = _ceiling(core)
 
     def fit_of(sorted_covariance: Covariance) -> PcaFit:
@@ -77,13 +81,16 @@ def fit_robust_pca(
         covariance = replace(
             sorted_covariance, means=means, scatter=sorted_covariance.scatter.subset(back).scaled(units)
         )
-        matrix = Matrix(summary.variables, covariance, covariance, settings.standardize, None)
-        return fit_matrix(matrix, summary, settings, support, ceiling, reference)
+        matrix = Matrix(summary.variables, covariance, covariance, options.standardize, None)
+        # If `apply` imputes where this fit did not, it uses the robust centre.
+        preprocessor = data.preprocessor if options.imputes else replace(data.preprocessor, fill=means)
+        robust_data = replace(data, preprocessor=preprocessor)
+        return fit_pca(matrix, options, robust_data, executor, noise_line, reference, bound=ceiling)
 
     k = fit_of(core.covariance).k
     for _ in range(_MAX_ROUNDS):
         try:
-            estimate = robpca(core, k, settings.seed)
+            estimate = robpca(core, k, options.seed)
         except ExactFit as error:
             raise DataError(f"{error} Lower --k, or leave out --robust.") from None
         fit = fit_of(estimate.covariance)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
@@ -11,17 +11,18 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.limits import MAX_FACTOR_VARIABLES
-from dimred_cli.core.options import RuleSettings
+from dimred_cli.core.options import Options
 from dimred_cli.core.text import quoted
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.runtime.executor import Executor, SerialExecutor
 from dimred_cli.stats.component_count import Noise, noise_line
-from dimred_cli.stats.crossval import scaling_for
 from dimred_cli.stats.eigen import Spectrum, decompose
 from dimred_cli.stats.errors import CollapsedFactors, EmptyGroup, LostInRounding, ScalesTooDifferent
 from dimred_cli.stats.scatter import Covariance
-from dimred_cli.summary.matrix import Matrix, PublishedMatrix
-from dimred_cli.summary.summary import Summary
+from dimred_cli.summary.dataset import Dataset
+from dimred_cli.summary.folds import FoldRows, Folds
+from dimred_cli.summary.matrix import Matrix
+from dimred_cli.summary.preprocessing import variable_scales
 
 # PART: What a rule says, and what is made of that.
 
@@ -107,17 +108,9 @@ class Choice:
 # PART: What the pipeline may lend a fit. A fit needs none of it, and so can be called by itself.
 
 
-@dataclass(frozen=True)
-class Support:
-    # Spreads draws and refits over the cores, which never changes a result.
-    executor: Executor = field(default_factory=SerialExecutor)
-    # Of the rules that the plan ruled out, or that needed a pass over the rows.
-    answers: Mapping[str, RuleResult] = field(default_factory=dict)
-    # Whether the scree plot must have its line of noise, whatever that costs.
-    needs_noise_line: bool = False
-
-
-NO_SUPPORT = Support()
+# When a fit works out the line of noise for its scree plot, if its own rule for k has not drawn one.
+NoiseLine = Literal["always", "if cheap", "never"]
+SERIAL = SerialExecutor()
 
 
 # PART: What the rules for k look at, each computed once and only if some rule asks.
@@ -127,30 +120,31 @@ class Evidence:
     """It lives within one fit, and remembers what it has computed."""
 
     def __init__(
-        self,
-        matrix: Matrix,
-        standardize: bool,
-        settings: RuleSettings,
-        executor: Executor,
-        origin: Summary | PublishedMatrix | None = None,
-        pareto: bool = False,
+        self, matrix: Matrix, standardize: bool, options: Options, executor: Executor, data: Dataset | None = None
     ) -> None:
         self.covariance = matrix.covariance
         self.why_untestable = matrix.why_untestable
         self.standardize = standardize
-        self.scaling = scaling_for(standardize, pareto)
+        self.scaling = partial(variable_scales, options=options, standardize=standardize)
         self.by_name = matrix.by_name
-        self.settings = settings
+        self.options = options
         self.executor = executor
-        self._origin = origin
+        self._data = data
         self._noises: dict[tuple[bool, bool], Noise] = {}
+        self._folds: dict[FoldRows, Folds] = {}
 
     @property
-    def summary(self) -> Summary:
-        """For the rules that hold rows out."""
-        if not isinstance(self._origin, Summary):
+    def data(self) -> Dataset:
+        """Return the data behind the matrix, for the rules that hold rows out."""
+        if self._data is None:
             raise Unavailable("there are no rows to hold out")
-        return self._origin
+        return self._data
+
+    def folds(self, which_rows: FoldRows) -> Folds:
+        """Return the folds of the complete or of the labelled rows, or raise Unavailable."""
+        if which_rows not in self._folds:
+            self._folds[which_rows] = self.data.folds(which_rows)
+        return self._folds[which_rows]
 
     @cached_property
     def spectrum(self) -> Spectrum:
@@ -172,7 +166,7 @@ class Evidence:
     def noise(self, standardize: bool, reduced: bool = False) -> Noise:
         if (standardize, reduced) not in self._noises:
             self._noises[standardize, reduced] = noise_line(
-                self.covariance, standardize, reduced, self.settings.draws, self.settings.seed, self._spread
+                self.covariance, standardize, reduced, self.options.draws, self.options.seed, self._spread
             )
         return self._noises[standardize, reduced]
 

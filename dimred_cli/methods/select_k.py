@@ -6,20 +6,21 @@ from dataclasses import dataclass
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
-from dimred_cli.core.options import SelectKSettings
+from dimred_cli.core.options import Options
 from dimred_cli.core.table import padded
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.methods.component_rules import COMPONENT_RULES, Rulebook
 from dimred_cli.methods.factor_rules import FACTOR_RULES, FactorEvidence, stability
-from dimred_cli.methods.rules import NO_SUPPORT, RuleResult, ScreeLines, Support, unit_warnings
+from dimred_cli.methods.rules import SERIAL, NoiseLine, RuleResult, ScreeLines, unit_warnings
+from dimred_cli.runtime.executor import Executor
 from dimred_cli.stats.eigen import Spectrum
-from dimred_cli.summary.matrix import Matrix, PublishedMatrix
-from dimred_cli.summary.summary import Summary
+from dimred_cli.summary.dataset import Dataset
+from dimred_cli.summary.matrix import Matrix
 
 
 @dataclass(frozen=True)
 class SelectKFit:
-    settings: SelectKSettings
+    options: Options
     matrix: Matrix
     spectrum: Spectrum
     # The recommended k, and the answer that it follows.
@@ -35,28 +36,32 @@ class SelectKFit:
 
 
 def fit_select_k(
-    summary: Summary | PublishedMatrix, settings: SelectKSettings, support: Support = NO_SUPPORT
+    matrix: Matrix,
+    options: Options,
+    data: Dataset | None = None,
+    executor: Executor = SERIAL,
+    noise_line: NoiseLine = "if cheap",
 ) -> SelectKFit:
-    matrix = summary.matrix(settings.uses_correlations)
-    evidence = FactorEvidence(matrix, matrix.standardize, settings, support.executor, summary)
-    rulebook = Rulebook(evidence, FACTOR_RULES if settings.counts_factors else COMPONENT_RULES, support.answers)
-    has_target = isinstance(summary, Summary) and summary.recipe.target is not None
-    chosen = rulebook.insist(settings.rule or ("target" if has_target else "auto"), "Choose another with --rule.")
+    """Return the result of every rule for k, or of the one that --rule names. A published matrix has no `data`."""
+    evidence = FactorEvidence(matrix, matrix.standardize, options, executor, data)
+    rulebook = Rulebook(evidence, FACTOR_RULES if options.counts_factors else COMPONENT_RULES)
+    has_target = bool(options.target)
+    chosen = rulebook.insist(options.rule or ("target" if has_target else "auto"), "Choose another with --rule.")
     assert chosen.k is not None
-    rules = [settings.rule] if settings.rule else [rule for rule in rulebook.rules if rule != "target" or has_target]
+    rules = [options.rule] if options.rule else [rule for rule in rulebook.rules if rule != "target" or has_target]
     answers = {rule: rulebook.ask(rule) for rule in rules}
 
     curves = {"eigenvalue": evidence.spectrum.values}
     for answer in answers.values():
         curves |= answer.curves
-    if settings.counts_factors and not settings.rule:
+    if options.counts_factors and not options.rule:
         with suppress(Unavailable):
             curves["stability"] = stability(evidence)
-    length = min(evidence.spectrum.rank, settings.max_k or evidence.spectrum.rank)
-    scree = rulebook.scree(chosen, support.needs_noise_line or not settings.rule)
+    length = min(evidence.spectrum.rank, options.max_k or evidence.spectrum.rank)
+    scree = rulebook.scree(chosen, noise_line if options.rule else "always")
     units = () if matrix.standardize else unit_warnings(matrix.variables, matrix.covariance)
     return SelectKFit(
-        settings=settings,
+        options=options,
         matrix=matrix,
         spectrum=evidence.spectrum,
         k=chosen.k,

@@ -16,9 +16,11 @@ from dimred_cli.model.model import LdaModel, Model, PcaModel
 from dimred_cli.readers.batches import Batch
 from dimred_cli.readers.numbers import NUMBER_LIKE, NumberStyle
 from dimred_cli.rows.labels import LabelColumn, positions_in
-from dimred_cli.rows.passes import merged_if_present
+from dimred_cli.rows.passes import add_both
 from dimred_cli.stats.association import ByCategory, Explained, WithNumber
 from dimred_cli.stats.rows import Rows
+from dimred_cli.summary.labels import LabelColumn, positions_in
+from dimred_cli.summary.statistics import add_both
 
 # PART: Counting which classes are taken for which.
 
@@ -103,7 +105,7 @@ class Classified:
     def __add__(self, other: "Classified") -> "Classified":
         return Classified(
             self.confusion + other.confusion,
-            merged_if_present(self.held_out_confusion, other.held_out_confusion),
+            add_both(self.held_out_confusion, other.held_out_confusion),
             tuple(dict.fromkeys(self.strangers + other.strangers))[:_MAX_STRANGERS],
         )
 
@@ -241,6 +243,6 @@ def _sums(column: LabelColumn | NumberColumn, batch: Batch, scores: Array, weigh
         return WithNumber.of(numbers[used], scores[used], weights[used])
     if len(batch.labels[column.name].unique().drop_null()) > _MAX_CATEGORIES:
         return None
-    codes, labels = column.coded(batch)
+    codes, labels = column.encode(batch)
     used = (weights > 0) & (codes >= 0)
     return ByCategory.of(labels, codes[used], scores[used], weights[used])

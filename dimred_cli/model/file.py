@@ -1,234 +1,182 @@
-"""A model as one JSON file. Every released format must keep opening, so a change here needs a migration."""
+"""The file of a model: one flat JSON object, with a key for each field of the model, its schema and its preprocessor.
+
+msgspec checks each value against the type of its field, and the tables below add shapes and ranges. Every released
+format must keep opening; see `migrations.py`.
+"""
 
 import io
 import json
-from collections.abc import Callable, Iterable
-from dataclasses import fields
+from collections.abc import Callable, Iterator
+from dataclasses import MISSING, Field, fields, is_dataclass
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from dimred_cli.core import VERSION
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError, reason_of
-from dimred_cli.core.options import CORRELATIONS, MISSING_POLICIES, AnswerScale, tidy_chain
-from dimred_cli.model.migrations import migrated
-from dimred_cli.model.model import FaModel, LdaModel, Model, PcaModel, Preparation, ScaleKeys
+from dimred_cli.core.options import CORRELATIONS, MISSING_POLICIES, Parsing, parse_transform
+from dimred_cli.model.migrations import migrate_model, newer_release_error
+from dimred_cli.model.model import FaModel, LdaModel, Model, PcaModel
 from dimred_cli.runtime.location import Location
 from dimred_cli.stats.linalg import inverse
-from dimred_cli.stats.outliers import Spread
-from dimred_cli.stats.regression import Adjustment
-from dimred_cli.stats.rows import Term
+from dimred_cli.summary.preprocessing import Preprocessor
+from dimred_cli.summary.schema import Schema, saved_fields
 
 FORMAT_VERSION = 3
-_FORMAT = "dimred-model"
 _WHERE_IT_GOES = "A model is the JSON file that --save writes, and it comes before the data."
 _KINDS: dict[str, type[Model]] = {model.kind: model for model in (PcaModel, FaModel, LdaModel)}
+# The fields of these stand among the model's own in the file.
+_FLATTENED = (Schema, Parsing, Preprocessor)
 
-# A value from the file, whose type is unknown until its reader has checked it.
-Stored = Any
-# The length of each axis that has been met so far, such as "p" for the variables.
-Sizes = dict[str, int]
-# Converts a stored value, and raises ValueError or TypeError if it is unfit.
-Reader = Callable[[Stored, Sizes], Stored]
+# The axes of each array or list: p variables, k components, r eigenvalues, g classes, q terms and m scales.
+_AXES = {
+    **dict.fromkeys(("variables", "center", "scale", "fill", "least_kurtosis", "variances"), "p"),
+    **dict.fromkeys(("interquartile_ranges", "missing_shares"), "p"),
+    **dict.fromkeys(("shares", "score_variances", "names"), "k"),
+    **dict.fromkeys(("scale_keys.names", "scale_keys.fewest", "scale_keys.low", "scale_keys.high"), "m"),
+    **{"weights": "pk", "loadings": "pk", "covariance": "pp", "eigenvalues": "r", "scale_keys.keys": "pm"},
+    **{"classes": "g", "priors": "g", "centroids": "gk"},
+    **{"adjustment.terms": "q", "adjustment.means": "q", "adjustment.slopes": "qp"},
+}
+# What a value must satisfy, if it is not null.
+_TESTS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(("scale", "eigenvalues", "score_variances"), lambda values: values > 0),
+    **dict.fromkeys(("variances", "interquartile_ranges"), lambda values: values >= 0),
+    **dict.fromkeys(("inflation", "header_rows", "scale_keys.fewest"), lambda values: values >= 1),
+    **dict.fromkeys(("n", "rows_read"), lambda n: n > 1),
+    **dict.fromkeys(("variables", "names", "classes", "scale_keys.names"), lambda names: len(set(names)) == len(names)),
+    **dict.fromkeys(("fitted_q", "held_out_q"), lambda q: q[0] > 1 and q[1] > 0 and 0 <= q[2] < np.inf),
+    "transform": lambda transform: transform == parse_transform(transform),
+    "decimal": lambda mark: mark in (".", ","),
+    "missing": lambda policy: policy in MISSING_POLICIES,
+    "correlation": lambda kind: kind in CORRELATIONS,
+    "covariance": lambda matrix: _is_covariance(matrix),
+    "missing_shares": lambda shares: (shares >= 0) & (shares <= 1),
+    "alpha": lambda alpha: 0 < alpha < 1,
+    "priors": lambda priors: priors.min() >= 0 and abs(priors.sum() - 1) < 1e-6,
+    "scale_keys.keys": lambda keys: np.isin(keys, (-1, 0, 1)),
+}
 
 
-def to_json(model: Model) -> str:
-    content = {"format": _FORMAT, "format_version": FORMAT_VERSION, "dimred_version": VERSION, "kind": model.kind}
-    for field in fields(model):
-        value = getattr(model, field.name)
-        # The file is flat, so the preparation's fields stand among the model's own.
-        content |= vars(value) if isinstance(value, Preparation) else {field.name: value}
+def model_to_text(model: Model) -> str:
+    """Return the text of a model's file, which has a line for each key."""
+    content = {
+        "format": "dimred-model",
+        "format_version": FORMAT_VERSION,
+        "dimred_version": VERSION,
+        "kind": model.kind,
+    }
     lines = (
-        f" {json.dumps(key)}: {json.dumps(value, ensure_ascii=False, allow_nan=False, default=_plain)}"
-        for key, value in content.items()
+        f" {json.dumps(key)}: {json.dumps(value, ensure_ascii=False, allow_nan=False, default=_encode)}"
+        for key, value in (*content.items(), *_flat_values(model))
     )
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
-def _plain(value: object) -> object:
-    return value.tolist() if isinstance(value, np.ndarray) else vars(value)
-
-
-def _optional(reader: Reader) -> Reader:
-    return lambda value, sizes: None if value is None else reader(value, sizes)
-
-
-def _record(kind: Callable[..., Stored], **readers: Reader) -> Reader:
-    return lambda value, sizes: kind(**{name: read(value[name], sizes) for name, read in readers.items()})
-
-
-def _require(condition: object) -> None:
-    if not condition:
-        raise ValueError
-
-
-def _numbers(*axes: str, test: Callable[[Array], Array | bool] = np.isfinite) -> Reader:
-    def read(value: Stored, sizes: Sizes) -> Array | float:
-        array = np.array(value)
-        _require(array.dtype.kind in "if" and array.ndim == len(axes) and array.size)
-        _require(all(sizes.setdefault(axis, size) == size for axis, size in zip(axes, array.shape)))
-        _require(np.isfinite(array).all() and np.all(test(array)))
-        return array.astype(float) if axes else float(array)
-
-    return read
-
-
-def _texts(axis: str | None = None) -> Reader:
-    def read(value: Stored, sizes: Sizes) -> tuple[str, ...]:
-        _require(isinstance(value, list) and all(isinstance(item, str) for item in value))
-        if axis:
-            _require(len(set(value)) == sizes.setdefault(axis, len(value)))
-        return tuple(value)
-
-    return read
-
-
-def _levels(value: Stored, sizes: Sizes) -> tuple[AnswerScale, ...]:
-    _require(isinstance(value, list))
-    return tuple(AnswerScale(_texts()(words, sizes), _texts()(columns, sizes)) for words, columns in value)
-
-
-def _terms(value: Stored, sizes: Sizes) -> tuple[Term, ...]:
-    sizes["q"] = len(value)
-    return tuple((column, category) for column, category in (_texts()(term, sizes) for term in value))
-
-
-def _value(test: Callable[[Stored], bool]) -> Reader:
-    def read(value: Stored, sizes: Sizes) -> Stored:
-        _require(test(value))
-        return value
-
-    return read
-
-
-def _eigenvalues(value: Stored, sizes: Sizes) -> Array:
-    values = _numbers("rank", test=lambda values: values > 0)(value, sizes)
-    _require(sizes["rank"] >= sizes["k"])
-    return values
-
-
-def _spread(value: Stored, sizes: Sizes) -> Spread | None:
-    if value is None:
-        return None
-    spread = Spread(*_numbers("spread")(value, sizes).tolist())
-    _require(spread.rows > 1 and spread.mean > 0 and spread.deviation >= 0)
-    return spread
-
-
-def _covariance(value: Stored, sizes: Sizes) -> Array | None:
-    if value is None:
-        return None
-    matrix = _numbers("p", "p", test=lambda matrix: np.diag(matrix) > 0)(value, sizes)
-    units = np.sqrt(np.diag(matrix))
-    correlation = matrix / np.outer(units, units)
-    _require(np.allclose(correlation, correlation.T) and inverse(correlation) is not None)
-    return np.asarray(matrix)
-
-
-_SWITCH = _value(lambda value: isinstance(value, bool))
-_FIELDS: dict[str, Reader] = {
-    "format_version": _value(lambda value: value in range(1, FORMAT_VERSION + 1)),
-    "kind": _value(lambda value: value in _KINDS),
-    "variables": _texts("p"),
-    "center": _numbers("p"),
-    "scale": _numbers("p", test=lambda scale: scale > 0),
-    "weights": _numbers("p", "k"),
-    "shares": _numbers("k"),
-    "transform": _value(lambda value: value is None or value == tidy_chain(value)),
-    "na": _texts(),
-    "decimal": _value(lambda value: value in (None, ".", ",")),
-    "levels": _levels,
-    "percentages": _optional(_texts()),
-    "header_rows": _value(lambda value: isinstance(value, int) and value >= 1),
-    "skipped_lines": _texts(),
-    "missing": _value(lambda value: value in (None, *MISSING_POLICIES)),
-    "fill": _numbers("p"),
-    "covariance": _covariance,
-    "target": _value(lambda value: isinstance(value, str | None)),
-    "correlation": _value(lambda value: value in CORRELATIONS),
-    "inputs": _texts(),
-    "categorical": _texts(),
-    "adjustment": _optional(_record(Adjustment, terms=_terms, means=_numbers("q"), slopes=_numbers("q", "p"))),
-    "numeric_categories": _texts(),
-    "list_lengths": lambda value, _: tuple((str(name), int(length)) for name, length in value),
-    "inflation": _numbers(test=lambda inflation: inflation >= 1),
-    "least_kurtosis": _optional(_numbers("p")),
-    "variances": _optional(_numbers("p", test=lambda variances: variances >= 0)),
-    "interquartile_ranges": _optional(_numbers("p", test=lambda ranges: ranges >= 0)),
-    "missing_shares": _optional(_numbers("p", test=lambda shares: (shares >= 0) & (shares <= 1))),
-    "rows_read": _optional(_numbers(test=lambda rows: rows > 1)),
-    "score_variances": _optional(_numbers("k", test=lambda variances: variances > 0)),
-    "eigenvalues": _eigenvalues,
-    "truncated": _SWITCH,
-    "n": _numbers(test=lambda n: n > 1),
-    "whiten": _SWITCH,
-    "alpha": _numbers(test=lambda alpha: (alpha > 0) & (alpha < 1)),
-    "fitted_q": _spread,
-    "held_out_q": _spread,
-    "shared_limits": _SWITCH,
-    "loadings": _optional(_numbers("p", "k")),
-    "names": _optional(_texts("k")),
-    "scale_keys": _optional(
-        _record(
-            ScaleKeys,
-            names=_texts("m"),
-            keys=_numbers("p", "m", test=lambda keys: np.isin(keys, (-1, 0, 1))),
-            fewest=_numbers("m", test=lambda fewest: fewest >= 1),
-            low=_numbers("m"),
-            high=_numbers("m"),
-            range_is_declared=_SWITCH,
-            mixed_units=_texts(),
-        )
-    ),
-    "classes": _texts("g"),
-    "numeric_classes": _SWITCH,
-    "priors": _numbers("g", test=lambda priors: priors.min() >= 0 and abs(priors.sum() - 1) < 1e-6),
-    "centroids": _numbers("g", "k"),
-}
-
-
 def load_model(place: Location, remedy: str = _WHERE_IT_GOES) -> Model:
-    """`remedy` is for a file that is no model at all."""
-    content = _content(place, remedy)
+    """Return the model in a file of any released format. `remedy` ends the error for a file that is no model at all."""
+    content = _read_json(place, remedy)
     version = content["format_version"]
     if isinstance(version, int) and version > FORMAT_VERSION:
-        raise DataError(
-            f"{place} has format_version {version}, and dimred {VERSION} reads up to {FORMAT_VERSION}. "
-            "It was saved by a newer release: upgrade dimred."
-        )
+        raise newer_release_error(place, version, FORMAT_VERSION)
+    if version not in range(1, FORMAT_VERSION + 1):
+        raise _damaged_error(place, "format_version")
+    if content.get("kind") not in list(_KINDS):
+        raise _damaged_error(place, "kind")
+    kind = _KINDS[content["kind"]]
     try:
-        content = migrated(content)
+        defaults = {field.name: field.default for field in _flat_fields(kind) if field.default is not MISSING}
+        content = migrate_model(content, defaults)
     except (KeyError, TypeError, ValueError):
-        raise _damaged(place, "scale_keys' or 'skipped_lines") from None
-    sizes: Sizes = {}
+        raise _damaged_error(place, "scale_keys', 'adjustment' or 'skipped_lines") from None
 
-    def read(name: str) -> Stored:
-        if name == "preparation":
-            return Preparation(**read_all(field.name for field in fields(Preparation)))
+    values = {}
+    sizes: dict[str, int] = {}
+    for field in _flat_fields(kind):
         try:
-            return _FIELDS[name](content[name], sizes)
-        except (KeyError, TypeError, ValueError):
-            raise _damaged(place, name) from None
-
-    def read_all(names: Iterable[str]) -> dict[str, Stored]:
-        return {name: read(name) for name in names}
-
-    read("format_version")
-    kind = _KINDS[read("kind")]
-    model = kind(**read_all(field.name for field in fields(kind)))
-    if not set(model.variables) <= set(model.columns):
-        raise _damaged(place, "inputs")
+            values[field.name] = msgspec.convert(content[field.name], field.type, dec_hook=_decode_array)
+            _check_value(field.name, values[field.name], sizes)
+        except (KeyError, ValueError, msgspec.ValidationError):
+            raise _damaged_error(place, field.name) from None
+    model: Model = _build(kind, values)
+    if sizes.get("r", sizes["k"]) < sizes["k"]:
+        raise _damaged_error(place, "eigenvalues")
+    if not set(model.variables) <= set(model.schema.columns):
+        raise _damaged_error(place, "inputs")
+    adjustment = model.preprocessor.adjustment
+    if set(model.schema.covariates) != {name for name, _ in (adjustment.terms if adjustment else ())}:
+        raise _damaged_error(place, "adjustment")
     return model
 
 
-def _damaged(place: Location, name: str) -> DataError:
-    return DataError(
-        f"The model {place} is damaged: '{name}' is missing or does not fit the rest. Save it again with --save."
-    )
+def _saved(dataclass_type: Any) -> list[Field[Any]]:
+    """Return the fields of a dataclass that the file stores."""
+    return [field for field in fields(dataclass_type) if field.name in saved_fields(dataclass_type)]
 
 
-def _content(place: Location, remedy: str) -> dict[str, Stored]:
+def _flat_fields(dataclass_type: Any) -> Iterator[Field[Any]]:
+    """Yield the field of each key in the file, for a model's class or one of its flattened parts."""
+    for field in _saved(dataclass_type):
+        yield from _flat_fields(field.type) if field.type in _FLATTENED else [field]
+
+
+def _flat_values(instance: Any) -> Iterator[tuple[str, object]]:
+    """Yield each key of the file with its value, for a model or one of its flattened parts."""
+    for field in _saved(type(instance)):
+        value = getattr(instance, field.name)
+        yield from _flat_values(value) if field.type in _FLATTENED else [(field.name, value)]
+
+
+def _build(dataclass_type: Any, values: dict[str, Any]) -> Any:
+    """Return a model, or one of its flattened parts, from the values of the file's keys."""
+    own = {
+        field.name: _build(field.type, values) if field.type in _FLATTENED else values[field.name]
+        for field in _saved(dataclass_type)
+    }
+    return dataclass_type(**own)
+
+
+def _encode(value: Any) -> object:
+    """Return the JSON form of an array or a dataclass."""
+    return value.tolist() if isinstance(value, np.ndarray) else vars(value)
+
+
+def _decode_array(_: type, stored: object) -> Array:
+    """Return nested lists of numbers as an array of floats."""
+    array = np.array(stored)
+    if array.dtype.kind not in "if" or not array.size:
+        raise ValueError
+    return array.astype(float)
+
+
+def _check_value(name: str, value: Any, sizes: dict[str, int]) -> None:
+    """Raise ValueError unless a value is finite, passes its test, and agrees with the lengths of the axes in `sizes`."""
+    if is_dataclass(value):
+        for key, part in vars(value).items():
+            _check_value(f"{name}.{key}", part, sizes)
+    elif value is not None:
+        if name in _AXES:
+            shape = value.shape if isinstance(value, np.ndarray) else (len(value),)
+            if shape != tuple(sizes.setdefault(axis, size) for axis, size in zip(_AXES[name], shape, strict=True)):
+                raise ValueError
+        is_finite = not isinstance(value, float | np.ndarray) or np.isfinite(value).all()
+        if not is_finite or (name in _TESTS and not np.all(_TESTS[name](value))):
+            raise ValueError
+
+
+def _is_covariance(matrix: Array) -> bool:
+    """Return whether a square matrix is symmetric and positive definite."""
+    if (np.diag(matrix) <= 0).any():
+        return False
+    units = np.sqrt(np.diag(matrix))
+    correlation = matrix / np.outer(units, units)
+    return np.allclose(correlation, correlation.T) and inverse(correlation) is not None
+
+
+def _read_json(place: Location, remedy: str) -> dict[str, Any]:
+    """Return the object in a file, or raise DataError if it cannot be a model."""
     try:
         with io.TextIOWrapper(place.open(), "utf-8-sig") as file:
             # A data file given by mistake may be too large to read.
@@ -241,3 +189,9 @@ def _content(place: Location, remedy: str) -> dict[str, Stored]:
     if "format_version" not in content:
         raise DataError(f"{place} is not a dimred model. {remedy}")
     return content
+
+
+def _damaged_error(place: Location, key: str) -> DataError:
+    return DataError(
+        f"The model {place} is damaged: '{key}' is missing or does not fit the rest. Save it again with --save."
+    )

@@ -1,6 +1,5 @@
 """A PCA model, which also rebuilds rows and measures how far they lie from the fitted ones."""
 
-from collections import Counter
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import ClassVar
@@ -9,18 +8,19 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import strings, to_arrow
+from dimred_cli.core.compatibility import LIMITS_NEED_PEARSON
 from dimred_cli.core.errors import Unavailable
-from dimred_cli.core.options import AnswerScale, Remembered
+from dimred_cli.core.outputs import DRIFT_TABLES
 from dimred_cli.core.table import Table, numbered
 from dimred_cli.core.text import named
-from dimred_cli.readers.numbers import NumberStyle
-from dimred_cli.rows.covariates import Covariates
-from dimred_cli.rows.labels import LabelColumn, number_key
-from dimred_cli.rows.transforms import untransformed
+from dimred_cli.rows.labels import number_key
+from dimred_cli.rows.transforms import undo_transform
 from dimred_cli.stats.discriminant import posteriors, relative_distances
 from dimred_cli.stats.outliers import Limits, Spread, fitted_limits, new_limits, shared_limits, too_tight_for_new_rows
-from dimred_cli.stats.regression import Adjustment
-from dimred_cli.summary.summary import Summary
+from dimred_cli.summary.labels import number_key
+from dimred_cli.summary.preprocessing import Preprocessor
+from dimred_cli.summary.schema import Schema
+from dimred_cli.summary.transforms import undo_transform
 
 # PART: Scale scores: the mean of each scale's answered items, in the answers' own units.
 
@@ -69,69 +69,6 @@ class ScaleKeys:
 # PART: What turns rows into row-table columns. `--scores` and `apply` share it, and `--save` writes it.
 
 
-@dataclass(frozen=True)
-class Preparation:
-    """How the fitted rows were read and prepared, so that new ones can be treated alike."""
-
-    transform: str | None
-    na: tuple[str, ...]
-    decimal: str | None
-    levels: tuple[AnswerScale, ...]
-    # The columns that had percent signs. A model of format 1 does not know.
-    percentages: tuple[str, ...] | None
-    header_rows: int
-    skipped_lines: tuple[str, ...]
-    missing: str | None
-    # Each variable's mean, which a policy that fills gaps is given. `apply` may use another policy than the fit did.
-    fill: Array
-    # Variables by variables, where the fit inferred its gaps. A new row's gaps are then inferred from it too.
-    covariance: Array | None
-    target: str | None
-    correlation: str
-    # The columns that a step across the row takes, if there is one.
-    inputs: tuple[str, ...]
-    categorical: tuple[str, ...]
-    adjustment: Adjustment | None
-    # The covariates whose categories were numbers, of which 1 and 1.0 are one.
-    numeric_categories: tuple[str, ...]
-    # Each list column that was taken apart, with its length.
-    list_lengths: tuple[tuple[str, int], ...]
-
-    @classmethod
-    def of(cls, summary: Summary, center: Array) -> "Preparation":
-        recipe = summary.recipe
-        means = summary.sums.means
-        categories = recipe.intake.covariates.categories if recipe.intake.covariates else ()
-        return cls(
-            transform=recipe.intake.transform,
-            na=recipe.na,
-            decimal=recipe.decimal,
-            levels=recipe.levels,
-            percentages=recipe.percentages,
-            header_rows=recipe.header_rows,
-            skipped_lines=recipe.skipped_lines,
-            missing=recipe.missing.name,
-            fill=means.means if means else center,
-            covariance=summary.matrix(False).raw.scatter.matrix if recipe.missing.infers_gaps else None,
-            target=recipe.target,
-            correlation=recipe.correlation.name,
-            inputs=recipe.intake.inputs,
-            categorical=recipe.categorical,
-            adjustment=summary.regression.adjustment if summary.regression else None,
-            numeric_categories=tuple(column.name for column in categories if column.style),
-            list_lengths=recipe.list_lengths,
-        )
-
-    def covariates(self, style: NumberStyle) -> Covariates | None:
-        """As they are read from new data, whose numbers are written in this style."""
-        if self.adjustment is None:
-            return None
-        terms = self.adjustment.terms
-        names = [name for name, _ in Counter(name for name, category in terms if category).most_common()]
-        categories = (LabelColumn(name, style if name in self.numeric_categories else None) for name in names)
-        return Covariates(tuple(name for name, category in terms if not category), tuple(categories))
-
-
 @dataclass(frozen=True, kw_only=True)
 class Model:
     """Scores are ((x − center) / scale) · weights. A row with a gap has NaN throughout."""
@@ -142,7 +79,7 @@ class Model:
     measure: ClassVar[str] = "variance"
     row_tables: ClassVar[tuple[str, ...]] = ("scores",)
 
-    variables: tuple[str, ...]
+    schema: Schema
     # One for each variable.
     center: Array
     scale: Array
@@ -150,7 +87,12 @@ class Model:
     weights: Array
     # One for each axis, for the labels of a figure.
     shares: Array
-    preparation: Preparation
+    preprocessor: Preprocessor
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """Return the names of the variables."""
+        return self.schema.variables
 
     @property
     def k(self) -> int:
@@ -164,15 +106,15 @@ class Model:
     def scales(self) -> ScaleKeys | None:
         return None
 
-    @property
-    def columns(self) -> tuple[str, ...]:
-        """The variables, or all that their transform reads."""
-        return self.preparation.inputs or self.variables
-
-    @property
-    def remembered(self) -> Remembered:
-        own = self.preparation
-        return Remembered(self.columns, own.levels, own.header_rows, own.skipped_lines)
+    def unavailable_tables(self) -> dict[str, str]:
+        """Return the tables of `apply` that this model cannot give, each with the reason."""
+        needs = {
+            "a pca": ("reconstruction", "outliers", "contributions", *DRIFT_TABLES),
+            "an lda": ("predictions", "confusion"),
+            "an fa": ("scale-scores",),
+        }
+        others = {kind: tables for kind, tables in needs.items() if not kind.endswith(f" {self.kind}")}
+        return {table: f"it needs {kind} model" for kind, tables in others.items() for table in tables}
 
     def width(self, table: str) -> int:
         """How many values a row needs while this table is computed."""
@@ -211,6 +153,11 @@ class FaModel(Model):
     def scales(self) -> ScaleKeys | None:
         return self.scale_keys
 
+    def unavailable_tables(self) -> dict[str, str]:
+        """Return the tables of `apply` that this model cannot give, each with the reason."""
+        reason = self.scales.refusal if self.scales else "this model has no keys, so fit it again and --save it"
+        return super().unavailable_tables() | ({"scale-scores": reason} if reason else {})
+
 
 # PART: An LDA model, which also classifies.
 
@@ -236,18 +183,18 @@ class LdaModel(Model):
         """The classes as rows are labelled with them, where every spelling of a number is one."""
         if not self.numeric_classes:
             return self.classes
-        return tuple(number_key(name, self.preparation.decimal) for name in self.classes)
+        return tuple(number_key(name, self.schema.parsing.decimal) for name in self.classes)
 
     def narrowed(self, positions: Array, loadings: Array) -> "LdaModel":
         """With these variables alone, which have these loadings. The others must have no weight."""
         return replace(
             self,
-            variables=tuple(self.variables[at] for at in positions),
+            schema=replace(self.schema, variables=tuple(self.variables[at] for at in positions)),
             center=self.center[positions],
             scale=self.scale[positions],
             weights=self.weights[positions],
             loadings=loadings,
-            preparation=replace(self.preparation, fill=self.preparation.fill[positions]),
+            preprocessor=replace(self.preprocessor, fill=self.preprocessor.fill[positions]),
         )
 
     def width(self, table: str) -> int:
@@ -323,7 +270,13 @@ class PcaModel(Model):
     @property
     def has_limits(self) -> bool:
         """Return whether the model can judge outliers."""
-        return not self.truncated and self.preparation.correlation == "pearson"
+        return not self.truncated and self.preprocessor.correlation == "pearson"
+
+    def unavailable_tables(self) -> dict[str, str]:
+        """Return the tables of `apply` that this model cannot give, each with the reason."""
+        reason = ONLY_LEADING if self.truncated else LIMITS_NEED_PEARSON.format(o=self.preprocessor)
+        without_limits = {} if self.has_limits else dict.fromkeys(("outliers", *DRIFT_TABLES), reason)
+        return super().unavailable_tables() | without_limits
 
     @property
     def lacks_limit_of_q(self) -> bool:
@@ -401,7 +354,7 @@ class PcaModel(Model):
         rebuilt = self.rebuilt(scores)
         if explained is not None:
             rebuilt += explained
-        return Table(list(self.variables), list(untransformed(self.preparation.transform, rebuilt).T))
+        return Table(list(self.variables), list(undo_transform(self.schema.transform, rebuilt).T))
 
     def _outliers(self, found: Distances) -> Table:
         return Table.of(

@@ -1,18 +1,18 @@
 """Streaming rows through a model."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import TypeVar
 
 import numpy as np
-import pyarrow as pa
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import as_text, to_arrow
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.result import RowSink
 from dimred_cli.core.table import Table, renamed_apart
+from dimred_cli.core.text import quoted
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.model.evaluation import Associations, Associator, Classified, Classifier
 from dimred_cli.model.model import Model, PcaModel
@@ -21,14 +21,15 @@ from dimred_cli.readers.scan import scan
 from dimred_cli.readers.source import FilterCounts, Request, Source
 from dimred_cli.readers.tables import passthrough_as
 from dimred_cli.rows.cells import Cell
-from dimred_cli.rows.covariates import check_known_categories
-from dimred_cli.rows.intake import Intake
-from dimred_cli.rows.passes import merged_if_present
+from dimred_cli.rows.passes import add_both
 from dimred_cli.runtime.executor import Executor
-from dimred_cli.stats.column_moments import Profile
+from dimred_cli.stats.column_moments import ColumnMoments
 from dimred_cli.stats.drift import DriftStatistics
 from dimred_cli.stats.rows import Rows, row_hashes, scrambled
-from dimred_cli.summary.policy import MissingPolicy
+from dimred_cli.summary.cells import Cell
+from dimred_cli.summary.preprocessing import Preprocessor
+from dimred_cli.summary.schema import Schema, forbidden_missing_error
+from dimred_cli.summary.statistics import add_both
 
 # PART: A seeded sample of the scored rows, for figures.
 
@@ -146,7 +147,7 @@ class ScoreStatistics:
     outliers: OutlierCount | None
     classified: Classified | None
     sample: Sample | None
-    profile: Profile | None
+    column_moments: ColumnMoments | None
     associations: Associations | None = None
     watched: DriftStatistics | None = None
     # The rows that --where dropped, which only the whole pass knows.
@@ -158,12 +159,12 @@ class ScoreStatistics:
             self.scored + other.scored,
             self.missing + other.missing,
             self.warnings or other.warnings,
-            merged_if_present(self.outliers, other.outliers),
-            merged_if_present(self.classified, other.classified),
-            merged_if_present(self.sample, other.sample),
-            merged_if_present(self.profile, other.profile),
-            merged_if_present(self.associations, other.associations),
-            merged_if_present(self.watched, other.watched),
+            add_both(self.outliers, other.outliers),
+            add_both(self.classified, other.classified),
+            add_both(self.sample, other.sample),
+            add_both(self.column_moments, other.column_moments),
+            add_both(self.associations, other.associations),
+            add_both(self.watched, other.watched),
         )
 
 
@@ -180,45 +181,47 @@ class Scorer:
     """The work on one block. It travels to the workers, so it holds nothing of the run."""
 
     model: Model
-    intake: Intake
-    # The input's columns that row tables begin with.
-    passthrough: Mapping[str, pa.DataType]
-    missing: MissingPolicy
+    # How the rows are read, and which of their columns the row tables begin with.
+    schema: Schema
+    # The model's own, unless `apply` was given another --missing.
+    preprocessor: Preprocessor
     counts_outliers: bool = False
     classifier: Classifier | None = None
     sampler: Sampler | None = None
-    profiles: bool = False
+    describes: bool = False
     rows_are_new: bool = False
     associator: Associator | None = None
     watches_drift: bool = False
 
     @property
-    def tallies(self) -> bool:
+    def has_statistics(self) -> bool:
         """Whether a pass is worth making even with no row table to write."""
         return bool(self.counts_outliers or self.classifier or self.sampler or self.associator)
 
     def request(self, tables: Sequence[str]) -> Request:
-        texts = list(self.passthrough) if tables else []
+        texts = list(self.schema.passthrough) if tables else []
         if self.sampler and self.sampler.identifier is not None:
             texts.append(self.sampler.identifier)
         if self.associator:
             texts += self.associator.numbers
         computed = [*tables, "predictions"] if self.classifier else tables
-        request = self.intake.request(dict.fromkeys(texts), sum(map(self.model.width, computed)))
+        request = self.schema.request(dict.fromkeys(texts), sum(map(self.model.width, computed)))
         categories = self.associator.categories if self.associator else []
         return replace(request, labels=tuple(dict.fromkeys((*request.labels, *categories))))
 
     def score(self, batch: Batch, tables: Sequence[str]) -> tuple[list[Table], ScoreStatistics]:
         """The block's part of each of these row tables, and its counts."""
         model = self.model
-        rows = self.intake.rows(batch)
-        profile = Profile.of(rows) if self.profiles else None
+        rows = self.schema.rows(batch)
+        column_moments = ColumnMoments.of(rows, order=4, count_values=True) if self.describes else None
         missing = np.zeros(len(model.variables), dtype=int)
         if rows.has_missing:
-            self.missing.check_gap(self.intake.first_gap(batch))
-            missing = np.isnan(self.intake.as_read(batch)).sum(axis=0)
-        rows = self.missing.filled(rows, model.preparation.fill, model.preparation.covariance)
-        rows, explained = self._without_covariates(batch, rows)
+            if self.preprocessor.missing == "error" and (cell := self.schema.first_missing(batch)):
+                raise forbidden_missing_error(cell)
+            missing = np.isnan(self.schema.raw_values(batch)).sum(axis=0)
+        if self.rows_are_new and self.preprocessor.adjustment:
+            self._check_categories(batch, self.preprocessor.impute(rows))
+        rows, explained = self.preprocessor.transform(rows)
         complete = rows.is_complete
         scores = model.scores(rows.values)
         scores[~complete] = np.nan
@@ -232,7 +235,7 @@ class Scorer:
         if self.classifier:
             classified, made = self.classifier.classify(rows, scores)
         if model.scales and "scale-scores" in tables:
-            made["scale-scores"] = model.scales.table(self.intake.as_read(batch))
+            made["scale-scores"] = model.scales.table(self.schema.raw_values(batch))
         if isinstance(model, PcaModel) and "reconstruction" in tables:
             made["reconstruction"] = model.reconstruction(scores, explained)
         sample = self.sampler.sample(model, batch, rows, scores) if self.sampler else None
@@ -249,21 +252,25 @@ class Scorer:
             outliers,
             classified,
             sample,
-            profile,
+            column_moments,
             associations,
             watched,
         )
         return [self._with_passthrough(batch, table) for table in results], score_stats
 
-    def _without_covariates(self, batch: Batch, rows: Rows) -> tuple[Rows, Array | None]:
-        """The residuals, and what was taken off."""
-        adjustment = self.model.preparation.adjustment
-        if adjustment is None:
-            return rows, None
-        if self.rows_are_new:
-            check_known_categories(batch.place, rows, adjustment.terms)
-        explained = adjustment.explained(rows)
-        return replace(rows, values=rows.values - explained, has_missing=True), explained
+    def _check_categories(self, batch: Batch, rows: Rows) -> None:
+        """Raise DataError at the first complete row that has a category of a covariate which the fit never saw."""
+        assert rows.design is not None and self.preprocessor.adjustment
+        known = set(self.preprocessor.adjustment.terms)
+        new = {term: rows.design[:, at] == 1 for at, term in enumerate(rows.terms) if term not in known}
+        new |= {term: rows.strata == at for at, term in enumerate(rows.stratum_terms) if term not in known}
+        firsts = [(int(found.argmax()), term) for term, own in new.items() if (found := own & rows.is_complete).any()]
+        if firsts:
+            row, (column, category) = min(firsts)
+            raise DataError(
+                f"{Cell(batch.place, row, column)}: the model never saw the category {quoted(category)}, so it cannot "
+                "remove its effect. Fit the model again with such rows, or leave them out with --where."
+            )
 
     def _check_size(self, batch: Batch, rows: Rows, too_large: Array) -> None:
         if too_large.any():
@@ -275,8 +282,8 @@ class Scorer:
             )
 
     def _with_passthrough(self, batch: Batch, results: Table) -> Table:
-        columns = [passthrough_as(batch.texts[name], kind) for name, kind in self.passthrough.items()]
-        return Table(renamed_apart(self.passthrough, results.names), columns).beside(results)
+        columns = [passthrough_as(batch.texts[name], kind) for name, kind in self.schema.passthrough.items()]
+        return Table(renamed_apart(self.schema.passthrough, results.names), columns).beside(results)
 
 
 def score_rows(

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.limits import MAX_LINE_BYTES, MAX_MATRIX_SIDE
-from dimred_cli.core.options import InputOptions
+from dimred_cli.core.options import Options
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.readers.csv_layout import Layout, detect_layout, first_records, likeliest_delimiter
 from dimred_cli.readers.csv_parsing import Parser, footer_advice, holds_numbers, is_data, is_regular, mended
@@ -310,7 +310,7 @@ class DelimitedSource(Source):
         self.stream.release_replay()
 
 
-def open_text(location: Location, options: InputOptions) -> Source:
+def open_text(location: Location, options: Options) -> Source:
     return open_stream(stream_at(location, options.encoding), options)
 
 
@@ -326,7 +326,7 @@ def stream_at(location: Location, encoding: str | None) -> TextStream:
     return PipedText(name, decoded(name, location.open, compression, encoding))
 
 
-def open_stream(stream: TextStream, options: InputOptions, unit: str = "line") -> Source:
+def open_stream(stream: TextStream, options: Options, unit: str = "line") -> Source:
     """Return the stream as a source, once its first lines have shown its layout."""
     head, whole = _first_lines(stream, options)
     layout = detect_layout(head, whole, stream.name, unit, options)
@@ -345,7 +345,7 @@ def open_stream(stream: TextStream, options: InputOptions, unit: str = "line") -
     return DelimitedSource(metadata, stream, layout, options.skip_footer)
 
 
-def _first_lines(stream: TextStream, options: InputOptions) -> tuple[bytes, bool]:
+def _first_lines(stream: TextStream, options: Options) -> tuple[bytes, bool]:
     """Return whole lines of valid UTF-8 without any footer, and whether they are all the lines."""
     above_the_rows = (options.skip_rows or 0) + (options.header_rows or 0) + (options.skip_after_header or 0)
     head, whole = stream.head(_HEAD_LINES + above_the_rows)
@@ -384,7 +384,7 @@ def _chunk_bytes(layout: Layout, request: Request) -> int:
 _DASHES = ("-", "–", "—", "--")
 
 
-def open_printed_matrix(location: Location, options: InputOptions) -> Source:
+def open_printed_matrix(location: Location, options: Options) -> Source:
     """Return the matrix as a square table, in which dashes and the absent triangle are missing values."""
     stream = stream_at(location, options.encoding)
     text, whole = stream.head(MAX_MATRIX_SIDE)

@@ -7,7 +7,7 @@ from itertools import pairwise, takewhile, zip_longest
 from typing import NamedTuple
 from unicodedata import normalize
 
-from dimred_cli.core.options import Remembered, digest_of
+from dimred_cli.core.options import Parsing, digest_of
 from dimred_cli.readers.csv_records import Record
 from dimred_cli.readers.numbers import PLAIN, TOTAL_LABEL, NumberStyle, is_number_like
 
@@ -284,21 +284,21 @@ def lines_for_distinct_names(finder: HeaderFinder, found: Record) -> int | None:
     return None
 
 
-def remembered_lines(finder: HeaderFinder, found: Record, remembered: Remembered) -> int:
+def remembered_lines(finder: HeaderFinder, found: Record, stored_parsing: Parsing) -> int:
     """Return the lines of the model's header, unless a single line gives as many of its variables."""
-    if remembered.header_rows == 1:
+    if stored_parsing.header_rows == 1:
         return 1
-    variables = set(remembered.variables)
+    variables = set(stored_parsing.variables)
 
     def variables_given(lines: list[Record]) -> int:
         # In a table that is to be transposed, they begin the rows.
         row_names = [row.fields[0] for row in finder.below(lines[-1])]
         return len(variables.intersection(normalize("NFC", name.strip()) for name in joined(lines).fields + row_names))
 
-    spanned = _spanned(finder, found, remembered.header_rows)
+    spanned = _spanned(finder, found, stored_parsing.header_rows)
     names_itself = bool(variables.intersection(map(str.strip, found.fields)))
     gain = variables_given(spanned) - variables_given([found])
-    return remembered.header_rows if gain > 0 or (gain == 0 and not names_itself) else 1
+    return stored_parsing.header_rows if gain > 0 or (gain == 0 and not names_itself) else 1
 
 
 def _spanned(finder: HeaderFinder, found: Record, count: int) -> list[Record]:
@@ -401,21 +401,21 @@ def marks_of(lines: Sequence[Row], rows: Sequence[Row]) -> tuple[str, ...]:
     return tuple("" if digest in of_rows else digest for digest in map(_digest, lines[:MAX_REMEMBERED]))
 
 
-def count_known(remembered: Remembered, names: Row, rows: Sequence[Row], style: NumberStyle) -> int:
+def count_known(stored_parsing: Parsing, names: Row, rows: Sequence[Row], style: NumberStyle) -> int:
     """Return the number of rows at the top of a new file that `apply` should skip.
 
     A row is skipped if its hash is that of a line which the fit skipped, or if the row is plainly not data. No more
     rows are skipped than the fit skipped.
     """
-    variables = set(remembered.variables)
+    variables = set(stored_parsing.variables)
     positions = [at for at, name in enumerate(names) if name.strip() in variables] or range(1, len(names))
-    unused = list(remembered.skipped_lines)
+    unused = list(stored_parsing.skipped_lines)
     for count, row in enumerate(rows[: len(unused)]):
         if _digest(row) in unused:
             unused.remove(_digest(row))
         elif _may_be_data(row, positions, style):
             return count
-    return min(len(rows), len(remembered.skipped_lines))
+    return min(len(rows), len(stored_parsing.skipped_lines))
 
 
 def _may_be_data(row: Row, positions: Sequence[int], style: NumberStyle) -> bool:

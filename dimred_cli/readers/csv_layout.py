@@ -8,7 +8,7 @@ from functools import partial
 from itertools import islice, pairwise, takewhile
 
 from dimred_cli.core.errors import NoRows
-from dimred_cli.core.options import InputOptions
+from dimred_cli.core.options import Options
 from dimred_cli.core.table import numbered
 from dimred_cli.core.text import counted, listing, quoted
 from dimred_cli.core.warnings import AnalysisWarning
@@ -164,19 +164,19 @@ class Parts:
     finder: HeaderFinder
 
 
-def without_header(finder: HeaderFinder, options: InputOptions) -> Parts:
+def without_header(finder: HeaderFinder, options: Options) -> Parts:
     rows = finder.without_titles() if options.skip_rows is None else finder.records
     return Parts(None, 0, [], [], rows, finder)
 
 
 def with_header(
-    finder: HeaderFinder, found: Record, records_from: Callable[[int], Iterator[Record]], options: InputOptions
+    finder: HeaderFinder, found: Record, records_from: Callable[[int], Iterator[Record]], options: Options
 ) -> Parts:
     """`found` is the line likeliest to be the header, and `records_from` reads on from any line."""
-    remembered = options.remembered
+    stored_parsing = options.stored_parsing
     asked = options.skip_after_header
-    lines = options.header_rows or remembered_lines(finder, found, remembered)
-    most_skipped = len(remembered.skipped_lines) if asked is None else asked
+    lines = options.header_rows or remembered_lines(finder, found, stored_parsing)
+    most_skipped = len(stored_parsing.skipped_lines) if asked is None else asked
     header = found
     skipped = []
     rows = finder.below(found)
@@ -186,7 +186,7 @@ def with_header(
         header = joined([first, *islice(records, lines - 1)])
         below = [*islice(records, most_skipped), *enough_of(records)]
         fields = [row.fields for row in below]
-        count = count_known(remembered, header.fields, fields, style_from(options)) if asked is None else asked
+        count = count_known(stored_parsing, header.fields, fields, style_from(options)) if asked is None else asked
         skipped = below[:count]
         rows = below[count:]
         finder = finder.of([header, *rows])
@@ -256,7 +256,7 @@ class _Heading:
     has_row_names: bool = False
 
 
-def detect_layout(text: bytes, whole: bool, name: str, unit: str, options: InputOptions) -> Layout:
+def detect_layout(text: bytes, whole: bool, name: str, unit: str, options: Options) -> Layout:
     """Return the layout of a file that begins with `text`: whole lines of UTF-8, which may be the `whole` file."""
     mark = BOM_UTF8 if text.startswith(BOM_UTF8) else b""
     head = _Head(name, unit, text[len(mark) :].splitlines(keepends=True), whole)
@@ -307,7 +307,7 @@ def detect_layout(text: bytes, whole: bool, name: str, unit: str, options: Input
     )
 
 
-def _preamble(head: _Head, options: InputOptions) -> tuple[int, str | None]:
+def _preamble(head: _Head, options: Options) -> tuple[int, str | None]:
     """Return how many lines to skip at the top, and any delimiter that they declare."""
     if options.skip_rows is not None:
         return options.skip_rows, None
@@ -320,7 +320,7 @@ def _preamble(head: _Head, options: InputOptions) -> tuple[int, str | None]:
     return len(head.lines), declared
 
 
-def _is_preamble(line: str, options: InputOptions) -> bool:
+def _is_preamble(line: str, options: Options) -> bool:
     """Where there is no header, the first row may have a name that begins with #."""
     if options.no_header:
         return is_remark(re.split(r"[\s,;|]+", line.strip()))
@@ -336,7 +336,7 @@ def _body(head: _Head, skipped: int) -> bytes:
     raise NoRows(f"{head.name} has no rows: it is empty.")
 
 
-def _header(finder: HeaderFinder, head: _Head, skipped: int, dialect: Dialect, options: InputOptions) -> Record:
+def _header(finder: HeaderFinder, head: _Head, skipped: int, dialect: Dialect, options: Options) -> Record:
     """Return the one line that is likeliest to be the header."""
     if options.skip_rows is not None:
         return finder.records[0]
@@ -371,7 +371,7 @@ def _heading(parts: Parts) -> _Heading:
     return _Heading(header.fields, len(header.fields))
 
 
-def _doubt_about_header(head: _Head, parts: Parts, heading: _Heading, options: InputOptions) -> AnalysisWarning | None:
+def _doubt_about_header(head: _Head, parts: Parts, heading: _Heading, options: Options) -> AnalysisWarning | None:
     header = parts.header
     finder = parts.finder
     if header is None or options.transpose:
@@ -385,7 +385,7 @@ def _doubt_about_header(head: _Head, parts: Parts, heading: _Heading, options: I
     return AnalysisWarning("header-looks-like-data", message)
 
 
-def _doubt_about_first_row(head: _Head, parts: Parts, options: InputOptions) -> AnalysisWarning | None:
+def _doubt_about_first_row(head: _Head, parts: Parts, options: Options) -> AnalysisWarning | None:
     if parts.header is None or parts.header_lines > 1 or options.transpose or options.skip_after_header is not None:
         return None
     row = parts.rows[0]

@@ -195,7 +195,7 @@ class Parser:
         reading = arrow_csv.ReadOptions(
             column_names=[str(position) for position in range(self.layout.width)],
             use_threads=False,
-            batch_size=min(batch_bytes or everything, everything),
+            block_size=min(batch_bytes or everything, everything),
         )
         has_quotes = b'"' in data
         parsing = arrow_csv.ParseOptions(

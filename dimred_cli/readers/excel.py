@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from dimred_cli.core.errors import UsageError, require_extra
-from dimred_cli.core.options import InputOptions
+from dimred_cli.core.options import Options
 from dimred_cli.core.text import named, quoted
 from dimred_cli.readers.csv import open_stream
 from dimred_cli.readers.source import Source, require_room_for_workbook
@@ -85,7 +85,7 @@ if TYPE_CHECKING:
 _Rows = list[list[object]]
 
 
-def open_workbook(location: Location, options: InputOptions) -> Source:
+def open_workbook(location: Location, options: Options) -> Source:
     require_extra("formats", "python_calamine", f"Reading {location}")
     import pandas as pd
 

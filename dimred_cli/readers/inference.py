@@ -8,7 +8,7 @@ from functools import cache
 from typing import NamedTuple
 
 from dimred_cli.core.errors import UsageError
-from dimred_cli.core.options import AnswerScale, FitOptions, InputOptions
+from dimred_cli.core.options import AnswerScale, FitOptions, Options
 from dimred_cli.core.text import named
 from dimred_cli.readers.levels import (
     MAX_WORDS,
@@ -126,23 +126,23 @@ def sample_rows(width: int) -> int:
     return max(8, min(300, 30_000 // max(width, 1)))
 
 
-def style_from(options: InputOptions, delimiter: str | None = None) -> NumberStyle:
+def style_from(options: Options, delimiter: str | None = None) -> NumberStyle:
     """Return what the flags and the delimiter say about numbers, before any is seen."""
     decimal = options.decimal or OTHER_MARK.get(options.thousands or "")
     if decimal and decimal == options.thousands:
         raise UsageError(f"--decimal and --thousands cannot both be '{decimal}'.")
-    remembered = options.remembered
-    known = [list(map(folded, scale.words)) for scale in remembered.levels]
+    stored_parsing = options.stored_parsing
+    known = [list(map(folded, scale.words)) for scale in stored_parsing.levels]
     given = [scale for scale in map(read_scale, options.levels) if list(map(folded, scale.words)) not in known]
-    levels = (*remembered.levels, *given)
-    quantities = set(remembered.variables if levels else ()).difference(*(scale.columns for scale in levels))
+    levels = (*stored_parsing.levels, *given)
+    quantities = set(stored_parsing.variables if levels else ()).difference(*(scale.columns for scale in levels))
     if isinstance(options, FitOptions):
         quantities.add(options.weights or options.sampling_weights or "")
     return NumberStyle(
         decimal,
         options.thousands,
         _presumed_marks(delimiter),
-        na=options.na_spellings,
+        na=options.na,
         levels=levels,
         quantities=frozenset(map(folded, quantities)),
     )

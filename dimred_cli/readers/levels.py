@@ -95,3 +95,9 @@ def not_a_level(place: str, column: str, value: str, is_ambiguous: bool) -> Data
         f"{cell} is not on the column's scale. Correct it, add it to --levels, add --na {quoted(value.strip())} "
         "if it means missing, or leave the column out with --exclude."
     )
+
+
+def codings_conflict(first: Mapping[str, int], second: Mapping[str, int]) -> bool:
+    if not first or not second:
+        return changes_numbers(first or second)
+    return any(code != second.get(word, code) and AMBIGUOUS not in (code, second[word]) for word, code in first.items())

@@ -14,7 +14,7 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import to_arrow
 from dimred_cli.core.errors import DataError, UsageError, reason_of
 from dimred_cli.core.limits import MAX_COLUMNS
-from dimred_cli.core.options import InputOptions
+from dimred_cli.core.options import Options
 from dimred_cli.readers.inference import style_from
 from dimred_cli.readers.numbers import NumberStyle
 from dimred_cli.readers.source import Chunk, Column, Metadata, Numbers, RawBatch, Request, Source
@@ -114,7 +114,7 @@ class NpySource(Source):
             yield _Rows(stored, wanted, first, min(step, self.rows.stop - first))
 
 
-def open_npy(location: Location, options: InputOptions) -> Source:
+def open_npy(location: Location, options: Options) -> Source:
     if options.transpose:
         raise UsageError(
             f"--transpose takes the variables' names from the first column, and {location} has none. "

@@ -11,7 +11,7 @@ import pyarrow as pa
 from dimred_cli.core.arrow import as_text
 from dimred_cli.core.errors import DataError, UsageError
 from dimred_cli.core.formats import PARQUET_EXTENSIONS, PARQUET_START, split_extension
-from dimred_cli.core.options import InputOptions
+from dimred_cli.core.options import Options
 from dimred_cli.core.text import counted, quoted, suggestion
 from dimred_cli.readers.csv import open_text
 from dimred_cli.readers.detection import compression_shown, refuse_foreign, unpacked_start
@@ -28,21 +28,21 @@ from dimred_cli.runtime.location import STANDARD, Location
 # Whatever a plain text file does not need is imported where it is used, which keeps a small job quick.
 
 
-def _with_tabs(options: InputOptions) -> InputOptions:
+def _with_tabs(options: Options) -> Options:
     return replace(options, delimiter=options.delimiter or "\t")
 
 
-def _open_tabs(location: Location, options: InputOptions) -> Source:
+def _open_tabs(location: Location, options: Options) -> Source:
     return open_text(location, _with_tabs(options))
 
 
-def _open_parquet(location: Location, options: InputOptions) -> Source:
+def _open_parquet(location: Location, options: Options) -> Source:
     from dimred_cli.readers.parquet import Parquet, open_columnar
 
     return open_columnar(Parquet, location, options)
 
 
-def _open_feather(location: Location, options: InputOptions) -> Source:
+def _open_feather(location: Location, options: Options) -> Source:
     from dimred_cli.readers.parquet import ArrowStream, Feather, open_columnar
 
     if not _is_plain_file(location):
@@ -53,25 +53,25 @@ def _open_feather(location: Location, options: InputOptions) -> Source:
     return open_columnar(ArrowStream if is_stream else Feather, location, options)
 
 
-def _open_npy(location: Location, options: InputOptions) -> Source:
+def _open_npy(location: Location, options: Options) -> Source:
     from dimred_cli.readers.npy import open_npy
 
     return open_npy(location, options)
 
 
-def _open_workbook(location: Location, options: InputOptions) -> Source:
+def _open_workbook(location: Location, options: Options) -> Source:
     from dimred_cli.readers.excel import open_workbook
 
     return open_workbook(location, options)
 
 
-def _open_statistics_file(kind: str, location: Location, options: InputOptions) -> Source:
+def _open_statistics_file(kind: str, location: Location, options: Options) -> Source:
     from dimred_cli.readers.spss import open_statistics_file
 
     return open_statistics_file(kind, location, options)
 
 
-FORMATS: dict[str, Callable[[Location, InputOptions], Source]] = {
+FORMATS: dict[str, Callable[[Location, Options], Source]] = {
     "csv": open_text,
     "tsv": _open_tabs,
     "parquet": _open_parquet,
@@ -101,7 +101,7 @@ _SIGNATURES = {"parquet": PARQUET_START, "feather": b"ARROW1\x00|" + _ARROW_STRE
 
 def open_input(
     data: Sequence[str] | pa.Table,
-    options: InputOptions,
+    options: Options,
     executor: Executor,
     *,
     matrix: bool = False,
@@ -126,7 +126,7 @@ def open_input(
 
         # The layout flags describe the data; the labels are often saved another way.
         place = Location(str(options.labels))
-        label_options = InputOptions(encoding=side_encoding(place, options.encoding), na=options.na)
+        label_options = Options(encoding=side_encoding(place, options.encoding), na=options.na)
         labels = _open_location(place, label_options, matrix=False, opened={})
         source = join_labels(source, labels, executor)
     if options.where:
@@ -140,7 +140,7 @@ def header_of(source: Source) -> frozenset[str]:
     return frozenset(column.name for column in source.metadata.columns if column.exclusion_reason != "partition")
 
 
-def _require_levels_in_use(sources: Sequence[Source], options: InputOptions) -> None:
+def _require_levels_in_use(sources: Sequence[Source], options: Options) -> None:
     """Raise an error if a scale of --levels that renumbers answers cannot be applied to the input.
 
     The answers would otherwise be analysed with their original numbers.
@@ -166,7 +166,7 @@ def _with_tested_elements(source: Source, tests: Sequence[str]) -> Source:
     return with_elements(source, tested)
 
 
-def _open_each(data: Sequence[str] | pa.Table, options: InputOptions, matrix: bool) -> list[Source]:
+def _open_each(data: Sequence[str] | pa.Table, options: Options, matrix: bool) -> list[Source]:
     if isinstance(data, pa.Table):
         from dimred_cli.readers.tables import open_table
 
@@ -194,7 +194,7 @@ def _as_one(sources: list[Source]) -> Source:
     return combine(counted(len(sources), "file"), [Part(source, {}) for source in sources])
 
 
-def _open_location(location: Location, options: InputOptions, matrix: bool, opened: dict[Location, Location]) -> Source:
+def _open_location(location: Location, options: Options, matrix: bool, opened: dict[Location, Location]) -> Source:
     """Return a file or a folder as a source. `opened` holds the path by which each real file was first reached."""
 
     def open_once(file: Location) -> Source:
@@ -212,7 +212,7 @@ def _open_location(location: Location, options: InputOptions, matrix: bool, open
     return combine(f"{location} ({counted(len(parts), 'file')})", parts)
 
 
-def _open_file(location: Location, options: InputOptions, matrix: bool) -> Source:
+def _open_file(location: Location, options: Options, matrix: bool) -> Source:
     if not location.exists():
         hint = suggestion(location.name, location.neighbours()) or " Check the path."
         raise DataError(f"{location} does not exist.{hint}")
@@ -225,7 +225,7 @@ def _open_file(location: Location, options: InputOptions, matrix: bool) -> Sourc
     return FORMATS[kind](location, options)
 
 
-def _format_of(location: Location, options: InputOptions) -> str:
+def _format_of(location: Location, options: Options) -> str:
     """Return the file's key in `FORMATS`, if it can be read that way."""
     extension, _ = split_extension(location.path)
     start = unpacked_start(location.first_bytes())

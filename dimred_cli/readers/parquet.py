@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from dimred_cli.core.errors import DataError, reason_of
-from dimred_cli.core.options import InputOptions
+from dimred_cli.core.options import Options
 from dimred_cli.readers.detection import compression_of, unpacked
 from dimred_cli.readers.inference import style_from
 from dimred_cli.readers.numbers import NumberStyle
@@ -296,7 +296,7 @@ def _runs_of_groups(group_rows: tuple[int, ...], fewest: int) -> Iterator[tuple[
             rows = 0
 
 
-def open_columnar(kind: type[GroupedFile], location: Location, options: InputOptions) -> Source:
+def open_columnar(kind: type[GroupedFile], location: Location, options: Options) -> Source:
     style = style_from(options)
     file = kind(location.path, location.file_version())
     schema, group_rows = file.layout()
@@ -318,7 +318,7 @@ def open_columnar(kind: type[GroupedFile], location: Location, options: InputOpt
 # PART: An Arrow stream in a pipe or a compressed file, which can be read only once and so is held whole.
 
 
-def open_arrow_pipe(location: Location, options: InputOptions) -> Source:
+def open_arrow_pipe(location: Location, options: Options) -> Source:
     name = location.input_name
     batches = []
     size = 0

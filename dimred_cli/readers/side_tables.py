@@ -14,7 +14,7 @@ from dimred_cli.core.arrow import as_text, strings
 from dimred_cli.core.errors import DataError, UsageError, reason_of
 from dimred_cli.core.formats import split_extension
 from dimred_cli.core.limits import MAX_COLUMNS
-from dimred_cli.core.options import InputOptions
+from dimred_cli.core.options import Options
 from dimred_cli.core.text import listing, named, quoted
 from dimred_cli.readers.batches import Batch
 from dimred_cli.readers.detection import compression_of, unpacked, unpacked_start
@@ -87,7 +87,7 @@ class Line:
 
 
 def read_lines(path: str, flag: str, required: Sequence[str], encoding: str | None) -> list[Line]:
-    source = open_input([path], InputOptions(encoding=side_encoding(Location(path), encoding)), Executor(1))
+    source = open_input([path], Options(encoding=side_encoding(Location(path), encoding)), Executor(1))
     names = tuple(column.name for column in source.metadata.columns)
     if not set(required) <= {name.lower() for name in names}:
         raise DataError(f"{flag} needs a header that names {listing(required)}, but {path} has {named(names)}.")
@@ -98,7 +98,7 @@ def read_loadings(table: str | pa.Table, title: str, encoding: str | None) -> tu
     """The header as it is spelt, and the lines. It reads whatever --table loadings or a workbook of --out wrote."""
     if isinstance(table, str):
         encoding = side_encoding(Location(table), encoding)
-    source = _open_loadings(table, title, InputOptions(encoding=encoding))
+    source = _open_loadings(table, title, Options(encoding=encoding))
     names = tuple(column.name for column in source.metadata.columns)
     if "variable" not in {name.lower() for name in names}:
         raise DataError(
@@ -108,7 +108,7 @@ def read_loadings(table: str | pa.Table, title: str, encoding: str | None) -> tu
     return names, _all_lines(source, names, "--align-to", title)
 
 
-def _open_loadings(table: str | pa.Table, title: str, options: InputOptions) -> Source:
+def _open_loadings(table: str | pa.Table, title: str, options: Options) -> Source:
     from dimred_cli.readers.tables import open_table
 
     if isinstance(table, pa.Table):

@@ -13,7 +13,7 @@ import pyarrow as pa
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import as_text, strings, to_floats
 from dimred_cli.core.errors import DataError, DimredError, reason_of, require_extra
-from dimred_cli.core.options import InputOptions
+from dimred_cli.core.options import Options
 from dimred_cli.readers.source import Source, require_room_for_statistics_file
 from dimred_cli.readers.tables import open_table
 from dimred_cli.runtime.location import Location
@@ -138,7 +138,7 @@ def reading_as(what: str, location: Location) -> Iterator[None]:
         ) from None
 
 
-def open_statistics_file(kind: str, location: Location, options: InputOptions) -> Source:
+def open_statistics_file(kind: str, location: Location, options: Options) -> Source:
     """Values stay codes, so a labelled scale is numeric. Declared missing values arrive as NaN."""
     require_extra("formats", "pyreadstat", f"Reading {location}")
     import pyreadstat

@@ -12,7 +12,7 @@ import pyarrow as pa
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import as_text, strings
 from dimred_cli.core.errors import DataError, UsageError
-from dimred_cli.core.options import InputOptions
+from dimred_cli.core.options import Options
 from dimred_cli.core.text import counted
 from dimred_cli.readers.csv_header import count_known, marks_of
 from dimred_cli.readers.inference import judge, sample_rows, scales_of_columns, style_from, with_asides, with_questions
@@ -267,18 +267,18 @@ class Top:
         return replace(metadata, columns=columns, notes=notes, lines_skipped=self.rows, marks=self.marks)
 
 
-def top_of(name: str, width: int, rows: int, head: Head, options: InputOptions) -> Top:
+def top_of(name: str, width: int, rows: int, head: Head, options: Options) -> Top:
     if options.header_rows:
         raise UsageError(f"--header-rows is for text and workbooks, and {name} has no header lines. Leave it out.")
     asked = options.skip_after_header
-    most = len(options.remembered.skipped_lines) if asked is None else asked
+    most = len(options.stored_parsing.skipped_lines) if asked is None else asked
     if not most or not rows:
         return Top()
     table = head(list(range(width)), min(rows, most + sample_rows(width)))
     columns = (["" if cell is None else str(cell) for cell in column.to_pylist()] for column in table.columns)
     first = list(zip(*columns))
     count = (
-        count_known(options.remembered, table.column_names, first, style_from(options))
+        count_known(options.stored_parsing, table.column_names, first, style_from(options))
         if asked is None
         else min(asked, rows)
     )
@@ -307,7 +307,7 @@ class TableSource(Source):
             yield InMemory(RawBatch(rows, place, self.metadata.style), len(rows))
 
 
-def open_table(table: pa.Table, name: str, options: InputOptions) -> Source:
+def open_table(table: pa.Table, name: str, options: Options) -> Source:
     style = style_from(options)
     if not table.num_columns:
         raise DataError(f"{name} has no columns.")

@@ -12,7 +12,7 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import as_text, bits, strings, to_arrow
 from dimred_cli.core.errors import DataError, NoRows
 from dimred_cli.core.limits import MAX_COLUMNS
-from dimred_cli.core.options import InputOptions
+from dimred_cli.core.options import Options
 from dimred_cli.core.text import named, quoted
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.readers.batches import Batch, without_na
@@ -195,7 +195,7 @@ class _Variables:
     warnings: tuple[AnalysisWarning, ...]
 
 
-def transpose(inner: Source, options: InputOptions, exclude: Sequence[str]) -> Source:
+def transpose(inner: Source, options: Options, exclude: Sequence[str]) -> Source:
     """Return the table turned. It is read here once and for all, so a pipe needs no copy."""
     original = inner.metadata
     excluded = {item.strip() for selection in exclude for item in selection.split(",")}

@@ -66,7 +66,7 @@ class DriftFindings:
         missing_rose = np.zeros(len(missing_now), dtype=bool)
         if model.missing_shares is not None and model.rows_read:
             missing_rose = missing_values_rose(model.missing_shares, model.rows_read, missing_now, rows)
-        return cls(model, drift, watched.scores.n if watched else 0, max_shift, missing_now, missing_rose)
+        return cls(model, drift, watched.n if watched else 0, max_shift, missing_now, missing_rose)
 
     @property
     def count(self) -> int:

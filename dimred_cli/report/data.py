@@ -1,32 +1,40 @@
-"""The result of `summarize`."""
+"""What a report says about the data, the tables that describe each variable, and the report of `summarize`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.document import Section
-from dimred_cli.core.options import steps_in
+from dimred_cli.core.options import Options, transform_steps
 from dimred_cli.core.result import Result, Statistics
 from dimred_cli.core.table import Scalar, Table
 from dimred_cli.core.text import counted, listing
 from dimred_cli.readers.source import Metadata
-from dimred_cli.rows.transforms import TRANSFORMS
-from dimred_cli.stats.column_moments import Profile
-from dimred_cli.summary.census import where_gaps_are
-from dimred_cli.summary.matrix import Matrix, PublishedMatrix
-from dimred_cli.summary.saved.file import to_text
-from dimred_cli.summary.saved.part import Saved
-from dimred_cli.summary.summary import MAX_NUMERIC_CLASSES, Summary
+from dimred_cli.stats.column_moments import ColumnMoments
+from dimred_cli.summary.matrix import Matrix
+from dimred_cli.summary.preprocessing import Preprocessor
+from dimred_cli.summary.published import PublishedMatrix
+from dimred_cli.summary.reading import MAX_NUMERIC_CLASSES
+from dimred_cli.summary.schema import Schema
+from dimred_cli.summary.selection import OUTSIDE_TOP, chooses_top_first
+from dimred_cli.summary.statistics import describe_missing
+from dimred_cli.summary.summary import SampleSize, Summary
+from dimred_cli.summary.transforms import TRANSFORMS
 
-# PART: What a report says about the data.
+# In a methods paragraph, these follow "missing values were".
+_TREATMENTS = {
+    "mean": "replaced by variable means",
+    "pairwise": "deleted pairwise (n is the smallest pair's)",
+    "em": "handled in two stages: the analysis used covariances estimated by the EM algorithm (Dempster et al., 1977)",
+}
 
 
-@dataclass(frozen=True)
-class DataDescription:
+class DataDescription(NamedTuple):
+    """What a result says about its data."""
+
     # The first entries of the summary table.
     counts: Statistics
     # The first lines of the report.
@@ -36,211 +44,203 @@ class DataDescription:
 
 
 def describe_rows(
-    summary: Summary, metadata: Metadata, left_out: Mapping[str, str], transposed: bool, filtered_out: int
+    summary: Summary, options: Options, size: SampleSize, preprocessor: Preprocessor | None = None
 ) -> DataDescription:
-    recipe = summary.recipe
-    counts = summary.counts
-    statistics: dict[str, Scalar] = {"n": counts.n, "n_dropped": counts.dropped}
-    noun = "sample" if transposed else "row"
-    read = counted(summary.census.rows, noun)
-    variables = counted(len(summary.variables), "variable")
-    if recipe.intake.transform:
-        variables += (
-            f" (after {recipe.intake.transform})" if recipe.intake.inputs else f" ({recipe.intake.transform} of each)"
-        )
+    """Return the description of summarised rows: how many there were, the variables, and how they were prepared."""
+    schema = summary.schema
+    columns = summary.columns
+    noun = "sample" if options.transpose else "row"
+    analysed = "the scarcest pair has" if options.missing == "pairwise" else "analysed"
+    variables = counted(len(schema.variables), "variable")
+    if schema.transform:
+        variables += f" (after {schema.transform})" if schema.inputs else f" ({schema.transform} of each)"
     lines = [
-        f"Read {read} from {metadata.name}; {recipe.missing.words_for_n} n = {counts.n:,}.",
-        *filter_lines(metadata, filtered_out, noun),
-        f"{variables}: {listing(summary.variables, 8)}.",
+        f"Read {counted(columns.rows, noun)} from {summary.name}; {analysed} n = {size.n:,}.",
+        *filter_lines(schema.metadata, summary.filtered_out, noun),
+        f"{variables}: {listing(schema.variables, 8)}.",
     ]
-    if left_out:
-        lines.append(_left_out(left_out))
-    if summary.census.missing.any():
-        lines.append(_gaps(summary))
-    if summary.regression and recipe.intake.covariates:
-        freedom = counted(summary.regression.freedom, "degree")
-        lines.append(
-            f"Regressed out: {listing(recipe.intake.covariates.names)}, which takes {freedom} of freedom from n."
-        )
-        if quantities := recipe.intake.covariates.quantities:
-            lines.append(f"Only a slope was fitted for {listing(quantities)}; codes of batches need --categorical.")
-    weights = recipe.intake.weights
-    if weights and weights.are_frequencies:
-        lines.append(f"Each row counts as many times as {weights.column} says.")
-    elif weights:
-        lines.append(f"Weighted by {weights.column}; the effective n is {counts.effective:,.1f}.")
-    if counts.effective is not None:
-        statistics["n_effective"] = counts.effective
-    if recipe.missing.infers_gaps and summary.census.missing.any():
-        lines.append(f"Tests and rules for k use n = {counts.effective:,.1f}, the harmonic mean of the pairs' counts.")
-    lines += layout_lines(metadata)
-    if _suits_polychoric(summary):
+    if schema.excluded:
+        lines.append(_exclusions_line(schema.excluded))
+    if columns.missing.any():
+        lines.append(_missing_line(summary, options))
+    if preprocessor and preprocessor.regression:
+        spent = counted(preprocessor.regression.degrees_of_freedom, "degree")
+        lines.append(f"Regressed out: {listing(schema.covariates)}, which takes {spent} of freedom from n.")
+        if schema.numeric_covariates:
+            slopes = listing(schema.numeric_covariates)
+            lines.append(f"Only a slope was fitted for {slopes}; codes of batches need --categorical.")
+    if schema.frequency_weights:
+        lines.append(f"Each row counts as many times as {schema.frequency_weights} says.")
+    if schema.sampling_weights:
+        lines.append(f"Weighted by {schema.sampling_weights}; the effective n is {size.effective:,.1f}.")
+    if options.missing == "em" and columns.missing.any():
+        lines.append(f"Tests and rules for k use n = {size.effective:,.1f}, the harmonic mean of the pairs' counts.")
+    lines += layout_lines(schema.metadata)
+    if _suits_polychoric(summary, options):
         lines.append("Every variable looks like a rating scale; --correlation polychoric is made for those.")
-    return DataDescription(statistics, tuple(lines), _sentence(summary, metadata.where))
+
+    counts: dict[str, Scalar] = {"n": size.n, "n_dropped": size.dropped}
+    if schema.sampling_weights or options.missing == "em":
+        counts["n_effective"] = size.effective
+    return DataDescription(counts, tuple(lines), _methods_sentence(summary, options, size))
 
 
-def describe_matrix(published: PublishedMatrix, metadata: Metadata) -> DataDescription:
-    kind = "correlation" if published.holds_correlations else "covariance"
-    given = f"a {kind} matrix of {counted(len(published.variables), 'variable')}"
+def describe_matrix(published: PublishedMatrix, metadata: Metadata, n: int) -> DataDescription:
+    """Return the description of a published matrix that came from n observations."""
+    kind = "correlation" if published.has_correlations else "covariance"
+    given = f"a {kind} matrix of {counted(len(published.matrix.variables), 'variable')}"
     diagonal = ["Its diagonal holds reliabilities, which were replaced by 1."] if published.had_reliabilities else []
     return DataDescription(
-        counts={"n": published.n, "n_dropped": 0},
-        lines=(f"Read {given} from {metadata.name}, with n = {published.n:,}.", *diagonal, *layout_lines(metadata)),
-        sentence=f"The data were {given} from {counted(published.n, 'observation')}.",
+        counts={"n": n, "n_dropped": 0},
+        lines=(f"Read {given} from {metadata.name}, with n = {n:,}.", *diagonal, *layout_lines(metadata)),
+        sentence=f"The data were {given} from {counted(n, 'observation')}.",
     )
 
 
+def report_summary(summary: Summary, options: Options) -> Result:
+    """Return the result of `summarize`."""
+    data = describe_rows(summary, options, summary.sample_size(options))
+    lines = list(data.lines)
+    target = summary.schema.target
+    if summary.statistics.keeps_classes:
+        classes = counted(len(summary.statistics.complete.moments.labels), "class", "classes")
+        lines.append(f"{target} has {classes}, whose means are kept for lda.")
+    elif target:
+        lines.append(f"{target} has over {MAX_NUMERIC_CLASSES} different numbers, so no classes are kept for lda.")
+    return Result({**data.counts, "p": len(summary.variables)}, {}, [Section("Summary", lines)], methods=data.sentence)
+
+
 def filter_lines(metadata: Metadata, filtered_out: int, noun: str) -> list[str]:
+    """Return the line of the report that says what --where left out, if it was given."""
     if not metadata.where:
         return []
     return [f"Those are where {listing(metadata.where)}; --where left out {counted(filtered_out, noun)}."]
 
 
 def layout_lines(metadata: Metadata) -> list[str]:
+    """Return the line of the report that says what was assumed about the file's layout, if anything was."""
     return [f"Read as: {'; '.join(metadata.notes)}."] if metadata.notes else []
 
 
 def matrix_in_words(matrix: Matrix) -> str:
+    """Return what the analysed matrix holds, such as "Spearman correlations"."""
     if not matrix.standardize:
         return "covariances" if matrix.divisors is None else "Pareto-scaled covariances"
     return f"{matrix.correlation_name} correlations" if matrix.correlation_name else "correlations"
 
 
-def _left_out(left_out: Mapping[str, str]) -> str:
+def _exclusions_line(excluded: Mapping[str, str]) -> str:
+    """Return the line that lists the columns which are not variables, grouped by the reason."""
     by_reason = defaultdict(list)
-    for name, reason in left_out.items():
+    for name, reason in excluded.items():
         by_reason[reason].append(name or "the unnamed column")
-    groups = (f"{listing(names, 5)} ({reason})" for reason, names in by_reason.items())
-    return f"Left out: {'; '.join(groups)}."
+    return f"Left out: {'; '.join(f'{listing(names, 5)} ({reason})' for reason, names in by_reason.items())}."
 
 
-def _gaps(summary: Summary) -> str:
-    census = summary.census
-    gaps = census.missing.sum()
-    share = gaps / census.represented / len(summary.variables)
-    where = where_gaps_are(summary.variables, census.missing, 5)
-    fate = summary.recipe.missing.fate_of_gaps(census)
-    return f"Missing: {counted(gaps, 'value')} ({share:.1%}), in {where}. {fate}."
+def _missing_line(summary: Summary, options: Options) -> str:
+    """Return the line that says how many values are missing, in which variables, and what was done about them."""
+    columns = summary.columns
+    incomplete = counted(columns.incomplete, "incomplete row")
+    blank = f"{counted(columns.blank, 'row')} with no values left out"
+    if options.missing == "mean":
+        outcome = "Each was replaced by its variable's mean" + (f", but {blank}" if columns.blank else "")
+    elif options.missing == "em":
+        outcome = "EM used every answer, and a missing value is scored as its expected value"
+        outcome += f"; {blank}" if columns.blank else ""
+    elif options.missing == "pairwise":
+        outcome = f"Each pair uses the rows that have both, and {incomplete} cannot be scored"
+    else:
+        outcome = f"{incomplete} left out"
+    where = describe_missing(summary.variables, columns.missing, 5)
+    return f"Missing: {counted(columns.missing.sum(), 'value')} ({_missing_share(summary):.1%}), in {where}. {outcome}."
 
 
-def _suits_polychoric(summary: Summary) -> bool:
-    recipe = summary.recipe
-    census = summary.census
-    if (
-        recipe.by_class
-        or summary.association
-        or recipe.intake.transform
-        or summary.regression
-        or recipe.missing.refusal("polychoric")
-    ):
+def _missing_share(summary: Summary) -> float:
+    """Return the share of all the variables' values that is missing."""
+    return summary.columns.missing.sum() / summary.columns.observations / len(summary.variables)
+
+
+def _suits_polychoric(summary: Summary, options: Options) -> bool:
+    """Return whether every variable looks like a rating scale, and the options would allow polychoric correlations."""
+    if options.command in ("lda", "summarize") or options.correlation != "pearson":
         return False
-    are_ratings = census.rating.all() and (census.high - census.low).max() < 10
-    return bool(are_ratings and 1 < len(summary.variables) < census.rows)
+    if options.transform or options.covariates or options.missing in ("mean", "em"):
+        return False
+    columns = summary.columns
+    are_ratings = columns.is_rating.all() and (columns.high - columns.low).max() < 10
+    return bool(are_ratings and 1 < len(summary.variables) < columns.rows)
 
 
-def _sentence(summary: Summary, where: tuple[str, ...]) -> str:
-    recipe = summary.recipe
-    counts = summary.counts
-    text = f"The data were {counted(counts.n, 'observation')} of {counted(len(summary.variables), 'variable')}"
-    if where:
-        text += f", selected by {listing(where)}"
-    if recipe.intake.transform:
-        text += f", transformed by {_steps_in_words(recipe.intake.transform)}"
-    if recipe.candidates and recipe.candidates > len(summary.variables):
-        text += f", those with the largest variance of {recipe.candidates:,}"
-    if recipe.intake.covariates:
-        text += f", as residuals of a regression on {listing(recipe.intake.covariates.names, 20)}"
-    if recipe.intake.weights:
-        text += f", weighted by {recipe.intake.weights.column}"
-    if summary.census.missing.any() and recipe.missing.keeps_incomplete_rows:
-        text += f"; {_share_missing(summary)} of the values were missing, and were {recipe.missing.words_for_methods}"
-        if recipe.missing.infers_gaps:
-            text += " (Dempster et al., 1977)"
-        if summary.census.blank:
-            text += f", and {counted(summary.census.blank, 'row')} with no values had been left out"
-    elif counts.dropped:
-        text += f", after {counted(counts.dropped, 'incomplete row')} had been left out"
-    elif not summary.census.missing.any():
+def _methods_sentence(summary: Summary, options: Options, size: SampleSize) -> str:
+    """Return the sentence of a methods paragraph that describes the data and its preparation."""
+    schema = summary.schema
+    columns = summary.columns
+    p = len(schema.variables)
+    text = f"The data were {counted(size.n, 'observation')} of {counted(p, 'variable')}"
+    if schema.metadata.where:
+        text += f", selected by {listing(schema.metadata.where)}"
+    if schema.transform:
+        citations = ((step, TRANSFORMS[step.name].citation) for step in transform_steps(schema.transform))
+        steps = (f"{step} ({citation})" if citation else str(step) for step, citation in citations)
+        text += f", transformed by {' and then '.join(steps)}"
+    if chooses_top_first(options) and (
+        others := sum(why in (OUTSIDE_TOP, "constant") for why in schema.excluded.values())
+    ):
+        text += f", those with the largest variance of {p + others:,}"
+    if schema.covariates:
+        text += f", as residuals of a regression on {listing(schema.covariates, 20)}"
+    if schema.weights:
+        text += f", weighted by {schema.weights}"
+    if columns.missing.any() and options.missing in _TREATMENTS:
+        share = _missing_share(summary)
+        text += f"; {f'{share:.1%}' if share >= 0.001 else 'under 0.1%'} of the values were missing, and were "
+        text += _TREATMENTS[options.missing]
+        if columns.blank:
+            text += f", and {counted(columns.blank, 'row')} with no values had been left out"
+    elif size.dropped:
+        text += f", after {counted(size.dropped, 'incomplete row')} had been left out"
+    elif not columns.missing.any():
         text += ", with no missing values"
     return f"{text}."
 
 
-def _steps_in_words(chain: str) -> str:
-    words = []
-    for step in steps_in(chain):
-        citation = TRANSFORMS[step.name].citation
-        words.append(f"{step} ({citation})" if citation else str(step))
-    return " and then ".join(words)
-
-
-def _share_missing(summary: Summary) -> str:
-    share = summary.census.missing.sum() / summary.census.represented / len(summary.variables)
-    return f"{share:.1%}" if share >= 0.001 else "under 0.1%"
-
-
-# PART: Item screening: the tables that describe each variable by itself.
-
-
-def _descriptives(variables: Sequence[str], profile: Profile, sampling_weights: bool) -> Table:
-    shape = profile.shape(sampling_weights)
+def _descriptives_table(schema: Schema, columns: ColumnMoments) -> Table:
+    """Return each variable's count, mean, deviation, extremes, skewness and kurtosis."""
+    sampling = bool(schema.sampling_weights)
+    n, total = (columns.rows, columns.totals[0]) if sampling else (columns.weights, columns.totals[1])
+    skewness, kurtosis = columns.skewness_and_kurtosis(sampling)
     return Table.of(
-        variable=list(variables),
-        n=_whole_if_possible(profile.rows if sampling_weights else profile.weights),
-        missing=_whole_if_possible(profile.absent_rows if sampling_weights else profile.absent_weights),
-        mean=np.where(profile.rows > 0, profile.means, np.nan),
-        sd=shape.deviations,
-        min=profile.low,
-        max=profile.high,
-        skewness=shape.skewness,
-        kurtosis=shape.kurtosis,
+        variable=list(schema.variables),
+        n=_whole_if_possible(n),
+        missing=_whole_if_possible(total - n),
+        mean=np.where(columns.rows > 0, columns.means, np.nan),
+        sd=np.sqrt(columns.variances(sampling)),
+        min=columns.low,
+        max=columns.high,
+        skewness=skewness,
+        kurtosis=kurtosis,
     )
 
 
-def _frequencies(variables: Sequence[str], profile: Profile, sampling_weights: bool) -> Table:
-    names: list[str] = []
-    values = []
-    counts = []
-    for name, own in zip(variables, profile.counts):
-        for value, count in sorted((own or {}).items()):
-            names.append(name)
-            values.append(value)
-            counts.append(count)
+def _frequencies_table(schema: Schema, columns: ColumnMoments) -> Table:
+    """Return the count of each value of each variable that has few distinct values."""
+    assert columns.value_counts is not None
+    by_variable = zip(schema.variables, columns.value_counts)
+    rows = [(name, *pair) for name, counts in by_variable for pair in sorted((counts or {}).items())]
     return Table.of(
-        variable=names, value=_whole_if_possible(np.array(values)), count=_whole_if_possible(np.array(counts))
+        variable=[name for name, _, _ in rows],
+        value=_whole_if_possible(np.array([value for _, value, _ in rows])),
+        count=_whole_if_possible(np.array([count for _, _, count in rows])),
     )
 
 
 def _whole_if_possible(values: Array) -> Array:
+    """Return the values as integers if all of them are whole numbers."""
     are_whole = (values % 1 == 0) & (np.abs(values) < 2**53)
     return values.astype(int) if are_whole.all() else values
 
 
-SCREENING_TABLES: dict[str, Callable[[Sequence[str], Profile, bool], Table]] = {
-    "descriptives": _descriptives,
-    "frequencies": _frequencies,
+SCREENING_TABLES: dict[str, Callable[[Schema, ColumnMoments], Table]] = {
+    "descriptives": _descriptives_table,
+    "frequencies": _frequencies_table,
 }
-
-
-# PART: The result of `summarize`.
-
-
-def present_summary(saved: Saved, metadata: Metadata, transposed: bool) -> Result:
-    summary = saved.summary
-    fitted = replace(summary, sums=summary.recipe.missing.sums_from(saved.reserve))
-    data = describe_rows(fitted, metadata, saved.left_out, transposed, saved.filtered_out)
-    return Result(
-        summary={**data.counts, "p": len(summary.variables)},
-        tables={},
-        report=[Section("Summary", [*data.lines, *_classes(saved)])],
-        methods=data.sentence,
-        model_text=partial(to_text, saved),
-    )
-
-
-def _classes(saved: Saved) -> list[str]:
-    target = saved.summary.recipe.target
-    if by_class := saved.reserve.by_class:
-        return [f"{target} has {counted(len(by_class.labels), 'class', 'classes')}, whose means are kept for lda."]
-    if target:
-        return [f"{target} has over {MAX_NUMERIC_CLASSES} different numbers, so no classes are kept for lda."]
-    return []

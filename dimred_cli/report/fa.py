@@ -72,7 +72,7 @@ def adequacy_section(factors: Factors) -> Section:
 
 
 def _is_oblique(factors: Factors) -> bool:
-    return factors.k > 1 and ROTATIONS[factors.settings.rotation].oblique
+    return factors.k > 1 and ROTATIONS[factors.options.rotation].oblique
 
 
 def _shown(factors: Factors) -> Array:
@@ -83,7 +83,7 @@ def _shown(factors: Factors) -> Array:
 
 
 def _loading_cell(factors: Factors, variable: int, factor: int) -> Cell:
-    if abs(factors.solution.pattern[variable, factor]) < factors.settings.cutoff - 1e-9:
+    if abs(factors.solution.pattern[variable, factor]) < factors.options.cutoff - 1e-9:
         return None
     value = factors.pattern[variable, factor]
     return Styled(value, "strong") if factor == factors.groups.nearest[variable] else value
@@ -94,9 +94,9 @@ def loadings_section(factors: Factors) -> Section:
     cells = [[_loading_cell(factors, variable, factor) for factor in range(factors.k)] for variable in shown]
     beside = {"communality": factors.communalities}
     parts = by_variable(factors.variables, factors.names, shown, cells, "loadings", beside)
-    if factors.settings.cutoff:
+    if factors.options.cutoff:
         blanked = "Loadings" if factors.matrix.standardize else "Standardised loadings"
-        parts.append(f"{blanked} below {factors.settings.cutoff:g} are blank.")
+        parts.append(f"{blanked} below {factors.options.cutoff:g} are blank.")
     if not factors.matrix.standardize:
         return Section("Loadings (pattern, in the variables' units)", parts)
     return Section("Loadings (pattern)" if _is_oblique(factors) else "Loadings (correlations with the factors)", parts)
@@ -182,7 +182,7 @@ def general_factor(factors: Factors) -> Section:
     loadings = factors.in_units(found.loadings)
     cells: list[list[Cell]] = []
     for variable in shown:
-        salient = np.abs(factors.solution.pattern[variable]) >= factors.settings.cutoff
+        salient = np.abs(factors.solution.pattern[variable]) >= factors.options.cutoff
         specific = [value if is_salient else None for value, is_salient in zip(loadings[variable, 1:], salient)]
         cells.append([loadings[variable, 0], *specific])
     template = (
@@ -253,7 +253,7 @@ def _residuals(factors: Factors) -> list[Part]:
 def remarks(fit: FaFit) -> Section:
     factors = fit.factors
     groups = factors.groups
-    cutoff = factors.settings.cutoff
+    cutoff = factors.options.cutoff
     marked = {
         f"Cross-loading (a second loading reaches {cutoff:g})": groups.crossing,
         "Reversed (reverse-scored for reliability and mean scores)": fit.scales.reversed,
@@ -281,7 +281,7 @@ def present_fa(
         **association_tables(fit.model, score_stats),
         **alignment_tables(fit.alignment, factors.names),
     }
-    if factors.settings.k == "auto":
+    if factors.options.k == "auto":
         tables["levels"] = partial(levels_table, fit.choice.answer, factors.k)
     if factors.hierarchy:
         tables["hierarchy"] = partial(hierarchy_table, factors, factors.hierarchy)
@@ -333,7 +333,7 @@ def _statistics(fit: FaFit) -> Statistics:
 
 
 def _extraction(factors: Factors) -> str:
-    method = METHODS[factors.settings.method].title
+    method = METHODS[factors.options.method].title
     if not factors.solution.converged:
         method += " (NOT converged)"
     elif factors.solution.iterations:
@@ -343,7 +343,7 @@ def _extraction(factors: Factors) -> str:
 
 def _loadings(fit: FaFit, data: DataDescription) -> Section:
     factors = fit.factors
-    method = METHODS[factors.settings.method].title
+    method = METHODS[factors.options.method].title
     note = f"N = {data.counts['n']:,}. Extracted by {method}, {rotation_in_words(factors)}."
     return replace(loadings_section(factors), for_paper=loadings_for_paper(fit, note))
 

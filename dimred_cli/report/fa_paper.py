@@ -42,8 +42,8 @@ _SCORES = {
 
 def methods_paragraph(fit: FaFit, data: DataDescription) -> str:
     factors = fit.factors
-    settings = factors.settings
-    taken = "target" if settings.rotation == "target" else "order and signs"
+    options = factors.options
+    taken = "target" if options.rotation == "target" else "order and signs"
     sentences = [
         data.sentence,
         *_adequacy(factors),
@@ -56,24 +56,24 @@ def methods_paragraph(fit: FaFit, data: DataDescription) -> str:
         _reliability(factors),
     ]
     if fit.model:
-        source = _cited(_SCORES.get(settings.score_method))
-        sentences.append(f"Scores were computed by the {settings.score_method} method{source}.")
-    if settings.bootstrap:
-        sentences.append(f"Intervals are percentiles of {settings.bootstrap:,} bootstrap refits (Efron, 1979).")
+        source = _cited(_SCORES.get(options.score_method))
+        sentences.append(f"Scores were computed by the {options.score_method} method{source}.")
+    if options.bootstrap:
+        sentences.append(f"Intervals are percentiles of {options.bootstrap:,} bootstrap refits (Efron, 1979).")
     return " ".join(sentences)
 
 
 def rotation_in_words(factors: Factors, cites: bool = False) -> str:
-    settings = factors.settings
-    if factors.k == 1 or settings.rotation == "none":
+    options = factors.options
+    if factors.k == 1 or options.rotation == "none":
         return "without rotation"
-    is_raw = settings.no_normalize or settings.rotation == "target"
+    is_raw = options.no_normalize or options.rotation == "target"
     details = "no Kaiser normalisation" if is_raw else "Kaiser normalisation"
-    if settings.rotation == "promax":
-        details = f"power {settings.promax_power:g}, {settings.promax_recipe} recipe, {details}"
-    if cites and settings.rotation in _ROTATIONS:
-        details += f"; {_ROTATIONS[settings.rotation]}"
-    return f"with {settings.rotation} rotation ({details})"
+    if options.rotation == "promax":
+        details = f"power {options.promax_power:g}, {options.promax_recipe} recipe, {details}"
+    if cites and options.rotation in _ROTATIONS:
+        details += f"; {_ROTATIONS[options.rotation]}"
+    return f"with {options.rotation} rotation ({details})"
 
 
 def _cited(source: str | None) -> str:
@@ -105,7 +105,7 @@ def _adequacy(factors: Factors) -> list[str]:
 
 
 def _extraction(factors: Factors) -> list[str]:
-    name = factors.settings.method
+    name = factors.options.method
     matrix = matrix_in_words(factors.matrix)
     if _is_polychoric(factors):
         matrix += " (Olsson, 1979)"
@@ -193,11 +193,11 @@ def loadings_for_paper(fit: FaFit, opening: str) -> list[Part] | None:
 
 
 def _is_oblique(factors: Factors) -> bool:
-    return factors.k > 1 and ROTATIONS[factors.settings.rotation].oblique
+    return factors.k > 1 and ROTATIONS[factors.options.rotation].oblique
 
 
 def _loading(factors: Factors, variable: int, factor: int) -> Cell:
-    cutoff = factors.settings.cutoff
+    cutoff = factors.options.cutoff
     if cutoff:
         is_salient = abs(factors.solution.pattern[variable, factor]) >= cutoff - 1e-9
     else:
@@ -237,8 +237,8 @@ def _correlations(factors: Factors) -> list[list[Cell]]:
 
 
 def _what_is_bold(factors: Factors) -> str:
-    if not factors.settings.cutoff:
+    if not factors.options.cutoff:
         return "Each variable's largest loading is bold."
-    size = f"{factors.settings.cutoff:g}".removeprefix("0")
+    size = f"{factors.options.cutoff:g}".removeprefix("0")
     kind = "Loadings" if factors.matrix.standardize else "Standardised loadings"
     return f"{kind} of at least {size} in size are bold."

@@ -36,7 +36,7 @@ def _unrotated(fit: FaFit) -> Table:
     solution = factors.solution
     # A rotation mixes these columns, so they have no part in the order and names of --align-to.
     are_the_factors = np.array_equal(solution.unrotated, solution.pattern)
-    names = factors.names if are_the_factors or factors.settings.names else numbered("F", factors.k)
+    names = factors.names if are_the_factors or factors.options.names else numbered("F", factors.k)
     return Table.of_matrix("variable", factors.variables, names, factors.in_units(solution.unrotated))
 
 

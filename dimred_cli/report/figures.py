@@ -9,14 +9,14 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.figures import OutlierMap, Points, Projection
-from dimred_cli.core.options import steps_in
+from dimred_cli.core.options import transform_steps
 from dimred_cli.core.result import Figures
 from dimred_cli.core.text import counted
 from dimred_cli.model.model import LdaModel, Model, PcaModel, Preparation
 from dimred_cli.model.scoring import Sample, ScoreStatistics
 from dimred_cli.report.loadings import strongest
 from dimred_cli.report.sections import association_figures
-from dimred_cli.rows.labels import as_quantities, positions_in, sorted_labels
+from dimred_cli.rows.labels import as_numbers, positions_in, sorted_labels
 
 _MAX_ARROWS = 15
 # A numeric target with more values than this is shown as a quantity.
@@ -61,7 +61,7 @@ def _points(model: Model, sample: Sample, labels: list[str], note: str, names: M
     if isinstance(model, LdaModel):
         centres = model.centroids[:, sample.view.axes]
         centroids = {names.get(key, key): centre for key, centre in zip(model.class_keys, centres)}
-    points = Points(sample.scores, labels, note, model.preparation.target or "", centroids=centroids)
+    points = Points(sample.scores, labels, note, model.schema.target or "", centroids=centroids)
     if sample.view.names_points and sample.names is not None:
         points = replace(points, names=[(name or "").strip() for name in sample.names.tolist()])
     if sample.labels is None:
@@ -69,7 +69,7 @@ def _points(model: Model, sample: Sample, labels: list[str], note: str, names: M
     each = sample.labels.tolist()
     classes = sorted_labels(set(each) - {""})
     codes = positions_in(classes, each, np.arange(len(each)))
-    quantities = np.array([(as_quantities([name]) or [np.nan])[0] for name in classes])
+    quantities = np.array([(as_numbers([name]) or [np.nan])[0] for name in classes])
     if not sample.view.has_classes and _is_scale(quantities):
         return replace(points, shades=np.append(quantities, np.nan)[codes])
     return replace(points, class_names=[names.get(key, key) for key in classes], classes=codes)
@@ -130,6 +130,6 @@ def _projection(model: PcaModel, sample: Sample, note: str) -> Projection:
 
 def _as_analysed(variable: str, preparation: Preparation) -> str:
     """Such as log1p(cpm(x)), with the first step innermost."""
-    for step in steps_in(preparation.transform):
+    for step in transform_steps(schema.transform):
         variable = f"{step.name}({variable})"
-    return f"{variable}, adjusted" if preparation.adjustment else variable
+    return f"{variable}, adjusted" if preprocessor.adjustment else variable

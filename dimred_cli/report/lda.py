@@ -9,7 +9,7 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.document import Cell, Grid, Part, Section, Styled, percents
 from dimred_cli.core.figures import HeatMap, Lines, Scree
-from dimred_cli.core.options import cv_advice
+from dimred_cli.core.options import cross_validation_flags
 from dimred_cli.core.result import FigureMakers, Result, bound
 from dimred_cli.core.table import Scalar, Table, numbered, renamed_apart
 from dimred_cli.core.text import counted
@@ -194,7 +194,7 @@ def present_lda(
         **alignment_tables(fit.alignment, model.axis_names),
     }
     tables |= {name: partial(SPREAD_TABLES[name], fit, measure) for name, measure in spreads.items()}
-    if fit.settings.stepwise:
+    if fit.options.stepwise:
         tables["steps"] = partial(steps_table, fit)
     summary: dict[str, Scalar] = {
         **data.counts,
@@ -217,7 +217,7 @@ def present_lda(
         summary=summary,
         tables=tables,
         report=[
-            Section(f"Linear discriminant analysis of {model.preparation.target}", [*data.lines, *_first_steps(fit)]),
+            Section(f"Linear discriminant analysis of {model.schema.target}", [*data.lines, *_first_steps(fit)]),
             *_steps(fit),
             _axes(fit),
             *_variables(fit),
@@ -240,30 +240,30 @@ def _first_steps(fit: LdaFit) -> list[str]:
     if fit.selection.top:
         read = counted(len(fit.selection.candidates), "variable")
         steps.append(f"Selection by largest variance kept {fit.selection.offered:,} of {read}.")
-    if fit.settings.stepwise:
+    if fit.options.stepwise:
         steps.append(
-            f"Stepwise selection by Wilks' lambda (F to enter {fit.settings.f_enter:g}, F to remove "
-            f"{fit.settings.f_remove:g}) kept {len(fit.model.variables):,} of "
+            f"Stepwise selection by Wilks' lambda (F to enter {fit.options.f_enter:g}, F to remove "
+            f"{fit.options.f_remove:g}) kept {len(fit.model.variables):,} of "
             f"{counted(fit.selection.offered, 'variable')}."
         )
     if found.components:
         choice = found.components.choice
-        kind = "standardised" if fit.settings.standardize else "unstandardised"
+        kind = "standardised" if fit.options.standardize else "unstandardised"
         components = counted(found.dimensions, "principal component")
         if choice.by_rule:
             components += f" ({choice.answer.rule} rule: {choice.answer.reason})"
         steps.append(f"The {kind} variables were first reduced to {components}.")
     if found.shrinkage:
-        formula = f"(1 - g) Sw + g {TARGETS[fit.settings.shrink_toward].formula}"
+        formula = f"(1 - g) Sw + g {TARGETS[fit.options.shrink_toward].formula}"
         size = f"{found.shrinkage:.4g}"
-        if fit.settings.shrinkage == "auto":
+        if fit.options.shrinkage == "auto":
             size += ", chosen by OAS"
         steps.append(f"The within-class scatter Sw was replaced by {formula}, with g = {size}.")
     return steps
 
 
 def _steps(fit: LdaFit) -> list[Section]:
-    if not fit.settings.stepwise:
+    if not fit.options.stepwise:
         return []
     table = steps_table(fit)
     shown = table.sliced(0, MAX_ROWS).rows()
@@ -341,7 +341,7 @@ def _classification(
     fit: LdaFit, classes: Sequence[str], classified: Classified | None, splitting: Splitting | None
 ) -> list[Part]:
     baseline = f"Always naming the largest class would be right for {fit.largest_class_share:.1%}."
-    advice = f"{cv_advice(fit.model.preparation.missing)} estimates the accuracy on new rows."
+    advice = f"{cross_validation_flags(fit.model.preprocessor.missing)} estimates the accuracy on new rows."
     if classified is None:
         return [f"Not measured: {advice} {baseline}"]
     training = f"Training accuracy: {classified.confusion.accuracy:.1%}, which is optimistic: the fit saw these rows."
@@ -363,12 +363,12 @@ def _methods(fit: LdaFit, data: DataDescription, splitting: Splitting | None) ->
     sentences = [
         data.sentence,
         f"Linear discriminant analysis (Fisher, 1936) separated the {len(model.classes):,} classes of "
-        f"{model.preparation.target}, with {priors} priors.",
+        f"{model.schema.target}, with {priors} priors.",
         *_first_steps(fit),
         choice_for_methods(fit.discriminant.choice, "discriminant"),
         *alignment_for_methods(fit.alignment, "The discriminants took their signs"),
     ]
-    if fit.settings.stepwise:
+    if fit.options.stepwise:
         sentences.append(_OPTIMISM)
     if splitting:
         sentences.append(f"Accuracy was cross-validated ({splitting}), refitting every step in each fold.")

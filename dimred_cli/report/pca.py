@@ -40,7 +40,7 @@ def present_pca(
         **alignment_tables(fit.alignment, _names(fit)),
     }
     wider = with_spare_axes(fit, requested)
-    if fit.settings.k == "auto":
+    if fit.options.k == "auto":
         tables["levels"] = partial(levels_table, fit.choice.answer, fit.k)
     return Result(
         summary={
@@ -84,7 +84,7 @@ def _sections(fit: PcaFit, data: DataDescription) -> list[Section]:
 
 
 def _robust_note(fit: PcaFit) -> list[Part]:
-    if not fit.settings.robust:
+    if not fit.options.robust:
         return []
     return [
         f"The fit is robust (ROBPCA): its subspace rests on the {fit.matrix.covariance.n:,.0f} rows that lie near it."
@@ -114,11 +114,11 @@ def _methods(fit: PcaFit, data: DataDescription) -> str:
         f"The share of variance kept was {fit.kept_share:.1%}.",
         *alignment_for_methods(fit.alignment, "The components took their signs"),
     ]
-    if fit.settings.robust:
+    if fit.options.robust:
         sentences.insert(2, "That matrix was estimated robustly, by ROBPCA with 75% coverage (Hubert et al., 2005).")
     if fit.leading:
         sentences.insert(2, "They were computed by randomised block Krylov iteration (Musco & Musco, 2015).")
-    if fit.settings.whiten:
+    if fit.options.whiten:
         sentences.append("Scores were scaled to unit variance.")
     return " ".join(sentences)
 

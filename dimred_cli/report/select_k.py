@@ -59,7 +59,7 @@ _MAX_FITS = 12
 
 
 def present_select_k(fit: SelectKFit, data: DataDescription) -> Result:
-    noun = "factor" if fit.settings.counts_factors else "component"
+    noun = "factor" if fit.options.counts_factors else "component"
     matrix = matrix_in_words(fit.matrix)
     rules = _rules(fit)
     report = [
@@ -76,7 +76,7 @@ def present_select_k(fit: SelectKFit, data: DataDescription) -> Result:
         report=report,
         figures=bound(_FIGURES, fit),
         methods=f"{data.sentence} {_methods(fit, noun)}",
-        answer=str(fit.k) if fit.settings.rule else None,
+        answer=str(fit.k) if fit.options.rule else None,
     )
 
 

@@ -160,6 +160,12 @@ class Executor:
     def require_files(self, sizes: dict[str, int]) -> None:
         """Refuse files that a worker cannot see. Threads see whatever this process sees."""
 
+    def __enter__(self) -> "Executor":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
     def close(self) -> None:
         """Release the workers. Threads end with each map, so there are none here."""
 
@@ -182,3 +188,16 @@ class SerialExecutor(Executor):
         self, work: Callable[[Item], Output], items: Iterable[Item], label: str, total: int, bytes_each: float = 0
     ) -> Iterator[Output]:
         return map(work, items)
+
+
+def open_executor(
+    threads: int | None, scheduler: str | None, progress: Progress = no_progress, may_fork: bool = False
+) -> Executor:
+    if not scheduler:
+        return Executor(threads, progress, may_fork)
+    from dimred_cli.core.errors import require_extra
+
+    require_extra("cluster", "distributed", "--scheduler")
+    from dimred_cli.runtime.cluster import DaskExecutor
+
+    return DaskExecutor(threads, progress, address=scheduler)

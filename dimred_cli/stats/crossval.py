@@ -1,22 +1,17 @@
 """Held-out errors for one fold, at k = 0, 1, 2... Means, scales and axes come from the training moments alone."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.stats.eigen import decompose
 from dimred_cli.stats.moments import Moments
-from dimred_cli.stats.scatter import Covariance, pareto_scaled
+from dimred_cli.stats.scatter import Covariance
 
-Scaling = Literal["none", "pareto", "unit"]
-
-
-def scaling_for(standardize: bool, pareto: bool = False) -> Scaling:
-    if standardize:
-        return "unit"
-    return "pareto" if pareto else "none"
+# Given the training covariances, it returns what each variable is divided by.
+Scaling = Callable[[Covariance], Array]
 
 
 @dataclass(frozen=True)
@@ -26,12 +21,10 @@ class _Components:
     variances: Array  # k
 
     @classmethod
-    def of(cls, training: Covariance, scaling: Scaling, most: int) -> "_Components":
-        scale = training.scale(scaling == "unit")
-        if scaling == "pareto":
-            training, scale = pareto_scaled(training)
-        spectrum = decompose(training, scaling == "unit")
-        k = min(most, spectrum.rank)
+    def of(cls, training: Covariance, scaling: Scaling, max_k: int) -> "_Components":
+        scale = scaling(training)
+        spectrum = decompose(training.divided_by(scale), standardize=False)
+        k = min(max_k, spectrum.rank)
         return cls(scale, spectrum.leading_vectors(k), spectrum.values[:k])
 
     @property
@@ -40,14 +33,14 @@ class _Components:
         return self.axes / self.scale[:, None]
 
 
-def reconstruction_errors(training: Moments, held: Moments, scaling: Scaling, most: int) -> Array:
-    """Return two rows of squared errors, with a column for each k from 0 to `most` or the rank.
+def reconstruction_errors(training: Moments, test: Moments, scaling: Scaling, max_k: int) -> Array:
+    """Return two rows of squared errors, with a column for each k from 0 to `max_k` or the rank.
 
     The first is of the projection, E = X − XWW′. The second is of predicting each value from the rest of its row
     (Bro and others 2008), which divides column j of E by 1 − (WW′)ⱼⱼ.
     """
-    components = _Components.of(training.covariance(), scaling, most)
-    residuals = held.about(training.mean).root / components.scale
+    components = _Components.of(training.covariance(), scaling, max_k)
+    residuals = test.about(training.mean).root / components.scale
     scores = residuals @ components.axes
     leverage_left = np.ones(training.size)
     total = (residuals**2).sum()
@@ -62,18 +55,18 @@ def reconstruction_errors(training: Moments, held: Moments, scaling: Scaling, mo
     return np.array(errors).T
 
 
-def regression_errors(training: Moments, held: Moments, scaling: Scaling, most: int) -> Array:
+def regression_errors(training: Moments, test: Moments, scaling: Scaling, max_k: int) -> Array:
     """Return the squared error in the outcome, the moments' last variable, when it is regressed on k scores.
 
     Scores are uncorrelated, so each slope is cov(score, outcome)/var(score) whatever k is.
     """
     p = training.size - 1
-    components = _Components.of(training.subset(np.arange(p)).covariance(), scaling, most)
+    components = _Components.of(training.subset(np.arange(p)).covariance(), scaling, max_k)
     weights = components.weights
     outcome_column = np.eye(1, p + 1, p).T
     with_outcome = training.total.times(outcome_column)[:p, 0] / (training.n - 1)
     slopes = with_outcome @ weights / components.variances
-    root = held.about(training.mean).root
+    root = test.about(training.mean).root
     predictions = np.cumsum(root[:, :p] @ weights * slopes, axis=1)
     # With no components the prediction is the training mean, which is 0 here.
     predictions = np.pad(predictions, ((0, 0), (1, 0)))
@@ -91,10 +84,10 @@ class NestedClassifier:
     log_priors: Array  # g
 
     @classmethod
-    def of(cls, training: Moments, scaling: Scaling, most: int) -> "NestedClassifier":
+    def of(cls, training: Moments, scaling: Scaling, max_k: int) -> "NestedClassifier":
         training = training.in_order(sorted(training.labels))
         classes = len(training.labels)
-        components = _Components.of(training.covariance(), scaling, min(most, training.rows - classes))
+        components = _Components.of(training.covariance(), scaling, min(max_k, training.rows - classes))
         basis = components.weights / np.sqrt(components.variances)
         within = training.within.projected(basis).matrix / max(training.n - classes, 1e-9)
         # The ridge matters only for a score that separates the classes perfectly.
@@ -124,9 +117,9 @@ class HeldOut:
     log_volume: float
 
     @classmethod
-    def of(cls, training: Covariance, held: Moments) -> "HeldOut":
-        scatter = held.about(training.means).scaled(1 / training.deviations).matrix
-        return cls(held.n, scatter, float(np.log(2 * np.pi * training.deviations**2).sum()))
+    def of(cls, training: Covariance, test: Moments) -> "HeldOut":
+        scatter = test.about(training.means).scaled(1 / training.deviations).matrix
+        return cls(test.n, scatter, float(np.log(2 * np.pi * training.deviations**2).sum()))
 
     def log_likelihood(self, loadings: Array, uniquenesses: Array) -> float:
         """Return the normal log-likelihood −(n·ln|2πΣ| + trace Σ⁻¹S)/2, where the correlations are ΛΛ′ + Ψ.

@@ -6,8 +6,9 @@ from math import log, nan, sqrt
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.stats.column_moments import Shape
+from dimred_cli.stats.column_moments import ColumnMoments
 from dimred_cli.stats.outliers import Spread
+from dimred_cli.stats.rows import Rows
 
 # The chance that a component's mean passes its limit by chance. All the other comparisons share one such chance.
 LEVEL = 0.001
@@ -46,9 +47,9 @@ class DriftStatistics:
     """The sums over new rows. Their size does not depend on the rows."""
 
     # Not whitened.
-    scores: Shape
-    q: Shape
-    variables: Shape
+    scores: ColumnMoments
+    q: ColumnMoments
+    variables: ColumnMoments
 
     @classmethod
     def of(cls, standardized: Array, axes: Array) -> "DriftStatistics":
@@ -56,7 +57,12 @@ class DriftStatistics:
         scores = standardized @ axes
         residuals = standardized - scores @ axes.T
         q = np.einsum("ij,ij->i", residuals, residuals)
-        return cls(Shape.of(scores), Shape.of(q[:, None]), Shape.of(standardized))
+        return cls(*(ColumnMoments.of(Rows(values), order=4) for values in (scores, q[:, None], standardized)))
+
+    @property
+    def n(self) -> int:
+        """Return the number of rows."""
+        return int(self.scores.totals[0])
 
     def __add__(self, other: "DriftStatistics") -> "DriftStatistics":
         return DriftStatistics(self.scores + other.scores, self.q + other.q, self.variables + other.variables)
@@ -113,15 +119,15 @@ class _Judge:
         """For a ratio of variances."""
         return (1 + 2 * self.max_shift) ** 2
 
-    def moved(self, shape: Shape, most: Array) -> Array:
+    def moved(self, columns: ColumnMoments, most: Array) -> Array:
         """Student's test of two means, with the larger of the two variances for both."""
         from scipy.special import stdtrit
 
         freedom = max(min(self.new_rows, self.fitted_rows) - 1, 1)
         # Chebyshev's bound holds for any data, and is the tighter for very few rows.
         quantile = min(-stdtrit(freedom, self.level), 1 / sqrt(self.level))
-        error = np.sqrt(np.fmax(most, shape.variance) * (1 / self.new_rows + 1 / self.fitted_rows))
-        return np.abs(shape.mean) > self.max_shift * np.sqrt(most) + quantile * error
+        error = np.sqrt(np.fmax(most, columns.variances()) * (1 / self.new_rows + 1 / self.fitted_rows))
+        return np.abs(columns.means) > self.max_shift * np.sqrt(most) + quantile * error
 
     def grew(self, variance: Array, trimmed: Array, kurtosis: Array, most: Array) -> Array:
         """`trimmed` leaves out the farthest row, which alone is no drift unless it passes Markov's bound too."""
@@ -137,7 +143,7 @@ class _Judge:
         limit = fdtri(_freedom(self.new_rows, kurtosis), _freedom(self.fitted_rows, kurtosis), self.level)
         return variance < least / self._tolerance * limit
 
-    def stalled(self, shape: Shape, least: Array, kurtosis: Array) -> Array:
+    def stalled(self, columns: ColumnMoments, least: Array, kurtosis: Array) -> Array:
         """A single variable may be discrete or sparse, and then stands still by chance far more often than F allows.
 
         With kurtosis κ, the chance that n rows show at most the share r of its variance is under
@@ -145,12 +151,12 @@ class _Judge:
         """
         from scipy.special import chdtri, xlogy
 
-        freedom = _freedom(self.fitted_rows, np.fmax(shape.kurtosis, kurtosis))
+        freedom = _freedom(self.fitted_rows, np.fmax(_kurtosis(columns), kurtosis))
         floor = least / self._tolerance * freedom / chdtri(freedom, self.level)
-        share = np.divide(shape.variance, floor, out=np.ones(len(floor)), where=shape.variance < floor)
+        share = np.divide(columns.variances(), floor, out=np.ones(len(floor)), where=columns.variances() < floor)
         return self.new_rows / kurtosis * (xlogy(share, share) - share + 1) > -log(self.level)
 
-    def stuck(self, shape: Shape, least: Array, interquartile_ranges: Array) -> Array:
+    def stuck(self, columns: ColumnMoments, least: Array, interquartile_ranges: Array) -> Array:
         """Return whether each variable has too few rows beyond one of its quartiles, and has lost its spread.
 
         If m rows lay beyond each quartile, the sum of squares would be at least m·IQR²/2. A quarter of the rows should
@@ -160,9 +166,9 @@ class _Judge:
 
         p = len(least)
         known = interquartile_ranges**2 > 0
-        most_beyond = np.divide(2 * shape.squares, interquartile_ranges**2, out=np.full(p, np.inf), where=known)
+        most_beyond = np.divide(2 * columns.squares, interquartile_ranges**2, out=np.full(p, np.inf), where=known)
         chance = 2 * bdtr(np.fmin(most_beyond, self.new_rows), self.new_rows, 0.25)
-        return (chance < LEVEL / p) & (shape.variance < least / self._tolerance)
+        return (chance < LEVEL / p) & (columns.variances() < least / self._tolerance)
 
 
 def missing_values_rose(before: Array, rows_before: float, now: Array, rows_now: int) -> Array:
@@ -178,42 +184,42 @@ def missing_values_rose(before: Array, rows_before: float, now: Array, rows_now:
     return rose & (p_values < LEVEL / len(now))
 
 
-def judge_drift(baseline: Baseline, watched: DriftStatistics, max_shift: float) -> Drift:
+def judge_drift(baseline: Baseline, statistics: DriftStatistics, max_shift: float) -> Drift:
     """Compare each component's mean and deviation, the mean of Q, and each variable's mean and deviation."""
     p, k = baseline.axes.shape
     comparisons = 2 * k + 1 + 2 * p
-    judge = _Judge(watched.scores.n, baseline.n, max_shift, LEVEL / (2 * comparisons))
+    judge = _Judge(statistics.n, baseline.n, max_shift, LEVEL / (2 * comparisons))
 
-    scores = watched.scores
-    columns = watched.variables
+    scores = statistics.scores
+    columns = statistics.variables
     # An axis may owe its variance to a few far fitted rows. The variables show such tails where its scores do not.
-    tails = np.fmax(scores.kurtosis, np.fmax(columns.kurtosis, _NORMAL_KURTOSIS).mean())
+    tails = np.fmax(_kurtosis(scores), np.fmax(_kurtosis(columns), _NORMAL_KURTOSIS).mean())
     least, most = score_variances(baseline)
     components = Changes(
         replace(judge, level=LEVEL / 2).moved(scores, most),
-        judge.grew(scores.variance, scores.trimmed_variance, scores.kurtosis, most),
-        judge.shrank(scores.variance, tails, least),
+        judge.grew(scores.variances(), _trimmed_variance(scores), _kurtosis(scores), most),
+        judge.shrank(scores.variances(), tails, least),
     )
     least, most = variable_variances(baseline)
     known = np.zeros(p) if baseline.least_kurtosis is None else baseline.least_kurtosis
     ranges = np.zeros(p) if baseline.interquartile_ranges is None else baseline.interquartile_ranges
     variables = Changes(
         judge.moved(columns, most),
-        judge.grew(columns.variance, columns.trimmed_variance, columns.kurtosis, most),
+        judge.grew(columns.variances(), _trimmed_variance(columns), _kurtosis(columns), most),
         judge.stalled(columns, least, np.fmax(known, _UNSEEN_KURTOSIS)) | judge.stuck(columns, least, ranges),
     )
     is_known = (least > 0) & ((baseline.variances is not None) | (least == most))
     units = np.sqrt(np.where(is_known, least, nan))
     deviations = np.sqrt(baseline.eigenvalues[:k])
-    residual_ratio, residual_changed = _residual(baseline, watched.q, judge)
+    residual_ratio, residual_changed = _residual(baseline, statistics.q, judge)
     return Drift(
-        scores.mean / deviations,
-        np.sqrt(scores.variance) / deviations,
+        scores.means / deviations,
+        np.sqrt(scores.variances()) / deviations,
         components,
         residual_ratio,
         residual_changed,
-        columns.mean / units,
-        np.sqrt(columns.variance) / units,
+        columns.means / units,
+        np.sqrt(columns.variances()) / units,
         variables,
     )
 
@@ -242,7 +248,7 @@ def score_variances(baseline: Baseline) -> tuple[Array, Array]:
 
 
 def variable_variances(baseline: Baseline) -> tuple[Array, Array]:
-    """Return the least and the most that each variable's variance can have been, which format 1 does not hold.
+    """Return the least and the most that each variable's variance can have been, for a model that lacks them.
 
     There the trace reveals unit variances. Otherwise a variable's part off the axes has a
     variance between the smallest eigenvalue and the first that was dropped.
@@ -269,7 +275,7 @@ def _pulls(baseline: Baseline) -> Array:
     return values / (baseline.n * gaps)
 
 
-def _residual(baseline: Baseline, q: Shape, judge: _Judge) -> tuple[float, bool]:
+def _residual(baseline: Baseline, q: ColumnMoments, judge: _Judge) -> tuple[float, bool]:
     """Return the ratio of the root mean Q to what it should be, and whether that has drifted."""
     k = baseline.k
     if len(baseline.eigenvalues) == k:
@@ -284,10 +290,32 @@ def _residual(baseline: Baseline, q: Shape, judge: _Judge) -> tuple[float, bool]
         most = expected + float(baseline.eigenvalues[:k] @ lost) * baseline.inflation
     # The mean of Q is a mean square, so it varies as the variance of a column with this kurtosis would.
     with np.errstate(all="ignore"):
-        kurtosis = 1 + q.variance / q.mean**2
-    grew = judge.grew(q.mean, q.trimmed_mean, kurtosis, np.array([most]))
-    shrank = judge.shrank(q.mean, kurtosis, np.array([expected]))
-    return sqrt(q.mean[0] / expected), bool(grew[0] or shrank[0])
+        kurtosis = 1 + q.variances() / q.means**2
+    grew = judge.grew(q.means, _trimmed_mean(q), kurtosis, np.array([most]))
+    shrank = judge.shrank(q.means, kurtosis, np.array([expected]))
+    return sqrt(q.means[0] / expected), bool(grew[0] or shrank[0])
+
+
+def _trimmed_variance(columns: ColumnMoments) -> Array:
+    """Return each column's variance without its farthest value, or NaN for under three rows."""
+    n = columns.totals[0]
+    if n < 3:
+        return np.full(len(columns.means), np.nan)
+    farthest = np.maximum(columns.high - columns.means, columns.means - columns.low)
+    with np.errstate(all="ignore"):
+        return (columns.squares - farthest**2 * n / (n - 1)) / (n - 2)
+
+
+def _trimmed_mean(columns: ColumnMoments) -> Array:
+    """Return each column's mean without its highest value, or NaN for one row."""
+    n = columns.totals[0]
+    return (n * columns.means - columns.high) / (n - 1 if n > 1 else np.nan)
+
+
+def _kurtosis(columns: ColumnMoments) -> Array:
+    """Return each column's kurtosis, which is 3 for normal data and NaN for a constant."""
+    with np.errstate(all="ignore"):
+        return columns.weights * (columns.central_sums[2] / columns.squares**2)
 
 
 def _freedom(n: float, kurtosis: Array) -> Array:

@@ -1,7 +1,8 @@
-"""Merging the moments of many parts, such as the folds of a cross-validation."""
+"""The counts and means of g classes, with one pooled scatter of the p variables, and how such moments merge."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -12,11 +13,17 @@ from dimred_cli.stats.errors import TooManyClasses
 from dimred_cli.stats.rows import Rows
 from dimred_cli.stats.scatter import Covariance, Scatter
 
-# PART: Counts and means for each of g classes, with one pooled scatter of the p variables.
-
-
 # Up to so many classes are handled one by one, which spares copies of the rows.
 _FEW_CLASSES = 50
+
+
+class Addable(Protocol):
+    """Statistics of some rows, which `+` merges with those of other rows."""
+
+    def __add__(self, other: Self, /) -> Self: ...
+
+
+Part = TypeVar("Part", bound=Addable)
 
 
 @dataclass(frozen=True)
@@ -170,6 +177,10 @@ class Moments:
         """Return the moments of some of the variables."""
         return replace(self, means=self.means[:, positions], within=self.within.subset(positions))
 
+    def mapped(self, linear_map: Callable[[Array], Array]) -> "Moments":
+        """Return the moments after a linear map of the variables, which is given as a function of a matrix of rows."""
+        return replace(self, means=linear_map(self.means), within=self.within.mapped(linear_map))
+
     def projected(self, centre: Array, basis: Array) -> "Moments":
         """Return the moments of the scores (x − centre)·basis, for a p × k basis."""
         return replace(self, means=(self.means - centre) @ basis, within=self.within.projected(basis))
@@ -192,30 +203,22 @@ def is_constant(variances: Array, means: Array) -> Array:
     return np.sqrt(variances) <= 4 * np.finfo(float).eps * np.abs(means)
 
 
-# PART: Merging the moments of many parts, such as the folds of a cross-validation.
-
-
-def merged(parts: Sequence[Moments]) -> Moments:
+def tree_sum(parts: Sequence[Part]) -> Part:
     """Return the sum of one or more parts. They are added by halves, which keeps rounding small."""
     half = len(parts) // 2
-    if half == 0:
-        return parts[0]
-    return merged(parts[:half]) + merged(parts[half:])
+    return tree_sum(parts[:half]) + tree_sum(parts[half:]) if half else parts[0]
 
 
-def training_sets(parts: Sequence[Moments], outside: Moments | None = None) -> Iterator[Moments]:
+def training_sets(parts: Sequence[Part], outside: Part | None = None) -> Iterator[Part]:
     """Yield, for each part in turn, the sum of `outside` and all the other parts.
 
-    They are merged, since subtracting a part from the total would lose digits. Halving takes m·log m merges of m parts.
+    The others are added up, since subtracting a part from the total would lose digits. Halving takes m·log m additions
+    for m parts.
     """
     if len(parts) == 1:
         assert outside is not None
         yield outside
         return
     half = len(parts) // 2
-    yield from training_sets(parts[:half], _joined(outside, parts[half:]))
-    yield from training_sets(parts[half:], _joined(outside, parts[:half]))
-
-
-def _joined(outside: Moments | None, parts: Sequence[Moments]) -> Moments:
-    return merged(parts) if outside is None else outside + merged(parts)
+    for inner, others in ((parts[:half], parts[half:]), (parts[half:], parts[:half])):
+        yield from training_sets(inner, tree_sum(others) if outside is None else outside + tree_sum(others))

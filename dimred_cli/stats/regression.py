@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.stats.moments import Moments
 from dimred_cli.stats.rows import Rows, Term
-from dimred_cli.stats.scatter import Scatter, nonzero
+from dimred_cli.stats.scatter import nonzero
 
 # A combination of standardised terms with less of the largest variance than this is redundant.
 _REDUNDANT = 1e-11
@@ -16,19 +17,21 @@ _REDUNDANT = 1e-11
 
 @dataclass(frozen=True)
 class JointMoments:
-    """The moments of the variables, followed by the terms. Parts of the rows may know different categories.
+    """The moments of the variables, followed by those of the terms of any covariates.
 
-    The classes of the moments are the categories of one further covariate, which so costs only its group sums.
+    If `stratified_by` names a categorical covariate, the classes of the moments are its categories. That covariate then
+    costs only a mean for each category, and no terms.
     """
 
     terms: tuple[Term, ...]
     moments: Moments
-    # The name of that covariate, if there is one.
     stratified_by: str | None = None
 
     @classmethod
     def of(cls, rows: Rows) -> "JointMoments":
-        assert rows.design is not None
+        """Return the moments of complete rows. Categories that do not occur in these rows get no term."""
+        if rows.design is None:
+            return cls((), Moments.of(rows))
         used = [at for at, (_, category) in enumerate(rows.terms) if not category or rows.design[:, at].any()]
         values = np.vstack([rows.values.T, rows.design.T[used]]).T
         labels = [label for _, label in rows.stratum_terms]
@@ -37,45 +40,41 @@ class JointMoments:
 
     def __add__(self, other: "JointMoments") -> "JointMoments":
         terms = tuple(sorted({*self.terms, *other.terms}))
-        return JointMoments(
-            terms, self._with_terms(terms) + other._with_terms(terms), self.stratified_by or other.stratified_by
-        )
+        moments = self._with_terms(terms) + other._with_terms(terms)
+        return JointMoments(terms, moments, self.stratified_by or other.stratified_by)
 
     @property
     def stratum_terms(self) -> tuple[Term, ...]:
+        """Return a term for each category of the covariate that gives the strata."""
         return tuple((self.stratified_by, label) for label in self.moments.labels) if self.stratified_by else ()
 
     @property
-    def variables(self) -> int:
+    def p(self) -> int:
+        """Return the number of variables."""
         return self.moments.size - len(self.terms)
 
     def subset(self, positions: Array) -> "JointMoments":
-        kept = np.concatenate([positions, np.arange(self.variables, self.moments.size)])
-        return replace(self, moments=self.moments.subset(kept))
+        """Return the moments of the variables at these positions, and of all the terms."""
+        return replace(self, moments=self.moments.subset(np.append(positions, np.arange(self.p, self.moments.size))))
 
     def _with_terms(self, terms: tuple[Term, ...]) -> Moments:
-        """A category that these rows lack is 0 in all of them."""
+        """Return the moments with a column for each of these terms. A category that the rows lack is 0 throughout."""
         if terms == self.terms:
             return self.moments
-        p = self.variables
-        size = p + len(terms)
-        places = {term: p + at for at, term in enumerate(terms)}
-        positions = np.array([*range(p), *(places[term] for term in self.terms)])
+        places = {term: self.p + at for at, term in enumerate(terms)}
+        positions = np.array([*range(self.p), *(places[term] for term in self.terms)])
 
-        def widened(rows: Array) -> Array:
-            wider = np.zeros((len(rows), size))
+        def widen(rows: Array) -> Array:
+            wider = np.zeros((len(rows), self.p + len(terms)))
             wider[:, positions] = rows
             return wider
 
-        within = self.moments.within
-        dense = None if within.dense is None else widened(widened(within.dense).T)
-        scatter = Scatter(size, dense, tuple(map(widened, within.roots)))
-        return replace(self.moments, means=widened(self.moments.means), within=scatter)
+        return self.moments.mapped(widen)
 
 
 @dataclass(frozen=True)
 class Adjustment:
-    """A row's residuals are x − (z − means)·slopes, so each variable keeps its own mean."""
+    """The fitted effects of covariates z. A row's residuals are x − (z − means)·slopes, so each variable keeps its mean."""
 
     terms: tuple[Term, ...]
     means: Array  # q
@@ -83,95 +82,99 @@ class Adjustment:
 
     def explained(self, rows: Rows) -> Array:
         """Return (z − means)·slopes, n × p. A row of a category that the fit never saw is NaN."""
-        assert rows.design is not None
         places = {term: at for at, term in enumerate(self.terms)}
-        is_quantity = np.array([not category for _, category in self.terms])
-        # Quantities are centred before they are multiplied, since their means may be huge.
-        origins = np.where(is_quantity, self.means, 0)
-        design = _design_with(rows, [term for term in rows.terms if term in places])
-        used = [places[term] for term in rows.terms if term in places]
-        explained = (design - origins[used]) @ self.slopes[used] - (self.means - origins) @ self.slopes
+        is_numeric = np.array([not category for _, category in self.terms])
+        # Numeric covariates are centred before they are multiplied, since their means may be huge.
+        origins = np.where(is_numeric, self.means, 0)
+        known = [term for term in rows.terms if term in places]
+        used = [places[term] for term in known]
+        explained = (_design_matrix(rows, known) - origins[used]) @ self.slopes[used]
+        explained -= (self.means - origins) @ self.slopes
         if rows.strata is not None:
-            explained += _for_each_row(rows, places, self.slopes)
+            explained += _look_up_strata(rows, places, self.slopes)
         return explained
 
+    def residual_moments(self, joint: JointMoments) -> Moments:
+        """Return the moments of the residuals, from the joint moments of rows whose categories the fit has all seen."""
+        places = {term: at for at, term in enumerate(self.terms)}
+        used = [places[term] for term in joint.terms]
+        p = joint.p
+        moments = joint.moments
+        means = moments.means[:, :p] - (moments.means[:, p:] - self.means[used]) @ self.slopes[used]
+        if joint.stratified_by:
+            means -= self.slopes[[places[term] for term in joint.stratum_terms]]
+        means += np.delete(self.means, used) @ np.delete(self.slopes, used, axis=0)
+        within = moments.within.mapped(lambda rows: rows[:, :p] - rows[:, p:] @ self.slopes[used])
+        return replace(moments, means=means, within=within).without_classes()
 
-@dataclass(frozen=True)
-class Regression:
+
+class Regression(NamedTuple):
+    """A least-squares fit of the variables on the covariates."""
+
     adjustment: Adjustment
-    joint: JointMoments
+    # The moments of the terms alone.
+    of_terms: JointMoments
     # It turns the terms, centred within each stratum, into r orthonormal columns.
     whitening: Array  # q × r
 
     @property
-    def freedom(self) -> int:
-        return self.whitening.shape[1] + len(self.joint.moments.labels) - 1
+    def degrees_of_freedom(self) -> int:
+        """Return the number of degrees of freedom that the covariates take, besides that of the mean."""
+        return self.whitening.shape[1] + len(self.of_terms.moments.labels) - 1
 
     def leverages(self, rows: Rows) -> Array:
-        """Return each row's leverage for a weight of 1, less that of the mean."""
-        moments = self.joint.moments
-        by_stratum = np.column_stack([1 / moments.counts - 1 / moments.n, moments.means[:, self.joint.variables :]])
+        """Return each row's leverage for a weight of 1, less the leverage of the mean."""
+        moments = self.of_terms.moments
+        by_stratum = np.column_stack([1 / moments.counts - 1 / moments.n, moments.means])
         if rows.strata is not None:
-            by_stratum = _for_each_row(rows, {term: at for at, term in enumerate(self.joint.stratum_terms)}, by_stratum)
-        centred = _design_with(rows, self.joint.terms) - by_stratum[:, 1:]
+            places = {term: at for at, term in enumerate(self.of_terms.stratum_terms)}
+            by_stratum = _look_up_strata(rows, places, by_stratum)
+        centred = _design_matrix(rows, self.of_terms.terms) - by_stratum[:, 1:]
         return by_stratum[:, 0] + ((centred @ self.whitening) ** 2).sum(axis=1)
 
 
-def _design_with(rows: Rows, terms: Sequence[Term]) -> Array:
-    """Return the design with a column for each of these terms. A row that has any other category is NaN."""
-    assert rows.design is not None
-    places = {term: at for at, term in enumerate(terms)}
-    design = np.zeros((len(rows), len(terms)))
-    unseen = np.zeros(len(rows), dtype=bool)
-    for term, column in zip(rows.terms, rows.design.T):
-        if term in places:
-            design[:, places[term]] = column
-        else:
-            unseen |= column == 1
-    design[unseen] = np.nan
-    return design
-
-
-def _for_each_row(rows: Rows, places: Mapping[Term, int], table: Array) -> Array:
-    """Return the table's row for each row's stratum, or NaN for a stratum that has no place in the table."""
-    positions = np.array([*(places.get(term, -1) for term in rows.stratum_terms), -1])[rows.strata]
-    return np.where(positions[:, None] >= 0, table[positions], np.nan)
-
-
-def regressed(joint: JointMoments) -> tuple[Regression, Moments]:
-    """Return the fit, and the residuals' moments, whose scatter is the Schur complement S_xx − S_xz·S_zz⁺·S_zx.
+def fit_regression(joint: JointMoments) -> Regression:
+    """Return the regression of the variables on the covariates, whose slopes are S_zz⁺·S_zx.
 
     The scatters are those within the strata, which removes the strata's own effects (Frisch and Waugh 1933).
     """
-    p = joint.variables
+    p = joint.p
     moments = joint.moments
-    of_variables = moments.subset(np.arange(p))
-    of_terms = moments.subset(np.arange(p, moments.size))
-
+    of_terms = joint.subset(np.empty(0, dtype=int))
     # A term that is constant within each stratum has only rounding left there, which its whole spread reveals.
-    units = nonzero(np.sqrt(of_terms.total.diagonal))
-    values, vectors = np.linalg.eigh(of_terms.within.scaled(1 / units).matrix)
+    units = nonzero(np.sqrt(of_terms.moments.total.diagonal))
+    values, vectors = np.linalg.eigh(of_terms.moments.within.scaled(1 / units).matrix)
     kept = values > _REDUNDANT * values.max(initial=1)
     whitening = vectors[:, kept] / np.sqrt(values[kept]) / units[:, None]
     crossed = moments.within.times(np.vstack([np.zeros((p, kept.sum())), whitening]))[:p]
     slopes = whitening @ crossed.T
 
-    if moments.within.is_wide:
-        root = moments.within.root
-        within = Scatter.of_rows(root[:, :p] - root[:, p:] @ slopes)
-    else:
-        within = Scatter.of_matrix(of_variables.within.matrix - crossed @ crossed.T)
-    residuals = replace(
-        of_variables, labels=("",), counts=np.array([moments.n]), means=of_variables.mean[None], within=within
-    )
-
-    means = of_terms.mean
+    means = moments.mean[p:]
     if joint.stratified_by:
-        effects = of_variables.means - of_variables.mean - (of_terms.means - means) @ slopes
+        offsets = moments.means - moments.mean
         means = np.append(means, moments.counts / moments.n)
-        slopes = np.vstack([slopes, effects])
+        slopes = np.vstack([slopes, offsets[:, :p] - offsets[:, p:] @ slopes])
     terms = joint.terms + joint.stratum_terms
     order = sorted(range(len(terms)), key=lambda at: terms[at])
-    adjustment = Adjustment(tuple(terms[at] for at in order), means[order], slopes[order])
-    # Leverages need only the terms' moments, and the variables' would double the memory of a wide table.
-    return Regression(adjustment, joint.subset(np.empty(0, dtype=int)), whitening), residuals
+    return Regression(Adjustment(tuple(terms[at] for at in order), means[order], slopes[order]), of_terms, whitening)
+
+
+def _design_matrix(rows: Rows, terms: Sequence[Term]) -> Array:
+    """Return the rows' design matrix with a column for each of these terms. A row of any other category is NaN."""
+    assert rows.design is not None
+    places = {term: at for at, term in enumerate(terms)}
+    design = np.zeros((len(rows), len(terms)))
+    is_unseen = np.zeros(len(rows), dtype=bool)
+    for term, column in zip(rows.terms, rows.design.T):
+        if term in places:
+            design[:, places[term]] = column
+        else:
+            is_unseen |= column == 1
+    design[is_unseen] = np.nan
+    return design
+
+
+def _look_up_strata(rows: Rows, places: Mapping[Term, int], table: Array) -> Array:
+    """Return the table's row for each row's stratum, or NaN for a stratum that has no place in the table."""
+    positions = np.array([*(places.get(term, -1) for term in rows.stratum_terms), -1])[rows.strata]
+    return np.where(positions[:, None] >= 0, table[positions], np.nan)

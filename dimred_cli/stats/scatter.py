@@ -1,19 +1,21 @@
-"""All that a solver sees of the data, however the matrix was made."""
+"""The scatter (sums of squares and products) and the covariances of p variables."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-
-# PART: A sum of squares and products of p variables, held as rows while those are no more than the variables.
-
+from dimred_cli.core.errors import Unavailable
 
 # Wide rows are put together and scaled so many values at a time, and so are never copied whole.
 _SLAB_VALUES = 500_000
+# So many values stay in a core's own cache while they are worked on.
+_CACHED_VALUES = 50_000
+# A matrix product with fewer variables than this would cost less than adding it to the others.
+_MIN_SLAB_WIDTH = 64
 
 
 @dataclass(frozen=True)
@@ -152,6 +154,12 @@ class Scatter:
             return Scatter.of_rows(self.row_scores(basis))
         return Scatter.of_matrix(basis.T @ self.times(basis))
 
+    def mapped(self, linear_map: Callable[[Array], Array]) -> "Scatter":
+        """Return the scatter after a linear map of the variables, which is given as a function of a matrix of rows."""
+        size = linear_map(np.empty((0, self.size))).shape[1]
+        dense = None if self.dense is None else linear_map(linear_map(self.dense).T)
+        return Scatter(size, dense, tuple(map(linear_map, self._scaled_roots)))
+
     def subset(self, positions: Array) -> "Scatter":
         """Return the scatter of some of the variables."""
         if self.is_wide:
@@ -159,12 +167,37 @@ class Scatter:
         return Scatter.of_matrix(self.matrix[np.ix_(positions, positions)])
 
 
+class DiagonalScatter(Scatter):
+    """A scatter of which only the diagonal is known, for a table that is too large for all its cross products."""
+
+    def __init__(self, diagonal: Array) -> None:
+        super().__init__(len(diagonal))
+        object.__setattr__(self, "diagonal", diagonal)
+
+    @property
+    def is_wide(self) -> bool:
+        """Return False, since no rows are held."""
+        return False
+
+    @cached_property
+    def matrix(self) -> Array:
+        """Raise Unavailable, since the cross products are not known."""
+        raise Unavailable("The table is too large for the covariances of every pair to be kept. Use fewer variables.")
+
+    def scaled(self, factors: Array | float) -> "DiagonalScatter":
+        """Return the scatter after each variable is multiplied by its factor."""
+        return DiagonalScatter(self.diagonal * factors**2)
+
+
+def column_slabs(n: int, p: int) -> list[slice]:
+    """Return slices that take the columns of an n × p matrix a few at a time, so that each part stays in cache."""
+    width = max(_MIN_SLAB_WIDTH, _CACHED_VALUES // max(n, 1))
+    return [slice(first, first + width) for first in range(0, p, width)]
+
+
 def nonzero(scales: Array) -> Array:
     """Return the scales with 1 in place of 0, so that dividing by them leaves a constant variable at zero."""
     return np.where(scales > 0, scales, 1.0)
-
-
-# PART: All that a solver sees of the data, however the matrix was made.
 
 
 @dataclass(frozen=True)
@@ -209,12 +242,10 @@ class Covariance:
         """Return what each variable is divided by before it is analysed."""
         return nonzero(self.deviations) if standardize else np.ones(self.size)
 
+    def divided_by(self, scales: Array) -> "Covariance":
+        """Return the covariances after each variable is divided by its scale. The means stay as they are."""
+        return replace(self, scatter=self.scatter.scaled(1 / scales))
+
     def with_correlation(self, correlation: Scatter) -> "Covariance":
         """Return the same means and variances with other correlations."""
         return replace(self, scatter=correlation.scaled(self.deviations), highest_rank=sys.maxsize)
-
-
-def pareto_scaled(covariance: Covariance) -> tuple[Covariance, Array]:
-    """Return the covariances once each variable is divided by the root of its deviation, and those p divisors."""
-    divisors = np.sqrt(nonzero(covariance.deviations))
-    return replace(covariance, scatter=covariance.scatter.scaled(1 / divisors)), divisors

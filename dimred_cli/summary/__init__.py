@@ -1,1 +1,1 @@
-"""Step 1, summarise: read the rows into a small `Summary` that merges. Nothing here knows which command runs."""
+"""From a source to the data that a fit takes: the schema, the summary of the rows, and preprocessing."""

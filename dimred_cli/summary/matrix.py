@@ -1,28 +1,38 @@
-"""The matrix that pca, fa and select-k start from."""
+"""The covariance or correlation matrix that pca, fa and select-k analyse."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.errors import DataError
+from dimred_cli.core.options import Options
+from dimred_cli.core.text import counted, listing
 from dimred_cli.core.warnings import AnalysisWarning
+from dimred_cli.runtime.process import require_memory
+from dimred_cli.stats.correlation import MAX_LEVELS, Levels, latent_correlations, spearman
 from dimred_cli.stats.linalg import name_order, smoothed
-from dimred_cli.stats.scatter import Covariance, Scatter, pareto_scaled
+from dimred_cli.stats.rows import stacked
+from dimred_cli.stats.scatter import Covariance, Scatter
+from dimred_cli.summary.passes import InMemoryRows, RowSet, chain
+from dimred_cli.summary.preprocessing import Preprocessor, variable_scales
 
 
 @dataclass(frozen=True)
 class Matrix:
+    """The covariances that are analysed, with how they were made."""
+
     variables: tuple[str, ...]
     covariance: Covariance
-    # Of the values as they stand, whatever correlation is analysed.
+    # The Pearson covariances of the preprocessed values, whatever kind of correlation is analysed.
     raw: Covariance
-    # Whether correlations are analysed.
+    # Whether the correlations are analysed, and not the covariances.
     standardize: bool
-    # Such as "Pearson". It is not known of a matrix that was typed in.
+    # Such as "Pearson". It is None for a published matrix and for a robust one.
     correlation_name: str | None
     warnings: tuple[AnalysisWarning, ...] = ()
-    # Under Pareto scaling, what each variable has already been divided by in `covariance`.
+    # Under a scaling such as --pareto, what each variable has already been divided by in `covariance`.
     divisors: Array | None = None
     is_smoothed: bool = False
     # Why the chi-square test of a factor model does not hold for this matrix, or None if it holds.
@@ -30,28 +40,28 @@ class Matrix:
 
     @property
     def is_pearson(self) -> bool:
+        """Return whether the matrix is of the values themselves, and not of their ranks or latent variables."""
         return self.correlation_name in (None, "Pearson")
 
     @cached_property
     def by_name(self) -> Array:
+        """Return the positions of the variables in the order of their names, by which ties are broken."""
         return name_order(self.variables)
 
     @property
     def scale(self) -> Array:
-        """What each variable is divided by before it is analysed."""
+        """Return what each variable is divided by before it is analysed."""
         return self.covariance.scale(self.standardize) if self.divisors is None else self.divisors
 
-    def pareto_scaled(self) -> "Matrix":
-        covariance, divisors = pareto_scaled(self.covariance)
-        return replace(self, covariance=covariance, divisors=divisors)
-
-    def with_less_freedom(self, freedom: int) -> "Matrix":
-        """Residuals vary as if they came from fewer rows."""
-        own = self.covariance
-        return replace(self, covariance=replace(own, n=own.n - freedom, highest_rank=own.highest_rank - freedom))
+    def scaled(self, options: Options) -> "Matrix":
+        """Return the matrix under any scaling other than standardisation, which the solvers apply themselves."""
+        divisors = variable_scales(self.covariance, options, standardize=False)
+        if self.standardize or (divisors == 1).all():
+            return self
+        return replace(self, covariance=self.covariance.divided_by(divisors), divisors=divisors)
 
     def positive_definite(self) -> "Matrix":
-        """Smoothed, with a notice, if it has negative eigenvalues, as one that is typed in or made by pairs can."""
+        """Return the matrix, smoothed and with a warning if it has negative eigenvalues, as one made by pairs can."""
         correlation = self.covariance.standardized.matrix
         found = smoothed(correlation)
         if found is None:
@@ -62,35 +72,52 @@ class Matrix:
             f"The correlation matrix is not positive definite (its lowest eigenvalue is {lowest:.3g}), so it "
             f"was smoothed, which moved a correlation by up to {np.abs(smooth - correlation).max():.3f}.",
         )
-        covariance = self.covariance.with_correlation(Scatter.of_matrix(smooth))
         return replace(
             self,
-            covariance=covariance,
+            covariance=self.covariance.with_correlation(Scatter.of_matrix(smooth)),
             warnings=(*self.warnings, warning),
             is_smoothed=True,
             why_untestable="the chi-square test does not hold for a smoothed matrix",
         )
 
 
-@dataclass(frozen=True)
-class PublishedMatrix:
-    """--matrix: all that a paper tells of its rows. A fit takes it in place of a `Summary`."""
+def with_spearman(matrix: Matrix, rows: RowSet, preprocessor: Preprocessor) -> Matrix:
+    """Return the matrix with Spearman's correlations in place of Pearson's. The means and variances stay."""
+    assert isinstance(rows, InMemoryRows)
+    ranked = matrix.covariance.with_correlation(spearman(stacked(list(map(preprocessor.fitted_rows, rows.batches)))))
+    covariance = replace(ranked, highest_rank=matrix.covariance.highest_rank)
+    return replace(matrix, covariance=covariance, correlation_name="Spearman")
 
-    variables: tuple[str, ...]
-    # Variables by variables.
-    values: Array
-    n: int
-    # Whether ones stand in place of the reliabilities that were on its diagonal.
-    had_reliabilities: bool = False
-    warnings: tuple[AnalysisWarning, ...] = ()
 
-    @property
-    def holds_correlations(self) -> bool:
-        return bool(np.allclose(np.diag(self.values), 1, rtol=1e-9, atol=0))
+def with_polychoric(matrix: Matrix, rows: RowSet, preprocessor: Preprocessor) -> Matrix:
+    """Return the matrix with polychoric correlations in place of Pearson's, which takes two passes over the rows."""
+    levels: Levels = rows.collect(chain(preprocessor.fitted_rows, Levels.of), "Finding categories")
+    if not len(levels.items):
+        raise DataError(
+            f"Every variable has more than {MAX_LEVELS} values, so none is a rating scale. "
+            "Leave out --correlation polychoric, or use spearman."
+        )
+    categories = max(len(levels.values[item]) for item in levels.items)
+    side = categories * len(levels.items)
+    require_memory(10 * side**2, "Cross-tabulating every pair", "Choose fewer with --columns.")
+    tables = rows.collect(chain(preprocessor.fitted_rows, partial(Levels.tables, levels)), "Cross-tabulating")
 
-    def matrix(self, standardize: bool) -> Matrix:
-        unknown_means = np.full(len(self.variables), np.nan)
-        raw = Covariance(self.n, unknown_means, Scatter.of_matrix(self.values))
-        return Matrix(
-            self.variables, raw, raw, standardize or self.holds_correlations, None, self.warnings
-        ).positive_definite()
+    pearson = matrix.covariance
+    latent = latent_correlations(levels, tables, pearson.correlation, pearson.deviations)
+    covariance = replace(pearson.with_correlation(Scatter.of_matrix(latent.correlation)), inflation=latent.inflation)
+    name = "tetrachoric" if categories == 2 else "polychoric"
+    if len(levels.items) < pearson.size:
+        name += " and polyserial"
+    warnings = []
+    if latent.empty_cells:
+        pairs = (f"{matrix.variables[first]} with {matrix.variables[second]}" for first, second in latent.empty_cells)
+        message = (
+            f"An empty cell was counted as 0.5 in {counted(len(latent.empty_cells), '2 x 2 table')} "
+            f"({listing(pairs, 4)}), so those correlations are rough."
+        )
+        warnings.append(AnalysisWarning("empty-cell", message))
+    return replace(matrix, covariance=covariance, correlation_name=name, warnings=tuple(warnings))
+
+
+# Each kind of --correlation besides Pearson's, with the function that puts it in Pearson's place.
+OTHER_CORRELATIONS = {"spearman": with_spearman, "polychoric": with_polychoric}

@@ -1,221 +1,166 @@
-"""All that a fit knows of the rows. Each block becomes a `Summary`, and summaries merge with `+`."""
+"""The summary: a schema with the statistics of all the rows, of each group and of each fold."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-from dimred_cli.core.arrays import Array
-from dimred_cli.core.errors import Unavailable
-from dimred_cli.core.options import AnswerScale
-from dimred_cli.readers.batches import Batch
-from dimred_cli.rows.intake import Intake
-from dimred_cli.rows.passes import InMemoryRows, RowSet, View, merged_if_present, viewing
-from dimred_cli.stats.column_moments import Profile
-from dimred_cli.stats.missing import Reserve
-from dimred_cli.stats.moments import Moments
-from dimred_cli.stats.regression import Regression
+import numpy as np
+
+from dimred_cli.core.errors import DataError
+from dimred_cli.core.limits import MAX_GROUPS
+from dimred_cli.core.options import Options
+from dimred_cli.core.text import quoted
+from dimred_cli.core.warnings import AnalysisWarning
+from dimred_cli.stats.moments import is_constant
 from dimred_cli.stats.rows import Rows
-from dimred_cli.summary.census import Census
-from dimred_cli.summary.correlations import Association, Correlation
-from dimred_cli.summary.folds import Folds
-from dimred_cli.summary.groups import Groups
-from dimred_cli.summary.matrix import Matrix
-from dimred_cli.summary.partition import VIEWS, FoldSums, Partition, ViewName
-from dimred_cli.summary.policy import MissingPolicy, scaled_moments
-from dimred_cli.summary.sums import Sums, cannot_merge, sampling_scale
-
-# A saved summary keeps no means for a target with more different numbers, or it would grow with the rows.
-MAX_NUMERIC_CLASSES = 100
+from dimred_cli.summary.folds import FoldRows, HashedFolds
+from dimred_cli.summary.inspection import Inspection
+from dimred_cli.summary.passes import InMemoryRows, RowSet
+from dimred_cli.summary.schema import Schema, positions_of
+from dimred_cli.summary.statistics import ByKey, ColumnStatistics, Statistics
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """How the rows were prepared. Only summaries of one recipe merge, and a model remembers most of it."""
-
-    intake: Intake
-    missing: MissingPolicy
-    correlation: Correlation
-    # Whether the moments are kept for each class, of the rows that have one.
-    by_class: bool
-    profiles: bool
-    # A pass that only chooses among the variables keeps no products of them.
-    only_profiles: bool
-    # How many variables --top chose from.
-    candidates: int | None
-    categorical: tuple[str, ...]
-    # Named even where it was not read, since figures are coloured by it.
-    target: str | None
-    na: tuple[str, ...]
-    decimal: str | None
-    levels: tuple[AnswerScale, ...]
-    # The columns that have percent signs.
-    percentages: tuple[str, ...]
-    header_rows: int
-    skipped_lines: tuple[str, ...]
-    for_saving: bool = False
-    # Each list column that was taken apart, with its length.
-    list_lengths: tuple[tuple[str, int], ...] = ()
-    # Whether the moments lack the products of different variables, so that a fit needs the rows again.
-    only_variances: bool = False
-
-    def batch_sums(self, rows: Rows) -> Sums:
-        if self.only_profiles:
-            return Sums()
-        if self.only_variances and not self.missing.reads_twice:
-            return Sums.of_variances(self.fitted_rows(rows))
-        if not self.for_saving:
-            return self.missing.batch_sums(rows, self.fitted_rows)
-        classes = self.intake.classes
-        may_be_quantity = classes and classes.style and classes.name not in self.categorical
-        most_classes = MAX_NUMERIC_CLASSES if may_be_quantity else None
-        return Sums(reserve=Reserve.of(rows, self.missing.keeps_incomplete_rows, most_classes))
-
-    def finished_sums(self, sums: Sums, rows: RowSet) -> Sums:
-        """The first pass's total, with whatever a second pass must add."""
-        if self.only_variances and self.missing.reads_twice:
-            filled = rows.collect(viewing(self.missing.counted_rows(sums), Sums.of_variances), "Filling gaps")
-            return replace(filled, means=sums.means)
-        return self.missing.finished_sums(sums, rows, self.fitted_rows, self.intake.variables)
-
-    @property
-    def fitted_rows(self) -> View:
-        return VIEWS["labelled" if self.by_class else "plain"]
-
-    @property
-    def has_frequencies(self) -> bool:
-        return self.intake.weights is not None and self.intake.weights.are_frequencies
-
-    @property
-    def has_sampling_weights(self) -> bool:
-        return self.intake.weights is not None and not self.intake.weights.are_frequencies
-
-
-@dataclass(frozen=True)
-class Counts:
-    """`n` and `dropped` count copies under frequency weights, and rows otherwise."""
+class SampleSize(NamedTuple):
+    """How many observations a fit rests on. Under frequency weights `n` and `dropped` count copies, and not rows."""
 
     n: int
     dropped: int
-    # What tests and rules use. Only under sampling weights, or where gaps are inferred.
-    effective: float | None = None
+    # The n that tests and rules use. It differs from `n` under sampling weights and under --missing em.
+    effective: float
 
 
 @dataclass(frozen=True)
 class Summary:
-    recipe: Recipe
-    census: Census
-    sums: Sums
-    folds: Mapping[ViewName, FoldSums] = field(default_factory=dict)
-    # These two need all the rows at once, so a summary that has either no longer merges.
-    association: Association | None = None
-    rows: InMemoryRows | None = None
-    profile: Profile | None = None
-    # Once covariates have been removed, the sums are those of the residuals, and no longer merge either.
-    regression: Regression | None = None
-    groups: Groups | None = None
+    """All that a fit knows of the rows. Summaries with the same schema merge with `+`."""
 
-    @classmethod
-    def of_batch(cls, batch: Batch, rows: Rows, recipe: Recipe, folds: Mapping[ViewName, Folds]) -> "Summary":
-        sums = recipe.batch_sums(rows)
-        return cls(
-            recipe,
-            _bounded(Census.of(batch, rows, recipe.intake, recipe.missing.keeps_incomplete_rows), sums),
-            sums,
-            {view: FoldSums.of(own, VIEWS[view](rows)) for view, own in folds.items()},
-            profile=Profile.of(rows, not recipe.only_profiles) if recipe.profiles else None,
-        )
+    schema: Schema
+    columns: ColumnStatistics
+    statistics: Statistics
+    # By the label of each group of --by. A group's `columns.spellings` are those of its own label.
+    groups: ByKey[str, "Summary"] = field(default_factory=ByKey)
+    folds: ByKey[FoldRows, HashedFolds] = field(default_factory=ByKey)
+    # The number of rows that --where left out.
+    filtered_out: int = 0
+    # In a summary for saving, the value of --missing that it was made with.
+    missing: str | None = None
+    # Likewise, a hash for each reading of rows that went into it, so that no rows can count twice.
+    fingerprints: tuple[str, ...] = ()
+
+    # These belong to the run that read the rows, and do not merge.
+    rows: RowSet | None = None
+    inspection: Inspection | None = None
+    warnings: tuple[AnalysisWarning, ...] = ()
 
     def __add__(self, other: "Summary") -> "Summary":
-        if self.recipe != other.recipe:
-            raise cannot_merge("The rows were prepared differently")
-        if self.association or self.rows or self.regression:
-            raise cannot_merge("The work needs all the rows at once")
-        folds = {view: own + other.folds[view] for view, own in self.folds.items()}
-        profile = merged_if_present(self.profile, other.profile)
-        groups = merged_if_present(self.groups, other.groups)
-        sums = self.sums + other.sums
-        census = _bounded(self.census + other.census, sums)
-        return Summary(self.recipe, census, sums, folds, profile=profile, groups=groups)
-
-    def narrowed(self, positions: Array) -> "Summary":
-        """With these variables alone. The moments stay those of the rows that were complete in all of them."""
-        assert not (self.folds or self.association or self.rows)
-        intake = replace(self.recipe.intake, variables=tuple(self.variables[at] for at in positions))
+        check_group_count(self.schema, len({*self.groups, *other.groups}))
         return Summary(
-            replace(self.recipe, intake=intake),
-            self.census.subset(positions),
-            self.sums.subset(positions),
-            profile=self.profile.subset(positions) if self.profile else None,
-            groups=self.groups.subset(positions) if self.groups else None,
-        )
+            schema=self.schema,
+            columns=self.columns + other.columns,
+            statistics=self.statistics + other.statistics,
+            groups=self.groups + other.groups,
+            folds=self.folds + other.folds,
+            filtered_out=self.filtered_out + other.filtered_out,
+            missing=self.missing,
+            fingerprints=tuple(sorted(self.fingerprints + other.fingerprints)),
+        ).without_unused_spellings()
 
     @property
     def variables(self) -> tuple[str, ...]:
-        return self.recipe.intake.variables
+        """Return the names of the variables."""
+        return self.schema.variables
 
     @property
-    def moments(self) -> Moments:
-        return scaled_moments(self.sums, self.recipe.has_sampling_weights)
+    def name(self) -> str:
+        """Return what messages call the input."""
+        return self.schema.metadata.name
 
-    @property
-    def counts(self) -> Counts:
-        recipe = self.recipe
-        size = recipe.missing.size(self.sums, recipe.has_sampling_weights)
-        n = round(size.weight if recipe.has_frequencies else size.rows)
-        dropped = round(recipe.missing.dropped(self.census, n))
-        has_effective = recipe.has_sampling_weights or recipe.missing.infers_gaps
-        return Counts(n, dropped, size.effective if has_effective else None)
+    def without_unused_spellings(self) -> "Summary":
+        """Drop the spellings of the class labels once the target turns out to be continuous, to keep the summary small."""
+        if self.statistics.max_classes and not self.statistics.keeps_classes:
+            return replace(self, columns=replace(self.columns, spellings=frozenset()))
+        return self
 
-    def matrix(self, standardize: bool) -> Matrix:
-        """Correlations of the recipe's kind, or covariances if those are Pearson's and not to be standardised."""
-        recipe = self.recipe
-        standardize = standardize or self.association is not None
-        estimate = recipe.missing.estimate(self.sums, self.variables, recipe.has_sampling_weights, standardize)
-        matrix = Matrix(self.variables, estimate.pearson, estimate.raw, standardize, "Pearson", estimate.warnings)
-        if cause := self._untestable_cause:
-            matrix = replace(matrix, why_untestable=f"the chi-square test does not hold with {cause}")
-        if recipe.has_sampling_weights:
-            shares = self.census.heavy_shares(matrix.covariance.n)
-            matrix = replace(matrix, covariance=replace(matrix.covariance, heavy_shares=shares))
-        if self.regression:
-            matrix = matrix.with_less_freedom(self.regression.freedom)
-        if self.association:
-            matrix = self.association.replacing(matrix)
-        if recipe.missing.is_pairwise or recipe.correlation.is_pairwise:
-            matrix = matrix.positive_definite()
-        return matrix
+    def group(self, label: str) -> "Summary":
+        """Return the summary of one group of --by, with the group's rows if the rows are in memory."""
+        rows = self.rows.group(label) if isinstance(self.rows, InMemoryRows) else None
+        return replace(self.groups[label], schema=self.schema, rows=rows)
 
-    @property
-    def _untestable_cause(self) -> str | None:
-        """Return the feature of the data that invalidates a factor model's chi-square test, in words, or None.
+    def resampled(self, rows: Rows, options: Options) -> "Summary":
+        """Return the summary of a bootstrap draw. Its column statistics stay those of the whole sample."""
+        schema = replace(self.schema, sampling_weights=None)
+        return Summary(schema, self.columns, Statistics.of(rows, options), rows=InMemoryRows([rows]))
 
-        benchmarks/accuracy/fit_test.py measures how often the test rejects a true model in each of these cases.
+    def with_variables(self, schema: Schema) -> "Summary":
+        """Return the summary of the variables of a narrower schema. Each row stays complete or incomplete as it was."""
+        positions = positions_of(schema.variables, self.variables)
+        return replace(
+            self,
+            schema=schema,
+            columns=self.columns.subset(positions),
+            statistics=self.statistics.subset(positions),
+            groups=ByKey({label: group.with_variables(schema) for label, group in self.groups.items()}),
+            rows=self.rows.with_schema(self.schema, schema) if self.rows else None,
+        )
+
+    def sample_size(self, options: Options) -> SampleSize:
+        """Return how many observations a fit under --missing rests on. Under pairwise deletion that is the least pair."""
+        sampling = bool(self.schema.sampling_weights)
+        statistics = self.statistics.without_classes()
+        if statistics.patterns:
+            coverage = statistics.patterns.coverage
+            rows, weight, effective = coverage.rows.sum(), coverage.weights.sum(), coverage.harmonic_size(sampling)
+        elif options.missing == "pairwise":
+            pairs = statistics.all_pairs()
+            rows, weight, effective = pairs.rows.min(), pairs.weights.min(), float(pairs.sizes(sampling).min())
+        else:
+            parts = [statistics.filled(None).moments]
+            if options.imputes and statistics.imputed:
+                parts.append(statistics.imputed.joint.moments)
+            rows, weight, squares = np.sum([(part.rows, part.n, part.squared_weights) for part in parts], axis=0)
+            effective = float(weight**2 / squares if sampling and rows else weight)
+        n = round(weight if self.schema.frequency_weights else rows)
+        columns = self.columns
+        dropped = columns.blank + columns.weightless if options.missing == "pairwise" else columns.observations - n
+        return SampleSize(n, round(dropped), effective)
+
+    def fitted_row_count(self, options: Options) -> int:
+        """Return the number of rows that are complete, or that are imputed, and that have a positive weight."""
+        statistics = self.statistics.without_classes()
+        imputed = statistics.imputed.joint.moments.rows if statistics.imputed and options.keeps_incomplete_rows else 0
+        return statistics.filled(None).moments.rows + imputed
+
+    def empty_variables(self) -> dict[str, str]:
+        """Return the variables that have no values, each with the reason "empty"."""
+        return {self.variables[at]: "empty" for at in np.flatnonzero(self.columns.present == 0)}
+
+    def constant_or_empty_variables(self) -> dict[str, str]:
+        """Return the variables that are constant or empty over all the rows, each with which it is."""
+        if self.schema.inputs:
+            # A transform across the row can make a constant column vary.
+            return self.empty_variables()
+        with np.errstate(over="ignore", invalid="ignore", under="ignore"):
+            constant = self.columns.high - self.columns.low <= 4 * np.finfo(float).eps * np.abs(self.columns.high)
+        return {self.variables[at]: "constant" for at in np.flatnonzero(constant)} | self.empty_variables()
+
+    def constant_in_fitted_rows(self, options: Options) -> dict[str, str] | None:
+        """Return the variables that are constant in the rows that a fit uses, or None if those rows are under two.
+
+        Under pairwise deletion and EM there is no one such set of rows, and no variable is returned.
         """
-        census = self.census
-        if self.recipe.correlation.name == "polychoric":
-            return "polychoric correlations"
-        counts = self.counts
-        if self.recipe.has_sampling_weights and (counts.effective or 0) < counts.n / 2:
-            return "weights so uneven that the effective n is under half of the rows"
-        policy = self.recipe.missing
-        missing_share = (census.missing.mean() - census.blank) / (census.represented - census.blank)
-        if policy.keeps_incomplete_rows and missing_share > policy.most_missing_for_a_test:
-            return f"over {policy.most_missing_for_a_test:.0%} of the values missing and treated in this way"
-        return None
-
-    def partition(self, view: ViewName) -> Partition:
-        if view not in self.folds:
-            raise Unavailable("The rows were not split into folds.")
-        by_fold = dict(sorted(self.folds[view].moments.parts.items()))
-        if len(by_fold) < 2:
-            raise Unavailable("The rows fill only one fold.")
-        if self.recipe.has_sampling_weights:
-            scale = sampling_scale(list(by_fold.values()))
-            by_fold = {fold: part.reweighted(scale) for fold, part in by_fold.items()}
-        return Partition(self.folds[view].folds, by_fold)
+        if options.missing in ("pairwise", "em"):
+            return {}
+        columns = self.statistics.columns
+        moments = self.statistics.filled(columns.means if columns and options.imputes else None).moments
+        if moments.rows < 2:
+            return None
+        with np.errstate(all="ignore"):
+            constant = is_constant(moments.total.diagonal / moments.n, moments.mean)
+        return {name: "constant" for name, is_flat in zip(self.variables, constant) if is_flat}
 
 
-def _bounded(census: Census, sums: Sums) -> Census:
-    """The spellings of a target that proves a quantity would grow with the rows."""
-    if sums.reserve and not sums.reserve.by_class:
-        return replace(census, spellings=frozenset())
-    return census
+def check_group_count(schema: Schema, count: int) -> None:
+    """Raise DataError if --by has more groups than the limit."""
+    if count > MAX_GROUPS:
+        raise DataError(
+            f"--by: {quoted(schema.by or '')} has over {MAX_GROUPS} different values, which is the limit on groups. "
+            "Use a column with fewer, or choose among them with --where."
+        )

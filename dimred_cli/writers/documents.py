@@ -85,7 +85,7 @@ def _document(result: Result, context: Context, picture_format: str) -> Document
             # Loadings that are drawn as lines need another caption.
             shown_as = "loading-lines" if isinstance(figure, Lines) else name
             pictures[shown_as] = drawn(figure, picture_format, name, context.warnings)
-    return compose(result, pictures, context.warnings.notices, context.command, context.report_digits)
+    return compose(result, pictures, context.warnings.warnings, context.command, context.report_digits)
 
 
 def _page(order: OutputFile, result: Result, context: Context) -> bytes:
@@ -105,7 +105,7 @@ def _report(order: OutputFile, result: Result, context: Context) -> bytes:
 
     sections = list(result.report)
     # On a terminal the warnings follow on standard error, but a saved report must carry them itself.
-    if context.warnings.notices and not order.place.is_standard:
+    if context.warnings.warnings and not order.place.is_standard:
         sections.append(Section("Warnings", [str(warning) for warning in context.warnings]))
     text = report_text(sections, context.report_digits, _look(order))
     return _encoded_for_people(text, order)

@@ -1,0 +1,188 @@
+"""dimred apply"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from dimred_cli.commands.inputs import Run
+from dimred_cli.commands.scoring import (
+    approximation_warnings,
+    associator_for,
+    counts_outliers,
+    row_table_writer,
+    sampler_for,
+    screening_tables,
+)
+from dimred_cli.core.compatibility import check_options
+from dimred_cli.core.errors import DataError, UsageError
+from dimred_cli.core.options import Options
+from dimred_cli.core.result import Result
+from dimred_cli.core.text import counted, named, quoted, suggestion
+from dimred_cli.core.warnings import AnalysisWarning
+from dimred_cli.model.evaluation import Classifier
+from dimred_cli.model.model import LdaModel, Model, PcaModel
+from dimred_cli.model.scoring import Scorer, ScoreStatistics, score_rows
+from dimred_cli.readers.selection import Selector
+from dimred_cli.readers.source import Metadata
+from dimred_cli.report.apply import DriftFindings, present_apply
+from dimred_cli.report.sections import check_confusion_size
+from dimred_cli.summary.labels import has_numeric_labels
+from dimred_cli.summary.preprocessing import Preprocessor
+from dimred_cli.summary.roles import passthrough_columns
+from dimred_cli.summary.schema import Schema
+from dimred_cli.summary.statistics import describe_missing
+
+# Among more columns than this, the nearest name is more likely chance than a slip.
+_MAX_TO_SUGGEST_FROM = 50
+
+
+def run(run: Run) -> Result:
+    """Score new rows with a saved model, check them for outliers and drift if that is requested, and report."""
+    options, requested, model = run.options, run.requested, run.model
+    assert model and run.source
+    checks_drift = requested.checks_drift and "drift" not in run.unavailable
+    if options.max_shift != Options.max_shift and not checks_drift:
+        raise UsageError("--max-shift sets the check for drift. Add --fail-on-drift or --table drift, or leave it out.")
+    if options.alpha:
+        if not isinstance(model, PcaModel):
+            raise UsageError("--alpha sets the limits for outliers, which only a pca model has. Leave it out.")
+        model = replace(model, alpha=options.alpha)
+    _check_columns(model, run.metadata, options.transpose)
+
+    preprocessor = _preprocessor(model, options)
+    schema = _schema(run, model)
+    scorer = Scorer(
+        model=model,
+        schema=schema,
+        preprocessor=preprocessor,
+        counts_outliers=counts_outliers(requested, model),
+        classifier=Classifier(model) if isinstance(model, LdaModel) and schema.target_kind else None,
+        sampler=sampler_for(run, model),
+        associator=associator_for(run, model),
+        describes=requested.describes_variables,
+        rows_are_new=True,
+    )
+    run.warnings.add(approximation_warnings(model, requested))
+    if isinstance(model, PcaModel) and scorer.counts_outliers:
+        run.warnings.add(_limit_warnings(model))
+    run.warnings.check_strict()
+    scored = score_rows(run.source, replace(scorer, watches_drift=checks_drift), run.sinks, run.executor)
+    run.warnings.add(scored.warnings)
+
+    drift = None
+    if isinstance(model, PcaModel) and checks_drift:
+        drift = DriftFindings.of(model, scored.watched, scored.missing / scored.rows, scored.rows, options.max_shift)
+    # A variable that has gone missing altogether leaves no row to score, and is then the drift to report.
+    reports_empty_variable = drift and drift.count and not scored.scored and not requested.lazy_tables
+    if requested.needs_complete_rows and not reports_empty_variable:
+        run.warnings.add(_check_scored(model, scored, preprocessor.missing, run.metadata.name))
+
+    result = present_apply(model, run.metadata, scored, requested, drift)
+    tables = {**result.tables, **screening_tables(run, schema, scored.column_moments)}
+    return replace(result, tables=tables, write_rows=row_table_writer(run, scorer))
+
+
+def _check_columns(model: Model, metadata: Metadata, transposed: bool) -> None:
+    """Raise DataError if the new rows lack a column that the model needs, or could be read with another decimal mark."""
+    names = {column.name for column in metadata.columns}
+    variables = set(model.schema.columns)
+    if absent := [name for name in (*model.schema.columns, *model.schema.covariates) if name not in names]:
+        others = [column.name for column in metadata.columns if column.name not in variables]
+        nearest = suggestion(absent[0], others) if len(others) < _MAX_TO_SUGGEST_FROM else ""
+        hint = nearest or " Columns are matched by name."
+        if variables.isdisjoint(absent):
+            hint += " If its covariates are in another file, add --labels."
+        if metadata.array_width:
+            hint += " Those of an array are V1, V2..., so fit the model to an array too."
+        elif variables <= set(absent) and not transposed:
+            hint += " If the variables are in its rows, add --transpose."
+        raise DataError(f"{metadata.name} lacks {named(absent)}, which the model needs.{hint}")
+    metadata.require_decimal(model.schema.parsing.decimal, "the data that the model was fitted to")
+
+
+def _preprocessor(model: Model, options: Options) -> Preprocessor:
+    """Return the model's preprocessor under any --missing that was given, or raise UsageError if it cannot apply that."""
+    fitted = model.preprocessor
+    missing = options.missing or fitted.missing
+    check_options(replace(options, missing=missing, transform=model.schema.transform))
+    if missing == "em" and fitted.covariance is None:
+        remedy = "Use --missing mean."
+        if model.kind != "lda" and fitted.correlation == "pearson":
+            remedy = "Fit it again with --missing em and --save it, or use --missing mean."
+        raise UsageError(f"--missing em needs the variables' covariances, which this model does not hold. {remedy}")
+    return replace(fitted, missing=missing)
+
+
+def _schema(run: Run, model: Model) -> Schema:
+    """Return the model's schema for the new rows: with their way of writing numbers, and their columns to pass through."""
+    metadata = run.metadata
+    target = next((column for column in metadata.columns if column.name == model.schema.target), None)
+    is_numeric = False
+    if target and isinstance(model, LdaModel):
+        check_confusion_size(len(model.classes), run.requested)
+        is_numeric = model.numeric_classes
+    elif "confusion" in run.requested.tables:
+        name = quoted(model.schema.target or "")
+        raise DataError(f"The confusion table needs the column {name}, which {metadata.name} lacks.")
+    elif target:
+        is_numeric = has_numeric_labels(target, metadata.style)
+    reads_target = target and (isinstance(model, LdaModel) or run.requested.samples_rows)
+
+    variables = set(model.schema.columns)
+    # With one pass only, a column that starts empty may yet hold text.
+    extra = [column.name for column in metadata.columns if column.kind == "unknown" and column.name not in variables]
+    extra += model.schema.categorical
+    extra += Selector([column.name for column in metadata.columns]).many(run.options.categorical, "--categorical")
+    extra += [target.name] if target else []
+    schema = replace(
+        model.schema,
+        target_kind="classes" if reads_target else None,
+        numeric_categories=(*model.schema.numeric_categories, *([target.name] if target and is_numeric else [])),
+        answer_range=model.scales.declared_range if model.scales else None,
+        metadata=metadata,
+    )
+    return replace(schema.compact(), passthrough=passthrough_columns(metadata.columns, variables, extra, run.options))
+
+
+def _limit_warnings(model: PcaModel) -> Iterator[AnalysisWarning]:
+    """Yield a warning if the model came from too few rows to have a limit of Q."""
+    if not model.lacks_limit_of_q:
+        return
+    remedy = "Fit it on more rows, or, if it came from summaries, on the data files themselves."
+    if model.preprocessor.missing in ("pairwise", "em"):
+        remedy = "Fit it on more rows, or with --missing mean, whose limit allows for that."
+    elif model.shared_limits:
+        remedy = "Fit it again and --save it: this release's limit allows for that."
+    yield AnalysisWarning(
+        "few-rows",
+        f"The model has {counted(model.k, 'component')} from only {model.n:,.0f} rows, too few for its eigenvalues "
+        f"to give a limit of Q, so rows were judged by T2 alone. {remedy}",
+    )
+
+
+def _check_scored(
+    model: Model, scored: ScoreStatistics, missing: str | None, source_name: str
+) -> list[AnalysisWarning]:
+    """Return warnings about rows that got no result and classes that are new, or raise if no row could be scored."""
+    where = describe_missing(model.variables, scored.missing)
+    policy = "mean" if model.preprocessor.covariance is None else "em"
+    if not scored.scored and missing == "em":
+        raise DataError(f"No row of {source_name} can be scored: none has a value of any of the model's variables.")
+    if not scored.scored:
+        raise DataError(
+            f"No row of {source_name} can be scored: each has a missing value, in {where}. Fill them in, or use "
+            f"--missing {policy}."
+        )
+    warnings = []
+    if scored.scored < scored.rows and missing is None:
+        message = (
+            f"{counted(scored.rows - scored.scored, 'incomplete row')} of {scored.rows:,} got no result; the missing "
+            f"values are in {where}. Accept that with --missing drop, or score them with --missing {policy}."
+        )
+        warnings.append(AnalysisWarning("missing-rows", message))
+    if scored.classified and scored.classified.strangers:
+        message = (
+            f"The model never saw the class {named(scored.classified.strangers)}. Those rows are predicted, but are "
+            "not in the accuracy or the confusion table."
+        )
+        warnings.append(AnalysisWarning("unknown-class", message))
+    return warnings

@@ -1,0 +1,196 @@
+"""The name, the help text and the outputs of each command. `--help` reads this, so it loads no numerical library."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from dimred_cli.core.outputs import Catalogue
+
+
+class Command(NamedTuple):
+    """What is known of a command before it runs. Its steps are in the module of the same name."""
+
+    name: str
+    purpose: str
+    examples: tuple[str, ...]
+    # The options that most runs use, each with the one line that -h gives it.
+    common: Mapping[str, str]
+    catalogue: Catalogue
+    # Whether the first argument is a saved model.
+    takes_model: bool = False
+    # The table that goes to standard output in place of the report, if nothing is requested.
+    default_table: str | None = None
+
+
+_GROUP_TABLES = ("by-loadings", "by-congruence")
+PCA = Command(
+    name="pca",
+    purpose="Principal components: the directions that keep the most variance.",
+    examples=(
+        "dimred pca wine.csv --standardize --k auto",
+        "zcat big.csv.gz | dimred pca --k 3 --scores - | head",
+        "dimred pca train.parquet --standardize --k 90% --save model.json",
+    ),
+    common={
+        "standardize": "Give each variable variance 1. Use it if units differ.",
+        "k": "How many to keep: 3, 80%, all, or auto (the default).",
+        "columns": "The variables, as a,b or first:last. Unset, all numbers.",
+        "exclude": "Columns that are not variables, such as codes.",
+        "target": "A class or outcome, which colours the figures.",
+        "missing": "Missing values: drop, mean, pairwise, em or error.",
+        "scores": "Each row's scores; - is standard output.",
+        "table": "One table, such as loadings, variance or outliers.",
+        "plot": "A figure, such as biplot=b.png or scree=s.svg.",
+        "out": "Everything, in a folder, a .xlsx or a .docx.",
+        "save": "The model, for dimred apply.",
+    },
+    catalogue=Catalogue(
+        small=("variance", "loadings", "correlations", "communalities", "levels", "congruence", *_GROUP_TABLES),
+        square=("covariance",),
+        named=(*SCREENING, "associations"),
+        rows=("scores", "reconstruction", "outliers", "contributions"),
+        figures=("scree", "scores", "biplot", "loadings", "projection", "outliers", "associations"),
+    ),
+)
+
+FA = Command(
+    name="fa",
+    purpose="Exploratory factor analysis: the factors behind correlations.",
+    examples=(
+        "dimred fa bfi.csv --columns A1:O5 --k 5 --rotation oblimin --out results/",
+        "dimred fa survey.csv --correlation polychoric --missing pairwise",
+        "dimred fa published.csv --matrix --n 300 --method paf --rotation promax",
+    ),
+    common={
+        "k": "How many factors: a count, or auto (the default).",
+        "rotation": "varimax (default); oblimin lets factors correlate.",
+        "method": "ml (default), minres, paf or pc.",
+        "columns": "The variables, as a,b or first:last. Unset, all numbers.",
+        "exclude": "Columns that are not variables, such as codes.",
+        "missing": "Missing values: drop, mean, pairwise, em or error.",
+        "na": "A code for no answer, such as -99.",
+        "correlation": "pearson (default), spearman, or polychoric for ratings.",
+        "table": "One table, such as loadings, reliability or scores.",
+        "out": "Everything, in a folder, a .xlsx or a .docx.",
+        "save": "The model, for dimred apply.",
+    },
+    catalogue=Catalogue(
+        small=(
+            *("loadings", "structure", "unrotated", "score-weights", "communalities", "variance", "eigenvalues"),
+            *("factor-correlations", "correlation-matrix", "residuals", "adequacy", "groups", "items"),
+            *("reliability", "intervals", "levels", "hierarchy", "congruence", *_GROUP_TABLES),
+        ),
+        named=(*SCREENING, "associations"),
+        also_in_out=SCREENING,
+        rows=("scores", "scale-scores"),
+        figures=("scree", "scores", "biplot", "loadings", "associations"),
+    ),
+)
+
+LDA = Command(
+    name="lda",
+    purpose="Linear discriminant analysis: the directions that separate classes.",
+    examples=(
+        "dimred lda iris.csv --target species --cv loo",
+        "dimred lda train.parquet --target label --cv 10 --save model.json",
+        "dimred lda genes.tsv --transpose --labels y.csv --target type --pca 10",
+    ),
+    common={
+        "target": "The classes. Required.",
+        "cv": "Cross-validate: a number of folds, or loo.",
+        "columns": "The variables, as a,b or first:last. Unset, all numbers.",
+        "exclude": "Columns that are not variables, such as codes.",
+        "priors": "proportional (default), equal, or a=0.2,b=0.8.",
+        "shrinkage": "For many variables and few rows: 0 to 1, or auto.",
+        "predictions": "Each row's class; - is standard output.",
+        "table": "One table, such as coefficients or confusion.",
+        "plot": "A figure, such as scores=s.png.",
+        "out": "Everything, in a folder, a .xlsx or a .docx.",
+        "save": "The model, for dimred apply.",
+    },
+    catalogue=Catalogue(
+        small=(
+            *("variance", "coefficients", "standardized-coefficients", "loadings", "centroids", "univariate"),
+            *("confusion", "cv-confusion", "steps", "congruence"),
+        ),
+        square=("within-scatter", "between-scatter"),
+        named=(*SCREENING, "classification-functions", "class-statistics", "box-m", "associations"),
+        rows=("scores", "predictions", "cv-predictions"),
+        figures=("scree", "scores", "biplot", "loadings", "associations"),
+    ),
+)
+
+SELECT_K = Command(
+    name="select-k",
+    purpose="How many components or factors to keep: every rule, side by side.",
+    examples=(
+        "dimred select-k wine.csv --standardize",
+        "dimred select-k bfi.csv --columns A1:O5 --for fa",
+        "K=$(dimred select-k wine.csv --standardize --rule parallel)",
+    ),
+    common={
+        "for_": "Count components (pca, the default) or factors (fa).",
+        "standardize": "Give each variable variance 1. Use it if units differ.",
+        "rule": "Print only this rule's k: auto, parallel, map...",
+        "columns": "The variables, as a,b or first:last. Unset, all numbers.",
+        "exclude": "Columns that are not variables, such as codes.",
+        "target": "Also find the k that best predicts this column.",
+        "missing": "Missing values: drop, mean, pairwise, em or error.",
+        "plot": "A figure: scree=s.png or curves=c.png.",
+        "html": "The report and figures as one page.",
+    },
+    catalogue=Catalogue(
+        small=("rules", "variance", "curves", "levels"), named=SCREENING, figures=("scree", "curves"), saved_as=None
+    ),
+)
+
+SUMMARIZE = Command(
+    name="summarize",
+    purpose="Read rows once into a small file, which fits take in their place.",
+    examples=(
+        "dimred summarize 2026-12-01.csv --save 2026-12-01.dimred",
+        "dimred summarize 2026-12-*.dimred --save december.dimred",
+        "dimred pca 2026-12-*.dimred --standardize --k 5",
+    ),
+    common={
+        "save": "The summary, a .dimred file.",
+        "columns": "The variables, as a,b or first:last. Unset, all numbers.",
+        "exclude": "Columns that are not variables, such as codes.",
+        "target": "The classes, for a later lda.",
+        "missing": "Missing values: drop, mean, pairwise or error.",
+        "strict": "Fail on any warning, and write nothing.",
+        "quiet": "No report and no progress bar.",
+    },
+    catalogue=Catalogue(named=SCREENING, saved_as=SUMMARY_FILE),
+)
+
+APPLY = Command(
+    name="apply",
+    purpose="Score new rows with a saved model.",
+    examples=(
+        "dimred apply model.json new.csv > scores.csv",
+        "dimred apply model.json new.csv --predictions predicted.csv",
+        "dimred apply model.json today.csv --table outliers=o.csv --fail-on-outliers",
+        "dimred apply model.json today.csv --table drift --fail-on-drift",
+    ),
+    common={
+        "scores": "Each row's scores. Unset, to standard output.",
+        "predictions": "Each row's class, with a model of lda.",
+        "table": "One table, such as outliers, drift or scale-scores.",
+        "keep": "More columns to copy into those tables.",
+        "fail_on_outliers": "Exit with 3 if a row is an outlier.",
+        "fail_on_drift": "Exit with 3 if the rows as a whole have changed.",
+        "strict": "Fail on any warning, and write nothing.",
+        "quiet": "No report and no progress bar.",
+    },
+    catalogue=Catalogue(
+        small=("confusion",),
+        named=(*SCREENING, "associations", *DRIFT_TABLES),
+        rows=("scores", "reconstruction", "outliers", "contributions", "predictions", "scale-scores"),
+        figures=("scores", "outliers", "associations"),
+        saved_as=None,
+    ),
+    takes_model=True,
+    default_table="scores",
+)
+
+COMMANDS = {command.name: command for command in (PCA, FA, LDA, SELECT_K, SUMMARIZE, APPLY)}

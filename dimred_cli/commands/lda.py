@@ -1,0 +1,84 @@
+"""dimred lda"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from dimred_cli.commands.inputs import Run, read_input
+from dimred_cli.commands.scoring import complete_result, score_fitted_rows
+from dimred_cli.commands.side_files import read_reference
+from dimred_cli.core.result import Result
+from dimred_cli.methods.lda import LdaFit, fit_lda
+from dimred_cli.methods.lda_validation import held_out_classifier
+from dimred_cli.model.evaluation import Classifier
+from dimred_cli.readers.source import Source
+from dimred_cli.report.labels import shown_names
+from dimred_cli.report.lda import SPREAD_TABLES, Splitting, present_lda
+from dimred_cli.report.sections import alignment_warnings, check_confusion_size
+from dimred_cli.runtime.process import require_memory
+from dimred_cli.stats.discriminant_tests import ClassSpreads, has_rows_for_box
+from dimred_cli.stats.rows import Rows
+from dimred_cli.summary.dataset import Dataset
+from dimred_cli.summary.passes import chain, collect_after_run
+from dimred_cli.summary.roles import column_named
+from dimred_cli.summary.schema import Schema
+
+_LABEL = "Measuring each class"
+
+
+def run(run: Run) -> Result:
+    """Find the discriminant axes, classify the rows if that is requested, and report."""
+    options = run.options
+    reference = read_reference(options)
+    _, data, description = read_input(run)
+    assert data and data.moments
+    check_confusion_size(len(data.moments.labels), run.requested)
+
+    fit = fit_lda(data, options, run.executor, reference)
+    run.warnings.add([*fit.warnings, *alignment_warnings(fit.alignment, fit.model.axis_names)])
+    run.warnings.check_strict()
+    class_scatters = _class_scatters(run, data, fit)
+
+    model = fit.model_for_fitted_rows
+    classifier = splitting = None
+    if options.cv:
+        held_out, grouped_by = held_out_classifier(data, fit, run.executor)
+        classifier = Classifier(model, held_out)
+        splitting = Splitting(options.fold_count, grouped_by)
+    elif run.requested.accuracy or {"confusion", "predictions"} & run.requested.tables:
+        classifier = Classifier(model)
+    scored = score_fitted_rows(run, data, model, classifier)
+
+    names = shown_names(model.class_keys, model.classes, column_named(data.schema, data.schema.target).value_labels)
+    result = present_lda(fit, description, splitting, scored.statistics, class_scatters, names)
+    return complete_result(result, run, data, fit.model, scored)
+
+
+def _class_scatters(run: Run, data: Dataset, fit: LdaFit) -> dict[str, Callable[[], ClassSpreads]]:
+    """Return a function that gives each class's own scatter, for each table that needs those. They take a pass."""
+    measuring = partial(_measuring, fit, data.weight_scale)
+    if named := [name for name in SPREAD_TABLES if name in run.requested.tables]:
+        scatters = data.rows.collect(measuring("box-m" in named), _LABEL)
+        return dict.fromkeys(named, lambda: scatters)
+    if not run.source or not run.requested.lazy_tables:
+        return {}
+    return {
+        name: partial(_measure_later, run.source, data.schema, fit, data.weight_scale, name) for name in SPREAD_TABLES
+    }
+
+
+def _measuring(fit: LdaFit, weight_scale: float, for_box: bool) -> Callable[[Rows], ClassSpreads]:
+    """Return the function that measures each class in a batch: its variances, and for Box's test its covariances."""
+    moments = fit.selection.moments
+    tested = fit.selection.chosen if for_box and has_rows_for_box(fit.moments) else np.empty(0, dtype=int)
+    require_memory(
+        3 * len(moments.labels) * len(tested) ** 2, "The box-m table", "Choose fewer variables with --columns."
+    )
+    measure = partial(ClassSpreads.of, dict(zip(moments.labels, moments.means)), tested, weight_scale)
+    return chain(fit.model_for_fitted_rows.preprocessor.impute, Rows.labelled, measure)
+
+
+def _measure_later(source: Source, schema: Schema, fit: LdaFit, weight_scale: float, table: str) -> ClassSpreads:
+    """Return each class's scatter for one table that Python asks for after the run."""
+    return collect_after_run(source, schema, fit.options, _measuring(fit, weight_scale, table == "box-m"), _LABEL)

@@ -1,0 +1,246 @@
+"""The pass that scores a run's rows, and the tables that every fit adds to its result."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+from dimred_cli.commands.catalogue import COMMANDS
+from dimred_cli.commands.inputs import Run
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.compatibility import NO_OTHER_COLUMN, policies_that_keep_rows
+from dimred_cli.core.errors import DataError, UsageError
+from dimred_cli.core.options import Options
+from dimred_cli.core.outputs import ROW_FIGURES, RequestedOutputs
+from dimred_cli.core.result import Result, RowSink, Tables
+from dimred_cli.core.table import Table
+from dimred_cli.core.text import counted
+from dimred_cli.core.warnings import AnalysisWarning
+from dimred_cli.model.evaluation import Associator, Classifier, NumberColumn
+from dimred_cli.model.model import LdaModel, Model, PcaModel
+from dimred_cli.model.scoring import Sampler, Scorer, ScoreStatistics, View, score_rows
+from dimred_cli.readers.numbers import NumberStyle
+from dimred_cli.readers.selection import Selector
+from dimred_cli.readers.source import Column, Source
+from dimred_cli.report.data import SCREENING_TABLES
+from dimred_cli.runtime.executor import open_executor
+from dimred_cli.stats.column_moments import ColumnMoments
+from dimred_cli.summary.dataset import Dataset
+from dimred_cli.summary.labels import LabelColumn, has_numeric_labels
+from dimred_cli.summary.memory import require_square
+from dimred_cli.summary.passes import collect_after_run
+from dimred_cli.summary.schema import Schema
+
+_NO_COMPLETE_ROW = "every row has a missing value, and --missing pairwise scores only complete rows"
+# The reason for which the reader excludes a column that --labels joined.
+_JOINED = "from --labels"
+# A column of text with a larger share of numbers than this holds numbers and stray words.
+_MOSTLY = 0.5
+
+
+class Scored(NamedTuple):
+    """The outcome of scoring the fitted rows."""
+
+    # None if nothing called for a pass.
+    statistics: ScoreStatistics | None = None
+    # What scores the rows for a table that is requested after the run. None if there are no rows.
+    scorer: Scorer | None = None
+    # The row tables that the fit turned out not to give, each with the reason.
+    unavailable: Mapping[str, str] = {}
+
+
+def score_fitted_rows(
+    run: Run,
+    data: Dataset | None,
+    model: Model | None,
+    classifier: Classifier | None = None,
+    wider: Model | None = None,
+) -> Scored:
+    """Score the fitted rows if some output needs that, and write the row tables. `wider` has further axes, for figures."""
+    if run.source is None or data is None or model is None:
+        return Scored()
+    requested = run.requested
+    reads_classes = data.schema.target_kind == "classes" or requested.samples_rows
+    schema = replace(data.schema.compact(), passthrough=data.schema.passthrough)
+    scorer = Scorer(
+        model=model,
+        schema=replace(schema, target_kind="classes" if reads_classes else None),
+        preprocessor=data.preprocessor,
+        counts_outliers=counts_outliers(requested, model),
+        classifier=classifier,
+        sampler=sampler_for(run, model, wider),
+        associator=associator_for(run, model, data),
+    )
+    unavailable = {name: reason for name, reason in model.unavailable_tables().items() if name in model.row_tables}
+    if "scale-scores" in unavailable and "scale-scores" in requested.tables:
+        raise DataError(f"The scale-scores table is not available: {unavailable['scale-scores']}.")
+
+    sinks = run.sinks
+    columns = data.summary.columns
+    if run.options.missing == "pairwise" and columns.incomplete >= columns.observations:
+        _check_no_scores_are_named(run, model)
+        unavailable = dict.fromkeys(_tables_of_scores(model), _NO_COMPLETE_ROW) | unavailable
+        sinks = [(name, sink) for name, sink in sinks if name not in _tables_of_scores(model)]
+        scorer = replace(scorer, counts_outliers=False, sampler=None, associator=None)
+    else:
+        run.warnings.add(approximation_warnings(model, requested))
+    run.warnings.check_strict()
+    statistics = score_rows(run.source, scorer, sinks, run.executor) if sinks or scorer.has_statistics else None
+    return Scored(statistics, scorer, unavailable)
+
+
+def complete_result(result: Result, run: Run, data: Dataset | None, model: Model | None, scored: Scored) -> Result:
+    """Return a fit's result with its model, its row tables, and the tables that describe each variable."""
+    p = result.summary["p"]
+    assert isinstance(p, int)
+    tables = dict(result.tables)
+    for name in COMMANDS[run.options.command].catalogue.square:
+        tables[name] = partial(_square_table, result.tables[name], p)
+    if data:
+        tables |= screening_tables(run, data.schema, data.summary.statistics.columns)
+    return replace(
+        result,
+        tables=tables,
+        model=model,
+        model_text=partial(_model_text, model) if model else None,
+        write_rows=row_table_writer(run, scored.scorer) if scored.scorer else None,
+        unavailable=scored.unavailable,
+    )
+
+
+def screening_tables(run: Run, schema: Schema, columns: ColumnMoments | None) -> Tables:
+    """Return the tables that describe each variable. They take a pass of their own unless `columns` has all they need."""
+    source = None if columns and columns.value_counts is not None else run.source
+    return {name: partial(_screening_table, name, schema, columns, source, run.options) for name in SCREENING_TABLES}
+
+
+def row_table_writer(run: Run, scorer: Scorer) -> Callable[[str, RowSink[Any]], Array | slice]:
+    """Return the function that writes a row table after the run, in a pass of its own."""
+    assert run.source
+    return partial(_write_row_table, run.source, replace(scorer, associator=None), run.options)
+
+
+def counts_outliers(requested: RequestedOutputs, model: Model) -> bool:
+    """Return whether the scoring pass should count outliers, which needs a PCA model that has limits."""
+    return requested.counts_outliers and isinstance(model, PcaModel) and model.has_limits
+
+
+def approximation_warnings(model: Model, requested: RequestedOutputs) -> Iterator[AnalysisWarning]:
+    """Yield a warning if scores are used although the model was fitted to Spearman or polychoric correlations."""
+    correlation = model.preprocessor.correlation
+    uses_scores = requested.all_tables & _tables_of_scores(model) or requested.samples_rows or requested.outlier_count
+    if correlation != "pearson" and (uses_scores or requested.names_associations or requested.model):
+        yield AnalysisWarning(
+            "approximate-scores",
+            f"The fit used {correlation} correlations, but each score is a weighted sum of the standardised values as "
+            "they stand, not of their ranks or of the continuous answers behind them.",
+        )
+
+
+def sampler_for(run: Run, model: Model, wider: Model | None = None) -> Sampler | None:
+    """Return what samples the scored rows for figures, or None if no figure needs it. `wider` has further axes."""
+    requested = run.requested
+    if not requested.samples_rows:
+        return None
+    columns = run.metadata.columns
+    identifier = next((column.name for column in columns if column.exclusion_reason == "identifier"), None)
+    if requested.point_labels:
+        identifier = Selector([column.name for column in columns]).one(requested.point_labels, "--point-labels")
+    available = (wider or model).k
+    if requested.axes and max(requested.axes) > available:
+        first, second = requested.axes
+        remedy = "Leave --axes out" if available == 1 else f"Choose among 1 to {available}"
+        raise UsageError(
+            f"--axes {first},{second} cannot be drawn from {counted(available, 'axis', 'axes')}. {remedy}."
+        )
+    axes = tuple(number - 1 for number in requested.axes or (1, 2)[:available])
+    view = View(axes, model.schema.target in _categorical_columns(run, model), bool(requested.point_labels))
+    return Sampler(run.options.seed, identifier, view, wider if max(axes) >= model.k else None)
+
+
+def associator_for(run: Run, model: Model, data: Dataset | None = None) -> Associator | None:
+    """Return what relates the scores to the columns that describe the rows, or None. `data` is given for fitted rows."""
+    if not run.measures_associations:
+        return None
+    categorical = _categorical_columns(run, model)
+    kept = Selector([column.name for column in run.metadata.columns]).many(run.options.keep, "--keep")
+    named = {*categorical, *kept, model.schema.target}
+    columns = tuple(
+        _association_column(run, column, column.name in categorical)
+        for column in run.metadata.columns
+        if (column.name in named or column.exclusion_reason == _JOINED) and column.kind != "nested"
+    )
+    if not columns and run.requested.names_associations:
+        raise UsageError(f"associations is not available: {NO_OTHER_COLUMN}.")
+    if not columns or data is None:
+        return Associator(columns) if columns else None
+    regression = data.preprocessor.regression
+    spent = regression.degrees_of_freedom if regression else 0
+    return Associator(columns, bool(data.schema.sampling_weights), spent, run.options.robust)
+
+
+def _categorical_columns(run: Run, model: Model) -> set[str | None]:
+    """Return the columns that the options, the model or the file declare to hold categories."""
+    columns = run.metadata.columns
+    names: set[str | None] = {*model.schema.categorical}
+    names.update(Selector([column.name for column in columns]).many(run.options.categorical, "--categorical"))
+    names.update(column.name for column in columns if column.exclusion_reason == "category")
+    if model.schema.target and (isinstance(model, LdaModel) or run.options.task == "classify"):
+        names.add(model.schema.target)
+    return names
+
+
+def _association_column(run: Run, column: Column, is_categorical: bool) -> LabelColumn | NumberColumn:
+    """Return the reader of a column that the scores are related to, as categories or as numbers."""
+    style = run.metadata.style
+    if is_categorical or not (column.kind == "number" or column.share_of_numbers > _MOSTLY):
+        return LabelColumn(column.name, style if has_numeric_labels(column, style) else None)
+    if column.exclusion_reason == _JOINED:
+        # The second file may write its numbers in another way than the data does.
+        style = NumberStyle(run.options.decimal, run.options.thousands, na=style.na)
+    return NumberColumn(column.name, style)
+
+
+def _tables_of_scores(model: Model) -> set[str]:
+    """Return the row tables that need a row's scores. Scale scores come from the answers themselves."""
+    return set(model.row_tables) - {"scale-scores"}
+
+
+def _check_no_scores_are_named(run: Run, model: Model) -> None:
+    """Raise DataError if an output that needs scores is requested by name, where no row is complete."""
+    requested = run.requested
+    names_output = requested.tables & _tables_of_scores(model) or requested.figures & ROW_FIGURES
+    if names_output or requested.outlier_count or requested.names_associations:
+        policies = "mean or em" if "em" in policies_that_keep_rows(run.options) else "mean"
+        raise DataError(f"{run.metadata.name}: {_NO_COMPLETE_ROW}. Use --missing {policies} to score them.")
+
+
+def _write_row_table(source: Source, scorer: Scorer, options: Options, name: str, sink: RowSink[Any]) -> Array | slice:
+    """Write one row table to a sink, and return which rows of a table in memory it has."""
+    with open_executor(options.threads, options.scheduler) as executor:
+        score_rows(source, scorer, [(name, sink)], executor)
+    return source.kept_rows()
+
+
+def _screening_table(
+    name: str, schema: Schema, columns: ColumnMoments | None, source: Source | None, options: Options
+) -> Table:
+    """Return the `descriptives` or `frequencies` table, from a pass over the source if one is given."""
+    if source:
+        describe = partial(ColumnMoments.of, order=4, count_values=True)
+        columns = collect_after_run(source, schema, options, describe, "Describing")
+    assert columns
+    return SCREENING_TABLES[name](schema, columns)
+
+
+def _square_table(make: Callable[[], Table], p: int) -> Table:
+    """Return a table of p variables by p, if there is room. A fit to wide data forms no such matrix by itself."""
+    require_square(p, "A table of every pair", "Choose fewer with --columns.")
+    return make()
+
+
+def _model_text(model: Model) -> str:
+    """Return the text of the model's file. Its module is imported here, since most runs save no model."""
+    from dimred_cli.model.file import model_to_text
+
+    return model_to_text(model)

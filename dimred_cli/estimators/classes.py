@@ -1,0 +1,330 @@
+"""The three estimators. Their parameters are the flags of the commands of the same names."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets, unique_labels
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.errors import UsageError
+from dimred_cli.core.options import has_row_transform
+from dimred_cli.core.text import named
+from dimred_cli.core.warnings import AnalysisWarning
+from dimred_cli.methods.fa import fit_fa
+from dimred_cli.methods.lda import fit_lda
+from dimred_cli.methods.pca import fit_pca
+from dimred_cli.model.model import LdaModel, Model, PcaModel
+
+
+class PCA(Estimator[PcaModel]):
+    """Principal component analysis.
+
+    The parameters are the flags of `dimred pca`, with `n_components` for --k and `transforms` for --transform.
+    """
+
+    _command = "pca"
+
+    def __init__(
+        self,
+        n_components: int | float | str | None = "auto",
+        *,
+        standardize: bool = False,
+        pareto: bool = False,
+        whiten: bool = False,
+        robust: bool = False,
+        transforms: str | None = None,
+        top: int | None = None,
+        missing: str | None = None,
+        sampling_weights: bool = False,
+        correlation: str = "pearson",
+        threshold: float | None = None,
+        draws: int | None = None,
+        max_k: int | None = None,
+        cv: int | str = 10,
+        task: str | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.standardize = standardize
+        self.pareto = pareto
+        self.whiten = whiten
+        self.robust = robust
+        self.transforms = transforms
+        self.top = top
+        self.missing = missing
+        self.sampling_weights = sampling_weights
+        self.correlation = correlation
+        self.threshold = threshold
+        self.draws = draws
+        self.max_k = max_k
+        self.cv = cv
+        self.task = task
+        self.seed = seed
+
+    def _fit_dataset(self, data: Dataset) -> tuple[PcaModel, Model, tuple[AnalysisWarning, ...]]:
+        options = data.options
+        fit = fit_robust_pca(data, options) if options.robust else fit_pca(data.matrix, options, data)
+        assert fit.model
+        return fit.model, fit.model, fit.warnings
+
+    @property
+    def components_(self) -> Array:
+        """Components by columns, each of length 1. They apply to (x − mean_) / scale_."""
+        return self._over_all_columns(self._solution.model.weights.T)
+
+    @property
+    def explained_variance_(self) -> Array:
+        return self._solution.attributes.eigenvalues[: self.n_components_]
+
+    @property
+    def scale_(self) -> Array:
+        return np.where(self.support_, self._over_all_columns(self._solution.model.scale), 1)
+
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        """The rows that these scores stand for, in the columns' own units."""
+        solution = self._solution
+        model = solution.attributes
+        chain = model.schema.transform
+        if has_row_transform(chain):
+            raise InvalidParameters(f"transforms='{chain}' works across each row, and so cannot be undone.")
+        scores = check_array(X, dtype=np.float64, ensure_all_finite="allow-nan")
+        if scores.shape[1] != model.k:
+            raise InvalidData(f"X has {scores.shape[1]:,} columns of scores, and the model has {model.k:,}.")
+        rebuilt = np.tile(self.mean_, (len(scores), 1))
+        rebuilt[:, solution.positions] = model.rebuilt(scores)
+        return undo_transform(chain, rebuilt)
+
+
+class _Factors(NamedTuple):
+    pattern: Array
+    uniquenesses: Array
+    correlations: Array
+
+
+class FactorAnalysis(Estimator[_Factors]):
+    """Exploratory factor analysis.
+
+    The parameters are the flags of `dimred fa`, with `n_components` for --k and `transforms` for --transform.
+    """
+
+    _command = "fa"
+
+    def __init__(
+        self,
+        n_components: int | float | str | None = "auto",
+        *,
+        method: str = "ml",
+        rotation: str = "varimax",
+        score_method: str = "regression",
+        standardize: bool = True,
+        no_normalize: bool = False,
+        starts: int = 20,
+        promax_recipe: str = "spss",
+        promax_power: float = 4,
+        cutoff: float = 0.3,
+        names: str | Sequence[str] | None = None,
+        transforms: str | None = None,
+        top: int | None = None,
+        missing: str | None = None,
+        sampling_weights: bool = False,
+        correlation: str = "pearson",
+        threshold: float | None = None,
+        draws: int | None = None,
+        max_k: int | None = None,
+        cv: int | str = 10,
+        task: str | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.method = method
+        self.rotation = rotation
+        self.score_method = score_method
+        self.standardize = standardize
+        self.no_normalize = no_normalize
+        self.starts = starts
+        self.promax_recipe = promax_recipe
+        self.promax_power = promax_power
+        self.cutoff = cutoff
+        self.names = names
+        self.transforms = transforms
+        self.top = top
+        self.missing = missing
+        self.sampling_weights = sampling_weights
+        self.correlation = correlation
+        self.threshold = threshold
+        self.draws = draws
+        self.max_k = max_k
+        self.cv = cv
+        self.task = task
+        self.seed = seed
+
+    def _option_values(self) -> dict[str, object]:
+        if self.rotation == "target":
+            raise UsageError("rotation='target' needs loadings to aim for. Use dimred_cli.fa with align_to.")
+        values = super()._option_values()
+        if str(self.rotation).lower() != "promax":
+            del values["promax_recipe"], values["promax_power"]
+        return values
+
+    def _fit_dataset(self, data: Dataset) -> tuple[_Factors, Model, tuple[AnalysisWarning, ...]]:
+        fit = fit_fa(data.matrix, data.options, data)
+        assert fit.model
+        factors = fit.factors
+        return _Factors(factors.pattern, factors.uniquenesses, factors.solution.phi), fit.model, fit.warnings
+
+    @property
+    def components_(self) -> Array:
+        """Factors by columns: the command's `loadings`, which are the pattern."""
+        return self._over_all_columns(self._solution.attributes.pattern.T)
+
+    @property
+    def noise_variance_(self) -> Array:
+        """Each column's uniqueness, in the units of `components_`."""
+        return self._over_all_columns(self._solution.attributes.uniquenesses)
+
+    @property
+    def factor_correlations_(self) -> Array:
+        return self._solution.attributes.correlations
+
+
+class _Classes(NamedTuple):
+    model: LdaModel
+    counts: Array
+    means: Array
+
+
+class LDA(ClassifierMixin, Estimator[_Classes]):
+    """Linear discriminant analysis. Rows are classified on the axes that are kept.
+
+    The parameters are the flags of `dimred lda`, with `n_components` for --k and `transforms` for --transform.
+    """
+
+    _command = "lda"
+    classes_: Array
+
+    def __init__(
+        self,
+        n_components: int | float | str | None = "all",
+        *,
+        priors: str | Mapping[Any, float] = "proportional",
+        shrinkage: float | str | None = None,
+        shrink_toward: str = "diagonal",
+        pca: int | float | str | None = None,
+        standardize: bool = False,
+        stepwise: bool = False,
+        f_enter: float = 3.84,
+        f_remove: float = 2.71,
+        transforms: str | None = None,
+        top: int | None = None,
+        missing: str | None = None,
+        sampling_weights: bool = False,
+        seed: int = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.priors = priors
+        self.shrinkage = shrinkage
+        self.shrink_toward = shrink_toward
+        self.pca = pca
+        self.standardize = standardize
+        self.stepwise = stepwise
+        self.f_enter = f_enter
+        self.f_remove = f_remove
+        self.transforms = transforms
+        self.top = top
+        self.missing = missing
+        self.sampling_weights = sampling_weights
+        self.seed = seed
+
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit these rows alone. A weight counts copies of its row, unless `sampling_weights` is set."""
+        labels = _labels(y)
+        super().fit(X, labels, sample_weight)
+        self.classes_ = np.unique(labels)
+        return self
+
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        classes: ArrayLike | None = None,
+    ) -> Self:
+        """Add rows, which may bring new classes. One of `classes` that has no rows yet has the probability 0."""
+        labels = _labels(y)
+        known = [self.classes_] if self.__sklearn_is_fitted__() else []
+        if classes is not None:
+            known.append(np.unique(_labels(classes)))
+            if len(strangers := np.setdiff1d(labels, known[-1])):
+                raise InvalidData(f"y has {named(map(class_text, strangers.tolist()))}, which classes lacks.")
+        every_class = unique_labels(*known, labels)
+        with as_value_errors():
+            # Two batches may spell a class differently, which neither would show alone.
+            class_keys(every_class)
+        super().partial_fit(X, labels, sample_weight)
+        self.classes_ = every_class
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """Rows by `classes_`."""
+        scores = self._scores(X)
+        unscored = np.isnan(scores).any(axis=1)
+        if unscored.any():
+            place = place_in_x(int(unscored.argmax()))
+            raise InvalidData(
+                f"{place} has missing values that are not imputed, so it has no class. Fill them, or remove it."
+            )
+        return self._by_class(self._solution.attributes.model.posteriors(scores))
+
+    def predict(self, X: ArrayLike) -> Array:
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    @property
+    def scalings_(self) -> Array:
+        """Columns by axes: the command's `coefficients`. They apply to x − mean_."""
+        return self.components_.T
+
+    @property
+    def components_(self) -> Array:
+        return self._over_all_columns(self._solution.model.weights.T)
+
+    @property
+    def priors_(self) -> Array:
+        return self._by_class(self._solution.attributes.model.priors)
+
+    @property
+    def means_(self) -> Array:
+        """Classes by columns. NaN stands for a class without rows, and for a column that the model does not use."""
+        known = self._by_class(self._over_all_columns(self._solution.attributes.means).T).T
+        has_rows = self._by_class(self._solution.attributes.counts) > 0
+        return np.where(np.outer(has_rows, self.support_), known, np.nan)
+
+    def _by_class(self, values: Array) -> Array:
+        """With a last axis over `classes_`, whose order may not be the model's."""
+        arranged = np.zeros((*values.shape[:-1], len(self.classes_)))
+        arranged[..., positions_of(self._solution.attributes.model.classes, class_keys(self.classes_))] = values
+        return arranged
+
+    def _option_values(self) -> dict[str, object]:
+        values = super()._option_values()
+        if self.shrinkage is None:
+            del values["shrink_toward"]
+        if isinstance(self.priors, Mapping):
+            values["priors"] = {class_text(label): share for label, share in self.priors.items()}
+        return values
+
+    def _fit_dataset(self, data: Dataset) -> tuple[_Classes, Model, tuple[AnalysisWarning, ...]]:
+        fit = fit_lda(data, data.options)
+        return _Classes(fit.model, fit.moments.counts, fit.moments.means), fit.model, fit.warnings
+
+
+def _labels(y: ArrayLike | None) -> Array:
+    if y is None:
+        raise InvalidParameters("LDA requires y to be passed, but the target y is None.")
+    labels = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+    check_classification_targets(labels)
+    return labels

@@ -1,1 +1,0 @@
-"""The steps that read rows, as the commands take them. Fitting and presenting are in `methods`."""

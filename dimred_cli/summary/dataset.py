@@ -1,0 +1,238 @@
+"""From a summary to the data that a fit takes.
+
+`preprocess` is the one route. The pooled rows, a group, a bootstrap draw, saved summaries and an estimator's arrays all
+become a `Summary` and go through it, and each fold goes through the same `Preprocessor`.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dimred_cli.core.compatibility import policies_that_keep_rows
+from dimred_cli.core.errors import DataError, Unavailable
+from dimred_cli.core.limits import MAX_FACTOR_VARIABLES
+from dimred_cli.core.options import Options
+from dimred_cli.core.text import counted, listing, named, quoted
+from dimred_cli.core.warnings import AnalysisWarning
+from dimred_cli.runtime.process import require_memory
+from dimred_cli.stats.em import MAX_STEPS
+from dimred_cli.stats.moments import Moments
+from dimred_cli.stats.scatter import Covariance, Scatter
+from dimred_cli.summary.folds import FoldRows, Folds, balance_folds
+from dimred_cli.summary.matrix import OTHER_CORRELATIONS, Matrix
+from dimred_cli.summary.memory import FEWER_FOLDS, check_polychoric_size
+from dimred_cli.summary.passes import RowSet
+from dimred_cli.summary.preprocessing import Preprocessor
+from dimred_cli.summary.schema import Schema
+from dimred_cli.summary.statistics import by_missing_count, describe_missing
+from dimred_cli.summary.summary import SampleSize, Summary
+
+# With less of its variance left than this after the covariates, a variable's residuals are rounding.
+_NOTHING_LEFT = 1e-11
+# The share of missing values up to which the chi-square test of fit keeps its level, under each policy that keeps
+# incomplete rows. benchmarks/accuracy/fit_test.py measures these.
+_MAX_MISSING_FOR_A_TEST = {"mean": 0.01, "pairwise": 0.01, "em": 0.05}
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A summary after preprocessing."""
+
+    summary: Summary
+    options: Options
+    preprocessor: Preprocessor
+    size: SampleSize
+    matrix: Matrix
+    # Of the fitted rows, by class for lda. Under pairwise deletion and EM there is no one set of rows, and it is None.
+    moments: Moments | None
+    # The factor by which the weights were multiplied. It makes sampling weights add up to the effective n.
+    weight_scale: float = 1
+
+    @property
+    def schema(self) -> Schema:
+        """Return the schema."""
+        return self.summary.schema
+
+    @property
+    def rows(self) -> RowSet:
+        """Return the rows for another pass. The options that need one are refused for input that has no rows."""
+        assert self.summary.rows
+        return self.summary.rows
+
+    def folds(self, which_rows: FoldRows) -> Folds:
+        """Return the folds of cross-validation, which may take a pass, or raise Unavailable if there can be none."""
+        summary = self.summary
+        if which_rows not in summary.folds:
+            raise Unavailable("The rows were not split into folds.")
+        folds = balance_folds(summary.folds[which_rows], self.rows, summary.columns, self.schema, self.options)
+        p = len(summary.variables)
+        if which_rows == "complete" and self.options.counts_factors and p <= MAX_FACTOR_VARIABLES:
+            require_memory(4 * len(folds.statistics) * p**2, "Keeping a matrix for each fold", FEWER_FOLDS)
+        return folds
+
+
+def preprocess(
+    summary: Summary, options: Options, allow_constants: bool = False, start: Preprocessor | None = None
+) -> Dataset:
+    """Return the summary imputed, adjusted for covariates and scaled, or raise DataError if it cannot be fitted.
+
+    `start` is the preprocessor of similar rows, at whose estimates EM begins.
+    """
+    check_polychoric_size(options, len(summary.variables))
+    constant = summary.constant_in_fitted_rows(options)
+    if constant is None:
+        raise _too_few_rows_error(summary, options)
+    if not allow_constants and (constant := summary.constant_or_empty_variables() | constant):
+        raise DataError(f"{named(constant)} cannot be analysed, being constant in the rows that count. Use --exclude.")
+    if patterns := summary.statistics.patterns:
+        summary = replace(summary, statistics=replace(summary.statistics, patterns=patterns.pooled()))
+
+    preprocessor = Preprocessor.fit(summary.statistics, summary.variables, options, start)
+    size = summary.sample_size(options)
+    standardize = options.standardize or options.correlation != "pearson" or options.for_ == "fa"
+    moments = None
+    weight_scale = 1.0
+    if options.missing == "em":
+        matrix = _em_matrix(summary, preprocessor, size, standardize)
+    elif options.missing == "pairwise":
+        matrix = _pairwise_matrix(summary, preprocessor, size, standardize)
+    else:
+        moments = preprocessor.moments(summary.statistics)
+        if summary.schema.sampling_weights:
+            weight_scale = moments.n / moments.squared_weights
+        if preprocessor.regression:
+            _check_residuals(summary, preprocessor, moments, size)
+        moments = moments.reweighted(weight_scale)
+        covariance = moments.covariance()
+        matrix = Matrix(summary.variables, covariance, covariance, standardize, "Pearson")
+
+    matrix = _with_precision(matrix, summary, preprocessor, size)
+    if options.correlation != "pearson":
+        assert summary.rows
+        matrix = OTHER_CORRELATIONS[options.correlation](matrix, summary.rows, preprocessor)
+    if options.missing == "pairwise" or options.correlation == "polychoric":
+        matrix = matrix.positive_definite()
+    return Dataset(summary, options, preprocessor, size, matrix.scaled(options), moments, weight_scale)
+
+
+def row_warnings(summary: Summary, options: Options) -> Iterator[AnalysisWarning]:
+    """Yield warnings about class labels that were merged, and about rows that could not be used."""
+    columns = summary.columns
+    target = quoted(summary.schema.target or "")
+    if merged := [named(spellings) for spellings in columns.spellings_by_label.values() if len(spellings) > 1]:
+        yield AnalysisWarning(
+            "merged-labels",
+            f"In {target}, {listing(merged, 3)} are the same number, and were taken as one class. If they are "
+            "different codes, put a letter before each.",
+        )
+    if columns.incomplete and options.missing is None:
+        yield AnalysisWarning(
+            "missing-rows",
+            f"Left out {counted(columns.incomplete, 'incomplete row')} of {columns.observations:,.0f}; the missing "
+            f"values are in {describe_missing(summary.variables, columns.missing)}. Accept that with --missing drop"
+            f"{_advice_to_keep_rows(summary, options)}.",
+        )
+    if columns.weightless and options.missing != "drop":
+        yield AnalysisWarning("missing-rows", f"Left out {counted(columns.weightless, 'row')} with no weight.")
+    if columns.unlabelled and options.missing != "drop":
+        yield AnalysisWarning(
+            "missing-labels",
+            f"{counted(columns.unlabelled, 'row')} without a value of {target} took no part in learning to predict it.",
+        )
+
+
+def _em_matrix(summary: Summary, preprocessor: Preprocessor, size: SampleSize, standardize: bool) -> Matrix:
+    """Return the matrix of the EM estimates, whose tests use the harmonic mean of the pairs' counts for n."""
+    assert summary.statistics.patterns and preprocessor.covariance is not None
+    n = summary.statistics.patterns.coverage.size(bool(summary.schema.sampling_weights))
+    raw = Covariance(n, preprocessor.fill, Scatter.of_matrix(preprocessor.covariance))
+    message = (
+        f"--missing em had not converged after {MAX_STEPS} steps, so the covariances are not the maximum likelihood "
+        "estimates. Too few rows have the variables together: --exclude those with the most missing values, or use "
+        "--missing pairwise."
+    )
+    warnings = () if preprocessor.converged else (AnalysisWarning("not-converged", message),)
+    return Matrix(summary.variables, replace(raw, n=size.effective), raw, standardize, "Pearson", warnings)
+
+
+def _pairwise_matrix(summary: Summary, preprocessor: Preprocessor, size: SampleSize, standardize: bool) -> Matrix:
+    """Return the matrix in which each covariance or correlation comes from the rows that have both its variables."""
+    pairs = summary.statistics.all_pairs()
+    correlations = pairs.correlations()
+    if np.isnan(correlations).any():
+        first, second = np.argwhere(np.isnan(correlations))[0]
+        raise DataError(
+            f"{quoted(summary.variables[first])} and {quoted(summary.variables[second])} have no correlation: they "
+            f"share {counted(pairs.rows[first, second], 'row')}, in which one does not vary. Use --exclude, or "
+            "--missing mean."
+        )
+    scatter = Scatter.of_matrix(pairs.covariances(bool(summary.schema.sampling_weights)))
+    raw = Covariance(size.effective, preprocessor.fill, scatter)
+    analysed = raw.with_correlation(Scatter.of_matrix(correlations)) if standardize else raw
+    return Matrix(summary.variables, analysed, raw, standardize, "Pearson")
+
+
+def _with_precision(matrix: Matrix, summary: Summary, preprocessor: Preprocessor, size: SampleSize) -> Matrix:
+    """Return the matrix with what tests and rules must know of its precision: heavy weights and lost degrees of freedom."""
+    covariance = matrix.covariance
+    if summary.schema.sampling_weights:
+        covariance = replace(covariance, heavy_shares=summary.columns.heavy_shares(covariance.n))
+    if preprocessor.regression:
+        # Residuals vary as if they came from fewer rows.
+        spent = preprocessor.regression.degrees_of_freedom
+        covariance = replace(covariance, n=covariance.n - spent, highest_rank=covariance.highest_rank - spent)
+    cause = _why_test_fails(summary, preprocessor, size)
+    why_untestable = cause and f"the chi-square test does not hold with {cause}"
+    return replace(matrix, covariance=covariance, why_untestable=why_untestable)
+
+
+def _why_test_fails(summary: Summary, preprocessor: Preprocessor, size: SampleSize) -> str | None:
+    """Return the feature of the data that invalidates a factor model's chi-square test, as a phrase, or None."""
+    if preprocessor.correlation == "polychoric":
+        return "polychoric correlations"
+    if summary.schema.sampling_weights and size.effective < size.n / 2:
+        return "weights so uneven that the effective n is under half of the rows"
+    columns = summary.columns
+    limit = _MAX_MISSING_FOR_A_TEST.get(preprocessor.missing or "")
+    if limit and (columns.missing.mean() - columns.blank) / (columns.observations - columns.blank) > limit:
+        return f"over {limit:.0%} of the values missing and treated in this way"
+    return None
+
+
+def _check_residuals(summary: Summary, preprocessor: Preprocessor, residuals: Moments, size: SampleSize) -> None:
+    """Raise DataError if the covariates leave no degrees of freedom, or nothing of some variable."""
+    assert preprocessor.regression
+    spent = preprocessor.regression.degrees_of_freedom
+    if min(residuals.rows, size.effective) <= spent + 1:
+        raise DataError(
+            f"--covariates take {counted(spent, 'degree')} of freedom from {residuals.rows:,} rows, "
+            "which leaves nothing to analyse. Use fewer, and none that names each row."
+        )
+    before = replace(preprocessor, adjustment=None).moments(summary.statistics).total.diagonal[: residuals.size]
+    explained = np.flatnonzero(residuals.within.diagonal <= _NOTHING_LEFT * before)
+    if len(explained):
+        names = named(summary.variables[at] for at in explained)
+        raise DataError(f"--covariates explain all of {names}, which leaves nothing to analyse. Use --exclude.")
+
+
+def _too_few_rows_error(summary: Summary, options: Options) -> DataError:
+    """Return the error for fewer than two usable rows, which says what cost the others."""
+    columns = summary.columns
+    usable = counted(summary.fitted_row_count(options), "usable row")
+    fact = f"{summary.name} has {usable} of {columns.rows:,}, and at least two are needed."
+    if not columns.incomplete:
+        return DataError(f"{fact} The others have no weight or no target.")
+    worst = named((summary.variables[at] for at in by_missing_count(columns.missing)), 3)
+    message = f"{fact} Most missing values are in {worst}: use --exclude{_advice_to_keep_rows(summary, options)}."
+    if columns.rows == len(summary.variables):
+        message += " If the file is a triangle of correlations, add --matrix --n N."
+    return DataError(message)
+
+
+def _advice_to_keep_rows(summary: Summary, options: Options) -> str:
+    """Return the end of a sentence that offers the values of --missing which would keep the incomplete rows."""
+    # EM needs a matrix of full rank.
+    may_use_em = summary.columns.present.min() > len(summary.variables)
+    policies = [policy for policy in policies_that_keep_rows(options) if may_use_em or policy != "em"]
+    return f", or keep those rows with --missing {listing(policies, joiner='or')}" if policies else ""

@@ -1,0 +1,153 @@
+"""What the first pass finds out about the file itself, such as rows of totals. It serves warnings and errors only."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.arrow import as_text, factorized
+from dimred_cli.core.options import Options
+from dimred_cli.core.text import quoted
+from dimred_cli.core.warnings import AnalysisWarning
+from dimred_cli.readers.batches import Batch
+from dimred_cli.readers.numbers import count_numbers
+from dimred_cli.readers.source import Kind
+from dimred_cli.stats.rows import Rows
+from dimred_cli.summary.cells import Cell, first_marked
+from dimred_cli.summary.extremes import Codes, Ends, Samples
+from dimred_cli.summary.roles import doubtful_columns
+from dimred_cli.summary.schema import Schema
+from dimred_cli.summary.statistics import ColumnStatistics, add_both
+from dimred_cli.summary.totals import Heading, Skipping, Suspects
+
+_MAX_HEADINGS = 2
+
+
+class InspectedColumns(NamedTuple):
+    """The columns that an inspection reads as text."""
+
+    # Those that were taken for text or for empty, whose numbers are counted.
+    doubtful: tuple[str, ...]
+    # Those in which a row of totals would have its label. None for an array, which has no such rows.
+    headings: tuple[str, ...] | None
+
+    @classmethod
+    def of(cls, schema: Schema, is_array: bool) -> "InspectedColumns":
+        """Return the columns to inspect in a source with this schema."""
+        columns = schema.metadata.columns
+        labels = [column.name for column in columns if column.kind == "text" or column.exclusion_reason == "identifier"]
+        doubtful = tuple(column.name for column in doubtful_columns(schema))
+        return cls(doubtful, None if is_array else tuple(labels[:_MAX_HEADINGS]))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Return the names of all these columns."""
+        return tuple(dict.fromkeys((*self.doubtful, *(self.headings or ()))))
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """The findings in some batches of a source. They merge with `+` in the order of the rows."""
+
+    # For each doubtful column: the number of cells that look like numbers, and the number of filled cells.
+    number_counts: Array
+    codes: Codes
+    # These are None for an array. A file has either ends or, once it is transposed, samples.
+    suspects: Suspects | None
+    ends: Ends | None
+    samples: Samples | None
+    first_missing: Cell | None
+    # The first usable row without a value for --cv-group.
+    first_ungrouped: Cell | None
+    # The reader's warnings about the first batch that had any.
+    reader_warnings: tuple[AnalysisWarning, ...]
+
+    @classmethod
+    def of(
+        cls,
+        batch: Batch,
+        rows: Rows,
+        columns: ColumnStatistics,
+        schema: Schema,
+        inspected: InspectedColumns,
+        transposed: bool,
+    ) -> "Inspection":
+        """Return the findings in one batch."""
+        texts = {name: factorized(as_text(batch.texts[name])) for name in inspected.names}
+        style = schema.metadata.style
+        counts = [count_numbers(texts[name][0], np.bincount(texts[name][1]), style) for name in inspected.doubtful]
+        values = schema.raw_values(batch)
+        suspects = ends = samples = None
+        if inspected.headings is not None:
+            suspects = Suspects.of(batch, values, [Heading(name, *texts[name]) for name in inspected.headings])
+            if transposed:
+                samples = Samples.of(as_text(batch.texts[inspected.headings[0]]).to_pylist(), values)
+            else:
+                ends = Ends.of(batch, values)
+
+        first_missing = schema.first_missing(batch)
+        if first_missing is None and batch.has_missing and schema.weights:
+            first_missing = first_marked(batch.place, np.isnan(batch.values[:, -1:]), [schema.weights])
+        first_ungrouped = None
+        if schema.cv_group is not None:
+            is_ungrouped = (rows.fold_keys == 0) & rows.is_complete & rows.has_target
+            first_ungrouped = first_marked(batch.place, is_ungrouped[:, None], [schema.cv_group])
+        codes = Codes.of(values, columns.low, columns.high)
+        number_counts = np.array(counts).reshape(-1, 2)
+        return cls(number_counts, codes, suspects, ends, samples, first_missing, first_ungrouped, batch.warnings)
+
+    def __add__(self, other: "Inspection") -> "Inspection":
+        return Inspection(
+            self.number_counts + other.number_counts,
+            self.codes + other.codes,
+            add_both(self.suspects, other.suspects),
+            add_both(self.ends, other.ends),
+            add_both(self.samples, other.samples),
+            self.first_missing or other.first_missing,
+            self.first_ungrouped or other.first_ungrouped,
+            self.reader_warnings or other.reader_warnings,
+        )
+
+    def row_warnings(self, schema: Schema, columns: ColumnStatistics, options: Options) -> Sequence[AnalysisWarning]:
+        """Return warnings about values and rows that may not be data, or raise DataError for a sure row of totals."""
+        skipping = Skipping(options, schema.metadata)
+        warnings = list(self.codes.warnings(schema.variables))
+        if self.suspects and self.suspects.has_any:
+            # Such a row is extreme too, which would only say the same again.
+            return warnings if "summary-row" in options.allow else [self.suspects.verdict(skipping), *warnings]
+        # Rows that --where selects are not at the ends of the file, and a code also makes its row look extreme.
+        if self.ends and not schema.metadata.where and not warnings:
+            warnings += self.ends.warnings(columns, skipping)
+        if self.samples:
+            warnings += self.samples.warnings(schema.variables)
+        return warnings
+
+    def corrected_kinds(self, schema: Schema) -> dict[str, Kind]:
+        """Return the kind of each column that began empty, and of each that began as text but is mostly numbers."""
+        kinds: dict[str, Kind] = {}
+        for column, (numbers, filled) in zip(doubtful_columns(schema), self.number_counts):
+            if column.kind == "unknown" and not filled:
+                kinds[column.name] = "empty"
+            elif column.kind == "unknown":
+                kinds[column.name] = "number" if 2 * numbers >= filled else "text"
+            elif 2 * numbers > filled:
+                # Reading the column as numbers then names its first text, if that is in a row that counts.
+                kinds[column.name] = "number"
+        return kinds
+
+    def text_warnings(self, schema: Schema) -> Iterator[AnalysisWarning]:
+        """Yield a warning for each column that was excluded as text although it holds many numbers."""
+        for column, (numbers, filled) in zip(doubtful_columns(schema), self.number_counts):
+            has_many_numbers = 10 * numbers > filled and numbers > 1
+            if column.first_text and (column.decorated or has_many_numbers):
+                contents = f"{numbers:,} numbers in {filled:,} values"
+                if column.decorated:
+                    contents = "numbers with something attached"
+                yield AnalysisWarning(
+                    "numbers-as-text",
+                    f"{quoted(column.name)} was left out as text ({quoted(column.first_text.value)} at "
+                    f"{column.first_text.place}), but it holds {contents}. If it is a variable, correct the text or "
+                    "add --na; if not, use --exclude.",
+                )

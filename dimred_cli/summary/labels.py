@@ -1,0 +1,93 @@
+"""The labels of classes and groups. A label is one class however it is padded, composed or, as a number, written."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from unicodedata import normalize
+
+import numpy as np
+
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.arrow import factorized
+from dimred_cli.readers.batches import Batch
+from dimred_cli.readers.numbers import PLAIN, NumberStyle
+from dimred_cli.readers.source import Column
+
+
+@dataclass(frozen=True)
+class LabelColumn:
+    name: str
+    # Set where its values are numbers.
+    style: NumberStyle | None
+
+    def tidy(self, text: str | None) -> str:
+        """The class that this text stands for, which is empty if it is missing."""
+        spelling = _spelling(text)
+        if self.style is None:
+            return spelling
+        key = number_key(spelling, self.style.decimal)
+        is_missing_code = re.fullmatch(PLAIN, key) and float(key) in self.style.missing_numbers
+        return "" if is_missing_code or spelling.lower() in self.style.missing else key
+
+    def spellings(self, batch: Batch) -> frozenset[tuple[str, str]]:
+        """Among numbers, each class with each way in which the block writes it."""
+        if self.style is None:
+            return frozenset()
+        texts = batch.labels[self.name].unique().to_pylist()
+        return frozenset((key, _spelling(text)) for text in texts if (key := self.tidy(text)))
+
+    def encode(self, batch: Batch) -> tuple[Array, list[str]]:
+        """Each row's position among the block's labels, or -1, and those labels."""
+        distinct, codes = factorized(batch.labels[self.name])
+        positions = {"": -1}
+        recoding = [positions.setdefault(self.tidy(text), len(positions) - 1) for text in distinct.to_pylist()]
+        return np.array(recoding, dtype=int)[codes], list(positions)[1:]
+
+
+def has_numeric_labels(column: Column, style: NumberStyle) -> bool:
+    """Return whether a column's labels are numbers, so that 1 and 1.0 are one label. Answers in words are not."""
+    return column.kind == "number" and column.name not in style.level_codes
+
+
+def _spelling(text: str | None) -> str:
+    return normalize("NFC", " ".join((text or "").split()))
+
+
+def number_key(label: str, decimal: str | None) -> str:
+    """One spelling for all of 250, 250.0 and 0250, and for both 1.5 and 1,50. Any other text is its own key."""
+    # Where the mark is unknown, a comma before three digits may divide thousands.
+    mark = re.escape(decimal) if decimal else r"(?:\.|,(?![0-9]{3}$))"
+    found = re.fullmatch(rf"([-+]?)0*([0-9]*)(?:{mark}([0-9]*?)0*)?", label)
+    if not found or not re.search("[0-9]", label):
+        return label
+    sign, whole, fraction = found.groups()
+    digits = f"{whole or 0}.{fraction}" if fraction else whole or "0"
+    return f"-{digits}" if sign == "-" and digits != "0" else digits
+
+
+def class_name(spellings: Iterable[str]) -> str:
+    """The shortest of a number's spellings, without the ".0" that a column of floats adds."""
+    names = (re.sub(r"^([-+]?[0-9]+)[.,]0{1,2}$", r"\1", spelling) for spelling in spellings)
+    return min(names, key=lambda name: (len(name), name))
+
+
+def as_numbers(labels: Iterable[str]) -> list[float] | None:
+    """The labels' values, if all of them are numbers."""
+    texts = [label.replace(",", ".") for label in labels]
+    if not all(re.fullmatch(PLAIN, text) for text in texts):
+        return None
+    return [float(text) for text in texts]
+
+
+def sorted_labels(labels: Iterable[str]) -> list[str]:
+    in_text_order = sorted(labels)
+    if quantities := as_numbers(in_text_order):
+        return [label for _, label in sorted(zip(quantities, in_text_order))]
+    return in_text_order
+
+
+def positions_in(known: Iterable[str], labels: Iterable[str], codes: Array) -> Array:
+    """The same rows' positions among `known` labels; -1 where there is no label or an unknown one."""
+    positions = {label: at for at, label in enumerate(known)}
+    recoding = [positions.get(label, -1) for label in labels]
+    return np.array([*recoding, -1], dtype=int)[codes]

@@ -1,0 +1,361 @@
+"""Reading a source into a summary. That usually takes one pass."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from dimred_cli.core.compatibility import fold_rules
+from dimred_cli.core.errors import DataError
+from dimred_cli.core.options import Options
+from dimred_cli.core.text import named, quoted
+from dimred_cli.core.warnings import AnalysisWarning
+from dimred_cli.readers.batches import Batch
+from dimred_cli.readers.scan import subtotals
+from dimred_cli.readers.source import FilterCounts, Source
+from dimred_cli.runtime.executor import Executor
+from dimred_cli.stats.column_moments import ColumnMoments
+from dimred_cli.stats.errors import TooManyClasses
+from dimred_cli.stats.rows import Rows, positions_by_key, stacked
+from dimred_cli.summary import memory
+from dimred_cli.summary.folds import FoldAssignment, FoldRows, HashedFolds
+from dimred_cli.summary.inspection import InspectedColumns, Inspection
+from dimred_cli.summary.memory import NO_TRUNCATION, Truncation
+from dimred_cli.summary.passes import InMemoryRows, StreamedRows, chain
+from dimred_cli.summary.roles import MIN_ITEMS, doubtful_columns, excluded_text_items, resolve_schema
+from dimred_cli.summary.schema import Schema, forbidden_missing_error
+from dimred_cli.summary.selection import chooses_top_first, exclusion_warnings, select_variables
+from dimred_cli.summary.statistics import ByKey, ColumnStatistics, Statistics, add_both, add_either
+from dimred_cli.summary.summary import Summary, check_group_count
+
+# A summary for saving keeps no class means for a numeric target with more distinct values than this.
+MAX_NUMERIC_CLASSES = 100
+# A table of up to this many values is kept in memory, which spares later passes the reading.
+_SMALL_TABLE = 1_000_000
+# Imputing in one pass takes a matrix with twice the side, so with more variables than this a second pass is cheaper.
+_MAX_IMPUTED_IN_ONE_PASS = 500
+_MIN_ROWS_OF_COUNTER = 5
+
+
+@dataclass(frozen=True)
+class Reader:
+    """A source, with the options and the executor that it is read with."""
+
+    source: Source
+    options: Options
+    executor: Executor
+    # Whether to collect what the `descriptives` and `frequencies` tables need.
+    describes: bool = False
+    # An array was never a spreadsheet, so it is not searched for rows of totals.
+    is_array: bool = False
+    truncation: Truncation = NO_TRUNCATION
+    # Given the summary of the rows so far, it says whether the command may read them again, so that a pipe must be kept.
+    needs_rows: Callable[[Summary], bool] = lambda summary: False
+
+    def summarize(self, schema: Schema) -> Summary:
+        """Return the summary of the source, without the variables that prove constant or empty, and with its warnings.
+
+        The caller must have told the source to expect a replay. That is withdrawn once no other pass can be needed.
+        """
+        options = self.options
+        columns_only = chooses_top_first(options)
+        summary = self.read(schema, columns_only)
+        assert summary.inspection
+        if summary.columns.rows < 2 and options.command != "summarize":
+            row = "row that passes --where" if schema.metadata.where else "row"
+            raise DataError(f"{summary.name} has only one {row}, and a variance needs at least two.")
+
+        text_warnings = tuple(summary.inspection.text_warnings(schema))
+        if kinds := summary.inspection.corrected_kinds(schema):
+            schema = resolve_schema(self.source, options, kinds)
+            summary = self.read(schema, columns_only) if "number" in kinds.values() else replace(summary, schema=schema)
+        summary = select_variables(summary, options, self.read)
+
+        inspection = summary.inspection
+        assert inspection
+        if options.missing == "error" and inspection.first_missing:
+            raise forbidden_missing_error(inspection.first_missing)
+        if inspection.first_ungrouped:
+            raise DataError(f"{inspection.first_ungrouped} has no value. Every row needs a value for --cv-group.")
+        if schema.by is not None and not summary.groups:
+            raise DataError(f"--by: no row of {summary.name} has a value of {quoted(schema.by)}. Use another column.")
+        warnings = (
+            *summary.warnings,
+            *exclusion_warnings(summary.schema),
+            *text_warnings,
+            *_text_item_warnings(summary.schema),
+            *inspection.reader_warnings,
+            *_counter_warnings(summary),
+            *_matrix_warnings(summary, options),
+        )
+        return replace(summary, warnings=warnings)
+
+    def read(self, schema: Schema, columns_only: bool = False) -> Summary:
+        """Return the summary of exactly these variables. With `columns_only` it has no cross products, as for --top."""
+        metadata = self.source.metadata
+        # An estimate can be high, and nothing should be refused on that account.
+        expected_rows = int((metadata.estimated_rows or 0) * (1 if metadata.rows_are_counted else 0.8))
+        try:
+            summary = self._first_pass(schema, columns_only, expected_rows)
+            if columns_only or summary.statistics.variances or not _imputes_in_second_pass(schema, self.options):
+                return summary
+            return self._second_pass(summary)
+        except TooManyClasses as error:
+            raise DataError(f"{error} It looks continuous or like an identifier; --target needs classes.") from None
+
+    def _first_pass(self, schema: Schema, columns_only: bool, expected_rows: int) -> Summary:
+        """Return the summary from one pass, checking the memory after each run of chunks."""
+        options = self.options
+        truncation = NO_TRUNCATION if columns_only else self.truncation
+        p = len(schema.variables)
+        if not columns_only:
+            memory.check_before_reading(options, p, expected_rows, truncation)
+        only_variances = truncation.is_required(p, expected_rows) or truncation.is_quicker(p, expected_rows)
+        plan = _Plan(
+            schema=schema.compact(),
+            options=options,
+            inspected=InspectedColumns.of(schema, self.is_array),
+            describes=self.describes,
+            columns_only=columns_only,
+            only_variances=only_variances,
+            folds=() if columns_only else _fold_assignments(schema, options),
+            max_rows_in_memory=self._max_rows_in_memory(p, expected_rows, columns_only, only_variances),
+        )
+        # A pipe is copied until the rows so far prove that nothing can call for another read.
+        may_release = not (plan.may_read_again() or truncation.is_required(p, rows=p))
+        may_release &= all(column.kind != "unknown" for column in doubtful_columns(schema))
+
+        summary = inspection = None
+        rows: InMemoryRows | None = InMemoryRows([], [], self.executor if only_variances else None)
+        filtered: list[FilterCounts] = []
+        request = schema.request(plan.inspected.names)
+        runs = subtotals(self.source, request, plan.summarize_batch, self.executor, "Reading", filtered.append)
+        for run in runs:
+            summary = summary + run.summary if summary else run.summary
+            for of_file in run.inspections.values():
+                inspection = add_either(inspection, of_file)
+            rows_read = summary.columns.rows
+            if not only_variances and truncation.is_required(p, _fitted_rows(summary, options)):
+                # There are more rows than expected, as there are in a pipe.
+                runs.close()
+                del run, summary, rows
+                return self._first_pass(schema, columns_only, rows_read)
+            if not columns_only:
+                _check_memory(summary, options, truncation)
+            rows = rows.with_run(run.rows) if rows and run.rows and rows_read <= plan.max_rows_in_memory else None
+            if may_release and _every_variable_varies(summary, options) and not self.needs_rows(summary):
+                self.source.release_replay()
+                may_release = False
+        if summary is None or inspection is None:
+            raise schema.metadata.no_rows()
+
+        in_all = sum(filtered, FilterCounts())
+        row_warnings = inspection.row_warnings(schema, summary.columns, options)
+        return replace(
+            summary,
+            schema=schema,
+            filtered_out=in_all.rows,
+            rows=rows or StreamedRows(self.source, schema, self.executor),
+            inspection=inspection,
+            warnings=(*row_warnings, *schema.metadata.unmatched_warnings(in_all)),
+        )
+
+    def _second_pass(self, summary: Summary) -> Summary:
+        """Return a wide table's summary with the moments of its rows, now that the fill values are known."""
+        columns = summary.statistics.columns
+        assert columns and summary.rows
+        steps = [partial(Rows.filled, fill=columns.means), partial(Statistics.of, options=self.options)]
+        if self.options.command != "lda":
+            steps.insert(0, partial(Rows.without_target))
+        statistics: Statistics = summary.rows.collect(chain(*steps), "Imputing")
+        return replace(summary, statistics=replace(statistics, columns=columns))
+
+    def _max_rows_in_memory(self, p: int, expected_rows: int, columns_only: bool, only_variances: bool) -> float:
+        """Return how many rows may be kept for later passes. If there prove to be more, none are kept."""
+        if self.options.holds_rows and not columns_only:
+            return math.inf
+        room = self.truncation.room_for_rows(p) if only_variances else _SMALL_TABLE
+        return 0 if self.executor.remote or expected_rows * p > room else room / max(p, 1)
+
+
+@dataclass(frozen=True)
+class _BatchResult:
+    """What the first pass makes of one batch, or of a run of batches."""
+
+    summary: Summary
+    # One for each file, since an inspection can take in the rows of only one file at a time.
+    inspections: ByKey[int, Inspection]
+    # The batches themselves, while they have no more than `max_rows` rows.
+    rows: list[Rows] | None
+    max_rows: float
+
+    def __add__(self, other: "_BatchResult") -> "_BatchResult":
+        summary = self.summary + other.summary
+        rows = add_both(self.rows, other.rows) if summary.columns.rows <= self.max_rows else None
+        return _BatchResult(summary, self.inspections + other.inspections, rows, self.max_rows)
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """What one pass computes for each batch. It is sent to the workers."""
+
+    schema: Schema
+    options: Options
+    inspected: InspectedColumns
+    describes: bool
+    columns_only: bool
+    only_variances: bool
+    folds: tuple[FoldAssignment, ...]
+    max_rows_in_memory: float
+
+    def may_read_again(self) -> bool:
+        """Return whether summarising or preprocessing may need another pass, whatever the rows turn out to be."""
+        options = self.options
+        by_option = self.folds or options.top or options.correlation == "polychoric"
+        return bool(by_option or self.only_variances or _imputes_in_second_pass(self.schema, options))
+
+    def summarize_batch(self, batch: Batch) -> _BatchResult:
+        """Return the summary and the inspection of one batch, and its rows if those may be kept."""
+        schema = self.schema
+        rows = schema.rows(batch)
+        columns = ColumnStatistics.of(batch, rows, schema, self.options)
+        if schema.target is not None and schema.target_kind == "classes":
+            columns = replace(columns, spellings=schema.label_column(schema.target).spellings(batch))
+        summary = Summary(
+            schema,
+            columns,
+            self._statistics(rows),
+            groups=self._groups(batch, rows) if schema.by is not None and not self.columns_only else ByKey(),
+            folds=ByKey({folds.which_rows: HashedFolds.of(rows, folds, self.options) for folds in self.folds}),
+        ).without_unused_spellings()
+        inspection = Inspection.of(batch, rows, columns, schema, self.inspected, self.options.transpose)
+        kept = None
+        if self.max_rows_in_memory:
+            kept = [rows.packed() if self.only_variances else rows]
+        return _BatchResult(summary, ByKey({batch.file: inspection}), kept, self.max_rows_in_memory)
+
+    def _statistics(self, rows: Rows) -> Statistics:
+        """Return the sufficient statistics of one batch, with each variable's own moments if something needs those."""
+        options = self.options
+        statistics = Statistics.empty(len(self.schema.variables))
+        if self.only_variances:
+            fitted = rows.answered() if options.imputes else rows.complete()
+            variances = ColumnMoments.of(fitted)
+            statistics = replace(statistics, variances=variances, columns=variances if options.imputes else None)
+        elif self.columns_only or _imputes_in_second_pass(self.schema, options):
+            statistics = replace(statistics, columns=ColumnMoments.of(rows))
+        elif options.command == "summarize":
+            target = self.schema.target
+            may_be_continuous = target in self.schema.numeric_categories and target not in self.schema.categorical
+            statistics = Statistics.for_saving(rows, options, MAX_NUMERIC_CLASSES if may_be_continuous else None)
+        else:
+            statistics = Statistics.of(rows if options.command == "lda" else rows.without_target(), options)
+
+        if self.describes and not self.columns_only:
+            return replace(statistics, columns=ColumnMoments.of(rows, order=4, count_values=True))
+        if statistics.columns is None and (
+            options.command == "summarize" or (options.command == "lda" and options.top)
+        ):
+            return replace(statistics, columns=ColumnMoments.of(rows))
+        return statistics
+
+    def _groups(self, batch: Batch, rows: Rows) -> ByKey[str, Summary]:
+        """Return the summary of each group of --by in one batch."""
+        schema = self.schema
+        assert schema.by is not None and rows.groups is not None
+        check_group_count(schema, len(rows.group_labels))
+        memory.check_groups(self.options, len(rows.group_labels), len(schema.variables), len(rows))
+        spellings = schema.label_column(schema.by).spellings(batch)
+        groups: ByKey[str, Summary] = ByKey()
+        for code, positions in positions_by_key(rows.groups):
+            if code < 0:
+                continue
+            label = rows.group_labels[code]
+            own_rows = rows.without_target().at(positions)
+            own_batch = replace(batch, values=batch.values.T.take(positions, axis=1).T)
+            columns = ColumnStatistics.of(own_batch, own_rows, schema, self.options)
+            columns = replace(columns, spellings=frozenset(pair for pair in spellings if pair[0] == label))
+            groups[label] = Summary(schema, columns, Statistics.of(own_rows, self.options))
+        return groups
+
+
+def _imputes_in_second_pass(schema: Schema, options: Options) -> bool:
+    """Return whether the table is so wide that the fill values are found first, and the moments in a second pass."""
+    return options.imputes and options.command != "summarize" and len(schema.variables) > _MAX_IMPUTED_IN_ONE_PASS
+
+
+def _fold_assignments(schema: Schema, options: Options) -> tuple[FoldAssignment, ...]:
+    """Return an assignment of folds for each set of rows that the options cross-validate."""
+    rules = ["target"] if options.command == "lda" and options.cv else fold_rules(options)
+    which_rows: list[FoldRows] = ["labelled" if rule == "target" else "complete" for rule in rules]
+    return tuple(FoldAssignment.by_hash(which, schema, options) for which in which_rows)
+
+
+def _fitted_rows(summary: Summary, options: Options) -> int:
+    """Return the number of rows that the scatter has taken in so far, or will take in."""
+    if options.keeps_incomplete_rows:
+        return summary.columns.rows
+    statistics = summary.statistics
+    return statistics.filled(None).moments.rows + (statistics.unlabelled.rows if statistics.unlabelled else 0)
+
+
+def _check_memory(summary: Summary, options: Options, truncation: Truncation) -> None:
+    """Raise if the summary of the rows so far needs too much memory."""
+    p = len(summary.variables)
+    memory.check_while_reading(options, p, summary.columns.rows, _fitted_rows(summary, options), truncation)
+    if summary.groups:
+        memory.check_groups(options, len(summary.groups), p, summary.columns.rows)
+    if options.missing == "em":
+        patterns = (part.statistics.patterns for part in (summary, *summary.groups.values()))
+        memory.check_em_patterns(sum(part.held_values for part in patterns if part))
+
+
+def _every_variable_varies(summary: Summary, options: Options) -> bool:
+    """Return whether the rows so far prove that no variable will be excluded, which no further row can undo."""
+    if options.command == "summarize":
+        return not summary.empty_variables()
+    return not summary.constant_or_empty_variables() and summary.constant_in_fitted_rows(options) == {}
+
+
+def _text_item_warnings(schema: Schema) -> Iterator[AnalysisWarning]:
+    """Yield a warning for each group of text columns that look like the items of a rating scale.
+
+    Many tables have a few columns of categories, or of yes and no, so the items must be a good part of the table.
+    """
+    for items in excluded_text_items(schema.metadata, schema.excluded):
+        is_scale = len(items.words) >= 3 and "yes" not in items.words
+        if is_scale and len(items.names) >= max(MIN_ITEMS, len(schema.variables) / 2):
+            yield AnalysisWarning(
+                "numbers-as-text",
+                f"{len(items.names):,} columns were left out as text. {items.advice} If not, use --exclude.",
+            )
+
+
+def _counter_warnings(summary: Summary) -> Iterator[AnalysisWarning]:
+    """Yield a warning if a variable merely counts the rows."""
+    counters = [summary.variables[at] for at in np.flatnonzero(summary.columns.is_counter)]
+    if counters and summary.columns.rows >= _MIN_ROWS_OF_COUNTER:
+        yield AnalysisWarning(
+            "row-counter",
+            f"{named(counters)} merely counts the rows, yet is analysed as a variable. "
+            f"Leave it out with --exclude {quoted(counters[0])}.",
+        )
+
+
+def _matrix_warnings(summary: Summary, options: Options) -> Iterator[AnalysisWarning]:
+    """Yield a warning if the table is square and symmetric, as a correlation matrix is."""
+    p = len(summary.variables)
+    if options.command in ("lda", "summarize") or summary.columns.rows != p:
+        return
+    # A large table's rows are in memory because they fit once, and the comparison would copy them.
+    if not isinstance(summary.rows, InMemoryRows) or (summary.statistics.variances and p * p > _SMALL_TABLE):
+        return
+    values = stacked(summary.rows.batches).values
+    if np.allclose(values, np.where(np.isnan(values.T), values, values.T), rtol=1e-3, atol=0, equal_nan=True):
+        yield AnalysisWarning(
+            "looks-like-matrix",
+            f"{summary.name} is square and symmetric, but was analysed as rows of data. If "
+            "it is a correlation or covariance matrix, add --matrix --n N.",
+        )

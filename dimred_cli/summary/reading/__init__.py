@@ -1,1 +1,0 @@
-"""The passes that fill a `Summary`, and the checks of the input on the way."""

@@ -1,0 +1,284 @@
+"""Resolving the schema: deciding from the source and the options which role each column has."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from dimred_cli.core.compatibility import fold_rules
+from dimred_cli.core.errors import DataError, UsageError
+from dimred_cli.core.options import Options, Parsing, has_row_transform
+from dimred_cli.core.text import named, quoted
+from dimred_cli.readers.batches import Batch
+from dimred_cli.readers.levels import MAX_WORDS, folded, in_own_order
+from dimred_cli.readers.names import is_unnamed, vector_left_out
+from dimred_cli.readers.numbers import not_a_number
+from dimred_cli.readers.scan import scan
+from dimred_cli.readers.selection import Selector
+from dimred_cli.readers.source import Column, Kind, Metadata, Request, Source
+from dimred_cli.runtime.executor import Executor
+from dimred_cli.summary.labels import has_numeric_labels
+from dimred_cli.summary.schema import Schema
+
+# So many columns with the same few words are taken for the items of a questionnaire.
+MIN_ITEMS = 3
+WORDS_REASON = "words, which --levels can make numbers"
+_MAX_LISTED = 6
+
+
+class TextItems(NamedTuple):
+    """Text columns that share a few words, which --levels could turn into numbers."""
+
+    names: list[str]
+    # Each word in the form in which words are compared, with a spelling of it.
+    words: dict[str, str]
+
+    @property
+    def advice(self) -> str:
+        """Return the sentences that list the words and suggest --levels."""
+        words = in_own_order(self.words.values()) or self.words.values()
+        return (
+            f"The words in {named(self.names, 3)} are {named(words, 2 * MAX_WORDS)}. If they are "
+            "answers on a scale, list them from lowest to highest with --levels, separated by commas."
+        )
+
+
+def resolve_schema(source: Source, options: Options, kinds: Mapping[str, Kind] | None = None) -> Schema:
+    """Return the schema of a source under these options.
+
+    The columns' kinds come from their first rows. `kinds` corrects those that a whole pass has shown to be otherwise.
+    A pipe must already expect a replay, since several categorical covariates are compared by their first rows.
+    """
+    metadata = source.metadata
+    if kinds:
+        corrected = (replace(column, kind=kinds.get(column.name, column.kind)) for column in metadata.columns)
+        metadata = replace(metadata, columns=tuple(corrected))
+    columns = {column.name: column for column in metadata.columns}
+    selector = Selector(list(columns))
+
+    def column_of(flag: str, given: str | None) -> str | None:
+        return selector.one(given, flag) if given else None
+
+    target = column_of("--target", options.target)
+    frequency_weights = column_of("--weights", options.weights)
+    sampling_weights = column_of("--sampling-weights", options.sampling_weights)
+    cv_group = column_of("--cv-group", options.cv_group)
+    by = column_of("--by", options.by)
+    categorical = tuple(selector.many(options.categorical, "--categorical"))
+    covariates = tuple(selector.many(options.covariates, "--covariates"))
+    weights = frequency_weights or sampling_weights
+    if by is not None and columns[by].kind == "nested":
+        raise UsageError(f"--by needs one value in each row, and {quoted(by)} holds lists or records.")
+    if weights:
+        _check_weights_have_one_role(weights, target, by, (*categorical, *covariates))
+
+    roles = dict.fromkeys(categorical, "categorical") | dict.fromkeys(covariates, "a covariate")
+    for name, role in ((by, "--by"), (target, "the target"), (weights, "weights"), (cv_group, "--cv-group")):
+        if name is not None:
+            roles[name] = role
+    variables, excluded = _choose_variables(metadata, options, roles)
+
+    # A covariate that starts empty is read as numbers, so that text further down is an error and not a wrong model.
+    numeric_covariates = tuple(
+        name for name in covariates if name not in categorical and columns[name].kind in ("number", "unknown")
+    )
+    categorical_covariates = _by_category_count(source, [name for name in covariates if name not in numeric_covariates])
+    described = [name for name in (target, by) if name is not None]
+    label_columns = dict.fromkeys(name for name in (*described, cv_group, *categorical_covariates) if name is not None)
+    has_folds = bool(options.cv if options.command == "lda" else fold_rules(options))
+    schema = Schema(
+        variables=variables,
+        parsing=_parsing(metadata, options),
+        transform=options.transform,
+        inputs=variables if has_row_transform(options.transform) else (),
+        target=target,
+        categorical=categorical,
+        numeric_covariates=numeric_covariates,
+        categorical_covariates=categorical_covariates,
+        numeric_categories=tuple(name for name in label_columns if has_numeric_labels(columns[name], metadata.style)),
+        frequency_weights=frequency_weights,
+        sampling_weights=sampling_weights,
+        by=by,
+        cv_group=cv_group if has_folds else None,
+        answer_range=options.range,
+        excluded=excluded,
+        passthrough=passthrough_columns(metadata.columns, variables, (*categorical, *described), options),
+        metadata=metadata,
+    )
+    if target is None or not (options.command in ("lda", "summarize") or "target" in fold_rules(options)):
+        return schema
+    is_outcome = options.command not in ("lda", "summarize") and target_is_numeric(schema, options)
+    return replace(schema, target_kind="outcome" if is_outcome else "classes")
+
+
+def target_is_numeric(schema: Schema, options: Options) -> bool:
+    """Return whether the target is to be predicted as a number. Without --task that follows from its kind."""
+    if options.task:
+        return options.task == "regress"
+    return schema.target not in schema.categorical and column_named(schema, schema.target).kind == "number"
+
+
+def column_named(schema: Schema, name: str | None) -> Column:
+    """Return what the source says of one of its columns."""
+    return next(column for column in schema.metadata.columns if column.name == name)
+
+
+def doubtful_columns(schema: Schema) -> list[Column]:
+    """Return the columns that were excluded as text or as empty by their first rows, and may yet hold numbers."""
+    return [
+        column
+        for column in schema.metadata.columns
+        if schema.excluded.get(column.name) in (column.kind, "empty", WORDS_REASON)
+        and (column.kind == "unknown" or column.first_text)
+    ]
+
+
+def passthrough_columns(
+    columns: Sequence[Column], variables: Collection[str], extra: Collection[str], options: Options
+) -> dict[str, pa.DataType]:
+    """Return the columns that row tables begin with, each with its type.
+
+    They are the identifiers and the descriptive columns, and those that --keep or `extra` names.
+    """
+    requested = {*Selector([column.name for column in columns]).many(options.keep, "--keep"), *extra}
+    analysed = set(variables)
+
+    def passes_through(column: Column) -> bool:
+        if column.element_of:
+            # A list column that passes through has its elements already.
+            return column.name in requested and column.element_of not in requested
+        if options.keep_all or column.name in requested:
+            return True
+        is_descriptive = column.kind in ("text", "boolean", "date")
+        return column.name not in analysed and (is_descriptive or column.exclusion_reason in ("identifier", "category"))
+
+    return {} if options.bare else {column.name: column.type for column in columns if passes_through(column)}
+
+
+def text_items(columns: Iterable[Column]) -> list[TextItems]:
+    """Return the groups of text columns that share most of their few words, the largest group first."""
+    groups: list[TextItems] = []
+    for column in sorted((column for column in columns if column.words), key=lambda column: -len(column.words)):
+        words = {folded(word): word for word in column.words}
+        group = next((group for group in groups if 2 * len(words.keys() & group.words) > len(words)), None)
+        if group is None:
+            groups.append(TextItems([column.name], words))
+        else:
+            group.names.append(column.name)
+            group.words.update(words | group.words)
+    return sorted(groups, key=lambda group: -len(group.names))
+
+
+def excluded_text_items(metadata: Metadata, excluded: Mapping[str, str]) -> list[TextItems]:
+    """Return the groups of columns that were excluded as text and share their few words."""
+    return text_items(column for column in metadata.columns if excluded.get(column.name) in ("text", WORDS_REASON))
+
+
+def no_variables_error(metadata: Metadata, excluded: Mapping[str, str]) -> DataError:
+    """Return the error for a table that has no variable left, which says why its first columns were excluded."""
+    found = [f"{quoted(name)} ({reason})" for name, reason in list(excluded.items())[:_MAX_LISTED]]
+    if len(excluded) > _MAX_LISTED:
+        found.append("...")
+    remedy = "Check --columns, and --delimiter or --decimal if numbers were taken for text."
+    if advice := [items.advice for items in excluded_text_items(metadata, excluded) if len(items.names) > 1]:
+        remedy = " ".join(advice[:_MAX_LISTED])
+    if vectors := [name for name, reason in excluded.items() if reason == vector_left_out(name)]:
+        remedy = f"Choose a list column with --columns, as in --columns {quoted(vectors[0])}."
+    return DataError(f"{metadata.name} has no numeric column to analyse. It has {', '.join(found)}. {remedy}")
+
+
+def _choose_variables(
+    metadata: Metadata, options: Options, roles: Mapping[str, str]
+) -> tuple[tuple[str, ...], dict[str, str]]:
+    """Return the variables, and the reason for excluding each other column. `roles` has those with another role."""
+    columns = {column.name: column for column in metadata.columns}
+    vectors = metadata.opened_vectors
+    # A selection maps each name to whether it was given outright, and not by a range or a pattern.
+    selected = Selector(list(columns), vectors).many(options.columns, "--columns")
+    unwanted = Selector([*columns, *(set(metadata.dropped) - set(columns))], vectors).many(options.exclude, "--exclude")
+    kept = Selector(list(columns)).many(options.keep, "--keep")
+
+    def exclusion_reason(column: Column) -> str | None:
+        name = column.name
+        is_named = selected.get(name, False)
+        if name in roles:
+            return roles[name]
+        if name in unwanted:
+            return "excluded"
+        is_selected_without_name = name in selected and is_unnamed(name) and column.kind == "number"
+        if column.exclusion_reason and not is_named and not is_selected_without_name:
+            return column.exclusion_reason
+        if name not in selected and name in kept and not column.element_of:
+            return "kept"
+        if selected and name not in selected:
+            return "not selected"
+        if column.vector_type:
+            return vector_left_out(name)
+        if column.kind == "number" or (is_named and column.kind == "boolean"):
+            return None
+        if is_named and column.kind not in ("empty", "unknown"):
+            raise _not_numeric_error(column, metadata)
+        return "empty" if column.kind == "unknown" else column.kind
+
+    # A list column that was expanded into its elements is neither a variable nor excluded.
+    names = [name for name in dict.fromkeys([*selected, *columns]) if name not in vectors or name in roles]
+    reasons = {name: exclusion_reason(columns[name]) for name in names}
+    variables = tuple(name for name, reason in reasons.items() if not reason)
+    excluded = {name: reason for name, reason in reasons.items() if reason}
+    may_hold_numbers = any(reason == "empty" and columns[name].kind == "unknown" for name, reason in excluded.items())
+    if not variables and not may_hold_numbers:
+        raise no_variables_error(metadata, excluded)
+    for items in excluded_text_items(metadata, excluded):
+        if len(items.names) >= MIN_ITEMS:
+            excluded |= dict.fromkeys(items.names, WORDS_REASON)
+    return variables, excluded
+
+
+def _not_numeric_error(column: Column, metadata: Metadata) -> DataError:
+    """Return the error for a column that --columns names although it does not hold numbers."""
+    for items in text_items(metadata.columns):
+        if column.name in items.names and len(items.words) > 1:
+            place = column.first_text.place if column.first_text else metadata.name
+            return DataError(
+                f"{place}, column {quoted(column.name)}: {quoted(column.words[0])} is not a number. {items.advice}"
+            )
+    if column.first_text:
+        return not_a_number(column.first_text.place, column.name, column.first_text.value)
+    return DataError(f"{metadata.name}: {quoted(column.name)} is a {column.kind} column. Take it out of --columns.")
+
+
+def _check_weights_have_one_role(weights: str, target: str | None, by: str | None, others: Collection[str]) -> None:
+    """Raise UsageError if the column of weights is also the target, the groups, or among `others`."""
+    if weights == target:
+        raise UsageError(f"{quoted(weights)} cannot be both the target and the weights.")
+    if weights == by:
+        raise UsageError(f"{quoted(weights)} cannot be both the groups of --by and the weights.")
+    if weights in others:
+        raise UsageError(f"{quoted(weights)} holds the weights, so it cannot be a covariate or categorical.")
+
+
+def _by_category_count(source: Source, names: Sequence[str]) -> tuple[str, ...]:
+    """Return the names of categorical columns, those with the most categories in the first batch of rows first."""
+    if len(names) < 2:
+        return tuple(names)
+
+    def count_categories(batch: Batch) -> dict[str, int]:
+        return {name: len(batch.labels[name].unique()) for name in names}
+
+    counts = next(scan(source, Request(labels=tuple(names)), count_categories, Executor(1), "Reading"), {})
+    return tuple(sorted(names, key=lambda name: (-counts.get(name, 0), name)))
+
+
+def _parsing(metadata: Metadata, options: Options) -> Parsing:
+    """Return what a model or a summary must store to parse new rows as this source's rows were parsed."""
+    style = metadata.style
+    return Parsing(
+        na=style.na,
+        decimal=style.decimal,
+        levels=style.levels,
+        percentages=style.percentages,
+        header_rows=options.header_rows or 1,
+        skipped_lines=metadata.marks,
+        list_lengths=tuple(metadata.list_lengths.items()),
+    )

@@ -1,0 +1,104 @@
+"""Selecting variables once the rows have been summarised: leaving out the empty and the constant, and applying --top."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+import numpy as np
+
+from dimred_cli.core.errors import DataError
+from dimred_cli.core.limits import LARGEST_SPREAD
+from dimred_cli.core.options import Options
+from dimred_cli.core.text import named, quoted
+from dimred_cli.core.warnings import AnalysisWarning
+from dimred_cli.stats.linalg import largest
+from dimred_cli.summary.roles import no_variables_error
+from dimred_cli.summary.schema import Schema
+from dimred_cli.summary.summary import Summary
+
+OUTSIDE_TOP = "outside --top"
+
+
+def chooses_top_first(options: Options) -> bool:
+    """Return whether --top is applied before the cross products are summed. lda applies it in each fold instead."""
+    return bool(options.top) and options.command != "lda"
+
+
+def select_variables(summary: Summary, options: Options, summarize: Callable[[Schema, bool], Summary]) -> Summary:
+    """Return the summary without the variables that are empty, constant or outside --top.
+
+    Leaving out a variable with missing values changes which rows are complete. `summarize(schema, columns_only)` then summarises
+    the same input again. If `chooses_top_first`, the given summary needs only the statistics of single columns.
+    """
+
+    def without(summary: Summary, reasons: Mapping[str, str], must_summarize: bool = False) -> Summary:
+        schema = summary.schema.without(reasons)
+        if not schema.variables:
+            raise no_variables_error(schema.metadata, schema.excluded)
+        if not reasons and not must_summarize:
+            return summary
+        if must_summarize or not _can_cut(summary, reasons, options):
+            return summarize(schema, False)
+        return summary.with_variables(schema)
+
+    if chooses_top_first(options):
+        if summary.schema.inputs and (empty := summary.empty_variables()):
+            # An empty column leaves a transform across the row with no values at all.
+            summary = summarize(summary.schema.without(empty), True)
+        summary = without(summary, summary.empty_variables() | _outside_top(summary, options), must_summarize=True)
+    elif options.top and summary.columns.incomplete and not options.keeps_incomplete_rows and not summary.schema.inputs:
+        # The folds of lda choose among the variables again, so only those whose missing values cost rows are left out.
+        incomplete = {name for name, missing in zip(summary.variables, summary.columns.missing) if missing}
+        outside = {name: reason for name, reason in _outside_top(summary, options).items() if name in incomplete}
+        summary = without(summary, summary.empty_variables() | outside)
+
+    if options.command == "summarize":
+        # A summary for saving keeps its constants, which may vary in the rows that join it later.
+        summary = without(summary, summary.empty_variables())
+        _check_spreads(summary)
+        return summary
+    # Those that are constant in the whole file go first, since their missing values may be what leaves others constant.
+    summary = without(summary, summary.constant_or_empty_variables())
+    _check_spreads(summary)
+    return without(summary, summary.constant_in_fitted_rows(options) or {})
+
+
+def exclusion_warnings(schema: Schema) -> Iterator[AnalysisWarning]:
+    """Yield a warning for the columns that were left out as constant, and one for those left out as empty."""
+    if constant := [name for name, reason in schema.excluded.items() if reason == "constant"]:
+        yield AnalysisWarning("constant-column", f"Left out {named(constant)}, with one value in the rows analysed.")
+    if empty := [name for name, reason in schema.excluded.items() if reason == "empty"]:
+        yield AnalysisWarning("empty-column", f"Left out {named(empty)}, with no values in the rows analysed.")
+
+
+def _outside_top(summary: Summary, options: Options) -> dict[str, str]:
+    """Return the variables with values that are not among the --top by variance. Names decide ties."""
+    columns = summary.statistics.columns
+    assert columns and options.top
+    candidates = np.flatnonzero(summary.columns.present)
+    names = [summary.variables[at] for at in candidates]
+    deviations = np.nan_to_num(np.sqrt(columns.variances(bool(summary.schema.sampling_weights))))[candidates]
+    return {names[at]: OUTSIDE_TOP for at in np.delete(np.arange(len(names)), largest(deviations, names, options.top))}
+
+
+def _can_cut(summary: Summary, leaving: Mapping[str, str], options: Options) -> bool:
+    """Return whether these variables can be cut from the statistics, because they decided nothing about any row."""
+    if summary.folds or summary.statistics.patterns:
+        return False
+    is_leaving = np.array([name in leaving for name in summary.variables])
+    is_complete = summary.columns.present == summary.columns.rows
+    # A row that has values only in the leaving variables would become blank.
+    may_become_blank = options.keeps_incomplete_rows and not is_complete[~is_leaving].any()
+    return bool(is_complete[is_leaving].all()) and not may_become_blank
+
+
+def _check_spreads(summary: Summary) -> None:
+    """Raise DataError for a variable whose range is so large or small that products of variances would overflow."""
+    columns = summary.columns
+    spreads = columns.high / 2 - columns.low / 2
+    is_extreme = (spreads > LARGEST_SPREAD) | ((spreads > 0) & (spreads < 1 / LARGEST_SPREAD))
+    if is_extreme.any():
+        at = is_extreme.argmax()
+        raise DataError(
+            f"{quoted(summary.variables[at])} runs from {columns.low[at]:.3g} to {columns.high[at]:.3g}, and a "
+            f"variable's spread must lie between {1 / LARGEST_SPREAD:g} and {LARGEST_SPREAD:g}. Rescale it, "
+            "or add --na if the value means missing."
+        )
