@@ -1,4 +1,4 @@
-"""The type of every NumPy array. Docstrings give each one's shape."""
+"""The type alias for NumPy arrays, whose shapes are given where they are used, and a fast sum of columns."""
 
 from typing import TypeAlias
 
@@ -8,5 +8,5 @@ Array: TypeAlias = np.ndarray
 
 
 def column_sums(values: Array) -> Array:
-    """A product takes a quarter of the time that `sum` does."""
+    """Return the sum of each column. A matrix product is four times as fast as `sum`."""
     return np.ones(len(values)) @ values

@@ -1,22 +1,22 @@
-"""The one family of errors. A message gives the place, the value and the remedy."""
+"""The errors that dimred reports to the user. A message gives the place, the value and the remedy."""
 
 from importlib.util import find_spec
 
 
 class DimredError(Exception):
-    """Anything that dimred refuses or cannot do."""
+    """The base class of the errors for anything that dimred refuses or cannot do."""
 
     exit_code = 1
-    # What --json calls this kind of error.
+    # The name of this kind of error in the output of --json.
     code = "data"
 
 
 class DataError(DimredError):
-    """The data, a file or the computation is at fault."""
+    """The error for a fault in the data, a file or the computation."""
 
 
 class UsageError(DimredError):
-    """The options are at fault."""
+    """The error for options that are invalid, or that cannot be used together."""
 
     exit_code = 2
     code = "usage"
@@ -35,20 +35,24 @@ class StrictWarning(DataError):
 
 
 class Unavailable(DataError):
-    """One rule or table cannot be had on this data; a report may go on without it."""
+    """The error for one rule or table that cannot be computed on this data. A report may go on without it."""
 
 
 class TooManyDimensions(DataError):
-    """More dimensions were asked for than the data has."""
+    """The error for a request for more components, factors or axes than the data has."""
 
 
 class CheckFailed(DimredError):
-    """There were outliers or drift. Raised once everything has been written."""
+    """The error for a requested check that found outliers or drift. It is raised after all output is written."""
 
     exit_code = 3
 
 
 def require_extra(extra: str, module: str, purpose: str) -> None:
+    """Raise an error that says how to install an optional extra, unless its `module` is installed.
+
+    `purpose` names what needs the extra, and begins the message.
+    """
     if find_spec(module) is None:
         raise DataError(
             f"{purpose} needs the '{extra}' extra (dimred-cli[{extra}]). "
@@ -57,6 +61,6 @@ def require_extra(extra: str, module: str, purpose: str) -> None:
 
 
 def reason_of(error: BaseException) -> str:
-    """A library's or the system's own explanation, on one line."""
+    """Return the first line of a library's or the system's own message for an exception, without a final stop."""
     text = getattr(error, "strerror", None) or str(error) or type(error).__name__
     return text.splitlines()[0].rstrip(".")

@@ -1,26 +1,26 @@
-"""What a file's name, or its first bytes, say about its format."""
+"""Recognising a file's format from its name or its first bytes."""
 
 import re
 from pathlib import PurePath
 
+# The name of the compression that each extension stands for.
 COMPRESSIONS = {"gz": "gzip", "gzip": "gzip", "bgz": "gzip", "bz2": "bz2", "zst": "zstd", "zstd": "zstd", "xz": "xz"}
 PARQUET_EXTENSIONS = ("parquet", "pq", "parq")
-# Text may begin with PAR1 too, but does not go on with a control code.
+# A pattern for the first bytes of a Parquet file. Text may begin with PAR1 too, but no control code follows it there.
 PARQUET_START = rb"PAR1[^ -~\t\r\n]"
-
-
-def split_extension(path: str) -> tuple[str, str | None]:
-    """The extension in lower case, and the name of the compression around it."""
-    suffixes = ["", *(suffix[1:].lower() for suffix in PurePath(path).suffixes)]
-    compression = COMPRESSIONS.get(suffixes[-1])
-    return suffixes[-2 if compression else -1], compression
-
 
 # A summary's file is known by this extension, or by the name of the format on its first line.
 SUMMARY_EXTENSION = "dimred"
 SUMMARY_FILE = f"summary.{SUMMARY_EXTENSION}"
 SUMMARY_FORMAT = "dimred-summary"
 SUMMARY_START = f'{{"format": "{SUMMARY_FORMAT}"'.encode()
+
+
+def split_extension(path: str) -> tuple[str, str | None]:
+    """Return a path's extension in lower case, and its compression if any: ("csv", "gzip") for "data.CSV.gz"."""
+    suffixes = ["", *(suffix[1:].lower() for suffix in PurePath(path).suffixes)]
+    compression = COMPRESSIONS.get(suffixes[-1])
+    return suffixes[-2 if compression else -1], compression
 
 
 def saved_kind(start: bytes) -> str | None:

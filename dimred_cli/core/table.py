@@ -1,4 +1,4 @@
-"""A named set of columns: what every result table is, small or streamed."""
+"""The table of named columns in which every result is returned, whether whole or a batch of rows at a time."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,23 +14,26 @@ from dimred_cli.core.arrow import strings, to_arrow
 Scalar: TypeAlias = int | float | bool | str | None
 
 # Results are NumPy arrays, in which NaN means undefined, or lists, which may mix types.
-# Columns that are carried from the input are Arrow arrays.
+# Columns that are passed through from the input are Arrow arrays.
 Values: TypeAlias = Array | Sequence[Scalar] | pa.Array
 
 
 @dataclass(frozen=True)
 class Table:
+    """A list of columns of equal length, and their names."""
+
     names: list[str]
     columns: list[Values]
 
     @classmethod
     def of(cls, **columns: Values) -> "Table":
+        """Return a table with a column for each keyword argument."""
         return cls(list(columns), list(columns.values()))
 
     @classmethod
-    def of_matrix(cls, corner: str, rows: Sequence[str], names: Sequence[str], matrix: Array) -> "Table":
-        """The matrix's columns under `names`, after a first column that is called `corner` and names the rows."""
-        return cls([corner, *renamed_apart(names, [corner])], [list(rows), *matrix.T])
+    def of_matrix(cls, index_name: str, rows: Sequence[str], names: Sequence[str], matrix: Array) -> "Table":
+        """Return a table of the matrix's columns under `names`, after a column `index_name` that names the rows."""
+        return cls([index_name, *renamed_apart(names, [index_name])], [list(rows), *matrix.T])
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
@@ -39,33 +42,35 @@ class Table:
         return self.columns[self.names.index(name)]
 
     def beside(self, other: "Table") -> "Table":
+        """Return a table with this table's columns and then the other's."""
         return Table(self.names + other.names, self.columns + other.columns)
 
     def sliced(self, start: int, stop: int) -> "Table":
+        """Return a table of the rows from `start` up to, but not including, `stop`."""
         return Table(self.names, [column[start:stop] for column in self.columns])
 
     def rounded(self, digits: int | None) -> "Table":
-        """The table with its results rounded, unless `digits` is None. Carried columns stay as they came."""
+        """Return the table rounded to so many decimals, unless `digits` is None. Input columns are not rounded."""
         if digits is None:
             return self
-        return Table(self.names, [_rounded(column, digits) for column in self.columns])
+        return Table(self.names, [_round_column(column, digits) for column in self.columns])
 
     def rows(self) -> Iterator[tuple[Scalar, ...]]:
-        """Each row as Python values, with None where a number is undefined."""
+        """Return an iterator over the rows as Python values, with None where a number is undefined."""
         return zip(*(_plain_values(column) for column in self.columns))
 
     def to_arrow(self) -> pa.Table:
-        """An Arrow table, in which a list of mixed types becomes text."""
+        """Return the table as an Arrow table, in which a column of mixed types becomes text."""
         return pa.Table.from_arrays([_to_arrow(column) for column in self.columns], self.names)
 
     def compact(self) -> "Table":
-        """A copy that keeps no larger array alive."""
+        """Return a copy whose NumPy columns own their memory, so that it keeps no larger array alive."""
         columns = [column.copy() if isinstance(column, np.ndarray) else column for column in self.columns]
         return Table(self.names, columns)
 
 
 def plain(value: Scalar | np.generic) -> Scalar:
-    """The Python value, or None for a number that is not finite."""
+    """Return a NumPy or Python scalar as a Python value, or None for a number that is not finite."""
     scalar: Scalar = value.item() if isinstance(value, np.generic) else value
     if isinstance(scalar, float) and not math.isfinite(scalar):
         return None
@@ -73,7 +78,7 @@ def plain(value: Scalar | np.generic) -> Scalar:
 
 
 def renamed_apart(names: Iterable[str], reserved: Iterable[str]) -> list[str]:
-    """The user's names, with `_input` added to any that a result also has."""
+    """Return the input's column names, with `_input` added to any that is `reserved` for a result's column."""
     names = list(names)
     reserved = set(reserved)
     taken = reserved | set(names)
@@ -87,21 +92,26 @@ def renamed_apart(names: Iterable[str], reserved: Iterable[str]) -> list[str]:
 
 
 def numbered(prefix: str, count: int) -> list[str]:
+    """Return the names from prefix1 to the count, such as ["PC1", "PC2"]."""
     return [f"{prefix}{number}" for number in range(1, count + 1)]
 
 
-def padded(values: Array, length: int, filler: float = math.nan) -> Array:
-    """The values as floats, cut or extended to this length."""
+def padded(values: Array, length: int, fill_value: float = math.nan) -> Array:
+    """Return the values as floats, cut to this length or extended to it with `fill_value`."""
     shortfall = max(0, length - len(values))
-    return np.concatenate([values[:length], np.full(shortfall, filler)], dtype=float)
+    return np.concatenate([values[:length], np.full(shortfall, fill_value)], dtype=float)
 
 
 def is_float_array(column: Values) -> TypeGuard[Array]:
+    """Return whether the column is a NumPy array of floats."""
     return isinstance(column, np.ndarray) and column.dtype.kind == "f"
 
 
 def arrow_parts(column: Values) -> list[pa.Array]:
-    """One Arrow array for each type in the column. Each has the column's length, and is null at the other types."""
+    """Return one Arrow array for each type of value in the column.
+
+    Each array has the column's length, and is null where the column has a value of another type.
+    """
     if isinstance(column, pa.Array):
         return [column]
     if isinstance(column, np.ndarray):
@@ -118,7 +128,7 @@ def _plain_values(column: Values) -> Iterator[Scalar]:
     return map(plain, values)
 
 
-def _rounded(column: Values, digits: int) -> Values:
+def _round_column(column: Values, digits: int) -> Values:
     # Adding zero turns -0.0 into 0.0.
     if is_float_array(column):
         return np.round(column, digits) + 0.0
@@ -128,19 +138,20 @@ def _rounded(column: Values, digits: int) -> Values:
 
 
 def _to_arrow(column: Values) -> pa.Array:
+    """Return the column as one Arrow array, of text if its values have mixed types."""
     parts = arrow_parts(column)
     return parts[0] if len(parts) == 1 else _as_text(_plain_values(column))
 
 
 def _within_64_bits(value: Scalar) -> Scalar:
-    """The value, as a float if it is an integer too large for Arrow, which a sum of weights can be."""
+    """Return the value, as a float if it is an integer too large for Arrow, which a sum of weights can be."""
     if isinstance(value, int) and abs(value) >= 2**63:
         return float(value)
     return value
 
 
 def _values_of_type(values: Sequence[Scalar], kind: type) -> pa.Array:
-    """An array of this type, with null in place of every value of another."""
+    """Return an Arrow array of the values that have this type, with null in place of every other value."""
     chosen = [value if type(value) is kind else None for value in values]
     if kind not in (int, float, bool):
         return _as_text(chosen)

@@ -1,4 +1,4 @@
-"""Small pieces of English that messages and reports share."""
+"""Formatting of counts, names, lists and sizes, for messages and reports."""
 
 import re
 from collections import Counter
@@ -9,29 +9,35 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 
 
 def printable(text: str) -> str:
+    """Return the text with control characters and other unsafe ones replaced by backslash escapes."""
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def counted(number: float, noun: str, plural: str | None = None) -> str:
+    """Return a number with its noun in the singular or the plural, such as "1 row" or "1,200 rows"."""
     return f"{number:,.0f} {noun if number == 1 else plural or noun + 's'}"
 
 
 def quoted(text: str) -> str:
+    """Return the text in single quotes, shortened to 60 characters if it is longer."""
     return f"'{text if len(text) <= 60 else text[:57] + '...'}'"
 
 
-def listing(items: Iterable[str], most: int = 6, joiner: str = "and") -> str:
+def listing(items: Iterable[str], max_items: int = 6, joiner: str = "and") -> str:
+    """Return the items as an English list, "a, b and c". Those beyond `max_items` are only counted: "and 3 more"."""
     names = list(items)
-    if len(names) > most:
-        return f"{', '.join(names[:most])} and {len(names) - most:,} more"
+    if len(names) > max_items:
+        return f"{', '.join(names[:max_items])} and {len(names) - max_items:,} more"
     return f"{', '.join(names[:-1])} {joiner} {names[-1]}" if len(names) > 1 else "".join(names)
 
 
-def named(names: Iterable[str], most: int = 6) -> str:
-    return listing(map(quoted, names), most)
+def named(names: Iterable[str], max_items: int = 6) -> str:
+    """Return the names as an English list, with each one in quotes."""
+    return listing(map(quoted, names), max_items)
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
+    """Return " Did you mean 'x'?" for the known name that is closest to a misspelt word, or "" if none is close."""
     from difflib import get_close_matches
 
     spellings = {name.casefold(): name for name in known}
@@ -40,11 +46,15 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 
 def size_in_words(size: float) -> str:
+    """Return a number of bytes in megabytes or gigabytes, such as "250 MB" or "1.5 GB"."""
     return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.0f} MB"
 
 
 def without_stems(variable_labels: Sequence[str]) -> list[str]:
-    """Where room is short, items such as "How is the library? - Quiet" lose the question that they share."""
+    """Return the variable labels without any question stem that several of them share, for where room is short.
+
+    For example, "How is the library? - Quiet" and "How is the library? - Clean" become "Quiet" and "Clean".
+    """
     parts = [text.rpartition(" - ") for text in variable_labels]
     uses = Counter(stem for stem, _, _ in parts)
     return [item if uses[stem] > 1 else text for text, (stem, _, item) in zip(variable_labels, parts)]

@@ -25,7 +25,7 @@ from dimred_cli.methods.cross_validation import for_each_fold
 from dimred_cli.methods.rules import Alternative, Evidence, RuleResult, ScreeLines
 from dimred_cli.stats.component_count import falls, leading_run
 from dimred_cli.stats.crossval import HeldOut
-from dimred_cli.stats.extraction import Extraction, initial_communalities, max_factors
+from dimred_cli.stats.extraction import Extraction, initial_communalities, max_factors, maximum_likelihood
 from dimred_cli.stats.factor_count import (
     MIN_DRAWS,
     STANDARDS,
@@ -34,10 +34,9 @@ from dimred_cli.stats.factor_count import (
     hull_ratios,
     is_sufficient,
     major_factors,
-    most_likely,
 )
+from dimred_cli.stats.factor_diagnostics import FitIndices, chi2_tail, fit_indices
 from dimred_cli.stats.factor_solution import matched, rotated_solution
-from dimred_cli.stats.fit_indices import FitIndices, chi2_tail, fit_indices
 from dimred_cli.stats.linalg import inverse
 from dimred_cli.stats.moments import Moments, merged
 from dimred_cli.stats.rotation import RotationSettings
@@ -129,7 +128,7 @@ class FactorEvidence(Evidence):
         def searched(k: int) -> FitIndices:
             # Far past the true number there are many optima, all alike, and searching them is slow.
             return self._indices(
-                most_likely(factor_path.correlation, k, self.settings.seed if k <= plausible else None)
+                maximum_likelihood(factor_path.correlation, k, self.settings.seed if k <= plausible else None)
             )
 
         if not factor_path.descends:

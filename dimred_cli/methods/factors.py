@@ -12,10 +12,18 @@ from dimred_cli.core.table import numbered
 from dimred_cli.methods.alignment import Alignment, Reference, align_factors, align_to_target, standardised_target
 from dimred_cli.model.model import ScaleKeys
 from dimred_cli.stats.extraction import METHODS
+from dimred_cli.stats.factor_diagnostics import (
+    FitIndices,
+    Hierarchy,
+    Reliability,
+    fit_indices,
+    residuals,
+    sampling_adequacy,
+    scale_reliability,
+    schmid_leiman,
+)
 from dimred_cli.stats.factor_solution import SCORE_METHODS, ItemAssignment, Solution, determinacy, explained, solve
-from dimred_cli.stats.fit_indices import FitIndices, fit_indices, residuals, sampling_adequacy
 from dimred_cli.stats.linalg import inverse
-from dimred_cli.stats.reliability import Hierarchy, Reliability, scale_reliability, schmid_leiman
 from dimred_cli.stats.rotation import ROTATIONS, RotationSettings
 from dimred_cli.summary.census import WIDEST_RATING_SCALE, Census
 from dimred_cli.summary.matrix import Matrix

@@ -20,10 +20,16 @@ from dimred_cli.rows.labels import class_name, sorted_labels
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.stats.component_count import reaching
 from dimred_cli.stats.discriminant import Singular, classification_functions, discriminant_axes, structure
-from dimred_cli.stats.discriminant_tests import UnivariateTests, WilksTests, univariate_tests, wilks_tests
+from dimred_cli.stats.discriminant_tests import (
+    Step,
+    UnivariateTests,
+    WilksTests,
+    stepwise,
+    univariate_tests,
+    wilks_tests,
+)
 from dimred_cli.stats.linalg import largest, largest_entry_signs, name_order
 from dimred_cli.stats.moments import Moments
-from dimred_cli.stats.stepwise import Step, stepwise
 from dimred_cli.summary.matrix import Matrix
 from dimred_cli.summary.summary import Summary
 

@@ -13,9 +13,9 @@ from dimred_cli.model.model import LdaModel
 from dimred_cli.rows.labels import positions_in
 from dimred_cli.runtime.executor import Executor, SerialExecutor
 from dimred_cli.stats.discriminant import Cause, LeaveOneOut, Singular, separators
+from dimred_cli.stats.discriminant_tests import stepwise
 from dimred_cli.stats.moments import Moments
 from dimred_cli.stats.rows import Rows
-from dimred_cli.stats.stepwise import stepwise
 from dimred_cli.summary.folds import Folds
 from dimred_cli.summary.partition import Partition
 

@@ -18,8 +18,7 @@ from dimred_cli.model.model import PcaModel, Preparation
 from dimred_cli.rows.passes import viewing
 from dimred_cli.rows.transforms import TRANSFORMS
 from dimred_cli.stats.drift import least_kurtosis
-from dimred_cli.stats.eigen import Spectrum
-from dimred_cli.stats.errors import LostInRounding
+from dimred_cli.stats.eigen import LostInRounding, Spectrum
 from dimred_cli.stats.krylov import TOLERANCE, Leading, Operator, leading
 from dimred_cli.stats.moments import Moments
 from dimred_cli.stats.outliers import MIN_ROWS, LeaveOneOutQ, Spread, plentiful_rows

@@ -17,8 +17,9 @@ from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.runtime.executor import Executor, SerialExecutor
 from dimred_cli.stats.component_count import Noise, noise_line
 from dimred_cli.stats.crossval import scaling_for
-from dimred_cli.stats.eigen import Spectrum, decompose
-from dimred_cli.stats.errors import CollapsedFactors, EmptyGroup, LostInRounding, ScalesTooDifferent
+from dimred_cli.stats.eigen import LostInRounding, ScalesTooDifferent, Spectrum, decompose
+from dimred_cli.stats.factor_solution import EmptyGroup
+from dimred_cli.stats.rotation import CollapsedFactors
 from dimred_cli.stats.scatter import Covariance
 from dimred_cli.summary.matrix import Matrix, PublishedMatrix
 from dimred_cli.summary.summary import Summary

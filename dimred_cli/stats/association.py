@@ -1,47 +1,41 @@
-"""How much of each of k scores one other column explains, from sums that merge (Chan, Golub and LeVeque 1983)."""
+"""How much of the variance of each of k scores one other column explains: a category or a number.
+
+The sums of separate batches of rows merge with `+` (Chan, Golub and LeVeque 1983).
+"""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 
 
-@dataclass(frozen=True)
-class Explained:
+class Explained(NamedTuple):
+    """The R² of each of k scores, and the p-value of its F test."""
+
     r2: Array  # k, NaN where it is undefined
     p_value: Array  # k
 
     @classmethod
     def undefined(cls, k: int) -> "Explained":
+        """Return the result in which every R² and p-value is NaN."""
         return cls(np.full(k, np.nan), np.full(k, np.nan))
-
-    @classmethod
-    def of(cls, explained: Array, total: Array, df: int, n: float) -> "Explained":
-        """Return R² = explained / total, and the test of F = (R² / df) / ((1 − R²) / (n − df − 1))."""
-        from scipy.special import betainc
-
-        residual_df = n - df - 1
-        if df < 1 or residual_df <= 0:
-            return cls.undefined(len(total))
-        with np.errstate(all="ignore"):
-            r2 = (explained / total).clip(0, 1)
-        return cls(r2, betainc(residual_df / 2, df / 2, 1 - r2))
 
 
 @dataclass(frozen=True)
 class ByCategory:
-    """The sums of a one-way analysis of variance (Fisher 1925), over g categories."""
+    """The sums of a one-way analysis of variance (Fisher 1925) of k scores, over g categories."""
 
     labels: tuple[str, ...]
     counts: Array  # g: each category's total weight
     means: Array  # g × k
-    within: Array  # k: the squares about each row's own mean
+    within: Array  # k: the sum of squares within categories
     squared_weights: float
 
     @classmethod
     def of(cls, labels: list[str], codes: Array, scores: Array, weights: Array) -> "ByCategory":
-        """Return the sums of n rows with positive weights. `codes` are positions in `labels`."""
+        """Return the sums of n × k scores with positive weights. `codes` are the rows' positions in `labels`."""
         present, codes = np.unique(codes, return_inverse=True)
         counts = np.bincount(codes, weights)
         sums = np.column_stack([np.bincount(codes, weights * score) for score in scores.T])
@@ -51,6 +45,7 @@ class ByCategory:
 
     @property
     def weight(self) -> float:
+        """The total weight of the rows."""
         return float(self.counts.sum())
 
     def __add__(self, other: "ByCategory") -> "ByCategory":
@@ -67,29 +62,33 @@ class ByCategory:
         return ByCategory(tuple(positions), counts, means, within, self.squared_weights + other.squared_weights)
 
     def explained(self, n: float) -> Explained:
+        """Return η², the share of each score's variance that lies between categories, tested on n rows."""
         between = self.counts @ (self.means - self.counts @ self.means / self.weight) ** 2
-        return Explained.of(between, between + self.within, len(self.labels) - 1, n)
+        return _f_test(between, between + self.within, len(self.labels) - 1, n)
 
 
 @dataclass(frozen=True)
 class WithNumber:
-    """The sums of a regression of each score on a number. In each array the number comes first, then the k scores."""
+    """The sums of a simple regression of each of k scores on one numeric column.
+
+    Each array has 1 + k entries: the numeric column comes first, and then the scores.
+    """
 
     weight: float
     means: Array
-    squares: Array
-    products: Array  # with the number
+    squares: Array  # the centred sums of squares
+    products: Array  # the centred sums of products with the numeric column
     squared_weights: float
 
     @classmethod
     def of(cls, numbers: Array, scores: Array, weights: Array) -> "WithNumber":
-        """Return the sums of n rows with positive weights."""
+        """Return the sums of n numbers and n × k scores with positive weights."""
         values = np.column_stack([numbers, scores])
         weight = float(weights.sum())
         if not weight:
             zeros = np.zeros(values.shape[1])
             return cls(0, zeros, zeros, zeros, 0)
-        # Measured from the first row, a constant has a spread of exactly zero.
+        # Measured from the first row, a constant column has a variance of exactly zero.
         first = values[0].copy()
         values -= first
         shift = weights @ values / weight
@@ -102,16 +101,29 @@ class WithNumber:
             return self if self.weight else other
         weight = self.weight + other.weight
         shifts = other.means - self.means
-        pull = self.weight * other.weight / weight
+        shift_weight = self.weight * other.weight / weight
         return WithNumber(
             weight,
             self.means + shifts * other.weight / weight,
-            self.squares + other.squares + pull * shifts**2,
-            self.products + other.products + pull * shifts[0] * shifts,
+            self.squares + other.squares + shift_weight * shifts**2,
+            self.products + other.products + shift_weight * shifts[0] * shifts,
             self.squared_weights + other.squared_weights,
         )
 
     def explained(self, n: float) -> Explained:
+        """Return each score's squared correlation with the numeric column, tested on n rows."""
         if not 0 < self.squares[0] < np.inf:
             return Explained.undefined(len(self.squares) - 1)
-        return Explained.of((self.products[1:] / np.sqrt(self.squares[0])) ** 2, self.squares[1:], 1, n)
+        return _f_test((self.products[1:] / np.sqrt(self.squares[0])) ** 2, self.squares[1:], 1, n)
+
+
+def _f_test(explained: Array, total: Array, df: int, n: float) -> Explained:
+    """Return R² = explained/total for these sums of squares, and the test of F = (R²/df)/((1 − R²)/(n − df − 1))."""
+    from scipy.special import betainc
+
+    residual_df = n - df - 1
+    if df < 1 or residual_df <= 0:
+        return Explained.undefined(len(total))
+    with np.errstate(all="ignore"):
+        r2 = (explained / total).clip(0, 1)
+    return Explained(r2, betainc(residual_df / 2, df / 2, 1 - r2))

@@ -1,7 +1,12 @@
-"""The eigenvalues of independent noise, drawn without simulating rows, so that the cost does not grow with n."""
+"""The arithmetic of the rules that choose the number of components k, parallel analysis among them.
+
+Eigenvalues are in descending order. Parallel analysis draws Wishart matrices instead of simulating rows, so its cost
+does not grow with the number of rows n.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,45 +15,78 @@ from dimred_cli.core.errors import Unavailable
 from dimred_cli.stats.linalg import ROUNDING
 from dimred_cli.stats.scatter import Covariance
 
-# PART: The arithmetic of the rules that choose k. Eigenvalues are in descending order.
+# A drop in the eigenvalues is compared with this many later steps. That many steps of a smooth spectrum seldom add up
+# to less than a single one, and that many steps of noise are still small.
+_TAIL_STEPS = 5
+
+_MAX_DRAWS = 200
+_MIN_DRAWS = 20
+# Costs are counts of arithmetic operations. The default number of draws takes about a second.
+_MAX_COST = 2.5e9
+_BATCH_COST = 4e7
+# NumPy releases the GIL only during a call that returns more eigenvalues than this.
+_GIL_RELEASE_EIGENVALUES = 500
+
+# A map that keeps the order of its items. It takes a function, the items, and the bytes of memory that one call needs.
+OrderedMap = Callable[[Callable[[int], Array], range, float], Iterable[Array]]
 
 
-# So many steps of a smooth spectrum seldom add up to less than one, and so many of noise's are still small.
-_STEPS_OF_A_FLOOR = 5
+class ErrorCurve(NamedTuple):
+    """The cross-validated error at each number of components, and the number k that is chosen from it."""
+
+    k: int
+    means: Array  # the mean error at 0, 1, 2... components
+    standard_errors: Array  # one for each mean
+
+
+class Noise(NamedTuple):
+    """The thresholds of parallel analysis, and the number of random matrices that they come from."""
+
+    line: Array  # the 95th percentile of each eigenvalue, descending
+    draws: int
 
 
 def leading_run(values: Array, line: Array | float) -> int:
-    """Return how many values, from the first, are above the line by more than rounding. The line may end early."""
-    heights = line[: len(values)] if isinstance(line, np.ndarray) else np.full(len(values), line)
-    above = values[: len(heights)] > heights + ROUNDING * np.abs(heights)
+    """Return how many leading values exceed a threshold by more than rounding.
+
+    The threshold `line` is one number, or an array with one for each value. The count stops where that array ends.
+    """
+    thresholds = line[: len(values)] if isinstance(line, np.ndarray) else np.full(len(values), line)
+    above = values[: len(thresholds)] > thresholds + ROUNDING * np.abs(thresholds)
     return len(above) if above.all() else int(above.argmin())
 
 
 def reaching(cumulative: Array, share: float) -> int:
-    """Return the fewest components whose cumulative proportion reaches the share."""
+    """Return the smallest number of components whose cumulative proportion of variance reaches `share`."""
     falling_short = int((cumulative < share - 1e-12).sum())
     return min(len(cumulative), falling_short + 1)
 
 
 def falls(values: Array) -> Array:
-    """Return each positive value over the next. After the last the fall is to zero, and so is infinite."""
+    """Return the ratio of each positive eigenvalue to the next. The last ratio is to zero, and so is infinite."""
     return np.append(values[:-1] / values[1:], np.inf)
 
 
 def ends_in_a_cliff(values: Array, k: int) -> bool:
-    """Return whether the values fall further after the kth than in the next five steps together."""
-    floor = values[k : k + 1 + _STEPS_OF_A_FLOOR]
-    return bool(values[k - 1] / floor[0] > floor[0] / floor[-1])
+    """Return whether the eigenvalues drop by a larger ratio after the kth than in the next five steps together."""
+    tail = values[k : k + 1 + _TAIL_STEPS]
+    return bool(values[k - 1] / tail[0] > tail[0] / tail[-1])
 
 
 def elbow(values: Array) -> int:
-    """Return how many values precede the bend: the point furthest below the line from the first to the last."""
+    """Return how many eigenvalues precede the elbow of the scree plot, or 0 if there is none.
+
+    The elbow is the point furthest below the straight line from the first eigenvalue to the last.
+    """
     depths = np.linspace(values[0], values[-1], len(values)) - values
     return int(depths.argmax()) if depths.max() > ROUNDING * values[0] else 0
 
 
 def empirical_kaiser_line(values: Array, n: float, p: int) -> Array:
-    """Return (1 + √(p/n))² times the mean of the eigenvalues left, and at least 1 (Braeken and van Assen 2017)."""
+    """Return the empirical Kaiser criterion's threshold for each eigenvalue (Braeken and van Assen 2017).
+
+    It is (1 + √(p/n))² times the mean of that eigenvalue and the later ones, and at least 1.
+    """
     mean_left = (p - np.cumsum(values) + values) / (p - np.arange(len(values)))
     return (mean_left * (1 + np.sqrt(p / n)) ** 2).clip(1)
 
@@ -78,6 +116,7 @@ def gavish_donoho_threshold(values: Array, n: float, p: int) -> float:
 
 
 def _marchenko_pastur_median(beta: float) -> float:
+    """Return the median of the Marchenko–Pastur distribution with aspect ratio β, by numerical integration."""
     # With x = 1 + β − 2√β·cos(angle), the density is smooth in the angle.
     edges = np.linspace(0, np.pi, 4_001)
     angles = (edges[1:] + edges[:-1]) / 2
@@ -87,15 +126,8 @@ def _marchenko_pastur_median(beta: float) -> float:
     return float(1 + beta - 2 * np.sqrt(beta) * np.cos(median_angle))
 
 
-@dataclass(frozen=True)
-class ErrorCurve:
-    k: int
-    means: Array  # the mean error at 0, 1, 2... components
-    standard_errors: Array  # one for each mean
-
-
 def within_one_standard_error(errors: Array, weights: Array) -> ErrorCurve:
-    """Return the least k whose mean error is within a standard error of the best (Breiman and others 1984).
+    """Return the error curve, with the least k within one standard error of the best (Breiman and others 1984).
 
     `errors` has a row for each fold, with its total error at k = 0, 1, 2..., and `weights` has each fold's size.
     """
@@ -106,72 +138,128 @@ def within_one_standard_error(errors: Array, weights: Array) -> ErrorCurve:
     return ErrorCurve(int(good_enough.argmax()), means, standard_errors)
 
 
-# PART: The eigenvalues of independent noise, drawn without simulating rows, so that the cost does not grow with n.
+def noise_line(
+    covariance: Covariance,
+    standardize: bool,
+    reduced: bool,
+    draws: int | None,
+    seed: int,
+    parallel_map: OrderedMap | None = None,
+) -> Noise:
+    """Return the thresholds of parallel analysis (Horn 1965): each eigenvalue's 95th percentile under independence.
+
+    A `reduced` matrix has squared multiple correlations on its diagonal. If `draws` is None, as many are made as take
+    about a second, from 20 to 200. The result is the same with any `parallel_map`, or none.
+    """
+    p = covariance.size
+    if reduced and round(covariance.n) <= p:
+        raise Unavailable("Squared multiple correlations need more rows than variables. Use the parallel rule.")
+    # These are sorted, so that the order of the columns does not change the draws.
+    deviations = None if standardize else np.sort(covariance.deviations)
+    inflation = None if covariance.inflation is None else np.sort(covariance.inflation)
+    model = _NullModel(p, covariance.n, covariance.heavy_shares, deviations, inflation, reduced)
+
+    draw = model.exact
+    cost = model.rank * p * (model.rank + 100)
+    if reduced:
+        cost *= 2
+    if not draws and cost * _MAX_DRAWS > _MAX_COST and model.allows_tridiagonal:
+        draw = model.approximate
+        cost = 50 * model.rank**2
+    count = draws or int(np.clip(_MAX_COST / cost, _MIN_DRAWS, _MAX_DRAWS))
+    per_batch = max(1, int(_BATCH_COST / cost))
+    per_task = per_batch * (1 + _GIL_RELEASE_EIGENVALUES // (per_batch * model.rank))
+
+    def task(first: int) -> Array:
+        starts = range(first, min(first + per_task, count), per_batch)
+        return draw([_DrawBatch(np.random.default_rng([seed, at]), min(per_batch, count - at)) for at in starts])
+
+    firsts = range(0, count, per_task)
+    bytes_each = 40 * per_task * model.rank * p
+    eigenvalues = np.vstack(list(parallel_map(task, firsts, bytes_each) if parallel_map else map(task, firsts)))
+    return Noise(np.quantile(eigenvalues, 0.95, axis=0), count)
 
 
-DRAWS = 200
-_MIN_DRAWS = 20
-# Costs count arithmetic operations, and the budget is about a second's worth.
-_BUDGET = 2.5e9
-_BATCH_COST = 4e7
-# NumPy lets other threads run only during a call that gives more eigenvalues than this.
-_FEW_EIGENVALUES = 500
+def null_scatter_roots(
+    random: "np.random.Generator", count: int, p: int, n: float, heavy_shares: Array | None
+) -> Array:
+    """Return `count` matrices r for which r′r is the scatter of p independent normal variables in n effective rows.
 
-# An ordered map takes the work, its items, and the bytes that the work on one item holds.
-Spread = Callable[[Callable[[int], Array], range, float], Iterable[Array]]
+    `heavy_shares` are the heaviest rows' shares of the total weight. A few heavy rows raise the first eigenvalues more
+    than n equal rows would, so they are drawn one by one. The other rows are drawn together, as their effective number
+    of equal rows.
+    """
+    if heavy_shares is None:
+        return _wishart_roots(random, count, p, max(1, round(n) - 1))
+    rest_share = 1 - heavy_shares.sum()
+    rest_rows = max(2, round(rest_share**2 / max(1 / n - heavy_shares @ heavy_shares, 1e-15)))
+    rest = _wishart_roots(random, count, p, rest_rows - 1) * np.sqrt(rest_share / rest_rows)
+
+    # The last point is the mean of the other rows.
+    shares = np.append(heavy_shares, rest_share)
+    points = random.standard_normal((count, len(shares), p))
+    points[:, -1] /= np.sqrt(rest_rows)
+    points -= (shares @ points)[:, None]
+    rows = np.concatenate([points * np.sqrt(shares)[:, None], rest], axis=1) * np.sqrt(n)
+    return np.asarray(np.linalg.qr(rows, mode="r"))
 
 
-def serially(work: Callable[[int], Array], items: range, bytes_each: float) -> Iterable[Array]:
-    """Return the work on each item, done in turn in this thread."""
-    return map(work, items)
+def _wishart_roots(random: "np.random.Generator", count: int, p: int, df: int) -> Array:
+    """Return count × rank × p triangular matrices r for which r′r is Wishart, by Bartlett's decomposition."""
+    rank = min(p, df)
+    above = np.triu(np.ones((rank, p), dtype=bool), 1)
+    roots = np.zeros((count, rank, p))
+    for root in roots:
+        root[above] = random.standard_normal(np.count_nonzero(above))
+    diagonal = np.arange(rank)
+    roots[:, diagonal, diagonal] = np.sqrt(random.chisquare(float(df) - diagonal, (count, rank)))
+    return roots
 
 
-@dataclass(frozen=True)
-class Noise:
-    line: Array  # the 95th percentile of each eigenvalue, descending
+class _DrawBatch(NamedTuple):
+    """A number of draws that share one stream of random numbers."""
+
+    random: "np.random.Generator"
     draws: int
 
 
 @dataclass(frozen=True)
-class _Batch:
-    """Draws that share a stream of random numbers."""
+class _NullModel:
+    """The null model of parallel analysis: n effective rows of p independent normal variables."""
 
-    random: "np.random.Generator"
-    count: int
-
-
-@dataclass(frozen=True)
-class _Model:
     p: int
     n: float
-    heavy_shares: Array | None
+    heavy_shares: Array | None  # the shares of the total weight that the heaviest rows have
     deviations: Array | None  # p, or None for correlations
-    inflation: Array | None  # p
+    inflation: Array | None  # p: how much categorising each variable inflates the error of its correlations
     # A reduced matrix has squared multiple correlations on its diagonal.
     reduced: bool
 
     @property
-    def freedom(self) -> int:
+    def df(self) -> int:
+        """The degrees of freedom of the scatter."""
         return max(1, round(self.n) - 1)
 
     @property
     def rank(self) -> int:
-        return min(self.p, self.freedom)
+        """The rank of the scatter, which is its number of positive eigenvalues."""
+        return min(self.p, self.df)
 
     @property
-    def can_approximate(self) -> bool:
+    def allows_tridiagonal(self) -> bool:
+        """Whether `approximate` applies: the matrix must be a large one of ordinary correlations."""
         is_plain = self.deviations is None and self.inflation is None and self.heavy_shares is None
         return self.rank >= 20 and is_plain and not self.reduced
 
-    def exact(self, batches: Sequence[_Batch]) -> Array:
-        """Return a row of eigenvalues for each draw."""
+    def exact(self, batches: Sequence[_DrawBatch]) -> Array:
+        """Return a row of eigenvalues for each draw, by decomposing the drawn matrices."""
         roots = np.concatenate(
-            [noise_roots(batch.random, batch.count, self.p, self.n, self.heavy_shares) for batch in batches]
+            [null_scatter_roots(batch.random, batch.draws, self.p, self.n, self.heavy_shares) for batch in batches]
         )
         if self.deviations is None:
             roots /= np.sqrt(np.einsum("nij,nij->nj", roots, roots))[:, None]
         else:
-            roots *= self.deviations / np.sqrt(self.freedom)
+            roots *= self.deviations / np.sqrt(self.df)
         if self.inflation is None and not self.reduced:
             return np.linalg.eigvalsh(roots @ roots.mT)[:, ::-1]
         matrices = roots.mT @ roots
@@ -184,90 +272,27 @@ class _Model:
             matrices[:, diagonal, diagonal] = (1 - 1 / precisions).clip(0, 1)
         return np.linalg.eigvalsh(matrices)[:, ::-1]
 
-    def approximate(self, batches: Sequence[_Batch]) -> Array:
-        """Return a row of eigenvalues for each draw, at a cost that grows with the rank's square and not its cube."""
-        return np.array([self._tridiagonal(batch.random) for batch in batches for _ in range(batch.count)])
+    def approximate(self, batches: Sequence[_DrawBatch]) -> Array:
+        """Return a row of eigenvalues for each draw, at a cost that grows with the rank's square, not its cube."""
+        return np.array([self._tridiagonal(batch.random) for batch in batches for _ in range(batch.draws)])
 
     def _tridiagonal(self, random: "np.random.Generator") -> Array:
-        """Return Dumitriu and Edelman's (2002) Wishart spectrum, with a correlation matrix's trace and spread."""
+        """Return the eigenvalues of one draw from Dumitriu and Edelman's (2002) tridiagonal Wishart model.
+
+        They are rescaled to the trace and the expected dispersion of a correlation matrix's eigenvalues.
+        """
         from scipy.linalg import eigvalsh_tridiagonal
 
         p = float(self.p)
-        m = float(self.freedom)
+        m = float(self.df)
         main = random.chisquare(max(p, m) - np.arange(self.rank))
-        beside = random.chisquare(np.arange(self.rank - 1, 0, -1))
-        values = eigvalsh_tridiagonal(main + np.append(0, beside), np.sqrt(main[:-1] * beside), lapack_driver="sterf")
+        off_diagonal = random.chisquare(np.arange(self.rank - 1, 0, -1))
+        values = eigvalsh_tridiagonal(
+            main + np.append(0, off_diagonal), np.sqrt(main[:-1] * off_diagonal), lapack_driver="sterf"
+        )
         values = values[::-1] * p / values.sum()
-        # Each spread is the expected sum of the eigenvalues' squared distances from their mean.
-        wanted_spread = p + p * (p - 1) / m - p * p / self.rank
-        drawn_spread = p * p * (m + p + 1) / (m * p + 2) - p * p / self.rank
+        # Each dispersion is the expected sum of the eigenvalues' squared distances from their mean.
+        target_dispersion = p + p * (p - 1) / m - p * p / self.rank
+        drawn_dispersion = p * p * (m + p + 1) / (m * p + 2) - p * p / self.rank
         mean = p / self.rank
-        return mean + (values - mean) * np.sqrt(wanted_spread / drawn_spread)
-
-
-def wishart_roots(random: "np.random.Generator", count: int, p: int, freedom: int) -> Array:
-    """Return count × rank × p triangles r for which r′r is a Wishart matrix, by Bartlett's decomposition."""
-    rank = min(p, freedom)
-    above = np.triu(np.ones((rank, p), dtype=bool), 1)
-    roots = np.zeros((count, rank, p))
-    for root in roots:
-        root[above] = random.standard_normal(np.count_nonzero(above))
-    diagonal = np.arange(rank)
-    roots[:, diagonal, diagonal] = np.sqrt(random.chisquare(float(freedom) - diagonal, (count, rank)))
-    return roots
-
-
-def noise_roots(random: "np.random.Generator", count: int, p: int, n: float, heavy_shares: Array | None) -> Array:
-    """Return count matrices r for which r′r is the scatter of p unrelated normal variables over n effective rows.
-
-    A few heavy rows raise the first eigenvalues more than n equal rows would, so those rows are drawn one by one. The
-    other rows are drawn together, as the number of equal rows that they are worth.
-    """
-    if heavy_shares is None:
-        return wishart_roots(random, count, p, max(1, round(n) - 1))
-    rest_share = 1 - heavy_shares.sum()
-    rest_rows = max(2, round(rest_share**2 / max(1 / n - heavy_shares @ heavy_shares, 1e-15)))
-    rest = wishart_roots(random, count, p, rest_rows - 1) * np.sqrt(rest_share / rest_rows)
-
-    # The last point is the mean of the other rows.
-    shares = np.append(heavy_shares, rest_share)
-    points = random.standard_normal((count, len(shares), p))
-    points[:, -1] /= np.sqrt(rest_rows)
-    points -= (shares @ points)[:, None]
-    rows = np.concatenate([points * np.sqrt(shares)[:, None], rest], axis=1) * np.sqrt(n)
-    return np.asarray(np.linalg.qr(rows, mode="r"))
-
-
-def noise_line(
-    covariance: Covariance, standardize: bool, reduced: bool, draws: int | None, seed: int, spread: Spread = serially
-) -> Noise:
-    """Return the line of parallel analysis (Horn 1965): how high each eigenvalue of unrelated variables reaches.
-
-    Without a number of `draws`, as many are made as the budget allows. The result does not depend on `spread`.
-    """
-    p = covariance.size
-    if reduced and round(covariance.n) <= p:
-        raise Unavailable("Squared multiple correlations need more rows than variables. Use the parallel rule.")
-    # These are sorted, so that the order of the columns does not change the draws.
-    deviations = None if standardize else np.sort(covariance.deviations)
-    inflation = None if covariance.inflation is None else np.sort(covariance.inflation)
-    model = _Model(p, covariance.n, covariance.heavy_shares, deviations, inflation, reduced)
-
-    draw = model.exact
-    cost = model.rank * p * (model.rank + 100)
-    if reduced:
-        cost *= 2
-    if not draws and cost * DRAWS > _BUDGET and model.can_approximate:
-        draw = model.approximate
-        cost = 50 * model.rank**2
-    count = draws or int(np.clip(_BUDGET / cost, _MIN_DRAWS, DRAWS))
-    batch = max(1, int(_BATCH_COST / cost))
-    stack = batch * (1 + _FEW_EIGENVALUES // (batch * model.rank))
-
-    def stack_from(first: int) -> Array:
-        starts = range(first, min(first + stack, count), batch)
-        return draw([_Batch(np.random.default_rng([seed, start]), min(batch, count - start)) for start in starts])
-
-    bytes_each = 40 * stack * model.rank * p
-    eigenvalues = np.vstack(list(spread(stack_from, range(0, count, stack), bytes_each)))
-    return Noise(np.quantile(eigenvalues, 0.95, axis=0), count)
+        return mean + (values - mean) * np.sqrt(target_dispersion / drawn_dispersion)

@@ -1,4 +1,4 @@
-"""Eigenvalues and principal axes, accurate also where the variables' units differ greatly."""
+"""The eigenvalues and principal axes of a covariance matrix, accurate even if the variables' units differ greatly."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,36 +7,49 @@ from functools import partial
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.stats.errors import LostInRounding, ScalesTooDifferent
-from dimred_cli.stats.linalg import RANK_TOLERANCE, largest_entry_signs, settled_basis, tied_runs
+from dimred_cli.core.errors import Unavailable
+from dimred_cli.stats.linalg import RANK_TOLERANCE, canonical_basis, largest_entry_signs, tied_runs
 from dimred_cli.stats.scatter import Covariance, Scatter
 
 # Up to this ratio of eigenvalues, eigh gives the smallest a relative accuracy near 1e-10.
 _WELL_CONDITIONED = 1e6
 
-# Given k, it returns the first k unit eigenvectors, p × k. They wait to be asked for, since p may be huge.
+# A function from k to the first k unit eigenvectors, p × k. They are computed on demand, since p may be huge.
 LeadingVectors = Callable[[int], Array]
+
+
+class ScalesTooDifferent(Unavailable):
+    """The error for a covariance matrix whose Jacobi SVD did not converge."""
+
+
+class LostInRounding(Unavailable):
+    """The error for a component whose scores would be mostly the rounding error of far larger variables."""
 
 
 @dataclass(frozen=True)
 class Spectrum:
+    """The positive eigenvalues of a covariance or correlation matrix, and access to its eigenvectors."""
+
     values: Array  # as many as the rank, descending
     trace: float
-    size: int
+    size: int  # p
     leading_vectors: LeadingVectors
-    # If it is not, `values` are only the leading ones, and `rank` merely counts them.
+    # If this is false, `values` are only the leading eigenvalues, and `rank` merely counts them.
     is_whole: bool = True
 
     @property
     def rank(self) -> int:
+        """The number of eigenvalues."""
         return len(self.values)
 
     @property
     def proportions(self) -> Array:
+        """Each eigenvalue's proportion of the total variance."""
         return (self.values / self.trace).clip(max=1)
 
     @property
     def cumulative(self) -> Array:
+        """The proportion of the total variance in the first 1, 2, 3... components."""
         return self.proportions.cumsum().clip(max=1)
 
     def beyond(self, k: int) -> float:
@@ -46,12 +59,15 @@ class Spectrum:
         return max(self.trace - float(self.values[:k].sum()), 0.0)
 
     def axes(self, k: int, by_name: Array) -> Array:
-        """Return the first k unit vectors, p × k, with signs and ties settled by the order `by_name`."""
+        """Return the first k unit eigenvectors, p × k, each with its largest entry positive.
+
+        `by_name` holds the positions that sort the variables' names, and that order breaks every tie.
+        """
         runs = [run for run in tied_runs(self.values) if run.start < k]
         vectors = self.leading_vectors(runs[-1].stop)[by_name]
         for run in runs:
             if run.stop - run.start > 1:
-                vectors[:, run] = settled_basis(vectors[:, run])
+                vectors[:, run] = canonical_basis(vectors[:, run])
         vectors = vectors[:, :k] * largest_entry_signs(vectors[:, :k])
         # Adding zero turns -0.0 into 0.0.
         return vectors[np.argsort(by_name)] + 0.0
@@ -67,26 +83,18 @@ def decompose(covariance: Covariance, standardize: bool) -> Spectrum:
         rank = _rank(values[:rank])
     elif _is_ill_conditioned(values[:rank]):
         # Rank is judged on correlations: a variable in small units is not a dependent one.
-        unit_values, unit_vectors = _eigen(covariance.standardized)
-        rank = _rank(unit_values[:rank])
-        if _is_ill_conditioned(values[:rank]) and _units_cost_digits(values[:rank], unit_values[:rank]):
-            root = unit_vectors(rank) * np.sqrt(unit_values[:rank]) * covariance.deviations[:, None]
+        correlation_values, correlation_vectors = _eigen(covariance.standardized)
+        rank = _rank(correlation_values[:rank])
+        if _is_ill_conditioned(values[:rank]) and _jacobi_gains_accuracy(values[:rank], correlation_values[:rank]):
+            root = correlation_vectors(rank) * np.sqrt(correlation_values[:rank]) * covariance.deviations[:, None]
             values, all_vectors = _jacobi(root)
             vectors = partial(_verified_columns, scatter, values, all_vectors)
     return Spectrum(values[:rank], trace, scatter.size, vectors)
 
 
-def _rank(values: Array) -> int:
-    return int((values > RANK_TOLERANCE * values.max(initial=0)).sum())
-
-
-def _is_ill_conditioned(values: Array) -> bool:
-    return len(values) > 0 and values[-1] * _WELL_CONDITIONED <= values[0]
-
-
-def _units_cost_digits(values: Array, unit_values: Array) -> bool:
-    """Jacobi's method is slow, and only as accurate as the correlations allow, so it must gain at least a digit."""
-    return bool(10 * values[-1] / values[0] < unit_values[-1] / unit_values[0])
+def first_columns(vectors: Array, k: int) -> Array:
+    """Return the first k columns. Unlike a lambda, a `partial` of this function can be pickled."""
+    return vectors[:, :k]
 
 
 def _eigen(scatter: Scatter) -> tuple[Array, LeadingVectors]:
@@ -96,6 +104,23 @@ def _eigen(scatter: Scatter) -> tuple[Array, LeadingVectors]:
         return values[::-1], partial(_columns_from_gram, scatter, vectors[:, ::-1])
     values, vectors = np.linalg.eigh(scatter.matrix)
     return values[::-1], partial(first_columns, vectors[:, ::-1])
+
+
+def _rank(values: Array) -> int:
+    """Return how many of the eigenvalues are not zero to rounding."""
+    return int((values > RANK_TOLERANCE * values.max(initial=0)).sum())
+
+
+def _is_ill_conditioned(values: Array) -> bool:
+    return len(values) > 0 and values[-1] * _WELL_CONDITIONED <= values[0]
+
+
+def _jacobi_gains_accuracy(values: Array, correlation_values: Array) -> bool:
+    """Return whether Jacobi's method would gain at least a digit in the smallest eigenvalue of the covariances.
+
+    The method is slow, and only as accurate as the condition number of the correlations allows.
+    """
+    return bool(10 * values[-1] / values[0] < correlation_values[-1] / correlation_values[0])
 
 
 def _jacobi(root: Array) -> tuple[Array, Array]:
@@ -109,25 +134,23 @@ def _jacobi(root: Array) -> tuple[Array, Array]:
     return (singular * work[0] / work[1]) ** 2, left
 
 
-def first_columns(vectors: Array, k: int) -> Array:
-    return vectors[:, :k]
-
-
 def _columns_from_gram(scatter: Scatter, gram_vectors: Array, k: int) -> Array:
+    """Return the first k unit eigenvectors of a wide scatter r′r, given the eigenvectors of rr′."""
     axes = scatter.row_sums(np.ascontiguousarray(gram_vectors[:, :k]))
     return axes / np.linalg.norm(axes, axis=0)
 
 
 def _verified_columns(scatter: Scatter, values: Array, vectors: Array, k: int) -> Array:
-    """Return the first k vectors, if their scores have the variances that the eigenvalues promise.
+    """Return the first k vectors, or raise `LostInRounding` if their scores' variances are not the eigenvalues.
 
-    An axis is exact only to rounding, which a far larger variable can turn into most of its scores' variance.
+    An axis is exact only to rounding, and a far larger variable can magnify that error into most of the scores'
+    variance.
     """
     axes = vectors[:, :k]
     score_variances = (axes * scatter.times(axes)).sum(axis=0)
     # Components at the edge of the rank are inexact in any units, but too small to matter.
-    least_variance = scatter.diagonal[scatter.diagonal > 0].min()
-    lost = np.abs(score_variances - values[:k]) > 1e-3 * values[:k].clip(least_variance)
+    min_variance = scatter.diagonal[scatter.diagonal > 0].min()
+    lost = np.abs(score_variances - values[:k]) > 1e-3 * values[:k].clip(min_variance)
     if lost.any():
         raise LostInRounding(
             f"The variables' scales differ so much that component {lost.argmax() + 1} is lost in rounding."

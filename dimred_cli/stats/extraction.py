@@ -1,98 +1,35 @@
-"""Unrotated loadings Λ (p × k) and uniquenesses Ψ (p), for which the correlations R are near ΛΛ′ + Ψ."""
+"""Factor extraction: unrotated loadings Λ (p × k) and uniquenesses Ψ (p) for which the correlations R ≈ ΛΛ′ + Ψ.
+
+Given Ψ, the best loadings come from an eigendecomposition. Each discrepancy function is therefore minimised over the p
+uniquenesses alone, by Newton's method.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import cycle
+from typing import NamedTuple
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.stats.linalg import descending_eigen, inverse
-from dimred_cli.stats.optimize import Minimum, Point, minimize
-
-# PART: The misfit of k factors as a function of the p uniquenesses Ψ alone, since Ψ fixes the best loadings.
-
+from dimred_cli.stats.optimize import Minimum, NewtonPoint, projected_newton
 
 _EPSILON = np.finfo(float).eps
 
-
-def likelihood_point(correlation: Array, k: int, log_uniquenesses: Array) -> Point:
-    """Return the likelihood discrepancy and its derivatives in ln Ψ (Jennrich and Robinson 1969).
-
-    It is Σ (γ − ln γ − 1) over the eigenvalues γ of Ψ^(−1/2)·R·Ψ^(−1/2) that the factors leave.
-    """
-    scale = np.exp(-log_uniquenesses / 2)
-    values, vectors = descending_eigen(correlation * np.outer(scale, scale))
-    kept = int((values[:k] > 1).sum())
-    gamma = values[kept:].clip(1e-300)
-    return Point(
-        value=float((gamma - np.log(gamma) - 1).sum()),
-        noise=8 * _EPSILON * (values[0] * np.abs(1 - 1 / gamma).sum() + len(values)),
-        gradient=vectors[:, kept:] ** 2 @ (1 - gamma),
-        hessian=partial(_likelihood_hessian, values, vectors, kept),
-    )
-
-
-def _likelihood_hessian(values: Array, vectors: Array, kept: int, exact: bool) -> Array:
-    tail = vectors[:, kept:]
-    projector = tail @ tail.T
-    if not exact:
-        return projector**2
-    gamma = values[kept:].clip(1e-300)
-    turning = _cross_terms(values, vectors, kept, lambda value: (gamma - 1) * (gamma + value))
-    return (tail * gamma) @ tail.T * projector + turning
-
-
-def residual_point(matrix: Array, k: int, uniquenesses: Array) -> Point:
-    """Return half the sum of squared residuals, and its derivatives in the uniquenesses as shares of variance.
-
-    It is Σ γ²/2 over the eigenvalues γ of S − Ψ that the factors leave.
-    """
-    variances = np.diag(matrix)
-    values, vectors = descending_eigen(matrix - np.diag(uniquenesses * variances))
-    kept = int((values[:k] > 0).sum())
-    gamma = values[kept:]
-    return Point(
-        value=float(gamma @ gamma / 2),
-        noise=8 * _EPSILON * np.abs(values).max() * np.abs(gamma).sum(),
-        gradient=-(vectors[:, kept:] ** 2 @ gamma) * variances,
-        hessian=partial(_residual_hessian, values, vectors, kept, variances),
-        units=variances**2,
-    )
-
-
-def _residual_hessian(values: Array, vectors: Array, kept: int, variances: Array, exact: bool) -> Array:
-    tail = vectors[:, kept:]
-    hessian = (tail @ tail.T) ** 2
-    if exact:
-        hessian += 2 * _cross_terms(values, vectors, kept, lambda _: values[kept:])
-    return hessian * np.outer(variances, variances)
-
-
-def _cross_terms(values: Array, vectors: Array, kept: int, numerator: Callable[[float], Array]) -> Array:
-    """Return the part of a Hessian that comes from kept and dropped eigenvectors turning into each other."""
-    tail = vectors[:, kept:]
-    total = np.zeros((len(values), len(values)))
-    for value, vector in zip(values[:kept], vectors.T):
-        scaled = tail * vector[:, None]
-        gaps = np.minimum(values[kept:] - value, -1e-10)
-        total += (scaled * (numerator(value) / gaps)) @ scaled.T
-    return total
-
-
-# PART: Unrotated loadings Λ (p × k) and uniquenesses Ψ (p), for which the correlations R are near ΛΛ′ + Ψ.
-
-
+# The lower bound on a uniqueness, as in R's factanal. A variable that reaches it is a Heywood case.
 LOWEST_UNIQUENESS = 0.005
+# Up to this many variables, fits are cheap enough to search harder for the global optimum.
 _FEW_VARIABLES = 40
+# Optima whose discrepancies differ by no more than this are tied.
 _SAME_VALUE = 1e-9
 _MAX_PRINCIPAL_AXIS_STEPS = 200
 
 
 @dataclass(frozen=True)
 class Extraction:
-    """Loadings and uniquenesses are those of standardised variables, whichever matrix was fitted."""
+    """An unrotated factor solution, on the scale of standardised variables whichever matrix was fitted."""
 
     loadings: Array  # p × k
     uniquenesses: Array  # p
@@ -100,17 +37,21 @@ class Extraction:
     converged: bool = True
 
 
-@dataclass(frozen=True)
-class Method:
+class ExtractionMethod(NamedTuple):
+    """A method of factor extraction, and the properties that decide where it can be used."""
+
     title: str
     # It takes the correlations, the variables' relative units, k, and a seed for restarts (None for no restarts).
     extract: Callable[[Array, Array, int, int | None], Extraction]
+    # Whether it fits the common factor model, as principal components do not.
     common_factors: bool = True
     needs_inverse: bool = False
+    # Whether covariances and correlations give the same solution.
     scale_free: bool = False
 
 
 def degrees_of_freedom(p: int, k: int) -> int:
+    """Return the degrees of freedom of the model with k factors for p variables, which may be negative."""
     return ((p - k) ** 2 - p - k) // 2
 
 
@@ -127,14 +68,22 @@ def initial_communalities(correlation: Array) -> Array:
     return 1 - 1 / np.diag(precision)
 
 
+def maximum_likelihood(correlation: Array, k: int, seed: int | None = None) -> Extraction:
+    """Return the maximum likelihood solution, which for k = 0 is independence. Without a seed there are no restarts."""
+    p = len(correlation)
+    if k == 0:
+        return Extraction(np.empty((p, 0)), np.ones(p))
+    return _maximum_likelihood(correlation, np.ones(p), k, seed)
+
+
 def _maximum_likelihood(correlation: Array, units: Array, k: int, seed: int | None) -> Extraction:
-    """Return the minimum of ln|Σ| − ln|R| + trace Σ⁻¹R − p for Σ = ΛΛ′ + Ψ (Jöreskog 1967)."""
+    """Return the solution that minimises ln|Σ| − ln|R| + trace Σ⁻¹R − p for Σ = ΛΛ′ + Ψ (Jöreskog 1967)."""
     p = len(correlation)
     low = np.log(LOWEST_UNIQUENESS)
-    evaluate = partial(likelihood_point, correlation, k)
+    evaluate = partial(likelihood_discrepancy, correlation, k)
 
     def search(start: Array) -> Minimum:
-        return minimize(evaluate, np.log(start), low, high=0, reach=1.5)
+        return projected_newton(evaluate, np.log(start), low, high=0, max_step=1.5)
 
     # This is Jöreskog's start.
     first = (1 - 0.5 * k / p) / np.diag(np.linalg.inv(correlation))
@@ -142,7 +91,7 @@ def _maximum_likelihood(correlation: Array, units: Array, k: int, seed: int | No
     optima_differ = np.ptp([optimum.value for optimum in optima]) > _SAME_VALUE
     if optima_differ and p <= 2 * _FEW_VARIABLES:
         optima.append(search(_quasi_newton_start(evaluate, first)))
-    best = _best(optima)
+    best = _best_optimum(optima)
 
     uniquenesses = np.where(best.position > low, np.exp(best.position), LOWEST_UNIQUENESS)
     scale = np.sqrt(uniquenesses)
@@ -151,7 +100,7 @@ def _maximum_likelihood(correlation: Array, units: Array, k: int, seed: int | No
 
 
 def _minimum_residuals(correlation: Array, units: Array, k: int, seed: int | None) -> Extraction:
-    """Return the loadings with the least squared residuals off the diagonal (Harman and Jones 1966)."""
+    """Return the solution with the least squared residuals off the diagonal (Harman and Jones 1966)."""
     matrix = correlation * np.outer(units, units)
     return _least_squares(matrix, k, 1 - initial_communalities(correlation), seed)
 
@@ -182,11 +131,77 @@ def _principal_components(correlation: Array, units: Array, k: int, seed: int | 
 
 
 METHODS = {
-    "ml": Method("maximum likelihood", _maximum_likelihood, needs_inverse=True, scale_free=True),
-    "paf": Method("principal axis factoring", _principal_axes),
-    "minres": Method("minimum residuals", _minimum_residuals),
-    "pc": Method("principal components", _principal_components, common_factors=False),
+    "ml": ExtractionMethod("maximum likelihood", _maximum_likelihood, needs_inverse=True, scale_free=True),
+    "paf": ExtractionMethod("principal axis factoring", _principal_axes),
+    "minres": ExtractionMethod("minimum residuals", _minimum_residuals),
+    "pc": ExtractionMethod("principal components", _principal_components, common_factors=False),
 }
+
+
+def likelihood_discrepancy(correlation: Array, k: int, log_uniquenesses: Array) -> NewtonPoint:
+    """Return the likelihood discrepancy and its derivatives in ln Ψ (Jennrich and Robinson 1969).
+
+    It is Σ (γ − ln γ − 1) over the eigenvalues γ of Ψ^(−1/2)·R·Ψ^(−1/2) that the factors leave.
+    """
+    scale = np.exp(-log_uniquenesses / 2)
+    values, vectors = descending_eigen(correlation * np.outer(scale, scale))
+    kept = int((values[:k] > 1).sum())
+    gamma = values[kept:].clip(1e-300)
+    return NewtonPoint(
+        value=float((gamma - np.log(gamma) - 1).sum()),
+        rounding_error=8 * _EPSILON * (values[0] * np.abs(1 - 1 / gamma).sum() + len(values)),
+        gradient=vectors[:, kept:] ** 2 @ (1 - gamma),
+        hessian=partial(_likelihood_hessian, values, vectors, kept),
+    )
+
+
+def least_squares_discrepancy(matrix: Array, k: int, uniquenesses: Array) -> NewtonPoint:
+    """Return half the sum of squared residuals, and its derivatives in the uniquenesses as shares of variance.
+
+    It is Σ γ²/2 over the eigenvalues γ of S − Ψ that the factors leave.
+    """
+    variances = np.diag(matrix)
+    values, vectors = descending_eigen(matrix - np.diag(uniquenesses * variances))
+    kept = int((values[:k] > 0).sum())
+    gamma = values[kept:]
+    return NewtonPoint(
+        value=float(gamma @ gamma / 2),
+        rounding_error=8 * _EPSILON * np.abs(values).max() * np.abs(gamma).sum(),
+        gradient=-(vectors[:, kept:] ** 2 @ gamma) * variances,
+        hessian=partial(_least_squares_hessian, values, vectors, kept, variances),
+        units=variances**2,
+    )
+
+
+def _likelihood_hessian(values: Array, vectors: Array, kept: int, exact: bool) -> Array:
+    """Return the Hessian of the likelihood discrepancy in ln Ψ, or its expectation if not `exact`."""
+    tail = vectors[:, kept:]
+    projector = tail @ tail.T
+    if not exact:
+        return projector**2
+    gamma = values[kept:].clip(1e-300)
+    cross_terms = _cross_terms(values, vectors, kept, lambda value: (gamma - 1) * (gamma + value))
+    return (tail * gamma) @ tail.T * projector + cross_terms
+
+
+def _least_squares_hessian(values: Array, vectors: Array, kept: int, variances: Array, exact: bool) -> Array:
+    """Return the Hessian of the least-squares discrepancy, or its Gauss–Newton approximation if not `exact`."""
+    tail = vectors[:, kept:]
+    hessian = (tail @ tail.T) ** 2
+    if exact:
+        hessian += 2 * _cross_terms(values, vectors, kept, lambda _: values[kept:])
+    return hessian * np.outer(variances, variances)
+
+
+def _cross_terms(values: Array, vectors: Array, kept: int, numerator: Callable[[float], Array]) -> Array:
+    """Return the part of a Hessian that comes from the kept and the dropped eigenvectors rotating into each other."""
+    tail = vectors[:, kept:]
+    total = np.zeros((len(values), len(values)))
+    for value, vector in zip(values[:kept], vectors.T):
+        scaled = tail * vector[:, None]
+        differences = np.minimum(values[kept:] - value, -1e-10)
+        total += (scaled * (numerator(value) / differences)) @ scaled.T
+    return total
 
 
 def _principal_loadings(matrix: Array, k: int, offset: float = 0) -> Array:
@@ -196,15 +211,16 @@ def _principal_loadings(matrix: Array, k: int, offset: float = 0) -> Array:
 
 
 def _least_squares(matrix: Array, k: int, first: Array, seed: int | None) -> Extraction:
-    evaluate = partial(residual_point, matrix, k)
+    """Return the least-squares solution for a covariance matrix, searched from the `first` uniquenesses."""
+    evaluate = partial(least_squares_discrepancy, matrix, k)
 
     def search(start: Array) -> Minimum:
-        return minimize(evaluate, start, LOWEST_UNIQUENESS, high=1, reach=0.3)
+        return projected_newton(evaluate, start, LOWEST_UNIQUENESS, high=1, max_step=0.3)
 
-    best = _best(_local_optima(search, first, LOWEST_UNIQUENESS, seed))
+    best = _best_optimum(_local_optima(search, first, LOWEST_UNIQUENESS, seed))
     variances = np.diag(matrix)
     loadings = _principal_loadings(matrix - np.diag(best.position * variances), k) / np.sqrt(variances)[:, None]
-    # At the bound a row can overshoot; it is drawn back so that communality and uniqueness still add up to 1.
+    # At the bound a row can overshoot; it is shrunk so that communality and uniqueness still add up to 1.
     overshoot = ((loadings**2).sum(axis=1) / (1 - LOWEST_UNIQUENESS)).clip(1)
     loadings /= np.sqrt(overshoot)[:, None]
     uniquenesses = (1 - (loadings**2).sum(axis=1)).clip(LOWEST_UNIQUENESS)
@@ -225,13 +241,13 @@ def _local_optima(search: Callable[[Array], Minimum], first: Array, low: float, 
     restarts = int(np.clip(3e6 / p**3, 3, 2 * max(p, 20)))
     starts = first * np.random.default_rng(seed).uniform(0.05, 1.3, (restarts, p))
     # Optima differ mainly in which variable is at its bound, so each is put there in turn.
-    suspects = cycle(np.argsort(first, kind="stable"))
-    for start, suspect in zip(starts[1::2], suspects):
-        start[suspect] = 0.02
+    candidates = cycle(np.argsort(first, kind="stable"))
+    for start, candidate in zip(starts[1::2], candidates):
+        start[candidate] = 0.02
     return [found, *map(search, starts)]
 
 
-def _best(optima: list[Minimum]) -> Minimum:
+def _best_optimum(optima: list[Minimum]) -> Minimum:
     """Return the lowest optimum. Of those that tie to rounding, the first that converged wins."""
     lowest = min(optimum.value for optimum in optima)
     ties = [optimum for optimum in optima if optimum.value <= lowest + _SAME_VALUE]
@@ -239,8 +255,11 @@ def _best(optima: list[Minimum]) -> Minimum:
     return converged[0] if converged else ties[0]
 
 
-def _quasi_newton_start(evaluate: Callable[[Array], Point], first: Array) -> Array:
-    """Return the uniquenesses that L-BFGS-B reaches. Its small steps end in the basin that most programs report."""
+def _quasi_newton_start(evaluate: Callable[[Array], NewtonPoint], first: Array) -> Array:
+    """Return the uniquenesses that L-BFGS-B reaches from `first`, as one more start for Newton's method.
+
+    Its small steps end in the basin of the optimum that most other programs report.
+    """
     from scipy import optimize
 
     def in_percent(percent: Array) -> tuple[float, Array]:

@@ -1,41 +1,59 @@
-"""The next eigenvalue sufficiency test (Achim 2017): whether k factors account for eigenvalue k + 1."""
+"""The arithmetic of the rules that choose the number of factors k.
+
+They are the automatic rule, the Hull method, and the next eigenvalue sufficiency test. `FactorPath` makes the maximum
+likelihood fits at many values of k that these and other rules compare.
+"""
 
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.stats.component_count import falls, noise_roots
-from dimred_cli.stats.extraction import LOWEST_UNIQUENESS, METHODS, Extraction
+from dimred_cli.stats.component_count import falls, null_scatter_roots
+from dimred_cli.stats.extraction import LOWEST_UNIQUENESS, Extraction, maximum_likelihood
 from dimred_cli.stats.linalg import descending_eigen
-from dimred_cli.stats.optimize import Slope, descend
+from dimred_cli.stats.optimize import LbfgsPoint, lbfgs
 from dimred_cli.stats.scatter import Covariance
 
-# PART: The automatic number of factors: the last that is large enough to matter, and that the scree plot sets apart.
+# Up to this many variables, an eigendecomposition costs little more than the interpreter's own work.
+_MAX_NEWTON_VARIABLES = 100
+# This is a hundred times the rounding of the discrepancy, and leaves the uniquenesses right to about 1e-6.
+_MIN_GAIN = 1e-11
+# This many evaluations cost about as much as a fit by Newton's method.
+_MAX_EVALUATIONS = 300
+
+_SIGNIFICANCE_LEVEL = 0.05
+# With fewer draws, no p-value could reach the significance level.
+MIN_DRAWS = 19
+_DRAWS_PER_BATCH = 10
 
 
-@dataclass(frozen=True)
-class Standards:
-    """benchmarks/accuracy/rules.py tries others, and estimates how well a choice holds on unseen instruments."""
+class Standards(NamedTuple):
+    """The thresholds of the automatic rule.
 
-    # Wording and facets give factors that grow with the number of variables, and take about this share of variance.
-    least_share: float = 0.025
+    benchmarks/accuracy/rules.py tries other values, and estimates how well a choice holds on unseen questionnaires.
+    """
+
+    # Similar phrasing and narrow facets give minor factors, which take about this share of the total variance.
+    min_share: float = 0.025
     # Two near-duplicate items give a reduced eigenvalue of about their residual correlation, which is seldom more.
-    least_size: float = 0.4
-    # Eigenvalues closer than this swap places from sample to sample, so a cut between them would not replicate.
+    min_eigenvalue: float = 0.4
+    # Eigenvalues whose ratio is below this swap places between samples, so a cut between them would not replicate.
     visible_fall: float = 1.15
-    # Twice that fall is a cliff, which a tail of minor factors seldom shows.
+    # This drop is twice as large, and a tail of minor factors seldom shows one.
     steep_fall: float = 1.3
 
 
 STANDARDS = Standards()
 
 
-@dataclass(frozen=True)
-class Count:
+class Count(NamedTuple):
+    """The number of factors that the automatic rule keeps, and why it keeps the last of them."""
+
     k: int
-    # Which standard it met. With neither, it is the first factor, which is kept whenever it is above noise.
+    # If neither is true, k is 1 or 0: the first factor is kept whenever it is above noise.
     is_large: bool = False
     is_steep: bool = False
 
@@ -43,28 +61,28 @@ class Count:
 def major_factors(
     eigenvalues: Array, reduced: Array, candidates: int, components: int, standards: Standards = STANDARDS
 ) -> Count:
-    """Return the last of the candidates that is large with a visible fall after it, or a component with a steep one.
+    """Return the automatic number of factors: up to the last that matters, and that the scree plot sets apart.
 
-    `candidates` of the p `reduced` eigenvalues are above noise, and `components` of the correlations' own.
+    By parallel analysis, the first `candidates` of the p `reduced` eigenvalues are above noise, and so are the first
+    `components` of the correlations' own `eigenvalues`. A candidate qualifies if it is large and a visible drop follows
+    it, or if it is also one of those components and a steep drop follows it.
     """
-    fall = falls(eigenvalues)[:candidates]
-    least = max(standards.least_share * len(reduced), standards.least_size)
-    large = (reduced[:candidates] >= least) & (fall >= standards.visible_fall)
-    steep = (np.arange(candidates) < components) & (fall >= standards.steep_fall)
+    ratios = falls(eigenvalues)[:candidates]
+    min_reduced = max(standards.min_share * len(reduced), standards.min_eigenvalue)
+    large = (reduced[:candidates] >= min_reduced) & (ratios >= standards.visible_fall)
+    steep = (np.arange(candidates) < components) & (ratios >= standards.steep_fall)
     if not (large | steep).any():
         return Count(min(candidates, 1))
     last = int(np.flatnonzero(large | steep)[-1])
     return Count(last + 1, bool(large[last]), bool(steep[last]))
 
 
-# PART: The Hull method (Lorenzo-Seva, Timmerman and Kiers 2011): the model after which more parameters buy least fit.
-
-
 def hull_ratios(fits: Array, parameters: Array) -> Array:
-    """Return, for each model, the gain in fit for a parameter before it over that after it.
+    """Return each model's scree ratio for the Hull method (Lorenzo-Seva, Timmerman and Kiers 2011).
 
-    Models are in order of their parameters. Only the inner corners of the upper convex hull have a ratio, and the rest
-    have NaN. It is infinite at a corner that no later model improves on.
+    The ratio is the gain in fit for each parameter before the model, over that after it. Models are in order of their
+    numbers of parameters. Only the inner corners of the upper convex hull have a ratio, and the rest have NaN. It is
+    infinite at a corner that no later model improves on.
     """
 
     def slope(first: int, second: int) -> float:
@@ -84,70 +102,79 @@ def hull_ratios(fits: Array, parameters: Array) -> Array:
     return ratios
 
 
-# PART: Maximum likelihood fits of one matrix at many values of k, for comparing them.
-# Each step of Newton's method decomposes a p × p matrix. With many variables it is far cheaper to move the loadings and
-# the uniquenesses together, which only multiplies that matrix by k vectors.
+def is_sufficient(model: Extraction, next_eigenvalue: float, sample: Covariance, draws: int, seed: int) -> bool:
+    """Return whether the k factors of `model` account for eigenvalue k + 1 of the sample's correlations.
 
-
-# Up to here a decomposition costs little more than the interpreter's own work.
-_FEW_VARIABLES = 100
-# This is a hundred times the rounding of the discrepancy, and leaves the uniquenesses right to about 1e-6.
-_LEAST_GAIN = 1e-11
-# These cost about as much as a fit by Newton's method.
-_MAX_TRIALS = 300
+    This is the next eigenvalue sufficiency test (Achim 2017). Samples like the given one are drawn from the model, and
+    the p-value is (1 + the number that reach `next_eigenvalue`)/(1 + draws). Drawing stops as soon as the p-value is
+    certain to exceed the significance level.
+    """
+    p, k = model.loadings.shape
+    factor = np.linalg.cholesky(model.loadings @ model.loadings.T + np.diag(model.uniquenesses))
+    random = np.random.default_rng([seed, k])
+    reached = 0
+    for start in range(0, draws, _DRAWS_PER_BATCH):
+        count = min(_DRAWS_PER_BATCH, draws - start)
+        roots = null_scatter_roots(random, count, p, sample.equivalent_n, sample.heavy_shares) @ factor.T
+        roots /= np.linalg.norm(roots, axis=1, keepdims=True)
+        eigenvalues = np.linalg.eigvalsh(roots.mT @ roots)[:, ::-1]
+        reached += int(np.count_nonzero(eigenvalues[:, k] >= next_eigenvalue))
+        if 1 + reached > _SIGNIFICANCE_LEVEL * (1 + draws):
+            return True
+    return False
 
 
 @dataclass(frozen=True)
 class FactorPath:
+    """Maximum likelihood fits of one correlation matrix at many values of k, for comparing them.
+
+    Each step of Newton's method decomposes a p × p matrix. With many variables it is far cheaper for L-BFGS to move the
+    loadings and the uniquenesses together, which only multiplies that matrix by k vectors.
+    """
+
     correlation: Array  # p × p
-    # The rest describes Jöreskog's start, whose eigenvectors are the same for every k.
+    # The other fields describe Jöreskog's start, whose eigenvectors are the same for every k.
     unexplained: Array  # p: one less each squared multiple correlation
     values: Array  # p: the eigenvalues of the correlations, in units of the unexplained variances
     vectors: Array  # p × p
 
     @classmethod
     def of(cls, correlation: Array) -> "FactorPath":
+        """Return the path of a positive definite correlation matrix."""
         unexplained = 1 / np.diag(np.linalg.inv(correlation))
         scale = np.sqrt(unexplained)
         return cls(correlation, unexplained, *descending_eigen(correlation / np.outer(scale, scale)))
 
     @property
     def descends(self) -> bool:
-        """Return whether the fits take another path than Newton's method, and so may end at another local optimum."""
-        return len(self.correlation) > _FEW_VARIABLES
+        """Whether the fits use L-BFGS, and so may end at another local optimum than Newton's method would."""
+        return len(self.correlation) > _MAX_NEWTON_VARIABLES
 
     def fit(self, k: int) -> Extraction:
-        """Return the optimum below Jöreskog's start. Newton's method finds it where the descent does not."""
-        found = self._descended(k) if k and self.descends else None
-        return found or most_likely(self.correlation, k)
+        """Return the k-factor optimum that is reached from Jöreskog's start, by Newton's method if L-BFGS fails."""
+        found = self._fit_by_lbfgs(k) if k and self.descends else None
+        return found or maximum_likelihood(self.correlation, k)
 
-    def _descended(self, k: int) -> Extraction | None:
+    def _fit_by_lbfgs(self, k: int) -> Extraction | None:
+        """Return the k-factor optimum that L-BFGS reaches, or None if it reaches none inside the bounds."""
         p = len(self.correlation)
         shrinkage = 1 - 0.5 * k / p
         if self.values[k - 1] <= shrinkage:
-            # A factor that starts without loadings has no gradient to gain them by.
+            # A factor that starts with zero loadings has a zero gradient, and would never gain any.
             return None
         loadings = self.vectors[:, :k] * np.sqrt(np.outer(self.unexplained, self.values[:k] - shrinkage))
         start = np.vstack([np.log(shrinkage * self.unexplained), loadings.T]).ravel()
-        position = descend(partial(joint_slope, self.correlation), start, _LEAST_GAIN, _MAX_TRIALS)
+        position = lbfgs(partial(joint_discrepancy, self.correlation), start, _MIN_GAIN, _MAX_EVALUATIONS)
         if position is None:
             return None
         uniquenesses = np.exp(position[:p])
         loadings = position[p:].reshape(k, p).T
-        # As from Newton's method, Λ′Ψ⁻¹Λ is to be diagonal.
-        _, turn = descending_eigen(loadings.T / uniquenesses @ loadings)
-        return Extraction(loadings @ turn, uniquenesses)
+        # Rotate so that Λ′Ψ⁻¹Λ is diagonal, as it is in a fit by Newton's method.
+        _, rotation = descending_eigen(loadings.T / uniquenesses @ loadings)
+        return Extraction(loadings @ rotation, uniquenesses)
 
 
-def most_likely(correlation: Array, k: int, seed: int | None = None) -> Extraction:
-    """Return the fit by Newton's method, which for no factors is independence. Without a seed there are no restarts."""
-    p = len(correlation)
-    if k == 0:
-        return Extraction(np.empty((p, 0)), np.ones(p))
-    return METHODS["ml"].extract(correlation, np.ones(p), k, seed)
-
-
-def joint_slope(correlation: Array, position: Array) -> Slope | None:
+def joint_discrepancy(correlation: Array, position: Array) -> LbfgsPoint | None:
     """Return ln|Σ| + trace Σ⁻¹R and its gradient, or None if a uniqueness is out of bounds.
 
     `position` holds ln Ψ, and then each factor's loadings. By Woodbury's identity, only k × k matrices are inverted.
@@ -180,36 +207,4 @@ def joint_slope(correlation: Array, position: Array) -> Slope | None:
         return np.concatenate([vector[:p] / (1 - leverages) ** 2, for_loadings.ravel()])
 
     value = (log_uniquenesses + 1 / uniquenesses - explained).sum() + np.linalg.slogdet(core).logabsdet
-    return Slope(float(value), np.concatenate([by_uniquenesses, by_loadings.ravel()]), precondition)
-
-
-# PART: The next eigenvalue sufficiency test (Achim 2017): whether k factors account for eigenvalue k + 1.
-
-
-_LEVEL = 0.05
-# With fewer, no p-value could reach the level.
-MIN_DRAWS = 19
-_DRAWS_AT_ONCE = 10
-
-
-def is_sufficient(model: Extraction, next_eigenvalue: float, sample: Covariance, draws: int, seed: int) -> bool:
-    """Return whether samples like this one from the model reach this eigenvalue too often for it to be significant.
-
-    The p-value is (1 + those that do)/(1 + draws). Drawing stops once it must pass the level, which is soon if it does.
-    """
-    p, k = model.loadings.shape
-    factor = np.linalg.cholesky(model.loadings @ model.loadings.T + np.diag(model.uniquenesses))
-    random = np.random.default_rng([seed, k])
-    reached = 0
-    for start in range(0, draws, _DRAWS_AT_ONCE):
-        count = min(_DRAWS_AT_ONCE, draws - start)
-        roots = noise_roots(random, count, p, sample.equivalent_n, sample.heavy_shares) @ factor.T
-        reached += int(np.count_nonzero(_correlation_eigenvalues(roots)[:, k] >= next_eigenvalue))
-        if 1 + reached > _LEVEL * (1 + draws):
-            return True
-    return False
-
-
-def _correlation_eigenvalues(roots: Array) -> Array:
-    roots = roots / np.linalg.norm(roots, axis=1, keepdims=True)
-    return np.linalg.eigvalsh(roots.mT @ roots)[:, ::-1]
+    return LbfgsPoint(float(value), np.concatenate([by_uniquenesses, by_loadings.ravel()]), precondition)

@@ -1,6 +1,7 @@
-"""Score weights W (p × k): standardised values times these give each row's factor scores.
+"""A whole factor solution, and what is derived from it: the items of each factor, congruences and score weights.
 
-R holds the variables' correlations, Λ the pattern, Φ the factors' correlations and Ψ the uniquenesses.
+R holds the variables' correlations, Λ the pattern, Φ the factors' correlations and Ψ the uniquenesses. Standardised
+values times the score weights W (p × k) give each row's factor scores.
 """
 
 from collections.abc import Callable
@@ -9,18 +10,28 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.stats.errors import EmptyGroup
+from dimred_cli.core.errors import Unavailable
 from dimred_cli.stats.extraction import LOWEST_UNIQUENESS, METHODS, Extraction
 from dimred_cli.stats.linalg import LOADING_ROUNDING, ROUNDING, first_largest, largest_entry_signs, power, tied_runs
 from dimred_cli.stats.rotation import ROTATIONS, RotationSettings, rotate
 from dimred_cli.stats.scatter import nonzero
 
-# PART: A whole factor solution: extracted, rotated, and with its order and signs fixed once for every matrix.
+# Congruences that agree to this many decimals are tied.
+_CONGRUENCE_DECIMALS = 9
+# The score methods that average each factor's own variables.
+GROUP_METHODS = ("mean", "weighted-mean")
+
+
+class EmptyGroup(Unavailable):
+    """The error for a factor that has no variables to average for a mean score."""
 
 
 @dataclass(frozen=True)
 class Solution:
-    """Every matrix is on the scale of standardised variables."""
+    """An extracted and rotated factor solution, with the order and signs of its factors fixed.
+
+    Every matrix is on the scale of standardised variables.
+    """
 
     unrotated: Array  # p × k
     pattern: Array  # p × k
@@ -32,40 +43,115 @@ class Solution:
 
     @property
     def converged(self) -> bool:
+        """Whether both the extraction and the rotation converged."""
         return self.extraction_converged and self.rotation_converged
 
     @property
     def structure(self) -> Array:
-        """Return the p × k correlations between variables and factors."""
+        """The p × k correlations between variables and factors, ΛΦ."""
         return self.pattern @ self.phi
 
     @property
     def common(self) -> Array:
-        """Return the p × p part of the correlations that the factors account for."""
+        """The p × p part of the correlations that the factors account for, ΛΦΛ′."""
         return self.unrotated @ self.unrotated.T
 
     @property
     def communalities(self) -> Array:
+        """The share of each variable's variance that the factors account for."""
         return (self.unrotated**2).sum(axis=1)
 
     @property
     def complexity(self) -> Array:
-        """Return Hofmann's (1978) (Σλ²)²/Σλ⁴, which is about the number of factors that each variable needs."""
+        """Hofmann's (1978) index (Σλ²)²/Σλ⁴, which is about the number of factors that each variable needs."""
         squares = self.pattern**2
         fourths = (squares**2).sum(axis=1)
         return np.where(fourths > 0, squares.sum(axis=1) ** 2 / nonzero(fourths), np.nan)
 
     @property
     def at_bound(self) -> Array:
-        """Return the positions of the Heywood cases, whose uniqueness is the lowest allowed."""
+        """The positions of the Heywood cases, whose uniqueness is the lowest allowed."""
         return np.flatnonzero(self.uniquenesses <= LOWEST_UNIQUENESS + 1e-7)
 
     def rearranged(self, order: Array, signs: Array) -> "Solution":
-        """Return the factors in this order, times these signs. The unrotated ones follow if they are the same."""
+        """Return the solution with its factors in this order and multiplied by these signs.
+
+        The unrotated loadings change too if they equal the pattern, as they do when there is no rotation.
+        """
         pattern = self.pattern[:, order] * signs + 0.0
         phi = self.phi[np.ix_(order, order)] * np.outer(signs, signs) + 0.0
         unrotated = pattern if np.array_equal(self.unrotated, self.pattern) else self.unrotated
         return replace(self, unrotated=unrotated, pattern=pattern, phi=phi)
+
+
+@dataclass(frozen=True)
+class ItemAssignment:
+    """The assignment of each variable to the one factor on which it loads most, if that reaches a cutoff.
+
+    The variables that are assigned to a factor are its group.
+    """
+
+    nearest: Array  # p: the factor with the variable's largest loading, whether or not that reaches the cutoff
+    loading: Array  # p: that loading
+    cross_loading: Array  # p: the largest of its other loadings, or NaN with one factor
+    cutoff: float
+
+    @classmethod
+    def of(cls, pattern: Array, cutoff: float, general: int = 0) -> "ItemAssignment":
+        """Return the assignment for a p × k pattern.
+
+        If the first `general` factors are general ones, each variable is assigned among the other factors. Only a
+        variable that reaches the cutoff on none of those goes to the first factor.
+        """
+        if general and pattern.shape[1] > general:
+            specific = cls.of(pattern[:, general:], cutoff)
+            nearest = np.where(specific.joined, specific.nearest + general, 0)
+            cross_loading = np.where(specific.joined, specific.cross_loading, specific.loading)
+            return cls(nearest, pattern[np.arange(len(pattern)), nearest], cross_loading, cutoff)
+        p, k = pattern.shape
+        rows = np.arange(p)
+        sizes = np.abs(pattern)
+        nearest = first_largest(sizes.T, LOADING_ROUNDING)
+        # With the largest masked, the next largest is the cross-loading.
+        sizes[rows, nearest] = -1
+        cross_loading = pattern[rows, sizes.argmax(axis=1)] if k > 1 else np.full(p, np.nan)
+        return cls(nearest, pattern[rows, nearest], cross_loading, cutoff)
+
+    @property
+    def joined(self) -> Array:
+        """Whether each variable loads strongly enough to be assigned to a factor."""
+        return self._reaches_cutoff(self.loading) & (self.loading != 0)
+
+    @property
+    def crossing(self) -> Array:
+        """Whether each variable is assigned to one factor and reaches the cutoff on another too."""
+        return self.joined & self._reaches_cutoff(self.cross_loading)
+
+    @property
+    def reversed(self) -> Array:
+        """Whether each variable is assigned with a negative loading, and so is reverse-scored."""
+        return self.joined & (self.loading < 0)
+
+    def members(self, factor: int) -> Array:
+        """Return the positions of the variables that are assigned to this factor."""
+        return np.flatnonzero(self.joined & (self.nearest == factor))
+
+    def keys(self, k: int) -> Array:
+        """Return the p × k scoring key: 1 for a factor's variable, −1 for a reverse-scored one, and 0 otherwise."""
+        signs = np.where(self.joined, np.sign(self.loading), 0)
+        return np.where(self.nearest[:, None] == np.arange(k), signs[:, None], 0)
+
+    def sizes(self, k: int) -> Array:
+        """Return how many variables are assigned to each of the k factors."""
+        return np.bincount(self.nearest[self.joined], minlength=k)
+
+    @property
+    def display_order(self) -> Array:
+        """The variables' positions factor by factor, strongest loading first, with the unassigned ones last."""
+        return np.lexsort((-np.abs(self.loading).round(9), self.nearest, ~self.joined))
+
+    def _reaches_cutoff(self, loadings: Array) -> Array:
+        return np.abs(loadings) >= self.cutoff - ROUNDING
 
 
 def solve(
@@ -77,9 +163,10 @@ def solve(
     deviations: Array | None = None,
     restarts: bool = True,
 ) -> Solution:
-    """Return k factors for which the p × p correlations are near ΛΦΛ′ + Ψ.
+    """Return a solution with k factors, extracted by `method` and rotated, for which R ≈ ΛΦΛ′ + Ψ.
 
-    With `deviations`, covariances are fitted. Variables are taken `by_name`, so that their order changes nothing.
+    With `deviations`, covariances are fitted instead of correlations. `by_name` holds the positions that sort the
+    variables' names. The fit is made in that order, so that the order of the columns changes nothing.
     """
     units = np.ones(len(correlation))
     if deviations is not None and not METHODS[method].scale_free:
@@ -92,18 +179,22 @@ def solve(
 
 
 def rotated_solution(extraction: Extraction, rotation: RotationSettings, by_name: Array, units: Array) -> Solution:
-    """Return the solution of an extraction whose variables are in the order `by_name`, and have these `units`."""
+    """Return the rotated solution of an extraction, with the variables back in their original order.
+
+    The extraction's variables are in the order `by_name`, and its loadings are multiplied by `units` while they are
+    rotated.
+    """
     k = extraction.loadings.shape[1]
-    unrotated, _ = _arranged(extraction.loadings * units[:, None], np.eye(k))
+    unrotated, _ = _order_and_orient(extraction.loadings * units[:, None], np.eye(k))
     rotated = rotate(unrotated, rotation)
-    in_place = ROTATIONS[rotation.name].general if rotation.target is None else k
-    pattern, phi = _arranged(rotated.pattern, rotated.phi, in_place)
-    as_given = np.argsort(by_name)
+    fixed = ROTATIONS[rotation.name].general if rotation.target is None else k
+    pattern, phi = _order_and_orient(rotated.pattern, rotated.phi, fixed)
+    original_order = np.argsort(by_name)
     return Solution(
-        unrotated=(unrotated / units[:, None])[as_given],
-        pattern=(pattern / units[:, None])[as_given],
+        unrotated=(unrotated / units[:, None])[original_order],
+        pattern=(pattern / units[:, None])[original_order],
         phi=phi,
-        uniquenesses=extraction.uniquenesses[as_given],
+        uniquenesses=extraction.uniquenesses[original_order],
         iterations=extraction.iterations,
         extraction_converged=extraction.converged,
         rotation_converged=rotated.converged,
@@ -115,197 +206,64 @@ def explained(pattern: Array, phi: Array) -> Array:
     return np.diag(phi @ pattern.T @ pattern)
 
 
-def _arranged(pattern: Array, phi: Array, in_place: int = 0) -> tuple[Array, Array]:
-    """Return the pattern and Φ with so many factors left in place, the rest by size, and each sum above 0."""
+def _order_and_orient(pattern: Array, phi: Array, fixed: int = 0) -> tuple[Array, Array]:
+    """Return the pattern and Φ with the factors in order of variance, and each one's loadings summing above 0.
+
+    The first `fixed` factors keep their places.
+    """
     sums = pattern.sum(axis=0)
     balanced = np.abs(sums) <= LOADING_ROUNDING * np.abs(pattern).sum(axis=0)
     signs = np.where(balanced, largest_entry_signs(pattern, LOADING_ROUNDING), np.sign(sums))
     sizes = explained(pattern, phi)
     order = np.argsort(-sizes, kind="stable")
-    # Factors of equal size go in the order of the variables that lead them.
+    # Factors of equal size go in the order of the variables that load most on them.
     leaders = first_largest(np.abs(pattern), LOADING_ROUNDING)
     for run in tied_runs(sizes[order], LOADING_ROUNDING):
         order[run] = sorted(order[run], key=lambda factor: leaders[factor])
-    order = np.concatenate([np.arange(in_place), order[order >= in_place]])
+    order = np.concatenate([np.arange(fixed), order[order >= fixed]])
     # Adding zero turns -0.0 into 0.0.
     pattern = (pattern * signs)[:, order] + 0.0
     phi = (phi * np.outer(signs, signs))[np.ix_(order, order)] + 0.0
     return pattern, phi
 
 
-# PART: Which one factor each variable belongs to.
-
-
-@dataclass(frozen=True)
-class ItemAssignment:
-    nearest: Array  # p: the factor with the variable's largest loading, whether or not that reaches the cutoff
-    loading: Array  # p: that loading
-    cross_loading: Array  # p: the largest of its other loadings, or NaN with one factor
-    cutoff: float
-
-    @classmethod
-    def of(cls, pattern: Array, cutoff: float, general: int = 0) -> "ItemAssignment":
-        """Behind a `general` first factor, the groups are those of the others. It takes the rest."""
-        if general and pattern.shape[1] > general:
-            specific = cls.of(pattern[:, general:], cutoff)
-            nearest = np.where(specific.joined, specific.nearest + general, 0)
-            cross_loading = np.where(specific.joined, specific.cross_loading, specific.loading)
-            return cls(nearest, pattern[np.arange(len(pattern)), nearest], cross_loading, cutoff)
-        p, k = pattern.shape
-        rows = np.arange(p)
-        sizes = np.abs(pattern)
-        nearest = first_largest(sizes.T, LOADING_ROUNDING)
-        # With the largest struck out, the next largest is the cross-loading.
-        sizes[rows, nearest] = -1
-        cross_loading = pattern[rows, sizes.argmax(axis=1)] if k > 1 else np.full(p, np.nan)
-        return cls(nearest, pattern[rows, nearest], cross_loading, cutoff)
-
-    @property
-    def joined(self) -> Array:
-        """Return whether each variable loads strongly enough to join its nearest factor's group."""
-        return self._reaches_cutoff(self.loading) & (self.loading != 0)
-
-    @property
-    def crossing(self) -> Array:
-        return self.joined & self._reaches_cutoff(self.cross_loading)
-
-    @property
-    def reversed(self) -> Array:
-        return self.joined & (self.loading < 0)
-
-    def members(self, factor: int) -> Array:
-        return np.flatnonzero(self.joined & (self.nearest == factor))
-
-    def keys(self, k: int) -> Array:
-        """Return p × k: 1 for a group's member, −1 for a reversed one, and 0 otherwise."""
-        signs = np.where(self.joined, np.sign(self.loading), 0)
-        return np.where(self.nearest[:, None] == np.arange(k), signs[:, None], 0)
-
-    def sizes(self, k: int) -> Array:
-        return np.bincount(self.nearest[self.joined], minlength=k)
-
-    @property
-    def display_order(self) -> Array:
-        """Return the variables' positions group by group, strongest first, with those in no group last."""
-        return np.lexsort((-np.abs(self.loading).round(9), self.nearest, ~self.joined))
-
-    def _reaches_cutoff(self, loadings: Array) -> Array:
-        return np.abs(loadings) >= self.cutoff - ROUNDING
-
-
-# PART: Pairing the factors of two solutions, whose order and signs are arbitrary.
-
-
 def matched(pattern: Array, reference: Array) -> tuple[Array, Array]:
     """Return the p × k pattern in the order and signs that best fit the reference, and each pair's congruence.
 
-    Tucker's (1951) congruence is the cosine between two columns. The pairing makes the sum of them greatest.
+    The order and signs of factors are arbitrary, so two solutions must be matched before they are compared.
     """
     congruence = _unit_columns(reference).T @ _unit_columns(pattern)
-    columns = cheapest_pairing(-np.abs(congruence))
+    columns = best_partners(congruence)
     best = np.diag(congruence[:, columns])
     return pattern[:, columns] * np.where(best < 0, -1, 1), np.abs(best)
 
 
 def congruences(first: Array, second: Array) -> Array:
-    """Return k × m: Σab/√(Σa²·Σb²) for each column of p × k and of p × m loadings, or NaN if one is all zeros."""
+    """Return the k × m congruences between the columns of p × k and of p × m loadings.
+
+    Tucker's (1951) congruence is the cosine Σab/√(Σa²·Σb²). It is NaN if either column is all zeros.
+    """
     cosines = (_unit_columns(first).T @ _unit_columns(second)).clip(-1, 1)
     return np.where(np.outer(first.any(axis=0), second.any(axis=0)), cosines, np.nan)
 
 
 def best_partners(table: Array) -> Array:
-    """Return each row's column in the pairing of k × m congruences whose sizes sum to most, or −1 if it has none."""
-    k, m = table.shape
-    costs = np.zeros((max(k, m), max(k, m)))
-    costs[:k, :m] = -np.abs(table)
-    partners = cheapest_pairing(costs)[:k]
-    return np.where(partners < m, partners, -1)
+    """Return the column that is paired with each row of k × m congruences, or −1 for a row that is left over.
 
-
-def cheapest_pairing(costs: Array) -> Array:
-    """Return each row's column in the pairing of least total cost, by the Hungarian method (Kuhn 1955).
-
-    SciPy has this too, but loading its optimisers takes longer than all the pairings of a run.
+    The pairing maximises the sum of the absolute congruences.
     """
-    k = len(costs)
-    # Rows and columns are shifted so that no cost is negative, and each pair that is made costs nothing.
-    slack = costs - costs.min()
-    owners = np.full(k, -1)
-    for newcomer in range(k):
-        # Dijkstra's search finds the cheapest chain of owners who can each move on, ending at a free column.
-        distances = slack[newcomer].copy()
-        previous = np.full(k, -1)
-        visited = np.zeros(k, dtype=bool)
-        column = distances.argmin()
-        while owners[column] >= 0:
-            visited[column] = True
-            onward = distances[column] + slack[owners[column]]
-            shorter = ~visited & (onward < distances)
-            distances[shorter] = onward[shorter]
-            previous[shorter] = column
-            column = np.where(visited, np.inf, distances).argmin()
+    from scipy.optimize import linear_sum_assignment
 
-        shifts = distances[column] - distances[visited]
-        slack[:, visited] += shifts
-        slack[owners[visited]] -= shifts[:, None]
-        slack[newcomer] -= distances[column]
-        while previous[column] >= 0:
-            owners[column] = owners[previous[column]]
-            column = previous[column]
-        owners[column] = newcomer
-    return np.argsort(owners)
+    # The last digits depend on the order of the variables, and so must not decide a tie.
+    rows, columns = linear_sum_assignment(np.abs(table).round(_CONGRUENCE_DECIMALS), maximize=True)
+    partners = np.full(len(table), -1)
+    partners[rows] = columns
+    return partners
 
 
 def _unit_columns(matrix: Array) -> Array:
+    """Return the matrix with each column scaled to length 1. A column of zeros stays as it is."""
     return matrix / nonzero(np.linalg.norm(matrix, axis=0))
-
-
-# PART: Score weights W (p × k): standardised values times these give each row's factor scores.
-# R holds the variables' correlations, Λ the pattern, Φ the factors' correlations and Ψ the uniquenesses.
-
-
-def regression(correlation: Array, solution: Solution, groups: ItemAssignment) -> Array:
-    """Return R⁻¹ΛΦ, whose scores have the least squared error (Thurstone 1935)."""
-    return power(correlation, -1) @ solution.structure
-
-
-def bartlett(correlation: Array, solution: Solution, groups: ItemAssignment) -> Array:
-    """Return Ψ⁻¹Λ(Λ′Ψ⁻¹Λ)⁻¹, whose scores are unbiased (Bartlett 1937)."""
-    weighted = _by_precision(solution)
-    return weighted @ power(solution.pattern.T @ weighted, -1)
-
-
-def anderson_rubin(correlation: Array, solution: Solution, groups: ItemAssignment) -> Array:
-    """Return Ψ⁻¹Λ(Λ′Ψ⁻¹RΨ⁻¹Λ)^(−1/2), whose scores are uncorrelated (Anderson and Rubin 1956)."""
-    return _whitened(_by_precision(solution), correlation)
-
-
-def ten_berge(correlation: Array, solution: Solution, groups: ItemAssignment) -> Array:
-    """Return R⁻¹L(L′R⁻¹L)^(−1/2)·√Φ for L = Λ√Φ, whose scores have correlations Φ (ten Berge and others 1999)."""
-    root = power(solution.phi, 0.5)
-    return _whitened(power(correlation, -1) @ solution.pattern @ root, correlation) @ root
-
-
-def mean(correlation: Array, solution: Solution, groups: ItemAssignment) -> Array:
-    """Return the weights that average each group, with its reversed variables turned."""
-    return _group_means(solution, groups, np.sign(groups.loading))
-
-
-def weighted_mean(correlation: Array, solution: Solution, groups: ItemAssignment) -> Array:
-    """Return λ/Σ|λ| within each group."""
-    return _group_means(solution, groups, groups.loading)
-
-
-SCORE_METHODS: dict[str, Callable[[Array, Solution, ItemAssignment], Array]] = {
-    "regression": regression,
-    "thomson": regression,
-    "bartlett": bartlett,
-    "anderson-rubin": anderson_rubin,
-    "ten-berge": ten_berge,
-    "mean": mean,
-    "weighted-mean": weighted_mean,
-}
-GROUP_METHODS = ("mean", "weighted-mean")
 
 
 def determinacy(correlation: Array, solution: Solution) -> Array:
@@ -315,19 +273,64 @@ def determinacy(correlation: Array, solution: Solution) -> Array:
     return np.sqrt((structure * weights).sum(axis=0).clip(0, 1))
 
 
-def _by_precision(solution: Solution) -> Array:
+def _regression_weights(correlation: Array, solution: Solution, groups: ItemAssignment) -> Array:
+    """Return R⁻¹ΛΦ, whose scores have the least squared error (Thurstone 1935)."""
+    return power(correlation, -1) @ solution.structure
+
+
+def _bartlett_weights(correlation: Array, solution: Solution, groups: ItemAssignment) -> Array:
+    """Return Ψ⁻¹Λ(Λ′Ψ⁻¹Λ)⁻¹, whose scores are unbiased (Bartlett 1937)."""
+    weighted = _precision_weighted_pattern(solution)
+    return weighted @ power(solution.pattern.T @ weighted, -1)
+
+
+def _anderson_rubin_weights(correlation: Array, solution: Solution, groups: ItemAssignment) -> Array:
+    """Return Ψ⁻¹Λ(Λ′Ψ⁻¹RΨ⁻¹Λ)^(−1/2), whose scores are uncorrelated (Anderson and Rubin 1956)."""
+    return _decorrelate(_precision_weighted_pattern(solution), correlation)
+
+
+def _ten_berge_weights(correlation: Array, solution: Solution, groups: ItemAssignment) -> Array:
+    """Return R⁻¹L(L′R⁻¹L)^(−1/2)·√Φ for L = Λ√Φ, whose scores have correlations Φ (ten Berge and others 1999)."""
+    root = power(solution.phi, 0.5)
+    return _decorrelate(power(correlation, -1) @ solution.pattern @ root, correlation) @ root
+
+
+def _mean_weights(correlation: Array, solution: Solution, groups: ItemAssignment) -> Array:
+    """Return the weights that average each factor's variables, with a negative sign for the reverse-scored ones."""
+    return _averaging_weights(solution, groups, np.sign(groups.loading))
+
+
+def _weighted_mean_weights(correlation: Array, solution: Solution, groups: ItemAssignment) -> Array:
+    """Return the weights λ/Σ|λ|, which average each factor's variables in proportion to their loadings."""
+    return _averaging_weights(solution, groups, groups.loading)
+
+
+# Each function returns the p × k score weights.
+SCORE_METHODS: dict[str, Callable[[Array, Solution, ItemAssignment], Array]] = {
+    "regression": _regression_weights,
+    "thomson": _regression_weights,
+    "bartlett": _bartlett_weights,
+    "anderson-rubin": _anderson_rubin_weights,
+    "ten-berge": _ten_berge_weights,
+    "mean": _mean_weights,
+    "weighted-mean": _weighted_mean_weights,
+}
+
+
+def _precision_weighted_pattern(solution: Solution) -> Array:
     """Return Ψ⁻¹Λ. Ψ is kept above zero, since principal components can leave a variable no uniqueness at all."""
     return solution.pattern / solution.uniquenesses.clip(1e-8)[:, None]
 
 
-def _whitened(weights: Array, correlation: Array) -> Array:
-    """Return W(W′RW)^(−1/2) by an SVD, which does not square the condition number."""
+def _decorrelate(weights: Array, correlation: Array) -> Array:
+    """Return W(W′RW)^(−1/2), whose scores are uncorrelated, by an SVD, which does not square the condition number."""
     _, singular, right = np.linalg.svd(power(correlation, 0.5) @ weights, full_matrices=False)
     kept = singular > 1e-12 * singular[0]
     return weights @ (right[kept].T / singular[kept]) @ right[kept]
 
 
-def _group_means(solution: Solution, groups: ItemAssignment, weights: Array) -> Array:
+def _averaging_weights(solution: Solution, groups: ItemAssignment, weights: Array) -> Array:
+    """Return p × k weights in which each factor has only its own variables' `weights`, with sizes summing to 1."""
     matrix = np.zeros_like(solution.pattern)
     for factor in range(matrix.shape[1]):
         members = groups.members(factor)

@@ -1,4 +1,8 @@
-"""Signs and ties, settled so that the order of rows and columns decides nothing."""
+"""Functions of symmetric matrices, and the conventions for signs and ties.
+
+The matrix functions agree on when an eigenvalue is zero. The conventions make results independent of the order of rows
+and columns, by treating values that differ only by rounding as equal and breaking ties by the variables' names.
+"""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -7,13 +11,15 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 
-# PART: Functions of symmetric p × p matrices, which agree on when an eigenvalue is zero.
-
-
 # An eigenvalue of a correlation matrix below this share of the largest counts as zero.
 RANK_TOLERANCE = 1e-12
 # This is far enough from zero that a smoothed matrix can be inverted.
 _SMOOTHED_EIGENVALUE = 1e-4
+
+# Values whose relative difference is below this are equal but for rounding.
+ROUNDING = 1e-9
+# Iterated solutions agree to about this, so closer loadings are ties.
+LOADING_ROUNDING = 1e-6
 
 
 def descending_eigen(matrix: Array) -> tuple[Array, Array]:
@@ -23,7 +29,7 @@ def descending_eigen(matrix: Array) -> tuple[Array, Array]:
 
 
 def inverse(correlation: Array) -> Array | None:
-    """Return the inverse, or None if the matrix is singular."""
+    """Return the inverse of a correlation matrix, or None if the matrix is singular."""
     values, vectors = np.linalg.eigh(correlation)
     if values[0] > RANK_TOLERANCE * values[-1]:
         return (vectors / values) @ vectors.T
@@ -31,7 +37,7 @@ def inverse(correlation: Array) -> Array | None:
 
 
 def power(matrix: Array, exponent: float) -> Array:
-    """Return the power on the span of the positive eigenvalues, so that -1 gives the pseudo-inverse."""
+    """Return a power of a symmetric matrix, taken on its positive eigenvalues only, so −1 gives the pseudo-inverse."""
     values, vectors = np.linalg.eigh(matrix)
     kept = values > RANK_TOLERANCE * max(values[-1], 0)
     return (vectors[:, kept] * values[kept] ** exponent) @ vectors[:, kept].T
@@ -45,7 +51,10 @@ def dependent_variables(correlation: Array) -> Array:
 
 
 def smoothed(correlation: Array) -> tuple[Array, float] | None:
-    """Return a positive definite neighbour and the lowest eigenvalue that it replaces, or None if none is negative."""
+    """Return a nearby positive definite correlation matrix, and the lowest eigenvalue of the given matrix.
+
+    Return None if no eigenvalue is negative, since the matrix then needs no smoothing.
+    """
     values, vectors = np.linalg.eigh(correlation)
     if values[0] > -1e-9:
         return None
@@ -54,21 +63,13 @@ def smoothed(correlation: Array) -> tuple[Array, float] | None:
     return (matrix + matrix.T) / 2 / np.outer(scale, scale), float(values[0])
 
 
-# PART: Signs and ties, settled so that the order of rows and columns decides nothing.
-
-
-ROUNDING = 1e-9
-# Iterated solutions agree to about this, so closer loadings are ties.
-LOADING_ROUNDING = 1e-6
-
-
 def name_order(names: Sequence[str]) -> Array:
     """Return the positions that sort the names."""
     return np.array(sorted(range(len(names)), key=lambda at: names[at]), dtype=int)
 
 
 def largest(sizes: Array, names: Sequence[str], count: int) -> Array:
-    """Return the positions, in order, of so many of the largest sizes. Names settle ties, to rounding."""
+    """Return the positions of the `count` largest sizes, in ascending order. Ties are broken by name."""
     order = np.argsort(-sizes, kind="stable")
     if count < len(sizes):
         run = next(run for run in tied_runs(sizes[order]) if run.stop >= count)
@@ -77,7 +78,7 @@ def largest(sizes: Array, names: Sequence[str], count: int) -> Array:
 
 
 def first_largest(sizes: Array, rounding: float = ROUNDING) -> Array:
-    """Return, for each column, the first row that is the largest to rounding."""
+    """Return, for each column, the position of the first row whose value is the largest to within rounding."""
     return (sizes >= sizes.max(axis=0) * (1 - rounding)).argmax(axis=0)
 
 
@@ -89,14 +90,18 @@ def largest_entry_signs(columns: Array, rounding: float = ROUNDING) -> Array:
 
 
 def tied_runs(descending: Array, rounding: float = ROUNDING) -> list[slice]:
-    """Return the stretches of equal values, single ones included."""
-    falls = -np.diff(descending) > rounding * np.abs(descending[:-1])
-    breaks = (np.flatnonzero(falls) + 1).tolist()
+    """Return slices that divide descending values into runs of tied ones. An untied value is a run of its own."""
+    is_lower = -np.diff(descending) > rounding * np.abs(descending[:-1])
+    breaks = (np.flatnonzero(is_lower) + 1).tolist()
     return [slice(start, stop) for start, stop in pairwise([0, *breaks, len(descending)])]
 
 
-def settled_basis(vectors: Array) -> Array:
-    """Return the basis of a tied eigenspace (p × m) whose vectors each lean most on one variable in turn."""
+def canonical_basis(vectors: Array) -> Array:
+    """Return an orthonormal basis of the span of p × m orthonormal vectors that depends only on that span.
+
+    The eigenvectors of a repeated eigenvalue are arbitrary within their span. As in pivoted QR, each new vector has the
+    largest entry that is still possible on any one variable.
+    """
     remaining = vectors.copy()
     directions = []
     for _ in range(vectors.shape[1]):

@@ -8,9 +8,13 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.limits import MAX_CLASSES
-from dimred_cli.stats.errors import TooManyClasses
 from dimred_cli.stats.rows import Rows
 from dimred_cli.stats.scatter import Covariance, Scatter
+
+
+class TooManyClasses(Unavailable):
+    """The error for moments that would have more classes than the limit."""
+
 
 # PART: Counts and means for each of g classes, with one pooled scatter of the p variables.
 

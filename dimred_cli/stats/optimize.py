@@ -1,15 +1,15 @@
-"""Limited-memory BFGS without bounds, for functions of too many coordinates to form their Hessian."""
+"""Two minimisers for factor extraction: Newton's method within bounds, and preconditioned limited-memory BFGS.
+
+The second is for functions of too many coordinates to form their Hessian. SciPy's L-BFGS-B takes no preconditioner.
+"""
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-
-# PART: Newton's method within bounds, for a function of p coordinates.
-
 
 MAX_STEPS = 300
 _TOLERANCE = 1e-10
@@ -17,30 +17,53 @@ _TOLERANCE = 1e-10
 _ROUNDING_TOLERANCE = 1e-6
 _MAX_HALVINGS = 25
 
+_LBFGS_MEMORY = 8
 
-@dataclass(frozen=True)
-class Point:
+
+class NewtonPoint(NamedTuple):
+    """A function's value, gradient and Hessian at one position, as Newton's method needs them."""
+
     value: float
-    # Rounding may have moved the value this far.
-    noise: float
+    # A bound on the error of the value.
+    rounding_error: float
     gradient: Array  # p
     # Given True it returns the exact p × p Hessian; given False, a cheap approximation that is never indefinite.
     hessian: Callable[[bool], Array]
     units: Array | float = 1.0  # p: divisors of the gradient when convergence is judged
 
 
-@dataclass(frozen=True)
-class Minimum:
+class LbfgsPoint(NamedTuple):
+    """A function's value, gradient and preconditioner at one position, as L-BFGS needs them."""
+
+    value: float
+    gradient: Array
+    # A function that multiplies a vector by a cheap, positive definite approximation to the inverse Hessian.
+    precondition: Callable[[Array], Array]
+
+
+class Minimum(NamedTuple):
+    """The position at which Newton's method stopped, and whether it had converged."""
+
     position: Array  # p
     value: float
     steps: int
     converged: bool
 
 
-def minimize(evaluate: Callable[[Array], Point], start: Array, low: float, high: float, reach: float) -> Minimum:
+class _Secant(NamedTuple):
+    """One earlier step s of L-BFGS, the change y in the gradient over it, and the curvature s′y."""
+
+    step: Array
+    gradient_change: Array
+    curvature: float
+
+
+def projected_newton(
+    evaluate: Callable[[Array], NewtonPoint], start: Array, low: float, high: float, max_step: float
+) -> Minimum:
     """Return a local minimum with every coordinate between `low` and `high` (Bertsekas 1982).
 
-    Coordinates that press on a bound are held there, and the rest step by −H⁻¹g, none further than `reach`.
+    Coordinates whose bound is active stay at that bound, and the rest step by −H⁻¹g, none further than `max_step`.
     """
     position = start.clip(low, high)
     point = evaluate(position)
@@ -48,7 +71,7 @@ def minimize(evaluate: Callable[[Array], Point], start: Array, low: float, high:
     exact = False
     for steps in range(MAX_STEPS):
         slope = point.gradient / point.units
-        # Only the part of the slope that the bounds leave room to follow counts.
+        # Convergence is judged on the projected gradient: the part that the bounds leave room to follow.
         size = np.abs(position - (position - slope).clip(low, high)).max()
         stalled = previous_size <= size < _ROUNDING_TOLERANCE / 100
         if size < _TOLERANCE or stalled:
@@ -59,27 +82,23 @@ def minimize(evaluate: Callable[[Array], Point], start: Array, low: float, high:
         previous_size = size
 
         margin = min(size, 1e-3)
-        held_low = (position <= low + margin) & (slope > 0)
-        held_high = (position >= high - margin) & (slope < 0)
-        free = ~(held_low | held_high)
+        active_low = (position <= low + margin) & (slope > 0)
+        active_high = (position >= high - margin) & (slope < 0)
+        free = ~(active_low | active_high)
         step = -np.sign(slope) * margin
         if free.any():
-            step[free] = _descent(point.hessian(exact)[np.ix_(free, free)], point.gradient[free])
+            step[free] = _newton_step(point.hessian(exact)[np.ix_(free, free)], point.gradient[free])
 
-        found = _line_search(evaluate, position, point, _shortened(step, reach), low, high)
+        found = _line_search(evaluate, position, point, _limit_step(step, max_step), low, high)
         if found is None:
-            found = _line_search(evaluate, position, point, _shortened(-slope, reach), low, high)
+            found = _line_search(evaluate, position, point, _limit_step(-slope, max_step), low, high)
         if found is None:
             break
         position, point = found
     return Minimum(position, point.value, steps + 1, converged=bool(size < _ROUNDING_TOLERANCE))
 
 
-def _shortened(step: Array, reach: float) -> Array:
-    return step / max(1, np.abs(step).max() / reach)
-
-
-def _descent(hessian: Array, gradient: Array) -> Array:
+def _newton_step(hessian: Array, gradient: Array) -> Array:
     """Return Newton's step, made to go downhill. The Hessian is scaled to a unit diagonal, for accuracy."""
     scale = np.sqrt(np.abs(np.diag(hessian)))
     scale = np.maximum(scale, 1e-8 * scale.max()) if scale.any() else np.ones(len(scale))
@@ -95,80 +114,67 @@ def _descent(hessian: Array, gradient: Array) -> Array:
         return -vectors @ (vectors.T @ gradient / np.abs(values).clip(1e-8)) / scale
 
 
+def _limit_step(step: Array, max_step: float) -> Array:
+    """Return the step, scaled down if necessary so that no coordinate moves further than `max_step`."""
+    return step / max(1, np.abs(step).max() / max_step)
+
+
 def _line_search(
-    evaluate: Callable[[Array], Point], position: Array, point: Point, step: Array, low: float, high: float
-) -> tuple[Array, Point] | None:
-    """Return the first place that lowers the value enough as the step is halved (Armijo 1966), or None."""
+    evaluate: Callable[[Array], NewtonPoint], position: Array, point: NewtonPoint, step: Array, low: float, high: float
+) -> tuple[Array, NewtonPoint] | None:
+    """Return the first position, and its evaluation, that lowers the value enough as the step is halved.
+
+    The condition is Armijo's (1966). Return None if no halving meets it.
+    """
     for halvings in range(_MAX_HALVINGS):
         trial = (position + step / 2**halvings).clip(low, high)
-        there = evaluate(trial)
+        trial_point = evaluate(trial)
         expected_change = min(0, point.gradient @ (trial - position))
-        if there.value <= point.value + 1e-4 * expected_change + point.noise:
-            return trial, there
+        if trial_point.value <= point.value + 1e-4 * expected_change + point.rounding_error:
+            return trial, trial_point
     return None
 
 
-# PART: Limited-memory BFGS without bounds, for functions of too many coordinates to form their Hessian.
-
-
-_MEMORY = 8
-
-
-@dataclass(frozen=True)
-class Slope:
-    value: float
-    gradient: Array
-    # It multiplies a vector by a cheap, positive definite approximation to the inverse Hessian.
-    precondition: Callable[[Array], Array]
-
-
-@dataclass(frozen=True)
-class _Secant:
-    moved: Array
-    # The change in the gradient over that move.
-    bent: Array
-    curvature: float
-
-
-def descend(
-    evaluate: Callable[[Array], Slope | None], start: Array, least_gain: float, most_trials: int
+def lbfgs(
+    evaluate: Callable[[Array], LbfgsPoint | None], start: Array, min_gain: float, max_evaluations: int
 ) -> Array | None:
-    """Return the place where a further step promises less than `least_gain`, or None if the trials run out first.
+    """Return the position of a local minimum by L-BFGS, or None if `max_evaluations` do not reach one.
 
-    `evaluate` gives None outside the function's domain. SciPy's L-BFGS-B would not take a preconditioner.
+    The search ends when a further step promises to lower the value by less than `min_gain`. `evaluate` returns None
+    outside the function's domain.
     """
     position = start
-    slope = evaluate(position)
-    if slope is None:
+    point = evaluate(position)
+    if point is None:
         return None
-    secants: deque[_Secant] = deque(maxlen=_MEMORY)
-    step = _step(slope, secants)
-    for _ in range(most_trials):
-        there = evaluate(position + step)
+    secants: deque[_Secant] = deque(maxlen=_LBFGS_MEMORY)
+    step = _lbfgs_step(point, secants)
+    for _ in range(max_evaluations):
+        trial_point = evaluate(position + step)
         # A step is halved until it lowers the value enough (Armijo 1966).
-        if there is None or there.value > slope.value + 1e-4 * (slope.gradient @ step) + least_gain:
+        if trial_point is None or trial_point.value > point.value + 1e-4 * (point.gradient @ step) + min_gain:
             step = step / 2
             continue
-        bent = there.gradient - slope.gradient
-        curvature = float(step @ bent)
+        gradient_change = trial_point.gradient - point.gradient
+        curvature = float(step @ gradient_change)
         if curvature > 0:
-            secants.append(_Secant(step, bent, curvature))
+            secants.append(_Secant(step, gradient_change, curvature))
         position = position + step
-        slope = there
-        step = _step(slope, secants)
-        if abs(slope.gradient @ step) < least_gain:
+        point = trial_point
+        step = _lbfgs_step(point, secants)
+        if abs(point.gradient @ step) < min_gain:
             return position
     return None
 
 
-def _step(slope: Slope, secants: Sequence[_Secant]) -> Array:
-    """Return −H⁻¹g by the two loops of Nocedal (1980)."""
-    step = -slope.gradient
+def _lbfgs_step(point: LbfgsPoint, secants: Sequence[_Secant]) -> Array:
+    """Return the quasi-Newton step −H⁻¹g, by the two-loop recursion of Nocedal (1980)."""
+    step = -point.gradient
     weights = []
     for secant in reversed(secants):
-        weights.append(secant.moved @ step / secant.curvature)
-        step -= weights[-1] * secant.bent
-    step = slope.precondition(step)
+        weights.append(secant.step @ step / secant.curvature)
+        step -= weights[-1] * secant.gradient_change
+    step = point.precondition(step)
     for secant, weight in zip(secants, reversed(weights)):
-        step += (weight - secant.bent @ step / secant.curvature) * secant.moved
+        step += (weight - secant.gradient_change @ step / secant.curvature) * secant.step
     return step

@@ -1,3 +1,5 @@
+"""Factor extraction, against factanal, psych and exact models."""
+
 import numpy as np
 import pytest
 from support import R, close, lined_up, sample
@@ -6,20 +8,20 @@ from dimred_cli.stats.extraction import (
     LOWEST_UNIQUENESS,
     METHODS,
     initial_communalities,
-    likelihood_point,
+    least_squares_discrepancy,
+    likelihood_discrepancy,
     max_factors,
-    residual_point,
 )
 
 
-def extracted(name, method):
+def extract(name, method):
     correlation = sample(name).corr().to_numpy()
     return METHODS[method].extract(correlation, np.ones(len(correlation)), R["factanal"][name]["k"], 0)
 
 
 @pytest.mark.parametrize("name", R["factanal"])
 def test_maximum_likelihood_matches_factanal(name):
-    found = extracted(name, "ml")
+    found = extract(name, "ml")
     assert found.converged
     close(found.uniquenesses, R["factanal"][name]["uniquenesses"], 1e-5)
     close(found.loadings, lined_up(found.loadings, R["factanal"][name]["unrotated"]), 1e-5)
@@ -28,7 +30,7 @@ def test_maximum_likelihood_matches_factanal(name):
 @pytest.mark.parametrize("method", ["paf", "minres", "pc"])
 @pytest.mark.parametrize("name", R["psych"])
 def test_other_methods_match_psych(name, method):
-    loadings = extracted(name, method).loadings
+    loadings = extract(name, method).loadings
     close(loadings, lined_up(loadings, R["psych"][name][method]), 1e-4)
 
 
@@ -47,7 +49,7 @@ def test_a_heywood_case_stops_at_the_bound(method):
     close(METHODS[method].extract(correlation, np.ones(3), 1, 0).uniquenesses[0], LOWEST_UNIQUENESS)
 
 
-@pytest.mark.parametrize("objective", [likelihood_point, residual_point])
+@pytest.mark.parametrize("objective", [likelihood_discrepancy, least_squares_discrepancy])
 def test_derivatives_agree_with_finite_differences(objective):
     correlation = sample("holzinger").corr().to_numpy()
     position = np.linspace(0.3, 0.6, 9)

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from support import close, close_in_ratio
 
 from dimred_cli.stats import krylov
-from tests.support import close, close_in_ratio
 
 
 def with_spectrum(values):

@@ -11,9 +11,8 @@ from hypothesis import strategies as st
 from support import close, close_in_ratio
 
 from dimred_cli.stats.correlation import MAX_LEVELS, Levels
-from dimred_cli.stats.errors import TooManyClasses
 from dimred_cli.stats.missing import ColumnMeans, PairSums
-from dimred_cli.stats.moments import Moments, merged, training_sets
+from dimred_cli.stats.moments import Moments, TooManyClasses, merged, training_sets
 from dimred_cli.stats.rows import Rows
 from dimred_cli.stats.scatter import Scatter
 

@@ -1,10 +1,11 @@
+"""Rotations, against GPArotation and their own criteria."""
+
 import numpy as np
 import pytest
 from support import R, close, lined_up, noise
 
 from dimred_cli.stats import rotation as criteria
-from dimred_cli.stats.errors import CollapsedFactors
-from dimred_cli.stats.rotation import ROTATIONS, RotationSettings, rotate
+from dimred_cli.stats.rotation import ROTATIONS, CollapsedFactors, RotationSettings, rotate
 
 CRITERIA = {
     "varimax": criteria.varimax_criterion,
@@ -37,11 +38,11 @@ def test_rotations_match_gparotation(name, rotation, kind):
     close(found.pattern, lined_up(found.pattern, R["rotations"][name][rotation][kind]), 1e-4)
 
 
-@pytest.mark.parametrize("recipe", ["stats", "psych"])
+@pytest.mark.parametrize("variant", ["stats", "psych"])
 @pytest.mark.parametrize("name", R["promax"])
-def test_promax_matches_r(name, recipe):
-    pattern = rotate(unrotated(name), RotationSettings("promax", promax_recipe=recipe)).pattern
-    close(pattern, lined_up(pattern, R["promax"][name][recipe]), 1e-3)
+def test_promax_matches_r(name, variant):
+    pattern = rotate(unrotated(name), RotationSettings("promax", promax_recipe=variant)).pattern
+    close(pattern, lined_up(pattern, R["promax"][name][variant]), 1e-3)
 
 
 def test_promax_refuses_factors_that_collapse():
@@ -53,9 +54,11 @@ def test_promax_refuses_factors_that_collapse():
 
 @pytest.mark.parametrize("name", CRITERIA)
 def test_each_rotation_is_best_on_its_own_criterion(name):
-    rivals = [other for other in CRITERIA if ROTATIONS[other].oblique == ROTATIONS[name].oblique]
-    patterns = [rotate(unrotated("holzinger"), RotationSettings(other, normalize=False)).pattern for other in rivals]
-    assert rivals[np.argmin([CRITERIA[name](pattern)[0] for pattern in patterns])] == name
+    candidates = [other for other in CRITERIA if ROTATIONS[other].oblique == ROTATIONS[name].oblique]
+    patterns = [
+        rotate(unrotated("holzinger"), RotationSettings(other, normalize=False)).pattern for other in candidates
+    ]
+    assert candidates[np.argmin([CRITERIA[name](pattern)[0] for pattern in patterns])] == name
 
 
 def test_varimax_leaves_a_stationary_point():
@@ -73,7 +76,7 @@ def test_a_row_of_zeros_stays_zero(name):
 
 def test_faint_factors_beside_strong_ones_reach_their_simple_structure():
     simple = np.diag([0.8, 0.7, 0.6, 0.02, 0.015, 0.01])[np.arange(60) % 6]
-    turn = np.linalg.qr(noise(6, 6).to_numpy()).Q
-    found = rotate(simple @ turn, RotationSettings("quartimax", normalize=False))
+    rotation = np.linalg.qr(noise(6, 6).to_numpy()).Q
+    found = rotate(simple @ rotation, RotationSettings("quartimax", normalize=False))
     assert found.converged
     close(np.sort(np.abs(found.pattern), axis=1), np.sort(simple, axis=1), 1e-5)

@@ -16,7 +16,7 @@ from dimred_cli.rows.intake import Intake, Weights
 from dimred_cli.rows.labels import LabelColumn
 from dimred_cli.rows.passes import InMemoryRows, RowSet, StreamedRows, merged_if_present
 from dimred_cli.runtime.executor import Executor
-from dimred_cli.stats.errors import TooManyClasses
+from dimred_cli.stats.moments import TooManyClasses
 from dimred_cli.stats.rows import Rows, text_hashes
 from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.folds import Folds

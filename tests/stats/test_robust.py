@@ -1,4 +1,4 @@
-"""The minimum covariance determinant, beside robustbase and a search of every run."""
+"""The minimum covariance determinant, against robustbase and an exhaustive search."""
 
 import json
 
@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from support import ROOT, close, close_in_ratio
 
-from dimred_cli.stats.robust import consistency, covered, raw_estimates, raw_mcd, reweighted_mcd
+from dimred_cli.stats.robust import consistency_factor, raw_estimates, raw_mcd, reweighted_mcd, support_size
 
 R = json.loads((ROOT / "tests/reference/robust.json").read_text("utf-8"))
 
 
 def test_consistency_factors_are_robustbases():
-    close([consistency(0.75, k) for k in range(1, 6)], R["consistency"])
+    close([consistency_factor(0.75, k) for k in range(1, 6)], R["consistency"])
 
 
 def test_the_search_finds_the_subset_that_an_exhaustive_one_does():
@@ -26,9 +26,9 @@ def test_the_search_finds_the_subset_that_an_exhaustive_one_does():
 @pytest.mark.parametrize("n", [10, 11, 57])
 def test_one_variable_gets_its_tightest_run_despite_a_huge_value(n):
     values = np.sort([-1e30, *np.random.default_rng(n).normal(size=n - 1)])
-    h = covered(n)
+    h = support_size(n)
     best = min((values[start : start + h] for start in range(n - h + 1)), key=np.var)
-    close(np.ravel(raw_estimates(values[None])), [best.mean(), best.std(ddof=1) * consistency(h / n, 1) ** 0.5])
+    close(np.ravel(raw_estimates(values[None])), [best.mean(), best.std(ddof=1) * consistency_factor(h / n, 1) ** 0.5])
 
 
 def test_normal_rows_get_their_variances():

@@ -1,14 +1,35 @@
+"""Spearman, polychoric and polyserial correlations, against R and closed forms."""
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from scipy.special import ndtr, owens_t
 from support import BFI, R, close, read, with_correlations
 
-from dimred_cli.stats.correlation import Levels, bivariate_normal, latent_correlations
+from dimred_cli.stats.correlation import Levels, bivariate_normal, latent_correlations, spearman
 from dimred_cli.stats.rows import Rows
 
+WITH_MISSING = read(BFI).loc[:, "A1":"C5"]
 ITEMS = read(BFI).loc[:, "A1":"C5"].dropna().to_numpy()
 CELLS = np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]])
+
+
+def test_complete_rows_match_r():
+    close(spearman(Rows(WITH_MISSING.dropna().to_numpy())).matrix, R["correlations"]["spearman"], 1e-10)
+
+
+def test_rows_with_missing_values_match_r():
+    close(
+        spearman(Rows(WITH_MISSING.to_numpy(), has_missing=True)).matrix, R["correlations"]["spearman_pairwise"], 1e-10
+    )
+
+
+def test_a_weight_counts_as_that_many_rows():
+    values = WITH_MISSING.dropna().to_numpy()[:60]
+    weights = np.resize([1, 3, 2], 60)
+    expected = stats.spearmanr(np.repeat(values, weights, axis=0)).statistic
+    close(spearman(Rows(values, weights=weights.astype(float))).matrix, expected)
 
 
 def latent(values):

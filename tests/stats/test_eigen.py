@@ -1,11 +1,12 @@
+"""Eigenvalues and principal axes, against prcomp and the SVD."""
+
 import pickle
 
 import numpy as np
 import pytest
 from support import R, close, close_in_ratio, lined_up, noise, sample
 
-from dimred_cli.stats.eigen import decompose
-from dimred_cli.stats.errors import LostInRounding, ScalesTooDifferent
+from dimred_cli.stats.eigen import LostInRounding, ScalesTooDifferent, decompose
 from dimred_cli.stats.moments import Moments
 from dimred_cli.stats.rows import Rows
 from dimred_cli.stats.scatter import Covariance, Scatter

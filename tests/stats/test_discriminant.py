@@ -1,3 +1,5 @@
+"""Discriminant axes and classification, against R, SciPy and refitting."""
+
 import pickle
 
 import numpy as np
@@ -8,6 +10,7 @@ from support import ROOT, R, close, close_in_ratio, lined_up, noise, read, sampl
 from dimred_cli.stats.discriminant import (
     TARGETS,
     Cause,
+    LeaveOneOut,
     Singular,
     discriminant_axes,
     posteriors,
@@ -74,15 +77,6 @@ def test_the_structure_holds_correlations_within_classes():
     close(structure(moments_of(data).within, coefficients), expected)
 
 
-def test_p_values_match_scipy():
-    data = noise(12, 3)
-    anova = stats.f_oneway(*(data[code == CLASSES] for code in range(3)))
-    close(univariate_tests(moments_of(data)).p_value, anova.pvalue)
-    tests = wilks_tests(np.array([1.0, 0.25]), n=24.5, p=4, classes=3)
-    close(tests.wilks_lambda, [0.4, 0.8])
-    close(tests.p_value, stats.chi2.sf(-20 * np.log([0.4, 0.8]), [8, 3]))
-
-
 @pytest.mark.parametrize(
     ("moments", "shrinkage", "cause", "positions"),
     [
@@ -99,3 +93,37 @@ def test_a_singular_scatter_gives_its_cause(moments, shrinkage, cause, positions
     error = pickle.loads(pickle.dumps(caught.value))
     assert error.cause is cause
     assert error.positions == positions
+
+
+def leave_one_out_posteriors(values, classes, priors=None):
+    return LeaveOneOut.of(Moments.of(Rows(values, classes=classes, labels="abc")), priors)(values, classes)
+
+
+def by_refitting(values, classes, priors, point):
+    means = {code: values[classes == code].mean(axis=0) for code in set(classes)}
+    pooled = np.cov((values - [means[code] for code in classes]).T, ddof=len(means))
+    odds = np.zeros(3)
+    for code, mean in means.items():
+        prior = (classes == code).sum() if priors is None else priors[code]
+        odds[code] = prior * stats.multivariate_normal(mean, pooled).pdf(point)
+    return odds / odds.sum()
+
+
+@pytest.mark.parametrize("priors", [None, np.array([0.2, 0.5, 0.3])])
+@pytest.mark.parametrize("sizes", [[7, 5, 4], [9, 6, 1]])
+def test_leaving_one_out_equals_refitting(sizes, priors):
+    classes = np.repeat(np.arange(3), sizes)
+    values = noise(16, 3).to_numpy() + classes[:, None]
+    for row, found in enumerate(leave_one_out_posteriors(values, classes, priors)):
+        close(found, by_refitting(np.delete(values, row, axis=0), np.delete(classes, row), priors, values[row]))
+
+
+def test_a_variable_that_varies_through_one_row_is_refused():
+    values = np.column_stack([noise(12, 2), np.eye(12)[0]])
+    with pytest.raises(Singular) as caught:
+        leave_one_out_posteriors(values, np.arange(12) % 3)
+    assert caught.value.cause is Cause.ONE_ROW
+
+
+def test_posteriors_survive_huge_distances_and_a_prior_of_zero():
+    close(posteriors(np.array([[1e6, 1e6 + 2 * np.log(3), 0]]), np.array([0.5, 0.5, 0])), [[0.75, 0.25, 0]])

@@ -1,3 +1,5 @@
+"""Inverses, powers and smoothing of correlation matrices."""
+
 import numpy as np
 from support import close, noise, sample
 
