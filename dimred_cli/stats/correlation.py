@@ -8,6 +8,7 @@ are padded to `width`, the largest number of levels that any item has.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
+from math import erfc
 from typing import NamedTuple
 
 import numpy as np
@@ -162,8 +163,6 @@ def bivariate_normal(h: Array, k: Array, rho: Array) -> Array:
 
     Its derivative in rho is the density (Plackett 1954), which is smooth over Fisher's z, and is integrated from 0.
     """
-    from scipy.special import ndtr
-
     z = np.arctanh(rho)
     squares = (h * h + k * k) / 2
     product = h * k
@@ -173,16 +172,18 @@ def bivariate_normal(h: Array, k: Array, rho: Array) -> Array:
         point = z * (node + 1) / 2
         cosh = np.cosh(point)
         total += weight / cosh * np.exp(cosh * (product * np.sinh(point) - squares * cosh))
-    return ndtr(h) * ndtr(k) + total * z / (4 * np.pi)
+    below_h, below_k = (np.vectorize(erfc)(-limit / np.sqrt(2)) / 2 for limit in (h, k))
+    return below_h * below_k + total * z / (4 * np.pi)
 
 
 def _thresholds(shares: Array, sizes: Array) -> Array:
     """Return the m × (width + 1) points that cut a normal variable into each item's shares, with both infinite ends."""
-    from scipy.special import ndtri
+    from statistics import NormalDist
 
     is_inner = np.arange(1, shares.shape[1] + 1) < sizes[:, None]
-    # Rounding can take a cumulative share to 1 or beyond.
-    upper_ends = np.where(is_inner, ndtri(shares.cumsum(axis=1).clip(max=1 - 1e-16)), _INFINITE_THRESHOLD)
+    # A cumulative share of 0 or 1 has no finite quantile.
+    quantiles = np.vectorize(NormalDist().inv_cdf)(shares.cumsum(axis=1).clip(1e-300, 1 - 1e-16))
+    upper_ends = np.where(is_inner, quantiles, _INFINITE_THRESHOLD)
     padded = np.pad(upper_ends, ((0, 0), (1, 0)), constant_values=-_INFINITE_THRESHOLD)
     return padded.clip(-_INFINITE_THRESHOLD, _INFINITE_THRESHOLD)
 

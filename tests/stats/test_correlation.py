@@ -77,3 +77,11 @@ def test_a_polyserial_correlation_undoes_the_cutting():
 def test_tables_add_up_the_weights():
     rows = Rows(CELLS, weights=np.array([1.0, 2, 3, 4]))
     close(Levels.of(rows).tables(rows)[:2, 2:], [[1, 2], [3, 4]])
+
+
+def test_a_level_without_weight_changes_nothing():
+    values = np.repeat(np.vstack([CELLS, [[2, -1]]]), [40, 10, 10, 40, 1], axis=0)
+    rows = Rows(values, weights=np.append(np.ones(100), 0))
+    levels = Levels.of(rows)
+    found = latent_correlations(levels, levels.tables(rows), np.corrcoef(values.T), values.std(axis=0, ddof=1))
+    close(found.correlation[0, 1], np.sin(0.3 * np.pi), 1e-6)

@@ -105,3 +105,7 @@ def test_a_variable_that_varies_in_one_row_alone_does_not_count_for_it():
     close_in_ratio(
         leave_one_out_q(with_lone, 2, True, np.ones(20)), leave_one_out_q(values, 2, True, np.ones(20)), 0.01
     )
+
+
+def test_the_limit_of_q_is_finite_for_the_smallest_alpha():
+    assert np.isfinite(shared_limits(500, 2, np.ones(20), alpha=5e-324).q)
