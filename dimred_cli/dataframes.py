@@ -11,7 +11,7 @@ import pyarrow as pa
 from dimred_cli.commands.catalogue import COMMANDS
 from dimred_cli.commands.run import run_command
 from dimred_cli.core.errors import DataError, UsageError, reason_of
-from dimred_cli.core.options import Options, Options, Options
+from dimred_cli.core.options import Options
 from dimred_cli.core.outputs import RequestedOutputs
 from dimred_cli.core.result import Result
 from dimred_cli.core.table import Table, numbered

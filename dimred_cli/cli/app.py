@@ -9,10 +9,9 @@ from typer.core import TyperCommand, TyperGroup
 
 from dimred_cli.cli.help import command_help, main_help, short_help
 from dimred_cli.cli.outputs import flags_of
+from dimred_cli.commands.catalogue import COMMANDS, Command
 from dimred_cli.core import VERSION
 from dimred_cli.core.flags import Declared, flag_name
-from dimred_cli.commands.catalogue import Command
-from dimred_cli.commands.catalogue import COMMANDS
 
 if TYPE_CHECKING:
     from typer._click import Context

@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from textwrap import fill
 
 from dimred_cli.cli.outputs import flags_of
+from dimred_cli.commands.catalogue import COMMANDS, Command
 from dimred_cli.core.flags import GROUPS, RUN, Declared, flag_name
-from dimred_cli.commands.catalogue import Command
-from dimred_cli.commands.catalogue import COMMANDS
 
 _LEFT = 27
 _SHORT_LEFT = 24

@@ -87,7 +87,9 @@ _ROW_OPTIONS = (
 # The first rule that is broken gives the error.
 INCOMPATIBLE = (
     # Reading and writing
-    _excludes("--bare", ("--keep", "--keep-all"), "--bare copies no column, so it cannot go with --keep or --keep-all."),
+    _excludes(
+        "--bare", ("--keep", "--keep-all"), "--bare copies no column, so it cannot go with --keep or --keep-all."
+    ),
     _needs(
         "--samples",
         "--transpose",

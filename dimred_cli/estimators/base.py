@@ -213,7 +213,9 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Attributes]):
         """Preprocess and fit a summary, and issue its warnings."""
         with with_remedies():
             attributes, model, fit_warnings = self._fit_dataset(preprocess(summary, options))
-        for warning in dict.fromkeys((*exclusion_warnings(summary.schema), *row_warnings(summary, options), *fit_warnings)):
+        for warning in dict.fromkeys(
+            (*exclusion_warnings(summary.schema), *row_warnings(summary, options), *fit_warnings)
+        ):
             warnings.warn(f"[{warning.code}] {_with_parameter_names(warning.message)}", DimredWarning, stacklevel=2)
         return Solution(attributes, model, positions_of(model.variables, self._names))
 
@@ -311,7 +313,9 @@ def _with_parameter_names(message: str) -> str:
 def _summarize_for_merging(source: ArraySource, options: Options) -> Summary:
     """Return the summary of every column of the arrays, in the form that later batches can be added to."""
     target = options.target if options.command == "lda" else None
-    saving = replace(options, command="summarize", target=target, top=None, k="auto", robust=False, correlation="pearson")
+    saving = replace(
+        options, command="summarize", target=target, top=None, k="auto", robust=False, correlation="pearson"
+    )
     summary = Reader(source, saving, Executor(1), is_array=True).read(source.schema(saving))
     return replace(summary, missing=options.missing, rows=None, inspection=None, warnings=())
 

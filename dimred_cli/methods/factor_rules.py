@@ -24,7 +24,7 @@ from dimred_cli.methods.component_rules import (
 from dimred_cli.methods.rules import Alternative, Evidence, RuleResult, ScreeLines
 from dimred_cli.stats.component_count import falls, leading_run
 from dimred_cli.stats.crossval import HeldOut
-from dimred_cli.stats.extraction import Extraction, initial_communalities, max_factors
+from dimred_cli.stats.extraction import Extraction, initial_communalities, max_factors, maximum_likelihood
 from dimred_cli.stats.factor_count import (
     MIN_DRAWS,
     STANDARDS,
@@ -33,10 +33,9 @@ from dimred_cli.stats.factor_count import (
     hull_ratios,
     is_sufficient,
     major_factors,
-    most_likely,
 )
+from dimred_cli.stats.factor_diagnostics import FitIndices, chi2_tail, fit_indices
 from dimred_cli.stats.factor_solution import matched, rotated_solution
-from dimred_cli.stats.fit_indices import FitIndices, chi2_tail, fit_indices
 from dimred_cli.stats.linalg import inverse
 from dimred_cli.stats.moments import Moments
 from dimred_cli.stats.rotation import RotationSettings
@@ -127,7 +126,9 @@ class FactorEvidence(Evidence):
 
         def searched(k: int) -> FitIndices:
             # Far past the true number there are many optima, all alike, and searching them is slow.
-            return self._indices(most_likely(factor_path.correlation, k, self.options.seed if k <= plausible else None))
+            return self._indices(
+                maximum_likelihood(factor_path.correlation, k, self.options.seed if k <= plausible else None)
+            )
 
         if not factor_path.descends:
             return self.for_each_k(searched, count, "Fitting")

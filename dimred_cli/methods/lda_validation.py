@@ -16,9 +16,9 @@ from dimred_cli.rows.labels import positions_in
 from dimred_cli.runtime.executor import Executor, SerialExecutor
 from dimred_cli.runtime.process import require_memory
 from dimred_cli.stats.discriminant import Cause, LeaveOneOut, Singular, separators
+from dimred_cli.stats.discriminant_tests import stepwise
 from dimred_cli.stats.moments import Moments
 from dimred_cli.stats.rows import Rows
-from dimred_cli.stats.stepwise import stepwise
 from dimred_cli.summary.dataset import Dataset
 from dimred_cli.summary.folds import FoldAssignment, Folds
 from dimred_cli.summary.labels import positions_in

@@ -18,8 +18,7 @@ from dimred_cli.methods.rules import SERIAL, Choice, Evidence, NoiseLine, ScreeL
 from dimred_cli.model.model import PcaModel
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.stats.drift import least_kurtosis
-from dimred_cli.stats.eigen import Spectrum
-from dimred_cli.stats.errors import LostInRounding
+from dimred_cli.stats.eigen import LostInRounding, Spectrum
 from dimred_cli.stats.krylov import TOLERANCE, Leading
 from dimred_cli.stats.scatter import nonzero
 from dimred_cli.summary.dataset import Dataset

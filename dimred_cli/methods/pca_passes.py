@@ -10,7 +10,7 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
 from dimred_cli.methods.pca import LeadingComponents, PcaFit, looks_like_counts, variance_of_total
 from dimred_cli.model.model import PcaModel
-from dimred_cli.stats.errors import LostInRounding
+from dimred_cli.stats.eigen import LostInRounding
 from dimred_cli.stats.krylov import leading
 from dimred_cli.stats.moments import Moments
 from dimred_cli.stats.outliers import MIN_ROWS, LeaveOneOutQ, Spread, plentiful_rows

@@ -99,7 +99,7 @@ _ARROW_STREAM_START = b"\xff\xff\xff\xff"
 _SIGNATURES = {"parquet": PARQUET_START, "feather": b"ARROW1\x00|" + _ARROW_STREAM_START, "npy": b"\x93NUMPY"}
 
 
-def open_input(
+def open_source(
     data: Sequence[str] | pa.Table,
     options: Options,
     executor: Executor,

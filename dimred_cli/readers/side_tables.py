@@ -20,7 +20,7 @@ from dimred_cli.readers.batches import Batch
 from dimred_cli.readers.detection import compression_of, unpacked, unpacked_start
 from dimred_cli.readers.opening import open_input
 from dimred_cli.readers.scan import scan
-from dimred_cli.readers.source import Metadata, Place, Request, Source
+from dimred_cli.readers.source import Column, Place, Request, Source
 from dimred_cli.readers.streams import side_encoding
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.runtime.location import Location
@@ -146,14 +146,16 @@ def _as_meant(cell: str) -> str:
 # PART: --codebook: the variables' wording, from a table of its own.
 
 
-def wording_of(metadata: Metadata, codebook: Location | None, encoding: str | None) -> dict[str, str]:
+def variable_labels(
+    columns: Sequence[Column], source_name: str, codebook: Location | None, encoding: str | None
+) -> dict[str, str]:
     """Return the wording of each column that has any. The codebook's wins, and its empty label removes the file's."""
-    variable_label = {column.name: column.variable_label for column in metadata.columns}
+    variable_label = {column.name: column.variable_label for column in columns}
     if codebook:
         labels = _read_codebook(codebook, encoding)
         if not labels.keys() & variable_label.keys():
             raise DataError(
-                f"--codebook: {codebook} names no column of {metadata.name}. It has {named(labels, 3) or 'no rows'}, "
+                f"--codebook: {codebook} names no column of {source_name}. It has {named(labels, 3) or 'no rows'}, "
                 f"and the data has {named(variable_label, 3)}. Spell the variables as the data does."
             )
         variable_label |= labels

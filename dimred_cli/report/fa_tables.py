@@ -7,7 +7,7 @@ from dimred_cli.core.table import Table, numbered, renamed_apart
 from dimred_cli.methods.bootstrap import Intervals
 from dimred_cli.methods.fa import FaFit
 from dimred_cli.methods.factors import Factors
-from dimred_cli.stats.reliability import Hierarchy
+from dimred_cli.stats.factor_diagnostics import Hierarchy
 
 
 def _by_factor(factors: Factors, values: Array) -> Table:

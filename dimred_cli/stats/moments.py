@@ -9,12 +9,15 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.limits import MAX_CLASSES
-from dimred_cli.stats.errors import TooManyClasses
 from dimred_cli.stats.rows import Rows
 from dimred_cli.stats.scatter import Covariance, Scatter
 
 # Up to so many classes are handled one by one, which spares copies of the rows.
 _FEW_CLASSES = 50
+
+
+class TooManyClasses(Unavailable):
+    """The target has more distinct values than the limit on classes."""
 
 
 class Addable(Protocol):

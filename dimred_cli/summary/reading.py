@@ -17,7 +17,7 @@ from dimred_cli.readers.scan import subtotals
 from dimred_cli.readers.source import FilterCounts, Source
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.stats.column_moments import ColumnMoments
-from dimred_cli.stats.errors import TooManyClasses
+from dimred_cli.stats.moments import TooManyClasses
 from dimred_cli.stats.rows import Rows, positions_by_key, stacked
 from dimred_cli.summary import memory
 from dimred_cli.summary.folds import FoldAssignment, FoldRows, HashedFolds

@@ -1,26 +1,22 @@
 """The check for rows of totals among the observations, by their labels and by their numbers."""
 
-import shlex
-from dataclasses import dataclass
-from dimred_cli.core.options import Options
-from dimred_cli.readers.source import Metadata
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+
 import numpy as np
 import pyarrow as pa
+
 from dimred_cli.core.arrays import Array, column_sums
 from dimred_cli.core.arrow import matching
 from dimred_cli.core.errors import DataError
+from dimred_cli.core.options import Options
 from dimred_cli.core.text import counted, quoted
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.readers.batches import Batch
 from dimred_cli.readers.numbers import TOTAL_LABEL
-from dimred_cli.readers.source import Place
-
-
-
-
+from dimred_cli.readers.source import Metadata, Place
 
 
 @dataclass(frozen=True)
@@ -40,10 +36,6 @@ class Skipping:
         if self.options.transpose:
             return f"--exclude {shlex.quote(label)}"
         return f"--where {shlex.quote(f'{column}!={label}')}"
-
-
-
-
 
 
 # These are also ordinary categories, so they prove nothing without the numbers.

@@ -235,3 +235,10 @@ def _publish(files: list[StagedFile]) -> None:
                 error.add_note(f"Written before that, and whole: {', '.join(published)}.")
             raise
         published.append(file.name)
+
+
+def write_file(path: str, text: str) -> None:
+    with Staging() as staging:
+        staging.reserve(Location(path)).write(text.encode())
+        with staging.committing():
+            pass

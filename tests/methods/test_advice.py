@@ -7,7 +7,7 @@ import pytest
 from support import *
 
 from dimred_cli.methods.rules import with_remedies
-from dimred_cli.stats.errors import CollapsedFactors
+from dimred_cli.stats.rotation import CollapsedFactors
 
 LDA_MODEL = ROOT / "tests/model/lda-1.json"
 

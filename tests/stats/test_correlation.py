@@ -1,14 +1,35 @@
+"""Spearman, polychoric and polyserial correlations, against R and closed forms."""
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from scipy.special import ndtr, owens_t
 from support import BFI, R, close, read, with_correlations
 
-from dimred_cli.stats.correlation import Levels, bivariate_normal, latent_correlations
+from dimred_cli.stats.correlation import Levels, bivariate_normal, latent_correlations, spearman
 from dimred_cli.stats.rows import Rows
 
+WITH_MISSING = read(BFI).loc[:, "A1":"C5"]
 ITEMS = read(BFI).loc[:, "A1":"C5"].dropna().to_numpy()
 CELLS = np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]])
+
+
+def test_complete_rows_match_r():
+    close(spearman(Rows(WITH_MISSING.dropna().to_numpy())).matrix, R["correlations"]["spearman"], 1e-10)
+
+
+def test_rows_with_missing_values_match_r():
+    close(
+        spearman(Rows(WITH_MISSING.to_numpy(), has_missing=True)).matrix, R["correlations"]["spearman_pairwise"], 1e-10
+    )
+
+
+def test_a_weight_counts_as_that_many_rows():
+    values = WITH_MISSING.dropna().to_numpy()[:60]
+    weights = np.resize([1, 3, 2], 60)
+    expected = stats.spearmanr(np.repeat(values, weights, axis=0)).statistic
+    close(spearman(Rows(values, weights=weights.astype(float))).matrix, expected)
 
 
 def latent(values):
@@ -56,3 +77,11 @@ def test_a_polyserial_correlation_undoes_the_cutting():
 def test_tables_add_up_the_weights():
     rows = Rows(CELLS, weights=np.array([1.0, 2, 3, 4]))
     close(Levels.of(rows).tables(rows)[:2, 2:], [[1, 2], [3, 4]])
+
+
+def test_a_level_without_weight_changes_nothing():
+    values = np.repeat(np.vstack([CELLS, [[2, -1]]]), [40, 10, 10, 40, 1], axis=0)
+    rows = Rows(values, weights=np.append(np.ones(100), 0))
+    levels = Levels.of(rows)
+    found = latent_correlations(levels, levels.tables(rows), np.corrcoef(values.T), values.std(axis=0, ddof=1))
+    close(found.correlation[0, 1], np.sin(0.3 * np.pi), 1e-6)
