@@ -29,8 +29,6 @@ from dimred_cli.summary.saved.file import to_text
 from dimred_cli.summary.saved.part import Saved
 from dimred_cli.writers.files import Staging
 from dimred_cli.writers.html import notebook_html
-from dimred_cli.writers.numbers import REPORT_DIGITS
-from dimred_cli.writers.terminal import TerminalStyle
 from dimred_cli.writers.text import report_text
 
 # Each key has its own type, and callers do arithmetic on the values, which a union would forbid them.
@@ -129,8 +127,8 @@ def embedded(
     with one_blas_thread():
         analysis = analyse(command, task, warnings, Executor(options.threads))
     return Found(
-        report=report_text(analysis.result.report, REPORT_DIGITS, TerminalStyle()),
-        html=notebook_html(analysis.result.report, list(warnings), REPORT_DIGITS),
+        report=report_text(analysis.result.report),
+        html=notebook_html(analysis.result.report, warnings),
         tables=Tables(analysis, command.catalogue.rows, index),
         summary={name: plain(value) for name, value in analysis.result.summary.items()},
         warnings=list(warnings),

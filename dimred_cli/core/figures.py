@@ -1,4 +1,4 @@
-"""What each figure shows, apart from how it is drawn."""
+"""The data of each kind of figure. report/figures.py builds them, and writers/figures.py draws them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,32 +8,34 @@ from dimred_cli.core.arrays import Array
 
 @dataclass(frozen=True)
 class Scree:
-    """Eigenvalues in order, of which the first `k` are kept."""
+    """A scree plot: eigenvalues in descending order, of which the first `k` are kept."""
 
     values: Array
     k: int
+    # The eigenvalues that noise alone would give.
     noise: Array | None = None
     noise_label: str = ""
+    # The labels of the vertical axis and of the horizontal one.
     label: str = "Eigenvalue"
     unit: str = "Component"
 
 
 @dataclass(frozen=True)
 class Points:
-    """Rows on two axes, or on the only one."""
+    """A scatter plot of rows on two axes, or on the only one. With arrows it is a biplot."""
 
     coordinates: Array
     axis_labels: Sequence[str]
-    # It says so when the points are a sample.
+    # A footnote, which says for example that the points are a sample.
     note: str = ""
     target: str = ""
     class_names: Sequence[str] = ()
     # Each row's class is a position in `class_names`, or -1 for no class.
     classes: Array | None = None
-    # A target that is a quantity shades the rows instead.
-    shades: Array | None = None
+    # Each row's value of a continuous target, which is shown on a colour scale in place of classes.
+    target_values: Array | None = None
     centroids: Mapping[str, Array] = field(default_factory=dict)
-    # A biplot has an arrow for each variable.
+    # The tip of each variable's arrow in a biplot, by the variable's name.
     arrows: Mapping[str, Array] = field(default_factory=dict)
     # The text beside each row's point, if any was asked for.
     names: Sequence[str] = ()
@@ -41,14 +43,14 @@ class Points:
 
 @dataclass(frozen=True)
 class HeatMap:
-    """A matrix with named rows and columns. The label names its values."""
+    """A heat map of a matrix with named rows and columns. The label names its values."""
 
     values: Array
     rows: Sequence[str]
     columns: Sequence[str]
     label: str
     note: str = ""
-    # What each row's variable means. It is empty if no row has any.
+    # The label of each row's variable. It is empty if no row has a label.
     variable_labels: Sequence[str] = ()
     # Shares run from 0 to 1, and may be NaN. Other values have a sign.
     are_shares: bool = False
@@ -56,18 +58,18 @@ class HeatMap:
 
 @dataclass(frozen=True)
 class Lines:
-    """Loadings along a spectrum. Each line has a value for each of the ascending `places`."""
+    """A plot of loadings along a spectrum. Each line has a value at each of the ascending wavelengths `x`."""
 
-    places: Array
+    x: Array
     lines: Mapping[str, Array]
-    place_label: str
+    x_label: str
     label: str
     note: str = ""
 
 
 @dataclass(frozen=True)
 class OutlierMap:
-    """Each row's distance within the model (`t2`) and from it (`q`)."""
+    """A plot of each row's distance within a PCA model (`t2`) against its distance from the model (`q`)."""
 
     t2: Array
     q: Array
@@ -79,23 +81,23 @@ class OutlierMap:
 
 @dataclass(frozen=True)
 class Projection:
-    """Rows and their reconstructions in the plane of two variables."""
+    """A plot of rows, their reconstructions and the principal axes, in the plane of two variables."""
 
     points: Array
-    rebuilt: Array
+    reconstructions: Array
     centre: Array
-    # Each variable was divided by this.
+    # The analysis divided each of the two variables by this.
     scale: Array
     # Each principal axis is one standard deviation long.
     axes: Mapping[str, Array]
     axis_labels: Sequence[str]
-    rebuilt_label: str
+    reconstruction_label: str
     note: str = ""
 
 
 @dataclass(frozen=True)
 class Curve:
-    """One panel, which shows what a rule looked at."""
+    """One panel of `Curves`, which shows a rule's criterion at each k."""
 
     title: str
     # Each line has its values at k = 1, 2...
@@ -104,11 +106,13 @@ class Curve:
     chosen: int | None
     rule: str
     # The first line may rise so steeply with k that the axis must be cut for its minimum to show.
-    soars: bool = False
+    rises_steeply: bool = False
 
 
 @dataclass(frozen=True)
 class Curves:
+    """The criteria of the rules for k, side by side."""
+
     panels: Sequence[Curve]
 
 

@@ -1,12 +1,12 @@
-"""What became of new rows, as tables, sentences and figures."""
+"""The result of `apply`: what a saved model found in new rows, including their drift from a PCA's training rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.document import Grid, Part, Section, percents
+from dimred_cli.core.document import Column, ReportTable, Section, percents
 from dimred_cli.core.outputs import RequestedOutputs
 from dimred_cli.core.result import Result
 from dimred_cli.core.table import Scalar, Table
@@ -17,7 +17,7 @@ from dimred_cli.model.scoring import ScoreStatistics
 from dimred_cli.readers.source import Metadata
 from dimred_cli.report.data import filter_lines, layout_lines
 from dimred_cli.report.figures import row_figures
-from dimred_cli.report.sections import association_tables, confusion_parts, confusion_tables, outlier_findings
+from dimred_cli.report.sections import association_tables, confusion_for_report, confusion_tables, outlier_findings
 from dimred_cli.stats.drift import (
     LEAST_RISE_IN_MISSING,
     Baseline,
@@ -28,19 +28,20 @@ from dimred_cli.stats.drift import (
     missing_values_rose,
 )
 
-# PART: Whether new rows have drifted from a PCA model's, and how that is told.
-
-
 _RESIDUAL = "residual"
-# With more rows than this, the report shows only those that drifted.
+# Where a report's table would have more rows than this, it shows only those that drifted.
 _MAX_ROWS_SHOWN = 20
+# With fewer new rows than this, the report says that a change could hardly show.
 _FEW_ROWS = 20
 
 
 @dataclass(frozen=True)
 class DriftFindings:
+    """How far new rows have drifted from those that a PCA model was fitted to, as tables and in words."""
+
     model: PcaModel
     drift: Drift
+    # The number of new rows that were scored.
     rows: int
     max_shift: float
     # For each variable: its share of missing values in the new rows, and whether that share has risen.
@@ -51,7 +52,11 @@ class DriftFindings:
     def of(
         cls, model: PcaModel, watched: DriftStatistics | None, missing_now: Array, rows: int, max_shift: float
     ) -> "DriftFindings":
-        """Return the drift of the new rows from the model. `watched` has their sums, or is None if none was scored."""
+        """Return the drift of the new rows from the model.
+
+        `watched` has the sums of the scored rows, or is None if none was scored. `missing_now` is each variable's share
+        of missing values among all the `rows` that were read.
+        """
         baseline = Baseline(
             model.n,
             model.eigenvalues,
@@ -70,7 +75,7 @@ class DriftFindings:
 
     @property
     def count(self) -> int:
-        """Return the number of marked rows in the `drift` table or, if it has none, in `variable-drift`."""
+        """The number of rows that are marked as drifted in the `drift` table or, if none is, in `variable-drift`."""
         return int(self.drift.components.drifted.sum() + self.drift.residual_changed or self._variables_drifted.sum())
 
     @property
@@ -78,6 +83,7 @@ class DriftFindings:
         return self.drift.variables.drifted | self.missing_rose
 
     def variable_table(self) -> Table:
+        """Return the `variable-drift` table: each variable's change in mean, spread and share of missing values."""
         before = self.model.missing_shares
         return Table.of(
             variable=list(self.model.variables),
@@ -89,6 +95,7 @@ class DriftFindings:
         )
 
     def table(self) -> Table:
+        """Return the `drift` table: each component's change in mean and spread, and the change in the residual."""
         drift = self.drift
         return Table.of(
             component=[*self.model.axis_names, _RESIDUAL],
@@ -98,8 +105,8 @@ class DriftFindings:
         )
 
     @property
-    def complaint(self) -> str | None:
-        """What drifted, if anything did."""
+    def message(self) -> str | None:
+        """The sentences that say what drifted, without the last full stop, or None if nothing did."""
         if not self.count:
             return None
         sentences = []
@@ -110,54 +117,60 @@ class DriftFindings:
         return ". ".join(sentences)
 
     def section(self) -> Section:
+        """Return the report's section on drift."""
         ratio = 1 + 2 * self.max_shift
-        rule = (
+        notes = [
             f"Drift is a mean shift of over {self.max_shift:g} deviations (--max-shift), or a ratio of deviations "
             f"outside {1 / ratio:.3g} to {ratio:.3g}, beyond sampling error."
-        )
-        parts: list[Part] = [f"{self.complaint or 'Nothing has drifted'}.", *self._grid(), *self._variable_grid(), rule]
+        ]
         if self.model.missing_shares is None:
-            parts.append("Missing values were not checked, since this model lacks their shares. Fit it again.")
+            notes.append("Missing values were not checked, since this model lacks their shares. Fit it again.")
         else:
-            parts.append(f"So is a rise of over {100 * LEAST_RISE_IN_MISSING:g} points in the share of missing values.")
+            notes.append(f"So is a rise of over {100 * LEAST_RISE_IN_MISSING:g} points in the share of missing values.")
         if self.rows < _FEW_ROWS:
-            parts.append(f"Only a very large change can show in {counted(self.rows, 'row')}.")
-        return Section("Drift", parts)
+            notes.append(f"Only a very large change can show in {counted(self.rows, 'row')}.")
+        verdict = f"{self.message or 'Nothing has drifted'}."
+        tables = [table for table in (self._components_for_report(), self._variables_for_report()) if table.rows]
+        if not tables:
+            return Section("Drift", [verdict, *notes])
+        return Section("Drift", [verdict, *tables[:-1], replace(tables[-1], notes=notes)])
 
-    def _grid(self) -> Iterator[Grid]:
-        table = self.table()
+    def _components_for_report(self) -> ReportTable:
+        """Return the report's table of the components and the residual: all of a few, or else those that drifted."""
         rows = [
             [name, None if name == _RESIDUAL else float(shift), float(ratio), "yes" if drifted else "no"]
-            for name, shift, ratio, drifted in zip(*table.columns)
+            for name, shift, ratio, drifted in zip(*self.table().columns)
             if drifted or self.model.k < _MAX_ROWS_SHOWN
         ]
-        if rows:
-            yield Grid(["Component", "Mean shift", "SD ratio", "Drifted"], rows[:_MAX_ROWS_SHOWN])
+        header = ("Component", "Mean shift", "SD ratio", "Drifted")
+        return ReportTable([Column(name) for name in header], rows[:_MAX_ROWS_SHOWN])
 
-    def _variable_grid(self) -> Iterator[Grid]:
+    def _variables_for_report(self) -> ReportTable:
+        """Return the report's table of the variables that drifted, which may have no rows."""
         rows = [
             [name, shift, ratio, *percents(missing)]
             for name, shift, ratio, *missing, drifted in zip(*self.variable_table().columns)
             if drifted
         ]
-        if rows:
-            header = ["Variable", "Mean shift", "SD ratio", "Missing before", "Missing now"]
-            yield Grid(header, rows[:_MAX_ROWS_SHOWN])
+        header = ("Variable", "Mean shift", "SD ratio", "Missing before", "Missing now")
+        return ReportTable([Column(name) for name in header], rows[:_MAX_ROWS_SHOWN])
 
     def _changes_of_scores(self) -> Iterator[str]:
+        """Yield a phrase such as "PC1 (mean shift +0.5)" for each component that drifted, and for the residual."""
         drift = self.drift
         components = drift.components
         for at in np.flatnonzero(components.drifted):
-            figures = []
+            changes = []
             if components.moved[at]:
-                figures.append(f"mean shift {drift.mean_shifts[at]:+.3g}")
+                changes.append(f"mean shift {drift.mean_shifts[at]:+.3g}")
             if components.grew[at] or components.shrank[at]:
-                figures.append(f"SD ratio {round(drift.sd_ratios[at], 6):.3g}")
-            yield f"{self.model.axis_names[at]} ({', '.join(figures)})"
+                changes.append(f"SD ratio {round(drift.sd_ratios[at], 6):.3g}")
+            yield f"{self.model.axis_names[at]} ({', '.join(changes)})"
         if drift.residual_changed:
             yield f"the residual (ratio {round(drift.residual_ratio, 6):.3g})"
 
     def _changes_of_variables(self, changes: Changes) -> Iterator[str]:
+        """Yield a phrase such as "more spread in 'hue'" for each kind of change that any variable shows."""
         kinds: dict[str, Array] = {
             "a shifted mean": changes.moved,
             "more spread": changes.grew,
@@ -169,9 +182,6 @@ class DriftFindings:
                 yield f"{kind} in {named(self.model.variables[at] for at in np.flatnonzero(found))}"
 
 
-# PART: What became of new rows, as tables, sentences and figures.
-
-
 def present_apply(
     model: Model,
     metadata: Metadata,
@@ -179,6 +189,7 @@ def present_apply(
     requested: RequestedOutputs,
     drift: DriftFindings | None,
 ) -> Result:
+    """Return everything that `apply` can write besides its row tables. `drift` is None unless drift was measured."""
     outliers = outlier_findings(model, score_stats, requested)
     summary: dict[str, Scalar] = {
         "n": score_stats.scored,
@@ -209,18 +220,21 @@ def present_apply(
         summary["accuracy"] = confusion.accuracy
         tables |= confusion_tables(confusion, model.classes, "confusion")
         if confusion.total:
-            report.append(_classification(model, confusion))
+            report.append(_classification_section(model, confusion))
     return Result(
         summary=summary,
         tables=tables,
         report=report,
         figures=row_figures(model, score_stats, None),
         methods=f"{counted(score_stats.scored, 'observation')} were scored with a saved {model.kind} model.",
-        outliers=outliers.complaint,
-        drift=drift.complaint if drift else None,
+        outliers=outliers.message,
+        drift=drift.message if drift else None,
     )
 
 
-def _classification(model: LdaModel, confusion: Confusion) -> Section:
+def _classification_section(model: LdaModel, confusion: Confusion) -> Section:
+    """Return the section with the accuracy and the confusion table of the rows whose class is known."""
     accuracy = f"Right for {confusion.accuracy:.1%} of the {counted(confusion.total, 'row')} whose class is known."
-    return Section("Classification", [accuracy, *confusion_parts(confusion, model.classes, "confusion", "Those rows")])
+    return Section(
+        "Classification", [accuracy, confusion_for_report(confusion, model.classes, "confusion", "Those rows")]
+    )

@@ -1,322 +1,63 @@
-"""A factor analysis as tables, sentences and figures."""
+"""The result of `fa`, with its tables and figures. The report and the methods paragraph are in fa_text.py."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
-from math import isnan
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.document import Cell, Grid, Part, Section, Sentence, Styled, percents
-from dimred_cli.core.figures import HeatMap, Lines, Scree
-from dimred_cli.core.result import FigureMakers, Result, Statistics, bound
-from dimred_cli.core.text import counted, listing
+from dimred_cli.core.figures import HeatMap, Lines
+from dimred_cli.core.result import Result, Statistics, bound
+from dimred_cli.core.table import Table, numbered, renamed_apart
 from dimred_cli.methods.bootstrap import Intervals
 from dimred_cli.methods.fa import FaFit
-from dimred_cli.methods.factors import Factors, Scales
+from dimred_cli.methods.factors import Factors
 from dimred_cli.model.scoring import ScoreStatistics
-from dimred_cli.report.data import DataDescription, matrix_in_words
-from dimred_cli.report.fa_paper import fits_on_paper, loadings_for_paper, methods_paragraph, rotation_in_words
-from dimred_cli.report.fa_tables import TABLES, hierarchy_table, intervals_table
-from dimred_cli.report.figures import row_figures
-from dimred_cli.report.loadings import MAX_AXES, MAX_ROWS, by_variable, loadings_figure, rest_note, strongest
-from dimred_cli.report.sections import (
-    alignment_sections,
-    alignment_tables,
-    association_sections,
-    association_tables,
-    choice_sentence,
-    levels_sentences,
-    levels_table,
-    scree_figure,
-)
-from dimred_cli.stats.extraction import METHODS
-from dimred_cli.stats.rotation import ROTATIONS
-
-# PART: The sections of a factor analysis's report. One without parts is left out.
-
-
-# A questionnaire is read whole, so more of its rows are shown than of other tables.
-_MAX_ITEMS = 60
-_KMO_WORDS = ((0.9, "excellent"), (0.8, "good"), (0.7, "fair"), (0.6, "mediocre"), (0.5, "poor"), (0, "too low"))
-_ITEMS_AT_EACH_END = 4
-_LOW_COMMUNALITY = 0.2
-_LARGE_RESIDUAL = 0.05
-# Anything smaller would be shown as zero.
-_VISIBLE_RESIDUAL = 5e-4
-
-
-def _bounded(value: float) -> Styled:
-    return Styled(value, "bounded")
-
-
-def adequacy_section(factors: Factors) -> Section:
-    kmo = factors.adequacy.kmo
-    parts: list[Part] = []
-    if isnan(kmo):
-        parts.append("KMO is undefined for this matrix.")
-    else:
-        word = next(word for floor, word in _KMO_WORDS if kmo >= floor)
-        lowest = int(np.nanargmin(factors.adequacy.msa))
-        template = f"KMO = {{}} ({word}); the lowest variable is {{}}, with {{}}."
-        parts.append(
-            Sentence(template, [_bounded(kmo), factors.variables[lowest], _bounded(factors.adequacy.msa[lowest])])
-        )
-    test = factors.sphericity
-    if not isnan(test.p_value):
-        tested = "" if factors.matrix.covariance.inflation is None else ", on Pearson correlations"
-        template = f"Bartlett's test of sphericity{tested}: chi2({{}}) = {{}}, {{}}."
-        parts.append(Sentence(template, [test.df, test.chi2, Styled(test.p_value, "p=")]))
-    return Section("Adequacy", parts)
-
-
-def _is_oblique(factors: Factors) -> bool:
-    return factors.k > 1 and ROTATIONS[factors.settings.rotation].oblique
-
-
-def _shown(factors: Factors) -> Array:
-    order = factors.groups.display_order
-    if len(order) <= _MAX_ITEMS:
-        return order
-    return order[np.isin(order, strongest(factors.solution.pattern[:, :MAX_AXES], MAX_ROWS))]
-
-
-def _loading_cell(factors: Factors, variable: int, factor: int) -> Cell:
-    if abs(factors.solution.pattern[variable, factor]) < factors.settings.cutoff - 1e-9:
-        return None
-    value = factors.pattern[variable, factor]
-    return Styled(value, "strong") if factor == factors.groups.nearest[variable] else value
-
-
-def loadings_section(factors: Factors) -> Section:
-    shown = _shown(factors)
-    cells = [[_loading_cell(factors, variable, factor) for factor in range(factors.k)] for variable in shown]
-    beside = {"communality": factors.communalities}
-    parts = by_variable(factors.variables, factors.names, shown, cells, "loadings", beside)
-    if factors.settings.cutoff:
-        blanked = "Loadings" if factors.matrix.standardize else "Standardised loadings"
-        parts.append(f"{blanked} below {factors.settings.cutoff:g} are blank.")
-    if not factors.matrix.standardize:
-        return Section("Loadings (pattern, in the variables' units)", parts)
-    return Section("Loadings (pattern)" if _is_oblique(factors) else "Loadings (correlations with the factors)", parts)
-
-
-def meaning_of_high_scores(factors: Factors) -> Section:
-    """Return the section that names each factor's direction by its items, since a factor's sign is arbitrary."""
-    lines = []
-    for factor, name in enumerate(factors.names[:MAX_AXES]):
-        loadings = factors.solution.pattern[:, factor]
-        items = sorted(factors.scales.members(factor), key=lambda at: -abs(loadings[at]).round(9))
-        high = listing((factors.variables[at] for at in items if loadings[at] > 0), _ITEMS_AT_EACH_END)
-        low = listing((factors.variables[at] for at in items if loadings[at] < 0), _ITEMS_AT_EACH_END)
-        if ends := [f"{end} {names}" for end, names in (("high", high), ("low", low)) if names]:
-            lines.append(f"A high score on {name} means {'; '.join(ends)}.")
-    return Section("What a high score means", lines)
-
-
-def bootstrap_intervals(factors: Factors, intervals: Intervals | None) -> Section:
-    heading = "Loadings' 95% bootstrap intervals"
-    if intervals is None:
-        return Section(heading)
-    rows: list[list[Cell]] = []
-    for variable in _shown(factors):
-        factor = factors.groups.nearest[variable]
-        numbers = [matrix[variable, factor] for matrix in (factors.pattern, intervals.low, intervals.high)]
-        rows.append([factors.variables[variable], factors.names[factor], *numbers])
-    parts: list[Part] = [Grid(["variable", "factor", "estimate", "low", "high"], rows)]
-    if len(rows) < factors.pattern.size:
-        parts.append("Each variable's largest loading; --table intervals has them all.")
-    return Section(heading, parts)
-
-
-def variance_and_reliability(fit: FaFit) -> Section:
-    factors = fit.factors
-    scales = fit.scales
-    variance = {
-        "factor": factors.names,
-        "SS loadings": factors.ss_loadings.tolist(),
-        "share": percents(factors.shares),
-        "cumulative": percents(factors.shares.cumsum()),
-    }
-    reliability = {
-        "items": scales.sizes.tolist(),
-        "alpha": [scale.alpha for scale in scales.reliabilities],
-        "omega": [scale.omega for scale in scales.reliabilities],
-    }
-    determinacy = {} if np.isnan(factors.determinacy).all() else {"determinacy": factors.determinacy.tolist()}
-    parts: list[Part] = [_grid(variance | reliability | determinacy)]
-    whose = "a factor's items"
-    if fit.has_own_scales:
-        parts = [_grid(variance | determinacy), _grid({"scale": list(scales.names), **reliability})]
-        whose = "each scale as you keyed it"
-    tracking = "; determinacy is how well a score can track its factor" if determinacy else ""
-    parts.append(f"Alpha and omega are the reliability of {whose}{tracking}.")
-    if lacking := scales.without_omega:
-        parts.append(f"Omega is not given for {listing(lacking)}, since its factor model does not fit the items.")
-    rest = rest_note(MAX_ROWS, max(factors.k, len(scales.names)), "factors", "reliability")
-    return Section("Variance and reliability", [*parts, *_ordinal_reliability(scales), *rest])
-
-
-def _grid(columns: Mapping[str, Sequence[Cell]]) -> Grid:
-    return Grid(list(columns), list(zip(*columns.values()))[:MAX_ROWS])
-
-
-def _ordinal_reliability(scales: Scales) -> list[Part]:
-    if scales.ordinal is None:
-        return []
-    rows: list[list[Cell]] = [[name, scale.alpha, scale.omega] for name, scale in zip(scales.names, scales.ordinal)]
-    note = (
-        "The ordinal ones come from the polychoric correlations. They describe the continuous answers that are "
-        "assumed behind the ratings, not the sum of the ratings."
-    )
-    return [Grid(["factor", "ordinal alpha", "ordinal omega"], rows[:MAX_ROWS]), note]
-
-
-def general_factor(factors: Factors) -> Section:
-    heading = "General factor (Schmid-Leiman loadings)"
-    found = factors.hierarchy
-    if found is None:
-        return Section(heading)
-    shown = _shown(factors)
-    loadings = factors.in_units(found.loadings)
-    cells: list[list[Cell]] = []
-    for variable in shown:
-        salient = np.abs(factors.solution.pattern[variable]) >= factors.settings.cutoff
-        specific = [value if is_salient else None for value, is_salient in zip(loadings[variable, 1:], salient)]
-        cells.append([loadings[variable, 0], *specific])
-    template = (
-        "Omega hierarchical = {}, the share of the total score's variance that is general; omega total = {}. "
-        "The general factor has ECV = {} of the common variance."
-    )
-    sentence = Sentence(template, [_bounded(found.omega_h), _bounded(found.omega_total), _bounded(found.ecv)])
-    return Section(
-        heading, [*by_variable(factors.variables, ["g", *factors.names], shown, cells, "hierarchy"), sentence]
-    )
-
-
-def factor_correlations_section(factors: Factors) -> Section:
-    heading = "Factor correlations"
-    if not _is_oblique(factors):
-        return Section(heading)
-    names = factors.names[:MAX_AXES]
-    phi = factors.solution.phi
-    lower_triangle = [
-        [name, *(phi[row, column] if column <= row else None for column in range(len(names)))]
-        for row, name in enumerate(names)
-    ]
-    note = rest_note(MAX_AXES, factors.k, "factors", "factor-correlations")
-    return Section(heading, [Grid(["factor", *names], lower_triangle), *note])
-
-
-def fit_section(factors: Factors) -> Section:
-    return Section("Fit", [*_test_of_fit(factors), *_residuals(factors)])
-
-
-def _test_of_fit(factors: Factors) -> list[Part]:
-    if factors.why_untestable:
-        return [f"There is no test of fit: {factors.why_untestable}."]
-    test = factors.indices
-    if isnan(test.p_value):
-        if factors.is_singular:
-            return ["The model has no test of fit: the matrix is singular."]
-        cause = "there are too few rows" if test.df else "it has no degrees of freedom"
-        return [f"The model has no test of fit: {cause}."]
-    subject = "one factor is" if factors.k == 1 else f"{factors.k} factors are"
-    verdict = "rejected" if test.p_value < 0.05 else "not rejected"
-    template = (
-        f"The hypothesis that {subject} enough is {verdict} at 5%: chi2({{}}) = {{}}, {{}}. "
-        "RMSEA = {} (90% interval {} to {}), TLI = {}, CFI = {}, BIC = {}."
-    )
-    indices = [Styled(index, "index") for index in (test.rmsea, test.rmsea_low, test.rmsea_high, test.tli)]
-    cells: list[Cell] = [test.df, test.chi2, Styled(test.p_value, "p="), *indices, Styled(test.cfi, "bounded index")]
-    return [Sentence(template, [*cells, test.bic])]
-
-
-def _residuals(factors: Factors) -> list[Part]:
-    first, second = np.triu_indices(len(factors.variables), 1)
-    values = factors.residuals[first, second]
-    if not len(values):
-        return []
-    large = np.count_nonzero(np.abs(values) > _LARGE_RESIDUAL)
-    template = f"Residual correlations: RMSR = {{}}, with {large:,} of {len(values):,} beyond {_LARGE_RESIDUAL}."
-    cells: list[Cell] = [Styled(factors.indices.rmsr, "bounded index")]
-    by_size = np.argsort(-np.abs(values).round(9), kind="stable")
-    largest = [at for at in by_size[:3] if abs(values[at]) >= _VISIBLE_RESIDUAL]
-    for at in largest:
-        cells += [factors.variables[first[at]], factors.variables[second[at]], _bounded(values[at])]
-    if largest:
-        template += f" The largest: {'; '.join('{} with {} ({})' for _ in largest)}."
-    return [Sentence(template, cells)]
-
-
-def remarks(fit: FaFit) -> Section:
-    factors = fit.factors
-    groups = factors.groups
-    cutoff = factors.settings.cutoff
-    marked = {
-        f"Cross-loading (a second loading reaches {cutoff:g})": groups.crossing,
-        "Reversed (reverse-scored for reliability and mean scores)": fit.scales.reversed,
-        "Opposed to the rest of its scale (check its key)": fit.scales.item_total < 0,
-        f"Weak (no loading reaches {cutoff:g})": ~groups.joined,
-        f"Low communality (under {_LOW_COMMUNALITY:.0%})": factors.solution.communalities < _LOW_COMMUNALITY,
-    }
-    lines = [
-        f"{remark}: {listing((factors.variables[at] for at in np.flatnonzero(which)), 12)}."
-        for remark, which in marked.items()
-        if which.any()
-    ]
-    return Section("Worth a look", lines)
-
-
-# PART: A factor analysis as tables, sentences and figures.
+from dimred_cli.report.data import DataDescription
+from dimred_cli.report.fa_text import methods_paragraph, report_sections
+from dimred_cli.report.figures import loadings_figure, row_figures, scree_figure
+from dimred_cli.report.sections import alignment_tables, association_tables, levels_table
+from dimred_cli.stats.reliability import Hierarchy
 
 
 def present_fa(
     fit: FaFit, data: DataDescription, intervals: Intervals | None, score_stats: ScoreStatistics | None
 ) -> Result:
+    """Return everything that a factor analysis can write.
+
+    `intervals` is None without --bootstrap, and `score_stats` is None if the rows were not scored.
+    """
     factors = fit.factors
     tables = {
-        **bound(TABLES, fit),
+        **bound(_TABLES, fit),
         **association_tables(fit.model, score_stats),
         **alignment_tables(fit.alignment, factors.names),
     }
     if factors.settings.k == "auto":
         tables["levels"] = partial(levels_table, fit.choice.answer, factors.k)
     if factors.hierarchy:
-        tables["hierarchy"] = partial(hierarchy_table, factors, factors.hierarchy)
+        tables["hierarchy"] = partial(_hierarchy_table, factors, factors.hierarchy)
     if intervals:
-        tables["intervals"] = partial(intervals_table, factors, intervals)
-    choice = " ".join([choice_sentence(fit.choice), *levels_sentences(fit.choice.answer, factors.k, "factor")])
-    report = [
-        Section(f"Factor analysis of {matrix_in_words(factors.matrix)}", [*data.lines, _extraction(factors)]),
-        adequacy_section(factors),
-        Section("Scree plot", [choice, _scree(fit)]),
-        _loadings(fit, data),
-        meaning_of_high_scores(factors),
-        *alignment_sections(fit.alignment, factors.names, len(factors.variables)),
-        bootstrap_intervals(factors, intervals),
-        variance_and_reliability(fit),
-        _factor_correlations(factors),
-        general_factor(factors),
-        fit_section(factors),
-        *association_sections(fit.model, score_stats),
-        remarks(fit),
-    ]
+        tables["intervals"] = partial(_intervals_table, factors, intervals)
     return Result(
-        summary={**data.counts, **_statistics(fit)},
+        summary={**data.counts, **_summary_statistics(fit)},
         tables=tables,
-        report=[section for section in report if section.parts],
-        figures={**bound(_FIGURES, fit), **row_figures(fit.model, score_stats, factors.solution.structure)},
+        report=report_sections(fit, data, intervals, score_stats),
+        figures={
+            "scree": partial(scree_figure, fit.scree, fit.choice.k),
+            "loadings": partial(_loadings_figure, factors),
+            **row_figures(fit.model, score_stats, factors.solution.structure),
+        },
         methods=methods_paragraph(fit, data),
     )
 
 
-def _statistics(fit: FaFit) -> Statistics:
+def _summary_statistics(fit: FaFit) -> Statistics:
+    """Return the fit's entries of the summary table."""
     factors = fit.factors
     general = {}
-    if found := factors.hierarchy:
-        general = {"omega_h": found.omega_h, "omega_total": found.omega_total, "ecv": found.ecv}
+    if hierarchy := factors.hierarchy:
+        general = {"omega_h": hierarchy.omega_h, "omega_total": hierarchy.omega_total, "ecv": hierarchy.ecv}
     return {
         "p": len(factors.variables),
         "k": factors.k,
@@ -332,35 +73,160 @@ def _statistics(fit: FaFit) -> Statistics:
     }
 
 
-def _extraction(factors: Factors) -> str:
-    method = METHODS[factors.settings.method].title
-    if not factors.solution.converged:
-        method += " (NOT converged)"
-    elif factors.solution.iterations:
-        method += f" (converged in {counted(factors.solution.iterations, 'iteration')})"
-    return f"Extracted by {method}, {rotation_in_words(factors)}."
-
-
-def _loadings(fit: FaFit, data: DataDescription) -> Section:
-    factors = fit.factors
-    method = METHODS[factors.settings.method].title
-    note = f"N = {data.counts['n']:,}. Extracted by {method}, {rotation_in_words(factors)}."
-    return replace(loadings_section(factors), for_paper=loadings_for_paper(fit, note))
-
-
-def _factor_correlations(factors: Factors) -> Section:
-    """A document has them beneath the loadings."""
-    section = factor_correlations_section(factors)
-    return replace(section, for_paper=[]) if fits_on_paper(factors) else section
-
-
-def _scree(fit: FaFit) -> Scree:
-    return scree_figure(fit.scree, fit.choice.k)
-
-
-def _loadings_figure(fit: FaFit) -> HeatMap | Lines:
-    factors = fit.factors
+def _loadings_figure(factors: Factors) -> HeatMap | Lines:
     return loadings_figure(factors.solution.pattern, factors.variables, factors.names, "Standardised pattern loading")
 
 
-_FIGURES: FigureMakers[FaFit] = {"scree": _scree, "loadings": _loadings_figure}
+def _variables_by_factors(factors: Factors, values: Array) -> Table:
+    """Return a matrix as a table with a row for each variable and a column for each factor."""
+    return Table.of_matrix("variable", factors.variables, factors.names, values)
+
+
+def _variables_by_variables(factors: Factors, values: Array) -> Table:
+    """Return a square matrix as a table with a row and a column for each variable."""
+    return Table.of_matrix("variable", factors.variables, factors.variables, values)
+
+
+def _loadings_table(fit: FaFit) -> Table:
+    return _variables_by_factors(fit.factors, fit.factors.pattern)
+
+
+def _structure_table(fit: FaFit) -> Table:
+    return _variables_by_factors(fit.factors, fit.factors.in_units(fit.factors.solution.structure))
+
+
+def _unrotated_table(fit: FaFit) -> Table:
+    """Return the loadings before rotation."""
+    factors = fit.factors
+    solution = factors.solution
+    # A rotation mixes these columns, so they have no part in the order and names of --align-to.
+    are_the_factors = np.array_equal(solution.unrotated, solution.pattern)
+    names = factors.names if are_the_factors or factors.settings.names else numbered("F", factors.k)
+    return Table.of_matrix("variable", factors.variables, names, factors.in_units(solution.unrotated))
+
+
+def _score_weights_table(fit: FaFit) -> Table:
+    return _variables_by_factors(fit.factors, fit.score_weights)
+
+
+def _communalities_table(fit: FaFit) -> Table:
+    factors = fit.factors
+    return Table.of(
+        variable=list(factors.variables),
+        communality=factors.communalities,
+        uniqueness=factors.uniquenesses,
+        complexity=factors.solution.complexity,
+    )
+
+
+def _variance_table(fit: FaFit) -> Table:
+    factors = fit.factors
+    return Table.of(
+        factor=factors.names,
+        ss_loadings=factors.ss_loadings,
+        proportion=factors.shares,
+        cumulative=factors.shares.cumsum(),
+    )
+
+
+def _eigenvalues_table(fit: FaFit) -> Table:
+    """Return the eigenvalues of the analysed matrix and of the reduced matrix."""
+    numbers = np.arange(1, len(fit.eigenvalues) + 1)
+    return Table.of(component=numbers, eigenvalue=fit.eigenvalues, reduced=fit.reduced_eigenvalues)
+
+
+def _factor_correlations_table(fit: FaFit) -> Table:
+    return Table.of_matrix("factor", fit.factors.names, fit.factors.names, fit.factors.solution.phi)
+
+
+def _correlation_matrix_table(fit: FaFit) -> Table:
+    return _variables_by_variables(fit.factors, fit.factors.correlation)
+
+
+def _residuals_table(fit: FaFit) -> Table:
+    return _variables_by_variables(fit.factors, fit.factors.residuals)
+
+
+def _adequacy_table(fit: FaFit) -> Table:
+    """Return each variable's measure of sampling adequacy."""
+    return Table.of(variable=list(fit.factors.variables), msa=fit.factors.adequacy.msa)
+
+
+def _groups_table(fit: FaFit) -> Table:
+    """Return the factor that each variable is assigned to, with its two largest loadings and whether it is reversed."""
+    factors = fit.factors
+    assignments = zip(factors.groups.nearest, factors.groups.joined)
+    return Table.of(
+        variable=list(factors.variables),
+        factor=[factors.names[at] if is_assigned else None for at, is_assigned in assignments],
+        loading=factors.groups.loading * factors.units,
+        cross_loading=factors.groups.cross_loading * factors.units,
+        reversed=factors.groups.reversed,
+    )
+
+
+def _items_table(fit: FaFit) -> Table:
+    """Return the item analysis: each item's scale, mean, deviation, missing values and part in the scale's alpha."""
+    scales = fit.scales
+    matrix = fit.factors.matrix
+    return Table.of(
+        variable=list(matrix.variables),
+        factor=[scales.names[at] if at >= 0 else None for at in scales.homes],
+        mean=matrix.raw.means,
+        sd=matrix.raw.deviations,
+        missing=np.full(len(matrix.variables), np.nan) if fit.missing is None else fit.missing.round().astype(int),
+        item_total=scales.item_total,
+        alpha_if_dropped=scales.alpha_if_dropped,
+    )
+
+
+def _reliability_table(fit: FaFit) -> Table:
+    """Return each scale's alpha, omega and determinacy. The ordinal ones are NaN without polychoric correlations."""
+    scales = fit.scales
+    ordinal = scales.ordinal
+    unknown = np.full(len(scales.names), np.nan)
+    return Table.of(
+        factor=list(scales.names),
+        items=scales.sizes,
+        alpha=np.array([scale.alpha for scale in scales.reliabilities]),
+        standardized_alpha=np.array([scale.standardized_alpha for scale in scales.reliabilities]),
+        omega=np.array([scale.omega for scale in scales.reliabilities]),
+        determinacy=fit.determinacy_of_scales,
+        ordinal_alpha=np.array([scale.alpha for scale in ordinal]) if ordinal else unknown,
+        ordinal_omega=np.array([scale.omega for scale in ordinal]) if ordinal else unknown,
+    )
+
+
+def _hierarchy_table(factors: Factors, hierarchy: Hierarchy) -> Table:
+    """Return the Schmid-Leiman loadings, with the general factor first, as "g"."""
+    names = ["g", *renamed_apart(factors.names, ["g"])]
+    return Table.of_matrix("variable", factors.variables, names, factors.in_units(hierarchy.loadings))
+
+
+def _intervals_table(factors: Factors, intervals: Intervals) -> Table:
+    """Return the bootstrap interval of every loading, one in each row."""
+    return Table.of(
+        variable=[name for name in factors.variables for _ in range(factors.k)],
+        factor=factors.names * len(factors.variables),
+        estimate=factors.pattern.ravel(),
+        low=intervals.low.ravel(),
+        high=intervals.high.ravel(),
+    )
+
+
+_TABLES = {
+    "loadings": _loadings_table,
+    "structure": _structure_table,
+    "unrotated": _unrotated_table,
+    "score-weights": _score_weights_table,
+    "communalities": _communalities_table,
+    "variance": _variance_table,
+    "eigenvalues": _eigenvalues_table,
+    "factor-correlations": _factor_correlations_table,
+    "correlation-matrix": _correlation_matrix_table,
+    "residuals": _residuals_table,
+    "adequacy": _adequacy_table,
+    "groups": _groups_table,
+    "items": _items_table,
+    "reliability": _reliability_table,
+}

@@ -1,4 +1,4 @@
-"""Putting the variables' wording into a result's grids and figures. Its tables keep the names."""
+"""Variable labels and value labels, which reports and figures show beside names and codes. Tables never do."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -6,85 +6,84 @@ from dataclasses import replace
 from functools import partial
 from unicodedata import normalize
 
-from dimred_cli.core.document import Grid, Part, Section
+from dimred_cli.core.document import Block, ReportTable, Section
 from dimred_cli.core.figures import Figure, HeatMap, Points, Projection
 from dimred_cli.core.result import Result
 from dimred_cli.core.text import without_stems
 from dimred_cli.rows.labels import number_key
 
-# PART: What a report calls classes and groups, where the file has labels for their codes.
+# With more arrows than this, long labels would cover the arrows and each other.
+_MAX_LABELLED_ARROWS = 8
 
 
 def shown_names(
     keys: Sequence[str], codes: Sequence[str], value_labels: Iterable[tuple[float | str, str]]
 ) -> tuple[str, ...]:
-    """Each key's value label, or else its code. Those that would share a name show their codes too."""
-    labels = {_key(code): _tidy(label) for code, label in value_labels}
+    """Return the name to show for each class or group: its value label if it has one, and otherwise its code.
+
+    `codes` are the values as the file spells them, and `keys` the same values normalised. Classes that would share a
+    name show their codes too.
+    """
+    labels = {_key_of(code): _normalize_text(label) for code, label in value_labels}
     names = [labels.get(key) or code for key, code in zip(keys, codes)]
     uses = Counter(names)
     return tuple(name if uses[name] == 1 else f"{name} ({code})" for name, code in zip(names, codes))
 
 
-def _key(code: float | str) -> str:
-    return _tidy(code) if isinstance(code, str) else number_key(str(code), ".")
-
-
-def _tidy(text: str) -> str:
-    return normalize("NFC", " ".join(text.split()))
-
-
-# PART: Putting the variables' wording into a result's grids and figures. Its tables keep the names.
-
-
-Wording = Mapping[str, str]
-
-# More long labels than this would cover the arrows, and crowd out each other's names.
-_MAX_WORDED_ARROWS = 8
-
-
-def with_wording(result: Result, variable_labels: Wording) -> Result:
+def with_wording(result: Result, variable_labels: Mapping[str, str]) -> Result:
+    """Return the result with each variable's label, given by its name, added to the report and the figures."""
     if not variable_labels:
         return result
     return replace(
         result,
-        report=[_section(section, variable_labels) for section in result.report],
-        figures={name: partial(_figure, make, variable_labels) for name, make in result.figures.items()},
+        report=[_label_section(section, variable_labels) for section in result.report],
+        figures={name: partial(_label_figure, make, variable_labels) for name, make in result.figures.items()},
     )
 
 
-def _section(section: Section, variable_labels: Wording) -> Section:
-    level_codes = replace(section, parts=[_part(part, variable_labels) for part in section.parts])
-    if section.for_paper is None:
-        return level_codes
-    return replace(level_codes, for_paper=[_part(part, variable_labels) for part in section.for_paper])
+def _key_of(code: float | str) -> str:
+    """Return the normalised form of a code, by which it is matched to a class."""
+    return _normalize_text(code) if isinstance(code, str) else number_key(str(code), ".")
 
 
-def _part(part: Part, variable_labels: Wording) -> Part:
-    if isinstance(part, Grid) and part.header[0] == "variable":
-        return replace(part, variable_labels=_of_each((str(row[0]) for row in part.rows), variable_labels))
-    return part
+def _normalize_text(text: str) -> str:
+    """Return the text with single spaces, in Unicode's composed form."""
+    return normalize("NFC", " ".join(text.split()))
 
 
-def _of_each(names: Iterable[str], variable_labels: Wording) -> list[str]:
-    texts = [variable_labels.get(name, "") for name in names]
+def _label_section(section: Section, labels: Mapping[str, str]) -> Section:
+    """Return the section with the variables' labels in each table whose rows are variables."""
+
+    def label(block: Block) -> Block:
+        if isinstance(block, ReportTable) and block.rows_are_variables:
+            return replace(block, variable_labels=_labels_of((str(row[0]) for row in block.rows), labels))
+        return block
+
+    paper_blocks = None if section.paper_blocks is None else list(map(label, section.paper_blocks))
+    return replace(section, blocks=list(map(label, section.blocks)), paper_blocks=paper_blocks)
+
+
+def _label_figure(make_figure: Callable[[], Figure], labels: Mapping[str, str]) -> Figure:
+    """Build a figure, and return it with the variables' labels wherever it names variables and has room."""
+    figure = make_figure()
+    match figure:
+        case HeatMap():
+            return replace(figure, variable_labels=_labels_of(figure.rows, labels))
+        case Points() if len(figure.arrows) <= _MAX_LABELLED_ARROWS:
+            names = _names_with_labels(list(figure.arrows), labels)
+            return replace(figure, arrows=dict(zip(names, figure.arrows.values())))
+        case Projection():
+            return replace(figure, axis_labels=_names_with_labels(figure.axis_labels, labels))
+    return figure
+
+
+def _labels_of(names: Iterable[str], labels: Mapping[str, str]) -> list[str]:
+    """Return each variable's label, with "" for one that has none, or an empty list if none has a label."""
+    texts = [labels.get(name, "") for name in names]
     return texts if any(texts) else []
 
 
-def _labels(names: list[str], variable_labels: Wording) -> list[str]:
-    """The name comes first, since it is what ties a label to the tables."""
-    texts = without_stems([variable_labels.get(name, "") for name in names])
+def _names_with_labels(names: Sequence[str], labels: Mapping[str, str]) -> list[str]:
+    """Return "name: label" for each variable. The name comes first, since it is what ties a label to the tables."""
+    texts = without_stems([labels.get(name, "") for name in names])
     return [f"{name}: {text}" if text else name for name, text in zip(names, texts)]
-
-
-def _figure(make: Callable[[], Figure], variable_labels: Wording) -> Figure:
-    figure = make()
-    match figure:
-        case HeatMap():
-            return replace(figure, variable_labels=_of_each(figure.rows, variable_labels))
-        case Points() if len(figure.arrows) <= _MAX_WORDED_ARROWS:
-            return replace(
-                figure, arrows=dict(zip(_labels(list(figure.arrows), variable_labels), figure.arrows.values()))
-            )
-        case Projection():
-            return replace(figure, axis_labels=_labels(list(figure.axis_labels), variable_labels))
-    return figure

@@ -1,13 +1,24 @@
-"""A discriminant analysis as tables, sentences and figures."""
+"""The result of `lda`: its tables, report, figures and methods paragraph."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.document import Cell, Grid, Part, Section, Styled, percents
+from dimred_cli.core.document import (
+    Block,
+    Cell,
+    Column,
+    Number,
+    ReportTable,
+    Section,
+    loading_columns,
+    name_columns,
+    percents,
+    symbol_column,
+)
 from dimred_cli.core.figures import HeatMap, Lines, Scree
 from dimred_cli.core.options import cv_advice
 from dimred_cli.core.result import FigureMakers, Result, bound
@@ -17,158 +28,39 @@ from dimred_cli.methods.lda import LdaFit
 from dimred_cli.model.evaluation import Classified
 from dimred_cli.model.scoring import ScoreStatistics
 from dimred_cli.report.data import DataDescription
-from dimred_cli.report.figures import row_figures
-from dimred_cli.report.loadings import (
+from dimred_cli.report.figures import loadings_figure, row_figures
+from dimred_cli.report.sections import (
     MAX_AXES,
     MAX_ROWS,
-    by_variable,
-    leading_variables,
-    loadings_figure,
-    rest_note,
-)
-from dimred_cli.report.sections import (
     MAX_SHOWN_CLASSES,
     alignment_for_methods,
     alignment_sections,
     alignment_tables,
     association_tables,
     choice_for_methods,
-    choice_sentence,
-    confusion_parts,
+    choice_paragraph,
+    confusion_for_report,
     confusion_tables,
+    leading_variables,
+    truncation_note,
+    variables_by_axes,
 )
 from dimred_cli.stats.discriminant import TARGETS
 from dimred_cli.stats.discriminant_tests import ClassSpreads
 from dimred_cli.stats.scatter import Scatter
 
-# PART: The tables of a discriminant analysis.
-
-
 _CONSTANT = "(constant)"
 
-
-def _by_axis(fit: LdaFit, values: Array) -> Table:
-    return Table.of_matrix("variable", fit.model.variables, fit.model.axis_names, values)
-
-
-def _square(fit: LdaFit, scatter: Scatter) -> Table:
-    return Table.of_matrix("variable", fit.model.variables, fit.model.variables, scatter.matrix)
-
-
-def _variance(fit: LdaFit) -> Table:
-    eigenvalues = fit.discriminant.eigenvalues
-    tests = fit.axis_tests
-    return Table.of(
-        component=numbered("LD", len(eigenvalues)),
-        eigenvalue=eigenvalues,
-        proportion=fit.shares,
-        cumulative=fit.cumulative_shares,
-        canonical_correlation=fit.canonical_correlations,
-        wilks_lambda=tests.wilks_lambda,
-        chi2=tests.chi2,
-        df=tests.df,
-        p_value=tests.p_value,
-    )
-
-
-def _coefficients(fit: LdaFit) -> Table:
-    return _by_axis(fit, fit.discriminant.coefficients)
-
-
-def _standardized_coefficients(fit: LdaFit) -> Table:
-    return _by_axis(fit, fit.standardized_coefficients)
-
-
-def _loadings(fit: LdaFit) -> Table:
-    return _by_axis(fit, fit.discriminant.loadings)
-
-
-def _centroids(fit: LdaFit) -> Table:
-    model = fit.model
-    columns = [list(model.classes), fit.class_sizes, model.priors, *model.centroids.T]
-    return Table(["class", "n", "prior", *model.axis_names], columns)
-
-
-def _univariate(fit: LdaFit) -> Table:
-    tests = fit.variable_tests
-    return Table.of(
-        variable=list(fit.selection.candidates), wilks_lambda=tests.wilks_lambda, f=tests.f, p_value=tests.p_value
-    )
-
-
-def _within_scatter(fit: LdaFit) -> Table:
-    return _square(fit, fit.moments.within)
-
-
-def _between_scatter(fit: LdaFit) -> Table:
-    return _square(fit, Scatter.of_rows(fit.moments.between_root))
-
-
-def _classification_functions(fit: LdaFit) -> Table:
-    rows = [*renamed_apart(fit.model.variables, [_CONSTANT]), _CONSTANT]
-    return Table.of_matrix("variable", rows, fit.model.classes, fit.classification_functions)
-
-
-def steps_table(fit: LdaFit) -> Table:
-    steps = fit.selection.steps
-    return Table.of(
-        step=np.arange(1, len(steps) + 1),
-        action=["enter" if step.enters else "remove" for step in steps],
-        variable=[fit.selection.candidates[step.position] for step in steps],
-        f=np.array([step.f for step in steps]),
-        wilks_lambda=np.array([step.wilks_lambda for step in steps]),
-    )
-
-
-def _class_statistics(fit: LdaFit, spreads: Callable[[], ClassSpreads]) -> Table:
-    candidates = fit.selection.candidates
-    classes = fit.model.classes
-    moments = fit.selection.moments
-    return Table(
-        ["class", "variable", "mean", "sd"],
-        [
-            [label for label in classes for _ in candidates],
-            list(candidates) * len(classes),
-            moments.means.ravel(),
-            spreads().deviations(moments).ravel(),
-        ],
-    )
-
-
-def _box_m(fit: LdaFit, spreads: Callable[[], ClassSpreads]) -> Table:
-    test = spreads().box_test(fit.moments)
-    return Table.of(m=[test.m], chi2=[test.chi2], df=[test.df], p_value=[test.p_value])
-
-
-# These need each class's own spread, which takes another pass.
-SPREAD_TABLES = {"class-statistics": _class_statistics, "box-m": _box_m}
-
-TABLES = {
-    "variance": _variance,
-    "coefficients": _coefficients,
-    "standardized-coefficients": _standardized_coefficients,
-    "loadings": _loadings,
-    "centroids": _centroids,
-    "univariate": _univariate,
-    "within-scatter": _within_scatter,
-    "between-scatter": _between_scatter,
-    "classification-functions": _classification_functions,
-}
-
-
-# PART: A discriminant analysis as tables, sentences and figures.
-
-
 _MAX_CENTROID_AXES = 6
-_OPTIMISM = "Selection makes the tests optimistic, since the same rows chose the variables."
+_SELECTION_CAVEAT = "Selection makes the tests optimistic, since the same rows chose the variables."
 
 
-@dataclass(frozen=True)
-class Splitting:
-    """How the rows were held out."""
+class Splitting(NamedTuple):
+    """How cross-validation held out the rows. As a string it is the phrase that the report uses."""
 
-    # None for one at a time.
+    # None stands for leave-one-out.
     folds: int | None
+    # The column of --cv-group, whose groups of rows were held out together.
     group: str | None
 
     def __str__(self) -> str:
@@ -184,29 +76,33 @@ def present_lda(
     spreads: Mapping[str, Callable[[], ClassSpreads]],
     names: Sequence[str],
 ) -> Result:
-    """`spreads` has an entry for each of their tables that can be had. `names` are what to call the classes."""
+    """Return everything that a discriminant analysis can write.
+
+    `splitting` is None without cross-validation. `spreads` has an entry for each of `SPREAD_TABLES` that can be built,
+    which measures the classes' own covariances. `names` are what the report and the figures call the classes.
+    """
     model = fit.model
-    found = fit.discriminant
+    discriminant = fit.discriminant
     classified = score_stats.classified if score_stats else None
     tables = {
-        **bound(TABLES, fit),
+        **bound(_TABLES, fit),
         **association_tables(model, score_stats),
         **alignment_tables(fit.alignment, model.axis_names),
     }
     tables |= {name: partial(SPREAD_TABLES[name], fit, measure) for name, measure in spreads.items()}
     if fit.settings.stepwise:
-        tables["steps"] = partial(steps_table, fit)
+        tables["steps"] = partial(_steps_table, fit)
     summary: dict[str, Scalar] = {
         **data.counts,
         "p": len(model.variables),
         "k": model.k,
-        "k_rule": found.choice.answer.rule,
+        "k_rule": discriminant.choice.answer.rule,
         "classes": len(model.classes),
-        "shrinkage": found.shrinkage,
+        "shrinkage": discriminant.shrinkage,
         "largest_class_share": fit.largest_class_share,
     }
-    if found.components:
-        summary["pca_k"] = found.dimensions
+    if discriminant.components:
+        summary["pca_k"] = discriminant.dimensions
     if classified:
         summary["training_accuracy"] = classified.confusion.accuracy
         tables |= confusion_tables(classified.confusion, model.classes, "confusion")
@@ -217,25 +113,28 @@ def present_lda(
         summary=summary,
         tables=tables,
         report=[
-            Section(f"Linear discriminant analysis of {model.preparation.target}", [*data.lines, *_first_steps(fit)]),
-            *_steps(fit),
-            _axes(fit),
-            *_variables(fit),
+            Section(
+                f"Linear discriminant analysis of {model.preparation.target}",
+                [*data.lines, *_preprocessing_sentences(fit)],
+            ),
+            *_steps_sections(fit),
+            _axes_section(fit),
+            *_coefficient_sections(fit),
             *alignment_sections(fit.alignment, model.axis_names, len(model.variables)),
-            _report_centroids(fit, names),
-            Section("Classification", _classification(fit, names, classified, splitting)),
+            _centroids_section(fit, names),
+            Section("Classification", _classification_blocks(fit, names, classified, splitting)),
         ],
         figures={
             **bound(_FIGURES, fit),
-            **row_figures(model, score_stats, found.loadings, dict(zip(model.class_keys, names))),
+            **row_figures(model, score_stats, discriminant.loadings, dict(zip(model.class_keys, names))),
         },
-        methods=_methods(fit, data, splitting),
+        methods=_methods_paragraph(fit, data, splitting),
     )
 
 
-def _first_steps(fit: LdaFit) -> list[str]:
-    """What was done before the axes were found."""
-    found = fit.discriminant
+def _preprocessing_sentences(fit: LdaFit) -> list[str]:
+    """Return a sentence for each step before the axes were found: selection, reduction by PCA and shrinkage."""
+    discriminant = fit.discriminant
     steps = []
     if fit.selection.top:
         read = counted(len(fit.selection.candidates), "variable")
@@ -246,100 +145,107 @@ def _first_steps(fit: LdaFit) -> list[str]:
             f"{fit.settings.f_remove:g}) kept {len(fit.model.variables):,} of "
             f"{counted(fit.selection.offered, 'variable')}."
         )
-    if found.components:
-        choice = found.components.choice
+    if discriminant.components:
+        choice = discriminant.components.choice
         kind = "standardised" if fit.settings.standardize else "unstandardised"
-        components = counted(found.dimensions, "principal component")
+        components = counted(discriminant.dimensions, "principal component")
         if choice.by_rule:
             components += f" ({choice.answer.rule} rule: {choice.answer.reason})"
         steps.append(f"The {kind} variables were first reduced to {components}.")
-    if found.shrinkage:
+    if discriminant.shrinkage:
         formula = f"(1 - g) Sw + g {TARGETS[fit.settings.shrink_toward].formula}"
-        size = f"{found.shrinkage:.4g}"
+        size = f"{discriminant.shrinkage:.4g}"
         if fit.settings.shrinkage == "auto":
             size += ", chosen by OAS"
         steps.append(f"The within-class scatter Sw was replaced by {formula}, with g = {size}.")
     return steps
 
 
-def _steps(fit: LdaFit) -> list[Section]:
+def _steps_sections(fit: LdaFit) -> list[Section]:
+    """Return the section that lists the steps of stepwise selection, or none without --stepwise."""
     if not fit.settings.stepwise:
         return []
-    table = steps_table(fit)
+    table = _steps_table(fit)
     shown = table.sliced(0, MAX_ROWS).rows()
-    rows = [[*row[:-1], Styled(step.wilks_lambda, "size")] for row, step in zip(shown, fit.selection.steps)]
-    grid = Grid(["step", "action", "variable", "F", "Wilks"], rows)
-    return [Section("Steps", [grid, *rest_note(MAX_ROWS, len(table), "steps", "steps"), _OPTIMISM])]
+    rows = [[*row[:-1], Number(step.wilks_lambda, "size")] for row, step in zip(shown, fit.selection.steps)]
+    columns = [Column("step"), Column("action"), Column("variable"), symbol_column("F"), Column("Wilks", bounded=True)]
+    notes = [*truncation_note(MAX_ROWS, len(table), "steps", "steps"), _SELECTION_CAVEAT]
+    return [Section("Steps", [ReportTable(columns, rows, notes=notes)])]
 
 
-def _axes(fit: LdaFit) -> Section:
-    found = fit.discriminant
-    count = len(found.eigenvalues)
-    columns: dict[str, list[Cell]] = {
-        "axis": [*numbered("LD", count)],
-        "eigenvalue": [Styled(value, "size") for value in found.eigenvalues],
-        "share": [*percents(fit.shares)],
-        "canonical r": fit.canonical_correlations.tolist(),
+def _axes_section(fit: LdaFit) -> Section:
+    """Return the section that says how k was chosen, with each axis's eigenvalue and Wilks' test."""
+    discriminant = fit.discriminant
+    count = len(discriminant.eigenvalues)
+    columns: dict[Column, Sequence[Cell]] = {
+        Column("axis"): numbered("LD", count),
+        Column("eigenvalue"): [Number(value, "size") for value in discriminant.eigenvalues],
+        Column("share"): percents(fit.shares),
+        Column("canonical r", bounded=True): fit.canonical_correlations.tolist(),
     }
-    if found.shrinkage:
-        note = "Wilks' tests do not hold under shrinkage, so none is shown."
+    notes = truncation_note(MAX_AXES, count, "axes", "variance")
+    if discriminant.shrinkage:
+        notes.append("Wilks' tests do not hold under shrinkage, so none is shown.")
     else:
-        note = "Each test asks whether that axis and the later ones separate the classes."
+        notes.append("Each test asks whether that axis and the later ones separate the classes.")
         tests = fit.axis_tests
-        columns["Wilks"] = [Styled(value, "size") for value in tests.wilks_lambda]
-        columns["chi2"] = tests.chi2.tolist()
-        columns["df"] = tests.df.tolist()
-        columns["p"] = [Styled(value, "p") for value in tests.p_value]
-    grid = Grid(list(columns), list(zip(*columns.values()))[:MAX_AXES])
-    return Section("Axes", [choice_sentence(found.choice), grid, *rest_note(MAX_AXES, count, "axes", "variance"), note])
+        columns |= {
+            Column("Wilks", bounded=True): [Number(value, "size") for value in tests.wilks_lambda],
+            Column("chi2", title="χ²"): tests.chi2.tolist(),
+            symbol_column("df"): tests.df.tolist(),
+            symbol_column("p"): [Number(value, "p") for value in tests.p_value],
+        }
+    table = ReportTable(list(columns), list(zip(*columns.values()))[:MAX_AXES], notes=notes)
+    return Section("Axes", [choice_paragraph(discriminant.choice), table])
 
 
-def _variables(fit: LdaFit) -> list[Section]:
-    model = fit.model
-    found = fit.discriminant
-    shown = leading_variables(found.loadings)
-    coefficients = [[Styled(value, "size") for value in row] for row in found.coefficients[shown, :MAX_AXES]]
+def _coefficient_sections(fit: LdaFit) -> list[Section]:
+    """Return a section each for the leading variables' coefficients, standardised coefficients and loadings."""
+    variables = fit.model.variables
+    axes = fit.model.axis_names
+    discriminant = fit.discriminant
+    shown = leading_variables(discriminant.loadings)
+    raw = [[Number(value, "size") for value in row] for row in discriminant.coefficients[shown, :MAX_AXES]]
+    standardized = fit.standardized_coefficients[shown]
     return [
         Section(
             "Coefficients (scores have variance 1 within classes)",
-            by_variable(model.variables, model.axis_names, shown, coefficients, "coefficients"),
+            [variables_by_axes("coefficients", variables, name_columns(axes), shown, raw)],
+            paper_heading="Coefficients",
         ),
         Section(
             "Standardised coefficients (for variables with variance 1 within classes)",
-            by_variable(
-                model.variables,
-                model.axis_names,
-                shown,
-                fit.standardized_coefficients[shown],
-                "standardized-coefficients",
-            ),
+            [variables_by_axes("standardized-coefficients", variables, name_columns(axes), shown, standardized)],
+            paper_heading="Standardised coefficients",
         ),
         Section(
             "Loadings (within-class correlations with the scores)",
-            by_variable(model.variables, model.axis_names, shown, found.loadings[shown], "loadings"),
+            [variables_by_axes("loadings", variables, loading_columns(axes), shown, discriminant.loadings[shown])],
+            paper_heading="Loadings",
         ),
     ]
 
 
-def _report_centroids(fit: LdaFit, names: Sequence[str]) -> Section:
+def _centroids_section(fit: LdaFit, class_names: Sequence[str]) -> Section:
+    """Return the section with each class's size, prior and mean scores."""
     model = fit.model
-    classes = zip(names[:MAX_SHOWN_CLASSES], fit.class_sizes, model.priors, model.centroids)
+    classes = zip(class_names[:MAX_SHOWN_CLASSES], fit.class_sizes, model.priors, model.centroids)
     rows = [
-        [label, size, Styled(prior, "percent"), *centre[:_MAX_CENTROID_AXES]] for label, size, prior, centre in classes
+        [name, size, Number(prior, "percent"), *centre[:_MAX_CENTROID_AXES]] for name, size, prior, centre in classes
     ]
-    return Section(
-        "Class centroids",
-        [
-            Grid(["class", "n", "prior", *model.axis_names[:_MAX_CENTROID_AXES]], rows),
-            *rest_note(MAX_SHOWN_CLASSES, len(model.classes), "classes", "centroids"),
-            *rest_note(_MAX_CENTROID_AXES, model.k, "axes", "centroids"),
-        ],
-    )
+    axes = name_columns(model.axis_names[:_MAX_CENTROID_AXES])
+    notes = [
+        *truncation_note(MAX_SHOWN_CLASSES, len(model.classes), "classes", "centroids"),
+        *truncation_note(_MAX_CENTROID_AXES, model.k, "axes", "centroids"),
+    ]
+    table = ReportTable([Column("class"), symbol_column("n"), Column("prior"), *axes], rows, notes=notes)
+    return Section("Class centroids", [table])
 
 
-def _classification(
+def _classification_blocks(
     fit: LdaFit, classes: Sequence[str], classified: Classified | None, splitting: Splitting | None
-) -> list[Part]:
+) -> list[Block]:
+    """Return the accuracy, a baseline to compare it with, and the confusion table of held-out or training rows."""
     baseline = f"Always naming the largest class would be right for {fit.largest_class_share:.1%}."
     advice = f"{cv_advice(fit.model.preparation.missing)} estimates the accuracy on new rows."
     if classified is None:
@@ -351,31 +257,133 @@ def _classification(
             training,
             advice,
             baseline,
-            *confusion_parts(classified.confusion, classes, "confusion", "Training rows"),
+            confusion_for_report(classified.confusion, classes, "confusion", "Training rows"),
         ]
     validated = f"Cross-validated accuracy ({splitting}): {held_out.accuracy:.1%}."
-    return [validated, training, baseline, *confusion_parts(held_out, classes, "cv-confusion", "Held-out rows")]
+    return [validated, training, baseline, confusion_for_report(held_out, classes, "cv-confusion", "Held-out rows")]
 
 
-def _methods(fit: LdaFit, data: DataDescription, splitting: Splitting | None) -> str:
+def _methods_paragraph(fit: LdaFit, data: DataDescription, splitting: Splitting | None) -> str:
+    """Return the description of the analysis for the methods section of a paper."""
     model = fit.model
     priors = fit.priors if isinstance(fit.priors, str) else "given"
     sentences = [
         data.sentence,
         f"Linear discriminant analysis (Fisher, 1936) separated the {len(model.classes):,} classes of "
         f"{model.preparation.target}, with {priors} priors.",
-        *_first_steps(fit),
+        *_preprocessing_sentences(fit),
         choice_for_methods(fit.discriminant.choice, "discriminant"),
         *alignment_for_methods(fit.alignment, "The discriminants took their signs"),
     ]
     if fit.settings.stepwise:
-        sentences.append(_OPTIMISM)
+        sentences.append(_SELECTION_CAVEAT)
     if splitting:
         sentences.append(f"Accuracy was cross-validated ({splitting}), refitting every step in each fold.")
     return " ".join(sentences)
 
 
-def _scree(fit: LdaFit) -> Scree:
+def _variables_by_discriminants(fit: LdaFit, values: Array) -> Table:
+    """Return a matrix as a table with a row for each variable and a column for each axis."""
+    return Table.of_matrix("variable", fit.model.variables, fit.model.axis_names, values)
+
+
+def _scatter_table(fit: LdaFit, scatter: Scatter) -> Table:
+    """Return a scatter matrix as a table with a row and a column for each variable."""
+    return Table.of_matrix("variable", fit.model.variables, fit.model.variables, scatter.matrix)
+
+
+def _variance_table(fit: LdaFit) -> Table:
+    """Return each axis's eigenvalue, share, canonical correlation and Wilks' test."""
+    eigenvalues = fit.discriminant.eigenvalues
+    tests = fit.axis_tests
+    return Table.of(
+        component=numbered("LD", len(eigenvalues)),
+        eigenvalue=eigenvalues,
+        proportion=fit.shares,
+        cumulative=fit.cumulative_shares,
+        canonical_correlation=fit.canonical_correlations,
+        wilks_lambda=tests.wilks_lambda,
+        chi2=tests.chi2,
+        df=tests.df,
+        p_value=tests.p_value,
+    )
+
+
+def _coefficients_table(fit: LdaFit) -> Table:
+    return _variables_by_discriminants(fit, fit.discriminant.coefficients)
+
+
+def _standardized_coefficients_table(fit: LdaFit) -> Table:
+    return _variables_by_discriminants(fit, fit.standardized_coefficients)
+
+
+def _loadings_table(fit: LdaFit) -> Table:
+    return _variables_by_discriminants(fit, fit.discriminant.loadings)
+
+
+def _centroids_table(fit: LdaFit) -> Table:
+    model = fit.model
+    columns = [list(model.classes), fit.class_sizes, model.priors, *model.centroids.T]
+    return Table(["class", "n", "prior", *model.axis_names], columns)
+
+
+def _univariate_table(fit: LdaFit) -> Table:
+    """Return each candidate variable's own one-way analysis of variance."""
+    tests = fit.variable_tests
+    return Table.of(
+        variable=list(fit.selection.candidates), wilks_lambda=tests.wilks_lambda, f=tests.f, p_value=tests.p_value
+    )
+
+
+def _within_scatter_table(fit: LdaFit) -> Table:
+    return _scatter_table(fit, fit.moments.within)
+
+
+def _between_scatter_table(fit: LdaFit) -> Table:
+    return _scatter_table(fit, Scatter.of_rows(fit.moments.between_root))
+
+
+def _classification_functions_table(fit: LdaFit) -> Table:
+    """Return the coefficients of each class's linear classification function, with the constant in the last row."""
+    rows = [*renamed_apart(fit.model.variables, [_CONSTANT]), _CONSTANT]
+    return Table.of_matrix("variable", rows, fit.model.classes, fit.classification_functions)
+
+
+def _steps_table(fit: LdaFit) -> Table:
+    """Return the variable that entered or left at each step of stepwise selection, with its F and Wilks' lambda."""
+    steps = fit.selection.steps
+    return Table.of(
+        step=np.arange(1, len(steps) + 1),
+        action=["enter" if step.enters else "remove" for step in steps],
+        variable=[fit.selection.candidates[step.position] for step in steps],
+        f=np.array([step.f for step in steps]),
+        wilks_lambda=np.array([step.wilks_lambda for step in steps]),
+    )
+
+
+def _class_statistics_table(fit: LdaFit, spreads: Callable[[], ClassSpreads]) -> Table:
+    """Return the mean and the standard deviation of each candidate variable in each class."""
+    candidates = fit.selection.candidates
+    classes = fit.model.classes
+    moments = fit.selection.moments
+    return Table(
+        ["class", "variable", "mean", "sd"],
+        [
+            [label for label in classes for _ in candidates],
+            list(candidates) * len(classes),
+            moments.means.ravel(),
+            spreads().deviations(moments).ravel(),
+        ],
+    )
+
+
+def _box_m_table(fit: LdaFit, spreads: Callable[[], ClassSpreads]) -> Table:
+    """Return Box's M test of whether the classes have equal covariances."""
+    test = spreads().box_test(fit.moments)
+    return Table.of(m=[test.m], chi2=[test.chi2], df=[test.df], p_value=[test.p_value])
+
+
+def _scree_figure(fit: LdaFit) -> Scree:
     return Scree(fit.discriminant.eigenvalues, fit.model.k, unit="Discriminant")
 
 
@@ -385,4 +393,21 @@ def _loadings_figure(fit: LdaFit) -> HeatMap | Lines:
     )
 
 
-_FIGURES: FigureMakers[LdaFit] = {"scree": _scree, "loadings": _loadings_figure}
+_TABLES = {
+    "variance": _variance_table,
+    "coefficients": _coefficients_table,
+    "standardized-coefficients": _standardized_coefficients_table,
+    "loadings": _loadings_table,
+    "centroids": _centroids_table,
+    "univariate": _univariate_table,
+    "within-scatter": _within_scatter_table,
+    "between-scatter": _between_scatter_table,
+    "classification-functions": _classification_functions_table,
+}
+
+
+# These need each class's own covariance, which takes another pass over the rows.
+SPREAD_TABLES = {"class-statistics": _class_statistics_table, "box-m": _box_m_table}
+
+
+_FIGURES: FigureMakers[LdaFit] = {"scree": _scree_figure, "loadings": _loadings_figure}

@@ -1,8 +1,17 @@
-"""A principal component analysis as tables, sentences and figures."""
+"""The result of `pca`: its tables, report, figures and methods paragraph."""
 
 from functools import partial
 
-from dimred_cli.core.document import Part, Section
+from dimred_cli.core.document import (
+    Cell,
+    Column,
+    Number,
+    ReportFigure,
+    ReportTable,
+    Section,
+    loading_columns,
+    percents,
+)
 from dimred_cli.core.figures import HeatMap, Lines, Scree
 from dimred_cli.core.outputs import RequestedOutputs
 from dimred_cli.core.result import FigureMakers, Result, bound
@@ -11,8 +20,7 @@ from dimred_cli.core.text import counted
 from dimred_cli.methods.pca import PcaFit, with_spare_axes
 from dimred_cli.model.scoring import ScoreStatistics
 from dimred_cli.report.data import DataDescription, matrix_in_words
-from dimred_cli.report.figures import row_figures
-from dimred_cli.report.loadings import by_variable, leading_variables, loadings_figure
+from dimred_cli.report.figures import loadings_figure, row_figures, scree_figure
 from dimred_cli.report.sections import (
     alignment_for_methods,
     alignment_sections,
@@ -20,28 +28,34 @@ from dimred_cli.report.sections import (
     association_sections,
     association_tables,
     choice_for_methods,
-    choice_sentence,
+    choice_paragraph,
+    leading_variables,
     levels_sentences,
     levels_table,
     outlier_findings,
-    scree_figure,
-    variance_parts,
+    truncation_note,
+    variables_by_axes,
     variance_table,
 )
+
+# The report shows the variance of two more components than were kept, within these limits.
+_MIN_COMPONENTS_SHOWN = 6
+_MAX_COMPONENTS_SHOWN = 12
 
 
 def present_pca(
     fit: PcaFit, data: DataDescription, score_stats: ScoreStatistics | None, requested: RequestedOutputs
 ) -> Result:
+    """Return everything that a PCA can write. `score_stats` is None if the rows were not scored."""
     outliers = outlier_findings(fit.model_for_fitted_rows, score_stats, requested)
     tables = {
-        **bound(TABLES, fit),
+        **bound(_TABLES, fit),
         **association_tables(fit.model, score_stats),
-        **alignment_tables(fit.alignment, _names(fit)),
+        **alignment_tables(fit.alignment, _component_names(fit)),
     }
-    wider = with_spare_axes(fit, requested)
     if fit.settings.k == "auto":
         tables["levels"] = partial(levels_table, fit.choice.answer, fit.k)
+    wider = with_spare_axes(fit, requested)
     return Result(
         summary={
             **data.counts,
@@ -54,114 +68,130 @@ def present_pca(
             **outliers.statistics,
         },
         tables=tables,
-        report=[*_sections(fit, data), *association_sections(fit.model, score_stats), *outliers.sections],
+        report=[
+            Section(f"Principal components of {matrix_in_words(fit.matrix)}", [*data.lines, *_notes_on_fit(fit)]),
+            _variance_section(fit),
+            Section("Scree plot", [ReportFigure("scree", _scree_figure(fit))]),
+            _loadings_section(fit),
+            *alignment_sections(fit.alignment, _component_names(fit), len(fit.matrix.variables)),
+            *association_sections(fit.model, score_stats),
+            *outliers.sections,
+        ],
         figures={
             **bound(_FIGURES, fit),
             **row_figures(fit.model_for_fitted_rows, score_stats, wider.correlations, wider=wider.model),
         },
-        methods=_methods(fit, data),
-        outliers=outliers.complaint,
+        methods=_methods_paragraph(fit, data),
+        outliers=outliers.message,
     )
 
 
-def _sections(fit: PcaFit, data: DataDescription) -> list[Section]:
-    kept = f"{choice_sentence(fit.choice)} That keeps {fit.kept_share:.1%} of the variance."
-    kept = " ".join([kept, *levels_sentences(fit.choice.answer, fit.k, "component")])
-    shown = leading_variables(fit.axes)
-    loadings = by_variable(
-        fit.matrix.variables, _names(fit), shown, fit.axes[shown], "loadings", {"communality": fit.communalities}
-    )
-    return [
-        Section(
-            f"Principal components of {matrix_in_words(fit.matrix)}",
-            [*data.lines, *_robust_note(fit), *_rank_note(fit)],
-        ),
-        Section("Variance", [kept, *variance_parts(fit.spectrum, fit.k)]),
-        Section("Scree plot", [_scree(fit)]),
-        Section("Loadings (unit-length eigenvectors) and communalities", loadings),
-        *alignment_sections(fit.alignment, _names(fit), len(fit.matrix.variables)),
-    ]
+def _component_names(fit: PcaFit) -> list[str]:
+    return numbered("PC", fit.k)
 
 
-def _robust_note(fit: PcaFit) -> list[Part]:
-    if not fit.settings.robust:
-        return []
-    return [
-        f"The fit is robust (ROBPCA): its subspace rests on the {fit.matrix.covariance.n:,.0f} rows that lie near it."
-    ]
-
-
-def _rank_note(fit: PcaFit) -> list[Part]:
+def _notes_on_fit(fit: PcaFit) -> list[str]:
+    """Return a sentence for each way in which the fit is unusual: it is robust, truncated or not of full rank."""
+    notes = []
+    if fit.settings.robust:
+        n = fit.matrix.covariance.n
+        notes.append(f"The fit is robust (ROBPCA): its subspace rests on the {n:,.0f} rows that lie near it.")
+    rank = fit.spectrum.rank
     if fit.leading:
-        return [
+        notes.append(
             f"Only the first {counted(fit.k, 'component')} could be found for a table this large, by block Krylov "
             f"iteration in {counted(fit.leading.passes, 'pass', 'passes')}. Shares are of the exact total variance. "
             "The rank, the line of noise and the limits for outliers need every eigenvalue, and are not given."
-        ]
-    rank = fit.spectrum.rank
-    if rank == fit.spectrum.size:
-        return []
-    few_rows = rank >= fit.matrix.covariance.highest_rank
-    cause = "there are no more rows than variables" if few_rows else "some variables are combinations of others"
-    return [f"The rank is {rank:,}, because {cause}."]
+        )
+    elif rank != fit.spectrum.size:
+        few_rows = rank >= fit.matrix.covariance.highest_rank
+        cause = "there are no more rows than variables" if few_rows else "some variables are combinations of others"
+        notes.append(f"The rank is {rank:,}, because {cause}.")
+    return notes
 
 
-def _methods(fit: PcaFit, data: DataDescription) -> str:
+def _variance_section(fit: PcaFit) -> Section:
+    """Return the section that says how k was chosen, with the variance of the leading components."""
+    spectrum = fit.spectrum
+    choice = choice_paragraph(
+        fit.choice,
+        f"That keeps {fit.kept_share:.1%} of the variance.",
+        *levels_sentences(fit.choice.answer, fit.k, "component"),
+    )
+    count = min(spectrum.rank, max(_MIN_COMPONENTS_SHOWN, min(fit.k + 2, _MAX_COMPONENTS_SHOWN)))
+    components = zip(numbered("PC", count), spectrum.values, spectrum.proportions, spectrum.cumulative)
+    rows: list[list[Cell]] = [
+        [name, Number(value, "size"), *percents([share, total])] for name, value, share, total in components
+    ]
+    columns = [Column("component"), Column("eigenvalue"), Column("proportion"), Column("cumulative")]
+    notes = truncation_note(count, spectrum.rank, "components", "variance")
+    return Section("Variance", [choice, ReportTable(columns, rows, notes=notes)])
+
+
+def _loadings_section(fit: PcaFit) -> Section:
+    shown = leading_variables(fit.axes)
+    axes = loading_columns(_component_names(fit))
+    table = variables_by_axes("loadings", fit.matrix.variables, axes, shown, fit.axes[shown], fit.communalities)
+    return Section("Loadings (unit-length eigenvectors) and communalities", [table], paper_heading="Loadings")
+
+
+def _methods_paragraph(fit: PcaFit, data: DataDescription) -> str:
+    """Return the description of the analysis for the methods section of a paper."""
     sentences = [
         data.sentence,
         f"Principal components (Hotelling, 1933) were extracted from their {matrix_in_words(fit.matrix)}, unrotated.",
+    ]
+    if fit.leading:
+        sentences.append("They were computed by randomised block Krylov iteration (Musco & Musco, 2015).")
+    if fit.settings.robust:
+        sentences.append("That matrix was estimated robustly, by ROBPCA with 75% coverage (Hubert et al., 2005).")
+    sentences += [
         choice_for_methods(fit.choice, "component"),
         f"The share of variance kept was {fit.kept_share:.1%}.",
         *alignment_for_methods(fit.alignment, "The components took their signs"),
     ]
-    if fit.settings.robust:
-        sentences.insert(2, "That matrix was estimated robustly, by ROBPCA with 75% coverage (Hubert et al., 2005).")
-    if fit.leading:
-        sentences.insert(2, "They were computed by randomised block Krylov iteration (Musco & Musco, 2015).")
     if fit.settings.whiten:
         sentences.append("Scores were scaled to unit variance.")
     return " ".join(sentences)
 
 
-def _names(fit: PcaFit) -> list[str]:
-    return numbered("PC", fit.k)
-
-
-def _variance(fit: PcaFit) -> Table:
+def _variance_table(fit: PcaFit) -> Table:
     return variance_table(fit.spectrum)
 
 
-def _loadings(fit: PcaFit) -> Table:
-    return Table.of_matrix("variable", fit.matrix.variables, _names(fit), fit.axes)
+def _loadings_table(fit: PcaFit) -> Table:
+    return Table.of_matrix("variable", fit.matrix.variables, _component_names(fit), fit.axes)
 
 
-def _correlations(fit: PcaFit) -> Table:
-    return Table.of_matrix("variable", fit.matrix.variables, _names(fit), fit.correlations)
+def _correlations_table(fit: PcaFit) -> Table:
+    """Return the correlation of each variable with each component."""
+    return Table.of_matrix("variable", fit.matrix.variables, _component_names(fit), fit.correlations)
 
 
-def _communalities(fit: PcaFit) -> Table:
+def _communalities_table(fit: PcaFit) -> Table:
     return Table.of(variable=list(fit.matrix.variables), communality=fit.communalities)
 
 
-def _covariance(fit: PcaFit) -> Table:
+def _covariance_table(fit: PcaFit) -> Table:
+    """Return the matrix that was analysed, which holds correlations if the variables were standardised."""
     matrix = fit.matrix
-    analysed = matrix.covariance.correlation if matrix.standardize else matrix.covariance.scatter.matrix
-    return Table.of_matrix("variable", matrix.variables, matrix.variables, analysed)
+    values = matrix.covariance.correlation if matrix.standardize else matrix.covariance.scatter.matrix
+    return Table.of_matrix("variable", matrix.variables, matrix.variables, values)
 
 
-def _scree(fit: PcaFit) -> Scree:
+def _scree_figure(fit: PcaFit) -> Scree:
     return scree_figure(fit.scree, fit.k)
 
 
 def _loadings_figure(fit: PcaFit) -> HeatMap | Lines:
-    return loadings_figure(fit.axes, fit.matrix.variables, _names(fit), "Loading (unit-length eigenvector)")
+    return loadings_figure(fit.axes, fit.matrix.variables, _component_names(fit), "Loading (unit-length eigenvector)")
 
 
-TABLES = {
-    "variance": _variance,
-    "loadings": _loadings,
-    "correlations": _correlations,
-    "communalities": _communalities,
-    "covariance": _covariance,
+_TABLES = {
+    "variance": _variance_table,
+    "loadings": _loadings_table,
+    "correlations": _correlations_table,
+    "communalities": _communalities_table,
+    "covariance": _covariance_table,
 }
-_FIGURES: FigureMakers[PcaFit] = {"scree": _scree, "loadings": _loadings_figure}
+_FIGURES: FigureMakers[PcaFit] = {"scree": _scree_figure, "loadings": _loadings_figure}

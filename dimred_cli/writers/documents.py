@@ -1,117 +1,110 @@
-"""Everything that is written whole: the report, JSON, the model, figures, the page and the Word file.
+"""The bytes of every output that is not a table: the report, JSON, the model, figures, the page and the Word file.
 
-Each function imports what it needs, so that a run loads only the kinds that were ordered.
+Each function imports its own writer, so that a run loads only the writers that it uses.
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, replace
+from typing import NamedTuple
 
-from dimred_cli.core.document import Document, Section
+from dimred_cli.core import VERSION
+from dimred_cli.core.document import REPORT_DIGITS, Document, ReportFigure, Section
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.figures import Lines, Points, Scree
 from dimred_cli.core.outputs import DRIFT_TABLES, Catalogue
 from dimred_cli.core.result import Result
 from dimred_cli.core.warnings import WarningLog
-from dimred_cli.writers.numbers import REPORT_DIGITS
 from dimred_cli.writers.paths import Kind, OutputFile
-from dimred_cli.writers.terminal import TerminalStyle
+from dimred_cli.writers.terminal import NO_COLOUR, TerminalStyle
 
 
-@dataclass(frozen=True)
-class Context:
-    """What the output needs to know of a run, besides its result."""
+class Context(NamedTuple):
+    """What the writers need to know of a run, besides its result."""
 
     catalogue: Catalogue
     warnings: WarningLog
+    # The value of --digits, if it was given.
     digits: int | None
-    # Documents show the command line.
+    # The command line, which the page and the Word file show.
     command: str
 
     @property
     def report_digits(self) -> int:
+        """The number of decimals in a report, which unlike a table is always rounded."""
         return REPORT_DIGITS if self.digits is None else self.digits
 
 
-def _look(order: OutputFile) -> TerminalStyle:
-    return TerminalStyle.of(sys.stdout) if order.place.is_standard else TerminalStyle()
+def build_document(result: Result, context: Context, pictures: Mapping[str, bytes]) -> Document:
+    """Return the report of a result as a document. The pictures that no section shows are in a last one, "Figures"."""
+    sections = list(result.report)
+    shown = {block.name for section in sections for block in section.blocks if isinstance(block, ReportFigure)}
+    if others := [ReportFigure(name) for name in pictures if name not in shown]:
+        sections.append(Section("Figures", others))
+    methods = f"{result.methods} The analysis was run with dimred {VERSION}:"
+    return Document(sections, list(context.warnings), context.report_digits, methods, context.command, pictures)
 
 
-def _encoded_for_people(text: str, order: OutputFile) -> bytes:
-    """The text in the terminal's own encoding on standard output, and in UTF-8 elsewhere."""
-    encoding = sys.stdout.encoding if order.place.is_standard else "utf-8"
-    return text.encode(encoding, "backslashreplace")
-
-
-def _answer(order: OutputFile, result: Result, context: Context) -> bytes:
+def _answer(output: OutputFile, result: Result, context: Context) -> bytes:
+    """Return the line that is printed in place of the report where the whole answer is one value."""
     return f"{result.answer}\n".encode()
 
 
-def _scree(order: OutputFile, result: Result, context: Context) -> bytes:
-    from dimred_cli.writers.text_plots import scree_lines
+def _scree(output: OutputFile, result: Result, context: Context) -> bytes:
+    """Return the scree plot, drawn in characters."""
+    from dimred_cli.writers.text import scree_lines
 
     scree = result.figures["scree"]()
     assert isinstance(scree, Scree)
-    lines = scree_lines(scree, context.report_digits, _look(order))
-    return _encoded_for_people("\n".join(lines) + "\n", order)
+    return _encode_lines(scree_lines(scree, context.report_digits, _terminal_style(output)), output)
 
 
-def _model(order: OutputFile, result: Result, context: Context) -> bytes | None:
+def _model(output: OutputFile, result: Result, context: Context) -> bytes | None:
+    """Return the file for --save, or None if the result has nothing to save."""
     return result.model_text().encode() if result.model_text else None
 
 
-def _figure(order: OutputFile, result: Result, context: Context) -> bytes:
-    figure = result.figures[order.name]()
-    if order.place.is_standard:
-        from dimred_cli.writers.text_plots import scatter_text
+def _figure(output: OutputFile, result: Result, context: Context) -> bytes:
+    """Return the figure that the output names: as an image file, or in characters on standard output."""
+    figure = result.figures[output.name]()
+    if output.place.is_standard:
+        from dimred_cli.writers.text import scatter_lines
 
         assert isinstance(figure, Points)
-        return _encoded_for_people(scatter_text(figure), order)
-    from dimred_cli.writers.figures import drawn
+        return _encode_lines(scatter_lines(figure), output)
+    from dimred_cli.writers.figures import draw_figure
 
-    return drawn(figure, order.format, order.name, context.warnings)
-
-
-def _document(result: Result, context: Context, picture_format: str) -> Document:
-    from dimred_cli.writers.figures import drawn
-    from dimred_cli.writers.paper import compose
-
-    names = [name for name in context.catalogue.figures if name in result.figures]
-    pictures = {}
-    for name in names:
-        with suppress(Unavailable):
-            figure = result.figures[name]()
-            # Loadings that are drawn as lines need another caption.
-            shown_as = "loading-lines" if isinstance(figure, Lines) else name
-            pictures[shown_as] = drawn(figure, picture_format, name, context.warnings)
-    return compose(result, pictures, context.warnings.notices, context.command, context.report_digits)
+    return draw_figure(figure, output.format, output.name, context.warnings)
 
 
-def _page(order: OutputFile, result: Result, context: Context) -> bytes:
-    from dimred_cli.writers.html import page_html
-
-    return page_html(_document(result, context, "svg")).encode()
-
-
-def _word(order: OutputFile, result: Result, context: Context) -> bytes:
+def _word(output: OutputFile, result: Result, context: Context) -> bytes:
+    """Return the report as a Word file."""
     from dimred_cli.writers.word import word_bytes
 
-    return word_bytes(_document(result, context, "png"))
+    return word_bytes(build_document(result, context, _draw_pictures(result, context, "png")))
 
 
-def _report(order: OutputFile, result: Result, context: Context) -> bytes:
-    from dimred_cli.writers.text import report_text
+def _page(output: OutputFile, result: Result, context: Context) -> bytes:
+    """Return the report as an HTML page."""
+    from dimred_cli.writers.html import page_html
 
-    sections = list(result.report)
-    # On a terminal the warnings follow on standard error, but a saved report must carry them itself.
-    if context.warnings.notices and not order.place.is_standard:
-        sections.append(Section("Warnings", [str(warning) for warning in context.warnings]))
-    text = report_text(sections, context.report_digits, _look(order))
-    return _encoded_for_people(text, order)
+    return page_html(build_document(result, context, _draw_pictures(result, context, "svg"))).encode()
 
 
-def _json(order: OutputFile, result: Result, context: Context) -> bytes:
+def _report(output: OutputFile, result: Result, context: Context) -> bytes:
+    """Return the report as text."""
+    from dimred_cli.writers.text import document_text
+
+    document = build_document(result, context, pictures={})
+    # On a terminal the warnings follow on standard error, so only a saved report lists them.
+    if output.place.is_standard:
+        document = replace(document, warnings=())
+    return _encode(document_text(document, _terminal_style(output)), output)
+
+
+def _json(output: OutputFile, result: Result, context: Context) -> bytes:
+    """Return the summary, the small tables and the warnings as one JSON object."""
     import json
 
     tables = {}
@@ -129,7 +122,37 @@ def _json(order: OutputFile, result: Result, context: Context) -> bytes:
     return text.encode(errors="backslashreplace")
 
 
-# They are written in this order, because drawing a figure can add a warning, which the last four list.
+def _draw_pictures(result: Result, context: Context, image_format: str) -> dict[str, bytes]:
+    """Return an image file of every figure that the result can give, under its key in `paper.FIGURE_CAPTIONS`."""
+    from dimred_cli.writers.figures import draw_figure
+
+    pictures = {}
+    for name in context.catalogue.figures:
+        if name in result.figures:
+            with suppress(Unavailable):
+                figure = result.figures[name]()
+                # Loadings that are drawn as lines need another caption than the heat map's.
+                key = "loading-lines" if isinstance(figure, Lines) else name
+                pictures[key] = draw_figure(figure, image_format, name, context.warnings)
+    return pictures
+
+
+def _terminal_style(output: OutputFile) -> TerminalStyle:
+    return TerminalStyle.of(sys.stdout) if output.place.is_standard else NO_COLOUR
+
+
+def _encode(text: str, output: OutputFile) -> bytes:
+    """Return the text in the terminal's own encoding for standard output, and in UTF-8 for a file."""
+    encoding = sys.stdout.encoding if output.place.is_standard else "utf-8"
+    return text.encode(encoding, "backslashreplace")
+
+
+def _encode_lines(lines: Iterable[str], output: OutputFile) -> bytes:
+    return _encode("".join(f"{line}\n" for line in lines), output)
+
+
+# The function that makes each kind of output. They are written in this order, because drawing a figure can add a
+# warning, which the last four list.
 DOCUMENTS: dict[Kind, Callable[[OutputFile, Result, Context], bytes | None]] = {
     "answer": _answer,
     "scree": _scree,

@@ -1,4 +1,4 @@
-"""A workbook with a sheet for each table. Numbers are numbers, and text is never a formula."""
+"""An Excel workbook with a sheet for each table. Numbers are numbers, and text is never a formula."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -22,26 +22,27 @@ from dimred_cli.writers.terminal import width_of
 
 _MAX_ROWS = 1_048_576
 _MAX_COLUMNS = 16_384
-_LONGEST_TEXT = 32_767
+_MAX_TEXT_LENGTH = 32_767
 # A spreadsheet keeps 15 digits, so a longer identifier must be text.
-_LARGEST_INTEGER = 10**15
+_MAX_EXACT_INTEGER = 10**15
 _ROWS_MEASURED = 50
-_NARROWEST_COLUMN = 12
-_WIDEST_COLUMN = 60
+_MIN_COLUMN_WIDTH = 12
+_MAX_COLUMN_WIDTH = 60
 _REMEDY = "Give --out a folder, which takes tables of any size."
 
 
 class Sheet(Writer[Table]):
-    """Holds its blocks, so that a table too large is refused before any time is spent on writing it."""
+    """A writer that keeps one table in memory, so that a table too large is refused before time goes on writing it."""
 
     def __init__(self, name: str, digits: int | None) -> None:
         super().__init__(Table.compact, digits)
         self.name = name
-        self.blocks: list[Table] = []
+        self.batches: list[Table] = []
         self._rows = 0
 
     def write(self, encoded: Table) -> None:
-        self.blocks.append(encoded)
+        """Keep a batch of rows, or raise DataError if the table has grown too large for a sheet."""
+        self.batches.append(encoded)
         self._rows += len(encoded)
         columns = len(encoded.names)
         if self._rows >= _MAX_ROWS:
@@ -57,7 +58,7 @@ class Sheet(Writer[Table]):
 
 
 def workbook_bytes(sheets: Sequence[Sheet]) -> bytes:
-    """The .xlsx file. A sheet whose table was never written is left out."""
+    """Return the sheets as an .xlsx file. A sheet whose table was never written is left out."""
     content = BytesIO()
     try:
         # After an error the sheets' files are still open, and Windows' refusal to delete them must not hide it.
@@ -67,10 +68,10 @@ def workbook_bytes(sheets: Sequence[Sheet]) -> bytes:
             book.set_properties({"created": datetime(2000, 1, 1)})
             bold = book.add_format({"bold": True})
             for sheet in sheets:
-                if sheet.blocks:
-                    page = book.add_worksheet(sheet.name)
-                    _write_header(page, sheet.blocks[0], bold)
-                    _write_rows(page, sheet.blocks)
+                if sheet.batches:
+                    worksheet = book.add_worksheet(sheet.name)
+                    _write_header(worksheet, sheet.batches[0], bold)
+                    _write_rows(worksheet, sheet.batches)
             book.close()
     except (OSError, FileCreateError) as error:
         raise DataError(
@@ -80,38 +81,40 @@ def workbook_bytes(sheets: Sequence[Sheet]) -> bytes:
     return content.getvalue()
 
 
-def _write_header(page: Worksheet, first_block: Table, bold: Format) -> None:
-    """Write the names, and make each column as wide as the text in its first rows."""
-    page.freeze_panes(1, 0)
-    first_rows = list(first_block.sliced(0, _ROWS_MEASURED).rows())
-    for column, name in enumerate(first_block.names):
+def _write_header(worksheet: Worksheet, first_batch: Table, bold: Format) -> None:
+    """Write the columns' names in a frozen row, and make each column as wide as the text in its first rows."""
+    worksheet.freeze_panes(1, 0)
+    first_rows = list(first_batch.sliced(0, _ROWS_MEASURED).rows())
+    for column, name in enumerate(first_batch.names):
         cells = [name, *(row[column] for row in first_rows)]
         longest = max(width_of(cell) for cell in cells if isinstance(cell, str))
-        page.set_column(column, column, min(_WIDEST_COLUMN, max(_NARROWEST_COLUMN, longest + 2)))
-        _write_text(page, 0, column, name, bold)
+        worksheet.set_column(column, column, min(_MAX_COLUMN_WIDTH, max(_MIN_COLUMN_WIDTH, longest + 2)))
+        _write_text(worksheet, 0, column, name, bold)
 
 
-def _write_rows(page: Worksheet, blocks: Sequence[Table]) -> None:
-    rows = chain.from_iterable(block.rows() for block in blocks)
+def _write_rows(worksheet: Worksheet, batches: Sequence[Table]) -> None:
+    rows = chain.from_iterable(batch.rows() for batch in batches)
     for row, values in enumerate(rows, start=1):
         for column, value in enumerate(values):
-            _write_cell(page, row, column, value)
+            _write_cell(worksheet, row, column, value)
 
 
-def _write_cell(page: Worksheet, row: int, column: int, value: Scalar) -> None:
+def _write_cell(worksheet: Worksheet, row: int, column: int, value: Scalar) -> None:
+    """Write a value as a boolean, a number or text. A missing value leaves the cell empty."""
     if isinstance(value, bool):
-        page.write_boolean(row, column, value)
-    elif isinstance(value, float) or (isinstance(value, int) and abs(value) < _LARGEST_INTEGER):
-        page.write_number(row, column, value)
+        worksheet.write_boolean(row, column, value)
+    elif isinstance(value, float) or (isinstance(value, int) and abs(value) < _MAX_EXACT_INTEGER):
+        worksheet.write_number(row, column, value)
     elif value not in (None, ""):
-        _write_text(page, row, column, str(value))
+        _write_text(worksheet, row, column, str(value))
 
 
-def _write_text(page: Worksheet, row: int, column: int, text: str, *style: Format) -> None:
-    if len(text) > _LONGEST_TEXT:
-        raise DataError(f"{quoted(text)} is longer than a cell holds ({_LONGEST_TEXT:,} characters). {_REMEDY}")
+def _write_text(worksheet: Worksheet, row: int, column: int, text: str, *style: Format) -> None:
+    """Write text that Excel will show as it is, or raise DataError if it is too long for a cell."""
+    if len(text) > _MAX_TEXT_LENGTH:
+        raise DataError(f"{quoted(text)} is longer than a cell holds ({_MAX_TEXT_LENGTH:,} characters). {_REMEDY}")
     if text.startswith("<r>") and text.endswith("</r>"):
         # The library takes such a string for its own markup, unless it comes in parts.
-        page.write_rich_string(row, column, text[0], text[1], text[2:], *style)
+        worksheet.write_rich_string(row, column, text[0], text[1], text[2:], *style)
     else:
-        page.write_string(row, column, text, *style)
+        worksheet.write_string(row, column, text, *style)

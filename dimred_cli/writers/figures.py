@@ -1,4 +1,6 @@
-"""A figure to bytes: the same bytes each time, with no display, and with the user's text left as text."""
+"""A figure as an image file: the same bytes each time, with no display, and with the user's text left as text."""
+
+# ruff: noqa: E402
 
 import logging
 import os
@@ -8,16 +10,18 @@ from functools import cache
 from io import BytesIO
 from typing import assert_never
 
+# Matplotlib's notes about caches and fonts are not the user's concern, and the first comes on import.
+logging.getLogger("matplotlib").setLevel(logging.ERROR)
+# No backend is used, but on import Matplotlib refuses one that is not installed, such as a notebook's.
+os.environ.pop("MPLBACKEND", None)
+
 from matplotlib import font_manager, style
 from matplotlib.figure import Figure as Canvas
 
 from dimred_cli.core.figures import Curves, Figure, HeatMap, Lines, OutlierMap, Points, Projection, Scree
 from dimred_cli.core.warnings import WarningLog
-from dimred_cli.writers.charts import curves, heat_map, lines, scree
-from dimred_cli.writers.scatter_plots import outliers, points, projection
-
-# PART: The installed fonts that can draw Korean, Chinese and Japanese.
-
+from dimred_cli.writers.charts import draw_curves, draw_heat_map, draw_lines, draw_scree
+from dimred_cli.writers.scatter_plots import draw_outlier_map, draw_points, draw_projection
 
 _CJK_FAMILIES = (
     "Noto Sans CJK KR",
@@ -42,29 +46,6 @@ _CJK_FAMILIES = (
     "Arial Unicode MS",
 )
 
-
-@cache
-def cjk_fonts() -> tuple[str, ...]:
-    """The families' names, in order of preference."""
-    manager = font_manager.fontManager
-    # Matplotlib lists fonts once and for all, so it would miss one installed on the warning's advice.
-    listed = {font.fname for font in manager.ttflist}
-    for path in sorted(set(font_manager.findSystemFonts()) - listed):
-        with suppress(OSError, RuntimeError, ValueError):
-            manager.addfont(path)
-    installed = set(manager.get_font_names())
-    return tuple(family for family in _CJK_FAMILIES if family in installed)
-
-
-# PART: A figure to bytes: the same bytes each time, with no display, and with the user's text left as text.
-
-
-# Matplotlib's notes about caches and fonts are not the user's concern, and the first comes on import.
-logging.getLogger("matplotlib").setLevel(logging.ERROR)
-# No backend is used, but on import Matplotlib refuses one that is not installed, such as a notebook's.
-os.environ.pop("MPLBACKEND", None)
-
-
 _STYLE = {
     "font.size": 9,
     "axes.spines.top": False,
@@ -84,11 +65,12 @@ _TRUETYPE = 42
 _TYPE_3 = 3
 
 
-def drawn(figure: Figure, file_format: str, name: str, warnings: WarningLog) -> bytes:
-    """The file's bytes. More fonts are sought only if a letter needs them, since the search is slow."""
-    content, complete = _attempt(figure, file_format, name, more_fonts=())
+def draw_figure(figure: Figure, file_format: str, name: str, warnings: WarningLog) -> bytes:
+    """Return the figure as a PNG, SVG or PDF file, and warn if no font can draw a label. `name` seeds an SVG's ids."""
+    content, complete = _render(figure, file_format, name, more_fonts=())
+    # More fonts are sought only if a letter needs them, since the search is slow.
     if not complete and cjk_fonts():
-        content, complete = _attempt(figure, file_format, name, cjk_fonts())
+        content, complete = _render(figure, file_format, name, cjk_fonts())
     # An SVG holds text, which the viewer's own fonts draw.
     if not complete and file_format != "svg":
         warnings.warn(
@@ -99,8 +81,21 @@ def drawn(figure: Figure, file_format: str, name: str, warnings: WarningLog) -> 
     return content
 
 
-def _attempt(figure: Figure, file_format: str, name: str, more_fonts: tuple[str, ...]) -> tuple[bytes, bool]:
-    """The file's bytes, and whether every letter had a glyph."""
+@cache
+def cjk_fonts() -> tuple[str, ...]:
+    """Return the installed font families that can draw Korean, Chinese and Japanese, in order of preference."""
+    manager = font_manager.fontManager
+    # Matplotlib caches its list of fonts, so it would miss one that was installed on the warning's advice.
+    listed = {font.fname for font in manager.ttflist}
+    for path in sorted(set(font_manager.findSystemFonts()) - listed):
+        with suppress(OSError, RuntimeError, ValueError):
+            manager.addfont(path)
+    installed = set(manager.get_font_names())
+    return tuple(family for family in _CJK_FAMILIES if family in installed)
+
+
+def _render(figure: Figure, file_format: str, name: str, more_fonts: tuple[str, ...]) -> tuple[bytes, bool]:
+    """Return the figure's image file, and whether the default font and `more_fonts` had a glyph for every letter."""
     settings = {
         **_STYLE,
         "font.family": ["DejaVu Sans", *more_fonts, "sans-serif"],
@@ -113,27 +108,28 @@ def _attempt(figure: Figure, file_format: str, name: str, more_fonts: tuple[str,
     with style.context(["default", settings]), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         canvas = Canvas(figsize=(6.4, 4.6), layout="constrained")
-        _paint(canvas, figure)
+        _draw(canvas, figure)
         canvas.savefig(content, format=file_format, metadata=dict.fromkeys(_OMITTED_METADATA[file_format]))
     lacks_a_glyph = any("missing from" in str(warning.message) for warning in caught)
     return content.getvalue(), not lacks_a_glyph
 
 
-def _paint(canvas: Canvas, figure: Figure) -> None:
+def _draw(canvas: Canvas, figure: Figure) -> None:
+    """Draw any kind of figure on an empty canvas."""
     match figure:
         case Scree():
-            scree(canvas, figure)
+            draw_scree(canvas, figure)
         case HeatMap():
-            heat_map(canvas, figure)
+            draw_heat_map(canvas, figure)
         case Lines():
-            lines(canvas, figure)
+            draw_lines(canvas, figure)
         case Curves():
-            curves(canvas, figure)
+            draw_curves(canvas, figure)
         case Points():
-            points(canvas, figure)
+            draw_points(canvas, figure)
         case OutlierMap():
-            outliers(canvas, figure)
+            draw_outlier_map(canvas, figure)
         case Projection():
-            projection(canvas, figure)
+            draw_projection(canvas, figure)
         case _:
             assert_never(figure)

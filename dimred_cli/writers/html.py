@@ -1,40 +1,29 @@
-"""The report as a piece of HTML for a notebook. Every style is inline, so the page around it is untouched."""
+"""A document as HTML: a page that needs no other file, or the same markup as a fragment for a notebook."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from html import escape
 from importlib.resources import files
-from typing import assert_never
 
-from dimred_cli.core.document import (
-    Block,
-    Cell,
-    Chapter,
-    Code,
-    Document,
-    Grid,
-    NumberedFigure,
-    NumberedTable,
-    Paragraph,
-    Part,
-    ReferenceList,
-    RowGroup,
-    Section,
-    Span,
-    Text,
-    WarningList,
-)
-from dimred_cli.core.figures import Scree
+from dimred_cli.core.document import REPORT_DIGITS, Block, Document, ReportFigure, ReportTable, Section
 from dimred_cli.core.text import printable
 from dimred_cli.core.warnings import AnalysisWarning
-from dimred_cli.writers.numbers import cell_text, is_strong, rows_as_shown, sentence_text
-from dimred_cli.writers.terminal import TerminalStyle
-from dimred_cli.writers.text_plots import scree_lines
+from dimred_cli.writers.paper import (
+    FIGURE_CAPTIONS,
+    Span,
+    header_spans,
+    label_counter,
+    methods_spans,
+    note_spans,
+    paper_sections,
+    prose_columns,
+    reference_list,
+    row_groups,
+    sentence_spans,
+)
+from dimred_cli.writers.text import scree_lines
 
-# PART: A document as one HTML file that needs nothing else.
-
-
-_PIXELS_IN_A_POINT = 1.4
+_PIXELS_PER_POINT = 1.4
 # The page has an empty icon, because a browser would otherwise ask the server for one.
 _PAGE = """\
 <!doctype html>
@@ -48,48 +37,124 @@ _PAGE = """\
 <style>
 {style}</style>
 </head>
-<body>
-<main>
+<body class="dimred-page">
+<main class="dimred">
 {body}
 </main>
 </body>
 </html>
 """
+# Without the last two classes, Jupyter and MathJax would typeset whatever lies between two dollar signs.
+_NOTEBOOK = """\
+<div class="dimred tex2jax_ignore mathjax_ignore">
+<style>
+{style}</style>
+{body}
+</div>"""
 
 
 def page_html(document: Document) -> str:
-    title = escape(document.title)
-    body = [f"<h1>{title}</h1>", *map(_block, document.opening), *map(_chapter, document.chapters)]
-    style = files("dimred_cli.output.report").joinpath("page.css").read_text("utf-8")
-    return _PAGE.format(title=title, style=style, body="\n".join(body))
+    """Return the document as a whole HTML file, with its style sheet and its figures inside."""
+    title = escape(printable(document.sections[0].heading))
+    return _PAGE.format(title=title, style=_style_sheet(), body=_body(document))
 
 
-def _chapter(chapter: Chapter) -> str:
-    tag = '<section class="warnings">' if isinstance(chapter.blocks[0], WarningList) else "<section>"
-    return "\n".join([f"{tag}<h2>{escape(chapter.heading)}</h2>", *map(_block, chapter.blocks), "</section>"])
+def notebook_html(
+    sections: Sequence[Section], warnings: Iterable[AnalysisWarning] = (), digits: int = REPORT_DIGITS
+) -> str:
+    """Return a report as one HTML element for a notebook. Its only figure is the scree plot, drawn in characters."""
+    return _NOTEBOOK.format(style=_style_sheet(), body=_body(Document(sections, list(warnings), digits)))
 
 
-def _block(block: Block) -> str:
+def _style_sheet() -> str:
+    return files("dimred_cli.writers").joinpath("page.css").read_text("utf-8")
+
+
+def _body(document: Document) -> str:
+    """Return the markup of the title, the introduction, the warnings, the methods, the results and the references."""
+    first, *sections = paper_sections(document)
+    next_label = label_counter()
+    lines = [f"<h1>{escape(first.heading)}</h1>", *(_block(block, document, next_label) for block in first.blocks)]
+    if document.warnings:
+        items = "".join(
+            f"<li><code>{one.code}</code> {escape(printable(one.message))}</li>" for one in document.warnings
+        )
+        lines += _section("Warnings", [f"<ul>{items}</ul>"], ' class="warnings"')
+    if document.methods:
+        command = f'<pre class="command"><code>{escape(printable(document.command))}</code></pre>'
+        lines += _section("Methods", [f"<p>{_spans(methods_spans(document))}</p>", command])
+    for section in sections:
+        lines += _section(section.heading, [_block(block, document, next_label) for block in section.blocks])
+    if references := reference_list(document):
+        lines += _section("References", [f'<p class="reference">{_spans(entry)}</p>' for entry in references])
+    return "\n".join(lines)
+
+
+def _section(heading: str, content: Sequence[str], attributes: str = "") -> list[str]:
+    """Return the lines of a section element around `content`, which is markup already."""
+    return [f"<section{attributes}><h2>{escape(heading)}</h2>", *content, "</section>"]
+
+
+def _block(block: Block, document: Document, next_label: Callable[[str], str]) -> str:
+    """Return the markup of one block. `next_label` numbers the tables and the figures."""
     match block:
-        case Paragraph():
-            return f"<p>{_text(block.text)}</p>"
-        case Code():
-            return f"<pre><code>{escape(block.text)}</code></pre>"
-        case NumberedTable():
-            return _table(block)
-        case NumberedFigure():
-            return _figure(block)
-        case WarningList():
-            items = "".join(f"<li><code>{code}</code> {escape(message)}</li>" for code, message in block.entries)
-            return f"<ul>{items}</ul>"
-        case ReferenceList():
-            return "\n".join(f'<p class="reference">{_text(entry)}</p>' for entry in block.entries)
+        case ReportTable():
+            return _table(block, next_label("Table"), document.digits)
+        case ReportFigure(name) if name in document.pictures:
+            return _figure(name, document.pictures[name].decode(), next_label("Figure"))
+        case ReportFigure(scree=scree):
+            plot = "\n".join(scree_lines(scree, document.digits)) if scree else ""
+            return f'<pre class="plot">{escape(plot)}</pre>'
         case _:
-            assert_never(block)
+            return f"<p>{_spans(sentence_spans(block, document.digits))}</p>"
 
 
-def _text(text: Text) -> str:
-    return "".join(map(_span, text))
+def _table(table: ReportTable, label: str, digits: int) -> str:
+    """Return the markup of a table, with its label (such as "Table 1") and title above and its note below."""
+    prose = prose_columns(table)
+    classes = [' class="prose"' if column in prose else "" for column in range(len(table.columns))]
+    header = "".join(f'<th scope="col"{own}>{_span(cell)}</th>' for cell, own in zip(header_spans(table), classes))
+    bodies = ""
+    for heading, rows in row_groups(table, digits):
+        bodies += "<tbody>\n"
+        if heading:
+            bodies += f'<tr><th scope="rowgroup" colspan="{len(classes)}">{escape(heading)}</th></tr>\n'
+        bodies += "".join(_row(cells, classes) for cells in rows) + "</tbody>"
+    lines = [
+        _caption(label, table.caption),
+        f'<div class="scrolls"><table><thead><tr>{header}</tr></thead>{bodies}</table></div>',
+    ]
+    if table.notes:
+        lines.append(f'<p class="note"><i>Note.</i> {_spans(note_spans(table, digits))}</p>')
+    return "\n".join(lines)
+
+
+def _row(cells: Sequence[Span], classes: Sequence[str]) -> str:
+    """Return the markup of one row of a table. `classes` has each column's class attribute, which may be empty."""
+    others = "".join(f"<td{own}>{_span(cell)}</td>" for cell, own in zip(cells[1:], classes[1:]))
+    return f'<tr><th scope="row"{classes[0]}>{_span(cells[0])}</th>{others}</tr>\n'
+
+
+def _figure(name: str, svg: str, label: str) -> str:
+    """Return the markup of a figure: the drawing in an SVG file, with its label, title and note."""
+    title, note = FIGURE_CAPTIONS[name]
+    view_box = re.search(r'viewBox="0 0 (?P<width>[0-9.]+) [^"]*"', svg)
+    assert view_box
+    width = _PIXELS_PER_POINT * float(view_box["width"])
+    opening_tag = f'<svg {view_box[0]} width="{width:.0f}" role="img" aria-label="{escape(note)}">'
+    end_of_own_opening_tag = svg.index(">", svg.index("<svg")) + 1
+    # Every figure numbers its groups from 1, and a page may use an id only once.
+    drawing = re.sub('<g id="[^"]*"', "<g", svg[end_of_own_opening_tag:])
+    below = f"<figcaption><i>Note.</i> {escape(note)}</figcaption>"
+    return f'<figure id="{name}">{_caption(label, title)}{opening_tag}{drawing}{below}</figure>'
+
+
+def _caption(label: str, title: str) -> str:
+    return f'<p class="label"><b>{label}</b><br/><i>{escape(title)}</i></p>'
+
+
+def _spans(spans: Iterable[Span]) -> str:
+    return "".join(map(_span, spans))
 
 
 def _span(span: Span) -> str:
@@ -97,110 +162,3 @@ def _span(span: Span) -> str:
     if span.italic:
         html = f"<i>{html}</i>"
     return f"<b>{html}</b>" if span.bold else html
-
-
-def _label(kind: str, number: int, title: str) -> str:
-    return f'<p class="label"><b>{kind} {number}</b><br><i>{escape(title)}</i></p>'
-
-
-def _note(html: str) -> str:
-    return f"<i>Note.</i> {html}"
-
-
-def _table(table: NumberedTable) -> str:
-    header = "".join(
-        f'<th scope="col"{_class_of(column, table)}>{_span(name)}</th>' for column, name in enumerate(table.header)
-    )
-    groups = "".join(_group(group, table) for group in table.groups)
-    lines = [
-        _label("Table", table.number, table.title),
-        f'<div class="scrolls"><table><thead><tr>{header}</tr></thead>{groups}</table></div>',
-    ]
-    if table.note:
-        lines.append(f'<p class="note">{_note(_text(table.note))}</p>')
-    return "\n".join(lines)
-
-
-def _class_of(column: int, table: NumberedTable) -> str:
-    return ' class="prose"' if column in table.prose else ""
-
-
-def _group(group: RowGroup, table: NumberedTable) -> str:
-    rows = [_row(cells, table) for cells in group.rows]
-    if group.label:
-        rows.insert(0, f'<tr><th scope="rowgroup" colspan="{len(table.header)}">{escape(group.label)}</th></tr>\n')
-    return f"<tbody>\n{''.join(rows)}</tbody>"
-
-
-def _row(cells: Sequence[Span], table: NumberedTable) -> str:
-    name, *others = cells
-    html = f'<th scope="row"{_class_of(0, table)}>{_span(name)}</th>'
-    for column, cell in enumerate(others, start=1):
-        html += f"<td{_class_of(column, table)}>{_span(cell)}</td>"
-    return f"<tr>{html}</tr>\n"
-
-
-def _figure(figure: NumberedFigure) -> str:
-    """The SVG file's drawing with a caption, under an opening tag that suits a page."""
-    svg = figure.picture.decode()
-    view_box = re.search(r'viewBox="0 0 (?P<width>[0-9.]+) [^"]*"', svg)
-    assert view_box
-    width = _PIXELS_IN_A_POINT * float(view_box["width"])
-    end_of_opening_tag = svg.index(">", svg.index("<svg")) + 1
-    # Every figure numbers its groups from 1, and a page may use an id only once.
-    drawing = re.sub('<g id="[^"]*"', "<g", svg[end_of_opening_tag:])
-    caption = escape(figure.caption)
-    label = _label("Figure", figure.number, figure.title)
-    opening_tag = f'<svg {view_box[0]} width="{width:.0f}" role="img" aria-label="{caption}">'
-    return f'<figure id="{figure.name}">{label}{opening_tag}{drawing}<figcaption>{_note(caption)}</figcaption></figure>'
-
-
-# PART: The report as a piece of HTML for a notebook. Every style is inline, so the page around it is untouched.
-
-
-# Jupyter and MathJax leave these classes alone, and would otherwise typeset whatever lies between two dollar signs.
-_NO_MATHEMATICS = "tex2jax_ignore mathjax_ignore"
-
-
-def notebook_html(sections: Sequence[Section], warnings: Sequence[AnalysisWarning], digits: int) -> str:
-    blocks = [_warning(warning) for warning in warnings]
-    for section in sections:
-        blocks.append(f'<p style="margin:1em 0 0.3em"><b>{escape(printable(section.heading))}</b></p>')
-        blocks += [_part(part, digits) for part in section.parts]
-    return "\n".join([f'<div class="{_NO_MATHEMATICS}">', *blocks, "</div>"])
-
-
-def _warning(warning: AnalysisWarning) -> str:
-    style = "margin:0.3em 0;padding-left:0.6em;border-left:4px solid #d55e00"
-    return f'<p style="{style}">{escape(printable(str(warning)))}</p>'
-
-
-def _part(part: Part, digits: int) -> str:
-    if isinstance(part, Scree):
-        drawing = "\n".join(scree_lines(part, digits, TerminalStyle()))
-        return f'<pre style="line-height:1.15">{escape(drawing)}</pre>'
-    if isinstance(part, Grid):
-        return _notebook_table(part, digits)
-    return f'<p style="margin:0.2em 0">{escape(sentence_text(part, digits))}</p>'
-
-
-def _notebook_table(grid: Grid, digits: int) -> str:
-    rows = rows_as_shown(grid, digits)
-    if grid.variable_labels:
-        rows = [
-            (f"{cell_text(name, digits)} {words}", *rest) for (name, *rest), words in zip(rows, grid.variable_labels)
-        ]
-    head = _notebook_row("th", grid.header, grid.prose, digits)
-    body = "\n".join(_notebook_row("td", cells, grid.prose, digits) for cells in rows)
-    return f'<table style="margin:0.5em 0"><thead>{head}</thead><tbody>\n{body}</tbody></table>'
-
-
-def _notebook_row(tag: str, cells: Sequence[Cell], ends_in_prose: bool, digits: int) -> str:
-    shown = []
-    for column, cell in enumerate(cells):
-        is_text = column == 0 or (ends_in_prose and column == len(cells) - 1)
-        text = escape(cell_text(cell, digits))
-        if is_strong(cell):
-            text = f"<b>{text}</b>"
-        shown.append(f'<{tag} style="padding:0.2em 0.6em;text-align:{"left" if is_text else "right"}">{text}</{tag}>')
-    return f"<tr>{''.join(shown)}</tr>"

@@ -1,136 +1,123 @@
-"""How a report writes its numbers, in text and in documents alike."""
+"""How the numbers of a report are written, in text, HTML and Word alike."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import assert_never
 
-from dimred_cli.core.document import Cell, Grid, Sentence, Styled
+from dimred_cli.core.document import Cell, Number, NumberStyle, Sentence
 from dimred_cli.core.table import plain
 from dimred_cli.core.text import printable
 
-REPORT_DIGITS = 3
-UNDEFINED = "n/a"
-_LARGEST_FIXED = 1e10
+_UNDEFINED = "n/a"
+# A number of this size or more is written with an exponent.
+_MIN_FOR_EXPONENT = 1e10
 _MAX_EXTRA_DECIMALS = 3
 # p-values and fit indices are judged by their third decimal, so --digits does not remove it.
-_TEST_DECIMALS = 3
+_MIN_TEST_DECIMALS = 3
 
 
-def _fixed(value: float, digits: int) -> str:
-    if abs(value) >= _LARGEST_FIXED:
-        return f"{value:.{digits}e}"
-    return f"{value:z.{digits}f}"
-
-
-def _exponent(value: float, digits: int) -> str:
-    return f"{value:z.{max(digits - 1, 0)}e}"
-
-
-def _is_tiny(value: float, digits: int) -> bool:
-    smallest_fixed = 10 ** min(1 - digits, -2) / 2
-    return 0 < abs(value) < smallest_fixed
-
-
-def _size(value: float, digits: int) -> str:
-    """A number in the user's own unit. A small one gets an exponent, so that it is not shown as zero."""
-    return _exponent(value, digits) if _is_tiny(value, digits) else _fixed(value, digits)
-
-
-def _whole(value: float, digits: int) -> str:
-    return _fixed(value, 0)
-
-
-def _tenths(value: float, digits: int) -> str:
-    return _fixed(value, max(digits - 2, 0))
-
-
-def _percent(value: float, digits: int) -> str:
-    return f"{value:z.{max(digits - 1, 0)}%}"
-
-
-def _fit_index(value: float, digits: int) -> str:
-    return _fixed(value, max(digits, _TEST_DECIMALS))
-
-
-def _p_value(value: float, digits: int) -> str:
-    decimals = max(digits, _TEST_DECIMALS)
-    smallest = 10**-decimals
-    if value < smallest:
-        return f"< {smallest:.{decimals}f}"
-    return _fixed(value, decimals)
-
-
-def _p_statement(value: float, digits: int) -> str:
-    """Either "p = 0.012" or "p < 0.001"."""
-    text = _p_value(value, digits)
-    return f"p {text}" if text.startswith("<") else f"p = {text}"
-
-
-_STYLES: dict[str, Callable[[float, int], str]] = {
-    "plain": _fixed,
-    "strong": _fixed,
-    # It cannot pass 1, so a document drops its leading zero.
-    "bounded": _fixed,
-    "index": _fit_index,
-    "bounded index": _fit_index,
-    "size": _size,
-    "whole": _whole,
-    "tenths": _tenths,
-    "percent": _percent,
-    "p": _p_value,
-    "p=": _p_statement,
-}
-
-
-def cell_text(cell: Cell, digits: int) -> str:
+def format_cell(cell: Cell, digits: int) -> str:
+    """Return the printable text of one cell. `digits` is the report's number of decimals."""
     if cell is None:
         return ""
     if isinstance(cell, str):
         return printable(cell)
-    styled = cell if isinstance(cell, Styled) else Styled(cell, "plain")
-    number = plain(styled.value)
-    if number is None:
-        return UNDEFINED
-    if isinstance(number, int) and styled.style == "plain":
-        return str(number)
-    return _STYLES[styled.style](float(number), digits)
+    number = cell if isinstance(cell, Number) else Number(cell)
+    value = plain(number.value)
+    if value is None:
+        return _UNDEFINED
+    if isinstance(value, int) and number.style == "plain":
+        return str(value)
+    return _format_number(float(value), number.style, digits)
 
 
-def in_one_notation(column: Sequence[Cell], digits: int) -> list[Cell]:
-    """The cells of a column, with its sizes written alike."""
+def format_column(cells: Sequence[Cell], digits: int) -> list[str]:
+    """Return the text of each cell of a column, with one notation for all its numbers of the style "size"."""
     sizes = {
         row: cell.value
-        for row, cell in enumerate(column)
-        if isinstance(cell, Styled) and cell.style == "size" and cell.value is not None and math.isfinite(cell.value)
+        for row, cell in enumerate(cells)
+        if isinstance(cell, Number) and cell.style == "size" and cell.value is not None and math.isfinite(cell.value)
     }
-    texts = dict(zip(sizes, _written_alike(list(sizes.values()), digits)))
-    return [texts.get(row, cell) for row, cell in enumerate(column)]
+    texts = dict(zip(sizes, _format_sizes(list(sizes.values()), digits)))
+    return [texts[row] if row in texts else format_cell(cell, digits) for row, cell in enumerate(cells)]
 
 
-def _written_alike(values: Sequence[float], digits: int) -> list[str]:
-    """A small value gives them all a few more decimals. If those would not show it, they all get exponents."""
+def format_rows(rows: Sequence[Sequence[Cell]], digits: int) -> list[list[str]]:
+    """Return the text of each cell of a table, row by row, with one notation in each column."""
+    columns = [format_column(column, digits) for column in zip(*rows)]
+    return [list(row) for row in zip(*columns)]
+
+
+def format_sentence(sentence: str | Sentence, digits: int) -> str:
+    """Return the printable text of a sentence, with its values filled in."""
+    if isinstance(sentence, str):
+        return printable(sentence)
+    text, *continuations = sentence.template.split("{}")
+    for value, continuation in zip(sentence.values, continuations):
+        text += format_cell(value, digits) + continuation
+    return text
+
+
+def is_bold(cell: Cell) -> bool:
+    """Return whether the cell is a number to be shown in bold."""
+    return isinstance(cell, Number) and cell.bold
+
+
+def _format_number(value: float, style: NumberStyle, digits: int) -> str:
+    match style:
+        case "plain":
+            return _fixed_point(value, digits)
+        case "index":
+            return _fixed_point(value, max(digits, _MIN_TEST_DECIMALS))
+        case "size":
+            # A size is in the data's own unit, so it may be tiny, and must not then be shown as zero.
+            return _scientific(value, digits) if _is_tiny(value, digits) else _fixed_point(value, digits)
+        case "whole":
+            return _fixed_point(value, 0)
+        case "tenths":
+            return _fixed_point(value, max(digits - 2, 0))
+        case "percent":
+            return f"{value:z.{max(digits - 1, 0)}%}"
+        case "p":
+            return _p_value(value, digits)
+        case "p=":
+            text = _p_value(value, digits)
+            return f"p {text}" if text.startswith("<") else f"p = {text}"
+        case _:
+            assert_never(style)
+
+
+def _format_sizes(values: Sequence[float], digits: int) -> list[str]:
+    """Return the values in one notation: with extra decimals if one is tiny, or with exponents if a few won't do."""
     tiny = [abs(value) for value in values if _is_tiny(value, digits)]
     decimals = digits
     if tiny:
         decimals = max(digits - 1, 0) - math.floor(math.log10(min(tiny)))
-    if decimals > digits + _MAX_EXTRA_DECIMALS or any(abs(value) >= _LARGEST_FIXED for value in values):
-        return [_exponent(value, digits) for value in values]
-    return [_fixed(value, decimals) for value in values]
+    if decimals > digits + _MAX_EXTRA_DECIMALS or any(abs(value) >= _MIN_FOR_EXPONENT for value in values):
+        return [_scientific(value, digits) for value in values]
+    return [_fixed_point(value, decimals) for value in values]
 
 
-def rows_as_shown(grid: Grid, digits: int) -> list[tuple[Cell, ...]]:
-    """The grid's rows, with one notation for each column."""
-    columns = [in_one_notation(column, digits) for column in zip(*grid.rows)]
-    return list(zip(*columns))
+def _fixed_point(value: float, decimals: int) -> str:
+    """Return the value with this many decimals. Only a huge value gets an exponent."""
+    if abs(value) >= _MIN_FOR_EXPONENT:
+        return f"{value:.{decimals}e}"
+    return f"{value:z.{decimals}f}"
 
 
-def is_strong(cell: Cell) -> bool:
-    return isinstance(cell, Styled) and cell.style == "strong"
+def _scientific(value: float, significant_digits: int) -> str:
+    return f"{value:z.{max(significant_digits - 1, 0)}e}"
 
 
-def sentence_text(sentence: str | Sentence, digits: int) -> str:
-    if isinstance(sentence, str):
-        return printable(sentence)
-    text, *continuations = sentence.template.split("{}")
-    for number, continuation in zip(sentence.numbers, continuations):
-        text += cell_text(number, digits) + continuation
-    return text
+def _is_tiny(value: float, digits: int) -> bool:
+    """Return whether the value is not zero, yet too small to be read with this many decimals."""
+    return 0 < abs(value) < 10 ** min(1 - digits, -2) / 2
+
+
+def _p_value(value: float, digits: int) -> str:
+    """Return a p-value as "0.012", or as "< 0.001" if it is too small to show."""
+    decimals = max(digits, _MIN_TEST_DECIMALS)
+    smallest = 10**-decimals
+    if value < smallest:
+        return f"< {smallest:.{decimals}f}"
+    return _fixed_point(value, decimals)

@@ -1,174 +1,20 @@
-"""From a result to a document. Every section of the report is in it, so a new one needs nothing here."""
+"""What the HTML and Word writers share: the titles, numbering and typography of a paper in APA style."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import count, takewhile
+from itertools import groupby
+from typing import NamedTuple
 
-from dimred_cli.core import VERSION
-from dimred_cli.core.document import (
-    Block,
-    Cell,
-    Chapter,
-    Code,
-    Document,
-    Grid,
-    NumberedFigure,
-    NumberedTable,
-    Paragraph,
-    Part,
-    ReferenceList,
-    RowGroup,
-    Section,
-    Sentence,
-    Span,
-    Styled,
-    Text,
-    WarningList,
-)
-from dimred_cli.core.figures import Scree
-from dimred_cli.core.result import Result
+from dimred_cli.core.document import Block, Cell, Document, Number, ReportTable, Section, Sentence
 from dimred_cli.core.text import printable
-from dimred_cli.core.warnings import AnalysisWarning
-from dimred_cli.writers.numbers import cell_text, is_strong, rows_as_shown, sentence_text
-from dimred_cli.writers.references import references_for
+from dimred_cli.writers.numbers import format_cell, format_rows, format_sentence, is_bold
+from dimred_cli.writers.references import cited_works
 from dimred_cli.writers.terminal import width_of
 
-# PART: Grids and sentences in APA's style.
-
-
-# Wherever they appear, these columns cannot pass 1.
-_BOUNDED = frozenset(
-    (
-        *("alpha", "omega", "ordinal alpha", "ordinal omega", "determinacy", "communality"),
-        *("canonical r", "Wilks", "stability", "rmsr", "tolerance"),
-    )
-)
-# A heading that is not here may be the user's name for a class or a factor, so it stays as it is.
-_CAPITALISED = _BOUNDED | {
-    *("eigenvalue", "proportion", "cumulative", "share", "items", "prior", "reason"),
-    *("factor", "estimate", "low", "high", "action", "variable"),
-}
-_HEADINGS = {"chi2": "χ²", "p_value": "p", "rmsea": "RMSEA", "rmsr": "RMSR", "tli": "TLI", "bic": "BIC"}
-# These widths are in letters.
-_ROOM_FOR_NAMES = 44
-_WIDTH_OF_A_NUMBER = 6
-_GAP = 2
-_SYMBOLS = ("p", "n", "k", "df", "F")
-_SYMBOL_IN_TEXT = re.compile(r"(?<![^ (])([pnNk](?= [<=] )|F(?=\([0-9]))")
-
-
-def text_of(sentence: str | Sentence, digits: int) -> str:
-    if isinstance(sentence, str):
-        return printable(sentence)
-    numbers = [cell if isinstance(cell, str) else _number(cell, digits, bounded=False) for cell in sentence.numbers]
-    return sentence_text(Sentence(sentence.template.replace("chi2", "χ²"), numbers), digits)
-
-
-def with_italics(text: str) -> Text:
-    """The symbols of statistics are italic."""
-    return [Span(chunk, italic=at % 2 == 1) for at, chunk in enumerate(_SYMBOL_IN_TEXT.split(text)) if chunk]
-
-
-def table_of(grid: Grid, number: int, title: str, note: str, digits: int) -> NumberedTable:
-    if numbers := _numbers_for_names(grid):
-        grid = _numbered(grid, numbers)
-        key = "; ".join(f"{short} = {printable(name)}" for name, short in numbers.items())
-        note = f"{key}. {note}".strip()
-    header = _header(grid)
-    bounded = [_is_bounded(grid, column) for column in range(len(header))]
-
-    def spans(cells: Sequence[Cell]) -> list[Span]:
-        name, *others = cells
-        numbers = [Span(_number(cell, digits, own), bold=is_strong(cell)) for cell, own in zip(others, bounded[1:])]
-        return [Span(cell_text(name, digits)), *numbers]
-
-    rows = [spans(cells) for cells in rows_as_shown(grid, digits)]
-    # A row beneath may mix kinds of number with its column, so each of its cells says whether it is bounded.
-    beneath = [
-        (label, [[Span(_number(cell, digits, bounded=False)) for cell in cells] for cells in group])
-        for label, group in grid.beneath
-    ]
-    prose = [len(header) - 1] if grid.prose else []
-    if grid.variable_labels:
-        header[0] = Span("Variable and wording")
-        rows = [[_worded(row[0], text), *row[1:]] for row, text in zip(rows, grid.variable_labels)]
-        prose.append(0)
-    groups = [RowGroup("", rows), *(RowGroup(label, group) for label, group in beneath)]
-    return NumberedTable(number, printable(title), header, groups, prose, with_italics(note))
-
-
-def _numbers_for_names(grid: Grid) -> dict[str, str]:
-    """Factors whose names would not fit across the page are numbered, and the note says which is which."""
-    # The general factor's g stays, so that the others have the same numbers in every table.
-    names = [name for name in grid.header[1:] if name in grid.bounded and name != "g"]
-    widths = [width_of(name) for name in names]
-    if sum(widths) + _GAP * len(widths) <= _ROOM_FOR_NAMES or max(widths) <= _WIDTH_OF_A_NUMBER:
-        return {}
-    return {name: str(number) for number, name in enumerate(names, start=1)}
-
-
-def _numbered(grid: Grid, numbers: Mapping[str, str]) -> Grid:
-    def renamed(name: Cell, *cells: Cell) -> list[Cell]:
-        return [f"{numbers[name]}. {name}" if isinstance(name, str) and name in numbers else name, *cells]
-
-    return replace(
-        grid,
-        header=[grid.header[0], *(numbers.get(name, name) for name in grid.header[1:])],
-        bounded=[numbers.get(name, name) for name in grid.bounded],
-        beneath=[(label, [renamed(*row) for row in rows]) for label, rows in grid.beneath],
-    )
-
-
-def _worded(name: Span, variable_labels: str) -> Span:
-    return Span(f"{name.text}. {printable(variable_labels)}") if variable_labels else name
-
-
-def _header(grid: Grid) -> list[Span]:
-    first, *others = map(printable, grid.header)
-    # A confusion table is headed by the user's classes.
-    if first == "actual":
-        return [Span("Actual"), *map(Span, others)]
-    headings = [Span(name) if name in grid.bounded else _heading(name) for name in others]
-    return [_heading(first if first in _SYMBOLS else _capitalised(first)), *headings]
-
-
-def _heading(name: str) -> Span:
-    name = _HEADINGS.get(name, name)
-    return Span(_capitalised(name) if name in _CAPITALISED else name, italic=name in _SYMBOLS)
-
-
-def _capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
-def _is_bounded(grid: Grid, column: int) -> bool:
-    return grid.header[column] in grid.bounded or (grid.header[column] in _BOUNDED and _are_small(grid, column))
-
-
-def _are_small(grid: Grid, column: int) -> bool:
-    """Communalities, for one, may be in the variables' units."""
-    cells = (row[column] for row in grid.rows)
-    values = (cell.value if isinstance(cell, Styled) else cell for cell in cells)
-    return not any(isinstance(value, float) and abs(value) > 1 + 1e-9 for value in values)
-
-
-def _number(cell: Cell, digits: int, bounded: bool) -> str:
-    """A cell's text, with a true minus sign, and with no leading zero if it cannot pass 1."""
-    text = cell_text(cell, digits)
-    # A column of sizes is text by now.
-    if isinstance(cell, str) and not re.fullmatch(r"-?[0-9]+\.[0-9]+(e[-+][0-9]+)?", cell):
-        return text
-    if bounded or (isinstance(cell, Styled) and cell.style in ("p", "p=", "bounded", "bounded index")):
-        text = re.sub(r"(?<![0-9])0(?=\.)", "", text)
-    return re.sub("^-", "−", text)
-
-
-# PART: From a result to a document. Every section of the report is in it, so a new one needs nothing here.
-
-
-# Each figure's title and caption.
-_FIGURES = {
+# The title and the note of each figure.
+FIGURE_CAPTIONS = {
     "scree": ("Scree plot", "Eigenvalues in order. The dashed line follows the last one that was kept."),
     "scores": ("Scores", "Each point is a row, placed by its scores."),
     "biplot": ("Biplot", "Scores, with arrows for the variables' correlations with each axis (top and right scales)."),
@@ -189,79 +35,164 @@ _FIGURES = {
     ),
 }
 
-
-def compose(
-    result: Result, pictures: Mapping[str, bytes], warnings: Sequence[AnalysisWarning], command: str, digits: int
-) -> Document:
-    """`pictures` holds each figure's file under its name."""
-    first, *sections = result.report
-    composer = _Composer(pictures, digits)
-    opening = composer.blocks(first)
-    chapters = []
-    if warnings:
-        chapters.append(Chapter("Warnings", [WarningList([(one.code, printable(one.message)) for one in warnings])]))
-    methods = printable(f"{result.methods} The analysis was run with dimred {VERSION}:")
-    chapters.append(Chapter("Methods", [Paragraph(with_italics(methods)), Code(printable(command))]))
-    # What a heading says in brackets is in the title of its table.
-    chapters += [Chapter(printable(one.heading.partition(" (")[0]), composer.blocks(one)) for one in sections]
-    chapters.append(Chapter("Figures", composer.remaining_figures()))
-    if references := references_for("; ".join(_prose(chapters))):
-        chapters.append(Chapter("References", [ReferenceList(references)]))
-    return Document(printable(first.heading), opening, [chapter for chapter in chapters if chapter.blocks])
+# These widths are in characters.
+_MAX_WIDTH_OF_FACTOR_NAMES = 44
+_NUMBER_WIDTH = 6
+_COLUMN_SPACING = 2
+_SYMBOL = re.compile(r"(?<![^ (])([pnNk](?= [<=] )|F(?=\([0-9]))")
 
 
-def _prose(chapters: Sequence[Chapter]) -> Iterator[str]:
-    for block in (block for chapter in chapters for block in chapter.blocks):
-        if isinstance(block, Paragraph):
-            yield "".join(span.text for span in block.text)
-        elif isinstance(block, NumberedTable):
-            yield "".join(span.text for span in block.note)
+class Span(NamedTuple):
+    """A run of printable text in one type style."""
+
+    text: str
+    bold: bool = False
+    italic: bool = False
 
 
-def _introduces(part: Part) -> bool:
-    return isinstance(part, str) and part.endswith(":")
+def paper_sections(document: Document) -> list[Section]:
+    """Return the document's sections as a paper shows them: with printable headings, and a caption on every table.
+
+    A section with nothing to show is left out, except the first, whose heading is the title.
+    """
+    first, *others = [
+        Section(printable(section.paper_heading or section.heading), list(_paper_blocks(section)))
+        for section in document.sections
+    ]
+    return [first, *(section for section in others if section.blocks)]
 
 
-def _is_remark(part: Part) -> bool:
-    return isinstance(part, str | Sentence) and not _introduces(part)
+def label_counter() -> Callable[[str], str]:
+    """Return a function that numbers each kind of thing in turn: "Table" gives "Table 1", then "Table 2"."""
+    counts: Counter[str] = Counter()
+
+    def next_label(kind: str) -> str:
+        counts[kind] += 1
+        return f"{kind} {counts[kind]}"
+
+    return next_label
 
 
-class _Composer:
-    """It numbers tables and figures in the order in which they are asked for."""
+def sentence_spans(sentence: str | Sentence, digits: int) -> list[Span]:
+    """Return a paragraph as spans. The numbers and the template are set in APA style, and all other text is not."""
+    if isinstance(sentence, str):
+        return [Span(printable(sentence))]
+    start, *continuations = sentence.template.replace("chi2", "χ²").split("{}")
+    spans = _italicize_symbols(start)
+    for value, continuation in zip(sentence.values, continuations):
+        text = _apa_text(value, format_cell(value, digits))
+        spans += [Span(text)] if isinstance(value, str) else _italicize_symbols(text)
+        spans += _italicize_symbols(continuation)
+    return _merge_spans(spans)
 
-    def __init__(self, pictures: Mapping[str, bytes], digits: int) -> None:
-        self._unused = dict(pictures)
-        self._digits = digits
-        self._table_numbers = count(1)
-        self._figure_numbers = count(1)
 
-    def blocks(self, section: Section) -> list[Block]:
-        """A line that ends with a colon titles the grid below it, and the sentences after a grid are its note."""
-        parts = list(section.parts if section.for_paper is None else section.for_paper)
-        blocks: list[Block] = []
-        title = section.heading
-        while parts:
-            part = parts.pop(0)
-            if isinstance(part, Scree):
-                blocks.append(self._figure("scree"))
-            elif isinstance(part, Grid):
-                remarks = list(takewhile(_is_remark, parts))
-                del parts[: len(remarks)]
-                blocks.append(self._table(part, part.title or title, remarks))
-                title = f"{section.heading}, further results"
-            elif _introduces(part) and parts and isinstance(parts[0], Grid):
-                title = str(part).removesuffix(":")
-            else:
-                blocks.append(Paragraph(with_italics(text_of(part, self._digits))))
-        return blocks
+def methods_spans(document: Document) -> list[Span]:
+    """Return the methods paragraph as spans, with the symbols of statistics in italics."""
+    return _italicize_symbols(printable(document.methods))
 
-    def remaining_figures(self) -> list[Block]:
-        return [self._figure(name) for name in list(self._unused)]
 
-    def _table(self, grid: Grid, title: str, remarks: Sequence[Part]) -> NumberedTable:
-        note = " ".join(text_of(remark, self._digits) for remark in remarks if isinstance(remark, str | Sentence))
-        return table_of(grid, next(self._table_numbers), title, note, self._digits)
+def header_spans(table: ReportTable) -> list[Span]:
+    """Return the heading of each column of a table."""
+    spans = []
+    for column in table.columns:
+        title = column.name[:1].upper() + column.name[1:] if column.title is None else column.title
+        spans.append(Span(printable(title), italic=column.italic))
+    if table.variable_labels:
+        spans[0] = Span("Variable and label")
+    return spans
 
-    def _figure(self, name: str) -> NumberedFigure:
-        title, caption = _FIGURES[name]
-        return NumberedFigure(next(self._figure_numbers), name, title, caption, self._unused.pop(name))
+
+def row_groups(table: ReportTable, digits: int) -> list[tuple[str, list[list[Span]]]]:
+    """Return a table's cells as pairs of a heading and rows: the main rows, with no heading, and then the footer's."""
+    rows = _row_spans(table.rows, [column.bounded for column in table.columns], digits)
+    for row, label in zip(rows, table.variable_labels):
+        if label:
+            row[0] = Span(f"{row[0].text}. {printable(label)}")
+    # A footer holds other statistics than the column above it, so each of its numbers says whether it is bounded.
+    unbounded = [False] * len(table.columns)
+    return [("", rows), *((heading, _row_spans(group, unbounded, digits)) for heading, group in table.footer)]
+
+
+def prose_columns(table: ReportTable) -> list[int]:
+    """Return the positions of the columns that hold sentences, which wrap."""
+    positions = [0] if table.variable_labels else []
+    return [*positions, len(table.columns) - 1] if table.ends_in_prose else positions
+
+
+def note_spans(table: ReportTable, digits: int) -> list[Span]:
+    """Return all the notes of a table as the spans of one paragraph."""
+    spans = [span for note in table.notes for span in (Span(" "), *sentence_spans(note, digits))]
+    return _merge_spans(spans[1:])
+
+
+def reference_list(document: Document) -> list[list[Span]]:
+    """Return the spans of each work that the methods paragraph or a section below it cites."""
+    texts = [document.methods]
+    for section in paper_sections(document)[1:]:
+        for block in section.blocks:
+            sentences = block.notes if isinstance(block, ReportTable) else [block]
+            texts += [format_sentence(one, document.digits) for one in sentences if isinstance(one, str | Sentence)]
+    return [_italicize_alternately(work.split("*")) for work in cited_works("; ".join(texts))]
+
+
+def _paper_blocks(section: Section) -> Iterator[Block]:
+    """Yield the blocks that a section has on paper. A table without a caption gets one from the section's heading."""
+    default_caption = section.heading
+    for block in section.blocks if section.paper_blocks is None else section.paper_blocks:
+        if isinstance(block, ReportTable):
+            yield _number_wide_factors(replace(block, caption=printable(block.caption or default_caption)))
+            default_caption = f"{section.heading}, further results"
+        else:
+            yield block
+
+
+def _number_wide_factors(table: ReportTable) -> ReportTable:
+    """Return the table with numbers for its factors' names, and a note that explains them, if the names won't fit."""
+    names = [column.name for column in table.columns if column.may_be_numbered]
+    widths = [width_of(name) for name in names]
+    if sum(widths) + _COLUMN_SPACING * len(widths) <= _MAX_WIDTH_OF_FACTOR_NAMES or max(widths) <= _NUMBER_WIDTH:
+        return table
+    numbers: dict[Cell, int] = {name: number for number, name in enumerate(names, start=1)}
+    key = "; ".join(f"{number} = {name}" for name, number in numbers.items())
+    columns = [one._replace(title=str(numbers[one.name])) if one.may_be_numbered else one for one in table.columns]
+    footer = [
+        (heading, [[f"{numbers[name]}. {name}" if name in numbers else name, *cells] for name, *cells in rows])
+        for heading, rows in table.footer
+    ]
+    return replace(table, columns=columns, footer=footer, notes=[f"{key}.", *table.notes])
+
+
+def _row_spans(rows: Sequence[Sequence[Cell]], bounded: Sequence[bool], digits: int) -> list[list[Span]]:
+    """Return a span for each cell of the rows. `bounded` says of each column whether its numbers cannot exceed 1."""
+    return [
+        [
+            Span(_apa_text(cell, text, is_bounded), is_bold(cell))
+            for cell, text, is_bounded in zip(cells, texts, bounded)
+        ]
+        for cells, texts in zip(rows, format_rows(rows, digits))
+    ]
+
+
+def _apa_text(cell: Cell, text: str, bounded: bool = False) -> str:
+    """Return a cell's `text` in APA style: a number has a true minus sign, and no leading zero if it is bounded."""
+    if isinstance(cell, str):
+        return text
+    if bounded or (isinstance(cell, Number) and (cell.bounded or cell.style in ("p", "p="))):
+        text = re.sub(r"(?<![0-9])0(?=\.)", "", text)
+    return re.sub("^-", "−", text)
+
+
+def _italicize_symbols(text: str) -> list[Span]:
+    """Return the text as spans, in which a symbol such as the p of "p < .001" is italic."""
+    return _italicize_alternately(_SYMBOL.split(text))
+
+
+def _italicize_alternately(texts: Sequence[str]) -> list[Span]:
+    """Return a span for each text that is not empty. The second, the fourth and so on are italic."""
+    return [Span(text, italic=position % 2 == 1) for position, text in enumerate(texts) if text]
+
+
+def _merge_spans(spans: Sequence[Span]) -> list[Span]:
+    """Return the spans with neighbours of the same style joined into one."""
+    runs = groupby(spans, key=lambda span: (span.bold, span.italic))
+    return [Span("".join(span.text for span in run), *style) for style, run in runs]

@@ -1,12 +1,12 @@
-"""The reference list, which holds just the works that a text cites."""
+"""The works that a report may cite, and the search for their citations in its text."""
 
 import re
 
-from dimred_cli.core.document import Span, Text
+_FIRST_AUTHOR_AND_YEAR = re.compile(r"(?P<author>[^,]+),.*?\((?P<year>[0-9]{4})\)")
+# This may lie between a first author and the year: other authors, a bracket, and the years of other works.
+_BETWEEN = r"[^()0-9;]{0,45}\(?(?:[0-9]{4}, )*"
 
-# PART: The works that a report may cite, in APA's form and order, with italics between stars.
-
-
+# The entries are in APA's form and order, with italics between stars.
 WORKS = (
     "Achim, A. (2017). Testing the number of required dimensions in exploratory factor analysis. *The Quantitative "
     "Methods for Psychology, 13*(1), 64–74.",
@@ -98,24 +98,13 @@ WORKS = (
 )
 
 
-# PART: The reference list, which holds just the works that a text cites.
-
-
-_ENTRY = re.compile(r"(?P<author>[^,]+),.*?\((?P<year>[0-9]{4})\)")
-# This may lie between a first author and the year: other authors, a bracket, and the years of other works.
-_BETWEEN = r"[^()0-9;]{0,45}\(?(?:[0-9]{4}, )*"
-
-
-def references_for(text: str) -> list[Text]:
-    """A citation is known by its first author and its year, as in "Horn (1965)" or "(Kaiser & Rice, 1974)"."""
-    return [_spans(entry) for entry in WORKS if _is_cited(entry, text)]
+def cited_works(text: str) -> list[str]:
+    """Return the entries of `WORKS` that the text cites, as in "Horn (1965)" or "(Kaiser & Rice, 1974)"."""
+    return [entry for entry in WORKS if _is_cited(entry, text)]
 
 
 def _is_cited(entry: str, text: str) -> bool:
-    work = _ENTRY.match(entry)
+    """Return whether the text has the entry's first author, closely followed by its year."""
+    work = _FIRST_AUTHOR_AND_YEAR.match(entry)
     assert work
     return re.search(rf"\b{re.escape(work['author'])}\b{_BETWEEN}{work['year']}\b", text) is not None
-
-
-def _spans(entry: str) -> Text:
-    return [Span(chunk, italic=at % 2 == 1) for at, chunk in enumerate(entry.split("*"))]

@@ -1,51 +1,61 @@
-"""A progress bar on standard error, shown only once the work has proved long."""
+"""Text as a terminal shows it: colour, widths (a Korean letter takes two columns), wrapping and the progress bar.
+
+Rich is slow to import, so it is loaded only for text that is not ASCII or does not fit, and for a long run.
+"""
 
 import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, NamedTuple, TextIO
 
 from dimred_cli.runtime.replacement import shows_colour
 
-# PART: Text as a terminal shows it: in colour or not, and with a Korean letter two columns wide.
-
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 WIDTH = 80
 _ELLIPSIS = "..."
+_PROGRESS_DELAY_SECONDS = 0.7
 
 
-@dataclass(frozen=True)
-class TerminalStyle:
-    """What a destination can show."""
+class TerminalStyle(NamedTuple):
+    """Whether a destination of text can show colour, and characters beyond ASCII."""
 
     colour: bool = False
     unicode: bool = True
 
     @classmethod
     def of(cls, stream: TextIO) -> "TerminalStyle":
+        """Return the style that suits this stream and the NO_COLOR and TERM variables."""
         colour_refused = bool(os.environ.get("NO_COLOR")) or os.environ.get("TERM") == "dumb"
         colour = not colour_refused and shows_colour(stream)
         return cls(colour, unicode=stream.encoding.lower().startswith("utf"))
 
     def bold(self, text: str) -> str:
-        return self._painted(text, "1")
+        """Return the text in bold, or unchanged where there is no colour."""
+        return self._with_ansi_code(text, "1")
 
     def accent(self, text: str) -> str:
-        return self._painted(text, "36")
+        """Return the text in cyan, or unchanged where there is no colour."""
+        return self._with_ansi_code(text, "36")
 
-    def sign(self, drawn: str, plain: str) -> str:
-        """The drawn sign where Unicode can be shown, and its ASCII stand-in elsewhere."""
-        return drawn if self.unicode else plain
+    def glyph(self, preferred: str, ascii_fallback: str) -> str:
+        """Return the preferred character where Unicode can be shown, and the fallback elsewhere."""
+        return preferred if self.unicode else ascii_fallback
 
-    def _painted(self, text: str, code: str) -> str:
+    def _with_ansi_code(self, text: str, code: str) -> str:
         if self.colour and text.strip():
             return f"\x1b[{code}m{text}\x1b[0m"
         return text
 
 
+# This is the style of a file, and of the text that the Python API returns.
+NO_COLOUR = TerminalStyle()
+
+
 def width_of(text: str) -> int:
+    """Return the number of terminal columns that the text takes."""
     if text.isascii():
         return len(text)
     from rich.cells import cell_len
@@ -53,33 +63,32 @@ def width_of(text: str) -> int:
     return cell_len(text)
 
 
-def shortened(text: str, width: int) -> str:
-    """The text with its middle cut out, if it is too wide. The end stays, since long names often differ only there."""
+def shorten(text: str, width: int) -> str:
+    """Return the text with its middle cut out if it is too wide. Long names often differ only at the end."""
     if width_of(text) <= width:
         return text
-    reversed_tail = _chopped(text[::-1], width // 3)[0]
+    reversed_tail = _chop(text[::-1], width // 3)[0]
     tail = reversed_tail[::-1]
-    head = _chopped(text, width - width_of(tail) - len(_ELLIPSIS))[0]
+    head = _chop(text, width - width_of(tail) - len(_ELLIPSIS))[0]
     return head + _ELLIPSIS + tail
 
 
-def clipped(text: str, width: int) -> str:
-    """The text with its end cut off, if it is too wide."""
+def truncate(text: str, width: int) -> str:
+    """Return the text with its end cut off if it is too wide."""
     if width_of(text) <= width:
         return text
-    return _chopped(text, width - len(_ELLIPSIS))[0].rstrip() + _ELLIPSIS
+    return _chop(text, width - len(_ELLIPSIS))[0].rstrip() + _ELLIPSIS
 
 
-def aligned(text: str, width: int, right: bool) -> str:
-    gap = " " * (width - width_of(text))
-    return gap + text if right else text + gap
+def pad(text: str, width: int, right: bool) -> str:
+    """Return the text filled with spaces to this width, and aligned to the right or else to the left."""
+    spaces = " " * (width - width_of(text))
+    return spaces + text if right else text + spaces
 
 
-def wrapped(text: str, width: int) -> list[str]:
-    """Lines of at most this width. They break at spaces, and inside a word only if it is wider than a line."""
-    words = []
-    for word in text.split(" "):
-        words += _chopped(word, width)
+def wrap(text: str, width: int) -> list[str]:
+    """Return the text as lines of at most this width. A word is broken only if it is wider than a line."""
+    words = [part for word in text.split(" ") for part in _chop(word, width)]
     lines = [""]
     for word in words:
         if not lines[-1]:
@@ -91,26 +100,12 @@ def wrapped(text: str, width: int) -> list[str]:
     return lines
 
 
-def _chopped(word: str, width: int) -> list[str]:
-    if width_of(word) <= width:
-        return [word]
-    from rich.cells import chop_cells
-
-    return chop_cells(word, width)
-
-
-# PART: A progress bar on standard error, shown only once the work has proved long.
-
-
-if TYPE_CHECKING:
-    from rich.progress import Progress
-
-_PATIENCE_SECONDS = 0.7
-
-
 @contextmanager
 def progress_bar(label: str, total: float | None) -> Iterator[Callable[[float], None]]:
-    """Yield a function that advances the bar by an amount. The total is None if it is unknown."""
+    """Yield a function that advances a progress bar on standard error by an amount. The total is None if unknown.
+
+    The bar appears only once the work has proved long.
+    """
     start = time.monotonic()
     done = 0.0
     bar: Progress | None = None
@@ -118,7 +113,7 @@ def progress_bar(label: str, total: float | None) -> Iterator[Callable[[float], 
     def advance(amount: float) -> None:
         nonlocal done, bar
         done += amount
-        if bar is None and time.monotonic() - start > _PATIENCE_SECONDS:
+        if bar is None and time.monotonic() - start > _PROGRESS_DELAY_SECONDS:
             bar = stack.enter_context(_new_bar(size_known=total is not None))
             bar.add_task(label, total=total)
         if bar is not None:
@@ -128,7 +123,17 @@ def progress_bar(label: str, total: float | None) -> Iterator[Callable[[float], 
         yield advance
 
 
+def _chop(text: str, width: int) -> list[str]:
+    """Return the text cut into parts of at most this width."""
+    if width_of(text) <= width:
+        return [text]
+    from rich.cells import chop_cells
+
+    return chop_cells(text, width)
+
+
 def _new_bar(size_known: bool) -> "Progress":
+    """Return a bar that shows a percentage if the size is known, and otherwise the bytes read and the time taken."""
     from rich.console import Console
     from rich.progress import FileSizeColumn, Progress, TimeElapsedColumn
 

@@ -1,10 +1,9 @@
-"""A document as a Word file, with the same bytes each time."""
+"""A document as a Word file, with the same bytes each time. All lengths are in points."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from io import BytesIO
-from typing import assert_never
+from typing import NamedTuple
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import docx
@@ -16,114 +15,171 @@ from docx.oxml.ns import qn
 from docx.oxml.xmlchemy import BaseOxmlElement
 from docx.shared import Emu, Pt, RGBColor
 from docx.table import Table, _Row
-from docx.text.paragraph import Paragraph as WordParagraph
+from docx.text.paragraph import Paragraph
 
-from dimred_cli.core.document import (
-    Block,
-    Code,
-    Document,
-    NumberedFigure,
-    NumberedTable,
-    Paragraph,
-    ReferenceList,
+from dimred_cli.core.document import Block, Document, ReportFigure, ReportTable
+from dimred_cli.core.text import printable
+from dimred_cli.writers.paper import (
+    FIGURE_CAPTIONS,
     Span,
-    Text,
-    WarningList,
+    header_spans,
+    label_counter,
+    methods_spans,
+    note_spans,
+    paper_sections,
+    prose_columns,
+    reference_list,
+    row_groups,
+    sentence_spans,
 )
 from dimred_cli.writers.terminal import width_of
 
-# PART: The look of a Word file, as named styles that its reader can change in one place.
+_FIXED_DATE = datetime(2000, 1, 1)
+_MAX_PROPERTY_LENGTH = 255
+# Word and LibreOffice replace this font where it is absent, or lacks a Chinese or Japanese letter.
+_EAST_ASIAN_FONT = "Malgun Gothic"
+
+_PAGE_MARGIN = 72
+_TEXT_WIDTH = 468
+# This leaves room on the page for a heading, a title and a note.
+_MAX_PICTURE_HEIGHT = 520
+
+_TABLE_FONT_SIZE = 9
+# This allows for the wider font that stands in where Times New Roman is absent.
+_CHARACTER_WIDTH = 0.62 * _TABLE_FONT_SIZE
+_CELL_MARGIN = 3
+_CELL_PADDING = 2 * _CELL_MARGIN + 5
+# A column that would need more than this wraps instead.
+_PROSE_WRAP_WIDTH = 130
+_OTHER_WRAP_WIDTH = 160
+# A table of more rows than this may break across pages.
+_MAX_ROWS_KEPT_TOGETHER = 20
 
 
-# Lengths are in points.
-TEXT_WIDTH = 468
-TABLE_FONT_SIZE = 9
-_MARGIN = 72
-_SERIF = "Times New Roman"
-# Word and LibreOffice replace it where it is absent, or lacks a Chinese or Japanese letter.
-_EAST_ASIAN = "Malgun Gothic"
+class _Style(NamedTuple):
+    """The font and the spacing of one paragraph style."""
 
-
-@dataclass(frozen=True)
-class _Style:
     size: float
     before: float = 0
     after: float = 6
     bold: bool = False
     italic: bool = False
-    centred: bool = False
-    keeps_with_next: bool = False
-    hanging: float = 0
-    font: str = _SERIF
+    alignment: WD_ALIGN_PARAGRAPH | None = None
+    keep_with_next: bool = False
+    hanging_indent: float = 0
+    font: str = "Times New Roman"
 
 
+# All formatting is in named styles, so that the file's reader can change it in one place.
 _STYLES = {
     "Normal": _Style(11),
-    "Title": _Style(14, after=12, bold=True, centred=True),
-    "Heading 1": _Style(12, before=16, bold=True, keeps_with_next=True),
-    "Caption": _Style(11, before=10, after=2, bold=True, keeps_with_next=True),
-    "Caption Title": _Style(11, italic=True, keeps_with_next=True),
-    "Picture": _Style(11, after=0, keeps_with_next=True),
-    "Table Text": _Style(TABLE_FONT_SIZE, before=1, after=1),
-    "Table Number": _Style(TABLE_FONT_SIZE, before=1, after=1),
+    "Title": _Style(14, after=12, bold=True, alignment=WD_ALIGN_PARAGRAPH.CENTER),
+    "Heading 1": _Style(12, before=16, bold=True, keep_with_next=True),
+    "Caption": _Style(11, before=10, after=2, bold=True, keep_with_next=True),
+    "Caption Title": _Style(11, italic=True, keep_with_next=True),
+    "Picture": _Style(11, after=0, keep_with_next=True),
+    "Table Text": _Style(_TABLE_FONT_SIZE, before=1, after=1),
+    "Table Number": _Style(_TABLE_FONT_SIZE, before=1, after=1, alignment=WD_ALIGN_PARAGRAPH.RIGHT),
     "Note": _Style(9, before=4, after=10),
-    "Reference": _Style(11, hanging=36),
+    "Reference": _Style(11, hanging_indent=36),
     "Command": _Style(9, font="Courier New"),
 }
 
 
-def element(tag: str, **attributes: str | int) -> BaseOxmlElement:
-    """A piece of WordprocessingML for which python-docx has no call."""
-    return OxmlElement(f"w:{tag}", {qn(f"w:{name}"): str(value) for name, value in attributes.items()})
+def word_bytes(document: Document) -> bytes:
+    """Return the document as a .docx file."""
+    first, *sections = paper_sections(document)
+    next_label = label_counter()
+    file = _new_file(first.heading)
+    file.add_paragraph(first.heading, "Title")
+    for block in first.blocks:
+        _add_block(file, block, document, next_label)
+    if document.warnings:
+        file.add_paragraph("Warnings", "Heading 1")
+        for warning in document.warnings:
+            _add_spans(file.add_paragraph(), [Span(warning.code, bold=True), Span(f" {printable(warning.message)}")])
+    if document.methods:
+        file.add_paragraph("Methods", "Heading 1")
+        _add_spans(file.add_paragraph(), methods_spans(document))
+        file.add_paragraph(printable(document.command), "Command")
+    for section in sections:
+        file.add_paragraph(section.heading, "Heading 1")
+        for block in section.blocks:
+            _add_block(file, block, document, next_label)
+    if references := reference_list(document):
+        file.add_paragraph("References", "Heading 1")
+        for entry in references:
+            _add_spans(file.add_paragraph(style="Reference"), entry)
+    return _save_without_timestamps(file)
 
 
-def set_styles(file: WordFile) -> None:
+def _new_file(title: str) -> WordFile:
+    """Return an empty Word file with its margins, styles and properties set."""
+    file = docx.Document()
     page = file.sections[0]
-    page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Pt(_MARGIN)
-    for name, look in _STYLES.items():
-        _set_style(file, name, look)
-    file.styles["Table Number"].paragraph_format.alignment = WD_ALIGN_PARAGRAPH.RIGHT
+    page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Pt(_PAGE_MARGIN)
+    for name, settings in _STYLES.items():
+        _set_style(file, name, settings)
+    properties = file.core_properties
+    properties.title = title[:_MAX_PROPERTY_LENGTH]
+    properties.author = properties.comments = ""
+    properties.created = properties.modified = _FIXED_DATE
+    return file
 
 
-def _set_style(file: WordFile, name: str, look: _Style) -> None:
+def _set_style(file: WordFile, name: str, settings: _Style) -> None:
     styles = file.styles
     style = styles[name] if name in styles else styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
-    # The template's own colours, borders and theme fonts would win over these settings.
+    # The template's own colours, borders and theme fonts would override these settings.
     for inherited in style.element.xpath("w:rPr | w:pPr/w:pBdr"):
         inherited.getparent().remove(inherited)
     font = style.font
-    font.name = look.font
-    style.element.rPr.rFonts.set(qn("w:eastAsia"), _EAST_ASIAN)
-    font.size = Pt(look.size)
-    font.bold = look.bold
-    font.italic = look.italic
+    font.name = settings.font
+    style.element.rPr.rFonts.set(qn("w:eastAsia"), _EAST_ASIAN_FONT)
+    font.size = Pt(settings.size)
+    font.bold = settings.bold
+    font.italic = settings.italic
     font.color.rgb = RGBColor(0, 0, 0)
     layout = style.paragraph_format
-    layout.space_before = Pt(look.before)
-    layout.space_after = Pt(look.after)
+    layout.space_before = Pt(settings.before)
+    layout.space_after = Pt(settings.after)
     layout.line_spacing = 1
-    layout.keep_with_next = look.keeps_with_next
-    layout.left_indent = Pt(look.hanging)
-    layout.first_line_indent = Pt(-look.hanging)
-    if look.centred:
-        layout.alignment = WD_ALIGN_PARAGRAPH.CENTER
+    layout.keep_with_next = settings.keep_with_next
+    layout.left_indent = Pt(settings.hanging_indent)
+    layout.first_line_indent = Pt(-settings.hanging_indent)
+    layout.alignment = settings.alignment
 
 
-# PART: A table in Word, with horizontal rules only and a header that repeats on each page.
+def _save_without_timestamps(file: WordFile) -> bytes:
+    """Return the file's ZIP archive, without the time at which each member was written."""
+    saved = BytesIO()
+    file.save(saved)
+    copy = BytesIO()
+    with ZipFile(saved) as source, ZipFile(copy, "w") as archive:
+        for name in source.namelist():
+            archive.writestr(ZipInfo(name), source.read(name), ZIP_DEFLATED)
+    return copy.getvalue()
 
 
-# Widths are in points. They allow for the wider font that stands in where Times New Roman is absent.
-_LETTER = 0.62 * TABLE_FONT_SIZE
-_CELL_MARGIN = 3
-_PADDING = 2 * _CELL_MARGIN + 5
-_NARROWEST_PROSE = 130
-_WIDEST_COLUMN = 160
-# A table of more rows than this may break across pages.
-_MAX_KEPT_TOGETHER = 20
+def _add_block(file: WordFile, block: Block, document: Document, next_label: Callable[[str], str]) -> None:
+    """Add one block of the document to the file. `next_label` numbers the tables and the figures."""
+    match block:
+        case ReportTable():
+            label = next_label("Table")
+            _add_caption(file, label, block.caption)
+            _add_table(file, block, label, document.digits)
+            _add_note(file, note_spans(block, document.digits))
+        case ReportFigure(name):
+            title, note = FIGURE_CAPTIONS[name]
+            _add_caption(file, next_label("Figure"), title)
+            _add_picture(file, document.pictures[name], note)
+            _add_note(file, [Span(note)])
+        case _:
+            _add_spans(file.add_paragraph(), sentence_spans(block, document.digits))
 
 
-def add_spans(paragraph: WordParagraph, text: Text) -> None:
-    for span in text:
+def _add_spans(paragraph: Paragraph, spans: Iterable[Span]) -> None:
+    for span in spans:
         run = paragraph.add_run(span.text)
         if span.bold:
             run.bold = True
@@ -131,161 +187,129 @@ def add_spans(paragraph: WordParagraph, text: Text) -> None:
             run.italic = True
 
 
-def add_table(file: WordFile, table: NumberedTable) -> None:
-    """Columns that do not fit continue below, beside the rows' names again."""
-    widths = [_least_width(table, column) for column in range(len(table.header))]
-    for at, columns in enumerate(_groups_that_fit(widths)):
-        if at:
-            file.add_paragraph(f"Table {table.number} (continued)", "Caption")
-        _add_columns(file, table, _filling_the_page({column: widths[column] for column in columns}, table.prose))
+def _add_caption(file: WordFile, label: str, title: str) -> None:
+    file.add_paragraph(label, "Caption")
+    file.add_paragraph(title, "Caption Title")
 
 
-def _least_width(table: NumberedTable, column: int) -> float:
-    """A heading may wrap between its words."""
-    cells = [row[column].text for group in table.groups for row in group.rows]
-    widest = max(map(width_of, [*cells, *table.header[column].text.split(" ")]))
-    return min(_PADDING + _LETTER * widest, _NARROWEST_PROSE if column in table.prose else _WIDEST_COLUMN)
+def _add_note(file: WordFile, note: Sequence[Span]) -> None:
+    if note:
+        _add_spans(file.add_paragraph(style="Note"), [Span("Note.", italic=True), Span(" "), *note])
 
 
-def _groups_that_fit(widths: Sequence[float]) -> list[list[int]]:
+def _add_picture(file: WordFile, png: bytes, alt_text: str) -> None:
+    """Add a picture, shrunk to fit the page if need be."""
+    picture = file.add_paragraph(style="Picture").add_run().add_picture(BytesIO(png))
+    scale = min(1, Pt(_TEXT_WIDTH) / picture.width, Pt(_MAX_PICTURE_HEIGHT) / picture.height)
+    picture.width = Emu(round(scale * picture.width))
+    picture.height = Emu(round(scale * picture.height))
+    picture._inline.docPr.set("descr", alt_text)
+
+
+def _add_table(file: WordFile, table: ReportTable, label: str, digits: int) -> None:
+    """Add a table. Columns that do not fit across the page continue below, beside the rows' names again."""
+    header = header_spans(table)
+    groups = row_groups(table, digits)
+    prose = prose_columns(table)
+    widths = [
+        _min_width(heading, [row[column] for _, rows in groups for row in rows], column in prose)
+        for column, heading in enumerate(header)
+    ]
+    for position, columns in enumerate(_split_columns(widths)):
+        if position > 0:
+            file.add_paragraph(f"{label} (continued)", "Caption")
+        names = ["Table Text" if column == 0 or column in prose else "Table Number" for column in columns]
+        _fill_table(
+            _new_table(file, _stretch_to_page({column: widths[column] for column in columns}, prose)),
+            [header[column] for column in columns],
+            [(heading, [[row[column] for column in columns] for row in rows]) for heading, rows in groups],
+            # Looking a style up by its name for each cell would take most of the time.
+            style_ids=[file.styles[name].style_id for name in names],
+            has_note=bool(table.notes),
+        )
+
+
+def _min_width(heading: Span, cells: Sequence[Span], is_prose: bool) -> float:
+    """Return the width that a column needs. Its heading may wrap between words."""
+    longest = max(map(width_of, [*(cell.text for cell in cells), *heading.text.split(" ")]))
+    return min(_CELL_PADDING + _CHARACTER_WIDTH * longest, _PROSE_WRAP_WIDTH if is_prose else _OTHER_WRAP_WIDTH)
+
+
+def _split_columns(widths: Sequence[float]) -> list[list[int]]:
+    """Return the columns' positions in groups that fit across the page. Each group begins with the first column."""
     groups = [[0]]
     for column in range(1, len(widths)):
-        if sum(widths[other] for other in groups[-1]) + widths[column] > TEXT_WIDTH:
+        if sum(widths[other] for other in groups[-1]) + widths[column] > _TEXT_WIDTH:
             groups.append([0])
         groups[-1].append(column)
     return groups
 
 
-def _filling_the_page(widths: dict[int, float], prose: Sequence[int]) -> dict[int, float]:
-    """The room that is left goes to the columns of words, or else to all."""
+def _stretch_to_page(widths: dict[int, float], prose: Sequence[int]) -> list[float]:
+    """Return the columns' widths, with the page's spare room shared among the prose columns, or else among all."""
     growing = [column for column in widths if column in prose] or list(widths)
-    share = (TEXT_WIDTH - sum(widths.values())) / len(growing)
-    return {column: width + share if column in growing else width for column, width in widths.items()}
+    share = (_TEXT_WIDTH - sum(widths.values())) / len(growing)
+    return [width + share if column in growing else width for column, width in widths.items()]
 
 
-def _add_columns(file: WordFile, table: NumberedTable, widths: dict[int, float]) -> None:
-    grid = file.add_table(0, len(widths))
-    grid.autofit = False
-    margins = element("tblCellMar")
-    margins.extend(element(side, w=Pt(_CELL_MARGIN).twips, type="dxa") for side in ("left", "right"))
-    grid._tbl.tblPr.insert_element_before(margins, "w:tblLook")
-    for column, width in zip(grid.columns, widths.values()):
+def _new_table(file: WordFile, widths: Sequence[float]) -> Table:
+    """Add a table with columns of these widths and no rows, and return it."""
+    table = file.add_table(0, len(widths))
+    table.autofit = False
+    margins = _element("tblCellMar")
+    margins.extend(_element(side, w=Pt(_CELL_MARGIN).twips, type="dxa") for side in ("left", "right"))
+    table._tbl.tblPr.insert_element_before(margins, "w:tblLook")
+    for column, width in zip(table.columns, widths):
         column.width = Pt(width)
-    names = ["Table Text" if column == 0 or column in table.prose else "Table Number" for column in widths]
-    # Looking a style up by its name for each cell would take most of the time.
-    styles = [file.styles[name].style_id for name in names]
-    is_short = sum(len(group.rows) for group in table.groups) <= _MAX_KEPT_TOGETHER
-    header = _add_row(grid, [table.header[column] for column in widths], styles, keeps_with_next=True)
-    header._tr.get_or_add_trPr().append(element("tblHeader"))
-    _rule(header, "top", "bottom")
-    last = header
-    for group in table.groups:
-        if group.label:
-            label = _add_row(grid, [Span(group.label, italic=True)], styles, keeps_with_next=True)
-            label.cells[0].merge(label.cells[-1])
-            _rule(label, "top")
-        for cells in group.rows:
-            last = _add_row(grid, [cells[column] for column in widths], styles, is_short or bool(group.label))
-    if last is not header:
-        _rule(last, "bottom")
-        for cell in last.cells:
-            cell.paragraphs[0].paragraph_format.keep_with_next = bool(table.note)
+    return table
 
 
-def _add_row(grid: Table, spans: Sequence[Span], styles: Sequence[str], keeps_with_next: bool) -> _Row:
-    row: _Row = grid.add_row()
-    row._tr.get_or_add_trPr().append(element("cantSplit"))
-    for cell, span, style in zip(row.cells, spans, styles):
+def _fill_table(
+    table: Table,
+    header: Sequence[Span],
+    groups: Sequence[tuple[str, Sequence[Sequence[Span]]]],
+    style_ids: Sequence[str],
+    has_note: bool,
+) -> None:
+    """Add a header that repeats on each page and the groups of rows to an empty table, with horizontal rules only."""
+    is_short = sum(len(rows) for _, rows in groups) <= _MAX_ROWS_KEPT_TOGETHER
+    header_row = _add_row(table, header, style_ids, keep_with_next=True)
+    header_row._tr.get_or_add_trPr().append(_element("tblHeader"))
+    _add_borders(header_row, "top", "bottom")
+    last_row = None
+    for heading, rows in groups:
+        if heading:
+            heading_row = _add_row(table, [Span(heading, italic=True)], style_ids, keep_with_next=True)
+            heading_row.cells[0].merge(heading_row.cells[-1])
+            _add_borders(heading_row, "top")
+        for cells in rows:
+            last_row = _add_row(table, cells, style_ids, keep_with_next=is_short or bool(heading))
+    if last_row is not None:
+        _add_borders(last_row, "bottom")
+        for cell in last_row.cells:
+            cell.paragraphs[0].paragraph_format.keep_with_next = has_note
+
+
+def _add_row(table: Table, spans: Sequence[Span], style_ids: Sequence[str], keep_with_next: bool) -> _Row:
+    """Add a row with one span in each cell, which no page break may split, and return it."""
+    row: _Row = table.add_row()
+    row._tr.get_or_add_trPr().append(_element("cantSplit"))
+    for cell, span, style_id in zip(row.cells, spans, style_ids):
         paragraph = cell.paragraphs[0]
-        paragraph._p.style = style
-        if keeps_with_next:
+        paragraph._p.style = style_id
+        if keep_with_next:
             paragraph.paragraph_format.keep_with_next = True
-        add_spans(paragraph, [span])
+        _add_spans(paragraph, [span])
     return row
 
 
-def _rule(row: _Row, *sides: str) -> None:
+def _add_borders(row: _Row, *sides: str) -> None:
     for cell in row._tr.tc_lst:
-        borders = element("tcBorders")
-        borders.extend(element(side, val="single", sz=6, space=0, color="000000") for side in sides)
+        borders = _element("tcBorders")
+        borders.extend(_element(side, val="single", sz=6, space=0, color="000000") for side in sides)
         cell.get_or_add_tcPr().append(borders)
 
 
-# PART: A document as a Word file, with the same bytes each time.
-
-
-_FIXED_DATE = datetime(2000, 1, 1)
-# In points. It leaves room on the page for a heading, a title and a note.
-_TALLEST_PICTURE = 520
-_LONGEST_PROPERTY = 255
-
-
-def word_bytes(document: Document) -> bytes:
-    file = docx.Document()
-    set_styles(file)
-    properties = file.core_properties
-    properties.title = document.title[:_LONGEST_PROPERTY]
-    properties.author = properties.comments = ""
-    properties.created = properties.modified = _FIXED_DATE
-    file.add_paragraph(document.title, "Title")
-    for block in document.opening:
-        _add_block(file, block)
-    for chapter in document.chapters:
-        file.add_paragraph(chapter.heading, "Heading 1")
-        for block in chapter.blocks:
-            _add_block(file, block)
-    saved = BytesIO()
-    file.save(saved)
-    return _undated(saved)
-
-
-def _add_block(file: WordFile, block: Block) -> None:
-    match block:
-        case Paragraph():
-            add_spans(file.add_paragraph(), block.text)
-        case Code():
-            file.add_paragraph(block.text, "Command")
-        case NumberedTable():
-            _add_label(file, f"Table {block.number}", block.title)
-            add_table(file, block)
-            _add_note(file, block.note)
-        case NumberedFigure():
-            _add_label(file, f"Figure {block.number}", block.title)
-            _add_picture(file, block)
-            _add_note(file, [Span(block.caption)])
-        case WarningList():
-            for code, message in block.entries:
-                add_spans(file.add_paragraph(), [Span(code, bold=True), Span(f" {message}")])
-        case ReferenceList():
-            for entry in block.entries:
-                add_spans(file.add_paragraph(style="Reference"), entry)
-        case _:
-            assert_never(block)
-
-
-def _add_label(file: WordFile, number: str, title: str) -> None:
-    file.add_paragraph(number, "Caption")
-    file.add_paragraph(title, "Caption Title")
-
-
-def _add_note(file: WordFile, note: Text) -> None:
-    if note:
-        add_spans(file.add_paragraph(style="Note"), [Span("Note.", italic=True), Span(" "), *note])
-
-
-def _add_picture(file: WordFile, figure: NumberedFigure) -> None:
-    picture = file.add_paragraph(style="Picture").add_run().add_picture(BytesIO(figure.picture))
-    scale = min(1, Pt(TEXT_WIDTH) / picture.width, Pt(_TALLEST_PICTURE) / picture.height)
-    picture.width = Emu(round(scale * picture.width))
-    picture.height = Emu(round(scale * picture.height))
-    # A screen reader says this.
-    picture._inline.docPr.set("descr", figure.caption)
-
-
-def _undated(saved: BytesIO) -> bytes:
-    """The same archive, without the time at which each member was written."""
-    undated = BytesIO()
-    with ZipFile(saved) as source, ZipFile(undated, "w") as archive:
-        for name in source.namelist():
-            archive.writestr(ZipInfo(name), source.read(name), ZIP_DEFLATED)
-    return undated.getvalue()
+def _element(tag: str, **attributes: str | int) -> BaseOxmlElement:
+    """Return an element of WordprocessingML, for a feature that python-docx has no call for."""
+    return OxmlElement(f"w:{tag}", {qn(f"w:{name}"): str(value) for name, value in attributes.items()})
