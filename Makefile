@@ -17,7 +17,7 @@ test: $(VENV)/.test
 
 # These are the tests that read or write text, as they run where there is no compiler.
 test-arrow: $(VENV)/.test
-	DIMRED_KERNEL=0 $(PYTEST) tests/kernel tests/readers tests/summary tests/writers/test_text_tables.py tests/writers/test_writers.py tests/commands
+	DIMRED_KERNEL=0 $(PYTEST) tests/kernel tests/readers tests/summary tests/writers/test_tables.py tests/writers/test_excel.py tests/commands
 
 test-install: $(VENV)/.test
 	bash tests/kernel/installs.sh $(BIN)/python

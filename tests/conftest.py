@@ -20,7 +20,7 @@ POSIX_FILES = [
     "cli/test_process.py",
     "cli/test_surroundings.py",
     "runtime/test_cluster.py",
-    "writers/test_page.py",
+    "writers/test_html.py",
     "runtime/test_folders.py",
     "runtime/test_s3.py",
     "runtime/test_s3_listings.py",

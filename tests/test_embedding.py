@@ -100,10 +100,11 @@ def test_targets_and_streams_that_are_refused(data, target, words):
 
 @pytest.mark.parametrize("function", [dimred.pca, dimred.fa, dimred.lda, dimred.select_k, dimred.summarize])
 def test_a_notebook_shows_text_as_text(function):
-    data = FLOWERS.rename(columns={"sepal_length": "<i>a&b"}).assign(**{"<u>": 1}, species="<s>" + SPECIES)
+    data = FLOWERS.rename(columns={"sepal_length": "<em>a&b"}).assign(**{"<u>": 1}, species="<s>" + SPECIES)
     result = function(data, target="species")
     root = ElementTree.fromstring(result._repr_html_())
-    own_tags = {"div", "p", "b", "pre", "table", "thead", "tbody", "tr", "th", "td"}
+    own_tags = {"div", "style", "section", "h1", "h2", "p", "b", "i", "br", "pre", "ul", "li", "code"}
+    own_tags |= {"table", "thead", "tbody", "tr", "th", "td"}
     assert {element.tag for element in root.iter()} <= own_tags
     text = "".join(root.itertext())
     assert all(warning.message in text for warning in result.warnings)

@@ -40,6 +40,8 @@ _MAX_WIDTH_OF_FACTOR_NAMES = 44
 _NUMBER_WIDTH = 6
 _COLUMN_SPACING = 2
 _SYMBOL = re.compile(r"(?<![^ (])([pnNk](?= [<=] )|F(?=\([0-9]))")
+# The methods paragraph also holds the user's text, such as a condition "n < 5", so only dimred's own phrases match.
+_SYMBOL_IN_METHODS = re.compile(r"((?<=\.[0-9]{2}, )p(?= [<=] 1?\.[0-9]{3})|(?<=The tests used )n(?= = ))")
 
 
 class Span(NamedTuple):
@@ -87,8 +89,8 @@ def sentence_spans(sentence: str | Sentence, digits: int) -> list[Span]:
 
 
 def methods_spans(document: Document) -> list[Span]:
-    """Return the methods paragraph as spans, with the symbols of statistics in italics."""
-    return _italicize_symbols(printable(document.methods))
+    """Return the methods paragraph as spans, with the p and n of its tests in italics."""
+    return _italicize_alternately(_SYMBOL_IN_METHODS.split(printable(document.methods)))
 
 
 def header_spans(table: ReportTable) -> list[Span]:

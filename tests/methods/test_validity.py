@@ -90,7 +90,7 @@ def test_a_flag_that_would_be_ignored_is_refused(line, flag):
 
 def test_a_document_keeps_three_decimals_for_tests_and_names_em_rightly():
     data = written("a.csv", DATA.mask(noise(400, 12, 5) > 2))
-    with patch("dimred_cli.writers.word._add_picture"), patch("dimred_cli.writers.figures.drawn"):
+    with patch("dimred_cli.writers.word._add_picture"), patch("dimred_cli.writers.figures.draw_figure"):
         cli("fa --k 3 --missing em --digits 2 --out a.docx", data).ok()
     text = " ".join(paragraph.text for paragraph in docx.Document("a.docx").paragraphs)
     assert not re.search(r"(p [<=]|RMSEA =|TLI =|CFI =) \d?\.\d\d\b", text) and text.count("p < .001") == 2

@@ -1,41 +1,26 @@
-import gzip
+"""The workbook of --out."""
 
-import pytest
+import zipfile
+
+import openpyxl
 from support import *
 
-MARK = "\ufeff"
-FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1,A2)", " =1", '=HYPERLINK("x")', "-inf"]
-HARMLESS = ["-3.5", "-1e-07", "+4", "a=b", "한글", "2024-01-31", "it's"]
+AWKWARD = ["007", "a,b", 'say "hi"', "two\nlines", "=1+1", "<r>x</r>", "한글 |", "http://a.b"]
 
 
-@pytest.fixture(autouse=True)
-def data(in_an_empty_folder):
-    written("a.csv", noise(14, 3).rename(columns={"x1": "=x", "x2": "-20"}).assign(**{"@note": FORMULAS + HARMLESS}))
+def test_out_writes_a_workbook_of_plain_text_and_numbers():
+    line = "pca --k 2 --quiet " + written("a.csv", noise(8, 8).set_axis(AWKWARD, axis=1).assign(note=AWKWARD))
+    cli(f"{line} --out a.xlsx").ok()
+    book = openpyxl.load_workbook("a.xlsx")
+    assert book.sheetnames == ["summary", "variance", "loadings", "correlations", "communalities", "scores"]
+    for sheet in ("loadings", "scores"):
+        assert [[cell.data_type for cell in row] for row in book[sheet].iter_rows(min_row=2)] == [["s", "n", "n"]] * 8
+    assert b"hyperlink" not in zipfile.ZipFile("a.xlsx").read("xl/worksheets/sheet6.xml")
+    cli(f"{line} --out b.xlsx").ok()
+    assert Path("a.xlsx").read_bytes() == Path("b.xlsx").read_bytes()
 
 
-@pytest.mark.parametrize(("table_format", "separator"), [("csv", ","), ("tsv", "\t")])
-def test_formulas_become_text_and_numbers_stay(table_format, separator):
-    line = f"pca a.csv --k 2 --scores - --format {table_format}"
-    with small_chunks(200):
-        ordinary, safe = cli(line), cli(f"{line} --excel")
-    assert safe.out.startswith(MARK) and safe.out.count(MARK) == 1 and MARK not in ordinary.out
-    scores = safe.table(sep=separator)
-    assert list(scores["'@note"]) == [f"'{text}" for text in FORMULAS] + HARMLESS
-    assert scores[["PC1", "PC2"]].equals(ordinary.table(sep=separator)[["PC1", "PC2"]])
-
-
-def test_every_delimited_file_is_marked_and_no_other():
-    cli("pca a.csv --k 2 --out all --variance v.csv.gz --loadings l.jsonl --excel").ok()
-    for file in [*Path("all").iterdir(), Path("l.jsonl")]:
-        assert file.read_text("utf-8").startswith(MARK) == (file.suffix == ".csv"), file
-    assert gzip.decompress(Path("v.csv.gz").read_bytes()).startswith(MARK.encode())
-    assert list(read("all/loadings.csv")["variable"]) == ["'=x", "-20", "x3"]
-
-
-def test_the_files_are_read_back():
-    cli("pca a.csv --k 2 --scores s.csv --excel").ok()
-    close(eigenvalues_of("s.csv"), eigenvalues_of("a.csv")[:2])
-
-
-def test_it_is_refused_where_it_would_do_nothing():
-    cli("pca a.csv --scores s.parquet --excel").fails(2, "--excel shapes CSV and TSV")
+def test_more_rows_than_a_sheet_holds():
+    noise(1 << 20, 1).to_parquet("a.parquet")
+    cli("pca a.parquet --out a.xlsx").fails(1, "1,048,576", "folder")
+    assert os.listdir() == ["a.parquet"]

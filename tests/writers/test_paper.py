@@ -4,20 +4,37 @@ import re
 import zipfile
 from html import unescape
 from unittest.mock import patch
+from xml.etree import ElementTree
 
 import docx
 import pytest
+from PIL import Image
 from support import *
 
-from dimred_cli.core.document import Grid, Section, Styled
-from dimred_cli.core.result import Result
-from dimred_cli.report import fa_paper as methods
+from dimred_cli.core.document import (
+    Column,
+    Document,
+    Number,
+    ReportTable,
+    Section,
+    Sentence,
+    loading_columns,
+    name_columns,
+    symbol_column,
+)
+from dimred_cli.report import fa_text
 from dimred_cli.report.sections import _PUBLISHED_RULES
-from dimred_cli.writers.paper import compose
-from dimred_cli.writers.references import WORKS, references_for
+from dimred_cli.writers.html import notebook_html, page_html
+from dimred_cli.writers.references import WORKS, cited_works
 from dimred_cli.writers.word import word_bytes
 
-HOLZINGER = ROOT / "sample_data/holzinger.csv"
+
+@pytest.fixture
+def blank_figures(monkeypatch):
+    """Replace every figure with one pixel, since drawing takes most of the time."""
+    png = io.BytesIO()
+    Image.new("RGB", (1, 1)).save(png, "png")
+    monkeypatch.setattr("dimred_cli.writers.figures.draw_figure", lambda *arguments: png.getvalue())
 
 
 def cells(table):
@@ -29,8 +46,7 @@ def paragraphs(file, style):
 
 
 def word_file(*sections):
-    result = Result({}, {}, [Section("Title"), *sections])
-    return word_bytes(compose(result, {}, [], "dimred", 3))
+    return word_bytes(Document([Section("Title"), *sections]))
 
 
 def test_a_factor_analysis_is_ready_for_a_paper():
@@ -39,7 +55,7 @@ def test_a_factor_analysis_is_ready_for_a_paper():
     found = cli(line, HOLZINGER).json()
     file = docx.Document("a.docx")
     header, *rows = cells(file.tables[0])
-    assert header == ["Variable and wording", "F1", "F2", "F3", "Communality"]
+    assert header == ["Variable and label", "F1", "F2", "F3", "Communality"]
     assert "visual. 시각 <b>&\\x07" in [row[0] for row in rows]
 
     loadings = {row.pop("variable"): list(row.values()) for row in found["tables"]["loadings"]}
@@ -71,7 +87,7 @@ def test_a_factor_analysis_is_ready_for_a_paper():
     assert [text for text in texts if text not in page] == []
 
 
-def test_the_other_commands_write_one_too():
+def test_the_other_commands_write_one_too(blank_figures):
     cli("pca --k 2 --save model.json --out pca.docx", IRIS).ok()
     cli("lda --target cultivar --out lda.docx", WINE).ok()
     cli("select-k --out k.docx", IRIS).ok()
@@ -82,9 +98,10 @@ def test_the_other_commands_write_one_too():
 
 
 def test_any_section_reaches_the_document():
-    grid = Grid(["term", "size", "p"], [["-a", -0.5, Styled(0.02, "p")]])
-    file = docx.Document(io.BytesIO(word_file(Section("New (in full)", [grid, "As in Box (1949)."]))))
-    assert cells(file.tables[0]) == [["Term", "size", "p"], ["-a", "−0.500", ".020"]]
+    columns = [Column("term"), Column("size"), symbol_column("p")]
+    table = ReportTable(columns, [["-a", -0.5, Number(0.02, "p")]], notes=["As in Box (1949)."])
+    file = docx.Document(io.BytesIO(word_file(Section("New (in full)", [table]))))
+    assert cells(file.tables[0]) == [["Term", "Size", "p"], ["-a", "−0.500", ".020"]]
     assert paragraphs(file, "Caption Title") == ["New (in full)"]
     assert paragraphs(file, "Note") == ["Note. As in Box (1949)."]
     assert [text[:20] for text in paragraphs(file, "Reference")] == ["Box, G. E. P. (1949)"]
@@ -92,7 +109,8 @@ def test_any_section_reaches_the_document():
 
 def test_a_wide_table_continues_below():
     names = [f"c{at}" for at in range(25)]
-    file = docx.Document(io.BytesIO(word_file(Section("Wide", [Grid(["row", *names], [["a", *[0.5] * 25]])]))))
+    wide = ReportTable([Column("row"), *name_columns(names)], [["a", *[0.5] * 25]])
+    file = docx.Document(io.BytesIO(word_file(Section("Wide", [wide]))))
     assert len(file.tables) > 1
     assert [name for table in file.tables for name in cells(table)[0][1:]] == names
 
@@ -105,10 +123,10 @@ def test_the_bytes_do_not_depend_on_the_time():
 
 
 def test_every_citation_has_its_reference():
-    sources = [*methods._EXTRACTIONS.values(), *methods._ROTATIONS.values(), *methods._SCORES.values()]
+    sources = (fa_text._EXTRACTION_SOURCES | fa_text._ROTATION_SOURCES | fa_text._SCORE_SOURCES).values()
     later = ["Dempster, Laird and Rubin 1977", "Hubert et al. (2005)", "Savitzky & Golay, 1964", "Musco & Musco, 2015"]
     for text in [*sources, *_PUBLISHED_RULES.values(), *later]:
-        assert len(references_for(text)) == len(re.findall("[0-9]{4}", text)), text
+        assert len(cited_works(text)) == len(re.findall("[0-9]{4}", text)), text
     assert list(WORKS) == sorted(WORKS, key=str.casefold)
 
 
@@ -119,10 +137,9 @@ def test_a_missing_extra_is_reported_before_reading(module, extra):
     assert not Path("a.docx").exists()
 
 
-def test_names_keys_and_a_general_factor_reach_the_document():
+def test_names_keys_and_a_general_factor_reach_the_document(blank_figures):
     written("keys.csv", "variable,factor,reversed\nvisual,Mine,false\naddition,Mine,false\n")
-    with patch("dimred_cli.writers.word._add_picture"), patch("dimred_cli.writers.figures.drawn"):
-        cli("fa --k 3 --hierarchical --names 말,low,p --scales keys.csv --out a.docx", HOLZINGER).ok()
+    cli("fa --k 3 --hierarchical --names 말,low,p --scales keys.csv --out a.docx", HOLZINGER).ok()
     file = docx.Document("a.docx")
     header, *rows = cells(file.tables[0])
     assert header == ["Variable", "말", "low", "p", "Communality"]
@@ -133,7 +150,26 @@ def test_names_keys_and_a_general_factor_reach_the_document():
 
 def test_long_names_of_factors_are_numbered_and_explained():
     names = ["Neuroticism", "Extraversion", "Conscientiousness", "Agreeableness", "Openness"]
-    grid = Grid(["variable", *names], [["a", *[0.5] * 5]], bounded=names)
-    file = docx.Document(io.BytesIO(word_file(Section("Loadings", [grid]))))
+    loadings = ReportTable([Column("variable"), *loading_columns(names)], [["a", *[0.5] * 5]])
+    file = docx.Document(io.BytesIO(word_file(Section("Loadings", [loadings]))))
     assert [cells(table) for table in file.tables] == [[["Variable", *"12345"], ["a", *[".500"] * 5]]]
     assert paragraphs(file, "Note")[0].startswith("Note. 1 = Neuroticism; 2 = Extraversion;")
+
+
+def test_only_dimreds_own_words_are_restyled():
+    own = "p < 1, chi2 -0.5:"
+    table = ReportTable([Column("row"), *name_columns(["p", "alpha"])], [["a", "-0.5", 0.5]])
+    sections = [Section("Title", [own, Sentence("chi2, n = {}, {}", [-0.5, own]), table])]
+    page = page_html(Document(sections, methods="Rows had n < 5 and p < .001; χ²(2) = 9.00, p = .011."))
+    assert "<p>p &lt; 1, chi2 -0.5:</p>\n<p>χ², <i>n</i> = −0.500, p &lt; 1, chi2 -0.5:</p>" in page
+    assert '>p</th><th scope="col">alpha</th>' in page and "<td>-0.5</td><td>0.500</td>" in page
+    assert "Rows had n &lt; 5 and p &lt; .001; χ²(2) = 9.00, <i>p</i> = .011." in page
+
+
+def test_a_notebook_has_the_pages_markup_and_styles_nothing_else():
+    sections = [Section("Title"), Section("Rows", [ReportTable([Column("x")], [["a"]], notes=["A note."])])]
+    fragment = notebook_html(sections)
+    assert fragment.partition("</style>")[2].removesuffix("</div>") in page_html(Document(sections))
+    style = re.sub(r"/\*.*?\*/|@media[^{]*{", "", ElementTree.fromstring(fragment).find("style").text)
+    selectors = ",".join(re.findall(r"([^{}]*){", style)).split(",")
+    assert all(selector.strip().startswith(".dimred") for selector in selectors)

@@ -1,11 +1,17 @@
+"""The drawing of figures."""
+
+from itertools import combinations
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure as Canvas
 from support import *
 
+from dimred_cli.core.figures import Points
 from dimred_cli.pipeline.commands import COMMANDS
 from dimred_cli.writers import figures as drawing
+from dimred_cli.writers.scatter_plots import draw_points
 
 NAMES = ["<script>", "$x$", "=1+1", "_hidden", r"$\frac{$"]
 LINES = {"pca": "--target y --k 2", "fa": "--target y --k 2 --method pc", "lda": "--target y", "select-k": "--for fa"}
@@ -45,14 +51,18 @@ def test_extreme_shapes(command, flags, shape, classes):
     assert "c1" in texts(figures["scores"]) and len(texts(figures["biplot"])) < 130
 
 
-@pytest.mark.parametrize(("extension", "start"), [("png", b"\x89PNG"), ("pdf", b"%PDF"), ("svg", b"<?xml")])
-def test_the_same_command_gives_the_same_bytes(extension, start):
-    for name in "ab":
-        shell(
-            f"dimred pca {WINE} --standardize --target cultivar --plot biplot={name}.{extension} --html {name}.html"
-        ).ok()
-    first, second = (Path(f"{name}.{extension}").read_bytes() for name in "ab")
-    assert first.startswith(start) and first == second and Path("a.html").read_bytes() == Path("b.html").read_bytes()
+def test_another_process_draws_the_same_bytes():
+    starts = {"png": b"\x89PNG", "pdf": b"%PDF", "svg": b"<?xml", "html": b"<!doctype"}
+
+    def line(name):
+        plots = " ".join(f"--plot biplot={name}.{extension}" for extension in ("png", "pdf", "svg"))
+        return f"pca {IRIS} --standardize --target species {plots} --html {name}.html"
+
+    cli(line("a")).ok()
+    piped(*words_of(line("b")))
+    for extension, start in starts.items():
+        first, second = (Path(f"{name}.{extension}").read_bytes() for name in "ab")
+        assert first.startswith(start) and first == second, extension
 
 
 def test_many_rows_are_sampled_evenly_and_the_figure_says_so():
@@ -63,13 +73,6 @@ def test_many_rows_are_sampled_evenly_and_the_figure_says_so():
     close_in_ratio(Path("s.svg").read_text("utf-8").count("fill: #0072b2"), 2_500, 0.05)
 
 
-def test_the_text_scatter_has_a_symbol_for_each_class():
-    text = cli("lda --target species --plot scores=-", IRIS).ok().out
-    assert "o setosa, x versicolor, + virginica" in text and "LD1 (99.1%" in text
-    rows = [line[12:] for line in text.splitlines() if line[11:12] == "|"]
-    assert max(row.rfind("o") for row in rows) < min(row.find("+") for row in rows if "+" in row)
-
-
 def test_korean_labels_are_drawn_or_one_warning_says_what_to_install(monkeypatch):
     line = "pca --k 1 --plot loadings=l.png --plot biplot=b.pdf " + written(
         "a.csv", noise(9, 2).set_axis(["키", "나이"], axis=1)
@@ -78,3 +81,16 @@ def test_korean_labels_are_drawn_or_one_warning_says_what_to_install(monkeypatch
         assert cli(line).ok().err == ""
     monkeypatch.setattr(drawing, "cjk_fonts", tuple)
     assert cli(line).warns("missing-font", "fonts-noto-cjk").err.count("warning") == 1
+
+
+def test_point_labels_do_not_collide_and_are_counted():
+    canvas = Canvas(layout="constrained")
+    draw_points(canvas, Points(noise(90, 2).to_numpy(), ["x", "y"], names=[f"sample {at}" for at in range(90)]))
+    boxes = [text.get_window_extent() for text in canvas.axes[0].texts if text.get_text()]
+    assert len(boxes) > 30 and not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+    assert f"{len(boxes)} of 90 points" in canvas.get_supxlabel()
+
+
+def test_point_labels_stay_text():
+    cli("pca --point-labels y --plot scores=s.svg", written("a.csv", noise(3, 2).assign(y=["<b>", "$x$", ""]))).ok()
+    assert {"<b>", "$x$"} <= {element.text for element in ElementTree.parse("s.svg").iter()}

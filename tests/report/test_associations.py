@@ -1,3 +1,5 @@
+"""The associations of other columns with the scores."""
+
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +29,7 @@ def expected(scores, column, is_number):
 
 
 @pytest.mark.parametrize("line", ["pca --target age", "fa --method pc --target age", "lda --target batch --keep age"])
-def test_they_are_scipys_regression_and_analysis_of_variance(line):
+def test_associations_are_scipys_regression_and_analysis_of_variance(line):
     data = described()
     flags = "--k 2 --columns x* --categorical batch --keep site --scores s.csv --table associations"
     with small_chunks(2_000):
@@ -71,7 +73,7 @@ def test_apply_finds_what_the_fit_found():
 
 
 @pytest.mark.parametrize("flag", ["--table associations", "--plot associations=a.png"])
-def test_they_need_a_column(flag):
+def test_associations_need_a_column(flag):
     outcome = cli(f"pca {flag}", IRIS)
     assert outcome.code == 2 and "--keep" in outcome.err
 
@@ -95,9 +97,9 @@ def test_a_model_remembers_which_numbers_are_categories():
 
 def test_counts_from_a_pipe_give_what_the_file_gives():
     folder = Path(IRIS).parent
-    line = f"dimred pca --transpose --transform cpm,log1p --top 500 --labels {folder}/samples.csv --table associations"
-    shell(f"{line}=file.csv --scores s.csv {folder}/counts.tsv").ok()
-    shell(f"cat {folder}/counts.tsv | {line}=pipe.csv").ok()
+    line = f"pca --transpose --transform cpm,log1p --top 500 --labels {folder}/samples.csv --table associations"
+    cli(f"{line}=file.csv --scores s.csv {folder}/counts.tsv").ok()
+    shell(f"cat {folder}/counts.tsv | dimred {line}=pipe.csv").ok()
     assert read("pipe.csv").equals(read("file.csv"))
     scores = read("s.csv")
     close(read("file.csv").r2[0], expected(scores.PC1, scores.tissue, is_number=False)[0])

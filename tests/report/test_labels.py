@@ -1,4 +1,4 @@
-"""Wording, from where it is read to where it is shown."""
+"""Variable labels, from where they are read to where they are shown."""
 
 import pyreadstat
 import pytest
@@ -14,14 +14,17 @@ def below_the_header(*lines):
     return written("a.csv", "\n".join([header, *lines, rest]))
 
 
-def test_wording_adds_no_line_and_stays_out_of_tables():
-    data = written("bfi.csv", sample("bfi"))
+def test_labels_add_no_line_and_stay_out_of_tables():
+    data = written("bfi.csv", sample("bfi").head(400))
     written("book.csv", "Variable;Label;note\nA1;" + "다른 사람 " * 30 + ";x\nN1;Easily upset;\nZ9;Not in the data;\n")
-    plain = cli("fa --k 5", data).ok().out
-    level_codes = cli("fa --k 5 --codebook book.csv", data).ok().out
-    assert "A1 다른 사람" in level_codes and "N1 Easily upset" in level_codes
-    assert level_codes.count("\n") == plain.count("\n") and max(map(width_of, level_codes.splitlines())) <= 80
-    assert cli("fa --k 5 --json --codebook book.csv", data).json() == cli("fa --k 5 --json", data).json()
+    plain = cli("fa --k 5 --method pc", data).ok().out
+    labelled = cli("fa --k 5 --method pc --codebook book.csv", data).ok().out
+    assert "A1 다른 사람" in labelled and "N1 Easily upset" in labelled
+    assert labelled.count("\n") == plain.count("\n") and max(map(width_of, labelled.splitlines())) <= 80
+    assert (
+        cli("fa --k 5 --method pc --json --codebook book.csv", data).json()
+        == cli("fa --k 5 --method pc --json", data).json()
+    )
 
 
 def test_a_skipped_row_of_questions_is_the_default():
@@ -38,7 +41,7 @@ def test_a_skipped_row_of_questions_is_the_default():
 
 
 @pytest.mark.parametrize("row", ["1001,1002,1003", "kg,cm,mg/L", "numeric,numeric,numeric"])
-def test_other_skipped_rows_are_not_wording(row):
+def test_other_skipped_rows_are_not_labels(row):
     report = cli("pca --k 2 --skip-after-header 1", below_the_header(row)).ok().out
     assert row.split(",")[0] not in report.partition("Loadings")[2]
 

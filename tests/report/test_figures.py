@@ -1,20 +1,17 @@
-from itertools import combinations
-from xml.etree import ElementTree
+"""What goes into each figure."""
 
 import numpy as np
 import pytest
-from matplotlib.figure import Figure as Canvas
 from support import *
 
-from dimred_cli.core.figures import Lines, Points
-from dimred_cli.report.loadings import loadings_figure
+from dimred_cli.core.figures import Lines
+from dimred_cli.report.figures import loadings_figure
 from dimred_cli.writers import figures as drawing
-from dimred_cli.writers import scatter_plots as scores
 
 
 def figure_of(line, path, monkeypatch, kind="scores"):
     figures = []
-    monkeypatch.setattr(drawing, "drawn", lambda figure, *rest: figures.append(figure) or b"drawn")
+    monkeypatch.setattr(drawing, "draw_figure", lambda figure, *rest: figures.append(figure) or b"drawn")
     cli(f"{line} --plot {kind}=f.png", path).ok()
     return figures[0]
 
@@ -38,27 +35,14 @@ def test_components_that_were_not_kept_can_be_shown(flags, axes, monkeypatch):
         ("--point-labels specis --plot scores=s.svg", "Did you mean"),
     ],
 )
-def test_refusals(flags, words):
+def test_faulty_axes_and_point_labels_are_refused(flags, words):
     outcome = cli(f"pca {flags}", IRIS)
     assert outcome.code == 2 and words in outcome.err
 
 
-def test_point_labels_do_not_collide_and_are_counted():
-    canvas = Canvas(layout="constrained")
-    scores.points(canvas, Points(noise(90, 2).to_numpy(), ["x", "y"], names=[f"sample {at}" for at in range(90)]))
-    boxes = [text.get_window_extent() for text in canvas.axes[0].texts if text.get_text()]
-    assert len(boxes) > 30 and not any(one.overlaps(other) for one, other in combinations(boxes, 2))
-    assert f"{len(boxes)} of 90 points" in canvas.get_supxlabel()
-
-
-def test_point_labels_stay_text():
-    cli("pca --point-labels y --plot scores=s.svg", written("a.csv", noise(3, 2).assign(y=["<b>", "$x$", ""]))).ok()
-    assert {"<b>", "$x$"} <= {element.text for element in ElementTree.parse("s.svg").iter()}
-
-
 def test_a_numeric_target_is_a_scale_unless_it_is_categorical(monkeypatch):
     path = written("a.csv", noise(40, 3).assign(y=np.arange(40) % 20 * 3))
-    close(figure_of("pca --target y", path, monkeypatch).shades, np.arange(40) % 20 * 3)
+    close(figure_of("pca --target y", path, monkeypatch).target_values, np.arange(40) % 20 * 3)
     assert len(figure_of("pca --target y --categorical y", path, monkeypatch).class_names) == 20
 
 
