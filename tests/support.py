@@ -15,15 +15,9 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 
 from dimred_cli.cli.main import exit_code
-from dimred_cli.core.options import FitOptions
-from dimred_cli.readers.opening import open_input
-from dimred_cli.runtime.executor import Executor
-from dimred_cli.summary.brief import Brief
-from dimred_cli.summary.reading.summarising import summarise
 
 ROOT = Path(__file__).parent.parent
 IRIS, WINE, PENGUINS, HOLZINGER, BFI, EXACT = (
@@ -187,16 +181,9 @@ def small_chunks(size):
     with (
         patch("dimred_cli.readers.csv.CHUNK_BYTES", size),
         patch("dimred_cli.readers.csv.CHUNK_ROWS", 0),
-        patch("dimred_cli.summary.reading.first_pass._SMALL_TABLE", 0),
+        patch("dimred_cli.summary.reading._SMALL_TABLE", 0),
     ):
         yield
-
-
-def summary_of(data, options=None, **brief):
-    """The first step alone, on a data frame."""
-    options = FitOptions(**options or {})
-    source = open_input(pa.table(data), options, Executor(1))
-    return summarise(source, Brief(options, **brief), Executor(1)).summary
 
 
 def advised(outcome, *flags):

@@ -23,7 +23,7 @@ from dimred_cli.model.model import LdaModel, Model, PcaModel
 from dimred_cli.model.scoring import Scorer, ScoreStatistics, score_rows
 from dimred_cli.readers.selection import Selector
 from dimred_cli.readers.source import Metadata
-from dimred_cli.report.apply import DriftFindings, present_apply
+from dimred_cli.report.apply import DriftFindings, report_apply
 from dimred_cli.report.sections import check_confusion_size
 from dimred_cli.summary.labels import has_numeric_labels
 from dimred_cli.summary.preprocessing import Preprocessor
@@ -76,7 +76,7 @@ def run(run: Run) -> Result:
     if requested.needs_complete_rows and not reports_empty_variable:
         run.warnings.add(_check_scored(model, scored, preprocessor.missing, run.metadata.name))
 
-    result = present_apply(model, run.metadata, scored, requested, drift)
+    result = report_apply(model, run.metadata, scored, requested, drift)
     tables = {**result.tables, **screening_tables(run, schema, scored.column_moments)}
     return replace(result, tables=tables, write_rows=row_table_writer(run, scorer))
 

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from dimred_cli.core.outputs import Catalogue
+from dimred_cli.core.formats import SUMMARY_FILE
+from dimred_cli.core.outputs import DRIFT_TABLES, SCREENING, Catalogue
 
 
 class Command(NamedTuple):

@@ -11,7 +11,7 @@ from dimred_cli.methods.bootstrap import loading_intervals
 from dimred_cli.methods.fa import fit_fa
 from dimred_cli.methods.groups import compare_factors
 from dimred_cli.readers.side_tables import read_lines
-from dimred_cli.report.fa import present_fa
+from dimred_cli.report.fa import report_fa
 from dimred_cli.report.groups import with_groups
 from dimred_cli.report.sections import alignment_warnings
 from dimred_cli.summary.roles import column_named
@@ -50,7 +50,7 @@ def run(run: Run) -> Result:
         run.warnings.add(intervals.warnings)
 
     scored = score_fitted_rows(run, data, fit.model)
-    result = present_fa(fit, description, intervals, scored.statistics)
+    result = report_fa(fit, description, intervals, scored.statistics)
     if data and groups:
         result = with_groups(result, groups, column_named(data.schema, data.schema.by).value_labels)
     return complete_result(result, run, data, fit.model, scored)

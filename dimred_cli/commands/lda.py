@@ -13,8 +13,8 @@ from dimred_cli.methods.lda import LdaFit, fit_lda
 from dimred_cli.methods.lda_validation import held_out_classifier
 from dimred_cli.model.evaluation import Classifier
 from dimred_cli.readers.source import Source
-from dimred_cli.report.labels import shown_names
-from dimred_cli.report.lda import SPREAD_TABLES, Splitting, present_lda
+from dimred_cli.report.labels import display_names
+from dimred_cli.report.lda import CLASS_COVARIANCE_TABLES, CrossValidationScheme, report_lda
 from dimred_cli.report.sections import alignment_warnings, check_confusion_size
 from dimred_cli.runtime.process import require_memory
 from dimred_cli.stats.discriminant_tests import ClassSpreads, has_rows_for_box
@@ -45,26 +45,27 @@ def run(run: Run) -> Result:
     if options.cv:
         held_out, grouped_by = held_out_classifier(data, fit, run.executor)
         classifier = Classifier(model, held_out)
-        splitting = Splitting(options.fold_count, grouped_by)
+        splitting = CrossValidationScheme(options.fold_count, grouped_by)
     elif run.requested.accuracy or {"confusion", "predictions"} & run.requested.tables:
         classifier = Classifier(model)
     scored = score_fitted_rows(run, data, model, classifier)
 
-    names = shown_names(model.class_keys, model.classes, column_named(data.schema, data.schema.target).value_labels)
-    result = present_lda(fit, description, splitting, scored.statistics, class_scatters, names)
+    names = display_names(model.class_keys, model.classes, column_named(data.schema, data.schema.target).value_labels)
+    result = report_lda(fit, description, splitting, scored.statistics, class_scatters, names)
     return complete_result(result, run, data, fit.model, scored)
 
 
 def _class_scatters(run: Run, data: Dataset, fit: LdaFit) -> dict[str, Callable[[], ClassSpreads]]:
     """Return a function that gives each class's own scatter, for each table that needs those. They take a pass."""
     measuring = partial(_measuring, fit, data.weight_scale)
-    if named := [name for name in SPREAD_TABLES if name in run.requested.tables]:
+    if named := [name for name in CLASS_COVARIANCE_TABLES if name in run.requested.tables]:
         scatters = data.rows.collect(measuring("box-m" in named), _LABEL)
         return dict.fromkeys(named, lambda: scatters)
     if not run.source or not run.requested.lazy_tables:
         return {}
     return {
-        name: partial(_measure_later, run.source, data.schema, fit, data.weight_scale, name) for name in SPREAD_TABLES
+        name: partial(_measure_later, run.source, data.schema, fit, data.weight_scale, name)
+        for name in CLASS_COVARIANCE_TABLES
     }
 
 

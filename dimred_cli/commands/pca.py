@@ -9,8 +9,8 @@ from dimred_cli.core.result import Result
 from dimred_cli.core.table import numbered
 from dimred_cli.methods.pca import LeadingComponents, fit_pca, with_spare_axes
 from dimred_cli.methods.pca_passes import find_leading_components, needs_measured_limits, with_measured_limits
-from dimred_cli.report.pca import present_pca
-from dimred_cli.report.sections import alignment_warnings, limit_warnings
+from dimred_cli.report.pca import report_pca
+from dimred_cli.report.sections import alignment_warnings, many_outliers_warnings
 from dimred_cli.stats.outliers import plentiful_rows
 from dimred_cli.summary.memory import Truncation, has_room_for_scatter
 from dimred_cli.summary.roles import column_named
@@ -46,9 +46,9 @@ def run(run: Run) -> Result:
     wider = with_spare_axes(fit, run.requested).model
     scored = score_fitted_rows(run, data, fit.model_for_fitted_rows, wider=wider)
     if fit.model and not options.robust:
-        run.warnings.add(limit_warnings(fit.model.alpha, scored.statistics))
+        run.warnings.add(many_outliers_warnings(fit.model.alpha, scored.statistics))
 
-    result = present_pca(fit, description, scored.statistics, run.requested)
+    result = report_pca(fit, description, scored.statistics, run.requested)
     if data and groups:
         from dimred_cli.report.groups import with_groups
 

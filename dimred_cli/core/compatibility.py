@@ -384,7 +384,7 @@ def check_outputs(options: Options, requested: RequestedOutputs, tables: dict[st
 
     `tables` has the reason for each table that is not available.
     """
-    figures = {name: tables[name] for name in ("outliers", "associations") if name in tables}
+    figures: dict[str, str] = {name: tables[name] for name in ("outliers", "associations") if name in tables}
     figures |= _reasons(_UNAVAILABLE_FIGURES, options)
     reasons = {f"The {name} table": tables.get(name) for name in sorted(requested.tables)}
     reasons |= {f"The {name} figure": figures.get(name) for name in sorted(requested.figures)}

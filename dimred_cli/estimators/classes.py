@@ -14,10 +14,16 @@ from dimred_cli.core.errors import UsageError
 from dimred_cli.core.options import has_row_transform
 from dimred_cli.core.text import named
 from dimred_cli.core.warnings import AnalysisWarning
+from dimred_cli.estimators.arrays import class_keys, class_text, place_in_x
+from dimred_cli.estimators.base import Estimator, InvalidData, InvalidParameters, as_value_errors
 from dimred_cli.methods.fa import fit_fa
 from dimred_cli.methods.lda import fit_lda
 from dimred_cli.methods.pca import fit_pca
+from dimred_cli.methods.robust_pca import fit_robust_pca
 from dimred_cli.model.model import LdaModel, Model, PcaModel
+from dimred_cli.summary.dataset import Dataset
+from dimred_cli.summary.schema import positions_of
+from dimred_cli.summary.transforms import undo_transform
 
 
 class PCA(Estimator[PcaModel]):

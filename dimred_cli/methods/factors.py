@@ -25,7 +25,6 @@ from dimred_cli.stats.factor_diagnostics import (
 from dimred_cli.stats.factor_solution import SCORE_METHODS, ItemAssignment, Solution, determinacy, explained, solve
 from dimred_cli.stats.linalg import inverse
 from dimred_cli.stats.rotation import ROTATIONS, RotationSettings
-from dimred_cli.summary.census import WIDEST_RATING_SCALE, ColumnStatistics
 from dimred_cli.summary.matrix import Matrix
 from dimred_cli.summary.statistics import WIDEST_RATING_SCALE, ColumnStatistics
 

@@ -16,7 +16,6 @@ from dimred_cli.methods.component_rules import COMPONENT_RULES, Rulebook
 from dimred_cli.methods.lda_checks import check_classes, checked_priors, singular_error, variable_warnings
 from dimred_cli.methods.rules import SERIAL, Choice, Evidence, OnExcess, RuleResult, UpperBound
 from dimred_cli.model.model import LdaModel
-from dimred_cli.rows.labels import class_name, sorted_labels
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.stats.component_count import reaching
 from dimred_cli.stats.discriminant import Singular, classification_functions, discriminant_axes, structure

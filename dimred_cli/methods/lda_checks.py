@@ -11,7 +11,6 @@ from dimred_cli.core.table import numbered
 from dimred_cli.core.text import listing, named, quoted, suggestion
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.methods.rules import unit_warnings
-from dimred_cli.rows.labels import LabelColumn, as_numbers
 from dimred_cli.stats.discriminant import Cause, Singular, separators
 from dimred_cli.stats.moments import Moments
 from dimred_cli.summary.labels import LabelColumn, as_numbers

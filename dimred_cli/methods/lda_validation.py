@@ -12,7 +12,6 @@ from dimred_cli.methods.lda import LdaFit, find_discriminant, most_variable, nar
 from dimred_cli.methods.lda_checks import singular_error
 from dimred_cli.model.evaluation import HeldOut
 from dimred_cli.model.model import LdaModel
-from dimred_cli.rows.labels import positions_in
 from dimred_cli.runtime.executor import Executor, SerialExecutor
 from dimred_cli.runtime.process import require_memory
 from dimred_cli.stats.discriminant import Cause, LeaveOneOut, Singular, separators

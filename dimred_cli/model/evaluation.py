@@ -15,8 +15,6 @@ from dimred_cli.core.table import Table
 from dimred_cli.model.model import LdaModel, Model, PcaModel
 from dimred_cli.readers.batches import Batch
 from dimred_cli.readers.numbers import NUMBER_LIKE, NumberStyle
-from dimred_cli.rows.labels import LabelColumn, positions_in
-from dimred_cli.rows.passes import add_both
 from dimred_cli.stats.association import ByCategory, Explained, WithNumber
 from dimred_cli.stats.rows import Rows
 from dimred_cli.summary.labels import LabelColumn, positions_in

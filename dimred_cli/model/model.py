@@ -13,8 +13,6 @@ from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.outputs import DRIFT_TABLES
 from dimred_cli.core.table import Table, numbered
 from dimred_cli.core.text import named
-from dimred_cli.rows.labels import number_key
-from dimred_cli.rows.transforms import undo_transform
 from dimred_cli.stats.discriminant import posteriors, relative_distances
 from dimred_cli.stats.outliers import Limits, Spread, fitted_limits, new_limits, shared_limits, too_tight_for_new_rows
 from dimred_cli.summary.labels import number_key

@@ -20,8 +20,6 @@ from dimred_cli.readers.batches import Batch
 from dimred_cli.readers.scan import scan
 from dimred_cli.readers.source import FilterCounts, Request, Source
 from dimred_cli.readers.tables import passthrough_as
-from dimred_cli.rows.cells import Cell
-from dimred_cli.rows.passes import add_both
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.stats.column_moments import ColumnMoments
 from dimred_cli.stats.drift import DriftStatistics

@@ -8,7 +8,7 @@ from functools import cache
 from typing import NamedTuple
 
 from dimred_cli.core.errors import UsageError
-from dimred_cli.core.options import AnswerScale, FitOptions, Options
+from dimred_cli.core.options import AnswerScale, Options
 from dimred_cli.core.text import named
 from dimred_cli.readers.levels import (
     MAX_WORDS,
@@ -136,13 +136,13 @@ def style_from(options: Options, delimiter: str | None = None) -> NumberStyle:
     given = [scale for scale in map(read_scale, options.levels) if list(map(folded, scale.words)) not in known]
     levels = (*stored_parsing.levels, *given)
     quantities = set(stored_parsing.variables if levels else ()).difference(*(scale.columns for scale in levels))
-    if isinstance(options, FitOptions):
+    if isinstance(options, Options):
         quantities.add(options.weights or options.sampling_weights or "")
     return NumberStyle(
         decimal,
         options.thousands,
         _presumed_marks(delimiter),
-        na=options.na,
+        na=tuple(options.na),
         levels=levels,
         quantities=frozenset(map(folded, quantities)),
     )

@@ -18,7 +18,7 @@ from dimred_cli.core.options import Options
 from dimred_cli.core.text import listing, named, quoted
 from dimred_cli.readers.batches import Batch
 from dimred_cli.readers.detection import compression_of, unpacked, unpacked_start
-from dimred_cli.readers.opening import open_input
+from dimred_cli.readers.opening import open_source
 from dimred_cli.readers.scan import scan
 from dimred_cli.readers.source import Column, Place, Request, Source
 from dimred_cli.readers.streams import side_encoding
@@ -87,7 +87,7 @@ class Line:
 
 
 def read_lines(path: str, flag: str, required: Sequence[str], encoding: str | None) -> list[Line]:
-    source = open_input([path], Options(encoding=side_encoding(Location(path), encoding)), Executor(1))
+    source = open_source([path], Options(encoding=side_encoding(Location(path), encoding)), Executor(1))
     names = tuple(column.name for column in source.metadata.columns)
     if not set(required) <= {name.lower() for name in names}:
         raise DataError(f"{flag} needs a header that names {listing(required)}, but {path} has {named(names)}.")
@@ -118,8 +118,8 @@ def _open_loadings(table: str | pa.Table, title: str, options: Options) -> Sourc
     if split_extension(table)[0] == "xlsx":
         # A workbook without such a sheet is read from its first.
         with suppress(UsageError):
-            return open_input([table], replace(options, sheet="loadings"), Executor(1))
-    return open_input([table], options, Executor(1))
+            return open_source([table], replace(options, sheet="loadings"), Executor(1))
+    return open_source([table], options, Executor(1))
 
 
 def _all_lines(source: Source, names: tuple[str, ...], flag: str, path: str) -> list[Line]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.document import Section
+from dimred_cli.core.document import Section, Sentence
 from dimred_cli.core.options import Options, transform_steps
 from dimred_cli.core.result import Result, Statistics
 from dimred_cli.core.table import Scalar, Table
@@ -38,7 +38,7 @@ class DataDescription(NamedTuple):
     # The first entries of the summary table.
     counts: Statistics
     # The first lines of the report.
-    lines: tuple[str, ...]
+    lines: tuple[str | Sentence, ...]
     # The first sentence of the methods paragraph.
     sentence: str
 
@@ -54,8 +54,8 @@ def describe_rows(
     variables = counted(len(schema.variables), "variable")
     if schema.transform:
         variables += f" (after {schema.transform})" if schema.inputs else f" ({schema.transform} of each)"
-    lines = [
-        f"Read {counted(columns.rows, noun)} from {summary.name}; {analysed} n = {size.n:,}.",
+    lines: list[str | Sentence] = [
+        Sentence(f"Read {counted(columns.rows, noun)} from {{}}; {analysed} n = {size.n:,}.", [summary.name]),
         *filter_lines(schema.metadata, summary.filtered_out, noun),
         f"{variables}: {listing(schema.variables, 8)}.",
     ]
@@ -74,7 +74,8 @@ def describe_rows(
     if schema.sampling_weights:
         lines.append(f"Weighted by {schema.sampling_weights}; the effective n is {size.effective:,.1f}.")
     if options.missing == "em" and columns.missing.any():
-        lines.append(f"Tests and rules for k use n = {size.effective:,.1f}, the harmonic mean of the pairs' counts.")
+        used = f"Tests and rules for k use n = {size.effective:,.1f}, the harmonic mean of the pairs' counts."
+        lines.append(Sentence(used))
     lines += layout_lines(schema.metadata)
     if _suits_polychoric(summary, options):
         lines.append("Every variable looks like a rating scale; --correlation polychoric is made for those.")
@@ -92,7 +93,11 @@ def describe_matrix(published: PublishedMatrix, metadata: Metadata, n: int) -> D
     diagonal = ["Its diagonal holds reliabilities, which were replaced by 1."] if published.had_reliabilities else []
     return DataDescription(
         counts={"n": n, "n_dropped": 0},
-        lines=(f"Read {given} from {metadata.name}, with n = {n:,}.", *diagonal, *layout_lines(metadata)),
+        lines=(
+            Sentence(f"Read {given} from {{}}, with n = {n:,}.", [metadata.name]),
+            *diagonal,
+            *layout_lines(metadata),
+        ),
         sentence=f"The data were {given} from {counted(n, 'observation')}.",
     )
 

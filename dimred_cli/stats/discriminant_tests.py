@@ -14,7 +14,7 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.stats.discriminant import separators
 from dimred_cli.stats.linalg import RANK_TOLERANCE
 from dimred_cli.stats.moments import Moments, is_constant
-from dimred_cli.stats.rows import Rows
+from dimred_cli.stats.rows import Rows, positions_by_key
 from dimred_cli.stats.scatter import Scatter, nonzero
 
 # A variable's tolerance is the share of its within-class scatter that the other selected variables leave unexplained.
@@ -117,7 +117,7 @@ class ClassSpreads:
         assert rows.classes is not None
         squares = {}
         scatters = {}
-        for code, positions in rows.by(rows.classes):
+        for code, positions in positions_by_key(rows.classes):
             label, own = rows.labels[code], rows.at(positions)
             deviations = (own.values - means[label]) * np.sqrt(weight_scale * own.each_weight)[:, None]
             squares[label] = np.einsum("ij,ij->j", deviations, deviations)

@@ -16,7 +16,7 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
-from dimred_cli.stats.missing import ColumnMeans
+from dimred_cli.stats.column_moments import ColumnMoments
 from dimred_cli.stats.moments import Moments, is_constant
 from dimred_cli.stats.rows import Rows, stacked
 from dimred_cli.stats.scatter import nonzero
@@ -183,7 +183,7 @@ def fit_em(patterns: Patterns, start: EmEstimate | None = None) -> EmEstimate:
     """
     rows = patterns.equivalent_rows()
     observed = ~np.isnan(rows.values)
-    columns = ColumnMeans.of(rows)
+    columns = ColumnMoments.of(rows)
     centred = np.where(observed, rows.values - columns.means, 0)
     variances = rows.each_weight @ centred**2 / columns.weights
     if (constant := is_constant(variances, columns.means)).any():

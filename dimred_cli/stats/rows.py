@@ -68,7 +68,7 @@ class Rows:
             if isinstance(array, np.ndarray) and name != "values"
         }
         # Taking from the transpose keeps each variable contiguous, which makes its sums fast.
-        return replace(self, values=self.values.T.take(positions, axis=1).T, **columns)  # type: ignore[arg-type]
+        return replace(self, values=self.values.T.take(positions, axis=1).T, **columns)
 
     def where(self, mask: Array) -> "Rows":
         """Return the rows for which the mask is true."""

@@ -166,9 +166,12 @@ class Reader:
         """Return a wide table's summary with the moments of its rows, now that the fill values are known."""
         columns = summary.statistics.columns
         assert columns and summary.rows
-        steps = [partial(Rows.filled, fill=columns.means), partial(Statistics.of, options=self.options)]
+        steps: list[Callable[[Rows], object]] = [
+            partial(Rows.filled, fill=columns.means),
+            partial(Statistics.of, options=self.options),
+        ]
         if self.options.command != "lda":
-            steps.insert(0, partial(Rows.without_target))
+            steps.insert(0, Rows.without_target)
         statistics: Statistics = summary.rows.collect(chain(*steps), "Imputing")
         return replace(summary, statistics=replace(statistics, columns=columns))
 
