@@ -8,12 +8,18 @@ from textwrap import indent
 from typing import get_args
 
 import dimred_cli
-from dimred_cli.core.flags import declared
-from dimred_cli.pipeline.commands import APPLY, FA, LDA, PCA, SELECT_K, SUMMARIZE
+from dimred_cli.core.flags import declared, path
+from dimred_cli.core.options import Options
 
 STUB = Path(__file__).parent.parent / "dimred_cli" / "__init__.pyi"
-# Python may give these more than a shell can.
-WIDER = {"target": "str | Iterable[object] | None"}
+# Python may give these in more forms than the one that each is converted to.
+WIDER = {
+    "target": "str | Iterable[object] | None",
+    "na": "float | Sequence[str | float]",
+    "sheet": "str | int | None",
+    "range": "str | tuple[float, float] | None",
+    "min_answered": "int | float | str",
+}
 START = """\
 # `make docs` writes this file from the commands' options.
 # fmt: off
@@ -26,7 +32,7 @@ import numpy as np
 import pandas as pd
 
 from dimred_cli.core.errors import DataError, DimredError, UsageError
-from dimred_cli.core.warnings import Notice
+from dimred_cli.core.warnings import AnalysisWarning
 
 __version__: str
 __all__ = [
@@ -41,7 +47,7 @@ _Data: TypeAlias = pd.DataFrame | _ArrowStream | np.ndarray | _Path | Summary | 
 class Result:
     tables: Mapping[str, pd.DataFrame]
     summary: dict[str, Any]
-    warnings: list[Notice]
+    warnings: list[AnalysisWarning]
     model: Model | None
 
 class Summary(Result):
@@ -58,13 +64,13 @@ class Model:
 
 def written_type(annotation):
     text = annotation.__name__ if isinstance(annotation, type) else str(annotation)
-    return re.sub(r"\b(collections\.abc|os)\.", "", text)
+    return re.sub(r"\bcollections\.abc\.", "", text)
 
 
 def keywords(command):
-    types = {field.name: field.type for field in fields(command.options)}
-    for name, flag, default in declared(command.options):
-        annotation = WIDER.get(name) or written_type(get_args(types[name])[0])
+    types = {field.name: field.type for field in fields(Options)}
+    for name, flag, default in declared(Options, command):
+        annotation = "_Path | None" if flag.parse is path else WIDER.get(name) or written_type(get_args(types[name])[0])
         yield f"{name}: {annotation} = {json.dumps(default) if isinstance(default, str) else default}"
         if flag.spelling and flag.metavar is None:
             yield f"no_{name}: bool = False"
@@ -78,10 +84,10 @@ def definition(function, command, returns, *leading):
 
 def stub():
     start = START.format(names="".join(f'    "{name}",\n' for name in dimred_cli.__all__))
-    parts = [start + indent(definition(dimred_cli.Model.apply, APPLY, "Result", "self"), "    ")]
-    for command in (PCA, FA, LDA, SELECT_K, SUMMARIZE):
-        function = getattr(dimred_cli, command.name.replace("-", "_"))
-        parts.append(definition(function, command, "Summary" if command is SUMMARIZE else "Result"))
+    parts = [start + indent(definition(dimred_cli.Model.apply, "apply", "Result", "self"), "    ")]
+    for command in ("pca", "fa", "lda", "select-k", "summarize"):
+        function = getattr(dimred_cli, command.replace("-", "_"))
+        parts.append(definition(function, command, "Summary" if command == "summarize" else "Result"))
     return "\n".join(parts)
 
 

@@ -7,7 +7,7 @@ import runpy
 import pytest
 from support import *
 
-from dimred_cli.pipeline.commands import COMMANDS
+from dimred_cli.commands.catalogue import COMMANDS
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 RUNNERS = {"sh": "bash -e -o pipefail example", "python": "python example", "make": "make -f example"}

@@ -2,25 +2,22 @@
 
 import ast
 import re
+from graphlib import TopologicalSorter
 
 import pytest
 from support import *
 
-from dimred_cli.core import options
-from dimred_cli.core import options as chains
-from dimred_cli.core import options as choosing
-from dimred_cli.core import options as fa
-from dimred_cli.core import options as lda
+from dimred_cli.commands.catalogue import COMMANDS
+from dimred_cli.core import compatibility, options
+from dimred_cli.core.flags import declared, flag_name
 from dimred_cli.core.warnings import WARNING_CODES
 from dimred_cli.methods.component_rules import COMPONENT_RULES
 from dimred_cli.methods.factor_rules import FACTOR_RULES
 from dimred_cli.readers.opening import FORMATS
-from dimred_cli.rows.transforms import TRANSFORMS
-from dimred_cli.stats import extraction, rotation
-from dimred_cli.stats import factor_solution as scores
+from dimred_cli.stats import extraction, factor_solution, rotation
 from dimred_cli.stats.discriminant import TARGETS
-from dimred_cli.summary.correlations import CORRELATIONS
-from dimred_cli.summary.missing import POLICIES
+from dimred_cli.summary.matrix import OTHER_CORRELATIONS
+from dimred_cli.summary.transforms import TRANSFORMS
 
 SOURCES = {path: path.read_text("utf-8") for path in (ROOT / "dimred_cli").rglob("*.py")}
 
@@ -29,17 +26,16 @@ SOURCES = {path: path.read_text("utf-8") for path in (ROOT / "dimred_cli").rglob
     ("names", "mapping"),
     [
         (options.INPUT_FORMATS, FORMATS),
-        ((*chains.VALUE_STEPS, *chains.ROW_STEPS), TRANSFORMS),
-        (options.CORRELATIONS, CORRELATIONS),
-        ((None, *options.MISSING_POLICIES), POLICIES),
-        (fa.METHODS, extraction.METHODS),
-        (fa.ROTATIONS, rotation.ROTATIONS),
-        (fa.OBLIQUE_ROTATIONS, [name for name, entry in rotation.ROTATIONS.items() if entry.oblique]),
-        (fa.PROMAX_RECIPES, rotation.PROMAX_RECIPES),
-        (fa.SCORE_METHODS, scores.SCORE_METHODS),
-        (lda.SHRINKAGE_TARGETS, TARGETS),
-        (choosing.PCA_RULES, COMPONENT_RULES),
-        (choosing.FA_RULES, FACTOR_RULES),
+        ((*options.ELEMENTWISE_TRANSFORMS, *options.ROW_TRANSFORMS), TRANSFORMS),
+        (options.CORRELATIONS, ["pearson", *OTHER_CORRELATIONS]),
+        (options.METHODS, extraction.METHODS),
+        (options.ROTATIONS, rotation.ROTATIONS),
+        (options.OBLIQUE_ROTATIONS, [name for name, entry in rotation.ROTATIONS.items() if entry.oblique]),
+        (options.PROMAX_RECIPES, rotation.PROMAX_RECIPES),
+        (options.SCORE_METHODS, factor_solution.SCORE_METHODS),
+        (options.SHRINKAGE_TARGETS, TARGETS),
+        (options.PCA_RULES, COMPONENT_RULES),
+        (options.FA_RULES, FACTOR_RULES),
     ],
 )
 def test_every_offered_name_has_its_entry(names, mapping):
@@ -47,7 +43,7 @@ def test_every_offered_name_has_its_entry(names, mapping):
 
 
 def test_every_warning_code_is_used():
-    source = "".join(text for path, text in SOURCES.items() if path.name != "notices.py")
+    source = "".join(text for path, text in SOURCES.items() if path.name != "warnings.py")
     assert [code for code in WARNING_CODES if f'"{code}"' not in source] == []
 
 
@@ -70,3 +66,28 @@ def test_no_text_or_list_is_multiplied_by_a_condition():
         and is_condition(node.right)
     ]
     assert products == []
+
+
+def test_every_condition_in_the_table_of_incompatible_options_exists():
+    """A misspelt condition would never hold, and its rule would silently do nothing."""
+    flags = {(name, command): flag for command in COMMANDS for name, flag, _ in declared(options.Options, command)}
+    known = {*COMMANDS, *compatibility.OTHER_CONDITIONS, "--cv loo"}
+    for (name, _), flag in flags.items():
+        known |= {flag_name(name), *(f"{flag_name(name)} {choice}" for choice in flag.choices)}
+    for rule in compatibility.INCOMPATIBLE:
+        assert {*rule.subjects, *rule.excludes, *rule.needs} <= known, rule
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    modules = {".".join(path.relative_to(ROOT).with_suffix("").parts): text for path, text in SOURCES.items()}
+    imports = {
+        module: {
+            name
+            for node in ast.walk(ast.parse(text))
+            if isinstance(node, ast.ImportFrom)
+            for name in (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
+            if name in modules
+        }
+        for module, text in modules.items()
+    }
+    assert len(list(TopologicalSorter(imports).static_order())) == len(modules)

@@ -12,12 +12,12 @@ from operator import add
 
 import numpy as np
 import pandas as pd
+from dimred_cli.model.file import load_model
 from inputs import SAMPLES
 from threadpoolctl import threadpool_limits
 from timing import print_header, print_row
 
 import dimred_cli
-from dimred_cli.pipeline.run import open_model
 from dimred_cli.report.apply import DriftFindings
 from dimred_cli.runtime.location import Location
 from dimred_cli.stats.drift import DriftStatistics, missing_values_rose
@@ -54,7 +54,7 @@ def fitted(rows, standardize):
     with tempfile.TemporaryDirectory() as folder:
         path = f"{folder}/model.json"
         dimred_cli.pca(rows, k=K, standardize=standardize, threads=1).model.save(path)
-        return open_model(Location(path))
+        return load_model(Location(path))
 
 
 def alarm(model, blocks):

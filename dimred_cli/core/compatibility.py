@@ -1,7 +1,7 @@
 """Which options cannot go together, and which outputs they rule out. All of this is known before any data is read.
 
 The tables speak of conditions. A condition is a command's name, a flag that was given ("--robust"), a flag with its
-value ("--missing em"), or an entry of `_OTHER_CONDITIONS`. `make docs` writes the manual's table from `INCOMPATIBLE`.
+value ("--missing em"), or an entry of `OTHER_CONDITIONS`. `make docs` writes the manual's table from `INCOMPATIBLE`.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -48,7 +48,7 @@ def _as_tuple(names: str | tuple[str, ...]) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else names
 
 
-_OTHER_CONDITIONS: dict[str, Callable[[Options], object]] = {
+OTHER_CONDITIONS: dict[str, Callable[[Options], object]] = {
     "summaries as input": lambda o: o.input_kind == "summaries",
     "partial_fit": lambda o: o.input_kind == "batches",
     "--no-standardize": lambda o: o.command == "fa" and not o.standardize,
@@ -456,12 +456,12 @@ def obstacles_to_truncation(options: Options, requested: RequestedOutputs) -> li
 
 def _required_fold_rules(options: Options) -> list[str]:
     """Return those of the rules "target" and "cv" whose result decides k."""
-    return [rule for rule in ("target", "cv") if _OTHER_CONDITIONS[f"the {rule} rule"](options)]
+    return [rule for rule in ("target", "cv") if OTHER_CONDITIONS[f"the {rule} rule"](options)]
 
 
 def _conditions(options: Options) -> set[str]:
     """Return the names of all the conditions that hold for these options."""
-    conditions = {options.command, *(name for name, holds in _OTHER_CONDITIONS.items() if holds(options))}
+    conditions = {options.command, *(name for name, holds in OTHER_CONDITIONS.items() if holds(options))}
     for name, _, default in declared(Options, options.command):
         value = getattr(options, name)
         if value is None or (isinstance(value, str | int | float | tuple) and value in (default, "")):

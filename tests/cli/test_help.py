@@ -1,11 +1,11 @@
 import re
 
 import pytest
+from dimred_cli.pipeline.commands import COMMANDS
 from support import *
 
 from dimred_cli.cli.outputs import flags_of
 from dimred_cli.core.flags import flag_name
-from dimred_cli.pipeline.commands import COMMANDS
 
 
 def listed(text):

@@ -26,6 +26,6 @@ def test_pairs_of_too_many_variables_are_refused_for_that_cause():
 
 def test_a_counted_table_is_refused_unread(monkeypatch):
     monkeypatch.setattr("dimred_cli.pipeline.budget.MAX_MATRIX_SIDE", 20)
-    monkeypatch.setattr("dimred_cli.summary.reading.first_pass.subtotals", None)
+    monkeypatch.setattr("dimred_cli.summary.reading.subtotals", None)
     noise(21, 21).to_parquet("a.parquet")
     cli("pca a.parquet").fails(1, "over 20 rows")

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import dimred_cli as dimred
-from dimred_cli.pipeline.steps import leading
+from dimred_cli.commands import pca
 from dimred_cli.readers.pipe import PipedText
 from tests.support import cli, close, close_in_ratio, noise, read, small_chunks, values, written
 
@@ -133,7 +133,7 @@ def test_a_pipe_can_be_read_again_from_part_of_the_way():
     ],
 )
 def test_what_needs_the_whole_spectrum_is_refused_unread(monkeypatch, flags, words):
-    monkeypatch.setattr("dimred_cli.summary.reading.first_pass.subtotals", None)
+    monkeypatch.setattr("dimred_cli.summary.reading.subtotals", None)
     structured().assign(g=["a", "b"] * 45).to_parquet("a.parquet")
     with past_the_limit():
         cli(f"pca a.parquet {flags}").fails(1, words)
@@ -180,9 +180,9 @@ def test_running_out_of_passes_is_a_warning(monkeypatch):
 @pytest.fixture
 def searches(monkeypatch):
     """Every table counts as cheaper by iteration, and each search is recorded."""
-    monkeypatch.setattr("dimred_cli.stats.krylov.is_cheaper", lambda n, p, k: True)
+    monkeypatch.setattr("dimred_cli.summary.memory.is_cheaper", lambda n, p, k: True)
     written("a.csv", structured())
-    with patch.object(leading, "find_leading", wraps=leading.find_leading) as spy:
+    with patch.object(pca, "find_leading_components", wraps=pca.find_leading_components) as spy:
         yield spy
 
 

@@ -9,13 +9,13 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from route import dataset_of, options_of
 
 import dimred_cli as dimred
-from dimred_cli.core.options import PcaSettings
 from dimred_cli.core.outputs import RequestedOutputs
 from dimred_cli.methods.alignment import Reference
 from dimred_cli.methods.pca import fit_pca, with_spare_axes
-from tests.support import HOLZINGER, IRIS, ROOT, WINE, cli, close, read, sample, summary_of, values, written
+from tests.support import HOLZINGER, IRIS, ROOT, WINE, cli, close, read, sample, values, written
 
 R = json.loads((ROOT / "tests/reference/aligning.json").read_text("utf-8"))
 MODELS = ROOT / "tests/model"
@@ -106,9 +106,9 @@ def test_every_table_the_scores_and_the_model_follow_together(kind, order, flips
 
 
 def test_spare_axes_take_their_signs_too():
-    summary = summary_of(sample("iris"))
-    axes = fit_pca(summary, PcaSettings(k=3)).axes * [1, -1, -1]
-    fit = fit_pca(summary, PcaSettings(k=1), reference=Reference(summary.variables, axes, ("a", "b", "c")))
+    data = dataset_of(sample("iris"))
+    axes = fit_pca(data.matrix, options_of(k=3), data).axes * [1, -1, -1]
+    fit = fit_pca(data.matrix, options_of(k=1), data, reference=Reference(data.schema.variables, axes, ("a", "b", "c")))
     close(with_spare_axes(fit, RequestedOutputs(figures=frozenset({"scores"}), axes=(2, 3))).model.weights, axes)
 
 

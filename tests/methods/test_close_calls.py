@@ -1,8 +1,7 @@
 import pytest
 
 from dimred_cli.methods.factor_rules import close_calls
-from dimred_cli.stats.factor_diagnostics import FitIndices
-from dimred_cli.stats.factor_diagnostics import chi2_tail
+from dimred_cli.stats.factor_diagnostics import FitIndices, chi2_tail
 
 
 @pytest.mark.parametrize(

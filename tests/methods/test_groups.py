@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import *
 
-from dimred_cli.rows.intake import Intake
+from dimred_cli.summary.schema import Schema
 
 REFERENCE = json.loads((ROOT / "tests/reference/groups.json").read_text("utf-8"))
 ITEMS = [f"x{at}" for at in range(1, 7)]
@@ -125,7 +125,7 @@ def test_groups_may_come_from_labels_and_rows_from_a_pipe():
 @pytest.mark.parametrize("missing", ["drop", "mean", "pairwise", "em"])
 def test_groups_take_no_pass_of_their_own(missing):
     def blocks_read(flags):
-        with small_chunks(3000), patch.object(Intake, "rows", autospec=True, side_effect=Intake.rows) as reading:
+        with small_chunks(3000), patch.object(Schema, "rows", autospec=True, side_effect=Schema.rows) as reading:
             cli(f"pca s.csv --columns x1:x6 --k 2 --table loadings --missing {missing} {flags}").ok()
         return reading.call_count
 

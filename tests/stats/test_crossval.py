@@ -34,7 +34,7 @@ def axes_of(training):
 @pytest.mark.parametrize("standardize", [False, True])
 def test_reconstruction_errors(standardize):
     projection, prediction = crossval.reconstruction_errors(
-        moments(TRAINING), moments(HELD), crossval.scaling_for(standardize), most=3
+        moments(TRAINING), moments(HELD), lambda training: training.scale(standardize), max_k=3
     )
     held = scaled(HELD, standardize)
     for k in range(4):
@@ -49,7 +49,9 @@ def test_reconstruction_errors(standardize):
 
 @pytest.mark.parametrize("standardize", [False, True])
 def test_regression_errors(standardize):
-    errors = crossval.regression_errors(moments(TRAINING), moments(HELD), crossval.scaling_for(standardize), most=3)
+    errors = crossval.regression_errors(
+        moments(TRAINING), moments(HELD), lambda training: training.scale(standardize), max_k=3
+    )
     training = scaled(TRAINING[:, :3], standardize)
     mean = TRAINING[:, 3].mean()
     for k in range(4):
@@ -62,7 +64,9 @@ def test_regression_errors(standardize):
 def test_classification_errors():
     classes = CLASSES[~IS_HELD]
     training = Moments.of(Rows(TRAINING, classes=classes, labels="abc"))
-    errors = crossval.NestedClassifier.of(training, "unit", most=4).errors(HELD, CLASSES[IS_HELD], np.ones(len(HELD)))
+    errors = crossval.NestedClassifier.of(training, lambda own: own.scale(True), max_k=4).errors(
+        HELD, CLASSES[IS_HELD], np.ones(len(HELD))
+    )
     counts = np.bincount(classes)
     close(errors[0], (CLASSES[IS_HELD] != counts.argmax()).sum())
     for k in range(1, 5):

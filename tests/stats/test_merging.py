@@ -10,9 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import close, close_in_ratio
 
+from dimred_cli.stats.column_moments import ColumnMoments
 from dimred_cli.stats.correlation import MAX_LEVELS, Levels
-from dimred_cli.stats.missing import ColumnMeans, PairSums
-from dimred_cli.stats.moments import Moments, TooManyClasses, merged, training_sets
+from dimred_cli.stats.missing import PairSums
+from dimred_cli.stats.moments import Moments, TooManyClasses, training_sets, tree_sum
 from dimred_cli.stats.rows import Rows
 from dimred_cli.stats.scatter import Scatter
 
@@ -66,7 +67,7 @@ def test_moments_with_classes(p, weighted, split):
 @given(splits())
 def test_a_large_offset_costs_few_digits_and_a_constant_has_no_variance(split):
     values = np.column_stack([values_of(2) + 1e9, np.full(N, 0.1)])
-    variances = merged([Moments.of(Rows(values[part])) for part in split]).covariance().scatter.diagonal
+    variances = tree_sum([Moments.of(Rows(values[part])) for part in split]).covariance().scatter.diagonal
     close_in_ratio(variances[:2], (values[:, :2] - 1e9).var(axis=0, ddof=1), 1e-6)
     assert variances[2] == 0
 
@@ -112,14 +113,14 @@ def test_scatters_tall_and_wide(p, split):
 @given(splits())
 def test_column_means(weighted, split):
     rows = Rows(values_of(4, gaps=True), has_missing=True, weights=weights_of(weighted))
-    found = total(ColumnMeans.of(rows.at(part)) for part in split)
+    found = total(ColumnMoments.of(rows.at(part)) for part in split)
     means, weights = np.ma.average(np.ma.masked_invalid(rows.values), axis=0, weights=rows.each_weight, returned=True)
     close(found.means, means)
     close(found.weights, weights)
 
 
 def sums_about_own_means(rows):
-    return PairSums.of(ColumnMeans.of(rows).means, rows)
+    return PairSums.of(rows)
 
 
 @pytest.mark.parametrize("own_centres", [False, True])
@@ -130,7 +131,7 @@ def test_pair_sums(weighted, own_centres, split):
     if own_centres:
         sums = total(sums_about_own_means(rows.at(part)) for part in split)
     else:
-        sums = total(PairSums.of(np.full(3, 1e5), rows.at(part)) for part in split)
+        sums = total(PairSums.of(rows.at(part)).about(np.full(3, 1e5)) for part in split)
     for i, j in product(range(3), repeat=2):
         shared = ~np.isnan(rows.values[:, [i, j]]).any(axis=1)
         pair = rows.values[shared][:, [i, j]].T
@@ -152,7 +153,7 @@ def test_a_subset_of_pair_sums_still_merges():
 @given(st.floats(-5, 5))
 def test_recentring_does_not_make_a_constant_vary(other_centre):
     rows = Rows(np.column_stack([np.full(N, 0.3), np.arange(N)]))
-    sums = PairSums.of(np.array([0.3, 0]), rows) + PairSums.of(np.array([other_centre, 0]), rows)
+    sums = PairSums.of(rows).about(np.array([0.3, 0])) + PairSums.of(rows).about(np.array([other_centre, 0]))
     assert np.isnan(sums.correlations()[0, 1])
 
 

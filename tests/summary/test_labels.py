@@ -1,7 +1,7 @@
 import numpy as np
 
 from dimred_cli.readers.numbers import NumberStyle
-from dimred_cli.rows.labels import LabelColumn, positions_in, sorted_labels
+from dimred_cli.summary.labels import LabelColumn, positions_in, sorted_labels
 
 
 def test_numbers_sort_by_value_and_text_by_letter():

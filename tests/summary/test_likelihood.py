@@ -6,8 +6,10 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
+from route import dataset_of, options_of, summary_of
 
 import dimred_cli as dimred
+from dimred_cli.summary.dataset import preprocess
 from tests.support import (
     BFI,
     HOLZINGER,
@@ -21,7 +23,6 @@ from tests.support import (
     sample,
     shell,
     small_chunks,
-    summary_of,
     values,
     written,
 )
@@ -37,17 +38,17 @@ def forms():
 
 
 def covariance(data, **options):
-    return summary_of(data, EM | options).matrix(False).covariance.scatter.matrix
+    return dataset_of(data, **EM, **options).matrix.covariance.scatter.matrix
 
 
 @pytest.mark.parametrize("name", LAVAAN)
 def test_means_and_covariances_are_lavaans(name):
     data = forms() if name == "forms" else read(BFI).loc[:, "A1":"O5"]
-    summary = summary_of(data, EM)
-    found = summary.matrix(False).covariance
+    dataset = dataset_of(data, **EM)
+    found = dataset.matrix.covariance
     close(found.means, LAVAAN[name]["means"], 1e-6)
     close(found.scatter.matrix, LAVAAN[name]["covariance"], 1e-6)
-    assert summary.counts.n == LAVAAN[name]["n"]
+    assert dataset.size.n == LAVAAN[name]["n"]
 
 
 @pytest.mark.parametrize("size", [300, 4000])
@@ -60,17 +61,18 @@ def test_small_pieces_and_pipes_change_nothing(size):
 
 def test_summaries_merge():
     data = forms()
-    merged = summary_of(data[:100], EM) + summary_of(data[100:], EM)
-    close(merged.matrix(False).covariance.scatter.matrix, LAVAAN["forms"]["covariance"], 1e-6)
+    options = options_of(**EM)
+    merged = summary_of(data[:100], options) + summary_of(data[100:], options)
+    close(preprocess(merged, options).matrix.covariance.scatter.matrix, LAVAAN["forms"]["covariance"], 1e-6)
 
 
 def test_tests_use_the_harmonic_mean_of_the_pairs_and_blank_rows_do_not_count():
     data = forms().reindex(range(-2, 301))
     seen = data.notna().to_numpy(dtype=float)
     harmonic = 1 / np.mean(1 / (seen.T @ seen)[np.triu_indices(9, 1)])
-    summary = summary_of(data, EM)
-    assert (summary.counts.n, summary.counts.dropped) == (301, 2)
-    close([summary.counts.effective, summary.matrix(True).covariance.n], harmonic)
+    dataset = dataset_of(data, **EM)
+    assert (dataset.size.n, dataset.size.dropped) == (301, 2)
+    close([dataset.size.effective, dataset.matrix.covariance.n], harmonic)
     assert "There is no test of fit" in cli("fa --k 2 --missing em", written("a.csv", data)).ok().out
 
 

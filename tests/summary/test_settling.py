@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from route import dataset_of
 from support import *
 
 import dimred_cli as dimred
-from dimred_cli.summary.reading import settling
+from dimred_cli.summary import reading
 
 ROWS = 150_000
 
@@ -38,9 +39,9 @@ def test_a_pipe_whose_variables_all_vary_needs_no_room_for_a_copy():
 
 @pytest.mark.parametrize(("flat", "reads"), [(None, 1), (1.0, 1), (np.resize([1.0, np.nan], 50), 2)])
 def test_rows_are_read_again_only_if_other_rows_become_complete(monkeypatch, flat, reads):
-    calls, first_pass = [], settling.first_pass
-    monkeypatch.setattr(settling, "first_pass", lambda *given: calls.append(1) or first_pass(*given))
-    assert summary_of(noise(50, 3).assign(flat=flat)).counts.n == 50 and len(calls) == reads
+    calls, subtotals = [], reading.subtotals
+    monkeypatch.setattr(reading, "subtotals", lambda *given: calls.append(1) or subtotals(*given))
+    assert dataset_of(noise(50, 3).assign(flat=flat)).size.n == 50 and len(calls) == reads
 
 
 @pytest.mark.parametrize("rows", [500, 1_500])

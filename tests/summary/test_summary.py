@@ -7,12 +7,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from route import options_of, summary_of
 from support import *
 
-from dimred_cli import DataError
-from dimred_cli.summary.correlations import CORRELATIONS
+from dimred_cli.summary.dataset import preprocess
 
 ROWS = 90
+CUTS = st.tuples(st.integers(20, 35), st.integers(55, 70))
+ORDERS = st.permutations(range(3))
+SEEDS = st.integers(0, 999)
 
 
 def table(seed):
@@ -22,52 +25,59 @@ def table(seed):
     return data.assign(w=random.integers(1, 5, ROWS), y=random.choice(list("abc"), ROWS))
 
 
-def merged(data, cuts, order, options, **brief):
-    edges = [0, *sorted(cuts), ROWS]
-    parts = [data[start:stop].reset_index(drop=True) for start, stop in pairwise(edges)]
-    return reduce(add, (summary_of(parts[at], options, **brief) for at in order))
+def merged(data, cuts, order, command="pca", **values):
+    """The data summarised in three parts, which are merged in this order and then preprocessed."""
+    options = options_of(command, **values)
+    parts = [data[start:stop].reset_index(drop=True) for start, stop in pairwise([0, *sorted(cuts), ROWS])]
+    return preprocess(reduce(add, (summary_of(parts[at], options) for at in order)), options)
 
 
-CUTS = st.tuples(st.integers(20, 35), st.integers(55, 70))
-ORDERS = st.permutations(range(3))
-
-
-@given(st.integers(0, 999), CUTS, ORDERS, st.sampled_from(["weights", "sampling_weights"]))
+@given(SEEDS, CUTS, ORDERS, st.sampled_from(["weights", "sampling_weights"]))
 def test_parts_merged_in_any_order_give_the_covariances_of_the_whole(seed, cuts, order, kind):
     data = table(seed)
-    summary = merged(data, cuts, order, {kind: "w"})
+    found = merged(data, cuts, order, **{kind: "w"})
     complete = data.dropna()
     weights = {"fweights" if kind == "weights" else "aweights": complete["w"]}
-    close_in_ratio(summary.matrix(False).covariance.scatter.matrix, np.cov(complete.iloc[:, :4].T, **weights), 1e-7)
-    assert summary.counts.n == (complete["w"].sum() if kind == "weights" else len(complete))
-    close(summary.census.low, data.iloc[:, :4].min(), 0)
+    close_in_ratio(found.matrix.covariance.scatter.matrix, np.cov(complete.iloc[:, :4].T, **weights), 1e-7)
+    assert found.size.n == (complete["w"].sum() if kind == "weights" else len(complete))
+    close(found.summary.columns.low, data.iloc[:, :4].min(), 0)
 
 
-@given(st.integers(0, 999), CUTS, ORDERS)
+@given(SEEDS, CUTS, ORDERS)
 def test_pairwise_summaries_merge(seed, cuts, order):
     data = table(seed).iloc[:, :4]
-    summary = merged(data, cuts, order, {"missing": "pairwise"})
-    close(summary.matrix(True).covariance.correlation, data.corr())
-    close(summary.census.missing, data.isna().sum(), 0)
+    found = merged(data, cuts, order, missing="pairwise", standardize=True)
+    close(found.matrix.covariance.correlation, data.corr())
+    close(found.summary.columns.missing, data.isna().sum(), 0)
 
 
-@given(st.integers(0, 999), CUTS, ORDERS)
-def test_class_summaries_merge(seed, cuts, order):
+@given(SEEDS, CUTS, ORDERS, st.sampled_from(["drop", "mean"]))
+def test_class_summaries_merge(seed, cuts, order, missing):
     data = table(seed).drop(columns="w")
-    moments = merged(data, cuts, order, {"target": "y"}, by_class=True).moments.in_order(list("abc"))
-    close(moments.means, data.dropna().groupby("y").mean(), 1e-8)
+    moments = merged(data, cuts, order, "lda", target="y", missing=missing).moments.in_order(list("abc"))
+    rows = data.dropna() if missing == "drop" else data.fillna(data.mean(numeric_only=True))
+    within = rows.iloc[:, :4] - rows.groupby("y").transform("mean")
+    close(moments.means, rows.groupby("y").mean(), 1e-8)
+    close(moments.within.matrix, within.T @ within, 1e-5)
 
 
-def test_what_needs_all_the_rows_refuses_to_merge():
-    data = table(0)
-    filled = summary_of(data, {"missing": "mean"})
-    ranked = summary_of(data, correlation=CORRELATIONS["spearman"], holds_rows=True)
-    for first, second in [(filled, filled), (ranked, ranked), (summary_of(data), summary_of(data, {"exclude": "w"}))]:
-        with pytest.raises(DataError, match="cannot be merged"):
-            first + second
+@given(SEEDS, CUTS, ORDERS)
+def test_imputation_and_covariates_are_fitted_after_merging(seed, cuts, order):
+    data = table(seed)
+    found = merged(data, cuts, order, missing="mean", covariates="w,y")
+    filled = data.iloc[:, :4].fillna(data.mean(numeric_only=True))
+    design = pd.get_dummies(data[["w", "y"]]).to_numpy(dtype=float)
+    centred = (filled - filled.mean()).to_numpy()
+    residuals = centred - design @ np.linalg.lstsq(design, centred, rcond=None)[0]
+    close(found.matrix.raw.scatter.matrix, np.cov(residuals.T), 1e-7)
+    close(found.matrix.raw.means, filled.mean(), 1e-8)
 
 
-def test_a_summary_pickles_and_does_not_grow_with_its_rows():
-    few, many = (pickle.dumps(summary_of(noise(rows, 5))) for rows in (300, 30_000))
-    assert len(few) == len(many)
-    close(pickle.loads(many).moments.mean, noise(30_000, 5).mean())
+@pytest.mark.parametrize("missing", [None, "mean", "pairwise"])
+def test_a_summary_pickles_and_does_not_grow_with_its_rows(missing):
+    def pickled(rows):
+        data = noise(rows, 5).mask(noise(rows, 5, 1) > 1)
+        return pickle.dumps(summary_of(data, options_of(missing=missing)).statistics)
+
+    assert len(pickled(3_000)) == len(pickled(30_000))
+    assert pickle.loads(pickled(300)).complete.moments.rows == (noise(300, 5, 1) <= 1).all(axis=1).sum()

@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 from support import *
 
 import dimred_cli as dimred
-from dimred_cli.summary.missing import POLICIES, Filling
 
 ITEMS = read(BFI).loc[:, "A1":"C5"]
 
@@ -61,18 +60,12 @@ def test_unfit_weights_are_named():
     cli("pca --weights w", written("a.csv", noise(9, 2).assign(w=-1))).fails(1, "line 2", "negative")
 
 
-class Zero(Filling):
-    name = "mean"
-
-    def filler(self, means):
-        return np.zeros(len(means))
-
-
-def test_a_new_way_to_fill_needs_only_its_filler(monkeypatch):
-    monkeypatch.setitem(POLICIES, "mean", Zero())
-    found, expected = (dimred.fa(data, k=1, missing="mean") for data in (ITEMS, ITEMS.fillna(0)))
-    close(values(found, "scores"), values(expected, "scores"))
-    close(values(expected.model.apply(ITEMS), "scores"), values(expected, "scores"))
+def test_a_model_of_complete_rows_imputes_with_its_own_means_and_folds_refuse_imputation():
+    model = dimred.fa(ITEMS.dropna(), k=1).model
+    close(
+        values(model.apply(ITEMS, missing="mean"), "scores"),
+        values(model.apply(ITEMS.fillna(ITEMS.dropna().mean())), "scores"),
+    )
     cli("pca --missing mean --k cv", BFI).fails(2, "leak")
 
 

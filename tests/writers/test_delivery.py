@@ -1,7 +1,7 @@
 import pytest
+from dimred_cli.pipeline.commands import COMMANDS
 from support import *
 
-from dimred_cli.pipeline.commands import COMMANDS
 from tests.support import ROOT
 
 PCA = f"pca {WINE} --standardize --k 2"

@@ -5,11 +5,11 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from dimred_cli.pipeline.commands import COMMANDS
 from matplotlib.figure import Figure as Canvas
 from support import *
 
 from dimred_cli.core.figures import Points
-from dimred_cli.pipeline.commands import COMMANDS
 from dimred_cli.writers import figures as drawing
 from dimred_cli.writers.scatter_plots import draw_points
 

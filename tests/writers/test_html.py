@@ -5,10 +5,9 @@ import os
 import shutil
 
 import pytest
+from dimred_cli.pipeline.commands import COMMANDS
 from selenium import webdriver
 from support import *
-
-from dimred_cli.pipeline.commands import COMMANDS
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 DRIVER = shutil.which("chromedriver")
