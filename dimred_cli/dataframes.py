@@ -22,12 +22,12 @@ from dimred_cli.pipeline.run import Analysis, analyse
 from dimred_cli.readers.selection import Selector
 from dimred_cli.readers.spss import frame_to_table
 from dimred_cli.runtime.executor import Executor
-from dimred_cli.runtime.location import Location, expanded
+from dimred_cli.runtime.files import watching
+from dimred_cli.runtime.location import expanded
 from dimred_cli.runtime.process import one_blas_thread
-from dimred_cli.runtime.watching import watching
 from dimred_cli.summary.saved.file import to_text
 from dimred_cli.summary.saved.part import Saved
-from dimred_cli.writers.files import Staging
+from dimred_cli.writers.files import write_file
 from dimred_cli.writers.html import notebook_html
 from dimred_cli.writers.numbers import REPORT_DIGITS
 from dimred_cli.writers.terminal import TerminalStyle
@@ -257,7 +257,4 @@ def save_summary(saved: Saved, path: str) -> None:
 
 
 def _save(text: str, path: str) -> None:
-    with Staging() as staging:
-        staging.reserve(Location(path)).write(text.encode())
-        with staging.committing():
-            pass
+    write_file(path, text)

@@ -77,7 +77,7 @@ def _callback(command: Command[InputOptions]) -> Callable[..., None]:
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from dimred_cli.kernel.loading import description
+        from dimred_cli.kernel.text import description
 
         typer.echo(f"dimred {VERSION} ({description()})")
         raise typer.Exit

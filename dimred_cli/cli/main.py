@@ -1,4 +1,4 @@
-"""The process, and the one place that turns an error into a message and an exit code."""
+"""The entry point of `dimred`, and the one place that turns an error into a message and an exit code."""
 
 import gc
 import os
@@ -9,18 +9,18 @@ from typing import NoReturn
 
 from dimred_cli.cli.run import say
 from dimred_cli.core.errors import CheckFailed, DimredError, reason_of
-from dimred_cli.runtime.location import refuse_keys
-from dimred_cli.runtime.process import Stopped, keep_children, limit_blas, raise_on_signals
-from dimred_cli.runtime.replacement import prepare_standard_streams
+from dimred_cli.runtime.location import refuse_credentials
+from dimred_cli.runtime.process import Stopped, install_signal_handlers, limit_blas
+from dimred_cli.runtime.streams import prepare_standard_streams
 
 
 def main() -> NoReturn:
+    """Set up the process, run the command line, and exit with its exit code."""
     limit_blas()
-    # The collector would otherwise run again and again during imports, which make no garbage.
+    # The garbage collector would otherwise run again and again during imports, which make no garbage.
     gc.set_threshold(100_000)
     prepare_standard_streams()
-    keep_children()
-    raise_on_signals()
+    install_signal_handlers()
     try:
         code = exit_code(sys.argv[1:])
     except Stopped as stopped:
@@ -34,6 +34,7 @@ def main() -> NoReturn:
 
 
 def exit_code(arguments: list[str]) -> int:
+    """Run a command line in this process, print the message of any error, and return the exit code."""
     from typer import TyperException
 
     from dimred_cli.cli.app import run_app
@@ -44,9 +45,9 @@ def exit_code(arguments: list[str]) -> int:
         return 2
     debugging = bool(os.environ.get("DIMRED_DEBUG"))
     try:
-        # Any message may quote an argument.
+        # Access keys are refused first, since any later message may quote an argument.
         for argument in arguments:
-            refuse_keys(argument)
+            refuse_credentials(argument)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             warnings.simplefilter("error" if debugging else "ignore", RuntimeWarning)

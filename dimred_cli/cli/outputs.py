@@ -1,4 +1,7 @@
-"""From output flags to a list of orders, checked before any data is read."""
+"""The flags that say what to write and where, and the list of output files that they stand for.
+
+All of this is checked before any data is read, and must not load NumPy.
+"""
 
 import sys
 from collections.abc import Sequence
@@ -14,23 +17,52 @@ from dimred_cli.core.text import listing, quoted, suggestion
 from dimred_cli.pipeline.command import Command
 from dimred_cli.pipeline.commands import COMMANDS
 from dimred_cli.runtime.location import Location
-from dimred_cli.runtime.replacement import is_terminal
+from dimred_cli.runtime.streams import is_terminal
 from dimred_cli.writers.paths import STDOUT, Kind, OutputFile
 
-# PART: The flags that say what to write, and where.
-
-
 TABLE_FORMATS = ("csv", "tsv", "parquet", "jsonl", "markdown")
+# These tables have a flag of their own, such as --scores.
 SHORT_FORMS = ("scores", "loadings", "communalities", "variance", "predictions")
+
+_FORMAT_OF_EXTENSION = {
+    **{name: name for name in (*TABLE_FORMATS, "feather", "npy", "xlsx")},
+    "ndjson": "jsonl",
+    "md": "markdown",
+    "pq": "parquet",
+    "arrow": "feather",
+}
+# These promise a format that no table is written in. Any other extension gets the format of --format.
+_REFUSED_EXTENSIONS = {
+    "json",
+    "xls",
+    "ods",
+    "sav",
+    "dta",
+    "sas7bdat",
+    "zip",
+    "npz",
+    "png",
+    "svg",
+    "pdf",
+    "html",
+    "docx",
+}
+_BINARY_FORMATS = ("parquet", "feather", "npy", "xlsx")
+_FORMATS_WITH_LISTS = ("parquet", "feather", "jsonl")
+_FIGURE_FORMATS = ("png", "svg", "pdf")
+_TABLES_OF_NUMBERS = ("scores", "reconstruction", "contributions", "scale-scores")
+_ROW_TABLES_OF_OUT = ("scores", "predictions")
 
 Paths = Sequence[str]
 
 
-def _short(table: str) -> Flag:
+def _short_flag(table: str) -> Flag:
+    """Return the declaration of a table's own flag, such as --scores."""
     return Flag(OUTPUT, f"Short for --table {table}=PATH.", "PATH", path, repeats=True)
 
 
-def _two_axes(value: object) -> tuple[int, int]:
+def _parse_axes(value: object) -> tuple[int, int]:
+    """Return the two axis numbers in a text such as "2,3". Raise ValueError with what was expected otherwise."""
     expected = ValueError("two different numbers from 1 up, such as 2,3")
     try:
         across, up = map(whole(1), str(value).split(","))
@@ -43,14 +75,16 @@ def _two_axes(value: object) -> tuple[int, int]:
 
 @dataclass(frozen=True, kw_only=True)
 class OutputOptions(Flags):
+    """The options that only the command line has: which outputs to write, where, and in what format."""
+
     table: Annotated[
         Paths, Flag(OUTPUT, "Write a table; without PATH, to standard output.", "NAME[=PATH]", path, repeats=True)
     ] = ()
-    scores: Annotated[Paths, _short("scores")] = ()
-    loadings: Annotated[Paths, _short("loadings")] = ()
-    communalities: Annotated[Paths, _short("communalities")] = ()
-    variance: Annotated[Paths, _short("variance")] = ()
-    predictions: Annotated[Paths, _short("predictions")] = ()
+    scores: Annotated[Paths, _short_flag("scores")] = ()
+    loadings: Annotated[Paths, _short_flag("loadings")] = ()
+    communalities: Annotated[Paths, _short_flag("communalities")] = ()
+    variance: Annotated[Paths, _short_flag("variance")] = ()
+    predictions: Annotated[Paths, _short_flag("predictions")] = ()
     vector: Annotated[
         str | None, Flag(OUTPUT, "Write the scores as one list column of float32 with this name.", "NAME")
     ] = None
@@ -66,7 +100,7 @@ class OutputOptions(Flags):
         Paths, Flag(FIGURES, "A figure as .png, .svg or .pdf; scores=- draws in text.", "KIND=PATH", path, repeats=True)
     ] = ()
     axes: Annotated[
-        tuple[int, int] | None, Flag(FIGURES, "The axes of a scores plot or biplot, such as 2,3.", "X,Y", _two_axes)
+        tuple[int, int] | None, Flag(FIGURES, "The axes of a scores plot or biplot, such as 2,3.", "X,Y", _parse_axes)
     ] = None
     point_labels: Annotated[str | None, Flag(FIGURES, "Write this column's text beside the points.", "COLUMN")] = None
     html: Annotated[str | None, Flag(OUTPUT, "The report and figures as one page.", "PATH", path)] = None
@@ -83,12 +117,85 @@ class OutputOptions(Flags):
 
 
 def flags_of(command: Command[InputOptions]) -> list[Declared]:
-    """The command's own options, and those of the output that apply to it."""
+    """Return the declarations of all a command's flags: its own options, and the output options that apply to it."""
     output = [option for option in declared(OutputOptions) if _is_offered(option.field, command.catalogue)]
     return [*declared(command.options), *output]
 
 
+def orders_for(
+    command: str, catalogue: Catalogue, flags: OutputOptions, answers: bool, default_table: str | None
+) -> list[OutputFile]:
+    """Return every output that the flags ask for, and the report if none of those goes to standard output.
+
+    With `answers`, the command prints one value in place of the report. `default_table` goes to standard output if the
+    flags ask for nothing. Raise UsageError if the flags do not fit the command or each other.
+    """
+    outputs = _table_outputs(command, catalogue, flags)
+    outputs += [_figure_output(request, command, catalogue) for request in flags.plot]
+    if flags.out:
+        outputs += _out_outputs(Location.for_output(flags.out), catalogue, flags, outputs)
+    outputs += _document_outputs(flags)
+    if catalogue.saved_as == SUMMARY_FILE and not outputs:
+        raise UsageError(f"{command} needs a place for the summary. Add --save NAME.dimred.")
+    if default_table and not outputs:
+        outputs.append(_table_output(default_table, STDOUT, default_table, flags.format))
+    if not any(output.place.is_standard for output in outputs):
+        if answers:
+            outputs.append(OutputFile("answer", STDOUT, "the report"))
+        elif not flags.quiet:
+            outputs.append(OutputFile("report", STDOUT, "the report"))
+    _check_figure_flags(flags, outputs)
+    _check_npy_tables(outputs)
+    if flags.excel:
+        outputs = _mark_for_spreadsheet(outputs)
+    return outputs if flags.vector is None else _mark_as_vector(flags.vector, outputs)
+
+
+def requested_by(outputs: Sequence[OutputFile], catalogue: Catalogue, flags: OutputOptions) -> RequestedOutputs:
+    """Return what the analysis must compute in order to write these outputs."""
+
+    def names(kind: Kind, optional: bool) -> frozenset[str]:
+        return frozenset(output.name for output in outputs if output.kind == kind and output.optional == optional)
+
+    kinds = {output.kind for output in outputs}
+    return RequestedOutputs(
+        tables=names("table", optional=False),
+        figures=names("figure", optional=False),
+        optional_tables=names("table", optional=True),
+        optional_figures=frozenset(catalogue.figures if kinds & {"page", "word"} else ()),
+        sheets=frozenset(output.name for output in outputs if output.format == "xlsx"),
+        model=bool(flags.save),
+        explains_gaps=bool(flags.out) and "word" not in kinds,
+        accuracy=bool(flags.out or flags.html),
+        outlier_count=flags.fail_on_outliers,
+        drift_verdict=flags.fail_on_drift,
+        report=bool(kinds & {"report", "page", "word"}),
+        only_tables=kinds == {"table"},
+        axes=flags.axes,
+        point_labels=flags.point_labels,
+    )
+
+
+def leftovers(flags: OutputOptions, outputs: Sequence[OutputFile], inputs: Sequence[Location]) -> list[Location]:
+    """Return the files that an earlier run of any command left in --out, and that this run neither reads nor writes."""
+    if not flags.out:
+        return []
+    folder = Location.for_output(flags.out)
+    present = set(folder.names_inside())
+    # Without a report no run has written here, and a file such as items.csv is the user's own.
+    if "report.txt" not in present:
+        return []
+    tables = {"summary", "outliers", *DRIFT_TABLES, *_ROW_TABLES_OF_OUT}
+    for command in COMMANDS.values():
+        tables.update(command.catalogue.small, command.catalogue.also_in_out)
+    names = {_file_name(table, table_format) for table in tables for table_format in TABLE_FORMATS}
+    found = [folder / name for name in sorted(present & {*names, "scree.txt", "model.json"})]
+    in_use = [*inputs, *(output.place for output in outputs if not output.place.is_standard)]
+    return [file for file in found if not any(map(file.is_read_by, in_use))]
+
+
 def _is_offered(option: str, catalogue: Catalogue) -> bool:
+    """Return whether an output option applies to a command that has this catalogue of tables and figures."""
     conditions = {name: name in catalogue.tables for name in SHORT_FORMS}
     conditions |= {
         "vector": "scores" in catalogue.rows,
@@ -104,283 +211,170 @@ def _is_offered(option: str, catalogue: Catalogue) -> bool:
     return conditions.get(option, True)
 
 
-# PART: From output flags to a list of orders, checked before any data is read.
-
-
-_FORMAT_OF_EXTENSION = {
-    "csv": "csv",
-    "tsv": "tsv",
-    "jsonl": "jsonl",
-    "ndjson": "jsonl",
-    "md": "markdown",
-    "markdown": "markdown",
-    "parquet": "parquet",
-    "pq": "parquet",
-    "feather": "feather",
-    "arrow": "feather",
-    "npy": "npy",
-    "xlsx": "xlsx",
-}
-# These promise a format that no table is written in. Any other extension gets the format of --format.
-_REFUSED_EXTENSIONS = (
-    "json",
-    "xls",
-    "ods",
-    "sav",
-    "dta",
-    "sas7bdat",
-    "zip",
-    "npz",
-    "png",
-    "svg",
-    "pdf",
-    "html",
-    "docx",
-)
-_BINARY_FORMATS = ("parquet", "feather", "npy", "xlsx")
-_FORMATS_WITH_LISTS = ("parquet", "feather", "jsonl")
-_TABLES_OF_NUMBERS = ("scores", "reconstruction", "contributions", "scale-scores")
-_FIGURE_FORMATS = ("png", "svg", "pdf")
-_ROW_TABLES_OF_OUT = ("scores", "predictions")
-
-
-def orders_for(
-    command: str, catalogue: Catalogue, flags: OutputOptions, answers: bool, default_table: str | None
-) -> list[OutputFile]:
-    """All that the flags ask for, and the report if standard output is still free.
-
-    `answers` says that one value is printed in place of the report. `default_table` goes to standard output when
-    nothing else was ordered.
-    """
-    orders = _tables(command, catalogue, flags)
-    orders += [_figure(request, command, catalogue) for request in flags.plot]
-    if flags.out and _is_word_file(Location.for_output(flags.out)):
-        orders.append(_word_file(Location.for_output(flags.out)))
-    elif flags.out:
-        names = _tables_of_out(catalogue, flags, orders)
-        orders += _folder_or_workbook(Location.for_output(flags.out), names, catalogue, flags.format)
-    orders += _documents(flags)
-    if catalogue.saved_as == SUMMARY_FILE and not orders:
-        raise UsageError(f"{command} needs a place for the summary. Add --save NAME.dimred.")
-    if default_table and not orders:
-        orders.append(_table(default_table, STDOUT, default_table, flags.format))
-    if not any(order.place.is_standard for order in orders):
-        if answers:
-            orders.append(OutputFile("answer", STDOUT, "the report"))
-        elif not flags.quiet:
-            orders.append(OutputFile("report", STDOUT, "the report"))
-    _check_figure_flags(flags, orders)
-    _check_arrays(orders)
-    if flags.excel:
-        orders = _for_spreadsheet(orders)
-    return orders if flags.vector is None else _with_vector(flags.vector, orders)
-
-
-def _check_arrays(orders: Sequence[OutputFile]) -> None:
-    for order in orders:
-        if order.format == "npy" and order.name not in _TABLES_OF_NUMBERS:
-            raise UsageError(
-                f"{order.flag}: .npy is for the row tables of numbers ({listing(_TABLES_OF_NUMBERS)}), and cannot "
-                f"hold the names in {order.name}. Use .csv or .parquet."
-            )
-
-
-def _for_spreadsheet(orders: Sequence[OutputFile]) -> list[OutputFile]:
-    delimited = [order for order in orders if order.format in ("csv", "tsv")]
-    if not delimited:
-        raise UsageError("--excel shapes CSV and TSV, which nothing asks for. Add --out DIR, or leave --excel out.")
-    return [replace(order, for_spreadsheet=True) if order in delimited else order for order in orders]
-
-
-def _with_vector(name: str, orders: Sequence[OutputFile]) -> list[OutputFile]:
-    if not name.strip():
-        raise UsageError("--vector needs a name for the column, as in --vector embedding.")
-    scores = [order for order in orders if order.kind == "table" and order.name == "scores"]
-    if not scores:
-        raise UsageError("--vector shapes the scores, which nothing asks for. Add --scores scores.parquet.")
-    for order in scores:
-        if order.format not in _FORMATS_WITH_LISTS:
-            raise UsageError(
-                f"--vector writes a list in each row, which {order.format} cannot hold. Write the scores as .parquet, "
-                ".feather or .jsonl (--format sets that for standard output and --out), or leave --vector out."
-            )
-    return [replace(order, vector=name) if order in scores else order for order in orders]
-
-
-def _check_figure_flags(flags: OutputOptions, orders: Sequence[OutputFile]) -> None:
-    if any(order.kind in ("page", "word") for order in orders):
-        return
-    figures = [order for order in orders if order.kind == "figure"]
-    if flags.axes and not any(order.name in ("scores", "biplot") for order in figures):
-        raise UsageError("--axes needs a scores plot or a biplot. Add --plot scores=scores.png.")
-    drawn = {order.name for order in figures if not order.place.is_standard}
-    if flags.point_labels and drawn.isdisjoint(("scores", "biplot", "outliers")):
-        raise UsageError("--point-labels needs a figure of the rows in a file. Add --plot scores=scores.png.")
-
-
-def requested_by(orders: Sequence[OutputFile], catalogue: Catalogue, flags: OutputOptions) -> RequestedOutputs:
-    """What the analysis must compute to fill these orders."""
-
-    def names(kind: Kind, optional: bool) -> frozenset[str]:
-        return frozenset(order.name for order in orders if order.kind == kind and order.optional == optional)
-
-    kinds = {order.kind for order in orders}
-    return RequestedOutputs(
-        tables=names("table", optional=False),
-        figures=names("figure", optional=False),
-        optional_tables=names("table", optional=True),
-        optional_figures=frozenset(catalogue.figures if kinds & {"page", "word"} else ()),
-        sheets=frozenset(order.name for order in orders if order.format == "xlsx"),
-        model=bool(flags.save),
-        explains_gaps=bool(flags.out) and "word" not in kinds,
-        accuracy=bool(flags.out or flags.html),
-        outlier_count=flags.fail_on_outliers,
-        drift_verdict=flags.fail_on_drift,
-        report=bool(kinds & {"report", "page", "word"}),
-        only_tables=kinds == {"table"},
-        axes=flags.axes,
-        point_labels=flags.point_labels,
-    )
-
-
-def leftovers(flags: OutputOptions, orders: Sequence[OutputFile], inputs: Sequence[Location]) -> list[Location]:
-    """The files that an earlier run of any command left in the --out folder, and for which this run has no use."""
-    if not flags.out:
-        return []
-    folder = Location.for_output(flags.out)
-    present = set(folder.names_inside())
-    # Without a report no run has written here, and a file such as items.csv is the user's own.
-    if "report.txt" not in present:
-        return []
-    tables = {"summary", "outliers", *DRIFT_TABLES, *_ROW_TABLES_OF_OUT}
-    for command in COMMANDS.values():
-        tables.update(command.catalogue.small, command.catalogue.also_in_out)
-    names = {f"{table}.{_extension_of(table_format)}" for table in tables for table_format in TABLE_FORMATS}
-    found = [folder / name for name in sorted(present & {*names, "scree.txt", "model.json"})]
-    in_use = [*inputs, *(order.place for order in orders if not order.place.is_standard)]
-    return [file for file in found if not any(map(file.is_read_by, in_use))]
-
-
-def _extension_of(table_format: str) -> str:
-    return "md" if table_format == "markdown" else table_format
-
-
-def _known(name: str, known: Sequence[str], flag: str, command: str) -> str:
-    """The name as the catalogue spells it."""
-    tidy = name.lower().replace("_", "-")
-    if tidy not in known:
-        noun = "table" if flag == "--table" else "figure"
-        raise UsageError(
-            f"{flag}: {command} has no {noun} {quoted(name)}.{suggestion(name, known)} It has {listing(known, 30)}."
-        )
-    return tidy
-
-
-def _tables(command: str, catalogue: Catalogue, flags: OutputOptions) -> list[OutputFile]:
-    """The orders of --table and of its short forms."""
-    orders = []
+def _table_outputs(command: str, catalogue: Catalogue, flags: OutputOptions) -> list[OutputFile]:
+    """Return the outputs that --table and its short forms ask for."""
+    outputs = []
     for request in flags.table:
         given_name, _, path = request.partition("=")
-        name = _known(given_name, catalogue.tables, "--table", command)
-        place = Location.for_output(path) if path else STDOUT
-        orders.append(_table(name, place, f"--table {name}", flags.format))
+        name = _resolve_name(given_name, catalogue.tables, "--table", command)
+        location = Location.for_output(path) if path else STDOUT
+        outputs.append(_table_output(name, location, f"--table {name}", flags.format))
     for name in SHORT_FORMS:
         for path in getattr(flags, name):
-            orders.append(_table(name, Location.for_output(path), f"--{name}", flags.format))
-    return orders
+            outputs.append(_table_output(name, Location.for_output(path), f"--{name}", flags.format))
+    return outputs
 
 
-def _table(name: str, place: Location, flag: str, default_format: str, optional: bool = False) -> OutputFile:
-    extension, compression = split_extension(place.path)
+def _table_output(name: str, location: Location, flag: str, default_format: str, optional: bool = False) -> OutputFile:
+    """Return the output for one table, in the format that its extension names, or else in `default_format`."""
+    extension, compression = split_extension(location.path)
     table_format = _FORMAT_OF_EXTENSION.get(extension, default_format)
     is_binary = table_format in _BINARY_FORMATS
     if extension in _REFUSED_EXTENSIONS or compression == "xz" or (compression and is_binary):
         raise UsageError(
-            f"{flag}: a table cannot be written as {place.name}. Use .csv, .tsv, .jsonl or .md "
+            f"{flag}: a table cannot be written as {location.name}. Use .csv, .tsv, .jsonl or .md "
             "(each also with .gz, .bz2 or .zst), or .parquet, .feather, .npy or .xlsx."
         )
-    if is_binary and place.is_standard and is_terminal(sys.stdout):
+    if is_binary and location.is_standard and is_terminal(sys.stdout):
         raise UsageError(
             f"{flag}: {table_format} is not text, so it cannot go to a terminal. Give a path, or redirect it."
         )
     if table_format == "xlsx":
-        require_extra("formats", "xlsxwriter", f"Writing {place}")
-    return OutputFile("table", place, flag, name, table_format, compression, optional)
+        require_extra("formats", "xlsxwriter", f"Writing {location}")
+    return OutputFile("table", location, flag, name, table_format, compression, optional)
 
 
-def _figure(request: str, command: str, catalogue: Catalogue) -> OutputFile:
+def _figure_output(request: str, command: str, catalogue: Catalogue) -> OutputFile:
+    """Return the output for one KIND=PATH given to --plot."""
     given_name, _, path = request.partition("=")
-    name = _known(given_name, catalogue.figures, "--plot", command)
-    place = Location.for_output(path)
+    name = _resolve_name(given_name, catalogue.figures, "--plot", command)
+    location = Location.for_output(path)
     flag = f"--plot {name}"
     # Only these two can be drawn in text.
-    if place.is_standard and name == "scree":
-        return OutputFile("scree", place, flag, name)
-    if place.is_standard and name == "scores":
-        return OutputFile("figure", place, flag, name)
-    extension, compression = split_extension(place.path)
+    if location.is_standard and name == "scree":
+        return OutputFile("scree", location, flag, name)
+    if location.is_standard and name == "scores":
+        return OutputFile("figure", location, flag, name)
+    extension, compression = split_extension(location.path)
     if extension not in _FIGURE_FORMATS or compression:
         raise UsageError(f"{flag} needs a path that ends in .png, .svg or .pdf, as in {flag}={name}.png.")
     require_extra("plot", "matplotlib", "--plot")
-    return OutputFile("figure", place, flag, name, extension)
+    return OutputFile("figure", location, flag, name, extension)
 
 
-def _documents(flags: OutputOptions) -> list[OutputFile]:
-    orders = []
+def _resolve_name(name: str, known: Sequence[str], flag: str, command: str) -> str:
+    """Return a table's or figure's name as `known` spells it. Raise UsageError, with a suggestion, if it is unknown."""
+    normalised = name.lower().replace("_", "-")
+    if normalised not in known:
+        noun = "table" if flag == "--table" else "figure"
+        raise UsageError(
+            f"{flag}: {command} has no {noun} {quoted(name)}.{suggestion(name, known)} It has {listing(known, 30)}."
+        )
+    return normalised
+
+
+def _document_outputs(flags: OutputOptions) -> list[OutputFile]:
+    """Return the outputs that --scree, --save, --json and --html ask for."""
+    outputs = []
     if flags.scree:
-        orders.append(OutputFile("scree", Location.for_output(flags.scree), "--scree"))
+        outputs.append(OutputFile("scree", Location.for_output(flags.scree), "--scree"))
     if flags.save:
-        orders.append(OutputFile("model", Location.for_output(flags.save), "--save"))
+        outputs.append(OutputFile("model", Location.for_output(flags.save), "--save"))
     if flags.json:
-        orders.append(OutputFile("json", STDOUT, "--json"))
+        outputs.append(OutputFile("json", STDOUT, "--json"))
     if flags.html:
         require_extra("plot", "matplotlib", "--html")
-        orders.append(OutputFile("page", Location.for_output(flags.html), "--html"))
-    return orders
+        outputs.append(OutputFile("page", Location.for_output(flags.html), "--html"))
+    return outputs
 
 
-def _is_word_file(place: Location) -> bool:
-    return split_extension(place.path) == ("docx", None) and not place.names_a_folder()
+def _out_outputs(
+    location: Location, catalogue: Catalogue, flags: OutputOptions, others: Sequence[OutputFile]
+) -> list[OutputFile]:
+    """Return the outputs that --out asks for: a Word file, the sheets of a workbook, or the files of a folder."""
+    extension, compression = split_extension(location.path)
+    if extension == "docx" and not compression and not location.names_a_folder():
+        require_extra("formats", "docx", f"Writing {location}")
+        require_extra("plot", "matplotlib", f"Drawing the figures of {location}")
+        return [OutputFile("word", location, "--out")]
+
+    tables = _tables_of_out(catalogue, flags, others)
+    if extension == "xlsx" and not compression:
+        return [_table_output(name, location, "--out", "xlsx", optional=True) for name in tables]
+
+    if not location.is_folder() and (location.is_file() or location.is_stream() or extension in _FORMAT_OF_EXTENSION):
+        raise UsageError(
+            f"--out takes a folder, a .xlsx workbook or a .docx document, not {quoted(location.path)}. "
+            "For one table use --table NAME=PATH."
+        )
+    outputs = [
+        _table_output(name, location / _file_name(name, flags.format), "--out", flags.format, optional=True)
+        for name in tables
+    ]
+    outputs.append(OutputFile("report", location / "report.txt", "--out"))
+    if "scree" in catalogue.figures:
+        outputs.append(OutputFile("scree", location / "scree.txt", "--out"))
+    if catalogue.saved_as:
+        outputs.append(OutputFile("model", location / catalogue.saved_as, "--out", optional=True))
+    return outputs
 
 
-def _word_file(place: Location) -> OutputFile:
-    require_extra("formats", "docx", f"Writing {place}")
-    require_extra("plot", "matplotlib", f"Drawing the figures of {place}")
-    return OutputFile("word", place, "--out")
-
-
-def _tables_of_out(catalogue: Catalogue, flags: OutputOptions, earlier: Sequence[OutputFile]) -> list[str]:
-    """The names of the tables that --out writes."""
+def _tables_of_out(catalogue: Catalogue, flags: OutputOptions, others: Sequence[OutputFile]) -> list[str]:
+    """Return the names of the tables that --out writes, given the outputs that other flags ask for."""
     names = ["summary", *catalogue.small, *catalogue.also_in_out]
     names += [name for name in _ROW_TABLES_OF_OUT if name in catalogue.rows]
     # A run that fails on outliers or drift must leave some record of them.
-    ordered = {order.name for order in earlier if order.kind == "table"}
+    written_elsewhere = {output.name for output in others if output.kind == "table"}
     checks = {"outliers": flags.fail_on_outliers, **dict.fromkeys(DRIFT_TABLES, flags.fail_on_drift)}
-    names += [name for name, is_checked in checks.items() if is_checked and name not in ordered]
-    return names
+    return names + [name for name, is_checked in checks.items() if is_checked and name not in written_elsewhere]
 
 
-def _folder_or_workbook(
-    place: Location, names: Sequence[str], catalogue: Catalogue, table_format: str
-) -> list[OutputFile]:
-    extension, compression = split_extension(place.path)
-    if extension == "xlsx" and not compression:
-        return [_table(name, place, "--out", "xlsx", optional=True) for name in names]
-    named_like_a_table = extension in _FORMAT_OF_EXTENSION
-    if not place.is_folder() and (place.is_file() or place.is_stream() or named_like_a_table):
-        raise UsageError(
-            f"--out takes a folder, a .xlsx workbook or a .docx document, not {quoted(place.path)}. "
-            "For one table use --table NAME=PATH."
-        )
-    return _folder(place, names, catalogue, table_format)
+def _file_name(table: str, table_format: str) -> str:
+    """Return the name of a table's file in the --out folder."""
+    return f"{table}.{'md' if table_format == 'markdown' else table_format}"
 
 
-def _folder(folder: Location, names: Sequence[str], catalogue: Catalogue, table_format: str) -> list[OutputFile]:
-    extension = _extension_of(table_format)
-    orders = [_table(name, folder / f"{name}.{extension}", "--out", table_format, optional=True) for name in names]
-    orders.append(OutputFile("report", folder / "report.txt", "--out"))
-    if "scree" in catalogue.figures:
-        orders.append(OutputFile("scree", folder / "scree.txt", "--out"))
-    if catalogue.saved_as:
-        orders.append(OutputFile("model", folder / catalogue.saved_as, "--out", optional=True))
-    return orders
+def _check_figure_flags(flags: OutputOptions, outputs: Sequence[OutputFile]) -> None:
+    """Raise UsageError if --axes or --point-labels is given without a figure that would use it."""
+    if any(output.kind in ("page", "word") for output in outputs):
+        return
+    figures = [output for output in outputs if output.kind == "figure"]
+    if flags.axes and not any(output.name in ("scores", "biplot") for output in figures):
+        raise UsageError("--axes needs a scores plot or a biplot. Add --plot scores=scores.png.")
+    drawn = {output.name for output in figures if not output.place.is_standard}
+    if flags.point_labels and drawn.isdisjoint(("scores", "biplot", "outliers")):
+        raise UsageError("--point-labels needs a figure of the rows in a file. Add --plot scores=scores.png.")
+
+
+def _check_npy_tables(outputs: Sequence[OutputFile]) -> None:
+    """Raise UsageError if a table that has text in it is to be written as .npy."""
+    for output in outputs:
+        if output.format == "npy" and output.name not in _TABLES_OF_NUMBERS:
+            raise UsageError(
+                f"{output.flag}: .npy is for the row tables of numbers ({listing(_TABLES_OF_NUMBERS)}), and cannot "
+                f"hold the names in {output.name}. Use .csv or .parquet."
+            )
+
+
+def _mark_for_spreadsheet(outputs: Sequence[OutputFile]) -> list[OutputFile]:
+    """Return the outputs with --excel applied to each CSV and TSV table. Raise UsageError if there is none."""
+    delimited = [output for output in outputs if output.format in ("csv", "tsv")]
+    if not delimited:
+        raise UsageError("--excel shapes CSV and TSV, which nothing asks for. Add --out DIR, or leave --excel out.")
+    return [replace(output, for_spreadsheet=True) if output in delimited else output for output in outputs]
+
+
+def _mark_as_vector(name: str, outputs: Sequence[OutputFile]) -> list[OutputFile]:
+    """Return the outputs with `--vector name` applied to the scores. Raise UsageError if it cannot apply."""
+    if not name.strip():
+        raise UsageError("--vector needs a name for the column, as in --vector embedding.")
+    scores = [output for output in outputs if output.kind == "table" and output.name == "scores"]
+    if not scores:
+        raise UsageError("--vector shapes the scores, which nothing asks for. Add --scores scores.parquet.")
+    for output in scores:
+        if output.format not in _FORMATS_WITH_LISTS:
+            raise UsageError(
+                f"--vector writes a list in each row, which {output.format} cannot hold. Write the scores as .parquet, "
+                ".feather or .jsonl (--format sets that for standard output and --out), or leave --vector out."
+            )
+    return [replace(output, vector=name) if output in scores else output for output in outputs]

@@ -16,9 +16,9 @@ from dimred_cli.core.text import printable
 from dimred_cli.core.warnings import WarningLog
 from dimred_cli.pipeline.command import Command, Task
 from dimred_cli.runtime.executor import CAN_FORK
+from dimred_cli.runtime.files import remembering
 from dimred_cli.runtime.location import STANDARD, Location, expanded
 from dimred_cli.runtime.process import limit_arrow
-from dimred_cli.runtime.watching import remembering
 from dimred_cli.writers.paths import FORGOTTEN_PATH, OutputFile, check_places, check_saved_files
 
 # PART: Warnings and errors, on standard error.

@@ -20,14 +20,14 @@ def read_table(
     width: int,
     named: int,
     suspicious_delimiters: int,
-    gaps: tuple[bytes, ...],
+    missing_spellings: tuple[bytes, ...],
     numbers: tuple[int, ...],
     texts: tuple[int, ...],
     /,
 ) -> tuple[int, bytearray, list[_Strings], bool] | None:
     """Return the count of rows, the `numbers` columns as column-major doubles, the `texts`, and whether all is ASCII.
 
-    The arguments from `delimiter` to `gaps` are the fields of `Format`, in `cpp/table.hpp`.
+    The arguments from `delimiter` to `missing_spellings` are the fields of `Format`, in `cpp/table.hpp`.
     """
 
 def write_numbers(doubles: ReadableBuffer, /) -> _Strings | None:

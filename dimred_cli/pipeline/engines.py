@@ -1,18 +1,14 @@
 """Where the pieces of the input are read: on this machine's threads, or on a cluster."""
 
-from dimred_cli.core.errors import UsageError, require_extra
+from dimred_cli.core.errors import UsageError
 from dimred_cli.readers.source import Metadata
+from dimred_cli.runtime import executor as runtime_executor
 from dimred_cli.runtime.executor import Executor
 
 
 def open_executor(scheduler: str | None, local: Executor) -> Executor:
     """`local` does whatever no cluster does. The caller closes the engine."""
-    if not scheduler:
-        return local
-    require_extra("cluster", "distributed", "--scheduler")
-    from dimred_cli.runtime.cluster import DaskExecutor
-
-    return DaskExecutor(local.threads, local.progress, address=scheduler)
+    return runtime_executor.open_executor(local.threads, scheduler, local.progress, local.may_fork)
 
 
 def check_reach(metadata: Metadata, executor: Executor) -> None:

@@ -23,8 +23,8 @@ from dimred_cli.pipeline.plan import Plan, make_plan
 from dimred_cli.readers.side_tables import wording_of
 from dimred_cli.report.labels import with_wording
 from dimred_cli.runtime.executor import Executor
+from dimred_cli.runtime.files import FileVersion, watching
 from dimred_cli.runtime.location import Location
-from dimred_cli.runtime.watching import Watched, watching
 from dimred_cli.summary.saved.part import Saved
 
 
@@ -39,7 +39,7 @@ class Analysis:
     # The names of the columns in each input file.
     headers: frozenset[frozenset[str]]
     # The remote objects that were read, which a later pass must find unchanged.
-    opened: Collection[Watched] = ()
+    opened: Collection[FileVersion] = ()
 
 
 def analyse(command: Command[Options], task: Task[Options], warnings: WarningLog, local: Executor) -> Analysis:

@@ -1,1 +1,1 @@
-"""Threads and Dask, files and S3 objects, and all that differs between platforms."""
+"""Where work runs and where bytes are: threads and Dask, files and S3, and all that differs between platforms."""

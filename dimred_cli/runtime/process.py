@@ -1,4 +1,4 @@
-"""The C library's allocator."""
+"""This process and its platform: signals, forking, the limits on cores and memory, and the libraries' thread pools."""
 
 import ctypes
 import math
@@ -7,7 +7,7 @@ import platform
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -16,17 +16,37 @@ from typing import TYPE_CHECKING, NoReturn
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.text import size_in_words
 
-# PART: The signals that ask a process to stop.
+if TYPE_CHECKING:
+    from threadpoolctl import ThreadpoolController
 
+# Windows has no fork, and macOS's own libraries do not survive one.
+CAN_FORK = sys.platform == "linux"
 
 if sys.platform == "win32":
-    _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGBREAK)
+    _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGBREAK)
 else:
-    _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+# The option of Linux's prctl(2) that names the signal which a process gets when its parent ends.
+_PR_SET_PDEATHSIG = 1
+_BYTES_PER_VALUE = 8
+# The share of the memory limit that one computation may plan to use.
+_SHARE_OF_MEMORY = 0.8
+_BLAS_THREAD_VARIABLES = (
+    "OPENBLAS_NUM_THREADS",
+    "BLIS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    # A BLAS that is built on OpenMP obeys only this one, and its threads do not survive a fork.
+    "OMP_NUM_THREADS",
+)
+
+
+# Signals and child processes
 
 
 class Stopped(BaseException):
-    """A signal, raised so that temporary files are removed on the way out."""
+    """A signal that asks the process to stop, raised as an exception so that temporary files are removed."""
 
     def __init__(self, number: int) -> None:
         super().__init__(number)
@@ -34,36 +54,25 @@ class Stopped(BaseException):
         self.exit_code = 128 + number
 
 
-def raise_on_signals() -> None:
-    """From now on a signal raises `Stopped`, unless the parent process chose to ignore it."""
-    for number in _STOPPING:
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, _stop)
-
-
-def keep_children() -> None:
-    """An ignored SIGCHLD is inherited. Under it a child vanishes as it ends, and cannot be waited for."""
+def install_signal_handlers() -> None:
+    """Make each stop signal, such as SIGINT, raise `Stopped`, unless the parent process chose to ignore it."""
+    for number in _active_stop_signals():
+        signal.signal(number, _raise_stopped)
     if sys.platform != "win32":
+        # An ignored SIGCHLD is inherited. Under it a child vanishes as it ends, and cannot be waited for.
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
 
 
-def _stop(number: int, frame: object) -> NoReturn:
-    # A second signal must not interrupt the cleaning up.
-    for other in _STOPPING:
-        signal.signal(other, signal.SIG_IGN)
-    raise Stopped(number)
-
-
 @contextmanager
-def undisturbed() -> Iterator[None]:
-    """A signal waits until the block has ended."""
+def deferring_signals() -> Iterator[None]:
+    """Delay any stop signal until the block has ended. Only the main thread handles signals, so only it needs this."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
     caught: list[int] = []
-    # A handler that was not installed from Python could not be put back, so its signal is left alone.
-    numbers = [number for number in _STOPPING if signal.getsignal(number) is not None]
-    handlers = {number: signal.signal(number, lambda number, _: caught.append(number)) for number in numbers}
+    handlers = {
+        number: signal.signal(number, lambda number, _: caught.append(number)) for number in _active_stop_signals()
+    }
     try:
         yield
     finally:
@@ -73,31 +82,43 @@ def undisturbed() -> Iterator[None]:
         signal.raise_signal(caught[0])
 
 
-# PART: The cores and the memory that this process may use.
+def before_fork(release: Callable[[], None]) -> None:
+    """Have `release` called before every fork, to drop something that no child may inherit."""
+    if CAN_FORK:
+        os.register_at_fork(before=release)
 
 
-_BYTES_IN_A_VALUE = 8
-_SHARE_TO_SPEND = 0.8
+def end_with_parent() -> None:
+    """Make this multiprocessing child end silently on a stop signal, and when its parent ends, even by SIGKILL."""
+    from multiprocessing import parent_process
+
+    assert sys.platform == "linux"
+    for number in _active_stop_signals():
+        signal.signal(number, signal.SIG_DFL)
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+    # The parent may have ended before that call.
+    if (parent := parent_process()) and parent.pid != os.getppid():
+        os._exit(1)
 
 
-def _cgroup_numbers(controller: str, *files: str) -> list[list[float]]:
-    """The numbers in these files for this process's control group and each group above it."""
-    found = []
-    with suppress(OSError):
-        for line in Path("/proc/self/cgroup").read_text("utf-8", "surrogateescape").splitlines():
-            _, controllers, group = line.split(":", 2)
-            if controllers and controller not in controllers.split(","):
-                continue
-            for folder in (Path(group), *Path(group).parents):
-                place = Path("/sys/fs/cgroup", controllers, folder.relative_to("/"))
-                # An absent file or the word "max" means that there is no limit here.
-                with suppress(OSError, ValueError):
-                    found.append([float(word) for name in files for word in (place / name).read_bytes().split()])
-    return found
+def _active_stop_signals() -> list[signal.Signals]:
+    """Return the stop signals, except those that are ignored or have a handler that Python could not restore."""
+    return [number for number in _STOP_SIGNALS if signal.getsignal(number) not in (signal.SIG_IGN, None)]
+
+
+def _raise_stopped(number: int, frame: object) -> NoReturn:
+    # A second signal must not interrupt the cleanup.
+    for other in _STOP_SIGNALS:
+        signal.signal(other, signal.SIG_IGN)
+    raise Stopped(number)
+
+
+# Cores and memory
 
 
 @cache
 def usable_cores() -> int:
+    """Return the number of cores that this process may use, given its CPU affinity and any container's quota."""
     if sys.platform == "win32":
         from dimred_cli.runtime.windows import allowed_cores
 
@@ -109,6 +130,7 @@ def usable_cores() -> int:
 
 @cache
 def usable_memory() -> float:
+    """Return the bytes that this process may use: the least of physical memory, a container's limit and `ulimit`."""
     if sys.platform == "win32":
         from dimred_cli.runtime.windows import physical_memory
 
@@ -123,46 +145,68 @@ def usable_memory() -> float:
 
 
 def has_memory(values: float) -> bool:
-    """Whether work that holds this many float64 values at its peak may start."""
-    return _BYTES_IN_A_VALUE * values <= _SHARE_TO_SPEND * usable_memory()
+    """Return whether this many float64 values fit in the memory that one computation may use."""
+    return _BYTES_PER_VALUE * values <= _SHARE_OF_MEMORY * usable_memory()
 
 
 def require_memory(values: float, work: str, remedy: str) -> None:
-    """Refuse work that would hold this many float64 values at its peak, before it starts."""
-    size = _BYTES_IN_A_VALUE * values
+    """Raise Unavailable unless this many float64 values fit in memory. The message names the `work` and a `remedy`."""
     if not has_memory(values):
         raise Unavailable(
-            f"{work} needs about {size_in_words(size)} of memory, and this process may use "
+            f"{work} needs about {size_in_words(_BYTES_PER_VALUE * values)} of memory, and this process may use "
             f"{size_in_words(usable_memory())}. {remedy}"
         )
 
 
-# PART: The thread pools of the numerical libraries.
+def return_freed_memory() -> None:
+    """Ask glibc to give freed memory back to the system. It otherwise keeps whatever lies between blocks in use."""
+    if sys.platform == "linux" and platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(ctypes.c_size_t(0))
 
 
-if TYPE_CHECKING:
-    from threadpoolctl import ThreadpoolController
+def _cgroup_numbers(controller: str, *files: str) -> list[list[float]]:
+    """Return the numbers in these files, as one list for this process's Linux control group and each group above it."""
+    found = []
+    with suppress(OSError):
+        for line in Path("/proc/self/cgroup").read_text("utf-8", "surrogateescape").splitlines():
+            _, controllers, group = line.split(":", 2)
+            if controllers and controller not in controllers.split(","):
+                continue
+            for level in (Path(group), *Path(group).parents):
+                folder = Path("/sys/fs/cgroup", controllers, level.relative_to("/"))
+                # An absent file or the word "max" means that this group has no limit.
+                with suppress(OSError, ValueError):
+                    found.append([float(word) for name in files for word in (folder / name).read_bytes().split()])
+    return found
 
-_BLAS_VARIABLES = (
-    "OPENBLAS_NUM_THREADS",
-    "BLIS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-    # A BLAS that is built on OpenMP obeys only this one, and its threads do not survive a fork.
-    "OMP_NUM_THREADS",
-)
+
+# Thread pools. BLAS rounds differently on each number of threads, so it gets one, and dimred spreads the work itself.
 
 
 def limit_blas() -> None:
-    """BLAS rounds differently on each number of threads, so it gets one and dimred spreads the work itself.
+    """Limit BLAS to one thread for the life of this process. This works only before NumPy is loaded."""
+    os.environ.update(dict.fromkeys(_BLAS_THREAD_VARIABLES, "1"))
 
-    This works only before NumPy is loaded.
-    """
-    os.environ.update(dict.fromkeys(_BLAS_VARIABLES, "1"))
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Limit BLAS to one thread within the block, so that the Python API gives the same numbers as the command line."""
+    # SciPy has a BLAS of its own, which can be limited only once it is loaded.
+    import scipy.linalg  # noqa: F401
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1, "blas"):
+        yield
+
+
+def limit_openmp_in_thread() -> None:
+    """Limit OpenMP to one thread for work started by the calling thread. Each thread has a limit of its own."""
+    if os.environ.get("OMP_NUM_THREADS") != "1":
+        _openmp_libraries().limit(limits=1)
 
 
 def limit_arrow(threads: int | None) -> None:
-    """Arrow would size its pool as OpenMP does, and knows nothing of --threads or a container's limit."""
+    """Load Arrow, and size its thread pool by --threads and the usable cores. Arrow itself knows of neither."""
     # Arrow's own allocator keeps what each thread has freed, which adds a quarter to a Parquet job's memory.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # NumPy goes first. Under conda it finds the newer C++ library that SciPy needs, and the first one loaded stays.
@@ -172,34 +216,9 @@ def limit_arrow(threads: int | None) -> None:
     pa.set_cpu_count(min(threads or usable_cores(), usable_cores()))
 
 
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Inside another program, so that it gets the commands' numbers. SciPy's own BLAS must be loaded to be limited."""
-    import scipy.linalg  # noqa: F401
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(1, "blas"):
-        yield
-
-
-def limit_openmp_here() -> None:
-    """OpenMP keeps a limit for each thread, so one that was set elsewhere does not hold on a new thread."""
-    if os.environ.get("OMP_NUM_THREADS") != "1":
-        _openmp_libraries().limit(limits=1)
-
-
 @cache
 def _openmp_libraries() -> "ThreadpoolController":
-    """The search for them is slow, and NumPy has loaded its own by the time that any work is done."""
+    """Return a controller of the loaded OpenMP libraries. The search is slow, and NumPy's is loaded before any work."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="openmp")
-
-
-# PART: The C library's allocator.
-
-
-def return_freed_memory() -> None:
-    """glibc keeps what is freed between blocks that are still in use, unless it is asked to give that back."""
-    if sys.platform == "linux" and platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(ctypes.c_size_t(0))

@@ -1,195 +1,294 @@
-"""A `Location` on S3. A folder is a prefix that some object has."""
+"""Listing, reading and uploading objects on S3, by URL.
+
+`pyarrow.fs` makes every request: it finds the access keys, signs, retries, and splits an upload into parts. This module
+adds what it lacks: a check that an object has not changed, caches that save requests, uploads that appear whole or not
+at all, the proxy and certificate variables, and errors with a remedy. Only an s3:// URL loads this module.
+"""
 
 import ctypes
 import errno
 import io
 import os
 import re
-import shutil
-import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, BinaryIO, ClassVar, cast
+from functools import cache, lru_cache
+from typing import IO, TYPE_CHECKING, BinaryIO, ClassVar, NamedTuple
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import pyarrow as pa
 from pyarrow import fs
 
-from dimred_cli.core.errors import DataError, reason_of
-from dimred_cli.core.text import size_in_words
-from dimred_cli.runtime.executor import before_fork
-from dimred_cli.runtime.location import FIRST_BYTES, S3, FileVersion, Location, is_a_note
-from dimred_cli.runtime.replacement import NewFolders, Replacement, temporary_folder
-from dimred_cli.runtime.s3_client import (
-    BadKeys,
-    Connection,
-    Refused,
-    Rejected,
-    asking,
-    connection_to,
-    key_of,
-    require_bucket,
-    store_of,
-)
-from dimred_cli.runtime.watching import StoreFailure, answers, watch
-
-# PART: Reading one version of an object by ranges.
-
+from dimred_cli.core.errors import UsageError
+from dimred_cli.runtime.files import FIRST_BYTES, AccessDenied, FileVersion, StorageError, metadata_cache, verify_at_end
+from dimred_cli.runtime.process import before_fork
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
-_SECONDS_BETWEEN_CHECKS = 5
+# Arrow uploads in parts of this size, and S3 takes no more than 10,000 parts.
+_PART_BYTES = 10 << 20
+_MAX_PARTS = 10_000
+# Arrow sends parts in the background. This bounds how many wait in memory.
+_PARTS_AT_ONCE = 4
+
 # An object up to this size is fetched once, and whole.
-_SMALL_BYTES = 1 << 20
+_SMALL_OBJECT_BYTES = 1 << 20
 _MAX_READ_AHEAD = 8 << 20
+_SECONDS_BETWEEN_CHECKS = 5
+
+_ATTEMPTS = 3
+_CONNECT_TIMEOUT_SECONDS = 5
+_READ_TIMEOUT_SECONDS = 10
+# Servers other than Amazon's commonly expect this region.
+_DEFAULT_REGION = "us-east-1"
+_ERROR_CODE = re.compile(r"AWS Error (\w+)(?: \(HTTP status (\d+)\))?")
+_INVALID_KEY_CODES = ("INVALID_ACCESS_KEY_ID", "SIGNATURE_DOES_NOT_MATCH", "ExpiredToken", "InvalidToken")
+
+# The names in a folder, each with whether it is a folder itself.
+Listing = dict[str, bool]
+
+
+class _InvalidKeys(AccessDenied):
+    """The server does not accept the access keys at all."""
+
+
+class _RequestFailed(StorageError):
+    """The server answered with an error that has nothing to do with access keys, the bucket or the region."""
+
+
+# Listing
+
+
+def is_object(url: str) -> bool:
+    """Return whether a URL names an object, other than an empty one with which some tools mark a folder."""
+    if (siblings := _cached_siblings(url)) is not None:
+        return siblings.get(_name_of(url)) is False
+    version = _cached_version(url)
+    return version is not None and (version.size > 0 or not is_prefix(url))
+
+
+def is_prefix(url: str) -> bool:
+    """Return whether a URL names a bucket, or a folder with something in it."""
+    return bool(list_folder(url)) or "/" not in _path_of(url)
+
+
+def list_folder(url: str) -> Listing:
+    """Return the names directly inside a folder, each with whether it is a folder. Anything else has no names."""
+    if (siblings := _cached_siblings(url)) is not None and not siblings.get(_name_of(url)):
+        return {}
+    listings = metadata_cache("listings")
+    if _path_of(url) not in listings:
+        listings.update(_fetch_listings(url, recursive=False))
+    return listings[_path_of(url)]
+
+
+def walk(url: str, skip: Callable[[str], bool]) -> Iterator[tuple[str, ...]]:
+    """Yield the relative path, in parts, of everything under a folder, sorted, except under names that `skip` accepts.
+
+    One recursive listing serves the whole tree.
+    """
+    root = _path_of(url)
+    listings = metadata_cache("listings")
+    subfolders = [f"{root}/{name}" for name, is_folder in list_folder(url).items() if is_folder]
+    if not listings.keys() >= {root, *subfolders}:
+        listings.update(_fetch_listings(url, recursive=True))
+
+    def descend(*parts: str) -> Iterator[tuple[str, ...]]:
+        path = "/".join((root, *parts))
+        listing = listings[path] if path in listings else list_folder(f"s3://{path}")
+        for name, is_folder in sorted(listing.items()):
+            if not skip(name):
+                yield (*parts, name)
+                if is_folder:
+                    yield from descend(*parts, name)
+
+    return descend()
+
+
+def _cached_siblings(url: str) -> Listing | None:
+    """Return the listing of the folder that contains a URL, or None if this run has not requested it."""
+    return metadata_cache("listings").get(_path_of(url).rpartition("/")[0]) if _name_of(url) else None
+
+
+def _fetch_listings(url: str, recursive: bool) -> dict[str, Listing]:
+    """Request the listing of a folder, and if `recursive` those of the folders under it, and return them by path."""
+    filesystem = _filesystem_for(url)
+    with _translating_errors("read", url):
+        entries = filesystem.get_file_info(fs.FileSelector(_path_of(url), allow_not_found=True, recursive=recursive))
+    if not entries:
+        _require_bucket(url)
+    listings: dict[str, Listing] = {_path_of(url): {}}
+    folders = {entry.path for entry in entries if entry.type == fs.FileType.Directory}
+    for entry in entries:
+        # No path in a tree of folders could name these objects, so their rows would be skipped silently.
+        if recursive and entry.is_file and re.search(r"/\.{0,2}/", entry.path):
+            raise StorageError(
+                f"The key of s3://{entry.path} has //, /./ or /../ in it. Copy it to a key without that."
+            )
+        if recursive and entry.is_file and entry.size and entry.path in folders:
+            raise StorageError(f"s3://{entry.path} is both an object and a folder. Rename the object.")
+        folder, _, name = entry.path.rpartition("/")
+        listings.setdefault(folder, {})[name] = entry.path in folders
+    return listings
+
+
+# Reading
+
+
+def open_version(url: str) -> "ObjectVersion":
+    """Return the version of an object that this run reads, and have it verified at the run's end.
+
+    Raise FileNotFoundError if there is no such object.
+    """
+    version = _cached_version(url)
+    if version is None:
+        raise FileNotFoundError(errno.ENOENT, "it is a folder" if is_prefix(url) else "there is no such object")
+    verify_at_end(version)
+    return version
+
+
+def current_version(url: str) -> "ObjectVersion | None":
+    """Request the version that an object has now. Return None if there is no such object."""
+    try:
+        with _translating_errors("read", url):
+            handle = _filesystem_for(url).open_input_file(_path_of(url))
+    except FileNotFoundError:
+        return None
+    # A copy of the same bytes is no change, so the modification time is left out.
+    version = ObjectVersion(url, handle.size(), 0, handle.metadata().get("ETag", b"").decode())
+    version._state.idle_handles.append(handle)
+    return version
+
+
+def _cached_version(url: str) -> "ObjectVersion | None":
+    """Return the version that an object had when this run first asked, or None if there was no such object."""
+    versions = metadata_cache("versions")
+    if url not in versions:
+        versions[url] = current_version(url) if _name_of(url) else None
+    return versions[url]
 
 
 @dataclass(frozen=True)
 class ObjectVersion(FileVersion):
-    """It holds no client and no keys, so it can travel to a worker."""
+    """One version of an object, which is read by ranges. It has no client or keys, so it can be sent to a worker."""
 
-    # The server's own mark of the contents. The time of a change is known only to the second.
+    # The server's hash of the contents. The time of a change is known only to the second.
     etag: str
 
     read_ahead: ClassVar[int] = 128 << 20
 
+    def verify(self) -> None:
+        """Make a request, and raise DataError if the object is no longer this version."""
+        if current_version(self.path) != self:
+            _state_of.cache_clear()
+            raise self._changed_error()
+
     def check(self) -> None:
-        """This only ends a long run early. It is `watching` that lets no change through."""
-        version = self._version()
-        if time.monotonic() - version.confirmed > _SECONDS_BETWEEN_CHECKS:
-            version.confirmed = time.monotonic()
-            self.confirm()
-
-    def confirm(self) -> None:
-        self._version().give_back(self._fresh_handle())
-
-    def first_bytes(self) -> bytes:
-        return self._version().start[:FIRST_BYTES]
+        """Verify the object at most every few seconds. This only ends a long run early: its end is verified anyway."""
+        state = self._state
+        if time.monotonic() - state.verified_at > _SECONDS_BETWEEN_CHECKS:
+            state.verified_at = time.monotonic()
+            self.verify()
 
     def open(self) -> BinaryIO:
-        return io.BufferedReader(_Ranges(self))
+        """Return a seekable Python file over the object."""
+        return io.BufferedReader(_RangeReader(self))
 
     @contextmanager
     def open_for_arrow(self) -> Iterator[pa.NativeFile]:
-        if self.size <= _SMALL_BYTES:
-            yield pa.BufferReader(self._version().start)
+        """Yield an Arrow file over the object."""
+        if self.size <= _SMALL_OBJECT_BYTES:
+            yield pa.BufferReader(self._start())
             return
         try:
-            with self._borrowed() as handle:
+            with self._borrow_handle() as handle:
                 yield handle
         except (OSError, pa.ArrowException):
-            self.confirm()
+            self.verify()
             raise
 
-    def read(self, start: int, size: int) -> bytes:
-        if self.size <= _SMALL_BYTES:
-            return self._version().start[start : start + size]
-        return self.fetch(start, size)
+    def first_bytes(self) -> bytes:
+        """Return the first `FIRST_BYTES` of the object."""
+        return self._start()[:FIRST_BYTES]
 
-    def fetch(self, start: int, size: int) -> bytes:
-        """Make one request, for bytes that lie within the object."""
-        if not size:
+    def read(self, offset: int, size: int) -> bytes:
+        """Return `size` bytes from `offset`, or fewer at the end of the object, with at most one request."""
+        if self.size <= _SMALL_OBJECT_BYTES:
+            return self._start()[offset : offset + size]
+        return self._fetch(offset, min(size, self.size - offset))
+
+    @property
+    def _state(self) -> "_ReadState":
+        return _state_of(self, _settings_for(self.path))
+
+    def _start(self) -> bytes:
+        """Return all of a small object, or the first bytes of a large one. They are fetched only once."""
+        state = self._state
+        if state.start is None:
+            state.start = self._fetch(0, self.size if self.size <= _SMALL_OBJECT_BYTES else FIRST_BYTES)
+        return state.start
+
+    def _fetch(self, offset: int, size: int) -> bytes:
+        """Request a range of bytes that lies within the object."""
+        if size <= 0:
             return b""
-        with self._borrowed() as handle:
-            data = handle.read_at(size, start)
+        with self._borrow_handle() as handle:
+            data = handle.read_at(size, offset)
         if len(data) < size:
-            raise self._changed()
+            raise self._changed_error()
         return data
 
     @contextmanager
-    def _borrowed(self) -> Iterator[pa.NativeFile]:
-        version = self._version()
-        handle = version.take() or self._fresh_handle()
+    def _borrow_handle(self) -> Iterator[pa.NativeFile]:
+        """Yield an Arrow file at the object's start that no other thread is using, and keep it for reuse afterwards."""
+        handle = None
+        while handle is None:
+            try:
+                handle = self._state.idle_handles.pop()
+            except IndexError:
+                # Verifying opens a handle, and leaves it idle.
+                self.verify()
         try:
-            with asking("read", self.path):
+            with _translating_errors("read", self.path):
                 yield handle
-        except Rejected:
+        except _RequestFailed:
             # The range is gone if the object has shrunk, or has been deleted.
-            self.confirm()
+            self.verify()
             raise
-        version.give_back(handle)
-
-    def _fresh_handle(self) -> pa.NativeFile:
-        handle = _handle_of(self.path)
-        if handle is None or _file_version_of(self.path, handle) != self:
-            _version_of.cache_clear()
-            raise self._changed()
-        return handle
-
-    def _changed(self) -> DataError:
-        return DataError(f"{self.path} changed while it was being read. Run again once it is complete.")
-
-    def _version(self) -> "_Version":
-        return _version_of(self, connection_to(self.path))
-
-
-class _Version:
-    """What this process holds of an object. Opening a handle costs a request, so handles are used again."""
-
-    def __init__(self, file_version: ObjectVersion) -> None:
-        self._file_version = file_version
-        self._idle: list[pa.NativeFile] = []
-        self.confirmed = time.monotonic()
-
-    @cached_property
-    def start(self) -> bytes:
-        size = self._file_version.size
-        return self._file_version.fetch(0, size if size <= _SMALL_BYTES else FIRST_BYTES)
-
-    def take(self) -> pa.NativeFile | None:
-        try:
-            return self._idle.pop()
-        except IndexError:
-            return None
-
-    def give_back(self, handle: pa.NativeFile) -> None:
         handle.seek(0)
-        self._idle.append(handle)
+        self._state.idle_handles.append(handle)
+
+
+class _ReadState:
+    """What this process keeps of one version of an object in order to save requests. Opening a handle costs one."""
+
+    def __init__(self) -> None:
+        self.idle_handles: list[pa.NativeFile] = []
+        self.start: bytes | None = None
+        self.verified_at = time.monotonic()
 
 
 @lru_cache(maxsize=64)
-def _version_of(file_version: ObjectVersion, connection: Connection) -> _Version:
-    """A handle belongs to the server that opened it."""
-    return _Version(file_version)
+def _state_of(version: ObjectVersion, settings: "_Settings") -> _ReadState:
+    """Return the shared state of an object's version at one server. A handle belongs to the server that opened it."""
+    return _ReadState()
 
 
-# Each handle keeps its client alive.
-before_fork(_version_of.cache_clear)
+class _RangeReader(io.RawIOBase):
+    """A file over an object, whose requests grow while it is read sequentially and start small again after a seek.
 
+    Arrow's own file makes a request for every read, and its buffered stream cannot seek.
+    """
 
-def look_up(url: str) -> ObjectVersion | None:
-    handle = _handle_of(url)
-    if handle is None:
-        return None
-    file_version = _file_version_of(url, handle)
-    file_version._version().give_back(handle)
-    return file_version
-
-
-def _handle_of(url: str) -> pa.NativeFile | None:
-    try:
-        with asking("read", url):
-            return store_of(url).open_input_file(key_of(url))
-    except FileNotFoundError:
-        return None
-
-
-def _file_version_of(url: str, handle: pa.NativeFile) -> ObjectVersion:
-    # A copy of the same bytes is no change, so the time is left out.
-    return ObjectVersion(url, handle.size(), 0, handle.metadata().get("ETag", b"").decode())
-
-
-class _Ranges(io.RawIOBase):
-    """A file over an object. Requests grow while it is read straight through, and start small again after a seek."""
-
-    def __init__(self, file_version: ObjectVersion) -> None:
-        self._file_version = file_version
+    def __init__(self, version: ObjectVersion) -> None:
+        self._version = version
         self._position = 0
-        self._fetched = memoryview(b"")
-        self._read_straight = 0
+        self._buffered = memoryview(b"")
+        self._bytes_since_seek = 0
 
     def readable(self) -> bool:
         return True
@@ -198,320 +297,252 @@ class _Ranges(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        position = offset + (0, self._position, self._file_version.size)[whence]
+        position = offset + (0, self._position, self._version.size)[whence]
         if position < 0:
             raise OSError("the file is too short")
         if position != self._position:
             self._position = position
-            self._fetched = memoryview(b"")
-            self._read_straight = 0
+            self._buffered = memoryview(b"")
+            self._bytes_since_seek = 0
         return position
 
     def readall(self) -> bytes:
-        rest = self._file_version.read(self._position, max(0, self._file_version.size - self._position))
+        rest = self._version.read(self._position, self._version.size)
         self.seek(len(rest), os.SEEK_CUR)
         return rest
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
         target = memoryview(buffer).cast("B")
-        if not self._fetched:
+        if not self._buffered:
             # A buffered reader asks for whole blocks and then for one more, which must not cost another request.
-            wanted = max(len(target) + FIRST_BYTES, min(self._read_straight, _MAX_READ_AHEAD))
-            left = max(0, self._file_version.size - self._position)
-            self._fetched = memoryview(self._file_version.read(self._position, min(wanted, left)))
-        count = min(len(target), len(self._fetched))
-        target[:count] = self._fetched[:count]
-        self._fetched = self._fetched[count:]
+            size = max(len(target) + FIRST_BYTES, min(self._bytes_since_seek, _MAX_READ_AHEAD))
+            self._buffered = memoryview(self._version.read(self._position, size))
+        count = min(len(target), len(self._buffered))
+        target[:count] = self._buffered[:count]
+        self._buffered = self._buffered[count:]
         self._position += count
-        self._read_straight += count
+        self._bytes_since_seek += count
         return count
 
 
-# PART: An object that is written to a temporary file here, and appears on S3 whole or not at all.
+# Writing
 
 
-# Arrow sends parts of 10 MB in the background. This bounds how many wait in memory.
-_PART_BYTES = 10 << 20
-_PARTS_AT_ONCE = 4
-# S3 takes no more than 10,000 parts.
-_MAX_BYTES = 10_000 * _PART_BYTES
+def require_writable(url: str) -> None:
+    """Raise StorageError if the bucket is missing, or if the access keys may not write in the folder of this URL.
+
+    The test is to copy an object that does not exist, which needs the right to write and can leave nothing behind.
+    """
+    folder = url.rpartition("/")[0]
+    writable = metadata_cache("writable")
+    if folder in writable:
+        return
+    # Some servers would create a bucket whose name is misspelt.
+    _require_bucket(url)
+    absent = f"{folder}/.dimred-{os.urandom(8).hex()}"
+    try:
+        with suppress(_RequestFailed, FileNotFoundError), _translating_errors("write", url):
+            _filesystem_for(url).copy_file(_path_of(absent), _path_of(f"{absent}.tmp"))
+    except AccessDenied as denial:
+        # Keys that may not read are refused because of the copy's source, so only the upload can tell.
+        if isinstance(denial, _InvalidKeys) or _may_read(absent):
+            raise
+    writable[folder] = True
 
 
-class Upload(Replacement):
-    may_fail_late = True
+class Upload:
+    """The upload of a local file to a URL. No object appears there until `complete` is called."""
 
-    def __init__(self, place: Location) -> None:
-        self._place = place
-        self._original: object = None
-        self._file: BinaryIO | None = None
+    max_bytes = _MAX_PARTS * _PART_BYTES
+
+    def __init__(self, url: str) -> None:
+        self._url = url
         self._stream: pa.NativeFile | None = None
 
-    def open(self, folders: NewFolders) -> None:
-        self._original = self._identity()
-        _require_writable(self._place)
-        with self._staging():
-            self._file = tempfile.TemporaryFile()  # noqa: SIM115
+    def prepare(self, file: IO[bytes]) -> None:
+        """Send the parts of a large file, which stay hidden. A small file waits, since one request will upload it."""
+        if file.seek(0, os.SEEK_END) > _PART_BYTES:
+            self._send(file)
 
-    def write(self, data: memoryview) -> None:
-        assert self._file
-        if self._file.tell() + data.nbytes > _MAX_BYTES:
-            raise DataError(
-                f"{self._place} would be over {size_in_words(_MAX_BYTES)}, which is the limit for one output on S3. "
-                "Write it to a local disk, or score the input files one at a time with dimred apply."
-            )
-        with self._staging():
-            self._file.write(data)
-
-    def close(self) -> None:
-        """The parts of a large object are sent now. They stay out of sight until the upload is completed."""
-        assert self._file
-        with self._staging():
-            self._file.flush()
-        if self._file.tell() > _PART_BYTES:
-            self._send()
-
-    def written_meanwhile(self) -> bool:
-        return self._identity() not in (None, self._original)
-
-    def publish(self) -> None:
-        stream = self._stream or self._send()
-        with asking("write", self._place.path):
+    def complete(self, file: IO[bytes]) -> None:
+        """Send the file unless `prepare` has done so, and make the object appear."""
+        stream = self._stream or self._send(file)
+        with _translating_errors("write", self._url):
             stream.close()
         self._stream = None
 
-    def discard(self) -> None:
+    def abandon(self) -> None:
+        """Make sure that an upload which was started and not completed never completes."""
         if self._stream is not None:
-            _abandon(self._stream)
+            # Arrow cannot abort an upload, and collecting its stream would complete it, or hang if Python is exiting.
+            # A reference that is never released prevents both, which a reference from a list would not.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._stream))
             self._stream = None
-        if self._file:
-            with suppress(OSError):
-                self._file.close()
 
-    def _send(self) -> pa.NativeFile:
-        assert self._file
-        url = self._place.path
-        self._file.seek(0)
-        with asking("write", url):
+    def _send(self, file: IO[bytes]) -> pa.NativeFile:
+        """Write the whole file to an Arrow stream, and return the stream unclosed."""
+        file.seek(0)
+        with _translating_errors("write", self._url):
             # The bytes are compressed already, if the name asks for that.
-            self._stream = store_of(url).open_output_stream(key_of(url), compression=None)
-            while parts := self._file.read(_PARTS_AT_ONCE * _PART_BYTES):
+            self._stream = _filesystem_for(self._url).open_output_stream(_path_of(self._url), compression=None)
+            while parts := file.read(_PARTS_AT_ONCE * _PART_BYTES):
                 self._stream.write(parts)
                 self._stream.flush()
         return self._stream
 
-    def _identity(self) -> object:
-        with suppress(Refused):
-            return look_up(self._place.path)
+
+def _may_read(url: str) -> bool:
+    with suppress(AccessDenied):
+        current_version(url)
+        return True
+    return False
+
+
+# The client and its errors
+
+
+class _Settings(NamedTuple):
+    """All that the environment decides about a client, except the access keys, which Arrow finds for itself."""
+
+    endpoint: str | None
+    region: str
+    # Arrow reads the profile when a client is made, so another profile needs another client.
+    profile: str | None
+    certificates: str | None
+    proxy: str | None
+
+
+def _path_of(url: str) -> str:
+    """Return a URL as Arrow spells it: bucket/key."""
+    return url.removeprefix("s3://").removesuffix("/")
+
+
+def _bucket_of(url: str) -> str:
+    return _path_of(url).partition("/")[0]
+
+
+def _name_of(url: str) -> str:
+    """Return the last part of a URL's key, which is empty for a bucket and after a trailing slash."""
+    return url.rpartition("/")[2] if "/" in _path_of(url) else ""
+
+
+def _filesystem_for(url: str) -> fs.S3FileSystem:
+    return _filesystem(_settings_for(url))
+
+
+@cache
+def _filesystem(settings: _Settings) -> fs.S3FileSystem:
+    return fs.S3FileSystem(
+        endpoint_override=settings.endpoint,
+        region=settings.region,
+        tls_ca_file_path=settings.certificates,
+        proxy_options=settings.proxy,
+        connect_timeout=_CONNECT_TIMEOUT_SECONDS,
+        request_timeout=_READ_TIMEOUT_SECONDS,
+        retry_strategy=fs.AwsStandardS3RetryStrategy(_ATTEMPTS),
+        # A small object is then written in one request.
+        allow_delayed_open=True,
+    )
+
+
+# A child must not share the parent's connections, which clients and their handles keep open. The parent reconnects.
+before_fork(_filesystem.cache_clear)
+before_fork(_state_of.cache_clear)
+
+
+def _settings_for(url: str) -> _Settings:
+    """Return the settings that the environment gives, with the bucket's region looked up if Amazon's is unset."""
+    endpoint = _endpoint()
+    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+    proxy = _proxy_for(endpoint or "https://s3.amazonaws.com")
+    if not region and proxy and not endpoint:
+        raise UsageError("A bucket's region cannot be looked up through a proxy. Set AWS_REGION.")
+    if not region:
+        region = _DEFAULT_REGION if endpoint else _region_at_amazon(_bucket_of(url))
+    return _Settings(endpoint, region, os.environ.get("AWS_PROFILE"), os.environ.get("AWS_CA_BUNDLE") or None, proxy)
+
+
+def _endpoint() -> str | None:
+    """Return the server's URL from the environment, or None for Amazon's."""
+    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+    if endpoint and not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w./-]*)?", endpoint):
+        raise UsageError("AWS_ENDPOINT_URL and AWS_ENDPOINT_URL_S3 take https://HOST:PORT or http://HOST:PORT alone.")
+    return endpoint.removesuffix("/") if endpoint else None
+
+
+def _proxy_for(endpoint: str) -> str | None:
+    """Return the proxy that HTTP_PROXY, HTTPS_PROXY and NO_PROXY give for a server. Arrow itself ignores them."""
+    address = urlsplit(endpoint)
+    proxy = getproxies().get(address.scheme)
+    if not proxy or proxy_bypass(address.netloc):
         return None
-
-    @contextmanager
-    def _staging(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise DataError(
-                f"Cannot hold the output for {self._place} in {temporary_folder()} until the run has succeeded: "
-                f"{reason_of(error)}. Set TMPDIR to a folder with more room."
-            ) from None
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
-def _abandon(stream: pa.NativeFile) -> None:
-    """Arrow cannot abort an upload. Collecting its stream would complete it, or hang if Python is exiting.
+@cache
+def _region_at_amazon(bucket: str) -> str:
+    try:
+        return fs.resolve_s3_region(bucket)
+    except OSError:
+        raise StorageError(
+            f"Cannot find the region of the bucket {bucket} at Amazon. Check its name and the network, or "
+            "set AWS_REGION, or AWS_ENDPOINT_URL for another server."
+        ) from None
 
-    A reference that is never released prevents both, which one held in a list would not.
+
+def _require_bucket(url: str) -> None:
+    """Raise StorageError if the URL's bucket does not exist. Keys limited to a prefix may not ask, and pass."""
+    with suppress(AccessDenied), _translating_errors("read", url):
+        if _filesystem_for(url).get_file_info(_bucket_of(url)).type == fs.FileType.NotFound:
+            raise _no_bucket_error(url)
+
+
+@contextmanager
+def _translating_errors(verb: str, url: str) -> Iterator[None]:
+    """Raise an S3 error from the block as a StorageError that says "Cannot VERB URL", the cause and a remedy.
+
+    The server's own text is never repeated, since it may quote the access keys.
     """
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(stream))
-
-
-def _require_writable(place: Location) -> None:
-    """Ask to copy an object that does not exist. That needs the right to write, and can leave nothing behind."""
-    folder = place.parent
-    if folder.path in answers().writable:
-        return
-    # Some servers would make a bucket whose name is misspelt.
-    with suppress(Refused):
-        require_bucket(place.path)
-    absent = (folder / f".dimred-{os.urandom(8).hex()}").path
     try:
-        with suppress(Rejected, FileNotFoundError), asking("write", place.path):
-            store_of(absent).copy_file(key_of(absent), key_of(f"{absent}.tmp"))
-    except Refused as refusal:
-        # Keys that may not look are refused for the copy's source alone, so only the upload can tell.
-        if isinstance(refusal, BadKeys) or _may_look_at(absent):
-            raise
-    answers().writable.add(folder.path)
+        yield
+    except OSError as error:
+        if found := _ERROR_CODE.search(str(error)):
+            raise _storage_error(verb, url, found[1], found[2], str(error)) from None
+        raise
 
 
-def _may_look_at(url: str) -> bool:
-    try:
-        look_up(url)
-    except Refused:
-        return False
-    return True
+def _storage_error(verb: str, url: str, code: str, status: str | None, text: str) -> StorageError:
+    """Return the error to raise for an AWS error code, its HTTP status if known, and the server's text."""
+    start = f"Cannot {verb} {url}:"
+    if code == "NO_SUCH_BUCKET":
+        return _no_bucket_error(url)
+    invalid_keys = any(sign in text for sign in _INVALID_KEY_CODES)
+    if invalid_keys or code == "ACCESS_DENIED" or status in ("401", "403"):
+        kind = _InvalidKeys if invalid_keys else AccessDenied
+        return kind(
+            f"{start} access was refused. Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, and "
+            f"that those keys may {verb} there."
+        )
+    if code in ("NETWORK_CONNECTION", "REQUEST_TIMEOUT"):
+        return StorageError(
+            f"Cannot reach {url}: {_server_name()} does not answer, or the connection failed. Check the server, the "
+            "network and AWS_ENDPOINT_URL, and run again. A private certificate needs AWS_CA_BUNDLE."
+        )
+    if status == "301":
+        return StorageError(f"{start} the bucket is in another region. Set AWS_REGION to the bucket's own.")
+    answer = f"HTTP status {status}" if status else code
+    return _RequestFailed(
+        f"{start} {_server_name()} answered {answer}. Check the server and AWS_REGION, and run again."
+    )
 
 
-# PART: A `Location` on S3. A folder is a prefix that some object has.
+def _no_bucket_error(url: str) -> StorageError:
+    return StorageError(
+        f"Cannot reach {url}: there is no bucket {_bucket_of(url)} at {_server_name()}. "
+        "Check its name and AWS_ENDPOINT_URL."
+    )
 
 
-@dataclass(frozen=True)
-class S3Location(Location):
-    """Keys may be allowed to write and not to look. Only `exists`, `listed` and the reads report a refusal."""
-
-    ignores_case: ClassVar[bool] = False
-    shell_expands: ClassVar[bool] = False
-
-    def __truediv__(self, name: str) -> "S3Location":
-        return S3Location(f"{self._url}/{name}")
-
-    @property
-    def _url(self) -> str:
-        return self.path.removesuffix("/")
-
-    @property
-    def _is_bucket(self) -> bool:
-        return "/" not in key_of(self.path)
-
-    @property
-    def name(self) -> str:
-        return "" if self._is_bucket else self.path.rpartition("/")[2]
-
-    @property
-    def parent(self) -> "S3Location":
-        return self if self._is_bucket else S3Location(self.path.rpartition("/")[0])
-
-    def exists(self) -> bool:
-        return self._is_object() or self._is_prefix()
-
-    def is_file(self) -> bool:
-        with suppress(Refused):
-            return self._is_object()
-        return False
-
-    def is_folder(self) -> bool:
-        with suppress(Refused):
-            return not self._is_object() and self._is_prefix()
-        return False
-
-    def is_stream(self) -> bool:
-        return False
-
-    def descriptor(self) -> None:
-        return None
-
-    def names_a_folder(self) -> bool:
-        return self._is_bucket or self.path.endswith("/") or self.is_folder()
-
-    def is_within(self, other: Location) -> bool:
-        return f"{self._url}/".startswith(f"{other.followed().path}/")
-
-    def is_read_by(self, source: Location) -> bool:
-        return source == self
-
-    def followed(self) -> Location:
-        return S3Location(self._url)
-
-    def listed(self) -> list[str]:
-        return list(self._listing())
-
-    def names_inside(self) -> list[str]:
-        with suppress(Refused):
-            return self.listed()
-        return []
-
-    def below(self) -> Iterator[tuple[Location, tuple[str, ...]]]:
-        listings = answers().listings
-        inner = [(self / name).path for name, is_folder in self._listing().items() if is_folder]
-        if not listings.keys() >= {self._url, *inner}:
-            listings.update(self._ask_for_listings(recursive=True))
-        return self._walk(listings, ())
-
-    def _walk(
-        self, listings: dict[str, dict[str, bool]], parts: tuple[str, ...]
-    ) -> Iterator[tuple[Location, tuple[str, ...]]]:
-        listing = listings[self._url] if self._url in listings else self._listing()
-        for name, is_folder in sorted(listing.items()):
-            if is_a_note(name):
-                continue
-            yield self / name, (*parts, name)
-            if is_folder:
-                yield from (self / name)._walk(listings, (*parts, name))
-
-    def first_bytes(self) -> bytes:
-        return self.file_version().first_bytes() if self.is_file() else b""
-
-    def open(self) -> BinaryIO:
-        return self.file_version().open()
-
-    @contextmanager
-    def as_local_file(self) -> Iterator[str]:
-        with tempfile.TemporaryDirectory() as folder:
-            path = os.path.join(folder, "copy")
-            with self.open() as source, open(path, "wb") as copy:
-                shutil.copyfileobj(source, copy)
-            yield path
-
-    def file_version(self) -> ObjectVersion:
-        file_version = self._looked_up()
-        if file_version is None:
-            reason = "it is a folder" if self._is_prefix() else "there is no such object"
-            raise FileNotFoundError(errno.ENOENT, reason)
-        watch(file_version)
-        return file_version
-
-    def replacement(self) -> Replacement:
-        return Upload(self)
-
-    def _looked_up(self) -> ObjectVersion | None:
-        if self._is_bucket or self.path.endswith("/"):
-            return None
-        file_versions = answers().file_versions
-        if self.path not in file_versions:
-            file_versions[self.path] = look_up(self.path)
-        return cast(ObjectVersion | None, file_versions[self.path])
-
-    def _beside(self) -> dict[str, bool] | None:
-        """The listing of its folder, if that is known already."""
-        return None if self._is_bucket or not self.name else answers().listings.get(self.parent.path)
-
-    def _is_object(self) -> bool:
-        if (beside := self._beside()) is not None:
-            return beside.get(self.name) is False
-        file_version = self._looked_up()
-        # Some tools mark a folder with an empty object of the same name.
-        return file_version is not None and (file_version.size > 0 or not self._is_prefix())
-
-    def _is_prefix(self) -> bool:
-        return bool(self._listing()) or self._is_bucket
-
-    def _listing(self) -> dict[str, bool]:
-        if (beside := self._beside()) is not None and not beside.get(self.name):
-            return {}
-        listings = answers().listings
-        if self._url not in listings:
-            listings.update(self._ask_for_listings(recursive=False))
-        return listings[self._url]
-
-    def _ask_for_listings(self, recursive: bool) -> dict[str, dict[str, bool]]:
-        store = store_of(self.path)
-        with asking("read", self.path):
-            found = store.get_file_info(fs.FileSelector(key_of(self.path), allow_not_found=True, recursive=recursive))
-        if not found:
-            # Keys that are limited to a prefix may not ask about the bucket.
-            with suppress(Refused):
-                require_bucket(self.path)
-        listings: dict[str, dict[str, bool]] = {self._url: {}}
-        folders = {entry.path for entry in found if entry.type == fs.FileType.Directory}
-        for entry in found:
-            if recursive and entry.type == fs.FileType.File:
-                _require_plain_key(entry, folders)
-            folder, _, name = entry.path.rpartition("/")
-            listings.setdefault(S3 + folder, {})[name] = entry.path in folders
-        return listings
-
-
-def _require_plain_key(entry: fs.FileInfo, folders: set[str]) -> None:
-    """Refuse an object that no path in a tree of folders could name, since its rows would be skipped."""
-    if re.search(r"/\.{0,2}/", entry.path):
-        raise StoreFailure(f"The key of {S3}{entry.path} has //, /./ or /../ in it. Copy it to a key without that.")
-    if entry.size and entry.path in folders:
-        raise StoreFailure(f"{S3}{entry.path} is both an object and a folder. Rename the object.")
+def _server_name() -> str:
+    endpoint = _endpoint()
+    return urlsplit(endpoint).netloc if endpoint else "Amazon S3"

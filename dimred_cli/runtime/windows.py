@@ -16,9 +16,9 @@ _kernel.CreateFileW.restype = HANDLE
 _kernel.CreateMutexW.restype = HANDLE
 _kernel.GetCurrentProcess.restype = HANDLE
 
-# The kinds of access that another program's hold on a file can deny.
-READING = 0x80000000
-REPLACING = 0x00010000
+# The kinds of access that another program's lock on a file can deny. Replacing a file needs the right to delete it.
+READ_ACCESS = 0x80000000
+DELETE_ACCESS = 0x00010000
 
 _SHARE_EVERYTHING = 7
 _OPEN_EXISTING = 3
@@ -32,20 +32,21 @@ class _MemoryStatus(ctypes.Structure):
 
 
 def physical_memory() -> int:
+    """Return the bytes of memory that the machine has."""
     status = _MemoryStatus(ctypes.sizeof(_MemoryStatus))
     _kernel.GlobalMemoryStatusEx(ctypes.byref(status))
     return status.physical
 
 
 def allowed_cores() -> int:
-    """Zero if the process spans several groups of 64 cores."""
+    """Return the number of cores that this process may use, or zero if it spans several groups of 64 cores."""
     own, all_cores = ctypes.c_size_t(), ctypes.c_size_t()
     _kernel.GetProcessAffinityMask(HANDLE(_kernel.GetCurrentProcess()), ctypes.byref(own), ctypes.byref(all_cores))
     return own.value.bit_count()
 
 
-def is_held(path: str, access: int) -> bool:
-    """Whether a program has the file open and denies this access. Python reports that as any lack of permission."""
+def is_locked(path: str, access: int) -> bool:
+    """Return whether a program has the file open and denies this access. Python calls that a lack of permission."""
     handle = _kernel.CreateFileW(path, DWORD(access), _SHARE_EVERYTHING, None, _OPEN_EXISTING, 0, None)
     if handle == _INVALID_HANDLE:
         return ctypes.get_last_error() == _SHARING_VIOLATION
@@ -54,12 +55,12 @@ def is_held(path: str, access: int) -> bool:
 
 
 @contextmanager
-def turn_in(folder: str, patience_seconds: float) -> Iterator[None]:
-    """A folder cannot be locked, so jobs wait for a mutex that is named after it."""
+def lock_folder(folder: str, timeout_seconds: float) -> Iterator[None]:
+    """Hold a mutex that is named after the folder during the block, since Windows cannot lock a folder itself."""
     digest = hashlib.sha256(os.fsencode(os.path.normcase(folder))).hexdigest()
     mutex = HANDLE(_kernel.CreateMutexW(None, False, f"Global\\dimred-{digest}"))
     try:
-        _kernel.WaitForSingleObject(mutex, round(1000 * patience_seconds))
+        _kernel.WaitForSingleObject(mutex, round(1000 * timeout_seconds))
         yield
     finally:
         _kernel.ReleaseMutex(mutex)
@@ -67,17 +68,19 @@ def turn_in(folder: str, patience_seconds: float) -> Iterator[None]:
 
 
 def is_console(descriptor: int) -> bool:
+    """Return whether a file descriptor is a console."""
     return bool(_kernel.GetConsoleMode(_handle(descriptor), ctypes.byref(DWORD())))
 
 
 def enable_escape_codes(descriptor: int) -> bool:
-    """Whether the console now obeys them. An old one cannot."""
+    """Ask a console to obey ANSI escape codes, and return whether it does. An old console cannot."""
     mode = DWORD()
     _kernel.GetConsoleMode(_handle(descriptor), ctypes.byref(mode))
     return bool(_kernel.SetConsoleMode(_handle(descriptor), mode.value | _ESCAPE_CODES))
 
 
 def cancel_reads(descriptor: int) -> None:
+    """Abort any read from a file descriptor in which another thread is waiting."""
     _kernel.CancelIoEx(_handle(descriptor), None)
 
 

@@ -1,4 +1,4 @@
-"""From a result to everything that was ordered, all or nothing."""
+"""Writing a run's result to every requested output: tables, workbooks and documents."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -12,9 +12,8 @@ from dimred_cli.runtime.location import Location
 from dimred_cli.writers.documents import DOCUMENTS, Context
 from dimred_cli.writers.files import Destination, Staging
 from dimred_cli.writers.paths import OutputFile
-from dimred_cli.writers.tables import with_vector
 
-# Writers are imported when a table is ordered, so that a run loads only the kinds that it uses.
+# A writer is imported when an output needs it, so that a run loads only the kinds that it uses.
 if TYPE_CHECKING:
     from dimred_cli.writers.excel import Sheet
     from dimred_cli.writers.tables import FileWriter
@@ -22,99 +21,78 @@ if TYPE_CHECKING:
 _MAX_STALE_NAMES = 20
 
 
-class _NamingSink:
-    """Passes a row table on to its writer, and notes the names of its columns, which only the workers see."""
-
-    def __init__(self, writer: RowSink, vector: str | None, names: list[str]) -> None:
-        self.encode = partial(_with_names, writer.encode, vector)
-        self._writer = writer
-        self._names = names
-
-    def write(self, encoded: tuple[list[str], Any]) -> None:
-        self._names[:], block = encoded
-        self._writer.write(block)
-
-
-def _with_names(encode: Callable[[Table], Any], vector: str | None, table: Table) -> tuple[list[str], Any]:
-    as_written = with_vector(vector, table.sliced(0, 1)) if vector else table
-    return as_written.names, encode(table)
-
-
 class Delivery:
-    """Reserves every place at once. Row tables then arrive through `sinks`, and all the rest through `deliver`."""
+    """The writers of one run's outputs.
+
+    Making it reserves every path. Row tables are then written during the run through `sinks`, and `deliver` writes
+    the rest and commits them all. `stale` lists the files of an earlier run that lie beside the outputs.
+    """
 
     def __init__(
-        self, orders: Sequence[OutputFile], staging: Staging, context: Context, leftovers: Sequence[Location] = ()
+        self, outputs: Sequence[OutputFile], staging: Staging, context: Context, stale: Sequence[Location] = ()
     ) -> None:
-        """`leftovers` are files of an earlier run that lie beside the ordered ones."""
-        self._orders = orders
-        self._leftovers = leftovers
+        self._outputs = outputs
+        self._stale = stale
         self._staging = staging
         self._context = context
-        self._destinations: dict[Location, Destination] = {}
-        for order in orders:
-            # The sheets of a workbook share one place.
-            if order.place not in self._destinations:
-                self._destinations[order.place] = staging.reserve(order.place)
+        # The sheets of a workbook share one location, which is reserved once.
+        locations = dict.fromkeys(output.place for output in outputs)
+        self._destinations: dict[Location, Destination] = {
+            location: staging.reserve(location) for location in locations
+        }
         self._row_headers: dict[Location, list[str]] = defaultdict(list)
         self._workbooks: dict[Location, list[Sheet]] = defaultdict(list)
-        self._writers = [(order, self._new_writer(order)) for order in orders if order.kind == "table"]
+        self._writers = [(output, self._new_writer(output)) for output in outputs if output.kind == "table"]
 
     @property
     def sinks(self) -> list[tuple[str, RowSink]]:
-        """The name of each row table that was ordered, with the writer that takes its blocks."""
-        row_tables = self._context.catalogue.rows
+        """The name of each requested row table, with the sink that takes its batches."""
         return [
-            (order.name, _NamingSink(writer, order.vector, self._row_headers[order.place]))
-            for order, writer in self._writers
-            if order.name in row_tables
+            (output.name, _HeaderRecordingSink(writer, output.vector, self._row_headers[output.place]))
+            for output, writer in self._writers
+            if output.name in self._context.catalogue.rows
         ]
 
-    def header_of(self, order: OutputFile, result: Result) -> list[str]:
-        """Return the names of the columns that an order writes. There are none unless it is a table."""
-        if order.kind != "table":
+    def header_of(self, output: OutputFile, result: Result) -> list[str]:
+        """Return the column names of an output, or none unless it is a table. A row table must have been written."""
+        if output.kind != "table":
             return []
-        is_small = order.name == "summary" or order.name in result.tables
-        return result.table(order.name).names if is_small else self._row_headers[order.place]
+        return result.table(output.name).names if _is_in(result, output) else self._row_headers[output.place]
 
     def deliver(self, result: Result) -> None:
-        self._finish_tables(result)
-        self._write_workbooks()
+        """Write every output that is not a row table, and then publish all of them, or none."""
+        for output, writer in self._writers:
+            if _is_in(result, output):
+                writer.write_whole(result.table(output.name))
+            writer.close()
+        for location, sheets in self._workbooks.items():
+            from dimred_cli.writers.excel import workbook_bytes
+
+            self._destinations[location].write(workbook_bytes(sheets))
         self._warn_of_stale_files(result)
-        self._write_documents(result)
+        for kind, render in DOCUMENTS.items():
+            for output in self._outputs:
+                if output.kind == kind and (content := render(output, result, self._context)):
+                    self._destinations[output.place].write(content)
         self._commit()
 
-    def _new_writer(self, order: OutputFile) -> "FileWriter | Sheet":
-        digits = self._context.digits
-        if order.format == "xlsx":
+    def _new_writer(self, output: OutputFile) -> "FileWriter | Sheet":
+        if output.format == "xlsx":
             from dimred_cli.writers.excel import Sheet
 
-            sheet = Sheet(order.name, digits)
-            self._workbooks[order.place].append(sheet)
+            sheet = Sheet(output.name, self._context.digits)
+            self._workbooks[output.place].append(sheet)
             return sheet
         from dimred_cli.writers.tables import file_writer
 
-        return file_writer(order, self._destinations[order.place], digits)
-
-    def _finish_tables(self, result: Result) -> None:
-        for order, writer in self._writers:
-            if order.name == "summary" or order.name in result.tables:
-                writer.write_whole(result.table(order.name))
-            writer.close()
-
-    def _write_workbooks(self) -> None:
-        if not self._workbooks:
-            return
-        from dimred_cli.writers.excel import workbook_bytes
-
-        for place, sheets in self._workbooks.items():
-            self._destinations[place].write(workbook_bytes(sheets))
+        return file_writer(output, self._destinations[output.place], self._context.digits)
 
     def _warn_of_stale_files(self, result: Result) -> None:
-        skipped = [order.place for order, _ in self._writers if not self._destinations[order.place].used]
+        """Warn of an earlier run's files that could be mistaken for this run's, such as a table that was skipped."""
+        skipped = [output.place for output, _ in self._writers if not self._destinations[output.place].used]
         if not result.model_text:
-            skipped += [order.place for order in self._orders if order.kind == "model"]
-        stale = [place.path for place in (*skipped, *self._leftovers) if place.is_file()]
+            skipped += [output.place for output in self._outputs if output.kind == "model"]
+        stale = [location.path for location in (*skipped, *self._stale) if location.is_file()]
         if stale:
             message = (
                 f"An earlier run left {listing(stale, _MAX_STALE_NAMES)}, which this run did not rewrite. "
@@ -122,14 +100,8 @@ class Delivery:
             )
             self._context.warnings.warn("stale-output", message)
 
-    def _write_documents(self, result: Result) -> None:
-        for kind, make in DOCUMENTS.items():
-            orders = [order for order in self._orders if order.kind == kind]
-            for order in orders:
-                if content := make(order, result, self._context):
-                    self._destinations[order.place].write(content)
-
     def _commit(self) -> None:
+        """Publish the files unless --strict forbids it, and warn if that replaces another job's output."""
         warnings = self._context.warnings
         warnings.check_strict()
         with self._staging.committing() as replaced:
@@ -139,3 +111,32 @@ class Delivery:
                     message += " This job's output replaced it."
                 warnings.warn("output-replaced", message)
                 warnings.check_strict()
+
+
+def _is_in(result: Result, table: OutputFile) -> bool:
+    """Return whether the result has this table. It lacks row tables, and tables that are unavailable."""
+    return table.name == "summary" or table.name in result.tables
+
+
+class _HeaderRecordingSink:
+    """A sink that passes a row table on to its writer, and copies the table's column names into `header`.
+
+    Only the workers see the table before it is encoded, so they return the names with each encoded batch.
+    """
+
+    def __init__(self, writer: RowSink, vector: str | None, header: list[str]) -> None:
+        self.encode = partial(_encode_with_header, writer.encode, vector)
+        self._writer = writer
+        self._header = header
+
+    def write(self, encoded: tuple[list[str], Any]) -> None:
+        self._header[:], batch = encoded
+        self._writer.write(batch)
+
+
+def _encode_with_header(encode: Callable[[Table], Any], vector: str | None, table: Table) -> tuple[list[str], Any]:
+    """Return the column names that a batch will have in its file, and the encoded batch."""
+    from dimred_cli.writers.tables import with_vector
+
+    as_written = with_vector(vector, table.sliced(0, 1)) if vector else table
+    return as_written.names, encode(table)

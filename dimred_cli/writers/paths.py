@@ -1,4 +1,7 @@
-"""Refusing orders that would overwrite an input or each other. Like the orders, this must not load NumPy."""
+"""The files that a run will write, and the checks that none of them overwrites an input or another of them.
+
+These checks come before NumPy is loaded, so this module must not load it.
+"""
 
 import re
 from collections.abc import Sequence
@@ -9,75 +12,71 @@ from dimred_cli.core.errors import UsageError
 from dimred_cli.core.formats import PARQUET_EXTENSIONS, PARQUET_START, saved_kind, split_extension
 from dimred_cli.runtime.location import STANDARD, Location
 
-# PART: One thing to write, and where. Orders are checked before NumPy is loaded, so this file must not load it.
-
-
 STDOUT = Location(STANDARD)
+# The remedy for a flag whose path was left out, so that it took the first file of a shell pattern as its path.
+FORGOTTEN_PATH = "Is the output's path missing from the command? If not, delete that file first."
 
 Kind = Literal["table", "report", "answer", "scree", "json", "model", "figure", "page", "word"]
 
 
 @dataclass(frozen=True)
 class OutputFile:
+    """One output of a run, such as a table or the report, with where and how to write it."""
+
     kind: Kind
     place: Location
-    # The flag that asked for it, which messages name.
+    # The flag that asked for the output, which messages name.
     flag: str
     # Only a table or a figure has a name and a format.
     name: str = ""
     format: str = ""
     compression: str | None = None
-    # An optional order is skipped, not refused, where it is unavailable.
+    # An optional output is skipped where it is unavailable. Any other is then an error.
     optional: bool = False
-    # The name of the one list column that takes the place of the scores.
+    # The name of the one list column that replaces the columns of scores, under --vector.
     vector: str | None = None
-    # Whether --keep or --keep-all asked for the columns that a row table carries.
+    # Whether --keep or --keep-all asked for the input columns that are passed through to a row table.
     keeps: bool = False
     # Whether --excel asked for CSV or TSV that a spreadsheet opens safely.
     for_spreadsheet: bool = False
 
 
-# PART: Refusing orders that would overwrite an input or each other. Like the orders, this must not load NumPy.
+def check_places(outputs: Sequence[OutputFile], inputs: Sequence[Location], earlier_model: str | None = None) -> None:
+    """Raise UsageError at the first output whose path is a folder, a closed descriptor, another output or an input.
 
-
-FORGOTTEN_PATH = "Is the output's path missing from the command? If not, delete that file first."
-
-
-def check_places(orders: Sequence[OutputFile], inputs: Sequence[Location], earlier_model: str | None = None) -> None:
-    """Raise UsageError at the first order whose place is a folder, is taken, or is an input.
-
-    Only a model may replace the `earlier_model`.
+    The one exception is that a new model may replace the input `earlier_model`.
     """
-    kept = [order for order in orders if not order.place.is_null]
-    for position, order in enumerate(kept):
-        place = order.place
-        if place.names_a_folder():
-            raise UsageError(f"{order.flag}: {place} is a folder. Give a file's path, or use --out for a folder.")
-        # Later on, the number could be that of a file which dimred itself has opened.
-        if place.descriptor() is not None and not place.exists():
-            raise UsageError(f"{order.flag}: {place} is not open. Redirect it in the shell, or give a file's path.")
-        for earlier in kept[:position]:
-            _check_apart(earlier, order)
-        guarded = [source for source in inputs if order.kind != "model" or source.path != earlier_model]
-        if not place.is_stream() and any(_is_part_of(place, source) for source in guarded):
-            raise UsageError(f"{order.flag}: {place} is also an input, which would be lost. Write to another path.")
+    written = [output for output in outputs if not output.place.is_null]
+    for position, output in enumerate(written):
+        location = output.place
+        if location.names_a_folder():
+            raise UsageError(f"{output.flag}: {location} is a folder. Give a file's path, or use --out for a folder.")
+        # Later in the run, that descriptor could be a file which dimred itself has opened.
+        if location.descriptor() is not None and not location.exists():
+            raise UsageError(f"{output.flag}: {location} is not open. Redirect it in the shell, or give a file's path.")
+        for earlier in written[:position]:
+            _check_no_overlap(earlier, output)
+        protected = [source for source in inputs if output.kind != "model" or source.path != earlier_model]
+        if not location.is_stream() and any(_is_read_as_part_of(location, source) for source in protected):
+            raise UsageError(f"{output.flag}: {location} is also an input, which would be lost. Write to another path.")
 
 
-def check_saved_files(orders: Sequence[OutputFile], saves: str) -> None:
-    """Raise UsageError if --save would replace anything but its own kind of file, or another output such a file.
+def check_saved_files(outputs: Sequence[OutputFile], saves: str) -> None:
+    """Raise UsageError if --save would replace another kind of file, or another flag would replace a saved file.
 
-    `saves` is "model" or "summary". With a glob after it, a flag whose path was forgotten takes the first data file.
+    `saves` is the kind that the command saves: "model" or "summary". Empty files and those under --out are exempt.
     """
-    for order in orders:
-        start = order.place.first_bytes() if order.flag != "--out" and order.place.descriptor() is None else b""
+    for output in outputs:
+        start = output.place.first_bytes() if output.flag != "--out" and output.place.descriptor() is None else b""
         found = saved_kind(start)
-        if start and found != (saves if order.kind == "model" else None):
+        if start and found != (saves if output.kind == "model" else None):
             fact = f"is a saved {found}" if found else f"is not a saved {saves}"
-            raise UsageError(f"{order.flag}: {order.place} {fact}, and would be lost. {FORGOTTEN_PATH}")
+            raise UsageError(f"{output.flag}: {output.place} {fact}, and would be lost. {FORGOTTEN_PATH}")
 
 
-def _check_apart(first: OutputFile, second: OutputFile) -> None:
-    # The sheets of a workbook share a place on purpose.
+def _check_no_overlap(first: OutputFile, second: OutputFile) -> None:
+    """Raise UsageError if two outputs have one path, or if one's path lies inside the other's."""
+    # The sheets of a workbook share a path on purpose.
     if first.flag == second.flag == "--out":
         return
     if second.place.is_within(first.place) or first.place.is_within(second.place):
@@ -86,13 +85,13 @@ def _check_apart(first: OutputFile, second: OutputFile) -> None:
         raise UsageError(f"{first.flag} and {second.flag} would both write to {where}. Give each its own path.")
 
 
-def _is_part_of(place: Location, source: Location) -> bool:
-    """Whether the source reads this place. A folder is read as all the Parquet files below it."""
+def _is_read_as_part_of(location: Location, source: Location) -> bool:
+    """Return whether reading the input `source` reads this location. A folder is read as all its Parquet files."""
     if not source.is_folder():
-        return place.is_read_by(source)
-    extension, _ = split_extension(place.followed().path)
-    if extension in PARQUET_EXTENSIONS and place.is_within(source):
+        return location.is_read_by(source)
+    extension, _ = split_extension(location.followed().path)
+    if extension in PARQUET_EXTENSIONS and location.is_within(source):
         return True
-    # A part may have no extension, or lie behind a link.
-    is_listed = place.is_file() and any(place.is_read_by(file) for file, _ in source.below())
-    return is_listed and re.match(PARQUET_START, place.first_bytes()) is not None
+    # A Parquet file in the folder may have no extension, or be reached through a link.
+    is_in_folder = location.is_file() and any(location.is_read_by(file) for file, _ in source.below())
+    return is_in_folder and re.match(PARQUET_START, location.first_bytes()) is not None

@@ -18,7 +18,7 @@ def test_each_command_from_files_to_files():
     assert Path("applied.csv").read_bytes() == Path("fitted.csv").read_bytes()
 
 
-def test_standard_streams_carry_bytes_unchanged():
+def test_standard_streams_pass_bytes_through_unchanged():
     data = noise(60_000, 3).assign(note="a\r\nb\x1ac")
     out, _ = piped("pca", "--k", "2", "--scores", "-", "--format", "parquet", given=data.to_csv(index=False).encode())
     scores = pq.read_table(pa.BufferReader(out)).to_pandas()

@@ -54,8 +54,8 @@ def test_a_bootstrap_under_an_ignored_sigchld():
 
 def test_openmp_gets_one_thread_and_arrow_its_own_number():
     script = (
-        "import os; from dimred_cli.system import threads; threads.usable_cores = lambda: 8; threads.limit_blas(); "
-        "threads.limit_arrow(3); import pyarrow; print(os.environ['OMP_NUM_THREADS'], pyarrow.cpu_count())"
+        "import os; from dimred_cli.runtime import process; process.usable_cores = lambda: 8; process.limit_blas(); "
+        "process.limit_arrow(3); import pyarrow; print(os.environ['OMP_NUM_THREADS'], pyarrow.cpu_count())"
     )
     assert shell(f'python -c "{script}"', OMP_NUM_THREADS="5").ok().out == "1 3\n"
 

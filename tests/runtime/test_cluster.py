@@ -93,9 +93,9 @@ def test_a_cluster_finds_the_drift_of_a_local_run(cluster, table):
     [
         "pca a.csv --k 2 --json",
         "pca a.csv a.parquet b.csv --k 2 --where 'x1>0' --json",
-        "pca gaps.csv --k 2 --missing mean --json",
-        "fa gaps.csv --k 1 --missing pairwise --json",
-        "fa gaps.csv --k 1 --correlation polychoric --json",
+        "pca missing.csv --k 2 --missing mean --json",
+        "fa missing.csv --k 1 --missing pairwise --json",
+        "fa missing.csv --k 1 --correlation polychoric --json",
         "fa a.csv --k 1 --correlation spearman --json",
         "fa a.csv --k 1 --by y --json",
         "lda a.csv --target y --cv 3 --json",
@@ -104,7 +104,7 @@ def test_a_cluster_finds_the_drift_of_a_local_run(cluster, table):
 def test_many_runs_give_the_bytes_of_a_local_run(cluster, table, line):
     written("b.csv", Path("a.csv").read_text("utf-8"))
     items = pd.read_csv("a.csv").iloc[:, :6]
-    written("gaps.csv", items.round().clip(-2, 2).mask(noise(6_000, 6, 2) > 2))
+    written("missing.csv", items.round().clip(-2, 2).mask(noise(6_000, 6, 2) > 2))
     with small_chunks(4_000):
         on_cluster = cli(f"{line} {cluster.flag}").ok()
         # A local run now holds the rows for its later passes, where the cluster has read them again.
@@ -123,7 +123,7 @@ def test_leading_components_have_the_bytes_of_a_local_run(cluster):
     assert on_cluster.json()["summary"]["rank"] is None
 
 
-def test_line_breaks_in_quotes_may_cross_pieces_and_runs(cluster):
+def test_line_breaks_in_quotes_may_cross_chunks_and_runs(cluster):
     # Nearly every line end is inside quotes, so nearly every cut is.
     written("notes.csv", noise(300, 4).assign(note="a line\n" * 40))
     with small_chunks(2_000):
@@ -143,9 +143,9 @@ def test_a_totals_row_is_found_in_a_run_that_spans_files(cluster):
 
 @pytest.mark.parametrize("fatal_wait", [6, 30], ids=["summing", "scoring"])
 def test_a_worker_killed_midway_changes_nothing(cluster, table, monkeypatch, fatal_wait):
-    from dimred_cli.runtime.cluster import _Remote
+    from dimred_cli.runtime.cluster import RemoteOutput
 
-    (victim,), result, waits = cluster.add_workers(1), _Remote.result, []
+    (victim,), result, waits = cluster.add_workers(1), RemoteOutput.result, []
 
     def result_and_kill(remote):
         waits.append(remote)
@@ -153,7 +153,7 @@ def test_a_worker_killed_midway_changes_nothing(cluster, table, monkeypatch, fat
             victim.kill()
         return result(remote)
 
-    monkeypatch.setattr(_Remote, "result", result_and_kill)
+    monkeypatch.setattr(RemoteOutput, "result", result_and_kill)
     with small_chunks(5_000):
         assert cli(f"pca a.csv --k 2 --scores - {cluster.flag}").ok().out == cli("pca a.csv --k 2 --scores -").out
     assert victim.poll() is not None
@@ -194,16 +194,16 @@ def test_another_installation_is_named(cluster, table, monkeypatch, place, key, 
 
 
 def test_a_worker_that_dies_during_the_first_check_changes_nothing(cluster, table, monkeypatch):
-    from dimred_cli.runtime.cluster import surveyor
+    from dimred_cli.runtime.cluster import _worker_check
 
     (victim,) = cluster.add_workers(1)
     doomed = victim.pid
 
-    def fatal_surveyor(sizes):
-        survey = surveyor(sizes)
-        return lambda: os._exit(1) if os.getpid() == doomed else survey()
+    def fatal_check(sizes):
+        check = _worker_check(sizes)
+        return lambda: os._exit(1) if os.getpid() == doomed else check()
 
-    monkeypatch.setattr("dimred_cli.runtime.cluster.surveyor", fatal_surveyor)
+    monkeypatch.setattr("dimred_cli.runtime.cluster._worker_check", fatal_check)
     assert cli(f"pca a.csv --k 2 --scores - {cluster.flag}").ok().out == cli("pca a.csv --k 2 --scores -").out
     assert victim.wait(10) == 1
 

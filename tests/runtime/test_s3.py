@@ -11,8 +11,9 @@ from s3_server import BUCKET, HOST, WEED, Relay, client, environment, free_ports
 from support import *
 
 import dimred_cli
-from dimred_cli.runtime.executor import CAN_FORK, forked_map
+from dimred_cli.runtime.executor import forked_map
 from dimred_cli.runtime.location import Location
+from dimred_cli.runtime.process import CAN_FORK
 from dimred_cli.writers.files import Staging
 
 FIT = "--k 2 --variance - --scores s.csv"
@@ -93,7 +94,7 @@ def test_every_format_gives_the_same_bytes(s3, name, rows):
     assert_same_fit(name, s3.put(save(name, LARGE[:rows])), "--skip-footer 2")
 
 
-def test_pieces_cost_no_head_request(s3, relay):
+def test_chunks_cost_no_head_request(s3, relay):
     url = s3.put(save("a.csv", LARGE))
     with small_chunks(200_000):
         assert_same_fit("a.csv", url, "--threads 2")
@@ -187,7 +188,7 @@ def test_a_missing_key_or_bucket(s3):
 
 
 @pytest.mark.parametrize(
-    ("user", "verb"), [("writer", "read"), ("stranger", "read"), ("reader", "write"), ("stranger", "write")]
+    ("user", "verb"), [("writer", "read"), ("unknown", "read"), ("reader", "write"), ("unknown", "write")]
 )
 def test_refused_access(s3, user, verb):
     url = s3.put(save("a.csv", LARGE[:50]))
@@ -276,19 +277,18 @@ with Staging() as staging:
 
 @pytest.mark.skipif(not CAN_FORK, reason="Nothing forks here")
 def test_a_child_inherits_no_client(s3):
-    from dimred_cli.runtime import s3 as reading
-    from dimred_cli.runtime import s3_client as client
+    from dimred_cli.runtime.s3 import _filesystem, _state_of
 
-    def held(_):
-        return client._client.cache_info().currsize + reading._version_of.cache_info().currsize
+    def cached(_):
+        return _filesystem.cache_info().currsize + _state_of.cache_info().currsize
 
-    place = Location(s3.put("a", b"abc"))
-    assert place.first_bytes() == b"abc" and held(0)
-    assert list(forked_map(held, range(2), 2)) == [0, 0]
-    assert place.first_bytes() == b"abc"
+    location = Location(s3.put("a", b"abc"))
+    assert location.first_bytes() == b"abc" and cached(0)
+    assert list(forked_map(cached, range(2), 2)) == [0, 0]
+    assert location.first_bytes() == b"abc"
 
 
-@pytest.mark.parametrize("user", ["reader", "stranger"])
+@pytest.mark.parametrize("user", ["reader", "unknown"])
 def test_workers_read_with_their_own_keys(s3, user):
     from distributed import LocalCluster
 
@@ -305,6 +305,6 @@ def test_workers_read_with_their_own_keys(s3, user):
 
 
 def test_an_output_past_the_limit_is_refused_before_any_upload(s3):
-    with patch("dimred_cli.runtime.s3._MAX_BYTES", 1_000):
+    with patch("dimred_cli.runtime.s3.Upload.max_bytes", 1_000):
         cli(f"pca --k 2 --scores {s3}/scores.csv", IRIS).fails(1, "limit for one output")
     assert s3.names() == []

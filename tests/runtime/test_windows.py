@@ -8,7 +8,7 @@ from support import *
 
 from dimred_cli.runtime.location import Location
 from dimred_cli.runtime.process import usable_cores, usable_memory
-from dimred_cli.runtime.replacement import locked
+from dimred_cli.runtime.files import lock_folders
 from dimred_cli.writers.files import Staging
 
 pytestmark = pytest.mark.skipif(sys.platform != "win32", reason="it needs Windows")
@@ -31,7 +31,7 @@ main()
 
 
 @contextmanager
-def held(path, sharing):
+def open_in_excel(path, sharing):
     """The file is open for reading and writing, as in Excel."""
     import _winapi
 
@@ -42,8 +42,8 @@ def held(path, sharing):
         _winapi.CloseHandle(handle)
 
 
-def test_a_held_output_is_refused_before_any_input_is_read():
-    with held(written("s.csv", "old"), SHARE_READING):
+def test_a_locked_output_is_refused_before_any_input_is_read():
+    with open_in_excel(written("s.csv", "old"), SHARE_READING):
         cli("pca absent.csv --loadings l.csv --scores s.csv").fails(1, "Cannot write s.csv", "Excel")
     assert os.listdir() == ["s.csv"] and Path("s.csv").read_bytes() == b"old"
 
@@ -55,18 +55,18 @@ def test_an_output_that_is_opened_during_the_run_stops_every_file():
     with Staging() as staging:
         for name in ("a.csv", "b.csv"):
             staging.reserve(Location(name)).write(b"new")
-        with held("b.csv", SHARE_READING), pytest.raises(DataError, match="Excel"), staging.committing():
+        with open_in_excel("b.csv", SHARE_READING), pytest.raises(DataError, match="Excel"), staging.committing():
             pass
     assert os.listdir() == ["b.csv"] and Path("b.csv").read_bytes() == b"old"
 
 
 @pytest.mark.parametrize("extension", ["csv", "parquet", "excel"])
-def test_a_held_input_is_read_if_it_is_shared(extension):
+def test_a_locked_input_is_read_if_it_is_shared(extension):
     name = f"자료.{extension}".replace("excel", "xlsx")
     getattr(sample("iris"), f"to_{extension}")(name, index=False)
-    with held(name, SHARE_READING):
+    with open_in_excel(name, SHARE_READING):
         close(eigenvalues_of(name), expected_eigenvalues(sample("iris")))
-    with held(name, SHARE_NOTHING):
+    with open_in_excel(name, SHARE_NOTHING):
         cli("pca", name).fails(1, f"Cannot read {name}", "Excel")
 
 
@@ -125,14 +125,14 @@ def test_ctrl_c_while_waiting_for_a_pipe_leaves_nothing(name):
     assert os.listdir() == []
 
 
-def test_jobs_take_turns_in_a_folder():
+def test_a_second_job_waits_for_the_lock_on_a_folder():
     events = []
 
     def second_job():
-        with locked([Location(os.getcwd().upper())]):
+        with lock_folders([os.getcwd().upper()]):
             events.append("second")
 
-    with locked([Location(os.getcwd())]):
+    with lock_folders([os.getcwd()]):
         other = threading.Thread(target=second_job)
         other.start()
         time.sleep(0.1)

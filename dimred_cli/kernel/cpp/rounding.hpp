@@ -67,7 +67,7 @@ inline const auto POWERS = [] {
 }();
 
 // Multiplies by the power's leading 64 bits (Lemire 2021). The top word of the product is then right or one too
-// low, which settles the rounding unless it is that near to halfway. Returns false for those, about one in 700.
+// low, which decides the rounding unless it is that near to halfway. Returns false for those, about one in 700.
 inline bool nearest_double(uint64_t digits, int power, double& value) {
     if (digits == 0) {
         value = 0;

@@ -1,4 +1,4 @@
-// A piece of delimited text to a matrix of doubles and columns of text. Whatever is irregular is declined.
+// A chunk of delimited text to a matrix of doubles and columns of text. Whatever is irregular is declined.
 #pragma once
 
 #include <limits>
@@ -49,7 +49,7 @@ class Table {
         return true;
     }
 
-    // Fills a column-major matrix. Returns false if a field is neither a number nor a gap.
+    // Fills a column-major matrix. Returns false if a field is neither a number nor a missing value.
     bool read_numbers(const std::vector<size_t>& columns, double* matrix) const {
         return at_best([&] { return read_bands(columns, matrix); });
     }
@@ -116,7 +116,7 @@ class Table {
         for (size_t top = 0; top < rows; top += band_rows) {
             size_t height = std::min(band_rows, rows - top);
 #if defined(DIMRED_LANES)
-            // Lanes read every field, which does not pay if few are wanted.
+            // Lanes read every field, which does not pay if few are requested.
             if (has_lanes() && columns.size() > width / 8) {
                 read_plain_numbers(fields, top * width, height * width, format.mark, band.data());
             }

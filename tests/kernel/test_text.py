@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from support import *
 
 from dimred_cli.core.options import InputOptions
-from dimred_cli.kernel import loading
+from dimred_cli.kernel.text import is_in_use
 from dimred_cli.kernel.text import number_texts
 from dimred_cli.readers.csv import open_text
 from dimred_cli.readers.scan import scan
@@ -19,7 +19,7 @@ from dimred_cli.readers.source import Request
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.runtime.location import Location
 
-needs_kernel = pytest.mark.skipif(not loading.is_in_use(), reason="the compiled kernel is not in use")
+needs_kernel = pytest.mark.skipif(not is_in_use(), reason="the compiled kernel is not in use")
 
 
 def without_kernel():
@@ -142,6 +142,6 @@ def test_numbers_are_written_shortest_and_alike():
 
 
 def test_the_version_names_the_reader():
-    assert ("(compiled kernel, " in cli("--version").ok().out) == loading.is_in_use()
+    assert ("(compiled kernel, " in cli("--version").ok().out) == is_in_use()
     with without_kernel():
         assert "Arrow reads text" in cli("--version").ok().out

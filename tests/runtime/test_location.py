@@ -7,7 +7,7 @@ from dimred_cli.runtime.location import Location, expanded
 
 @pytest.fixture(autouse=True)
 def never_a_real_store(monkeypatch):
-    monkeypatch.setattr("dimred_cli.runtime.s3_client._client", None)
+    monkeypatch.setattr("dimred_cli.runtime.s3._filesystem", None)
     monkeypatch.setenv("AWS_ENDPOINT_URL_S3", "http://127.0.0.1")
 
 
@@ -41,7 +41,7 @@ def test_an_endpoint_that_holds_keys_is_not_repeated(monkeypatch):
 
 def test_a_local_run_does_not_load_the_client():
     imports = shell(f"dimred pca {IRIS} --k 2 --out results", PYTHONPROFILEIMPORTTIME="1").ok().err
-    assert "pyarrow.lib" in imports and "pyarrow.fs" not in imports and "system.s3" not in imports
+    assert "pyarrow.lib" in imports and "pyarrow.fs" not in imports and "runtime.s3" not in imports
 
 
 @pytest.mark.posix

@@ -1,4 +1,4 @@
-"""The shape in which a pass adds up its outputs."""
+"""The order in which a pass adds up its outputs."""
 
 from contextlib import contextmanager
 
@@ -20,7 +20,7 @@ class Remote(Executor):
 
 
 def runs_of(executor, *paths, count_filtered=None, **options):
-    """For each run, the values of x in each of its blocks."""
+    """For each run, the values of x in each of its batches."""
     source = open_input(paths, InputOptions(**options), Executor(1))
     request = Request(numbers=("x",))
     return list(subtotals(source, request, lambda batch: [batch.values[:, 0].tolist()], executor, "", count_filtered))
@@ -35,7 +35,7 @@ def numbered(count, note=lambda row: "a"):
 
 
 def test_runs_grow_up_to_a_limit(monkeypatch):
-    monkeypatch.setattr("dimred_cli.readers.scan._LONGEST_RUN", 8)
+    monkeypatch.setattr("dimred_cli.readers.scan._MAX_RUN_CHUNKS", 8)
     with small_chunks(1):
         runs = runs_of(Executor(2), written("a.csv", numbered(40)))
     assert [len(run) for run in runs] == [1, 1, 1, 1, 2, 3, 4, 6, 8, 8, 5]
@@ -43,7 +43,7 @@ def test_runs_grow_up_to_a_limit(monkeypatch):
 
 @pytest.mark.parametrize("size", [1, 7, 20, 45, 130])
 def test_line_breaks_in_quotes_leave_the_runs_alike(size):
-    # At the smaller sizes, one row spans several pieces and even several runs.
+    # At the smaller sizes, one row spans several chunks and even several runs.
     data = numbered(60, lambda row: "one\n2,two\n" * (row % 5) + "end")
     written("a.csv", data)
     data.to_csv("a.csv.gz", index=False)
