@@ -4,11 +4,13 @@ import os
 import signal
 import subprocess
 import time
+from contextlib import suppress
 
 import pytest
 from support import *
 
 from dimred_cli.methods import pca as fit
+from dimred_cli.runtime.process import CAN_FORK, usable_cores
 
 TEXT = noise(60_000, 8).round(4).to_csv(index=False)
 
@@ -25,7 +27,11 @@ def earlier_output_survives(in_an_empty_folder):
 def started(line):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     return subprocess.Popen(
-        line.split(), env=ENVIRONMENT, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), **pipes
+        line.split(),
+        env=ENVIRONMENT,
+        process_group=0,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        **pipes,
     )
 
 
@@ -38,7 +44,7 @@ def ending(process, feed=None):
 @pytest.mark.parametrize("second_pass", [False, True])
 def test_a_signal_in_either_pass(number, second_pass):
     process = started(f"dimred pca {'a.csv' * second_pass} --k 3 --out out --table reconstruction")
-    # A pipe that is left unread, or unfinished, holds the process inside that pass.
+    # A pipe that is left unread, or unfinished, keeps the process inside that pass.
     if second_pass:
         process.stdout.read(100)
     else:
@@ -48,13 +54,27 @@ def test_a_signal_in_either_pass(number, second_pass):
     ending(process).fails(128 + number, number.name)
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
-def test_no_worker_outlives_a_bootstrap(number):
+@pytest.mark.skipif(not CAN_FORK or usable_cores() < 2, reason="Nothing forks here")
+@pytest.mark.parametrize(
+    ("send", "number"), [(os.kill, signal.SIGTERM), (os.kill, signal.SIGKILL), (os.killpg, signal.SIGINT)]
+)
+def test_no_worker_outlives_a_bootstrap(send, number):
     process = started(f"dimred fa {HOLZINGER} --k 3 --bootstrap 99999")
-    time.sleep(2)
-    process.send_signal(number)
-    # A surviving worker would hold the pipes open, and this would time out.
-    assert ending(process).code in (128 + number, -number)
+    while not has_children(process):
+        assert process.poll() is None
+        time.sleep(0.05)
+    send(process.pid, number)
+    # A surviving worker would keep the pipes open, and this would time out.
+    outcome = ending(process)
+    assert outcome.code in (128 + number, -number) and "Traceback" not in outcome.err
+
+
+def has_children(process):
+    for status in Path("/proc").glob("[0-9]*/status"):
+        with suppress(OSError):
+            if f"\nPPid:\t{process.pid}\n".encode() in status.read_bytes():
+                return True
+    return False
 
 
 def test_a_full_disk():
@@ -66,7 +86,7 @@ def test_a_full_disk():
         shell("dimred pca a.csv --k 3 --out out > /dev/full").fails(1, "standard output", "No space")
 
 
-def test_a_place_that_cannot_be_written():
+def test_a_path_that_cannot_be_written():
     cli("pca a.csv --out out --save a.csv/model.json").fails(1, "Cannot write a.csv/model.json")
     os.mkdir("locked", 0o500)
     if not os.access("locked", os.W_OK):

@@ -14,7 +14,7 @@ def listed(text):
 
 @pytest.mark.parametrize("name", ["", *COMMANDS])
 def test_short_help_fits_a_screen_and_points_to_the_rest(name):
-    lines = shell(f"dimred {name} -h").ok().out.splitlines()
+    lines = cli(f"{name} -h").ok().out.splitlines()
     # The prompt takes the last of the 24 lines.
     assert len(lines) < 24 and max(map(len, lines)) <= 80
     assert "Examples:" in lines and "--help" in lines[-1]
@@ -22,11 +22,11 @@ def test_short_help_fits_a_screen_and_points_to_the_rest(name):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_long_help_lists_every_flag_once(name):
-    text = shell(f"dimred {name} --help").ok().out
+    text = cli(f"{name} --help").ok().out
     flags = [declared.flag.spelling or flag_name(declared.field) for declared in flags_of(COMMANDS[name])]
     assert sorted(listed(text)) == sorted([*flags, "--table", *(["--plot"] if "--plot" in flags else [])])
     assert max(map(len, text.splitlines())) <= 80
 
 
 def test_an_unknown_flag_points_to_the_help_that_lists_them_all():
-    shell("dimred pca --nonsense").fails(2, "--help")
+    cli("pca --nonsense").fails(2, "--help")

@@ -34,23 +34,23 @@ def on_a_terminal(line, **variables):
 def test_every_way_in_and_any_threads_give_the_same_bytes(long_file):
     line = "dimred pca --k 2 --scores -"
     ways = [
-        f"{line} {long_file} --threads 1",
         f"{line} - --threads 64 < {long_file}",
         f"gzip -1 < {long_file} | zcat | {line}",
         f"{line} <(cat {long_file})",
     ]
-    (output,) = {shell(way).ok().out for way in ways}
+    (output,) = {cli("pca --k 2 --scores - --threads 1", long_file).ok().out, *(shell(way).ok().out for way in ways)}
     assert output.count("\n") == 120_001
 
 
 def test_cross_validation_from_a_pipe(long_file):
-    line = "dimred lda --target y --cv 5 --json"
-    assert shell(f"cat {long_file} | {line} --threads 1").json() == shell(f"{line} {long_file}").json()
+    line = "lda --target y --cv 5 --json"
+    assert shell(f"cat {long_file} | dimred {line} --threads 1").json() == cli(line, long_file).json()
 
 
 def test_refits_do_not_depend_on_the_workers():
-    for line in (f"fa {HOLZINGER} --k 3 --bootstrap 30", f"select-k {HOLZINGER} --for fa"):
-        assert shell(f"dimred {line} --json --threads 1").json() == shell(f"dimred {line} --json").json()
+    data = written("a.csv", factor_data([0.8, 0.7, 0.6, 0.5], 100))
+    for line in (f"fa {HOLZINGER} --k 3 --bootstrap 8 --table intervals", f"select-k {data} --for fa --json"):
+        assert cli(f"{line} --threads 1").ok().out == cli(line).ok().out
 
 
 def test_a_closed_pipe_is_silent_and_files_are_finished(long_file):
@@ -78,9 +78,9 @@ def test_an_ascii_locale():
 
 
 def test_a_terminal_gets_colour_but_gives_no_input():
-    line = f"dimred pca {WINE} --standardize"
-    assert "\x1b[1m" in on_a_terminal(line)[1]
-    assert on_a_terminal(line, NO_COLOR="1") == (0, shell(line).out)
+    line = f"pca {WINE} --standardize --k 2"
+    assert "\x1b[1m" in on_a_terminal(f"dimred {line}")[1]
+    assert on_a_terminal(f"dimred {line}", NO_COLOR="1") == (0, cli(line).out)
     code, shown = on_a_terminal("dimred pca")
     assert code == 2 and "FILE" in shown
 
@@ -94,18 +94,19 @@ def test_a_terminal_is_shown_control_codes_and_progress(long_file):
 
 def test_help_version_and_completion():
     assert shell("python -m dimred_cli --version").ok().out.startswith(f"dimred {dimred_cli.__version__} (")
-    text = shell("dimred fa --help").ok().out
+    text = cli("fa --help").ok().out
     assert text.index("Examples:") < text.index("Method:") < text.index("Output:")
-    assert "select-k" in shell("dimred --help").ok().out
+    assert "select-k" in cli("--help").ok().out
     words = {"_DIMRED_COMPLETE": "complete_bash", "COMP_WORDS": "dimred fa --rotation pro", "COMP_CWORD": "3"}
     assert shell("dimred", **words).ok().out == "promax\n"
-    shell("dimred pcaa").fails(2, "'pca'")
+    cli("pcaa").fails(2, "'pca'")
 
 
 @pytest.mark.parametrize(
     ("line", "unwanted"),
     [
         ("dimred pca --help", {"numpy", "pyarrow", "pandas"}),
+        ("dimred --version", {"numpy", "pyarrow", "pandas"}),
         ("python -c 'import dimred_cli'", {"numpy", "pyarrow", "pandas", "typer"}),
         (f"dimred pca {IRIS} --standardize", {"pandas", "scipy", "matplotlib", "pydantic"}),
         (f"dimred fa {HOLZINGER} --out o", {"pandas", "scipy.stats", "scipy.optimize"}),

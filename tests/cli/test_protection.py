@@ -107,4 +107,4 @@ main()
 """
     assert b"GLIBCXX_3.4.29 not found" in piped("--version", launcher=("-c", script))[0]
     arguments = ("pca", IRIS, "--k", "2", "--scores", "-")
-    assert piped(*arguments, launcher=("-c", script))[0] == piped(*arguments)[0]
+    assert piped(*arguments, launcher=("-c", script))[0] == cli("", *arguments).ok().out.encode()

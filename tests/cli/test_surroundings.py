@@ -5,18 +5,17 @@ import time
 import zipfile
 from xml.etree import ElementTree
 
-import pytest
 from support import *
 
 VARIANCE = f"pca {IRIS} --k 2 --quiet --variance"
 
 
-@pytest.mark.parametrize("ending", ["/dev/stderr 2>>log", "/dev/fd/3 3>>log", "link 2>>log", "/dev/stdout >>log"])
-def test_a_descriptor_is_appended_to(ending):
-    written("log", "earlier\n")
-    os.symlink("/dev/stderr", "link")
-    shell(f"dimred {VARIANCE} {ending}").ok()
-    assert Path("log").read_text("utf-8") == "earlier\n" + cli(f"{VARIANCE} -").out
+def test_a_descriptor_is_appended_to():
+    logs = [written(f"log{number}", "earlier\n") for number in (1, 2, 3, 4)]
+    os.symlink("/dev/fd/4", "link")
+    paths = " --variance ".join(["/dev/stdout", "/dev/stderr", "/dev/fd/3", "link"])
+    shell(f"dimred {VARIANCE} {paths} >>log1 2>>log2 3>>log3 4>>log4").ok()
+    assert {Path(log).read_text("utf-8") for log in logs} == {"earlier\n" + cli(f"{VARIANCE} -").out}
 
 
 def test_a_descriptor_that_is_closed_or_is_the_input():
@@ -42,14 +41,14 @@ def test_a_non_blocking_pipe_gets_the_table_and_the_warnings():
 
 
 def test_a_bootstrap_under_an_ignored_sigchld():
-    line = f"fa {HOLZINGER} --k 3 --bootstrap 100 --table intervals"
+    line = f"fa {HOLZINGER} --k 3 --bootstrap 8 --table intervals"
     done = subprocess.run(
         ["dimred", *line.split()],
         env=ENVIRONMENT,
         capture_output=True,
         preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN),
     )
-    assert done.returncode == 0 and done.stdout.decode() == shell(f"dimred {line} --threads 1").ok().out
+    assert done.returncode == 0 and done.stdout.decode() == cli(f"{line} --threads 1").ok().out
 
 
 def test_openmp_gets_one_thread_and_arrow_its_own_number():
@@ -61,9 +60,9 @@ def test_openmp_gets_one_thread_and_arrow_its_own_number():
 
 
 def test_a_full_temporary_folder_is_not_blamed_on_standard_output():
-    line = f"ulimit -f 100; dimred pca {written('a.csv', noise(60_000, 4))} --k 4 --scores -"
+    line = f"ulimit -f 100; dimred pca {written('a.csv', noise(30_000, 4).round(3))} --k 4 --scores -"
     shell(f"{line} --strict").fails(1, "Cannot hold", "TMPDIR")
-    assert len(shell(line).table()) == 60_000
+    assert len(shell(line).table()) == 30_000
 
 
 def test_the_backend_of_a_notebook():

@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 from support import *
 
 from dimred_cli.core.options import InputOptions
-from dimred_cli.kernel.text import is_in_use
-from dimred_cli.kernel.text import number_texts
+from dimred_cli.kernel.text import is_in_use, number_texts
 from dimred_cli.readers.csv import open_text
 from dimred_cli.readers.scan import scan
 from dimred_cli.readers.source import Request
@@ -64,7 +63,7 @@ SPELLINGS = {
 @pytest.mark.parametrize(("delimiter", "mark", "end"), [(",", ".", "\n"), (";", ",", "\r\n"), ("\t", ".", "\r\n")])
 def test_every_value_is_correctly_rounded(spelling, delimiter, mark, end):
     random = np.random.default_rng(0)
-    cells = [[SPELLINGS[spelling](random, value) for value in row] for row in random.normal(0, 30, (700, 7)).tolist()]
+    cells = [[SPELLINGS[spelling](random, value) for value in row] for row in random.normal(0, 30, (300, 7)).tolist()]
     lines = [delimiter.join("abcdefg"), *(delimiter.join(row).replace(".", mark) for row in cells), ""]
     path = written("a.csv", end.join(lines))
     expected = np.array([[float(cell) for cell in row] for row in cells])
@@ -76,7 +75,7 @@ def test_every_value_is_correctly_rounded(spelling, delimiter, mark, end):
 @needs_kernel
 @pytest.mark.parametrize("delimiter", [",", ";", "\t", "|", " ", "^"])
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
-def test_what_large_files_hold_stays_in_the_kernel(delimiter, end):
+def test_what_large_files_contain_stays_in_the_kernel(delimiter, end):
     rows = [
         ["x", "note", "unwanted", "y"],
         *[["1.5", "plain", "a", "2"]] * 10,

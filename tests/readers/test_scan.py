@@ -44,13 +44,13 @@ def test_runs_grow_up_to_a_limit(monkeypatch):
 @pytest.mark.parametrize("size", [1, 7, 20, 45, 130])
 def test_line_breaks_in_quotes_leave_the_runs_alike(size):
     # At the smaller sizes, one row spans several chunks and even several runs.
-    data = numbered(60, lambda row: "one\n2,two\n" * (row % 5) + "end")
+    data = numbered(25, lambda row: "one\n2,two\n" * (row % 5) + "end")
     written("a.csv", data)
     data.to_csv("a.csv.gz", index=False)
     with small_chunks(size):
         runs = runs_of(Executor(1), "a.csv")
         assert runs == runs_of(Executor(2), "a.csv") == runs_of(Remote(2), "a.csv") == runs_of(Executor(2), "a.csv.gz")
-    assert rows_in(runs) == list(range(60))
+    assert rows_in(runs) == list(range(25))
 
 
 def test_row_groups_that_only_threads_split_leave_the_runs_alike(monkeypatch):

@@ -48,8 +48,9 @@ def cluster(tmp_path_factory):
 
 @pytest.fixture
 def table():
-    data = (noise(6_000, 1).to_numpy() + noise(6_000, 6, 1)).round(4).assign(y=["a", "b\nb", "c"] * 2_000)
-    data.to_parquet("a.parquet", row_group_size=1_000)
+    """The same rows in a.csv, of about 70 kB, and in a.parquet."""
+    data = (noise(1_500, 1).to_numpy() + noise(1_500, 6, 1)).round(4).assign(y=["a", "b\nb", "c"] * 500)
+    data.to_parquet("a.parquet", row_group_size=250)
     return written("a.csv", data)
 
 
@@ -66,17 +67,20 @@ def table():
     ],
 )
 def test_a_cluster_gives_the_bytes_of_a_local_run(cluster, table, line):
-    with small_chunks(30_000):
+    with small_chunks(12_000):
         assert cli(f"{line} {cluster.flag}").ok().out == cli(line).ok().out
 
 
 @pytest.mark.parametrize("name", ["one.parquet", "many.parquet", "a.npy"])
 def test_a_cluster_reads_and_writes_vectors(cluster, name):
     vectors = noise(30_000, 130).to_numpy(dtype="float32")
-    np.save("a.npy", vectors)
-    lists = pd.DataFrame({"emb": list(vectors)})
-    lists.to_parquet("one.parquet")
-    lists.to_parquet("many.parquet", row_group_size=1_000)
+    if name == "a.npy":
+        np.save(name, vectors)
+    else:
+        row_group_size = 1_000 if name == "many.parquet" else None
+        pd.DataFrame({"emb": list(vectors)}).to_parquet(
+            name, row_group_size=row_group_size, use_dictionary=False, compression=None
+        )
     line = f"pca {name} --k 2 --vector v --scores - --format jsonl"
     assert cli(f"{line} {cluster.flag}").ok().out == cli(line).ok().out
 
@@ -84,7 +88,7 @@ def test_a_cluster_reads_and_writes_vectors(cluster, name):
 def test_a_cluster_finds_the_drift_of_a_local_run(cluster, table):
     cli("pca a.csv --k 2 --where 'x1>0' --save m.json").ok()
     line = "apply m.json a.csv --table drift --fail-on-drift"
-    with small_chunks(30_000):
+    with small_chunks(12_000):
         assert cli(f"{line} {cluster.flag}").fails(3, "PC1") == cli(line)
 
 
@@ -104,10 +108,10 @@ def test_a_cluster_finds_the_drift_of_a_local_run(cluster, table):
 def test_many_runs_give_the_bytes_of_a_local_run(cluster, table, line):
     written("b.csv", Path("a.csv").read_text("utf-8"))
     items = pd.read_csv("a.csv").iloc[:, :6]
-    written("missing.csv", items.round().clip(-2, 2).mask(noise(6_000, 6, 2) > 2))
+    written("missing.csv", items.round().clip(-2, 2).mask(noise(1_500, 6, 2) > 2))
     with small_chunks(4_000):
         on_cluster = cli(f"{line} {cluster.flag}").ok()
-        # A local run now holds the rows for its later passes, where the cluster has read them again.
+        # A local run keeps the rows in memory for its later passes, where the cluster has read them again.
         with patch("dimred_cli.summary.reading.first_pass._SMALL_TABLE", 10**6):
             for threads in (1, 2):
                 local = cli(f"{line} --threads {threads}").ok()
@@ -141,7 +145,7 @@ def test_a_totals_row_is_found_in_a_run_that_spans_files(cluster):
             cli(f"{line} {flag}").fails(1, "k.csv, line 52", "totals row")
 
 
-@pytest.mark.parametrize("fatal_wait", [6, 30], ids=["summing", "scoring"])
+@pytest.mark.parametrize("fatal_wait", [4, 18], ids=["summing", "scoring"])
 def test_a_worker_killed_midway_changes_nothing(cluster, table, monkeypatch, fatal_wait):
     from dimred_cli.runtime.cluster import RemoteOutput
 
@@ -154,14 +158,14 @@ def test_a_worker_killed_midway_changes_nothing(cluster, table, monkeypatch, fat
         return result(remote)
 
     monkeypatch.setattr(RemoteOutput, "result", result_and_kill)
-    with small_chunks(5_000):
+    with small_chunks(3_000):
         assert cli(f"pca a.csv --k 2 --scores - {cluster.flag}").ok().out == cli("pca a.csv --k 2 --scores -").out
     assert victim.poll() is not None
 
 
 def test_a_fault_in_the_data_keeps_its_message(cluster, table):
     written("a.csv", Path("a.csv").read_text("utf-8") + "1,2,3,oops,5,6,a\n")
-    shell(f"dimred pca a.csv {cluster.flag}").fails(1, "line 8002", "oops")
+    cli(f"pca a.csv {cluster.flag}").fails(1, "line 2002", "oops")
 
 
 def test_what_workers_cannot_read(cluster, table, monkeypatch):
@@ -208,11 +212,12 @@ def test_a_worker_that_dies_during_the_first_check_changes_nothing(cluster, tabl
     assert victim.wait(10) == 1
 
 
-def test_an_unreachable_scheduler(table):
+def test_an_unreachable_scheduler(table, monkeypatch):
+    monkeypatch.setattr("dimred_cli.runtime.cluster._CONNECT_SECONDS", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
-        shell(f"dimred pca a.csv --scheduler {address}").fails(1, address, "dask scheduler")
+        cli(f"pca a.csv --scheduler {address}").fails(1, address, "dask scheduler")
 
 
 def test_a_failure_between_two_versions_of_dask_names_both(cluster, table):

@@ -1,3 +1,5 @@
+"""Paths, patterns and URLs. Nothing here reaches a server."""
+
 import pytest
 from support import *
 

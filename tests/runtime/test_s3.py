@@ -6,7 +6,7 @@ import uuid
 
 import pyarrow.parquet as pq
 import pytest
-from pyarrow import feather, fs
+from pyarrow import csv, feather, fs
 from s3_server import BUCKET, HOST, WEED, Relay, client, environment, free_ports, keys_of, seaweed
 from support import *
 
@@ -24,7 +24,12 @@ LARGE = noise(40_000, 8)
 def port():
     if not WEED:
         (pytest.fail if os.environ.get("DIMRED_REQUIRE_S3") else pytest.skip)("SeaweedFS's weed is not on the PATH")
-    with patch.dict(os.environ, AWS_EC2_METADATA_DISABLED="true"), seaweed() as port:
+    # Between tests too, a thread that a failed run has abandoned must find only this server.
+    with (
+        patch.dict(os.environ, AWS_EC2_METADATA_DISABLED="true"),
+        seaweed() as port,
+        patch.dict(os.environ, environment(port)),
+    ):
         yield port
 
 
@@ -64,14 +69,40 @@ def s3(port, relay):
     return Folder(port)
 
 
+def as_csv(data):
+    """The bytes of a data frame as CSV. Arrow writes them ten times as fast as pandas."""
+    sink = io.BytesIO()
+    csv.write_csv(pa.table(data), sink)
+    return sink.getvalue()
+
+
+def forget_clients():
+    """Make this process connect again, with the keys that its environment has by then."""
+    from dimred_cli.runtime.s3 import _filesystem, _state_of
+
+    _filesystem.cache_clear()
+    _state_of.cache_clear()
+
+
+@contextmanager
+def as_user(user):
+    forget_clients()
+    try:
+        with patch.dict(os.environ, keys_of(user)):
+            yield
+    finally:
+        forget_clients()
+
+
 def save(name, data):
+    """Write a data frame in the format that the name's extension gives, and return the name."""
     kind = name.rpartition(".")[2]
     if kind == "parquet":
         pq.write_table(pa.table(data), name, row_group_size=10_000)
     elif kind == "feather":
         feather.write_feather(data, name)
     elif kind == "gz":
-        written(name, gzip.compress(data.to_csv(index=False).encode(), 1))
+        written(name, gzip.compress(as_csv(data), 0))
     elif kind == "npy":
         np.save(name, data.to_numpy())
     elif kind == "xlsx":
@@ -79,7 +110,7 @@ def save(name, data):
     elif kind == "dta":
         data.to_stata(name, write_index=False)
     else:
-        written(name, data)
+        written(name, as_csv(data))
     return name
 
 
@@ -172,7 +203,7 @@ def test_python(s3):
 
 
 def test_a_failed_run_leaves_no_object(s3):
-    written("a.csv", LARGE.to_csv(index=False) + "1,2\n")
+    written("a.csv", as_csv(LARGE) + b"1,2\n")
     cli(f"pca {save('b.csv', LARGE[:50])} --k 2 --save m.json").ok()
     cli(f"apply m.json a.csv --scores {s3}/s.csv").fails(1)
     gc.collect()
@@ -190,23 +221,26 @@ def test_a_missing_key_or_bucket(s3):
 @pytest.mark.parametrize(
     ("user", "verb"), [("writer", "read"), ("unknown", "read"), ("reader", "write"), ("unknown", "write")]
 )
-def test_refused_access(s3, user, verb):
+def test_refused_access(s3, user, verb, capfd):
     url = s3.put(save("a.csv", LARGE[:50]))
     # The input that is absent shows that writing is tried first.
-    line = f"dimred pca {url}" if verb == "read" else f"dimred pca absent.csv --k 2 --save {s3}/m.json"
-    message = shell(line, **keys_of(user)).fails(1, f"Cannot {verb} {s3}", "access was refused").err
-    assert user not in message and s3.names() == ["a.csv"]
+    line = f"pca {url}" if verb == "read" else f"pca absent.csv --k 2 --save {s3}/m.json"
+    with as_user(user):
+        message = cli(line).fails(1, f"Cannot {verb} {s3}", "access was refused").err
+    assert user not in message + capfd.readouterr().err and s3.names() == ["a.csv"]
 
 
 def test_keys_that_may_only_write(s3):
-    shell(f"dimred pca {IRIS} --k 2 --out {s3}/out", **keys_of("writer")).ok()
+    with as_user("writer"):
+        cli(f"pca {IRIS} --k 2 --out {s3}/out").ok()
     assert "out/model.json" in s3.names()
 
 
-def test_an_endpoint_that_is_not_there(s3):
+def test_an_endpoint_that_is_not_there(s3, monkeypatch):
+    monkeypatch.setattr("dimred_cli.runtime.s3._ATTEMPTS", 1)
     endpoint = f"{HOST}:{free_ports(1)[0]}"
-    variables = {"AWS_ENDPOINT_URL": f"http://{endpoint}", "AWS_ENDPOINT_URL_S3": ""}
-    shell(f"dimred pca {s3}/a.csv", **variables).fails(1, f"{endpoint} does not answer")
+    with patch.dict(os.environ, AWS_ENDPOINT_URL=f"http://{endpoint}", AWS_ENDPOINT_URL_S3=""):
+        cli(f"pca {s3}/a.csv").fails(1, f"{endpoint} does not answer")
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "a.parquet"])
@@ -288,20 +322,27 @@ def test_a_child_inherits_no_client(s3):
     assert location.first_bytes() == b"abc"
 
 
-@pytest.mark.parametrize("user", ["reader", "unknown"])
-def test_workers_read_with_their_own_keys(s3, user):
-    from distributed import LocalCluster
+def test_workers_read_with_their_own_keys(s3):
+    from distributed import Client, LocalCluster
 
+    def switch_keys(keys):
+        from dimred_cli.runtime.s3 import _filesystem, _state_of
+
+        os.environ.update(keys)
+        _filesystem.cache_clear()
+        _state_of.cache_clear()
+
+    urls = {name: s3.put(save(name, LARGE)) for name in ("a.csv", "a.parquet")}
     settings = {"host": HOST, "dashboard_address": None, "worker_dashboard_address": f"{HOST}:0"}
     settings["scheduler_kwargs"] = {"dashboard_address": f"{HOST}:0", "dashboard": False}
-    with LocalCluster(n_workers=1, threads_per_worker=2, env=keys_of(user), **settings) as cluster:
-        flag = f"--scheduler {cluster.scheduler_address}"
-        for name in ("a.csv", "a.parquet"):
-            outcome = cli(f"pca {s3.put(save(name, LARGE))} --k 2 --variance - {flag}")
-            if user == "reader":
-                assert outcome.ok().out == cli(f"pca {name} --k 2 --variance -").out
-            else:
-                outcome.fails(1, "The worker", "access was refused")
+    with LocalCluster(n_workers=1, threads_per_worker=2, env=keys_of("reader"), **settings) as cluster:
+        flags = f"--k 2 --variance - --scheduler {cluster.scheduler_address}"
+        for name, url in urls.items():
+            assert cli(f"pca {url} {flags}").ok().out == cli(f"pca {name} --k 2 --variance -").out
+        with Client(cluster, set_as_default=False) as dask:
+            dask.run(switch_keys, keys_of("unknown"))
+        for url in urls.values():
+            cli(f"pca {url} {flags}").fails(1, "The worker", "access was refused")
 
 
 def test_an_output_past_the_limit_is_refused_before_any_upload(s3):

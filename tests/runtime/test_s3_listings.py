@@ -20,8 +20,8 @@ class Store(BaseHTTPRequestHandler):
         key = unquote(address.path).removeprefix("/data").removeprefix("/")
         content = self.server.objects.get(key) if key else self._listing(parse_qs(address.query))
         status = 404 if content is None else 200
-        if wanted := re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", "")):
-            status, content = 206, content[int(wanted[1]) : int(wanted[2]) + 1]
+        if span := re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", "")):
+            status, content = 206, content[int(span[1]) : int(span[2]) + 1]
         self.send_response(status)
         self.send_header("Content-Length", len(content or b""))
         self.send_header("ETag", '"1"')
@@ -85,7 +85,8 @@ def test_a_proxy_is_used():
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is not installed")
-def test_a_private_certificate_is_trusted_only_when_named():
+def test_a_private_certificate_is_trusted_only_when_named(monkeypatch):
+    monkeypatch.setattr("dimred_cli.runtime.s3._ATTEMPTS", 1)
     request = f"openssl req -x509 -newkey rsa:2048 -nodes -subj /CN={HOST} -addext subjectAltName=IP:{HOST}"
     shell(f"{request} -keyout key.pem -out certificate.pem").ok()
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

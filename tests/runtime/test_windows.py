@@ -6,9 +6,9 @@ import time
 import pytest
 from support import *
 
+from dimred_cli.runtime.files import lock_folders
 from dimred_cli.runtime.location import Location
 from dimred_cli.runtime.process import usable_cores, usable_memory
-from dimred_cli.runtime.files import lock_folders
 from dimred_cli.writers.files import Staging
 
 pytestmark = pytest.mark.skipif(sys.platform != "win32", reason="it needs Windows")

@@ -1,8 +1,9 @@
+"""What a run writes: the columns of every table, the --out folder, JSON, and warnings of stale files."""
+
 import pytest
 from support import *
 
 from dimred_cli.pipeline.commands import COMMANDS
-from tests.support import ROOT
 
 PCA = f"pca {WINE} --standardize --k 2"
 COLUMNS = {
@@ -129,13 +130,17 @@ def test_a_replaced_file_keeps_its_mode_and_its_links():
 @pytest.mark.parametrize(
     ("flags", "unwanted"),
     [
-        ("", {"tables.workbook", "tables.writers", "figures.text_scatter", "figures.drawing", "report.page"}),
-        ("--variance -", {"tables.workbook", "report.text", "figures.text_scree"}),
+        ("", {"excel", "tables", "figures", "html"}),
+        ("--variance -", {"excel", "text", "text_plots"}),
     ],
 )
 def test_a_run_loads_only_the_output_that_it_writes(flags, unwanted):
     entries = shell(f"dimred {PCA} {flags}", PYTHONPROFILEIMPORTTIME="1").ok().err.splitlines()
-    loaded = {entry.split("|")[-1].strip().removeprefix("dimred_cli.output.") for entry in entries}
+    loaded = {
+        entry.split("|")[-1].strip().removeprefix("dimred_cli.writers.")
+        for entry in entries
+        if "dimred_cli.writers." in entry
+    }
     assert "delivery" in loaded and not loaded & unwanted
 
 

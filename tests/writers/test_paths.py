@@ -1,3 +1,5 @@
+"""Output paths that are refused. tests/cli/test_protection.py covers a path that was forgotten."""
+
 import pytest
 from support import *
 
