@@ -84,7 +84,7 @@ def deferring_signals() -> Iterator[None]:
 
 def before_fork(release: Callable[[], None]) -> None:
     """Have `release` called before every fork, to drop something that no child may inherit."""
-    if CAN_FORK:
+    if sys.platform == "linux":
         os.register_at_fork(before=release)
 
 
@@ -92,10 +92,10 @@ def end_with_parent() -> None:
     """Make this multiprocessing child end silently on a stop signal, and when its parent ends, even by SIGKILL."""
     from multiprocessing import parent_process
 
-    assert sys.platform == "linux"
     for number in _active_stop_signals():
         signal.signal(number, signal.SIG_DFL)
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
     # The parent may have ended before that call.
     if (parent := parent_process()) and parent.pid != os.getppid():
         os._exit(1)
