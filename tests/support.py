@@ -20,7 +20,7 @@ import pytest
 
 from dimred_cli.cli.main import exit_code
 from dimred_cli.core.options import FitOptions
-from dimred_cli.readers.opening import open_input
+from dimred_cli.readers.opening import open_source
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.summary.brief import Brief
 from dimred_cli.summary.reading.summarising import summarise
@@ -195,7 +195,7 @@ def small_chunks(size):
 def summary_of(data, options=None, **brief):
     """The first step alone, on a data frame."""
     options = FitOptions(**options or {})
-    source = open_input(pa.table(data), options, Executor(1))
+    source = open_source(pa.table(data), options, Executor(1))
     return summarise(source, Brief(options, **brief), Executor(1)).summary
 
 

@@ -13,7 +13,8 @@ from dimred_cli.pipeline.command import Needs, Options, Task
 from dimred_cli.pipeline.engines import check_reach
 from dimred_cli.pipeline.plan import Plan
 from dimred_cli.pipeline.vectors import with_vectors
-from dimred_cli.readers.opening import header_of, open_input, require_percentages
+from dimred_cli.readers.opening import header_of
+from dimred_cli.readers.opening import open_source as open_input
 from dimred_cli.readers.source import Metadata, Source
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.runtime.location import Location
@@ -84,6 +85,8 @@ def _open_rows(task: Task[Options], plan: Plan, executor: Executor, warnings: Wa
     check_reach(source.metadata, executor)
     source = with_vectors(source, task, plan.needs)
     if task.model and (percentages := task.model.preparation.percentages) is not None:
+        from dimred_cli.readers.combine import require_percentages
+
         require_percentages(source, task.model.columns, percentages, "the data that the model was fitted to")
     settled = set()
     if task.model:

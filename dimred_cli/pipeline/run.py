@@ -20,7 +20,7 @@ from dimred_cli.pipeline.engines import open_executor
 from dimred_cli.pipeline.inputs import open_source, pointing_to_left_out, with_what_is_stored
 from dimred_cli.pipeline.job import Job, RowTables
 from dimred_cli.pipeline.plan import Plan, make_plan
-from dimred_cli.readers.side_tables import wording_of
+from dimred_cli.readers.side_tables import variable_labels as read_variable_labels
 from dimred_cli.report.labels import with_wording
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.runtime.location import Location
@@ -57,7 +57,9 @@ def _analysed(command: Command[Options], task: Task[Options], warnings: WarningL
 
     with closing(open_executor(options.scheduler, local)) as executor, with_remedies():
         source = open_source(task, plan, executor, warnings)
-        variable_labels = wording_of(source.metadata, _codebook(options), options.encoding)
+        variable_labels = read_variable_labels(
+            source.metadata.columns, source.metadata.name, _codebook(options), options.encoding
+        )
         with pointing_to_left_out(source.metadata):
             outcome = command.run(Job(task, plan, source, executor, warnings))
     warnings.check_strict()

@@ -8,8 +8,7 @@ from dimred_cli.core.errors import DataError, UsageError
 from dimred_cli.core.options import FitOptions
 from dimred_cli.core.text import counted, quoted
 from dimred_cli.pipeline.command import Needs, Options, Task
-from dimred_cli.readers.names import vector_left_out
-from dimred_cli.readers.selection import Selector, items_in, mentions_element
+from dimred_cli.readers.selection import Selector, items_in, mentions_element, vector_left_out
 from dimred_cli.readers.source import Metadata, Source
 
 

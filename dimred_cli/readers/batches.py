@@ -1,4 +1,4 @@
-"""Raw rows of any format to what a request asked for: a matrix of numbers, text and labels."""
+"""Conversion of a reader's raw batch to what a pass requested: a matrix of numbers, text columns and labels."""
 
 from dataclasses import dataclass
 
@@ -14,14 +14,16 @@ from dimred_cli.readers.source import Place, RawBatch, Request
 
 @dataclass(frozen=True)
 class Batch:
-    # Rows by `Request.numbers`, in column-major order and writable. NaN is missing.
+    """Consecutive rows, with each column in the form that a `Request` asked for."""
+
+    # A writable, column-major matrix with one column for each of `Request.numbers`. NaN is a missing value.
     values: Array
-    # It is false if no value is missing, which spares everyone a search.
+    # If this is false, no value is missing, and callers need not search for NaN.
     has_missing: bool
     texts: dict[str, pa.Array]
     labels: dict[str, pa.Array]
     place: Place
-    # Which of several files the rows are from.
+    # The position of the rows' file among several input files.
     file: int
     warnings: tuple[AnalysisWarning, ...] = ()
 
@@ -30,54 +32,56 @@ class Batch:
 
 
 def to_batch(raw: RawBatch, request: Request) -> Batch:
-    values = _numbers(raw, request.numbers)
+    """Return the requested columns of a raw batch. A cell that is neither a number nor missing raises DataError."""
+    values = _to_matrix(raw, request.numbers)
     with np.errstate(all="ignore"):
-        _blank_codes(values, raw, request.numbers)
+        _mask_missing_codes(values, raw, request.numbers)
         has_missing = not np.isfinite(column_sums(values)).all()
     if has_missing:
-        _blank_infinities(values, raw, request.numbers)
+        _mask_infinities(values, raw, request.numbers)
     texts = {name: raw.table[name].combine_chunks() for name in request.texts}
-    labels = {name: _label(raw, name) for name in request.labels}
+    labels = {
+        name: raw.labels[name] if name in raw.labels else as_text(raw.table[name].combine_chunks())
+        for name in request.labels
+    }
     return Batch(values, has_missing, texts, labels, raw.place, raw.file, raw.warnings)
 
 
 def numbers_of(raw: RawBatch, names: tuple[str, ...]) -> Array:
-    """Return these columns as a matrix, in which NaN is missing."""
+    """Return the named columns of a raw batch as a matrix, with NaN for each missing value."""
     return to_batch(raw, Request(names)).values
 
 
-def without_na(text: pa.Array) -> pa.Array:
-    """Return the text with null in place of NA."""
+def na_to_null(text: pa.Array) -> pa.Array:
+    """Return the strings with null in place of each "NA"."""
     import pyarrow.compute as pc
 
     is_na = pc.is_in(pc.utf8_trim_whitespace(text), strings(["NA"]))
     return pc.if_else(is_na, scalar(None), text)
 
 
-def _label(raw: RawBatch, name: str) -> pa.Array:
-    if name in raw.labels:
-        return raw.labels[name]
-    return as_text(raw.table[name].combine_chunks())
+def _mask_missing_codes(values: Array, raw: RawBatch, names: tuple[str, ...]) -> None:
+    """Replace each numeric code of --na by NaN, in place.
 
-
-def _blank_codes(values: Array, raw: RawBatch, names: tuple[str, ...]) -> None:
-    """A column of single-precision floats holds a code only roughly: 99999999 as 100000000."""
+    Single precision stores some codes only roughly, such as 99999999 as 100000000, so the rounded code matches too.
+    """
     for code in raw.style.missing_numbers:
         values[values == code] = np.nan
-        rough = float(np.float32(code))
-        if rough == code:
+        rounded = float(np.float32(code))
+        if rounded == code:
             continue
-        if rough.is_integer():
+        if rounded.is_integer():
+            # A whole number could be a real value in a column of doubles.
             singles = {field.name for field in raw.table.schema if field.type == pa.float32()}
             singles.update(raw.numbers.singles if raw.numbers else ())
-            values[(values == rough) & np.array([name in singles for name in names], dtype=bool)] = np.nan
+            values[(values == rounded) & np.array([name in singles for name in names], dtype=bool)] = np.nan
         else:
-            # Stata's floats arrive widened, and no measurement is -99.90000152587891.
-            values[values == rough] = np.nan
+            # Stata's singles arrive as doubles, and no real measurement is -99.90000152587891.
+            values[values == rounded] = np.nan
 
 
-def _blank_infinities(values: Array, raw: RawBatch, names: tuple[str, ...]) -> None:
-    """An infinite value is refused, unless --na says that it means missing."""
+def _mask_infinities(values: Array, raw: RawBatch, names: tuple[str, ...]) -> None:
+    """Replace infinite values by NaN, in place, if --na lists them. Otherwise raise DataError for the first."""
     infinite = np.isinf(values)
     if not infinite.any():
         return
@@ -87,10 +91,10 @@ def _blank_infinities(values: Array, raw: RawBatch, names: tuple[str, ...]) -> N
     values[infinite] = np.nan
 
 
-def _numbers(raw: RawBatch, names: tuple[str, ...]) -> Array:
-    """Return the named columns as a matrix, using whatever is converted already."""
+def _to_matrix(raw: RawBatch, names: tuple[str, ...]) -> Array:
+    """Return the named columns as a matrix, reusing those that the reader has converted already."""
     if raw.numbers is None:
-        return _numbers_in_table(raw, names)
+        return _convert_columns(raw, names)
     converted_names, matrix, _ = raw.numbers
     if converted_names == names:
         return matrix
@@ -99,30 +103,32 @@ def _numbers(raw: RawBatch, names: tuple[str, ...]) -> Array:
     rest = [at for at, name in enumerate(names) if name not in converted]
     values = np.empty((len(matrix), len(names)), order="F")
     values[:, done] = matrix
-    values[:, rest] = _numbers_in_table(raw, tuple(names[at] for at in rest))
+    values[:, rest] = _convert_columns(raw, tuple(names[at] for at in rest))
     return values
 
 
-def _numbers_in_table(raw: RawBatch, names: tuple[str, ...]) -> Array:
+def _convert_columns(raw: RawBatch, names: tuple[str, ...]) -> Array:
+    """Return the named columns of `raw.table` as a matrix. Numeric types are cast, and text and answers are parsed."""
     table = raw.table.select(names)
     types = table.schema.types
-    answers = raw.style.level_codes
-    if names and all(map(_is_quantity, set(types))) and answers.keys().isdisjoint(names):
-        return _matrix(table, types)
-    written = [at for at, kind in enumerate(types) if not _is_quantity(kind) or names[at] in answers]
-    typed = [at for at, kind in enumerate(types) if _is_quantity(kind) and names[at] not in answers]
+    coded = raw.style.level_codes
+    if names and all(map(_casts_to_float, set(types))) and coded.keys().isdisjoint(names):
+        return _cast_to_matrix(table, types)
+    to_parse = [at for at, stored in enumerate(types) if not _casts_to_float(stored) or names[at] in coded]
+    to_cast = [at for at, stored in enumerate(types) if _casts_to_float(stored) and names[at] not in coded]
     values = np.empty((len(raw.table), len(names)), order="F")
-    if written:
+    if to_parse:
         from dimred_cli.readers.conversion import parse_numbers
 
-        texts = {names[at]: as_text(table[at].combine_chunks()) for at in written}
-        values[:, written] = parse_numbers(texts, raw.style, raw.place)
-    if typed:
-        values[:, typed] = _matrix(table.select(typed), [types[at] for at in typed])
+        texts = {names[at]: as_text(table[at].combine_chunks()) for at in to_parse}
+        values[:, to_parse] = parse_numbers(texts, raw.style, raw.place)
+    if to_cast:
+        values[:, to_cast] = _cast_to_matrix(table.select(to_cast), [types[at] for at in to_cast])
     return values
 
 
-def _matrix(table: pa.Table, types: list[pa.DataType]) -> Array:
+def _cast_to_matrix(table: pa.Table, types: list[pa.DataType]) -> Array:
+    """Return a table whose columns have these numeric types as a column-major float64 matrix, with NaN for null."""
     if set(types) != {pa.float64()}:
         floats = pa.schema([(name, pa.float64()) for name in table.column_names])
         table = table.cast(floats, safe=False)
@@ -132,6 +138,6 @@ def _matrix(table: pa.Table, types: list[pa.DataType]) -> Array:
     return np.asarray(batches[0].to_tensor(null_to_nan=True, row_major=False))
 
 
-def _is_quantity(kind: pa.DataType) -> bool:
+def _casts_to_float(stored: pa.DataType) -> bool:
     types = pa.types
-    return types.is_floating(kind) or types.is_integer(kind) or types.is_boolean(kind) or types.is_null(kind)
+    return types.is_floating(stored) or types.is_integer(stored) or types.is_boolean(stored) or types.is_null(stored)

@@ -1,4 +1,7 @@
-"""--matrix: a matrix as papers print it, perhaps as a lower triangle with stars and dashes."""
+"""Delimited text as a source: CSV files, pipes, and the printed matrices of --matrix.
+
+Text is cut into chunks of whole lines. A file and a stream are cut at the same places, so both give identical results.
+"""
 
 import re
 from abc import abstractmethod
@@ -7,301 +10,52 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import BinaryIO, Self
 
-import pyarrow as pa
-
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.limits import MAX_LINE_BYTES, MAX_MATRIX_SIDE
 from dimred_cli.core.options import InputOptions
 from dimred_cli.core.warnings import AnalysisWarning
-from dimred_cli.readers.csv_layout import Layout, detect_layout, first_records, likeliest_delimiter
-from dimred_cli.readers.csv_parsing import Parser, footer_advice, holds_numbers, is_data, is_regular, mended
-from dimred_cli.readers.csv_records import Dialect, count_lines, is_filled, lines_of
-from dimred_cli.readers.detection import compression_of
-from dimred_cli.readers.numbers import StrayPlace, is_number_like
-from dimred_cli.readers.source import CHUNK_CELLS, CHUNK_ROWS, Chunk, Metadata, Numbers, RawBatch, Request, Source
+from dimred_cli.readers.csv_layout import Layout, detect_layout
+from dimred_cli.readers.csv_parsing import Parser, holds_numbers, is_row, repair_text
+from dimred_cli.readers.csv_records import Dialect, count_lines, detect_delimiter, has_content, split_lines
+from dimred_cli.readers.numbers import PlaceWithAdvice, is_number_like
+from dimred_cli.readers.source import CHUNK_CELLS, CHUNK_ROWS, Chunk, RawBatch, Request, Source
 from dimred_cli.readers.streams import (
     READ_BYTES,
-    FileText,
-    HeldText,
+    InMemoryText,
     TextStream,
-    decoded,
     encoding_error,
-    from_offset,
-    invalid_line,
+    first_invalid_line,
+    open_text_stream,
 )
 from dimred_cli.runtime.location import FileVersion, Location
 
-# PART: Pieces of delimited text, each of which reads its own rows and can say on which line any of them is.
-
-
-# More than this is no footer, and is not read for the sake of a message.
-_LONGEST_FOOTER_BYTES = 32 << 20
-
-
-class TextChunk(Chunk):
-    """Whole lines of a file."""
-
-    parser: Parser
-    # Whether the data ends with this piece.
-    last: bool
-
-    @abstractmethod
-    def data(self) -> bytes: ...
-
-    @abstractmethod
-    def first_line(self) -> int: ...
-
-    @abstractmethod
-    def following(self) -> bytes | None:
-        """Return the rest of the file, with any footer, if that can be had."""
-
-    def read(self) -> Iterator[RawBatch]:
-        """Yield the rows by the quickest way that can read them: the kernel, Arrow's reader, or mending first."""
-        parser = self.parser
-        data = parser.layout.dialect.tidied(self.data())
-        if read := parser.by_kernel(data):
-            table, numbers, is_ascii = read
-            if not is_ascii:
-                self._require_utf8(data)
-            yield self._raw(data, table, numbers)
-            return
-        self._require_utf8(data)
-        table = parser.table(data)
-        warnings: tuple[AnalysisWarning, ...] = ()
-        if table is None or not is_regular(data, table, parser):
-            data, warnings = mended(data, parser.layout, self.last, self._line, self._advice)
-            if not data:
-                return
-            table = parser.table(data)
-        if table is None:
-            raise DataError(f"{self._line(0)} and the lines after it cannot be read as a table. Check their quotes.")
-        table = parser.requested_columns(table)
-        yield replace(self._raw(data, table), warnings=warnings)
-
-    def _require_utf8(self, data: bytes) -> None:
-        line = invalid_line(data)
-        if line is not None:
-            raise encoding_error(self._line(line), None)
-
-    def _raw(self, data: bytes, table: pa.Table, numbers: Numbers | None = None) -> RawBatch:
-        labels = self.parser.labels(data, table)
-        return RawBatch(table, self.place, self.parser.layout.judged.style, labels, numbers)
-
-    def place(self, row: int, column: str | None = None) -> str:
-        """Return where a row is. The piece is read again, since blank lines and comments are not rows."""
-        layout = self.parser.layout
-        lines = lines_of(layout.dialect.tidied(self.data()))
-        rows_seen = 0
-        for ordinal, record in enumerate(layout.dialect.records(lines)):
-            if is_data(record, layout):
-                rows_seen += 1
-            if rows_seen > row:
-                place = self._line(record.start if layout.unit == "line" else ordinal)
-                if holds_numbers(record, layout):
-                    return place
-                stray = StrayPlace(place)
-                stray.advice = self._advice(ordinal)
-                return stray
-        return layout.name
-
-    def _advice(self, ordinal: int) -> str:
-        """Return how to skip a record that is no row: as a line below the header, or as the start of a footer."""
-        layout = self.parser.layout
-        lines = lines_of(layout.dialect.tidied(self.data()))
-        records = list(islice(layout.dialect.records(lines), ordinal + 1))
-        filled = sum(not record.blank for record in records)
-        if filled <= layout.wordy_rows and self.first_line() == layout.data_line:
-            count = layout.lines_skipped + layout.wordy_rows
-            return f"If the {layout.unit} is not data, add --skip-after-header {count}."
-        return footer_advice(lines, records, ordinal, layout, self.following())
-
-    def _line(self, offset: int) -> str:
-        layout = self.parser.layout
-        return f"{layout.name}, {layout.unit} {self.first_line() + offset}"
-
-    def _bytes_in(self, lines: int) -> int:
-        first_lines = self.data().splitlines(keepends=True)[:lines]
-        return sum(map(len, first_lines))
-
-
-@dataclass(frozen=True)
-class FileChunk(TextChunk):
-    """Part of a plain file, which whoever gets the piece reads from disk."""
-
-    parser: Parser
-    file_version: FileVersion
-    start: int
-    size: int
-    last: bool
-
-    def data(self) -> bytes:
-        with self.file_version.open() as file:
-            file.seek(self.start)
-            data = file.read(self.size)
-        self.file_version.check()
-        return data
-
-    def following(self) -> bytes | None:
-        end = self.start + self.size
-        if self.file_version.size - end > _LONGEST_FOOTER_BYTES:
-            return None
-        with self.file_version.open() as file:
-            file.seek(end)
-            return file.read()
-
-    def first_line(self) -> int:
-        """All the lines before it must be counted, so only messages ask."""
-        layout = self.parser.layout
-        line = layout.data_line
-        with self.file_version.open() as file:
-            file.seek(layout.data_offset)
-            for offset in range(layout.data_offset, self.start, READ_BYTES):
-                data = file.read(min(READ_BYTES, self.start - offset))
-                line += count_lines(data, layout.newline)
-        return line
-
-    def recut(self, lines: int, following: Self) -> tuple[Self, Self]:
-        cut = self._bytes_in(lines)
-        whole_rows = replace(self, size=cut)
-        rest = replace(following, start=self.start + cut, size=self.size - cut + following.size)
-        return whole_rows, rest
-
-
-@dataclass(frozen=True)
-class BufferChunk(TextChunk):
-    """Text that the one reader of a stream has read already."""
-
-    parser: Parser
-    text: bytes
-    line: int
-    size: int
-    last: bool
-    # What --skip-footer leaves out after the last chunk.
-    footer: bytes | None = None
-
-    def data(self) -> bytes:
-        return self.text
-
-    def following(self) -> bytes | None:
-        return self.footer
-
-    def first_line(self) -> int:
-        return self.line
-
-    def recut(self, lines: int, following: Self) -> tuple[Self, Self]:
-        cut = self._bytes_in(lines)
-        whole_rows = replace(self, text=self.text[:cut], size=cut)
-        text = self.text[cut:] + following.text
-        line = self.line + count_lines(whole_rows.text, self.parser.layout.newline)
-        return whole_rows, replace(following, text=text, line=line, size=len(text))
-
-
-# PART: Cutting text into pieces of whole lines. A file and a stream are cut alike, so that both give the same bytes.
-
-
-_SEARCH_BYTES = 1 << 16
-
-
-def cut_file(file_version: FileVersion, parser: Parser, size: int, footer: int) -> Iterator[FileChunk]:
-    """Yield ranges that each run to the first line end after `size` bytes. Only the cuts are read here."""
-    layout = parser.layout
-    start = layout.data_offset
-    end = file_version.size
-    with file_version.open() as file:
-        if footer:
-            end = _footer_start_in(file, file_version.size, footer, layout.newline)
-        while start < end:
-            stop = min(_next_line_start(file, start + size, end, layout), end)
-            yield FileChunk(parser, file_version, start, size=stop - start, last=stop == end)
-            start = stop
-
-
-def _footer_start_in(file: BinaryIO, size: int, lines: int, newline: bytes) -> int:
-    """Read ever more of the file's end, until that holds the whole footer."""
-    tail = _SEARCH_BYTES
-    while True:
-        offset = file.seek(max(0, size - tail))
-        start = footer_start(file.read(size - offset), lines, newline)
-        if start or not offset:
-            return offset + start
-        tail *= 4
-
-
-def _next_line_start(file: BinaryIO, offset: int, end: int, layout: Layout) -> int:
-    position = file.seek(offset)
-    while position < end:
-        window = file.read(_SEARCH_BYTES)
-        if not window:
-            break
-        found = window.find(layout.newline)
-        if found >= 0:
-            return position + found + 1
-        position += len(window)
-        if position - offset > MAX_LINE_BYTES:
-            raise line_too_long(layout.name)
-    return position
-
-
-def cut_stream(parts: Iterable[bytes], parser: Parser, size: int, footer: int) -> Iterator[BufferChunk]:
-    """Yield chunks that end where `cut_file` would end its ranges."""
-    layout = parser.layout
-    line = layout.data_line
-    buffer = bytearray()
-    for part in from_offset(parts, layout.data_offset):
-        buffer += part
-        if len(buffer) <= size:
-            continue
-        # The last lines so far are held back, since they may turn out to be the footer.
-        end = footer_start(buffer, footer, layout.newline)
-        stop = buffer.find(layout.newline, size) + 1
-        while 0 < stop < end:
-            text = bytes(memoryview(buffer)[:stop])
-            del buffer[:stop]
-            yield BufferChunk(parser, text, line, size=len(text), last=False)
-            line += count_lines(text, layout.newline)
-            end -= stop
-            stop = buffer.find(layout.newline, size) + 1
-        if end > size + MAX_LINE_BYTES + READ_BYTES:
-            raise line_too_long(layout.name)
-    end = footer_start(buffer, footer, layout.newline)
-    yield BufferChunk(parser, bytes(buffer[:end]), line, size=end, last=True, footer=bytes(buffer[end:]))
-
-
-def footer_start(data: bytes | bytearray, lines: int, newline: bytes) -> int:
-    """Return the offset at which the last few filled lines begin."""
-    end = len(data)
-    while lines and end:
-        start = data.rfind(newline, 0, end - 1) + 1
-        if is_filled(data[start:end]):
-            lines -= 1
-        end = start
-    return end
-
-
-def line_too_long(name: str) -> DataError:
-    return DataError(f"{name} has a line longer than the limit of {MAX_LINE_BYTES >> 20} MB. Check that it is a table.")
-
-
-# PART: Delimited text as a source.
-
-
+# The usual size of a chunk of text.
 CHUNK_BYTES = 4 << 20
+# The layout is detected from at least this many lines below any that the options skip.
 _HEAD_LINES = 20
+# The size of the blocks in which a file is searched for a line end.
+_SEARCH_BYTES = 1 << 16
+# A longer text than this is not a footer, and is not read merely to count its lines for a message.
+_MAX_FOOTER_BYTES = 32 << 20
+# Papers print one of these on the diagonal of a correlation matrix.
+_DASHES = ("-", "–", "—", "--")
 
 
 @dataclass(frozen=True)
 class DelimitedSource(Source):
+    """Delimited text whose layout is known."""
+
     stream: TextStream
     layout: Layout
-    # How many filled lines at the end are no data.
-    footer: int
+    # The number of non-blank lines at the end that are not data.
+    footer_lines: int
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
         parser = Parser(self.layout, request)
         size = _chunk_bytes(self.layout, request)
         if file_version := self.stream.plain_file:
-            return cut_file(file_version, parser, size, self.footer)
-        return cut_stream(self.stream.parts(), parser, size, self.footer)
+            return _cut_file(file_version, parser, size, self.footer_lines)
+        return _cut_stream(self.stream.parts(), parser, size, self.footer_lines)
 
     def expect_replay(self) -> None:
         self.stream.expect_replay()
@@ -311,122 +65,319 @@ class DelimitedSource(Source):
 
 
 def open_text(location: Location, options: InputOptions) -> Source:
-    return open_stream(stream_at(location, options.encoding), options)
-
-
-def stream_at(location: Location, encoding: str | None) -> TextStream:
-    """Return the text of a file or a pipe."""
-    location = location.peeked()
-    compression = compression_of(location)
-    if location.is_file():
-        return FileText(location.path, location.file_version(), compression, encoding)
-    from dimred_cli.readers.pipe import PipedText
-
-    name = location.input_name
-    return PipedText(name, decoded(name, location.open, compression, encoding))
+    """Return the delimited text in a file or a pipe as a source."""
+    return open_stream(open_text_stream(location, options.encoding), options)
 
 
 def open_stream(stream: TextStream, options: InputOptions, unit: str = "line") -> Source:
-    """Return the stream as a source, once its first lines have shown its layout."""
-    head, whole = _first_lines(stream, options)
-    layout = detect_layout(head, whole, stream.name, unit, options)
-    metadata = Metadata(
-        stream.name,
-        layout.judged.columns,
-        layout.notes,
-        layout.warnings,
-        layout.judged.style,
-        marks=layout.marks,
-        lines_skipped=layout.lines_skipped,
-    )
+    """Return a stream of delimited text as a source. `unit` is what messages count: "line", or a sheet's "row"."""
+    head, is_complete = _read_head(stream, options)
+    layout, metadata = detect_layout(head, is_complete, stream.name, unit, options)
     if file_version := stream.plain_file:
         size = file_version.size - layout.data_offset
         metadata = replace(metadata, size=size, estimated_rows=size / layout.row_bytes, file_versions=(file_version,))
     return DelimitedSource(metadata, stream, layout, options.skip_footer)
 
 
-def _first_lines(stream: TextStream, options: InputOptions) -> tuple[bytes, bool]:
-    """Return whole lines of valid UTF-8 without any footer, and whether they are all the lines."""
+def open_printed_matrix(location: Location, options: InputOptions) -> Source:
+    """Return a matrix as papers print it as a square table, in which dashes and an absent triangle are missing."""
+    stream = open_text_stream(location, options.encoding)
+    text, is_complete = stream.head(MAX_MATRIX_SIDE)
+    if not is_complete:
+        raise DataError(f"{stream.name} is too long for a matrix. If it holds rows of data, leave out --matrix.")
+    # Papers put stars after significant correlations.
+    text = re.sub(rb"(?<=[0-9])\*+", b"", text)
+    # Reliabilities on the diagonal may be in square brackets, but only round brackets are read as part of a number.
+    text = re.sub(rb"\[(0?[.,][0-9]+)\]", rb"(\1)", text)
+    with_dashes = replace(options, na=(*options.na_spellings, *_DASHES))
+    return open_stream(InMemoryText(stream.name, _pad_triangle(text, options.delimiter)), with_dashes)
+
+
+def _pad_triangle(text: bytes, delimiter: str | None) -> bytes:
+    """Return the text with the short lines of a lower triangle padded with NA, to the width of the last line."""
+    lines = text.rstrip().splitlines()
+    if len(lines) < 2 or first_invalid_line(text) is not None:
+        return text
+    # Only the last line is sure to be full, so the delimiter is detected from copies of that line.
+    dialect = Dialect(delimiter or detect_delimiter(b"\n".join([lines[-1]] * 3)))
+    rows = [next((record.fields for record in dialect.nonblank_records(line)), []) for line in lines]
+    padding = f"{dialect.delimiter}NA".encode()
+    padded = []
+    for line, fields in zip(lines, rows):
+        if fields and (is_number_like(last := fields[-1].strip()) or last in _DASHES):
+            line += padding * (len(rows[-1]) - len(fields))
+        padded.append(line + b"\n")
+    return b"".join(padded)
+
+
+def _read_head(stream: TextStream, options: InputOptions) -> tuple[bytes, bool]:
+    """Return the stream's first whole lines, as valid UTF-8 without any footer, and whether they are all its lines."""
     above_the_rows = (options.skip_rows or 0) + (options.header_rows or 0) + (options.skip_after_header or 0)
-    head, whole = stream.head(_HEAD_LINES + above_the_rows)
-    if whole:
+    head, is_complete = stream.head(_HEAD_LINES + above_the_rows)
+    if is_complete:
         newline = b"\n" if b"\n" in head else b"\r"
-        head = head[: footer_start(head, options.skip_footer, newline)]
+        head = head[: _footer_start(head, options.skip_footer, newline)]
     else:
         # A carriage return at the very end may be only half of a line end.
         last_line_end = max(head.rfind(b"\n"), head.rfind(b"\r", 0, -1))
         if last_line_end < 0:
-            raise line_too_long(stream.name)
+            raise _line_too_long_error(stream.name)
         head = head[: last_line_end + 1]
-    # UTF-16 without its mark is valid UTF-8 but for its zero bytes, of which it has one in every line ending.
+    # UTF-16 without a byte order mark can be valid UTF-8, but it has a zero byte in every line end.
     is_utf16 = head.count(b"\0") >= head.count(b"\n") - 1 and b"\0" in head[: head.find(b"\n") + 2]
-    line = 0 if is_utf16 else invalid_line(head)
+    line = 0 if is_utf16 else first_invalid_line(head)
     if line is not None:
         raise encoding_error(f"{stream.name}, line {line + 1}", options.encoding)
-    return head, whole
+    return head, is_complete
+
+
+class TextChunk(Chunk):
+    """Whole lines of delimited text, which can parse themselves and give the line number of any of their rows."""
+
+    parser: Parser
+    # Whether the data ends with this chunk.
+    is_last: bool
+
+    @abstractmethod
+    def data(self) -> bytes:
+        """Return the chunk's text as it is in the file."""
+
+    @abstractmethod
+    def first_line(self) -> int:
+        """Return the number, from 1, of the chunk's first line in the file. This may be slow."""
+
+    @abstractmethod
+    def rest_of_file(self) -> bytes | None:
+        """Return all the text after this chunk, including any footer, or None if it is too long or not yet read."""
+
+    def read(self) -> Iterator[RawBatch]:
+        """Yield the rows as one batch, read in the fastest way that works: the kernel, Arrow, or repair then Arrow."""
+        parser = self.parser
+        style = parser.layout.style
+        data = parser.layout.dialect.normalize(self.data())
+        if read := parser.read_with_kernel(data):
+            table, numbers, is_ascii = read
+            if not is_ascii:
+                self._require_utf8(data)
+            yield RawBatch(table, self.place, style, parser.labels(data, table), numbers)
+            return
+        self._require_utf8(data)
+        table = parser.table(data)
+        warnings: tuple[AnalysisWarning, ...] = ()
+        if table is None or not parser.is_regular(data, table):
+            data, warnings = repair_text(data, parser.layout, self.is_last, self._line_place, self._skip_advice)
+            if not data:
+                return
+            table = parser.table(data)
+        if table is None:
+            raise DataError(
+                f"{self._line_place(0)} and the lines after it cannot be read as a table. Check their quotes."
+            )
+        table = parser.requested_columns(table)
+        yield RawBatch(table, self.place, style, parser.labels(data, table), warnings=warnings)
+
+    def place(self, row: int, column: str | None = None) -> str:
+        """Return where the chunk's `row` is in the file. The text is read again, since not every line is a row."""
+        layout = self.parser.layout
+        rows = (
+            (at, record) for at, record in enumerate(layout.dialect.records(self._lines())) if is_row(record, layout)
+        )
+        for at, record in islice(rows, row, None):
+            place = self._line_place(record.start if layout.unit == "line" else at)
+            return place if holds_numbers(record, layout) else PlaceWithAdvice.of(place, self._skip_advice(at))
+        return layout.name
+
+    def _lines(self) -> list[str]:
+        """Return the chunk's normalized lines."""
+        return split_lines(self.parser.layout.dialect.normalize(self.data()))
+
+    def _line_place(self, offset: int) -> str:
+        """Return where the chunk's line at this offset is, such as "data.csv, line 8"."""
+        layout = self.parser.layout
+        return f"{layout.name}, {layout.unit} {self.first_line() + offset}"
+
+    def _require_utf8(self, data: bytes) -> None:
+        line = first_invalid_line(data)
+        if line is not None:
+            raise encoding_error(self._line_place(line), None)
+
+    def _skip_advice(self, at: int) -> str:
+        """Return how to skip the chunk's record at this position: as a line below the header, or as a footer."""
+        layout = self.parser.layout
+        lines = self._lines()
+        records = list(islice(layout.dialect.records(lines), at + 1))
+        nonblank = sum(not record.is_blank for record in records)
+        if nonblank <= layout.leading_text_rows and self.first_line() == layout.data_line:
+            count = layout.lines_skipped + layout.leading_text_rows
+            return f"If the {layout.unit} is not data, add --skip-after-header {count}."
+        rest = self.rest_of_file()
+        if rest is None:
+            return "If the table ends above it, use --skip-footer with the number of non-blank lines from there on."
+        # The title of a second table belongs to the footer too.
+        while at and not holds_numbers(records[at - 1], layout):
+            at -= 1
+        footer = "".join(lines[records[at].start :]).encode() + rest
+        count = sum(map(has_content, footer.splitlines()))
+        return f"If the table ends above it, leave out the rest with --skip-footer {count}."
+
+    def _offset_after(self, lines: int) -> int:
+        """Return the number of bytes in the chunk's first `lines` lines."""
+        return sum(map(len, self.data().splitlines(keepends=True)[:lines]))
+
+
+@dataclass(frozen=True)
+class _FileChunk(TextChunk):
+    """A range of bytes in a plain file, which the thread or worker that gets the chunk reads from disk."""
+
+    parser: Parser
+    file_version: FileVersion
+    start: int
+    size: int
+    is_last: bool
+
+    def data(self) -> bytes:
+        with self.file_version.open() as file:
+            file.seek(self.start)
+            data = file.read(self.size)
+        self.file_version.check()
+        return data
+
+    def first_line(self) -> int:
+        layout = self.parser.layout
+        line = layout.data_line
+        with self.file_version.open() as file:
+            file.seek(layout.data_offset)
+            for offset in range(layout.data_offset, self.start, READ_BYTES):
+                line += count_lines(file.read(min(READ_BYTES, self.start - offset)), layout.newline)
+        return line
+
+    def rest_of_file(self) -> bytes | None:
+        end = self.start + self.size
+        if self.file_version.size - end > _MAX_FOOTER_BYTES:
+            return None
+        with self.file_version.open() as file:
+            file.seek(end)
+            return file.read()
+
+    def recut(self, lines: int, following: Self) -> tuple[Self, Self]:
+        cut = self._offset_after(lines)
+        whole_rows = replace(self, size=cut)
+        return whole_rows, replace(following, start=self.start + cut, size=self.size - cut + following.size)
+
+
+@dataclass(frozen=True)
+class _BufferChunk(TextChunk):
+    """Text that has been read from a stream into memory."""
+
+    parser: Parser
+    text: bytes
+    line: int
+    size: int
+    is_last: bool
+    # In the last chunk, the text that --skip-footer leaves out.
+    footer: bytes | None = None
+
+    def data(self) -> bytes:
+        return self.text
+
+    def first_line(self) -> int:
+        return self.line
+
+    def rest_of_file(self) -> bytes | None:
+        return self.footer
+
+    def recut(self, lines: int, following: Self) -> tuple[Self, Self]:
+        cut = self._offset_after(lines)
+        whole_rows = replace(self, text=self.text[:cut], size=cut)
+        text = self.text[cut:] + following.text
+        line = self.line + count_lines(whole_rows.text, self.parser.layout.newline)
+        return whole_rows, replace(following, text=text, line=line, size=len(text))
 
 
 def _chunk_bytes(layout: Layout, request: Request) -> int:
-    # Memory follows the cells, of which a piece of one-digit ratings has many.
+    """Return the size in bytes at which to cut the text into chunks."""
+    # Memory use follows the number of cells, which is large in a chunk of one-digit ratings.
     size = min(CHUNK_BYTES, layout.row_bytes * 1.2 * CHUNK_CELLS / layout.width)
-    # A piece of long rows may be larger, so that it has enough of them.
-    size = max(size, CHUNK_ROWS * layout.row_bytes)
-    size = min(size, 3 * CHUNK_BYTES)
+    # A chunk of long rows may be larger, so that it has enough rows.
+    size = min(max(size, CHUNK_ROWS * layout.row_bytes), 3 * CHUNK_BYTES)
     if request.output_width:
-        size = min(size, layout.row_bytes * request.most_rows)
+        size = min(size, layout.row_bytes * request.max_rows)
     return int(size)
 
 
-# PART: --matrix: a matrix as papers print it, perhaps as a lower triangle with stars and dashes.
+def _cut_file(file_version: FileVersion, parser: Parser, size: int, footer_lines: int) -> Iterator[_FileChunk]:
+    """Yield chunks of a file that each end at the first line end after `size` bytes. Only their ends are read here."""
+    layout = parser.layout
+    start = layout.data_offset
+    end = file_version.size
+    with file_version.open() as file:
+        if footer_lines:
+            end = _footer_start_in_file(file, end, footer_lines, layout.newline)
+        while start < end:
+            stop = min(_next_line_start(file, start + size, end, layout), end)
+            yield _FileChunk(parser, file_version, start, size=stop - start, is_last=stop == end)
+            start = stop
 
 
-# Papers put one of these on the diagonal.
-_DASHES = ("-", "–", "—", "--")
+def _cut_stream(blocks: Iterable[bytes], parser: Parser, size: int, footer_lines: int) -> Iterator[_BufferChunk]:
+    """Yield chunks of a stream that end exactly where `_cut_file` would end them."""
+    layout = parser.layout
+    line = layout.data_line
+    to_skip = layout.data_offset
+    buffer = bytearray()
+    for block in blocks:
+        buffer += block[to_skip:]
+        to_skip = max(0, to_skip - len(block))
+        if len(buffer) <= size:
+            continue
+        # The last lines so far stay in the buffer, since they may turn out to be the footer.
+        end = _footer_start(buffer, footer_lines, layout.newline)
+        while 0 < (stop := buffer.find(layout.newline, size) + 1) < end:
+            text = bytes(memoryview(buffer)[:stop])
+            del buffer[:stop]
+            yield _BufferChunk(parser, text, line, size=len(text), is_last=False)
+            line += count_lines(text, layout.newline)
+            end -= stop
+        if end > size + MAX_LINE_BYTES + READ_BYTES:
+            raise _line_too_long_error(layout.name)
+    end = _footer_start(buffer, footer_lines, layout.newline)
+    yield _BufferChunk(parser, bytes(buffer[:end]), line, size=end, is_last=True, footer=bytes(buffer[end:]))
 
 
-def open_printed_matrix(location: Location, options: InputOptions) -> Source:
-    """Return the matrix as a square table, in which dashes and the absent triangle are missing values."""
-    stream = stream_at(location, options.encoding)
-    text, whole = stream.head(MAX_MATRIX_SIDE)
-    if not whole:
-        raise DataError(f"{stream.name} is too long for a matrix. If it holds rows of data, leave out --matrix.")
-    square = squared_off(_with_round_brackets(_without_stars(text)), options.delimiter)
-    with_dashes = replace(options, na=(*options.na, *_DASHES))  # type: ignore[misc]
-    return open_stream(HeldText(stream.name, square), with_dashes)
+def _next_line_start(file: BinaryIO, offset: int, end: int, layout: Layout) -> int:
+    """Return the offset just after the first line end at or beyond `offset`. The search stops once it passes `end`."""
+    position = file.seek(offset)
+    while position < end and (block := file.read(_SEARCH_BYTES)):
+        found = block.find(layout.newline)
+        if found >= 0:
+            return position + found + 1
+        position += len(block)
+        if position - offset > MAX_LINE_BYTES:
+            raise _line_too_long_error(layout.name)
+    return position
 
 
-def _without_stars(text: bytes) -> bytes:
-    """Papers star their significant correlations."""
-    return re.sub(rb"(?<=[0-9])\*+", b"", text)
+def _footer_start(data: bytes | bytearray, lines: int, newline: bytes) -> int:
+    """Return the offset at which the data's last `lines` non-blank lines begin."""
+    end = len(data)
+    while lines and end:
+        start = data.rfind(newline, 0, end - 1) + 1
+        if has_content(data[start:end]):
+            lines -= 1
+        end = start
+    return end
 
 
-def _with_round_brackets(text: bytes) -> bytes:
-    """Reliabilities on the diagonal may be in square ones, which no number has."""
-    return re.sub(rb"\[(0?[.,][0-9]+)\]", rb"(\1)", text)
+def _footer_start_in_file(file: BinaryIO, size: int, lines: int, newline: bytes) -> int:
+    """Return the offset at which a file's last `lines` non-blank lines begin, reading only as much as it must."""
+    tail = _SEARCH_BYTES
+    while True:
+        offset = file.seek(max(0, size - tail))
+        start = _footer_start(file.read(size - offset), lines, newline)
+        if start or not offset:
+            return offset + start
+        tail *= 4
 
 
-def squared_off(text: bytes, delimiter: str | None) -> bytes:
-    """Return the text with a lower triangle's short lines filled with NA, to the length of its last line."""
-    lines = text.rstrip().splitlines()
-    if len(lines) < 2 or invalid_line(text) is not None:
-        return text
-    # Only the last line is sure to be full, so the delimiter is judged from copies of it.
-    dialect = Dialect(delimiter or likeliest_delimiter(b"\n".join([lines[-1]] * 3)))
-    width = len(_fields(lines[-1], dialect))
-    filler = f"{dialect.delimiter}NA".encode()
-    squared = []
-    for line in lines:
-        fields = _fields(line, dialect)
-        if fields and _is_entry(fields[-1].strip()):
-            line += filler * (width - len(fields))
-        squared.append(line + b"\n")
-    return b"".join(squared)
-
-
-def _fields(line: bytes, dialect: Dialect) -> list[str]:
-    records = first_records(dialect, line)
-    return records[0].fields if records else []
-
-
-def _is_entry(text: str) -> bool:
-    return is_number_like(text) or text in _DASHES
+def _line_too_long_error(name: str) -> DataError:
+    return DataError(f"{name} has a line longer than the limit of {MAX_LINE_BYTES >> 20} MB. Check that it is a table.")

@@ -1,8 +1,11 @@
-"""Text that Arrow would misread is mended, or refused with its line."""
+"""Parsing of one chunk of delimited text.
+
+Regular text, with one row on each line, is read by the compiled kernel or else by Arrow. Irregular text, which Arrow
+would misread, is first repaired line by line, or is refused with its line number.
+"""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import cached_property
 from itertools import islice
 
@@ -14,245 +17,171 @@ from dimred_cli.core.limits import MAX_LINE_BYTES
 from dimred_cli.core.text import counted
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.kernel.text import NO_MARK, TableFormat, read_table
-from dimred_cli.readers.batches import without_na
+from dimred_cli.readers.batches import na_to_null
 from dimred_cli.readers.csv_layout import Layout
-from dimred_cli.readers.csv_records import Record, count_filled_lines, count_lines, is_remark, lines_of
+from dimred_cli.readers.csv_records import Record, count_lines, is_comment, split_lines
 from dimred_cli.readers.numbers import MISSING, control_character_advice
 from dimred_cli.readers.source import CutInsideQuotes, Numbers, Request
 
-# PART: Lines among the rows that may be no rows, or may hide some: what to tell the user of each.
-
-
-def footer_advice(lines: Sequence[str], records: Sequence[Record], at: int, layout: Layout, rest: bytes | None) -> str:
-    """Return how to leave out a record, and all below it. `rest` is the text after these lines, if known."""
-    while at and not holds_numbers(records[at - 1], layout):
-        # A second table's title belongs to it.
-        at -= 1
-    if rest is None:
-        return "If the table ends above it, use --skip-footer with the number of filled lines from there on."
-    count = count_filled_lines("".join(lines[records[at].start :]).encode() + rest)
-    return f"If the table ends above it, leave out the rest with --skip-footer {count}."
-
-
-def holds_numbers(record: Record, layout: Layout) -> bool:
-    """Whether it has a number where the rows have theirs, or anywhere if it is not as wide as they are."""
-    fields = record.fields
-    if len(fields) == layout.width:
-        fields = [fields[at] for at in layout.numeric]
-    return any(layout.judged.style.is_value(field.strip()) for field in fields)
-
-
-def swallowed_rows(lines: Sequence[str], layout: Layout) -> int:
-    """Return how many rows one record's lines would be, less one, if their quotes were ordinary characters."""
-    if len(lines) < 2:
-        return 0
-    return max(0, sum(is_like_a_row(line, layout) for line in lines) - 1)
-
-
-def quoted_rows_warning(place: str, rows: int) -> AnalysisWarning:
-    return AnalysisWarning(
-        "quoted-rows",
-        f"{place} opens a quote that takes in what looks like {counted(rows, 'more row')}, as one field. "
-        "If the quotes are ditto or inch marks, replace them; if the field is right, add --allow quoted-rows.",
-    )
-
-
-def is_like_a_row(line: str, layout: Layout) -> bool:
-    dialect = layout.dialect
-    # Python counts the separator of tidied text as a space too.
-    fields = line.split() if dialect.delimiter == " " else line.split(dialect.separator)
-    if not len(layout.names) <= len(fields) <= layout.width:
-        return False
-    cells = [fields[at].strip().strip('"') for at in layout.numeric if at < len(fields)]
-    style = layout.judged.style
-    missing = style.missing
-    filled = [cell for cell in cells if cell.lower() not in missing]
-    return bool(filled) and all(map(style.is_value, filled))
-
-
-# PART: Regular delimited text to columns, by the kernel where it can and otherwise by Arrow.
-
-
-# Arrow converts a block column by column, which is fastest while the block stays in the cache.
-_BATCH_BYTES = 512 << 10
-_BATCH_ROWS = 256
+# Arrow converts a block of text column by column, which is fastest while the block stays in the processor's cache.
+_BLOCK_BYTES = 512 << 10
+_MIN_BLOCK_ROWS = 256
 _MANY_COLUMNS = 1_000
+# A faulty line within this many lines of the end of the file may be a footnote.
+_FOOTER_LINES = 20
 
 
-@dataclass(frozen=True)
 class Parser:
-    """A layout and a request, with Arrow's options for them worked out once."""
+    """Reads the requested columns from chunks of normalized text. Its settings are worked out once for a whole pass."""
 
-    layout: Layout
-    request: Request
+    def __init__(self, layout: Layout, request: Request) -> None:
+        self.layout = layout
+        self._labels = request.labels
+        positions = {name: position for position, name in enumerate(layout.names)}
+        # Arrow mishandles some column names, so it is given each requested column's position as its name.
+        self._fields = {name: str(positions[name]) for name in request.names}
+        # The fields that trailing delimiters leave are read only to check that they are empty.
+        self._trailing_fields = [str(position) for position in range(len(layout.names), layout.width)]
+        needs_text = {*request.texts, *request.labels, *layout.formatted}
+        # Plain numeric columns are parsed straight to floats, and all other columns are read as text.
+        self._floats = tuple(name for name in request.numbers if name not in needs_text)
+        self._texts = [name for name in self._fields if name in needs_text]
 
-    @cached_property
-    def fields(self) -> dict[str, str]:
-        """Return each requested column's name for Arrow. That is its position, since Arrow mishandles odd names."""
-        positions = {name: str(position) for position, name in enumerate(self.layout.names)}
-        return {name: positions[name] for name in self.request.names}
+    def read_with_kernel(self, data: bytes) -> tuple[pa.Table, Numbers, bool] | None:
+        """Return the text columns, the plain numeric columns and whether the data is ASCII.
 
-    @cached_property
-    def spare(self) -> list[str]:
-        """Return the fields that trailing separators leave. They are read only to check that they are empty."""
-        return [str(position) for position in range(len(self.layout.names), self.layout.width)]
-
-    @cached_property
-    def direct(self) -> tuple[str, ...]:
-        """Return the columns that are wanted as numbers only, and are written as programs write them."""
-        as_text = {*self.request.texts, *self.request.labels, *self.layout.judged.unusual}
-        return tuple(name for name in self.request.numbers if name not in as_text)
-
-    def by_kernel(self, data: bytes) -> tuple[pa.Table, Numbers, bool] | None:
-        """Return the other columns as text, the direct ones, and whether all is ASCII; or None if Arrow must read."""
-        read = read_table(data, self._table_format)
+        Return None if the kernel is not in use or declines the text, which Arrow must then read.
+        """
+        read = read_table(data, self._kernel_format)
         if read is None:
             return None
-        # The column of nulls gives a table without texts its length.
-        table = pa.Table.from_arrays([*read.texts, pa.nulls(len(read.numbers))], [*self._indirect, ""])
-        return self._unpadded(table.select(range(len(read.texts)))), Numbers(self.direct, read.numbers), read.is_ascii
+        # The column of nulls gives the table its length even if there are no text columns.
+        table = pa.Table.from_arrays([*read.texts, pa.nulls(len(read.numbers))], [*self._texts, ""])
+        texts = self._trim_padding(table.select(range(len(read.texts))))
+        return texts, Numbers(self._floats, read.numbers), read.is_ascii
+
+    def table(self, data: bytes) -> pa.Table | None:
+        """Return the requested and the trailing fields as Arrow reads them, or None if a row has the wrong width."""
+        style = self.layout.style
+        # Arrow would take a point for the decimal mark, which this file has not yet shown it to be.
+        is_ambiguous = not style.decimal and not style.default_decimal and b"." in data
+        if not is_ambiguous:
+            block_bytes = int(max(_BLOCK_BYTES, _MIN_BLOCK_ROWS * self.layout.row_bytes))
+            table = self._read_with_arrow(data, self._options_with_floats, block_bytes)
+            if table is not None:
+                return table
+        return self._read_with_arrow(data, self._options_all_text)
+
+    def is_regular(self, data: bytes, table: pa.Table) -> bool:
+        """Return whether Arrow's `table` has the data's true rows: one to a line, none too long, and none blank."""
+        if b'"' in data and not _has_one_row_to_a_line(data, table, self.layout):
+            return False
+        trailing_cells = (cell for field in self._trailing_fields for cell in table[field].unique().to_pylist())
+        if any(cell.strip() for cell in trailing_cells):
+            return False
+        return not _has_blank_row(data, table, self.layout)
+
+    def requested_columns(self, table: pa.Table) -> pa.Table:
+        """Return Arrow's table without its trailing fields and padding, and under the columns' own names."""
+        return self._trim_padding(table.select(range(len(self._fields))).rename_columns(list(self._fields)))
+
+    def labels(self, data: bytes, table: pa.Table) -> dict[str, pa.Array]:
+        """Return the label columns of the `table` read from `data`, in which NA is null unless it is in quotes."""
+        labels = {name: na_to_null(table[name].combine_chunks()) for name in self._labels}
+        if any(label.null_count for label in labels.values()) and b'"NA"' in data:
+            exact = self._read_with_arrow(data, self._options_with_unquoted_na_as_null)
+            if exact is not None:
+                return {name: exact[self._fields[name]].combine_chunks() for name in self._labels}
+        return labels
 
     @cached_property
-    def _indirect(self) -> list[str]:
-        direct = set(self.direct)
-        return [name for name in self.fields if name not in direct]
-
-    @cached_property
-    def _table_format(self) -> TableFormat:
+    def _kernel_format(self) -> TableFormat:
         layout = self.layout
-        style = layout.judged.style
+        style = layout.style
         named = len(layout.names)
         return TableFormat(
             delimiter=layout.dialect.separator.encode(),
-            mark=(style.decimal or ".").encode() if style.decimal or style.presumed else NO_MARK,
+            mark=(style.decimal or ".").encode() if style.decimal or style.default_decimal else NO_MARK,
             width=layout.width,
             named=named,
             # Spaces inside quotes are not rewritten as the separator, so they cannot be counted.
             suspicious_delimiters=0 if layout.dialect.delimiter == " " else 2 * (named - 1),
             gaps=tuple(spelling.encode(errors="surrogateescape") for spelling in sorted(style.missing)),
-            numbers=tuple(int(self.fields[name]) for name in self.direct),
-            texts=tuple(int(self.fields[name]) for name in self._indirect),
+            numbers=tuple(int(self._fields[name]) for name in self._floats),
+            texts=tuple(int(self._fields[name]) for name in self._texts),
         )
 
-    def table(self, data: bytes) -> pa.Table | None:
-        """Return the requested and the spare fields, or None if some row has the wrong number of fields."""
-        style = self.layout.judged.style
-        # Arrow would take a point for the decimal mark, which this file has not yet shown.
-        undecided = not style.decimal and not style.presumed and b"." in data
-        if not undecided:
-            batch_bytes = max(_BATCH_BYTES, _BATCH_ROWS * self.layout.row_bytes)
-            table = self._read(data, self._with_numbers, int(batch_bytes))
-            if table is not None:
-                return table
-        return self._read(data, self._all_as_text)
-
-    def requested_columns(self, table: pa.Table) -> pa.Table:
-        """Return the table without its spare fields and padding, under the columns' own names."""
-        return self._unpadded(table.select(range(len(self.fields))).rename_columns(list(self.fields)))
-
-    def _unpadded(self, table: pa.Table) -> pa.Table:
-        return _trimmed(table) if self.layout.dialect.padded else table
-
-    def labels(self, data: bytes, table: pa.Table) -> dict[str, pa.Array]:
-        """Return the label columns, in which NA is missing unless it is in quotes."""
-        names = self.request.labels
-        labels = {name: without_na(table[name].combine_chunks()) for name in names}
-        if any(label.null_count for label in labels.values()) and b'"NA"' in data:
-            strict = self._read(data, self._with_bare_na_as_null)
-            if strict is not None:
-                return {name: strict[self.fields[name]].combine_chunks() for name in names}
-        return labels
-
     @cached_property
-    def _with_numbers(self) -> arrow_csv.ConvertOptions:
-        style = self.layout.judged.style
-        direct = set(self.direct)
-        if len(direct) > _MANY_COLUMNS:
-            # Arrow builds a lookup of these for each column. A rarer spelling is still read, by the slower way.
+    def _options_with_floats(self) -> arrow_csv.ConvertOptions:
+        style = self.layout.style
+        if len(self._floats) > _MANY_COLUMNS:
+            # Arrow builds a lookup table of these for each column. A rarer spelling is still read, slowly, as text.
             nulls = {"", "NA", *style.na}
         else:
             nulls = {form for text in (*MISSING, *style.na) for form in (text, text.lower(), text.upper())}
-        return self._converting(direct, null_values=sorted(nulls), decimal_point=style.decimal or ".")
+        return self._convert_options(set(self._floats), null_values=sorted(nulls), decimal_point=style.decimal or ".")
 
     @cached_property
-    def _all_as_text(self) -> arrow_csv.ConvertOptions:
-        return self._converting(set())
+    def _options_all_text(self) -> arrow_csv.ConvertOptions:
+        return self._convert_options(set())
 
     @cached_property
-    def _with_bare_na_as_null(self) -> arrow_csv.ConvertOptions:
-        return self._converting(set(), null_values=["NA"], strings_can_be_null=True, quoted_strings_can_be_null=False)
+    def _options_with_unquoted_na_as_null(self) -> arrow_csv.ConvertOptions:
+        return self._convert_options(
+            set(), null_values=["NA"], strings_can_be_null=True, quoted_strings_can_be_null=False
+        )
 
-    def _converting(self, numbers: set[str], **settings: object) -> arrow_csv.ConvertOptions:
-        types = {field: pa.float64() if name in numbers else pa.string() for name, field in self.fields.items()}
-        types |= dict.fromkeys(self.spare, pa.string())
+    def _convert_options(self, floats: set[str], **settings: object) -> arrow_csv.ConvertOptions:
+        """Return Arrow's options for reading the columns named in `floats` as numbers, and the others as text."""
+        types = {field: pa.float64() if name in floats else pa.string() for name, field in self._fields.items()}
+        types |= dict.fromkeys(self._trailing_fields, pa.string())
         return arrow_csv.ConvertOptions(column_types=types, include_columns=list(types), check_utf8=False, **settings)
 
-    def _read(
-        self, data: bytes, converting: arrow_csv.ConvertOptions, batch_bytes: int | None = None
+    def _read_with_arrow(
+        self, data: bytes, convert_options: arrow_csv.ConvertOptions, block_bytes: int | None = None
     ) -> pa.Table | None:
-        """Return None if Arrow refuses the text. Without `batch_bytes`, all of it is one block."""
+        """Return Arrow's table, or None if Arrow refuses the text. Without `block_bytes`, the text is one block."""
         everything = len(data) + 1
-        reading = arrow_csv.ReadOptions(
+        read_options = arrow_csv.ReadOptions(
             column_names=[str(position) for position in range(self.layout.width)],
             use_threads=False,
-            batch_size=min(batch_bytes or everything, everything),
+            block_size=min(block_bytes or everything, everything),
         )
         has_quotes = b'"' in data
-        parsing = arrow_csv.ParseOptions(
+        parse_options = arrow_csv.ParseOptions(
             delimiter=self.layout.dialect.separator,
             quote_char='"' if has_quotes else False,
             newlines_in_values=has_quotes,
         )
         try:
-            return arrow_csv.read_csv(pa.py_buffer(data), reading, parsing, converting)
+            return arrow_csv.read_csv(pa.py_buffer(data), read_options, parse_options, convert_options)
         except pa.ArrowInvalid:
             return None
 
+    def _trim_padding(self, table: pa.Table) -> pa.Table:
+        """Return the table without the spaces around its strings, if the dialect pads its fields."""
+        if not self.layout.dialect.padded:
+            return table
+        import pyarrow.compute as pc
 
-def _trimmed(table: pa.Table) -> pa.Table:
-    import pyarrow.compute as pc
-
-    columns = [pc.utf8_trim(column, " ") if column.type == pa.string() else column for column in table.columns]
-    return pa.Table.from_arrays(columns, table.column_names)
-
-
-# PART: Text that Arrow would misread is mended, or refused with its line.
-
-
-# A faulty line as near as this to the end of the file may be a footnote.
-_FOOTER_LINES = 20
-
-
-def is_data(record: Record, layout: Layout) -> bool:
-    """Whether it is a row, though it may be a faulty one. A line with the width of a row is never a comment."""
-    if record.blank:
-        return False
-    return len(record.fields) == layout.width or not is_remark(record.fields)
-
-
-def is_regular(data: bytes, table: pa.Table, parser: Parser) -> bool:
-    """Whether Arrow's rows are the data's: one to a line, none with a value to spare, and none blank."""
-    layout = parser.layout
-    if b'"' in data and not _has_one_row_to_a_line(data, table, layout):
-        return False
-    spare_cells = (cell for field in parser.spare for cell in table[field].unique().to_pylist())
-    if any(cell.strip() for cell in spare_cells):
-        return False
-    return not _has_blank_row(data, table, layout)
+        columns = [pc.utf8_trim(column, " ") if column.type == pa.string() else column for column in table.columns]
+        return pa.Table.from_arrays(columns, table.column_names)
 
 
 def _has_one_row_to_a_line(data: bytes, table: pa.Table, layout: Layout) -> bool:
+    """Return whether the table has a row for each line of the data, and the last line leaves no quote open."""
     lines = count_lines(data, layout.newline)
     if not data.endswith(layout.newline):
         lines += 1
     if lines != len(table):
         return False
     last_line = data[data.rfind(layout.newline, 0, -1) + 1 :]
-    return not any(record.unclosed for record in layout.dialect.records(lines_of(last_line)))
+    return not any(record.unclosed for record in layout.dialect.records(split_lines(last_line)))
 
 
 def _has_blank_row(data: bytes, table: pa.Table, layout: Layout) -> bool:
-    # A blank row leaves a null in every numeric column, so most pieces need no search.
+    """Return whether some line of the data holds only delimiters, spaces and quotes."""
+    # A blank row leaves a null in every numeric column of the table, so most chunks need no search.
     first_fields = enumerate(islice(table.schema, 50))
     if any(pa.types.is_floating(field.type) and not table[at].null_count for at, field in first_fields):
         return False
@@ -260,52 +189,88 @@ def _has_blank_row(data: bytes, table: pa.Table, layout: Layout) -> bool:
     return bool(re.match(blank, data) or re.search(layout.newline + blank, data))
 
 
-def mended(
-    data: bytes, layout: Layout, last: bool, place: Callable[[int], str], advice: Callable[[int], str]
-) -> tuple[bytes, tuple[AnalysisWarning, ...]]:
-    """Return the text without blank rows and comments, and with the rows' trailing separators made alike.
+def is_row(record: Record, layout: Layout) -> bool:
+    """Return whether a record is a row, though perhaps a faulty one, and is neither blank nor a comment.
 
-    Also return a notice of the first quotes that seem to swallow rows. `last` says that the file ends with this text.
-    `place` says where one of its lines is, and `advice` how to skip one of its records.
+    A record with exactly the width of a row is never a comment.
     """
-    lines = lines_of(data)
+    return not record.is_blank and (len(record.fields) == layout.width or not is_comment(record.fields))
+
+
+def holds_numbers(record: Record, layout: Layout) -> bool:
+    """Return whether a record has a number in a numeric column, or in any field if it lacks the width of a row."""
+    fields = record.fields
+    if len(fields) == layout.width:
+        fields = [fields[at] for at in layout.numeric]
+    return any(layout.style.is_value(field.strip()) for field in fields)
+
+
+def repair_text(
+    data: bytes, layout: Layout, is_last: bool, place: Callable[[int], str], advice: Callable[[int], str]
+) -> tuple[bytes, tuple[AnalysisWarning, ...]]:
+    """Return the text without blank rows and comments, and with the same trailing delimiters on every row.
+
+    Also return a warning about the first quoted field that seems to contain rows. A row of the wrong width or an
+    unclosed quote raises DataError. `is_last` says that the file ends with this text. `place` describes where the line
+    at a position is, and `advice` says how to skip the record at a position.
+    """
+    lines = split_lines(data)
     named = len(layout.names)
     rows = []
     warnings: tuple[AnalysisWarning, ...] = ()
-    after_gap = False
+    follows_skipped_line = False
     for at, record in enumerate(layout.dialect.records(lines)):
         own_lines = lines[record.start : record.stop]
-        if record.unclosed and not last and sum(map(len, own_lines)) < MAX_LINE_BYTES:
+        if record.unclosed and not is_last and sum(map(len, own_lines)) < MAX_LINE_BYTES:
             raise CutInsideQuotes(record.start)
         if _is_badly_quoted(record, own_lines, layout):
             raise DataError(
                 f"{place(record.start)} opens a quote that is not properly closed. "
                 "Correct the quotes, or check that the file is complete."
             )
-        if not is_data(record, layout):
-            after_gap = True
+        if not is_row(record, layout):
+            follows_skipped_line = True
             continue
-        if record.filled_width > named or len(record.fields) < named:
-            near_end = last and record.stop > len(lines) - _FOOTER_LINES
-            is_footnote = near_end and not any(is_like_a_row(line, layout) for line in lines[record.stop :])
-            is_apart = after_gap or is_footnote or not holds_numbers(record, layout)
-            remedies = (control_character_advice("".join(record.fields)), advice(at) if is_apart else "")
-            raise _wrong_width(place(record.start), len(record.fields), named, " ".join(filter(None, remedies)))
-        if not warnings and (swallowed := swallowed_rows(own_lines, layout)):
-            warnings = (quoted_rows_warning(place(record.start), swallowed),)
-        after_gap = False
-        rows.append(_at_usual_width(record, own_lines, layout))
+        if record.trimmed_width > named or len(record.fields) < named:
+            is_near_end = is_last and record.stop > len(lines) - _FOOTER_LINES
+            is_footnote = is_near_end and not any(_looks_like_row(line, layout) for line in lines[record.stop :])
+            may_be_no_row = follows_skipped_line or is_footnote or not holds_numbers(record, layout)
+            remedies = (control_character_advice("".join(record.fields)), advice(at) if may_be_no_row else "")
+            raise _wrong_width_error(place(record.start), len(record.fields), named, " ".join(filter(None, remedies)))
+        if not warnings and len(own_lines) > 1:
+            extra_rows = sum(_looks_like_row(line, layout) for line in own_lines) - 1
+            if extra_rows > 0:
+                warnings = (_quoted_rows_warning(place(record.start), extra_rows),)
+        follows_skipped_line = False
+        rows.append(_pad_to_width(record, own_lines, layout))
     return "".join(rows).encode(), warnings
 
 
 def _is_badly_quoted(record: Record, lines: list[str], layout: Layout) -> bool:
-    """A stray quote can join several rows into one record, so a record of several lines is checked strictly."""
+    """Return whether a record leaves a quote open, or spans several `lines` that a strict parser refuses.
+
+    Only a record of several lines is checked strictly, because a stray quote there may have joined several rows.
+    """
     if record.unclosed:
         return True
     return len(lines) > 1 and not layout.dialect.padded and not layout.dialect.is_well_quoted(lines)
 
 
-def _at_usual_width(record: Record, lines: list[str], layout: Layout) -> str:
+def _looks_like_row(line: str, layout: Layout) -> bool:
+    """Return whether a line, with its quotes ignored, has the width of a row and only numbers where rows have them."""
+    dialect = layout.dialect
+    # `str.split` counts the separator of normalized text as a space too.
+    fields = line.split() if dialect.delimiter == " " else line.split(dialect.separator)
+    if not len(layout.names) <= len(fields) <= layout.width:
+        return False
+    cells = [fields[at].strip().strip('"') for at in layout.numeric if at < len(fields)]
+    missing = layout.style.missing
+    present = [cell for cell in cells if cell.lower() not in missing]
+    return bool(present) and all(map(layout.style.is_value, present))
+
+
+def _pad_to_width(record: Record, lines: list[str], layout: Layout) -> str:
+    """Return the text of a record, with trailing delimiters added or removed to give it the layout's width."""
     separator = layout.dialect.separator
     named = len(layout.names)
     text = "".join(lines).rstrip("\r\n")
@@ -314,7 +279,15 @@ def _at_usual_width(record: Record, lines: list[str], layout: Layout) -> str:
     return text + separator * (layout.width - named) + "\n"
 
 
-def _wrong_width(place: str, fields: int, expected: int, advice: str) -> DataError:
+def _quoted_rows_warning(place: str, rows: int) -> AnalysisWarning:
+    return AnalysisWarning(
+        "quoted-rows",
+        f"{place} opens a quote that takes in what looks like {counted(rows, 'more row')}, as one field. "
+        "If the quotes are ditto or inch marks, replace them; if the field is right, add --allow quoted-rows.",
+    )
+
+
+def _wrong_width_error(place: str, fields: int, expected: int, advice: str) -> DataError:
     if fields > expected:
         fault = f"instead of {expected}. Quote any value that holds the separator"
     else:

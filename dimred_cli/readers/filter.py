@@ -1,4 +1,7 @@
-"""--where: only the rows that pass. The others are dropped before their cells are converted or checked."""
+"""--where: a source with only the rows that pass some tests.
+
+A test is parsed, and never run as code. The other rows are dropped before their cells are converted or checked.
+"""
 
 import operator
 import re
@@ -6,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
-from unicodedata import normalize
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -29,162 +32,247 @@ from dimred_cli.core.text import quoted
 from dimred_cli.readers.batches import numbers_of
 from dimred_cli.readers.levels import changes_numbers
 from dimred_cli.readers.numbers import NUMBER_LIKE, PLAIN
-from dimred_cli.readers.selection import Selector
-from dimred_cli.readers.source import Amended, Chunk, Column, FilterCounts, Place, RawBatch, Request, Source
+from dimred_cli.readers.selection import Selector, clean_text
+from dimred_cli.readers.source import Chunk, Column, FilterCounts, MappedChunk, Place, RawBatch, Request, Source
 
-# PART: --where: one test of a column, as it is written and as it is applied. Nothing in it is ever run as code.
-
-
-_ORDERS: dict[str, Callable[[Array, float | str], Array]] = {
+_COMPARISONS: dict[str, Callable[[Array, float | str], Array]] = {
     "<": operator.lt,
     "<=": operator.le,
     ">": operator.gt,
     ">=": operator.ge,
 }
-_SIGN = re.compile("!=|<=|>=|==|[=<>]")
+_OPERATOR = re.compile("!=|<=|>=|==|[=<>]")
 _DATE = r"[0-9]{4}-[0-9]{2}(?:-[0-9]{2}(?:[ T][0-9:.]+)?)?"
-# Above this a float cannot tell whole numbers apart, so long identifiers are compared as text.
-_LARGEST_EXACT = 2**53
+# Above this a float cannot tell whole numbers apart, so longer identifiers are compared as text.
+_MAX_EXACT_INTEGER = 2**53
 
 
-@dataclass(frozen=True)
-class Among:
-    """A test of --where with = or !=. A cell matches a value as text or, if both are numbers, as a number."""
+class _Membership(NamedTuple):
+    """A test with = or !=, of whether a column's value is among those listed."""
 
     column: str
-    # All that follows the sign, which may be one value with a comma in it, as "Seoul, Korea" is.
-    written: str
+    # All the text after the operator. It may be one value with a comma in it, as "Seoul, Korea" is.
+    listed: str
     negated: bool
 
     @property
     def values(self) -> list[str]:
-        return [value for value in map(_tidy, self.written.split(",")) if value]
-
-    def matches(self, raw: RawBatch) -> tuple[Array, set[str]]:
-        """Return whether each cell matches a value, and the values that some cell matches."""
-        cells = raw.table[self.column].combine_chunks()
-        parsed = {value: _as_number(value) for value in self.values}
-        numbers = {value: own for value, own in parsed.items() if own is not None and abs(own) < _LARGEST_EXACT}
-        texts = {value: value for value in parsed if value not in numbers}
-        if texts:
-            texts[self.written] = self.written
-        if pa.types.is_string(cells.type):
-            # A file with types would match its booleans to these two numbers.
-            texts |= {value: str(bool(number)) for value, number in numbers.items() if number in (0, 1)}
-
-        matches = np.zeros(len(cells), dtype=bool)
-        met: set[str] = set()
-        if texts:
-            distinct, codes = factorized(as_text(cells))
-            found = _in_one_spelling(distinct)
-            wanted = _in_one_spelling(strings(list(texts.values())))
-            matches |= to_mask(pc.is_in(found, wanted))[codes]
-            met.update(compress(texts, to_mask(pc.is_in(wanted, found))))
-        if numbers:
-            found = _numbers_among_text(raw, self.column)
-            wanted = _as_stored(list(numbers.values()), cells.type)
-            matches |= np.isin(found, wanted)
-            met.update(compress(numbers, np.isin(wanted, found)))
-        return matches, set(self.values) if self.written in met else met
+        """The comma-separated values after the operator."""
+        return [value for value in map(clean_text, self.listed.split(",")) if value]
 
 
-def _in_one_spelling(text: pa.Array) -> pa.Array:
-    """Return the text without the differences between formats: True and TRUE, or a day and its midnight."""
-    text = pc.utf8_normalize(pc.utf8_trim_whitespace(text), "NFC")
-    text = pc.replace_substring_regex(text, r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[ T]([0-9:]+)(?:\.0+)?$", r"\1 \2")
-    text = pc.replace_substring_regex(text, r"^([0-9]{4}-[0-9]{2}-[0-9]{2}) 00:00(?::00)?$", r"\1")
-    return pc.if_else(to_arrow(matching(text, "(?i:true|false)")), pc.utf8_lower(text), text)
+class _Comparison(NamedTuple):
+    """A test with <, <=, > or >=, of a column against a number, or against a date that is kept as text."""
+
+    column: str
+    operator: str
+    bound: float | str
+
+
+_Condition = _Membership | _Comparison
 
 
 @dataclass(frozen=True)
-class NumberBound:
-    column: str
-    sign: str
-    bound: float
+class FilteredSource(Source):
+    """The rows of another source that satisfy every condition."""
 
-    def passes(self, raw: RawBatch) -> Array:
-        (bound,) = _as_stored([self.bound], raw.table[self.column].type)
-        return _ORDERS[self.sign](numbers_of(raw, (self.column,))[:, 0], bound)
+    inner: Source
+    conditions: tuple[_Condition, ...]
 
+    def inner_sources(self) -> Sequence[Source]:
+        return [self.inner]
 
-@dataclass(frozen=True)
-class DateBound:
-    """Dates are compared as far as the bound is written, so that <=2024-03 includes all of March."""
+    def chunks(self, request: Request) -> Iterator[Chunk]:
+        keep = partial(_filter_batch, self.conditions)
+        return (MappedChunk(chunk, keep, chunk.size) for chunk in self._inner_chunks(request))
 
-    column: str
-    sign: str
-    bound: str
+    def kept_rows(self) -> Array:
+        kept = []
+        first = 0
+        for chunk in self._inner_chunks(Request()):
+            for raw in chunk.read():
+                kept.append(first + _passing_rows(self.conditions, raw)[0])
+                first += len(raw.table)
+        return np.concatenate(kept)
 
-    def passes(self, raw: RawBatch) -> Array:
-        text = pc.utf8_trim_whitespace(as_text(raw.table[self.column].combine_chunks()))
-        is_gap = to_mask(pc.is_in(pc.utf8_lower(pc.coalesce(text, scalar(""))), strings(sorted(raw.style.missing))))
-        faulty = ~is_gap & ~matching(text, f"{_DATE}.*")
-        if faulty.any():
-            row = int(faulty.argmax())
-            raise DataError(
-                f"{raw.place(row, self.column)}, column {quoted(self.column)}: {quoted(text[row].as_py())} is not a "
-                "date such as 2024-03-31, so --where cannot order it. Write the dates that way, or list them after =."
-            )
-        # A bare date is its midnight, which a format with types would have written out.
-        moments = pc.replace_substring_regex(text, r"^([0-9]{4}-[0-9]{2}-[0-9]{2})$", r"\1 00:00")
-        moments = pc.replace_substring_regex(moments, r"^([0-9-]{10}[ T][0-9]{2}:[0-9]{2})$", r"\1:00")
-        starts = pc.replace_substring(pc.utf8_slice_codeunits(moments, 0, len(self.bound)), "T", " ")
-        distinct, codes = factorized(pc.coalesce(starts, scalar("")))
-        return _ORDERS[self.sign](np.array(distinct.to_pylist(), dtype=str), self.bound)[codes] & ~is_gap
+    def _inner_chunks(self, request: Request) -> Iterator[Chunk]:
+        """Return the unfiltered chunks, with the tested columns as well as the requested ones."""
+        return self.inner.chunks(request.with_texts([condition.column for condition in self.conditions]))
 
 
-Condition = Among | NumberBound | DateBound
+def filter_rows(source: Source, tests: Sequence[str]) -> Source:
+    """Return the source with only the rows that pass all these tests of --where."""
+    conditions = tuple(_parse_condition(test, source.metadata.columns) for test in tests)
+    memberships = [condition for condition in conditions if isinstance(condition, _Membership)]
+    constant = {test.column for test in memberships if not test.negated and len(test.values) == 1}
+    metadata = replace(
+        source.metadata,
+        columns=tuple(_after_filtering(column, column.name in constant) for column in source.metadata.columns),
+        estimated_rows=None,
+        rows_are_counted=False,
+        where=tuple(tests),
+        listed_values=tuple((test.column, value) for test in memberships for value in test.values),
+    )
+    return FilteredSource(metadata, source, conditions)
 
 
-def parse_condition(test: str, columns: Sequence[Column]) -> Condition:
-    """A name may itself hold a sign, so each sign is tried in turn."""
-    signs = list(_SIGN.finditer(test))
-    if not signs:
+def _after_filtering(column: Column, is_constant: bool) -> Column:
+    """Return a column as it is once rows are filtered, where `is_constant` says that a test allows it one value."""
+    if is_constant and not column.exclusion_reason:
+        return replace(column, exclusion_reason="--where")
+    if column.kind == "text" and column.share_of_numbers > 0:
+        # The text in a mixed column's first rows may be in the rows that are dropped.
+        return replace(column, kind="unknown", first_text=None)
+    return column
+
+
+def _parse_condition(test: str, columns: Sequence[Column]) -> _Condition:
+    """Return the condition that a test such as age>=18 or city=Lyon,Paris states about one of these columns."""
+    operators = list(_OPERATOR.finditer(test))
+    if not operators:
         raise UsageError(
             f"--where takes COLUMN=a,b, or a test with != < <= > >=, not {quoted(test)}. "
             "Put it in quotes, since the shell acts on < and >."
         )
+    # A column's name may itself hold an operator, so each operator is tried.
     known = {column.name.casefold() for column in columns}
-    sign = next((sign for sign in signs if _tidy(test[: sign.start()]).casefold() in known), signs[0])
-    name = Selector([column.name for column in columns]).one(test[: sign.start()], "--where")
-    value = _tidy(test[sign.end() :])
+    found = next((found for found in operators if clean_text(test[: found.start()]).casefold() in known), operators[0])
+    name = Selector([column.name for column in columns]).one(test[: found.start()], "--where")
+    sign = found[0]
+    value = clean_text(test[found.end() :])
     if not value:
-        raise UsageError(f"--where {quoted(test)} has no value after {sign[0]}. To leave out gaps, use --missing drop.")
-    if sign[0] in _ORDERS:
-        return _bound(name, sign[0], value)
-    return Among(name, value, negated=sign[0] == "!=")
-
-
-def _bound(column: str, sign: str, value: str) -> Condition:
-    if re.fullmatch(_DATE, value):
-        return DateBound(column, sign, value.replace("T", " "))
-    number = _as_number(value)
-    if number is None:
+        raise UsageError(
+            f"--where {quoted(test)} has no value after {sign}. To leave out missing values, use --missing drop."
+        )
+    if sign not in _COMPARISONS:
+        return _Membership(name, value, negated=sign == "!=")
+    bound = value.replace("T", " ") if re.fullmatch(_DATE, value) else _parse_number(value)
+    if bound is None:
         raise UsageError(
             f"--where: {sign} compares with a number such as 1500.5 or a date such as 2024-03-31, not {quoted(value)}."
         )
-    return NumberBound(column, sign, number)
+    return _Comparison(name, sign, bound)
 
 
-def _tidy(text: str) -> str:
-    return normalize("NFC", text.strip())
-
-
-def _as_number(text: str) -> float | None:
+def _parse_number(text: str) -> float | None:
+    """Return the value of a plain number or a percentage, or None for any other text."""
     digits = text.removesuffix("%")
     if not re.fullmatch(PLAIN, digits):
         return None
     return float(digits) / 100 if text.endswith("%") else float(digits)
 
 
-def _as_stored(numbers: Sequence[float], kind: pa.DataType) -> Array:
-    """A column of single precision holds 0.1 only roughly, so the test's numbers are rounded as its own were."""
+def _filter_batch(conditions: Sequence[_Condition], raw: RawBatch) -> RawBatch:
+    """Return the rows of a batch that satisfy every condition, with the count of the rows that were dropped."""
+    positions, matched = _passing_rows(conditions, raw)
+    return replace(_take(raw, positions), filtered=FilterCounts(len(raw.table) - len(positions), matched))
+
+
+def _passing_rows(conditions: Sequence[_Condition], raw: RawBatch) -> tuple[Array, frozenset[tuple[str, str]]]:
+    """Return the positions of the rows that meet every condition, and the listed (column, value) pairs that occur."""
+    passes = np.ones(len(raw.table), dtype=bool)
+    matched: set[tuple[str, str]] = set()
+    for condition in conditions:
+        if isinstance(condition, _Membership):
+            matches, values = _match_values(condition, _tested_column(raw, condition))
+            passes &= matches != condition.negated
+            matched.update((condition.column, value) for value in values)
+
+    # A comparison sees only the rows that are left, so that another test can remove the rows that it could not read.
+    positions = np.flatnonzero(passes)
+    for condition in conditions:
+        if len(positions) and isinstance(condition, _Comparison):
+            positions = positions[_compare(condition, _take(_tested_column(raw, condition), positions))]
+    return positions, frozenset(matched)
+
+
+def _tested_column(raw: RawBatch, condition: _Condition) -> RawBatch:
+    """Return a batch of the one column that a condition tests, with numeric answers as written and not as coded."""
+    name = condition.column
+    if not changes_numbers(raw.style.level_codes.get(name, {})):
+        return RawBatch(raw.table.select([name]), raw.place, raw.style)
+    answers = as_text(raw.table[name].combine_chunks())
+    if isinstance(condition, _Comparison):
+        # An answer such as "4 or more" is compared by its number.
+        answers = pc.replace_substring_regex(answers, r"^\s*([0-9]+)[^0-9.,].*$", r"\1")
+    return RawBatch(pa.table({name: answers}), raw.place, replace(raw.style, level_codes={}))
+
+
+def _match_values(test: _Membership, raw: RawBatch) -> tuple[Array, set[str]]:
+    """Return whether each row has one of the test's values, and the values that some row has.
+
+    A cell matches a value as text or, if both are numbers, as a number.
+    """
+    cells = raw.table[test.column].combine_chunks()
+    parsed = {value: _parse_number(value) for value in test.values}
+    numbers = {value: own for value, own in parsed.items() if own is not None and abs(own) < _MAX_EXACT_INTEGER}
+    texts = {value: value for value in parsed if value not in numbers}
+    if texts:
+        texts[test.listed] = test.listed
+    if pa.types.is_string(cells.type):
+        # In a typed file the numbers 0 and 1 match booleans, so they match "false" and "true" in text too.
+        texts |= {value: str(bool(number)) for value, number in numbers.items() if number in (0, 1)}
+
+    matches = np.zeros(len(cells), dtype=bool)
+    seen: set[str] = set()
+    if texts:
+        distinct, codes = factorized(as_text(cells))
+        found = _normalize_spelling(distinct)
+        listed = _normalize_spelling(strings(list(texts.values())))
+        matches |= to_mask(pc.is_in(found, listed))[codes]
+        seen.update(compress(texts, to_mask(pc.is_in(listed, found))))
+    if numbers:
+        found = _numbers_or_nan(raw, test.column)
+        listed = _round_as_stored(list(numbers.values()), cells.type)
+        matches |= np.isin(found, listed)
+        seen.update(compress(numbers, np.isin(listed, found)))
+    return matches, set(test.values) if test.listed in seen else seen
+
+
+def _compare(test: _Comparison, raw: RawBatch) -> Array:
+    """Return whether each row passes the comparison. A row whose value is missing does not.
+
+    Dates are compared only as far as the bound is written, so that <=2024-03 includes all of March.
+    """
+    name = test.column
+    compare = _COMPARISONS[test.operator]
+    if not isinstance(test.bound, str):
+        (bound,) = _round_as_stored([test.bound], raw.table[name].type)
+        return compare(numbers_of(raw, (name,))[:, 0], bound)
+
+    text = pc.utf8_trim_whitespace(as_text(raw.table[name].combine_chunks()))
+    is_missing = to_mask(pc.is_in(pc.utf8_lower(pc.coalesce(text, scalar(""))), strings(sorted(raw.style.missing))))
+    invalid = ~is_missing & ~matching(text, f"{_DATE}.*")
+    if invalid.any():
+        row = int(invalid.argmax())
+        raise DataError(
+            f"{raw.place(row, name)}, column {quoted(name)}: {quoted(text[row].as_py())} is not a "
+            "date such as 2024-03-31, so --where cannot order it. Write the dates that way, or list them after =."
+        )
+    # A bare date means its midnight, which a typed format would have written out.
+    times = pc.replace_substring_regex(text, r"^([0-9]{4}-[0-9]{2}-[0-9]{2})$", r"\1 00:00")
+    times = pc.replace_substring_regex(times, r"^([0-9-]{10}[ T][0-9]{2}:[0-9]{2})$", r"\1:00")
+    prefixes = pc.replace_substring(pc.utf8_slice_codeunits(times, 0, len(test.bound)), "T", " ")
+    distinct, codes = factorized(pc.coalesce(prefixes, scalar("")))
+    return compare(np.array(distinct.to_pylist(), dtype=str), test.bound)[codes] & ~is_missing
+
+
+def _normalize_spelling(text: pa.Array) -> pa.Array:
+    """Return the strings without the differences between formats, such as True and TRUE, or a day and its midnight."""
+    text = pc.utf8_normalize(pc.utf8_trim_whitespace(text), "NFC")
+    text = pc.replace_substring_regex(text, r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[ T]([0-9:]+)(?:\.0+)?$", r"\1 \2")
+    text = pc.replace_substring_regex(text, r"^([0-9]{4}-[0-9]{2}-[0-9]{2}) 00:00(?::00)?$", r"\1")
+    return pc.if_else(to_arrow(matching(text, "(?i:true|false)")), pc.utf8_lower(text), text)
+
+
+def _round_as_stored(numbers: Sequence[float], stored: pa.DataType) -> Array:
+    """Return a test's numbers rounded to a column's precision, since single precision holds 0.1 only roughly."""
     values = np.array(numbers)
-    return to_floats(to_arrow(values).cast(kind, safe=False)) if pa.types.is_floating(kind) else values
+    return to_floats(to_arrow(values).cast(stored, safe=False)) if pa.types.is_floating(stored) else values
 
 
-def _numbers_among_text(raw: RawBatch, column: str) -> Array:
-    """The column's values, with NaN for any cell that is a word."""
+def _numbers_or_nan(raw: RawBatch, column: str) -> Array:
+    """Return a column's values as numbers, with NaN for any cell that is a word."""
     try:
         return numbers_of(raw, (column,))[:, 0]
     except DataError:
@@ -193,98 +281,8 @@ def _numbers_among_text(raw: RawBatch, column: str) -> Array:
         return numbers_of(RawBatch(pa.table({column: numbers}), raw.place, raw.style), (column,))[:, 0]
 
 
-# PART: --where: only the rows that pass. The others are dropped before their cells are converted or checked.
-
-
-@dataclass(frozen=True)
-class FilteredSource(Source):
-    inner: Source
-    conditions: tuple[Condition, ...]
-
-    def chunks(self, request: Request) -> Iterator[Chunk]:
-        keep = partial(_filtered, self.conditions)
-        return (Amended(chunk, keep, chunk.size) for chunk in self._inner_chunks(request))
-
-    def kept_rows(self) -> Array:
-        kept = []
-        first = 0
-        for chunk in self._inner_chunks(Request()):
-            for raw in chunk.read():
-                kept.append(first + _passing(self.conditions, raw)[0])
-                first += len(raw.table)
-        return np.concatenate(kept)
-
-    def _inner_chunks(self, request: Request) -> Iterator[Chunk]:
-        tested = (condition.column for condition in self.conditions)
-        return self.inner.chunks(replace(request, texts=tuple(dict.fromkeys((*request.texts, *tested)))))
-
-    def expect_replay(self) -> None:
-        self.inner.expect_replay()
-
-    def release_replay(self) -> None:
-        self.inner.release_replay()
-
-
-def keep_where(source: Source, tests: Sequence[str]) -> Source:
-    conditions = tuple(parse_condition(test, source.metadata.columns) for test in tests)
-    pinned = {condition.column for condition in conditions if _allows_one_value(condition)}
-    columns = tuple(_rejudged(column, column.name in pinned) for column in source.metadata.columns)
-    metadata = replace(
-        source.metadata, columns=columns, estimated_rows=None, rows_are_counted=False, where=tuple(tests)
-    )
-    listed = ((test.column, value) for test in conditions if isinstance(test, Among) for value in test.values)
-    return FilteredSource(replace(metadata, listed_values=tuple(listed)), source, conditions)
-
-
-def _allows_one_value(condition: Condition) -> bool:
-    return isinstance(condition, Among) and not condition.negated and len(condition.values) == 1
-
-
-def _rejudged(column: Column, is_pinned: bool) -> Column:
-    """The first rows may be among those that are dropped, so what they showed of a mixed column does not count."""
-    if is_pinned and not column.exclusion_reason:
-        return replace(column, exclusion_reason="--where")
-    if column.kind == "text" and column.share_of_numbers > 0:
-        return replace(column, kind="unknown", first_text=None)
-    return column
-
-
-def _passing(conditions: Sequence[Condition], raw: RawBatch) -> tuple[Array, frozenset[tuple[str, str]]]:
-    """Return the positions of the rows that pass --where, and the (column, value) pairs of its tests that occur."""
-    passes = np.ones(len(raw.table), dtype=bool)
-    matched: set[tuple[str, str]] = set()
-    for condition in conditions:
-        if isinstance(condition, Among):
-            matches, values = condition.matches(_tested_column(raw, condition))
-            passes &= matches != condition.negated
-            matched.update((condition.column, value) for value in values)
-
-    # A bound sees only the rows that are left, so that another test can remove the rows that it could not read.
-    positions = np.flatnonzero(passes)
-    for condition in conditions:
-        if len(positions) and not isinstance(condition, Among):
-            positions = positions[condition.passes(_at(_tested_column(raw, condition), positions))]
-    return positions, frozenset(matched)
-
-
-def _tested_column(raw: RawBatch, condition: Condition) -> RawBatch:
-    """Return the column that a test of --where examines, with numeric answers as written and not as coded."""
-    name = condition.column
-    if not changes_numbers(raw.style.level_codes.get(name, {})):
-        return RawBatch(raw.table.select([name]), raw.place, raw.style)
-    answers = as_text(raw.table[name].combine_chunks())
-    if not isinstance(condition, Among):
-        # An answer such as "4 or more" is ordered by its number.
-        answers = pc.replace_substring_regex(answers, r"^\s*([0-9]+)[^0-9.,].*$", r"\1")
-    return RawBatch(pa.table({name: answers}), raw.place, replace(raw.style, level_codes={}))
-
-
-def _filtered(conditions: Sequence[Condition], raw: RawBatch) -> RawBatch:
-    positions, matched = _passing(conditions, raw)
-    return replace(_at(raw, positions), filtered=FilterCounts(len(raw.table) - len(positions), matched))
-
-
-def _at(raw: RawBatch, positions: Array) -> RawBatch:
+def _take(raw: RawBatch, positions: Array) -> RawBatch:
+    """Return the rows of a batch at these increasing positions. Messages still give each row's place in the file."""
     if len(positions) == len(raw.table):
         return raw
     taken = to_arrow(positions)
@@ -293,9 +291,10 @@ def _at(raw: RawBatch, positions: Array) -> RawBatch:
         table=without_views(raw.table).take(taken),
         place=partial(_original_place, raw.place, positions),
         labels={name: labels.take(taken) for name, labels in raw.labels.items()},
-        numbers=raw.numbers.at(positions) if raw.numbers else None,
+        numbers=raw.numbers.take(positions) if raw.numbers else None,
     )
 
 
 def _original_place(place: Place, positions: Array, row: int, column: str | None) -> str:
+    """Return where a `row` of a filtered batch is, given the `positions` of the kept rows in the unfiltered batch."""
     return place(int(positions[row]), column)

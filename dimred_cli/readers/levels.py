@@ -1,30 +1,30 @@
-"""Answers in words: the scales of --levels, and which of them a column is on."""
+"""Answers in words: the answer scales that --levels lists, and the codes 1, 2, 3... that a scale gives its words."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from unicodedata import normalize
 
-from dimred_cli.core.errors import DataError, UsageError
+from dimred_cli.core.errors import UsageError
 from dimred_cli.core.options import AnswerScale
 from dimred_cli.core.text import named, quoted
-from dimred_cli.readers.selection import lines_in
+from dimred_cli.readers.selection import read_list_file
 
-# A column with more different values than this is not answered on a scale.
+# A column with more distinct values than this does not hold answers on a scale.
 MAX_WORDS = 12
-# The code of a word that has different places on the scales that its column may be on.
+# The code of a word that has different positions on the scales that fit its column.
 AMBIGUOUS = 0
-# An answer's own number, as in "2. perhaps", "(2) perhaps" or "2 = perhaps". A quantity such as "2 hours" is not one.
+# An answer's own number, as in "2. perhaps", "(2) perhaps" or "2 = perhaps". A quantity such as "2 hours" has none.
 _NUMBERED_ANSWER = re.compile(r"\(?([0-9]+) ?[-–.):=] ?[^\W\d].*|([①-⑳]).*|.*\(([0-9]+)\)")
 
 
 def folded(word: str) -> str:
-    """Return an answer in the one spelling by which answers are compared. A column of floats writes 2 as 2.0."""
+    """Return the form in which answers are compared: case-folded, with single spaces, and with 2.0 written as 2."""
     return re.sub(r"^(-?[0-9]+)(?:\.0+|,00?)$", r"\1", normalize("NFC", " ".join(word.split())).casefold())
 
 
 def in_own_order(words: Iterable[str]) -> list[str] | None:
-    """Return the answers sorted by the numbers that they are marked with, or None unless each has one."""
+    """Return answers such as "2. perhaps" sorted by their own numbers, or None unless every answer has a number."""
     numbers = {word: _NUMBERED_ANSWER.fullmatch(word) for word in words}
     ranks = {
         word: int(found[1] or found[3] or ord(found[2]) - ord("①") + 1) for word, found in numbers.items() if found
@@ -32,20 +32,12 @@ def in_own_order(words: Iterable[str]) -> list[str] | None:
     return sorted(ranks, key=ranks.__getitem__) if len(ranks) == len(numbers) else None
 
 
-def changes_numbers(codes: Mapping[str, int]) -> bool:
-    """Return whether a scale of --levels gives some numeric answer a different number as its code.
-
-    For example, the scale "0, 1, 2, 3, 4 or more" gives the answer 0 the code 1.
-    """
-    return any(re.fullmatch(r"[-+]?[0-9.]+", word) and word != str(code) for word, code in codes.items())
-
-
 def read_scale(listed: str) -> AnswerScale:
-    """Return the scale that one --levels gives."""
+    """Return the scale that one value of --levels lists, as comma-separated words or as @FILE."""
     words: list[str] = []
     for item in map(str.strip, listed.split(",")):
         if item.startswith("@"):
-            words += map(str.strip, lines_in(item[1:], "--levels"))
+            words += map(str.strip, read_list_file(item[1:], "--levels"))
         elif item:
             words.append(item)
     if len(words) < 2:
@@ -60,11 +52,12 @@ def read_scale(listed: str) -> AnswerScale:
 
 
 def words_of(scales: Iterable[AnswerScale]) -> set[str]:
+    """Return the folded words of all these scales."""
     return {folded(word) for scale in scales for word in scale.words}
 
 
 def codes_of(scales: Iterable[AnswerScale]) -> dict[str, int]:
-    """Return each folded word's place on these scales, from 1."""
+    """Return each folded word's position on these scales, from 1, or `AMBIGUOUS` where the scales disagree."""
     codes: dict[str, int] = {}
     for scale in scales:
         for code, word in enumerate(map(folded, scale.words), 1):
@@ -73,25 +66,32 @@ def codes_of(scales: Iterable[AnswerScale]) -> dict[str, int]:
     return codes
 
 
-def likeliest_scales(scales: Sequence[AnswerScale], answers: set[str]) -> list[AnswerScale]:
-    """Return those that hold the most of these folded answers. One whose every word occurs beats a longer one."""
+def changes_numbers(codes: Mapping[str, int]) -> bool:
+    """Return whether some answer that is itself a number has a different number as its code.
 
-    def merit(scale: AnswerScale) -> tuple[int, bool]:
+    For example, the scale "0, 1, 2, 3, 4 or more" gives the answer 0 the code 1.
+    """
+    return any(re.fullmatch(r"[-+]?[0-9.]+", word) and word != str(code) for word, code in codes.items())
+
+
+def codings_conflict(first: Mapping[str, int], second: Mapping[str, int]) -> bool:
+    """Return whether two codings of one column would give the same answer different numbers.
+
+    A coding maps each folded word to its code, as `codes_of` does, and `AMBIGUOUS` agrees with any code. An empty
+    coding stands for a column of plain numbers, which conflicts only with a coding that `changes_numbers`.
+    """
+    if not first or not second:
+        return changes_numbers(first or second)
+    pairs = ((first[word], second[word]) for word in first.keys() & second.keys())
+    return any(one != other and AMBIGUOUS not in (one, other) for one, other in pairs)
+
+
+def best_scales(scales: Sequence[AnswerScale], answers: set[str]) -> list[AnswerScale]:
+    """Return the scales that contain the most of these folded answers. A scale whose words all occur wins a tie."""
+
+    def score(scale: AnswerScale) -> tuple[int, bool]:
         words = words_of([scale])
         return len(words & answers), words <= answers
 
-    best = max(map(merit, scales))
-    return [scale for scale in scales if merit(scale) == best]
-
-
-def not_a_level(place: str, column: str, value: str, is_ambiguous: bool) -> DataError:
-    cell = f"{place}, column {quoted(column)}: {quoted(value.strip())}"
-    if is_ambiguous:
-        return DataError(
-            f"{cell} has different places on two scales of --levels, and the column fits both. "
-            "Give only its own scale, or leave the column out with --exclude."
-        )
-    return DataError(
-        f"{cell} is not on the column's scale. Correct it, add it to --levels, add --na {quoted(value.strip())} "
-        "if it means missing, or leave the column out with --exclude."
-    )
+    best = max(map(score, scales))
+    return [scale for scale in scales if score(scale) == best]

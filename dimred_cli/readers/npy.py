@@ -1,10 +1,11 @@
-"""A two-dimensional NumPy array in a .npy file, read by offset so that no more than a piece is ever held."""
+"""A two-dimensional NumPy array in a .npy file. Rows are read by offset, so only one chunk is ever in memory."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 from tokenize import TokenError
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,26 +13,26 @@ from numpy.lib import format as npy_format
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import to_arrow
-from dimred_cli.core.errors import DataError, UsageError, reason_of
-from dimred_cli.core.limits import MAX_COLUMNS
+from dimred_cli.core.errors import DataError, UsageError
 from dimred_cli.core.options import InputOptions
 from dimred_cli.readers.inference import style_from
 from dimred_cli.readers.numbers import NumberStyle
+from dimred_cli.readers.selection import require_column_limit
 from dimred_cli.readers.source import Chunk, Column, Metadata, Numbers, RawBatch, Request, Source
-from dimred_cli.readers.tables import Positions, as_doubles, compact, row_place, top_of, without_columns
+from dimred_cli.readers.tables import Positions, as_index, find_skipped_rows, open_binary, row_place
 from dimred_cli.runtime.location import FileVersion, Location
 
-# In Fortran order each column of a piece is a read of its own, so a piece takes about this many bytes at once.
-_FORTRAN_BYTES = 1 << 25
+# In Fortran order each column of a chunk needs a read of its own, so a chunk is made about this large.
+_FORTRAN_CHUNK_BYTES = 1 << 25
 _MAX_BATCHES = 16
 
 
-@dataclass(frozen=True)
-class _Stored:
-    """Where the values are in the file, and how they are laid out."""
+class _NpyFile(NamedTuple):
+    """A .npy file, with what its header says about the array."""
 
     name: str
     file_version: FileVersion
+    # Where the values begin in the file.
     offset: int
     rows: int
     width: int
@@ -39,9 +40,9 @@ class _Stored:
     is_fortran: bool
 
     def read(self, rows: range) -> Array:
-        """Return these rows in their stored type and order."""
+        """Return these rows in their stored type and memory order."""
         size = self.dtype.itemsize
-        with _opened(self.name, self.file_version) as file:
+        with _open(self.name, self.file_version) as file:
             if not self.is_fortran:
                 file.seek(self.offset + rows.start * self.width * size)
                 content = file.read_buffer(len(rows) * self.width * size)
@@ -53,133 +54,117 @@ class _Stored:
             return columns.T
 
     def head(self, columns: list[int], rows: int) -> pa.Table:
+        """Return the first `rows` rows of the columns at these positions."""
         values = self.read(range(rows))
-        return pa.table({str(at): _as_arrow(values[:, at]) for at in columns})
+        return pa.table({str(at): _to_arrow(values[:, at]) for at in columns})
 
 
 @dataclass(frozen=True)
-class _Wanted:
-    """A request as positions in the array."""
+class _NpyChunk(Chunk):
+    """`size` consecutive rows of the array, from the row `first`."""
 
+    file: _NpyFile
+    # The names of the columns that are requested as numbers, and their positions.
     numbers: tuple[str, ...]
     positions: Positions
-    # The columns that are wanted as text or as labels.
-    cells: dict[str, int]
+    # The position of each column that is requested as text or as labels.
+    others: dict[str, int]
     batch_rows: int
     style: NumberStyle
-
-
-@dataclass(frozen=True)
-class _Rows(Chunk):
-    stored: _Stored
-    wanted: _Wanted
     first: int
     size: int
 
     @property
     def load(self) -> int:
-        return max(1, self.size // self.wanted.batch_rows)
+        return max(1, self.size // self.batch_rows)
 
     def read(self) -> Iterator[RawBatch]:
-        wanted = self.wanted
-        values = self.stored.read(range(self.first, self.first + self.size))
-        singles = wanted.numbers if values.dtype.type is np.float32 else ()
-        for start in range(0, self.size, wanted.batch_rows):
-            batch = values[start : start + wanted.batch_rows]
-            cells = {name: _as_arrow(batch[:, at]) for name, at in wanted.cells.items()}
-            table = pa.table(cells) if cells else without_columns(len(batch))
-            numbers = Numbers(wanted.numbers, as_doubles(batch[:, wanted.positions]), singles)
-            yield RawBatch(
-                table, partial(row_place, self.stored.name, self.first + start), wanted.style, numbers=numbers
-            )
+        values = self.file.read(range(self.first, self.first + self.size))
+        singles = self.numbers if values.dtype.type is np.float32 else ()
+        for start in range(0, self.size, self.batch_rows):
+            batch = values[start : start + self.batch_rows]
+            others = {name: _to_arrow(batch[:, at]) for name, at in self.others.items()}
+            # A table without columns must still tell how many rows there are.
+            table = pa.table(others) if others else pa.table({"": pa.nulls(len(batch))}).select([])
+            numbers = Numbers(self.numbers, np.array(batch[:, self.positions], np.float64, order="F"), singles)
+            yield RawBatch(table, partial(row_place, self.file.name, self.first + start), self.style, numbers=numbers)
 
 
 @dataclass(frozen=True)
 class NpySource(Source):
-    stored: _Stored
+    """A NumPy array in a file, whose columns are named V1, V2 and so on."""
+
+    file: _NpyFile
     # The rows that are data.
     rows: range
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
-        stored = self.stored
-        batch_rows = replace(request, list_width=stored.width).rows_per_chunk(0)
-        cells = {name: _position(name) for name in (*request.texts, *request.labels)}
-        positions = compact([_position(name) for name in request.numbers])
-        wanted = _Wanted(request.numbers, positions, cells, batch_rows, self.metadata.style)
+        file = self.file
+        batch_rows = replace(request, list_width=file.width).rows_per_chunk(0)
+        positions = as_index([_position_of(name) for name in request.numbers])
+        others = {name: _position_of(name) for name in (*request.texts, *request.labels)}
         step = batch_rows
-        if stored.is_fortran:
-            batches = _FORTRAN_BYTES // (batch_rows * stored.width * stored.dtype.itemsize)
+        if file.is_fortran:
+            batches = _FORTRAN_CHUNK_BYTES // (batch_rows * file.width * file.dtype.itemsize)
             step *= min(max(batches, 1), _MAX_BATCHES)
         for first in self.rows[::step]:
-            yield _Rows(stored, wanted, first, min(step, self.rows.stop - first))
+            size = min(step, self.rows.stop - first)
+            yield _NpyChunk(file, request.numbers, positions, others, batch_rows, self.metadata.style, first, size)
 
 
 def open_npy(location: Location, options: InputOptions) -> Source:
+    """Return the array in a .npy file as a source."""
     if options.transpose:
         raise UsageError(
             f"--transpose takes the variables' names from the first column, and {location} has none. "
             "Save the array the other way round: numpy.save('data.npy', array.T)"
         )
-    stored = _read_header(location.path, location.file_version())
-    _require_table(stored)
-    end = max(0, stored.rows - options.skip_footer)
-    top = top_of(stored.name, stored.width, end, stored.head, options)
-    rows = range(top.rows, end)
-    passthrough = _as_arrow(np.empty(0, stored.dtype)).type
+    file = _read_header(location.path, location.file_version())
+    end = max(0, file.rows - options.skip_footer)
+    skipped = find_skipped_rows(file.name, file.width, end, file.head, options)
+    rows = range(skipped.rows, end)
+    passthrough = _to_arrow(np.empty(0, file.dtype)).type
     metadata = Metadata(
-        stored.name,
-        tuple(Column(f"V{number}", "number", passthrough) for number in range(1, stored.width + 1)),
+        file.name,
+        tuple(Column(f"V{number}", "number", passthrough) for number in range(1, file.width + 1)),
         style=style_from(options),
         size=len(rows),
         estimated_rows=len(rows),
-        file_versions=(stored.file_version,),
+        file_versions=(file.file_version,),
         rows_are_counted=True,
-        array_width=stored.width,
+        array_width=file.width,
     )
-    return NpySource(top.noted_in(metadata), stored, rows)
+    return NpySource(skipped.add_to(metadata), file, rows)
 
 
-def _position(name: str) -> int:
-    return int(name[1:]) - 1
-
-
-def _as_arrow(column: Array) -> pa.Array:
-    """Arrow has no other byte order and no extended precision, and few writers take half precision."""
-    dtype = column.dtype.newbyteorder("=")
-    if dtype.kind == "f":
-        return to_arrow(column.astype(np.float32 if dtype.itemsize <= 4 else np.float64))
-    return to_arrow(column.astype(np.uint8 if dtype.kind == "b" else dtype))
-
-
-@contextmanager
-def _opened(name: str, file_version: FileVersion) -> Iterator[pa.NativeFile]:
-    try:
-        with file_version.open_for_arrow() as file:
-            yield file
-    # NumPy parses the header as a Python literal, whose faults have many types.
-    except (OSError, ValueError, TypeError, SyntaxError, TokenError) as error:
-        # A file that changed under the reader is the better explanation.
-        file_version.check()
-        raise DataError(
-            f"Cannot read {name} as a NumPy array: {reason_of(error)}. "
-            "Check that the file is whole, or set --input-format."
-        ) from None
-    file_version.check()
-
-
-def _read_header(name: str, file_version: FileVersion) -> _Stored:
-    with _opened(name, file_version) as file:
+def _read_header(name: str, file_version: FileVersion) -> _NpyFile:
+    """Return a .npy file's description, or raise DataError unless it holds exactly one matrix of real numbers."""
+    with _open(name, file_version) as file:
         major, _ = npy_format.read_magic(file)
         # Version 3 differs from 2 only in how the fields of a record are named.
         read = npy_format.read_array_header_1_0 if major == 1 else npy_format.read_array_header_2_0
         shape, is_fortran, dtype = read(file)
         offset = file.tell()
-    _require_numbers(name, dtype)
-    _require_two_dimensions(name, shape)
-    return _Stored(name, file_version, offset, shape[0], shape[1], dtype, is_fortran)
+    _require_real_numbers(name, dtype)
+    if len(shape) != 2 or min(shape) < 0:
+        raise DataError(
+            f"{name} has the shape {shape}, and a table has two dimensions: rows, then variables. "
+            "Save it with one row for each observation, as array.reshape(rows, -1) gives."
+        )
+    rows, width = shape
+    if not width:
+        raise DataError(f"{name} has no columns.")
+    require_column_limit(width, name)
+    expected = offset + rows * width * dtype.itemsize
+    sizes = f"{file_version.size:,} bytes, where {rows:,} rows of {width:,} values take {expected:,}"
+    if file_version.size < expected:
+        raise DataError(f"{name} is cut short: it has {sizes}. Copy or save it again.")
+    if file_version.size > expected:
+        raise DataError(f"{name} goes on after its array: it has {sizes}. Save each array in a file of its own.")
+    return _NpyFile(name, file_version, offset, rows, width, dtype, is_fortran)
 
 
-def _require_numbers(name: str, dtype: np.dtype) -> None:
+def _require_real_numbers(name: str, dtype: np.dtype) -> None:
     if dtype.hasobject:
         raise DataError(
             f"{name} holds pickled Python objects, which dimred does not load, since loading them can run code. "
@@ -194,27 +179,23 @@ def _require_numbers(name: str, dtype: np.dtype) -> None:
         raise DataError(f"{name} holds values of type {dtype}, which are not real numbers. Save floats or integers.")
 
 
-def _require_two_dimensions(name: str, shape: Sequence[int]) -> None:
-    if len(shape) != 2 or min(shape) < 0:
-        raise DataError(
-            f"{name} has the shape {shape}, and a table has two dimensions: rows, then variables. "
-            "Save it with one row for each observation, as array.reshape(rows, -1) gives."
-        )
+def _open(name: str, file_version: FileVersion) -> AbstractContextManager[pa.NativeFile]:
+    """Return a context in which the file is open, and in which NumPy's errors become a DataError."""
+    # NumPy parses the header as a Python literal, so a damaged header raises many types of error.
+    return open_binary(name, file_version, "a NumPy array", (OSError, ValueError, TypeError, SyntaxError, TokenError))
 
 
-def _require_table(stored: _Stored) -> None:
-    name = stored.name
-    if not stored.width:
-        raise DataError(f"{name} has no columns.")
-    if stored.width > MAX_COLUMNS:
-        raise DataError(
-            f"{name} has {stored.width:,} columns, and the limit is {MAX_COLUMNS:,}. Keep fewer variables in the file."
-        )
-    expected = stored.offset + stored.rows * stored.width * stored.dtype.itemsize
-    sizes = (
-        f"{stored.file_version.size:,} bytes, where {stored.rows:,} rows of {stored.width:,} values take {expected:,}"
-    )
-    if stored.file_version.size < expected:
-        raise DataError(f"{name} is cut short: it has {sizes}. Copy or save it again.")
-    if stored.file_version.size > expected:
-        raise DataError(f"{name} goes on after its array: it has {sizes}. Save each array in a file of its own.")
+def _position_of(name: str) -> int:
+    """Return the position, from 0, of the column with a name such as V1."""
+    return int(name[1:]) - 1
+
+
+def _to_arrow(column: Array) -> pa.Array:
+    """Return a column as an Arrow array of native byte order, with floats in single or double precision.
+
+    Arrow has no other byte order and no extended precision, and few output formats accept half precision.
+    """
+    dtype = column.dtype.newbyteorder("=")
+    if dtype.kind == "f":
+        return to_arrow(column.astype(np.float32 if dtype.itemsize <= 4 else np.float64))
+    return to_arrow(column.astype(np.uint8 if dtype.kind == "b" else dtype))

@@ -1,4 +1,7 @@
-"""Which columns group their thousands. Elsewhere 5,125 is likelier a decimal in the other notation."""
+"""How people write numbers and missing values, and the messages for a cell that is neither.
+
+This module recognises single cells. `conversion.py` converts whole columns.
+"""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,10 +18,9 @@ from dimred_cli.core.options import AnswerScale
 from dimred_cli.core.text import printable, quoted
 from dimred_cli.readers.levels import folded, words_of
 
-# PART: How people write numbers, and how to recognise one. `converting` turns whole columns into values.
-
-
+# The spellings of a missing value that need no --na.
 MISSING = ("", "NA", "N/A", "NaN", "null", "None", ".", "#N/A")
+# The label of a row of totals, in several languages.
 TOTAL_LABEL = (
     r"(?:grand |sub[ -]?)?(?:totals?|totale|totaal|sum|summe|gesamt"
     r"|합\s*계|총\s*계|소\s*계|총합계?|계|合計|合计|總計|总计|小計|小计)\s*(?:\(.*\))?\s*:?"
@@ -30,14 +32,17 @@ OTHER_MARK = {".": ",", ",": "."}
 SPACES = " \u00a0\u202f\u2009"
 _UNITS = "%$€£¥₩₹￦￥원円"
 _SIGN_AND_UNIT = f"[-+−–(){_UNITS}{SPACES}]*"
+# Misreading a mark changes a value 1,000-fold, so a reading within about √1,000 of the other values is the right one.
+_PLAUSIBLE_RATIO = 30
 
 
 def plain_pattern(decimal: str) -> str:
+    """Return the pattern of a number as a program writes it, with this decimal mark."""
     return PLAIN.replace(r"\.", re.escape(decimal))
 
 
 def separator_pattern(decimal: str, thousands: str | None) -> str:
-    """Return the pattern of what may stand between groups of digits."""
+    """Return the pattern of the thousands separator: the given one, or else any that suits the decimal mark."""
     if not thousands:
         return f"[{OTHER_MARK[decimal]}{SPACES}'’]"
     if thousands == " ":
@@ -47,104 +52,109 @@ def separator_pattern(decimal: str, thousands: str | None) -> str:
 
 def unsigned_pattern(decimal: str, thousands: str | None = None) -> str:
     """Return the pattern of a number without its sign. Indian groups of two and Fortran's 1D+3 are allowed."""
-    gap = separator_pattern(decimal, thousands)
-    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{gap}[0-9]{{2}})*(?:{gap}[0-9]{{3}})+)"
+    separator = separator_pattern(decimal, thousands)
+    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{separator}[0-9]{{2}})*(?:{separator}[0-9]{{3}})+)"
     fraction = r"(?:\.[0-9]*)?" if decimal == "." else "(?:,[0-9]+)?"
     exponent = "(?:[eE][+-]?[0-9]+|[dD][+-][0-9]+)?"
     return f"(?:{whole}{fraction}|[{decimal}][0-9]+){exponent}"
 
 
-def two_way_pattern(decimal: str) -> str:
-    """Return the pattern of a number such as 5,125, which has three decimals if its mark is the decimal one."""
+def ambiguous_pattern(decimal: str) -> str:
+    """Return the pattern of a number such as 5,125: thousands with this decimal mark, but a fraction with the other."""
     return f"[1-9][0-9]{{0,2}}[{OTHER_MARK[decimal]}][0-9]{{3}}"
 
 
 _MAGNITUDE = f"{unsigned_pattern('.')}|{unsigned_pattern(',')}|(?i:inf|infinity)|∞"
 # A number as a person may write it, with either decimal mark.
 NUMBER_LIKE = f"{_SIGN_AND_UNIT}(?:{_MAGNITUDE}){_SIGN_AND_UNIT}"
-
-
-@cache
-def _number_like() -> re.Pattern[str]:
-    return re.compile(NUMBER_LIKE)
-
-
-@cache
-def _number_with(decimal: str) -> re.Pattern[str]:
-    return re.compile(f"{_SIGN_AND_UNIT}{unsigned_pattern(decimal)}{_SIGN_AND_UNIT}")
+# That pattern is compiled on first use and matched against many cells, and this cache is faster than that of `re`.
+_compile = cache(re.compile)
 
 
 def is_number_like(text: str) -> bool:
-    return _number_like().fullmatch(text) is not None
+    """Return whether the text is a number in any notation, such as 1,234.5, (1.234,5), 45% or $3."""
+    return _compile(NUMBER_LIKE).fullmatch(text) is not None
 
 
 @dataclass(frozen=True)
 class NumberStyle:
-    # It is None until some value shows which mark it is.
+    """How the cells of one source become numbers: its notation, its missing values and its answer scales."""
+
+    # The decimal mark, which is None until an option or some value shows it.
     decimal: str | None = None
     thousands: str | None = None
-    # The decimal mark to presume for a value such as 45,123 or 45.123, by the mark that the value has.
-    presumed: Mapping[str, str] = field(default_factory=lambda: {".": "."})
-    # The percent or currency sign that a column's values carry.
+    # The decimal mark to assume for an ambiguous value such as 45,123 or 45.123, by the mark that the value has.
+    default_decimal: Mapping[str, str] = field(default_factory=lambda: {".": "."})
+    # The percent or currency sign of each column whose values have one.
     units: Mapping[str, str] = field(default_factory=dict)
+    # The spellings of a missing value that --na adds.
     na: tuple[str, ...] = ()
-    # Whether the decimal mark is only presumed.
-    guessed: bool = False
-    # The columns in which a number such as 5,125 has a thousands separator.
-    grouped: frozenset[str] = frozenset()
+    # Whether `decimal` comes from `default_decimal`, and no value proves it.
+    decimal_is_guessed: bool = False
+    # The columns in which the mark in a number such as 5,125 is a thousands separator.
+    thousands_columns: frozenset[str] = frozenset()
     levels: tuple[AnswerScale, ...] = ()
-    # The code of each folded word, for each column that is answered in words.
+    # The code of each folded word, for each column that holds answers on a scale.
     level_codes: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
-    # Columns that begin empty, and may yet be.
+    # The columns of `level_codes` whose sampled rows are empty, so that they may hold plain numbers after all.
     maybe_levels: frozenset[str] = frozenset()
-    # The folded names of the columns whose numbers are never answers: weights, and a model's plain variables.
+    # The folded names of the columns whose numbers are never answers: weights, and a model's uncoded variables.
     quantities: frozenset[str] = frozenset()
 
     @cached_property
     def level_words(self) -> set[str]:
-        """Return the folded words of every scale. A word such as None is a level unless --na names it."""
+        """The folded words of every scale. A word such as None is an answer, and not missing, unless --na lists it."""
         return words_of(self.levels) - set(map(folded, self.na))
-
-    def is_value(self, text: str) -> bool:
-        """Whether it is a number, or a word that stands for one."""
-        return is_number_like(text) or (bool(self.levels) and folded(text) in self.level_words)
 
     @property
     def percentages(self) -> tuple[str, ...]:
+        """The names of the columns whose values have a percent sign."""
         return tuple(name for name, unit in self.units.items() if unit == "%")
 
     @property
     def missing(self) -> set[str]:
-        """Return every spelling of a missing value, in lower case."""
+        """Every spelling of a missing value, in lower case."""
         return {spelling.strip().lower() for spelling in (*MISSING, *self.na)}
 
     @property
     def missing_numbers(self) -> list[float]:
-        """Return the codes for a missing value that are numbers, such as -99."""
+        """The codes for a missing value that are numbers, such as -99."""
         spellings = (spelling.strip().replace(self.decimal or ".", ".") for spelling in self.na)
         return [float(spelling) for spelling in spellings if re.fullmatch(PLAIN, spelling)]
 
     @property
     def point_is_decimal(self) -> bool:
-        return (self.decimal or self.presumed.get(".")) == "."
+        """Whether a point is known or assumed to be the decimal mark."""
+        return (self.decimal or self.default_decimal.get(".")) == "."
 
-    def decided_by(self, cells: Iterable[str]) -> "NumberStyle":
-        """Return the style with the decimal mark that most cells prove, or else with the presumed one."""
+    def is_value(self, text: str) -> bool:
+        """Return whether the text is a number, or a word on one of the answer scales."""
+        return is_number_like(text) or (bool(self.levels) and folded(text) in self.level_words)
+
+    def infer_decimal(self, cells: Iterable[str]) -> "NumberStyle":
+        """Return the style with the decimal mark that most of the cells prove, or else with the default mark."""
         if self.decimal:
             return self
         votes = {".": 0, ",": 0}
-        doubtful: set[str] = set()
+        patterns = {mark: _number_pattern(mark) for mark in votes}
+        ambiguous: set[str] = set()
         for cell in cells:
-            possible = [mark for mark in votes if _number_with(mark).fullmatch(cell)]
+            possible = [mark for mark in votes if patterns[mark].fullmatch(cell)]
             if len(possible) == 1:
                 votes[possible[0]] += 1
             elif possible:
-                doubtful.update(mark for mark in votes if mark in cell)
+                ambiguous.update(mark for mark in votes if mark in cell)
         if any(votes.values()):
             return replace(self, decimal="," if votes[","] > votes["."] else ".")
-        if len(doubtful) == 1:
-            return replace(self, decimal=self.presumed.get(doubtful.pop()), guessed=bool(self.presumed))
+        if len(ambiguous) == 1:
+            decimal = self.default_decimal.get(ambiguous.pop())
+            return replace(self, decimal=decimal, decimal_is_guessed=bool(self.default_decimal))
         return self
+
+
+def _number_pattern(decimal: str) -> re.Pattern[str]:
+    """Return the pattern of a finite number with this decimal mark, and with any sign, unit and separators."""
+    return re.compile(f"{_SIGN_AND_UNIT}{unsigned_pattern(decimal)}{_SIGN_AND_UNIT}")
 
 
 def unit_of(cells: Iterable[str]) -> str | None:
@@ -154,44 +164,90 @@ def unit_of(cells: Iterable[str]) -> str | None:
 
 
 def count_numbers(distinct: pa.Array, counts: Array, style: NumberStyle) -> Array:
-    """Return how many of the cells with these values look like numbers, and how many are filled."""
-    filled = ~matching(distinct, _any_of(frozenset(style.missing)))
-    numbers = filled & matching(distinct, NUMBER_LIKE)
+    """Return [cells that are numbers or answers, cells that are not missing], from distinct values and their counts."""
+    present = ~matching(distinct, _any_of(frozenset(style.missing)))
+    is_value = matching(distinct, NUMBER_LIKE)
     if style.levels:
-        numbers |= filled & matching(
-            distinct, _any_of(frozenset(word for scale in style.levels for word in scale.words))
-        )
-    return np.array([counts[numbers].sum(), counts[filled].sum()])
+        is_value |= matching(distinct, _any_of(frozenset(word for scale in style.levels for word in scale.words)))
+    return np.array([counts[present & is_value].sum(), counts[present].sum()])
 
 
 @cache
 def _any_of(texts: frozenset[str]) -> str:
-    # Arrow's patterns refuse some of the escapes that `re.escape` writes.
+    """Return a pattern that matches any of these texts in Arrow, which refuses some of `re.escape`'s escapes."""
     return "|".join(re.sub(r"([][.^$*+?(){}|\\])", r"\\\1", text) for text in sorted(texts))
 
 
-class StrayPlace(str):
-    """The place of a line that may be no row at all. It passes through every wrapper as any other place does."""
+def find_thousands_columns(columns: Mapping[str, Sequence[str]], decimal: str) -> frozenset[str]:
+    """Return the names of the columns in which a value such as 5,125 has a thousands separator.
 
-    # How to leave that line out.
+    These are the columns whose sampled cells show separators and, if there are any such, the other columns whose
+    numbers could have them. In any other column, 5,125 is more probably a fraction in the wrong notation.
+    """
+    marked = (name for name, cells in columns.items() if OTHER_MARK[decimal] in "".join(cells))
+    shown = {name for name in marked if _thousands_evidence(columns[name], decimal)[0]}
+    if not shown:
+        return frozenset()
+    return frozenset(name for name, cells in columns.items() if name in shown or _thousands_evidence(cells, decimal)[1])
+
+
+def _thousands_evidence(cells: Sequence[str], decimal: str) -> tuple[bool, bool]:
+    """Return whether a column's cells show thousands separators, and whether its numbers could have them."""
+    mark = OTHER_MARK[decimal]
+    # The integer parts of the values such as 5,125, read as thousands, and those of the other values.
+    ambiguous = []
+    others = []
+    # A value such as 1,234.5 or 1,234,567 is proof, since it can be read only one way.
+    has_proof = False
+    has_fractions = False
+    for cell in filter(is_number_like, cells):
+        digits = re.sub("[^0-9.,]", "", cell)
+        whole, point, _ = digits.partition(decimal)
+        size = float(whole.replace(mark, "") or 0)
+        if re.fullmatch(ambiguous_pattern(decimal), digits):
+            ambiguous.append(size)
+            continue
+        others.append(size)
+        has_fractions |= bool(point)
+        has_proof |= re.fullmatch(f"[1-9][0-9]{{0,2}}(?:[{mark}][0-9]{{2,3}})*[{mark}][0-9]{{3}}", whole) is not None
+    limit = _PLAUSIBLE_RATIO * max(others, default=0)
+    is_plausible = len(ambiguous) > 1 or (len(ambiguous) == 1 and (not others or ambiguous[0] < limit))
+    return has_proof or (is_plausible and not has_fractions), not has_fractions or limit > 10_000
+
+
+class PlaceWithAdvice(str):
+    """The description of where a line is, with advice on how to skip that line in case it is not a row of data.
+
+    It is a string, so the advice passes unchanged through every source that wraps another.
+    """
+
     advice: str
 
+    @classmethod
+    def of(cls, place: str, advice: str) -> "PlaceWithAdvice":
+        """Return the description `place` with this advice attached."""
+        described = cls(place)
+        described.advice = advice
+        return described
 
-def with_advice(error: DataError, place: str) -> DataError:
-    return DataError(f"{error} {place.advice}") if isinstance(place, StrayPlace) else error
+
+def cell_error(place: str, column: str, value: str, complaint: str) -> DataError:
+    """Return an error that locates and quotes a cell, then gives `complaint` and any advice that `place` has."""
+    advice = f" {place.advice}" if isinstance(place, PlaceWithAdvice) else ""
+    return DataError(f"{place}, column {quoted(column)}: {quoted(value)} {complaint}{advice}")
 
 
 def not_a_number(place: str, column: str, value: str) -> DataError:
-    # Python counts some control characters as spaces, and they may be the very fault.
+    """Return the error for a cell that is not a finite number, with the remedy that best suits its value."""
+    # A plain `strip` would also remove some control characters, which may be the very fault.
     value = value.strip(f"{SPACES}\t\r\n")
-    infinite = re.fullmatch(r"[-+]?(inf|infinity|∞)", value, re.IGNORECASE)
-    expected = "a finite number" if infinite else "a number"
-    error = DataError(f"{place}, column {quoted(column)}: {quoted(value)} is not {expected}. {_remedy(column, value)}")
-    return with_advice(error, place)
+    is_infinite = re.fullmatch(r"[-+]?(inf|infinity|∞)", value, re.IGNORECASE)
+    expected = "a finite number" if is_infinite else "a number"
+    return cell_error(place, column, value, f"is not {expected}. {_remedy(column, value)}")
 
 
 def control_character_advice(text: str) -> str:
-    """Return a sentence that shows a control character in the text, or "" if it has none."""
+    """Return a sentence that shows the first control character in the text, or "" if the text has none."""
     found = re.search("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]", text)
     if not found:
         return ""
@@ -199,6 +255,7 @@ def control_character_advice(text: str) -> str:
 
 
 def _remedy(column: str, value: str) -> str:
+    """Return what the user should do about a value in this column that is not a number."""
     if re.fullmatch(TOTAL_LABEL, value, re.IGNORECASE):
         return "This looks like a totals row: leave it out with --skip-footer, or --skip-after-header if it is first."
     if advice := control_character_advice(value):
@@ -208,63 +265,3 @@ def _remedy(column: str, value: str) -> str:
     if is_number_like(value) and re.search("[.,]", value):
         return "It is written unlike the other numbers. Correct it, set --decimal and --thousands, or use --exclude."
     return f"Correct it, add --na {quoted(value)} if it means missing, or leave the column out with --exclude."
-
-
-# PART: Which columns group their thousands. Elsewhere 5,125 is likelier a decimal in the other notation.
-
-
-# Misreading a mark costs a factor of 1,000, so a value within about its square root of the others is read rightly.
-_NEAR = 30
-
-
-@dataclass(frozen=True)
-class _Evidence:
-    """What one column's cells say."""
-
-    # Whether some value can only be grouped, as 1,234.5 and 1,234,567 are.
-    has_proof: bool
-    has_fractions: bool
-    # The values such as 5,125, read as thousands.
-    two_way: list[float]
-    # The largest of the other values.
-    largest: float | None
-
-    @property
-    def shows_grouping(self) -> bool:
-        if self.has_proof:
-            return True
-        if self.has_fractions or not self.two_way:
-            return False
-        return len(self.two_way) > 1 or self.largest is None or self.two_way[0] < _NEAR * self.largest
-
-    @property
-    def could_group(self) -> bool:
-        return not self.has_fractions or _NEAR * (self.largest or 0) > 10_000
-
-
-def grouped_columns(columns: Mapping[str, Sequence[str]], decimal: str) -> frozenset[str]:
-    """Return the columns that show grouping, and, if there are any, the others whose numbers suit it."""
-    marked = (name for name, cells in columns.items() if OTHER_MARK[decimal] in "".join(cells))
-    shown = {name for name in marked if _evidence(columns[name], decimal).shows_grouping}
-    if not shown:
-        return frozenset()
-    return frozenset(name for name, cells in columns.items() if name in shown or _evidence(cells, decimal).could_group)
-
-
-def _evidence(cells: Sequence[str], decimal: str) -> _Evidence:
-    mark = OTHER_MARK[decimal]
-    two_way = []
-    others = []
-    has_proof = False
-    has_fractions = False
-    for cell in filter(is_number_like, cells):
-        digits = re.sub("[^0-9.,]", "", cell)
-        whole, point, _ = digits.partition(decimal)
-        size = float(whole.replace(mark, "") or 0)
-        if re.fullmatch(two_way_pattern(decimal), digits):
-            two_way.append(size)
-            continue
-        others.append(size)
-        has_fractions |= bool(point)
-        has_proof |= re.fullmatch(f"[1-9][0-9]{{0,2}}(?:[{mark}][0-9]{{2,3}})*[{mark}][0-9]{{3}}", whole) is not None
-    return _Evidence(has_proof, has_fractions, two_way, max(others, default=None))

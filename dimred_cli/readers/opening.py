@@ -1,105 +1,126 @@
-"""45% is read as 0.45, so a column must have the sign in all of the files that are used together, or in none."""
+"""From paths and options to one source: format detection, and the wrappers for --transpose, --labels and --where.
+
+Every reader that a plain text file does not need is imported where it is used, which keeps a small job fast.
+"""
 
 import re
 import sys
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from typing import NamedTuple
 
 import pyarrow as pa
 
-from dimred_cli.core.arrow import as_text
 from dimred_cli.core.errors import DataError, UsageError
-from dimred_cli.core.formats import PARQUET_EXTENSIONS, PARQUET_START, split_extension
-from dimred_cli.core.options import InputOptions
+from dimred_cli.core.formats import PARQUET_EXTENSIONS, PARQUET_START, SUMMARY_START, split_extension
+from dimred_cli.core.options import INPUT_FORMATS, InputOptions
 from dimred_cli.core.text import counted, quoted, suggestion
-from dimred_cli.readers.csv import open_text
-from dimred_cli.readers.detection import compression_shown, refuse_foreign, unpacked_start
+from dimred_cli.readers.csv import open_printed_matrix, open_text
 from dimred_cli.readers.levels import changes_numbers, codes_of, read_scale
 from dimred_cli.readers.numbers import is_number_like
-from dimred_cli.readers.scan import scan
 from dimred_cli.readers.selection import mentions_element
-from dimred_cli.readers.source import FirstText, Request, Source
-from dimred_cli.readers.streams import side_encoding
+from dimred_cli.readers.source import Source
+from dimred_cli.readers.streams import detect_compression, peek_contents, side_encoding
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.runtime.location import STANDARD, Location
 
-# PART: From paths to a source. Each format is one entry in `FORMATS`.
-# Whatever a plain text file does not need is imported where it is used, which keeps a small job quick.
-
-
-def _with_tabs(options: InputOptions) -> InputOptions:
-    return replace(options, delimiter=options.delimiter or "\t")
-
-
-def _open_tabs(location: Location, options: InputOptions) -> Source:
-    return open_text(location, _with_tabs(options))
-
-
-def _open_parquet(location: Location, options: InputOptions) -> Source:
-    from dimred_cli.readers.parquet import Parquet, open_columnar
-
-    return open_columnar(Parquet, location, options)
-
-
-def _open_feather(location: Location, options: InputOptions) -> Source:
-    from dimred_cli.readers.parquet import ArrowStream, Feather, open_columnar
-
-    if not _is_plain_file(location):
-        from dimred_cli.readers.parquet import open_arrow_pipe
-
-        return open_arrow_pipe(location, options)
-    is_stream = location.first_bytes().startswith(_ARROW_STREAM_START)
-    return open_columnar(ArrowStream if is_stream else Feather, location, options)
-
-
-def _open_npy(location: Location, options: InputOptions) -> Source:
-    from dimred_cli.readers.npy import open_npy
-
-    return open_npy(location, options)
-
-
-def _open_workbook(location: Location, options: InputOptions) -> Source:
-    from dimred_cli.readers.excel import open_workbook
-
-    return open_workbook(location, options)
-
-
-def _open_statistics_file(kind: str, location: Location, options: InputOptions) -> Source:
-    from dimred_cli.readers.spss import open_statistics_file
-
-    return open_statistics_file(kind, location, options)
-
-
-FORMATS: dict[str, Callable[[Location, InputOptions], Source]] = {
-    "csv": open_text,
-    "tsv": _open_tabs,
-    "parquet": _open_parquet,
-    "feather": _open_feather,
-    "npy": _open_npy,
-    "xlsx": _open_workbook,
-    "xls": _open_workbook,
-    "ods": _open_workbook,
-    "sav": partial(_open_statistics_file, "sav"),
-    "dta": partial(_open_statistics_file, "dta"),
-    "sas7bdat": partial(_open_statistics_file, "sas7bdat"),
-}
 _TEXT_FORMATS = ("csv", "tsv")
-# A .tsv file is inspected like any other text, since its name is often wrong.
-_EXTENSIONS = {
-    **{name: name for name in FORMATS},
+_WORKBOOK_FORMATS = ("xlsx", "xls", "ods")
+_FORMAT_BY_EXTENSION = {
+    **{name: name for name in INPUT_FORMATS},
     **dict.fromkeys(PARQUET_EXTENSIONS, "parquet"),
     **dict.fromkeys(("arrow", "arrows", "ipc"), "feather"),
+    # The delimiter of a .tsv file is detected like any other, since the extension is often wrong.
     "tsv": "csv",
     "xlsm": "xlsx",
     "zsav": "sav",
 }
 _ARROW_STREAM_START = b"\xff\xff\xff\xff"
-# These first bytes show a format whatever the file is called.
+# These patterns of first bytes show a format, whatever the file's extension.
 _SIGNATURES = {"parquet": PARQUET_START, "feather": b"ARROW1\x00|" + _ARROW_STREAM_START, "npy": b"\x93NUMPY"}
 
 
-def open_input(
+class _UnsupportedFormat(NamedTuple):
+    """A format that dimred recognises only in order to say how to convert it."""
+
+    description: str
+    extensions: tuple[str, ...]
+    # A file may begin with any of these.
+    signatures: tuple[bytes, ...]
+    # `{path}` stands for the file's path, in quotes.
+    remedy: str
+
+
+_IN_PYTHON = "Convert it in Python: import "
+_SAVE_MATRIX = "pandas.DataFrame(matrix).add_prefix('x').to_parquet('data.parquet')"
+_SPARSE_ARCHIVE = _UnsupportedFormat(
+    "a SciPy sparse matrix (.npz)",
+    (),
+    (),
+    _IN_PYTHON + "pandas, scipy; matrix = scipy.sparse.load_npz({path}).toarray(); " + _SAVE_MATRIX,
+)
+# Each of SciPy's sparse formats has one of these as the first file in its archive.
+_SPARSE_START = re.compile(rb"PK\x03\x04.{26}(indices|row|coords|offsets)\.npy", re.DOTALL)
+_UNSUPPORTED_FORMATS = (
+    _UnsupportedFormat(
+        "a zip archive",
+        ("zip",),
+        (b"PK\x03\x04",),
+        "Unpack it with unzip, and give the files inside. If it is a workbook, add --input-format xlsx.",
+    ),
+    _UnsupportedFormat("a summary in a pipe or a compressed file", (), (SUMMARY_START,), "Give it as a plain file."),
+    _UnsupportedFormat(
+        "a JSON Lines file",
+        ("jsonl", "ndjson"),
+        (),
+        _IN_PYTHON + "pandas; pandas.read_json({path}, lines=True).to_parquet('data.parquet')",
+    ),
+    _UnsupportedFormat("a tar archive", ("tar", "tgz"), (), "Unpack it with tar -xf, and give the files inside."),
+    _UnsupportedFormat(
+        "an AnnData (.h5ad) file",
+        ("h5ad",),
+        (),
+        _IN_PYTHON + "anndata; anndata.read_h5ad({path}).to_df().to_parquet('data.parquet')",
+    ),
+    _UnsupportedFormat(
+        "an HDF5 file",
+        ("h5", "hdf5", "loom"),
+        (b"\x89HDF\r\n",),
+        "Export the table as Parquet or CSV from the program that wrote it.",
+    ),
+    _UnsupportedFormat(
+        "a Matrix Market (.mtx) file",
+        ("mtx",),
+        (b"%%MatrixMarket",),
+        "Count matrices have a row for each gene, so .T below makes the cells the rows; leave it out if your rows are "
+        "the observations already. " + _IN_PYTHON + "pandas, scipy; "
+        "matrix = scipy.sparse.coo_array(scipy.io.mmread({path})).toarray().T; " + _SAVE_MATRIX,
+    ),
+    _UnsupportedFormat(
+        "an R (.rds) file", ("rds",), (b"X\n\x00\x00\x00",), "Convert it in R: write.csv(readRDS({path}), 'data.csv')"
+    ),
+    _UnsupportedFormat(
+        "an R workspace",
+        ("rdata", "rda"),
+        (b"RDX2\n", b"RDX3\n"),
+        "Convert its first object in R: write.csv(get(load({path})[1]), 'data.csv')",
+    ),
+    _UnsupportedFormat(
+        "a Weka (.arff) file",
+        ("arff",),
+        (b"@relation ", b"@RELATION ", b"@Relation "),
+        _IN_PYTHON + "pandas, scipy; pandas.DataFrame(scipy.io.arff.loadarff({path})[0]).to_parquet('data.parquet')",
+    ),
+    _UnsupportedFormat(
+        "a NumPy archive (.npz)",
+        ("npz",),
+        (),
+        "Unpack it with unzip, and give one of the .npy files inside.",
+    ),
+)
+
+
+def open_source(
     data: Sequence[str] | pa.Table,
     options: InputOptions,
     executor: Executor,
@@ -107,36 +128,50 @@ def open_input(
     matrix: bool = False,
     exclude: Sequence[str] = (),
 ) -> Source:
-    """Return the one source that the files, or the table, make under these options.
+    """Return the one source that the files, or the Arrow table, make under these options.
 
-    `matrix` says that text is a printed matrix. `exclude` may name columns that --transpose must not take for
+    `matrix` says that text is a printed matrix. `exclude` may name columns that --transpose must not take as
     observations.
     """
-    sources = _open_each(data, options, matrix)
+    if isinstance(data, pa.Table):
+        from dimred_cli.readers.tables import open_table
+
+        sources = [open_table(data, "the data", options)]
+    else:
+        sources = _open_paths(list(data) or [STANDARD], options, matrix)
     headers = frozenset(map(header_of, sources))
     _require_levels_in_use(sources, options)
+
     if options.transpose:
         from dimred_cli.readers.transpose import transpose
 
         # Each file brings more observations of the same variables.
         sources = [transpose(source, options, exclude) for source in sources]
-    source = _as_one(sources)
+    source = sources[0]
+    if len(sources) > 1:
+        from dimred_cli.readers.combine import concatenate
+
+        source = concatenate(counted(len(sources), "file"), sources, [{}] * len(sources))
     if options.labels:
-        from dimred_cli.readers.join import join_labels
+        from dimred_cli.readers.combine import join_labels
 
-        # The layout flags describe the data; the labels are often saved another way.
-        place = Location(str(options.labels))
-        label_options = InputOptions(encoding=side_encoding(place, options.encoding), na=options.na)
-        labels = _open_location(place, label_options, matrix=False, opened={})
-        source = join_labels(source, labels, executor)
+        # The layout options describe the data, and the labels are often saved another way.
+        location = Location(str(options.labels))
+        label_options = InputOptions(encoding=side_encoding(location, options.encoding), na=options.na)
+        source = join_labels(source, _open_location(location, label_options, matrix=False, seen={}), executor)
     if options.where:
-        from dimred_cli.readers.filter import keep_where
+        from dimred_cli.readers.filter import filter_rows
 
-        source = keep_where(_with_tested_elements(source, options.where), options.where)
-    return replace(source, metadata=replace(source.metadata, headers=headers))
+        if tested := [name for name in source.metadata.unopened_vectors if mentions_element(options.where, name)]:
+            from dimred_cli.readers.vectors import with_elements
+
+            source = with_elements(source, tested)
+        source = filter_rows(source, options.where)
+    return source.with_metadata(headers=headers)
 
 
 def header_of(source: Source) -> frozenset[str]:
+    """Return the names of the columns that a source's files store, without those that come from folder names."""
     return frozenset(column.name for column in source.metadata.columns if column.exclusion_reason != "partition")
 
 
@@ -148,133 +183,123 @@ def _require_levels_in_use(sources: Sequence[Source], options: InputOptions) -> 
     used = [codes for source in sources for codes in source.metadata.style.level_codes.values()]
     for listed in options.levels:
         codes = codes_of([read_scale(listed)])
-        if changes_numbers(codes) and options.transpose:
+        if not changes_numbers(codes):
+            continue
+        if options.transpose:
             raise UsageError(f"--levels {quoted(listed)} renumbers answers, which cannot go with --transpose.")
-        has_only_numbers = all(map(is_number_like, codes))
-        if has_only_numbers and changes_numbers(codes) and not any(codes.keys() <= own.keys() for own in used):
+        if all(map(is_number_like, codes)) and not any(codes.keys() <= own.keys() for own in used):
             raise DataError(
                 f"No column has only answers of --levels {quoted(listed)}. Add --na for other codes, or leave it out."
             )
 
 
-def _with_tested_elements(source: Source, tests: Sequence[str]) -> Source:
-    tested = [name for name in source.metadata.unopened_vectors if mentions_element(tests, name)]
-    if not tested:
-        return source
-    from dimred_cli.readers.vectors import with_elements
-
-    return with_elements(source, tested)
-
-
-def _open_each(data: Sequence[str] | pa.Table, options: InputOptions, matrix: bool) -> list[Source]:
-    if isinstance(data, pa.Table):
-        from dimred_cli.readers.tables import open_table
-
-        return [open_table(data, "the data", options)]
-    paths = list(data) or [STANDARD]
+def _open_paths(paths: list[str], options: InputOptions, matrix: bool) -> list[Source]:
+    """Return a source for each path, which may be a file, a folder or "-" for standard input."""
     if paths.count(STANDARD) > 1:
         raise UsageError("Standard input ('-') can be given only once.")
     if STANDARD in paths and (sys.stdin is None or sys.stdin.isatty()):
         raise UsageError("No input: give a FILE, or pipe a table in. Add -h for examples.")
     files = [Location(path) for path in paths if path != STANDARD]
     # Standard input may be redirected from one of the files.
-    opened = {
+    seen = {
         file.followed(): Location("standard input")
         for file in files
         if STANDARD in paths and file.is_read_by(Location(STANDARD))
     }
-    return [_open_location(Location(path), options, matrix, opened) for path in paths]
+    return [_open_location(Location(path), options, matrix, seen) for path in paths]
 
 
-def _as_one(sources: list[Source]) -> Source:
-    if len(sources) == 1:
-        return sources[0]
-    from dimred_cli.readers.concat import Part, combine
+def _open_location(location: Location, options: InputOptions, matrix: bool, seen: dict[Location, Location]) -> Source:
+    """Return a file or a folder as a source.
 
-    return combine(counted(len(sources), "file"), [Part(source, {}) for source in sources])
-
-
-def _open_location(location: Location, options: InputOptions, matrix: bool, opened: dict[Location, Location]) -> Source:
-    """Return a file or a folder as a source. `opened` holds the path by which each real file was first reached."""
+    `seen` maps each real file that has been opened to the path that led to it, so that no file is counted twice.
+    """
 
     def open_once(file: Location) -> Source:
-        if first := opened.get(file.followed()):
+        if first := seen.get(file.followed()):
             names = f"{file} is given twice" if first == file else f"{first} and {file} are one file"
             raise DataError(f"{names}, so its rows would count twice. Give each file once.")
-        opened[file.followed()] = file
+        seen[file.followed()] = file
         return _open_file(file, options, matrix)
 
     if not location.is_folder():
         return open_once(location)
-    from dimred_cli.readers.concat import Part, combine, parquet_files
+    from dimred_cli.readers.combine import concatenate
+    from dimred_cli.readers.parquet import find_parquet_files
 
-    parts = [Part(open_once(file), constants) for file, constants in parquet_files(location)]
-    return combine(f"{location} ({counted(len(parts), 'file')})", parts)
+    files, partitions = zip(*find_parquet_files(location))
+    return concatenate(f"{location} ({counted(len(files), 'file')})", list(map(open_once, files)), partitions)
 
 
 def _open_file(location: Location, options: InputOptions, matrix: bool) -> Source:
+    """Return one file or pipe as a source, through the reader for its format."""
     if not location.exists():
         hint = suggestion(location.name, location.neighbours()) or " Check the path."
         raise DataError(f"{location} does not exist.{hint}")
     location = location.peeked()
-    kind = _format_of(location, options)
-    if matrix and kind in _TEXT_FORMATS:
-        from dimred_cli.readers.csv import open_printed_matrix
+    format_name = _detect_format(location, options)
+    if format_name == "tsv":
+        options = replace(options, delimiter=options.delimiter or "\t")
+    if format_name in _TEXT_FORMATS:
+        return open_printed_matrix(location, options) if matrix else open_text(location, options)
+    if format_name in ("parquet", "feather"):
+        from dimred_cli.readers.parquet import ArrowStream, Feather, Parquet, open_arrow_pipe, open_columnar
 
-        return open_printed_matrix(location, _with_tabs(options) if kind == "tsv" else options)
-    return FORMATS[kind](location, options)
+        if format_name == "parquet":
+            return open_columnar(Parquet, location, options)
+        if not _is_plain_file(location):
+            return open_arrow_pipe(location, options)
+        is_stream = location.first_bytes().startswith(_ARROW_STREAM_START)
+        return open_columnar(ArrowStream if is_stream else Feather, location, options)
+    if format_name == "npy":
+        from dimred_cli.readers.npy import open_npy
+
+        return open_npy(location, options)
+    if format_name in _WORKBOOK_FORMATS:
+        from dimred_cli.readers.excel import open_workbook
+
+        return open_workbook(location, options)
+    from dimred_cli.readers.spss import open_statistics_file
+
+    return open_statistics_file(format_name, location, options)
 
 
-def _format_of(location: Location, options: InputOptions) -> str:
-    """Return the file's key in `FORMATS`, if it can be read that way."""
+def _detect_format(location: Location, options: InputOptions) -> str:
+    """Return the file's format, one of `INPUT_FORMATS`, or raise an error if it cannot be read in that format."""
     extension, _ = split_extension(location.path)
-    start = unpacked_start(location.first_bytes())
-    shown = next((name for name, signature in _SIGNATURES.items() if re.match(signature, start)), None)
-    kind = options.input_format or shown or _EXTENSIONS.get(extension, "csv")
-    # Whoever gives the format, or the lines to skip, has said how the file is to be read as text.
-    as_told = options.input_format or (options.skip_rows is not None and b"\0" not in start)
-    if kind in _TEXT_FORMATS and not as_told:
-        refuse_foreign(location, start)
-    is_sequential = kind in _TEXT_FORMATS or (kind == "feather" and start.startswith(_ARROW_STREAM_START))
+    start = peek_contents(location)
+    by_contents = next((name for name, signature in _SIGNATURES.items() if re.match(signature, start)), None)
+    name = options.input_format or by_contents or _FORMAT_BY_EXTENSION.get(extension, "csv")
+    # A user who gives the format, or the lines to skip, has said how the file is to be read as text.
+    is_explicit = options.input_format or (options.skip_rows is not None and b"\0" not in start)
+    if name in _TEXT_FORMATS and not is_explicit:
+        _refuse_unsupported(location, extension, start)
+    is_sequential = name in _TEXT_FORMATS or (name == "feather" and start.startswith(_ARROW_STREAM_START))
     if not is_sequential and not _is_plain_file(location):
         raise UsageError(
-            f"{kind} input must be a plain file, not a pipe or a compressed file. Save it as one first, or pipe CSV or "
+            f"{name} input must be a plain file, not a pipe or a compressed file. Save it as one first, or pipe CSV or "
             "an Arrow stream."
         )
-    if options.sheet is not None and FORMATS[kind] is not _open_workbook:
-        raise UsageError(f"--sheet applies to workbooks, and {location} is read as {kind}.")
-    return kind
+    if options.sheet is not None and name not in _WORKBOOK_FORMATS:
+        raise UsageError(f"--sheet applies to workbooks, and {location} is read as {name}.")
+    return name
+
+
+def _refuse_unsupported(location: Location, extension: str, start: bytes) -> None:
+    """Raise DataError if the file's extension, or else the `start` of its contents, shows an unsupported format."""
+    # A Weka file's signature comes after its comments, which begin with %.
+    lines = (line.strip() for line in start.splitlines())
+    starts = (start, next((line for line in lines if line and not line.startswith(b"%")), b""))
+    by_extension = [known for known in _UNSUPPORTED_FORMATS if extension in known.extensions]
+    by_contents = [known for known in _UNSUPPORTED_FORMATS if any(text.startswith(known.signatures) for text in starts)]
+    if found := [_SPARSE_ARCHIVE] if _SPARSE_START.match(start) else by_extension or by_contents:
+        remedy = found[0].remedy.format(path=repr("FILE" if location.is_standard else location.path))
+        raise DataError(f"{location.input_name} is {found[0].description}, which dimred does not read. {remedy}")
 
 
 def _is_plain_file(location: Location) -> bool:
-    """The name cannot say: in data.parquet.gzip, it tells how the columns inside are compressed."""
-    return location.is_file() and not compression_shown(location.first_bytes())
+    """Return whether the location is a file that is not compressed as a whole.
 
-
-# PART: 45% is read as 0.45, so a column must have the sign in all of the files that are used together, or in none.
-
-
-def require_percentages(source: Source, names: Collection[str], expected: Collection[str], elsewhere: str) -> None:
-    """Refuse the first value of any of these columns that has the sign and is not `expected` to, or the reverse."""
-    differing = set(expected).symmetric_difference(source.metadata.style.percentages).intersection(names)
-    for column in source.metadata.columns:
-        if column.name not in differing or column.kind not in ("number", "unknown"):
-            continue
-        if first := _first_value(source, column.name):
-            held = "percentages" if column.name in expected else "no percent signs"
-            raise DataError(
-                f"{first.place}, column {quoted(column.name)}: {quoted(first.value)} is not a number like those in "
-                f"{elsewhere}, where the column has {held}. Write it the same way in both, or leave it out of the "
-                "fit with --exclude."
-            )
-
-
-def _first_value(source: Source, name: str) -> FirstText | None:
-    missing = source.metadata.style.missing
-    # If the column proves empty, the run goes on.
-    source.expect_replay()
-    for batch in scan(source, Request(texts=(name,)), lambda batch: batch, Executor(1), "Reading"):
-        for row, text in enumerate(as_text(batch.texts[name]).to_pylist()):
-            if text and text.strip().lower() not in missing:
-                return FirstText(text.strip(), batch.place(row, name))
-    return None
+    The extension cannot say, because in data.parquet.gzip it tells how the columns inside are compressed.
+    """
+    return location.is_file() and not detect_compression(location.first_bytes())

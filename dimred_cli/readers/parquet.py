@@ -1,55 +1,61 @@
-"""An Arrow stream in a pipe or a compressed file, which can be read only once and so is held whole."""
+"""Parquet files, Feather files and Arrow streams, which are read by row group, and folders of Parquet files."""
 
 import base64
+import json
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
 import pyarrow as pa
 
 from dimred_cli.core.errors import DataError, reason_of
+from dimred_cli.core.formats import PARQUET_EXTENSIONS, PARQUET_START, split_extension
 from dimred_cli.core.options import InputOptions
-from dimred_cli.readers.detection import compression_of, unpacked
-from dimred_cli.readers.inference import style_from
 from dimred_cli.readers.numbers import NumberStyle
-from dimred_cli.readers.source import Chunk, RawBatch, Request, Source, require_room_for_arrow_stream
+from dimred_cli.readers.source import Chunk, InMemoryChunk, RawBatch, Request, Source
+from dimred_cli.readers.streams import compression_of, decompress
 from dimred_cli.readers.tables import (
     Decoder,
-    decoded,
-    decoding,
+    decode_columns,
+    find_decoders,
+    open_binary,
     open_table,
+    read_metadata,
     row_place,
     stored_positions,
-    top_of,
-    typed_metadata,
 )
 from dimred_cli.runtime.location import FileVersion, Location
 from dimred_cli.runtime.process import require_memory
 
-# PART: Parquet files, Feather files and saved Arrow streams, read by row group.
-
-
 if TYPE_CHECKING:
     from pyarrow.parquet import FileMetaData
 
-# A longer piece would hold too many results at once and leave other threads idle, so it is handed out in parts.
+# A chunk of more batches would hold too many results at once and leave other threads idle, so it is split.
 _MAX_BATCHES = 16
-# Up to this many columns, a block's summary is far smaller than the block, so a piece may be longer.
+# Up to this many columns, a batch's statistics are far smaller than the batch, so a chunk may have more batches.
 _FEW_COLUMNS = 128
 _MAX_SUMMARISED_BATCHES = 64
-# A block of long lists has a summary of megabytes.
+# The statistics of a batch of long lists take megabytes.
 _MAX_BATCHES_OF_LISTS = 5
-# Parquet is decoded a column at a time, and a longer run finds more of the column's dictionary in the cache.
+# Parquet is decoded one column at a time. Decoding this many batches at once keeps a column's dictionary in the cache.
 _BATCHES_DECODED = 10
-# In nanoseconds, which are Arrow's default for Spark's timestamps, the year 9999 wraps round to 1816.
-_PARQUET_READING = {"coerce_int96_timestamp_unit": "us", "page_checksum_verification": True}
+# In nanoseconds, which are Arrow's default for Spark's timestamps, the year 9999 overflows to 1816.
+_PARQUET_OPTIONS = {"coerce_int96_timestamp_unit": "us", "page_checksum_verification": True}
+# The peak memory, in float64 values, for each byte of an Arrow stream that is read whole.
+_VALUES_PER_STREAM_BYTE = 0.25
+
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+# Hive, Trino and Spark end a data file's name with no extension, with a number, or with its internal compression.
+_DATA_FILE_EXTENSION = r"|c?[0-9]+|snappy|lz4|brotli"
 
 
 @dataclass(frozen=True)
-class GroupedFile(ABC):
+class ColumnarFile(ABC):
     """A file that stores its rows in groups, each of which can be read alone."""
 
     name: str
@@ -61,15 +67,16 @@ class GroupedFile(ABC):
 
     @abstractmethod
     def batches(self, groups: range, columns: list[int], rows: int, threaded: bool) -> Iterator[pa.RecordBatch]:
-        """Yield these columns of these groups, at most `rows` at a time."""
+        """Yield the columns at these positions from these groups, at most `rows` rows at a time."""
 
     def require_room(self, group_rows: int, columns: int) -> None:  # noqa: B027
-        """Raise an error if a batch of this many rows and columns would not fit in memory.
+        """Raise an error if a group of this many rows and columns would not fit in memory.
 
-        Only a format that cannot read part of a batch needs this check, so the default does nothing.
+        Only a format that cannot read part of a group needs this check, so the default does nothing.
         """
 
     def head(self, groups: range, columns: list[int], rows: int) -> pa.Table:
+        """Return the first `rows` rows of these groups, for the columns at these positions."""
         batches = []
         for batch in self.batches(groups, columns, rows, threaded=False):
             batches.append(batch)
@@ -77,63 +84,55 @@ class GroupedFile(ABC):
                 break
         return pa.Table.from_batches(batches).slice(0, rows)
 
-    @contextmanager
-    def opened(self) -> Iterator[pa.NativeFile]:
-        try:
-            with self.file_version.open_for_arrow() as file:
-                yield file
-        # Once it is in use, pandas raises TypeError at a schema with categories that are intervals.
-        except (OSError, TypeError, pa.ArrowException) as error:
-            # A file that changed under the reader is the better explanation.
-            self.file_version.check()
-            raise DataError(
-                f"Cannot read {self.name} as {type(self).__name__}: {reason_of(error)}. "
-                "Check that the file is whole, or set --input-format."
-            ) from None
-        self.file_version.check()
+    def open(self) -> AbstractContextManager[pa.NativeFile]:
+        """Return a context in which the file is open, and in which Arrow's errors become a DataError."""
+        # Once pandas has been imported, it raises TypeError for a schema whose categories are intervals.
+        return open_binary(self.name, self.file_version, type(self).__name__, (OSError, TypeError, pa.ArrowException))
 
 
-class Parquet(GroupedFile):
+class Parquet(ColumnarFile):
+    """A Parquet file."""
+
     def layout(self) -> tuple[pa.Schema, list[int]]:
-        metadata, schema = _footer(self)
+        metadata, schema = _read_footer(self)
         group_rows = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
-        return _with_categories(schema, metadata), group_rows
+        return _restore_dictionaries(schema, metadata), group_rows
 
     def batches(self, groups: range, columns: list[int], rows: int, threaded: bool) -> Iterator[pa.RecordBatch]:
         import pyarrow.parquet as pq
 
-        metadata, schema = _footer(self)
+        metadata, schema = _read_footer(self)
         stored = schema.names
         names = [stored[at] for at in columns]
-        # A list column is long in one block already.
+        # A list column has many values in a single batch already.
         has_lists = any(pa.types.is_nested(schema.field(at).type) for at in columns)
         decoded_rows = rows if has_lists else _BATCHES_DECODED * rows
         ahead = self.file_version.read_ahead
         at_once = ahead > 0 and sum(metadata.row_group(group).total_byte_size for group in groups) < ahead
         buffer = max(1 << 16, ahead // max(16, len(columns)))
-        with self.opened() as file:
+        with self.open() as file:
             # Without these two settings the reader holds whole column chunks, which pays only where reads are costly.
-            reader = pq.ParquetFile(file, metadata=metadata, pre_buffer=at_once, buffer_size=buffer, **_PARQUET_READING)
-            # Several columns may have an empty name, so then all are read, and those wanted are taken by position.
-            wanted = None if "" in names else names
-            for batch in reader.iter_batches(decoded_rows, groups, wanted, use_threads=threaded):
-                selected = batch.select(wanted or columns)
+            reader = pq.ParquetFile(file, metadata=metadata, pre_buffer=at_once, buffer_size=buffer, **_PARQUET_OPTIONS)
+            # Several columns may have an empty name. In that case all are read, and then selected by position.
+            by_name = None if "" in names else names
+            for batch in reader.iter_batches(decoded_rows, groups, by_name, use_threads=threaded):
+                selected = batch.select(by_name or columns)
                 for first in range(0, len(batch), rows):
                     yield selected.slice(first, rows)
 
 
 @lru_cache(maxsize=8)
-def _footer(parquet: Parquet) -> tuple["FileMetaData", pa.Schema]:
-    """Return a file's metadata and schema. They are remembered, since every piece needs them."""
+def _read_footer(parquet: Parquet) -> tuple["FileMetaData", pa.Schema]:
+    """Return a Parquet file's metadata and schema. They are cached, since every chunk needs them."""
     import pyarrow.parquet as pq
 
-    with parquet.opened() as file:
-        reader = pq.ParquetFile(file, **_PARQUET_READING)
+    with parquet.open() as file:
+        reader = pq.ParquetFile(file, **_PARQUET_OPTIONS)
         return reader.metadata, reader.schema_arrow
 
 
-def _with_categories(schema: pa.Schema, metadata: "FileMetaData") -> pa.Schema:
-    """Return the schema with every dictionary that was written. Arrow restores only those of strings."""
+def _restore_dictionaries(schema: pa.Schema, metadata: "FileMetaData") -> pa.Schema:
+    """Return the schema with a dictionary type for each column written as one. Arrow restores only those of strings."""
     saved = (metadata.metadata or {}).get(b"ARROW:schema")
     if not saved:
         return schema
@@ -146,16 +145,18 @@ def _with_categories(schema: pa.Schema, metadata: "FileMetaData") -> pa.Schema:
     return schema
 
 
-class Feather(GroupedFile):
+class Feather(ColumnarFile):
+    """A Feather (Arrow IPC) file, whose record batches are its groups."""
+
     def layout(self) -> tuple[pa.Schema, list[int]]:
-        with self.opened() as file:
+        with self.open() as file:
             schema = pa.ipc.open_file(file).schema
             # One column is enough to count the rows.
             reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=[0]))
             return schema, [len(reader.get_batch(group)) for group in range(reader.num_record_batches)]
 
     def require_room(self, group_rows: int, columns: int) -> None:
-        # Half as much again allows for the compressed bytes and the work on them.
+        # The extra half allows for the compressed bytes and for decompressing them.
         require_memory(
             1.5 * group_rows * columns,
             f"{self.name} has {group_rows:,} rows in one batch, and reading it",
@@ -167,7 +168,7 @@ class Feather(GroupedFile):
         # The reader gives columns in their stored order, whatever order is asked for.
         as_read = {at: order for order, at in enumerate(sorted(columns))}
         options = pa.ipc.IpcReadOptions(included_fields=list(as_read), use_threads=threaded)
-        with self.opened() as file:
+        with self.open() as file:
             reader = pa.ipc.open_file(file, options=options)
             for group in groups:
                 batch = reader.get_batch(group).select([as_read[at] for at in columns])
@@ -175,21 +176,21 @@ class Feather(GroupedFile):
                     yield batch.slice(first, rows)
 
 
-class ArrowStream(GroupedFile):
-    """A stream has no index of its batches, so all of them are one group."""
+class ArrowStream(ColumnarFile):
+    """An Arrow IPC stream in a plain file. A stream has no index of its batches, so all of them are one group."""
 
     def layout(self) -> tuple[pa.Schema, list[int]]:
-        with self.opened() as file:
+        with self.open() as file:
             schema = pa.ipc.open_stream(file).schema
             file.seek(0)
             reader = pa.ipc.open_stream(file, options=pa.ipc.IpcReadOptions(included_fields=[0]))
             return schema, [sum(map(len, reader))]
 
     def batches(self, groups: range, columns: list[int], rows: int, threaded: bool) -> Iterator[pa.RecordBatch]:
-        # A writer may send a few rows at a time, so batches are gathered until they fill a block.
+        # A writer may send a few rows at a time, so its batches are gathered until they have `rows` rows.
         gathered: list[pa.RecordBatch] = []
         room = rows
-        with self.opened() as file:
+        with self.open() as file:
             for batch in pa.ipc.open_stream(file, options=pa.ipc.IpcReadOptions(use_threads=threaded)):
                 rest = batch.select(columns)
                 while len(rest) >= room:
@@ -204,21 +205,21 @@ class ArrowStream(GroupedFile):
 
 
 @dataclass(frozen=True)
-class Groups(Chunk):
-    """Consecutive row groups, of which the first `size` rows are data."""
+class _RowGroups(Chunk):
+    """Consecutive row groups, of which the first `size` rows are above any footer."""
 
-    file: GroupedFile
+    file: ColumnarFile
     groups: range
     first_row: int
     size: int
-    # The stored position of each column.
+    # The stored position of each requested column.
     columns: dict[str, int]
-    # These go by position among `columns`.
+    # The decoders, by position among `columns`.
     decoders: dict[int, Decoder]
     batch_rows: int
     style: NumberStyle
-    # How many rows at the top of the file are not data.
-    top: int
+    # The number of rows at the top of the file that are not data.
+    rows_skipped: int
 
     @property
     def load(self) -> int:
@@ -229,106 +230,182 @@ class Groups(Chunk):
         end = self.first_row + self.size
         for batch in self.file.batches(self.groups, list(self.columns.values()), self.batch_rows, threaded):
             table = pa.Table.from_batches([batch]).rename_columns(list(self.columns))
-            above_footer = decoded(table, self.decoders).slice(0, max(0, end - first))
-            start = max(first, self.top)
+            above_footer = decode_columns(table, self.decoders).slice(0, max(0, end - first))
+            start = max(first, self.rows_skipped)
             yield RawBatch(above_footer.slice(start - first), partial(row_place, self.file.name, start), self.style)
             first += len(batch)
 
 
 @dataclass(frozen=True)
-class _Decoded(Chunk):
-    """Part of some groups that a cluster would read as one piece. The last part has their load, so the runs agree."""
-
-    batches: tuple[RawBatch, ...]
-    size: int
-    share_of_load: int
-
-    def read(self) -> Iterator[RawBatch]:
-        return iter(self.batches)
-
-    @property
-    def load(self) -> int:
-        return self.share_of_load
-
-
-@dataclass(frozen=True)
 class ColumnarSource(Source):
-    file: GroupedFile
+    """A Parquet file, a Feather file or a saved Arrow stream."""
+
+    file: ColumnarFile
     group_rows: tuple[int, ...]
-    # The rows above any footer.
+    # The number of rows above any footer.
     rows: int
-    # These go by stored position.
+    # The decoders, by stored position.
     decoders: dict[int, Decoder]
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
-        columns = stored_positions(self.metadata, request)
+        metadata = self.metadata
+        columns = stored_positions(metadata, request)
         decoders = {order: self.decoders[at] for order, at in enumerate(columns.values()) if at in self.decoders}
         self.file.require_room(max(self.group_rows, default=0), len(columns) + request.list_width)
         batch_rows = request.rows_per_chunk(len(columns))
-        summarised = not request.output_width and len(columns) + request.list_width <= _FEW_COLUMNS
-        most_batches = _MAX_SUMMARISED_BATCHES if summarised else _MAX_BATCHES
-        if request.list_width > _FEW_COLUMNS and not request.output_width:
-            most_batches = _MAX_BATCHES_OF_LISTS
-        style = self.metadata.style
-        top = self.metadata.lines_skipped
+        max_rows = _max_batches(request, len(columns)) * batch_rows
         first_row = 0
-        for groups, rows in _runs_of_groups(self.group_rows, batch_rows):
+        for groups, rows in _merge_small_groups(self.group_rows, batch_rows):
             size = min(rows, self.rows - first_row)
-            chunk = Groups(self.file, groups, first_row, size, columns, decoders, batch_rows, style, top)
-            if size > most_batches * batch_rows and not request.remote:
+            chunk = _RowGroups(
+                self.file,
+                groups,
+                first_row,
+                size,
+                columns,
+                decoders,
+                batch_rows,
+                metadata.style,
+                metadata.lines_skipped,
+            )
+            if size > max_rows and not request.remote:
+                # A long chunk is decoded here and shared among the threads. A cluster would read it whole, so its
+                # load comes at its end, and the batches are then summed in the same runs either way.
                 for raw in chunk.read(threaded=True):
-                    yield _Decoded((raw,), len(raw.table), share_of_load=0)
-                yield _Decoded((), 0, share_of_load=chunk.load)
+                    yield InMemoryChunk(raw, load=0)
+                yield InMemoryChunk(load=chunk.load)
             elif size > 0:
                 yield chunk
             first_row += rows
 
 
-def _runs_of_groups(group_rows: tuple[int, ...], fewest: int) -> Iterator[tuple[range, int]]:
-    """Yield runs of groups with the number of their rows, which is at least `fewest` in all but the last."""
+def _max_batches(request: Request, width: int) -> int:
+    """Return the number of batches that one thread may read as a single chunk, for `width` stored columns."""
+    if request.output_width:
+        return _MAX_BATCHES
+    if request.list_width > _FEW_COLUMNS:
+        return _MAX_BATCHES_OF_LISTS
+    return _MAX_SUMMARISED_BATCHES if width + request.list_width <= _FEW_COLUMNS else _MAX_BATCHES
+
+
+def _merge_small_groups(group_rows: tuple[int, ...], min_rows: int) -> Iterator[tuple[range, int]]:
+    """Yield ranges of consecutive groups with their numbers of rows, which are at least `min_rows` but in the last."""
     start = 0
     rows = 0
     for stop, count in enumerate(group_rows, 1):
         rows += count
-        if rows >= fewest or stop == len(group_rows):
+        if rows >= min_rows or stop == len(group_rows):
             yield range(start, stop), rows
             start = stop
             rows = 0
 
 
-def open_columnar(kind: type[GroupedFile], location: Location, options: InputOptions) -> Source:
-    style = style_from(options)
-    file = kind(location.path, location.file_version())
+def open_columnar(file_type: type[ColumnarFile], location: Location, options: InputOptions) -> Source:
+    """Return a plain file as a source, where `file_type` is `Parquet`, `Feather` or `ArrowStream`."""
+    file = file_type(location.path, location.file_version())
     schema, group_rows = file.layout()
-    _, decoders = decoding(schema)
     rows = max(0, sum(group_rows) - options.skip_footer)
-    head = partial(file.head, range(len(group_rows)))
-    top = top_of(file.name, len(schema), rows, head, options)
-
-    def below_top(columns: list[int], count: int) -> pa.Table:
-        return head(columns, top.rows + count).slice(top.rows)
-
-    place = partial(row_place, file.name, top.rows)
-    metadata = top.noted_in(typed_metadata(file.name, schema, rows - top.rows, below_top, style, place))
-    return ColumnarSource(
-        replace(metadata, file_versions=(file.file_version,)), file, tuple(group_rows), rows, decoders
-    )
-
-
-# PART: An Arrow stream in a pipe or a compressed file, which can be read only once and so is held whole.
+    metadata = read_metadata(file.name, schema, rows, partial(file.head, range(len(group_rows))), options)
+    metadata = replace(metadata, file_versions=(file.file_version,))
+    return ColumnarSource(metadata, file, tuple(group_rows), rows, find_decoders(schema))
 
 
 def open_arrow_pipe(location: Location, options: InputOptions) -> Source:
+    """Return an Arrow stream in a pipe or a compressed file as a source. The whole stream is read into memory."""
     name = location.input_name
     batches = []
     size = 0
     try:
-        with location.open() as file, unpacked(file, compression_of(location)) as contents:
+        with location.open() as file, decompress(file, compression_of(location)) as contents:
             reader = pa.ipc.open_stream(contents)
             for batch in reader:
                 batches.append(batch)
                 size += batch.get_total_buffer_size()
-                require_room_for_arrow_stream(name, size)
+                require_memory(_VALUES_PER_STREAM_BYTE * size, f"Reading {name}", "Save it as a plain file first.")
     except (OSError, pa.ArrowException) as error:
         raise DataError(f"Cannot read {name} as an Arrow stream: {reason_of(error)}. Check that it is whole.") from None
     return open_table(pa.Table.from_batches(batches, reader.schema), name, options)
+
+
+def find_parquet_files(folder: Location) -> list[tuple[Location, dict[str, str | None]]]:
+    """Return the Parquet files at any depth in a folder, each with the values from its `key=value` folders."""
+    _refuse_logged_table(folder)
+    # The folder may be one partition of a table, or the folder of its data.
+    above = folder.followed()
+    while "=" in above.name or above.name == "data":
+        above = above.parent
+        _refuse_logged_table(above)
+
+    found = []
+    commit_test = cache(_commit_test)
+    for location, path_parts in folder.below():
+        if location.is_folder():
+            _refuse_logged_table(location)
+        elif commit_test(location.parent)(location.name) and _is_data_file(location):
+            pairs = (map(unquote, part.split("=", 1)) for part in path_parts[:-1] if "=" in part)
+            found.append((location, {key: None if value == _HIVE_NULL else value for key, value in pairs}))
+    if not found:
+        raise DataError(f"The folder {folder} holds no Parquet files. For other formats name the files, as in *.csv.")
+    return found
+
+
+def _refuse_logged_table(folder: Location) -> None:
+    """Raise DataError if the folder is a table, as in Delta Lake, where only a log says which rows are current."""
+    if (folder / "_delta_log").is_folder():
+        kind, reader = "a Delta Lake", "deltalake"
+    elif (folder / "_spark_metadata").is_folder():
+        kind, reader = "a Spark streaming", "pyspark"
+    elif (folder / ".hoodie").is_folder():
+        kind, reader = "a Hudi", "hudi"
+    elif any(".metadata.json" in name for name in (folder / "metadata").names_inside()):
+        kind, reader = "an Iceberg", "pyiceberg"
+    else:
+        return
+    raise DataError(
+        f"{folder} is {kind} table, whose files also hold deleted and outdated rows. "
+        f"Export its current rows as plain Parquet, with Spark or Python's {reader} package."
+    )
+
+
+def _commit_test(folder: Location) -> Callable[[str], bool]:
+    """Return a test of whether a file's name belongs to the table, by the markers that Databricks leaves in a folder.
+
+    A file of a transaction that failed, or that a later transaction replaced, stays in the folder until it is vacuumed.
+    """
+    markers = [name for name in folder.names_inside() if name.startswith(("_started_", "_committed_"))]
+    transactions = {name.rpartition("_")[2] for name in markers}
+    added: set[str] = set()
+    removed: set[str] = set()
+    for marker in (folder / name for name in markers if name.startswith("_committed_")):
+        try:
+            with marker.open() as file:
+                commit = json.load(file)
+            added.update(commit["added"])
+            removed.update(commit["removed"])
+        except (OSError, ValueError, KeyError, TypeError):
+            raise DataError(
+                f"{marker} should list the files of a finished write, and cannot be read. Export the table again."
+            ) from None
+
+    def is_committed(name: str) -> bool:
+        transaction = re.search(r"-tid-([0-9]+)-", name)
+        is_marked = transaction is not None and transaction[1] in transactions
+        return name not in removed and (name in added or not is_marked)
+
+    return is_committed
+
+
+def _is_data_file(file: Location) -> bool:
+    """Return whether a file in a folder holds Parquet rows of the table, or raise DataError if that is uncertain."""
+    extension, _ = split_extension(file.path)
+    if extension in PARQUET_EXTENSIONS:
+        return True
+    if not re.match(PARQUET_START, file.first_bytes()):
+        return False
+    if re.fullmatch(_DATA_FILE_EXTENSION, extension):
+        return True
+    # The file may just as well be a backup, and either guess could give the wrong rows.
+    raise DataError(
+        f"{file} holds Parquet under another extension. If its rows belong to the table, end its name with .parquet; "
+        "if not, move it out of the folder."
+    )

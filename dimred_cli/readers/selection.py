@@ -1,80 +1,150 @@
-"""The SEL syntax of --columns, --exclude and --keep."""
+"""Column names: how a header is cleaned, and the SEL syntax by which --columns, --exclude and --keep select names."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import count, takewhile
 from unicodedata import normalize
 
-from dimred_cli.core.errors import UsageError, reason_of
+from dimred_cli.core.errors import DataError, UsageError, reason_of
+from dimred_cli.core.limits import MAX_COLUMNS
 from dimred_cli.core.text import listing, named, quoted, suggestion
-from dimred_cli.readers.names import element_name, is_unnamed
 from dimred_cli.runtime.location import STANDARD, Location
 
-# A place on an axis, with any unit after it: 1102, 900 nm, 3.25 ppm or 4000 cm-1.
+RENAME_REMEDY = "Rename one of them."
+# "ID" as a word of its own, as in user_id, Case ID, RespondentID and 응답자ID, but not in COVID or lipid.
+_IDENTIFIER = re.compile(
+    r"(?i:(?:.*[ ._-]|respondent|response|participant|subject|patient|sample|customer|user|case|record)?id)"
+    r"|.*(?:[a-z]{2}|[^\x00-\x7f])I[Dd]",
+    re.DOTALL,
+)
+# A position on a spectrum's axis, with any unit after it: 1102, 900 nm, 3.25 ppm or 4000 cm-1.
 _QUANTITY = re.compile(r"([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)\s*(.*)")
 _UNIT = re.compile(r"|[nuµμ]m|cm\^?(?:-1|⁻¹)|1/cm|ppm|m/z|k?da|[kmg]?hz|k?ev|m?s|min|°", re.IGNORECASE)
+
+
+def clean_text(text: str) -> str:
+    """Return the text without surrounding spaces and in Unicode's composed form, as all names are compared."""
+    return normalize("NFC", text.strip())
+
+
+def column_names(
+    header: Sequence[str], source_name: str, remedy: Callable[[], str] = lambda: RENAME_REMEDY
+) -> list[str]:
+    """Return a header's cleaned names. An empty name after the first column becomes "Unnamed: N", as in pandas.
+
+    A repeated name raises DataError, whose message ends with what `remedy` returns.
+    """
+    require_column_limit(len(header), source_name)
+    names = list(map(clean_text, header))
+    for position in range(1, len(names)):
+        names[position] = names[position] or f"Unnamed: {position}"
+    repeated = [name for name, count in Counter(names).items() if count > 1]
+    if repeated:
+        positions = listing(str(number) for number, name in enumerate(names, 1) if name == repeated[0])
+        raise DataError(f"{source_name}: columns {positions} are each named {quoted(repeated[0])}. {remedy()}")
+    return names
+
+
+def require_column_limit(width: int, source_name: str) -> None:
+    """Raise DataError if a table of `width` columns has more than `MAX_COLUMNS`."""
+    if width > MAX_COLUMNS:
+        raise DataError(
+            f"{source_name} has {width:,} columns, and the limit is {MAX_COLUMNS:,}. Keep fewer variables in the file."
+        )
+
+
+def is_unnamed(name: str) -> bool:
+    """Return whether the name is a placeholder such as "Unnamed: 3", for a column after the first with no heading."""
+    return re.fullmatch(r"(?i)unnamed: [1-9][0-9]*", name) is not None
+
+
+def is_identifier(name: str) -> bool:
+    """Return whether a column's name suggests an identifier: an ID, a data frame's index, or no name at all."""
+    lower = name.lower()
+    if lower.endswith("id"):
+        return _IDENTIFIER.fullmatch(name) is not None
+    if lower.startswith("__index_level_") or lower == "__null_dask_index__":
+        return True
+    return not name or (lower.startswith("unnamed: ") and lower.removeprefix("unnamed: ").replace(".", "").isdigit())
+
+
+def element_name(vector: str, position: int) -> str:
+    """Return the name of one element of a list column, such as emb[0]."""
+    return f"{vector}[{position}]"
+
+
+def vector_left_out(vector: str) -> str:
+    """Return the reason that a report gives for a list column that was not analysed."""
+    return f"lists of numbers, which --columns {quoted(vector)} analyses"
 
 
 class Selector:
     """Finds columns by name, by a range such as a:c or 950:1550, by a pattern such as x*, or from a list in @FILE.
 
-    Each of `vectors` is a list column that stands for its elements, which are among the names.
+    Selecting one of the list columns in `vectors` selects its elements, which must be among the names. Each method
+    takes the `flag` that gave the selection, to name it in a UsageError.
     """
 
     def __init__(self, names: Sequence[str], vectors: Collection[str] = ()) -> None:
         self._names = list(names)
         self._vectors = vectors
 
+    def one(self, item: str, flag: str) -> str:
+        """Return the one column that `item` names, in any letter case. Ranges and patterns are not allowed."""
+        name = self._by_name(item, flag)
+        if name is None:
+            raise self._no_match_error(item, flag)
+        return name
+
+    def many(self, selections: Iterable[str], flag: str) -> dict[str, bool]:
+        """Return the selected names in the order given, each with whether it was named and not merely matched."""
+        selected: dict[str, bool] = {}
+        for selection in selections:
+            for item in self._split(selection, flag):
+                name = self._by_name(item, flag)
+                if name is not None:
+                    selected[name] = True
+                    continue
+                matches = self._by_range(item, flag) or self._by_pattern(item) or self._by_numeric_range(item, flag)
+                if not matches:
+                    raise self._no_match_error(item, flag)
+                for match in matches:
+                    selected.setdefault(match, False)
+        return self._expand_vectors(selected) if self._vectors else selected
+
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self._names)}
 
     @cached_property
-    def _folded(self) -> dict[str, list[str]]:
-        folded: dict[str, list[str]] = {}
+    def _by_casefold(self) -> dict[str, list[str]]:
+        """The names, grouped by their case-insensitive form."""
+        groups: dict[str, list[str]] = {}
         for name in self._names:
-            folded.setdefault(name.casefold(), []).append(name)
-        return folded
+            groups.setdefault(name.casefold(), []).append(name)
+        return groups
 
-    def one(self, item: str, flag: str) -> str:
-        name = self._by_name(item, flag)
-        if name is None:
-            raise self._no_match(item, flag)
-        return name
+    def _expand_vectors(self, selected: dict[str, bool]) -> dict[str, bool]:
+        """Return the selection with each list column replaced by its elements."""
+        expanded: dict[str, bool] = {}
+        for name, is_named in selected.items():
+            elements = takewhile(self._positions.__contains__, (element_name(name, at) for at in count()))
+            for element in elements if name in self._vectors else [name]:
+                expanded[element] = is_named or expanded.get(element, False)
+        return expanded
 
-    def many(self, selections: Iterable[str], flag: str) -> dict[str, bool]:
-        """Return the selected names in the order given, each with whether it was named outright."""
-        selected: dict[str, bool] = {}
-        for selection in selections:
-            for item in self._items(selection, flag):
-                name = self._by_name(item, flag)
-                if name is not None:
-                    selected[name] = True
-                    continue
-                for match in self._by_range_or_pattern(item, flag):
-                    selected.setdefault(match, False)
-        return self._with_elements(selected) if self._vectors else selected
-
-    def _with_elements(self, selected: dict[str, bool]) -> dict[str, bool]:
-        opened: dict[str, bool] = {}
-        for name, outright in selected.items():
-            for element in self._elements_of(name) if name in self._vectors else [name]:
-                opened[element] = outright or opened.get(element, False)
-        return opened
-
-    def _elements_of(self, vector: str) -> Iterable[str]:
-        return takewhile(self._positions.__contains__, (element_name(vector, at) for at in count()))
-
-    def _items(self, selection: str, flag: str) -> list[str]:
+    def _split(self, selection: str, flag: str) -> list[str]:
+        """Return a selection's comma-separated items, with the lines of each @FILE in its place."""
         # A name may itself hold a comma or begin with @.
         if self._by_name(selection, flag) is not None:
             return [selection]
         items = []
         for item in map(str.strip, selection.split(",")):
             if item.startswith("@") and self._by_name(item, flag) is None:
-                items += lines_in(item[1:], flag)
+                items += read_list_file(item[1:], flag)
             elif item:
                 items.append(item)
         if not items:
@@ -82,25 +152,19 @@ class Selector:
         return items
 
     def _by_name(self, item: str, flag: str) -> str | None:
-        item = normalize("NFC", item.strip())
+        """Return the column with exactly this name, or else the only one that differs in case, or else None."""
+        item = clean_text(item)
         if item in self._positions:
             return item
-        alike = self._folded.get(item.casefold(), [])
+        alike = self._by_casefold.get(item.casefold(), [])
         if len(alike) > 1:
             choices = listing(map(quoted, alike), joiner="or")
             raise UsageError(f"{flag}: {quoted(item)} could be {choices}. Match its case.")
         return alike[0] if alike else None
 
-    def _by_range_or_pattern(self, item: str, flag: str) -> list[str]:
-        matches = (
-            self._by_range(item, flag) or self._with_unnamed(self._by_pattern(item)) or self._by_numbers(item, flag)
-        )
-        if not matches:
-            raise self._no_match(item, flag)
-        return matches
-
     def _by_range(self, item: str, flag: str) -> list[str]:
-        # A name may itself hold a colon, so each one is tried.
+        """Return the columns from FIRST to LAST by position, if `item` is FIRST:LAST and both are columns."""
+        # A name may itself hold a colon, so each colon is tried.
         colons = [at for at in range(1, len(item) - 1) if item[at] == ":"]
         for colon in colons:
             first = self._by_name(item[:colon], flag)
@@ -110,13 +174,13 @@ class Selector:
                 return self._names[low : high + 1]
         return []
 
-    def _by_numbers(self, item: str, flag: str) -> list[str]:
-        """Return the columns whose names are numbers from one end to the other. The ends need not be columns."""
-        ends = [quantity for end in item.split(":") if (quantity := _quantity(end))]
+    def _by_numeric_range(self, item: str, flag: str) -> list[str]:
+        """Return the columns whose names are numbers within a range such as 950:1550. The ends need not be columns."""
+        ends = [quantity for end in item.split(":") if (quantity := _parse_quantity(end))]
         if item.count(":") != 1 or len(ends) != 2:
             return []
         asked = {unit for _, unit in ends if unit}
-        quantities = {name: quantity for name in self._names if (quantity := _quantity(name))}
+        quantities = {name: quantity for name in self._names if (quantity := _parse_quantity(name))}
         numbers = {name: number for name, (number, unit) in quantities.items() if asked <= {unit}}
         low, high = sorted(number for number, _ in ends)
         matches = [name for name, number in numbers.items() if low <= number <= high]
@@ -134,16 +198,14 @@ class Selector:
         return matches
 
     def _by_pattern(self, item: str) -> list[str]:
+        """Return the columns that match a wildcard pattern, each followed by the unnamed columns under its heading."""
         pattern = normalize("NFC", item)
-        # After a list column's name a bracket is itself, so that emb[*] is every element and emb[99] is not emb9.
+        # After a list column's name a bracket is literal, so that emb[*] is every element and emb[99] is not emb9.
         vector, bracket, rest = pattern.partition("[")
-        if bracket and element_name(vector, 0).casefold() in self._folded and vector.casefold() in self._folded:
+        if bracket and {vector.casefold(), element_name(vector, 0).casefold()} <= self._by_casefold.keys():
             pattern = f"{vector}[[]{rest}"
-        exact = [name for name in self._names if fnmatchcase(name, pattern)]
-        return exact or [name for name in self._names if fnmatchcase(name.casefold(), pattern.casefold())]
-
-    def _with_unnamed(self, matches: list[str]) -> list[str]:
-        """A heading also stands for the columns without a name that follow it."""
+        matches = [name for name in self._names if fnmatchcase(name, pattern)]
+        matches = matches or [name for name in self._names if fnmatchcase(name.casefold(), pattern.casefold())]
         names = []
         for name in matches:
             names.append(name)
@@ -153,49 +215,52 @@ class Selector:
                 at += 1
         return names
 
-    def _no_match(self, item: str, flag: str) -> UsageError:
-        unknown_ends = [end for end in item.split(":") if end and end.strip().casefold() not in self._folded]
+    def _no_match_error(self, item: str, flag: str) -> UsageError:
+        unknown_ends = [end for end in item.split(":") if end and end.strip().casefold() not in self._by_casefold]
         misspelt = unknown_ends[0] if unknown_ends else item
         hint = suggestion(misspelt, self._names) or f" The columns are {named(self._names, 8)}."
         return UsageError(f"{flag}: no column matches {quoted(item)}.{hint}")
 
 
 def items_in(selections: Iterable[str], flag: str) -> list[str]:
-    """Return all that the selections could mean as one item, whatever the columns are."""
+    """Return every string that could be one item of the selections, for use before the columns are known.
+
+    These are each whole selection, its comma-separated parts, and the lines of each @FILE that exists.
+    """
     items = []
     for selection in selections:
         parts = [part.strip() for part in selection.split(",")]
-        files = [part[1:] for part in parts if part.startswith("@") and _list_file(part[1:]).is_file()]
-        items += [selection, *parts, *(line for file in files for line in lines_in(file, flag))]
-    return [normalize("NFC", item.strip()) for item in items]
+        files = [part[1:] for part in parts if part.startswith("@") and _list_location(part[1:]).is_file()]
+        items += [selection, *parts, *(line for file in files for line in read_list_file(file, flag))]
+    return list(map(clean_text, items))
 
 
 def mentions_element(items: Iterable[str], vector: str) -> bool:
-    """Whether any item has an element of this list column at its start, or at the end of its range."""
+    """Return whether any item begins with an element of the list column `vector`, or ends its range with one."""
     element = re.compile(rf"(?:^|:)\s*{re.escape(vector)}\[", re.IGNORECASE)
     return any(map(element.search, items))
 
 
-def _quantity(name: str) -> tuple[float, str] | None:
-    """Return the number and its unit. Only known units count, since a name such as 1000_id or 5HT is no number."""
-    found = _QUANTITY.fullmatch(name.strip())
-    if found and _UNIT.fullmatch(found[2]):
-        return float(found[1]), found[2].casefold()
-    return None
-
-
-def _list_file(path: str) -> Location:
-    # Standard input may hold the data, so "-" is an ordinary file name here.
-    return Location("./-" if path == STANDARD else path)
-
-
-def lines_in(path: str, flag: str) -> list[str]:
-    """Return the filled lines of an @FILE."""
+def read_list_file(path: str, flag: str) -> list[str]:
+    """Return the non-blank lines of the file that `flag` names as @FILE."""
     try:
-        with _list_file(path).open() as file:
+        with _list_location(path).open() as file:
             text = file.read().decode("utf-8-sig")
     except UnicodeDecodeError:
         raise UsageError(f"{flag}: {quoted(path)} is not UTF-8 text. Save it again as UTF-8.") from None
     except (OSError, ValueError) as error:
         raise UsageError(f"{flag}: cannot read names from {quoted(path)}: {reason_of(error)}.") from None
     return [line for line in text.splitlines() if line.strip()]
+
+
+def _list_location(path: str) -> Location:
+    """Return the location of an @FILE. Standard input may hold the data, so "-" is an ordinary file name here."""
+    return Location("./-" if path == STANDARD else path)
+
+
+def _parse_quantity(name: str) -> tuple[float, str] | None:
+    """Return the number and unit in a name such as "900 nm". Only known units count, so 1000_id and 5HT give None."""
+    found = _QUANTITY.fullmatch(name.strip())
+    if found and _UNIT.fullmatch(found[2]):
+        return float(found[1]), found[2].casefold()
+    return None

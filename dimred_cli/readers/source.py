@@ -1,10 +1,14 @@
-"""What it costs to hold something whole. Each cost is counted in float64 values, and checked before it is spent."""
+"""The interface between the readers and the analysis.
+
+A `Source` has `Metadata`, which is known before any pass. Given a `Request` for some columns, it yields `Chunk`s, and
+reading a chunk yields `RawBatch`es. Chunk boundaries never depend on the number of threads, so results are repeatable.
+"""
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import pyarrow as pa
 
@@ -13,26 +17,24 @@ from dimred_cli.core.errors import DataError, NoRows
 from dimred_cli.core.text import listing, quoted
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.readers.numbers import NumberStyle
-from dimred_cli.runtime.location import FileVersion, Location
-from dimred_cli.runtime.process import require_memory
+from dimred_cli.runtime.location import FileVersion
 
-# PART: A source is an outline of its columns and a replayable sequence of pieces, whose cuts depend on the input alone.
-
-
-# Says where a row of a piece is, such as "data.csv, line 8". It may read the file again, so only messages call it.
+# A function from a row's position in its batch, and a column's name, to a description such as "data.csv, line 8".
+# It may read the file again, so it is called only to write a message.
 Place = Callable[[int, str | None], str]
-# An "unknown" column is empty as far as it has been read.
+# An "empty" column has no values at all. An "unknown" column has none in the rows that were sampled.
 Kind = Literal["number", "text", "boolean", "date", "nested", "empty", "unknown"]
 
+# The usual number of cells in a chunk.
 CHUNK_CELLS = 500_000
-# Each column of a piece has a fixed cost, which fewer rows than this would not repay.
+# The fewest rows that repay the fixed cost of each column in a chunk.
 CHUNK_ROWS = 256
-# As doubles, this many stay below the size at which the allocator asks for fresh pages each time.
-_SUMMARISED_LIST_CELLS = 3_500_000
+# This many float64 values stay below the size at which the allocator asks the system for fresh pages each time.
+_MAX_LIST_CELLS = 3_500_000
 
 
 class FirstText(NamedTuple):
-    """A column's first value that is no number."""
+    """A column's first value that is not a number, and where that value is in the file."""
 
     value: str
     place: str
@@ -40,155 +42,34 @@ class FirstText(NamedTuple):
 
 @dataclass(frozen=True)
 class Column:
+    """What a file's header, its stored types and its first rows show about one column."""
+
     name: str
     kind: Kind
-    # The type in which row tables carry it.
+    # The Arrow type in which the column is passed through to row tables.
     type: pa.DataType = field(default_factory=pa.string)
-    # Why it is no variable by default although it may hold numbers.
+    # Why the column is not a variable by default, although it may hold numbers.
     exclusion_reason: str | None = None
     first_text: FirstText | None = None
-    # Its values look like numbers with something attached, such as "70 kg".
+    # Whether the values look like numbers with a prefix or a suffix, such as "70 kg".
     decorated: bool = False
-    # The share of a text column's first values that are numbers.
+    # The proportion of a text column's sampled values that are numbers.
     share_of_numbers: float = 0
-    # A text column's first values, if they are a few words that recur.
+    # A text column's distinct sampled values, if they are a few words that recur.
     words: tuple[str, ...] = ()
-    # What the file says that it is, such as a question's text.
+    # The file's description of the column, such as the text of a survey question.
     variable_label: str = ""
-    # Each code with its name, as in an SPSS or Stata file.
+    # Each code with its label, as in an SPSS or Stata file.
     value_labels: tuple[tuple[float | str, str], ...] = ()
     # The stored type of a nested column that holds lists of numbers.
     vector_type: pa.DataType | None = None
-    # The list column of which it is one element.
+    # The name of the list column of which this column is one element.
     element_of: str | None = None
 
 
 @dataclass(frozen=True)
-class Metadata:
-    """All that is known of a source before its rows are read."""
-
-    name: str
-    columns: tuple[Column, ...]
-    # What was assumed about the file, for the report.
-    notes: tuple[str, ...] = ()
-    warnings: tuple[AnalysisWarning, ...] = ()
-    style: NumberStyle = field(default_factory=NumberStyle)
-    # Names that --exclude has already been applied to.
-    dropped: tuple[str, ...] = ()
-    # How a model would know the lines of --skip-after-header again.
-    marks: tuple[str, ...] = ()
-    # The names of the columns in each input file, by which an output is kept from replacing such a file.
-    headers: frozenset[frozenset[str]] = frozenset()
-    # The lines between the header and the first row, or above the first row if there is no header.
-    lines_skipped: int = 0
-    # What the sizes of the pieces add up to, for showing progress.
-    size: float | None = None
-    estimated_rows: float | None = None
-    # The files that a cluster's workers would read, or None if only this process can read the rows.
-    file_versions: tuple[FileVersion, ...] | None = None
-    # Whether `estimated_rows` is exact.
-    rows_are_counted: bool = False
-    # The tests of --where.
-    where: tuple[str, ...] = ()
-    # Each column and value that those tests list after = or !=.
-    listed_values: tuple[tuple[str, str], ...] = ()
-    # The width of a file whose columns are named only by position.
-    array_width: int | None = None
-
-    @property
-    def opened_vectors(self) -> Mapping[str, int]:
-        """Return the list columns whose elements are among the columns, each with its length."""
-        return Counter(column.element_of for column in self.columns if column.element_of is not None)
-
-    @property
-    def list_lengths(self) -> dict[str, int]:
-        """Return the lengths of the opened lists. The rows of an array count as a list without a name."""
-        return {**self.opened_vectors, **({"": self.array_width} if self.array_width else {})}
-
-    @property
-    def unopened_vectors(self) -> list[str]:
-        opened = self.opened_vectors
-        return [column.name for column in self.columns if column.vector_type and column.name not in opened]
-
-    def no_rows(self) -> DataError:
-        if self.where:
-            tests = " ".join(f"--where {quoted(test)}" for test in self.where)
-            return NoRows(f"No row of {self.name} passes {tests}. Check the values' spelling and case.")
-        return NoRows(f"{self.name} has no rows.")
-
-    def unmatched_warnings(self, filtered: "FilterCounts") -> Iterator[AnalysisWarning]:
-        """Yield a warning if a whole pass found no row for a value that --where lists."""
-        unmatched = [pair for pair in self.listed_values if pair not in filtered.matched]
-        if unmatched:
-            values = listing(f"{quoted(value)} in {quoted(column)}" for column, value in unmatched)
-            yield AnalysisWarning("unmatched-value", f"--where: no row has {values}. Check the spelling and case.")
-
-    def require_decimal(self, mark: str | None, where: str) -> None:
-        """Refuse a decimal mark that is only presumed, if related data has the other."""
-        if self.style.guessed and mark not in (None, self.style.decimal):
-            raise DataError(
-                f"{self.name}: numbers such as 1{self.style.decimal}300 could be read two ways, since {where} has "
-                f"'{mark}' for decimals. Say which it is here with --decimal."
-            )
-
-
-@dataclass(frozen=True)
-class Request:
-    """The columns that one pass wants, by the form in which it wants them."""
-
-    numbers: tuple[str, ...] = ()
-    texts: tuple[str, ...] = ()
-    labels: tuple[str, ...] = ()
-    # How many values are computed for each row. Pieces are smaller where that is many.
-    output_width: int = 0
-    # How many values each row holds in the lists among `texts`.
-    list_width: int = 0
-    # Whether the pieces go to other processes.
-    remote: bool = False
-
-    @property
-    def names(self) -> list[str]:
-        return list(dict.fromkeys((*self.numbers, *self.texts, *self.labels)))
-
-    @property
-    def most_rows(self) -> int:
-        """Return how many rows a piece may have before its output grows too large."""
-        return CHUNK_CELLS // max(self.output_width, 1) + 16
-
-    def within(self, names: set[str]) -> "Request":
-        """Return the request for only those of its columns that have these names."""
-        return replace(
-            self,
-            numbers=tuple(name for name in self.numbers if name in names),
-            texts=tuple(name for name in self.texts if name in names),
-            labels=tuple(name for name in self.labels if name in names),
-        )
-
-    def rows_per_chunk(self, width: int) -> int:
-        """Return the rows that fill a piece. A wide table may have ten times the cells, to reach `CHUNK_ROWS`."""
-        width = max(width + self.list_width, 1)
-        fewest = min(CHUNK_ROWS, 10 * CHUNK_CELLS // width)
-        rows = max(CHUNK_CELLS // width, fewest, 1)
-        if self.list_width and not self.output_width and width * width < _SUMMARISED_LIST_CELLS:
-            # A block of fewer rows than columns is not multiplied out by its own thread, and its sums outweigh it.
-            rows = max(rows, min(3 * width, _SUMMARISED_LIST_CELLS // width))
-        return min(rows, self.most_rows)
-
-
-class Numbers(NamedTuple):
-    names: tuple[str, ...]
-    # Rows by names, in column-major order.
-    values: Array
-    # Those that were stored in single precision.
-    singles: tuple[str, ...] = ()
-
-    def at(self, rows: Array) -> "Numbers":
-        return self._replace(values=self.values.T.take(rows, axis=1).T)
-
-
-@dataclass(frozen=True)
 class FilterCounts:
-    """What --where did to some rows: how many it left out, and which of its listed values it met."""
+    """The number of rows that --where dropped, and the (column, value) pairs of its tests that some row matched."""
 
     rows: int = 0
     matched: frozenset[tuple[str, str]] = frozenset()
@@ -198,79 +79,219 @@ class FilterCounts:
 
 
 @dataclass(frozen=True)
+class Metadata:
+    """Everything that is known about a source before its first pass."""
+
+    name: str
+    columns: tuple[Column, ...]
+    # What the reader assumed about the file, as phrases for the report.
+    notes: tuple[str, ...] = ()
+    warnings: tuple[AnalysisWarning, ...] = ()
+    style: NumberStyle = field(default_factory=NumberStyle)
+    # The file's columns that --transpose did not take as observations. --exclude may still name them.
+    dropped: tuple[str, ...] = ()
+    # A hash of each line that --skip-after-header skipped, by which a model recognises that line in another file.
+    marks: tuple[str, ...] = ()
+    # The set of column names in each input file. An output may not replace a file that has one of these headers.
+    headers: frozenset[frozenset[str]] = frozenset()
+    # The number of lines between the header and the first row, or above the first row if there is no header.
+    lines_skipped: int = 0
+    # The total of the chunks' sizes, in bytes or rows, for the progress bar.
+    size: float | None = None
+    estimated_rows: float | None = None
+    # The files that a cluster's workers would read, or None if only this process can read the rows.
+    file_versions: tuple[FileVersion, ...] | None = None
+    # Whether `estimated_rows` is exact.
+    rows_are_counted: bool = False
+    # The tests of --where, as the user wrote them.
+    where: tuple[str, ...] = ()
+    # Each (column, value) pair that those tests list after = or !=.
+    listed_values: tuple[tuple[str, str], ...] = ()
+    # The number of columns in a NumPy array, whose columns are named only by position.
+    array_width: int | None = None
+
+    @property
+    def opened_vectors(self) -> Mapping[str, int]:
+        """The length of each list column that has been expanded into one column for each element."""
+        return Counter(column.element_of for column in self.columns if column.element_of is not None)
+
+    @property
+    def unopened_vectors(self) -> list[str]:
+        """The names of the list columns of numbers that have not been expanded into their elements."""
+        expanded = self.opened_vectors
+        return [column.name for column in self.columns if column.vector_type and column.name not in expanded]
+
+    @property
+    def list_lengths(self) -> dict[str, int]:
+        """The length of each expanded list column. The rows of a NumPy array count as a list with the name ""."""
+        return {**self.opened_vectors, **({"": self.array_width} if self.array_width else {})}
+
+    def no_rows(self) -> DataError:
+        """Return the error to raise when a pass finds no rows. The message names the tests of --where, if any."""
+        if self.where:
+            tests = " ".join(f"--where {quoted(test)}" for test in self.where)
+            return NoRows(f"No row of {self.name} passes {tests}. Check the values' spelling and case.")
+        return NoRows(f"{self.name} has no rows.")
+
+    def unmatched_warnings(self, filtered: FilterCounts) -> Iterator[AnalysisWarning]:
+        """Yield a warning if a whole pass, whose counts are `filtered`, found no row for a value that --where lists."""
+        unmatched = [pair for pair in self.listed_values if pair not in filtered.matched]
+        if unmatched:
+            values = listing(f"{quoted(value)} in {quoted(column)}" for column, value in unmatched)
+            yield AnalysisWarning("unmatched-value", f"--where: no row has {values}. Check the spelling and case.")
+
+    def require_decimal(self, mark: str | None, where: str) -> None:
+        """Raise DataError if this source's decimal mark is a guess that differs from `mark`, as used in `where`."""
+        if self.style.decimal_is_guessed and mark not in (None, self.style.decimal):
+            raise DataError(
+                f"{self.name}: numbers such as 1{self.style.decimal}300 could be read two ways, since {where} has "
+                f"'{mark}' for decimals. Say which it is here with --decimal."
+            )
+
+
+@dataclass(frozen=True)
+class Request:
+    """The columns that one pass reads, grouped by the form in which it needs them."""
+
+    # Columns to convert to one float64 matrix.
+    numbers: tuple[str, ...] = ()
+    # Columns to return as they are stored.
+    texts: tuple[str, ...] = ()
+    # Columns to return as strings, in which a missing label is null.
+    labels: tuple[str, ...] = ()
+    # The number of values that the pass computes for each row. Chunks are shorter if that is large.
+    output_width: int = 0
+    # The number of values that each row holds in the list columns among `texts`.
+    list_width: int = 0
+    # Whether the chunks are sent to other processes.
+    remote: bool = False
+
+    @property
+    def names(self) -> list[str]:
+        """The distinct names of all the requested columns."""
+        return list(dict.fromkeys((*self.numbers, *self.texts, *self.labels)))
+
+    @property
+    def max_rows(self) -> int:
+        """The number of rows that a chunk may have before the values computed from it take too much memory."""
+        return CHUNK_CELLS // max(self.output_width, 1) + 16
+
+    def restrict(self, names: set[str]) -> "Request":
+        """Return a request for only those of the columns that are among `names`."""
+        return replace(
+            self,
+            numbers=tuple(name for name in self.numbers if name in names),
+            texts=tuple(name for name in self.texts if name in names),
+            labels=tuple(name for name in self.labels if name in names),
+        )
+
+    def with_texts(self, names: Sequence[str]) -> "Request":
+        """Return a request that also has these columns among its `texts`."""
+        return replace(self, texts=tuple(dict.fromkeys((*self.texts, *names))))
+
+    def rows_per_chunk(self, width: int) -> int:
+        """Return the number of rows for a chunk of `width` columns.
+
+        A chunk has about `CHUNK_CELLS` cells, or up to ten times as many if it needs them to reach `CHUNK_ROWS` rows.
+        """
+        width = max(width + self.list_width, 1)
+        min_rows = min(CHUNK_ROWS, 10 * CHUNK_CELLS // width)
+        rows = max(CHUNK_CELLS // width, min_rows, 1)
+        if self.list_width and not self.output_width and width * width < _MAX_LIST_CELLS:
+            # A batch needs more rows than columns, or its thread would not compute its cross-products, and its
+            # statistics would be larger than the batch.
+            rows = max(rows, min(3 * width, _MAX_LIST_CELLS // width))
+        return min(rows, self.max_rows)
+
+
+class Numbers(NamedTuple):
+    """Columns that a reader has already converted to one float64 matrix."""
+
+    names: tuple[str, ...]
+    # One column for each name, in column-major order.
+    values: Array
+    # The names of the columns that were stored in single precision.
+    singles: tuple[str, ...] = ()
+
+    def take(self, rows: Array) -> "Numbers":
+        """Return the rows at these positions, still in column-major order."""
+        return self._replace(values=self.values.T.take(rows, axis=1).T)
+
+
+@dataclass(frozen=True)
 class RawBatch:
-    """Rows as their format gave them. Numbers may still be text, written in `style`."""
+    """Rows as their format gave them. Numbers in `table` may still be text, written in `style`."""
 
     table: pa.Table
     place: Place
     style: NumberStyle
-    # Label columns that differ from the table's, in formats where NA can mean missing.
+    # Label columns that differ from the table's, in formats where the text NA means a missing label.
     labels: Mapping[str, pa.Array] = field(default_factory=dict)
     # Columns that the format gave as one matrix. The table lacks them.
     numbers: Numbers | None = None
-    # Doubts about these rows, which only reading them could raise.
+    # Warnings that arose while these rows were read.
     warnings: tuple[AnalysisWarning, ...] = ()
-    # Which of several files the rows are from.
+    # The position of the rows' file among several input files.
     file: int = 0
     filtered: FilterCounts = field(default_factory=FilterCounts)
 
 
-class Chunk(ABC):
-    """Rows that one thread or worker can read on its own."""
-
-    # Its share of `Metadata.size`.
-    size: float
-
-    @property
-    def load(self) -> int:
-        """Return how many pieces it counts as in a run. At 0, its run goes on to the next piece."""
-        return 1
-
-    @abstractmethod
-    def read(self) -> Iterator[RawBatch]: ...
-
-    def recut(self, lines: int, following: Self) -> tuple[Self, Self]:
-        """Return its first lines, and the rest joined to the following piece. This answers `CutInsideQuotes`."""
-        raise NotImplementedError
-
-
 class CutInsideQuotes(Exception):
-    """A piece ended inside a quoted field, in a row that began after this many lines."""
+    """Raised by a chunk of text that ends inside a quoted field. The unfinished row begins after `lines` lines."""
 
     def __init__(self, lines: int) -> None:
         super().__init__(lines)
         self.lines = lines
 
 
-@dataclass(frozen=True)
-class Source(ABC):
-    """A table that can be read in pieces. It must pickle, so it keeps no function, engine or open file."""
+class Chunk(ABC):
+    """Consecutive rows that one thread or worker can read independently."""
 
-    metadata: Metadata
+    # The chunk's part of `Metadata.size`.
+    size: float
+
+    @property
+    def load(self) -> int:
+        """The number of ordinary chunks that this one counts as, when chunks are grouped into runs for summing.
+
+        A chunk with a load of 0 is always in the same run as the next chunk.
+        """
+        return 1
 
     @abstractmethod
-    def chunks(self, request: Request) -> Iterator[Chunk]: ...
+    def read(self) -> Iterator[RawBatch]:
+        """Yield the chunk's rows, in one or more batches."""
 
-    def kept_rows(self) -> Array | slice:
-        """Return which rows of a table in memory the pieces give, for labelling them with its index."""
-        return slice(None)
+    def recut(self, lines: int, following: Self) -> tuple[Self, Self]:
+        """Return a chunk of the first `lines` lines, and a chunk of the other lines joined to `following`.
 
-    def expect_replay(self) -> None:  # noqa: B027
-        """Say before the first pass that there may be another, so that a pipe keeps a copy of what it reads."""
-
-    def release_replay(self) -> None:  # noqa: B027
-        """Undo one call of `expect_replay`. A pass that is under way still gets all its rows."""
+        The caller does this after `CutInsideQuotes`, so only chunks of text support it.
+        """
+        raise NotImplementedError
 
 
-# PART: The piece with which a wrapper changes another source's rows.
+class InMemoryChunk(Chunk):
+    """A chunk whose batches are in memory already. Its size is its number of rows."""
+
+    def __init__(self, *batches: RawBatch, load: int = 1) -> None:
+        self._batches = batches
+        self._load = load
+        self.size = sum(len(batch.table) for batch in batches)
+
+    @property
+    def load(self) -> int:
+        return self._load
+
+    def read(self) -> Iterator[RawBatch]:
+        return iter(self._batches)
 
 
 @dataclass(frozen=True)
-class Amended(Chunk):
-    """Another piece, with columns added."""
+class MappedChunk(Chunk):
+    """Another chunk, with a function applied to each of its batches to add columns or to drop rows."""
 
     inner: Chunk
-    amend: Callable[[RawBatch], RawBatch]
+    function: Callable[[RawBatch], RawBatch]
     size: float
 
     @property
@@ -278,42 +299,41 @@ class Amended(Chunk):
         return self.inner.load
 
     def read(self) -> Iterator[RawBatch]:
-        return map(self.amend, self.inner.read())
+        return map(self.function, self.inner.read())
 
     def recut(self, lines: int, following: Self) -> tuple[Self, Self]:
         whole_rows, rest = self.inner.recut(lines, following.inner)
         return replace(self, inner=whole_rows), replace(following, inner=rest)
 
 
-# PART: What it costs to hold something whole. Each cost is counted in float64 values, and checked before it is spent.
+@dataclass(frozen=True)
+class Source(ABC):
+    """A table that can be read in chunks. A source must pickle, so it keeps no lambda, executor or open file."""
 
+    metadata: Metadata
 
-_FOR_A_BYTE_OF_WORKBOOK = 5
-_FOR_A_BYTE_OF_STATISTICS_FILE = 2
-_FOR_A_BYTE_OF_ARROW_STREAM = 0.25
-_FOR_A_ROW_OF_LABELS = 30
-_FOR_A_TRANSPOSED_CELL = 4
+    @abstractmethod
+    def chunks(self, request: Request) -> Iterator[Chunk]:
+        """Yield the chunks for one pass over the requested columns, in the order of the rows."""
 
+    def inner_sources(self) -> Sequence["Source"]:
+        """Return the sources whose chunks this source combines, filters or extends."""
+        return ()
 
-def require_room_for_workbook(location: Location) -> None:
-    _require_room_for_file(location, _FOR_A_BYTE_OF_WORKBOOK)
+    def with_metadata(self, **changes: Any) -> Self:
+        """Return a copy of the source with these fields of its metadata replaced."""
+        return replace(self, metadata=replace(self.metadata, **changes))
 
+    def kept_rows(self) -> Array | slice:
+        """Return the positions of the input rows that --where keeps, so that outputs can take a data frame's index."""
+        return slice(None)
 
-def require_room_for_statistics_file(location: Location) -> None:
-    _require_room_for_file(location, _FOR_A_BYTE_OF_STATISTICS_FILE)
+    def expect_replay(self) -> None:
+        """Declare, before the first pass, that there may be another pass, so that a pipe keeps a copy of its text."""
+        for source in self.inner_sources():
+            source.expect_replay()
 
-
-def require_room_for_arrow_stream(name: str, size: int) -> None:
-    require_memory(_FOR_A_BYTE_OF_ARROW_STREAM * size, f"Reading {name}", "Save it as a plain file first.")
-
-
-def require_room_for_labels(rows: float) -> None:
-    require_memory(_FOR_A_ROW_OF_LABELS * rows, "--labels", "Put its columns in the data file.")
-
-
-def require_room_to_transpose(cells: int) -> None:
-    require_memory(_FOR_A_TRANSPOSED_CELL * cells, "--transpose", "Save the table with observations in rows.")
-
-
-def _require_room_for_file(location: Location, for_a_byte: float) -> None:
-    require_memory(for_a_byte * location.file_version().size, f"Reading {location}", "Save it as CSV or Parquet.")
+    def release_replay(self) -> None:
+        """Undo one call of `expect_replay`. A pass that is under way still gets all its rows."""
+        for source in self.inner_sources():
+            source.release_replay()

@@ -1,58 +1,283 @@
-"""An Arrow table in memory as a source."""
+"""An Arrow table in memory as a source, and what all formats with typed columns have in common.
+
+Parquet, Feather, NumPy, data frames and the files of statistics packages all derive their metadata here.
+"""
 
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import as_text, strings
-from dimred_cli.core.errors import DataError, UsageError
+from dimred_cli.core.errors import DataError, DimredError, UsageError, reason_of
 from dimred_cli.core.options import InputOptions
 from dimred_cli.core.text import counted
-from dimred_cli.readers.csv_header import count_known, marks_of
-from dimred_cli.readers.inference import judge, sample_rows, scales_of_columns, style_from, with_asides, with_questions
+from dimred_cli.readers.csv_header import count_rows_to_skip, hash_skipped_rows
+from dimred_cli.readers.inference import (
+    infer_columns,
+    infer_scales,
+    label_with_questions,
+    revise_exclusions,
+    sample_rows,
+    style_from,
+)
 from dimred_cli.readers.levels import changes_numbers, codes_of
-from dimred_cli.readers.names import column_names, is_identifier
 from dimred_cli.readers.numbers import NumberStyle
-from dimred_cli.readers.source import Chunk, Column, Kind, Metadata, Place, RawBatch, Request, Source
+from dimred_cli.readers.selection import column_names, is_identifier
+from dimred_cli.readers.source import Chunk, Column, InMemoryChunk, Kind, Metadata, Place, RawBatch, Request, Source
+from dimred_cli.runtime.location import FileVersion
 
-# PART: pandas' periods and intervals as text. Arrow stores bare numbers, and knows their type only if pandas is in use.
-
-
-# Turns a column as it is stored into the column that it means.
+# A function from the positions of some columns, and a count, to that many of the columns' first rows.
+Head = Callable[[list[int], int], pa.Table]
+# A function from a column as it is stored to the values that the column stands for.
 Decoder = Callable[[pa.Array], pa.Array]
+# An index for some columns of a matrix. A slice selects them without a copy.
+Positions = slice | Array
 
-# pandas no longer accepts these names, which older files hold.
+# Older files name periods by these frequencies, which pandas no longer accepts.
 _RENAMED_FREQUENCIES = {"A": "Y", "H": "h", "T": "min", "S": "s", "L": "ms", "U": "us", "N": "ns"}
 
 
-def decoder_of(field: pa.Field) -> Decoder | None:
-    """Return what writes the column's values as pandas shows them, if they are periods or intervals."""
-    name, details = _extension_of(field)
+@dataclass(frozen=True)
+class TableSource(Source):
+    """An Arrow table in memory."""
+
+    table: pa.Table
+
+    def chunks(self, request: Request) -> Iterator[Chunk]:
+        metadata = self.metadata
+        positions = stored_positions(metadata, request)
+        requested = self.table.select(list(positions.values())).rename_columns(list(positions))
+        step = request.rows_per_chunk(len(positions))
+        for first in range(0, len(self.table), step):
+            place = partial(row_place, metadata.name, metadata.lines_skipped + first)
+            yield InMemoryChunk(RawBatch(requested.slice(first, step), place, metadata.style))
+
+
+class SkippedRows(NamedTuple):
+    """The first rows of a typed table, which --skip-after-header or a model says are not data."""
+
+    # The cells of each row, as text.
+    cells: Sequence[Sequence[str]] = ()
+    hashes: tuple[str, ...] = ()
+
+    @property
+    def rows(self) -> int:
+        """The number of skipped rows."""
+        return len(self.cells)
+
+    def add_to(self, metadata: Metadata) -> Metadata:
+        """Return the metadata with the count and hashes of these rows, and with any variable labels that they hold."""
+        if not self.rows:
+            return metadata
+        return replace(
+            metadata,
+            columns=label_with_questions(metadata.columns, self.cells, metadata.style),
+            notes=(f"{counted(self.rows, 'row')} at the top skipped", *metadata.notes),
+            lines_skipped=self.rows,
+            marks=self.hashes,
+        )
+
+
+def open_table(table: pa.Table, name: str, options: InputOptions) -> Source:
+    """Return an Arrow table as a source, which messages call by `name`."""
+    if not table.num_columns:
+        raise DataError(f"{name} has no columns.")
+    end = max(0, len(table) - options.skip_footer)
+    metadata = read_metadata(
+        name, table.schema, end, lambda columns, rows: table.select(columns).slice(0, rows), options
+    )
+    rows = table.slice(metadata.lines_skipped, end - metadata.lines_skipped)
+    return TableSource(metadata, decode_columns(rows, find_decoders(table.schema)))
+
+
+def read_metadata(name: str, schema: pa.Schema, rows: int, head: Head, options: InputOptions) -> Metadata:
+    """Return the metadata of a typed table that has `rows` rows above any footer, of which the first may be skipped."""
+    style = style_from(options)
+    skipped = find_skipped_rows(name, len(schema), rows, head, options)
+
+    def head_of_data(columns: list[int], count: int) -> pa.Table:
+        return head(columns, skipped.rows + count).slice(skipped.rows)
+
+    place = partial(row_place, name, skipped.rows)
+    return skipped.add_to(infer_metadata(name, schema, rows - skipped.rows, head_of_data, style, place))
+
+
+def find_skipped_rows(name: str, width: int, rows: int, head: Head, options: InputOptions) -> SkippedRows:
+    """Return the first rows to skip in a table without header lines: as many as asked, or those that a model knows."""
+    if options.header_rows:
+        raise UsageError(f"--header-rows is for text and workbooks, and {name} has no header lines. Leave it out.")
+    count = options.skip_after_header
+    max_count = len(options.remembered.skipped_lines) if count is None else count
+    if not max_count or not rows:
+        return SkippedRows()
+    table = head(list(range(width)), min(rows, max_count + sample_rows(width)))
+    columns = (["" if cell is None else str(cell) for cell in column.to_pylist()] for column in table.columns)
+    first = list(zip(*columns))
+    if count is None:
+        count = count_rows_to_skip(options.remembered, table.column_names, first, style_from(options))
+    return SkippedRows(first[:count], hash_skipped_rows(first[:count], first[count:]))
+
+
+def infer_metadata(name: str, schema: pa.Schema, rows: int, head: Head, style: NumberStyle, place: Place) -> Metadata:
+    """Return the metadata of a typed table. Strings may hold numbers, so their kinds are inferred as in a CSV file."""
+    names = column_names(schema.names, name)
+    types = schema.types
+    decoders = find_decoders(schema)
+    for at in decoders:
+        if _label_function(schema.field(at)):
+            types[at] = pa.dictionary(pa.int32(), pa.string())
+    # Each distinct type is examined once, since a table may have hundreds of thousands of columns.
+    kinds = {stored: _kind_of(stored) for stored in set(types)}
+    string_types = set(filter(_holds_strings, kinds))
+    numeric_categories = set(filter(_is_numeric_category, kinds))
+
+    texts = {names[at]: at for at, stored in enumerate(types) if stored in string_types and at not in decoders}
+    count = min(rows, sample_rows(len(texts)))
+    sample = _first_cells(texts, count, head)
+    if any(changes_numbers(codes_of([scale])) for scale in style.levels):
+        numeric = {names[at]: at for at, stored in enumerate(types) if kinds[stored] == "number"}
+        numbers = _first_cells(numeric, min(rows, sample_rows(len(numeric))), head)
+        scales = infer_scales(numbers, style)
+        # A column that begins empty may yet hold answers.
+        sample |= {name: cells for name, cells in numbers.items() if name in scales or not any(cells)}
+    inference = infer_columns(sample, style, count == rows, place)
+    inferred = {column.name: column for column in inference.columns if column.name in texts}
+
+    index = _pandas_index(schema)
+    columns = []
+    for own_name, stored in zip(names, types):
+        reason = "identifier" if is_identifier(own_name) or own_name in index else None
+        if own_name in inferred and pa.types.is_dictionary(stored) and own_name not in inference.style.level_codes:
+            column = Column(own_name, "text", exclusion_reason=reason, words=inferred[own_name].words)
+        elif own_name in inferred:
+            column = replace(inferred[own_name], exclusion_reason=reason)
+        elif stored in numeric_categories:
+            column = Column(own_name, "number", stored.value_type, reason or "category")
+        elif kinds[stored] == "nested":
+            column = Column(own_name, "nested", exclusion_reason=reason, vector_type=_vector_type(stored))
+        else:
+            column = Column(own_name, kinds[stored], _passthrough_type(stored), reason)
+        columns.append(column)
+    return Metadata(
+        name,
+        revise_exclusions(columns),
+        inference.notes,
+        style=inference.style,
+        size=rows,
+        estimated_rows=rows,
+        rows_are_counted=True,
+    )
+
+
+def _first_cells(positions: Mapping[str, int], count: int, head: Head) -> dict[str, list[str | None]]:
+    """Return the first `count` cells, as text, of each named column, given its position."""
+    if not positions or not count:
+        return {name: [] for name in positions}
+    table = head(list(positions.values()), count)
+    return {
+        name: [None if cell is None else str(cell) for cell in column.to_pylist()]
+        for name, column in zip(positions, table.columns)
+    }
+
+
+def _kind_of(stored: pa.DataType) -> Kind:
+    types = pa.types
+    if types.is_integer(stored) or types.is_floating(stored) or types.is_decimal(stored):
+        return "number"
+    is_binary = types.is_binary(stored) or types.is_large_binary(stored) or types.is_binary_view(stored)
+    if _holds_strings(stored) or types.is_dictionary(stored) or is_binary:
+        return "text"
+    if types.is_boolean(stored):
+        return "boolean"
+    if types.is_temporal(stored):
+        return "date"
+    return "empty" if types.is_null(stored) else "nested"
+
+
+def _holds_strings(stored: pa.DataType) -> bool:
+    """Return whether the type is any kind of string, or a dictionary of strings."""
+    values = stored.value_type if pa.types.is_dictionary(stored) else stored
+    return pa.types.is_string(values) or pa.types.is_large_string(values) or pa.types.is_string_view(values)
+
+
+def _is_numeric_category(stored: pa.DataType) -> bool:
+    return pa.types.is_dictionary(stored) and _kind_of(stored.value_type) == "number"
+
+
+def _vector_type(stored: pa.DataType) -> pa.DataType | None:
+    """Return the list type of a column that holds lists or tensors of numbers, and None for any other column."""
+    if isinstance(stored, pa.FixedShapeTensorType):
+        stored = stored.storage_type
+    is_list = isinstance(stored, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+    return stored if is_list and _kind_of(stored.value_type) == "number" else None
+
+
+def _passthrough_type(stored: pa.DataType) -> pa.DataType:
+    """Return the type in which a column is passed through to row tables: its own if every format can write that."""
+    is_plain = pa.types.is_primitive(stored) or pa.types.is_decimal(stored)
+    return stored if is_plain and not pa.types.is_null(stored) else pa.string()
+
+
+def _pandas_index(schema: pa.Schema) -> list[object]:
+    """Return the names of the columns that were a data frame's index. A RangeIndex is listed as a dict instead."""
+    if not schema.metadata or not schema.pandas_metadata:
+        return []
+    return schema.pandas_metadata.get("index_columns", [])
+
+
+def find_decoders(schema: pa.Schema) -> dict[int, Decoder]:
+    """Return a decoder, by position, for each column that holds pandas' periods or intervals, or numeric categories."""
+    decoders: dict[int, Decoder] = {}
+    for at, field in enumerate(schema):
+        if label_of := _label_function(field):
+            decoders[at] = partial(_to_labels, label_of)
+        elif _is_numeric_category(field.type):
+            decoders[at] = _category_values
+    return decoders
+
+
+def decode_columns(table: pa.Table, decoders: Mapping[int, Decoder]) -> pa.Table:
+    """Return the table with each decoder applied to the column at its position."""
+    for at, decode in decoders.items():
+        table = table.set_column(at, table.field(at).name, decode(table[at].combine_chunks()))
+    return table
+
+
+def _category_values(array: pa.Array) -> pa.Array:
+    """Return the numbers that a categorical column stands for. Arrow's Parquet reader gives those already."""
+    return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+
+
+def _label_function(field: pa.Field) -> Callable[..., str] | None:
+    """Return a function that writes a stored value as pandas shows it, if the column holds periods or intervals.
+
+    Arrow stores these as bare numbers, and gives them their extension type only if pandas has been imported.
+    """
+    stored = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+    if isinstance(stored, pa.ExtensionType):
+        name, details = stored.extension_name.encode(), stored.__arrow_ext_serialize__()
+    else:
+        metadata = field.metadata or {}
+        name, details = metadata.get(b"ARROW:extension:name", b""), metadata.get(b"ARROW:extension:metadata", b"")
     if name == b"pandas.period":
-        return partial(_as_labels, partial(_period, json.loads(details)["freq"]))
+        return partial(_period_label, json.loads(details)["freq"])
     if name == b"pandas.interval":
-        return partial(_as_labels, partial(_interval, json.loads(details)["closed"]))
+        return partial(_interval_label, json.loads(details)["closed"])
     return None
 
 
-def _extension_of(field: pa.Field) -> tuple[bytes, bytes]:
-    stored = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
-    if isinstance(stored, pa.ExtensionType):
-        return stored.extension_name.encode(), stored.__arrow_ext_serialize__()
-    metadata = field.metadata or {}
-    return metadata.get(b"ARROW:extension:name", b""), metadata.get(b"ARROW:extension:metadata", b"")
-
-
-def _as_labels(label_of: Callable[..., str], array: pa.Array) -> pa.Array:
-    """The result is a dictionary, so that a label such as 2020 is never taken for a number."""
+def _to_labels(label_of: Callable[..., str], array: pa.Array) -> pa.Array:
+    """Return the label of each value, dictionary-encoded so that a label such as 2020 is never taken for a number."""
     if pa.types.is_dictionary(array.type):
-        return _as_labels(label_of, array.dictionary).take(array.indices)
+        return _to_labels(label_of, array.dictionary).take(array.indices)
     if isinstance(array, pa.ExtensionArray):
         array = array.storage
     if pa.types.is_integer(array.type):
@@ -63,283 +288,67 @@ def _as_labels(label_of: Callable[..., str], array: pa.Array) -> pa.Array:
     return strings([None if value is None else label_of(value) for value in array.to_pylist()]).dictionary_encode()
 
 
-def _period(frequency: str, ordinal: int) -> str:
+def _period_label(frequency: str, ordinal: int) -> str:
     import pandas as pd
 
     current = re.sub(r"^([0-9]*)([AHTSLUN])\b", lambda old: old[1] + _RENAMED_FREQUENCIES[old[2]], frequency)
     return str(pd.Period(ordinal=ordinal, freq=current))
 
 
-def _interval(closed: str, ends: Mapping[str, object]) -> str:
+def _interval_label(closed: str, ends: Mapping[str, object]) -> str:
     opening = "[" if closed in ("left", "both") else "("
     closing = "]" if closed in ("right", "both") else ")"
     return f"{opening}{ends['left']}, {ends['right']}{closing}"
 
 
-# PART: Values that a format stores as one matrix, on their way to `Numbers`.
+def stored_positions(metadata: Metadata, request: Request) -> dict[str, int]:
+    """Return the position of each requested column. Stored names cannot be used, since the metadata's are cleaned."""
+    positions = {column.name: at for at, column in enumerate(metadata.columns)}
+    return {name: positions[name] for name in request.names}
 
 
-# Some columns of a matrix. A slice selects them without a copy.
-Positions = slice | Array
-
-
-def compact(positions: Sequence[int]) -> Positions:
+def as_index(positions: Sequence[int]) -> Positions:
+    """Return the positions as a slice if they are consecutive, and otherwise as an array."""
     first = positions[0] if positions else 0
     stop = first + len(positions)
     return slice(first, stop) if list(positions) == list(range(first, stop)) else np.array(positions)
 
 
-def as_doubles(values: Array) -> Array:
-    """Return a writable copy in column-major order."""
-    return np.array(values, np.float64, order="F")
-
-
-def without_columns(rows: int) -> pa.Table:
-    """Return a table that only tells how many rows there are."""
-    return pa.table({"": pa.nulls(rows)}).select([])
-
-
-# PART: The outline of a table whose columns have types, as in Parquet, Feather, data frames and statistics packages.
-
-
-# Given the positions of some columns and a count, returns that many of their first rows.
-Head = Callable[[list[int], int], pa.Table]
-
-
-def typed_metadata(name: str, schema: pa.Schema, rows: int, head: Head, style: NumberStyle, place: Place) -> Metadata:
-    """Return an outline whose size counts rows. Strings may be numbers, so they are judged as a CSV file's are."""
-    names = column_names(schema.names, name)
-    meant, decoders = decoding(schema)
-    types = meant.types
-    string_types = set(filter(_holds_strings, set(types)))
-    written = {names[at]: at for at, stored in enumerate(types) if stored in string_types and at not in decoders}
-    count = min(rows, sample_rows(len(written)))
-    sample = _first_cells(written, count, head)
-    if any(changes_numbers(codes_of([scale])) for scale in style.levels):
-        numeric = {names[at]: at for at, stored in enumerate(types) if _kind_of(stored) == "number"}
-        numbers = _first_cells(numeric, min(rows, sample_rows(len(numeric))), head)
-        answers = scales_of_columns(numbers, style)
-        # A column that begins empty may yet hold answers.
-        sample |= {name: cells for name, cells in numbers.items() if name in answers or not any(cells)}
-    judged = judge(sample, style, count == rows, place)
-    from_cells = {column.name: column for column in judged.columns if column.name in written}
-    kinds = {stored: _kind_of(stored) for stored in set(types)}
-    coded = set(filter(_is_numeric_category, kinds))
-    index = _pandas_index(schema)
-    columns = []
-    for column_name, stored in zip(names, types):
-        exclusion_reason = "identifier" if is_identifier(column_name) or column_name in index else None
-        if column_name in from_cells and pa.types.is_dictionary(stored) and column_name not in judged.style.level_codes:
-            columns.append(
-                Column(column_name, "text", exclusion_reason=exclusion_reason, words=from_cells[column_name].words)
-            )
-        elif column_name in from_cells:
-            columns.append(replace(from_cells[column_name], exclusion_reason=exclusion_reason))
-        elif stored in coded:
-            columns.append(Column(column_name, "number", stored.value_type, exclusion_reason or "category"))
-        elif kinds[stored] == "nested":
-            columns.append(
-                Column(column_name, "nested", exclusion_reason=exclusion_reason, vector_type=_vector_type(stored))
-            )
-        else:
-            columns.append(Column(column_name, kinds[stored], _passthrough_type(stored), exclusion_reason))
-    return Metadata(
-        name,
-        with_asides(columns),
-        judged.notes,
-        style=judged.style,
-        size=rows,
-        estimated_rows=rows,
-        rows_are_counted=True,
-    )
-
-
-def decoding(schema: pa.Schema) -> tuple[pa.Schema, dict[int, Decoder]]:
-    """Return the schema that the columns mean, and by position how to decode those that are stored otherwise."""
-    decoders: dict[int, Decoder] = {}
-    for at, field in enumerate(list(schema)):
-        if decoder := decoder_of(field):
-            decoders[at] = decoder
-            schema = schema.set(at, pa.field(field.name, pa.dictionary(pa.int32(), pa.string())))
-        elif _is_numeric_category(field.type):
-            decoders[at] = _category_values
-    return schema, decoders
-
-
-def _category_values(array: pa.Array) -> pa.Array:
-    """Parquet gives the values already."""
-    return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
-
-
-def stored_positions(metadata: Metadata, request: Request) -> dict[str, int]:
-    """Return where each requested column is stored. Names cannot say, since the outline's have been tidied."""
-    positions = {column.name: at for at, column in enumerate(metadata.columns)}
-    return {name: positions[name] for name in request.names}
-
-
-def decoded(table: pa.Table, decoders: Mapping[int, Decoder]) -> pa.Table:
-    """Return the table with the columns at these positions decoded."""
-    for at, decode in decoders.items():
-        table = table.set_column(at, table.field(at).name, decode(table[at].combine_chunks()))
-    return table
-
-
-def _first_cells(positions: Mapping[str, int], count: int, head: Head) -> dict[str, list[str | None]]:
-    if not positions or not count:
-        return {name: [] for name in positions}
-    table = head(list(positions.values()), count)
-    return {
-        name: [None if cell is None else str(cell) for cell in column.to_pylist()]
-        for name, column in zip(positions, table.columns)
-    }
-
-
-def _holds_strings(stored: pa.DataType) -> bool:
-    return _is_string(stored.value_type if pa.types.is_dictionary(stored) else stored)
-
-
-def _is_string(stored: pa.DataType) -> bool:
-    return pa.types.is_string(stored) or pa.types.is_large_string(stored) or pa.types.is_string_view(stored)
-
-
-def _is_binary(stored: pa.DataType) -> bool:
-    return pa.types.is_binary(stored) or pa.types.is_large_binary(stored) or pa.types.is_binary_view(stored)
-
-
-def _is_numeric_category(stored: pa.DataType) -> bool:
-    return pa.types.is_dictionary(stored) and _kind_of(stored.value_type) == "number"
-
-
-def _kind_of(stored: pa.DataType) -> Kind:
-    types = pa.types
-    if types.is_integer(stored) or types.is_floating(stored) or types.is_decimal(stored):
-        return "number"
-    if _is_string(stored) or types.is_dictionary(stored) or _is_binary(stored):
-        return "text"
-    if types.is_boolean(stored):
-        return "boolean"
-    if types.is_temporal(stored):
-        return "date"
-    if types.is_null(stored):
-        return "empty"
-    return "nested"
-
-
-def _vector_type(stored: pa.DataType) -> pa.DataType | None:
-    """Return the type of the lists, if the column holds lists of numbers."""
-    if isinstance(stored, pa.FixedShapeTensorType):
-        stored = stored.storage_type
-    is_list = isinstance(stored, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
-    return stored if is_list and _kind_of(stored.value_type) == "number" else None
-
-
-def _passthrough_type(stored: pa.DataType) -> pa.DataType:
-    """Return the type in which row tables carry a column: its own, unless some format could not write that."""
-    plain = pa.types.is_primitive(stored) or pa.types.is_decimal(stored)
-    return stored if plain and not pa.types.is_null(stored) else pa.string()
-
-
-def _pandas_index(schema: pa.Schema) -> list[object]:
-    """Return the names of the columns that were a data frame's index. An unstored range is listed as a dictionary."""
-    if not schema.metadata or not schema.pandas_metadata:
-        return []
-    return schema.pandas_metadata.get("index_columns", [])
-
-
-# PART: --skip-after-header where there are no header lines: it skips the first rows.
-
-
-@dataclass(frozen=True)
-class Top:
-    """The first rows, which are not data."""
-
-    rows: int = 0
-    marks: tuple[str, ...] = ()
-    cells: tuple[tuple[str, ...], ...] = ()
-
-    def noted_in(self, metadata: Metadata) -> Metadata:
-        if not self.rows:
-            return metadata
-        notes = (f"{counted(self.rows, 'row')} at the top skipped", *metadata.notes)
-        columns = with_questions(
-            metadata.columns, [column.name for column in metadata.columns], self.cells, metadata.style
-        )
-        return replace(metadata, columns=columns, notes=notes, lines_skipped=self.rows, marks=self.marks)
-
-
-def top_of(name: str, width: int, rows: int, head: Head, options: InputOptions) -> Top:
-    if options.header_rows:
-        raise UsageError(f"--header-rows is for text and workbooks, and {name} has no header lines. Leave it out.")
-    asked = options.skip_after_header
-    most = len(options.remembered.skipped_lines) if asked is None else asked
-    if not most or not rows:
-        return Top()
-    table = head(list(range(width)), min(rows, most + sample_rows(width)))
-    columns = (["" if cell is None else str(cell) for cell in column.to_pylist()] for column in table.columns)
-    first = list(zip(*columns))
-    count = (
-        count_known(options.remembered, table.column_names, first, style_from(options))
-        if asked is None
-        else min(asked, rows)
-    )
-    return Top(count, marks_of(first[:count], first[count:]), tuple(first[:count]))
-
-
-# PART: An Arrow table in memory as a source.
-
-
-@dataclass(frozen=True)
-class InMemory(Chunk):
-    raw: RawBatch
-    size: float
-
-    def read(self) -> Iterator[RawBatch]:
-        yield self.raw
-
-
-@dataclass(frozen=True)
-class TableSource(Source):
-    table: pa.Table
-
-    def chunks(self, request: Request) -> Iterator[Chunk]:
-        for first, rows in table_slices(self.table, self.metadata, request):
-            place = partial(row_place, self.metadata.name, self.metadata.lines_skipped + first)
-            yield InMemory(RawBatch(rows, place, self.metadata.style), len(rows))
-
-
-def open_table(table: pa.Table, name: str, options: InputOptions) -> Source:
-    style = style_from(options)
-    if not table.num_columns:
-        raise DataError(f"{name} has no columns.")
-    table = table.slice(0, max(0, len(table) - options.skip_footer))
-    top = top_of(name, table.num_columns, len(table), partial(_head, table), options)
-    table = table.slice(top.rows)
-    metadata = table_metadata(table, name, style, partial(row_place, name, top.rows))
-    _, decoders = decoding(table.schema)
-    return TableSource(top.noted_in(metadata), decoded(table, decoders))
-
-
-def table_metadata(table: pa.Table, name: str, style: NumberStyle, place: Place) -> Metadata:
-    return typed_metadata(name, table.schema, len(table), partial(_head, table), style, place)
-
-
-def _head(table: pa.Table, columns: list[int], rows: int) -> pa.Table:
-    return table.select(columns).slice(0, rows)
-
-
-def table_slices(table: pa.Table, metadata: Metadata, request: Request) -> Iterator[tuple[int, pa.Table]]:
-    """Yield the requested columns, a piece's worth of rows at a time, each with the position of its first row."""
-    positions = stored_positions(metadata, request)
-    requested = table.select(list(positions.values())).rename_columns(list(positions))
-    step = request.rows_per_chunk(len(positions))
-    for first in range(0, len(table), step):
-        yield first, requested.slice(first, step)
-
-
 def row_place(name: str, first: int, row: int, column: str | None = None) -> str:
+    """Return where a row is, such as "data.parquet, row 8", given its position in a batch that starts at `first`."""
     return f"{name}, row {first + row + 1}"
 
 
 def passthrough_as(array: pa.Array, kind: pa.DataType) -> pa.Array:
-    """Return the array in its column's `type`, from which one of several files may differ."""
+    """Return the array cast to `kind`, its column's type, from which one of several input files may differ."""
     return array if array.type == kind else as_text(array).cast(kind)
+
+
+@contextmanager
+def reading_as(name: str, format_name: str, errors: tuple[type[Exception], ...] = (Exception,)) -> Iterator[None]:
+    """Turn these errors of a library into one DataError, which says that the file is damaged or in another format."""
+    try:
+        yield
+    except DimredError:
+        raise
+    except errors as error:
+        raise DataError(
+            f"Cannot read {name} as {format_name}: {reason_of(error)}. "
+            "Check that the file is whole, or set --input-format."
+        ) from None
+
+
+@contextmanager
+def open_binary(
+    name: str, file_version: FileVersion, format_name: str, errors: tuple[type[Exception], ...]
+) -> Iterator[pa.NativeFile]:
+    """Yield the file opened for Arrow, as `reading_as` this format, and check afterwards that it has not changed."""
+    with reading_as(name, format_name, errors):
+        try:
+            with file_version.open_for_arrow() as file:
+                yield file
+        except errors:
+            # If the file changed while it was read, that is the better explanation.
+            file_version.check()
+            raise
+    file_version.check()

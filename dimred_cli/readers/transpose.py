@@ -1,9 +1,14 @@
-"""--transpose: a table with variables in its rows, held and turned."""
+"""--transpose: a table with a variable in each row and a sample in each column, as gene expression tables are.
+
+The whole table is kept in memory as compressed text. Any cell can then be had as it was written, so a row of class
+labels works as well as a row of numbers.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,219 +20,212 @@ from dimred_cli.core.limits import MAX_COLUMNS
 from dimred_cli.core.options import InputOptions
 from dimred_cli.core.text import named, quoted
 from dimred_cli.core.warnings import AnalysisWarning
-from dimred_cli.readers.batches import Batch, without_na
-from dimred_cli.readers.conversion import certain_values
+from dimred_cli.readers.batches import Batch, na_to_null
+from dimred_cli.readers.conversion import parse_if_unambiguous
 from dimred_cli.readers.inference import style_from
-from dimred_cli.readers.numbers import TOTAL_LABEL, NumberStyle, StrayPlace
+from dimred_cli.readers.numbers import TOTAL_LABEL, PlaceWithAdvice
 from dimred_cli.readers.scan import scan
 from dimred_cli.readers.selection import Selector
-from dimred_cli.readers.source import (
-    Chunk,
-    Column,
-    Metadata,
-    Numbers,
-    Place,
-    RawBatch,
-    Request,
-    Source,
-    require_room_to_transpose,
-)
-from dimred_cli.readers.tables import InMemory, stored_positions, typed_metadata
+from dimred_cli.readers.source import Chunk, Column, InMemoryChunk, Numbers, Place, RawBatch, Request, Source
+from dimred_cli.readers.tables import infer_metadata, stored_positions
 from dimred_cli.runtime.executor import Executor
+from dimred_cli.runtime.process import require_memory
 
-# PART: The cells of a table that has a variable in each row, held in little memory. Each can be had as it was written.
-
-
-# A smaller band compresses worse, and a larger one is mostly unpacked for samples that were not asked for.
-_BAND_CELLS = 4096
+# A smaller tile compresses worse, and a larger one is mostly decompressed for samples that were not asked for.
+_TILE_CELLS = 4096
 _CODEC = "zstd"
+# The length that is stored for a null cell.
 _NULL_LENGTH = -1
-
-
-@dataclass(frozen=True)
-class _Packed:
-    compressed: bytes
-    size: int
-
-    @classmethod
-    def of(cls, values: Array) -> "_Packed":
-        return cls(pa.compress(values, _CODEC, asbytes=True), values.nbytes)
-
-    def unpacked(self) -> bytes:
-        return pa.decompress(self.compressed, self.size, _CODEC, asbytes=True)
-
-
-@dataclass(frozen=True)
-class _Band:
-    """The cells of one sample after another. Their lengths compress far better than Arrow's offsets would."""
-
-    lengths: _Packed
-    characters: _Packed
-
-
-def _as_bands(cells: pa.Array, cells_each: int) -> tuple[_Band, ...]:
-    _, offset_buffer, character_buffer = cells.buffers()
-    offsets = np.frombuffer(offset_buffer, np.int32)[cells.offset : cells.offset + len(cells) + 1]
-    characters = np.frombuffer(character_buffer, np.uint8)
-    lengths = np.diff(offsets)
-    lengths[np.from_dlpack(cells.is_null().cast(pa.uint8())) == 1] = _NULL_LENGTH
-    bands = []
-    for start in range(0, len(cells), cells_each):
-        stop = min(start + cells_each, len(cells))
-        bands.append(_Band(_Packed.of(lengths[start:stop]), _Packed.of(characters[offsets[start] : offsets[stop]])))
-    return tuple(bands)
-
-
-def _as_cells(bands: Sequence[_Band]) -> pa.Array:
-    lengths = np.frombuffer(b"".join(band.lengths.unpacked() for band in bands), np.int32)
-    characters = b"".join(band.characters.unpacked() for band in bands)
-    offsets = np.zeros(len(lengths) + 1, np.int32)
-    np.cumsum(lengths.clip(min=0), out=offsets[1:])
-    buffers = [bits(lengths != _NULL_LENGTH), pa.py_buffer(offsets), pa.py_buffer(characters)]
-    return pa.Array.from_buffers(pa.string(), len(lengths), buffers)
-
-
-@dataclass(frozen=True)
-class Stretch:
-    """Consecutive variables, compressed in bands of samples so that a few samples can be had alone."""
-
-    variables: int
-    samples_in_a_band: int
-    bands: tuple[_Band, ...]
-
-    @classmethod
-    def of(cls, samples: Sequence[pa.Array]) -> "Stretch":
-        variables = len(samples[0])
-        samples_in_a_band = max(1, _BAND_CELLS // variables)
-        cells = pa.concat_arrays(samples)
-        if cells.null_count:
-            # Arrow lets a null keep the characters that it replaced, and this drops them.
-            cells = cells.take(to_arrow(np.arange(len(cells))))
-        return cls(variables, samples_in_a_band, _as_bands(cells, samples_in_a_band * variables))
-
-    def written(self, variables: Array, samples: range) -> pa.Array:
-        first, skipped = divmod(samples.start, self.samples_in_a_band)
-        last = (samples.stop - 1) // self.samples_in_a_band
-        positions = variables[:, None] + self.variables * np.arange(skipped, skipped + len(samples))
-        return _as_cells(self.bands[first : last + 1]).take(to_arrow(positions.ravel()))
-
-
-@dataclass(frozen=True)
-class HeldCells:
-    stretches: tuple[Stretch, ...]
-
-    def by_stretch(self, variables: Sequence[int], samples: range) -> Iterator[tuple[Array, pa.Array]]:
-        """Yield some positions in `variables`, with the cells of one such variable after another."""
-        order = np.argsort(variables)
-        wanted = np.array(variables, dtype=int)[order]
-        first = 0
-        for stretch in self.stretches:
-            start, stop = wanted.searchsorted([first, first + stretch.variables])
-            if start < stop:
-                yield order[start:stop], stretch.written(wanted[start:stop] - first, samples)
-            first += stretch.variables
-
-    def texts(self, variables: Sequence[int], samples: range) -> list[pa.Array]:
-        """Return the cells of each variable as they were written."""
-        texts = {}
-        for positions, cells in self.by_stretch(variables, samples):
-            for at, position in enumerate(positions.tolist()):
-                texts[position] = cells.slice(at * len(samples), len(samples))
-        return [texts[position] for position in range(len(variables))]
-
-
-# PART: --transpose: a table with variables in its rows, held and turned.
-
-
-# Gene counters write these columns beside the counts.
+# The peak memory, in float64 values, for each cell of the table.
+_VALUES_PER_CELL = 4
+# Programs that count reads for genes write these columns beside the counts.
 _ANNOTATION = re.compile(
     r"(gene[ _.]?)?(length|width|start|end|chr|chrom|chromosome|entrez(gene)?([ .]?id)?|geneid)", re.IGNORECASE
 )
 # HTSeq and STAR write these rows among the genes, to count the reads that they could not assign.
-_SCORE_STATS = re.compile(r"__\w+|N_(unmapped|multimapping|noFeature|ambiguous)")
+_UNASSIGNED_READS = re.compile(r"__\w+|N_(unmapped|multimapping|noFeature|ambiguous)")
+
+
+class CompressedRows:
+    """The text cells of consecutive rows of the file, compressed in tiles so that a few samples can be read alone.
+
+    A tile holds the cells of one sample after another. It stores their lengths, which compress far better than Arrow's
+    offsets would, and their characters.
+    """
+
+    def __init__(self, samples: Sequence[pa.Array]) -> None:
+        self.variables = len(samples[0])
+        self._samples_per_tile = max(1, _TILE_CELLS // self.variables)
+        cells = pa.concat_arrays(samples)
+        if cells.null_count:
+            # Arrow lets a null keep the characters that it replaced, and `take` drops them.
+            cells = cells.take(to_arrow(np.arange(len(cells))))
+        _, offset_buffer, character_buffer = cells.buffers()
+        offsets = np.frombuffer(offset_buffer, np.int32)[cells.offset : cells.offset + len(cells) + 1]
+        characters = np.frombuffer(character_buffer, np.uint8)
+        lengths = np.diff(offsets)
+        lengths[np.from_dlpack(cells.is_null().cast(pa.uint8())) == 1] = _NULL_LENGTH
+
+        self._lengths = []
+        self._characters = []
+        step = self._samples_per_tile * self.variables
+        for start in range(0, len(cells), step):
+            stop = min(start + step, len(cells))
+            self._lengths.append(_compress(lengths[start:stop]))
+            self._characters.append(_compress(characters[offsets[start] : offsets[stop]]))
+
+    def read(self, variables: Array, samples: range) -> pa.Array:
+        """Return the cells of these samples for the variables at these positions, one variable after another."""
+        first, skipped = divmod(samples.start, self._samples_per_tile)
+        tiles = slice(first, (samples.stop - 1) // self._samples_per_tile + 1)
+        lengths = np.frombuffer(_decompress(self._lengths[tiles]), np.int32)
+        offsets = np.zeros(len(lengths) + 1, np.int32)
+        np.cumsum(lengths.clip(min=0), out=offsets[1:])
+        characters = _decompress(self._characters[tiles])
+        buffers = [bits(lengths != _NULL_LENGTH), pa.py_buffer(offsets), pa.py_buffer(characters)]
+        cells = pa.Array.from_buffers(pa.string(), len(lengths), buffers)
+        positions = variables[:, None] + self.variables * np.arange(skipped, skipped + len(samples))
+        return cells.take(to_arrow(positions.ravel()))
+
+
+def _compress(values: Array) -> tuple[bytes, int]:
+    """Return the array's compressed bytes, and their size before compression."""
+    return pa.compress(values, _CODEC, asbytes=True), values.nbytes
+
+
+def _decompress(tiles: Sequence[tuple[bytes, int]]) -> bytes:
+    """Return the original bytes of several results of `_compress`, concatenated."""
+    return b"".join(pa.decompress(data, size, _CODEC, asbytes=True) for data, size in tiles)
+
+
+class CompressedTable(NamedTuple):
+    """All the cells of the file, and the names of its samples."""
+
+    blocks: tuple[CompressedRows, ...]
+    samples: tuple[str, ...]
+
+    def read(self, variables: Sequence[int], samples: range) -> Iterator[tuple[Array, pa.Array]]:
+        """Yield, block by block, some positions in `variables` and the cells of one such variable after another."""
+        order = np.argsort(variables)
+        ascending = np.array(variables, dtype=int)[order]
+        first = 0
+        for block in self.blocks:
+            start, stop = ascending.searchsorted([first, first + block.variables])
+            if start < stop:
+                yield order[start:stop], block.read(ascending[start:stop] - first, samples)
+            first += block.variables
+
+    def to_table(self, columns: list[int], rows: range) -> pa.Table:
+        """Return part of the transposed table as text. Column 0 names the samples, and the variables follow it."""
+        variables = [column - 1 for column in columns if column]
+        texts = {"0": strings(self.samples[rows.start : rows.stop])}
+        for positions, cells in self.read(variables, rows):
+            for at, position in enumerate(positions.tolist()):
+                texts[str(variables[position] + 1)] = cells.slice(at * len(rows), len(rows))
+        # Selecting keeps the number of rows, even if no column is selected.
+        return pa.table(texts).select(list(map(str, columns)))
+
+
+class _FileBatch(NamedTuple):
+    """Consecutive rows of the file, each of which is a variable."""
+
+    names: list[str]
+    cells: CompressedRows
+    place: Place
+    warnings: tuple[AnalysisWarning, ...]
 
 
 @dataclass(frozen=True)
 class TransposedSource(Source):
-    """Any cell can be had as text, so a row of class labels works as well as a row of numbers."""
+    """A table whose rows are a file's sample columns, and whose first column holds the samples' names."""
 
-    cells: HeldCells
-    # The name of each row, which was a column of the file.
-    samples: tuple[str, ...]
+    cells: CompressedTable
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
         style = self.metadata.style
+        samples = self.cells.samples
         positions = stored_positions(self.metadata, request)
-        as_written = {self.metadata.columns[0].name, *request.texts, *request.labels, *style.level_codes, *style.units}
-        direct = {name: positions[name] - 1 for name in request.numbers if name not in as_written}
-        others = {name: at for name, at in positions.items() if name not in direct}
+        needs_text = {self.metadata.columns[0].name, *request.texts, *request.labels, *style.level_codes, *style.units}
+        plain = {name: positions[name] - 1 for name in request.numbers if name not in needs_text}
+        others = {name: at for name, at in positions.items() if name not in plain}
         step = request.rows_per_chunk(len(request.names))
-        for first in range(0, len(self.samples), step):
-            rows = range(first, min(first + step, len(self.samples)))
-            numbers = self._numbers(direct, rows)
+        for first in range(0, len(samples), step):
+            rows = range(first, min(first + step, len(samples)))
+            numbers = self._parse_plain(plain, rows)
             columns = others if numbers else positions
-            table = _as_table(self.cells, self.samples, list(columns.values()), rows)
+            table = self.cells.to_table(list(columns.values()), rows)
             table = table.rename_columns(list(columns)) if columns else table
-            place = partial(_sample_place, self.metadata.name, self.samples, first)
-            labels = {name: without_na(table[name].combine_chunks()) for name in request.labels}
-            yield InMemory(RawBatch(table, place, style, labels, numbers), len(rows))
+            place = partial(_sample_place, self.metadata.name, samples, first)
+            labels = {name: na_to_null(table[name].combine_chunks()) for name in request.labels}
+            yield InMemoryChunk(RawBatch(table, place, style, labels, numbers))
 
-    def _numbers(self, variables: dict[str, int], rows: range) -> Numbers | None:
-        """Doubtful cells are left as text, to be judged after --where has dropped its rows."""
+    def _parse_plain(self, variables: dict[str, int], rows: range) -> Numbers | None:
+        """Return these variables as numbers, or None unless every cell is missing or a plain number.
+
+        Other cells are left as text, to be parsed after --where has dropped its rows.
+        """
         if not variables:
             return None
         matrix = np.empty((len(variables), len(rows)))
-        for positions, cells in self.cells.by_stretch(list(variables.values()), rows):
-            values = certain_values(cells, self.metadata.style)
+        for positions, cells in self.cells.read(list(variables.values()), rows):
+            values = parse_if_unambiguous(cells, self.metadata.style)
             if values is None:
                 return None
             matrix[positions] = values.reshape(-1, len(rows))
         return Numbers(tuple(variables), matrix.T)
 
 
-@dataclass(frozen=True)
-class _Variables:
-    """Consecutive rows of the file."""
-
-    names: list[str]
-    cells: Stretch
-    place: Place
-    warnings: tuple[AnalysisWarning, ...]
-
-
-def transpose(inner: Source, options: InputOptions, exclude: Sequence[str]) -> Source:
-    """Return the table turned. It is read here once and for all, so a pipe needs no copy."""
-    original = inner.metadata
+def transpose(source: Source, options: InputOptions, exclude: Sequence[str]) -> Source:
+    """Return the source transposed, without the columns that `exclude` lists. It is read here, once and whole."""
+    original = source.metadata
+    name = original.name
     excluded = {item.strip() for selection in exclude for item in selection.split(",")}
-    samples, annotations = _samples_and_annotations(original.columns[1:], options.samples, excluded)
+    samples, annotations = _split_samples(original.columns[1:], options.samples, excluded)
     if not samples:
         raise DataError(
-            f"{original.name} has no numeric column after its first, so --transpose finds no observations. "
+            f"{name} has no numeric column after its first, so --transpose finds no observations. "
             "If the values are words, choose the columns with --samples and list the words with --levels."
         )
-    batches = _read_whole(inner, samples, Executor(options.threads))
-    variables = _distinct_names(batches)
-    cells = HeldCells(tuple(batch.cells for batch in batches))
+    batches = _read_whole(source, samples, Executor(options.threads))
+    variables = _variable_names(batches)
+    cells = CompressedTable(tuple(batch.cells for batch in batches), samples)
 
-    style = style_from(replace(options, decimal=options.decimal or original.style.decimal))
-    turned = _turned_metadata(original.name, cells, samples, variables, style)
+    identifier = "sample_id" if "id" in variables else "id"
+    metadata = infer_metadata(
+        name,
+        pa.schema([(column, pa.string()) for column in (identifier, *variables)]),
+        len(samples),
+        lambda columns, rows: cells.to_table(columns, range(rows)),
+        style_from(replace(options, decimal=options.decimal or original.style.decimal)),
+        partial(_sample_place, name, samples, 0),
+    )
+    notes = [*dict.fromkeys((*original.notes, *metadata.notes)), "transposed, so that each row is a variable"]
+    if annotations:
+        notes.append(f"{named(annotations, 5)} not taken as observations")
     batch_warnings = next((batch.warnings for batch in batches if batch.warnings), ())
     metadata = replace(
-        turned,
-        columns=tuple(map(_unless_a_score_stats, turned.columns)),
-        notes=_notes((*original.notes, *turned.notes), annotations),
-        warnings=(*original.warnings, *batch_warnings, *_totals_warnings(original.name, variables, excluded)),
-        style=replace(turned.style, presumed=original.style.presumed, guessed=original.style.guessed),
+        metadata,
+        columns=tuple(map(_exclude_unassigned_reads, metadata.columns)),
+        notes=tuple(notes),
+        warnings=(*original.warnings, *batch_warnings, *_totals_warnings(name, variables, excluded)),
+        style=replace(
+            metadata.style,
+            default_decimal=original.style.default_decimal,
+            decimal_is_guessed=original.style.decimal_is_guessed,
+        ),
         dropped=annotations,
         marks=original.marks,
     )
-    return TransposedSource(metadata, cells, samples)
+    return TransposedSource(metadata, cells)
 
 
-def _samples_and_annotations(
+def _split_samples(
     columns: Sequence[Column], selections: Sequence[str], excluded: set[str]
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Whatever --samples selects is a sample, so that a faulty cell in it is an error and not a reason to skip it."""
+    """Return the names of the file's columns that are samples, and the names of its other columns.
+
+    Any column that --samples selects is a sample, so that a faulty cell in it is an error and not a reason to skip it.
+    """
     selected = Selector([column.name for column in columns]).many(selections, "--samples")
     samples = []
     annotations = []
@@ -240,42 +238,45 @@ def _samples_and_annotations(
     return tuple(samples), tuple(annotations)
 
 
-def _unless_a_score_stats(column: Column) -> Column:
-    return (
-        replace(column, exclusion_reason="the counter's own tally") if _SCORE_STATS.fullmatch(column.name) else column
-    )
-
-
 def _is_annotation(column: Column) -> bool:
-    """A column with some numbers is a sample, whose other cells must then be explained."""
-    numeric = column.kind in ("number", "unknown") or column.share_of_numbers >= 0.2
-    return not numeric or bool(column.exclusion_reason or _ANNOTATION.fullmatch(column.name))
+    """Return whether a column of the file describes the variables, as a gene's symbol or length does."""
+    # A column with even some numbers is a sample, so that its other cells are reported as errors.
+    is_numeric = column.kind in ("number", "unknown") or column.share_of_numbers >= 0.2
+    return not is_numeric or bool(column.exclusion_reason or _ANNOTATION.fullmatch(column.name))
 
 
-def _read_whole(inner: Source, samples: tuple[str, ...], executor: Executor) -> list[_Variables]:
-    name = inner.metadata.name
-    request = Request(texts=(inner.metadata.columns[0].name, *samples))
+def _exclude_unassigned_reads(column: Column) -> Column:
+    """Return the column, excluded from the variables if it is HTSeq's or STAR's count of unassigned reads."""
+    return replace(column, exclusion_reason="unassigned reads") if _UNASSIGNED_READS.fullmatch(column.name) else column
+
+
+def _read_whole(source: Source, samples: tuple[str, ...], executor: Executor) -> list[_FileBatch]:
+    """Return the source's first column and its `samples` columns in compressed batches, checking memory on the way."""
+    name = source.metadata.name
+    request = Request(texts=(source.metadata.columns[0].name, *samples))
     batches = []
     rows = 0
-    for batch in scan(inner, request, _as_variables, executor, "Reading"):
+    for batch in scan(source, request, _compress_batch, executor, "Reading"):
         batches.append(batch)
         rows += len(batch.names)
         if rows > MAX_COLUMNS:
             raise DataError(f"{name} has over {MAX_COLUMNS:,} rows, the limit on variables. Is --transpose meant?")
-        require_room_to_transpose(rows * len(samples))
+        require_memory(
+            _VALUES_PER_CELL * rows * len(samples), "--transpose", "Save the table with observations in rows."
+        )
     if not rows:
         raise NoRows(f"{name} has no rows.")
     return batches
 
 
-def _as_variables(batch: Batch) -> _Variables:
+def _compress_batch(batch: Batch) -> _FileBatch:
     headings, *cells = map(as_text, batch.texts.values())
     names = [(heading or "").strip() for heading in headings.to_pylist()]
-    return _Variables(names, Stretch.of(cells), batch.place, batch.warnings)
+    return _FileBatch(names, CompressedRows(cells), batch.place, batch.warnings)
 
 
-def _distinct_names(batches: list[_Variables]) -> list[str]:
-    """Return the name of every row, refusing one that is repeated."""
+def _variable_names(batches: list[_FileBatch]) -> list[str]:
+    """Return the name of every row of the file, or raise DataError if two rows have the same name."""
     seen: dict[str, tuple[Place, int]] = {}
     for batch in batches:
         for row, name in enumerate(batch.names):
@@ -289,35 +290,8 @@ def _distinct_names(batches: list[_Variables]) -> list[str]:
     return list(seen)
 
 
-def _turned_metadata(
-    name: str, cells: HeldCells, samples: tuple[str, ...], variables: list[str], style: NumberStyle
-) -> Metadata:
-    identifier = "sample_id" if "id" in variables else "id"
-    schema = pa.schema([(column, pa.string()) for column in (identifier, *variables)])
-
-    def head(columns: list[int], rows: int) -> pa.Table:
-        return _as_table(cells, samples, columns, range(rows))
-
-    return typed_metadata(name, schema, len(samples), head, style, partial(_sample_place, name, samples, 0))
-
-
-def _as_table(cells: HeldCells, samples: tuple[str, ...], columns: list[int], rows: range) -> pa.Table:
-    """Return some of the turned table as text. Its first column names the samples, and the variables follow."""
-    variables = [column for column in columns if column]
-    texts = dict(zip(variables, cells.texts([column - 1 for column in variables], rows)))
-    texts[0] = strings(samples[rows.start : rows.stop])
-    # Selecting keeps the number of rows, even where no column is wanted.
-    return pa.table({str(column): text for column, text in texts.items()}).select(list(map(str, columns)))
-
-
-def _notes(earlier: Sequence[str], annotations: Sequence[str]) -> tuple[str, ...]:
-    notes = [*dict.fromkeys(earlier), "transposed, so that each row is a variable"]
-    if annotations:
-        notes.append(f"{named(annotations, 5)} not taken as observations")
-    return tuple(notes)
-
-
 def _totals_warnings(name: str, variables: list[str], excluded: set[str]) -> Iterator[AnalysisWarning]:
+    """Yield a warning for each variable that is named like a row of totals and is not excluded."""
     total_label = re.compile(TOTAL_LABEL, re.IGNORECASE)
     for variable in variables:
         if total_label.fullmatch(variable) and variable not in excluded:
@@ -329,6 +303,6 @@ def _totals_warnings(name: str, variables: list[str], excluded: set[str]) -> Ite
 
 
 def _sample_place(name: str, samples: Sequence[str], first: int, row: int, column: str | None = None) -> str:
-    place = StrayPlace(f"{name}, sample {quoted(samples[first + row])}")
-    place.advice = "If that is no sample, choose the columns that are with --samples."
-    return place
+    """Return where a row of the transposed table is, by its sample's name, for a batch that starts at `first`."""
+    advice = "If that is no sample, choose the columns that are with --samples."
+    return PlaceWithAdvice.of(f"{name}, sample {quoted(samples[first + row])}", advice)

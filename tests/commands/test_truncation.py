@@ -12,7 +12,7 @@ import pytest
 
 import dimred_cli as dimred
 from dimred_cli.pipeline.steps import leading
-from dimred_cli.readers.pipe import PipedText
+from dimred_cli.readers.streams import PipedText
 from tests.support import cli, close, close_in_ratio, noise, read, small_chunks, values, written
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from dimred_cli.core.options import InputOptions
-from dimred_cli.readers.opening import open_input
+from dimred_cli.readers.opening import open_source
 from dimred_cli.readers.scan import scan
 from dimred_cli.readers.source import Request
 from dimred_cli.runtime.executor import Executor
@@ -13,7 +13,7 @@ from dimred_cli.runtime.executor import Executor
 def opened(*data, matrix=False, exclude=(), **options):
     """Return the source for some paths, or for one Arrow table."""
     given = data[0] if isinstance(data[0], pa.Table) else data
-    return open_input(given, InputOptions(**options), Executor(1), matrix=matrix, exclude=exclude)
+    return open_source(given, InputOptions(**options), Executor(1), matrix=matrix, exclude=exclude)
 
 
 def batches(source, request):

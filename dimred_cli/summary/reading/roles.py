@@ -7,9 +7,8 @@ import pyarrow as pa
 
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.text import quoted
-from dimred_cli.readers.names import is_unnamed, vector_left_out
 from dimred_cli.readers.numbers import not_a_number
-from dimred_cli.readers.selection import Selector
+from dimred_cli.readers.selection import Selector, is_unnamed, vector_left_out
 from dimred_cli.readers.source import Column, Kind, Metadata
 from dimred_cli.rows.carrying import passthrough_columns
 from dimred_cli.summary.brief import Brief
