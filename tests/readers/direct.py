@@ -1,7 +1,14 @@
-"""Opening and reading a source without any analysis."""
+"""Opening and reading a source without any analysis, and piping into a command in this process."""
+
+import os
+import threading
+import time
+from contextlib import suppress
+from unittest.mock import patch
 
 import numpy as np
 import pyarrow as pa
+from support import cli, needs_posix
 
 from dimred_cli.core.options import InputOptions
 from dimred_cli.readers.opening import open_source
@@ -23,3 +30,20 @@ def batches(source, request):
 def numbers(source, name):
     """Return one column, from a whole pass."""
     return np.concatenate([batch.values[:, 0] for batch in batches(source, Request(numbers=(name,)))])
+
+
+def through_pipe(line, *blocks):
+    """Return the outcome of a command whose standard input is a real pipe, with a pause between the blocks."""
+    needs_posix()
+    reading, writing = os.pipe()
+
+    def write():
+        with suppress(BrokenPipeError), open(writing, "wb") as pipe:
+            for at, block in enumerate(blocks):
+                time.sleep(0.2 if at else 0)
+                pipe.write(block.encode() if isinstance(block, str) else block)
+                pipe.flush()
+
+    threading.Thread(target=write, daemon=True).start()
+    with open(reading, encoding="utf-8") as stdin, patch("sys.stdin", stdin):
+        return cli(line)

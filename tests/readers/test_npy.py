@@ -1,10 +1,13 @@
+"""NumPy arrays in .npy files."""
+
 import os
 import pickle
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support import cli, close, eigenvalues_of, expected_eigenvalues, noise, shell, written
+from readers.direct import through_pipe
+from support import cli, close, eigenvalues_of, expected_eigenvalues, noise, written
 
 from dimred_cli.readers import source as base
 
@@ -77,7 +80,7 @@ def test_damaged_files_are_refused():
         cli("pca", written("b.npy", content)).fails(1, "as a NumPy array")
     np.savez("a.npz", VALUES)
     cli("pca a.npz").fails(1, "unzip", ".npy")
-    shell("cat a.npy | dimred pca").fails(2, "plain file")
+    through_pipe("pca", whole).fails(2, "plain file")
 
 
 def test_a_model_refuses_a_wider_array():

@@ -15,7 +15,7 @@ def test_numbers_with_something_attached_are_never_quietly_text(form):
     cli("pca", written("a.csv", data)).warns("numbers-as-text", "'weight'")
 
 
-def test_a_presumed_decimal_mark_is_not_trusted_beside_the_other():
+def test_a_guessed_decimal_mark_is_not_trusted_beside_the_other():
     written("commas.tsv", "a\tb\n1,5\t2.100\n2,5\t1.900\n3,25\t2.600\n")
     cli("pca commas.tsv --k 1 --save m.json").ok()
     cli("apply m.json", written("new.tsv", "a\tb\n2\t1.300\n")).fails(1, "--decimal")

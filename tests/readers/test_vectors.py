@@ -1,3 +1,5 @@
+"""List columns of numbers, whose elements are variables."""
+
 import os
 
 import numpy as np
@@ -114,7 +116,7 @@ def test_a_list_of_another_length_is_an_error_unless_its_row_is_dropped(odd):
 
 @pytest.mark.parametrize("kind", [SINGLES, pa.list_(pa.int32(), 12)], ids=str)
 @pytest.mark.parametrize("flags", ["", "--missing mean", "--transform l2", "--where 'emb[2]>0'", "--na 3"])
-def test_gaps_and_options_are_treated_as_in_plain_columns(kind, flags):
+def test_missing_values_and_options_are_treated_as_in_plain_columns(kind, flags):
     rows = [None] * 40 + ROWS + [None, [None, *ROWS[0][1:]]]
     pyarrow.feather.write_feather(pa.table({"emb": pa.array(rows).cast(kind)}), "a.feather")
     pd.DataFrame([row or [None] * 12 for row in rows], columns=DATA.columns, dtype=float).to_parquet("b.parquet")
@@ -129,7 +131,7 @@ def test_lists_without_values_are_refused():
     ("flags", "passthrough"),
     [("", ["id"]), ("--keep emb", ["id", "emb"]), ("--keep-all", ["id", "emb"]), ("--keep 'emb[1]'", ["id", "emb[1]"])],
 )
-def test_the_list_is_carried_only_if_asked_for(flags, passthrough):
+def test_the_list_is_passed_through_only_if_asked_for(flags, passthrough):
     cli(f"pca {saved()} --k 1 {flags} --scores s.parquet").ok()
     scores = pq.read_table("s.parquet")
     assert scores.column_names == [*passthrough, "PC1"]

@@ -1,4 +1,4 @@
-"""What every source promises: an outline that never changes, and that it pickles."""
+"""What every source promises: metadata that never changes, and that it pickles."""
 
 import gzip
 import pickle
@@ -17,7 +17,7 @@ TEXT = "id,x,word\na,1.5,one\nb,2.5,two\nc,4,three\n"
 FRAME = read(io.StringIO(TEXT))
 
 
-def test_an_outline_says_what_the_first_lines_show():
+def test_the_metadata_says_what_the_first_lines_show():
     metadata = opened(written("a.csv", "A title\n" + TEXT.replace(",", ";"))).metadata
     assert [(column.name, column.kind) for column in metadata.columns] == [
         ("id", "text"),
@@ -30,7 +30,7 @@ def test_an_outline_says_what_the_first_lines_show():
     assert [file_version.path for file_version in metadata.file_versions] == [os.path.abspath("a.csv")]
 
 
-def test_neither_a_source_nor_its_outline_can_be_changed():
+def test_neither_a_source_nor_its_metadata_can_be_changed():
     source = opened(written("a.csv", TEXT))
     with pytest.raises(FrozenInstanceError):
         source.metadata.notes = ()
@@ -38,13 +38,13 @@ def test_neither_a_source_nor_its_outline_can_be_changed():
         source.metadata = replace(source.metadata, notes=())
 
 
-def test_only_a_presumed_decimal_mark_can_be_contradicted():
-    presumed = Metadata("a.csv", (), style=NumberStyle(".", guessed=True))
-    presumed.require_decimal(".", "the model")
-    presumed.require_decimal(None, "the model")
-    replace(presumed, style=NumberStyle(".")).require_decimal(",", "the model")
+def test_only_a_guessed_decimal_mark_can_be_contradicted():
+    guessed = Metadata("a.csv", (), style=NumberStyle(".", decimal_is_guessed=True))
+    guessed.require_decimal(".", "the model")
+    guessed.require_decimal(None, "the model")
+    replace(guessed, style=NumberStyle(".")).require_decimal(",", "the model")
     with pytest.raises(DataError, match="the model has ','"):
-        presumed.require_decimal(",", "the model")
+        guessed.require_decimal(",", "the model")
 
 
 SOURCES = {

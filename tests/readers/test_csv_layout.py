@@ -1,14 +1,74 @@
-"""Each flag that a message about the layout suggests gives the result of the clean file."""
+"""However a table was saved, its layout is detected and reported, or a message gives the flag that reads it."""
 
+import bz2
 import gzip
 import re
 
 import numpy as np
 import pytest
-from readers.survey import CLEAN, EIGENVALUES, HEADER, LINES, TABLE, joined, with_line
+from readers.direct import through_pipe
+from readers.survey import CLEAN, EIGENVALUES, HEADER, LINES, SAME, TABLE, joined, with_line
 from support import *
 
+
+@pytest.mark.parametrize("chunk", [60, 1 << 20])
+@pytest.mark.parametrize("kind", SAME)
+def test_gives_the_result_of_the_clean_file(kind, chunk):
+    expected = cli("lda --target region --table coefficients", written("clean.csv", CLEAN)).table()
+    with small_chunks(chunk):
+        found = cli(
+            "pca --k 2 --json --scores s.csv --strict --allow scale-dominates", written("a.csv", SAME[kind])
+        ).json()
+        close(cli("lda --target region --table coefficients --strict a.csv").table().iloc[:, 1:], expected.iloc[:, 1:])
+    close_in_ratio([row["eigenvalue"] for row in found["tables"]["variance"]], EIGENVALUES)
+    assert read("s.csv", dtype=str)["id"].equals(TABLE["id"])
+
+
+@pytest.mark.parametrize(
+    ("kind", "note"),
+    [
+        ("a title", "2 lines above the header skipped"),
+        ("units", "skipped as units"),
+        ("European thousands", "decimal commas"),
+    ],
+)
+def test_the_report_says_what_was_assumed(kind, note):
+    assert note in " ".join(cli("pca", written("a.csv", SAME[kind])).ok().out.split())
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "flags"),
+    [
+        ("a.csv", CLEAN.replace("weight", "몸무게").replace("ô", "o").encode("cp949"), "--encoding cp949"),
+        ("a.txt", SAME["tabs"].encode("utf-16"), "--encoding utf-16"),
+        ("a.csv", CLEAN + "Total,1,2,3,\n\nSource: a survey\n", "--skip-footer 2"),
+        ("a.csv", "1,2\n3,4\n" + CLEAN, "--skip-rows 2"),
+        ("a.csv", joined(*LINES), "--no-header --exclude V1"),
+        ("a.csv", CLEAN.replace(",", "~"), "--delimiter '~'"),
+        ("A.CSV.GZ", gzip.compress(CLEAN.encode()), ""),
+        ("a.tsv.bz2", bz2.compress(SAME["tabs"].encode()), ""),
+        ("설문 자료.dat", CLEAN, ""),
+    ],
+)
+def test_flags_and_extensions_decide_the_layout(name, content, flags):
+    close_in_ratio(cli(f"pca --variance - {flags}", written(name, content)).table()["eigenvalue"], EIGENVALUES)
+
+
+def test_a_header_of_numbers_gives_a_warning():
+    cli("pca", written("a.csv", joined(*LINES))).warns("header-looks-like-data", "--no-header")
+
+
+def test_a_second_header_of_numbers_gives_a_warning():
+    text = (
+        "Instrument,UV-1800,Operator,Kim\n"
+        + noise(9, 3).set_axis([400, 450, 500], axis=1).rename("s{}".format).to_csv()
+    )
+    cli("pca", written("a.csv", text)).warns("row-looks-like-header", "--skip-rows 1")
+    assert cli("pca a.csv --skip-rows 1 --k 1 --strict --loadings -").table()["variable"].tolist() == [400, 450, 500]
+
+
 OTHER = ["2001,1.5,2.5,3.5,x", "2002,2.5,1.5,4.5,y", "2003,4.5,1.5,2.5,z"]
+
 
 # The text, and the flags that its message must hold.
 CASES = {
@@ -44,12 +104,12 @@ def test_rows_below_a_short_line_are_not_called_a_footer():
     assert "--skip-footer" not in cli("pca", written("a.csv", with_line(15, "070,170,70"))).fails(1, "line 15").err
 
 
-def test_a_footer_is_counted_across_pieces_and_from_the_end():
+def test_a_footer_is_counted_across_chunks_and_from_the_end():
     written("a.csv", joined(HEADER, *LINES, "", "Yearly figures", HEADER, *OTHER * 30))
     with small_chunks(100):
         cli("pca a.csv").fails(1, "line 21", "--skip-footer 92.")
     cli("pca a.csv --skip-footer 2").fails(1, "--skip-footer 92.")
-    shell("cat a.csv | dimred pca --skip-footer 2").fails(1, "--skip-footer 92.")
+    through_pipe("pca --skip-footer 2", Path("a.csv").read_bytes()).fails(1, "--skip-footer 92.")
     close_in_ratio(cli("pca a.csv --skip-footer 92 --variance -").table()["eigenvalue"], EIGENVALUES)
 
 

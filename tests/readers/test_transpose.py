@@ -1,11 +1,16 @@
 """--transpose, and the --labels that usually go with it."""
 
+import pickle
+
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from readers.iris import DATA, EIGENVALUES, eigenvalues
 from support import *
 
 import dimred_cli as dimred
+from dimred_cli.readers.transpose import CompressedRows, CompressedTable
 
 
 @pytest.fixture
@@ -34,3 +39,16 @@ def test_unmatched_and_duplicate_identifiers_are_named(expression):
     line = "lda genes.tsv --transpose --target species --labels"
     cli(line, written("y.csv", expression.replace("s7", "S 7"))).warns("unmatched-labels", "'s7'", "'S 7'")
     cli(line, written("y.csv", expression.replace("s7", "s8"))).fails(1, "'s8'", "more than once")
+
+
+@pytest.mark.parametrize("spellings", [["007", "1.50", "", None, " NA", "한글", "0.30000000000000004"], [""], [None]])
+@pytest.mark.parametrize("samples", [range(100), range(37, 83), range(99, 100)])
+def test_any_cell_comes_back_as_written_after_pickling(spellings, samples):
+    table = np.random.default_rng(0).choice(np.array(spellings, dtype=object), (400, 100))
+    blocks = [
+        CompressedRows([pa.array(sample, pa.string()) for sample in part.T]) for part in np.split(table, [1, 300])
+    ]
+    cells = pickle.loads(pickle.dumps(CompressedTable(tuple(blocks), tuple(map(str, range(100))))))
+    variables = [399, 0, 299, 300, 1]
+    texts = cells.to_table([variable + 1 for variable in variables], samples).columns
+    assert [text.to_pylist() for text in texts] == table[variables, samples.start : samples.stop].tolist()

@@ -1,11 +1,14 @@
-"""A date is never a variable, whatever its format."""
+"""SPSS, Stata and SAS files. A date is never a variable, whatever its display format."""
 
+import numpy as np
 import pyreadstat
 import pytest
+from readers.answers import count
+from readers.iris import DATA, EIGENVALUES, eigenvalues
 from support import *
 
 from dimred_cli.core.arrow import as_text
-from dimred_cli.readers.spss import dated
+from dimred_cli.readers.spss import convert_dates
 
 # 15 January 2020, in days from the origin of Stata and SAS, and in seconds from that of SPSS.
 DAY = (np.datetime64("2020-01-15") - np.datetime64("1960-01-01")).astype(int)
@@ -52,7 +55,7 @@ def test_stata_and_spss(kind, shown, value, text):
 )
 def test_sas(formats, value, text):
     for shown in formats.split():
-        assert as_text(dated(pa.array([float(value), None]), "sas7bdat", shown)).to_pylist() == [text, None]
+        assert as_text(convert_dates(pa.array([float(value), None]), "sas7bdat", shown)).to_pylist() == [text, None]
 
 
 @pytest.mark.parametrize(
@@ -61,4 +64,30 @@ def test_sas(formats, value, text):
 )
 def test_other_formats_stay_numbers(kind, formats):
     for shown in [*formats.split(), None]:
-        assert dated(pa.array([1.5]), kind, shown).to_pylist() == [1.5]
+        assert convert_dates(pa.array([1.5]), kind, shown).to_pylist() == [1.5]
+
+
+def test_spss_scales_stay_numeric_and_declared_missing_values_are_missing():
+    items = read(BFI).loc[:, "A1":"A5"]
+    labels = {name: {1: "never", 6: "always", 9: "no answer"} for name in items}
+    pyreadstat.write_sav(
+        items.fillna(9), "a.sav", variable_value_labels=labels, missing_ranges={name: [9] for name in items}
+    )
+    close(eigenvalues("a.sav"), np.linalg.eigvalsh(items.dropna().cov())[::-1])
+
+
+def test_compressed_spss():
+    pyreadstat.write_sav(DATA, "a.zsav", compress=True)
+    close(eigenvalues("a.zsav"), EIGENVALUES)
+
+
+def test_a_long_time_and_an_impossible_date_in_spss_and_stata():
+    data = noise(3, 2).assign(taken=[90_000.0, 60, 0], born=[1e15, 0, 86_400])
+    pyreadstat.write_sav(data, "a.sav", variable_format={"taken": "TIME8", "born": "DATE11"})
+    scores = cli("pca a.sav --k 1 --scores -").table()
+    assert list(scores["taken"]) == ["25:00:00", "00:01:00", "00:00:00"] and scores["born"][2] == "1582-10-15"
+
+    pyreadstat.write_dta(noise(3, 2).assign(born=[9e8, 0, 1]), "a.dta", variable_format={"born": "%td"})
+    assert cli("pca a.dta --k 1 --scores -").table()["born"][1] == "1960-01-01"
+    for name, encoding in [("a.sav", "latin-1"), ("a.dta", "euc_kr")]:
+        assert count(f"{name} --encoding {encoding}") == 3

@@ -1,17 +1,22 @@
-"""Error values and hidden sheets."""
+"""Workbooks: sheets, titles, error values and hidden sheets."""
 
 import zipfile
 
+import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
+from readers.iris import DATA, EIGENVALUES, eigenvalues
 from support import *
 
-DATA = noise(30, 3)
+import dimred_cli as dimred
+
+NOISE = noise(30, 3)
 ERRORS = ["#DIV/0!", "#REF!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!"]
 
 
 def xlsx(error):
-    DATA.to_excel("a.xlsx", index=False)
+    NOISE.to_excel("a.xlsx", index=False)
     book = openpyxl.load_workbook("a.xlsx")
     book.active["B4"] = error
     book.active["B4"].data_type = "e"
@@ -21,7 +26,7 @@ def xlsx(error):
 
 def ods(error):
     """The cell is as LibreOffice writes it."""
-    marked = DATA.astype(object)
+    marked = NOISE.astype(object)
     marked.iloc[2, 1] = "here"
     marked.to_excel("b.ods", index=False)
     cell = (
@@ -42,7 +47,7 @@ def xls(error):
 
     book = xlwt.Workbook()
     sheet = book.add_sheet("data", cell_overwrite_ok=True)
-    for row, cells in enumerate([DATA.columns, *DATA.to_numpy().tolist()]):
+    for row, cells in enumerate([NOISE.columns, *NOISE.to_numpy().tolist()]):
         for column, cell in enumerate(cells):
             sheet.write(row, column + 1, cell)
     sheet.row(3).set_cell_error(2, {"#N/A": 42, "#VALUE!": 15}.get(error, error))
@@ -57,7 +62,7 @@ def test_an_error_value_is_refused_as_in_text(write, error):
     name = write(error)
     cli("pca --missing mean", name).fails(1, "row 4", "'x2'", f"--na '{error}'")
     found = cli(f"pca --na '{error}' --variance -", name).table()
-    close(found["eigenvalue"], np.linalg.eigvalsh(DATA.drop(2).cov())[::-1])
+    close(found["eigenvalue"], np.linalg.eigvalsh(NOISE.drop(2).cov())[::-1])
 
 
 @pytest.mark.parametrize("write", [xlsx, ods, xls])
@@ -69,7 +74,27 @@ def test_not_available_is_missing_as_in_text(write):
 def test_the_first_visible_sheet_is_read(state):
     with pd.ExcelWriter("a.xlsx", engine="openpyxl") as book:
         noise(12, 3).to_excel(book, sheet_name="lookup", index=False)
-        DATA.to_excel(book, sheet_name="data", index=False)
+        NOISE.to_excel(book, sheet_name="data", index=False)
         book.sheets["lookup"].sheet_state = state
     assert cli("pca a.xlsx --json").json()["summary"]["n"] == 30
     assert cli("pca a.xlsx --json --sheet 1").json()["summary"]["n"] == 12
+
+
+def test_a_workbook_with_sheets_a_title_and_totals():
+    with pd.ExcelWriter("a.xlsx") as book:
+        pd.DataFrame({"Read me": []}).to_excel(book, sheet_name="notes", index=False)
+        pd.DataFrame({"Irises": []}).to_excel(book, sheet_name="자료", index=False)
+        pd.concat([DATA, DATA.iloc[:, :4].sum().to_frame().T]).to_excel(
+            book, sheet_name="자료", index=False, startrow=2, startcol=1
+        )
+    cli("pca a.xlsx --sheet 자료").fails(1, "row 154", "--skip-footer 1")
+    close(eigenvalues("a.xlsx --sheet 2 --skip-footer 1"), EIGENVALUES)
+    cli("pca a.xlsx --sheet other").fails(2, "'notes'", "'자료'")
+
+
+def test_a_carriage_return_in_a_cell_does_not_split_its_row():
+    book = openpyxl.Workbook()
+    for row in [["note", "a", "b"], ["x_x000D_y", 1, 2], ["z", 3, 1], ["w", 4, 7]]:
+        book.active.append(row)
+    book.save("a.xlsx")
+    assert list(dimred.pca("a.xlsx", k=1).tables["scores"]["note"]) == ["x\ry", "z", "w"]

@@ -17,3 +17,9 @@ def test_partition_folders_become_text_columns():
     close(eigenvalues("folder"), EIGENVALUES)
     assert cli("pca folder --scores -").table()["year"].tolist() == [2023] * 75 + [2024] * 75
     cli("pca folder --scores folder/s.parquet").fails(2, "input")
+
+
+def test_files_that_choose_different_scales_are_refused():
+    written("a.csv", "x,y\nNever,1\nRarely,2\nOften,4\n")
+    written("b.csv", "x,y\nNever,3\nOften,1\nNever,5\n")
+    cli("pca a.csv b.csv --levels Never,Rarely,Often --levels Never,Often").fails(1, "'x'", "another scale")

@@ -1,7 +1,10 @@
-"""A pipe gives what a file gives, and is copied only while a replay is expected."""
+"""Compressed text and pipes give what a plain file gives. A pipe is copied only while a replay is expected."""
 
+import bz2
 import errno
+import gzip
 import io
+import lzma
 import pickle
 import tempfile
 import threading
@@ -9,12 +12,41 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from readers.direct import batches, numbers, opened
+from readers.direct import batches, numbers, opened, through_pipe
+from readers.iris import DATA, EIGENVALUES, eigenvalues
 from readers.survey import SAME
 from support import *
 
 from dimred_cli.core.errors import DataError
 from dimred_cli.readers.source import Request
+
+TEXT = DATA.to_csv(index=False).encode()
+COMPRESSED = {
+    "gz": gzip.compress(TEXT),
+    # bgzip writes many members, of which the last is empty.
+    "bgz": b"".join(gzip.compress(TEXT[start : start + 999]) for start in range(0, len(TEXT) + 999, 999)),
+    "bz2": bz2.compress(TEXT),
+    "xz": lzma.compress(TEXT),
+    "zst": pa.compress(TEXT, "zstd", asbytes=True),
+}
+
+
+@pytest.mark.posix
+@pytest.mark.parametrize("extension", COMPRESSED)
+def test_compressed_text_by_name_by_contents_and_through_a_pipe(extension):
+    close(eigenvalues(written(f"a.csv.{extension}", COMPRESSED[extension])), EIGENVALUES)
+    close(eigenvalues(written("plain", COMPRESSED[extension])), EIGENVALUES)
+    assert through_pipe("pca --k 2 --scores -", COMPRESSED[extension]).ok().out == cli("pca --k 2 --scores -", IRIS).out
+
+
+@pytest.mark.parametrize("extension", COMPRESSED)
+def test_compressed_text_that_is_cut_short_is_an_error(extension):
+    cli("pca", written(f"a.{extension}", COMPRESSED[extension][:-40])).fails(1, f"a.{extension}", "whole")
+
+
+def test_a_pipe_that_sends_its_signature_in_parts():
+    found = through_pipe("pca --variance -", COMPRESSED["gz"][:1], COMPRESSED["gz"][1:]).table()
+    close(found["eigenvalue"], EIGENVALUES)
 
 
 @pytest.mark.parametrize(
@@ -22,6 +54,11 @@ from dimred_cli.readers.source import Request
 )
 def test_a_pipe_gives_the_bytes_of_a_path(kind):
     written("a.csv", SAME[kind])
+    assert through_pipe("pca --k 2 --scores -", SAME[kind]).ok().out == cli("pca --k 2 --scores - a.csv").out
+
+
+def test_a_real_process_reads_its_standard_input():
+    written("a.csv", SAME["a title"])
     assert shell("cat a.csv | dimred pca --k 2 --scores -").ok().out == cli("pca --k 2 --scores - a.csv").out
 
 
@@ -145,7 +182,7 @@ def test_a_full_disk_fails_only_a_second_pass(pipe, monkeypatch, make_file):
         numbers(source, "x")
 
 
-def test_a_pickled_pipe_keeps_its_outline_and_refuses_its_rows(pipe):
+def test_a_pickled_pipe_keeps_its_metadata_and_refuses_its_rows(pipe):
     source = opened(pipe)
     source.expect_replay()
     numbers(source, "x")

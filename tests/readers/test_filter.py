@@ -1,6 +1,9 @@
+"""--where keeps the rows that pass, in every format."""
+
 import numpy as np
 import pandas as pd
 import pytest
+from readers.answers import CODES, count, saved
 from support import *
 
 import dimred_cli as dimred
@@ -84,3 +87,18 @@ def test_samples_are_tested_by_their_labels():
 )
 def test_faulty_tests(test, code, words):
     cli("pca", written("a.csv", DATA), "--where", test).fails(code, words)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
+@pytest.mark.parametrize("test", ["flag!=TRUE", "flag=false", "flag=1", "day=2024-03-01", "'day<=2024-03-01 00:00'"])
+def test_where_finds_booleans_and_days_in_every_format(name, test):
+    days = pd.to_datetime(["2024-03-01 00:00", "2024-03-02 09:30"] * 30)
+    data = saved(name, CODES.assign(flag=[True, False] * 30, day=days))
+    assert count(f"{data} --where {test} --strict") == 30
+
+
+def test_a_listed_value_that_matches_no_row_gives_a_warning():
+    cli("pca --where species!=Setosa --save m.json", IRIS).warns("unmatched-value", "'Setosa' in 'species'")
+    cli("apply m.json --where species=setosa,virginca", IRIS).warns("unmatched-value", "'virginca'")
+    with small_chunks(500):
+        cli("pca --where species=setosa,virginica --where sepal_width=3 --strict --k 1", IRIS).ok()

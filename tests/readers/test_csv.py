@@ -1,11 +1,65 @@
-"""Faulty text gets one message, with its place."""
+"""Delimited text: chunk boundaries never change the rows, and a fault gets one message with its line."""
+
+import csv
+import io
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from readers.direct import through_pipe
 from readers.survey import CLEAN, HEADER, LINES, ROWS, TABLE, joined, summary, with_line
 from support import *
+
+import dimred_cli as dimred
+from dimred_cli.readers.csv import TextChunk
+
+NOTES = st.text(st.sampled_from("ab 한,;\t\"\n'"), max_size=6).map(lambda text: f"n{text}.")
+
+
+@st.composite
+def saved_tables(draw):
+    rows, columns = draw(st.integers(4, 30)), draw(st.integers(2, 5))
+    data = (noise(rows, columns, draw(st.integers(0, 99))) * draw(st.sampled_from([1, 1e5]))).round(2)
+    delimiter = draw(st.sampled_from(",;\t|"))
+    marks = draw(st.sampled_from([",.", ".,", " ,"]))
+    number = draw(st.sampled_from(["{:.2f}", "{:,.2f}", "{:+.2f}", "{:.12e}"]))
+    notes, position = draw(st.lists(NOTES, min_size=rows, max_size=rows)), draw(st.integers(0, columns))
+    end = draw(st.sampled_from(["\n", "\r\n", "\r"]))
+    text = io.StringIO(newline="")
+    text.write(draw(st.sampled_from(["", "\ufeff", f"# a comment{end}", f"A title{end}{end}"])))
+    quoting = csv.QUOTE_ALL if end == "\r" else draw(st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
+    writer = csv.writer(text, delimiter=delimiter, lineterminator=end, quoting=quoting)
+    cells = data.map(lambda value: number.format(value).translate(str.maketrans(",.", marks)))
+    cells.insert(position, "note", notes)
+    for line, row in enumerate([list(cells), *cells.to_numpy()]):
+        writer.writerow(row)
+        text.write(end * (line > 0 and draw(st.integers(0, 9)) == 9))
+    return data, notes, text.getvalue()
+
+
+@given(saved_tables(), st.integers(1, 400))
+def test_any_layout_cut_anywhere_gives_the_same_numbers(saved, chunk):
+    data, notes, text = saved
+    with small_chunks(chunk):
+        rebuilt = dimred.pca(written("a.csv", text), k="all").tables["reconstruction"]
+    close(rebuilt[data.columns], data, 1e-6)
+    assert rebuilt["note"].tolist() == notes
+
+
+def test_a_stray_quote_before_a_quoted_line_break():
+    written("a.csv", 'a,b,what\n1,2,5" pipe\n3,5,"two\n7,8,lines"\n6,4,plain\n')
+    for chunk in range(1, 45):
+        with small_chunks(chunk):
+            assert dimred.pca("a.csv", k=1).tables["scores"]["what"].tolist() == ['5" pipe', "two\n7,8,lines", "plain"]
+
+
+def test_line_breaks_in_every_row_never_grow_a_chunk(monkeypatch):
+    data, sizes, read = noise(300, 2).assign(note="a\nb"), [], TextChunk.read
+    monkeypatch.setattr(TextChunk, "read", lambda chunk: sizes.append(chunk.size) or read(chunk))
+    with small_chunks(500):
+        close(dimred.pca(written("a.csv", data), k=2).tables["reconstruction"][["x1", "x2"]], data[["x1", "x2"]])
+    assert max(sizes) < 700
 
 
 @pytest.mark.parametrize(
@@ -56,7 +110,7 @@ def test_a_faulty_file_gets_one_message_with_the_place(content, words):
 @pytest.mark.parametrize("chunk", [200, 1 << 20])
 @pytest.mark.parametrize("delimiter", [",", "\t", " "])
 @pytest.mark.parametrize("position", [0, 1, 3])
-def test_ditto_marks_that_swallow_rows_are_noticed_anywhere(position, delimiter, chunk):
+def test_ditto_marks_that_swallow_rows_give_a_warning_anywhere(position, delimiter, chunk):
     data = noise(500, 3).round(2)
     data.insert(position, "note", ["DITTO" if row in (400, 415) else "x" for row in range(500)])
     written("a.csv", data.to_csv(index=False, sep=delimiter).replace("DITTO", '"'))
@@ -109,7 +163,7 @@ def test_a_late_fault_has_its_true_line(long_text, last_line, words):
     written("a.csv", (long_text + f"\n\n{last_line}\n1,2,3,\n").encode(errors="surrogateescape"))
     with small_chunks(500_000):
         cli("pca a.csv").fails(1, *words)
-    shell("cat a.csv | dimred pca").fails(1, *words)
+    through_pipe("pca", Path("a.csv").read_bytes()).fails(1, *words)
 
 
 def test_late_oddities_are_read_as_early_ones_are(long_text):
@@ -153,3 +207,12 @@ def test_any_text_gives_a_result_or_a_message(text, flags, chunk):
         outcome.fails(1)
     else:
         assert np.isfinite(read("out/variance.csv")["eigenvalue"]).all()
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [("4,6.2\x1a", r"\x1a"), ("4,6.2\n\x1a", r"\x1a"), ("4,6\x002\n", r"\x00"), ("4,\x076.2\n", r"\x07")],
+)
+def test_a_control_character_is_shown(text, shown):
+    outcome = cli("pca", written("a.csv", f"a,b\n1,2\n3,5\n2,2\n{text}")).fails(1, "control character", shown)
+    assert "encoding" not in outcome.err
