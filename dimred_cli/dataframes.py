@@ -20,9 +20,9 @@ from dimred_cli.core.warnings import AnalysisWarning, WarningLog
 from dimred_cli.model.model import Model
 from dimred_cli.readers.selection import Selector
 from dimred_cli.readers.spss import frame_to_table
-from dimred_cli.runtime.location import expanded
+from dimred_cli.runtime.files import verifying_inputs
+from dimred_cli.runtime.location import expand_patterns
 from dimred_cli.runtime.process import one_blas_thread
-from dimred_cli.runtime.watching import watching
 from dimred_cli.summary.summary import Summary
 
 
@@ -64,7 +64,7 @@ class Tables(Mapping[str, pd.DataFrame]):
         """Return a row table, from a pass over the rows, with the index of the frame that they came from."""
         assert self.result.write_rows
         collected = _Collected()
-        with watching(self.result.remote_inputs):
+        with verifying_inputs(self.result.remote_inputs):
             kept_rows = self.result.write_rows(name, collected)
         frame = pa.concat_tables(collected.batches).to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get)
         return frame if self._index is None else frame.set_axis(self._index[kept_rows][: len(frame)])
@@ -146,7 +146,7 @@ def _as_source(data: object, options: Options) -> tuple[list[str] | pa.Table, pd
     """Paths or a table, and the index that row tables get."""
     paths = [data] if isinstance(data, str | os.PathLike) else data
     if isinstance(paths, list | tuple) and paths and all(isinstance(path, str | os.PathLike) for path in paths):
-        return expanded(map(os.fspath, paths)), None
+        return expand_patterns(map(os.fspath, paths)), None
     # pandas offers the stream too, but its index and its columns of mixed types need care.
     if hasattr(data, "__arrow_c_stream__") and not isinstance(data, pd.DataFrame | pd.Series):
         return _streamed(data), None

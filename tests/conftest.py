@@ -21,7 +21,6 @@ POSIX_FILES = [
     "cli/test_surroundings.py",
     "runtime/test_cluster.py",
     "writers/test_html.py",
-    "runtime/test_folders.py",
     "runtime/test_s3.py",
     "runtime/test_s3_listings.py",
 ]

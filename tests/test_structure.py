@@ -13,7 +13,6 @@ from dimred_cli.core.flags import declared, flag_name
 from dimred_cli.core.warnings import WARNING_CODES
 from dimred_cli.methods.component_rules import COMPONENT_RULES
 from dimred_cli.methods.factor_rules import FACTOR_RULES
-from dimred_cli.readers.opening import FORMATS
 from dimred_cli.stats import extraction, factor_solution, rotation
 from dimred_cli.stats.discriminant import TARGETS
 from dimred_cli.summary.matrix import OTHER_CORRELATIONS
@@ -25,7 +24,6 @@ SOURCES = {path: path.read_text("utf-8") for path in (ROOT / "dimred_cli").rglob
 @pytest.mark.parametrize(
     ("names", "mapping"),
     [
-        (options.INPUT_FORMATS, FORMATS),
         ((*options.ELEMENTWISE_TRANSFORMS, *options.ROW_TRANSFORMS), TRANSFORMS),
         (options.CORRELATIONS, ["pearson", *OTHER_CORRELATIONS]),
         (options.METHODS, extraction.METHODS),

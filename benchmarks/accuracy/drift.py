@@ -12,12 +12,12 @@ from operator import add
 
 import numpy as np
 import pandas as pd
-from dimred_cli.model.file import load_model
 from inputs import SAMPLES
 from threadpoolctl import threadpool_limits
 from timing import print_header, print_row
 
 import dimred_cli
+from dimred_cli.model.file import load_model
 from dimred_cli.report.apply import DriftFindings
 from dimred_cli.runtime.location import Location
 from dimred_cli.stats.drift import DriftStatistics, missing_values_rose

@@ -16,7 +16,7 @@ from timing import print_header, print_row
 
 from dimred_cli.stats.eigen import decompose
 from dimred_cli.stats.moments import Moments
-from dimred_cli.stats.outliers import LeaveOneOutQ, Spread, fitted_limits, new_limits, plentiful_rows
+from dimred_cli.stats.outliers import LeaveOneOutQ, MeanAndDeviation, fitted_limits, large_sample_rows, new_limits
 from dimred_cli.stats.rows import Rows
 
 ALPHA = 0.01
@@ -28,7 +28,7 @@ MIN_FITS = 10
 
 
 def spread(values):
-    return Spread(len(values), values.mean(), values.std(ddof=1))
+    return MeanAndDeviation(len(values), values.mean(), values.std(ddof=1))
 
 
 def flagged(random, n, p, strength, standardize):
@@ -45,7 +45,7 @@ def flagged(random, n, p, strength, standardize):
         q = (rows**2).sum(axis=1) - squares.sum(axis=1)
         fitted_q = None
         roots = None
-        if n < plentiful_rows(p, k):
+        if n < large_sample_rows(p, k):
             fitted_q = spread(q[:n])
             roots = spread(np.cbrt(LeaveOneOutQ(n, k, spectrum.values, axes, standardize).q(rows[:n], np.ones(n))))
         fitted = fitted_limits(n, k, spectrum.values[k:], fitted_q, ALPHA)

@@ -18,7 +18,7 @@ from populations import GRIDS
 from timing import print_header, print_row
 
 import dimred_cli
-from dimred_cli.stats.factor_count import Standards, major_factors
+from dimred_cli.stats.factor_count import AutoThresholds, major_factors
 
 RULES = (
     *("auto", "parallel", "parallel-smc", "ekc", "map", "hull", "nest", "bic", "chi2", "cv", "kaiser", "elbow"),
@@ -27,7 +27,7 @@ RULES = (
 # No rule was developed on these seeds.
 FIRST_SEED = 200
 RIVALS = [
-    Standards(*values)
+    AutoThresholds(*values)
     for values in product((0.02, 0.025, 0.03), (0, 0.3, 0.4, 0.5), (1, 1.1, 1.15, 1.2), (1.2, 1.3, 1.5, np.inf))
 ]
 

@@ -8,14 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated
 
+from dimred_cli.commands.catalogue import COMMANDS, Command
 from dimred_cli.core.errors import UsageError, require_extra
 from dimred_cli.core.flags import COMPARING, FIGURES, OUTPUT, Declared, Flag, Flags, declared, path, whole
 from dimred_cli.core.formats import SUMMARY_FILE, split_extension
-from dimred_cli.core.options import InputOptions
+from dimred_cli.core.options import Options
 from dimred_cli.core.outputs import DRIFT_TABLES, Catalogue, RequestedOutputs
 from dimred_cli.core.text import listing, quoted, suggestion
-from dimred_cli.pipeline.command import Command
-from dimred_cli.pipeline.commands import COMMANDS
 from dimred_cli.runtime.location import Location
 from dimred_cli.runtime.streams import is_terminal
 from dimred_cli.writers.paths import STDOUT, Kind, OutputFile
@@ -116,13 +115,13 @@ class OutputOptions(Flags):
     fail_on_drift: Annotated[bool, Flag(COMPARING, "Exit with 3, after writing, if the rows have drifted.")] = False
 
 
-def flags_of(command: Command[InputOptions]) -> list[Declared]:
+def flags_of(command: Command) -> list[Declared]:
     """Return the declarations of all a command's flags: its own options, and the output options that apply to it."""
     output = [option for option in declared(OutputOptions) if _is_offered(option.field, command.catalogue)]
-    return [*declared(command.options), *output]
+    return [*declared(Options, command.name), *output]
 
 
-def orders_for(
+def output_files_for(
     command: str, catalogue: Catalogue, flags: OutputOptions, answers: bool, default_table: str | None
 ) -> list[OutputFile]:
     """Return every output that the flags ask for, and the report if none of those goes to standard output.
@@ -151,7 +150,7 @@ def orders_for(
     return outputs if flags.vector is None else _mark_as_vector(flags.vector, outputs)
 
 
-def requested_by(outputs: Sequence[OutputFile], catalogue: Catalogue, flags: OutputOptions) -> RequestedOutputs:
+def requested_outputs(outputs: Sequence[OutputFile], catalogue: Catalogue, flags: OutputOptions) -> RequestedOutputs:
     """Return what the analysis must compute in order to write these outputs."""
 
     def names(kind: Kind, optional: bool) -> frozenset[str]:
@@ -165,7 +164,7 @@ def requested_by(outputs: Sequence[OutputFile], catalogue: Catalogue, flags: Out
         optional_figures=frozenset(catalogue.figures if kinds & {"page", "word"} else ()),
         sheets=frozenset(output.name for output in outputs if output.format == "xlsx"),
         model=bool(flags.save),
-        explains_gaps=bool(flags.out) and "word" not in kinds,
+        lists_skipped=bool(flags.out) and "word" not in kinds,
         accuracy=bool(flags.out or flags.html),
         outlier_count=flags.fail_on_outliers,
         drift_verdict=flags.fail_on_drift,
@@ -176,12 +175,12 @@ def requested_by(outputs: Sequence[OutputFile], catalogue: Catalogue, flags: Out
     )
 
 
-def leftovers(flags: OutputOptions, outputs: Sequence[OutputFile], inputs: Sequence[Location]) -> list[Location]:
+def stale_files(flags: OutputOptions, outputs: Sequence[OutputFile], inputs: Sequence[Location]) -> list[Location]:
     """Return the files that an earlier run of any command left in --out, and that this run neither reads nor writes."""
     if not flags.out:
         return []
     folder = Location.for_output(flags.out)
-    present = set(folder.names_inside())
+    present = set(folder.try_list_folder())
     # Without a report no run has written here, and a file such as items.csv is the user's own.
     if "report.txt" not in present:
         return []
@@ -191,7 +190,7 @@ def leftovers(flags: OutputOptions, outputs: Sequence[OutputFile], inputs: Seque
     names = {_file_name(table, table_format) for table in tables for table_format in TABLE_FORMATS}
     found = [folder / name for name in sorted(present & {*names, "scree.txt", "model.json"})]
     in_use = [*inputs, *(output.place for output in outputs if not output.place.is_standard)]
-    return [file for file in found if not any(map(file.is_read_by, in_use))]
+    return [file for file in found if not any(map(file.is_same_file, in_use))]
 
 
 def _is_offered(option: str, catalogue: Catalogue) -> bool:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from dimred_cli.cli.outputs import OutputOptions, leftovers, orders_for, requested_by
+from dimred_cli.cli.outputs import OutputOptions, output_files_for, requested_outputs, stale_files
 from dimred_cli.commands.catalogue import Command
 from dimred_cli.core.errors import CheckFailed, DimredError, UsageError
 from dimred_cli.core.flags import declared, flag_name
@@ -15,11 +15,11 @@ from dimred_cli.core.formats import SUMMARY_FILE, holds_model
 from dimred_cli.core.options import Options
 from dimred_cli.core.text import printable
 from dimred_cli.core.warnings import WarningLog
-from dimred_cli.runtime.executor import CAN_FORK, Executor, no_progress
-from dimred_cli.runtime.location import STANDARD, Location, expanded
+from dimred_cli.runtime.executor import Executor, no_progress
+from dimred_cli.runtime.files import caching_metadata
+from dimred_cli.runtime.location import STANDARD, Location, expand_patterns
 from dimred_cli.runtime.process import limit_arrow
-from dimred_cli.runtime.watching import remembering
-from dimred_cli.writers.paths import FORGOTTEN_PATH, OutputFile, check_places, check_saved_files
+from dimred_cli.writers.paths import FORGOTTEN_PATH, OutputFile, check_output_paths, check_saved_files
 
 if TYPE_CHECKING:
     from dimred_cli.core.result import Result
@@ -49,15 +49,15 @@ def run_from_shell(command: Command, files: list[str], given: Given) -> None:
     warnings = WarningLog(options.allow, options.strict)
     result = None
 
-    with remembering():
-        outputs = orders_for(command.name, command.catalogue, flags, bool(options.rule), command.default_table)
+    with caching_metadata():
+        outputs = output_files_for(command.name, command.catalogue, flags, bool(options.rule), command.default_table)
         if options.keep or options.keep_all:
-            outputs = [replace(output, keeps=True) for output in outputs]
-        data = expanded(data)
+            outputs = [replace(output, has_kept_columns=True) for output in outputs]
+        data = expand_patterns(data)
         inputs = [Location(path) for path in (*(data or [STANDARD]), *options.other_input_files, model_path) if path]
-        check_places(outputs, inputs, _replaceable_model(options))
+        check_output_paths(outputs, inputs, _replaceable_model(options))
         check_saved_files(outputs, "summary" if command.catalogue.saved_as == SUMMARY_FILE else "model")
-        stale = leftovers(flags, outputs, inputs)
+        stale = stale_files(flags, outputs, inputs)
 
         # The numerical libraries are loaded only now, so that a slip in the flags is reported at once.
         limit_arrow(options.threads)
@@ -79,12 +79,12 @@ def run_from_shell(command: Command, files: list[str], given: Given) -> None:
             result = run_command(
                 options,
                 data,
-                requested_by(outputs, command.catalogue, flags),
+                requested_outputs(outputs, command.catalogue, flags),
                 warnings,
                 model=model,
                 sinks=delivery.sinks,
                 progress=progress_bar if sys.stderr.isatty() and not flags.quiet else no_progress,
-                may_fork=CAN_FORK,
+                may_fork=True,
             )
             _refuse_to_replace_data(outputs, options, result, delivery)
             delivery.deliver(result)

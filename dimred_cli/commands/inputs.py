@@ -15,7 +15,7 @@ from dimred_cli.core.result import RowSink
 from dimred_cli.core.warnings import WarningLog
 from dimred_cli.methods.rules import NoiseLine
 from dimred_cli.model.model import Model
-from dimred_cli.readers.opening import open_source, require_percentages
+from dimred_cli.readers.opening import open_source
 from dimred_cli.readers.source import Metadata, Source
 from dimred_cli.report.data import DataDescription, describe_matrix, describe_rows
 from dimred_cli.runtime.executor import Executor
@@ -176,6 +176,8 @@ def open_rows(
     stored = {f"{part.name} was made from": part.schema for part in summaries}
     source = expand_vectors(source, options, {"the model was fitted to": model.schema} if model else stored)
     if model and (percentages := model.schema.parsing.percentages) is not None:
+        from dimred_cli.readers.combine import require_percentages
+
         require_percentages(source, model.schema.columns, percentages, "the data that the model was fitted to")
     # A header that names a model's variables is a header, whatever it looks like.
     needless = {"header-looks-like-data": model, "looks-like-matrix": model or options.matrix}

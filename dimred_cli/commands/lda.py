@@ -17,7 +17,7 @@ from dimred_cli.report.labels import display_names
 from dimred_cli.report.lda import CLASS_COVARIANCE_TABLES, CrossValidationScheme, report_lda
 from dimred_cli.report.sections import alignment_warnings, check_confusion_size
 from dimred_cli.runtime.process import require_memory
-from dimred_cli.stats.discriminant_tests import ClassSpreads, has_rows_for_box
+from dimred_cli.stats.discriminant_tests import ClassScatters, has_rows_for_box
 from dimred_cli.stats.rows import Rows
 from dimred_cli.summary.dataset import Dataset
 from dimred_cli.summary.passes import chain, collect_after_run
@@ -55,7 +55,7 @@ def run(run: Run) -> Result:
     return complete_result(result, run, data, fit.model, scored)
 
 
-def _class_scatters(run: Run, data: Dataset, fit: LdaFit) -> dict[str, Callable[[], ClassSpreads]]:
+def _class_scatters(run: Run, data: Dataset, fit: LdaFit) -> dict[str, Callable[[], ClassScatters]]:
     """Return a function that gives each class's own scatter, for each table that needs those. They take a pass."""
     measuring = partial(_measuring, fit, data.weight_scale)
     if named := [name for name in CLASS_COVARIANCE_TABLES if name in run.requested.tables]:
@@ -69,17 +69,17 @@ def _class_scatters(run: Run, data: Dataset, fit: LdaFit) -> dict[str, Callable[
     }
 
 
-def _measuring(fit: LdaFit, weight_scale: float, for_box: bool) -> Callable[[Rows], ClassSpreads]:
+def _measuring(fit: LdaFit, weight_scale: float, for_box: bool) -> Callable[[Rows], ClassScatters]:
     """Return the function that measures each class in a batch: its variances, and for Box's test its covariances."""
     moments = fit.selection.moments
     tested = fit.selection.chosen if for_box and has_rows_for_box(fit.moments) else np.empty(0, dtype=int)
     require_memory(
         3 * len(moments.labels) * len(tested) ** 2, "The box-m table", "Choose fewer variables with --columns."
     )
-    measure = partial(ClassSpreads.of, dict(zip(moments.labels, moments.means)), tested, weight_scale)
+    measure = partial(ClassScatters.of, dict(zip(moments.labels, moments.means)), tested, weight_scale)
     return chain(fit.model_for_fitted_rows.preprocessor.impute, Rows.labelled, measure)
 
 
-def _measure_later(source: Source, schema: Schema, fit: LdaFit, weight_scale: float, table: str) -> ClassSpreads:
+def _measure_later(source: Source, schema: Schema, fit: LdaFit, weight_scale: float, table: str) -> ClassScatters:
     """Return each class's scatter for one table that Python asks for after the run."""
     return collect_after_run(source, schema, fit.options, _measuring(fit, weight_scale, table == "box-m"), _LABEL)

@@ -11,7 +11,7 @@ from dimred_cli.methods.pca import LeadingComponents, fit_pca, with_spare_axes
 from dimred_cli.methods.pca_passes import find_leading_components, needs_measured_limits, with_measured_limits
 from dimred_cli.report.pca import report_pca
 from dimred_cli.report.sections import alignment_warnings, many_outliers_warnings
-from dimred_cli.stats.outliers import plentiful_rows
+from dimred_cli.stats.outliers import large_sample_rows
 from dimred_cli.summary.memory import Truncation, has_room_for_scatter
 from dimred_cli.summary.roles import column_named
 from dimred_cli.summary.summary import Summary
@@ -85,6 +85,6 @@ def _may_measure_limits(run: Run, so_far: Summary) -> bool:
     options = run.options
     if not _uses_outlier_limits(run) or options.missing in ("pairwise", "em"):
         return False
-    enough = plentiful_rows(len(so_far.variables), options.k if isinstance(options.k, int) else None)
+    enough = large_sample_rows(len(so_far.variables), options.k if isinstance(options.k, int) else None)
     # One more sampling weight can lower the effective n to any value.
     return bool(options.sampling_weights) or so_far.sample_size(options).n < enough

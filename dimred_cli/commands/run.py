@@ -30,8 +30,8 @@ from dimred_cli.readers.side_tables import variable_labels
 from dimred_cli.readers.source import Metadata
 from dimred_cli.report.labels import with_variable_labels
 from dimred_cli.runtime.executor import Progress, no_progress, open_executor
+from dimred_cli.runtime.files import verifying_inputs
 from dimred_cli.runtime.location import Location
-from dimred_cli.runtime.watching import watching
 from dimred_cli.summary.roles import MIN_ITEMS
 from dimred_cli.summary.saved import check_alike, inherit_options, merged_metadata, options_for_rows_beside
 from dimred_cli.summary.summary import Summary
@@ -54,7 +54,7 @@ def run_command(
 
     `data` is a table, or the paths of data files and summaries. With no paths and no `summaries`, standard input is read.
     """
-    with watching() as remote_inputs:
+    with verifying_inputs() as remote_inputs:
         data, summaries = load_summaries(data, summaries, options)
         if summaries:
             options = inherit_options(options, summaries)
@@ -133,7 +133,7 @@ def _explaining_too_few_variables(metadata: Metadata) -> Iterator[None]:
         yield
     except TooManyDimensions as error:
         in_words = [column.name for column in metadata.columns if column.kind == "text" and column.words]
-        if vectors := metadata.unopened_vectors:
+        if vectors := metadata.unexpanded_lists:
             cause = f"The list column {quoted(vectors[0])} was left out; --columns {quoted(vectors[0])} analyses it."
         elif len(in_words) >= MIN_ITEMS:
             cause = (

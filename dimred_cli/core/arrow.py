@@ -91,7 +91,7 @@ def _contains_views(data_type: pa.DataType) -> bool:
     return pa.types.is_string_view(data_type) or pa.types.is_binary_view(data_type) or any(map(_contains_views, inner))
 
 
-def factorized(text: pa.Array) -> tuple[pa.Array, Array]:
+def factorize(text: pa.Array) -> tuple[pa.Array, Array]:
     """Return the distinct values of an array, null among them, and each row's position in those values."""
     encoded = text.dictionary_encode("encode")
     return encoded.dictionary, np.from_dlpack(encoded.indices).astype(int)

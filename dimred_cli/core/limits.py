@@ -18,4 +18,4 @@ MAX_FOLDS = 1_000
 MAX_REFITS = 20_000
 MAX_LINE_BYTES = 32 << 20
 # A variable's standard deviation must lie between this and its reciprocal.
-LARGEST_SPREAD = 1e70
+MAX_DEVIATION = 1e70

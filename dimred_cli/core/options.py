@@ -410,7 +410,7 @@ class Options(Flags):
     skip_after_header: Annotated[
         int | None, Flag(FILE, "Lines below the header that are not data.", "N", whole(0, 100_000))
     ] = None
-    skip_footer: Annotated[int, Flag(FILE, "Filled lines below the data.", "N", whole(0, 100_000))] = 0
+    skip_footer: Annotated[int, Flag(FILE, "Non-blank lines below the data.", "N", whole(0, 100_000))] = 0
     no_header: Annotated[bool, Flag(FILE, "The first line is data; columns are V1, V2...")] = False
     sheet: Annotated[str | None, Flag(FILE, "A workbook's sheet: its name, or its number from 1.", "NAME")] = None
     matrix: Annotated[bool, _MatrixFit(FILE, "The file is a correlation or covariance matrix.")] = False

@@ -33,7 +33,7 @@ class Table:
     @classmethod
     def of_matrix(cls, index_name: str, rows: Sequence[str], names: Sequence[str], matrix: Array) -> "Table":
         """Return a table of the matrix's columns under `names`, after a column `index_name` that names the rows."""
-        return cls([index_name, *renamed_apart(names, [index_name])], [list(rows), *matrix.T])
+        return cls([index_name, *avoid_reserved_names(names, [index_name])], [list(rows), *matrix.T])
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
@@ -77,7 +77,7 @@ def plain(value: Scalar | np.generic) -> Scalar:
     return scalar
 
 
-def renamed_apart(names: Iterable[str], reserved: Iterable[str]) -> list[str]:
+def avoid_reserved_names(names: Iterable[str], reserved: Iterable[str]) -> list[str]:
     """Return the input's column names, with `_input` added to any that is `reserved` for a result's column."""
     names = list(names)
     reserved = set(reserved)

@@ -6,9 +6,9 @@ require_extra("sklearn", "sklearn", "dimred_cli.estimators")
 
 from dimred_cli.estimators.base import DimredWarning  # noqa: E402
 from dimred_cli.estimators.classes import (
-    LDA,  # noqa: E402
-    PCA,  # noqa: E402
-    FactorAnalysis,  # noqa: E402
+    LDA,
+    PCA,
+    FactorAnalysis,
 )
 
 __all__ = ["LDA", "PCA", "DimredWarning", "FactorAnalysis"]

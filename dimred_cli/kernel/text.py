@@ -28,7 +28,7 @@ class TableFormat(NamedTuple):
     named: int
     suspicious_delimiters: int
     # The spellings of a missing value, in lower case.
-    gaps: tuple[bytes, ...]
+    missing_spellings: tuple[bytes, ...]
     # The positions of the fields to read as numbers, and as text.
     numbers: tuple[int, ...]
     texts: tuple[int, ...]
@@ -76,7 +76,7 @@ def read_table(text: bytes, table_format: TableFormat) -> ParsedTable | None:
     return ParsedTable(numbers, [_string_array(rows, *buffers) for buffers in texts], is_ascii)
 
 
-def number_texts(values: "Array") -> "pa.Array":
+def format_numbers(values: "Array") -> "pa.Array":
     """Return each value as the shortest text that reads back to it, or as null if it is not finite."""
     import numpy as np
 

@@ -13,7 +13,7 @@ from dimred_cli.methods.factors import Factors
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.runtime.process import require_memory
 from dimred_cli.stats.extraction import METHODS
-from dimred_cli.stats.factor_solution import matched
+from dimred_cli.stats.factor_solution import match_factors
 from dimred_cli.stats.linalg import inverse
 from dimred_cli.stats.rows import Rows, row_hashes, stacked, text_hashes
 from dimred_cli.summary.dataset import Dataset, preprocess
@@ -81,5 +81,5 @@ def _refit(data: Dataset, whole: Factors, rows: Rows, copies: Array, number: int
         factors = Factors.of(matrix, whole.k, options, whole.is_singular, restarts=False, reference=reference)
     except DataError:
         return None
-    pattern, _ = matched(factors.solution.pattern, whole.solution.pattern)
+    pattern, _ = match_factors(factors.solution.pattern, whole.solution.pattern)
     return factors.in_units(pattern) if factors.solution.converged else None

@@ -25,18 +25,18 @@ from dimred_cli.methods.rules import (
     with_remedies,
 )
 from dimred_cli.stats.component_count import (
-    Noise,
+    ParallelAnalysis,
     average_partials,
+    components_for_variance,
+    count_above,
+    eigenvalue_ratios,
     elbow,
     empirical_kaiser_line,
-    ends_in_a_cliff,
-    falls,
     gavish_donoho_threshold,
-    leading_run,
-    reaching,
+    has_sharp_drop,
 )
 from dimred_cli.stats.eigen import Spectrum
-from dimred_cli.stats.factor_count import STANDARDS
+from dimred_cli.stats.factor_count import AUTO_THRESHOLDS
 
 # PART: Data often has more than one right number of dimensions. These are the broader and the narrower ones.
 
@@ -49,8 +49,8 @@ def fall_in_words(eigenvalues: Array, k: int) -> str:
 
 def at_steepest_fall(eigenvalues: Array, first: int, last: int) -> list[Alternative]:
     """The k from `first` to `last` after which the scree plot falls most, if it visibly does."""
-    fall = falls(eigenvalues)[first - 1 : last]
-    if not len(fall) or fall.max() < STANDARDS.visible_fall:
+    fall = eigenvalue_ratios(eigenvalues)[first - 1 : last]
+    if not len(fall) or fall.max() < AUTO_THRESHOLDS.visible_ratio:
         return []
     k = first + int(fall.argmax())
     reason = fall_in_words(eigenvalues, k)
@@ -79,7 +79,7 @@ def above(k: int, line: str, noun: str = "eigenvalue") -> str:
     return f"{how_many} above {line}"
 
 
-def noise_in_words(evidence: Evidence, noise: Noise) -> str:
+def noise_in_words(evidence: Evidence, noise: ParallelAnalysis) -> str:
     details = counted(noise.draws, "draw")
     if evidence.covariance.inflation is not None:
         details += ", widened for ordinal items"
@@ -93,7 +93,7 @@ def variance_rule(evidence: Evidence) -> RuleResult:
 
 def holding_share(evidence: Evidence, share: float) -> RuleResult:
     cumulative = evidence.spectrum.cumulative
-    k = reaching(cumulative, share)
+    k = components_for_variance(cumulative, share)
     reason = f"the fewest components that hold {100 * share:g}% of the variance ({cumulative[k - 1]:.1%})"
     return RuleResult("variance", k, reason, {"cumulative": cumulative})
 
@@ -103,7 +103,7 @@ def kaiser_rule(evidence: Evidence) -> RuleResult:
     options = evidence.options
     # When select-k asks every rule, --threshold is the variance rule's.
     multiple = options.threshold if options.threshold is not None and options.requested_k == "kaiser" else 1
-    k = leading_run(evidence.spectrum.values, multiple * mean)
+    k = count_above(evidence.spectrum.values, multiple * mean)
     times = "" if multiple == 1 else f"{multiple:g} times "
     return RuleResult("kaiser", k, above(k, f"{times}the mean eigenvalue of {mean:.4g}"))
 
@@ -123,8 +123,8 @@ def parallel_on_correlations(evidence: Evidence) -> RuleResult:
     return _parallel(evidence, evidence.unit_spectrum, evidence.noise(standardize=True))
 
 
-def _parallel(evidence: Evidence, spectrum: Spectrum, noise: Noise) -> RuleResult:
-    k = leading_run(spectrum.values, noise.line)
+def _parallel(evidence: Evidence, spectrum: Spectrum, noise: ParallelAnalysis) -> RuleResult:
+    k = count_above(spectrum.values, noise.line)
     scree = ScreeLines("parallel", spectrum.values, noise.line)
     return RuleResult("parallel", k, above(k, noise_in_words(evidence, noise)), {"noise": noise.line}, scree)
 
@@ -132,7 +132,7 @@ def _parallel(evidence: Evidence, spectrum: Spectrum, noise: Noise) -> RuleResul
 def ekc_rule(evidence: Evidence) -> RuleResult:
     values = evidence.unit_spectrum.values
     line = empirical_kaiser_line(values, evidence.covariance.equivalent_n, evidence.covariance.size)
-    k = leading_run(values, line)
+    k = count_above(values, line)
     return RuleResult("ekc", k, above(k, "the empirical Kaiser line for correlations"), {"ekc_reference": line})
 
 
@@ -153,7 +153,7 @@ def map_rule(evidence: Evidence) -> RuleResult:
 def gavish_donoho_rule(evidence: Evidence) -> RuleResult:
     values = evidence.spectrum.values
     threshold = gavish_donoho_threshold(values, evidence.covariance.n, evidence.covariance.size)
-    k = leading_run(values, threshold)
+    k = count_above(values, threshold)
     line = np.full(len(values), threshold)
     reason = above(k, f"the noise threshold of {threshold:.4g}")
     return RuleResult("gavish-donoho", k, reason, {"gavish_donoho": line}, ScreeLines("threshold", values, line))
@@ -176,7 +176,7 @@ def _of_covariances(evidence: Evidence) -> RuleResult:
     white = gavish_donoho_rule(evidence)
     enough = holding_share(evidence, _SHARE_OF_SMOOTH_DATA)
     assert white.k is not None and enough.k is not None
-    if white.k <= enough.k or ends_in_a_cliff(evidence.spectrum.values, white.k):
+    if white.k <= enough.k or has_sharp_drop(evidence.spectrum.values, white.k):
         return white
     reason = f"the eigenvalues reach no floor of noise, so these are {enough.reason}"
     return replace(white, rule="auto", k=enough.k, reason=reason, alternatives=(Alternative(white.k, white.reason),))

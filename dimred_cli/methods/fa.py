@@ -27,7 +27,7 @@ from dimred_cli.methods.rules import (
 )
 from dimred_cli.model.model import FaModel
 from dimred_cli.runtime.executor import Executor
-from dimred_cli.stats.extraction import LOWEST_UNIQUENESS, METHODS, max_factors
+from dimred_cli.stats.extraction import METHODS, MIN_UNIQUENESS, max_factors
 from dimred_cli.stats.factor_solution import GROUP_METHODS
 from dimred_cli.stats.linalg import dependent_variables
 from dimred_cli.summary.dataset import Dataset
@@ -109,8 +109,8 @@ def solution_warnings(factors: Factors) -> Iterator[AnalysisWarning]:
             f"KMO is {adequacy.kmo:.3f}, below {_LOWEST_KMO}: the variables share little variance. "
             f"The lowest are {lowest}.",
         )
-    if options.score_method in GROUP_METHODS and factors.groups.crossing.any():
-        crossing = named(factors.variables[at] for at in np.flatnonzero(factors.groups.crossing))
+    if options.score_method in GROUP_METHODS and factors.groups.is_cross_loading.any():
+        crossing = named(factors.variables[at] for at in np.flatnonzero(factors.groups.is_cross_loading))
         yield AnalysisWarning(
             "cross-loading",
             f"{options.score_method} scores give each variable to one factor, which is arbitrary for {crossing}: "
@@ -126,7 +126,7 @@ def _improper(factors: Factors) -> Iterator[AnalysisWarning]:
         yield AnalysisWarning(
             "heywood",
             f"Heywood case: the uniqueness of {named(factors.variables[at] for at in solution.at_bound)} is at its "
-            f"bound of {LOWEST_UNIQUENESS}, so the solution is improper. {fewer} more rows, or look for "
+            f"bound of {MIN_UNIQUENESS}, so the solution is improper. {fewer} more rows, or look for "
             "near-duplicate variables.",
         )
     if not solution.extraction_converged:
@@ -145,7 +145,7 @@ def _improper_hierarchy(factors: Factors) -> Iterator[AnalysisWarning]:
     if not factors.hierarchy:
         return
     second_order = factors.hierarchy.second_order
-    if len(at_bound := np.flatnonzero(second_order.uniquenesses <= LOWEST_UNIQUENESS + 1e-7)):
+    if len(at_bound := np.flatnonzero(second_order.uniquenesses <= MIN_UNIQUENESS + 1e-7)):
         yield AnalysisWarning(
             "heywood",
             f"Heywood case: the general factor is {named(factors.names[at] for at in at_bound)} itself, so do not "

@@ -22,20 +22,20 @@ from dimred_cli.methods.component_rules import (
     parallel_on_correlations,
 )
 from dimred_cli.methods.rules import Alternative, Evidence, RuleResult, ScreeLines
-from dimred_cli.stats.component_count import falls, leading_run
+from dimred_cli.stats.component_count import count_above, eigenvalue_ratios
 from dimred_cli.stats.crossval import HeldOut
 from dimred_cli.stats.extraction import Extraction, initial_communalities, max_factors, maximum_likelihood
 from dimred_cli.stats.factor_count import (
+    AUTO_THRESHOLDS,
     MIN_DRAWS,
-    STANDARDS,
-    Count,
+    FactorCount,
     FactorPath,
     hull_ratios,
     is_sufficient,
     major_factors,
 )
 from dimred_cli.stats.factor_diagnostics import FitIndices, chi2_tail, fit_indices
-from dimred_cli.stats.factor_solution import matched, rotated_solution
+from dimred_cli.stats.factor_solution import match_factors, rotated_solution
 from dimred_cli.stats.linalg import inverse
 from dimred_cli.stats.moments import Moments
 from dimred_cli.stats.rotation import RotationSettings
@@ -130,7 +130,7 @@ class FactorEvidence(Evidence):
                 maximum_likelihood(factor_path.correlation, k, self.options.seed if k <= plausible else None)
             )
 
-        if not factor_path.descends:
+        if not factor_path.uses_lbfgs:
             return self.for_each_k(searched, count, "Fitting")
         fits = self.for_each_k(lambda k: self._indices(factor_path.fit(k)), count, "Fitting")
         calls = close_calls(fits)
@@ -172,7 +172,7 @@ def parallel_smc_rule(evidence: FactorEvidence) -> RuleResult:
     values = evidence.reduced_eigenvalues
     noise = evidence.noise(standardize=True, reduced=True)
     # Far down both lines are negative, and a negative eigenvalue is no factor.
-    k = leading_run(values, noise.line.clip(0))
+    k = count_above(values, noise.line.clip(0))
     reason = above(k, noise_in_words(evidence, noise), "reduced eigenvalue")
     curves = {"reduced": values, "reduced_noise": noise.line}
     return RuleResult("parallel-smc", k, reason, curves, ScreeLines("reduced", values, noise.line))
@@ -187,7 +187,7 @@ def nest_rule(evidence: FactorEvidence) -> RuleResult:
         raise Unavailable(f"a test at 5% needs --draws {MIN_DRAWS} or more")
     covariance = evidence.covariance
     # Eigenvalue k + 1 of k factors and noise is at most the first of the noise alone, so those above that need no test.
-    certain = leading_run(values, float(evidence.noise(standardize=True).line[0]))
+    certain = count_above(values, float(evidence.noise(standardize=True).line[0]))
     for k in range(certain, most + 1):
         if is_sufficient(evidence.factor_path.fit(k), values[k], covariance, draws, evidence.options.seed):
             reason = (
@@ -236,7 +236,7 @@ def stability(evidence: FactorEvidence) -> Array:
 
     def congruence(at: int) -> float:
         first, second = (rotated_solution(half.fit(at + 1), rotation, order, units).pattern for half in halves)
-        _, congruences = matched(first, second)
+        _, congruences = match_factors(first, second)
         return congruences.min()
 
     return np.array(evidence.for_each_k(congruence, count, "Splitting in half"))
@@ -268,18 +268,18 @@ def auto_factors(evidence: FactorEvidence) -> RuleResult:
     if candidates != start.k:
         reason += f", no more than {most} can be kept"
     if count.k < candidates and has_enough_rows and evidence.confirms(candidates):
-        count = Count(candidates)
+        count = FactorCount(candidates)
         reason += ", and the chi-square test does not reject that many factors"
     elif count.k < candidates:
         reason += f", and {_standard_met(count)}"
     doubt = None
-    if falls(eigenvalues)[count.k - 1] < STANDARDS.steep_fall:
+    if eigenvalue_ratios(eigenvalues)[count.k - 1] < AUTO_THRESHOLDS.steep_ratio:
         doubt = fall_in_words(eigenvalues, count.k).replace(" is ", " is only ")
     alternatives = _alternatives(evidence, count.k, candidates, most)
     return replace(start, rule="auto", k=count.k, reason=reason, alternatives=alternatives, doubt=doubt)
 
 
-def _standard_met(count: Count) -> str:
+def _standard_met(count: FactorCount) -> str:
     if count.is_large or count.is_steep:
         return f"those after number {count.k} are small or not set apart"
     return "none after the first is both large and set apart"

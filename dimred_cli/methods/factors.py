@@ -183,7 +183,7 @@ class Factors:
             alignment = align_to_target(self.pattern, self.variables, reference)
         else:
             alignment = align_factors(self.pattern, self.variables, reference, self.general)
-        return replace(self, solution=self.solution.rearranged(alignment.order, alignment.signs), alignment=alignment)
+        return replace(self, solution=self.solution.reorder(alignment.order, alignment.signs), alignment=alignment)
 
     @property
     def k(self) -> int:

@@ -42,7 +42,7 @@ def apply_keys(factors: Factors, lines: Sequence[Key]) -> tuple[Factors, Scales]
     for factor, scale in scale_of.items():
         scale_names[scale] = names[factor]
 
-    solution = factors.solution.rearranged(np.array(order), signs[order])
+    solution = factors.solution.reorder(np.array(order), signs[order])
     keyed = replace(factors, solution=solution, keyed_names=tuple(names[factor] for factor in order))
     if set(scale_names) <= set(keyed.names):
         by_factor = np.argsort([keyed.names.index(name) for name in scale_names])

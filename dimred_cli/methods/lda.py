@@ -17,8 +17,8 @@ from dimred_cli.methods.lda_checks import check_classes, checked_priors, singula
 from dimred_cli.methods.rules import SERIAL, Choice, Evidence, OnExcess, RuleResult, UpperBound
 from dimred_cli.model.model import LdaModel
 from dimred_cli.runtime.executor import Executor
-from dimred_cli.stats.component_count import reaching
-from dimred_cli.stats.discriminant import Singular, classification_functions, discriminant_axes, structure
+from dimred_cli.stats.component_count import components_for_variance
+from dimred_cli.stats.discriminant import SingularScatter, classification_functions, discriminant_axes, structure
 from dimred_cli.stats.discriminant_tests import (
     Step,
     UnivariateTests,
@@ -73,8 +73,8 @@ def select_variables(
     if steps.taken:
         taken = tuple(replace(step, position=int(offered[step.position])) for step in steps.taken)
         return Selection(candidates, moments, offered[steps.chosen], top, taken)
-    if steps.refused:
-        raise _nothing_enters(steps.refused, everything.variables, options)
+    if steps.next_entry:
+        raise _nothing_enters(steps.next_entry, everything.variables, options)
     # Nothing varies within the classes, and the fit will say why.
     return everything
 
@@ -145,7 +145,7 @@ def find_discriminant(
         reduced = moments.projected(moments.mean, components.basis)
     try:
         axes = discriminant_axes(reduced, options.shrinkage, options.shrink_toward)
-    except Singular as error:
+    except SingularScatter as error:
         names = None if components else variables
         in_fold = on_excess == "clip"
         raise singular_error(error, reduced, names, in_fold, _shrinkage_advice(options)) from None
@@ -223,7 +223,7 @@ def _axes_to_keep(request: Dimension, eigenvalues: Array, moments: Moments) -> C
     if request == "all" or not most:
         return _keep(most, "all", "all the axes there are")
     if isinstance(request, float):
-        k = reaching(eigenvalues.cumsum() / eigenvalues.sum(), request)
+        k = components_for_variance(eigenvalues.cumsum() / eigenvalues.sum(), request)
         return _keep(k, "variance", f"the fewest axes that hold {100 * request:g}% of the separation")
     rejected = wilks_tests(eigenvalues, moments.n, moments.size, len(moments.labels)).p_value < 0.05
     k = most if rejected.all() else int(rejected.argmin())

@@ -11,7 +11,7 @@ from dimred_cli.core.table import numbered
 from dimred_cli.core.text import listing, named, quoted, suggestion
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.methods.rules import unit_warnings
-from dimred_cli.stats.discriminant import Cause, Singular, separators
+from dimred_cli.stats.discriminant import SingularCause, SingularScatter, separators
 from dimred_cli.stats.moments import Moments
 from dimred_cli.summary.labels import LabelColumn, as_numbers
 
@@ -90,7 +90,11 @@ def variable_warnings(moments: Moments, variables: Sequence[str], options: Optio
 
 
 def singular_error(
-    error: Singular, moments: Moments, variables: Sequence[str] | None, in_fold: bool, shrink: str = "--shrinkage auto"
+    error: SingularScatter,
+    moments: Moments,
+    variables: Sequence[str] | None,
+    in_fold: bool,
+    shrink: str = "--shrinkage auto",
 ) -> DataError:
     """`variables` is None where they are principal components. `shrink` is the flags that would shrink the scatter."""
     names = [(variables or numbered("PC", moments.size))[at] for at in error.positions]
@@ -102,22 +106,22 @@ def singular_error(
         for_separators = f"Use --exclude {quoted(names[0])}." if len(names) == 1 else "Leave them out with --exclude."
         for_dependent = f"Use {shrink}, or --exclude one from each relation."
     causes = {
-        Cause.NO_REPLICATES: (
+        SingularCause.NO_REPLICATES: (
             "no class has two rows, so there is no spread within classes. Check --target, or add rows."
         ),
-        Cause.SEPARATOR: (
+        SingularCause.SEPARATOR: (
             f"{named(names)} {'is' if len(names) == 1 else 'are'} constant within every class: a perfect "
             f"separator, such as a code for the class. {for_separators}"
         ),
-        Cause.TOO_WIDE: (
+        SingularCause.TOO_WIDE: (
             f"there are {moments.size:,} variables, but {moments.rows:,} rows in {classes:,} classes can "
             f"support only {moments.rows - classes:,}. {for_wide}"
         ),
-        Cause.DEPENDENT: (
+        SingularCause.DEPENDENT: (
             f"within classes, {named(names, 10)} are duplicates or combinations of each other. {for_dependent}"
         ),
-        Cause.FAINT_SHRINKAGE: f"the shrinkage is lost in rounding beside the spread of the variables. Use {shrink}.",
-        Cause.ONE_ROW: f"some variable varies within classes through one row alone. {for_wide}",
+        SingularCause.FAINT_SHRINKAGE: f"the shrinkage is lost in rounding beside the spread of the variables. Use {shrink}.",
+        SingularCause.ONE_ROW: f"some variable varies within classes through one row alone. {for_wide}",
     }
     start = "In a cross-validation fold the" if in_fold else "The"
     return DataError(f"{start} within-class scatter is singular: {causes[error.cause]}")

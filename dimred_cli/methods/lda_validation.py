@@ -14,7 +14,7 @@ from dimred_cli.model.evaluation import HeldOut
 from dimred_cli.model.model import LdaModel
 from dimred_cli.runtime.executor import Executor, SerialExecutor
 from dimred_cli.runtime.process import require_memory
-from dimred_cli.stats.discriminant import Cause, LeaveOneOut, Singular, separators
+from dimred_cli.stats.discriminant import LeaveOneOut, SingularCause, SingularScatter, separators
 from dimred_cli.stats.discriminant_tests import stepwise
 from dimred_cli.stats.moments import Moments
 from dimred_cli.stats.rows import Rows
@@ -34,7 +34,9 @@ def held_out_classifier(data: Dataset, fit: LdaFit, executor: Executor) -> tuple
     if single_rows and _has_exact_update(fit):
         moments = fit.moments
         if moments.size >= moments.rows - len(moments.labels):
-            raise singular_error(Singular(Cause.TOO_WIDE), replace(moments, rows=moments.rows - 1), None, in_fold=True)
+            raise singular_error(
+                SingularScatter(SingularCause.TOO_WIDE), replace(moments, rows=moments.rows - 1), None, in_fold=True
+            )
         update = LeaveOneOut.of(moments, None if fit.priors == "proportional" else fit.model.priors)
         return partial(_updated_posteriors, update, moments), None
 
@@ -62,7 +64,7 @@ def _updated_posteriors(update: LeaveOneOut, moments: Moments, rows: Rows, class
     """Return each row's posteriors under the fit without that row, by the formula for leave-one-out."""
     try:
         return update(rows.values, classes)
-    except Singular as error:
+    except SingularScatter as error:
         raise singular_error(error, moments, None, in_fold=True) from None
 
 

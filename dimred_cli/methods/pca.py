@@ -19,7 +19,7 @@ from dimred_cli.model.model import PcaModel
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.stats.drift import least_kurtosis
 from dimred_cli.stats.eigen import LostInRounding, Spectrum
-from dimred_cli.stats.krylov import TOLERANCE, Leading
+from dimred_cli.stats.krylov import TOLERANCE, LeadingEigenpairs
 from dimred_cli.stats.scatter import nonzero
 from dimred_cli.summary.dataset import Dataset
 from dimred_cli.summary.matrix import Matrix
@@ -37,7 +37,7 @@ _CLOSE_CORRELATION = 0.9
 class LeadingComponents(NamedTuple):
     """What passes over the rows found for a table that is too large for its cross products to be kept."""
 
-    solution: Leading
+    solution: LeadingEigenpairs
     # The variance of the rows' totals, if the values look like counts.
     total_variance: float | None
 
@@ -58,7 +58,7 @@ class PcaFit:
     warnings: tuple[AnalysisWarning, ...]
     alignment: Alignment | None = None
     # How the components were found, if the others were not.
-    leading: Leading | None = None
+    leading: LeadingEigenpairs | None = None
 
     @property
     def k(self) -> int:
@@ -241,7 +241,7 @@ def _library_size_warnings(
     return [AnalysisWarning("library-size", message)]
 
 
-def _convergence_warnings(solution: Leading) -> list[AnalysisWarning]:
+def _convergence_warnings(solution: LeadingEigenpairs) -> list[AnalysisWarning]:
     """Return a warning if the Krylov iteration stopped before the leading components had converged."""
     if solution.converged:
         return []

@@ -13,7 +13,7 @@ from dimred_cli.model.model import PcaModel
 from dimred_cli.stats.eigen import LostInRounding
 from dimred_cli.stats.krylov import leading
 from dimred_cli.stats.moments import Moments
-from dimred_cli.stats.outliers import MIN_ROWS, LeaveOneOutQ, Spread, plentiful_rows
+from dimred_cli.stats.outliers import MIN_ROWS, LeaveOneOutQ, MeanAndDeviation, large_sample_rows
 from dimred_cli.stats.rows import Rows
 from dimred_cli.stats.scatter import column_slabs
 from dimred_cli.summary.dataset import Dataset
@@ -83,7 +83,7 @@ def needs_measured_limits(fit: PcaFit, data: Dataset) -> bool:
     model = fit.model
     if fit.options.robust or model is None or not model.has_limits or data.moments is None:
         return False
-    return len(model.dropped_eigenvalues) > 0 and model.n < plentiful_rows(len(model.variables), model.k)
+    return len(model.dropped_eigenvalues) > 0 and model.n < large_sample_rows(len(model.variables), model.k)
 
 
 def with_measured_limits(fit: PcaFit, data: Dataset) -> PcaFit:
@@ -93,7 +93,7 @@ def with_measured_limits(fit: PcaFit, data: Dataset) -> PcaFit:
     measure = partial(_residual_moments, fit.model, data.preprocessor, _leave_one_out(fit), weight_scale)
     moments = data.rows.collect(measure, "Measuring residuals")
     fitted_q, held_out_q = (
-        Spread(moments.n, float(mean), float(deviation)) if mean > 0 else None
+        MeanAndDeviation(moments.n, float(mean), float(deviation)) if mean > 0 else None
         for mean, deviation in zip(moments.mean, moments.covariance().deviations)
     )
     return replace(fit, model=replace(fit.model, fitted_q=fitted_q, held_out_q=held_out_q))

@@ -17,11 +17,11 @@ from dimred_cli.stats.linalg import name_order
 from dimred_cli.stats.robust import (
     ExactFit,
     Subset,
-    cube_root_spread,
     least_outlying,
     raw_estimates,
     reweighted_estimates,
     robpca,
+    robust_cube_root_moments,
     squared_residuals,
 )
 from dimred_cli.stats.rows import Rows, row_hashes, text_hashes
@@ -128,7 +128,7 @@ def _with_limit_of_q(fit: PcaFit, values: Array, near: Array) -> PcaFit:
     assert model
     if len(model.dropped_eigenvalues):
         q = squared_residuals(model.standardized(values), model.weights)
-        spread = cube_root_spread(q * Subset.of(values, near, fit.matrix.standardize).optimism(fit.k))
+        spread = robust_cube_root_moments(q * Subset.of(values, near, fit.matrix.standardize).optimism(fit.k))
         return replace(fit, model=replace(model, held_out_q=spread if spread.mean > 0 else None))
     if not near.all():
         raise DataError(

@@ -15,7 +15,7 @@ from dimred_cli.core.options import Options
 from dimred_cli.core.text import quoted
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.runtime.executor import Executor, SerialExecutor
-from dimred_cli.stats.component_count import Noise, noise_line
+from dimred_cli.stats.component_count import ParallelAnalysis, parallel_analysis
 from dimred_cli.stats.eigen import LostInRounding, ScalesTooDifferent, Spectrum, decompose
 from dimred_cli.stats.factor_solution import EmptyGroup
 from dimred_cli.stats.rotation import CollapsedFactors
@@ -131,7 +131,7 @@ class Evidence:
         self.options = options
         self.executor = executor
         self._data = data
-        self._noises: dict[tuple[bool, bool], Noise] = {}
+        self._noises: dict[tuple[bool, bool], ParallelAnalysis] = {}
         self._folds: dict[FoldRows, Folds] = {}
 
     @property
@@ -164,9 +164,9 @@ class Evidence:
             )
         return self.covariance.correlation
 
-    def noise(self, standardize: bool, reduced: bool = False) -> Noise:
+    def noise(self, standardize: bool, reduced: bool = False) -> ParallelAnalysis:
         if (standardize, reduced) not in self._noises:
-            self._noises[standardize, reduced] = noise_line(
+            self._noises[standardize, reduced] = parallel_analysis(
                 self.covariance, standardize, reduced, self.options.draws, self.options.seed, self._spread
             )
         return self._noises[standardize, reduced]

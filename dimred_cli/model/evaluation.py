@@ -15,7 +15,7 @@ from dimred_cli.core.table import Table
 from dimred_cli.model.model import LdaModel, Model, PcaModel
 from dimred_cli.readers.batches import Batch
 from dimred_cli.readers.numbers import NUMBER_LIKE, NumberStyle
-from dimred_cli.stats.association import ByCategory, Explained, WithNumber
+from dimred_cli.stats.association import AnovaSums, RegressionSums, RSquared
 from dimred_cli.stats.rows import Rows
 from dimred_cli.summary.labels import LabelColumn, positions_in
 from dimred_cli.summary.statistics import add_both
@@ -138,7 +138,7 @@ _MAX_CATEGORIES = 1_000
 _LARGEST_NUMBER = 1e100
 
 # None where the column has too many categories, or numbers that cannot be read.
-Sums = ByCategory | WithNumber | None
+Sums = AnovaSums | RegressionSums | None
 
 
 @dataclass(frozen=True)
@@ -189,10 +189,10 @@ class Associations:
         sums = {name: _merged(own, other.sums[name]) for name, own in self.sums.items()}
         return replace(self, sums=sums)
 
-    def explained_by(self, name: str) -> Explained:
+    def explained_by(self, name: str) -> RSquared:
         sums = self.sums[name]
         if sums is None or not sums.weight:
-            return Explained.undefined(self.k)
+            return RSquared.undefined(self.k)
         # Rounding must not leave a sliver of a degree of freedom.
         effective = round(sums.weight**2 / sums.squared_weights, 9)
         n = effective if self.has_sampling_weights else sums.weight
@@ -200,9 +200,9 @@ class Associations:
 
 
 def _merged(first: Sums, second: Sums) -> Sums:
-    if isinstance(first, WithNumber) and isinstance(second, WithNumber):
+    if isinstance(first, RegressionSums) and isinstance(second, RegressionSums):
         return first + second
-    if isinstance(first, ByCategory) and isinstance(second, ByCategory):
+    if isinstance(first, AnovaSums) and isinstance(second, AnovaSums):
         both = first + second
         return both if len(both.labels) <= _MAX_CATEGORIES else None
     return None
@@ -238,9 +238,9 @@ def _sums(column: LabelColumn | NumberColumn, batch: Batch, scores: Array, weigh
         if numbers is None:
             return None
         used = (weights > 0) & ~np.isnan(numbers)
-        return WithNumber.of(numbers[used], scores[used], weights[used])
+        return RegressionSums.of(numbers[used], scores[used], weights[used])
     if len(batch.labels[column.name].unique().drop_null()) > _MAX_CATEGORIES:
         return None
     codes, labels = column.encode(batch)
     used = (weights > 0) & (codes >= 0)
-    return ByCategory.of(labels, codes[used], scores[used], weights[used])
+    return AnovaSums.of(labels, codes[used], scores[used], weights[used])

@@ -13,7 +13,7 @@ from dimred_cli.core import VERSION
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.options import AnswerScale, digest_of
-from dimred_cli.readers.levels import folded, words_of
+from dimred_cli.readers.levels import normalize_answer, words_of
 from dimred_cli.runtime.location import Location
 from dimred_cli.stats.column_moments import MAX_VALUES
 from dimred_cli.stats.missing import PairSums
@@ -108,7 +108,9 @@ def migrate_summary(content: Content, version: int, schema_defaults: Content) ->
     }
     answers = words_of(AnswerScale(words) for words, _ in recipe["levels"])
     return content | {
-        "header": [(name, "" if folded(text) in answers else text, codes) for name, text, codes in content["columns"]],
+        "header": [
+            (name, "" if normalize_answer(text) in answers else text, codes) for name, text, codes in content["columns"]
+        ],
         "schema": schema,
         "missing": recipe["missing"],
         "columns": _column_statistics(content["census"], p),

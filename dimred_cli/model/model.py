@@ -14,7 +14,14 @@ from dimred_cli.core.outputs import DRIFT_TABLES
 from dimred_cli.core.table import Table, numbered
 from dimred_cli.core.text import named
 from dimred_cli.stats.discriminant import posteriors, relative_distances
-from dimred_cli.stats.outliers import Limits, Spread, fitted_limits, new_limits, shared_limits, too_tight_for_new_rows
+from dimred_cli.stats.outliers import (
+    Limits,
+    MeanAndDeviation,
+    fitted_limits,
+    new_limits,
+    shared_limits,
+    too_tight_for_new_rows,
+)
 from dimred_cli.summary.labels import number_key
 from dimred_cli.summary.preprocessing import Preprocessor
 from dimred_cli.summary.schema import Schema
@@ -247,8 +254,8 @@ class PcaModel(Model):
     alpha: float
     # Where rows are few, the limits of Q come from these: the spread of the fitted rows' Q, and that of the cube roots
     # of their leave-one-out Q.
-    fitted_q: Spread | None = None
-    held_out_q: Spread | None = None
+    fitted_q: MeanAndDeviation | None = None
+    held_out_q: MeanAndDeviation | None = None
     # A model that was first saved in format 1 has the same limits for fitted and new rows.
     shared_limits: bool = False
     # After covariates, a new row's residuals have so many times the variance of the fitted rows'.

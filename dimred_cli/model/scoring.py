@@ -11,7 +11,7 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import as_text, to_arrow
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.result import RowSink
-from dimred_cli.core.table import Table, renamed_apart
+from dimred_cli.core.table import Table, avoid_reserved_names
 from dimred_cli.core.text import quoted
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.model.evaluation import Associations, Associator, Classified, Classifier
@@ -19,7 +19,7 @@ from dimred_cli.model.model import Model, PcaModel
 from dimred_cli.readers.batches import Batch
 from dimred_cli.readers.scan import scan
 from dimred_cli.readers.source import FilterCounts, Request, Source
-from dimred_cli.readers.tables import passthrough_as
+from dimred_cli.readers.tables import cast_passthrough
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.stats.column_moments import ColumnMoments
 from dimred_cli.stats.drift import DriftStatistics
@@ -280,8 +280,8 @@ class Scorer:
             )
 
     def _with_passthrough(self, batch: Batch, results: Table) -> Table:
-        columns = [passthrough_as(batch.texts[name], kind) for name, kind in self.schema.passthrough.items()]
-        return Table(renamed_apart(self.schema.passthrough, results.names), columns).beside(results)
+        columns = [cast_passthrough(batch.texts[name], kind) for name, kind in self.schema.passthrough.items()]
+        return Table(avoid_reserved_names(self.schema.passthrough, results.names), columns).beside(results)
 
 
 def score_rows(
@@ -297,7 +297,7 @@ def score_rows(
             sink.write(part)
         total = total + score_stats if total else score_stats
     if total is None:
-        raise source.metadata.no_rows()
+        raise source.metadata.no_rows_error()
     in_all = sum(filtered, FilterCounts())
     warnings = (*total.warnings, *source.metadata.unmatched_warnings(in_all))
     return replace(total, warnings=warnings, filtered_out=in_all.rows)

@@ -8,7 +8,7 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.figures import HeatMap, Lines
 from dimred_cli.core.result import Result, Statistics, bound
-from dimred_cli.core.table import Table, numbered, renamed_apart
+from dimred_cli.core.table import Table, avoid_reserved_names, numbered
 from dimred_cli.methods.bootstrap import Intervals
 from dimred_cli.methods.fa import FaFit
 from dimred_cli.methods.factors import Factors
@@ -155,7 +155,7 @@ def _adequacy_table(fit: FaFit) -> Table:
 def _groups_table(fit: FaFit) -> Table:
     """Return the factor that each variable is assigned to, with its two largest loadings and whether it is reversed."""
     factors = fit.factors
-    assignments = zip(factors.groups.nearest, factors.groups.joined)
+    assignments = zip(factors.groups.nearest, factors.groups.is_assigned)
     return Table.of(
         variable=list(factors.variables),
         factor=[factors.names[at] if is_assigned else None for at, is_assigned in assignments],
@@ -199,7 +199,7 @@ def _reliability_table(fit: FaFit) -> Table:
 
 def _hierarchy_table(factors: Factors, hierarchy: Hierarchy) -> Table:
     """Return the Schmid-Leiman loadings, with the general factor first, as "g"."""
-    names = ["g", *renamed_apart(factors.names, ["g"])]
+    names = ["g", *avoid_reserved_names(factors.names, ["g"])]
     return Table.of_matrix("variable", factors.variables, names, factors.in_units(hierarchy.loadings))
 
 

@@ -460,10 +460,10 @@ def _doubtful_items_section(fit: FaFit) -> Section:
     groups = factors.groups
     cutoff = factors.options.cutoff
     flagged = {
-        f"Cross-loading (a second loading reaches {cutoff:g})": groups.crossing,
+        f"Cross-loading (a second loading reaches {cutoff:g})": groups.is_cross_loading,
         "Reversed (reverse-scored for reliability and mean scores)": fit.scales.reversed,
         "Opposed to the rest of its scale (check its key)": fit.scales.item_total < 0,
-        f"Weak (no loading reaches {cutoff:g})": ~groups.joined,
+        f"Weak (no loading reaches {cutoff:g})": ~groups.is_assigned,
         f"Low communality (under {_LOW_COMMUNALITY:.0%})": factors.solution.communalities < _LOW_COMMUNALITY,
     }
     lines = [

@@ -16,7 +16,7 @@ from dimred_cli.core.document import (
     symbol_column,
 )
 from dimred_cli.core.result import Result, bound
-from dimred_cli.core.table import Table, renamed_apart
+from dimred_cli.core.table import Table, avoid_reserved_names
 from dimred_cli.core.text import counted, listing
 from dimred_cli.methods.groups import Comparison
 from dimred_cli.report.labels import display_names
@@ -130,7 +130,7 @@ def _loadings_table(found: Comparison) -> Table:
         group=[found.names[label] for label in found.fits for _ in found.pooled.variables],
         variable=list(found.pooled.variables) * len(found.fits),
     )
-    return rows.beside(Table(renamed_apart(names, rows.names), list(loadings.T)))
+    return rows.beside(Table(avoid_reserved_names(names, rows.names), list(loadings.T)))
 
 
 def _congruence_table(found: Comparison) -> Table:

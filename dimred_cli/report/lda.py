@@ -22,7 +22,7 @@ from dimred_cli.core.document import (
 )
 from dimred_cli.core.figures import HeatMap, Lines, Scree
 from dimred_cli.core.result import FigureMakers, Result, bound
-from dimred_cli.core.table import Scalar, Table, numbered, renamed_apart
+from dimred_cli.core.table import Scalar, Table, avoid_reserved_names, numbered
 from dimred_cli.core.text import counted
 from dimred_cli.methods.lda import LdaFit
 from dimred_cli.model.evaluation import Classified
@@ -46,7 +46,7 @@ from dimred_cli.report.sections import (
     variables_by_axes,
 )
 from dimred_cli.stats.discriminant import TARGETS
-from dimred_cli.stats.discriminant_tests import ClassSpreads
+from dimred_cli.stats.discriminant_tests import ClassScatters
 from dimred_cli.stats.scatter import Scatter
 
 _CONSTANT = "(constant)"
@@ -73,7 +73,7 @@ def report_lda(
     data: DataDescription,
     splitting: CrossValidationScheme | None,
     score_stats: ScoreStatistics | None,
-    spreads: Mapping[str, Callable[[], ClassSpreads]],
+    spreads: Mapping[str, Callable[[], ClassScatters]],
     names: Sequence[str],
 ) -> Result:
     """Return everything that a discriminant analysis can write.
@@ -345,7 +345,7 @@ def _between_scatter_table(fit: LdaFit) -> Table:
 
 def _classification_functions_table(fit: LdaFit) -> Table:
     """Return the coefficients of each class's linear classification function, with the constant in the last row."""
-    rows = [*renamed_apart(fit.model.variables, [_CONSTANT]), _CONSTANT]
+    rows = [*avoid_reserved_names(fit.model.variables, [_CONSTANT]), _CONSTANT]
     return Table.of_matrix("variable", rows, fit.model.classes, fit.classification_functions)
 
 
@@ -361,7 +361,7 @@ def _steps_table(fit: LdaFit) -> Table:
     )
 
 
-def _class_statistics_table(fit: LdaFit, spreads: Callable[[], ClassSpreads]) -> Table:
+def _class_statistics_table(fit: LdaFit, spreads: Callable[[], ClassScatters]) -> Table:
     """Return the mean and the standard deviation of each candidate variable in each class."""
     candidates = fit.selection.candidates
     classes = fit.model.classes
@@ -377,7 +377,7 @@ def _class_statistics_table(fit: LdaFit, spreads: Callable[[], ClassSpreads]) ->
     )
 
 
-def _box_m_table(fit: LdaFit, spreads: Callable[[], ClassSpreads]) -> Table:
+def _box_m_table(fit: LdaFit, spreads: Callable[[], ClassScatters]) -> Table:
     """Return Box's M test of whether the classes have equal covariances."""
     test = spreads().box_test(fit.moments)
     return Table.of(m=[test.m], chi2=[test.chi2], df=[test.df], p_value=[test.p_value])

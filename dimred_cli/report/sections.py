@@ -37,7 +37,7 @@ from dimred_cli.model.evaluation import Associations, Confusion
 from dimred_cli.model.model import Model, PcaModel
 from dimred_cli.model.scoring import ScoreStatistics
 from dimred_cli.report.figures import association_matrices, strongest_rows_by_column
-from dimred_cli.stats.association import WithNumber
+from dimred_cli.stats.association import RegressionSums
 from dimred_cli.stats.eigen import Spectrum
 
 # A report's tables are cut to these sizes, so that it stays a screen or two long.
@@ -346,7 +346,7 @@ def association_sections(model: Model | None, score_stats: ScoreStatistics | Non
         best = np.lexsort((-r2[:, at], p_values[:, at]))[0]
         if p_values[best, at] < _SIGNIFICANCE_LEVEL:
             column = list(associations.sums)[best]
-            taken_as = " as a number" if isinstance(associations.sums[column], WithNumber) else ""
+            taken_as = " as a number" if isinstance(associations.sums[column], RegressionSums) else ""
             clauses.append(f"{{}} goes with {{}}{taken_as} (R² = {r2[best, at]:.1%})")
             names += [axis, column]
         else:

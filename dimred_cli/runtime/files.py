@@ -86,7 +86,7 @@ class FileVersion:
 
 
 @contextmanager
-def watching(earlier: Iterable[FileVersion] = ()) -> Iterator[set[FileVersion]]:
+def verifying_inputs(earlier: Iterable[FileVersion] = ()) -> Iterator[set[FileVersion]]:
     """Collect the versions of the remote files that the block opens, and raise DataError at its end if one has changed.
 
     The yielded set starts with the `earlier` versions. Verifying at the end costs one request for each file, where a
@@ -95,7 +95,7 @@ def watching(earlier: Iterable[FileVersion] = ()) -> Iterator[set[FileVersion]]:
     opened = set(earlier)
     token = _opened_versions.set(opened)
     try:
-        with remembering():
+        with caching_metadata():
             yield opened
     except StorageError:
         raise
@@ -114,7 +114,7 @@ def verify_at_end(version: FileVersion) -> None:
 
 
 @contextmanager
-def remembering() -> Iterator[None]:
+def caching_metadata() -> Iterator[None]:
     """Cache the listings and file versions of remote stores within the block, so that none is requested twice."""
     token = _metadata_caches.set(_metadata_caches.get({}))
     try:

@@ -138,19 +138,19 @@ class Location:
 
     def is_within(self, other: "Location") -> bool:
         """Return whether this location is `other` or lies inside it, once links are resolved."""
-        return Path(self.followed().path).is_relative_to(other.followed().path)
+        return Path(self.resolve().path).is_relative_to(other.resolve().path)
 
-    def is_read_by(self, source: "Location") -> bool:
+    def is_same_file(self, source: "Location") -> bool:
         """Return whether the input `source` is this very file, under any name or as redirected standard input."""
         with suppress(OSError):
             status = os.fstat(0) if source.is_standard else os.stat(source.path)
             # Some network drives give every file the inode number zero.
             if status.st_ino == 0:
-                return Path(self.followed().path) == Path(source.followed().path)
+                return Path(self.resolve().path) == Path(source.resolve().path)
             return os.path.samestat(status, os.stat(self.path))
         return False
 
-    def followed(self) -> "Location":
+    def resolve(self) -> "Location":
         """Return the canonical form of this location: an absolute path with every link resolved."""
         return self if self.is_standard else Location(os.path.realpath(self.path))
 
@@ -159,17 +159,17 @@ class Location:
         with translating_read_errors(self.path):
             return os.listdir(self.path) if self.is_folder() else []
 
-    def names_inside(self) -> list[str]:
+    def try_list_folder(self) -> list[str]:
         """Return the names in this folder, or none if it cannot be listed."""
         with suppress(OSError):
             return os.listdir(self.path)
         return []
 
-    def neighbours(self) -> list[str]:
+    def sibling_names(self) -> list[str]:
         """Return the names in the parent folder, from which to suggest one for a misspelt path."""
-        return self.parent.names_inside()
+        return self.parent.try_list_folder()
 
-    def below(self) -> _Walk:
+    def walk(self) -> _Walk:
         """Yield every file and folder under this folder, sorted, each with the parts of its relative path.
 
         Links are followed. Metadata such as _SUCCESS and hidden files are skipped.
@@ -183,7 +183,7 @@ class Location:
         with translating_read_errors(self.path), self.open() as file:
             return file.read(FIRST_BYTES)
 
-    def peeked(self) -> "Location":
+    def peek(self) -> "Location":
         """Return this location in a form whose `first_bytes` work even for a pipe, which is opened to buffer them."""
         if not self.is_stream():
             return self
@@ -218,7 +218,7 @@ class _PeekedPipe(Location):
     def first_bytes(self) -> bytes:
         return self.start
 
-    def peeked(self) -> Location:
+    def peek(self) -> Location:
         return self
 
     def open(self) -> BinaryIO:
@@ -228,7 +228,7 @@ class _PeekedPipe(Location):
 class S3Location(Location):
     """An object on S3, or a folder there, which is a prefix that some object has. `Location` documents the methods.
 
-    Access keys may be allowed to write and not to read, so only `exists`, `list_folder`, `below` and the reads raise
+    Access keys may be allowed to write and not to read, so only `exists`, `list_folder`, `walk` and the reads raise
     AccessDenied. The methods import the client as they need it, since it loads Arrow.
     """
 
@@ -283,12 +283,12 @@ class S3Location(Location):
         return not self.name or self.is_folder()
 
     def is_within(self, other: Location) -> bool:
-        return f"{self._url}/".startswith(f"{other.followed().path}/")
+        return f"{self._url}/".startswith(f"{other.resolve().path}/")
 
-    def is_read_by(self, source: Location) -> bool:
+    def is_same_file(self, source: Location) -> bool:
         return source == self
 
-    def followed(self) -> Location:
+    def resolve(self) -> Location:
         return S3Location(self._url)
 
     def list_folder(self) -> list[str]:
@@ -296,12 +296,12 @@ class S3Location(Location):
 
         return list(s3.list_folder(self.path))
 
-    def names_inside(self) -> list[str]:
+    def try_list_folder(self) -> list[str]:
         with suppress(AccessDenied):
             return self.list_folder()
         return []
 
-    def below(self) -> _Walk:
+    def walk(self) -> _Walk:
         from dimred_cli.runtime import s3
 
         paths = s3.walk(self.path, skip=_is_metadata_name)
@@ -329,7 +329,7 @@ class S3Location(Location):
         return s3.open_version(self.path)
 
 
-def expanded(paths: Iterable[str]) -> list[str]:
+def expand_patterns(paths: Iterable[str]) -> list[str]:
     """Return the paths with each pattern that no shell has expanded, on S3 or Windows, replaced by its sorted matches.
 
     As in a shell, * and ? do not match a slash. Raise DataError if a pattern matches nothing.
@@ -399,7 +399,7 @@ def _walk(folder: Location, parts: tuple[str, ...], visited: dict[Location, Loca
 
     `visited` maps each real folder to the path by which it was first reached, so that a second path is refused.
     """
-    first = visited.setdefault(folder.followed(), folder)
+    first = visited.setdefault(folder.resolve(), folder)
     if first != folder:
         raise DataError(f"{first} and {folder} are one folder, whose rows would count twice. Remove the link.")
     for name in sorted(folder.list_folder()):

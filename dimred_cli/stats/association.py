@@ -11,20 +11,20 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 
 
-class Explained(NamedTuple):
+class RSquared(NamedTuple):
     """The R² of each of k scores, and the p-value of its F test."""
 
     r2: Array  # k, NaN where it is undefined
     p_value: Array  # k
 
     @classmethod
-    def undefined(cls, k: int) -> "Explained":
+    def undefined(cls, k: int) -> "RSquared":
         """Return the result in which every R² and p-value is NaN."""
         return cls(np.full(k, np.nan), np.full(k, np.nan))
 
 
 @dataclass(frozen=True)
-class ByCategory:
+class AnovaSums:
     """The sums of a one-way analysis of variance (Fisher 1925) of k scores, over g categories."""
 
     labels: tuple[str, ...]
@@ -34,7 +34,7 @@ class ByCategory:
     squared_weights: float
 
     @classmethod
-    def of(cls, labels: list[str], codes: Array, scores: Array, weights: Array) -> "ByCategory":
+    def of(cls, labels: list[str], codes: Array, scores: Array, weights: Array) -> "AnovaSums":
         """Return the sums of n × k scores with positive weights. `codes` are the rows' positions in `labels`."""
         present, codes = np.unique(codes, return_inverse=True)
         counts = np.bincount(codes, weights)
@@ -48,7 +48,7 @@ class ByCategory:
         """The total weight of the rows."""
         return float(self.counts.sum())
 
-    def __add__(self, other: "ByCategory") -> "ByCategory":
+    def __add__(self, other: "AnovaSums") -> "AnovaSums":
         positions = {label: at for at, label in enumerate(dict.fromkeys((*self.labels, *other.labels)))}
         added = len(positions) - len(self.labels)
         counts = np.pad(self.counts.astype(float), (0, added))
@@ -59,16 +59,16 @@ class ByCategory:
         within = self.within + other.within + (counts[theirs] * shares) @ shifts**2
         means[theirs] += shifts * shares[:, None]
         counts[theirs] += other.counts
-        return ByCategory(tuple(positions), counts, means, within, self.squared_weights + other.squared_weights)
+        return AnovaSums(tuple(positions), counts, means, within, self.squared_weights + other.squared_weights)
 
-    def explained(self, n: float) -> Explained:
+    def explained(self, n: float) -> RSquared:
         """Return η², the share of each score's variance that lies between categories, tested on n rows."""
         between = self.counts @ (self.means - self.counts @ self.means / self.weight) ** 2
         return _f_test(between, between + self.within, len(self.labels) - 1, n)
 
 
 @dataclass(frozen=True)
-class WithNumber:
+class RegressionSums:
     """The sums of a simple regression of each of k scores on one numeric column.
 
     Each array has 1 + k entries: the numeric column comes first, and then the scores.
@@ -81,7 +81,7 @@ class WithNumber:
     squared_weights: float
 
     @classmethod
-    def of(cls, numbers: Array, scores: Array, weights: Array) -> "WithNumber":
+    def of(cls, numbers: Array, scores: Array, weights: Array) -> "RegressionSums":
         """Return the sums of n numbers and n × k scores with positive weights."""
         values = np.column_stack([numbers, scores])
         weight = float(weights.sum())
@@ -96,13 +96,13 @@ class WithNumber:
         products = (weights * values[:, 0]) @ values
         return cls(weight, first + shift, weights @ values**2, products, float(weights @ weights))
 
-    def __add__(self, other: "WithNumber") -> "WithNumber":
+    def __add__(self, other: "RegressionSums") -> "RegressionSums":
         if not (self.weight and other.weight):
             return self if self.weight else other
         weight = self.weight + other.weight
         shifts = other.means - self.means
         shift_weight = self.weight * other.weight / weight
-        return WithNumber(
+        return RegressionSums(
             weight,
             self.means + shifts * other.weight / weight,
             self.squares + other.squares + shift_weight * shifts**2,
@@ -110,20 +110,20 @@ class WithNumber:
             self.squared_weights + other.squared_weights,
         )
 
-    def explained(self, n: float) -> Explained:
+    def explained(self, n: float) -> RSquared:
         """Return each score's squared correlation with the numeric column, tested on n rows."""
         if not 0 < self.squares[0] < np.inf:
-            return Explained.undefined(len(self.squares) - 1)
+            return RSquared.undefined(len(self.squares) - 1)
         return _f_test((self.products[1:] / np.sqrt(self.squares[0])) ** 2, self.squares[1:], 1, n)
 
 
-def _f_test(explained: Array, total: Array, df: int, n: float) -> Explained:
+def _f_test(explained: Array, total: Array, df: int, n: float) -> RSquared:
     """Return R² = explained/total for these sums of squares, and the test of F = (R²/df)/((1 − R²)/(n − df − 1))."""
     from scipy.special import betainc
 
     residual_df = n - df - 1
     if df < 1 or residual_df <= 0:
-        return Explained.undefined(len(total))
+        return RSquared.undefined(len(total))
     with np.errstate(all="ignore"):
         r2 = (explained / total).clip(0, 1)
-    return Explained(r2, betainc(residual_df / 2, df / 2, 1 - r2))
+    return RSquared(r2, betainc(residual_df / 2, df / 2, 1 - r2))

@@ -39,14 +39,14 @@ class ErrorCurve(NamedTuple):
     standard_errors: Array  # one for each mean
 
 
-class Noise(NamedTuple):
+class ParallelAnalysis(NamedTuple):
     """The thresholds of parallel analysis, and the number of random matrices that they come from."""
 
     line: Array  # the 95th percentile of each eigenvalue, descending
     draws: int
 
 
-def leading_run(values: Array, line: Array | float) -> int:
+def count_above(values: Array, line: Array | float) -> int:
     """Return how many leading values exceed a threshold by more than rounding.
 
     The threshold `line` is one number, or an array with one for each value. The count stops where that array ends.
@@ -56,18 +56,18 @@ def leading_run(values: Array, line: Array | float) -> int:
     return len(above) if above.all() else int(above.argmin())
 
 
-def reaching(cumulative: Array, share: float) -> int:
+def components_for_variance(cumulative: Array, share: float) -> int:
     """Return the smallest number of components whose cumulative proportion of variance reaches `share`."""
     falling_short = int((cumulative < share - 1e-12).sum())
     return min(len(cumulative), falling_short + 1)
 
 
-def falls(values: Array) -> Array:
+def eigenvalue_ratios(values: Array) -> Array:
     """Return the ratio of each positive eigenvalue to the next. The last ratio is to zero, and so is infinite."""
     return np.append(values[:-1] / values[1:], np.inf)
 
 
-def ends_in_a_cliff(values: Array, k: int) -> bool:
+def has_sharp_drop(values: Array, k: int) -> bool:
     """Return whether the eigenvalues drop by a larger ratio after the kth than in the next five steps together."""
     tail = values[k : k + 1 + _TAIL_STEPS]
     return bool(values[k - 1] / tail[0] > tail[0] / tail[-1])
@@ -138,14 +138,14 @@ def within_one_standard_error(errors: Array, weights: Array) -> ErrorCurve:
     return ErrorCurve(int(good_enough.argmax()), means, standard_errors)
 
 
-def noise_line(
+def parallel_analysis(
     covariance: Covariance,
     standardize: bool,
     reduced: bool,
     draws: int | None,
     seed: int,
     parallel_map: OrderedMap | None = None,
-) -> Noise:
+) -> ParallelAnalysis:
     """Return the thresholds of parallel analysis (Horn 1965): each eigenvalue's 95th percentile under independence.
 
     A `reduced` matrix has squared multiple correlations on its diagonal. If `draws` is None, as many are made as take
@@ -177,7 +177,7 @@ def noise_line(
     firsts = range(0, count, per_task)
     bytes_each = 40 * per_task * model.rank * p
     eigenvalues = np.vstack(list(parallel_map(task, firsts, bytes_each) if parallel_map else map(task, firsts)))
-    return Noise(np.quantile(eigenvalues, 0.95, axis=0), count)
+    return ParallelAnalysis(np.quantile(eigenvalues, 0.95, axis=0), count)
 
 
 def null_scatter_roots(

@@ -61,7 +61,7 @@ class Levels:
         return (rooted.T @ rooted).astype(float)
 
 
-class Latent(NamedTuple):
+class LatentCorrelations(NamedTuple):
     """The correlations of the latent normal variables, with what is needed to judge their accuracy."""
 
     correlation: Array  # p × p
@@ -113,7 +113,7 @@ def _rank_correlation(first_ranks: Array, second_ranks: Array, weights: Array) -
     return float(weights @ (first * second) / np.sqrt((weights @ first**2) * (weights @ second**2)))
 
 
-def latent_correlations(levels: Levels, tables: Array, pearson: Array, deviations: Array) -> Latent:
+def latent_correlations(levels: Levels, tables: Array, pearson: Array, deviations: Array) -> LatentCorrelations:
     """Return the p × p latent correlations, from `Levels.tables` and the variables' ordinary moments.
 
     Thresholds τ come from each item's margins, and then each pair of items gets its maximum likelihood polychoric
@@ -155,7 +155,7 @@ def latent_correlations(levels: Levels, tables: Array, pearson: Array, deviation
 
     has_empty_cell = empty.any(axis=(1, 2))
     empty_cells = list(zip(items[first[has_empty_cell]].tolist(), items[second[has_empty_cell]].tolist()))
-    return Latent(matrix, inflation, empty_cells)
+    return LatentCorrelations(matrix, inflation, empty_cells)
 
 
 def bivariate_normal(h: Array, k: Array, rho: Array) -> Array:

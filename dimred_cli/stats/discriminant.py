@@ -37,7 +37,7 @@ TARGETS = {
 }
 
 
-class Cause(Enum):
+class SingularCause(Enum):
     """The reason why the within-class scatter cannot be inverted."""
 
     # No class has two rows.
@@ -54,13 +54,13 @@ class Cause(Enum):
     ONE_ROW = auto()
 
 
-class Singular(Exception):
+class SingularScatter(Exception):
     """The error for a within-class scatter that cannot be inverted.
 
     It has the cause, and the positions of the variables at fault. The caller knows their names, and writes the message.
     """
 
-    def __init__(self, cause: Cause, positions: Array | None = None) -> None:
+    def __init__(self, cause: SingularCause, positions: Array | None = None) -> None:
         super().__init__(cause)
         self.cause = cause
         self.positions: list[int] = [] if positions is None else positions.tolist()
@@ -83,16 +83,16 @@ def discriminant_axes(moments: Moments, shrinkage: float | str | None, toward: s
     classes = len(moments.labels)
     df = moments.n - classes
     if moments.rows <= classes or df <= 0:
-        raise Singular(Cause.NO_REPLICATES)
+        raise SingularScatter(SingularCause.NO_REPLICATES)
     constant = separators(moments)
     # Only a target that borrows from the other variables can give a constant one some variance.
     borrows_variance = bool(shrinkage) and toward != "diagonal" and len(constant) < moments.size
     if len(constant) > 0 and not borrows_variance:
-        raise Singular(Cause.SEPARATOR, constant)
+        raise SingularScatter(SingularCause.SEPARATOR, constant)
     target = TARGETS[toward].diagonal(moments.within.diagonal)
     gamma = _oracle_shrinkage(moments.within, target, df) if shrinkage == "auto" else float(shrinkage or 0)
     if gamma == 0 and moments.size > moments.rows - classes:
-        raise Singular(Cause.TOO_WIDE)
+        raise SingularScatter(SingularCause.TOO_WIDE)
 
     units, whiten = _whitening(moments.within, gamma, target)
     left, singular_values, _ = np.linalg.svd(whiten((moments.between_root / units).T), full_matrices=False)
@@ -181,7 +181,7 @@ class LeaveOneOut:
         c = np.where(alone, 0, class_sizes / (class_sizes - 1).clip(1))
         remaining = 1 - c * own_squares
         if (remaining < 1e-10).any():
-            raise Singular(Cause.ONE_ROW)
+            raise SingularScatter(SingularCause.ONE_ROW)
 
         squares = (points**2).sum(axis=1, keepdims=True) + relative_distances(points, self.centres)
         along = (offsets * points).sum(axis=1, keepdims=True) - offsets @ self.centres.T
@@ -230,7 +230,7 @@ def _whitening(within: Scatter, gamma: float, target: Array) -> tuple[Array, Cal
     matrix /= np.outer(units, units)
     values, vectors = np.linalg.eigh(matrix)
     if values[0] <= RANK_TOLERANCE * values[-1]:
-        raise Singular(Cause.DEPENDENT, dependent_variables(matrix))
+        raise SingularScatter(SingularCause.DEPENDENT, dependent_variables(matrix))
     return units, lambda columns: (vectors / np.sqrt(values)) @ (vectors.T @ columns)
 
 
@@ -243,7 +243,7 @@ def _wide_whitening(scatter: Scatter, gamma: float) -> Callable[[Array], Array]:
     outside = np.sqrt(gamma)
     largest = (1 - gamma) * values[-1]
     if largest > _MAX_CONDITION * gamma:
-        raise Singular(Cause.FAINT_SHRINKAGE)
+        raise SingularScatter(SingularCause.FAINT_SHRINKAGE)
     if largest > _MAX_GRAM_CONDITION * gamma:
         basis, singular_values, _ = np.linalg.svd(scatter.root.T, full_matrices=False)
         change = 1 / np.sqrt((1 - gamma) * singular_values**2 + gamma) - 1 / outside

@@ -64,7 +64,7 @@ class StepwiseResult(NamedTuple):
     taken: tuple[Step, ...]
     chosen: Array  # positions, ascending
     # The best entry that was not made, or None if no further variable could have entered.
-    refused: Step | None
+    next_entry: Step | None
 
 
 def wilks_tests(eigenvalues: Array, n: float, p: int, classes: int) -> WilksTests:
@@ -101,7 +101,7 @@ def has_rows_for_box(moments: Moments) -> bool:
 
 
 @dataclass(frozen=True)
-class ClassSpreads:
+class ClassScatters:
     """Each class's sums of squares and products about its known mean, by label. They merge with `+`."""
 
     squares: Mapping[str, Array]  # each p
@@ -109,7 +109,7 @@ class ClassSpreads:
     scatters: Mapping[str, Scatter]
 
     @classmethod
-    def of(cls, means: Mapping[str, Array], tested: Array, weight_scale: float, rows: Rows) -> "ClassSpreads":
+    def of(cls, means: Mapping[str, Array], tested: Array, weight_scale: float, rows: Rows) -> "ClassScatters":
         """Return the sums of complete, labelled rows about the `means` of their classes.
 
         `tested` are the positions of the variables in Box's test, and `weight_scale` multiplies every weight.
@@ -125,14 +125,14 @@ class ClassSpreads:
                 scatters[label] = Scatter.of_rows(deviations[:, tested])
         return cls(squares, scatters)
 
-    def __add__(self, other: "ClassSpreads") -> "ClassSpreads":
+    def __add__(self, other: "ClassScatters") -> "ClassScatters":
         squares = dict(self.squares)
         for label, own in other.squares.items():
             squares[label] = squares[label] + own if label in squares else own
         scatters = dict(self.scatters)
         for label, scatter in other.scatters.items():
             scatters[label] = scatters[label] + scatter if label in scatters else scatter
-        return ClassSpreads(squares, scatters)
+        return ClassScatters(squares, scatters)
 
     def deviations(self, moments: Moments) -> Array:
         """Return the g × p standard deviations, with the divisor n_c − 1. They are NaN where that is not positive."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.stats.column_moments import ColumnMoments
-from dimred_cli.stats.outliers import Spread
+from dimred_cli.stats.outliers import MeanAndDeviation
 from dimred_cli.stats.rows import Rows
 
 # The chance that a component's mean passes its limit by chance. All the other comparisons share one such chance.
@@ -29,7 +29,7 @@ class Baseline:
     eigenvalues: Array  # up to the rank
     axes: Array  # p × k
     # Of the cube roots of leave-one-out Q, where rows were few.
-    held_out_q: Spread | None = None
+    held_out_q: MeanAndDeviation | None = None
     # How many times the fitted rows' variance a new row has, after covariates.
     inflation: float = 1
     # For each variable, where the fit knew its extremes.

@@ -121,7 +121,7 @@ class Patterns:
         return Patterns(self.size, common, self.rare + tuple(rows for rows in other.rare if len(rows)))
 
     @property
-    def held_values(self) -> int:
+    def stored_values(self) -> int:
         """About how many numbers these patterns keep in memory."""
         return self.size * (sum(map(len, self.rare)) + self.size * len(self.common))
 

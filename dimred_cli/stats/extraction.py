@@ -19,7 +19,7 @@ from dimred_cli.stats.optimize import Minimum, NewtonPoint, projected_newton
 _EPSILON = np.finfo(float).eps
 
 # The lower bound on a uniqueness, as in R's factanal. A variable that reaches it is a Heywood case.
-LOWEST_UNIQUENESS = 0.005
+MIN_UNIQUENESS = 0.005
 # Up to this many variables, fits are cheap enough to search harder for the global optimum.
 _FEW_VARIABLES = 40
 # Optima whose discrepancies differ by no more than this are tied.
@@ -79,7 +79,7 @@ def maximum_likelihood(correlation: Array, k: int, seed: int | None = None) -> E
 def _maximum_likelihood(correlation: Array, units: Array, k: int, seed: int | None) -> Extraction:
     """Return the solution that minimises ln|Σ| − ln|R| + trace Σ⁻¹R − p for Σ = ΛΛ′ + Ψ (Jöreskog 1967)."""
     p = len(correlation)
-    low = np.log(LOWEST_UNIQUENESS)
+    low = np.log(MIN_UNIQUENESS)
     evaluate = partial(likelihood_discrepancy, correlation, k)
 
     def search(start: Array) -> Minimum:
@@ -93,7 +93,7 @@ def _maximum_likelihood(correlation: Array, units: Array, k: int, seed: int | No
         optima.append(search(_quasi_newton_start(evaluate, first)))
     best = _best_optimum(optima)
 
-    uniquenesses = np.where(best.position > low, np.exp(best.position), LOWEST_UNIQUENESS)
+    uniquenesses = np.where(best.position > low, np.exp(best.position), MIN_UNIQUENESS)
     scale = np.sqrt(uniquenesses)
     loadings = _principal_loadings(correlation / np.outer(scale, scale), k, offset=1) * scale[:, None]
     return Extraction(loadings, uniquenesses, best.steps, best.converged)
@@ -116,7 +116,7 @@ def _principal_axes(correlation: Array, units: Array, k: int, seed: int | None) 
     change = np.inf
     while change > 1e-4 and steps < _MAX_PRINCIPAL_AXIS_STEPS:
         loadings = _principal_loadings(matrix - np.diag(uniquenesses * units**2), k)
-        updated = (1 - (loadings**2).sum(axis=1) / units**2).clip(LOWEST_UNIQUENESS)
+        updated = (1 - (loadings**2).sum(axis=1) / units**2).clip(MIN_UNIQUENESS)
         change = np.abs(updated - uniquenesses).max()
         uniquenesses = updated
         steps += 1
@@ -215,15 +215,15 @@ def _least_squares(matrix: Array, k: int, first: Array, seed: int | None) -> Ext
     evaluate = partial(least_squares_discrepancy, matrix, k)
 
     def search(start: Array) -> Minimum:
-        return projected_newton(evaluate, start, LOWEST_UNIQUENESS, high=1, max_step=0.3)
+        return projected_newton(evaluate, start, MIN_UNIQUENESS, high=1, max_step=0.3)
 
-    best = _best_optimum(_local_optima(search, first, LOWEST_UNIQUENESS, seed))
+    best = _best_optimum(_local_optima(search, first, MIN_UNIQUENESS, seed))
     variances = np.diag(matrix)
     loadings = _principal_loadings(matrix - np.diag(best.position * variances), k) / np.sqrt(variances)[:, None]
     # At the bound a row can overshoot; it is shrunk so that communality and uniqueness still add up to 1.
-    overshoot = ((loadings**2).sum(axis=1) / (1 - LOWEST_UNIQUENESS)).clip(1)
+    overshoot = ((loadings**2).sum(axis=1) / (1 - MIN_UNIQUENESS)).clip(1)
     loadings /= np.sqrt(overshoot)[:, None]
-    uniquenesses = (1 - (loadings**2).sum(axis=1)).clip(LOWEST_UNIQUENESS)
+    uniquenesses = (1 - (loadings**2).sum(axis=1)).clip(MIN_UNIQUENESS)
     return Extraction(loadings, uniquenesses, best.steps, best.converged)
 
 
@@ -266,7 +266,7 @@ def _quasi_newton_start(evaluate: Callable[[Array], NewtonPoint], first: Array) 
         point = evaluate(np.log(percent / 100))
         return point.value, point.gradient / percent
 
-    bounds = [(100 * LOWEST_UNIQUENESS, 100)] * len(first)
+    bounds = [(100 * MIN_UNIQUENESS, 100)] * len(first)
     settings = {"maxcor": 5, "maxiter": 100, "gtol": 0}
     found = optimize.minimize(in_percent, 100 * first, jac=True, method="L-BFGS-B", bounds=bounds, options=settings)
     return found.x / 100

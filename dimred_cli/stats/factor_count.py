@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.stats.component_count import falls, null_scatter_roots
-from dimred_cli.stats.extraction import LOWEST_UNIQUENESS, Extraction, maximum_likelihood
+from dimred_cli.stats.component_count import eigenvalue_ratios, null_scatter_roots
+from dimred_cli.stats.extraction import MIN_UNIQUENESS, Extraction, maximum_likelihood
 from dimred_cli.stats.linalg import descending_eigen
 from dimred_cli.stats.optimize import LbfgsPoint, lbfgs
 from dimred_cli.stats.scatter import Covariance
@@ -30,7 +30,7 @@ MIN_DRAWS = 19
 _DRAWS_PER_BATCH = 10
 
 
-class Standards(NamedTuple):
+class AutoThresholds(NamedTuple):
     """The thresholds of the automatic rule.
 
     benchmarks/accuracy/rules.py tries other values, and estimates how well a choice holds on unseen questionnaires.
@@ -41,15 +41,15 @@ class Standards(NamedTuple):
     # Two near-duplicate items give a reduced eigenvalue of about their residual correlation, which is seldom more.
     min_eigenvalue: float = 0.4
     # Eigenvalues whose ratio is below this swap places between samples, so a cut between them would not replicate.
-    visible_fall: float = 1.15
+    visible_ratio: float = 1.15
     # This drop is twice as large, and a tail of minor factors seldom shows one.
-    steep_fall: float = 1.3
+    steep_ratio: float = 1.3
 
 
-STANDARDS = Standards()
+AUTO_THRESHOLDS = AutoThresholds()
 
 
-class Count(NamedTuple):
+class FactorCount(NamedTuple):
     """The number of factors that the automatic rule keeps, and why it keeps the last of them."""
 
     k: int
@@ -59,22 +59,22 @@ class Count(NamedTuple):
 
 
 def major_factors(
-    eigenvalues: Array, reduced: Array, candidates: int, components: int, standards: Standards = STANDARDS
-) -> Count:
+    eigenvalues: Array, reduced: Array, candidates: int, components: int, standards: AutoThresholds = AUTO_THRESHOLDS
+) -> FactorCount:
     """Return the automatic number of factors: up to the last that matters, and that the scree plot sets apart.
 
     By parallel analysis, the first `candidates` of the p `reduced` eigenvalues are above noise, and so are the first
     `components` of the correlations' own `eigenvalues`. A candidate qualifies if it is large and a visible drop follows
     it, or if it is also one of those components and a steep drop follows it.
     """
-    ratios = falls(eigenvalues)[:candidates]
+    ratios = eigenvalue_ratios(eigenvalues)[:candidates]
     min_reduced = max(standards.min_share * len(reduced), standards.min_eigenvalue)
-    large = (reduced[:candidates] >= min_reduced) & (ratios >= standards.visible_fall)
-    steep = (np.arange(candidates) < components) & (ratios >= standards.steep_fall)
+    large = (reduced[:candidates] >= min_reduced) & (ratios >= standards.visible_ratio)
+    steep = (np.arange(candidates) < components) & (ratios >= standards.steep_ratio)
     if not (large | steep).any():
-        return Count(min(candidates, 1))
+        return FactorCount(min(candidates, 1))
     last = int(np.flatnonzero(large | steep)[-1])
-    return Count(last + 1, bool(large[last]), bool(steep[last]))
+    return FactorCount(last + 1, bool(large[last]), bool(steep[last]))
 
 
 def hull_ratios(fits: Array, parameters: Array) -> Array:
@@ -146,13 +146,13 @@ class FactorPath:
         return cls(correlation, unexplained, *descending_eigen(correlation / np.outer(scale, scale)))
 
     @property
-    def descends(self) -> bool:
+    def uses_lbfgs(self) -> bool:
         """Whether the fits use L-BFGS, and so may end at another local optimum than Newton's method would."""
         return len(self.correlation) > _MAX_NEWTON_VARIABLES
 
     def fit(self, k: int) -> Extraction:
         """Return the k-factor optimum that is reached from Jöreskog's start, by Newton's method if L-BFGS fails."""
-        found = self._fit_by_lbfgs(k) if k and self.descends else None
+        found = self._fit_by_lbfgs(k) if k and self.uses_lbfgs else None
         return found or maximum_likelihood(self.correlation, k)
 
     def _fit_by_lbfgs(self, k: int) -> Extraction | None:
@@ -182,7 +182,7 @@ def joint_discrepancy(correlation: Array, position: Array) -> LbfgsPoint | None:
     p = len(correlation)
     log_uniquenesses = position[:p]
     # No optimum has a uniqueness above 1, but the way there may pass a little beyond.
-    if log_uniquenesses.min() < np.log(LOWEST_UNIQUENESS) or log_uniquenesses.max() > 1:
+    if log_uniquenesses.min() < np.log(MIN_UNIQUENESS) or log_uniquenesses.max() > 1:
         return None
     uniquenesses = np.exp(log_uniquenesses)
     loadings = position[p:].reshape(-1, p)  # k × p: Λ′

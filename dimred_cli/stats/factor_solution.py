@@ -11,7 +11,7 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
-from dimred_cli.stats.extraction import LOWEST_UNIQUENESS, METHODS, Extraction
+from dimred_cli.stats.extraction import METHODS, MIN_UNIQUENESS, Extraction
 from dimred_cli.stats.linalg import LOADING_ROUNDING, ROUNDING, first_largest, largest_entry_signs, power, tied_runs
 from dimred_cli.stats.rotation import ROTATIONS, RotationSettings, rotate
 from dimred_cli.stats.scatter import nonzero
@@ -71,9 +71,9 @@ class Solution:
     @property
     def at_bound(self) -> Array:
         """The positions of the Heywood cases, whose uniqueness is the lowest allowed."""
-        return np.flatnonzero(self.uniquenesses <= LOWEST_UNIQUENESS + 1e-7)
+        return np.flatnonzero(self.uniquenesses <= MIN_UNIQUENESS + 1e-7)
 
-    def rearranged(self, order: Array, signs: Array) -> "Solution":
+    def reorder(self, order: Array, signs: Array) -> "Solution":
         """Return the solution with its factors in this order and multiplied by these signs.
 
         The unrotated loadings change too if they equal the pattern, as they do when there is no rotation.
@@ -105,8 +105,8 @@ class ItemAssignment:
         """
         if general and pattern.shape[1] > general:
             specific = cls.of(pattern[:, general:], cutoff)
-            nearest = np.where(specific.joined, specific.nearest + general, 0)
-            cross_loading = np.where(specific.joined, specific.cross_loading, specific.loading)
+            nearest = np.where(specific.is_assigned, specific.nearest + general, 0)
+            cross_loading = np.where(specific.is_assigned, specific.cross_loading, specific.loading)
             return cls(nearest, pattern[np.arange(len(pattern)), nearest], cross_loading, cutoff)
         p, k = pattern.shape
         rows = np.arange(p)
@@ -118,37 +118,37 @@ class ItemAssignment:
         return cls(nearest, pattern[rows, nearest], cross_loading, cutoff)
 
     @property
-    def joined(self) -> Array:
+    def is_assigned(self) -> Array:
         """Whether each variable loads strongly enough to be assigned to a factor."""
         return self._reaches_cutoff(self.loading) & (self.loading != 0)
 
     @property
-    def crossing(self) -> Array:
+    def is_cross_loading(self) -> Array:
         """Whether each variable is assigned to one factor and reaches the cutoff on another too."""
-        return self.joined & self._reaches_cutoff(self.cross_loading)
+        return self.is_assigned & self._reaches_cutoff(self.cross_loading)
 
     @property
     def reversed(self) -> Array:
         """Whether each variable is assigned with a negative loading, and so is reverse-scored."""
-        return self.joined & (self.loading < 0)
+        return self.is_assigned & (self.loading < 0)
 
     def members(self, factor: int) -> Array:
         """Return the positions of the variables that are assigned to this factor."""
-        return np.flatnonzero(self.joined & (self.nearest == factor))
+        return np.flatnonzero(self.is_assigned & (self.nearest == factor))
 
     def keys(self, k: int) -> Array:
         """Return the p × k scoring key: 1 for a factor's variable, −1 for a reverse-scored one, and 0 otherwise."""
-        signs = np.where(self.joined, np.sign(self.loading), 0)
+        signs = np.where(self.is_assigned, np.sign(self.loading), 0)
         return np.where(self.nearest[:, None] == np.arange(k), signs[:, None], 0)
 
     def sizes(self, k: int) -> Array:
         """Return how many variables are assigned to each of the k factors."""
-        return np.bincount(self.nearest[self.joined], minlength=k)
+        return np.bincount(self.nearest[self.is_assigned], minlength=k)
 
     @property
     def display_order(self) -> Array:
         """The variables' positions factor by factor, strongest loading first, with the unassigned ones last."""
-        return np.lexsort((-np.abs(self.loading).round(9), self.nearest, ~self.joined))
+        return np.lexsort((-np.abs(self.loading).round(9), self.nearest, ~self.is_assigned))
 
     def _reaches_cutoff(self, loadings: Array) -> Array:
         return np.abs(loadings) >= self.cutoff - ROUNDING
@@ -227,7 +227,7 @@ def _order_and_orient(pattern: Array, phi: Array, fixed: int = 0) -> tuple[Array
     return pattern, phi
 
 
-def matched(pattern: Array, reference: Array) -> tuple[Array, Array]:
+def match_factors(pattern: Array, reference: Array) -> tuple[Array, Array]:
     """Return the p × k pattern in the order and signs that best fit the reference, and each pair's congruence.
 
     The order and signs of factors are arbitrary, so two solutions must be matched before they are compared.

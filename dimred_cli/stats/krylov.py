@@ -25,7 +25,7 @@ _MAX_BLOCKS = 15
 _ROUNDING = 1e-14
 
 
-class Leading(NamedTuple):
+class LeadingEigenpairs(NamedTuple):
     """The leading eigenpairs that the iteration found, and how well it converged."""
 
     # The spectrum has k eigenvalues, or fewer if the others are zero but for rounding.
@@ -36,7 +36,9 @@ class Leading(NamedTuple):
     converged: bool
 
 
-def leading(times: Operator, trace: float, k: int, by_name: Array, seed: int, as_exact: bool = False) -> Leading:
+def leading(
+    times: Operator, trace: float, k: int, by_name: Array, seed: int, as_exact: bool = False
+) -> LeadingEigenpairs:
     """Return the first k solutions of Sw = λw, by block Krylov iteration (Musco and Musco 2015).
 
     The basis Q spans G, SG, S²G... for a random p × b block G, and the eigenpairs of Q′SQ give the solutions. Their
@@ -73,7 +75,7 @@ def leading(times: Operator, trace: float, k: int, by_name: Array, seed: int, as
     axes = products[:, :found] / shares[:found]
     axes = axes @ np.linalg.inv(np.linalg.qr(axes, mode="r"))
     spectrum = Spectrum(shares[:found] * trace, trace, p, partial(first_columns, axes), is_whole=False)
-    return Leading(spectrum, passes, float((lengths[:found] / shares[:found]).max()), converged)
+    return LeadingEigenpairs(spectrum, passes, float((lengths[:found] / shares[:found]).max()), converged)
 
 
 def is_cheaper(n: int, p: int, k: int) -> bool:
@@ -86,7 +88,7 @@ def is_cheaper(n: int, p: int, k: int) -> bool:
     return MAX_PASSES * 4 * n * p * _block_width(k) < n * p * side + 9 * side**3
 
 
-def values_held(p: int, k: int) -> int:
+def peak_values(p: int, k: int) -> int:
     """Return how many numbers the solver has in memory at its peak: the basis, its products, and restart copies."""
     columns = min(p, _MAX_BLOCKS * _block_width(k))
     return 3 * p * columns + 4 * columns**2

@@ -50,7 +50,7 @@ def dependent_variables(correlation: Array) -> Array:
     return np.flatnonzero((null_space**2).sum(axis=1) > 1e-8)
 
 
-def smoothed(correlation: Array) -> tuple[Array, float] | None:
+def smooth_correlation(correlation: Array) -> tuple[Array, float] | None:
     """Return a nearby positive definite correlation matrix, and the lowest eigenvalue of the given matrix.
 
     Return None if no eigenvalue is negative, since the matrix then needs no smoothing.

@@ -36,7 +36,7 @@ class Limits(NamedTuple):
     q: float
 
 
-class Spread(NamedTuple):
+class MeanAndDeviation(NamedTuple):
     """The mean and standard deviation of a statistic over some rows, and the number of those rows."""
 
     rows: float
@@ -44,7 +44,7 @@ class Spread(NamedTuple):
     deviation: float
 
 
-def plentiful_rows(p: int, k: int | None) -> int:
+def large_sample_rows(p: int, k: int | None) -> int:
     """Return the number of rows from which the eigenvalues alone give an accurate limit of Q, for p variables.
 
     With k components of noise, a new row's Q is higher than the eigenvalues imply by about k·√(2/n) standard
@@ -53,7 +53,7 @@ def plentiful_rows(p: int, k: int | None) -> int:
     return max(20 * p, min(25 * (k or p) ** 2, 2 * p**2))
 
 
-def fitted_limits(n: float, k: int, dropped_eigenvalues: Array, q: Spread | None, alpha: float) -> Limits:
+def fitted_limits(n: float, k: int, dropped_eigenvalues: Array, q: MeanAndDeviation | None, alpha: float) -> Limits:
     """Return the limits for the rows that the components were fitted to.
 
     `q` describes those rows' Q. It is None if there are enough rows for the eigenvalues to give the limit.
@@ -65,7 +65,7 @@ def fitted_limits(n: float, k: int, dropped_eigenvalues: Array, q: Spread | None
     return Limits(t2, _q_from_moments(q, _skewness(dropped_eigenvalues, n - 1 - k), each_alpha))
 
 
-def new_limits(n: float, k: int, dropped_eigenvalues: Array, roots: Spread | None, alpha: float) -> Limits:
+def new_limits(n: float, k: int, dropped_eigenvalues: Array, roots: MeanAndDeviation | None, alpha: float) -> Limits:
     """Return the limits for rows that the components were not fitted to.
 
     `roots` describes the cube roots of the fitted rows' leave-one-out Q. It is None if there are enough rows for the
@@ -206,7 +206,7 @@ def _q_from_eigenvalues(eigenvalues: Array, alpha: float) -> float:
     return float(total * (1 + (chdtri(df, alpha) - df) * theta3 / theta2))
 
 
-def _q_from_moments(q: Spread, skewness: float, alpha: float) -> float:
+def _q_from_moments(q: MeanAndDeviation, skewness: float, alpha: float) -> float:
     """Return the upper quantile of the scaled χ² that has this mean and deviation (Box 1954)."""
     from scipy.special import chdtri
 
@@ -217,7 +217,7 @@ def _q_from_moments(q: Spread, skewness: float, alpha: float) -> float:
     return float(q.mean * (chdtri(df, alpha) / df + correction))
 
 
-def _q_from_cube_roots(roots: Spread, skewness: float, alpha: float) -> float:
+def _q_from_cube_roots(roots: MeanAndDeviation, skewness: float, alpha: float) -> float:
     """Return the limit of Q for a new row: the cube of Student's prediction limit for the cube root of Q.
 
     The cube root of a χ² variable is nearly normal (Wilson and Hilferty 1931).

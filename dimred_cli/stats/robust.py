@@ -16,7 +16,7 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.stats.eigen import Spectrum, decompose
 from dimred_cli.stats.moments import Moments
-from dimred_cli.stats.outliers import LeaveOneOutQ, Spread, plentiful_rows
+from dimred_cli.stats.outliers import LeaveOneOutQ, MeanAndDeviation, large_sample_rows
 from dimred_cli.stats.rows import Rows
 from dimred_cli.stats.scatter import Covariance, Scatter
 
@@ -79,7 +79,7 @@ class Subset:
         """Return how many times larger each row's Q would be if the row were not a member."""
         ratios = np.ones(len(self.rows))
         n = self.covariance.n
-        if n >= plentiful_rows(self.covariance.size, k) or self.spectrum.rank <= k:
+        if n >= large_sample_rows(self.covariance.size, k) or self.spectrum.rank <= k:
             return ratios
         axes = self.spectrum.leading_vectors(self.spectrum.rank)
         own = self.centred[self.members]
@@ -161,10 +161,10 @@ def squared_residuals(centred: Array, axes: Array) -> Array:
     return np.asarray(np.einsum("ij,ij->i", residuals, residuals))
 
 
-def cube_root_spread(q: Array) -> Spread:
+def robust_cube_root_moments(q: Array) -> MeanAndDeviation:
     """Return the robust mean and deviation of the cube roots of n values of Q."""
     (centre,), (deviation,) = reweighted_estimates(np.cbrt(q)[None])
-    return Spread(support_size(len(q)), float(centre), float(deviation))
+    return MeanAndDeviation(support_size(len(q)), float(centre), float(deviation))
 
 
 def _rows_near_subspace(fitted: Subset, k: int) -> Subset:
@@ -180,7 +180,7 @@ def _rows_near_subspace(fitted: Subset, k: int) -> Subset:
         limit = max(q[fitted.members].max(), np.finfo(float).eps * fitted.spectrum.trace)
         return Subset.of(fitted.rows, q <= limit)
     q *= fitted.optimism(k)
-    spread = cube_root_spread(q)
+    spread = robust_cube_root_moments(q)
     roots = np.cbrt(q)
     limit = spread.mean + spread.deviation * float(ndtri(_REGULAR_SHARE))
     return Subset.of(fitted.rows, roots <= max(limit, np.sort(roots)[support_size(len(q)) - 1]))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.arrow import as_text, factorized
+from dimred_cli.core.arrow import as_text, factorize
 from dimred_cli.core.options import Options
 from dimred_cli.core.text import quoted
 from dimred_cli.core.warnings import AnalysisWarning
@@ -75,7 +75,7 @@ class Inspection:
         transposed: bool,
     ) -> "Inspection":
         """Return the findings in one batch."""
-        texts = {name: factorized(as_text(batch.texts[name])) for name in inspected.names}
+        texts = {name: factorize(as_text(batch.texts[name])) for name in inspected.names}
         style = schema.metadata.style
         counts = [count_numbers(texts[name][0], np.bincount(texts[name][1]), style) for name in inspected.doubtful]
         values = schema.raw_values(batch)

@@ -8,7 +8,7 @@ from unicodedata import normalize
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.arrow import factorized
+from dimred_cli.core.arrow import factorize
 from dimred_cli.readers.batches import Batch
 from dimred_cli.readers.numbers import PLAIN, NumberStyle
 from dimred_cli.readers.source import Column
@@ -38,7 +38,7 @@ class LabelColumn:
 
     def encode(self, batch: Batch) -> tuple[Array, list[str]]:
         """Each row's position among the block's labels, or -1, and those labels."""
-        distinct, codes = factorized(batch.labels[self.name])
+        distinct, codes = factorize(batch.labels[self.name])
         positions = {"": -1}
         recoding = [positions.setdefault(self.tidy(text), len(positions) - 1) for text in distinct.to_pylist()]
         return np.array(recoding, dtype=int)[codes], list(positions)[1:]

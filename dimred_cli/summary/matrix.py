@@ -12,7 +12,7 @@ from dimred_cli.core.text import counted, listing
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.runtime.process import require_memory
 from dimred_cli.stats.correlation import MAX_LEVELS, Levels, latent_correlations, spearman
-from dimred_cli.stats.linalg import name_order, smoothed
+from dimred_cli.stats.linalg import name_order, smooth_correlation
 from dimred_cli.stats.rows import stacked
 from dimred_cli.stats.scatter import Covariance, Scatter
 from dimred_cli.summary.passes import InMemoryRows, RowSet, chain
@@ -63,7 +63,7 @@ class Matrix:
     def positive_definite(self) -> "Matrix":
         """Return the matrix, smoothed and with a warning if it has negative eigenvalues, as one made by pairs can."""
         correlation = self.covariance.standardized.matrix
-        found = smoothed(correlation)
+        found = smooth_correlation(correlation)
         if found is None:
             return self
         smooth, lowest = found

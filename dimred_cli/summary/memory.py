@@ -12,7 +12,7 @@ from dimred_cli.core.options import Options
 from dimred_cli.core.outputs import SCREENING, RequestedOutputs
 from dimred_cli.core.text import counted
 from dimred_cli.runtime.process import has_memory, require_memory, usable_memory
-from dimred_cli.stats.krylov import is_cheaper, values_held
+from dimred_cli.stats.krylov import is_cheaper, peak_values
 
 # Sorting, ranking or resampling rows in memory makes a few copies of them.
 _COPIES_OF_ROWS = 6
@@ -69,7 +69,7 @@ class Truncation(NamedTuple):
 
     def room_for_rows(self, p: int) -> float:
         """Return how many values may be kept in memory for the passes of the solver."""
-        return _SHARE_FOR_ROWS * (usable_memory() / 8 - values_held(p, self.k or 0))
+        return _SHARE_FOR_ROWS * (usable_memory() / 8 - peak_values(p, self.k or 0))
 
 
 NO_TRUNCATION = Truncation()
@@ -103,7 +103,7 @@ def check_while_reading(
     """Raise if the rows that have been read so far need too much memory."""
     if truncation.k and truncation.is_required(p, fitted_rows):
         work = f"Finding {counted(truncation.k, 'component')} of {p:,} variables"
-        require_memory(values_held(p, truncation.k), work, "Lower --k, or choose fewer variables with --columns.")
+        require_memory(peak_values(p, truncation.k), work, "Lower --k, or choose fewer variables with --columns.")
     else:
         require_scatter(fitted_rows, p, truncation.remedy)
     if options.holds_rows:

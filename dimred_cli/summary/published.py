@@ -13,7 +13,7 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import as_text
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.limits import LARGEST_SPREAD
+from dimred_cli.core.limits import MAX_DEVIATION
 from dimred_cli.core.options import Options
 from dimred_cli.core.text import counted, listing, quoted
 from dimred_cli.core.warnings import AnalysisWarning
@@ -181,7 +181,7 @@ def _checked(given: Array, names: Sequence[str], where: str) -> Array:
 
     refuse(np.isnan(matrix), "the value is missing")
     refuse(np.diag(variances <= 0), "{value:g} is impossible, as the diagonal holds variances, or 1 for correlations")
-    refuse(np.diag(np.abs(np.log10(variances)) > 2 * np.log10(LARGEST_SPREAD)), "{value:g} is too large or too small")
+    refuse(np.diag(np.abs(np.log10(variances)) > 2 * np.log10(MAX_DEVIATION)), "{value:g} is too large or too small")
     bounds = np.outer(np.sqrt(variances), np.sqrt(variances))
     asymmetric = np.abs(matrix - matrix.T) > 1e-6 * bounds
     refuse(asymmetric, "the matrix is not symmetric, with {value:g} here and {mirror:g} opposite")

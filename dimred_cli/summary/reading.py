@@ -149,7 +149,7 @@ class Reader:
                 self.source.release_replay()
                 may_release = False
         if summary is None or inspection is None:
-            raise schema.metadata.no_rows()
+            raise schema.metadata.no_rows_error()
 
         in_all = sum(filtered, FilterCounts())
         row_warnings = inspection.row_warnings(schema, summary.columns, options)
@@ -312,7 +312,7 @@ def _check_memory(summary: Summary, options: Options, truncation: Truncation) ->
         memory.check_groups(options, len(summary.groups), p, summary.columns.rows)
     if options.missing == "em":
         patterns = (part.statistics.patterns for part in (summary, *summary.groups.values()))
-        memory.check_em_patterns(sum(part.held_values for part in patterns if part))
+        memory.check_em_patterns(sum(part.stored_values for part in patterns if part))
 
 
 def _every_variable_varies(summary: Summary, options: Options) -> bool:

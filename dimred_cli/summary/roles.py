@@ -11,11 +11,10 @@ from dimred_cli.core.errors import DataError, UsageError
 from dimred_cli.core.options import Options, Parsing, has_row_transform
 from dimred_cli.core.text import named, quoted
 from dimred_cli.readers.batches import Batch
-from dimred_cli.readers.levels import MAX_WORDS, folded, in_own_order
-from dimred_cli.readers.names import is_unnamed, vector_left_out
+from dimred_cli.readers.levels import MAX_WORDS, normalize_answer, sort_numbered_answers
 from dimred_cli.readers.numbers import not_a_number
 from dimred_cli.readers.scan import scan
-from dimred_cli.readers.selection import Selector
+from dimred_cli.readers.selection import Selector, is_unnamed, list_exclusion_reason
 from dimred_cli.readers.source import Column, Kind, Metadata, Request, Source
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.summary.labels import has_numeric_labels
@@ -37,7 +36,7 @@ class TextItems(NamedTuple):
     @property
     def advice(self) -> str:
         """Return the sentences that list the words and suggest --levels."""
-        words = in_own_order(self.words.values()) or self.words.values()
+        words = sort_numbered_answers(self.words.values()) or self.words.values()
         return (
             f"The words in {named(self.names, 3)} are {named(words, 2 * MAX_WORDS)}. If they are "
             "answers on a scale, list them from lowest to highest with --levels, separated by commas."
@@ -160,7 +159,7 @@ def text_items(columns: Iterable[Column]) -> list[TextItems]:
     """Return the groups of text columns that share most of their few words, the largest group first."""
     groups: list[TextItems] = []
     for column in sorted((column for column in columns if column.words), key=lambda column: -len(column.words)):
-        words = {folded(word): word for word in column.words}
+        words = {normalize_answer(word): word for word in column.words}
         group = next((group for group in groups if 2 * len(words.keys() & group.words) > len(words)), None)
         if group is None:
             groups.append(TextItems([column.name], words))
@@ -183,7 +182,7 @@ def no_variables_error(metadata: Metadata, excluded: Mapping[str, str]) -> DataE
     remedy = "Check --columns, and --delimiter or --decimal if numbers were taken for text."
     if advice := [items.advice for items in excluded_text_items(metadata, excluded) if len(items.names) > 1]:
         remedy = " ".join(advice[:_MAX_LISTED])
-    if vectors := [name for name, reason in excluded.items() if reason == vector_left_out(name)]:
+    if vectors := [name for name, reason in excluded.items() if reason == list_exclusion_reason(name)]:
         remedy = f"Choose a list column with --columns, as in --columns {quoted(vectors[0])}."
     return DataError(f"{metadata.name} has no numeric column to analyse. It has {', '.join(found)}. {remedy}")
 
@@ -193,10 +192,12 @@ def _choose_variables(
 ) -> tuple[tuple[str, ...], dict[str, str]]:
     """Return the variables, and the reason for excluding each other column. `roles` has those with another role."""
     columns = {column.name: column for column in metadata.columns}
-    vectors = metadata.opened_vectors
+    vectors = metadata.expanded_lists
     # A selection maps each name to whether it was given outright, and not by a range or a pattern.
     selected = Selector(list(columns), vectors).many(options.columns, "--columns")
-    unwanted = Selector([*columns, *(set(metadata.dropped) - set(columns))], vectors).many(options.exclude, "--exclude")
+    unwanted = Selector([*columns, *(set(metadata.annotation_columns) - set(columns))], vectors).many(
+        options.exclude, "--exclude"
+    )
     kept = Selector(list(columns)).many(options.keep, "--keep")
 
     def exclusion_reason(column: Column) -> str | None:
@@ -214,7 +215,7 @@ def _choose_variables(
         if selected and name not in selected:
             return "not selected"
         if column.vector_type:
-            return vector_left_out(name)
+            return list_exclusion_reason(name)
         if column.kind == "number" or (is_named and column.kind == "boolean"):
             return None
         if is_named and column.kind not in ("empty", "unknown"):
@@ -279,6 +280,6 @@ def _parsing(metadata: Metadata, options: Options) -> Parsing:
         levels=style.levels,
         percentages=style.percentages,
         header_rows=options.header_rows or 1,
-        skipped_lines=metadata.marks,
+        skipped_lines=metadata.skipped_line_hashes,
         list_lengths=tuple(metadata.list_lengths.items()),
     )

@@ -10,7 +10,7 @@ import numpy as np
 from dimred_cli.core.errors import DataError, UsageError
 from dimred_cli.core.options import AnswerScale, Options
 from dimred_cli.core.text import counted, named, quoted
-from dimred_cli.readers.levels import codes_of, codings_conflict, folded, read_scale
+from dimred_cli.readers.levels import codes_of, codings_conflict, normalize_answer, read_scale
 from dimred_cli.readers.scan import total_of
 from dimred_cli.readers.selection import Selector
 from dimred_cli.readers.source import Column, Metadata
@@ -60,7 +60,7 @@ def inherit_options(options: Options, parts: Sequence[Summary]) -> Options:
         "--levels": _levels_in_words(map(read_scale, options.levels)),
     }
     for flag, value in asked.items():
-        if value and folded(value) != folded(stored[flag] or ""):
+        if value and normalize_answer(value) != normalize_answer(stored[flag] or ""):
             raise _too_late_error(f"{flag} {value}", first, _with_flag(flag, stored[flag]))
     for part in parts:
         if tests := [test for test in options.where if test not in part.schema.metadata.where]:
@@ -410,7 +410,7 @@ def _preparation(schema: Schema) -> dict[str, str | None]:
 
 
 def _levels_in_words(levels: Iterable[AnswerScale]) -> str | None:
-    return " and ".join(sorted({",".join(map(folded, scale.words)) for scale in levels})) or None
+    return " and ".join(sorted({",".join(map(normalize_answer, scale.words)) for scale in levels})) or None
 
 
 def _na_in_words(spellings: Iterable[str]) -> str | None:
@@ -449,7 +449,8 @@ def _check_levels(parts: Sequence[Summary]) -> None:
             codes = codes_of(scale for scale, columns in scales if name in columns)
             earlier = seen.setdefault(name, [])
             for other, other_codes in earlier:
-                if codings_conflict(other_codes, codes):
+                share_no_word = codes and other_codes and codes.keys().isdisjoint(other_codes)
+                if share_no_word or codings_conflict(other_codes, codes):
                     raise DataError(
                         f"{other.name} and {part.name} have {quoted(name)} on different scales of --levels. "
                         "Summarise their rows again as one file, or without that column."

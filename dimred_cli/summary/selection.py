@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.limits import LARGEST_SPREAD
+from dimred_cli.core.limits import MAX_DEVIATION
 from dimred_cli.core.options import Options
 from dimred_cli.core.text import named, quoted
 from dimred_cli.core.warnings import AnalysisWarning
@@ -94,11 +94,11 @@ def _check_spreads(summary: Summary) -> None:
     """Raise DataError for a variable whose range is so large or small that products of variances would overflow."""
     columns = summary.columns
     spreads = columns.high / 2 - columns.low / 2
-    is_extreme = (spreads > LARGEST_SPREAD) | ((spreads > 0) & (spreads < 1 / LARGEST_SPREAD))
+    is_extreme = (spreads > MAX_DEVIATION) | ((spreads > 0) & (spreads < 1 / MAX_DEVIATION))
     if is_extreme.any():
         at = is_extreme.argmax()
         raise DataError(
             f"{quoted(summary.variables[at])} runs from {columns.low[at]:.3g} to {columns.high[at]:.3g}, and a "
-            f"variable's spread must lie between {1 / LARGEST_SPREAD:g} and {LARGEST_SPREAD:g}. Rescale it, "
+            f"variable's spread must lie between {1 / MAX_DEVIATION:g} and {MAX_DEVIATION:g}. Rescale it, "
             "or add --na if the value means missing."
         )

@@ -7,8 +7,7 @@ from dataclasses import replace
 from dimred_cli.core.errors import DataError, UsageError
 from dimred_cli.core.options import Options
 from dimred_cli.core.text import counted, quoted
-from dimred_cli.readers.names import vector_left_out
-from dimred_cli.readers.selection import Selector, items_in, mentions_element
+from dimred_cli.readers.selection import Selector, candidate_items, list_exclusion_reason, mentions_element
 from dimred_cli.readers.source import Metadata, Source
 from dimred_cli.summary.schema import Schema
 
@@ -20,29 +19,29 @@ def expand_vectors(source: Source, options: Options, stored: Mapping[str, Schema
     """
     if not source.metadata.array_width and not any(column.vector_type for column in source.metadata.columns):
         return source
-    from dimred_cli.readers.vectors import with_elements
+    from dimred_cli.readers.vectors import expand_lists
 
     stored_columns = [name for schema in stored.values() for name in schema.columns]
     with_roles = _selections_with_roles(options)
-    chosen = items_in(options.columns, "--columns")
-    items = [*stored_columns, *chosen, *items_in((*options.keep, *with_roles), "--keep")]
+    chosen = candidate_items(options.columns, "--columns")
+    items = [*stored_columns, *chosen, *candidate_items((*options.keep, *with_roles), "--keep")]
     named = {item.casefold() for item in chosen}
-    vectors = source.metadata.unopened_vectors
+    vectors = source.metadata.unexpanded_lists
     if needed := [name for name in vectors if name.casefold() in named or mentions_element(items, name)]:
-        source = with_elements(source, needed)
+        source = expand_lists(source, needed)
     for origin, schema in stored.items():
         _check_lengths(source.metadata, schema.parsing.list_lengths, stored_columns, origin)
     if stored_columns or chosen or source.metadata.array_width:
         return source
 
     default = _default_vector(source.metadata, with_roles, options.keep)
-    if default is not None and default in source.metadata.unopened_vectors:
-        source = with_elements(source, [default])
+    if default is not None and default in source.metadata.unexpanded_lists:
+        source = expand_lists(source, [default])
     # The elements of any other list were expanded only because an option mentions one.
     columns = tuple(
         column
         if column.element_of is None or column.element_of == default
-        else replace(column, exclusion_reason=vector_left_out(column.element_of))
+        else replace(column, exclusion_reason=list_exclusion_reason(column.element_of))
         for column in source.metadata.columns
     )
     return replace(source, metadata=replace(source.metadata, columns=columns))
@@ -72,7 +71,7 @@ def _check_lengths(metadata: Metadata, lengths: Iterable[tuple[str, int]], used:
 
 def _default_vector(metadata: Metadata, with_roles: Sequence[str], kept: Sequence[str]) -> str | None:
     """Return the list column to analyse by default: the only one, if no other column of numbers could be a variable."""
-    selector = Selector([*(column.name for column in metadata.columns), *metadata.dropped])
+    selector = Selector([*(column.name for column in metadata.columns), *metadata.annotation_columns])
     taken = _matching_names(selector, with_roles)
     passthrough = _matching_names(selector, kept)
     free = [

@@ -9,7 +9,7 @@ from dimred_cli.core.result import Result, RowSink
 from dimred_cli.core.table import Table
 from dimred_cli.core.text import listing
 from dimred_cli.runtime.location import Location
-from dimred_cli.writers.documents import DOCUMENTS, Context
+from dimred_cli.writers.documents import RENDERERS, Context
 from dimred_cli.writers.files import Destination, Staging
 from dimred_cli.writers.paths import OutputFile
 
@@ -70,7 +70,7 @@ class Delivery:
 
             self._destinations[location].write(workbook_bytes(sheets))
         self._warn_of_stale_files(result)
-        for kind, render in DOCUMENTS.items():
+        for kind, render in RENDERERS.items():
             for output in self._outputs:
                 if output.kind == kind and (content := render(output, result, self._context)):
                     self._destinations[output.place].write(content)

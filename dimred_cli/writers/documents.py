@@ -153,7 +153,7 @@ def _encode_lines(lines: Iterable[str], output: OutputFile) -> bytes:
 
 # The function that makes each kind of output. They are written in this order, because drawing a figure can add a
 # warning, which the last four list.
-DOCUMENTS: dict[Kind, Callable[[OutputFile, Result, Context], bytes | None]] = {
+RENDERERS: dict[Kind, Callable[[OutputFile, Result, Context], bytes | None]] = {
     "answer": _answer,
     "scree": _scree,
     "model": _model,

@@ -16,7 +16,7 @@ from dimred_cli.core.limits import MAX_SHEET_SIDE
 from dimred_cli.core.table import Scalar, Table
 from dimred_cli.core.text import quoted
 from dimred_cli.runtime.process import require_memory
-from dimred_cli.runtime.replacement import temporary_folder
+from dimred_cli.runtime.streams import temporary_folder
 from dimred_cli.writers.tables import Writer
 from dimred_cli.writers.terminal import width_of
 

@@ -85,7 +85,7 @@ class Staging:
         objects = [file for file in self._objects if file.used]
         files = [file for file in self._files if file.used]
         for destination in (*files, *objects, *self._streams):
-            with destination.reporting():
+            with destination.translating_errors():
                 destination.finish()
         # An upload may fail even at its last step. Uploads go first, so that such a failure changes no local file.
         staged: list[_S3Object | _LocalFile] = [*objects, *files]
@@ -126,12 +126,12 @@ class Destination(io.RawIOBase):
         self.used = True
         self._position += view.nbytes
         if not self._discarded:
-            with self.reporting():
+            with self.translating_errors():
                 self._write(view)
         return view.nbytes
 
     @contextmanager
-    def reporting(self) -> Iterator[None]:
+    def translating_errors(self) -> Iterator[None]:
         """Raise an OSError from the block as a DataError that names this output and a remedy."""
         try:
             yield
@@ -177,7 +177,7 @@ class _LocalFile(Destination):
     def __init__(self, location: Location) -> None:
         super().__init__(location.path)
         # A link keeps pointing at its file, which is what gets replaced.
-        self.target = Path(location.followed().path)
+        self.target = Path(location.resolve().path)
         self._temporary_path = self.target.with_name(f".dimred-{os.urandom(8).hex()}.tmp")
         self._original = self._target_version()
         self._new_folders = [folder for folder in self.target.parents if not os.path.exists(folder)]
@@ -185,7 +185,7 @@ class _LocalFile(Destination):
     def create(self) -> None:
         """Create any missing folders and the temporary file, which gets the mode of the file that it will replace."""
         require_replaceable(self.name)
-        with self.reporting():
+        with self.translating_errors():
             self.target.parent.mkdir(parents=True, exist_ok=True)
             if self._original and not os.access(self.target, os.W_OK):
                 raise PermissionError("it is read-only")
@@ -237,7 +237,7 @@ class _S3Object(Destination):
 
         super().__init__(location.path)
         self._upload = s3.Upload(self.name)
-        with self.reporting():
+        with self.translating_errors():
             self._original = self._target_version()
             s3.require_writable(self.name)
 
@@ -330,7 +330,7 @@ def _publish_all(files: list[_S3Object | _LocalFile]) -> None:
     published: list[str] = []
     for file in files:
         try:
-            with file.reporting():
+            with file.translating_errors():
                 file.publish()
         except DataError as error:
             if published:

@@ -36,12 +36,14 @@ class OutputFile:
     # The name of the one list column that replaces the columns of scores, under --vector.
     vector: str | None = None
     # Whether --keep or --keep-all asked for the input columns that are passed through to a row table.
-    keeps: bool = False
+    has_kept_columns: bool = False
     # Whether --excel asked for CSV or TSV that a spreadsheet opens safely.
     for_spreadsheet: bool = False
 
 
-def check_places(outputs: Sequence[OutputFile], inputs: Sequence[Location], earlier_model: str | None = None) -> None:
+def check_output_paths(
+    outputs: Sequence[OutputFile], inputs: Sequence[Location], earlier_model: str | None = None
+) -> None:
     """Raise UsageError at the first output whose path is a folder, a closed descriptor, another output or an input.
 
     The one exception is that a new model may replace the input `earlier_model`.
@@ -88,10 +90,10 @@ def _check_no_overlap(first: OutputFile, second: OutputFile) -> None:
 def _is_read_as_part_of(location: Location, source: Location) -> bool:
     """Return whether reading the input `source` reads this location. A folder is read as all its Parquet files."""
     if not source.is_folder():
-        return location.is_read_by(source)
-    extension, _ = split_extension(location.followed().path)
+        return location.is_same_file(source)
+    extension, _ = split_extension(location.resolve().path)
     if extension in PARQUET_EXTENSIONS and location.is_within(source):
         return True
     # A Parquet file in the folder may have no extension, or be reached through a link.
-    is_in_folder = location.is_file() and any(location.is_read_by(file) for file, _ in source.below())
+    is_in_folder = location.is_file() and any(location.is_same_file(file) for file, _ in source.walk())
     return is_in_folder and re.match(PARQUET_START, location.first_bytes()) is not None

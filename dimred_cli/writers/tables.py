@@ -21,12 +21,12 @@ import pyarrow as pa
 from numpy.lib import format as npy_format
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.arrow import as_text, factorized, scalar, strings, to_arrow, to_floats
+from dimred_cli.core.arrow import as_text, factorize, scalar, strings, to_arrow, to_floats
 from dimred_cli.core.errors import DataError, UsageError, reason_of
-from dimred_cli.core.table import Table, Values, arrow_parts, is_float_array, plain, renamed_apart
+from dimred_cli.core.table import Table, Values, arrow_parts, avoid_reserved_names, is_float_array, plain
 from dimred_cli.core.text import named, printable, quoted
-from dimred_cli.kernel.text import number_texts
-from dimred_cli.runtime.replacement import temporary_folder
+from dimred_cli.kernel.text import format_numbers
+from dimred_cli.runtime.streams import temporary_folder
 from dimred_cli.writers.files import Destination
 from dimred_cli.writers.paths import OutputFile
 
@@ -185,7 +185,7 @@ class NpyWriter(Writer[Array]):
         header = io.BytesIO()
         npy_format.write_array_header_1_0(header, {"descr": _DTYPE, "fortran_order": False, "shape": self._shape})
         self._destination.write(header.getvalue())
-        with self._spool, self._destination.reporting():
+        with self._spool, self._destination.translating_errors():
             self._spool.seek(0)
             shutil.copyfileobj(self._spool, self._destination, _SPOOL_BYTES)
 
@@ -298,7 +298,7 @@ def with_vector(name: str, table: Table) -> Table:
     unscored = np.asarray(np.isnan(matrix).all(axis=1))
     mask = to_arrow(unscored) if unscored.any() else None
     lists = pa.FixedSizeListArray.from_arrays(to_arrow(matrix.ravel()), len(results), mask=mask)
-    return Table([*renamed_apart(passthrough, [name]), name], [*passthrough.values(), lists])
+    return Table([*avoid_reserved_names(passthrough, [name]), name], [*passthrough.values(), lists])
 
 
 def encode_text(text_format: TextFormat, table: Table) -> EncodedText:
@@ -409,7 +409,7 @@ def _float_cells(columns: Sequence[Array]) -> list[pa.Array]:
     if not columns:
         return []
     length = len(columns[0])
-    text = number_texts(np.concatenate(columns))
+    text = format_numbers(np.concatenate(columns))
     return [text.slice(start, length) for start in range(0, len(text), length)]
 
 
@@ -452,7 +452,7 @@ def _escape_array(text_format: TextFormat, text: pa.Array) -> pa.Array:
     is_unsafe = pc.match_substring_regex(text, text_format.unsafe)
     if not pc.any(is_unsafe).as_py():
         return text
-    distinct, codes = factorized(text)
+    distinct, codes = factorize(text)
     escaped = [None if value is None else text_format.escape(value) for value in distinct.to_pylist()]
     return strings(escaped).take(to_arrow(codes))
 
@@ -467,7 +467,7 @@ def _as_matrix(output: OutputFile, table: Table) -> Array:
             "Add --bare to pass no column through, or use .parquet."
         )
     passthrough = [name for name, column in arrays.items() if isinstance(column, pa.Array)]
-    if passthrough and not output.keeps:
+    if passthrough and not output.has_kept_columns:
         raise UsageError(
             f"{output.flag}: {output.place} has no column names, so {named(passthrough)} would pass for a result. "
             "Add --bare to pass no column through, or --keep to have it first."

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, NamedTuple, TextIO
 
-from dimred_cli.runtime.replacement import shows_colour
+from dimred_cli.runtime.streams import shows_colour
 
 if TYPE_CHECKING:
     from rich.progress import Progress

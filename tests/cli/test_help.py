@@ -1,10 +1,10 @@
 import re
 
 import pytest
-from dimred_cli.pipeline.commands import COMMANDS
 from support import *
 
 from dimred_cli.cli.outputs import flags_of
+from dimred_cli.commands.catalogue import COMMANDS
 from dimred_cli.core.flags import flag_name
 
 

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import *
 
-from dimred_cli.core.options import InputOptions
-from dimred_cli.kernel.text import is_in_use, number_texts
+from dimred_cli.core.options import Options
+from dimred_cli.kernel.text import format_numbers, is_in_use
 from dimred_cli.readers.csv import open_text
 from dimred_cli.readers.scan import scan
 from dimred_cli.readers.source import Request
@@ -30,7 +30,7 @@ def without_arrow():
 
 
 def read(path, numbers, texts=(), **options):
-    source = open_text(Location(str(path)), InputOptions(**options))
+    source = open_text(Location(str(path)), Options(**options))
     batches = list(scan(source, Request(tuple(numbers), tuple(texts)), lambda batch: batch, Executor(), ""))
     columns = {name: [text for batch in batches for text in batch.texts[name].to_pylist()] for name in texts}
     return np.vstack([batch.values for batch in batches]), columns
@@ -132,12 +132,12 @@ def test_numbers_are_written_shortest_and_alike():
     edges = [0.0, -0.0, 5e-324, -1.7976931348623157e308, *powers, *np.nextafter(powers, 0), *np.nextafter(powers, 1e99)]
     ordinary = random.normal(size=20_000) * 10.0 ** random.integers(-9, 13, 20_000)
     values = np.concatenate([edges, any_doubles(random, 20_000), ordinary, ordinary.round(), ordinary.round(2)])
-    texts = number_texts(values).to_pylist()
+    texts = format_numbers(values).to_pylist()
     assert struct.pack(f"{len(texts)}d", *map(float, texts)) == values.tobytes()
     assert list(map(Decimal, texts)) == [Decimal(repr(value)) for value in values.tolist()]
     with without_kernel():
-        assert number_texts(values).to_pylist() == texts
-    assert number_texts(np.array([np.nan, 1.5, -np.inf])).to_pylist() == [None, "1.5", None]
+        assert format_numbers(values).to_pylist() == texts
+    assert format_numbers(np.array([np.nan, 1.5, -np.inf])).to_pylist() == [None, "1.5", None]
 
 
 def test_the_version_names_the_reader():

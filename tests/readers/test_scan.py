@@ -6,8 +6,8 @@ import pytest
 from support import *
 
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.options import InputOptions
-from dimred_cli.readers.opening import open_input
+from dimred_cli.core.options import Options
+from dimred_cli.readers.opening import open_source
 from dimred_cli.readers.scan import subtotals
 from dimred_cli.readers.source import Request
 from dimred_cli.runtime.executor import Executor
@@ -21,7 +21,7 @@ class Remote(Executor):
 
 def runs_of(executor, *paths, count_filtered=None, **options):
     """For each run, the values of x in each of its batches."""
-    source = open_input(paths, InputOptions(**options), Executor(1))
+    source = open_source(paths, Options(**options), Executor(1))
     request = Request(numbers=("x",))
     return list(subtotals(source, request, lambda batch: [batch.values[:, 0].tolist()], executor, "", count_filtered))
 

@@ -4,7 +4,7 @@ import pytest
 from support import *
 
 import dimred_cli
-from dimred_cli.runtime.location import Location, expanded
+from dimred_cli.runtime.location import Location, expand_patterns
 
 
 @pytest.fixture(autouse=True)
@@ -51,6 +51,6 @@ def test_local_patterns_are_expanded_only_where_no_shell_does_it(monkeypatch):
     os.mkdir("d")
     for name in ("b.csv", "a.csv", ".c.csv", "a.txt"):
         written(f"d/{name}", "")
-    assert expanded(["d/*.csv"]) == ["d/*.csv"]
+    assert expand_patterns(["d/*.csv"]) == ["d/*.csv"]
     monkeypatch.setattr(Location, "shell_expands", False)
-    assert expanded(["d/*.csv", "-"]) == ["d/a.csv", "d/b.csv", "-"]
+    assert expand_patterns(["d/*.csv", "-"]) == ["d/a.csv", "d/b.csv", "-"]

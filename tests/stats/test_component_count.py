@@ -6,20 +6,20 @@ from support import R, close, close_in_ratio, sample
 
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.stats import component_count as rules
-from dimred_cli.stats.component_count import noise_line
+from dimred_cli.stats.component_count import parallel_analysis
 from dimred_cli.stats.scatter import Covariance, Scatter
 
 
 def test_a_run_ends_at_the_first_value_that_is_not_above_the_line():
     values = np.array([3, 2, 1 + 1e-12, 0.5])
-    assert rules.leading_run(values, 1.0) == 2
-    assert rules.leading_run(values, np.array([1, 2.5, 0, 0, 0])) == 1
-    assert rules.leading_run(values, np.zeros(3)) == 3
+    assert rules.count_above(values, 1.0) == 2
+    assert rules.count_above(values, np.array([1, 2.5, 0, 0, 0])) == 1
+    assert rules.count_above(values, np.zeros(3)) == 3
 
 
 @pytest.mark.parametrize(("share", "k"), [(0.5, 1), (0.8, 2), (0.81, 3), (1, 3)])
 def test_the_least_number_of_components_that_reaches_a_share(share, k):
-    assert rules.reaching(np.cumsum([0.7, 0.1, 0.2]), share) == k
+    assert rules.components_for_variance(np.cumsum([0.7, 0.1, 0.2]), share) == k
 
 
 def test_the_elbow_keeps_what_comes_before_the_bend():
@@ -77,19 +77,19 @@ def reduced_correlations(columns):
 
 @pytest.mark.parametrize(("reduced", "matrices_of"), [(False, correlations), (True, reduced_correlations)])
 def test_the_line_is_that_of_simulated_rows(reduced, matrices_of):
-    found = noise_line(unrelated(100, np.ones(5)), standardize=True, reduced=reduced, draws=2_000, seed=0)
+    found = parallel_analysis(unrelated(100, np.ones(5)), standardize=True, reduced=reduced, draws=2_000, seed=0)
     close(found.line, simulated_line(100, 5, matrices_of), 0.03)
 
 
 def test_the_line_of_wide_covariances_is_that_of_simulated_rows():
     deviations = np.linspace(1, 2, 12)
-    found = noise_line(unrelated(6, deviations), standardize=False, reduced=False, draws=2_000, seed=0)
+    found = parallel_analysis(unrelated(6, deviations), standardize=False, reduced=False, draws=2_000, seed=0)
     expected = simulated_line(6, 12, lambda columns: covariances(columns * deviations[:, None]))
     close_in_ratio(found.line, expected[:5], 0.06)
 
 
 def test_the_approximate_line_of_many_variables_is_that_of_simulated_rows():
-    found = noise_line(unrelated(400, np.ones(210)), standardize=True, reduced=False, draws=None, seed=0)
+    found = parallel_analysis(unrelated(400, np.ones(210)), standardize=True, reduced=False, draws=None, seed=0)
     close_in_ratio(found.line[:100], simulated_line(400, 210, correlations, draws=60)[:100], 0.02)
 
 
@@ -99,11 +99,11 @@ def test_the_order_of_the_work_changes_nothing():
         return [work(item) for item in reversed(items)][::-1]
 
     covariance = unrelated(200, np.ones(100))
-    serial = noise_line(covariance, True, False, 50, 0)
+    serial = parallel_analysis(covariance, True, False, 50, 0)
     assert serial.draws == 50
-    assert (noise_line(covariance, True, False, 50, 0, reversed_map).line == serial.line).all()
+    assert (parallel_analysis(covariance, True, False, 50, 0, reversed_map).line == serial.line).all()
 
 
 def test_reduced_noise_needs_more_rows_than_variables():
     with pytest.raises(Unavailable, match="more rows than variables"):
-        noise_line(unrelated(5, np.ones(8)), standardize=True, reduced=True, draws=20, seed=0)
+        parallel_analysis(unrelated(5, np.ones(8)), standardize=True, reduced=True, draws=20, seed=0)

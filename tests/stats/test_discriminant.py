@@ -9,9 +9,9 @@ from support import ROOT, R, close, close_in_ratio, lined_up, noise, read, sampl
 
 from dimred_cli.stats.discriminant import (
     TARGETS,
-    Cause,
     LeaveOneOut,
-    Singular,
+    SingularCause,
+    SingularScatter,
     discriminant_axes,
     posteriors,
     relative_distances,
@@ -80,15 +80,15 @@ def test_the_structure_holds_correlations_within_classes():
 @pytest.mark.parametrize(
     ("moments", "shrinkage", "cause", "positions"),
     [
-        (moments_of(noise(3, 2), np.arange(3)), None, Cause.NO_REPLICATES, []),
-        (moments_of(noise(12, 2).assign(code=CLASSES)), None, Cause.SEPARATOR, [2]),
-        (moments_of(noise(12, 10)), None, Cause.TOO_WIDE, []),
-        (moments_of(noise(12, 3).eval("twice = 2 * x2")), None, Cause.DEPENDENT, [1, 3]),
-        (moments_of(noise(12, 30)), 1e-30, Cause.FAINT_SHRINKAGE, []),
+        (moments_of(noise(3, 2), np.arange(3)), None, SingularCause.NO_REPLICATES, []),
+        (moments_of(noise(12, 2).assign(code=CLASSES)), None, SingularCause.SEPARATOR, [2]),
+        (moments_of(noise(12, 10)), None, SingularCause.TOO_WIDE, []),
+        (moments_of(noise(12, 3).eval("twice = 2 * x2")), None, SingularCause.DEPENDENT, [1, 3]),
+        (moments_of(noise(12, 30)), 1e-30, SingularCause.FAINT_SHRINKAGE, []),
     ],
 )
 def test_a_singular_scatter_gives_its_cause(moments, shrinkage, cause, positions):
-    with pytest.raises(Singular) as caught:
+    with pytest.raises(SingularScatter) as caught:
         discriminant_axes(moments, shrinkage, "diagonal")
     error = pickle.loads(pickle.dumps(caught.value))
     assert error.cause is cause
@@ -120,9 +120,9 @@ def test_leaving_one_out_equals_refitting(sizes, priors):
 
 def test_a_variable_that_varies_through_one_row_is_refused():
     values = np.column_stack([noise(12, 2), np.eye(12)[0]])
-    with pytest.raises(Singular) as caught:
+    with pytest.raises(SingularScatter) as caught:
         leave_one_out_posteriors(values, np.arange(12) % 3)
-    assert caught.value.cause is Cause.ONE_ROW
+    assert caught.value.cause is SingularCause.ONE_ROW
 
 
 def test_posteriors_survive_huge_distances_and_a_prior_of_zero():

@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 from scipy import stats
-from support import close, close_in_ratio
+from support import close
 
-from dimred_cli.stats.column_moments import Shape
 from dimred_cli.stats.drift import Baseline, DriftStatistics, judge_drift, score_variances, variable_variances
 
 # Two tails of two comparisons for one component, one for Q, and two for each of two variables.
@@ -24,24 +23,6 @@ def baseline_of(rows, k):
     values, vectors = np.linalg.eigh(np.cov(rows.T))
     rank = min(len(rows) - 1, rows.shape[1])
     return Baseline(len(rows), values[::-1][:rank], vectors[:, ::-1][:, :k])
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_any_split_gives_the_moments_of_the_whole(seed):
-    random = np.random.default_rng(seed)
-    values = 1e4 + random.lognormal(size=(200, 3))
-    first, second, third = map(Shape.of, np.split(values, [1, random.integers(2, 199)]))
-    shape = first + (second + third)
-    close_in_ratio(shape.mean, values.mean(axis=0))
-    close_in_ratio(shape.variance, values.var(axis=0, ddof=1))
-    close_in_ratio(shape.kurtosis, stats.kurtosis(values, fisher=False))
-    trimmed = np.sort(values, axis=0)[:-1]
-    close_in_ratio(shape.trimmed_mean, trimmed.mean(axis=0))
-    close_in_ratio(shape.trimmed_variance, trimmed.var(axis=0, ddof=1))
-
-
-def test_a_constant_has_no_variance_at_all():
-    assert (Shape.of(np.full((7, 1), 0.1)) + Shape.of(np.full((3, 1), 0.1))).variance == 0
 
 
 @pytest.mark.parametrize("sign", [1, -1])

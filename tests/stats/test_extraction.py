@@ -5,8 +5,8 @@ import pytest
 from support import R, close, lined_up, sample
 
 from dimred_cli.stats.extraction import (
-    LOWEST_UNIQUENESS,
     METHODS,
+    MIN_UNIQUENESS,
     initial_communalities,
     least_squares_discrepancy,
     likelihood_discrepancy,
@@ -46,7 +46,7 @@ def test_an_exact_model_is_recovered_in_any_units(method):
 @pytest.mark.parametrize("method", ["ml", "paf", "minres"])
 def test_a_heywood_case_stops_at_the_bound(method):
     correlation = np.array([[1, 0.8, 0.8], [0.8, 1, 0.5], [0.8, 0.5, 1]])
-    close(METHODS[method].extract(correlation, np.ones(3), 1, 0).uniquenesses[0], LOWEST_UNIQUENESS)
+    close(METHODS[method].extract(correlation, np.ones(3), 1, 0).uniquenesses[0], MIN_UNIQUENESS)
 
 
 @pytest.mark.parametrize("objective", [likelihood_discrepancy, least_squares_discrepancy])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import close
 
-from dimred_cli.stats.extraction import LOWEST_UNIQUENESS, maximum_likelihood
+from dimred_cli.stats.extraction import MIN_UNIQUENESS, maximum_likelihood
 from dimred_cli.stats.factor_count import FactorPath, hull_ratios, joint_discrepancy, major_factors
 
 P = 105
@@ -71,7 +71,7 @@ def test_lbfgs_ends_where_newtons_method_does_with_too_few_factors_or_too_many(k
 def test_a_heywood_case_is_left_to_newtons_method():
     loadings, _ = population([0.8, 0.6, 0.4])
     loadings[0, 0] = 0.9999
-    assert FactorPath.of(implied(loadings)).fit(3).uniquenesses[0] == LOWEST_UNIQUENESS
+    assert FactorPath.of(implied(loadings)).fit(3).uniquenesses[0] == MIN_UNIQUENESS
 
 
 def test_unrelated_variables_get_no_common_variance():

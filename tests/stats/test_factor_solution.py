@@ -13,7 +13,7 @@ from dimred_cli.stats.factor_solution import (
     ItemAssignment,
     best_partners,
     congruences,
-    matched,
+    match_factors,
     solve,
 )
 from dimred_cli.stats.rotation import RotationSettings
@@ -39,12 +39,12 @@ def test_each_variable_is_assigned_to_its_strongest_factor_if_that_reaches_the_c
     groups = ItemAssignment.of(np.array([[0.1, 0.2], [0.45, -0.6], [0.4, 0.1], [0.8, 0]]), cutoff=0.4)
     assert groups.members(0).tolist() == [2, 3]
     assert groups.sizes(2).tolist() == [2, 1]
-    assert groups.reversed.tolist() == groups.crossing.tolist() == [False, True, False, False]
+    assert groups.reversed.tolist() == groups.is_cross_loading.tolist() == [False, True, False, False]
     assert groups.display_order.tolist() == [3, 2, 1, 0]
 
 
 def test_matching_undoes_a_change_of_order_and_sign():
-    pattern, congruence = matched(PATTERN[:, ::-1] * [-2, 2], PATTERN)
+    pattern, congruence = match_factors(PATTERN[:, ::-1] * [-2, 2], PATTERN)
     close(pattern, 2 * PATTERN)
     close(congruence, 1)
 

@@ -7,7 +7,7 @@ from support import close, close_in_ratio, noise
 
 from dimred_cli.stats.outliers import (
     LeaveOneOutQ,
-    Spread,
+    MeanAndDeviation,
     fitted_limits,
     new_limits,
     shared_limits,
@@ -27,17 +27,17 @@ def test_the_limits_of_t2_are_scaled_beta_and_f_quantiles(dropped, share):
 
 def test_with_few_rows_the_limits_of_q_are_a_scaled_chi2_and_a_cubed_prediction_limit():
     flat = np.ones(16)
-    close_in_ratio(fitted_limits(20, 3, flat, Spread(20, 100, 20), 0.05).q, 2 * stats.chi2.isf(0.025, 50))
+    close_in_ratio(fitted_limits(20, 3, flat, MeanAndDeviation(20, 100, 20), 0.05).q, 2 * stats.chi2.isf(0.025, 50))
     expected = (5 + 0.3 * stats.t.isf(0.025, 19) * np.sqrt(21 / 20)) ** 3
-    close_in_ratio(new_limits(20, 3, flat, Spread(20, 5, 0.3), 0.05).q, expected)
+    close_in_ratio(new_limits(20, 3, flat, MeanAndDeviation(20, 5, 0.3), 0.05).q, expected)
 
 
 def test_a_strong_dropped_component_raises_the_limits_toward_its_own_quantile():
     # Q is 1,000 plus 100 times a χ² with one degree of freedom.
     dropped = np.append(105, np.full(196, 5))
     q = 1_000 + 100 * stats.chi2.ppf(np.linspace(0, 1, 20_001)[:-1], 1)
-    fitted = fitted_limits(200, 2, dropped, Spread(200, q.mean(), q.std()), 0.01)
-    new = new_limits(200, 2, dropped, Spread(200, np.cbrt(q).mean(), np.cbrt(q).std()), 0.01)
+    fitted = fitted_limits(200, 2, dropped, MeanAndDeviation(200, q.mean(), q.std()), 0.01)
+    new = new_limits(200, 2, dropped, MeanAndDeviation(200, np.cbrt(q).mean(), np.cbrt(q).std()), 0.01)
     assert 0.005 < (q > new.q).mean() < (q > fitted.q).mean() < 0.015
 
 

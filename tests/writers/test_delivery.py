@@ -3,7 +3,7 @@
 import pytest
 from support import *
 
-from dimred_cli.pipeline.commands import COMMANDS
+from dimred_cli.commands.catalogue import COMMANDS
 
 PCA = f"pca {WINE} --standardize --k 2"
 COLUMNS = {

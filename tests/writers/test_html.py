@@ -5,9 +5,10 @@ import os
 import shutil
 
 import pytest
-from dimred_cli.pipeline.commands import COMMANDS
 from selenium import webdriver
 from support import *
+
+from dimred_cli.commands.catalogue import COMMANDS
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 DRIVER = shutil.which("chromedriver")
