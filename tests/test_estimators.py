@@ -199,7 +199,7 @@ def test_probabilities_follow_classes():
 
 
 def test_a_row_without_scores_gets_no_class():
-    with pytest.raises(ValueError, match="row 1 has gaps"):
+    with pytest.raises(ValueError, match="row 1 has missing values"):
         LDA(missing="drop").fit(WINES, CULTIVARS).predict(WINES * np.nan)
 
 

@@ -5,7 +5,7 @@ from dimred_cli.core.errors import require_extra
 require_extra("sklearn", "sklearn", "dimred_cli.estimators")
 
 from dimred_cli.estimators.base import DimredWarning  # noqa: E402
-from dimred_cli.estimators.classes import (
+from dimred_cli.estimators.classes import (  # noqa: E402
     LDA,
     PCA,
     FactorAnalysis,

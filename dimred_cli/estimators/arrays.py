@@ -15,7 +15,7 @@ from dimred_cli.core.text import named
 from dimred_cli.readers.numbers import NumberStyle
 from dimred_cli.readers.source import Chunk, Column, Metadata, Numbers, RawBatch, Request, Source
 from dimred_cli.summary.labels import LabelColumn
-from dimred_cli.summary.schema import Schema, positions_of
+from dimred_cli.summary.schema import Schema, positions_of, row_options
 
 TARGET = "y"
 WEIGHTS = "sample_weight"
@@ -40,7 +40,7 @@ class ArraySource(Source):
         is_weighted = self.weights is not None
         return Schema(
             variables=self.names,
-            transform=options.transform,
+            **row_options(options),
             inputs=self.names if has_row_transform(options.transform) else (),
             target=options.target,
             target_kind=("outcome" if self.classes is None else "classes") if options.target else None,
@@ -69,9 +69,10 @@ class _ArrayChunk(Chunk):
         """Yield the requested columns, whose numbers are those of X and then any outcome and weights."""
         source = self.source
         values = source.values[self.rows]
-        others = [source.weights[self.rows]] if source.weights is not None else []
-        if source.outcome is not None and len(self.request.numbers) > len(others):
-            others[:0] = [source.outcome[self.rows]] if self.request.numbers[-1 - len(others)] == TARGET else []
+        has_outcome = source.outcome is not None and self.request.numbers.count(TARGET) > source.names.count(TARGET)
+        others = [
+            own[self.rows] for own in (source.outcome if has_outcome else None, source.weights) if own is not None
+        ]
         names = self.request.numbers[: len(self.request.numbers) - len(others)]
         matrix = np.empty((len(values), len(self.request.numbers)), order="F")
         matrix[:, : len(names)] = values if names == source.names else values[:, positions_of(names, source.names)]

@@ -24,17 +24,17 @@ from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.estimators.arrays import TARGET, WEIGHTS, ArraySource, array_source, place_in_x
 from dimred_cli.methods.rules import with_remedies
 from dimred_cli.model.model import Model
+from dimred_cli.readers.source import Column, Metadata
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.runtime.process import one_blas_thread
 from dimred_cli.stats.rows import Rows
 from dimred_cli.summary.dataset import Dataset, preprocess, row_warnings
 from dimred_cli.summary.reading import Reader
 from dimred_cli.summary.saved import merge_summaries
-from dimred_cli.summary.schema import positions_of
+from dimred_cli.summary.schema import ROW_OPTIONS, positions_of
 from dimred_cli.summary.selection import exclusion_warnings, select_variables
 from dimred_cli.summary.statistics import Statistics
 from dimred_cli.summary.summary import Summary
-from dimred_cli.summary.transforms import apply_transform
 
 Attributes = TypeVar("Attributes")
 
@@ -281,14 +281,10 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Attributes]):
         """Return the scores as an array, whatever `set_output` makes of those of `transform`."""
         _, model, positions = self._solution
         values = self._checked_values(X, self._options, reset=False)
-        schema = model.schema
-        if schema.inputs and len(schema.inputs) < len(self._names):
-            values = values[:, positions_of(schema.inputs, self._names)]
-            positions = positions_of(schema.variables, schema.inputs)
+        if len(model.schema.columns) < len(self._names):
+            values = values[:, positions_of(model.schema.columns, self._names) if model.schema.inputs else positions]
         with as_value_errors():
-            values = apply_transform(schema.transform, values, schema.inputs or self._names, place_in_x)
-        if len(positions) < values.shape[1]:
-            values = values[:, positions]
+            values = model.schema.variable_values(values, place_in_x)
         has_missing = self._options.keeps_incomplete_rows and bool(np.isnan(values).any())
         rows, _ = model.preprocessor.transform(Rows(values, has_missing))
         return model.scores(rows.values)
@@ -317,10 +313,12 @@ def _summarize_for_merging(source: ArraySource, options: Options) -> Summary:
         options, command="summarize", target=target, top=None, k="auto", robust=False, correlation="pearson"
     )
     summary = Reader(source, saving, Executor(1), is_array=True).read(source.schema(saving))
-    return replace(summary, missing=options.missing, rows=None, inspection=None, warnings=())
+    # Of the columns, only the target is ever looked up by its name, and a pickled estimator should stay small.
+    schema = replace(summary.schema, metadata=Metadata("X", (Column(TARGET, "unknown"),)))
+    return replace(summary, schema=schema, missing=options.missing, rows=None, inspection=None, warnings=())
 
 
 def _check_same_preparation(earlier: Options, options: Options) -> None:
     """Raise DataError if a parameter that changes the statistics was set anew between two batches."""
-    if any(getattr(earlier, name) != getattr(options, name) for name in ("transform", "missing", "sampling_weights")):
+    if any(getattr(earlier, name) != getattr(options, name) for name in (*ROW_OPTIONS, "missing", "sampling_weights")):
         raise DataError("The rows were prepared differently, so these batches cannot be merged. Call fit instead.")

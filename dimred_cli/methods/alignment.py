@@ -29,7 +29,7 @@ class Reference:
     names: tuple[str, ...]
     # What reports and errors call it.
     title: str = "the reference"
-    # An lda model of format 1 has coefficients in place of loadings, which only an lda fit can make use of.
+    # An lda model without loadings gives its coefficients in place of loadings, which only an lda fit can make use of.
     holds_coefficients: bool = False
 
     def rows_for(self, variables: Sequence[str]) -> Array:

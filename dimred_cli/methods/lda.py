@@ -267,7 +267,7 @@ def _with_loadings(reference: Reference, selection: Selection) -> Reference:
     present = set(selection.candidates)
     if absent := [name for name in reference.variables if name not in present]:
         raise DataError(
-            f"{reference.title} was saved in format 1, without loadings, and they cannot be worked out without "
+            f"{reference.title} holds no loadings, and they cannot be worked out without "
             f"{named(absent)}. Fit its data again with --save, or give --align-to its loadings table."
         )
     loadings = structure(selection.moments.within, np.nan_to_num(reference.rows_for(selection.candidates)))

@@ -145,7 +145,7 @@ class FaModel(Model):
     prefix = "F"
     row_tables = ("scores", "scale-scores")
 
-    # A model of format 1 has none of these. The loadings are the pattern, variables by factors.
+    # An old model may have none of these. The loadings are the pattern, variables by factors.
     loadings: Array | None = None
     names: tuple[str, ...] | None = None
     scale_keys: ScaleKeys | None = None
@@ -180,7 +180,7 @@ class LdaModel(Model):
     priors: Array
     # Classes by axes.
     centroids: Array
-    # Variables by axes: the within-class correlations. A model of format 1 lacks them.
+    # Variables by axes: the within-class correlations. An old model may lack them.
     loadings: Array | None = None
 
     @cached_property
@@ -256,7 +256,7 @@ class PcaModel(Model):
     # of their leave-one-out Q.
     fitted_q: MeanAndDeviation | None = None
     held_out_q: MeanAndDeviation | None = None
-    # A model that was first saved in format 1 has the same limits for fitted and new rows.
+    # Whether fitted and new rows have the same limits, as they do in the oldest models.
     shared_limits: bool = False
     # After covariates, a new row's residuals have so many times the variance of the fitted rows'.
     inflation: float = 1

@@ -16,7 +16,7 @@ from dimred_cli.stats.regression import JointMoments, fit_regression
 from dimred_cli.stats.rows import Rows
 from dimred_cli.summary.passes import StreamedRows
 from dimred_cli.summary.roles import target_is_numeric
-from dimred_cli.summary.schema import Schema
+from dimred_cli.summary.schema import Schema, row_options
 
 _MAX_EXPLAINED_SHARE = 0.5
 # A target with more classes than this in one batch names the rows, and is not an outcome.
@@ -30,7 +30,9 @@ def confounding_warnings(
     target = schema.target
     if not schema.covariates or target is None or target in schema.covariates:
         return
-    narrow = replace(schema, variables=(), transform=None, inputs=(), answer_range=None, by=None, cv_group=None)
+    narrow = replace(
+        schema, **row_options(Options()), variables=(), inputs=(), answer_range=None, by=None, cv_group=None
+    )
     if target_is_numeric(schema, replace(options, task=None)) and options.task != "classify":
         narrow = replace(narrow, variables=(target,), target_kind=None)
     else:

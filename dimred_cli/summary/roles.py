@@ -18,7 +18,7 @@ from dimred_cli.readers.selection import Selector, is_unnamed, list_exclusion_re
 from dimred_cli.readers.source import Column, Kind, Metadata, Request, Source
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.summary.labels import has_numeric_labels
-from dimred_cli.summary.schema import Schema
+from dimred_cli.summary.schema import Schema, row_options
 
 # So many columns with the same few words are taken for the items of a questionnaire.
 MIN_ITEMS = 3
@@ -89,7 +89,7 @@ def resolve_schema(source: Source, options: Options, kinds: Mapping[str, Kind] |
     schema = Schema(
         variables=variables,
         parsing=_parsing(metadata, options),
-        transform=options.transform,
+        **row_options(options),
         inputs=variables if has_row_transform(options.transform) else (),
         target=target,
         categorical=categorical,

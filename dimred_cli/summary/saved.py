@@ -1,13 +1,14 @@
 """Saved summaries as input: checking that they were prepared alike, and merging them into the summary of all their rows."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from dimred_cli.core.errors import DataError, UsageError
+from dimred_cli.core.flags import flag_name
 from dimred_cli.core.options import AnswerScale, Options
 from dimred_cli.core.text import counted, named, quoted
 from dimred_cli.readers.levels import codes_of, codings_conflict, normalize_answer, read_scale
@@ -18,7 +19,7 @@ from dimred_cli.stats.regression import JointMoments
 from dimred_cli.summary import memory
 from dimred_cli.summary.labels import as_numbers
 from dimred_cli.summary.reading import MAX_NUMERIC_CLASSES
-from dimred_cli.summary.schema import Schema
+from dimred_cli.summary.schema import Schema, row_options
 from dimred_cli.summary.selection import chooses_top_first, exclusion_warnings, select_variables
 from dimred_cli.summary.statistics import Statistics, describe_missing
 from dimred_cli.summary.summary import Summary
@@ -53,7 +54,7 @@ def inherit_options(options: Options, parts: Sequence[Summary]) -> Options:
     schema = first.schema
     stored = _preparation(schema)
     asked = {
-        "--transform": options.transform,
+        **_as_flags(row_options(options)),
         "--weights": options.weights,
         "--sampling-weights": options.sampling_weights,
         "--na": _na_in_words(options.na),
@@ -68,7 +69,7 @@ def inherit_options(options: Options, parts: Sequence[Summary]) -> Options:
     return replace(
         options,
         input_kind="summaries",
-        transform=schema.transform,
+        **row_options(schema),
         weights=schema.frequency_weights,
         sampling_weights=schema.sampling_weights,
         na=schema.parsing.na,
@@ -390,7 +391,7 @@ def _check_numeric_covariates(first: Summary, schema: Schema, options: Options) 
                 f"--covariates: {first.name} has no sums for the categories or values of {quoted(name)}. Summarise "
                 "a quantity as a variable, and one column of categories as --target."
             )
-        if schema.transform or (options.keeps_incomplete_rows and first.columns.incomplete):
+        if any(_as_flags(row_options(schema)).values()) or (options.keeps_incomplete_rows and first.columns.incomplete):
             raise UsageError(
                 f"--covariates needs {quoted(name)} as it stood, and {first.name} has it transformed or filled as a "
                 "variable. Give the rows themselves."
@@ -400,13 +401,18 @@ def _check_numeric_covariates(first: Summary, schema: Schema, options: Options) 
 def _preparation(schema: Schema) -> dict[str, str | None]:
     """Return the flags that change a summary's statistics, each with its value in this schema."""
     return {
-        "--transform": schema.transform,
+        **_as_flags(row_options(schema)),
         "--weights": schema.frequency_weights,
         "--sampling-weights": schema.sampling_weights,
         "--na": _na_in_words(schema.parsing.na),
         "--levels": _levels_in_words(schema.parsing.levels),
         "--target": schema.target,
     }
+
+
+def _as_flags(values: Mapping[str, object]) -> dict[str, str | None]:
+    """Return options' values as text under the names of their flags, with None for an option that was not given."""
+    return {flag_name(name): None if value is None or value is False else str(value) for name, value in values.items()}
 
 
 def _levels_in_words(levels: Iterable[AnswerScale]) -> str | None:

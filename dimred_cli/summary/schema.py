@@ -11,10 +11,10 @@ import pyarrow as pa
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.limits import MAX_CATEGORIES
-from dimred_cli.core.options import Parsing
+from dimred_cli.core.options import Options, Parsing
 from dimred_cli.core.text import quoted
 from dimred_cli.readers.batches import Batch
-from dimred_cli.readers.source import Metadata, Request
+from dimred_cli.readers.source import Metadata, Place, Request
 from dimred_cli.stats.rows import Rows, text_hashes
 from dimred_cli.summary.cells import Cell, first_marked
 from dimred_cli.summary.labels import LabelColumn
@@ -25,6 +25,9 @@ _LARGEST_WEIGHT = 1e15
 
 # The metadata of a field that describes one run's input, and that a model's file therefore leaves out.
 NOT_SAVED = {"saved": False}
+# The options that change each row by itself. The schema has a field of the same name for each, which is set from the
+# options, must agree between summaries, and is inherited from those by a fit.
+ROW_OPTIONS = ("transform",)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,8 +115,11 @@ class Schema:
     def rows(self, batch: Batch) -> Rows:
         """Return a batch's transformed variables, with its weights, target, groups and covariates."""
         self._check_range(batch)
-        values = apply_transform(self.transform, batch.values[:, : len(self.columns)], self.columns, batch.place)
-        rows = Rows(values[:, self._positions], batch.has_missing, self._checked_weights(batch))
+        rows = Rows(
+            self.variable_values(batch.values[:, : len(self.columns)], batch.place),
+            batch.has_missing,
+            self._checked_weights(batch),
+        )
         if self.target is not None and self.target_kind == "classes":
             classes, labels = self.label_column(self.target).encode(batch)
             rows = replace(rows, classes=classes, labels=labels)
@@ -127,6 +133,10 @@ class Schema:
             # The code -1, for no label, picks the zero at the end.
             rows = replace(rows, fold_keys=np.append(text_hashes(labels), np.uint64(0))[codes])
         return self._with_covariates(batch, rows) if self.covariates else rows
+
+    def variable_values(self, values: Array, place: Place) -> Array:
+        """Return the variables, computed row by row from the values of `columns`. `place` names a row in an error."""
+        return apply_transform(self.transform, values, self.columns, place)[:, self._positions]
 
     def raw_values(self, batch: Batch) -> Array:
         """Return a batch's variables before any transform."""
@@ -203,6 +213,11 @@ class Schema:
                 f"{cell}: {value:g} is outside --range {low:g}:{high:g}. Add --na {value:g} if it means no answer, "
                 "or leave the column out if it is no item."
             )
+
+
+def row_options(holder: Options | Schema) -> dict[str, Any]:
+    """Return the value of each of `ROW_OPTIONS` in some options or in a schema, by its name."""
+    return {name: getattr(holder, name) for name in ROW_OPTIONS}
 
 
 def saved_fields(dataclass_type: Any) -> list[str]:

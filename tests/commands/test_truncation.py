@@ -22,11 +22,11 @@ def structured(rows=90, columns=60):
 
 
 def past_the_limit():
-    return patch("dimred_cli.pipeline.budget.MAX_MATRIX_SIDE", 20)
+    return patch("dimred_cli.summary.memory.MAX_MATRIX_SIDE", 20)
 
 
 def without_room_for_rows():
-    return patch("dimred_cli.pipeline.budget._SHARE_FOR_ROWS", 0)
+    return patch("dimred_cli.summary.memory._SHARE_FOR_ROWS", 0)
 
 
 def with_gaps():

@@ -211,7 +211,7 @@ def test_collapsed_factors_name_a_rotation_that_exists():
     ],
 )
 def test_a_stated_limit_has_a_way_round(monkeypatch, limit, line, advice, followed):
-    monkeypatch.setattr(f"dimred_cli.pipeline.budget.{limit}", 5)
+    monkeypatch.setattr(f"dimred_cli.summary.memory.{limit}", 5)
     cli(line, written("a.csv", ability().round())).fails(1, advice)
     cli(followed, "a.csv").ok()
 
@@ -227,6 +227,6 @@ def test_a_stated_limit_has_a_way_round(monkeypatch, limit, line, advice, follow
 )
 def test_a_lack_of_memory_has_a_way_round(monkeypatch, line, advice, followed):
     monkeypatch.setattr("dimred_cli.runtime.process.usable_memory", lambda: 10e6)
-    monkeypatch.setattr("dimred_cli.pipeline.budget.MAX_ORDINAL_VARIABLES", 100)
+    monkeypatch.setattr("dimred_cli.summary.memory.MAX_ORDINAL_VARIABLES", 100)
     cli(line, written("a.csv", noise(200, 220).round())).fails(1, advice)
     cli(f"{line} {followed}", "a.csv").ok()

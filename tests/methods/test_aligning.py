@@ -200,8 +200,8 @@ def test_only_a_model_replaces_a_model_and_nothing_a_table():
 
 
 def test_models_of_format_1():
-    cli(f"{FA} --align-to", MODELS / "fa-1.json").fails(1, "format 1", "--save")
-    cli(f"pca {IRIS} --align-to", MODELS / "lda-1.json").fails(1, "format 1", "--save")
+    cli(f"{FA} --align-to", MODELS / "fa-1.json").fails(1, "holds no loadings", "--save")
+    cli(f"pca {IRIS} --align-to", MODELS / "lda-1.json").fails(1, "holds no loadings", "--save")
     close(
         values(dimred.pca(WINE, standardize=True, k=4, align_to=MODELS / "pca-1.json"), "congruence"), np.ones((4, 1))
     )
@@ -211,7 +211,9 @@ def test_models_of_format_1():
     result = dimred.lda(IRIS, target="species", align_to=dimred.load(written("m.json", json.dumps(saved))))
     close(values(result, "coefficients"), saved["weights"])
     close(values(result, "congruence"), np.ones((2, 1)))
-    cli(f"lda {IRIS} --target species --exclude sepal_width --align-to m.json").fails(1, "format 1", "'sepal_width'")
+    cli(f"lda {IRIS} --target species --exclude sepal_width --align-to m.json").fails(
+        1, "holds no loadings", "'sepal_width'"
+    )
 
 
 @pytest.mark.parametrize(

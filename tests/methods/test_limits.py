@@ -117,7 +117,7 @@ def test_a_pipe_too_large_to_hold_gives_what_a_file_gives():
 
 @pytest.mark.parametrize(("rows", "flags"), [(30, "--scores s.csv"), (800, "--save m.json --table outliers=o.csv")])
 def test_no_pass_is_taken_for_limits_that_are_unused_or_follow_from_the_eigenvalues(rows, flags):
-    with patch("dimred_cli.methods.pca._Gauge") as gauge:
+    with patch("dimred_cli.commands.pca.with_measured_limits") as gauge:
         cli(f"pca --k 2 {flags}", written("a.csv", noise(rows, 40))).ok()
     assert not gauge.called
 

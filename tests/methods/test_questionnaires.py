@@ -99,7 +99,7 @@ def test_apply_holds_new_answers_to_a_declared_range():
     new = written("new.csv", read(BFI)[:3].assign(C2=[1, 99, 2]))
     cli("apply m.json --table scale-scores", new).fails(1, "line 3", "'C2'", "--na 99")
     cli("apply m.json --table scale-scores --na 99", new).ok()
-    cli("apply --table scale-scores", ROOT / "tests/model/fa-1.json", HOLZINGER).fails(2, "format 1", "--save")
+    cli("apply --table scale-scores", ROOT / "tests/model/fa-1.json", HOLZINGER).fails(2, "has no keys", "--save")
 
 
 @pytest.mark.parametrize(("name", "k", "method"), [("ability", 4, "ml"), ("holzinger", 3, "uls")])

@@ -121,7 +121,7 @@ def test_many_runs_give_the_bytes_of_a_local_run(cluster, table, line):
 def test_leading_components_have_the_bytes_of_a_local_run(cluster):
     written("a.csv", noise(300, 1).to_numpy() + noise(300, 30, 1))
     line = "pca a.csv --k 2 --standardize --json"
-    with small_chunks(20_000), patch("dimred_cli.pipeline.budget.MAX_MATRIX_SIDE", 20):
+    with small_chunks(20_000), patch("dimred_cli.summary.memory.MAX_MATRIX_SIDE", 20):
         on_cluster = cli(f"{line} {cluster.flag}")
         assert on_cluster == cli(line)
     assert on_cluster.json()["summary"]["rank"] is None

@@ -80,7 +80,9 @@ def test_rows_without_any_answer_are_not_filled():
 def test_pairwise_scores_need_a_complete_row():
     data = noise(90, 3).mask(np.resize(np.eye(3, dtype=bool), (90, 3)))
     line = f"pca {written('a.csv', data)} --k 1 --missing pairwise"
-    cli(f"{line} --scores s.csv").fails(1, "every row has a gap", "--missing mean")
+    cli(f"{line} --scores s.csv").fails(1, "every row has a missing value", "--missing mean")
     assert cli(f"{line} --missing mean --scores -").table()["PC1"].notna().all()
-    assert "scores: every row has a gap" in cli(f"{line} --out o").ok().out and not Path("o/scores.csv").exists()
+    assert (
+        "scores: every row has a missing value" in cli(f"{line} --out o").ok().out and not Path("o/scores.csv").exists()
+    )
     assert "364 incomplete rows" in " ".join(cli("pca --columns A1:O5 --missing pairwise", BFI).out.split())
