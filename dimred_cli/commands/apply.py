@@ -82,7 +82,7 @@ def run(run: Run) -> Result:
 
 
 def _check_columns(model: Model, metadata: Metadata, transposed: bool) -> None:
-    """Raise DataError if the new rows lack a column that the model needs, or could be read with another decimal mark."""
+    """Raise DataError if the new rows lack a column that the model needs, or have a doubtful decimal mark."""
     names = {column.name for column in metadata.columns}
     variables = set(model.schema.columns)
     if absent := [name for name in (*model.schema.columns, *model.schema.covariates) if name not in names]:
@@ -100,7 +100,7 @@ def _check_columns(model: Model, metadata: Metadata, transposed: bool) -> None:
 
 
 def _preprocessor(model: Model, options: Options) -> Preprocessor:
-    """Return the model's preprocessor under any --missing that was given, or raise UsageError if it cannot apply that."""
+    """Return the model's preprocessor under any given --missing, or raise UsageError if it cannot apply that."""
     fitted = model.preprocessor
     missing = options.missing or fitted.missing
     check_options(replace(options, missing=missing, transform=model.schema.transform))
@@ -113,7 +113,7 @@ def _preprocessor(model: Model, options: Options) -> Preprocessor:
 
 
 def _schema(run: Run, model: Model) -> Schema:
-    """Return the model's schema for the new rows: with their way of writing numbers, and their columns to pass through."""
+    """Return the model's schema for the new rows, with their number style and their columns to pass through."""
     metadata = run.metadata
     target = next((column for column in metadata.columns if column.name == model.schema.target), None)
     is_numeric = False

@@ -52,7 +52,7 @@ def run_command(
 ) -> Result:
     """Return the result of `options.command`, having written each named row table to its sink.
 
-    `data` is a table, or the paths of data files and summaries. With no paths and no `summaries`, standard input is read.
+    `data` is a table, or the paths of data files and summaries. Without any, standard input is read.
     """
     with verifying_inputs() as remote_inputs:
         data, summaries = load_summaries(data, summaries, options)

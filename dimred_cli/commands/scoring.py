@@ -56,7 +56,10 @@ def score_fitted_rows(
     classifier: Classifier | None = None,
     wider: Model | None = None,
 ) -> Scored:
-    """Score the fitted rows if some output needs that, and write the row tables. `wider` has further axes, for figures."""
+    """Score the fitted rows if some output needs that, and write the row tables.
+
+    `wider` has further axes, for figures.
+    """
     if run.source is None or data is None or model is None:
         return Scored()
     requested = run.requested
@@ -109,7 +112,10 @@ def complete_result(result: Result, run: Run, data: Dataset | None, model: Model
 
 
 def screening_tables(run: Run, schema: Schema, columns: ColumnMoments | None) -> Tables:
-    """Return the tables that describe each variable. They take a pass of their own unless `columns` has all they need."""
+    """Return the tables that describe each variable.
+
+    They take a pass of their own unless `columns` has all they need.
+    """
     source = None if columns and columns.value_counts is not None else run.source
     return {name: partial(_screening_table, name, schema, columns, source, run.options) for name in SCREENING_TABLES}
 
@@ -159,7 +165,10 @@ def sampler_for(run: Run, model: Model, wider: Model | None = None) -> Sampler |
 
 
 def associator_for(run: Run, model: Model, data: Dataset | None = None) -> Associator | None:
-    """Return what relates the scores to the columns that describe the rows, or None. `data` is given for fitted rows."""
+    """Return what relates the scores to the columns that describe the rows, or None.
+
+    `data` is given for fitted rows.
+    """
     if not run.measures_associations:
         return None
     categorical = _categorical_columns(run, model)

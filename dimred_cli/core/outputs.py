@@ -33,7 +33,10 @@ class Catalogue(NamedTuple):
 
 
 class RequestedOutputs(NamedTuple):
-    """What one run is to compute. An output that is requested by name must be written; an optional one may be skipped."""
+    """What one run is to compute.
+
+    An output that is requested by name must be written; an optional one may be skipped.
+    """
 
     tables: frozenset[str] = frozenset()
     figures: frozenset[str] = frozenset()

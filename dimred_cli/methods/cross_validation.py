@@ -65,7 +65,10 @@ def _regression(evidence: Evidence, folds: Folds) -> RuleResult:
 
 
 def _classification(evidence: Evidence, folds: Folds) -> RuleResult:
-    """Return the `target` rule's result for classes. Moments cannot count mistakes, so this takes a pass over the rows."""
+    """Return the `target` rule's result for classes.
+
+    Moments cannot count mistakes, so this takes a pass over the rows.
+    """
     p = evidence.covariance.size
     max_k = evidence.options.max_k or _MAX_TRIED_FOR_CLASSES
     require_memory(len(folds.sizes) * p * min(max_k, p), "Keeping a model for each fold", FEWER_FOLDS)

@@ -1,4 +1,4 @@
-"""The two things for which pca reads the rows again: the leading components of a huge table, and limits for few rows."""
+"""The further passes of pca: for the leading components of a huge table, and for the outlier limits of few rows."""
 
 from dataclasses import replace
 from functools import partial
@@ -25,7 +25,7 @@ _FAR_FROM_ZERO = 1e4
 
 
 def find_leading_components(data: Dataset, k: int, as_exact: bool) -> LeadingComponents:
-    """Return the first k components of data that has only variances, by block Krylov iteration with a pass for each step.
+    """Return the first k components of data that has only variances, by block Krylov iteration over the rows.
 
     With `as_exact` the iteration goes on until the result cannot be told from that of the whole matrix.
     """
@@ -79,7 +79,7 @@ def _scatter_times(means: Array, block: Array, centres_first: bool, rows: Rows) 
 
 
 def needs_measured_limits(fit: PcaFit, data: Dataset) -> bool:
-    """Return whether the rows are so few that the limits of Q must come from their own residuals, and not eigenvalues."""
+    """Return whether the rows are so few that the limits of Q must come from their own residuals."""
     model = fit.model
     if fit.options.robust or model is None or not model.has_limits or data.moments is None:
         return False

@@ -152,7 +152,7 @@ def _decode_array(_: type, stored: object) -> Array:
 
 
 def _check_value(name: str, value: Any, sizes: dict[str, int]) -> None:
-    """Raise ValueError unless a value is finite, passes its test, and agrees with the lengths of the axes in `sizes`."""
+    """Raise ValueError unless a value is finite, passes its test, and has the lengths of the axes in `sizes`."""
     if is_dataclass(value):
         for key, part in vars(value).items():
             _check_value(f"{name}.{key}", part, sizes)

@@ -78,7 +78,8 @@ def report_lda(
 ) -> Result:
     """Return everything that a discriminant analysis can write.
 
-    `splitting` is None without cross-validation. `spreads` has an entry for each of `CLASS_COVARIANCE_TABLES` that can be built,
+    `splitting` is None without cross-validation. `spreads` has an entry for each of `CLASS_COVARIANCE_TABLES`
+    that can be built,
     which measures the classes' own covariances. `names` are what the report and the figures call the classes.
     """
     model = fit.model

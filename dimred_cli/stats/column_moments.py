@@ -99,7 +99,10 @@ class ColumnMoments:
         return np.array([squares, cubes, fourths])
 
     def subset(self, positions: Array) -> "ColumnMoments":
-        """Return the moments of the variables at these positions. The position p stands for a variable with no values."""
+        """Return the moments of the variables at these positions.
+
+        The position p stands for a variable with no values.
+        """
 
         def select(array: Array, absent: float = 0) -> Array:
             return np.insert(array, len(self.means), absent, axis=-1)[..., positions]

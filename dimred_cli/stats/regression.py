@@ -74,7 +74,10 @@ class JointMoments:
 
 @dataclass(frozen=True)
 class Adjustment:
-    """The fitted effects of covariates z. A row's residuals are x − (z − means)·slopes, so each variable keeps its mean."""
+    """The fitted effects of covariates z.
+
+    A row's residuals are x − (z − means)·slopes, so each variable keeps its mean.
+    """
 
     terms: tuple[Term, ...]
     means: Array  # q

@@ -174,7 +174,7 @@ def _pairwise_matrix(summary: Summary, preprocessor: Preprocessor, size: SampleS
 
 
 def _with_precision(matrix: Matrix, summary: Summary, preprocessor: Preprocessor, size: SampleSize) -> Matrix:
-    """Return the matrix with what tests and rules must know of its precision: heavy weights and lost degrees of freedom."""
+    """Return the matrix with what tests must know of its precision: heavy weights and lost degrees of freedom."""
     covariance = matrix.covariance
     if summary.schema.sampling_weights:
         covariance = replace(covariance, heavy_shares=summary.columns.heavy_shares(covariance.n))

@@ -98,7 +98,7 @@ class FoldAssignment:
 
 @dataclass(frozen=True)
 class HashedFolds:
-    """What the first pass keeps for cross-validation: the statistics of folds by hash, and the units if they are few."""
+    """What the first pass keeps for cross-validation: each hashed fold's statistics, and the units if they are few."""
 
     assignment: FoldAssignment
     statistics: ByKey[int, Statistics]

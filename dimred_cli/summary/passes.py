@@ -17,7 +17,10 @@ from dimred_cli.summary.schema import Schema, positions_of
 
 
 def chain(*functions: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """Return the function that applies these functions from left to right. Unlike a lambda, it can be sent to a cluster."""
+    """Return the function that applies these functions from left to right.
+
+    Unlike a lambda, it can be sent to a cluster.
+    """
     return partial(_apply_in_turn, functions)
 
 

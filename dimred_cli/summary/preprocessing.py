@@ -45,7 +45,10 @@ class Preprocessor:
     def fit(
         cls, statistics: Statistics, variables: Sequence[str], options: Options, start: "Preprocessor | None" = None
     ) -> "Preprocessor":
-        """Return the preprocessor of the rows behind these statistics. EM begins at the estimates of `start`, if given."""
+        """Return the preprocessor of the rows behind these statistics.
+
+        EM begins at the estimates of `start`, if given.
+        """
         if statistics.patterns:
             return _fit_by_em(statistics.patterns, variables, options, start)
         if options.keeps_incomplete_rows:
@@ -79,7 +82,7 @@ class Preprocessor:
         return rows.filled(self.fill) if self.imputes else rows
 
     def fitted_rows(self, rows: Rows) -> Rows:
-        """Return those of the rows that a fit without a target rests on, imputed but not yet adjusted for covariates."""
+        """Return the rows that a fit without a target rests on, imputed but not yet adjusted for covariates."""
         rows = rows.without_target()
         return rows.weighted() if self.missing == "pairwise" else self.impute(rows).complete()
 
@@ -93,7 +96,10 @@ class Preprocessor:
 
 
 def variable_scales(covariance: Covariance, options: Options, standardize: bool) -> Array:
-    """Return what each variable is divided by before it is analysed. Cross-validation calls this for each training set."""
+    """Return what each variable is divided by before it is analysed.
+
+    Cross-validation calls this for each training set.
+    """
     if options.pareto and not standardize:
         return np.sqrt(nonzero(covariance.deviations))
     return covariance.scale(standardize)

@@ -51,7 +51,7 @@ class Reader:
     # An array was never a spreadsheet, so it is not searched for rows of totals.
     is_array: bool = False
     truncation: Truncation = NO_TRUNCATION
-    # Given the summary of the rows so far, it says whether the command may read them again, so that a pipe must be kept.
+    # Given the summary of the rows so far, it says whether the command may read them again, as from a pipe's copy.
     needs_rows: Callable[[Summary], bool] = lambda summary: False
 
     def summarize(self, schema: Schema) -> Summary:

@@ -1,4 +1,4 @@
-"""Saved summaries as input: checking that they were prepared alike, and merging them into the summary of all their rows."""
+"""Saved summaries as input: checking that they were prepared alike, and merging them."""
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -80,7 +80,7 @@ def inherit_options(options: Options, parts: Sequence[Summary]) -> Options:
 
 
 def options_for_rows_beside(parts: Sequence[Summary], metadata: Metadata, options: Options) -> Options:
-    """Return the options that summarise rows which are given beside summaries, with the variables selected from those."""
+    """Return the options for summarising rows that are given beside summaries, with those summaries' variables."""
     schema = _merged_schema(parts, options)
     present = {column.name for column in metadata.columns}
     if lacking := [name for name in schema.variables if name not in present]:
@@ -266,8 +266,7 @@ def _with_variables(part: Summary, schema: Schema, keeps_incomplete_rows: bool) 
 
 
 def _summary_for_fit(parts: Sequence[Summary], options: Options, schema: Schema, columns_only: bool) -> Summary:
-    """Return the merged summary in the form that reading the rows for this fit would give: by class or not, and with
-    the covariates as terms."""
+    """Return the merged summary as reading the rows for this fit would give it, with its classes and covariates."""
     if columns_only:
         return _merge(parts, schema, options, columns_only)
     summary = _merge(parts, replace(schema, variables=(*schema.variables, *schema.numeric_covariates)), options)
@@ -289,7 +288,7 @@ def _summary_for_fit(parts: Sequence[Summary], options: Options, schema: Schema,
 
 
 def _check_rows(summary: Summary, options: Options) -> None:
-    """Raise DataError for what reading the rows would have refused: a single row, a missing value or one out of range."""
+    """Raise DataError for what reading the rows would have refused: one row, a missing value, or one out of range."""
     columns = summary.columns
     if columns.rows < 2:
         row = "sample" if options.input_kind == "batches" else "row"
@@ -309,7 +308,7 @@ def _check_rows(summary: Summary, options: Options) -> None:
 
 
 def _check_rows_stay_usable(part: Summary, schema: Schema, options: Options) -> None:
-    """Raise DataError if the options would bring back rows that a summary has lost, or lose rows that it cannot find."""
+    """Raise DataError if the options need rows that a summary has left out, or must drop rows that it has summed."""
     columns = part.columns
     if columns.incomplete == columns.blank:
         return
@@ -466,7 +465,10 @@ def _check_levels(parts: Sequence[Summary]) -> None:
 
 
 def _shared_policy(parts: Sequence[Summary]) -> str | None:
-    """Return the summaries' value of --missing. Those that drop incomplete rows give the same statistics, and may mix."""
+    """Return the summaries' value of --missing.
+
+    Those that drop incomplete rows give the same statistics, and may mix.
+    """
     by_policy = {part.missing: part for part in parts}
     if len(by_policy) == 1:
         return parts[0].missing

@@ -85,7 +85,10 @@ class Schema:
         return LabelColumn(name, self.metadata.style if name in self.numeric_categories else None)
 
     def without(self, reasons: Mapping[str, str]) -> "Schema":
-        """Return the schema with these variables excluded. A transform across the row still takes any that has values."""
+        """Return the schema with these variables excluded.
+
+        A transform across the row still takes any that has values.
+        """
         return replace(
             self,
             variables=tuple(name for name in self.variables if name not in reasons),

@@ -1,4 +1,4 @@
-"""Selecting variables once the rows have been summarised: leaving out the empty and the constant, and applying --top."""
+"""Selecting variables from a summary: leaving out the empty and the constant ones, and applying --top."""
 
 from collections.abc import Callable, Iterator, Mapping
 
@@ -25,8 +25,8 @@ def chooses_top_first(options: Options) -> bool:
 def select_variables(summary: Summary, options: Options, summarize: Callable[[Schema, bool], Summary]) -> Summary:
     """Return the summary without the variables that are empty, constant or outside --top.
 
-    Leaving out a variable with missing values changes which rows are complete. `summarize(schema, columns_only)` then summarises
-    the same input again. If `chooses_top_first`, the given summary needs only the statistics of single columns.
+    Leaving out a variable with missing values changes which rows are complete. The same input is then summarised
+    again, by `summarize(schema, columns_only)`. If `chooses_top_first`, the given summary needs no cross products.
     """
 
     def without(summary: Summary, reasons: Mapping[str, str], must_summarize: bool = False) -> Summary:

@@ -152,7 +152,10 @@ class ColumnStatistics:
         )
 
     def subset(self, positions: Array) -> "ColumnStatistics":
-        """Return the statistics of the variables at these positions. Position p stands for a variable with no values."""
+        """Return the statistics of the variables at these positions.
+
+        Position p stands for a variable with no values.
+        """
 
         def select(array: Array, absent: float) -> Array:
             return np.insert(array, len(array), absent)[positions]
@@ -211,7 +214,10 @@ class Statistics:
 
     @classmethod
     def of(cls, rows: Rows, options: Options) -> "Statistics":
-        """Return the statistics that a fit under --missing needs. If the rows have a target, only those with one count."""
+        """Return the statistics that a fit under --missing needs.
+
+        If the rows have a target, only those with one count.
+        """
         columns = ColumnMoments.of(rows) if options.missing in ("mean", "pairwise") else None
         rows = rows.where(rows.has_target)
         if options.missing == "em":
@@ -265,7 +271,10 @@ class Statistics:
         return replace(self, complete=JointMoments((), complete), unlabelled=None)
 
     def subset(self, positions: Array) -> "Statistics":
-        """Return the statistics of the variables at these positions. Each row stays complete or incomplete as it was."""
+        """Return the statistics of the variables at these positions.
+
+        Each row stays complete or incomplete as it was.
+        """
         assert not self.patterns
         return replace(
             self,
@@ -278,7 +287,7 @@ class Statistics:
         )
 
     def with_empty_variable(self, keeps_incomplete_rows: bool) -> "Statistics":
-        """Return statistics for saving with one more variable, which no row has, so that no row is complete any longer."""
+        """Return statistics for saving with one more variable, which no row has, so that no row is complete."""
         p = self.complete.p
         nothing = Moments.empty(p + 1)
         statistics = Statistics(
@@ -302,7 +311,7 @@ class Statistics:
         return complete + self.pairs if self.pairs else complete
 
     def filled(self, fill: Array | None) -> JointMoments:
-        """Return the moments of the complete rows, together with the incomplete rows if `fill` gives their fill values."""
+        """Return the moments of the complete rows, and of the incomplete rows too if `fill` gives fill values."""
         if self.variances:
             return JointMoments((), self.variances.as_moments())
         return self.complete + self.imputed.filled(fill) if self.imputed and fill is not None else self.complete

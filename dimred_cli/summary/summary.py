@@ -74,7 +74,7 @@ class Summary:
         return self.schema.metadata.name
 
     def without_unused_spellings(self) -> "Summary":
-        """Drop the spellings of the class labels once the target turns out to be continuous, to keep the summary small."""
+        """Drop the class labels' spellings once the target turns out to be continuous, to keep the summary small."""
         if self.statistics.max_classes and not self.statistics.keeps_classes:
             return replace(self, columns=replace(self.columns, spellings=frozenset()))
         return self
@@ -102,7 +102,10 @@ class Summary:
         )
 
     def sample_size(self, options: Options) -> SampleSize:
-        """Return how many observations a fit under --missing rests on. Under pairwise deletion that is the least pair."""
+        """Return how many observations a fit under --missing rests on.
+
+        Under pairwise deletion that is the least pair.
+        """
         sampling = bool(self.schema.sampling_weights)
         statistics = self.statistics.without_classes()
         if statistics.patterns:
