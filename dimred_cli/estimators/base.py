@@ -31,7 +31,7 @@ from dimred_cli.stats.rows import Rows
 from dimred_cli.summary.dataset import Dataset, preprocess, row_warnings
 from dimred_cli.summary.reading import Reader
 from dimred_cli.summary.saved import merge_summaries
-from dimred_cli.summary.schema import ROW_OPTIONS, positions_of
+from dimred_cli.summary.schema import ROW_OPTIONS, positions_of, row_options
 from dimred_cli.summary.selection import exclusion_warnings, select_variables
 from dimred_cli.summary.statistics import Statistics
 from dimred_cli.summary.summary import Summary
@@ -309,8 +309,15 @@ def _with_parameter_names(message: str) -> str:
 def _summarize_for_merging(source: ArraySource, options: Options) -> Summary:
     """Return the summary of every column of the arrays, in the form that later batches can be added to."""
     target = options.target if options.command == "lda" else None
-    saving = replace(
-        options, command="summarize", target=target, top=None, k="auto", robust=False, correlation="pearson"
+    # Only the options that prepare single rows matter here.
+    saving = Options(
+        command="summarize",
+        input_kind="batches",
+        target=target,
+        missing=options.missing,
+        weights=options.weights,
+        sampling_weights=options.sampling_weights,
+        **row_options(options),
     )
     summary = Reader(source, saving, Executor(1), is_array=True).read(source.schema(saving))
     # Of the columns, only the target is ever looked up by its name, and a pickled estimator should stay small.

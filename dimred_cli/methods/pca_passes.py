@@ -106,7 +106,10 @@ def _residual_moments(
     weight_scale: float | None,
     rows: Rows,
 ) -> Moments:
-    """Return one batch's moments of Q and of the cube root of leave-one-out Q. `weight_scale` is for sampling weights."""
+    """Return one batch's moments of Q and of the cube root of leave-one-out Q.
+
+    `weight_scale` is given only for sampling weights.
+    """
     rows, _ = preprocessor.transform(preprocessor.fitted_rows(rows))
     standardized = model.standardized(rows.values)
     q = ((standardized - standardized @ model.weights @ model.weights.T) ** 2).sum(axis=1)

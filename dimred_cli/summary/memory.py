@@ -82,7 +82,8 @@ def check_before_reading(options: Options, p: int, expected_rows: int, truncatio
     if options.missing == "em":
         require_square(p, flag, _IMPUTE_INSTEAD)
         require_memory(_MATRICES_IN_EM * p**2, flag, _IMPUTE_INSTEAD)
-    if options.keeps_incomplete_rows and (options.command == "summarize" or options.input_kind == "summaries"):
+    is_saved = options.input_kind == "summaries" or (options.command == "summarize" and options.input_kind == "rows")
+    if options.keeps_incomplete_rows and is_saved:
         remedy = "Use --missing drop, or fewer variables."
         require_square(p, f"A summary under {flag}", remedy)
         require_memory(30 * p**2, f"A summary under {flag}", remedy)

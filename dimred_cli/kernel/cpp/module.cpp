@@ -76,17 +76,17 @@ PyObject* read_table(PyObject* arguments) {
     Buffer text;
     dimred::Format format;
     Py_ssize_t width, named, suspicious;
-    PyObject *gaps, *numbers, *texts;
+    PyObject *missing, *numbers, *texts;
     if (!PyArg_ParseTuple(
             arguments, "y*ccnnnO!O!O!", static_cast<Py_buffer*>(&text), &format.delimiter, &format.mark, &width,
-            &named, &suspicious, &PyTuple_Type, &gaps, &PyTuple_Type, &numbers, &PyTuple_Type, &texts
+            &named, &suspicious, &PyTuple_Type, &missing, &PyTuple_Type, &numbers, &PyTuple_Type, &texts
         )) {
         return nullptr;
     }
     format.width = size_t(width);
     format.named = size_t(named);
     format.suspicious_delimiters = size_t(suspicious);
-    format.gaps = strings_in(gaps);
+    format.missing = strings_in(missing);
     std::vector<size_t> number_columns = positions_in(numbers, format.width);
     std::vector<size_t> text_columns = positions_in(texts, format.width);
 

@@ -20,7 +20,7 @@ struct Format {
     // A row that has a line break in quotes, and this many delimiters, may be two rows joined by stray quotes.
     size_t suspicious_delimiters;
     // The spellings of a missing number, in lower case.
-    std::vector<std::string> gaps;
+    std::vector<std::string> missing;
 };
 
 // Strings end to end, as Arrow keeps them.
@@ -140,13 +140,13 @@ class Table {
         while (!written.empty() && written.front() == ' ') written.remove_prefix(1);
         while (!written.empty() && written.back() == ' ') written.remove_suffix(1);
         value = NOT_A_NUMBER;
-        return is_gap(written) || reader.read(written, value);
+        return is_missing(written) || reader.read(written, value);
     }
 
-    bool is_gap(std::string_view written) const {
+    bool is_missing(std::string_view written) const {
         auto same = [](char byte, char lower) { return (byte >= 'A' && byte <= 'Z' ? byte | 0x20 : byte) == lower; };
-        return std::any_of(format.gaps.begin(), format.gaps.end(), [&](const std::string& gap) {
-            return std::equal(written.begin(), written.end(), gap.begin(), gap.end(), same);
+        return std::any_of(format.missing.begin(), format.missing.end(), [&](const std::string& spelling) {
+            return std::equal(written.begin(), written.end(), spelling.begin(), spelling.end(), same);
         });
     }
 
