@@ -1,4 +1,4 @@
-"""What one piece costs the driver and a worker on Dask, which tells how many workers one driver can feed."""
+"""Measure the driver's and a worker's time per chunk on Dask, which gives how many workers one driver can keep busy."""
 
 import subprocess
 import sys
@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 from distributed import Client, LocalCluster
-from inputs import made
+from inputs import input_path
 from timing import print_header, print_row
 
 import dimred_cli
@@ -36,12 +36,12 @@ def timed(client, work, *arguments):
 
 
 def analyse(path, address):
-    # The rule is one whose own cost is nothing.
+    # The kaiser rule costs almost nothing, so this times only the reading.
     dimred_cli.select_k(path, rule="kaiser", scheduler=address)
 
 
 def measure(client, name):
-    path = made(name)
+    path = input_path(name)
     busy = timed(client, analyse, path, client.scheduler.address)
     idle = timed(client, time.sleep, IDLE_SECONDS)
     # Dask's timers take this share of a core however little there is to do. Only the rest grows with the work.
@@ -54,7 +54,7 @@ def measure(client, name):
 
 
 def start_worker(stack, address):
-    """It is started as on another machine. LocalCluster would watch over it from here, at the driver's expense."""
+    """Start a worker as a separate program. LocalCluster would monitor it from here, adding to the driver's time."""
     local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     command = [sys.executable, "-m", "dask", "worker", address, "--nthreads", "1", "--no-nanny", *local]
     process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
@@ -62,7 +62,7 @@ def start_worker(stack, address):
 
 
 if __name__ == "__main__":
-    costs = ("A piece: workers", "A piece: driver and scheduler")
+    costs = ("A chunk: workers", "A chunk: driver and scheduler")
     print_header("Input", "Time", *costs, "Workers to saturate", "Idle load", "With the idle load counted once")
     with ExitStack() as stack:
         cluster = stack.enter_context(LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0"))
@@ -71,6 +71,6 @@ if __name__ == "__main__":
             start_worker(stack, cluster.scheduler_address)
         client.wait_for_workers(WORKERS, timeout=120)
         # The first run pays for the imports.
-        analyse(made("survey.csv"), cluster.scheduler_address)
+        analyse(input_path("survey.csv"), cluster.scheduler_address)
         for name in sys.argv[1:] or INPUTS:
             measure(client, name)

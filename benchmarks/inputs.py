@@ -26,7 +26,7 @@ SHAPES = {
 
 
 def blocks(rows, columns, labelled, decimals=4):
-    """Ten factors and noise. With four decimals, a value is about 7.4 bytes as text."""
+    """Yield tables of rows drawn from ten factors and noise. With four decimals, a value is about 7.4 bytes as text."""
     random = np.random.default_rng(0)
     loadings = random.normal(0, 0.1, (FACTORS, columns))
     loadings[np.arange(columns) % FACTORS, np.arange(columns)] = random.uniform(0.6, 1.2, columns)
@@ -44,7 +44,7 @@ def blocks(rows, columns, labelled, decimals=4):
 
 
 def write_embeddings(path, rows=1_000_000, length=768, step=50_000):
-    """Lists of float32 with an identifier, in the one row group that pyarrow gives a table of this size."""
+    """Write lists of float32 with an identifier, in the one row group that pyarrow gives a table of this size."""
     random = np.random.default_rng(0)
     loadings = (random.standard_normal((100, length)) / np.sqrt(np.arange(1, 101))[:, None]).astype(np.float32)
     offsets = np.arange(step + 1, dtype=np.int32) * length
@@ -56,8 +56,8 @@ def write_embeddings(path, rows=1_000_000, length=768, step=50_000):
     pa.parquet.write_table(pa.table({"id": np.arange(rows), "emb": pa.chunked_array(lists)}), path)
 
 
-def made(name):
-    """The path of a file such as tall.csv or tall.parquet."""
+def input_path(name):
+    """Return the path of an input such as tall.csv or tall.parquet, writing the file if necessary."""
     path = FOLDER / name
     if not path.exists():
         FOLDER.mkdir(parents=True, exist_ok=True)
@@ -79,8 +79,8 @@ def _write_columns(path, shape, suffix):
     writer.close()
 
 
-def made_square(dtype):
-    """The path of a .npy file of 12,000 × 12,000: fifty components, each nine tenths of the last, and noise."""
+def square_input_path(dtype):
+    """Return the path of a .npy file of 12,000 × 12,000: fifty components, each 0.9 times the last, and noise."""
     path = FOLDER / f"both_{dtype}.npy"
     if not path.exists():
         FOLDER.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""--robust beside rrcov's PcaHubert, as whole processes."""
+"""Time --robust against rrcov's PcaHubert, as whole processes."""
 
 import argparse
 import io
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from inputs import FOLDER
 from scipy.linalg import subspace_angles
-from timing import DIMRED, in_turn, print_header, print_row
+from timing import DIMRED, interleaved, print_header, print_row
 
 K = 5
 RRCOV = f"""
@@ -18,8 +18,8 @@ write.csv(unclass(found@loadings), row.names = FALSE)
 """
 
 
-def made(rows, columns):
-    """A tenth of the rows lie far off the subspace."""
+def input_path(rows, columns):
+    """Return the path of a CSV in which a tenth of the rows lie far off the subspace, writing it if necessary."""
     path = FOLDER / f"contaminated-{rows}x{columns}.csv"
     if not path.exists():
         FOLDER.mkdir(parents=True, exist_ok=True)
@@ -39,7 +39,7 @@ def processor_seconds():
 
 def measured(title, command, repeats):
     before = processor_seconds()
-    (run,) = in_turn([command], repeats)
+    (run,) = interleaved([command], repeats)
     each = (processor_seconds() - before) / repeats
     print_row(title, f"{run.seconds:.2f} s", f"{each:.2f} s", f"{run.megabytes:,.0f} MB")
     return pd.read_csv(io.StringIO(run.output)).select_dtypes("number").to_numpy()
@@ -49,7 +49,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=5)
     repeats = parser.parse_args().repeats
-    path = made(20_000, 50)
+    path = input_path(20_000, 50)
     print_header("20,000 × 50", "Time", "Processor time", "Memory")
     own = measured("dimred --robust", [DIMRED, "pca", path, "--robust", "--k", K, "--table", "loadings"], repeats)
     if subprocess.getstatusoutput("Rscript -e 'library(rrcov)'")[0]:

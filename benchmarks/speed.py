@@ -1,4 +1,4 @@
-"""dimred beside its peers, as whole processes in turn. Usage: speed.py [WORD...] runs the rows that have a word."""
+"""Time dimred against its peers, as whole processes. Usage: speed.py [WORD...] runs the cases that match a WORD."""
 
 import csv
 import io
@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from inputs import FOLDER, SAMPLES, made, made_square
-from timing import DIMRED, in_turn, print_header, print_row, timed
+from inputs import FOLDER, SAMPLES, input_path, square_input_path
+from timing import DIMRED, interleaved, print_header, print_row, timed
 
 HERE = Path(__file__).parent
 AUTO = "pca --standardize --k auto --variance -"
@@ -110,13 +110,13 @@ def answer(output, column):
 
 
 def measure(work):
-    path = SAMPLES / work.file if (SAMPLES / work.file).exists() else made(work.file)
+    path = SAMPLES / work.file if (SAMPLES / work.file).exists() else input_path(work.file)
     peers = [peer for peer in work.peers if has_r() or not peer[0].startswith("R ")]
     if not peers:
         print_row(work.title, "skipped: R or its packages are absent")
         return
     own_command = [DIMRED, *(word.format(output=FOLDER / "scores.csv") for word in work.arguments.split()), path]
-    own, *others = in_turn([own_command, *(peer_command(name, task, path) for name, task in peers)], work.repeats)
+    own, *others = interleaved([own_command, *(peer_command(name, task, path) for name, task in peers)], work.repeats)
     for (name, _), other in zip(peers, others):
         expected = [float(word) for word in other.output.split()]
         np.testing.assert_allclose(answer(own.output, work.column)[: len(expected)], expected, atol=work.tolerance)
@@ -127,9 +127,9 @@ def measure(work):
 def measure_large_in_both_directions():
     for dtype in ("float32", "float64"):
         title = f"`pca --k 10`, .npy 12,000 × 12,000 of {dtype}"
-        path = made_square(dtype)
+        path = square_input_path(dtype)
         command = [DIMRED, "pca", path, "--k", 10, "--strict", "--variance", "-"]
-        own, other = in_turn([command, peer_command("scikit-learn", "sklearn_randomised", path)], 3)
+        own, other = interleaved([command, peer_command("scikit-learn", "sklearn_randomised", path)], 3)
         expected = [float(word) for word in other.output.split()]
         np.testing.assert_allclose(answer(own.output, "proportion")[: len(expected)], expected, rtol=1e-3)
         cells = [f"{run.seconds:.2f} s, {run.megabytes:,.0f} MB" for run in (own, other)]
@@ -142,15 +142,17 @@ def measure_large_in_both_directions():
 def measure_auto():
     print_header("`pca --standardize`", "`--k 10`", "`--k auto`", "Ratio")
     for title, name in {"CSV 500 × 20,000": "wide.csv", "Parquet 20,000 × 2,000": "square.parquet"}.items():
-        fixed, auto = in_turn([[DIMRED, "pca", made(name), "--standardize", "--k", k] for k in (10, "auto")], 3)
+        fixed, auto = interleaved(
+            [[DIMRED, "pca", input_path(name), "--standardize", "--k", k] for k in (10, "auto")], 3
+        )
         print_row(title, f"{fixed.seconds:.1f} s", f"{auto.seconds:.1f} s", f"{auto.seconds / fixed.seconds:.2f}×")
 
 
 def measure_select_k():
     print_header("CSV", "`fa --k 10`", "`select-k --for fa`", "Ratio")
     for title, name in {"20,000 × 200": "survey.csv", "3,000 × 300": "inventory.csv"}.items():
-        commands = [[DIMRED, "fa", made(name), "--k", 10], [DIMRED, "select-k", made(name), "--for", "fa"]]
-        fixed, chosen = in_turn(commands, 5)
+        commands = [[DIMRED, "fa", input_path(name), "--k", 10], [DIMRED, "select-k", input_path(name), "--for", "fa"]]
+        fixed, chosen = interleaved(commands, 5)
         print_row(title, f"{fixed.seconds:.2f} s", f"{chosen.seconds:.2f} s", f"{chosen.seconds / fixed.seconds:.1f}×")
 
 

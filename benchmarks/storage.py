@@ -5,9 +5,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from inputs import made
+from inputs import input_path
 from pyarrow import fs
-from timing import DIMRED, in_turn, print_header, print_row
+from timing import DIMRED, interleaved, print_header, print_row
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from s3_server import BUCKET, WEED, Relay, client, environment, seaweed
@@ -17,10 +17,10 @@ CASES = [("tall.csv", ""), ("tall.parquet", ""), ("tall.parquet", "--scores {}/s
 
 
 def requests_of(command, port):
-    """They are counted in a run of their own, since the relay is slow."""
+    """Return the number of S3 requests that a command makes. This is a separate run, since the relay is slow."""
     with Relay(port) as relay:
         os.environ.update(environment(relay.server_address[1]))
-        in_turn([command], 1)
+        interleaved([command], 1)
     os.environ.update(environment(port))
     return len(relay.requests)
 
@@ -33,12 +33,12 @@ def main():
     with seaweed() as port, tempfile.TemporaryDirectory() as folder:
         os.environ.update(environment(port))
         for name in dict(CASES):
-            fs.copy_files(str(made(name)), f"{BUCKET}/{name}", destination_filesystem=client(port))
+            fs.copy_files(str(input_path(name)), f"{BUCKET}/{name}", destination_filesystem=client(port))
         print_header("pca --k 10", "Local", "S3", "Requests")
         for name, flags in CASES:
-            local = [DIMRED, "pca", made(name), "--k", "10", *flags.format(folder).split()]
+            local = [DIMRED, "pca", input_path(name), "--k", "10", *flags.format(folder).split()]
             remote = [DIMRED, "pca", f"s3://{BUCKET}/{name}", "--k", "10", *flags.format(f"s3://{BUCKET}").split()]
-            cells = [f"{run.seconds:.1f} s, {run.megabytes:.0f} MB" for run in in_turn([local, remote], REPEATS)]
+            cells = [f"{run.seconds:.1f} s, {run.megabytes:.0f} MB" for run in interleaved([local, remote], REPEATS)]
             print_row(f"{name}, with scores" if flags else name, *cells, requests_of(remote, port))
 
 

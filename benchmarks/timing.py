@@ -42,14 +42,14 @@ def timed(command):
     return Run(seconds, peak / 1e6 * (1 if sys.platform == "darwin" else 1024), done.stdout)
 
 
-def typical(runs):
+def median_run(runs):
     return Run(median(run.seconds for run in runs), max(run.megabytes for run in runs), runs[-1].output)
 
 
-def in_turn(commands, repeats):
-    """Each command's median. They alternate, so that a busy spell on the machine slows them alike."""
+def interleaved(commands, repeats):
+    """Return each command's median run. The commands alternate, so that background load slows them equally."""
     rounds = [[timed(command) for command in commands] for _ in range(repeats)]
-    return [typical(runs) for runs in zip(*rounds)]
+    return [median_run(runs) for runs in zip(*rounds)]
 
 
 def print_row(*cells):

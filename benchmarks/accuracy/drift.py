@@ -1,7 +1,7 @@
 """How often drift is reported on unchanged days, and on changed ones. Usage: drift.py [FITS].
 
 Each cell has FITS models, standardised and not in turn, and several days for each. The models come from the Python
-API. Days go straight to the mathematics that apply calls, since reading so many tables would take hours.
+API. Days go straight to the functions that apply calls, since reading so many tables would take hours.
 """
 
 import sys
@@ -41,11 +41,11 @@ DRAWS = {
 
 
 def population(random, kind, p):
-    """Draws rows of K factors and noise, which all have this distribution."""
+    """Return a function that draws rows from K factors and noise, which all have this distribution."""
     loadings = random.standard_normal((K, p)) * [[1], [0.7], [0.4]]
     draw = partial(DRAWS[kind], random)
     if kind == "flags":
-        # Each variable is itself 0 or 1, and so may stand still by chance.
+        # Each variable is itself 0 or 1, and so may stay constant by chance.
         return lambda n: ((draw((n, K)) - 0.5) @ loadings + random.standard_normal((n, p)) > 1).astype(float)
     return lambda n: draw((n, K)) @ loadings + draw((n, p))
 
@@ -58,10 +58,12 @@ def fitted(rows, standardize):
 
 
 def alarm(model, blocks):
-    # A flag that was never set in the fitted rows is no variable of the model.
+    # A binary column that was constant in the fitted rows is not a variable of the model.
     columns = [int(name[1:]) - 1 for name in model.variables]
-    watched = reduce(add, (DriftStatistics.of(model.standardized(rows[:, columns]), model.weights) for rows in blocks))
-    return DriftFindings.of(model, watched, np.zeros(len(model.variables)), watched.scores.n, MAX_SHIFT).count > 0
+    statistics = reduce(
+        add, (DriftStatistics.of(model.standardized(rows[:, columns]), model.weights) for rows in blocks)
+    )
+    return DriftFindings.of(model, statistics, np.zeros(len(model.variables)), statistics.scores.n, MAX_SHIFT).count > 0
 
 
 def models(fits, kind, n, p):
@@ -104,7 +106,7 @@ def real_splits(fits):
 
 
 def missing_values(days=2_000, p=30):
-    """Days on which each variable's share of missing values is as it was, or is 30 points higher in one variable."""
+    """Print how often drift is reported when the shares of missing values are unchanged, or one is 30 points higher."""
     random = np.random.default_rng(SEED)
     print()
     print_header("Missing, fitted rows, new rows", "Unchanged", "One up by 30 points")
@@ -128,7 +130,7 @@ def stuck_early(cases):
 
 
 def changed(model, rows):
-    """The same rows after each fault."""
+    """Return the rows as each kind of fault would change them."""
     first = np.arange(rows.shape[1]) == 0
     deviations = rows.std(axis=0)
     return {

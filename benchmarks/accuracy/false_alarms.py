@@ -19,7 +19,7 @@ def correlated(random, shape):
 
 
 def student(freedom):
-    """Whole rows are far out together, which is the hardest case."""
+    """Return a sampler of multivariate t rows. A row's values are extreme together, which is the hardest case."""
     return lambda random, shape: correlated(random, shape) / np.sqrt(random.chisquare(freedom, (shape[0], 1)) / freedom)
 
 
@@ -78,7 +78,7 @@ if __name__ == "__main__":
     tables = int(sys.argv[1]) if sys.argv[1:] else 500
     print_header("Clean tables", *CHECKS, "extreme-row, transposed")
     for name, make in KINDS.items():
-        plain, turned = measure(make, tables, False), measure(make, tables // 5, True)
-        rates = [plain[check] / tables for check in CHECKS] + [turned["extreme-row"] / (tables // 5)]
+        plain, transposed = measure(make, tables, False), measure(make, tables // 5, True)
+        rates = [plain[check] / tables for check in CHECKS] + [transposed["extreme-row"] / (tables // 5)]
         print_row(name, *(f"{rate:.1%}" for rate in rates))
     print("\nAlarms on the sample data:", {path.name: alarms(path) for path in SAMPLES.glob("*.csv") if alarms(path)})

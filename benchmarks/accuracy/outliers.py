@@ -1,7 +1,7 @@
 """The share of clean normal rows, fitted and new, that the limits flag at alpha = 1%. Usage: outliers.py [ROWS].
 
 Each cell of the grid is drawn until ROWS fitted rows have been judged, and each shape shows its lowest and highest
-cell. It calls the mathematics that pca calls, since reading so many tables would take hours.
+cell. It calls the functions that pca calls, since reading so many tables would take hours.
 """
 
 import sys
@@ -32,7 +32,7 @@ def spread(values):
 
 
 def flagged(random, n, p, strength, standardize):
-    """For each k, the shares of one table's n fitted rows and of as many new ones."""
+    """Yield, for each k, the flagged shares of one table's n fitted rows and of as many new ones."""
     loadings = strength * random.standard_normal((3, p)) * [[1], [0.75], [0.5]]
     rows = random.standard_normal((2 * n, p)) + random.standard_normal((2 * n, 3)) @ loadings
     covariance = Moments.of(Rows(rows[:n])).covariance()

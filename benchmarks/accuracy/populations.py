@@ -73,17 +73,17 @@ class Instrument:
 
 
 def _near_duplicates(random, p, each):
-    """The first two items of each domain ask much the same."""
+    """Return nuisance loadings by which the first two items of each domain ask nearly the same question."""
     return np.eye(p // each)[np.arange(p) // each] * (np.arange(p) % each < 2)[:, None] * random.uniform(0.45, 0.6)
 
 
 def _facets(random, p, each):
-    """Every four items share a narrow factor."""
+    """Return nuisance loadings by which every four items share a narrow factor."""
     return np.eye(p // 4)[np.arange(p) // 4] * random.uniform(0.2, 0.45, (p, 1))
 
 
 def _wording(random, p, each):
-    """Every third item is worded negatively, and those share a way of answering."""
+    """Return the loadings of a method factor that the negatively worded items, every third one, share."""
     return (np.arange(p) % 3 == 0)[:, None] * random.uniform(0.2, 0.4, (p, 1))
 
 
@@ -92,7 +92,7 @@ def _nothing_shared(random, p, each):
 
 
 def _skewed_categories(random, values):
-    """Five answers, with some items near their floor and others near their ceiling."""
+    """Return the values cut into five categories, with some items near their floor and others near their ceiling."""
     cuts = np.array([-1.2, -0.4, 0.4, 1.2]) + random.uniform(-1.5, 1.5, (values.shape[1], 1))
     return (values[:, :, None] > cuts).sum(axis=2).astype(float)
 

@@ -26,7 +26,7 @@ RULES = (
 )
 # No rule was developed on these seeds.
 FIRST_SEED = 200
-RIVALS = [
+THRESHOLD_GRID = [
     AutoThresholds(*values)
     for values in product((0.02, 0.025, 0.03), (0, 0.3, 0.4, 0.5), (1, 1.1, 1.15, 1.2), (1.2, 1.3, 1.5, np.inf))
 ]
@@ -35,7 +35,7 @@ RIVALS = [
 def verdicts(case):
     grid, design, seed = case
     select_k = partial(dimred_cli.select_k, design.sample(seed), for_="fa", threads=1)
-    # The limit spares the rules that fit every k a long search. It could flatter auto, which steps down.
+    # max_k shortens the search of the rules that fit every k. It could favour auto, which therefore runs without it.
     rules = select_k(max_k=design.factors + 3).tables["rules"]
     counts = dict(zip(rules["rule"], rules["k"]), auto=select_k(rule="auto").summary["k"])
     return grid, {rule: k == design.factors for rule, k in counts.items()}
@@ -58,15 +58,17 @@ def simulate(seeds):
 
 
 def misses(folder, entry):
-    """How far each rule, the nearest level, and auto under each rival's standards are from a documented count."""
+    """Return the distance from a documented count of each rule, the nearest level, and auto under other thresholds."""
     path = folder / f"{entry['name']}.csv"
     result = dimred_cli.select_k(path, matrix=True, n=entry["n"], for_="fa", threads=1)
     accepted = np.array(entry["accepted"].split("|"), dtype=int)
     counts = dict(zip(result.tables["rules"]["rule"], result.tables["rules"]["k"]))
     curves = result.tables["curves"]
     evidence = (curves["eigenvalue"].to_numpy(), curves["reduced"].to_numpy())
-    for rival in RIVALS:
-        counts[rival] = major_factors(*evidence, int(counts["parallel-smc"]), int(counts["parallel"]), rival).k
+    for thresholds in THRESHOLD_GRID:
+        counts[thresholds] = major_factors(
+            *evidence, int(counts["parallel-smc"]), int(counts["parallel"]), thresholds
+        ).k
     found = {rule: np.inf if k is None else np.abs(accepted - k).min() for rule, k in counts.items()}
     found["levels"] = min(np.abs(accepted - k).min() for k in result.tables["levels"]["k"])
     return found
@@ -77,13 +79,13 @@ def hits(distances):
 
 
 def held_out(entries, found):
-    """Each set's hits under the standards that did best without any set of its first author."""
+    """Return each set's hits under the thresholds that did best on the sets by other first authors."""
     authors = np.array([re.match(r"\w+", entry["credit"])[0] for entry in entries])
-    by_rival = np.array([hits([own[rival] for own in found]) for rival in RIVALS])
+    by_thresholds = np.array([hits([own[thresholds] for own in found]) for thresholds in THRESHOLD_GRID])
     estimates = []
     for at, author in enumerate(authors):
-        merits = by_rival[:, authors != author].sum(axis=(1, 2))
-        estimates.append(by_rival[merits == merits.max(), at].mean(axis=0))
+        merits = by_thresholds[:, authors != author].sum(axis=(1, 2))
+        estimates.append(by_thresholds[merits == merits.max(), at].mean(axis=0))
     return np.array(estimates)
 
 
@@ -93,7 +95,7 @@ def judge(folder):
     with Pool() as pool:
         found = pool.map(partial(misses, folder), entries, 1)
     rows = {f"`{rule}`": hits([own[rule] for own in found]) for rule in (*RULES, "levels") if rule != "cv"}
-    rows[f"`auto`, with the best of {len(RIVALS)} standards on other instruments"] = held_out(entries, found)
+    rows[f"`auto`, with the best of {len(THRESHOLD_GRID)} thresholds on other instruments"] = held_out(entries, found)
     print_header(f"Rule, on {len(entries)} sets", "Exact", "Within one")
     for name, own in rows.items():
         print_row(name, *(f"{share:.0%}" for share in own.mean(axis=0)))

@@ -1,4 +1,4 @@
-"""--missing em beside complete data and beside lavaan, as whole processes."""
+"""Time --missing em against complete data and against lavaan, as whole processes."""
 
 import argparse
 import io
@@ -8,7 +8,7 @@ import time
 import numpy as np
 import pandas as pd
 from inputs import FOLDER, blocks
-from timing import DIMRED, in_turn, print_header, print_row
+from timing import DIMRED, interleaved, print_header, print_row
 
 LAVAAN = """
 found <- lavaan::lavCor(read.csv(commandArgs(TRUE)[1]), missing = "fiml")
@@ -21,7 +21,7 @@ def complete(rows, columns):
 
 
 def three_forms(rows, columns):
-    """Everyone answers a quarter of the items, and each form leaves out one of the other three quarters."""
+    """Return the missing-value mask of a three-form design: each form omits a different quarter of the items."""
     return np.arange(columns) % 4 == np.arange(rows)[:, None] % 3
 
 
@@ -29,7 +29,7 @@ def scattered(rows, columns):
     return np.random.default_rng(1).random((rows, columns)) < 0.3
 
 
-def made(design, rows, columns):
+def input_path(design, rows, columns):
     path = FOLDER / f"{design.__name__}-{rows}x{columns}.csv"
     if not path.exists():
         FOLDER.mkdir(parents=True, exist_ok=True)
@@ -54,18 +54,18 @@ def print_times(title, own, peer, peer_time, ratio):
 
 def measure_forms(repeats):
     commands = [
-        correlations(made(three_forms, 100_000, 50), "--missing", "em"),
-        correlations(made(complete, 100_000, 50)),
+        correlations(input_path(three_forms, 100_000, 50), "--missing", "em"),
+        correlations(input_path(complete, 100_000, 50)),
     ]
-    own, other = in_turn(commands, repeats)
+    own, other = interleaved(commands, repeats)
     ratio = f"{other.seconds / own.seconds:.2f}×"
-    print_times("100,000 × 50, three forms", own, "dimred, no gaps", f"{other.seconds:.2f} s", ratio)
+    print_times("100,000 × 50, three forms", own, "dimred, complete data", f"{other.seconds:.2f} s", ratio)
 
 
 def measure_scattered(repeats, timeout):
     title = "4,000 × 135, 30% missing, each row its own pattern"
-    path = made(scattered, 4_000, 135)
-    (own,) = in_turn([correlations(path, "--missing", "em")], repeats)
+    path = input_path(scattered, 4_000, 135)
+    (own,) = interleaved([correlations(path, "--missing", "em")], repeats)
     if subprocess.getstatusoutput("Rscript -e 'library(lavaan)'")[0]:
         print_times(title, own, "R lavaan::lavCor", "skipped: R or lavaan is absent", "")
         return
