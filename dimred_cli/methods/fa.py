@@ -1,4 +1,4 @@
-"""Exploratory factor analysis of a summary."""
+"""Exploratory factor analysis, with warnings that name the variables at fault and what to try."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,18 +13,10 @@ from dimred_cli.core.table import padded
 from dimred_cli.core.text import counted, listing, named
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.methods.alignment import Alignment, Reference
-from dimred_cli.methods.component_rules import Rulebook
-from dimred_cli.methods.factor_rules import FACTOR_RULES, FactorEvidence, reduced_eigenvalues
+from dimred_cli.methods.factor_rules import FACTOR_RULES, FactorRuleInputs, reduced_eigenvalues
 from dimred_cli.methods.factors import Factors, Scales
 from dimred_cli.methods.keys import Key, apply_keys
-from dimred_cli.methods.rules import (
-    SERIAL,
-    Choice,
-    NoiseLine,
-    ScreeLines,
-    UpperBound,
-    unit_warnings,
-)
+from dimred_cli.methods.rules import SERIAL, Choice, NoiseLine, Rulebook, ScreeLines, UpperBound, unit_warnings
 from dimred_cli.model.model import FaModel
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.stats.extraction import METHODS, MIN_UNIQUENESS, max_factors
@@ -33,20 +25,134 @@ from dimred_cli.stats.linalg import dependent_variables
 from dimred_cli.summary.dataset import Dataset
 from dimred_cli.summary.matrix import Matrix
 
-# PART: What can go wrong in a factor analysis, each named with its variables and what to try.
-
-
-_MIN_VARIABLES = 3
+# A fit that falls short of one of these rules of thumb gets a warning.
+_MIN_VARIABLES_PER_FACTOR = 3
 _MIN_ROWS = 50
-_ROWS_FOR_EACH_VARIABLE = 5
-_LOWEST_KMO = 0.5
+_MIN_ROWS_PER_VARIABLE = 5
+_MIN_KMO = 0.5
+# The rules for k that cannot apply to a singular matrix.
 _RULES_WITH_INVERSE = ("cv", "parallel-smc", "chi2", "bic", "hull", "nest")
 
 
-def check_matrix(
-    matrix: Matrix, evidence: FactorEvidence, options: Options, can_resample: bool
+@dataclass(frozen=True)
+class FaFit:
+    """The factors of a matrix, with how their number was chosen, their scales, and the model that scores rows."""
+
+    factors: Factors
+    # The scales that --scales defines, or without that option the items assigned to each factor.
+    scales: Scales
+    choice: Choice
+    scree: ScreeLines
+    # The eigenvalues of the correlations, as many as there are variables.
+    eigenvalues: Array
+    # Variables by factors: standardised values times these are the scores.
+    score_weights: Array
+    # The number of missing values in each variable. This and the model are None for a published matrix.
+    missing: Array | None
+    model: FaModel | None
+    warnings: tuple[AnalysisWarning, ...]
+
+    @property
+    def alignment(self) -> Alignment | None:
+        """Return how the factors were matched to a reference, or None if there was no reference."""
+        return self.factors.alignment
+
+    @property
+    def has_own_scales(self) -> bool:
+        """Return whether the user's scales differ from those of the factors, in their keys or their names."""
+        return (
+            not np.array_equal(self.scales.keys, self.factors.scales.keys)
+            or self.scales.names != self.factors.scales.names
+        )
+
+    @property
+    def determinacy_of_scales(self) -> Array:
+        """Return for each scale the determinacy of the factor with the same name, or NaN if there is no such factor."""
+        by_name = dict(zip(self.factors.names, self.factors.determinacy))
+        return np.array([by_name.get(name, np.nan) for name in self.scales.names])
+
+    @property
+    def reduced_eigenvalues(self) -> Array:
+        """Return the eigenvalues with squared multiple correlations on the diagonal, or NaN for a singular matrix."""
+        if self.factors.is_singular:
+            return np.full(len(self.eigenvalues), np.nan)
+        return reduced_eigenvalues(self.factors.correlation)
+
+
+def fit_fa(
+    matrix: Matrix,
+    options: Options,
+    data: Dataset | None = None,
+    executor: Executor = SERIAL,
+    noise_line: NoiseLine = "if cheap",
+    reference: Reference | None = None,
+    keys: Sequence[Key] = (),
+    restarts: bool = True,
+) -> FaFit:
+    """Return the factor model R = ΛΦΛ′ + Ψ of a matrix, by choosing k and then extracting and rotating the factors.
+
+    A published matrix has no `data`, and gives no model. `reference` is from --align-to, and `keys` are from --scales.
+    With `restarts`, an extraction that may have ended at a local optimum is repeated from random starts.
+    """
+    covariance = matrix.covariance
+    # The rules work on correlations wherever the solution does not depend on the units.
+    standardize = matrix.standardize or METHODS[options.method].scale_free
+    inputs = FactorRuleInputs(matrix, standardize, options, executor, data)
+    can_resample = data is not None and options.missing != "pairwise"
+    matrix_warnings = _check_matrix(matrix, inputs, options, can_resample)
+    selector = Rulebook(inputs, FACTOR_RULES)
+    flag = "--k"
+    if reference and options.rotation == "target" and options.k == "auto":
+        options = replace(options, k=len(reference.names))
+        flag = "The target's k of"
+    choice = selector.choose(options.k, _upper_bound(inputs, options), flag)
+    check_factor_count(options, choice.k)
+    factors = Factors.of(matrix, choice.k, options, inputs.is_singular, restarts, reference)
+    factors, scales = apply_keys(factors, keys) if keys else (factors, factors.scales)
+    missing = None
+    model = None
+    if data:
+        missing = data.summary.columns.missing
+        model = FaModel(
+            schema=data.schema.for_model(),
+            center=covariance.means,
+            scale=covariance.deviations,
+            weights=factors.score_weights,
+            shares=factors.shares,
+            preprocessor=data.preprocessor,
+            loadings=factors.pattern,
+            names=tuple(factors.names),
+            scale_keys=scales.for_model(options, data.summary.columns),
+        )
+    return FaFit(
+        factors=factors,
+        scales=scales,
+        choice=choice,
+        scree=selector.scree(choice.answer, noise_line),
+        eigenvalues=padded(inputs.correlation_spectrum.values, covariance.size, 0),
+        score_weights=factors.score_weights,
+        missing=missing,
+        model=model,
+        warnings=(*matrix.warnings, *matrix_warnings, *choice.warnings, *_solution_warnings(factors)),
+    )
+
+
+def _upper_bound(inputs: FactorRuleInputs, options: Options) -> UpperBound:
+    """Return the largest number of factors that the rank and the degrees of freedom allow."""
+    p = inputs.covariance.size
+    rank = inputs.correlation_spectrum.rank
+    if METHODS[options.method].common_factors and max_factors(p) <= rank:
+        return UpperBound(max_factors(p), f"more factors would leave {p} variables negative degrees of freedom")
+    return UpperBound(rank, f"the data has rank {rank}")
+
+
+def _check_matrix(
+    matrix: Matrix, inputs: FactorRuleInputs, options: Options, can_resample: bool
 ) -> list[AnalysisWarning]:
-    """Raises if the method cannot fit this matrix. `can_resample` says whether --bootstrap would be accepted."""
+    """Return warnings of a singular matrix, few rows or unequal units, or raise if the method cannot fit the matrix.
+
+    `can_resample` says whether --bootstrap would be accepted, and so may be suggested.
+    """
     variables = matrix.variables
     method = METHODS[options.method]
     if method.common_factors and not max_factors(len(variables)):
@@ -56,57 +162,59 @@ def check_matrix(
             "Add variables, or use --method pc."
         )
     warnings = []
-    if evidence.is_singular:
-        warnings.append(_singular(matrix, evidence, options))
+    if inputs.is_singular:
+        warnings.append(_singular_warning(matrix, inputs, options))
     n = matrix.covariance.n
-    enough = max(_MIN_ROWS, _ROWS_FOR_EACH_VARIABLE * len(variables))
-    if n < enough:
+    min_rows = max(_MIN_ROWS, _MIN_ROWS_PER_VARIABLE * len(variables))
+    if n < min_rows:
         message = (
             f"n = {n:,.0f} is few for {counted(len(variables), 'variable')}, so the loadings may not replicate. "
-            f"Aim for {enough:,} or more, or use fewer variables."
+            f"Aim for {min_rows:,} or more, or use fewer variables."
         )
         # A resample holds under two thirds of the rows, so its matrix can be singular where the whole's is not.
         resamples_fit = not method.needs_inverse or n >= 2 * (len(variables) + 1)
         if can_resample and resamples_fit and not options.bootstrap:
             message += " --bootstrap 500 shows how uncertain they are."
         warnings.append(AnalysisWarning("few-rows", message))
-    if not evidence.standardize:
+    if not inputs.standardize:
         warnings += unit_warnings(variables, matrix.covariance, "Leave out --no-standardize")
     return warnings
 
 
-def _singular(matrix: Matrix, evidence: FactorEvidence, options: Options) -> AnalysisWarning:
+def _singular_warning(matrix: Matrix, inputs: FactorRuleInputs, options: Options) -> AnalysisWarning:
+    """Return the warning that says why the correlations are singular, or raise if the method needs their inverse."""
     variables = matrix.variables
     if matrix.covariance.highest_rank < len(variables):
         cause = f"there are too few rows ({matrix.covariance.n:,.0f}) for {len(variables):,} variables"
-        cure = "Add rows"
+        remedy = "Add rows"
     else:
         dependent = named((variables[at] for at in dependent_variables(matrix.covariance.correlation)), 10)
         cause = f"{dependent} are duplicates or combinations of each other"
-        surplus = len(variables) - evidence.unit_spectrum.rank
-        cure = "Leave one out with --exclude"
+        surplus = len(variables) - inputs.correlation_spectrum.rank
+        remedy = "Leave one out with --exclude"
         if surplus > 1:
-            cure = f"Leave out one from each relation, {surplus:,} in all, with --exclude"
+            remedy = f"Leave out one from each relation, {surplus:,} in all, with --exclude"
     problem = f"The correlation matrix is singular: {cause}."
     if METHODS[options.method].needs_inverse:
         other = "--method minres, paf or pc"
         if options.k in _RULES_WITH_INVERSE:
             other += " with --k auto"
-        raise DataError(f"{problem} --method ml cannot fit it. {cure}, or use {other}.")
-    return AnalysisWarning("rank-deficient", f"{problem} KMO and the tests of fit are undefined. {cure}.")
+        raise DataError(f"{problem} --method ml cannot fit it. {remedy}, or use {other}.")
+    return AnalysisWarning("rank-deficient", f"{problem} KMO and the tests of fit are undefined. {remedy}.")
 
 
-def solution_warnings(factors: Factors) -> Iterator[AnalysisWarning]:
-    yield from _improper(factors)
-    yield from _improper_hierarchy(factors)
-    yield from _weak(factors)
+def _solution_warnings(factors: Factors) -> Iterator[AnalysisWarning]:
+    """Yield every warning about the fitted factors, including those of a low KMO and of cross-loadings."""
+    yield from _heywood_and_convergence_warnings(factors)
+    yield from _hierarchy_warnings(factors)
+    yield from _weak_factor_warnings(factors)
     options = factors.options
     adequacy = factors.adequacy
-    if adequacy.kmo < _LOWEST_KMO:
+    if adequacy.kmo < _MIN_KMO:
         lowest = named((factors.variables[at] for at in np.argsort(adequacy.msa, kind="stable")[:3]), 3)
         yield AnalysisWarning(
             "low-adequacy",
-            f"KMO is {adequacy.kmo:.3f}, below {_LOWEST_KMO}: the variables share little variance. "
+            f"KMO is {adequacy.kmo:.3f}, below {_MIN_KMO}: the variables share little variance. "
             f"The lowest are {lowest}.",
         )
     if options.score_method in GROUP_METHODS and factors.groups.is_cross_loading.any():
@@ -118,7 +226,8 @@ def solution_warnings(factors: Factors) -> Iterator[AnalysisWarning]:
         )
 
 
-def _improper(factors: Factors) -> Iterator[AnalysisWarning]:
+def _heywood_and_convergence_warnings(factors: Factors) -> Iterator[AnalysisWarning]:
+    """Yield warnings of a uniqueness at its bound, and of an extraction or a rotation that did not converge."""
     options = factors.options
     solution = factors.solution
     fewer = f"Try --k {factors.k - 1}, or" if factors.k > 1 else "Try"
@@ -141,7 +250,8 @@ def _improper(factors: Factors) -> Iterator[AnalysisWarning]:
         )
 
 
-def _improper_hierarchy(factors: Factors) -> Iterator[AnalysisWarning]:
+def _hierarchy_warnings(factors: Factors) -> Iterator[AnalysisWarning]:
+    """Yield warnings if the second-order fit of --hierarchical is a Heywood case or did not converge."""
     if not factors.hierarchy:
         return
     second_order = factors.hierarchy.second_order
@@ -155,14 +265,15 @@ def _improper_hierarchy(factors: Factors) -> Iterator[AnalysisWarning]:
         yield AnalysisWarning("not-converged", "The fit of the general factor did not converge. Try another --method.")
 
 
-def _weak(factors: Factors) -> Iterator[AnalysisWarning]:
+def _weak_factor_warnings(factors: Factors) -> Iterator[AnalysisWarning]:
+    """Yield a warning that names the factors which fewer than three variables define, if there are any."""
     weak = []
     for factor, name in enumerate(factors.names):
         members = factors.scales.members(factor)
         if factors.options.rotation == "none":
             # Unrotated, most variables are nearest the first factor, so any sizeable loading counts.
             members = np.flatnonzero(np.abs(factors.solution.pattern[:, factor]) >= factors.options.cutoff)
-        if len(members) < _MIN_VARIABLES:
+        if len(members) < _MIN_VARIABLES_PER_FACTOR:
             weak.append(f"{name} ({named(factors.variables[at] for at in members) or 'none'})")
     if weak:
         add = f"Try --k {factors.k - 1}, add" if factors.k > 1 else "Add"
@@ -171,108 +282,3 @@ def _weak(factors: Factors) -> Iterator[AnalysisWarning]:
             f"Fewer than three variables define {listing(weak)}, and such a factor seldom replicates. "
             f"{add} variables that measure it, or --exclude those that do not belong.",
         )
-
-
-# PART: Exploratory factor analysis of a summary.
-
-
-@dataclass(frozen=True)
-class FaFit:
-    factors: Factors
-    # The user's own if there are any, and otherwise the factors'.
-    scales: Scales
-    choice: Choice
-    scree: ScreeLines
-    # Of the correlations, one for each variable.
-    eigenvalues: Array
-    # Variables by factors: standardised values times these are the scores.
-    score_weights: Array
-    # The gaps in each variable. This and the model are None for a published matrix.
-    missing: Array | None
-    model: FaModel | None
-    warnings: tuple[AnalysisWarning, ...]
-
-    @property
-    def alignment(self) -> Alignment | None:
-        return self.factors.alignment
-
-    @property
-    def has_own_scales(self) -> bool:
-        return (
-            not np.array_equal(self.scales.keys, self.factors.scales.keys)
-            or self.scales.names != self.factors.scales.names
-        )
-
-    @property
-    def determinacy_of_scales(self) -> Array:
-        """A scale that is named after no factor has none."""
-        by_name = dict(zip(self.factors.names, self.factors.determinacy))
-        return np.array([by_name.get(name, np.nan) for name in self.scales.names])
-
-    @property
-    def reduced_eigenvalues(self) -> Array:
-        if self.factors.is_singular:
-            return np.full(len(self.eigenvalues), np.nan)
-        return reduced_eigenvalues(self.factors.correlation)
-
-
-def fit_fa(
-    matrix: Matrix,
-    options: Options,
-    data: Dataset | None = None,
-    executor: Executor = SERIAL,
-    noise_line: NoiseLine = "if cheap",
-    reference: Reference | None = None,
-    keys: Sequence[Key] = (),
-    restarts: bool = True,
-) -> FaFit:
-    """Choose k, then extract and rotate the factors of R = ΛΦΛ′ + Ψ. A published matrix has no `data`, and no model."""
-    covariance = matrix.covariance
-    # The rules work on correlations wherever the solution does not depend on the units.
-    standardize = matrix.standardize or METHODS[options.method].scale_free
-    evidence = FactorEvidence(matrix, standardize, options, executor, data)
-    can_resample = data is not None and options.missing != "pairwise"
-    matrix_warnings = check_matrix(matrix, evidence, options, can_resample)
-    rulebook = Rulebook(evidence, FACTOR_RULES)
-    flag = "--k"
-    if reference and options.rotation == "target" and options.k == "auto":
-        options = replace(options, k=len(reference.names))
-        flag = "The target's k of"
-    choice = rulebook.choose(options.k, _ceiling(evidence, options), flag)
-    check_factor_count(options, choice.k)
-    factors = Factors.of(matrix, choice.k, options, evidence.is_singular, restarts, reference)
-    factors, scales = apply_keys(factors, keys) if keys else (factors, factors.scales)
-    missing = None
-    model = None
-    if data:
-        missing = data.summary.columns.missing
-        model = FaModel(
-            schema=data.schema.for_model(),
-            center=covariance.means,
-            scale=covariance.deviations,
-            weights=factors.score_weights,
-            shares=factors.shares,
-            preprocessor=data.preprocessor,
-            loadings=factors.pattern,
-            names=tuple(factors.names),
-            scale_keys=scales.for_model(options, data.summary.columns),
-        )
-    return FaFit(
-        factors=factors,
-        scales=scales,
-        choice=choice,
-        scree=rulebook.scree(choice.answer, noise_line),
-        eigenvalues=padded(evidence.unit_spectrum.values, covariance.size, 0),
-        score_weights=factors.score_weights,
-        missing=missing,
-        model=model,
-        warnings=(*matrix.warnings, *matrix_warnings, *choice.warnings, *solution_warnings(factors)),
-    )
-
-
-def _ceiling(evidence: FactorEvidence, options: Options) -> UpperBound:
-    p = evidence.covariance.size
-    rank = evidence.unit_spectrum.rank
-    if METHODS[options.method].common_factors and max_factors(p) <= rank:
-        return UpperBound(max_factors(p), f"more factors would leave {p} variables negative degrees of freedom")
-    return UpperBound(rank, f"the data has rank {rank}")

@@ -1,15 +1,16 @@
-"""The factors of one matrix at a given k, and all that follows from them."""
+"""The rotated factors of one matrix at a given k, the statistics that follow from them, and the scales of items."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.options import Options
 from dimred_cli.core.table import numbered
-from dimred_cli.methods.alignment import Alignment, Reference, align_factors, align_to_target, standardised_target
+from dimred_cli.methods.alignment import Alignment, Reference, align_factors, align_to_target, standardized_target
 from dimred_cli.model.model import ScaleKeys
 from dimred_cli.stats.extraction import METHODS
 from dimred_cli.stats.factor_diagnostics import (
@@ -28,15 +29,14 @@ from dimred_cli.stats.rotation import ROTATIONS, RotationSettings
 from dimred_cli.summary.matrix import Matrix
 from dimred_cli.summary.statistics import WIDEST_RATING_SCALE, ColumnStatistics
 
-# PART: Scales: the items that are summed together, whether the loadings grouped them or the user did.
-
-
-# Items whose ranges differ by more than this factor are not answers on one scale.
-_WIDEST_RANGE_RATIO = 4
+# Items are not answers on one scale if their joint range is over this many times the range of one of them.
+_MAX_RANGE_RATIO = 4
 
 
 @dataclass(frozen=True)
 class Scales:
+    """The sets of items that are summed into scales, whether the loadings grouped them or the user's keys did."""
+
     names: tuple[str, ...]
     # Variables by scales: 1 for an item, -1 for a reversed one, and 0 otherwise.
     keys: Array
@@ -46,43 +46,52 @@ class Scales:
 
     @property
     def sizes(self) -> Array:
+        """Return the number of items in each scale."""
         return np.count_nonzero(self.keys, axis=0)
 
     def members(self, scale: int) -> Array:
+        """Return the positions of the variables that are items of one scale."""
         return np.flatnonzero(self.keys[:, scale])
 
     @cached_property
     def homes(self) -> Array:
-        """Each variable's smallest scale, or -1 if it is in none."""
+        """Return the position of the smallest scale that each variable is in, or -1 for a variable that is in none."""
         smallest = np.where(self.keys != 0, self.sizes, np.inf).argmin(axis=1)
         return np.where(self.keys.any(axis=1), smallest, -1)
 
     @property
     def reversed(self) -> Array:
+        """Return whether each variable is reverse-scored in its primary scale."""
         return self.keys[np.arange(len(self.keys)), self.homes] < 0
 
     @cached_property
     def reliabilities(self) -> list[Reliability]:
-        return self._described(self.matrix.raw.scatter.matrix)
+        """Return each scale's alpha, omega and item statistics, from the Pearson covariances of its items."""
+        return self._reliabilities_from(self.matrix.raw.scatter.matrix)
 
     @property
     def without_omega(self) -> list[str]:
         """Return the names of the scales that have the three items that omega needs, but no omega."""
-        described = zip(self.names, self.sizes, self.reliabilities)
-        return [name for name, size, scale in described if size > 2 and np.isnan(scale.omega)]
+        scales = zip(self.names, self.sizes, self.reliabilities)
+        return [name for name, size, scale in scales if size > 2 and np.isnan(scale.omega)]
 
     @cached_property
     def ordinal(self) -> list[Reliability] | None:
-        """The same of polychoric correlations, if those were analysed (Zumbo, Gadermann and Zeisser 2007)."""
+        """Return each scale's reliability from polychoric correlations (Zumbo, Gadermann and Zeisser 2007).
+
+        The result is None unless those correlations were analysed.
+        """
         is_polychoric = self.matrix.covariance.inflation is not None
-        return self._described(self.matrix.covariance.correlation) if is_polychoric else None
+        return self._reliabilities_from(self.matrix.covariance.correlation) if is_polychoric else None
 
     @property
     def item_total(self) -> Array:
+        """Return each variable's corrected item-total correlation in its primary scale, or NaN if it is in no scale."""
         return self._by_item([scale.item_total for scale in self.reliabilities])
 
     @property
     def alpha_if_dropped(self) -> Array:
+        """Return the alpha of each variable's primary scale without that variable, or NaN if it is in no scale."""
         return self._by_item([scale.alpha_if_dropped for scale in self.reliabilities])
 
     def for_model(self, options: Options, columns: ColumnStatistics) -> ScaleKeys:
@@ -97,56 +106,51 @@ class Scales:
                 if not _share_a_unit(columns.subset(items)):
                     mixed_units.append(name)
         asked = options.min_answered
-        fewest = self.sizes.clip(max=asked) if isinstance(asked, int) else np.ceil((float(asked) * self.sizes).round(9))
+        if isinstance(asked, int):
+            min_answered = self.sizes.clip(max=asked)
+        else:
+            min_answered = np.ceil((float(asked) * self.sizes).round(9))
         is_declared = options.range is not None
-        return ScaleKeys(self.names, self.keys, fewest.clip(1), low, high, is_declared, tuple(mixed_units))
+        return ScaleKeys(self.names, self.keys, min_answered.clip(1), low, high, is_declared, tuple(mixed_units))
 
-    def _described(self, covariances: Array) -> list[Reliability]:
-        described = []
+    def _reliabilities_from(self, covariances: Array) -> list[Reliability]:
+        """Return each scale's reliability, given a covariance or correlation matrix of all the variables."""
+        reliabilities = []
         for scale in range(len(self.names)):
             members = self.members(scale)
             own = covariances[np.ix_(members, members)]
-            described.append(scale_reliability(own, self.keys[members, scale], int(self.factor_counts[scale])))
-        return described
+            reliabilities.append(scale_reliability(own, self.keys[members, scale], int(self.factor_counts[scale])))
+        return reliabilities
 
     def _by_item(self, by_scale: Sequence[Array]) -> Array:
+        """Return each variable's value in its primary scale, or NaN, given the values of each scale's items."""
         values = np.full(self.keys.shape, np.nan)
         for scale, own in enumerate(by_scale):
             values[self.members(scale), scale] = own
         return values[np.arange(len(values)), self.homes]
 
 
-def _share_a_unit(items: ColumnStatistics) -> bool:
-    """Return whether these items could be answers on one scale, so that their mean has a meaning."""
-    whole_range = items.high.max() - items.low.min()
-    ranges = items.high - items.low
-    # One rating may have drawn only two of its answers, but most items use over half of their scale.
-    are_ratings = items.is_rating.all() and whole_range <= WIDEST_RATING_SCALE
-    return bool(
-        whole_range <= 2 * np.median(ranges) and (are_ratings or whole_range <= _WIDEST_RANGE_RATIO * ranges.min())
-    )
+class Adequacy(NamedTuple):
+    """The Kaiser-Meyer-Olkin measure of sampling adequacy, overall and for each variable."""
 
-
-# PART: The factors of one matrix at a given k, and all that follows from them.
-
-
-@dataclass(frozen=True)
-class Adequacy:
     kmo: float
-    # One for each variable.
+    # The measure of sampling adequacy of each variable.
     msa: Array
 
 
 @dataclass(frozen=True)
 class Factors:
-    """The rest is derived on demand, so a bootstrap draw pays only for its solution."""
+    """The rotated factors of one matrix, with their statistics, score weights and scales.
+
+    All but the solution is computed on demand, so that a bootstrap draw pays for nothing else.
+    """
 
     options: Options
     matrix: Matrix
     solution: Solution
     is_singular: bool
     alignment: Alignment | None = None
-    # The names, once the keys of --scales have settled them.
+    # The factors' final names under --scales. It is empty without that option.
     keyed_names: tuple[str, ...] = ()
 
     @classmethod
@@ -159,10 +163,14 @@ class Factors:
         restarts: bool = True,
         reference: Reference | None = None,
     ) -> "Factors":
+        """Return k factors of the matrix, extracted and rotated as the options say, and aligned to any reference.
+
+        With `restarts`, an extraction that may have ended at a local optimum is repeated from random starts.
+        """
         target = None
         if options.rotation == "target":
             assert reference
-            target = standardised_target(reference, matrix, k)
+            target = standardized_target(reference, matrix, k)
         rotation = RotationSettings(
             name=options.rotation,
             normalize=not options.no_normalize,
@@ -176,78 +184,94 @@ class Factors:
         deviations = None if matrix.standardize else covariance.deviations
         solution = solve(covariance.correlation, k, options.method, rotation, matrix.by_name, deviations, restarts)
         factors = cls(options, matrix, solution, is_singular)
-        return factors._aligned(reference) if reference else factors
+        return factors._align_to(reference) if reference else factors
 
-    def _aligned(self, reference: Reference) -> "Factors":
+    def _align_to(self, reference: Reference) -> "Factors":
+        """Return the factors with the order and signs that match the reference."""
         if self.options.rotation == "target":
             alignment = align_to_target(self.pattern, self.variables, reference)
         else:
-            alignment = align_factors(self.pattern, self.variables, reference, self.general)
+            alignment = align_factors(self.pattern, self.variables, reference, self.general_count)
         return replace(self, solution=self.solution.reorder(alignment.order, alignment.signs), alignment=alignment)
 
     @property
     def k(self) -> int:
+        """Return the number of factors."""
         return self.solution.pattern.shape[1]
 
     @property
     def names(self) -> list[str]:
+        """Return the factors' names: those from --scales, or else from --names, or else the default ones."""
         return list(self.keyed_names or self.options.names or self.default_names)
 
     @property
     def default_names(self) -> list[str]:
+        """Return the names that the factors take from the reference, or F1, F2... if they were not aligned."""
         return self.alignment.factor_names if self.alignment else numbered("F", self.k)
 
     @property
-    def general(self) -> int:
+    def general_count(self) -> int:
+        """Return the number of leading factors that are general: 1 under a bifactor rotation, and otherwise 0."""
         return ROTATIONS[self.options.rotation].general
 
     @property
     def variables(self) -> tuple[str, ...]:
+        """Return the names of the variables, in the order of the rows of the loadings."""
         return self.matrix.variables
 
     @property
     def correlation(self) -> Array:
+        """Return the correlation matrix of the variables that was factored."""
         return self.matrix.covariance.correlation
 
     @property
     def units(self) -> Array:
-        """What each variable's standardised loadings are multiplied by in the tables."""
+        """Return each variable's standard deviation in the analysed matrix, which is 1 if that is of correlations."""
         covariance = self.matrix.covariance
         return covariance.deviations / covariance.scale(self.matrix.standardize)
 
     def in_units(self, loadings: Array) -> Array:
+        """Return standardised loadings, variables by factors, in the units of the analysed matrix."""
         return loadings * self.units[:, None]
 
     @cached_property
     def pattern(self) -> Array:
+        """Return the rotated pattern loadings, variables by factors, in the units of the analysed matrix."""
         return self.in_units(self.solution.pattern)
 
     @property
     def communalities(self) -> Array:
+        """Return the variance of each variable that the factors explain, in the units of the analysed matrix."""
         return self.solution.communalities * self.units**2
 
     @property
     def uniquenesses(self) -> Array:
+        """Return the variance of each variable that the factors leave, in the units of the analysed matrix."""
         return self.solution.uniquenesses * self.units**2
 
     @cached_property
     def ss_loadings(self) -> Array:
+        """Return the variance that each factor explains: its sum of squared loadings, if the factors are orthogonal."""
         return explained(self.pattern, self.solution.phi)
 
     @property
     def shares(self) -> Array:
+        """Return the share of the total variance that each factor explains."""
         return self.ss_loadings / (self.units @ self.units)
 
     @cached_property
     def groups(self) -> ItemAssignment:
-        return ItemAssignment.of(self.solution.pattern, self.options.cutoff, self.general)
+        """Return the assignment of each variable to the factor on which it loads most, if that reaches --cutoff."""
+        return ItemAssignment.of(self.solution.pattern, self.options.cutoff, self.general_count)
 
     @cached_property
     def residuals(self) -> Array:
+        """Return the observed correlations less those that the factors reproduce."""
         return residuals(self.correlation, self.solution.unrotated)
 
     @cached_property
     def adequacy(self) -> Adequacy:
+        """Return the KMO measures of the correlations, which are NaN for a singular or a smoothed matrix."""
         # The inverse of a smoothed matrix reflects only the floor that its eigenvalues were raised to.
         precision = None if self.matrix.is_smoothed else inverse(self.correlation)
         return Adequacy(*sampling_adequacy(self.correlation, precision))
@@ -261,6 +285,7 @@ class Factors:
 
     @cached_property
     def indices(self) -> FitIndices:
+        """Return the chi-square test of the model and its fit indices, such as RMSEA and TLI."""
         solution = self.solution
         has_no_test = self.is_singular or self.why_untestable is not None
         n = self.matrix.covariance.n
@@ -279,8 +304,9 @@ class Factors:
 
     @cached_property
     def score_weights(self) -> Array:
+        """Return the weights of --score-method, variables by factors. Standardised values times these are scores."""
         method = self.options.score_method
-        # These two promise the scores' correlations, and scores are sums of the values as they stand.
+        # These two methods fix the scores' correlations. Scores are sums of observed values, so Pearson's are needed.
         uses_raw = method in ("anderson-rubin", "ten-berge") and not self.matrix.is_pearson
         correlation = self.matrix.raw.correlation if uses_raw else self.correlation
         return SCORE_METHODS[method](correlation, self.solution, self.groups)
@@ -298,18 +324,31 @@ class Factors:
         return (2 * np.abs(keys).T @ members > members.sum(axis=0)).sum(axis=1)
 
     def scales_of(self, names: Sequence[str], keys: Array) -> Scales:
+        """Return the scales with these names and keys. The omega of each is fitted with the factors that it spans."""
         return Scales(tuple(names), keys, self.matrix, self.factors_spanned(keys).clip(1))
 
     @cached_property
     def scales(self) -> Scales:
-        """Each factor's group of items. A general factor has all that load on it."""
+        """Return a scale for each factor, of the items assigned to it. A general factor has all that load on it."""
         keys = self.groups.keys(self.k)
-        if self.general:
+        if self.general_count:
             keys[:, :1] = ItemAssignment.of(self.solution.pattern[:, :1], self.options.cutoff).keys(1)
         return self.scales_of(self.names, keys)
 
     @cached_property
     def hierarchy(self) -> Hierarchy | None:
+        """Return the Schmid-Leiman solution with a second-order general factor, or None without --hierarchical."""
         if not self.options.hierarchical:
             return None
         return schmid_leiman(self.correlation, self.solution, self.options.method)
+
+
+def _share_a_unit(items: ColumnStatistics) -> bool:
+    """Return whether these items could be answers on one scale, so that their mean has a meaning."""
+    whole_range = items.high.max() - items.low.min()
+    ranges = items.high - items.low
+    # One rating may have drawn only two of its answers, but most items use over half of their scale.
+    are_ratings = items.is_rating.all() and whole_range <= WIDEST_RATING_SCALE
+    return bool(
+        whole_range <= 2 * np.median(ranges) and (are_ratings or whole_range <= _MAX_RANGE_RATIO * ranges.min())
+    )

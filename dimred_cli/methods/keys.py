@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,9 +15,8 @@ from dimred_cli.methods.factors import Factors, Scales
 from dimred_cli.stats.factor_solution import congruences
 
 
-@dataclass(frozen=True)
-class Key:
-    """One line of --scales."""
+class Key(NamedTuple):
+    """One line of --scales: a variable, the scale that it is an item of, and whether it is reverse-scored there."""
 
     variable: str
     scale: str
@@ -71,21 +71,22 @@ def _match_scales(factors: Factors, keys: Array) -> dict[int, int]:
     shared = is_item.T @ np.abs(factors.groups.keys(factors.k))
     is_total = factors.factors_spanned(keys) > 1
     is_candidate = (2 * shared > shared.sum(axis=1, keepdims=True)) & ~is_total[:, None]
-    if factors.general:
+    if factors.general_count:
         is_candidate[is_total, 0] = True
 
-    likeness = np.abs(congruences(keys, factors.solution.pattern))
+    congruence = np.abs(congruences(keys, factors.solution.pattern))
     scale_of = {}
     for factor in range(factors.k):
         scales = np.flatnonzero(is_candidate[:, factor])
         if len(scales):
-            best = int(scales[likeness[scales, factor].argmax()])
+            best = int(scales[congruence[scales, factor].argmax()])
             if (is_item[:, best] @ is_item[:, scales]).all():
                 scale_of[factor] = best
     return scale_of
 
 
 def _is_numbered(name: str) -> bool:
+    """Return whether a name is a default one, such as F2."""
     return re.fullmatch(r"F\d+", name) is not None
 
 
@@ -112,7 +113,7 @@ def _factor_order(factors: Factors, names: Sequence[str], scale_of: dict[int, in
     ranks = scale_of
     if all(map(_is_numbered, names)):
         ranks = {factor: int(name[1:]) for factor, name in enumerate(names)}
-    places = sorted(factor for factor in ranks if factor >= factors.general)
+    places = sorted(factor for factor in ranks if factor >= factors.general_count)
     for place, factor in zip(places, sorted(places, key=ranks.__getitem__)):
         order[place] = factor
     return order
@@ -134,7 +135,7 @@ def _order_for_given_names(
 
     others = (factor for factor in order if not (names[factor] in keyed and names[factor] in given))
     new_order = [keyed[name] if name in keyed else next(others) for name in given]
-    fixed = factors.k if factors.alignment else factors.general
+    fixed = factors.k if factors.alignment else factors.general_count
     for place in range(fixed):
         if new_order[place] != place:
             raise UsageError(

@@ -1,4 +1,4 @@
-"""Whether the target's values are fit to be classes, the priors fit them, and the variables can separate them."""
+"""The checks of an LDA's classes, priors and variables, and the messages that explain a singular scatter."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -15,20 +15,26 @@ from dimred_cli.stats.discriminant import SingularCause, SingularScatter, separa
 from dimred_cli.stats.moments import Moments
 from dimred_cli.summary.labels import LabelColumn, as_numbers
 
-_MAX_FRACTIONS = 10
+# A numeric target with fractions is continuous if it has more distinct values than this.
+_MAX_FRACTIONAL_CLASSES = 10
+# A target with more distinct values than this is tested for being an identifier, or a measurement in whole units.
 _MANY_CLASSES = 20
 
 
 def check_classes(moments: Moments, target: str, counts_rows: bool) -> list[AnalysisWarning]:
-    """Raises if these are no classes. `counts_rows` says that a class's weight is its number of rows."""
+    """Return warnings of labels that differ only in case and of classes with one row, or raise if LDA cannot apply.
+
+    It cannot apply to a target that has one class, or that looks continuous or like an identifier. `counts_rows` says
+    that a class's weight is its number of rows.
+    """
     labels = moments.labels
     if len(labels) < 2:
         raise DataError(
             f"{quoted(target)} has only one class ({quoted(labels[0])}) in the usable rows, and lda needs two or more."
         )
-    if likeness := _not_classes(moments):
+    if appearance := _why_not_classes(moments):
         raise DataError(
-            f"{quoted(target)} looks {likeness}: it has {len(labels):,} different values in {moments.rows:,} rows. "
+            f"{quoted(target)} looks {appearance}: it has {len(labels):,} different values in {moments.rows:,} rows. "
             "Give --target a column of classes, or group its values first."
         )
     warnings = []
@@ -51,24 +57,11 @@ def check_classes(moments: Moments, target: str, counts_rows: bool) -> list[Anal
     return warnings
 
 
-def _not_classes(moments: Moments) -> str | None:
-    count = len(moments.labels)
-    values = as_numbers(moments.labels)
-    if count == moments.n or (count > _MANY_CLASSES and 2 * count > max(moments.rows, moments.n)):
-        return "continuous" if values else "like an identifier"
-    if not values:
-        return None
-    if count > _MAX_FRACTIONS and any(value % 1 for value in values):
-        return "continuous"
-    # Codes are close together and each is used often; measurements in whole units are neither.
-    scattered = max(values) - min(values) > 2 * count and 10 * np.count_nonzero(moments.counts == 1) > count
-    return "continuous" if count > _MANY_CLASSES and scattered else None
-
-
-def checked_priors(asked: Priors, classes: Sequence[str], target: LabelColumn) -> Priors:
-    if isinstance(asked, str):
-        return asked
-    priors = {target.tidy(label): share for label, share in asked.items()}
+def check_priors(requested: Priors, classes: Sequence[str], target: LabelColumn) -> Priors:
+    """Return --priors with its labels spelt as the classes are, or raise unless it names exactly those classes."""
+    if isinstance(requested, str):
+        return requested
+    priors = {target.tidy(label): share for label, share in requested.items()}
     if unknown := [label for label in priors if label not in classes]:
         hint = suggestion(unknown[0], classes) or f" The classes are {named(classes)}."
         raise UsageError(f"--priors: there is no class {quoted(unknown[0])}.{hint}")
@@ -78,7 +71,10 @@ def checked_priors(asked: Priors, classes: Sequence[str], target: LabelColumn) -
 
 
 def variable_warnings(moments: Moments, variables: Sequence[str], options: Options) -> Iterator[AnalysisWarning]:
-    """For what the fit survived, through shrinkage or components."""
+    """Yield warnings of variables that are constant within every class, and of units that decide the result of --pca.
+
+    A fit survives such a constant variable only through shrinkage, principal components or stepwise selection.
+    """
     if constant := [variables[at] for at in separators(moments)]:
         yield AnalysisWarning(
             "perfect-separator",
@@ -96,7 +92,10 @@ def singular_error(
     in_fold: bool,
     shrink: str = "--shrinkage auto",
 ) -> DataError:
-    """`variables` is None where they are principal components. `shrink` is the flags that would shrink the scatter."""
+    """Return the error that says why the within-class scatter is singular, and which flags would help.
+
+    `variables` is None where the variables are principal components. `shrink` is the flags to suggest for shrinkage.
+    """
     names = [(variables or numbered("PC", moments.size))[at] for at in error.positions]
     classes = len(moments.labels)
     for_wide = f"Use {shrink}, or --pca K."
@@ -120,8 +119,25 @@ def singular_error(
         SingularCause.DEPENDENT: (
             f"within classes, {named(names, 10)} are duplicates or combinations of each other. {for_dependent}"
         ),
-        SingularCause.FAINT_SHRINKAGE: f"the shrinkage is lost in rounding beside the spread of the variables. Use {shrink}.",
+        SingularCause.FAINT_SHRINKAGE: (
+            f"the shrinkage is lost in rounding beside the spread of the variables. Use {shrink}."
+        ),
         SingularCause.ONE_ROW: f"some variable varies within classes through one row alone. {for_wide}",
     }
     start = "In a cross-validation fold the" if in_fold else "The"
     return DataError(f"{start} within-class scatter is singular: {causes[error.cause]}")
+
+
+def _why_not_classes(moments: Moments) -> str | None:
+    """Return "continuous" or "like an identifier" if the target looks so, or None if its values can be classes."""
+    count = len(moments.labels)
+    values = as_numbers(moments.labels)
+    if count == moments.n or (count > _MANY_CLASSES and 2 * count > max(moments.rows, moments.n)):
+        return "continuous" if values else "like an identifier"
+    if not values:
+        return None
+    if count > _MAX_FRACTIONAL_CLASSES and any(value % 1 for value in values):
+        return "continuous"
+    # Codes are close together and each is used often; measurements in whole units are neither.
+    scattered = max(values) - min(values) > 2 * count and 10 * np.count_nonzero(moments.counts == 1) > count
+    return "continuous" if count > _MANY_CLASSES and scattered else None

@@ -1,4 +1,4 @@
-"""Fits that each lack some rows, for predicting those rows."""
+"""Cross-validation of LDA: each row's posterior probabilities under a fit that did not see the row."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,7 +8,7 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
-from dimred_cli.methods.lda import LdaFit, find_discriminant, most_variable, narrowed, priors_for
+from dimred_cli.methods.lda import LdaFit, class_priors, find_discriminant, subset_moments, top_by_variance
 from dimred_cli.methods.lda_checks import singular_error
 from dimred_cli.model.evaluation import HeldOut
 from dimred_cli.model.model import LdaModel
@@ -93,15 +93,19 @@ def _too_many_folds_error(data: Dataset, folds: Folds) -> DataError:
 
 
 def _refit(whole: LdaFit, training: Moments) -> LdaModel:
-    """A model with all the whole's variables and classes, whichever of them the training rows can inform."""
+    """Return the model that the steps of the `whole` fit, variable selection included, give on a training set.
+
+    The model keeps every variable and class of the whole fit. A variable that is not used has weight 0, and a class
+    without training rows has prior 0.
+    """
     model = whole.model_for_fitted_rows
     training = training.in_order(list(model.class_keys))
-    offered = most_variable(training, model.variables, whole.selection.top)
-    usable = offered[_usable_variables(whole, narrowed(training, offered))]
+    top = top_by_variance(training, model.variables, whole.selection.top)
+    usable = top[_usable_variables(whole, subset_moments(training, top))]
     # Where --stepwise chooses nothing there is no axis, and the priors alone classify.
     coefficients = np.empty((0, 0))
     if len(usable):
-        part = narrowed(training, usable)
+        part = subset_moments(training, usable)
         names = [model.variables[at] for at in usable]
         coefficients = find_discriminant(part, names, whole.options, SerialExecutor(), on_excess="clip").coefficients
     weights = np.zeros((training.size, coefficients.shape[1]))
@@ -111,12 +115,15 @@ def _refit(whole: LdaFit, training: Moments) -> LdaModel:
     counts[present] = training.counts
     centroids = np.zeros((len(model.classes), weights.shape[1]))
     centroids[present] = (training.means - training.mean) @ weights
-    priors = priors_for(model.class_keys, counts, whole.priors)
+    priors = class_priors(model.class_keys, counts, whole.priors)
     return replace(model, center=training.mean, weights=weights, centroids=centroids, priors=priors)
 
 
 def _usable_variables(whole: LdaFit, training: Moments) -> Array:
-    """A variable that varies only in the held-out rows cannot be learnt from, unless the method tolerates it."""
+    """Return the positions of the variables that a fold's fit uses: those of --stepwise, or all that it can fit.
+
+    A variable that varies within classes only in the held-out rows is left out, unless the method tolerates it.
+    """
     if whole.options.stepwise:
         return stepwise(training, whole.options.f_enter, whole.options.f_remove).chosen
     everything = np.arange(training.size)

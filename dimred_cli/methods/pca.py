@@ -13,8 +13,17 @@ from dimred_cli.core.outputs import RequestedOutputs
 from dimred_cli.core.text import counted
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.methods.alignment import Alignment, Reference, align_axes
-from dimred_cli.methods.component_rules import COMPONENT_RULES, Rulebook
-from dimred_cli.methods.rules import SERIAL, Choice, Evidence, NoiseLine, ScreeLines, UpperBound, unit_warnings
+from dimred_cli.methods.component_rules import COMPONENT_RULES
+from dimred_cli.methods.rules import (
+    SERIAL,
+    Choice,
+    Evidence,
+    NoiseLine,
+    Rulebook,
+    ScreeLines,
+    UpperBound,
+    unit_warnings,
+)
 from dimred_cli.model.model import PcaModel
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.stats.drift import least_kurtosis

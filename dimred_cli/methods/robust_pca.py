@@ -1,4 +1,4 @@
-"""Principal components that outliers cannot pull: the ordinary fit, of a robust matrix, with limits of its own."""
+"""--robust: principal components that resist outliers, as the ordinary fit of a robust covariance matrix."""
 
 from dataclasses import replace
 from functools import partial
@@ -32,13 +32,60 @@ from dimred_cli.summary.preprocessing import Preprocessor
 from dimred_cli.summary.summary import Summary
 
 _MIN_ROWS = 10
-# The search for the tightest subset slows with the cube of k.
+# The search for the minimum covariance determinant slows with the cube of k.
 _MAX_COMPONENTS = 100
-# The matrix depends on k, and a rule's k on the matrix. They nearly always agree by the second round.
+# The robust matrix depends on k, and a rule's k depends on the matrix. The two nearly always agree by the second round.
 _MAX_ROUNDS = 3
 
 
-def _fitted_values(data: Dataset) -> Array:
+def fit_robust_pca(
+    data: Dataset,
+    options: Options,
+    executor: Executor = SERIAL,
+    noise_line: NoiseLine = "if cheap",
+    reference: Reference | None = None,
+) -> PcaFit:
+    """Return the components by ROBPCA (Hubert, Rousseeuw and Vanden Branden 2005), of rows that are in memory."""
+    summary = data.summary
+    values = _sorted_rows(data)
+    if len(values) < _MIN_ROWS:
+        raise DataError(
+            f"--robust needs at least {_MIN_ROWS} rows, and there are {len(values)}. Add rows, or leave it out."
+        )
+    # The columns are sorted as well as the rows, so that the input's order cannot change the random draws.
+    by_name = name_order(summary.variables)
+    origin = np.median(values, axis=0)
+    units = _robust_scales(summary, values) if options.standardize else np.ones(len(origin))
+    core = least_outlying(np.ascontiguousarray(((values - origin) / units)[:, by_name]), options.seed)
+    bound = _upper_bound(core)
+
+    def fit_covariance(sorted_covariance: Covariance) -> PcaFit:
+        """Return the ordinary fit of a covariance matrix of the sorted and scaled columns, in the input's units."""
+        input_order = by_name.argsort()
+        means = origin + sorted_covariance.means[input_order] * units
+        covariance = replace(
+            sorted_covariance, means=means, scatter=sorted_covariance.scatter.subset(input_order).scaled(units)
+        )
+        matrix = Matrix(summary.variables, covariance, covariance, options.standardize, None)
+        # If `apply` imputes where this fit did not, it uses the robust centre.
+        preprocessor = data.preprocessor if options.imputes else replace(data.preprocessor, fill=means)
+        robust_data = replace(data, preprocessor=preprocessor)
+        return fit_pca(matrix, options, robust_data, executor, noise_line, reference, bound=bound)
+
+    k = fit_covariance(core.covariance).k
+    for _ in range(_MAX_ROUNDS):
+        try:
+            estimate = robpca(core, k, options.seed)
+        except ExactFit as error:
+            raise DataError(f"{error} Lower --k, or leave out --robust.") from None
+        fit = fit_covariance(estimate.covariance)
+        if fit.k == k:
+            break
+        k = fit.k
+    return _with_q_limit(fit, values, estimate.near)
+
+
+def _sorted_rows(data: Dataset) -> Array:
     """Return all the rows of the fit as one matrix, in an order that the input's order cannot change."""
     with_hashes = partial(_with_hashes, data.preprocessor, text_hashes(data.schema.variables))
     values, hashes = map(np.concatenate, zip(*data.rows.collect(with_hashes, "Holding rows")))
@@ -54,76 +101,36 @@ def _with_hashes(preprocessor: Preprocessor, salts: Array, rows: Rows) -> list[t
     return [(rows.values, rows.fold_keys)]
 
 
-def fit_robust_pca(
-    data: Dataset,
-    options: Options,
-    executor: Executor = SERIAL,
-    noise_line: NoiseLine = "if cheap",
-    reference: Reference | None = None,
-) -> PcaFit:
-    """Return the components by ROBPCA (Hubert, Rousseeuw and Vanden Branden 2005), of rows that are in memory."""
-    summary = data.summary
-    values = _fitted_values(data)
-    if len(values) < _MIN_ROWS:
-        raise DataError(
-            f"--robust needs at least {_MIN_ROWS} rows, and there are {len(values)}. Add rows, or leave it out."
-        )
-    # The columns are put in an order of their own too, so that the input's order cannot change the draws.
-    by_name = name_order(summary.variables)
-    origin = np.median(values, axis=0)
-    units = _robust_scales(summary, values) if options.standardize else np.ones(len(origin))
-    core = least_outlying(np.ascontiguousarray(((values - origin) / units)[:, by_name]), options.seed)
-    ceiling = _ceiling(core)
-
-    def fit_of(sorted_covariance: Covariance) -> PcaFit:
-        back = by_name.argsort()
-        means = origin + sorted_covariance.means[back] * units
-        covariance = replace(
-            sorted_covariance, means=means, scatter=sorted_covariance.scatter.subset(back).scaled(units)
-        )
-        matrix = Matrix(summary.variables, covariance, covariance, options.standardize, None)
-        # If `apply` imputes where this fit did not, it uses the robust centre.
-        preprocessor = data.preprocessor if options.imputes else replace(data.preprocessor, fill=means)
-        robust_data = replace(data, preprocessor=preprocessor)
-        return fit_pca(matrix, options, robust_data, executor, noise_line, reference, bound=ceiling)
-
-    k = fit_of(core.covariance).k
-    for _ in range(_MAX_ROUNDS):
-        try:
-            estimate = robpca(core, k, options.seed)
-        except ExactFit as error:
-            raise DataError(f"{error} Lower --k, or leave out --robust.") from None
-        fit = fit_of(estimate.covariance)
-        if fit.k == k:
-            break
-        k = fit.k
-    return _with_limit_of_q(fit, values, estimate.near)
-
-
 def _robust_scales(summary: Summary, values: Array) -> Array:
+    """Return a robust standard deviation of each variable, or raise DataError if any variable's is zero."""
     _, deviations = raw_estimates(values.T)
-    if flat := [name for name, deviation in zip(summary.variables, deviations) if deviation == 0]:
+    if without_scale := [name for name, deviation in zip(summary.variables, deviations) if deviation == 0]:
         raise DataError(
-            f"--robust finds no scale for {named(flat)}: three quarters of the rows have one value there. "
+            f"--robust finds no scale for {named(without_scale)}: three quarters of the rows have one value there. "
             "Use --exclude for such columns, or leave out --standardize."
         )
     return reweighted_estimates(values.T)[1]
 
 
-def _ceiling(core: Subset) -> UpperBound:
+def _upper_bound(core: Subset) -> UpperBound:
+    """Return the largest k that a robust fit allows, given the subset of the least outlying rows."""
     rank = core.spectrum.rank
     if not rank:
         raise DataError("Three quarters of the rows are the same, so --robust finds no spread. Leave it out.")
-    ceilings = (
+    bounds = (
         UpperBound(rank, f"the least outlying rows have rank {rank}"),
         UpperBound(len(core.rows) // 2 - 1, "--robust needs over two rows for each component"),
         UpperBound(_MAX_COMPONENTS, f"--robust is limited to {_MAX_COMPONENTS} components"),
     )
-    return min(ceilings, key=lambda ceiling: ceiling.most)
+    return min(bounds, key=lambda bound: bound.most)
 
 
-def _with_limit_of_q(fit: PcaFit, values: Array, near: Array) -> PcaFit:
-    """The limit is one for new rows, which the outlying rows of the fit are too: it gave them no weight."""
+def _with_q_limit(fit: PcaFit, values: Array, near: Array) -> PcaFit:
+    """Return the fit with a robust estimate of the distribution of Q, the squared residual, for its outlier limit.
+
+    `near` marks the rows that lie near the fitted subspace. The limit is the one for new rows, which suits the outlying
+    rows of the fit too, since the fit gave them no weight.
+    """
     model = fit.model
     assert model
     if len(model.dropped_eigenvalues):

@@ -1,21 +1,25 @@
-"""The check, shared by every method, that the variables' units do not decide an unstandardised result."""
+"""What the fits share: how a rule for k is run and what it returns, and the advice that is common to every method.
+
+The rules themselves are in component_rules.py, factor_rules.py and cross_validation.py.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Literal
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.errors import Unavailable
+from dimred_cli.core.compatibility import unavailable_rules
+from dimred_cli.core.errors import DataError, TooManyDimensions, Unavailable
 from dimred_cli.core.limits import MAX_FACTOR_VARIABLES
-from dimred_cli.core.options import Options
+from dimred_cli.core.options import Dimension, Options
 from dimred_cli.core.text import quoted
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.runtime.executor import Executor, SerialExecutor
-from dimred_cli.stats.component_count import ParallelAnalysis, parallel_analysis
+from dimred_cli.stats.component_count import ParallelAnalysis, components_for_variance, parallel_analysis
 from dimred_cli.stats.eigen import LostInRounding, ScalesTooDifferent, Spectrum, decompose
 from dimred_cli.stats.factor_solution import EmptyGroup
 from dimred_cli.stats.rotation import CollapsedFactors
@@ -25,62 +29,86 @@ from dimred_cli.summary.folds import FoldRows, Folds
 from dimred_cli.summary.matrix import Matrix
 from dimred_cli.summary.preprocessing import variable_scales
 
-# PART: What a rule says, and what is made of that.
-
-
-# What to do with a count that is too large. Inside a fold it is lowered, since the whole data allowed it.
+# What to do if the requested k is too large. Inside a fold it is clipped, since the whole data allowed it.
 OnExcess = Literal["refuse", "clip"]
+# When a fit computes the noise line of its scree plot, if its own rule for k has not done so.
+NoiseLine = Literal["always", "if cheap", "never"]
+# The executor of a fit that is given none.
+SERIAL = SerialExecutor()
+
+# Parallel analysis of up to this many variables takes next to no time.
+_MAX_VARIABLES_FOR_CHEAP_NOISE = 60
+# A variable dominates if it has over this share of the variance, or this multiple of the median standard deviation.
+_DOMINANT_SHARE = 0.9
+_DOMINANT_RATIO = 100
+# The flags that get round each way in which the mathematics can fail. They are here because `stats` names no flag.
+_REMEDIES: dict[type[Unavailable], str] = {
+    ScalesTooDifferent: "Use --standardize.",
+    LostInRounding: "Use --standardize, or fewer components.",
+    CollapsedFactors: "Lower --k or --promax-power, or use --rotation oblimin without the --promax flags.",
+    EmptyGroup: "Use --score-method regression, or a lower --k or --cutoff.",
+}
 
 
-@dataclass(frozen=True)
-class ScreeLines:
-    """Eigenvalues, and the line of noise that a rule held them against."""
+class ScreeLines(NamedTuple):
+    """The eigenvalues of a scree plot, with the noise level that each was compared with, if one was computed."""
 
+    # The noise is from parallel analysis, of the ordinary or the reduced matrix, or is the Gavish-Donoho threshold.
     kind: Literal["parallel", "reduced", "threshold"]
     values: Array
     noise: Array | None
 
 
-@dataclass(frozen=True)
-class Alternative:
-    """Another k that the data supports."""
+class Alternative(NamedTuple):
+    """A k that the data supports besides the one that a rule chose."""
 
     k: int
     reason: str
 
 
-@dataclass(frozen=True)
-class Level:
+class Level(NamedTuple):
+    """One row of the `levels` table: the recommended k, or a smaller (broad) or larger (narrow) alternative."""
+
     name: Literal["broad", "recommended", "narrow"]
     k: int
     reason: str
 
 
+class UpperBound(NamedTuple):
+    """The largest k that a fit can have, and the reason that it can have no more."""
+
+    most: int
+    reason: str
+
+
 @dataclass(frozen=True)
 class RuleResult:
+    """The number of components or factors that one rule finds, with its reason and the values behind it."""
+
     rule: str
-    # None where the rule cannot say, for the reason given.
+    # None if the rule cannot apply or cannot decide. The reason then says why.
     k: int | None
     reason: str
-    # What the rule looked at for k = 1, 2..., by its column in the `curves` table.
+    # The rule's criteria at k = 1, 2..., by the names of their columns in the `curves` table.
     curves: Mapping[str, Array] = field(default_factory=dict)
     scree: ScreeLines | None = None
     warnings: tuple[AnalysisWarning, ...] = ()
-    # In order of preference.
+    # The preferred alternatives come first.
     alternatives: tuple[Alternative, ...] = ()
-    # Why the evidence is weak, if it is.
+    # Why the evidence for this k is weak, or None if it is not.
     doubt: str | None = None
 
-    def at_most(self, most: int | None, cause: str) -> "RuleResult":
-        if most is None or self.k is None:
+    def at_most(self, max_k: int | None, cause: str) -> "RuleResult":
+        """Return the result with neither its k nor any alternative above `max_k`. `cause` names that limit."""
+        if max_k is None or self.k is None:
             return self
-        allowed = replace(self, alternatives=tuple(other for other in self.alternatives if other.k <= most))
-        if self.k <= most:
+        allowed = replace(self, alternatives=tuple(other for other in self.alternatives if other.k <= max_k))
+        if self.k <= max_k:
             return allowed
-        return replace(allowed, k=most, reason=f"{self.reason}; {cause} allows only {most}", doubt=None)
+        return replace(allowed, k=max_k, reason=f"{self.reason}; {cause} allows only {max_k}", doubt=None)
 
     def levels(self, k: int) -> list[Level]:
-        """The k that was kept, with the best alternative on each side."""
+        """Return the k that was kept, between the preferred smaller and larger alternatives where there are any."""
         reason = self.reason if k == self.k else f"{self.reason}, so one was kept"
         broad = [Level("broad", other.k, other.reason) for other in self.alternatives if other.k < k]
         narrow = [Level("narrow", other.k, other.reason) for other in self.alternatives if other.k > k]
@@ -88,46 +116,31 @@ class RuleResult:
 
 
 @dataclass(frozen=True)
-class UpperBound:
-    most: int
-    # Why there are no more.
-    reason: str
-
-
-@dataclass(frozen=True)
 class Choice:
-    # At least 1, even where the answer is 0.
+    """The number of dimensions that a fit keeps, and the result of the rule or request that it follows."""
+
+    # One dimension is kept even where the rule finds none.
     k: int
     answer: RuleResult
     warnings: tuple[AnalysisWarning, ...] = ()
 
     @property
     def by_rule(self) -> bool:
+        """Return whether a rule chose k, as opposed to a request for a count or for all dimensions."""
         return self.answer.rule not in ("fixed", "all")
 
 
-# PART: What the pipeline may lend a fit. A fit needs none of it, and so can be called by itself.
-
-
-# When a fit works out the line of noise for its scree plot, if its own rule for k has not drawn one.
-NoiseLine = Literal["always", "if cheap", "never"]
-SERIAL = SerialExecutor()
-
-
-# PART: What the rules for k look at, each computed once and only if some rule asks.
-
-
 class Evidence:
-    """It lives within one fit, and remembers what it has computed."""
+    """The matrix of one fit, and what the rules for k derive from it. Each part is computed once, on first use."""
 
     def __init__(
         self, matrix: Matrix, standardize: bool, options: Options, executor: Executor, data: Dataset | None = None
     ) -> None:
+        self.matrix = matrix
         self.covariance = matrix.covariance
-        self.why_untestable = matrix.why_untestable
         self.standardize = standardize
+        # The function from a training set's covariances to the scale of each variable.
         self.scaling = partial(variable_scales, options=options, standardize=standardize)
-        self.by_name = matrix.by_name
         self.options = options
         self.executor = executor
         self._data = data
@@ -136,7 +149,7 @@ class Evidence:
 
     @property
     def data(self) -> Dataset:
-        """Return the data behind the matrix, for the rules that hold rows out."""
+        """Return the data behind the matrix, for the rules that hold rows out, or raise Unavailable."""
         if self._data is None:
             raise Unavailable("there are no rows to hold out")
         return self._data
@@ -149,15 +162,17 @@ class Evidence:
 
     @cached_property
     def spectrum(self) -> Spectrum:
+        """Return the eigendecomposition of the correlations if `standardize` is set, and else of the covariances."""
         return decompose(self.covariance, self.standardize)
 
     @cached_property
-    def unit_spectrum(self) -> Spectrum:
-        """Of the correlations, whichever matrix is analysed."""
+    def correlation_spectrum(self) -> Spectrum:
+        """Return the eigendecomposition of the correlations, whichever matrix is analysed."""
         return self.spectrum if self.standardize else decompose(self.covariance, True)
 
     @property
     def correlation(self) -> Array:
+        """Return the p × p correlation matrix, or raise Unavailable if there are too many variables to form it."""
         if self.covariance.size > MAX_FACTOR_VARIABLES:
             raise Unavailable(
                 f"it needs the whole correlation matrix, which is limited to {MAX_FACTOR_VARIABLES:,} variables"
@@ -165,54 +180,125 @@ class Evidence:
         return self.covariance.correlation
 
     def noise(self, standardize: bool, reduced: bool = False) -> ParallelAnalysis:
+        """Return the eigenvalues that parallel analysis expects of independent variables (Horn 1965).
+
+        With `reduced`, the simulated matrices have squared multiple correlations on the diagonal.
+        """
         if (standardize, reduced) not in self._noises:
             self._noises[standardize, reduced] = parallel_analysis(
-                self.covariance, standardize, reduced, self.options.draws, self.options.seed, self._spread
+                self.covariance, standardize, reduced, self.options.draws, self.options.seed, self._map_draws
             )
         return self._noises[standardize, reduced]
 
-    def _spread(self, work: Callable[[int], Array], items: range, bytes_each: float) -> Iterable[Array]:
+    def _map_draws(self, work: Callable[[int], Array], items: range, bytes_each: float) -> Iterable[Array]:
+        """Run the simulations of parallel analysis on the executor, and return their results in order."""
         return self.executor.map(work, items, "Drawing noise", len(items), bytes_each)
 
 
-# PART: The flags that get round each way in which the mathematics can fail. `stats` itself knows no flags.
+Inputs = TypeVar("Inputs", bound=Evidence, covariant=True)
 
 
-_REMEDIES: dict[type[Unavailable], str] = {
-    ScalesTooDifferent: "Use --standardize.",
-    LostInRounding: "Use --standardize, or fewer components.",
-    CollapsedFactors: "Lower --k or --promax-power, or use --rotation oblimin without the --promax flags.",
-    EmptyGroup: "Use --score-method regression, or a lower --k or --cutoff.",
-}
+class Rulebook(Generic[Inputs]):
+    """The choice of k for one fit, from a table of rules by name. Each rule is run at most once."""
+
+    def __init__(self, inputs: Inputs, rules: Mapping[str, Callable[[Inputs], RuleResult]]) -> None:
+        self.inputs = inputs
+        self.rules = rules
+        # The result of each rule that has been run so far.
+        self.results: dict[str, RuleResult] = {}
+        self._unavailable = unavailable_rules(inputs.options)
+
+    def run(self, rule: str) -> RuleResult:
+        """Return the named rule's result, limited by --max-k. A rule that cannot apply gives no k, and says why."""
+        if rule not in self.results:
+            try:
+                if rule in self._unavailable:
+                    raise Unavailable(self._unavailable[rule])
+                with with_remedies():
+                    result = self.rules[rule](self.inputs)
+            except Unavailable as error:
+                result = RuleResult(rule, None, str(error).rstrip("."))
+            self.results[rule] = result.at_most(self.inputs.options.max_k, "--max-k")
+        return self.results[rule]
+
+    def run_or_raise(self, rule: str, remedy: str) -> RuleResult:
+        """Return the named rule's result, or raise a DataError that ends with `remedy` if the rule gives no k."""
+        result = self.run(rule)
+        if result.k is None:
+            raise DataError(f"The {rule} rule gives no answer: {result.reason}. {remedy}")
+        return result
+
+    def choose(
+        self, request: Dimension, bound: UpperBound, flag: str = "--k", on_excess: OnExcess = "refuse"
+    ) -> Choice:
+        """Return the k to keep, from 1 to `bound`, for a count, a share of the variance, "all" or a rule's name.
+
+        `flag` is what messages call the request.
+        """
+        if isinstance(request, int):
+            if request > bound.most and on_excess == "refuse":
+                raise TooManyDimensions(f"{flag} {request} is too large: {bound.reason}. The maximum is {bound.most}.")
+            result = RuleResult("fixed", request, "as asked")
+        elif isinstance(request, float):
+            result = variance_share_rule(self.inputs, request)
+        elif request == "all":
+            result = RuleResult("all", bound.most, f"all there are, as {bound.reason}")
+        else:
+            result = self.run_or_raise(request, f"Give {flag} another rule, or a count.")
+        warnings = list(result.warnings)
+        if not result.k:
+            message = (
+                f"The {result.rule} rule found nothing to keep: {result.reason}. One dimension was kept, which "
+                f"may be noise; {flag} N keeps N."
+            )
+            warnings.append(AnalysisWarning("no-structure", message))
+        result = result.at_most(self.inputs.options.max_k, "--max-k").at_most(bound.most, "the data")
+        return Choice(result.k or 1, result, tuple(warnings))
+
+    def scree(self, result: RuleResult, noise_line: NoiseLine) -> ScreeLines:
+        """Return the scree plot that goes with a rule's result.
+
+        If that rule computed no noise line, the plot gets the line that `auto` uses for components. Such a line is only
+        a guide, so `noise_line` says when it is worth its cost.
+        """
+        inputs = self.inputs
+        scree = result.scree
+        is_cheap = inputs.covariance.size <= _MAX_VARIABLES_FOR_CHEAP_NOISE or not inputs.standardize
+        if scree is None and (noise_line == "always" or (noise_line == "if cheap" and is_cheap)):
+            scree = self.run("parallel" if inputs.standardize else "gavish-donoho").scree
+        return scree or ScreeLines("parallel", inputs.spectrum.values, None)
+
+
+def variance_share_rule(inputs: Evidence, share: float) -> RuleResult:
+    """Return the smallest number of components that together explain this share of the variance."""
+    cumulative = inputs.spectrum.cumulative
+    k = components_for_variance(cumulative, share)
+    reason = f"the fewest components that hold {100 * share:g}% of the variance ({cumulative[k - 1]:.1%})"
+    return RuleResult("variance", k, reason, {"cumulative": cumulative})
 
 
 @contextmanager
 def with_remedies() -> Iterator[None]:
+    """Raise any numerical failure from `stats` in the block again, with the flags that get round it in its message."""
     try:
         yield
     except tuple(_REMEDIES) as failure:
         raise Unavailable(f"{failure} {_REMEDIES[type(failure)]}") from None
 
 
-# PART: The check, shared by every method, that the variables' units do not decide an unstandardised result.
-
-
-_LARGEST_SHARE = 0.9
-_LARGEST_RATIO = 100
-
-
 def unit_warnings(
     variables: Sequence[str], covariance: Covariance, remedy: str = "Use --standardize"
 ) -> Iterator[AnalysisWarning]:
+    """Yield a warning if one variable's variance is so large that its unit decides an unstandardised result."""
     if len(variables) < 2:
         return
     deviations = covariance.deviations
     largest = int(deviations.argmax())
     share = deviations[largest] ** 2 / (deviations @ deviations)
     ratio = deviations[largest] / np.median(deviations)
-    if share > _LARGEST_SHARE:
+    if share > _DOMINANT_SHARE:
         fact = f"holds {share:.1%} of the variance"
-    elif ratio >= _LARGEST_RATIO:
+    elif ratio >= _DOMINANT_RATIO:
         fact = f"has {ratio:,.0f} times the median spread"
     else:
         return

@@ -1,4 +1,4 @@
-"""Every rule's answer for one summary."""
+"""select-k: running every rule for the number of components or factors on one matrix."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -9,9 +9,9 @@ from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.options import Options
 from dimred_cli.core.table import padded
 from dimred_cli.core.warnings import AnalysisWarning
-from dimred_cli.methods.component_rules import COMPONENT_RULES, Rulebook
-from dimred_cli.methods.factor_rules import FACTOR_RULES, FactorEvidence, stability
-from dimred_cli.methods.rules import SERIAL, NoiseLine, RuleResult, ScreeLines, unit_warnings
+from dimred_cli.methods.component_rules import COMPONENT_RULES
+from dimred_cli.methods.factor_rules import FACTOR_RULES, FactorRuleInputs, split_half_stability
+from dimred_cli.methods.rules import SERIAL, NoiseLine, Rulebook, RuleResult, ScreeLines, unit_warnings
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.stats.eigen import Spectrum
 from dimred_cli.summary.dataset import Dataset
@@ -20,16 +20,19 @@ from dimred_cli.summary.matrix import Matrix
 
 @dataclass(frozen=True)
 class SelectKFit:
+    """The results of the rules for k on one matrix, and the k that is recommended."""
+
     options: Options
     matrix: Matrix
     spectrum: Spectrum
-    # The recommended k, and the answer that it follows.
+    # The recommended k, which may be 0, and the result of the rule that it follows.
     k: int
     chosen: RuleResult
-    # Of the rules that were asked for, and of any that only the scree plot needed.
+    # The results of the rules that are reported, by name.
     answers: Mapping[str, RuleResult]
+    # The same, with any rule that was run only for the scree plot.
     consulted: Mapping[str, RuleResult]
-    # Each has a value, or NaN, for k = 1, 2...
+    # The columns of the `curves` table. Each has a value, or NaN, for k = 1, 2...
     curves: Mapping[str, Array]
     scree: ScreeLines
     warnings: tuple[AnalysisWarning, ...]
@@ -43,32 +46,32 @@ def fit_select_k(
     noise_line: NoiseLine = "if cheap",
 ) -> SelectKFit:
     """Return the result of every rule for k, or of the one that --rule names. A published matrix has no `data`."""
-    evidence = FactorEvidence(matrix, matrix.standardize, options, executor, data)
-    rulebook = Rulebook(evidence, FACTOR_RULES if options.counts_factors else COMPONENT_RULES)
+    inputs = FactorRuleInputs(matrix, matrix.standardize, options, executor, data)
+    selector = Rulebook(inputs, FACTOR_RULES if options.counts_factors else COMPONENT_RULES)
     has_target = bool(options.target)
-    chosen = rulebook.insist(options.rule or ("target" if has_target else "auto"), "Choose another with --rule.")
+    chosen = selector.run_or_raise(options.rule or ("target" if has_target else "auto"), "Choose another with --rule.")
     assert chosen.k is not None
-    rules = [options.rule] if options.rule else [rule for rule in rulebook.rules if rule != "target" or has_target]
-    answers = {rule: rulebook.ask(rule) for rule in rules}
+    rules = [options.rule] if options.rule else [rule for rule in selector.rules if rule != "target" or has_target]
+    results = {rule: selector.run(rule) for rule in rules}
 
-    curves = {"eigenvalue": evidence.spectrum.values}
-    for answer in answers.values():
-        curves |= answer.curves
+    curves = {"eigenvalue": inputs.spectrum.values}
+    for result in results.values():
+        curves |= result.curves
     if options.counts_factors and not options.rule:
         with suppress(Unavailable):
-            curves["stability"] = stability(evidence)
-    length = min(evidence.spectrum.rank, options.max_k or evidence.spectrum.rank)
-    scree = rulebook.scree(chosen, noise_line if options.rule else "always")
-    units = () if matrix.standardize else unit_warnings(matrix.variables, matrix.covariance)
+            curves["stability"] = split_half_stability(inputs)
+    length = min(inputs.spectrum.rank, options.max_k or inputs.spectrum.rank)
+    scree = selector.scree(chosen, noise_line if options.rule else "always")
+    scale_warnings = () if matrix.standardize else unit_warnings(matrix.variables, matrix.covariance)
     return SelectKFit(
         options=options,
         matrix=matrix,
-        spectrum=evidence.spectrum,
+        spectrum=inputs.spectrum,
         k=chosen.k,
         chosen=chosen,
-        answers=answers,
-        consulted=dict(rulebook.answers),
+        answers=results,
+        consulted=dict(selector.results),
         curves={name: padded(values, length) for name, values in curves.items()},
         scree=scree,
-        warnings=(*matrix.warnings, *units, *chosen.warnings),
+        warnings=(*matrix.warnings, *scale_warnings, *chosen.warnings),
     )
