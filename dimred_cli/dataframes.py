@@ -1,4 +1,4 @@
-"""An analysis inside another program: data frames in and out, where the commands have files."""
+"""Running a command from Python, with data frames or arrays as its input and data frames as its tables."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -34,15 +34,15 @@ class Tables(Mapping[str, pd.DataFrame]):
         self._row_tables = [name for name in row_tables if name not in result.unavailable]
         self._names = [*result.tables, "summary", *self._row_tables]
         self._index = index
-        self._made: dict[str, pd.DataFrame] = {}
+        self._frames: dict[str, pd.DataFrame] = {}
 
     def __getitem__(self, name: str) -> pd.DataFrame:
         if name in self.result.unavailable:
             raise KeyError(f"The {name} table is not available: {self.result.unavailable[name]}.")
-        if name not in self._made:
+        if name not in self._frames:
             with one_blas_thread():
-                self._made[name] = self._row_table(name) if name in self._row_tables else self._small_table(name)
-        return self._made[name]
+                self._frames[name] = self._row_table(name) if name in self._row_tables else self._small_table(name)
+        return self._frames[name]
 
     def __contains__(self, name: object) -> bool:
         return name in self._names
@@ -57,26 +57,30 @@ class Tables(Mapping[str, pd.DataFrame]):
         return f"<tables: {', '.join(self)}>"
 
     def _small_table(self, name: str) -> pd.DataFrame:
+        """Return a table that the result can make without reading the rows again."""
         table = self.result.table(name)
         return pd.DataFrame(dict(zip(table.names, table.columns)))
 
     def _row_table(self, name: str) -> pd.DataFrame:
         """Return a row table, from a pass over the rows, with the index of the frame that they came from."""
         assert self.result.write_rows
-        collected = _Collected()
+        sink = _ArrowSink()
         with verifying_inputs(self.result.remote_inputs):
-            kept_rows = self.result.write_rows(name, collected)
-        frame = pa.concat_tables(collected.batches).to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get)
+            kept_rows = self.result.write_rows(name, sink)
+        frame = pa.concat_tables(sink.batches).to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get)
         return frame if self._index is None else frame.set_axis(self._index[kept_rows][: len(frame)])
 
 
-class _Collected:
+class _ArrowSink:
+    """A `RowSink` that keeps the batches of a row table in memory, as Arrow tables."""
+
     encode = staticmethod(Table.to_arrow)
 
     def __init__(self) -> None:
         self.batches: list[pa.Table] = []
 
     def write(self, encoded: pa.Table) -> None:
+        """Append one batch."""
         self.batches.append(encoded)
 
 
@@ -115,9 +119,9 @@ def run_in_memory(
 
 
 def check_array_width(data: object, options: Options, model: Model, fitted_width: int | None) -> None:
-    """Refuse an array with columns that the model knows nothing of, since any of them may have shifted the rest.
+    """Raise DataError if an array has columns that the model does not know, since they may have shifted the rest.
 
-    `fitted_width` is that of the array that the model was fitted to, which a model's file does not record.
+    `fitted_width` is the width of the array that the model was fitted to, which a model's file does not record.
     """
     width = _array_width(data, options)
     if width is None or width == fitted_width:
@@ -137,19 +141,20 @@ def check_array_width(data: object, options: Options, model: Model, fitted_width
 
 
 def _array_width(data: object, options: Options) -> int | None:
+    """Return the number of columns that a 2-D array has after any transposing, or None for any other data."""
     if not isinstance(data, np.ndarray) or data.ndim != 2:
         return None
     return data.shape[0 if options.transpose else 1]
 
 
 def _as_source(data: object, options: Options) -> tuple[list[str] | pa.Table, pd.Index | None]:
-    """Paths or a table, and the index that row tables get."""
+    """Return the data as a list of paths or an Arrow table, and the index that its row tables get, if any."""
     paths = [data] if isinstance(data, str | os.PathLike) else data
     if isinstance(paths, list | tuple) and paths and all(isinstance(path, str | os.PathLike) for path in paths):
         return expand_patterns(map(os.fspath, paths)), None
     # pandas offers the stream too, but its index and its columns of mixed types need care.
     if hasattr(data, "__arrow_c_stream__") and not isinstance(data, pd.DataFrame | pd.Series):
-        return _streamed(data), None
+        return _read_arrow_stream(data), None
     frame = _as_frame(data)
     # Row tables are computed later, by when the caller may have changed the frame.
     table = frame_to_table(frame.copy())
@@ -161,8 +166,8 @@ def _as_source(data: object, options: Options) -> tuple[list[str] | pa.Table, pd
     return table, None if options.transpose else frame.index
 
 
-def _streamed(data: object) -> pa.Table:
-    """The stream is read whole, since it may not be there for a second pass."""
+def _read_arrow_stream(data: object) -> pa.Table:
+    """Return the whole of an object's Arrow stream as a table, since the stream may not allow a second pass."""
     try:
         return pa.RecordBatchReader.from_stream(data).read_all()
     except pa.ArrowException as error:
@@ -174,7 +179,7 @@ def _streamed(data: object) -> pa.Table:
 def _with_target(
     source: list[str] | pa.Table, index: pd.Index | None, target: object, options: Options
 ) -> tuple[pa.Table, str]:
-    """The table with the values as its last column, and that column's name."""
+    """Return the table with the target's values as a column, and that column's name."""
     if not isinstance(source, pa.Table) or options.transpose:
         raise UsageError("With files, summaries or transpose, target must be a column's name. Join values with labels.")
     column = _target_column(target)
@@ -196,6 +201,7 @@ def _with_target(
 
 
 def _target_column(target: object) -> pa.ChunkedArray:
+    """Return the target's values as an Arrow column, or raise UsageError unless they are one-dimensional."""
     if hasattr(target, "__arrow_c_stream__") and not isinstance(target, pd.Series | pd.DataFrame):
         column = pa.chunked_array(target)
     elif isinstance(target, pa.Array):
@@ -210,6 +216,7 @@ def _target_column(target: object) -> pa.ChunkedArray:
 
 
 def _as_frame(data: object) -> pd.DataFrame:
+    """Return a frame or an array as a pandas frame, or raise UsageError. Unnamed columns become V1, V2 and so on."""
     if isinstance(data, pd.DataFrame):
         return data
     if isinstance(data, np.ndarray) and data.dtype.names:

@@ -20,16 +20,23 @@ _SETTINGS = {"help_option_names": ["-h", "--help"]}
 
 
 class _Group(TyperGroup):
+    """The top-level command, with dimred's own help text."""
+
     def get_help(self, ctx: "Context") -> str:
         return main_help()
 
 
 class _Command(TyperCommand):
+    """A subcommand, with dimred's own help text and without typer's conversion of values."""
+
     def get_help(self, ctx: "Context") -> str:
         return command_help(COMMANDS[self.name or ""])
 
     def parse_args(self, ctx: "Context", args: list[str]) -> list[str]:
-        """The options check their own values, and typer's checks would load pydantic, which takes 0.1 s."""
+        """Store the unconverted arguments in the context, or print the help and exit if it is requested.
+
+        `Options` checks the values, and typer's own checks would load pydantic, which takes 0.1 s.
+        """
         if ctx.resilient_parsing:
             return super().parse_args(ctx, args)
         given, _, _ = self.make_parser(ctx).parse_args(list(args))
@@ -40,7 +47,24 @@ class _Command(TyperCommand):
         return []
 
 
+def run_app(arguments: list[str]) -> int:
+    """Run the command line with these arguments, and return the exit code.
+
+    If the arguments name a command, only that one is built, since building commands is most of what typer costs.
+    """
+    named_command = COMMANDS.get(arguments[0]) if arguments else None
+    app = typer.Typer(cls=_Group, context_settings=_SETTINGS, add_completion=not named_command, rich_markup_mode=None)
+    for command in [named_command] if named_command else COMMANDS.values():
+        app.command(command.name, cls=_Command, help=command.purpose, context_settings=_SETTINGS)(_callback(command))
+    if not named_command:
+        app.callback()(_root)
+    built = typer.main.get_command(app)
+    return built.main(arguments[1:] if named_command else arguments, "dimred", standalone_mode=False) or 0
+
+
 def _completer(words: Sequence[str]) -> Callable[[str], list[str]]:
+    """Return a function for tab completion that lists those of the words that begin with what was typed."""
+
     def complete(incomplete: str) -> list[str]:
         return [word for word in words if word.startswith(incomplete)]
 
@@ -48,6 +72,7 @@ def _completer(words: Sequence[str]) -> Callable[[str], list[str]]:
 
 
 def _parameter(command: Command, declared: Declared) -> Parameter:
+    """Return the function parameter from which typer builds one flag."""
     name, flag, _ = declared
     words = flag.choices or {"table": command.catalogue.tables, "plot": command.catalogue.figures}.get(name)
     completer = _completer(words) if words else None
@@ -61,6 +86,8 @@ def _parameter(command: Command, declared: Declared) -> Parameter:
 
 
 def _callback(command: Command) -> Callable[..., None]:
+    """Return the function that typer calls to run a command. Its signature declares the command's flags."""
+
     def run(files: Sequence[str] | None = None, **given: str | bool | list[str] | None) -> None:
         from dimred_cli.cli.run import run_from_shell
 
@@ -73,8 +100,9 @@ def _callback(command: Command) -> Callable[..., None]:
     return run
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
+def _show_version(requested: bool) -> None:
+    """Print the version and exit, if --version was given."""
+    if requested:
         from dimred_cli.kernel.text import description
 
         typer.echo(f"dimred {VERSION} ({description()})")
@@ -82,16 +110,4 @@ def _show_version(asked: bool) -> None:
 
 
 def _root(version: bool = typer.Option(False, "--version", callback=_show_version, is_eager=True)) -> None:
-    pass
-
-
-def run_app(arguments: list[str]) -> int:
-    """Only the command that was named is built, which is most of what typer costs."""
-    named = COMMANDS.get(arguments[0]) if arguments else None
-    app = typer.Typer(cls=_Group, context_settings=_SETTINGS, add_completion=not named, rich_markup_mode=None)
-    for command in [named] if named else COMMANDS.values():
-        app.command(command.name, cls=_Command, help=command.purpose, context_settings=_SETTINGS)(_callback(command))
-    if not named:
-        app.callback()(_root)
-    built = typer.main.get_command(app)
-    return built.main(arguments[1:] if named else arguments, "dimred", standalone_mode=False) or 0
+    """Declare --version, which typer reads from this signature."""

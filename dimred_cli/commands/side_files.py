@@ -1,4 +1,4 @@
-"""Reading the files that --align-to and --scales name."""
+"""Reading the reference loadings of --align-to and the scoring keys of --scales."""
 
 import math
 from collections.abc import Sequence
@@ -16,10 +16,15 @@ from dimred_cli.model.model import FaModel, LdaModel, Model
 from dimred_cli.readers.side_tables import Line, read_loadings
 from dimred_cli.runtime.location import Location
 
-# R writes a free cell as NA.
-_EMPTY = ("", "na", "nan")
+# The ways to leave a target loading unspecified. R writes NA.
+_EMPTY_CELLS = ("", "na", "nan")
 # The squares of anything larger would overflow.
-_LARGEST = 1e150
+_LARGEST_LOADING = 1e150
+# The meaning of each value that the column `reversed` of --scales may have.
+_REVERSED = {
+    **dict.fromkeys(("true", "yes", "y", "r", "reversed", "1", "1.0"), True),
+    **dict.fromkeys(("false", "no", "n", "0", "0.0", ""), False),
+}
 
 
 def read_reference(options: Options) -> Reference | None:
@@ -29,90 +34,26 @@ def read_reference(options: Options) -> Reference | None:
     if given is None:
         return None
     if isinstance(given, Model):
-        return _of_model(given, "the given model", command)
+        return _reference_from_model(given, "the given model", command)
     if not isinstance(given, str):
-        return _of_table(_as_table(given), "the given table", None)
+        return _reference_from_table(_as_table(given), "the given table", None)
     place = Location(given)
     if not place.exists():
         raise DataError(f"--align-to: {place} does not exist. Check the path, or leave it out of the first fit.")
     if holds_model(place.path, place.first_bytes()):
         from dimred_cli.model.file import load_model
 
-        return _of_model(
+        return _reference_from_model(
             load_model(place, "--align-to takes the file that --save writes, or a loadings table."), given, command
         )
-    return _of_table(given, given, options.encoding)
-
-
-def _of_model(model: Model, title: str, command: str) -> Reference:
-    names = tuple(model.axis_names)
-    loadings = model.loadings if isinstance(model, FaModel | LdaModel) else model.weights
-    if loadings is not None:
-        return Reference(model.variables, loadings, names, title)
-    if model.kind == command == "lda":
-        return Reference(model.variables, model.weights, names, title, holds_coefficients=True)
-    raise DataError(
-        f"--align-to: {title} holds no loadings. Fit its data again with --save, or give its loadings table."
-    )
-
-
-def _as_table(given: object) -> pa.Table:
-    import pandas as pd
-
-    from dimred_cli.readers.spss import frame_to_table
-
-    if isinstance(given, pa.Table):
-        return given
-    if not isinstance(given, pd.DataFrame):
-        raise UsageError(f"align_to takes a path, a Model or a DataFrame of loadings, not {type(given).__name__}.")
-    names_in_index = "variable" not in given.columns and not isinstance(given.index, pd.RangeIndex)
-    return frame_to_table(given.rename_axis("variable").reset_index() if names_in_index else given)
-
-
-def _of_table(table: str | pa.Table, title: str, encoding: str | None) -> Reference:
-    header, lines = read_loadings(table, title, encoding)
-    names = tuple(name for name in header if name.lower() != "variable")
-    if not names or not lines:
-        raise DataError(
-            f"--align-to: {title} has no loadings. Give it a row for each variable, and a column for each factor."
-        )
-    if len({name.lower() for name in header}) < len(header):
-        raise DataError(f"--align-to: two columns of {title} have one name, apart from case. Rename one.")
-    rows: dict[str, list[float]] = {}
-    for line in lines:
-        variable = line.cells["variable"]
-        if variable in rows:
-            raise DataError(f"{line.place}: {quoted(variable)} is there twice. Remove one line.")
-        if variable:
-            rows[variable] = _numbers(line, names)
-    return Reference(tuple(rows), np.array(list(rows.values())).reshape(-1, len(names)), names, title)
-
-
-def _numbers(line: Line, names: Sequence[str]) -> list[float]:
-    numbers = []
-    for name in names:
-        cell = line.cells[name.lower()]
-        try:
-            number = math.nan if cell.lower() in _EMPTY else float(cell.replace(",", ".").replace("−", "-"))
-        except ValueError:
-            number = math.inf
-        if abs(number) > _LARGEST:
-            raise DataError(
-                f"{line.place}: {quoted(name)} is {quoted(cell)}, which is no loading. Write a number, empty the "
-                "cell, or remove the column."
-            )
-        numbers.append(number)
-    return numbers
-
-
-_REVERSED = {
-    **dict.fromkeys(("true", "yes", "y", "r", "reversed", "1", "1.0"), True),
-    **dict.fromkeys(("false", "no", "n", "0", "0.0", ""), False),
-}
+    return _reference_from_table(given, given, options.encoding)
 
 
 def parse_keys(lines: Sequence[Line], variables: Sequence[str]) -> list[Key]:
-    """A line without a factor is in no scale, as in the `groups` table."""
+    """Return the scoring keys in the lines of the --scales file, or raise DataError at a faulty line.
+
+    A line without a factor is skipped, since that is how the `groups` table lists a variable that is in no scale.
+    """
     known = set(variables)
     keys: dict[tuple[str, str], Key] = {}
     for line in lines:
@@ -135,3 +76,68 @@ def parse_keys(lines: Sequence[Line], variables: Sequence[str]) -> list[Key]:
     if not keys:
         raise DataError("The file of --scales gives no variable a factor. Fill in its column 'factor'.")
     return list(keys.values())
+
+
+def _reference_from_model(model: Model, title: str, command: str) -> Reference:
+    """Return a model's loadings as the reference. For `lda`, the coefficients serve if the model has no loadings."""
+    names = tuple(model.axis_names)
+    loadings = model.loadings if isinstance(model, FaModel | LdaModel) else model.weights
+    if loadings is not None:
+        return Reference(model.variables, loadings, names, title)
+    if model.kind == command == "lda":
+        return Reference(model.variables, model.weights, names, title, holds_coefficients=True)
+    raise DataError(
+        f"--align-to: {title} holds no loadings. Fit its data again with --save, or give its loadings table."
+    )
+
+
+def _as_table(given: object) -> pa.Table:
+    """Return the loadings that the Python API was given as an Arrow table, with a frame's index as `variable`."""
+    import pandas as pd
+
+    from dimred_cli.readers.spss import frame_to_table
+
+    if isinstance(given, pa.Table):
+        return given
+    if not isinstance(given, pd.DataFrame):
+        raise UsageError(f"align_to takes a path, a Model or a DataFrame of loadings, not {type(given).__name__}.")
+    names_in_index = "variable" not in given.columns and not isinstance(given.index, pd.RangeIndex)
+    return frame_to_table(given.rename_axis("variable").reset_index() if names_in_index else given)
+
+
+def _reference_from_table(table: str | pa.Table, title: str, encoding: str | None) -> Reference:
+    """Return the reference in a table, or in the file at a path, with a row for each variable."""
+    header, lines = read_loadings(table, title, encoding)
+    names = tuple(name for name in header if name.lower() != "variable")
+    if not names or not lines:
+        raise DataError(
+            f"--align-to: {title} has no loadings. Give it a row for each variable, and a column for each factor."
+        )
+    if len({name.lower() for name in header}) < len(header):
+        raise DataError(f"--align-to: two columns of {title} have one name, apart from case. Rename one.")
+    rows: dict[str, list[float]] = {}
+    for line in lines:
+        variable = line.cells["variable"]
+        if variable in rows:
+            raise DataError(f"{line.place}: {quoted(variable)} is there twice. Remove one line.")
+        if variable:
+            rows[variable] = _parse_loadings(line, names)
+    return Reference(tuple(rows), np.array(list(rows.values())).reshape(-1, len(names)), names, title)
+
+
+def _parse_loadings(line: Line, names: Sequence[str]) -> list[float]:
+    """Return one line's loadings in the columns `names`, with NaN for an empty cell."""
+    numbers = []
+    for name in names:
+        cell = line.cells[name.lower()]
+        try:
+            number = math.nan if cell.lower() in _EMPTY_CELLS else float(cell.replace(",", ".").replace("−", "-"))
+        except ValueError:
+            number = math.inf
+        if abs(number) > _LARGEST_LOADING:
+            raise DataError(
+                f"{line.place}: {quoted(name)} is {quoted(cell)}, which is no loading. Write a number, empty the "
+                "cell, or remove the column."
+            )
+        numbers.append(number)
+    return numbers

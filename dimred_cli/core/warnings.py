@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from dimred_cli.core.errors import StrictWarning
 
+# Each code with its meaning. Scripts and --allow rely on the codes, so a released one never changes.
 WARNING_CODES = {
     "missing-rows": "Incomplete rows were left out.",
     "missing-labels": "Rows without a target value were left out of the fit.",

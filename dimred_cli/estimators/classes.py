@@ -1,4 +1,4 @@
-"""The three estimators. Their parameters are the flags of the commands of the same names."""
+"""The three scikit-learn estimators. Their parameters are the flags of the commands `pca`, `fa` and `lda`."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
@@ -79,19 +79,21 @@ class PCA(Estimator[PcaModel]):
 
     @property
     def components_(self) -> Array:
-        """Components by columns, each of length 1. They apply to (x − mean_) / scale_."""
+        """Return the principal axes, components by columns, each of length 1. They apply to (x − mean_) / scale_."""
         return self._over_all_columns(self._solution.model.weights.T)
 
     @property
     def explained_variance_(self) -> Array:
+        """Return the eigenvalue of each component that was kept."""
         return self._solution.attributes.eigenvalues[: self.n_components_]
 
     @property
     def scale_(self) -> Array:
+        """Return what each column is divided by, which is 1 for a column that the model does not use."""
         return np.where(self.support_, self._over_all_columns(self._solution.model.scale), 1)
 
     def inverse_transform(self, X: ArrayLike) -> Array:
-        """The rows that these scores stand for, in the columns' own units."""
+        """Return the rows that are reconstructed from the scores X, in the columns' own units."""
         solution = self._solution
         model = solution.attributes
         chain = model.schema.transform
@@ -100,18 +102,20 @@ class PCA(Estimator[PcaModel]):
         scores = check_array(X, dtype=np.float64, ensure_all_finite="allow-nan")
         if scores.shape[1] != model.k:
             raise InvalidData(f"X has {scores.shape[1]:,} columns of scores, and the model has {model.k:,}.")
-        rebuilt = np.tile(self.mean_, (len(scores), 1))
-        rebuilt[:, solution.positions] = model.rebuilt(scores)
-        return undo_transform(chain, rebuilt)
+        values = np.tile(self.mean_, (len(scores), 1))
+        values[:, solution.positions] = model.rebuilt(scores)
+        return undo_transform(chain, values)
 
 
-class _Factors(NamedTuple):
+class _FactorAttributes(NamedTuple):
+    """The results of a factor analysis that the estimator exposes as fitted attributes."""
+
     pattern: Array
     uniquenesses: Array
     correlations: Array
 
 
-class FactorAnalysis(Estimator[_Factors]):
+class FactorAnalysis(Estimator[_FactorAttributes]):
     """Exploratory factor analysis.
 
     The parameters are the flags of `dimred fa`, with `n_components` for --k and `transforms` for --transform.
@@ -176,34 +180,37 @@ class FactorAnalysis(Estimator[_Factors]):
             del values["promax_recipe"], values["promax_power"]
         return values
 
-    def _fit_dataset(self, data: Dataset) -> tuple[_Factors, Model, tuple[AnalysisWarning, ...]]:
+    def _fit_dataset(self, data: Dataset) -> tuple[_FactorAttributes, Model, tuple[AnalysisWarning, ...]]:
         fit = fit_fa(data.matrix, data.options, data)
         assert fit.model
         factors = fit.factors
-        return _Factors(factors.pattern, factors.uniquenesses, factors.solution.phi), fit.model, fit.warnings
+        return _FactorAttributes(factors.pattern, factors.uniquenesses, factors.solution.phi), fit.model, fit.warnings
 
     @property
     def components_(self) -> Array:
-        """Factors by columns: the command's `loadings`, which are the pattern."""
+        """Return the pattern matrix, factors by columns, which is the command's `loadings` table transposed."""
         return self._over_all_columns(self._solution.attributes.pattern.T)
 
     @property
     def noise_variance_(self) -> Array:
-        """Each column's uniqueness, in the units of `components_`."""
+        """Return each column's uniqueness, in the units of `components_`."""
         return self._over_all_columns(self._solution.attributes.uniquenesses)
 
     @property
     def factor_correlations_(self) -> Array:
+        """Return the correlation matrix of the factors."""
         return self._solution.attributes.correlations
 
 
-class _Classes(NamedTuple):
+class _LdaAttributes(NamedTuple):
+    """An LDA model, with the total weight and the means of each class, for the estimator's fitted attributes."""
+
     model: LdaModel
     counts: Array
     means: Array
 
 
-class LDA(ClassifierMixin, Estimator[_Classes]):
+class LDA(ClassifierMixin, Estimator[_LdaAttributes]):
     """Linear discriminant analysis. Rows are classified on the axes that are kept.
 
     The parameters are the flags of `dimred lda`, with `n_components` for --k and `transforms` for --transform.
@@ -246,8 +253,8 @@ class LDA(ClassifierMixin, Estimator[_Classes]):
         self.seed = seed
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit these rows alone. A weight counts copies of its row, unless `sampling_weights` is set."""
-        labels = _labels(y)
+        """Fit the model to these rows alone. A weight counts copies of its row, unless `sampling_weights` is set."""
+        labels = _check_labels(y)
         super().fit(X, labels, sample_weight)
         self.classes_ = np.unique(labels)
         return self
@@ -259,13 +266,13 @@ class LDA(ClassifierMixin, Estimator[_Classes]):
         sample_weight: ArrayLike | None = None,
         classes: ArrayLike | None = None,
     ) -> Self:
-        """Add rows, which may bring new classes. One of `classes` that has no rows yet has the probability 0."""
-        labels = _labels(y)
+        """Add rows to the fit. They may bring new classes, and a class in `classes` with no rows has probability 0."""
+        labels = _check_labels(y)
         known = [self.classes_] if self.__sklearn_is_fitted__() else []
         if classes is not None:
-            known.append(np.unique(_labels(classes)))
-            if len(strangers := np.setdiff1d(labels, known[-1])):
-                raise InvalidData(f"y has {named(map(class_text, strangers.tolist()))}, which classes lacks.")
+            known.append(np.unique(_check_labels(classes)))
+            if len(unknown := np.setdiff1d(labels, known[-1])):
+                raise InvalidData(f"y has {named(map(class_text, unknown.tolist()))}, which classes lacks.")
         every_class = unique_labels(*known, labels)
         with as_value_errors():
             # Two batches may spell a class differently, which neither would show alone.
@@ -275,7 +282,7 @@ class LDA(ClassifierMixin, Estimator[_Classes]):
         return self
 
     def predict_proba(self, X: ArrayLike) -> Array:
-        """Rows by `classes_`."""
+        """Return the posterior probabilities, with a row for each row of X and a column for each of `classes_`."""
         scores = self._scores(X)
         unscored = np.isnan(scores).any(axis=1)
         if unscored.any():
@@ -286,31 +293,34 @@ class LDA(ClassifierMixin, Estimator[_Classes]):
         return self._by_class(self._solution.attributes.model.posteriors(scores))
 
     def predict(self, X: ArrayLike) -> Array:
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
+        """Return the most probable class of each row."""
+        most_probable = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[most_probable]
 
     @property
     def scalings_(self) -> Array:
-        """Columns by axes: the command's `coefficients`. They apply to x − mean_."""
+        """Return the discriminant coefficients, columns by axes, as in the command's table. They apply to x − mean_."""
         return self.components_.T
 
     @property
     def components_(self) -> Array:
+        """Return the discriminant coefficients, axes by columns, which is `scalings_` transposed."""
         return self._over_all_columns(self._solution.model.weights.T)
 
     @property
     def priors_(self) -> Array:
+        """Return the prior probability of each of `classes_`."""
         return self._by_class(self._solution.attributes.model.priors)
 
     @property
     def means_(self) -> Array:
-        """Classes by columns. NaN stands for a class without rows, and for a column that the model does not use."""
+        """Return the means, classes by columns, with NaN for a class without rows and for a column that is not used."""
         known = self._by_class(self._over_all_columns(self._solution.attributes.means).T).T
         has_rows = self._by_class(self._solution.attributes.counts) > 0
         return np.where(np.outer(has_rows, self.support_), known, np.nan)
 
     def _by_class(self, values: Array) -> Array:
-        """With a last axis over `classes_`, whose order may not be the model's."""
+        """Return the values with their last axis in the order of `classes_`, and 0 for a class that the model lacks."""
         arranged = np.zeros((*values.shape[:-1], len(self.classes_)))
         arranged[..., positions_of(self._solution.attributes.model.classes, class_keys(self.classes_))] = values
         return arranged
@@ -323,12 +333,13 @@ class LDA(ClassifierMixin, Estimator[_Classes]):
             values["priors"] = {class_text(label): share for label, share in self.priors.items()}
         return values
 
-    def _fit_dataset(self, data: Dataset) -> tuple[_Classes, Model, tuple[AnalysisWarning, ...]]:
+    def _fit_dataset(self, data: Dataset) -> tuple[_LdaAttributes, Model, tuple[AnalysisWarning, ...]]:
         fit = fit_lda(data, data.options)
-        return _Classes(fit.model, fit.moments.counts, fit.moments.means), fit.model, fit.warnings
+        return _LdaAttributes(fit.model, fit.moments.counts, fit.moments.means), fit.model, fit.warnings
 
 
-def _labels(y: ArrayLike | None) -> Array:
+def _check_labels(y: ArrayLike | None) -> Array:
+    """Return y as a one-dimensional array of class labels, or raise ValueError as scikit-learn does."""
     if y is None:
         raise InvalidParameters("LDA requires y to be passed, but the target y is None.")
     labels = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)

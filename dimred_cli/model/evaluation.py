@@ -1,9 +1,14 @@
-"""The scores summed against columns that are no variables. No cell of such a column can stop a run."""
+"""Comparison of a model's results with columns that it did not use as variables.
+
+Predicted classes are compared with the known classes in a confusion matrix. Scores are related to other columns, such
+as a batch number, by R². Those columns only describe the rows, so no value in them raises an error.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -20,82 +25,90 @@ from dimred_cli.stats.rows import Rows
 from dimred_cli.summary.labels import LabelColumn, positions_in
 from dimred_cli.summary.statistics import add_both
 
-# PART: Counting which classes are taken for which.
+_MAX_UNKNOWN_LABELS = 20
+# A column with more categories is taken for an identifier, whose sums would grow with the rows.
+_MAX_CATEGORIES = 1_000
+# A larger number's square would overflow.
+_LARGEST_NUMBER = 1e100
+
+# A function from complete rows, and the positions of their classes, to their cross-validated posterior probabilities.
+HeldOut = Callable[[Rows, Array], Array]
+# The sums that relate the scores to one column. None if it has too many categories, or numbers that cannot be read.
+Sums = AnovaSums | RegressionSums | None
 
 
-@dataclass(frozen=True)
-class _Cells:
-    # Each is actual × classes + predicted.
+class _SparseCounts(NamedTuple):
+    """The cells of a confusion matrix that occur, each with its total weight."""
+
+    # Each cell's flat index, which is actual × classes + predicted.
     pairs: Array
     weights: Array
-
-    @classmethod
-    def summed(cls, parts: Sequence["_Cells"]) -> "_Cells":
-        pairs, which = np.unique(np.concatenate([part.pairs for part in parts]), return_inverse=True)
-        return cls(pairs, np.bincount(which, np.concatenate([part.weights for part in parts])))
 
 
 @dataclass(frozen=True)
 class Confusion:
-    """The weight of each (actual, predicted) pair that occurs; with thousands of classes most do not."""
+    """A weighted confusion matrix. It is sparse, because with thousands of classes most pairs never occur."""
 
+    # The number of classes.
     classes: int
-    parts: tuple[_Cells, ...]
+    # The matrix is the sum of these.
+    parts: tuple[_SparseCounts, ...]
 
     @classmethod
-    def of(cls, actual: Array, chances: Array, weights: Array) -> "Confusion":
-        classes = chances.shape[1]
-        counted = (actual >= 0) & ~np.isnan(chances[:, 0])
-        pairs = actual * classes + chances.argmax(axis=1)
-        return cls(classes, (_Cells.summed([_Cells(pairs[counted], weights[counted])]),))
+    def of(cls, actual: Array, probabilities: Array, weights: Array) -> "Confusion":
+        """Return the matrix for rows with these positions of their actual classes, and these posterior probabilities.
+
+        A row is left out if its class is -1 or its probabilities are NaN.
+        """
+        classes = probabilities.shape[1]
+        counted = (actual >= 0) & ~np.isnan(probabilities[:, 0])
+        pairs = actual * classes + probabilities.argmax(axis=1)
+        return cls(classes, (_sum_counts([_SparseCounts(pairs[counted], weights[counted])]),))
 
     def __add__(self, other: "Confusion") -> "Confusion":
-        # Summing at every block would cost more than the block, so parts wait until they outweigh the first.
-        first, *waiting = parts = self.parts + other.parts
-        if sum(len(part.pairs) for part in waiting) >= len(first.pairs):
-            return Confusion(self.classes, (_Cells.summed(parts),))
+        # Summing after every batch would cost more than the batch, so it waits until the later parts outgrow the first.
+        first, *pending = parts = self.parts + other.parts
+        if sum(len(part.pairs) for part in pending) >= len(first.pairs):
+            return Confusion(self.classes, (_sum_counts(parts),))
         return Confusion(self.classes, parts)
 
     @cached_property
-    def _cells(self) -> _Cells:
-        return _Cells.summed(self.parts)
+    def _counts(self) -> _SparseCounts:
+        return _sum_counts(self.parts)
 
     @property
     def total(self) -> float:
-        return float(self._cells.weights.sum())
+        """Return the total weight of the counted rows."""
+        return float(self._counts.weights.sum())
 
     @property
     def accuracy(self) -> float:
-        actual, predicted = np.divmod(self._cells.pairs, self.classes)
-        return float(self._cells.weights[actual == predicted].sum()) / self.total if self.total else np.nan
+        """Return the weighted proportion of rows that were predicted correctly, or NaN if there are no rows."""
+        actual, predicted = np.divmod(self._counts.pairs, self.classes)
+        return float(self._counts.weights[actual == predicted].sum()) / self.total if self.total else np.nan
 
     @property
     def hit_rates(self) -> Array:
-        """The share of each class that was predicted rightly, which is NaN for a class without rows."""
-        actual, predicted = np.divmod(self._cells.pairs, self.classes)
-        totals = np.bincount(actual, self._cells.weights, self.classes)
-        hits = np.bincount(actual, self._cells.weights * (actual == predicted), self.classes)
+        """Return each class's recall: the proportion that was predicted correctly, or NaN for a class without rows."""
+        actual, predicted = np.divmod(self._counts.pairs, self.classes)
+        totals = np.bincount(actual, self._counts.weights, self.classes)
+        hits = np.bincount(actual, self._counts.weights * (actual == predicted), self.classes)
         return hits / np.where(totals > 0, totals, np.nan)
 
     def table(self, labels: Sequence[str]) -> Table:
-        is_whole = not (self._cells.weights % 1).any()
+        """Return the full matrix, with a row for each actual class and a column for each predicted class."""
+        is_whole = not (self._counts.weights % 1).any()
         matrix = np.zeros((self.classes, self.classes), dtype=int if is_whole else float)
-        matrix.flat[self._cells.pairs] = self._cells.weights
+        matrix.flat[self._counts.pairs] = self._counts.weights
         return Table.of_matrix("actual", labels, labels, matrix)
-
-
-# PART: Comparing a model's predictions with the rows' known classes.
-
-
-_MAX_STRANGERS = 20
-
-# Takes complete rows and the positions of their classes, and gives their posteriors under fits that did not see them.
-HeldOut = Callable[[Rows, Array], Array]
 
 
 @dataclass(frozen=True)
 class Classified:
+    """The confusion matrices of some classified rows, and the labels among them that the model does not know."""
+
     confusion: Confusion
+    # None without cross-validation.
     held_out_confusion: Confusion | None
     # A few of the labels that the model does not know.
     strangers: tuple[str, ...]
@@ -104,17 +117,18 @@ class Classified:
         return Classified(
             self.confusion + other.confusion,
             add_both(self.held_out_confusion, other.held_out_confusion),
-            tuple(dict.fromkeys(self.strangers + other.strangers))[:_MAX_STRANGERS],
+            tuple(dict.fromkeys(self.strangers + other.strangers))[:_MAX_UNKNOWN_LABELS],
         )
 
 
-@dataclass(frozen=True)
-class Classifier:
+class Classifier(NamedTuple):
+    """An LDA model to test against known classes, with the function for cross-validation if that is requested."""
+
     model: LdaModel
     held_out: HeldOut | None = None
 
     def classify(self, rows: Rows, scores: Array) -> tuple[Classified, dict[str, Table]]:
-        """The counts, and the row tables that only cross-validation can give."""
+        """Return one batch's confusion matrices, and its `cv-predictions` table by name if it is cross-validated."""
         assert rows.classes is not None
         model = self.model
         actual = positions_in(model.class_keys, rows.labels, rows.classes)
@@ -123,52 +137,46 @@ class Classifier:
         if self.held_out is None:
             return Classified(confusion, None, strangers), {}
         fitted = np.flatnonzero(rows.is_complete & (actual >= 0) & (rows.each_weight > 0))
-        chances = np.full((len(rows), len(model.classes)), np.nan)
-        chances[fitted] = self.held_out(rows.at(fitted), actual[fitted])
-        classified = Classified(confusion, Confusion.of(actual, chances, rows.each_weight), strangers)
-        return classified, {"cv-predictions": model.predictions(chances)}
+        probabilities = np.full((len(rows), len(model.classes)), np.nan)
+        probabilities[fitted] = self.held_out(rows.at(fitted), actual[fitted])
+        classified = Classified(confusion, Confusion.of(actual, probabilities, rows.each_weight), strangers)
+        return classified, {"cv-predictions": model.predictions(probabilities)}
 
 
-# PART: The scores summed against columns that are no variables. No cell of such a column can stop a run.
+class NumberColumn(NamedTuple):
+    """A numeric column that the scores are related to, with the notation of its numbers."""
 
-
-# A column with more is taken for an identifier, whose sums would grow with the rows.
-_MAX_CATEGORIES = 1_000
-# A larger number's square would overflow.
-_LARGEST_NUMBER = 1e100
-
-# None where the column has too many categories, or numbers that cannot be read.
-Sums = AnovaSums | RegressionSums | None
-
-
-@dataclass(frozen=True)
-class NumberColumn:
     name: str
     style: NumberStyle
 
     def values(self, batch: Batch) -> Array | None:
-        """NaN for a gap or a stray word. None if what looks like a number cannot be read as one."""
+        """Return the column's numbers in one batch, with NaN for a missing value or a stray word.
+
+        Return None if a cell looks like a number but cannot be read as one, or is too large.
+        """
         cells = batch.texts[self.name]
         is_typed = pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type)
-        values = to_floats(cells) if is_typed else self._parsed(as_text(cells))
+        values = to_floats(cells) if is_typed else self._parse(as_text(cells))
         if values is None:
             return None
-        is_gap = np.isinf(values) | np.isin(values, self.style.missing_numbers)
+        is_missing = np.isinf(values) | np.isin(values, self.style.missing_numbers)
         if cells.type == pa.float32():
-            is_gap |= np.isin(values, np.array(self.style.missing_numbers, dtype=np.float32))
-        values = np.where(is_gap, np.nan, values)
+            is_missing |= np.isin(values, np.array(self.style.missing_numbers, dtype=np.float32))
+        values = np.where(is_missing, np.nan, values)
         return None if (np.abs(values) > _LARGEST_NUMBER).any() else values
 
-    def _parsed(self, text: pa.Array) -> Array | None:
+    def _parse(self, text: pa.Array) -> Array | None:
+        """Return the numbers in text cells, with NaN for stray words, or None if they still cannot be read."""
         with suppress(DataError):
-            return self._strictly(text)
+            return self._parse_strictly(text)
         if self.name in self.style.level_codes:
             return None
         with suppress(DataError):
-            return self._strictly(text.take(to_arrow(np.arange(len(text)), matching(text, NUMBER_LIKE))))
+            return self._parse_strictly(text.take(to_arrow(np.arange(len(text)), matching(text, NUMBER_LIKE))))
         return None
 
-    def _strictly(self, text: pa.Array) -> Array:
+    def _parse_strictly(self, text: pa.Array) -> Array:
+        """Return the numbers in text cells, or raise DataError if any cell is neither a number nor missing."""
         from dimred_cli.readers.conversion import parse_numbers
 
         # The message is never shown, so the file is not read again to place the cell.
@@ -177,62 +185,70 @@ class NumberColumn:
 
 @dataclass(frozen=True)
 class Associations:
+    """The sums from which the R² between each axis and each descriptive column is computed."""
+
+    # By the name of the column.
     sums: Mapping[str, Sums]
+    # The number of axes.
     k: int
     # Whether tests use the effective number of rows.
     has_sampling_weights: bool
     # The degrees of freedom that covariates took from the scores.
-    spent: int
+    covariate_df: int
     skips_outliers: bool
 
     def __add__(self, other: "Associations") -> "Associations":
-        sums = {name: _merged(own, other.sums[name]) for name, own in self.sums.items()}
+        sums = {name: _add_sums(own, other.sums[name]) for name, own in self.sums.items()}
         return replace(self, sums=sums)
 
     def explained_by(self, name: str) -> RSquared:
+        """Return the proportion of each axis's variance that this column explains, with its significance test."""
         sums = self.sums[name]
         if sums is None or not sums.weight:
             return RSquared.undefined(self.k)
-        # Rounding must not leave a sliver of a degree of freedom.
+        # Rounding must not leave a tiny fraction of a degree of freedom.
         effective = round(sums.weight**2 / sums.squared_weights, 9)
         n = effective if self.has_sampling_weights else sums.weight
-        return sums.explained(n - self.spent)
+        return sums.explained(n - self.covariate_df)
 
 
-def _merged(first: Sums, second: Sums) -> Sums:
-    if isinstance(first, RegressionSums) and isinstance(second, RegressionSums):
-        return first + second
-    if isinstance(first, AnovaSums) and isinstance(second, AnovaSums):
-        both = first + second
-        return both if len(both.labels) <= _MAX_CATEGORIES else None
-    return None
+class Associator(NamedTuple):
+    """The columns that the scores are related to, by ANOVA or by regression, and the settings of the tests."""
 
-
-@dataclass(frozen=True)
-class Associator:
     columns: tuple[LabelColumn | NumberColumn, ...]
     has_sampling_weights: bool = False
-    spent: int = 0
-    # After a robust fit, the outliers' far scores would decide every R².
+    # The degrees of freedom that covariates took from the scores.
+    covariate_df: int = 0
+    # Whether outliers are left out, as after a robust fit, where their extreme scores would dominate every R².
     skips_outliers: bool = False
 
     @property
-    def categories(self) -> list[str]:
+    def categorical_names(self) -> list[str]:
+        """Return the names of the columns that hold categories."""
         return [column.name for column in self.columns if isinstance(column, LabelColumn)]
 
     @property
-    def numbers(self) -> list[str]:
+    def numeric_names(self) -> list[str]:
+        """Return the names of the columns that hold numbers."""
         return [column.name for column in self.columns if isinstance(column, NumberColumn)]
 
     def measure(self, model: Model, batch: Batch, rows: Rows, scores: Array) -> Associations:
+        """Return the sums for one batch, given its preprocessed rows and their scores."""
         weights = np.where(rows.is_complete, rows.each_weight, 0)
         if self.skips_outliers and isinstance(model, PcaModel):
             weights[model.distances(rows.values, scores).flagged] = 0
-        sums = {column.name: _sums(column, batch, scores, weights) for column in self.columns}
-        return Associations(sums, scores.shape[1], self.has_sampling_weights, self.spent, self.skips_outliers)
+        sums = {column.name: _column_sums(column, batch, scores, weights) for column in self.columns}
+        return Associations(sums, scores.shape[1], self.has_sampling_weights, self.covariate_df, self.skips_outliers)
 
 
-def _sums(column: LabelColumn | NumberColumn, batch: Batch, scores: Array, weights: Array) -> Sums:
+def _sum_counts(parts: Sequence[_SparseCounts]) -> _SparseCounts:
+    """Return the sum of sparse confusion matrices, with each pair of classes listed once."""
+    pairs, which = np.unique(np.concatenate([part.pairs for part in parts]), return_inverse=True)
+    return _SparseCounts(pairs, np.bincount(which, np.concatenate([part.weights for part in parts])))
+
+
+def _column_sums(column: LabelColumn | NumberColumn, batch: Batch, scores: Array, weights: Array) -> Sums:
+    """Return the regression or ANOVA sums of one batch's scores on one column, or None if the column is unusable."""
     if isinstance(column, NumberColumn):
         numbers = column.values(batch)
         if numbers is None:
@@ -244,3 +260,13 @@ def _sums(column: LabelColumn | NumberColumn, batch: Batch, scores: Array, weigh
     codes, labels = column.encode(batch)
     used = (weights > 0) & (codes >= 0)
     return AnovaSums.of(labels, codes[used], scores[used], weights[used])
+
+
+def _add_sums(first: Sums, second: Sums) -> Sums:
+    """Return the sum of two batches' sums, or None if either is None or they have too many categories together."""
+    if isinstance(first, RegressionSums) and isinstance(second, RegressionSums):
+        return first + second
+    if isinstance(first, AnovaSums) and isinstance(second, AnovaSums):
+        both = first + second
+        return both if len(both.labels) <= _MAX_CATEGORIES else None
+    return None

@@ -1,9 +1,12 @@
-"""Streaming rows through a model."""
+"""The pass that streams rows through a model.
+
+Each batch gives its part of the row tables, which is written at once, and `ScoreStatistics`, which are added up.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,71 +21,79 @@ from dimred_cli.model.evaluation import Associations, Associator, Classified, Cl
 from dimred_cli.model.model import Model, PcaModel
 from dimred_cli.readers.batches import Batch
 from dimred_cli.readers.scan import scan
-from dimred_cli.readers.source import FilterCounts, Request, Source
+from dimred_cli.readers.source import Cell, FilterCounts, Request, Source
 from dimred_cli.readers.tables import cast_passthrough
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.stats.column_moments import ColumnMoments
 from dimred_cli.stats.drift import DriftStatistics
 from dimred_cli.stats.rows import Rows, row_hashes, scrambled
-from dimred_cli.summary.cells import Cell
 from dimred_cli.summary.preprocessing import Preprocessor
 from dimred_cli.summary.schema import Schema, forbidden_missing_error
 from dimred_cli.summary.statistics import add_both
 
-# PART: A seeded sample of the scored rows, for figures.
-
-
+# The number of rows that figures show.
 _SAMPLE_ROWS = 5_000
+# The square of a larger score could overflow.
+_LARGEST_SCORE = 1e150
+
+Encoded = TypeVar("Encoded")
 
 
-@dataclass(frozen=True)
-class View:
-    """How the sampled rows are to be shown."""
+class View(NamedTuple):
+    """The settings of the figures that plot a sample of the rows."""
 
     # The positions of two axes, or of the only one.
     axes: tuple[int, ...]
     # Whether the target is known to hold categories, whatever its values look like.
     has_classes: bool = False
+    # Whether each point is labelled with its row's identifier.
     names_points: bool = False
 
 
 @dataclass(frozen=True)
 class Sample:
-    """The rows with the lowest random keys, in input order. Each array has an entry, or a row, for each."""
+    """A seeded random sample of the scored rows, for figures. Each array has an entry, or a row, for each.
+
+    It holds the rows with the lowest random keys, in input order, so that the samples of two batches can be merged.
+    """
 
     view: View
+    # Each row's random sort key.
     keys: Array
-    # On the axes of the view.
+    # The scores on the axes that are plotted.
     scores: Array
+    # Each row's class label, and its identifier.
     labels: Array | None = None
     names: Array | None = None
-    # The rest are of a PCA model: T² beside Q, two variables, and those two as they are rebuilt.
+    # Only for a PCA model: T² and Q, the two variables of `PcaModel.plane`, and the reconstructions of those two.
     distances: Array | None = None
     plane: Array | None = None
     rebuilt: Array | None = None
 
     def __add__(self, other: "Sample") -> "Sample":
-        kept = _lowest(np.concatenate([self.keys, other.keys]))
+        kept = _positions_of_lowest(np.concatenate([self.keys, other.keys]))
         present = [field.name for field in fields(self) if isinstance(getattr(self, field.name), np.ndarray)]
-        joined = {name: np.concatenate([getattr(self, name), getattr(other, name)])[kept] for name in present}
-        return Sample(self.view, **joined)
+        merged = {name: np.concatenate([getattr(self, name), getattr(other, name)])[kept] for name in present}
+        return Sample(self.view, **merged)
 
 
-@dataclass(frozen=True)
-class Sampler:
+class Sampler(NamedTuple):
+    """The settings with which scored rows are sampled for figures."""
+
     seed: int
     # The column that names the rows.
     identifier: str | None
     view: View
-    # The model with further axes, where the view shows one that was not kept.
+    # The model with further axes, if a figure shows an axis that was not kept.
     wider: Model | None = None
 
     def sample(self, model: Model, batch: Batch, rows: Rows, scores: Array) -> Sample:
+        """Return a random sample of one batch's complete rows, given those rows preprocessed and their scores."""
         positions = np.flatnonzero(rows.is_complete)
         # The position tells equal rows apart, so that they are not all taken or all left.
         hashes = row_hashes(scores[positions, :1], np.array([self.seed], dtype=np.uint64))
         keys = scrambled(hashes + positions.astype(np.uint64))
-        kept = _lowest(keys)
+        kept = _positions_of_lowest(keys)
         positions = positions[kept]
         rows = rows.at(positions)
         scores = scores[positions]
@@ -95,39 +106,35 @@ class Sampler:
             names = np.array(as_text(batch.texts[self.identifier]).take(to_arrow(positions)).to_pylist(), dtype=object)
         if not isinstance(model, PcaModel):
             return Sample(self.view, keys[kept], shown, labels, names)
-        found = model.distances(rows.values, scores) if model.has_limits else None
+        distances = model.distances(rows.values, scores) if model.has_limits else None
         return Sample(
             self.view,
             keys[kept],
             shown,
             labels,
             names,
-            distances=np.column_stack([found.t2, found.q]) if found else None,
+            distances=np.column_stack([distances.t2, distances.q]) if distances else None,
             plane=rows.values[:, model.plane],
             rebuilt=model.rebuilt(scores[:, : model.projected_components], model.plane),
         )
 
 
-def _lowest(keys: Array) -> Array:
-    return np.sort(np.argsort(keys, kind="stable")[:_SAMPLE_ROWS])
-
-
-# PART: What a pass over scored rows adds up, besides writing them.
-
-
 @dataclass(frozen=True)
 class OutlierCount:
+    """The number of outliers among some rows, and the location of the first."""
+
     count: int
-    # The first outlier, in the variable that adds most to its distance.
+    # The first outlier's row, and the variable that adds most to its distance.
     first: Cell | None
 
     @classmethod
     def of(cls, model: PcaModel, batch: Batch, values: Array, scores: Array) -> "OutlierCount":
-        found = model.distances(values, scores)
-        if not found.flagged.any():
+        """Return the count for one batch, given its preprocessed values and their scores."""
+        distances = model.distances(values, scores)
+        if not distances.flagged.any():
             return cls(0, None)
-        row = int(found.flagged.argmax())
-        return cls(int(found.flagged.sum()), Cell(batch.place, row, model.variables[found.contributors[row]]))
+        row = int(distances.flagged.argmax())
+        return cls(int(distances.flagged.sum()), Cell(batch.place, row, model.variables[distances.contributors[row]]))
 
     def __add__(self, other: "OutlierCount") -> "OutlierCount":
         return OutlierCount(self.count + other.count, self.first or other.first)
@@ -135,20 +142,23 @@ class OutlierCount:
 
 @dataclass(frozen=True)
 class ScoreStatistics:
+    """The counts and statistics that a scoring pass collects, for one batch or for the sum of several."""
+
     rows: int
+    # The number of rows that were complete after imputation, and so got scores.
     scored: int
-    # The gaps in each variable.
+    # The number of missing values in each variable.
     missing: Array
-    # Those of the first block that had any.
+    # The reader's warnings about the first batch that had any.
     warnings: tuple[AnalysisWarning, ...]
-    # Each of these is there only if it was asked for.
+    # Each of the next six is None unless the `Scorer` was told to compute it.
     outliers: OutlierCount | None
     classified: Classified | None
     sample: Sample | None
     column_moments: ColumnMoments | None
     associations: Associations | None = None
     watched: DriftStatistics | None = None
-    # The rows that --where dropped, which only the whole pass knows.
+    # The number of rows that --where dropped. It is set at the end of the pass.
     filtered_out: int = 0
 
     def __add__(self, other: "ScoreStatistics") -> "ScoreStatistics":
@@ -166,49 +176,47 @@ class ScoreStatistics:
         )
 
 
-# PART: Streaming rows through a model.
-
-
-_LARGEST_SCORE = 1e150
-
-Encoded = TypeVar("Encoded")
-
-
 @dataclass(frozen=True)
 class Scorer:
-    """The work on one block. It travels to the workers, so it holds nothing of the run."""
+    """A model, with the choice of what to compute for each batch of rows.
+
+    It is sent to the workers, so it must pickle and hold nothing of the run.
+    """
 
     model: Model
     # How the rows are read, and which of their columns the row tables begin with.
     schema: Schema
-    # The model's own, unless `apply` was given another --missing.
+    # The model's preprocessor, unless `apply` was given another --missing.
     preprocessor: Preprocessor
     counts_outliers: bool = False
     classifier: Classifier | None = None
     sampler: Sampler | None = None
+    # Whether to compute each variable's moments and value counts.
     describes: bool = False
+    # Whether the rows are other than the fitted ones, so that a covariate may have an unknown category.
     rows_are_new: bool = False
     associator: Associator | None = None
     watches_drift: bool = False
 
     @property
     def has_statistics(self) -> bool:
-        """Whether a pass is worth making even with no row table to write."""
+        """Return whether any statistics are requested that justify a pass even with no row table to write."""
         return bool(self.counts_outliers or self.classifier or self.sampler or self.associator)
 
     def request(self, tables: Sequence[str]) -> Request:
+        """Return the request for the columns that these row tables and the statistics need."""
         texts = list(self.schema.passthrough) if tables else []
         if self.sampler and self.sampler.identifier is not None:
             texts.append(self.sampler.identifier)
         if self.associator:
-            texts += self.associator.numbers
+            texts += self.associator.numeric_names
         computed = [*tables, "predictions"] if self.classifier else tables
-        request = self.schema.request(dict.fromkeys(texts), sum(map(self.model.width, computed)))
-        categories = self.associator.categories if self.associator else []
+        request = self.schema.request(dict.fromkeys(texts), sum(map(self.model.values_per_row, computed)))
+        categories = self.associator.categorical_names if self.associator else []
         return replace(request, labels=tuple(dict.fromkeys((*request.labels, *categories))))
 
     def score(self, batch: Batch, tables: Sequence[str]) -> tuple[list[Table], ScoreStatistics]:
-        """The block's part of each of these row tables, and its counts."""
+        """Return one batch's part of each of these row tables, and the batch's statistics."""
         model = self.model
         rows = self.schema.rows(batch)
         column_moments = ColumnMoments.of(rows, order=4, count_values=True) if self.describes else None
@@ -229,32 +237,35 @@ class Scorer:
         if self.counts_outliers and isinstance(model, PcaModel):
             outliers = OutlierCount.of(model, batch, rows.values, scores)
         classified = None
-        made: dict[str, Table] = {}
+        special_tables: dict[str, Table] = {}
         if self.classifier:
-            classified, made = self.classifier.classify(rows, scores)
+            classified, special_tables = self.classifier.classify(rows, scores)
         if model.scales and "scale-scores" in tables:
-            made["scale-scores"] = model.scales.table(self.schema.raw_values(batch))
+            special_tables["scale-scores"] = model.scales.table(self.schema.raw_values(batch))
         if isinstance(model, PcaModel) and "reconstruction" in tables:
-            made["reconstruction"] = model.reconstruction(scores, explained)
+            special_tables["reconstruction"] = model.reconstruction(scores, explained)
         sample = self.sampler.sample(model, batch, rows, scores) if self.sampler else None
         associations = self.associator.measure(model, batch, rows, scores) if self.associator else None
         watched = None
         if self.watches_drift and complete.any():
             watched = DriftStatistics.of(model.standardized(rows.values[complete]), model.weights)
-        results = (made[name] if name in made else model.table(name, rows.values, scores) for name in tables)
-        score_stats = ScoreStatistics(
-            len(rows),
-            int(complete.sum()),
-            missing,
-            batch.warnings,
-            outliers,
-            classified,
-            sample,
-            column_moments,
-            associations,
-            watched,
+        results = (
+            special_tables[name] if name in special_tables else model.table(name, rows.values, scores)
+            for name in tables
         )
-        return [self._with_passthrough(batch, table) for table in results], score_stats
+        statistics = ScoreStatistics(
+            rows=len(rows),
+            scored=int(complete.sum()),
+            missing=missing,
+            warnings=batch.warnings,
+            outliers=outliers,
+            classified=classified,
+            sample=sample,
+            column_moments=column_moments,
+            associations=associations,
+            watched=watched,
+        )
+        return [self._with_passthrough(batch, table) for table in results], statistics
 
     def _check_categories(self, batch: Batch, rows: Rows) -> None:
         """Raise DataError at the first complete row that has a category of a covariate which the fit never saw."""
@@ -262,15 +273,20 @@ class Scorer:
         known = set(self.preprocessor.adjustment.terms)
         new = {term: rows.design[:, at] == 1 for at, term in enumerate(rows.terms) if term not in known}
         new |= {term: rows.strata == at for at, term in enumerate(rows.stratum_terms) if term not in known}
-        firsts = [(int(found.argmax()), term) for term, own in new.items() if (found := own & rows.is_complete).any()]
-        if firsts:
-            row, (column, category) = min(firsts)
+        first_rows = [
+            (int(is_new.argmax()), term)
+            for term, has_term in new.items()
+            if (is_new := has_term & rows.is_complete).any()
+        ]
+        if first_rows:
+            row, (column, category) = min(first_rows)
             raise DataError(
                 f"{Cell(batch.place, row, column)}: the model never saw the category {quoted(category)}, so it cannot "
                 "remove its effect. Fit the model again with such rows, or leave them out with --where."
             )
 
     def _check_size(self, batch: Batch, rows: Rows, too_large: Array) -> None:
+        """Raise DataError if `too_large` marks any row, naming the most extreme value of the first such row."""
         if too_large.any():
             row = int(too_large.argmax())
             at = int(np.abs(self.model.standardized(rows.values[row])).argmax())
@@ -280,6 +296,7 @@ class Scorer:
             )
 
     def _with_passthrough(self, batch: Batch, results: Table) -> Table:
+        """Return a row table with the batch's pass-through columns in front of it."""
         columns = [cast_passthrough(batch.texts[name], kind) for name, kind in self.schema.passthrough.items()]
         return Table(avoid_reserved_names(self.schema.passthrough, results.names), columns).beside(results)
 
@@ -287,20 +304,20 @@ class Scorer:
 def score_rows(
     source: Source, scorer: Scorer, sinks: Sequence[tuple[str, RowSink[Encoded]]], executor: Executor
 ) -> ScoreStatistics:
-    """Writes each named row table to its sink, all in one pass."""
+    """Score the source's rows in one pass, write each named row table to its sink, and return the statistics."""
     tables = [name for name, _ in sinks]
     work = partial(_score_batch, scorer, tables, [sink.encode for _, sink in sinks])
     total = None
     filtered: list[FilterCounts] = []
-    for encoded, score_stats in scan(source, scorer.request(tables), work, executor, "Scoring", filtered.append):
+    for encoded, statistics in scan(source, scorer.request(tables), work, executor, "Scoring", filtered.append):
         for (_, sink), part in zip(sinks, encoded):
             sink.write(part)
-        total = total + score_stats if total else score_stats
+        total = total + statistics if total else statistics
     if total is None:
         raise source.metadata.no_rows_error()
-    in_all = sum(filtered, FilterCounts())
-    warnings = (*total.warnings, *source.metadata.unmatched_warnings(in_all))
-    return replace(total, warnings=warnings, filtered_out=in_all.rows)
+    filter_counts = sum(filtered, FilterCounts())
+    warnings = (*total.warnings, *source.metadata.unmatched_warnings(filter_counts))
+    return replace(total, warnings=warnings, filtered_out=filter_counts.rows)
 
 
 def _score_batch(
@@ -309,6 +326,11 @@ def _score_batch(
     encoders: Sequence[Callable[[Table], Encoded]],
     batch: Batch,
 ) -> tuple[list[Encoded], ScoreStatistics]:
-    """Tables are encoded here, in the workers, since that is much of the work."""
-    tables, score_stats = scorer.score(batch, names)
-    return [encode(table) for encode, table in zip(encoders, tables)], score_stats
+    """Return one batch's encoded row tables and its statistics. Encoding is slow, so the workers do it too."""
+    tables, statistics = scorer.score(batch, names)
+    return [encode(table) for encode, table in zip(encoders, tables)], statistics
+
+
+def _positions_of_lowest(keys: Array) -> Array:
+    """Return the positions of the `_SAMPLE_ROWS` lowest keys, in increasing order of position."""
+    return np.sort(np.argsort(keys, kind="stable")[:_SAMPLE_ROWS])

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Self
 
+import numpy as np
 import pyarrow as pa
 
 from dimred_cli.core.arrays import Array
@@ -337,3 +338,31 @@ class Source(ABC):
         """Undo one call of `expect_replay`. A pass that is under way still gets all its rows."""
         for source in self.inner_sources():
             source.release_replay()
+
+
+class Cell(NamedTuple):
+    """The location of one cell of the input, whose `str` is for messages.
+
+    The line number is worked out only when a message needs it, since that may read the file again.
+    """
+
+    place: Place
+    # The row's position in its batch.
+    row: int
+    column: str
+
+    def __str__(self) -> str:
+        return f"{self.place(self.row, self.column)}, column {quoted(self.column)}"
+
+    @property
+    def line(self) -> str:
+        """The place of the cell's row, such as "data.csv, line 8"."""
+        return self.place(self.row, None)
+
+
+def first_marked(place: Place, marks: Array, columns: Sequence[str]) -> Cell | None:
+    """Return the first cell in reading order that is true in `marks`, a batch's rows by `columns`, or None."""
+    if not marks.any():
+        return None
+    row, column = np.unravel_index(marks.argmax(), marks.shape)
+    return Cell(place, int(row), columns[int(column)])

@@ -1,7 +1,7 @@
-"""Held-out errors for one fold, at k = 0, 1, 2... Means, scales and axes come from the training moments alone."""
+"""Test errors for one fold of cross-validation, at k = 0, 1, 2... Means, scales and axes come from the training set."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,18 +10,20 @@ from dimred_cli.stats.eigen import decompose
 from dimred_cli.stats.moments import Moments
 from dimred_cli.stats.scatter import Covariance
 
-# Given the training covariances, it returns what each variable is divided by.
+# A function from the training covariances to the scale that each variable is divided by.
 Scaling = Callable[[Covariance], Array]
 
 
-@dataclass(frozen=True)
-class _Components:
+class _Components(NamedTuple):
+    """The leading principal components of a training set, and the scales that its variables were divided by."""
+
     scale: Array  # p
     axes: Array  # p × k
     variances: Array  # k
 
     @classmethod
     def of(cls, training: Covariance, scaling: Scaling, max_k: int) -> "_Components":
+        """Return the first `max_k` components, or as many as the rank allows."""
         scale = scaling(training)
         spectrum = decompose(training.divided_by(scale), standardize=False)
         k = min(max_k, spectrum.rank)
@@ -42,15 +44,15 @@ def reconstruction_errors(training: Moments, test: Moments, scaling: Scaling, ma
     components = _Components.of(training.covariance(), scaling, max_k)
     residuals = test.about(training.mean).root / components.scale
     scores = residuals @ components.axes
-    leverage_left = np.ones(training.size)
+    one_minus_leverage = np.ones(training.size)
     total = (residuals**2).sum()
     errors = [(total, total)]
     for score, axis in zip(scores.T, components.axes.T):
         residuals -= np.outer(score, axis)
-        leverage_left -= axis**2
+        one_minus_leverage -= axis**2
         squares = np.einsum("ij,ij->j", residuals, residuals)
         # A variable that is a component by itself cannot be predicted from the others.
-        prediction_error = (squares / leverage_left**2).sum() if leverage_left.min() > 1e-12 else np.inf
+        prediction_error = (squares / one_minus_leverage**2).sum() if one_minus_leverage.min() > 1e-12 else np.inf
         errors.append((squares.sum(), prediction_error))
     return np.array(errors).T
 
@@ -73,18 +75,18 @@ def regression_errors(training: Moments, test: Moments, scaling: Scaling, max_k:
     return ((root[:, p:] - predictions) ** 2).sum(axis=0)
 
 
-@dataclass(frozen=True)
-class NestedClassifier:
+class NestedClassifier(NamedTuple):
     """LDA on the first k scores, for every k at once: a Cholesky factor whitens each leading set of them."""
 
     labels: tuple[str, ...]
     mean: Array  # p
-    basis: Array  # p × k
-    centres: Array  # g × k
+    basis: Array  # p × k: turns centred values into scores with unit within-class covariance
+    centres: Array  # g × k: each class's mean of those scores
     log_priors: Array  # g
 
     @classmethod
     def of(cls, training: Moments, scaling: Scaling, max_k: int) -> "NestedClassifier":
+        """Return the classifier for a training set, with at most `max_k` principal components."""
         training = training.in_order(sorted(training.labels))
         classes = len(training.labels)
         components = _Components.of(training.covariance(), scaling, min(max_k, training.rows - classes))
@@ -99,25 +101,25 @@ class NestedClassifier:
     def errors(self, values: Array, classes: Array, weights: Array) -> Array:
         """Return the weight of the misclassified rows at each k. `classes` are positions in `labels`."""
         scores = (values - self.mean) @ self.basis
-        merits = np.tile(self.log_priors, (len(values), 1))
-        errors = [weights @ (merits.argmax(axis=1) != classes)]
+        discriminants = np.tile(self.log_priors, (len(values), 1))
+        errors = [weights @ (discriminants.argmax(axis=1) != classes)]
         for score, centres in zip(scores.T, self.centres.T):
-            merits += np.outer(score, centres) - centres**2 / 2
-            errors.append(weights @ (merits.argmax(axis=1) != classes))
+            discriminants += np.outer(score, centres) - centres**2 / 2
+            errors.append(weights @ (discriminants.argmax(axis=1) != classes))
         return np.array(errors)
 
 
-@dataclass(frozen=True)
-class HeldOut:
-    """Rows that a fit did not see, standardised by the means and deviations of those that it did."""
+class HeldOut(NamedTuple):
+    """The scatter of test rows, standardised by the means and deviations of the training rows."""
 
     n: float
     scatter: Array  # p × p
-    # This is ln|2πΣ| for unrelated variables with the training variances.
+    # The value of ln|2πΣ| for uncorrelated variables with the training variances.
     log_volume: float
 
     @classmethod
     def of(cls, training: Covariance, test: Moments) -> "HeldOut":
+        """Return the standardised scatter of the test rows about the training means."""
         scatter = test.about(training.means).scaled(1 / training.deviations).matrix
         return cls(test.n, scatter, float(np.log(2 * np.pi * training.deviations**2).sum()))
 

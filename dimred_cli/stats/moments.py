@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
@@ -12,7 +13,7 @@ from dimred_cli.core.limits import MAX_CLASSES
 from dimred_cli.stats.rows import Rows
 from dimred_cli.stats.scatter import Covariance, Scatter
 
-# Up to so many classes are handled one by one, which spares copies of the rows.
+# Up to this many classes are handled in a loop, which avoids copies of the rows.
 _FEW_CLASSES = 50
 
 
@@ -30,41 +31,22 @@ Part = TypeVar("Part", bound=Addable)
 
 
 @dataclass(frozen=True)
-class _Stretches:
-    """Where each of g classes lies in a p × n matrix whose observations are sorted by class."""
-
-    starts: Array
-    stops: Array
-
-    def subtract(self, columns: Array, by_class: Array, out: Array) -> None:
-        """Take from each observation its class's column of the p × g matrix."""
-        if len(self.starts) > _FEW_CLASSES:
-            np.subtract(columns, np.repeat(by_class, self.stops - self.starts, axis=1), out=out)
-            return
-        for start, stop, own in zip(self.starts, self.stops, by_class.T):
-            np.subtract(columns[:, start:stop], own[:, None], out=out[:, start:stop])
-
-    def sums(self, columns: Array, weights: Array) -> Array:
-        """Return the p × g weighted sums."""
-        if len(self.starts) > _FEW_CLASSES:
-            return np.add.reduceat(columns * weights, self.starts, axis=1)
-        stretches = zip(self.starts, self.stops)
-        return np.column_stack([columns[:, start:stop] @ weights[start:stop] for start, stop in stretches])
-
-
-@dataclass(frozen=True)
 class Moments:
+    """The weights and means of g classes, and their pooled within-class scatter. `+` merges two sets of rows."""
+
     # Data without classes has the one label "".
     labels: tuple[str, ...]
     counts: Array  # g: each class's total weight
     means: Array  # g × p
-    # Each row is measured from the mean of its own class.
+    # The pooled scatter of the rows about the means of their own classes.
     within: Scatter
+    # The number of rows, whatever their weights, and the sum of their squared weights.
     rows: int = 0
     squared_weights: float = 0.0
 
     @classmethod
     def empty(cls, p: int) -> "Moments":
+        """Return the moments of no rows of p variables."""
         return cls((), np.empty(0), np.empty((0, p)), Scatter(p))
 
     @classmethod
@@ -81,22 +63,22 @@ class Moments:
         starts = np.zeros(1, dtype=int)
         weights = rows.each_weight
         if rows.classes is not None:
-            # Sorted, each class is one stretch of rows.
+            # Sorting makes the rows of each class consecutive.
             order = np.argsort(rows.classes, kind="stable")
             present, starts = np.unique(rows.classes[order], return_index=True)
             _check_classes(len(present))
             columns = columns.take(order, axis=1)
             weights = weights[order]
             labels = tuple(rows.labels[code] for code in present)
-        stretches = _Stretches(starts, np.append(starts[1:], len(rows)))
+        bounds = np.append(starts, len(rows))
         counts = np.add.reduceat(weights, starts)
 
         # Shifting by a real row first keeps large offsets out of the sums, and leaves a constant exactly zero.
         origins = columns[:, starts]
         centred = columns if rows.classes is not None else np.empty_like(columns)
-        stretches.subtract(columns, origins, out=centred)
-        shifts = stretches.sums(centred, weights) / counts
-        stretches.subtract(centred, shifts, out=centred)
+        _subtract_by_class(columns, origins, bounds, out=centred)
+        shifts = _sums_by_class(centred, weights, bounds) / counts
+        _subtract_by_class(centred, shifts, bounds, out=centred)
         if rows.weights is not None:
             centred *= np.sqrt(weights)
         within = Scatter.of_rows(centred.T) if len(rows) > len(labels) else Scatter(p)
@@ -115,11 +97,11 @@ class Moments:
         counts = np.concatenate([self.counts, np.zeros(new_classes)])
         means = np.vstack([self.means, np.zeros((new_classes, self.size))])
 
-        gaps = other.means - means[theirs]
+        differences = other.means - means[theirs]
         share = other.counts / (counts[theirs] + other.counts)
         in_both = counts[theirs] > 0
-        correction = (gaps * np.sqrt(counts[theirs] * share)[:, None])[in_both]
-        means[theirs] += gaps * share[:, None]
+        correction = (differences * np.sqrt(counts[theirs] * share)[:, None])[in_both]
+        means[theirs] += differences * share[:, None]
         counts[theirs] += other.counts
         return Moments(
             labels=labels,
@@ -132,14 +114,17 @@ class Moments:
 
     @property
     def size(self) -> int:
+        """Return the number of variables."""
         return self.within.size
 
     @property
     def n(self) -> float:
+        """Return the total weight of the rows."""
         return float(self.counts.sum())
 
     @property
     def mean(self) -> Array:
+        """Return the mean of all rows, whatever their class."""
         return self.means[0] + self.counts @ (self.means - self.means[0]) / self.n
 
     @property
@@ -153,6 +138,7 @@ class Moments:
         return self.about(self.mean) if len(self.labels) > 1 else self.within
 
     def without_classes(self) -> "Moments":
+        """Return the moments of the same rows taken as one class."""
         if not self.labels:
             return self
         return replace(self, labels=("",), counts=np.array([self.n]), means=self.mean[None], within=self.total)
@@ -162,6 +148,7 @@ class Moments:
         return self.within + Scatter.of_rows(self._means_about(centre))
 
     def _means_about(self, centre: Array) -> Array:
+        """Return each class's mean minus `centre`, times the square root of the class's weight."""
         return np.sqrt(self.counts)[:, None] * (self.means - centre)
 
     def covariance(self) -> Covariance:
@@ -196,11 +183,6 @@ class Moments:
         return replace(self, labels=present, counts=self.counts[order], means=self.means[order])
 
 
-def _check_classes(count: int) -> None:
-    if count > MAX_CLASSES:
-        raise TooManyClasses(f"The target has over {MAX_CLASSES:,} different values, the limit on classes.")
-
-
 def is_constant(variances: Array, means: Array) -> Array:
     """Return whether each variable has no spread beyond what rounding its values could leave."""
     return np.sqrt(variances) <= 4 * np.finfo(float).eps * np.abs(means)
@@ -225,3 +207,28 @@ def training_sets(parts: Sequence[Part], outside: Part | None = None) -> Iterato
     half = len(parts) // 2
     for inner, others in ((parts[:half], parts[half:]), (parts[half:], parts[:half])):
         yield from training_sets(inner, tree_sum(others) if outside is None else outside + tree_sum(others))
+
+
+def _check_classes(count: int) -> None:
+    """Raise TooManyClasses if this number of classes is over the limit."""
+    if count > MAX_CLASSES:
+        raise TooManyClasses(f"The target has over {MAX_CLASSES:,} different values, the limit on classes.")
+
+
+def _subtract_by_class(columns: Array, by_class: Array, bounds: Array, out: Array) -> None:
+    """Write to `out` each observation in the p × n `columns` minus its class's column of the p × g `by_class`.
+
+    Class j has the observations from `bounds[j]` up to `bounds[j + 1]`.
+    """
+    if len(bounds) - 1 > _FEW_CLASSES:
+        np.subtract(columns, np.repeat(by_class, np.diff(bounds), axis=1), out=out)
+        return
+    for (start, stop), own in zip(pairwise(bounds), by_class.T):
+        np.subtract(columns[:, start:stop], own[:, None], out=out[:, start:stop])
+
+
+def _sums_by_class(columns: Array, weights: Array, bounds: Array) -> Array:
+    """Return the p × g weighted sums of the p × n `columns`, whose classes lie between consecutive `bounds`."""
+    if len(bounds) - 1 > _FEW_CLASSES:
+        return np.add.reduceat(columns * weights, bounds[:-1], axis=1)
+    return np.column_stack([columns[:, start:stop] @ weights[start:stop] for start, stop in pairwise(bounds)])

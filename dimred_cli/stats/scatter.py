@@ -10,22 +10,26 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
 
-# Wide rows are put together and scaled so many values at a time, and so are never copied whole.
-_SLAB_VALUES = 500_000
-# So many values stay in a core's own cache while they are worked on.
+# Wide rows are stacked and scaled in blocks of this many values, so that they are never copied whole.
+_BLOCK_VALUES = 500_000
+# The number of values that fit in one core's cache.
 _CACHED_VALUES = 50_000
 # A matrix product with fewer variables than this would cost less than adding it to the others.
-_MIN_SLAB_WIDTH = 64
+_MIN_BLOCK_WIDTH = 64
 
 
 @dataclass(frozen=True)
 class Scatter:
-    """Its value is `dense` plus r′r for each r in `roots`, so wide data never forms a p × p matrix."""
+    """A p × p matrix of sums of squares and cross products.
 
-    size: int
+    Its value is `dense` plus r′r for each r in `roots`. Rows stay in `roots` until they outnumber the variables, so
+    wide data never forms a p × p matrix.
+    """
+
+    size: int  # p
     dense: Array | None = None  # p × p
     roots: tuple[Array, ...] = ()  # each some rows × p
-    # Each multiplies the variables of the roots, when those are used.
+    # Scale factors for the columns of the roots. They are applied only when the roots are used, to avoid a copy.
     factors: tuple[Array, ...] = ()  # each p
 
     @classmethod
@@ -40,6 +44,7 @@ class Scatter:
 
     @classmethod
     def of_matrix(cls, matrix: Array) -> "Scatter":
+        """Return the scatter that equals this p × p matrix."""
         return cls(len(matrix), dense=matrix)
 
     def __add__(self, other: "Scatter") -> "Scatter":
@@ -50,32 +55,35 @@ class Scatter:
         else:
             dense = self.dense + other.dense
         total = Scatter(self.size, dense, self._scaled_roots + other._scaled_roots)
-        return Scatter.of_matrix(total.matrix) if total._height > self.size else total
+        return Scatter.of_matrix(total.matrix) if total._row_count > self.size else total
 
     @property
     def is_wide(self) -> bool:
+        """Return whether the scatter is stored only as rows, with no p × p matrix."""
         return self.dense is None
 
     @property
-    def _height(self) -> int:
+    def _row_count(self) -> int:
         return sum(map(len, self.roots))
 
     @property
     def _scaled_roots(self) -> tuple[Array, ...]:
+        """Return the roots with `factors` applied."""
         return (self._rows,) if self.factors and self.roots else self.roots
 
     def _columns(self, variables: Array | slice) -> Array:
-        """Return some variables of all the rows. Blocks are column-major, and keeping that spares a transposition."""
+        """Return these columns of the stacked and scaled roots. They stay column-major, as batches are, for speed."""
         parts = [root[:, variables] for root in self.roots or (np.empty((0, self.size)),)]
         if len(parts) == 1 and not self.factors:
             return parts[0]
-        rows = np.concatenate(parts, out=np.empty((self._height, parts[0].shape[1]), order="F"))
+        rows = np.concatenate(parts, out=np.empty((self._row_count, parts[0].shape[1]), order="F"))
         for factors in self.factors:
             rows *= factors[variables]
         return rows
 
-    def _slabs(self) -> Iterator[tuple[slice, Array]]:
-        width = max(1, _SLAB_VALUES // max(self._height, 1))
+    def _blocks(self) -> Iterator[tuple[slice, Array]]:
+        """Yield the stacked and scaled roots in blocks of columns, each with its slice of the variables."""
+        width = max(1, _BLOCK_VALUES // max(self._row_count, 1))
         if width >= self.size:
             yield slice(None), self._rows
             return
@@ -85,6 +93,7 @@ class Scatter:
 
     @cached_property
     def _rows(self) -> Array:
+        """Return all the roots, stacked and scaled."""
         return self._columns(slice(None))
 
     @cached_property
@@ -98,8 +107,9 @@ class Scatter:
 
     @cached_property
     def diagonal(self) -> Array:
+        """Return each variable's sum of squares."""
         if self.factors:
-            return np.concatenate([np.einsum("ij,ij->j", slab, slab) for _, slab in self._slabs()])
+            return np.concatenate([np.einsum("ij,ij->j", block, block) for _, block in self._blocks()])
         squares = np.zeros(self.size) if self.dense is None else np.diag(self.dense)
         for root in self.roots:
             squares = squares + np.einsum("ij,ij->j", root, root)
@@ -116,24 +126,24 @@ class Scatter:
 
     @cached_property
     def gram(self) -> Array:
-        """Return rr′ for the rows r of a wide scatter."""
-        gram = np.zeros((self._height, self._height))
-        for _, slab in self._slabs():
-            gram += slab @ slab.T
+        """Return the Gram matrix rr′ of the rows r of a wide scatter."""
+        gram = np.zeros((self._row_count, self._row_count))
+        for _, block in self._blocks():
+            gram += block @ block.T
         return gram
 
     def row_scores(self, columns: Array) -> Array:
         """Return the rows of a wide scatter times a p × k matrix."""
-        scores = np.zeros((self._height, *columns.shape[1:]))
-        for variables, slab in self._slabs():
-            scores += slab @ columns[variables]
+        scores = np.zeros((self._row_count, *columns.shape[1:]))
+        for variables, block in self._blocks():
+            scores += block @ columns[variables]
         return scores
 
     def row_sums(self, weights: Array) -> Array:
-        """Return p × k sums of the rows of a wide scatter, each weighted by one of the k columns."""
+        """Return r′·weights, which is p × k, for the rows r of a wide scatter and k columns of row weights."""
         sums = np.empty((self.size, *weights.shape[1:]))
-        for variables, slab in self._slabs():
-            sums[variables] = slab.T @ weights
+        for variables, block in self._blocks():
+            sums[variables] = block.T @ weights
         return sums
 
     def times(self, columns: Array) -> Array:
@@ -176,7 +186,7 @@ class DiagonalScatter(Scatter):
 
     @property
     def is_wide(self) -> bool:
-        """Return False, since no rows are held."""
+        """Return False, since no rows are stored."""
         return False
 
     @cached_property
@@ -189,26 +199,18 @@ class DiagonalScatter(Scatter):
         return DiagonalScatter(self.diagonal * factors**2)
 
 
-def column_slabs(n: int, p: int) -> list[slice]:
-    """Return slices that take the columns of an n × p matrix a few at a time, so that each part stays in cache."""
-    width = max(_MIN_SLAB_WIDTH, _CACHED_VALUES // max(n, 1))
-    return [slice(first, first + width) for first in range(0, p, width)]
-
-
-def nonzero(scales: Array) -> Array:
-    """Return the scales with 1 in place of 0, so that dividing by them leaves a constant variable at zero."""
-    return np.where(scales > 0, scales, 1.0)
-
-
 @dataclass(frozen=True)
 class Covariance:
-    # This is the effective number of rows, which weights can make fractional.
+    """The means and the covariance matrix of p variables, with the sample size."""
+
+    # The effective number of rows, which weights can make fractional.
     n: float
     means: Array  # p
-    # It is already divided by n − 1.
+    # The covariance matrix, which is the scatter divided by n − 1.
     scatter: Scatter
+    # An upper bound on the rank, from the number of rows.
     highest_rank: int = sys.maxsize
-    # Each variable's coarse scale widens the sampling error of its correlations by this much.
+    # The factor by which each variable's coarse scale widens the sampling error of its correlations.
     inflation: Array | None = None  # p
     # Under sampling weights, the share of the total weight that each of the heaviest rows has.
     heavy_shares: Array | None = None
@@ -222,18 +224,22 @@ class Covariance:
 
     @property
     def size(self) -> int:
+        """Return the number of variables."""
         return self.scatter.size
 
     @cached_property
     def deviations(self) -> Array:
+        """Return each variable's standard deviation."""
         return np.sqrt(self.scatter.diagonal)
 
     @cached_property
     def standardized(self) -> Scatter:
+        """Return the correlation matrix as a `Scatter`, so that wide data stays in the form of rows."""
         return self.scatter.scaled(1 / nonzero(self.deviations))
 
     @cached_property
     def correlation(self) -> Array:
+        """Return the p × p correlation matrix."""
         matrix = self.standardized.matrix.clip(-1, 1)
         np.fill_diagonal(matrix, 1)
         return matrix
@@ -249,3 +255,14 @@ class Covariance:
     def with_correlation(self, correlation: Scatter) -> "Covariance":
         """Return the same means and variances with other correlations."""
         return replace(self, scatter=correlation.scaled(self.deviations), highest_rank=sys.maxsize)
+
+
+def column_slabs(n: int, p: int) -> list[slice]:
+    """Return slices that take the columns of an n × p matrix a few at a time, so that each part stays in cache."""
+    width = max(_MIN_BLOCK_WIDTH, _CACHED_VALUES // max(n, 1))
+    return [slice(first, first + width) for first in range(0, p, width)]
+
+
+def nonzero(scales: Array) -> Array:
+    """Return the scales with 1 in place of 0, so that dividing by them leaves a constant variable at zero."""
+    return np.where(scales > 0, scales, 1.0)

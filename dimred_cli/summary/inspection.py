@@ -13,9 +13,8 @@ from dimred_cli.core.text import quoted
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.readers.batches import Batch
 from dimred_cli.readers.numbers import count_numbers
-from dimred_cli.readers.source import Kind
+from dimred_cli.readers.source import Cell, Kind, first_marked
 from dimred_cli.stats.rows import Rows
-from dimred_cli.summary.cells import Cell, first_marked
 from dimred_cli.summary.extremes import Codes, Ends, Samples
 from dimred_cli.summary.roles import doubtful_columns
 from dimred_cli.summary.schema import Schema

@@ -1,4 +1,7 @@
-"""The labels of classes and groups. A label is one class however it is padded, composed or, as a number, written."""
+"""The labels of classes and groups.
+
+Labels are the same class if they differ only in spacing, in Unicode composition, or in how a number is written.
+"""
 
 import re
 from collections.abc import Iterable
@@ -16,13 +19,15 @@ from dimred_cli.readers.source import Column
 
 @dataclass(frozen=True)
 class LabelColumn:
+    """A column whose values are the labels of classes or groups."""
+
     name: str
-    # Set where its values are numbers.
+    # The notation of the labels if they are numbers, or else None.
     style: NumberStyle | None
 
     def tidy(self, text: str | None) -> str:
-        """The class that this text stands for, which is empty if it is missing."""
-        spelling = _spelling(text)
+        """Return the canonical label for a cell's text, or "" if the cell is missing."""
+        spelling = _normalize_text(text)
         if self.style is None:
             return spelling
         key = number_key(spelling, self.style.decimal)
@@ -30,14 +35,14 @@ class LabelColumn:
         return "" if is_missing_code or spelling.lower() in self.style.missing else key
 
     def spellings(self, batch: Batch) -> frozenset[tuple[str, str]]:
-        """Among numbers, each class with each way in which the block writes it."""
+        """Return each (canonical label, spelling) pair in a batch if the labels are numbers, or else an empty set."""
         if self.style is None:
             return frozenset()
         texts = batch.labels[self.name].unique().to_pylist()
-        return frozenset((key, _spelling(text)) for text in texts if (key := self.tidy(text)))
+        return frozenset((key, _normalize_text(text)) for text in texts if (key := self.tidy(text)))
 
     def encode(self, batch: Batch) -> tuple[Array, list[str]]:
-        """Each row's position among the block's labels, or -1, and those labels."""
+        """Return each row's position among the batch's canonical labels, or -1 if it has none, and those labels."""
         distinct, codes = factorize(batch.labels[self.name])
         positions = {"": -1}
         recoding = [positions.setdefault(self.tidy(text), len(positions) - 1) for text in distinct.to_pylist()]
@@ -49,12 +54,11 @@ def has_numeric_labels(column: Column, style: NumberStyle) -> bool:
     return column.kind == "number" and column.name not in style.level_codes
 
 
-def _spelling(text: str | None) -> str:
-    return normalize("NFC", " ".join((text or "").split()))
-
-
 def number_key(label: str, decimal: str | None) -> str:
-    """One spelling for all of 250, 250.0 and 0250, and for both 1.5 and 1,50. Any other text is its own key."""
+    """Return the canonical spelling of a number, such as 250 for 250.0 and 0250. Any other text is returned as it is.
+
+    `decimal` is the decimal mark. If it is None, both 1.5 and 1,50 give 1.5.
+    """
     # Where the mark is unknown, a comma before three digits may divide thousands.
     mark = re.escape(decimal) if decimal else r"(?:\.|,(?![0-9]{3}$))"
     found = re.fullmatch(rf"([-+]?)0*([0-9]*)(?:{mark}([0-9]*?)0*)?", label)
@@ -66,13 +70,13 @@ def number_key(label: str, decimal: str | None) -> str:
 
 
 def class_name(spellings: Iterable[str]) -> str:
-    """The shortest of a number's spellings, without the ".0" that a column of floats adds."""
+    """Return the name to show for a numeric class: its shortest spelling, without the ".0" that floats add."""
     names = (re.sub(r"^([-+]?[0-9]+)[.,]0{1,2}$", r"\1", spelling) for spelling in spellings)
     return min(names, key=lambda name: (len(name), name))
 
 
 def as_numbers(labels: Iterable[str]) -> list[float] | None:
-    """The labels' values, if all of them are numbers."""
+    """Return the labels as numbers, or None unless all of them are numbers."""
     texts = [label.replace(",", ".") for label in labels]
     if not all(re.fullmatch(PLAIN, text) for text in texts):
         return None
@@ -80,6 +84,7 @@ def as_numbers(labels: Iterable[str]) -> list[float] | None:
 
 
 def sorted_labels(labels: Iterable[str]) -> list[str]:
+    """Return the labels in numeric order if all of them are numbers, or else in text order."""
     in_text_order = sorted(labels)
     if quantities := as_numbers(in_text_order):
         return [label for _, label in sorted(zip(quantities, in_text_order))]
@@ -87,7 +92,15 @@ def sorted_labels(labels: Iterable[str]) -> list[str]:
 
 
 def positions_in(known: Iterable[str], labels: Iterable[str], codes: Array) -> Array:
-    """The same rows' positions among `known` labels; -1 where there is no label or an unknown one."""
+    """Return each row's position among the `known` labels, given its position among `labels` in `codes`.
+
+    A row with no label, or with an unknown one, gets -1.
+    """
     positions = {label: at for at, label in enumerate(known)}
     recoding = [positions.get(label, -1) for label in labels]
     return np.array([*recoding, -1], dtype=int)[codes]
+
+
+def _normalize_text(text: str | None) -> str:
+    """Return the text in Unicode's composed form, with single spaces between its words and none around them."""
+    return normalize("NFC", " ".join((text or "").split()))

@@ -3,7 +3,6 @@
 import re
 import shlex
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Literal, NamedTuple
 from unicodedata import normalize
@@ -28,6 +27,11 @@ from dimred_cli.summary.matrix import Matrix
 
 # The most columns or rows of descriptive statistics that a printed matrix is expected to have.
 _MAX_EXTRA = 8
+# A diagonal with a lower minimum or a lower median than these does not hold reliabilities.
+_LOWEST_RELIABILITY = 0.3
+_LOWEST_MEDIAN = 0.6
+
+_Diagonal = Literal["as given", "reliabilities", "doubtful"]
 
 
 class PublishedMatrix(NamedTuple):
@@ -39,23 +43,25 @@ class PublishedMatrix(NamedTuple):
     had_reliabilities: bool
 
 
-@dataclass(frozen=True)
-class _Margins:
-    """The names along a printed table. It may have further columns or rows, such as means and deviations."""
+class _Margins(NamedTuple):
+    """The column and row names of a printed table, which may have more than the matrix, such as a column of means."""
 
     columns: list[str]
     # None if the rows have no names.
     rows: list[str] | None
+    # The number of rows.
     height: int
 
     @property
     def extra_columns(self) -> list[str]:
+        """Return the names of the columns that match no row, if the table is wider than it is tall."""
         if len(self.columns) <= self.height:
             return []
         return [name for name in self.columns if name not in (self.rows or ()) and not _is_numbered(name)]
 
     @property
     def extra_rows(self) -> list[str]:
+        """Return the names of the rows that match no column, if the table is taller than it is wide."""
         if self.rows is None or len(self.columns) >= self.height:
             return []
         if all(map(_is_numbered, self.columns)):
@@ -66,23 +72,23 @@ class _Margins:
 def read_matrix(source: Source, options: Options) -> PublishedMatrix:
     """Return the matrix that a source prints, for the variables that the options select."""
     where = source.metadata.name
-    margins = _margins(source, options)
+    margins = _read_margins(source, options)
     every_name = list(dict.fromkeys([*margins.columns, *(margins.rows or ())]))
     excluded = Selector(every_name).many(options.exclude, "--exclude")
-    columns, names, matrix = _square(source, margins, excluded)
-    diagonal = judge_diagonal(matrix, partial(_cells, source, columns))
+    columns, names, matrix = _read_square(source, margins, excluded)
+    diagonal = _classify_diagonal(matrix, partial(_cell_texts, source, columns))
     if diagonal == "reliabilities":
         np.fill_diagonal(matrix, 1)
 
-    # A variable may have a number above it and a name beside it, and either excludes it.
+    # A variable may have a number above its column and a name beside its row, and --exclude may give either.
     unwanted = {name for column, name in zip(columns, names) if column in excluded or name in excluded}
     selected = Selector(names).many(options.columns, "--columns") or names
     chosen = [name for name in selected if name not in unwanted]
     if not chosen:
         raise DataError("--exclude leaves no variable of the matrix.")
     positions = [names.index(name) for name in chosen]
-    values = _checked(matrix[np.ix_(positions, positions)], chosen, where)
-    warnings = (doubt_about(matrix, where),) if diagonal == "doubtful" else ()
+    values = _symmetric_matrix(matrix[np.ix_(positions, positions)], chosen, where)
+    warnings = (_doubtful_diagonal_warning(matrix, where),) if diagonal == "doubtful" else ()
     memory.check_factor_size(options, len(chosen))
 
     has_correlations = bool(np.allclose(np.diag(values), 1, rtol=1e-9, atol=0))
@@ -92,10 +98,11 @@ def read_matrix(source: Source, options: Options) -> PublishedMatrix:
     return PublishedMatrix(analysed.positive_definite().scaled(options), has_correlations, diagonal == "reliabilities")
 
 
-def _margins(source: Source, options: Options) -> _Margins:
+def _read_margins(source: Source, options: Options) -> _Margins:
+    """Return the table's column and row names. Its first column may hold names, row numbers or values."""
     first, *rest = source.metadata.columns
     memory.check_while_reading(options, len(rest), len(rest), len(rest))
-    texts = [normalize("NFC", text.strip()) for text in _cells(source, [first.name])]
+    texts = [normalize("NFC", text.strip()) for text in _cell_texts(source, [first.name])]
     names = [column.name for column in rest]
     if first.kind == "text" or not first.name or first.name.startswith("Unnamed: "):
         return _Margins(names, texts, len(texts))
@@ -105,22 +112,23 @@ def _margins(source: Source, options: Options) -> _Margins:
     return _Margins([first.name, *names], None, len(texts))
 
 
-def _square(source: Source, margins: _Margins, excluded: Collection[str]) -> tuple[list[str], list[str], Array]:
-    """The variables' columns and names, and their matrix with NaN in its empty cells."""
+def _read_square(source: Source, margins: _Margins, excluded: Collection[str]) -> tuple[list[str], list[str], Array]:
+    """Return the variables' column headers, their names, and their matrix with NaN in its empty cells."""
     where = source.metadata.name
     extra_columns = set(margins.extra_columns).intersection(excluded)
     extra_rows = set(margins.extra_rows).intersection(excluded)
     columns = [name for name in margins.columns if name not in extra_columns]
     kept = [at for at in range(margins.height) if margins.rows is None or margins.rows[at] not in extra_rows]
     if len(kept) != len(columns) or not columns:
-        raise _not_square(where, margins)
+        raise _not_square_error(where, margins)
     matrix = np.vstack([batch.values for batch in _first_batches(source, Request(tuple(columns)))])[kept]
     if margins.rows is None:
         return columns, columns, matrix
-    return columns, *_matched(columns, [margins.rows[at] for at in kept], matrix, where)
+    return columns, *_match_rows(columns, [margins.rows[at] for at in kept], matrix, where)
 
 
-def _not_square(where: str, margins: _Margins) -> DataError:
+def _not_square_error(where: str, margins: _Margins) -> DataError:
+    """Return the error for a table that is not square, which suggests excluding any extra columns or rows."""
     width = len(margins.columns)
     rows = "more rows" if margins.height > width else counted(margins.height, "row")
     remedy = "If it holds rows of data, leave out --matrix; if its first line is not a header, add --no-header."
@@ -132,14 +140,15 @@ def _not_square(where: str, margins: _Margins) -> DataError:
     )
 
 
-def _cells(source: Source, columns: Sequence[str]) -> Iterator[str]:
+def _cell_texts(source: Source, columns: Sequence[str]) -> Iterator[str]:
+    """Yield the cells of these columns as they are written."""
     for batch in _first_batches(source, Request(texts=tuple(columns))):
         for texts in batch.texts.values():
             yield from (text or "" for text in as_text(texts).to_pylist())
 
 
 def _first_batches(source: Source, request: Request) -> list[Batch]:
-    """Enough to hold a square matrix, or to show that there are too many rows for one."""
+    """Return enough of the source's batches to hold a square matrix, or to show that it has too many rows for one."""
     batches = []
     for batch in scan(source, request, lambda batch: batch, Executor(1), "Reading"):
         batches.append(batch)
@@ -149,10 +158,12 @@ def _first_batches(source: Source, request: Request) -> list[Batch]:
 
 
 def _is_numbered(name: str) -> bool:
+    """Return whether a column's name is only a number, such as 3, (3) or V3."""
     return name.lstrip("V").strip("().").isdigit()
 
 
-def _matched(columns: list[str], rows: list[str], matrix: Array, where: str) -> tuple[list[str], Array]:
+def _match_rows(columns: list[str], rows: list[str], matrix: Array, where: str) -> tuple[list[str], Array]:
+    """Return the variables' names and the matrix with its rows in the columns' order, or raise DataError."""
     if set(rows) == set(columns):
         return columns, matrix[[rows.index(name) for name in columns]]
     for row, column in zip(rows, columns):
@@ -165,8 +176,8 @@ def _matched(columns: list[str], rows: list[str], matrix: Array, where: str) -> 
     return columns, matrix
 
 
-def _checked(given: Array, names: Sequence[str], where: str) -> Array:
-    """The whole symmetric matrix."""
+def _symmetric_matrix(given: Array, names: Sequence[str], where: str) -> Array:
+    """Return the full symmetric matrix from a matrix or a triangle, or raise DataError at an impossible cell."""
     matrix = np.where(np.isnan(given), given.T, given)
     if np.isnan(np.diag(matrix)).all():
         np.fill_diagonal(matrix, 1)
@@ -175,9 +186,9 @@ def _checked(given: Array, names: Sequence[str], where: str) -> Array:
     def refuse(faulty: Array, fault: str) -> None:
         if faulty.any():
             row, column = np.argwhere(np.tril(faulty | faulty.T))[0]
-            said = fault.format(value=matrix[row, column], mirror=matrix[column, row])
+            problem = fault.format(value=matrix[row, column], mirror=matrix[column, row])
             cell = f"row {quoted(names[row])}, column {quoted(names[column])}"
-            raise DataError(f"{where}, {cell}: {said}. Correct the cell.")
+            raise DataError(f"{where}, {cell}: {problem}. Correct the cell.")
 
     refuse(np.isnan(matrix), "the value is missing")
     refuse(np.diag(variances <= 0), "{value:g} is impossible, as the diagonal holds variances, or 1 for correlations")
@@ -189,14 +200,11 @@ def _checked(given: Array, names: Sequence[str], where: str) -> Array:
     return (matrix + matrix.T) / 2
 
 
-Diagonal = Literal["as given", "reliabilities", "doubtful"]
+def _classify_diagonal(matrix: Array, cells: Callable[[], Iterable[str]]) -> _Diagonal:
+    """Return whether the diagonal is to be taken as given, holds reliabilities, or might hold them.
 
-_LOWEST_RELIABILITY = 0.3
-_LOWEST_MEDIAN = 0.6
-
-
-def judge_diagonal(matrix: Array, cells: Callable[[], Iterable[str]]) -> Diagonal:
-    """`cells` gives the matrix as it was written. A number in brackets has been read as negative."""
+    `cells` gives the matrix as it was written. Reliabilities are often in brackets, and so have been read as negative.
+    """
     diagonal = np.diag(matrix)
     # A single item has a dash or a 1 in place of a reliability.
     given = diagonal[~np.isnan(diagonal) & (diagonal != 1)]
@@ -214,7 +222,8 @@ def judge_diagonal(matrix: Array, cells: Callable[[], Iterable[str]]) -> Diagona
     return "doubtful"
 
 
-def doubt_about(matrix: Array, where: str) -> AnalysisWarning:
+def _doubtful_diagonal_warning(matrix: Array, where: str) -> AnalysisWarning:
+    """Return the warning for a matrix that was read as covariances although its diagonal may hold reliabilities."""
     values = listing((f"{value:g}" for value in np.diag(matrix)), 3)
     return AnalysisWarning(
         "doubtful-diagonal",
@@ -224,4 +233,5 @@ def doubt_about(matrix: Array, where: str) -> AnalysisWarning:
 
 
 def _is_rounded(matrix: Array, decimals: int) -> bool:
+    """Return whether no value has more than this many decimals."""
     return bool(np.allclose(matrix, matrix.round(decimals), rtol=0, atol=1e-7, equal_nan=True))

@@ -14,9 +14,8 @@ from dimred_cli.core.limits import MAX_CATEGORIES
 from dimred_cli.core.options import Options, Parsing
 from dimred_cli.core.text import quoted
 from dimred_cli.readers.batches import Batch
-from dimred_cli.readers.source import Metadata, Place, Request
+from dimred_cli.readers.source import Cell, Metadata, Place, Request, first_marked
 from dimred_cli.stats.rows import Rows, text_hashes
-from dimred_cli.summary.cells import Cell, first_marked
 from dimred_cli.summary.labels import LabelColumn
 from dimred_cli.summary.transforms import apply_transform
 

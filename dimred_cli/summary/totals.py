@@ -1,9 +1,10 @@
-"""The check for rows of totals among the observations, by their labels and by their numbers."""
+"""The check for rows of totals or means among the observations, by their labels and by their numbers."""
 
 import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,44 +19,46 @@ from dimred_cli.readers.batches import Batch
 from dimred_cli.readers.numbers import TOTAL_LABEL
 from dimred_cli.readers.source import Metadata, Place
 
+# Labels of summary rows that are also ordinary categories, so that they prove nothing without the numbers.
+_AMBIGUOUS_LABEL = (
+    r".{1,40} (?:total|합계|소계|요약)"
+    r"|(?:average|avg|mean|median|min(?:imum)?|max(?:imum)?|sd|st\.?d?\.? ?dev\.?|overall"
+    r"|전\s*체|평\s*균|표준\s*편차|최[소솟대댓]값?|平均)\.?\s*:?"
+)
+# The number of final rows that are checked. Totals may be followed by a mean, a deviation and the extremes.
+_LAST_ROWS = 7
+_MAX_LABELLED = 5
+# Precise measurements are all close to their mean, so an unlabelled mean must also be within this share of the range.
+_SHARE_OF_RANGE = 0.01
+# The relative tolerance of a sum or a mean. A spreadsheet's totals are often of values that were rounded afterwards.
+_ROUNDING = 2e-3
 
-@dataclass(frozen=True)
-class Skipping:
+
+class Skipping(NamedTuple):
+    """The flags that a message can suggest for leaving rows out, allowing for the rows that are skipped already."""
+
     options: Options
     metadata: Metadata
 
-    def first(self, rows: int) -> str:
+    def skip_first(self, rows: int) -> str:
+        """Return the flag that leaves out this many more rows at the top of the file."""
         if self.options.no_header:
             return f"--skip-rows {self.metadata.lines_skipped + rows}"
         return f"--skip-after-header {self.metadata.lines_skipped + rows}"
 
-    def last(self, rows: int) -> str:
+    def skip_last(self, rows: int) -> str:
+        """Return the flag that leaves out this many more rows at the bottom of the file."""
         return f"--skip-footer {self.options.skip_footer + rows}"
 
-    def labelled(self, column: str, label: str) -> str:
+    def skip_labelled(self, column: str, label: str) -> str:
+        """Return the flag that leaves out the rows with this label in this column. Commas separate several labels."""
         if self.options.transpose:
             return f"--exclude {shlex.quote(label)}"
         return f"--where {shlex.quote(f'{column}!={label}')}"
 
 
-# These are also ordinary categories, so they prove nothing without the numbers.
-_DOUBTFUL_LABEL = (
-    r".{1,40} (?:total|합계|소계|요약)"
-    r"|(?:average|avg|mean|median|min(?:imum)?|max(?:imum)?|sd|st\.?d?\.? ?dev\.?|overall"
-    r"|전\s*체|평\s*균|표준\s*편차|최[소솟대댓]값?|平均)\.?\s*:?"
-)
-# Totals may be followed by a mean, a deviation and the extremes.
-_LAST_ROWS = 7
-_MAX_LABELLED = 5
-# The mean of precise measurements is close to every one of them, so it must also be close for their spread.
-_SHARE_OF_RANGE = 0.01
-# A spreadsheet's totals are often of values that were rounded afterwards.
-_ROUNDING = 2e-3
-
-
-@dataclass(frozen=True)
-class Heading:
-    """A column that may label a block's rows."""
+class Heading(NamedTuple):
+    """One batch's values in a text column that may label the rows."""
 
     name: str
     distinct: pa.Array
@@ -63,125 +66,139 @@ class Heading:
     codes: Array
 
     def text(self, row: int) -> str:
+        """Return one row's label without surrounding spaces, or "" if it is missing."""
         return (self.distinct[int(self.codes[row])].as_py() or "").strip()
 
 
-@dataclass(frozen=True)
-class Others:
-    """The rows that a suspect might sum up."""
+class _Candidate(NamedTuple):
+    """A row that is tested for being the total or the mean of other rows."""
 
-    sums: Array
-    rows: int
-
-
-@dataclass(frozen=True)
-class Suspect:
     values: Array
+    # The row's label, only if it reads like that of a summary, such as "Total".
     label: str | None
     place: Place
-    row: int
-    # A column and a text by which the row can be told from others, if it has them.
-    handle: tuple[str, str] | None
+    # The row's position in its batch.
+    position: int
+    # The name of a label column and the row's text in it, by which --where could leave the row out.
+    identifier: tuple[str, str] | None
 
     @property
     def where(self) -> str:
-        line = self.place(self.row, None)
+        """Return the row's place in the file, with its label if it has one, for a message."""
+        line = self.place(self.position, None)
         return f"{line} ({quoted(self.label)})" if self.label else line
 
-    def adds_up(self, others: Others) -> bool:
-        """Whether it is the sum of the others. Small whole numbers can be so by chance, and zeros say nothing."""
+    def is_sum(self, sums: Array, count: int) -> bool:
+        """Return whether the row is the total of `count` other rows, whose column sums are `sums`.
+
+        Zeros are ignored, and small whole numbers are not enough, since they can agree by chance.
+        """
         values = self.values
-        telling = ~np.isnan(values) & (values != 0)
-        equal = telling & (np.abs(others.sums - values) <= _ROUNDING * np.abs(values))
-        fewest_rows = 2 if self.label else 3
+        informative = ~np.isnan(values) & (values != 0)
+        equal = informative & (np.abs(sums - values) <= _ROUNDING * np.abs(values))
+        min_rows = 2 if self.label else 3
         # A labelled row often has means or ratios beside its sums.
-        least_share = 1 / 3 if self.label else 3 / 4
-        if others.rows < fewest_rows or equal.sum() < least_share * telling.sum():
+        min_share = 1 / 3 if self.label else 3 / 4
+        if count < min_rows or equal.sum() < min_share * informative.sum():
             return False
         unlikely = equal & ((np.abs(values) > 10) | (values % 1 != 0))
-        one_is_enough = equal.sum() == telling.sum() and (self.label or (others.rows > 20 and len(values) == 1))
+        one_is_enough = equal.sum() == informative.sum() and (self.label or (count > 20 and len(values) == 1))
         return bool(unlikely.sum() >= (1 if one_is_enough else 2))
 
-    def is_mean(self, others: Others, ranges: Array) -> bool:
-        """The centre point of a designed experiment is a mean too, but a round one."""
-        if others.rows <= 2:
+    def is_mean(self, sums: Array, count: int, ranges: Array) -> bool:
+        """Return whether the row is the mean of `count` other rows, whose column sums are `sums`.
+
+        `ranges` is the spread of each variable. A row of round numbers does not count, since it may be the centre point
+        of a designed experiment.
+        """
+        if count <= 2:
             return False
         tolerance = _ROUNDING * np.abs(self.values)
         if not self.label:
             tolerance = np.minimum(tolerance, _SHARE_OF_RANGE * ranges)
-        near = np.abs(others.sums / others.rows - self.values) <= tolerance
+        near = np.abs(sums / count - self.values) <= tolerance
         not_round = np.count_nonzero(self.values * 2 % 1)
         return bool(near.all() and not_round >= (1 if self.label else 2))
 
 
-@dataclass(frozen=True)
-class Total:
-    row: Suspect
+class _TotalsRow(NamedTuple):
+    """A row that summarises other rows, with its position in the file."""
+
+    row: _Candidate
     is_first: bool = False
-    # How many rows from it to the end of the file, if it is near that, and whether those below it are summaries too.
+    # The number of rows from this one to the end of the file, or 0 if it is not among the last.
     from_the_end: int = 0
+    # Whether all the rows below this one are summaries too.
     begins_footer: bool = False
 
-    def remedy(self, skipping: Skipping, labelled: Sequence[Suspect]) -> str:
-        """A label's remedy also covers the other `labelled` rows, as when each region has its subtotal."""
-        handle = self.row.handle
-        is_in_place = not skipping.options.transpose and not skipping.metadata.where
-        if is_in_place and self.begins_footer:
-            return f"Leave it out with {skipping.last(self.from_the_end)}"
-        if is_in_place and self.is_first:
-            return f"Leave it out with {skipping.first(1)}"
-        if handle and (self.row.label or not is_in_place):
-            column, text = handle
-            others = (row.handle[1] for row in labelled if row.handle and row.handle[0] == column)
-            return f"Leave it out with {skipping.labelled(column, ','.join(dict.fromkeys([text, *others])))}"
-        if is_in_place and self.from_the_end:
-            return f"Delete it, or use {skipping.last(self.from_the_end)} if no data follows it"
+    def remedy(self, flags: Skipping, labelled: Sequence[_Candidate]) -> str:
+        """Return the advice on how to leave the row out.
+
+        Advice that names its label also names those of the other `labelled` rows, as when each region has a subtotal.
+        """
+        identifier = self.row.identifier
+        can_skip_by_position = not flags.options.transpose and not flags.metadata.where
+        if can_skip_by_position and self.begins_footer:
+            return f"Leave it out with {flags.skip_last(self.from_the_end)}"
+        if can_skip_by_position and self.is_first:
+            return f"Leave it out with {flags.skip_first(1)}"
+        if identifier and (self.row.label or not can_skip_by_position):
+            column, text = identifier
+            others = (row.identifier[1] for row in labelled if row.identifier and row.identifier[0] == column)
+            return f"Leave it out with {flags.skip_labelled(column, ','.join(dict.fromkeys([text, *others])))}"
+        if can_skip_by_position and self.from_the_end:
+            return f"Delete it, or use {flags.skip_last(self.from_the_end)} if no data follows it"
         return "Delete it"
 
 
-@dataclass(frozen=True)
-class Doubt:
-    """A row that may be a summary."""
+class _PossibleSummary(NamedTuple):
+    """A row that may be a summary, on evidence that is only enough for a warning."""
 
-    row: Suspect
-    # How many rows are labelled like one. If none is, this row is the last, and the mean of the others.
+    row: _Candidate
+    # The number of rows that are labelled like a summary. If it is 0, `row` is the last, and the mean of the others.
     labelled: int
 
 
 @dataclass(frozen=True)
 class Suspects:
-    """The rows of one file that could be totals: the first, the last few, and any that are labelled so."""
+    """The rows of one file that could be totals: the first, the last few, and any that are labelled so.
+
+    The checks of consecutive batches merge with `+`. When another file begins, only the findings are kept.
+    """
 
     file: int
+    # The column sums of all the rows so far, and their number.
     sums: Array
     rows: int
-    first: Suspect
-    last: list[Suspect]
-    labelled: list[Suspect]
+    first: _Candidate
+    last: list[_Candidate]
+    # The first few of the rows that are labelled like a summary, and the number of all such rows.
+    labelled: list[_Candidate]
     labelled_count: int
-    # A labelled row that is the sum of those since the previous one.
-    subtotal: Suspect | None
+    # A labelled row that is the sum of those since the previous labelled row.
+    subtotal: _Candidate | None
     # What was found in earlier files.
-    earlier_total: Total | None = None
-    earlier_doubt: Doubt | None = None
+    earlier_total: _TotalsRow | None = None
+    earlier_possible: _PossibleSummary | None = None
 
     @classmethod
-    def of(cls, batch: Batch, values: Array, headings: Sequence[Heading]) -> "Suspects":
-        labels = _summary_labels(headings)
+    def of(cls, batch: Batch, values: Array, label_columns: Sequence[Heading]) -> "Suspects":
+        """Return the check of one batch, given its variables' values and the columns that may label its rows."""
+        labels = _summary_labels(label_columns)
 
-        def suspect(row: int) -> Suspect:
-            heading = labels.get(row) or next(iter(headings), None)
-            text = heading.text(row) if heading else ""
-            handle = (heading.name, text) if heading and text else None
-            return Suspect(values[row].copy(), text if row in labels else None, batch.place, row, handle)
+        def candidate(row: int) -> _Candidate:
+            column = labels.get(row) or next(iter(label_columns), None)
+            text = column.text(row) if column else ""
+            identifier = (column.name, text) if column and text else None
+            return _Candidate(values[row].copy(), text if row in labels else None, batch.place, row, identifier)
 
-        labelled = [suspect(row) for row in sorted(labels)[:_MAX_LABELLED]]
+        labelled = [candidate(row) for row in sorted(labels)[:_MAX_LABELLED]]
         return cls(
             file=batch.file,
             sums=column_sums(np.nan_to_num(values) if batch.has_missing else values),
             rows=len(values),
-            first=suspect(0),
-            last=[suspect(row) for row in range(len(values))[-_LAST_ROWS:]],
+            first=candidate(0),
+            last=[candidate(row) for row in range(len(values))[-_LAST_ROWS:]],
             labelled=labelled,
             labelled_count=len(labels),
             subtotal=_first_subtotal(values, labelled),
@@ -189,7 +206,7 @@ class Suspects:
 
     def __add__(self, other: "Suspects") -> "Suspects":
         if other.file != self.file:
-            return replace(other, earlier_total=self._total(), earlier_doubt=self._doubt())
+            return replace(other, earlier_total=self._totals_row(), earlier_possible=self._possible_summary())
         return replace(
             self,
             sums=self.sums + other.sums,
@@ -202,84 +219,94 @@ class Suspects:
 
     @property
     def has_any(self) -> bool:
-        return bool(self._total() or self._doubt())
+        """Return whether any row is, or may be, a summary of other rows."""
+        return bool(self._totals_row() or self._possible_summary())
 
-    def verdict(self, skipping: Skipping) -> AnalysisWarning:
-        """Raises for a row that is surely no observation. Returns a notice of rows that may not be."""
-        if total := self._total():
+    def verdict(self, flags: Skipping) -> AnalysisWarning:
+        """Return a warning about a row that may be a summary, or raise DataError for one that surely is.
+
+        Call this only if `has_any` is true.
+        """
+        if total := self._totals_row():
             raise DataError(
-                f"{total.row.where} is a totals row, not an observation. {total.remedy(skipping, self.labelled)}. "
+                f"{total.row.where} is a totals row, not an observation. {total.remedy(flags, self.labelled)}. "
                 "If it is an observation after all, add --allow summary-row."
             )
-        doubt = self._doubt()
-        assert doubt
-        if doubt.labelled:
-            count = counted(doubt.labelled, "row")
-            fact = f"{count} labelled like a summary went into the analysis, the first at {doubt.row.where}."
-            remedy = Total(doubt.row).remedy(skipping, self.labelled)
+        possible = self._possible_summary()
+        assert possible
+        if possible.labelled:
+            count = counted(possible.labelled, "row")
+            fact = f"{count} labelled like a summary went into the analysis, the first at {possible.row.where}."
+            remedy = _TotalsRow(possible.row).remedy(flags, self.labelled)
         else:
-            fact = f"{doubt.row.where} is the mean of the other rows, and was analysed with them."
-            remedy = Total(doubt.row, from_the_end=1, begins_footer=True).remedy(skipping, self.labelled)
+            fact = f"{possible.row.where} is the mean of the other rows, and was analysed with them."
+            remedy = _TotalsRow(possible.row, from_the_end=1, begins_footer=True).remedy(flags, self.labelled)
         return AnalysisWarning("summary-row", f"{fact} {remedy}, unless it is an observation.")
 
     @property
     def _ranges(self) -> Array:
-        """Of each variable over the last rows, which is enough to show its spread."""
+        """Return each variable's range over the last rows, which are enough to show its spread."""
         values = np.array([row.values for row in self.last])
         return np.fmax.reduce(values) - np.fmin.reduce(values)
 
-    def _above(self, at: int) -> Others:
-        """The rows above one of the last."""
+    def _sums_above(self, at: int) -> tuple[Array, int]:
+        """Return the column sums and the number of the rows above `last[at]`."""
         below = self.last[at:]
-        return Others(self.sums - sum(np.nan_to_num(row.values) for row in below), self.rows - len(below))
+        return self.sums - sum(np.nan_to_num(row.values) for row in below), self.rows - len(below)
 
-    def _total(self) -> Total | None:
+    def _totals_row(self) -> _TotalsRow | None:
+        """Return a row of this file or an earlier one that is surely a summary, or None."""
         return self.earlier_total or self._total_at_the_end() or self._total_elsewhere()
 
-    def _total_at_the_end(self) -> Total | None:
+    def _total_at_the_end(self) -> _TotalsRow | None:
+        """Return the first of the last rows that is a summary by its label or by its numbers, or None."""
         only_at_end = self.labelled_count == sum(bool(row.label) for row in self.last)
         for at, row in enumerate(self.last):
-            above = self._above(at)
+            sums, count = self._sums_above(at)
             in_footer = all(later.label for later in self.last[at + 1 :])
-            named_total = re.fullmatch(TOTAL_LABEL, row.label or "", re.IGNORECASE)
-            by_label = row.label and in_footer and only_at_end and (named_total or row.is_mean(above, self._ranges))
-            if by_label or row.adds_up(above):
-                return Total(row, from_the_end=len(self.last) - at, begins_footer=in_footer)
+            says_total = re.fullmatch(TOTAL_LABEL, row.label or "", re.IGNORECASE)
+            is_labelled_footer = row.label and in_footer and only_at_end
+            by_label = is_labelled_footer and (says_total or row.is_mean(sums, count, self._ranges))
+            if by_label or row.is_sum(sums, count):
+                return _TotalsRow(row, from_the_end=len(self.last) - at, begins_footer=in_footer)
         return None
 
-    def _total_elsewhere(self) -> Total | None:
+    def _total_elsewhere(self) -> _TotalsRow | None:
+        """Return a subtotal, or a first or labelled row that is the sum of all the others, or None."""
         if self.subtotal:
-            return Total(self.subtotal)
+            return _TotalsRow(self.subtotal)
         for row in (self.first, *self.labelled):
-            if row.adds_up(Others(self.sums - row.values, self.rows - 1)):
-                return Total(row, is_first=row is self.first)
+            if row.is_sum(self.sums - row.values, self.rows - 1):
+                return _TotalsRow(row, is_first=row is self.first)
         return None
 
-    def _doubt(self) -> Doubt | None:
-        if self.earlier_doubt:
-            return self.earlier_doubt
-        # A word on a fifth of the rows is a category.
+    def _possible_summary(self) -> _PossibleSummary | None:
+        """Return a row that is labelled like a summary, or a last row that is the mean of the others, or None."""
+        if self.earlier_possible:
+            return self.earlier_possible
+        # A label that is on over a fifth of the rows is an ordinary category.
         if 0 < self.labelled_count <= max(3, self.rows / 5):
-            return Doubt(self.labelled[0], self.labelled_count)
-        if self.last[-1].is_mean(self._above(len(self.last) - 1), self._ranges):
-            return Doubt(self.last[-1], 0)
+            return _PossibleSummary(self.labelled[0], self.labelled_count)
+        if self.last[-1].is_mean(*self._sums_above(len(self.last) - 1), self._ranges):
+            return _PossibleSummary(self.last[-1], 0)
         return None
 
 
-def _summary_labels(headings: Sequence[Heading]) -> dict[int, Heading]:
-    """The rows that are labelled like a summary, each with the column that says so."""
+def _summary_labels(label_columns: Sequence[Heading]) -> dict[int, Heading]:
+    """Return the positions of the rows that are labelled like a summary, each with the column that has the label."""
     labels: dict[int, Heading] = {}
-    for heading in headings:
-        rows = np.flatnonzero(matching(heading.distinct, f"{TOTAL_LABEL}|{_DOUBTFUL_LABEL}")[heading.codes])
-        labels |= dict.fromkeys(rows.tolist(), heading)
+    for column in label_columns:
+        rows = np.flatnonzero(matching(column.distinct, f"{TOTAL_LABEL}|{_AMBIGUOUS_LABEL}")[column.codes])
+        labels |= dict.fromkeys(rows.tolist(), column)
     return labels
 
 
-def _first_subtotal(values: Array, labelled: Sequence[Suspect]) -> Suspect | None:
+def _first_subtotal(values: Array, labelled: Sequence[_Candidate]) -> _Candidate | None:
+    """Return the first labelled row that is the sum of the rows since the previous labelled row, or None."""
     start = 0
-    for suspect in labelled:
-        group = values[start : suspect.row]
-        if suspect.adds_up(Others(np.nansum(group, axis=0), len(group))):
-            return suspect
-        start = suspect.row + 1
+    for candidate in labelled:
+        group = values[start : candidate.position]
+        if candidate.is_sum(np.nansum(group, axis=0), len(group)):
+            return candidate
+        start = candidate.position + 1
     return None
