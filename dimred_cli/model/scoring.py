@@ -280,9 +280,10 @@ class Scorer:
         ]
         if first_rows:
             row, (column, category) = min(first_rows)
+            cell = Cell(batch.place, row, column)
             raise DataError(
-                f"{Cell(batch.place, row, column)}: the model never saw the category {quoted(category)}, so it cannot "
-                "remove its effect. Fit the model again with such rows, or leave them out with --where."
+                f"{cell}: the model never saw the category {quoted(category)}, so it cannot remove its effect. "
+                "Fit the model again with such rows, or leave them out with --where."
             )
 
     def _check_size(self, batch: Batch, rows: Rows, too_large: Array) -> None:
@@ -290,9 +291,10 @@ class Scorer:
         if too_large.any():
             row = int(too_large.argmax())
             at = int(np.abs(self.model.standardized(rows.values[row])).argmax())
+            cell = Cell(batch.place, row, self.model.variables[at])
             raise DataError(
-                f"{Cell(batch.place, row, self.model.variables[at])}: {rows.values[row, at]:g} is too far from the "
-                "fitted data to be scored. Correct it, or add --na if it means missing."
+                f"{cell}: {rows.values[row, at]:g} is too far from the fitted data to be scored. "
+                "Correct it, or add --na if it means missing."
             )
 
     def _with_passthrough(self, batch: Batch, results: Table) -> Table:

@@ -237,8 +237,8 @@ class Samples:
         if extreme := self._extreme_samples():
             yield AnalysisWarning(
                 "extreme-row",
-                f"{named(extreme)} lies far outside all the other samples in most variables, as an axis or an annotation "
-                f"would. If it is no sample, leave it out with --exclude {_as_selection(extreme)}.",
+                f"{named(extreme)} lies far outside all the other samples in most variables, as an axis or an "
+                f"annotation would. If it is no sample, leave it out with --exclude {_as_selection(extreme)}.",
             )
         elif largest := self._largest_measure():
             others = [name for name in self.names if name not in set(largest)]

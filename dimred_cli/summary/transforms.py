@@ -122,9 +122,10 @@ def apply_transform(chain: str | None, values: Array, columns: Sequence[str], pl
             values = _apply_across_rows(transform, step, values, columns)
         is_degenerate = ~incomplete & ~np.isfinite(values).all(axis=1)
         if is_degenerate.any():
+            fault = transform.degenerate_row or "values that are too large"
             raise DataError(
-                f"{place(int(is_degenerate.argmax()), None)} has {transform.degenerate_row or 'values that are too large'}, "
-                f"so --transform {step} cannot scale it. Remove it, or leave it out with --where."
+                f"{place(int(is_degenerate.argmax()), None)} has {fault}, so --transform {step} cannot scale it. "
+                "Remove it, or leave it out with --where."
             )
         values[incomplete] = np.nan
     return values
