@@ -1,11 +1,13 @@
 import inspect
 import pickle
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from support import *
+from support import BFI, IRIS, PENGUINS, ROOT, WINE, R, cli, close, noise, read, sample
 
 import dimred_cli as dimred
 
@@ -120,3 +122,9 @@ def test_an_array_must_have_the_width_that_the_model_expects():
     close(fitted.model.apply(wider, keep="V14:V14").tables["scores"][["PC1", "PC2"]], fitted.tables["scores"])
     part = dimred.pca(wine, columns="V1:V3", k=2)
     close(part.model.apply(wine).tables["scores"], part.tables["scores"])
+
+
+def test_editors_see_todays_keywords():
+    writer = runpy.run_path(str(ROOT / "docs/stub.py"))
+    assert writer["STUB"].read_text(encoding="utf-8") == writer["stub"](), "Run make docs."
+    assert inspect.signature(EXPECTED.model.apply).parameters["max_shift"].default == 0.25

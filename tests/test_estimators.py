@@ -10,7 +10,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
-from support import *
+from support import ROOT, close, noise, read, sample, values
 
 import dimred_cli as dimred
 from dimred_cli.estimators import LDA, PCA, DimredWarning, FactorAnalysis

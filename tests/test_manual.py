@@ -3,9 +3,10 @@
 import os
 import re
 import runpy
+from pathlib import Path
 
 import pytest
-from support import *
+from support import ROOT, noise, read, shell, written
 
 from dimred_cli.commands.catalogue import COMMANDS
 

@@ -1,13 +1,16 @@
 """Random tables and flags give one answer, however the rows arrive."""
 
 import gzip
+import os
+import re
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import *
+from support import cli, noise, read, small_chunks, written
 
 READING = ["", "--missing mean", "--missing drop", "--transform log1p", "--na 7", "--where site!=c", "--where x1>2"]
 FLAGS = {

@@ -1,11 +1,12 @@
 """Random flags on awkward little tables: a finite result or a clear error."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
-from support import *
+from support import cli, noise, read, written
 
 from dimred_cli.core.options import FA_RULES, METHODS, PCA_RULES, ROTATIONS, SCORE_METHODS, SHRINKAGE_TARGETS
 

@@ -9,11 +9,11 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
+from support import cli, close, close_in_ratio, noise, read, small_chunks, values, written
 
 import dimred_cli as dimred
 from dimred_cli.commands import pca
 from dimred_cli.readers.streams import PipedText
-from tests.support import cli, close, close_in_ratio, noise, read, small_chunks, values, written
 
 
 def structured(rows=90, columns=60):

@@ -1,7 +1,6 @@
 import numpy as np
-import pandas as pd
 import pytest
-from support import *
+from support import HOLZINGER, close, noise, read, values
 
 import dimred_cli as dimred
 
@@ -31,20 +30,9 @@ def test_leaving_out_single_rows_counts_each_copy():
     close(curve[1], 1 - np.mean([refit.summary["accuracy"] for refit in refits]))
 
 
-def test_spellings_of_one_number_are_one_class_with_a_warning():
-    data = noise(60, 2).assign(dx=np.resize(["250", "250.00", "1.5", "1.50", "7.10", "7.10"], 60))
-    outcome = cli("lda --target dx --cv 3 --save m.json --table centroids", written("a.csv", data))
-    assert outcome.table(dtype=str)[["class", "n"]].to_numpy().tolist() == [
-        ["1.5", "20"],
-        ["7.10", "20"],
-        ["250", "20"],
-    ]
-    outcome.warns("merged-labels", "'1.5' and '1.50'", "'250' and '250.00'")
-    assert cli("apply m.json a.csv --table confusion --strict").table().iloc[:, 1:].sum().sum() == 60
-    lettered = data.assign(dx="c" + data["dx"])
-    assert dimred.lda(lettered, target="dx").summary["classes"] == 5
-
-
-def test_too_many_classes_are_refused_in_one_block():
-    data = pd.DataFrame({"x": np.arange(60_000) % 7, "y": np.arange(60_000) // 2})
-    cli("lda --target y", written("a.csv", data)).fails(1, "10,000", "--target")
+def test_folds_ignore_the_scale_of_sampling_weights():
+    data, weights = read(HOLZINGER), np.resize([1, 2, 3], 301)
+    fits = (
+        dimred.lda(data.assign(w=weights * scale), target="school", sampling_weights="w", cv=5) for scale in (1, 0.37)
+    )
+    close(*(values(fit, "cv-predictions") for fit in fits))

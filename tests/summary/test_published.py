@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import *
+from support import R, cli, close, sample, written
 
 import dimred_cli as dimred
 

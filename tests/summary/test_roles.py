@@ -1,6 +1,6 @@
 import pytest
 from rich.cells import cell_len
-from support import *
+from support import cli, noise, written
 
 NAMES = ["2020", "a-b", "x:y", "mass [kg]", "키", "Age", "user_id"]
 

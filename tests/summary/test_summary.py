@@ -4,11 +4,12 @@ from itertools import pairwise
 from operator import add
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from route import options_of, summary_of
-from support import *
+from support import close, close_in_ratio, noise
 
 from dimred_cli.summary.dataset import preprocess
 

@@ -1,10 +1,23 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.signal import savgol_filter
 from scipy.stats import zscore
-from support import *
+from support import (
+    ROOT,
+    advised,
+    cli,
+    close,
+    close_in_ratio,
+    codes,
+    eigenvalues_of,
+    noise,
+    small_chunks,
+    values,
+    written,
+)
 
 import dimred_cli as dimred
 
@@ -69,12 +82,6 @@ def test_only_a_chain_of_single_values_is_undone():
     close(values(dimred.pca(DATA, k="all", transform="snv"), "reconstruction"), STEPS["snv"](DATA.to_numpy()))
 
 
-def test_top_reads_a_pipe_and_settles_ties_by_name():
-    data = noise(30, 2).assign(b=lambda data: 5 * data["x1"], a=lambda data: -5 * data["x1"], flat=1)
-    kept = shell(f"cat {written('a.csv', data)} | dimred pca --top 1 --k 1 --strict --loadings -").table()
-    assert list(kept["variable"]) == ["a"]
-
-
 def test_counts_give_what_r_and_limma_give():
     line = f"{COUNTS} --transform cpm,log1p --top 500 --strict"
     close_in_ratio(eigenvalues_of(line), LIMMA["top"])
@@ -93,14 +100,3 @@ def test_a_component_that_is_library_size_is_said_to_be(flags):
 def test_a_general_factor_in_whole_scores_is_no_library_size():
     scores = (10 * noise(200, 12) + 20 * noise(200, 1, 1).to_numpy() + 60).clip(0).round()
     assert "library-size" not in codes(dimred.pca(scores))
-
-
-def test_pareto_scaling_divides_by_the_root_of_the_deviation():
-    data = sample("wine")
-    scaled = data / np.sqrt(data.std())
-    result = dimred.pca(data, k=3, pareto=True)
-    expected = dimred.pca(scaled, k=3)
-    for table in ("variance", "loadings", "correlations", "scores", "covariance"):
-        close(values(result, table), values(expected, table))
-    close(values(result, "reconstruction"), values(expected, "reconstruction") * np.sqrt(data.std()).to_numpy())
-    cli("pca --pareto --standardize", WINE).fails(2, "--pareto")

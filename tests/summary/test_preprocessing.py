@@ -1,13 +1,32 @@
+"""Imputation, regression on covariates, and scaling."""
+
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import chi2
-from support import *
+from support import (
+    BFI,
+    WINE,
+    cli,
+    close,
+    eigenvalues_of,
+    expected_eigenvalues,
+    message,
+    noise,
+    read,
+    sample,
+    small_chunks,
+    values,
+    written,
+)
 
 import dimred_cli as dimred
+
+ITEMS = read(BFI).loc[:, "A1":"C5"]
 
 
 def batched(rows, columns, seed=0):
@@ -107,3 +126,36 @@ def test_many_categories_cost_only_their_sums():
     close(found, expected_eigenvalues(pd.DataFrame(residuals)))
     # A column for each category would take 640 MB.
     assert peak < 100e6
+
+
+def test_mean_filling_equals_filled_data():
+    filled, expected = dimred.pca(ITEMS, k=2, missing="mean"), dimred.pca(ITEMS.fillna(ITEMS.mean()), k=2)
+    close(values(filled, "scores"), values(expected, "scores"))
+
+
+def test_a_model_of_complete_rows_imputes_with_its_own_means_and_folds_refuse_imputation():
+    model = dimred.fa(ITEMS.dropna(), k=1).model
+    close(
+        values(model.apply(ITEMS, missing="mean"), "scores"),
+        values(model.apply(ITEMS.fillna(ITEMS.dropna().mean())), "scores"),
+    )
+    cli("pca --missing mean --k cv", BFI).fails(2, "leak")
+
+
+def test_rows_without_any_answer_are_not_filled():
+    data = pd.concat([ITEMS[:200], pd.DataFrame(np.nan, range(200, 400), ITEMS.columns)])
+    found, expected = (dimred.fa(table, k=2, missing="mean", bootstrap=3) for table in (data, ITEMS[:200]))
+    assert found.summary == pytest.approx(expected.summary | {"n_dropped": 200})
+    close(values(found, "intervals"), values(expected, "intervals"), 1e-7)
+    assert found.tables["scores"]["F1"].isna().tolist() == [False] * 200 + [True] * 200
+
+
+def test_pareto_scaling_divides_by_the_root_of_the_deviation():
+    data = sample("wine")
+    scaled = data / np.sqrt(data.std())
+    result = dimred.pca(data, k=3, pareto=True)
+    expected = dimred.pca(scaled, k=3)
+    for table in ("variance", "loadings", "correlations", "scores", "covariance"):
+        close(values(result, table), values(expected, table))
+    close(values(result, "reconstruction"), values(expected, "reconstruction") * np.sqrt(data.std()).to_numpy())
+    cli("pca --pareto --standardize", WINE).fails(2, "--pareto")

@@ -1,11 +1,10 @@
-"""Columns whose role only a whole pass can settle."""
+"""Variables that are left out once the rows have been read: the empty, the constant, and those below --top."""
 
 import numpy as np
 import pytest
 from route import dataset_of
-from support import *
+from support import close, noise, shell, written
 
-import dimred_cli as dimred
 from dimred_cli.summary import reading
 
 ROWS = 150_000
@@ -32,11 +31,6 @@ def test_a_long_pipe_gives_what_the_file_gives(case):
     close(eigenvalues, np.linalg.eigvalsh(data.iloc[:, :3].dropna().cov())[::-1])
 
 
-def test_a_pipe_whose_variables_all_vary_needs_no_room_for_a_copy():
-    written("a.csv", noise(ROWS, 8).round(3))
-    assert shell("ulimit -f 100; cat a.csv | dimred pca --k 1 --json").json()["summary"]["n"] == ROWS
-
-
 @pytest.mark.parametrize(("flat", "reads"), [(None, 1), (1.0, 1), (np.resize([1.0, np.nan], 50), 2)])
 def test_rows_are_read_again_only_if_other_rows_become_complete(monkeypatch, flat, reads):
     calls, subtotals = [], reading.subtotals
@@ -44,16 +38,7 @@ def test_rows_are_read_again_only_if_other_rows_become_complete(monkeypatch, fla
     assert dataset_of(noise(50, 3).assign(flat=flat)).size.n == 50 and len(calls) == reads
 
 
-@pytest.mark.parametrize("rows", [500, 1_500])
-def test_a_totals_label_with_a_wide_space_is_found_at_any_length(rows):
-    data = noise(rows, 2).assign(name=[f"n{row}" for row in range(rows)])
-    data.loc[rows] = [1, 2, "合計\u3000"]
-    cli("pca", written("a.csv", data)).fails(1, "totals row")
-
-
-def test_an_array_is_not_searched_for_totals():
-    data = noise(30, 3) + 5
-    data.loc[30] = data.sum()
-    assert dimred.pca(data.to_numpy(), k=1).summary["n"] == 31
-    with pytest.raises(dimred.DataError, match="totals row"):
-        dimred.pca(data, k=1)
+def test_top_reads_a_pipe_and_settles_ties_by_name():
+    data = noise(30, 2).assign(b=lambda data: 5 * data["x1"], a=lambda data: -5 * data["x1"], flat=1)
+    kept = shell(f"cat {written('a.csv', data)} | dimred pca --top 1 --k 1 --strict --loadings -").table()
+    assert list(kept["variable"]) == ["a"]

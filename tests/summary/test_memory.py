@@ -1,7 +1,7 @@
 import gzip
 
 import pytest
-from support import *
+from support import cli, noise, written
 
 import dimred_cli as dimred
 

@@ -1,5 +1,3 @@
-import inspect
-import runpy
 import xml.etree.ElementTree as ElementTree
 
 import numpy as np
@@ -7,7 +5,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from support import *
+from support import IRIS, close, read, values
 
 import dimred_cli as dimred
 
@@ -115,9 +113,3 @@ def test_a_notebook_has_the_reports_numbers():
     rows = ElementTree.fromstring(EXPECTED._repr_html_()).iter("tr")
     cells = {"".join(cell.itertext()) for row in rows for cell in row}
     assert {"sepal_length", "32.192"} <= cells
-
-
-def test_editors_see_todays_keywords():
-    writer = runpy.run_path(str(ROOT / "docs/stub.py"))
-    assert writer["STUB"].read_text(encoding="utf-8") == writer["stub"](), "Run make docs."
-    assert inspect.signature(EXPECTED.model.apply).parameters["max_shift"].default == 0.25

@@ -1,9 +1,20 @@
-"""Rows, samples and values that are no data. Each message's own advice must give the result of the clean table."""
+"""Rows, samples and values that are not observations. Each message's advice must give the result of the clean table."""
 
 import numpy as np
 import pandas as pd
 import pytest
-from support import *
+from support import (
+    advised,
+    cli,
+    close,
+    close_in_ratio,
+    codes,
+    eigenvalues_of,
+    expected_eigenvalues,
+    noise,
+    small_chunks,
+    written,
+)
 
 import dimred_cli as dimred
 
@@ -105,3 +116,18 @@ def test_advice_on_values_and_weights():
     close(eigenvalues_of(f"a.csv --exclude w {advice}"), expected_eigenvalues(np.log1p(data[["x1", "x2"]])))
     cli("pca a.csv --weights w").fails(1, "--sampling-weights")
     close(eigenvalues_of("a.csv --sampling-weights w"), expected_eigenvalues(data[["x1", "x2"]]))
+
+
+@pytest.mark.parametrize("rows", [500, 1_500])
+def test_a_totals_label_with_a_wide_space_is_found_at_any_length(rows):
+    data = noise(rows, 2).assign(name=[f"n{row}" for row in range(rows)])
+    data.loc[rows] = [1, 2, "合計\u3000"]
+    cli("pca", written("a.csv", data)).fails(1, "totals row")
+
+
+def test_an_array_is_not_searched_for_totals():
+    data = noise(30, 3) + 5
+    data.loc[30] = data.sum()
+    assert dimred.pca(data.to_numpy(), k=1).summary["n"] == 31
+    with pytest.raises(dimred.DataError, match="totals row"):
+        dimred.pca(data, k=1)

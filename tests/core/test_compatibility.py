@@ -1,5 +1,5 @@
 import pytest
-from support import *
+from support import BFI, cli
 
 
 @pytest.mark.parametrize(
