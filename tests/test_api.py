@@ -124,7 +124,8 @@ def test_an_array_must_have_the_width_that_the_model_expects():
     close(part.model.apply(wine).tables["scores"], part.tables["scores"])
 
 
-def test_editors_see_todays_keywords():
+def test_editors_see_the_current_keywords():
     writer = runpy.run_path(str(ROOT / "docs/stub.py"))
     assert writer["STUB"].read_text(encoding="utf-8") == writer["stub"](), "Run make docs."
-    assert inspect.signature(EXPECTED.model.apply).parameters["max_shift"].default == 0.25
+    model = dimred.lda(IRIS, target="species").model
+    assert inspect.signature(model.apply).parameters["max_shift"].default == 0.25

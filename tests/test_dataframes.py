@@ -74,7 +74,7 @@ def test_values_as_the_target(data, target):
     close(values(result.model.apply(data), "scores"), values(EXPECTED, "scores"))
 
 
-def test_a_target_that_is_a_column_is_no_variable():
+def test_a_target_that_is_a_column_is_not_a_variable():
     coded = MEASURES.assign(code=pd.factorize(SPECIES)[0])
     assert dimred.lda(coded, target=coded["code"]).model.variables == list(MEASURES)
 

@@ -136,7 +136,7 @@ def test_batches_equal_one_fit(estimator, size):
 
 
 @pytest.mark.parametrize("policy", ["drop", "mean", "pairwise"])
-def test_batches_with_gaps_continue_a_fit(policy):
+def test_batches_with_missing_values_continue_a_fit(policy):
     data = ITEMS.assign(A1=ITEMS["A1"][120:])
     parts = PCA(3, missing=policy).fit(data[:100]).partial_fit(data[100:101]).partial_fit(data[101:])
     close(parts.transform(data), PCA(3, missing=policy).fit_transform(data))
@@ -158,7 +158,7 @@ def test_batches_may_or_may_not_have_weights():
     close(parts.explained_variance_, PCA(2).fit(pd.concat([WINES, WINES[100:]])).explained_variance_, 1e-7)
 
 
-def test_a_long_array_is_taken_in_pieces():
+def test_a_long_array_is_taken_in_chunks():
     data = noise(6000, 130).abs()
     classes = np.arange(len(data)) // 2500
     close(LDA().fit_transform(data, classes), values(dimred.lda(data, target=classes, bare=True), "scores"))

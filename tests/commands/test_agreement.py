@@ -1,15 +1,14 @@
 """Random tables and flags give one answer, however the rows arrive."""
 
 import gzip
-import os
 import re
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from piping import through_a_pipe
 from support import cli, noise, read, small_chunks, written
 
 READING = ["", "--missing mean", "--missing drop", "--transform log1p", "--na 7", "--where site!=c", "--where x1>2"]
@@ -45,15 +44,6 @@ def agree(first, second):
     assert first.code == second.code, (first.err, second.err)
     if not first.code:
         np.testing.assert_allclose(*(np.array(numbers(each), dtype=float) for each in (first, second)), 1e-6, 1e-6)
-
-
-def through_a_pipe(line, text):
-    """These tables are smaller than a pipe's buffer, so nothing has to write while dimred reads."""
-    reading, writing = os.pipe()
-    with open(writing, "w") as pipe:
-        pipe.write(text)
-    with open(reading) as pipe, patch("sys.stdin", pipe):
-        return cli(line)
 
 
 @pytest.mark.posix

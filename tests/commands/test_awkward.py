@@ -16,7 +16,7 @@ ODDITIES = {
     "duplicate": lambda column, first: first,
     "constant": lambda column, first: column * 0 + 0.1,
     "mostly missing": lambda column, first: column.where(column > 0.5),
-    "a gap": lambda column, first: column.where(column.index != 1),
+    "one missing value": lambda column, first: column.where(column.index != 1),
     "ratings": lambda column, first: (column + first).round() + 5,
     "binary": lambda column, first: (column > 0) * 1,
     "large": lambda column, first: column * 1e60,

@@ -29,7 +29,7 @@ def without_room_for_rows():
     return patch("dimred_cli.summary.memory._SHARE_FOR_ROWS", 0)
 
 
-def with_gaps():
+def with_missing_values():
     data = structured()
     data.iloc[[3, 40], [5, 9]] = np.nan
     data.iloc[7] = np.nan
@@ -49,8 +49,8 @@ CASES = [
     (structured().assign(w=np.linspace(0.1, 7, 90)), "--sampling-weights w --standardize"),
     (np.exp(structured() / 10), "--transform log"),
     (structured(), "--top 30"),
-    (with_gaps(), ""),
-    (with_gaps(), "--missing mean --standardize"),
+    (with_missing_values(), ""),
+    (with_missing_values(), "--missing mean --standardize"),
     (structured().assign(x3=0.1, x9=np.nan), "--standardize"),
     (structured().assign(x3=0.1), ""),
     (structured().assign(x1=lambda data: 3 * data.x1, x2=lambda data: -data.x1), ""),
@@ -58,7 +58,7 @@ CASES = [
     (structured().assign(x1=lambda data: data.x1 * 1e-15), ""),
     (structured() + 1e4, "--standardize"),
     (counts(), ""),
-    (with_gaps().round() + 1e6, "--missing mean"),
+    (with_missing_values().round() + 1e6, "--missing mean"),
 ]
 
 
@@ -68,25 +68,25 @@ def test_the_leading_components_are_those_of_the_whole_spectrum(data, flags):
 
     def run(folder):
         Path(folder).mkdir()
-        orders = " ".join(f"--table {name}={folder}/{name}.csv" for name in tables)
+        outputs = " ".join(f"--table {name}={folder}/{name}.csv" for name in tables)
         with small_chunks(20_000):
-            outcome = cli(f"pca a.csv --k 3 --json {flags} {orders}").ok()
+            outcome = cli(f"pca a.csv --k 3 --json {flags} {outputs}").ok()
         return outcome, {name: read(f"{folder}/{name}.csv").select_dtypes("number") for name in tables}
 
     written("a.csv", data)
     exact, expected = run("exact")
     with past_the_limit():
-        held, actual = run("held")
+        in_memory, actual = run("in_memory")
         with without_room_for_rows():
             reread, _ = run("reread")
-    assert held.err == exact.err
-    assert held.out == reread.out
+    assert in_memory.err == exact.err
+    assert in_memory.out == reread.out
     expected["variance"] = expected["variance"][:3]
     for name in tables:
         close(actual[name], expected[name], 1e-6 * expected[name].std().max())
     for key in ("n", "p", "cumulative", "reconstruction_error"):
-        close_in_ratio(held.json()["summary"][key], exact.json()["summary"][key], 1e-7)
-    assert held.json()["summary"]["rank"] is None
+        close_in_ratio(in_memory.json()["summary"][key], exact.json()["summary"][key], 1e-7)
+    assert in_memory.json()["summary"]["rank"] is None
 
 
 def test_single_precision_far_from_zero_loses_nothing():
@@ -139,7 +139,7 @@ def test_what_needs_the_whole_spectrum_is_refused_unread(monkeypatch, flags, wor
         cli(f"pca a.parquet {flags}").fails(1, words)
 
 
-def test_a_saved_model_scores_and_aligns_but_judges_nothing():
+def test_a_saved_model_scores_and_aligns_but_finds_neither_outliers_nor_drift():
     written("a.csv", structured())
     with past_the_limit():
         fitted = cli("pca a.csv --k 3 --whiten --save m.json --scores -").ok()
@@ -186,7 +186,7 @@ def searches(monkeypatch):
         yield spy
 
 
-def test_below_the_limit_it_serves_only_where_it_cannot_be_seen(searches):
+def test_below_the_limit_iteration_is_used_only_if_no_output_would_differ(searches):
     for flags in (
         "",
         "--variance -",

@@ -30,7 +30,7 @@ def test_options_that_cannot_work_together_are_refused_before_reading(line):
 @pytest.mark.parametrize(
     "line", ["pca", "pca --k cv", "pca --correlation polychoric", "fa --k 1 --bootstrap 4", "lda", "lda --cv 2"]
 )
-def test_the_warning_on_gaps_advises_just_the_policies_that_work(line):
+def test_the_warning_on_missing_values_advises_just_the_policies_that_work(line):
     line += " --target gender --columns A1:A5"
     warning = next(text for text in cli(line, BFI).ok().err.splitlines() if "[missing-rows]" in text)
     for policy in ("drop", "mean", "pairwise"):

@@ -7,6 +7,9 @@ import dimred_cli as dimred
 from dimred_cli.model.file import FORMAT_VERSION
 
 SAVED = ROOT / "tests/model"
+MODELS = sorted(SAVED.glob("*.json"))
+# These keys are for a person who opens the file, and loading ignores them.
+INFORMATIVE_KEYS = {"format", "dimred_version"}
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
@@ -27,16 +30,31 @@ def test_models_of_every_format_version_still_give_the_reference_numbers(version
     assert lda.tables["predictions"]["predicted"][0] == "setosa"
 
 
-@pytest.mark.parametrize("path", sorted(SAVED.glob("*.json")), ids=lambda path: path.stem)
+def assert_refused(model, words):
+    with pytest.raises(dimred.DataError, match=words):
+        dimred.load(written("m.json", json.dumps(model)))
+
+
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: path.stem)
 def test_a_model_with_any_field_damaged_is_refused(path):
     model = json.loads(path.read_text("utf-8"))
-    for key in model.keys() - {"format", "dimred_version"}:
+    for key in model.keys() - INFORMATIVE_KEYS:
         shortened = [model[key][:1]] if isinstance(model[key], list) and len(model[key]) > 1 else []
         for damage in [{"a": 1}, [[float("nan")]], *shortened]:
-            cli("apply", written("m.json", json.dumps(model | {key: damage})), IRIS).fails(1, "damaged")
+            assert_refused(model | {key: damage}, "damaged")
+    cli("apply m.json", IRIS).fails(1, "damaged")
 
 
-def test_files_that_are_no_model():
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: path.stem)
+def test_a_model_without_any_one_key_is_refused(path):
+    model = json.loads(path.read_text("utf-8"))
+    for key in model.keys() - INFORMATIVE_KEYS:
+        others = {name: value for name, value in model.items() if name != key}
+        # The version is what marks a JSON file as a model.
+        assert_refused(others, "not a dimred model" if key == "format_version" else "damaged")
+
+
+def test_files_that_are_not_models():
     text = (SAVED / "pca-1.json").read_text("utf-8")
     cli("apply", written("m.json", text[:200]), WINE).fails(1, "damaged")
     cli("apply", written("m.json", text.replace('"format_version": 1', '"format_version": 99')), WINE).fails(1, "newer")

@@ -1,7 +1,8 @@
 from pathlib import Path
 
 import pytest
-from support import IRIS, ROOT, cli, close, noise, read, sample, shell, written
+from piping import through_a_pipe
+from support import IRIS, ROOT, cli, close, noise, read, sample, written
 
 SAVED = ROOT / "tests/model"
 FITS = {
@@ -32,7 +33,8 @@ def test_apply_gives_the_fitted_rows_their_own_results(kind):
 
 def test_one_new_row_is_scored_with_the_stored_means():
     scores = cli("pca --standardize --k 2 --save m.json --scores -", IRIS).table()
-    close(shell(f"head -2 {IRIS} | dimred apply m.json").table()[["PC1", "PC2"]], scores[["PC1", "PC2"]][:1])
+    applied = through_a_pipe("apply m.json", read(IRIS)[:1].to_csv(index=False)).table()
+    close(applied[["PC1", "PC2"]], scores[["PC1", "PC2"]][:1])
 
 
 def test_rows_that_do_not_suit_the_model():

@@ -13,15 +13,15 @@ LABELS = ["a", "b", "c"]
 @st.composite
 def splits(draw):
     """The positions of the rows in each part, some of which may be empty."""
-    order = np.array(draw(st.permutations(range(N))))
+    order = np.random.default_rng(draw(st.integers(0, 999))).permutation(N)
     cuts = sorted(draw(st.lists(st.integers(0, N), max_size=8)))
     return np.split(order, cuts)
 
 
-def values_of(p, gaps=False):
+def values_of(p, incomplete=False):
     random = np.random.default_rng(p)
     values = random.standard_normal((N, p)) + np.arange(p)
-    if gaps:
+    if incomplete:
         values[random.random((N, p)) < 0.25] = np.nan
     return values
 

@@ -11,9 +11,9 @@ from dimred_cli.stats.rows import Rows
 
 VALUES = sample("iris").to_numpy()
 CLASSES = np.repeat(np.arange(3), 50)
-IS_HELD = np.arange(150) % 4 == 0
-TRAINING = VALUES[~IS_HELD]
-HELD = VALUES[IS_HELD]
+IS_HELD_OUT = np.arange(150) % 4 == 0
+TRAINING = VALUES[~IS_HELD_OUT]
+HELD_OUT = VALUES[IS_HELD_OUT]
 
 
 def moments(values):
@@ -34,54 +34,54 @@ def axes_of(training):
 @pytest.mark.parametrize("standardize", [False, True])
 def test_reconstruction_errors(standardize):
     projection, prediction = crossval.reconstruction_errors(
-        moments(TRAINING), moments(HELD), lambda training: training.scale(standardize), max_k=3
+        moments(TRAINING), moments(HELD_OUT), lambda training: training.scale(standardize), max_k=3
     )
-    held = scaled(HELD, standardize)
+    held_out = scaled(HELD_OUT, standardize)
     for k in range(4):
         axes = axes_of(scaled(TRAINING, standardize))[:, :k]
-        close_in_ratio(projection[k], ((held - held @ axes @ axes.T) ** 2).sum())
+        close_in_ratio(projection[k], ((held_out - held_out @ axes @ axes.T) ** 2).sum())
         error = 0
         for j in range(4):
-            scores = np.delete(held, j, axis=1) @ np.linalg.pinv(np.delete(axes, j, axis=0)).T
-            error += ((held[:, j] - scores @ axes[j]) ** 2).sum()
+            scores = np.delete(held_out, j, axis=1) @ np.linalg.pinv(np.delete(axes, j, axis=0)).T
+            error += ((held_out[:, j] - scores @ axes[j]) ** 2).sum()
         close_in_ratio(prediction[k], error)
 
 
 @pytest.mark.parametrize("standardize", [False, True])
 def test_regression_errors(standardize):
     errors = crossval.regression_errors(
-        moments(TRAINING), moments(HELD), lambda training: training.scale(standardize), max_k=3
+        moments(TRAINING), moments(HELD_OUT), lambda training: training.scale(standardize), max_k=3
     )
     training = scaled(TRAINING[:, :3], standardize)
     mean = TRAINING[:, 3].mean()
     for k in range(4):
         axes = axes_of(training)[:, :k]
         slopes = np.linalg.pinv(training @ axes) @ (TRAINING[:, 3] - mean)
-        predictions = mean + scaled(HELD[:, :3], standardize) @ axes @ slopes
-        close_in_ratio(errors[k], ((HELD[:, 3] - predictions) ** 2).sum())
+        predictions = mean + scaled(HELD_OUT[:, :3], standardize) @ axes @ slopes
+        close_in_ratio(errors[k], ((HELD_OUT[:, 3] - predictions) ** 2).sum())
 
 
 def test_classification_errors():
-    classes = CLASSES[~IS_HELD]
+    classes = CLASSES[~IS_HELD_OUT]
     training = Moments.of(Rows(TRAINING, classes=classes, labels="abc"))
     errors = crossval.NestedClassifier.of(training, lambda own: own.scale(True), max_k=4).errors(
-        HELD, CLASSES[IS_HELD], np.ones(len(HELD))
+        HELD_OUT, CLASSES[IS_HELD_OUT], np.ones(len(HELD_OUT))
     )
     counts = np.bincount(classes)
-    close(errors[0], (CLASSES[IS_HELD] != counts.argmax()).sum())
+    close(errors[0], (CLASSES[IS_HELD_OUT] != counts.argmax()).sum())
     for k in range(1, 5):
         axes = axes_of(scaled(TRAINING, True))[:, :k]
         scores = scaled(TRAINING, True) @ axes
         means = np.array([scores[classes == code].mean(axis=0) for code in range(3)])
         pooled = np.cov((scores - means[classes]).T, ddof=3)
-        densities = [stats.multivariate_normal(mean, pooled).pdf(scaled(HELD, True) @ axes) for mean in means]
-        close(errors[k], ((np.transpose(densities) * counts).argmax(axis=1) != CLASSES[IS_HELD]).sum())
+        densities = [stats.multivariate_normal(mean, pooled).pdf(scaled(HELD_OUT, True) @ axes) for mean in means]
+        close(errors[k], ((np.transpose(densities) * counts).argmax(axis=1) != CLASSES[IS_HELD_OUT]).sum())
 
 
 def test_log_likelihood():
     implied = 0.4 + 0.6 * np.eye(4)
     deviations = TRAINING.std(axis=0, ddof=1)
     normal = stats.multivariate_normal(TRAINING.mean(axis=0), implied * np.outer(deviations, deviations))
-    held = crossval.HeldOut.of(moments(TRAINING).covariance(), moments(HELD))
-    found = held.log_likelihood(np.full((4, 1), np.sqrt(0.4)), np.full(4, 0.6))
-    close_in_ratio(found, normal.logpdf(HELD).sum())
+    held_out = crossval.HeldOut.of(moments(TRAINING).covariance(), moments(HELD_OUT))
+    found = held_out.log_likelihood(np.full((4, 1), np.sqrt(0.4)), np.full(4, 0.6))
+    close_in_ratio(found, normal.logpdf(HELD_OUT).sum())

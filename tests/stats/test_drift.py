@@ -10,7 +10,7 @@ LEVEL = 0.001 / 14
 BASELINE = Baseline(500, np.array([4.0, 1.0]), np.array([[1.0], [0.0]]))
 
 
-def judged(first, max_shift=0.25):
+def drift_of(first, max_shift=0.25):
     second = np.resize([1.0, 1.0, -1.0, -1.0], len(first))
     return judge_drift(BASELINE, DriftStatistics.of(np.column_stack([first, second]), BASELINE.axes), max_shift)
 
@@ -28,36 +28,38 @@ def baseline_of(rows, k):
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_mean_drifts_at_students_limit(sign):
     limit = 2 * (0.25 + stats.t.isf(0.001 / 2, 99) * np.sqrt(1 / 100 + 1 / 500))
-    assert judged(alternating(100, 2) + sign * limit * 1.001).components.moved[0]
-    assert not judged(alternating(100, 2) + sign * limit * 0.999).components.moved[0]
+    assert drift_of(alternating(100, 2) + sign * limit * 1.001).components.moved[0]
+    assert not drift_of(alternating(100, 2) + sign * limit * 0.999).components.moved[0]
 
 
 def test_a_deviation_drifts_at_fishers_limits():
     low = 2 / (1 + 1 / (500 * 3)) / 1.5 * np.sqrt(stats.f.ppf(LEVEL, 99, 499))
     high = 2 * 1.5 * np.sqrt(stats.f.isf(LEVEL, 99, 499))
-    found = [judged(alternating(100, deviation)).components for deviation in np.outer([low, high], [0.999, 1.001]).flat]
+    found = [
+        drift_of(alternating(100, deviation)).components for deviation in np.outer([low, high], [0.999, 1.001]).flat
+    ]
     assert [(bool(it.shrank[0]), bool(it.grew[0])) for it in found] == [(1, 0), (0, 0), (0, 0), (0, 1)]
 
 
 def test_one_far_row_is_no_drift_unless_it_is_absurd():
-    drift = judged(np.append(alternating(20, 2), 200))
+    drift = drift_of(np.append(alternating(20, 2), 200))
     assert not (drift.components.drifted.any() or drift.variables.drifted.any() or drift.residual_changed)
     for far in (1e5, 1e10, 1e149):
-        assert judged(np.append(alternating(20, 2), far)).components.grew[0]
+        assert drift_of(np.append(alternating(20, 2), far)).components.grew[0]
 
 
 def test_the_bounds_hold_each_variables_variance():
     random = np.random.default_rng(0)
     for n in (8, 300):
         rows = random.standard_normal((n, 12)) @ random.standard_normal((12, 12))
-        least, most = variable_variances(baseline_of(rows, 3))
+        low, high = variable_variances(baseline_of(rows, 3))
         variances = rows.var(axis=0, ddof=1)
-        assert (least <= variances).all() and (variances <= most).all()
+        assert (low <= variances).all() and (variances <= high).all()
         close(variable_variances(baseline_of(rows / np.sqrt(variances), 3)), 1)
 
 
 def test_the_bounds_allow_for_scores_that_shrink_in_wide_data():
     baseline = baseline_of(np.random.default_rng(0).standard_normal((20, 500)), 3)
-    least, most = score_variances(baseline)
+    low, high = score_variances(baseline)
     # Noise has variance 1 along any axis.
-    assert (baseline.eigenvalues[:3] > 25).all() and (least < 1.5).all() and (most > 1).all()
+    assert (baseline.eigenvalues[:3] > 25).all() and (low < 1.5).all() and (high > 1).all()

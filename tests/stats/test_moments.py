@@ -62,7 +62,7 @@ def test_each_training_set_holds_all_the_other_parts(folds):
 @pytest.mark.parametrize("weighted", [False, True])
 @given(splits())
 def test_column_means(weighted, split):
-    rows = Rows(values_of(4, gaps=True), has_missing=True, weights=weights_of(weighted))
+    rows = Rows(values_of(4, incomplete=True), has_missing=True, weights=weights_of(weighted))
     found = total(ColumnMoments.of(rows.at(part)) for part in split)
     means, weights = np.ma.average(np.ma.masked_invalid(rows.values), axis=0, weights=rows.each_weight, returned=True)
     close(found.means, means)
@@ -71,7 +71,7 @@ def test_column_means(weighted, split):
 
 @given(splits())
 def test_levels(split):
-    values = values_of(3, gaps=True)
+    values = values_of(3, incomplete=True)
     values[:, :2] = values[:, :2].round()
     levels = total(Levels.of(Rows(values[part], has_missing=True)) for part in split)
     assert levels.items.tolist() == [0, 1]

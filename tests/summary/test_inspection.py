@@ -67,7 +67,11 @@ CASES = {
     "an axis": (SPECTRA.T.assign(nm=np.arange(40) * 20 + 900).to_csv(), "--transpose", SPECTRA),
     "a total sample": (SPECTRA.T.assign(all=SPECTRA.sum()).to_csv(), "--transpose", SPECTRA),
     "two measures": (measures(), "--transpose", COUNTS * 1e5),
-    "tallies": (COUNTS.assign(lost=9_000 + COUNTS["g1"], vague=7_000 - COUNTS["g2"]).T.to_csv(), "--transpose", COUNTS),
+    "unassigned reads": (
+        COUNTS.assign(lost=9_000 + COUNTS["g1"], vague=7_000 - COUNTS["g2"]).T.to_csv(),
+        "--transpose",
+        COUNTS,
+    ),
 }
 
 
@@ -82,7 +86,7 @@ def test_the_advice_gives_the_clean_result(case, chunk):
     close_in_ratio(found, expected_eigenvalues(clean.select_dtypes("number")), 1e-7)
 
 
-def test_a_counters_own_tallies_are_no_genes():
+def test_the_summary_rows_of_a_read_counter_are_not_genes():
     written("a.csv", COUNTS.assign(__no_feature=COUNTS["g1"] * 900, N_unmapped=COUNTS["g3"] * 7).T.to_csv())
     close(eigenvalues_of("a.csv --transpose --strict"), expected_eigenvalues(COUNTS), 1e-7)
 

@@ -35,6 +35,6 @@ def test_spellings_of_one_number_are_one_class_with_a_warning():
     assert dimred.lda(lettered, target="dx").summary["classes"] == 5
 
 
-def test_too_many_classes_are_refused_in_one_block():
+def test_too_many_classes_are_refused_in_one_batch():
     data = pd.DataFrame({"x": np.arange(60_000) % 7, "y": np.arange(60_000) // 2})
     cli("lda --target y", written("a.csv", data)).fails(1, "10,000", "--target")

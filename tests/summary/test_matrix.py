@@ -7,6 +7,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 import pytest
+from piping import through_a_pipe
 from route import dataset_of, options_of, summary_of
 from support import (
     BFI,
@@ -21,7 +22,6 @@ from support import (
     noise,
     read,
     sample,
-    shell,
     small_chunks,
     values,
     with_correlations,
@@ -97,7 +97,7 @@ def covariance(data, **options):
 
 
 @pytest.mark.parametrize("name", LAVAAN)
-def test_means_and_covariances_are_lavaans(name):
+def test_em_means_and_covariances_match_lavaan(name):
     data = forms() if name == "forms" else read(BFI).loc[:, "A1":"O5"]
     dataset = dataset_of(data, **EM)
     found = dataset.matrix.covariance
@@ -107,21 +107,21 @@ def test_means_and_covariances_are_lavaans(name):
 
 
 @pytest.mark.parametrize("size", [300, 4000])
-def test_small_pieces_and_pipes_change_nothing(size):
+def test_small_chunks_and_pipes_do_not_change_the_em_estimate(size):
     line = "pca --missing em --k 2 --table covariance --strict"
     with small_chunks(size):
         close(cli(line, written("a.csv", forms())).table().iloc[:, 1:], LAVAAN["forms"]["covariance"], 1e-6)
-    close(shell(f"cat a.csv | dimred {line}").table().iloc[:, 1:], LAVAAN["forms"]["covariance"], 1e-6)
+    close(through_a_pipe(line, forms().to_csv(index=False)).table().iloc[:, 1:], LAVAAN["forms"]["covariance"], 1e-6)
 
 
-def test_summaries_merge():
+def test_em_summaries_merge():
     data = forms()
     options = options_of(**EM)
     merged = summary_of(data[:100], options) + summary_of(data[100:], options)
     close(preprocess(merged, options).matrix.covariance.scatter.matrix, LAVAAN["forms"]["covariance"], 1e-6)
 
 
-def test_tests_use_the_harmonic_mean_of_the_pairs_and_blank_rows_do_not_count():
+def test_tests_under_em_use_the_harmonic_mean_of_the_pairs_and_blank_rows_do_not_count():
     data = forms().reindex(range(-2, 301))
     seen = data.notna().to_numpy(dtype=float)
     harmonic = 1 / np.mean(1 / (seen.T @ seen)[np.triu_indices(9, 1)])
@@ -131,13 +131,13 @@ def test_tests_use_the_harmonic_mean_of_the_pairs_and_blank_rows_do_not_count():
     assert "There is no test of fit" in cli("fa --k 2 --missing em", written("a.csv", data)).ok().out
 
 
-def test_without_gaps_it_changes_nothing():
+def test_without_missing_values_em_changes_nothing():
     data = sample("wine")
     close_in_ratio(covariance(data), data.cov())
     close(dimred.fa(data, k=3, **EM).summary["chi2"], dimred.fa(data, k=3).summary["chi2"], 1e-6)
 
 
-def test_frequencies_are_copies_and_sampling_weights_have_no_scale():
+def test_under_em_frequencies_are_copies_and_sampling_weights_have_no_scale():
     data = forms()
     copies = np.random.default_rng(0).integers(4, size=len(data))
     repeated = data.loc[data.index.repeat(copies)].reset_index(drop=True)
@@ -150,7 +150,7 @@ def test_frequencies_are_copies_and_sampling_weights_have_no_scale():
 
 
 @pytest.mark.parametrize("command", ["pca", "fa"])
-def test_a_gap_is_scored_as_its_expectation_and_apply_needs_no_flags(command):
+def test_a_missing_value_is_scored_as_its_expectation_and_apply_needs_no_flags(command):
     data = forms().reindex([*range(300), -1, 300])
     written("a.csv", data.assign(school="a"))
     scores = cli(f"{command} a.csv --k 3 --missing em --save m.json --scores - --bare").ok()
@@ -166,7 +166,7 @@ def test_a_gap_is_scored_as_its_expectation_and_apply_needs_no_flags(command):
     assert np.isnan(found).any(axis=1).tolist() == [False] * 300 + [True, False]
 
 
-def test_a_model_needs_sound_covariances():
+def test_scoring_by_em_needs_a_model_with_valid_covariances():
     written("a.csv", forms())
     cli("fa --k 3 --save m.json", HOLZINGER).ok()
     cli("apply m.json a.csv --missing em").fails(2, "Fit it again with --missing em")
@@ -177,20 +177,20 @@ def test_a_model_needs_sound_covariances():
     cli("apply m.json a.csv").fails(1, "damaged", "'covariance'")
 
 
-def test_bootstrap_intervals_are_about_as_wide_as_the_sampling_error():
-    def drawn(seed):
+def test_bootstrap_intervals_under_em_are_about_as_wide_as_the_sampling_error():
+    def draw(seed):
         random = np.random.default_rng(seed)
         data = noise(900, 6, seed) * 0.6 + 0.8 * random.spawn(1)[0].standard_normal((900, 1))
         return data.mask(np.arange(900)[:, None] % 3 == np.arange(6) % 3)
 
-    loadings = [values(dimred.fa(drawn(seed), k=1, **EM), "loadings")[:, 0] for seed in range(20)]
-    intervals = dimred.fa(drawn(0), k=1, bootstrap=60, threads=1, **EM).tables["intervals"]
+    loadings = [values(dimred.fa(draw(seed), k=1, **EM), "loadings")[:, 0] for seed in range(20)]
+    intervals = dimred.fa(draw(0), k=1, bootstrap=60, threads=1, **EM).tables["intervals"]
     low, high = intervals.select_dtypes("number").to_numpy().T[-2:]
     assert (low < loadings[0]).all() and (loadings[0] < high).all()
     close_in_ratio(np.mean(high - low), 2 * 1.96 * np.std(loadings), 0.25)
 
 
-def test_select_k_answers():
+def test_select_k_works_with_em():
     assert cli("select-k --missing em --standardize --rule kaiser", written("a.csv", forms())).ok().out.strip() == "3"
 
 
@@ -204,11 +204,11 @@ def test_select_k_answers():
         ("fa --matrix --n 100", "--matrix"),
     ],
 )
-def test_what_it_cannot_go_with(line, reason):
+def test_options_that_em_excludes(line, reason):
     cli(f"{line} --missing em", IRIS).fails(2, "--missing em", reason)
 
 
-def test_data_that_cannot_be_fitted():
+def test_data_that_em_cannot_fit():
     def run(data, flags=""):
         return cli(f"pca --k 1 --missing em {flags}", written("a.csv", data))
 
@@ -221,12 +221,12 @@ def test_data_that_cannot_be_fitted():
     run(data.assign(x2=data.x2.mask(early), w=early * 1), "--weights w").fails(1, "'x2'", "empty")
 
 
-def test_too_few_rows_for_so_many_gaps_are_never_passed_off_as_a_fit():
+def test_too_few_rows_for_so_many_missing_values_are_never_passed_off_as_a_fit():
     data = noise(20, 10).mask(noise(20, 10, 1) > 0.7)
     cli("pca --k 1 --missing em", written("a.csv", data)).fails(1, "singular", "too few")
 
 
-def test_stopping_early_is_a_warning():
+def test_stopping_em_early_is_a_warning():
     with patch("dimred_cli.stats.em.MAX_STEPS", 3):
         cli("pca --k 1 --missing em", written("a.csv", forms())).warns("not-converged", "--missing em")
 
@@ -238,7 +238,7 @@ def test_only_rare_patterns_take_memory():
         cli("pca --k 1 --missing em", written("a.csv", data.mask(noise(20_000, 20, 1) > 0))).fails(1, "is rare")
 
 
-def test_advice_names_it_only_where_it_would_work():
+def test_advice_names_em_only_where_it_would_work():
     assert " em." in cli("fa --k 3", written("a.csv", forms())).fails(1, "usable rows").err
     assert " em." not in cli("fa a.csv --k 3 --correlation spearman").fails(1, "usable rows").err
     assert " em." not in cli("pca --k 1", written("a.csv", forms()[:8])).fails(1, "usable rows").err

@@ -30,7 +30,7 @@ ITEMS = read(BFI).loc[:, "A1":"C5"]
 
 
 def batched(rows, columns, seed=0):
-    """The batches come one after another, so the pieces of a file know different ones."""
+    """The batches come one after another, so the chunks of a file know different ones."""
     batch = np.arange(rows) * 4 // rows
     age = noise(rows, 1, seed + 1)["x1"]
     data = noise(rows, columns, seed).add(3 * batch + 2 * age, axis=0)
@@ -107,7 +107,7 @@ def test_what_covariates_rule_out(line, code, word):
     cli(line, written("a.csv", data)).fails(code, word)
 
 
-def test_categorical_numbers_are_carried_and_never_variables():
+def test_categorical_numbers_are_passed_through_and_never_variables():
     result = dimred.pca(batched(20, 3), k=1, categorical="batch", exclude="age")
     assert result.model.variables == ["x1", "x2", "x3"] and list(result.tables["scores"]) == ["batch", "site", "PC1"]
 
@@ -128,7 +128,7 @@ def test_many_categories_cost_only_their_sums():
     assert peak < 100e6
 
 
-def test_mean_filling_equals_filled_data():
+def test_mean_imputation_equals_imputed_data():
     filled, expected = dimred.pca(ITEMS, k=2, missing="mean"), dimred.pca(ITEMS.fillna(ITEMS.mean()), k=2)
     close(values(filled, "scores"), values(expected, "scores"))
 
@@ -142,7 +142,7 @@ def test_a_model_of_complete_rows_imputes_with_its_own_means_and_folds_refuse_im
     cli("pca --missing mean --k cv", BFI).fails(2, "leak")
 
 
-def test_rows_without_any_answer_are_not_filled():
+def test_rows_without_any_answer_are_not_imputed():
     data = pd.concat([ITEMS[:200], pd.DataFrame(np.nan, range(200, 400), ITEMS.columns)])
     found, expected = (dimred.fa(table, k=2, missing="mean", bootstrap=3) for table in (data, ITEMS[:200]))
     assert found.summary == pytest.approx(expected.summary | {"n_dropped": 200})

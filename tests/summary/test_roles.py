@@ -37,7 +37,7 @@ def test_selection(flags, variables):
         ("--keep-all", ",".join(NAMES) + ",PC1_input,code,PC1"),
     ],
 )
-def test_what_row_tables_carry(flags, header):
+def test_which_columns_row_tables_pass_through(flags, header):
     lines = cli(f"pca a.csv --k 1 --scores - {flags}").ok().out.splitlines()
     assert lines[0] == header and len(lines) == 31
     assert (",007," in lines[1]) == ("code" in header)
@@ -71,8 +71,8 @@ def test_which_columns_a_header_makes_variables(header, flags, variables):
     assert variables_under(header, flags) == variables
 
 
-def test_a_note_in_the_margin_is_no_variable():
-    lines = noise(9, 2).assign(gap="", note=["", 3.5, *[""] * 7]).to_csv(index=False, header=False)
+def test_a_note_in_the_margin_is_not_a_variable():
+    lines = noise(9, 2).assign(blank="", note=["", 3.5, *[""] * 7]).to_csv(index=False, header=False)
     summary = cli("pca --k 1 --strict --json", written("b.csv", f"x,y,,\n{lines}")).json()["summary"]
     assert (summary["n"], summary["p"]) == (9, 2)
 

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from piping import through_a_pipe
 from support import (
     BFI,
     ROOT,
@@ -28,11 +29,11 @@ from support import (
 import dimred_cli as dimred
 
 
-def table(rows, seed, gaps=False):
+def table(rows, seed, incomplete=False):
     random = np.random.default_rng(seed)
     values = random.standard_normal((rows, 2)) @ random.standard_normal((2, 6)) + random.standard_normal((rows, 6))
     data = pd.DataFrame(np.exp(values / 4) + 1000, columns=list("abcde나"))
-    if gaps:
+    if incomplete:
         data = data.mask(random.random(data.shape) < 0.08)
     return data.assign(w=random.integers(1, 4, rows), kind=random.choice(["x", "y", "z", None], rows))
 
@@ -79,7 +80,7 @@ FITS = {
 def test_any_split_in_any_order_gives_the_whole(seed, cuts, fit, weights, transform, missing, last_as_rows):
     if missing and fit.startswith("lda"):
         missing = "drop"
-    data = table(120, seed, gaps=bool(missing))
+    data = table(120, seed, incomplete=bool(missing))
     random = np.random.default_rng(seed)
     parts = [data.iloc[rows, random.permutation(8)] for rows in np.split(random.permutation(120), sorted(cuts))]
     flags = f"{weights} {transform} --target kind --missing {missing or 'drop'}"
@@ -202,7 +203,7 @@ def test_summaries_that_were_prepared_differently_are_refused(flags):
     ],
 )
 def test_what_needs_the_rows_is_refused(line, code, words):
-    cli(f"{line} {saved([table(60, 0, gaps=True)])}").fails(code, words)
+    cli(f"{line} {saved([table(60, 0, incomplete=True)])}").fails(code, words)
 
 
 def test_other_columns_are_refused_with_a_remedy_that_works():
@@ -215,7 +216,7 @@ def test_other_columns_are_refused_with_a_remedy_that_works():
 def test_through_pipes_and_every_output():
     shell(f"cat {WINE} | dimred summarize --target cultivar --save - > wine").ok()
     close(eigenvalues_of("wine"), expected_eigenvalues(sample("wine")))
-    shell("cat wine | dimred pca").fails(1, "plain file")
+    through_a_pipe("pca", Path("wine").read_text("utf-8")).fails(1, "plain file")
     for command in ("pca --k 2", "fa --k 2", "lda", "select-k"):
         cli(f"{command} wine --out {command[:2]} --html page.html").ok()
     assert "scores: a summary holds no rows" in Path("pc/report.txt").read_text("utf-8")

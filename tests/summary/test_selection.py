@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
+from piping import short_reads, through_a_pipe
 from route import dataset_of
-from support import close, noise, shell, written
+from support import cli, close, noise, written
 
 from dimred_cli.summary import reading
 
-ROWS = 150_000
+ROWS = 3_000
 
 
 def constant_in_complete_rows():
@@ -24,9 +25,9 @@ def nothing_but_missing_codes():
 @pytest.mark.parametrize("case", [constant_in_complete_rows, nothing_but_missing_codes])
 def test_a_long_pipe_gives_what_the_file_gives(case):
     data, flags = case()
-    written("a.csv", data)
-    found = shell(f"cat a.csv | dimred pca --k 1 --json {flags}").json()
-    assert found == shell(f"dimred pca a.csv --k 1 --json {flags}").json()
+    with short_reads(4_000):
+        found = through_a_pipe(f"pca --k 1 --json {flags}", data.to_csv(index=False)).json()
+        assert found == cli(f"pca --k 1 --json {flags}", written("a.csv", data)).json()
     eigenvalues = [row["eigenvalue"] for row in found["tables"]["variance"]]
     close(eigenvalues, np.linalg.eigvalsh(data.iloc[:, :3].dropna().cov())[::-1])
 
@@ -38,7 +39,7 @@ def test_rows_are_read_again_only_if_other_rows_become_complete(monkeypatch, fla
     assert dataset_of(noise(50, 3).assign(flat=flat)).size.n == 50 and len(calls) == reads
 
 
-def test_top_reads_a_pipe_and_settles_ties_by_name():
+def test_top_reads_a_pipe_and_breaks_ties_by_name():
     data = noise(30, 2).assign(b=lambda data: 5 * data["x1"], a=lambda data: -5 * data["x1"], flat=1)
-    kept = shell(f"cat {written('a.csv', data)} | dimred pca --top 1 --k 1 --strict --loadings -").table()
+    kept = through_a_pipe("pca --top 1 --k 1 --strict --loadings -", data.to_csv(index=False)).table()
     assert list(kept["variable"]) == ["a"]

@@ -43,6 +43,6 @@ def test_sampling_weights_have_no_scale(scale):
     close(result.summary["n_effective"], weights.sum() ** 2 / (weights @ weights))
 
 
-def test_unfit_weights_are_named():
+def test_invalid_weights_are_named():
     cli("pca --weights w", written("a.csv", noise(9, 2).assign(w=1.5))).fails(1, "line 2", "--sampling-weights")
     cli("pca --weights w", written("a.csv", noise(9, 2).assign(w=-1))).fails(1, "line 2", "negative")

@@ -46,7 +46,7 @@ def test_a_chain_gives_what_prepared_rows_give_and_apply_repeats_it(chain, top):
     close(cli("apply m.json", written("b.csv", DATA.iloc[:, ::-1])).table(), scores)
 
 
-def test_a_gap_anywhere_in_the_row_makes_it_incomplete():
+def test_a_missing_value_anywhere_in_the_row_makes_it_incomplete():
     data = DATA.assign(x5=[np.nan, *[2.0] * 39], void=np.nan)
     result = dimred.pca(data, k=2, transform="savgol:3:1:0,l2", top=2)
     assert result.summary["n_dropped"] == 1 and "missing-rows" in codes(result)
