@@ -1,11 +1,12 @@
 """Random flags on awkward little tables: a finite result or a clear error."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
-from support import *
+from support import cli, noise, read, written
 
 from dimred_cli.core.options import FA_RULES, METHODS, PCA_RULES, ROTATIONS, SCORE_METHODS, SHRINKAGE_TARGETS
 
@@ -15,7 +16,7 @@ ODDITIES = {
     "duplicate": lambda column, first: first,
     "constant": lambda column, first: column * 0 + 0.1,
     "mostly missing": lambda column, first: column.where(column > 0.5),
-    "a gap": lambda column, first: column.where(column.index != 1),
+    "one missing value": lambda column, first: column.where(column.index != 1),
     "ratings": lambda column, first: (column + first).round() + 5,
     "binary": lambda column, first: (column > 0) * 1,
     "large": lambda column, first: column * 1e60,

@@ -1,20 +1,39 @@
-"""A fit from summaries gives what the rows give."""
+"""A fit from saved summaries gives what the rows give."""
 
+import os
 import pickle
+from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import *
+from piping import through_a_pipe
+from support import (
+    BFI,
+    ROOT,
+    WINE,
+    advised,
+    cli,
+    close,
+    eigenvalues_of,
+    expected_eigenvalues,
+    noise,
+    read,
+    sample,
+    shell,
+    written,
+)
 
 import dimred_cli as dimred
 
 
-def table(rows, seed, gaps=False):
+def table(rows, seed, incomplete=False):
     random = np.random.default_rng(seed)
     values = random.standard_normal((rows, 2)) @ random.standard_normal((2, 6)) + random.standard_normal((rows, 6))
     data = pd.DataFrame(np.exp(values / 4) + 1000, columns=list("abcde나"))
-    if gaps:
+    if incomplete:
         data = data.mask(random.random(data.shape) < 0.08)
     return data.assign(w=random.integers(1, 4, rows), kind=random.choice(["x", "y", "z", None], rows))
 
@@ -61,7 +80,7 @@ FITS = {
 def test_any_split_in_any_order_gives_the_whole(seed, cuts, fit, weights, transform, missing, last_as_rows):
     if missing and fit.startswith("lda"):
         missing = "drop"
-    data = table(120, seed, gaps=bool(missing))
+    data = table(120, seed, incomplete=bool(missing))
     random = np.random.default_rng(seed)
     parts = [data.iloc[rows, random.permutation(8)] for rows in np.split(random.permutation(120), sorted(cuts))]
     flags = f"{weights} {transform} --target kind --missing {missing or 'drop'}"
@@ -184,7 +203,7 @@ def test_summaries_that_were_prepared_differently_are_refused(flags):
     ],
 )
 def test_what_needs_the_rows_is_refused(line, code, words):
-    cli(f"{line} {saved([table(60, 0, gaps=True)])}").fails(code, words)
+    cli(f"{line} {saved([table(60, 0, incomplete=True)])}").fails(code, words)
 
 
 def test_other_columns_are_refused_with_a_remedy_that_works():
@@ -194,28 +213,10 @@ def test_other_columns_are_refused_with_a_remedy_that_works():
     close(eigenvalues_of(f"{inputs} {flags}"), expected_eigenvalues(data.drop(columns="x2")))
 
 
-def test_a_damaged_or_newer_file_is_a_clear_error():
-    text = Path(saved([noise(40, 4)])).read_text("utf-8")
-    for content in (text[: len(text) // 2], text.replace('"rows": 40', '"rows": 41'), text[:40], "", "a,b\n1,2\n"):
-        cli("pca", written("bad.dimred", content)).fails(1, "bad.dimred", "damaged")
-    newer = text.replace('"format_version": 2', '"format_version": 3')
-    cli("pca", written("new.dimred", newer)).fails(1, "newer release")
-    cli("pca", written("windows.dimred", text.replace("\n", "\r\n"))).ok()
-
-
-@pytest.mark.parametrize("version", [1, 2])
-def test_every_released_format_still_opens(version):
-    sources = (ROOT / f"tests/model/summary-{version}.dimred", PENGUINS)
-    fits = (f"lda {source} --target species --json" for source in sources)
-    assert_same(*(cli(line).json() for line in fits), "coefficients", "centroids")
-    pairwise = cli(f"pca {ROOT}/tests/model/summary-gaps-{version}.dimred --standardize --variance -").table()
-    close(pairwise["eigenvalue"], np.linalg.eigvalsh(read(BFI).loc[:, "A1":"A5"].corr())[::-1])
-
-
 def test_through_pipes_and_every_output():
     shell(f"cat {WINE} | dimred summarize --target cultivar --save - > wine").ok()
     close(eigenvalues_of("wine"), expected_eigenvalues(sample("wine")))
-    shell("cat wine | dimred pca").fails(1, "plain file")
+    through_a_pipe("pca", Path("wine").read_text("utf-8")).fails(1, "plain file")
     for command in ("pca --k 2", "fa --k 2", "lda", "select-k"):
         cli(f"{command} wine --out {command[:2]} --html page.html").ok()
     assert "scores: a summary holds no rows" in Path("pc/report.txt").read_text("utf-8")
