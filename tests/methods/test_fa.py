@@ -1,140 +1,33 @@
+"""What factor analysis reports, warns of, withholds and refuses."""
+
+import re
+from pathlib import Path
+from unittest.mock import patch
+
+import docx
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from support import *
+from methods.simulated import BINARY, THREE_FACTORS
+from support import (
+    BFI,
+    EXACT,
+    HOLZINGER,
+    ROOT,
+    cli,
+    close,
+    codes,
+    message,
+    noise,
+    read,
+    sample,
+    with_correlations,
+    written,
+)
 
 import dimred_cli as dimred
-from dimred_cli.core.options import ROTATIONS
 
-BLIND_ROTATIONS = [name for name in ROTATIONS if name != "target"]
-EXACT_COMMUNALITIES = [0.81, 0.52, 0.112, 0.64, 0.63, 0.16, 0.7225, 0.628, 0.28]
-
-
-def fitted(name, **options):
-    return dimred.fa(sample(name), k=R["factanal"][name]["k"], **options)
-
-
-def close_columns(found, expected, tolerance):
-    close(found, lined_up(found, expected), tolerance)
-
-
-@pytest.mark.parametrize("name", R["factanal"])
-def test_maximum_likelihood_matches_factanal(name):
-    expected, result = R["factanal"][name], fitted(name)
-    close(result.tables["communalities"]["uniqueness"], expected["uniquenesses"], 1e-5)
-    close_columns(values(result, "unrotated"), expected["unrotated"], 1e-5)
-    for statistic in ("chi2", "df", "p_value"):
-        close_in_ratio(result.summary[statistic], expected[statistic], 1e-6)
-
-
-@pytest.mark.parametrize("method", ["paf", "minres", "pc"])
-@pytest.mark.parametrize("name", R["psych"])
-def test_other_extractions_match_psych(name, method):
-    close_columns(values(fitted(name, method=method, rotation="none"), "loadings"), R["psych"][name][method], 1e-4)
-
-
-@pytest.mark.parametrize("name", R["psych"])
-def test_indices_match_psych(name):
-    result = fitted(name)
-    for statistic, expected in R["psych"][name]["summary"].items():
-        close(result.summary[statistic], expected, 1e-3)
-    close(result.tables["adequacy"]["msa"], R["psych"][name]["msa"])
-    s = result.summary
-    close(s["cfi"], 1 - (s["chi2"] - s["df"]) / (s["bartlett_chi2"] - s["bartlett_df"]))
-
-
-@pytest.mark.parametrize("kind", ["normalized", "raw"])
-@pytest.mark.parametrize("rotation", R["rotations"]["bfi"])
-@pytest.mark.parametrize("name", R["rotations"])
-def test_rotations_match_gparotation(name, rotation, kind):
-    result = fitted(name, rotation=rotation, no_normalize=kind == "raw")
-    close_columns(values(result, "loadings"), R["rotations"][name][rotation][kind], 1e-4)
-
-
-@pytest.mark.parametrize("recipe", ["stats", "psych"])
-@pytest.mark.parametrize("name", R["promax"])
-def test_promax_matches_r(name, recipe):
-    result = fitted(name, rotation="promax", promax_recipe=recipe)
-    close_columns(values(result, "loadings"), R["promax"][name][recipe], 1e-3)
-
-
-@pytest.mark.parametrize(
-    ("recipe", "row"),
-    [("spss", [0.959, -0.098, -0.002]), ("stats", [0.960, -0.073, -0.046]), ("psych", [0.973, -0.073, -0.091])],
-)
-def test_each_promax_recipe_has_its_own_answer(recipe, row):
-    close(
-        sorted(values(dimred.fa(EXACT, k=3, rotation="promax", promax_recipe=recipe), "loadings")[0]), sorted(row), 1e-3
-    )
-
-
-@pytest.mark.parametrize("method", R["scores"]["bfi"])
-@pytest.mark.parametrize("name", R["scores"])
-def test_scores_match_psych(name, method):
-    result = fitted(name, rotation="varimax" if method == "anderson-rubin" else "oblimin", score_method=method)
-    close_columns(values(result, "scores")[:5], R["scores"][name][method], 1e-3)
-
-
-def test_scores_have_the_correlations_that_their_methods_promise():
-    uncorrelated, faithful = (
-        fitted("bfi", rotation="promax", score_method=how) for how in ("anderson-rubin", "ten-berge")
-    )
-    close(np.cov(values(uncorrelated, "scores").T), np.eye(5))
-    close(np.cov(values(faithful, "scores").T), values(faithful, "factor-correlations"))
-    regression = fitted("bfi", rotation="promax")
-    close(values(regression, "scores").std(axis=0, ddof=1), regression.tables["reliability"]["determinacy"])
-
-
-@pytest.mark.parametrize("method", ["mean", "weighted-mean"])
-def test_group_scores_turn_reversed_items(method):
-    data, result = sample("bfi"), fitted("bfi", rotation="oblimin", score_method=method)
-    items = result.tables["groups"].set_index("variable").loc["A1":"A5"]
-    assert items["reversed"].tolist() == [True, False, False, False, False]
-    weights = np.sign(items["loading"]) if method == "mean" else items["loading"]
-    expected = ((data - data.mean()) / data.std())[items.index] @ weights / weights.abs().sum()
-    close(result.tables["scores"][items["factor"].iloc[0]], expected)
-    assert "N4" in message(result, "cross-loading")
-
-
-@pytest.mark.parametrize("rotation", BLIND_ROTATIONS)
-@pytest.mark.parametrize("method", ["ml", "paf", "minres"])
-def test_an_exact_model_is_recovered_whatever_the_rotation(method, rotation):
-    result = dimred.fa(EXACT, k=3, method=method, rotation=rotation)
-    pattern, phi = values(result, "loadings"), values(result, "factor-correlations")
-    close(result.tables["communalities"]["communality"], EXACT_COMMUNALITIES, 1e-7)
-    close(pattern @ phi @ pattern.T + np.diag(1 - np.array(EXACT_COMMUNALITIES)), read(EXACT).corr(), 1e-7)
-    close(values(result, "structure"), pattern @ phi)
-    sizes = result.tables["variance"]["ss_loadings"]
-    close(sizes, np.diag(phi @ pattern.T @ pattern))
-    assert sizes.is_monotonic_decreasing and (pattern.sum(axis=0) > 0).all()
-
-
-def test_covariances_only_rescale_maximum_likelihood():
-    plain, own_units = fitted("wine"), fitted("wine", standardize=False)
-    close(values(own_units, "loadings"), values(plain, "loadings") * sample("wine").std().to_numpy()[:, None], 1e-8)
-    close(values(own_units, "scores"), values(plain, "scores"))
-
-
-def test_principal_components_of_covariances():
-    spectrum, vectors = np.linalg.eigh(sample("holzinger").cov())
-    result = fitted("holzinger", standardize=False, method="pc", rotation="none")
-    close_columns(values(result, "loadings"), (vectors * np.sqrt(spectrum))[:, -3:], 1e-9)
-
-
-@given(
-    st.integers(6, 12),
-    st.integers(1, 3),
-    st.sampled_from([20, 60, 500]),
-    st.sampled_from(BLIND_ROTATIONS),
-    st.integers(0, 999),
-)
-def test_random_models_converge_and_ignore_the_order_of_columns(p, k, n, rotation, seed):
-    data = noise(n, 2, seed).to_numpy() @ noise(2, p, seed + 1).to_numpy() + noise(n, p, seed + 2)
-    first, second = (dimred.fa(table, k=k, rotation=rotation, starts=3) for table in (data, data.iloc[:, ::-1]))
-    assert first.summary["converged"]
-    close(values(first, "loadings"), values(second, "loadings")[::-1], 1e-4)
-    close(values(first, "communalities")[:, :2].sum(axis=1), np.ones(p), 1e-2)
+ITEMS = read(BFI).loc[:, "A1":"C5"]
+TEST_OF_FIT = ("chi2", "p_value", "rmsea", "rmsea_low", "rmsea_high", "tli", "cfi", "bic")
 
 
 @pytest.mark.parametrize("method", ["ml", "paf", "minres"])
@@ -168,3 +61,92 @@ def test_the_report_sorts_loadings_and_blanks_small_ones():
     rows = [line.split() for line in report[report.index("Loadings (") :].splitlines()[3:12]]
     assert [row[0] for row in rows[:3]] == ["sentence", "paragraph", "word_meaning"]
     assert len(rows[0]) == 3
+
+
+def test_names_stand_everywhere():
+    found = cli("fa --k 3 --names 언어,Seeing,Speed --rotation oblimin --bootstrap 5 --out all", HOLZINGER).ok()
+    assert "F1" not in found.out and "언어" in found.out
+    assert [path.name for path in Path("all").iterdir() if "F1" in path.read_text("utf-8")] == []
+    assert list(cli("apply all/model.json --bare", HOLZINGER).table()) == ["언어", "Seeing", "Speed"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "code", "words"),
+    [
+        ("--k 5 --names a,b", 2, ["2 names", "k is 5"]),
+        ("--names a,b", 2, ["2 names", "k is 5"]),
+        ("--k 2 --names a,a", 2, ["different name"]),
+        ("--range 1:5", 1, ["6 is outside --range 1:5", "--na 6"]),
+        ("--range 5:1", 2, ["1:5"]),
+        ("--scales typo.csv", 1, ["typo.csv, line 3", "'A22'", "'A2'"]),
+        ("--scales sign.csv", 1, ["sign.csv, line 2", "'-1'"]),
+        ("--scales twice.csv", 1, ["line 3", "twice"]),
+        ("--scales other.csv", 1, ["variable and factor"]),
+        ("--scales typo.csv --table groups=typo.csv", 2, ["typo.csv"]),
+        ("--k 2 --hierarchical", 2, ["three factors"]),
+        ("--hierarchical --rotation varimax", 2, ["oblique"]),
+        ("--table hierarchy", 2, ["--hierarchical"]),
+    ],
+)
+def test_slips_are_named(flags, code, words):
+    written("typo.csv", "variable,factor\nA1,a\nA22,a\n")
+    written("sign.csv", "variable,factor,reversed\nA1,a,-1\nA2,a,1\n")
+    written("twice.csv", "variable,factor\nA1,a\nA1,a\n")
+    written("other.csv", "item,scale\nA1,a\n")
+    cli(f"fa --columns A1:O5 {flags}", BFI).fails(code, *words)
+
+
+def test_the_report_speaks_of_rating_scales_gaps_and_approximations():
+    assert "--correlation polychoric" in str(dimred.fa(ITEMS, k=2))
+    result = dimred.fa(ITEMS, k=2, correlation="polychoric", missing="pairwise")
+    report = " ".join(str(result).split())
+    assert "no test of fit" in report and "A2 (27)" in report and "approximate-scores" in codes(result)
+    present = ITEMS.notna().astype(int)
+    assert result.summary["n"] == (present.T @ present).min().min()
+    assert result.tables["scores"]["F1"].isna().equals(ITEMS.isna().any(axis=1))
+
+
+def test_too_few_variables_point_to_answers_in_words():
+    cli(f"fa {ROOT}/sample_data/export.csv --k 3").fails(1, "--levels")
+
+
+@pytest.mark.parametrize(
+    ("data", "keywords"),
+    [
+        (BINARY, {"correlation": "polychoric"}),
+        (THREE_FACTORS, {"method": "pc"}),
+        (THREE_FACTORS.mask(noise(400, 12, 5) > 2), {"missing": "pairwise"}),
+        (THREE_FACTORS.mask(noise(400, 12, 5) > 1), {"missing": "em"}),
+    ],
+)
+def test_there_is_no_verdict_from_a_test_that_does_not_hold(data, keywords):
+    result = dimred.fa(data, k=3, **keywords)
+    assert [result.summary[name] for name in TEST_OF_FIT] == [None] * len(TEST_OF_FIT)
+    assert result.summary["rmsr"] > 0 and result.summary["bartlett_p"] < 0.001
+    assert "There is no test of fit" in str(result) and not re.search("rejected|RMSEA|approximate", str(result))
+    assert ("determinacy" in str(result)) == ("missing" in keywords)
+
+
+def test_few_missing_values_leave_the_test():
+    assert dimred.fa(THREE_FACTORS.mask(noise(400, 12, 5) > 2), k=3, missing="em").summary["p_value"] > 0.05
+
+
+@pytest.mark.parametrize("correlation", ["polychoric", "spearman"])
+def test_scores_of_other_correlations_have_the_promised_variances_and_no_limits(correlation):
+    close(dimred.pca(BINARY, k=2, correlation=correlation, whiten=True).tables["scores"].var(), [1, 1])
+    scores = dimred.fa(BINARY, k=3, correlation=correlation, score_method="anderson-rubin").tables["scores"]
+    close(scores.cov(), np.eye(3))
+
+    fit = f"pca {written('a.csv', BINARY)} --k 2 --correlation {correlation}"
+    cli(f"{fit} --table outliers").fails(2, "--correlation pearson")
+    cli(f"{fit} --save m.json --html page.html").ok()
+    cli("apply m.json a.csv --fail-on-outliers").fails(2, "--correlation pearson")
+
+
+def test_a_document_keeps_three_decimals_for_tests_and_names_em_rightly():
+    data = written("a.csv", THREE_FACTORS.mask(noise(400, 12, 5) > 2))
+    with patch("dimred_cli.writers.word._add_picture"), patch("dimred_cli.writers.figures.draw_figure"):
+        cli("fa --k 3 --missing em --digits 2 --out a.docx", data).ok()
+    text = " ".join(paragraph.text for paragraph in docx.Document("a.docx").paragraphs)
+    assert not re.search(r"(p [<=]|RMSEA =|TLI =|CFI =) \d?\.\d\d\b", text) and text.count("p < .001") == 2
+    assert "two stages" in text and "full-information" not in text

@@ -1,22 +1,44 @@
+"""--by: the fit of each group, and its comparison with the pooled fit."""
+
+import json
+import re
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import *
+from support import (
+    BFI,
+    HOLZINGER,
+    ROOT,
+    cli,
+    close,
+    lined_up,
+    noise,
+    read,
+    shell,
+    small_chunks,
+    with_correlations,
+    written,
+)
 
 from dimred_cli.summary.schema import Schema
 
-REFERENCE = json.loads((ROOT / "tests/reference/groups.json").read_text("utf-8"))
+R_GROUPS = json.loads((ROOT / "tests/reference/groups.json").read_text("utf-8"))
 ITEMS = [f"x{at}" for at in range(1, 7)]
 
 
-def survey(seed=0, rows=450, gaps=False):
+def survey(seed=0, rows=450, missing=False):
     """Two factors behind six ratings, in groups that differ in their means and in one item."""
     random = np.random.default_rng(seed)
     group = random.choice(["a", "b", "c", ""], rows, p=[0.4, 0.3, 0.25, 0.05])
     latent = np.repeat(random.standard_normal((rows, 2)), 3, axis=1) + 0.8 * random.standard_normal((rows, 6))
     latent[group == "b", 0] *= -1
     data = pd.DataFrame((latent + 3 + 0.4 * (group == "c")[:, None]).round().clip(1, 5), columns=ITEMS)
-    if gaps:
+    if missing:
         data = data.mask(random.random(data.shape) < 0.04)
     return data.assign(
         g=group, w=random.integers(0, 4, rows), age=random.normal(40, 9, rows), site=random.choice(["p", "q"], rows)
@@ -53,7 +75,7 @@ def check_against_where(line, path):
     chunk=st.sampled_from([1500, 100_000]),
 )
 def test_a_group_is_fitted_as_under_where(seed, command, weights, transform, missing, chunk):
-    path = written("s.csv", survey(seed, gaps=True))
+    path = written("s.csv", survey(seed, missing=True))
     with small_chunks(chunk):
         check_against_where(f"{command} --columns x1:x6 --k 2 {weights} {transform} --missing {missing}", path)
 
@@ -76,7 +98,7 @@ def test_a_group_is_fitted_as_under_where(seed, command, weights, transform, mis
 )
 def test_so_it_is_with_every_kind_of_matrix(command):
     with small_chunks(3000):
-        check_against_where(f"{command} --columns x1:x6 --k 2", written("s.csv", survey(gaps=True)))
+        check_against_where(f"{command} --columns x1:x6 --k 2", written("s.csv", survey(missing=True)))
 
 
 @pytest.mark.parametrize("command", ["pca", "fa", "fa --rotation target"])
@@ -91,7 +113,7 @@ def test_groups_follow_a_pooled_fit_that_is_itself_aligned(command):
 @pytest.mark.parametrize("command, flags", [("fa", "--k 5"), ("pca", "--k 3 --standardize")])
 def test_congruence_is_that_of_psych(command, flags):
     found = cli(f"{command} {BFI} --columns A1:O5 {flags} --by gender --table by-congruence").table()
-    for group, expected in REFERENCE[command].items():
+    for group, expected in R_GROUPS[command].items():
         own = found[found["group"] == int(group)]
         assert set(own["n"]) == {expected["n"]}
         close(sorted(own["congruence"]), sorted(expected["congruence"]), 1e-5)
@@ -124,13 +146,13 @@ def test_groups_may_come_from_labels_and_rows_from_a_pipe():
 
 @pytest.mark.parametrize("missing", ["drop", "mean", "pairwise", "em"])
 def test_groups_take_no_pass_of_their_own(missing):
-    def blocks_read(flags):
+    def chunks_read(flags):
         with small_chunks(3000), patch.object(Schema, "rows", autospec=True, side_effect=Schema.rows) as reading:
             cli(f"pca s.csv --columns x1:x6 --k 2 --table loadings --missing {missing} {flags}").ok()
         return reading.call_count
 
-    written("s.csv", survey(gaps=True))
-    assert blocks_read("--by g") == blocks_read("") > 0
+    written("s.csv", survey(missing=True))
+    assert chunks_read("--by g") == chunks_read("") > 0
 
 
 @pytest.mark.parametrize("missing", ["drop", "mean", "pairwise", "em"])
@@ -160,7 +182,7 @@ def test_a_group_that_cannot_be_fitted_is_named_and_the_others_remain(missing):
 
 
 def test_a_group_that_does_not_converge_is_left_out():
-    path = written("s.csv", survey(gaps=True))
+    path = written("s.csv", survey(missing=True))
     with patch("dimred_cli.stats.em.MAX_STEPS", 1):
         done = cli("pca --columns x1:x6 --k 2 --by g --missing em --table by-loadings", path)
     assert done.warns("group-not-fitted", "'a', 'b' and 'c'", "not converged").out == "group,variable,PC1,PC2\n"

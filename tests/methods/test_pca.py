@@ -1,13 +1,33 @@
+"""Principal components: against prcomp and the algebra, with their warnings and outliers."""
+
+import os
 from fractions import Fraction
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from methods.simulated import THREE_FACTOR_LOADINGS, THREE_FACTORS
+from route import dataset_of, options_of
 from scipy import stats
-from support import *
+from support import (
+    IRIS,
+    R,
+    cli,
+    close,
+    close_in_ratio,
+    factor_data,
+    message,
+    noise,
+    read,
+    sample,
+    small_chunks,
+    values,
+    written,
+)
 
 import dimred_cli as dimred
+from dimred_cli.methods.pca import fit_pca
 
 IRIS_EIGENVALUES = R["prcomp"]["iris"]["covariance"]["eigenvalues"]
 
@@ -122,44 +142,11 @@ def test_a_row_counter_is_named(command):
     cli(command, written("a.csv", read(IRIS).assign(row=range(1, 151)))).warns("row-counter", "'row'", "--exclude")
 
 
-def test_dominant_units_are_named():
-    cli("pca", WINE).warns("scale-dominates", "proline", "--standardize")
-    assert cli("pca --standardize", WINE).ok().err == ""
-
-
 @pytest.mark.parametrize("size", [1, 800, 8_000])
 def test_the_size_of_pieces_changes_nothing(size):
     data = noise(101, 4) + 1000
     with small_chunks(size):
         close(eigenvalues(dimred.pca(written("a.csv", data), k=2)), np.linalg.eigvalsh(data.cov())[::-1], 1e-12)
-
-
-@pytest.mark.parametrize(
-    ("asked", "k", "rule"),
-    [
-        ("1", 1, "fixed"),
-        ("80%", 5, "variance"),
-        ("0.8", 5, "variance"),
-        ("100%", 13, "variance"),
-        ("all", 13, "all"),
-        ("auto", 3, "parallel"),
-        ("kaiser", 3, "kaiser"),
-    ],
-)
-def test_ways_to_give_k(asked, k, rule):
-    summary = cli(f"pca --standardize --json --k {asked}", WINE).json()["summary"]
-    assert (summary["k"], summary["k_rule"]) == (k, rule)
-
-
-def test_auto_uses_gavish_donoho_on_covariances():
-    data = noise(300, 2, 1).to_numpy() @ noise(2, 30, 2).to_numpy() + noise(300, 30)
-    summary = dimred.pca(data).summary
-    assert (summary["k"], summary["k_rule"]) == (2, "gavish-donoho")
-
-
-def test_a_rule_that_finds_nothing_keeps_one_and_warns():
-    result = dimred.pca(with_correlations(np.eye(5)), standardize=True)
-    assert result.summary["k"] == 1 and codes(result) == {"no-structure"}
 
 
 def test_about_alpha_of_clean_rows_are_outliers():
@@ -182,3 +169,46 @@ def test_wide_data_forms_no_square_matrix_and_keeps_the_report_short():
     result = dimred.pca(data, k=3)
     close_in_ratio(eigenvalues(result), np.linalg.svd(data - data.mean(), compute_uv=False)[:19] ** 2 / 19)
     assert len(str(result).splitlines()) < 70 and "--table loadings" in str(result)
+
+
+def test_contributions_are_the_squared_residuals():
+    data = sample("wine")
+    line = f"pca {written('d.csv', data)} --standardize --whiten --k 2 --save m.json --table outliers=o.csv"
+    found = cli(f"{line} --table contributions").table()
+    standardized = ((data - data.mean()) / data.std()).to_numpy()
+    dropped = np.linalg.svd(standardized, full_matrices=False)[2][2:]
+    assert list(found) == list(data)
+    close(found, (standardized @ dropped.T @ dropped) ** 2)
+    close(found.sum(axis=1), read("o.csv")["q"])
+    close(cli("apply m.json d.csv --table contributions").table(), found)
+
+
+def test_a_fit_returns_its_notices_and_prints_nothing(capsys):
+    fit = fit_pca(dataset_of(sample("wine")).matrix, options_of(k=2))
+    assert [warning.code for warning in fit.warnings] == ["scale-dominates"] and capsys.readouterr() == ("", "")
+
+
+def test_fitted_rows_that_pass_the_limits_too_often_are_told():
+    skewed = written("a.csv", np.exp(factor_data(THREE_FACTOR_LOADINGS, 2_000)))
+    fit = f"pca {skewed} --standardize --k 3 --alpha 0.0001 --table outliers"
+    cli(fit).warns("many-outliers", "--transform log")
+    cli(f"{fit} --transform log --strict").ok()
+
+
+@pytest.mark.parametrize("target", ["state", "dose"])
+@pytest.mark.parametrize("covariate", ["batch", "day"])
+def test_covariates_that_explain_the_target_are_confounded(target, covariate):
+    is_ill = np.arange(400) < 200
+    in_first_batch = is_ill ^ (np.arange(400) % 10 == 0)
+    data = THREE_FACTORS.assign(
+        state=np.where(is_ill, "ill", "well"),
+        dose=is_ill * 1.5,
+        batch=np.where(in_first_batch, "a", "b"),
+        day=in_first_batch * 7,
+        site=["p", "q", "r", "s"] * 100,
+    )
+    fit = f"pca {written('a.csv', data)} --columns x1:x12 --k 1 --target {target} --quiet"
+    share = np.corrcoef(is_ill, in_first_batch)[0, 1] ** 2
+    cli(f"{fit} --covariates {covariate}").warns("confounded", f"{share:.0%}", target)
+    cli(f"{fit} --covariates site,{covariate}").warns("confounded")
+    cli(f"{fit} --covariates site --strict").ok()

@@ -1,11 +1,35 @@
-import json
+"""dimred apply: drift from the fitted rows, and a saved model's limits on new rows."""
 
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
 import pytest
-from support import *
+from scipy import stats
+from support import (
+    BFI,
+    HOLZINGER,
+    IRIS,
+    ROOT,
+    WINE,
+    R,
+    cli,
+    close,
+    close_in_ratio,
+    lined_up,
+    noise,
+    read,
+    shell,
+    small_chunks,
+    written,
+)
 
 import dimred_cli as dimred
 
+FIT_BFI = "fa --columns A1:O5 --k 5 --missing drop"
 CHECK = "apply m.json day.csv --table drift=drift.csv --table variable-drift=variables.csv --fail-on-drift --quiet"
+FORMAT_1 = ROOT / "tests/model/pca-1.json"
 
 
 def drawn(n, seed, p=10):
@@ -20,6 +44,18 @@ def fit(flags="--k 2", data=None):
 def check(day, flags=""):
     written("day.csv", day)
     return cli(f"{CHECK} {flags}")
+
+
+def limits_of(summary):
+    return [summary["t2_limit"], summary["q_limit"]]
+
+
+def test_apply_holds_new_answers_to_a_declared_range():
+    cli(f"{FIT_BFI} --range 1:6 --save m.json", BFI).ok()
+    new = written("new.csv", read(BFI)[:3].assign(C2=[1, 99, 2]))
+    cli("apply m.json --table scale-scores", new).fails(1, "line 3", "'C2'", "--na 99")
+    cli("apply m.json --table scale-scores --na 99", new).ok()
+    cli("apply --table scale-scores", ROOT / "tests/model/fa-1.json", HOLZINGER).fails(2, "has no keys", "--save")
 
 
 @pytest.mark.parametrize("flags", ["", "--whiten"])
@@ -186,3 +222,37 @@ def test_a_variable_in_small_units_is_judged_by_its_own_deviation():
     day = noise(30, 6, seed=1) * units
     cli("apply m.json --fail-on-drift", written("b.csv", day)).ok()
     cli("apply m.json --fail-on-drift", written("c.csv", day.assign(x6=day["x6"] + 0.05))).fails(3, "x6")
+
+
+def test_a_format_1_model_keeps_its_limits_also_when_saved_again():
+    shares = np.array(R["prcomp"]["wine"]["correlation"]["eigenvalues"][4:])
+    first, second, third = (np.sum(shares**power) for power in (1, 2, 3))
+    h = 1 - 2 * first * third / (3 * second**2)
+    base = 1 + stats.norm.isf(0.005) * h * np.sqrt(2 * second) / first + second * h * (h - 1) / first**2
+    dimred.load(FORMAT_1).save("again.json")
+    for path in (FORMAT_1, "again.json"):
+        summary = dimred.load(path).apply(WINE).summary
+        close_in_ratio(limits_of(summary), [4 * 177 / 174 * stats.f.isf(0.005, 4, 174), first * base ** (1 / h)])
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "k", "too_many"), [(50, 50, 10, True), (600, 400, 40, True), (2_000, 50, 10, False)]
+)
+def test_apply_warns_just_where_clean_new_rows_would_be_flagged(rows, columns, k, too_many):
+    data = noise(rows + 2_000, columns) + noise(rows + 2_000, k, 1).to_numpy() @ noise(k, columns, 2).to_numpy()
+    dimred.pca(data[:rows], k=k, alpha=0.01).model.save("m.json")
+    model = json.loads(Path("m.json").read_text("utf-8"))
+    old = {key: model.get(key) for key in json.loads(FORMAT_1.read_text("utf-8"))} | {"format_version": 1}
+    written("new.csv", data[rows:])
+    for path, expected in [(written("old.json", json.dumps(old)), too_many), ("m.json", False)]:
+        result = cli(f"apply {path} new.csv --table outliers")
+        assert result.table()["outlier"].mean() <= 0.025
+        assert ("[few-rows]" in result.err) == ("T2 alone" in result.err) == expected
+    assert ("Fit it again" in cli("apply old.json new.csv --table outliers").err) == too_many
+
+
+@pytest.mark.parametrize("damage", [[20, 1], [1, 1, 1], [20, 0, 1], [20, 1, -1], "a", 3])
+def test_a_damaged_spread_is_refused(damage):
+    cli("pca --k 2 --standardize --save m.json", WINE).ok()
+    model = json.loads(Path("m.json").read_text("utf-8")) | {"held_out_q": damage}
+    cli("apply", written("m.json", json.dumps(model)), WINE).fails(1, "damaged", "held_out_q")

@@ -1,15 +1,18 @@
-"""pca --robust, and the contributions table."""
+"""pca --robust: against rrcov, on contaminated rows, and where it is refused."""
 
 import json
 
 import numpy as np
 import pandas as pd
 import pytest
+from methods.simulated import THREE_FACTORS
 from scipy.linalg import subspace_angles
-from support import ROOT, WINE, cli, close, close_in_ratio, noise, read, sample, small_chunks, written
+from support import ROOT, WINE, cli, close, close_in_ratio, noise, read, sample, small_chunks, values, written
+
+import dimred_cli as dimred
 
 OCTANE = f"{ROOT}/sample_data/octane.csv"
-R = json.loads((ROOT / "tests/reference/robust.json").read_text("utf-8"))["octane"]
+RRCOV = json.loads((ROOT / "tests/reference/robust.json").read_text("utf-8"))["octane"]
 
 
 def structured(rows, columns, seed=0):
@@ -22,10 +25,10 @@ def structured(rows, columns, seed=0):
 
 def test_octane_has_rrcovs_outliers_and_its_model_finds_them_again():
     fitted = cli(f"pca {OCTANE} --exclude octane --robust --k 2 --save m.json --table outliers").table()
-    assert list(np.flatnonzero(fitted["outlier"]) + 1) == R["outliers"] == [25, 26, 36, 37, 38, 39]
+    assert list(np.flatnonzero(fitted["outlier"]) + 1) == RRCOV["outliers"] == [25, 26, 36, 37, 38, 39]
     pd.testing.assert_frame_equal(cli(f"apply m.json {OCTANE} --table outliers").table(), fitted)
     loadings = cli(f"pca {OCTANE} --exclude octane --robust --k 2 --table loadings").table(index_col=0)
-    assert subspace_angles(loadings, np.array(R["loadings"])).max() < 0.05
+    assert subspace_angles(loadings, np.array(RRCOV["loadings"])).max() < 0.05
 
 
 def test_a_chain_and_top_give_the_fit_of_the_prepared_table():
@@ -107,21 +110,14 @@ def test_data_without_a_robust_fit_is_refused():
     cli(f"pca {rare} --robust --k 1 --json").ok()
 
 
-def test_contributions_are_the_squared_residuals():
-    data = sample("wine")
-    line = f"pca {written('d.csv', data)} --standardize --whiten --k 2 --save m.json --table outliers=o.csv"
-    found = cli(f"{line} --table contributions").table()
-    standardized = ((data - data.mean()) / data.std()).to_numpy()
-    dropped = np.linalg.svd(standardized, full_matrices=False)[2][2:]
-    assert list(found) == list(data)
-    close(found, (standardized @ dropped.T @ dropped) ** 2)
-    close(found.sum(axis=1), read("o.csv")["q"])
-    close(cli("apply m.json d.csv --table contributions").table(), found)
-
-
 def test_associations_after_a_robust_fit_are_those_of_the_regular_rows():
     line = f"pca {ROOT}/sample_data/octane.csv --target octane --robust --k 2"
     found = cli(f"{line} --table associations --scores scores.csv").table()
     regular = read("scores.csv").drop([24, 25, 35, 36, 37, 38])
     close(found["r2"], regular[["PC1", "PC2"]].corrwith(regular["octane"]) ** 2)
     assert "Without the outliers" in cli(line).ok().out
+
+
+def test_a_robust_fit_of_filled_rows_does_not_depend_on_their_order():
+    data = THREE_FACTORS.mask(noise(400, 12, 5) > 1.5)
+    close(*(values(dimred.pca(own, k=2, robust=True, missing="mean"), "loadings") for own in (data, data[::-1])))

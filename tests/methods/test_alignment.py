@@ -10,14 +10,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from route import dataset_of, options_of
+from support import HOLZINGER, IRIS, ROOT, WINE, cli, close, factor_data, read, sample, values, written
 
 import dimred_cli as dimred
 from dimred_cli.core.outputs import RequestedOutputs
 from dimred_cli.methods.alignment import Reference
 from dimred_cli.methods.pca import fit_pca, with_spare_axes
-from tests.support import HOLZINGER, IRIS, ROOT, WINE, cli, close, read, sample, values, written
 
-R = json.loads((ROOT / "tests/reference/aligning.json").read_text("utf-8"))
+R_ALIGNMENT = json.loads((ROOT / "tests/reference/aligning.json").read_text("utf-8"))
 MODELS = ROOT / "tests/model"
 TESTS = list(sample("holzinger"))
 FA = f"fa {HOLZINGER} --rotation oblimin"
@@ -40,7 +40,7 @@ def loadings(matrix, names=ABILITIES, variables=TESTS):
     return pd.DataFrame(np.array(matrix, dtype=float), pd.Index(variables, name="variable"), names).reset_index()
 
 
-def turned(name, table, signs, answer_ranges):
+def with_signs(name, table, signs, answer_ranges):
     """What a table should become when its axes, which keep their names, are multiplied by these signs."""
     table = table.copy()
     axes = [axis for axis in signs if axis in table]
@@ -89,7 +89,7 @@ def test_every_table_the_scores_and_the_model_follow_together(kind, order, flips
     for name in set(plain.tables) - {"summary"}:
         expected, found = plain.tables[name], aligned.tables[name]
         if name != "unrotated" or kind == "unrotated":
-            expected = turned(name, expected, signs, answer_ranges)
+            expected = with_signs(name, expected, signs, answer_ranges)
         if name == "variance":
             close(found["cumulative"], found["proportion"].cumsum())
             expected = expected.drop(columns="cumulative")
@@ -120,17 +120,19 @@ def test_axes_keep_their_order_and_are_found_by_number():
 
 
 def test_congruence_is_that_of_psych():
-    result = dimred.fa(HOLZINGER, k=3, rotation="oblimin", where="school=Grant-White", align_to=loadings(R["pasteur"]))
+    result = dimred.fa(
+        HOLZINGER, k=3, rotation="oblimin", where="school=Grant-White", align_to=loadings(R_ALIGNMENT["pasteur"])
+    )
     assert list(result.tables["congruence"]["component"]) == ABILITIES
-    close(result.tables["congruence"]["congruence"], np.abs(R["congruence"]).max(axis=1), 1e-5)
+    close(result.tables["congruence"]["congruence"], np.abs(R_ALIGNMENT["congruence"]).max(axis=1), 1e-5)
 
 
 @pytest.mark.parametrize("kind", ["zeros", "partial"])
 def test_target_rotation_is_that_of_gparotation(kind):
-    path = written("t.csv", loadings(R[kind]["target"]))
+    path = written("t.csv", loadings(R_ALIGNMENT[kind]["target"]))
     result = dimred.fa(HOLZINGER, rotation="target", align_to=path, bootstrap=20)
-    close(values(result, "loadings"), R[kind]["pattern"], 1e-5)
-    close(values(result, "factor-correlations"), R[kind]["phi"], 1e-5)
+    close(values(result, "loadings"), R_ALIGNMENT[kind]["pattern"], 1e-5)
+    close(values(result, "factor-correlations"), R_ALIGNMENT[kind]["phi"], 1e-5)
     assert "no Kaiser normalisation" in str(result) and "levels" not in result.tables
     assert result.tables["congruence"]["congruence"].isna().all() == (kind == "zeros")
     assert result.tables["intervals"].eval("high - low").max() < 0.7
@@ -242,3 +244,11 @@ def test_what_needs_a_reference_says_so():
     cli(f"pca {IRIS} --align-to absent.json").fails(1, "does not exist")
     with pytest.raises(dimred.UsageError, match="not list"):
         dimred.pca(IRIS, align_to=[1, 2])
+
+
+def test_an_axis_that_has_changed_is_a_weak_alignment():
+    cli("pca --standardize --k 1 --save m.json", written("a.csv", factor_data([0.8] * 4 + [0] * 4, 500))).ok()
+    align = "pca --standardize --k 1 --align-to m.json --quiet"
+    cli(f"{align} --strict", written("b.csv", factor_data([0.8] * 4 + [0] * 4, 500, 1))).ok()
+    cli(align, written("c.csv", factor_data([0] * 4 + [0.8] * 4, 500))).warns("weak-alignment", "PC1")
+    cli("fa --k 1 --align-to m.json --quiet c.csv").warns("weak-alignment")

@@ -1,37 +1,22 @@
-"""Each message of a fit or a plan that suggests flags is followed here, and the trouble must then be gone."""
+"""Each message that suggests flags is followed here, and the trouble must then be gone."""
 
 import re
 
 import numpy as np
 import pytest
-from support import *
+from support import HOLZINGER, IRIS, ROOT, cli, noise, read, sample, with_correlations, written
 
 from dimred_cli.methods.rules import with_remedies
 from dimred_cli.stats.rotation import CollapsedFactors
 
 LDA_MODEL = ROOT / "tests/model/lda-1.json"
-
-
-def classes(rows, columns):
-    return noise(rows, columns).assign(y=np.resize(["a", "b", "c"], rows))
-
-
-def with_gap(data):
-    data.iloc[0, 1] = np.nan
-    return data
-
-
-def ability(rows=None):
-    return sample("holzinger").set_axis([f"x{at}" for at in range(1, 10)], axis=1)[:rows]
-
-
 TABLES = {
     "iris": lambda: read(IRIS),
     "wine": lambda: sample("wine"),
     "ability": ability,
     "few": lambda: ability(40),
     "fewer": lambda: ability(11),
-    "gappy": lambda: with_gap(read(IRIS)),
+    "gappy": lambda: with_missing_value(read(IRIS)),
     "matrix": lambda: ability().corr(),
     "pair": lambda: ability().iloc[:, :2],
     "doubled": lambda: ability().eval("both = x1 + x2"),
@@ -44,11 +29,10 @@ TABLES = {
     "nearly_wide": lambda: classes(12, 9),
     "dependent": lambda: classes(30, 4).eval("both = x1 + x2").eval("others = x3 + x4"),
     "lone": lambda: classes(30, 3).assign(lone=np.eye(30)[4]),
-    "grouped": lambda: with_gap(read(IRIS).assign(site=np.resize(list("abcdefghijkl"), 150))),
+    "grouped": lambda: with_missing_value(read(IRIS).assign(site=np.resize(list("abcdefghijkl"), 150))),
     "turned": lambda: read(IRIS)[:5].drop(columns="species").T.add_prefix("flower").reset_index(),
     "blank": lambda: read(IRIS).assign(petal_width=None),
 }
-
 # The table, the command, words of its advice, and the command that follows the advice. One that starts with + is added.
 CASES = [
     ("wine", "pca --k 2", "Use --standardize", "+ --standardize"),
@@ -146,6 +130,19 @@ CASES = [
     ("blank", f"apply {LDA_MODEL}", "use --missing mean", "+ --missing mean"),
     ("turned", f"apply {LDA_MODEL}", "add --transpose", "+ --transpose"),
 ]
+
+
+def classes(rows, columns):
+    return noise(rows, columns).assign(y=np.resize(["a", "b", "c"], rows))
+
+
+def with_missing_value(data):
+    data.iloc[0, 1] = np.nan
+    return data
+
+
+def ability(rows=None):
+    return sample("holzinger").set_axis([f"x{at}" for at in range(1, 10)], axis=1)[:rows]
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,16 @@
-"""The limits of outliers, for fitted rows and for new ones."""
+"""The limits of outliers where rows are few, which take a pass over the rows, for fitted rows and for new ones."""
 
 import gzip
 import json
+from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 from scipy import stats
-from support import *
+from support import cli, close_in_ratio, noise, shell, small_chunks, written
 
 import dimred_cli as dimred
-
-FORMAT_1 = ROOT / "tests/model/pca-1.json"
 
 
 def with_components(rows, columns, strength=1, seed=0):
@@ -117,9 +117,9 @@ def test_a_pipe_too_large_to_hold_gives_what_a_file_gives():
 
 @pytest.mark.parametrize(("rows", "flags"), [(30, "--scores s.csv"), (800, "--save m.json --table outliers=o.csv")])
 def test_no_pass_is_taken_for_limits_that_are_unused_or_follow_from_the_eigenvalues(rows, flags):
-    with patch("dimred_cli.commands.pca.with_measured_limits") as gauge:
+    with patch("dimred_cli.commands.pca.with_measured_limits") as measure:
         cli(f"pca --k 2 {flags}", written("a.csv", noise(rows, 40))).ok()
-    assert not gauge.called
+    assert not measure.called
 
 
 @pytest.mark.parametrize(("rows", "released"), [(99, False), (100, True)])
@@ -141,33 +141,6 @@ def test_rows_that_are_all_alike_are_no_outliers():
     assert not dimred.pca(signs * [3.0, 2, 1], k=1).tables["outliers"]["outlier"].any()
 
 
-def test_a_format_1_model_keeps_its_limits_also_when_saved_again():
-    shares = np.array(R["prcomp"]["wine"]["correlation"]["eigenvalues"][4:])
-    first, second, third = (np.sum(shares**power) for power in (1, 2, 3))
-    h = 1 - 2 * first * third / (3 * second**2)
-    base = 1 + stats.norm.isf(0.005) * h * np.sqrt(2 * second) / first + second * h * (h - 1) / first**2
-    dimred.load(FORMAT_1).save("again.json")
-    for path in (FORMAT_1, "again.json"):
-        summary = dimred.load(path).apply(WINE).summary
-        close_in_ratio(limits_of(summary), [4 * 177 / 174 * stats.f.isf(0.005, 4, 174), first * base ** (1 / h)])
-
-
-@pytest.mark.parametrize(
-    ("rows", "columns", "k", "too_many"), [(50, 50, 10, True), (600, 400, 40, True), (2_000, 50, 10, False)]
-)
-def test_apply_warns_just_where_clean_new_rows_would_be_flagged(rows, columns, k, too_many):
-    data = noise(rows + 2_000, columns) + noise(rows + 2_000, k, 1).to_numpy() @ noise(k, columns, 2).to_numpy()
-    dimred.pca(data[:rows], k=k, alpha=0.01).model.save("m.json")
-    model = json.loads(Path("m.json").read_text("utf-8"))
-    old = {key: model.get(key) for key in json.loads(FORMAT_1.read_text("utf-8"))} | {"format_version": 1}
-    written("new.csv", data[rows:])
-    for path, expected in [(written("old.json", json.dumps(old)), too_many), ("m.json", False)]:
-        result = cli(f"apply {path} new.csv --table outliers")
-        assert result.table()["outlier"].mean() <= 0.025
-        assert ("[few-rows]" in result.err) == ("T2 alone" in result.err) == expected
-    assert ("Fit it again" in cli("apply old.json new.csv --table outliers").err) == too_many
-
-
 def test_a_matrix_without_leave_one_out_has_no_limit_of_q_and_its_advice_gives_one():
     flags, advice = "--missing pairwise", "--missing mean"
     data = with_components(25, 20)
@@ -177,10 +150,3 @@ def test_a_matrix_without_leave_one_out_has_no_limit_of_q_and_its_advice_gives_o
     assert cli("apply m.json a.csv --table outliers=o.csv --json").json()["summary"]["q_limit"] is None
     cli(f"pca a.csv --k 3 --save m.json {advice}").ok()
     assert "few-rows" not in cli("apply m.json a.csv --table outliers").ok().err
-
-
-@pytest.mark.parametrize("damage", [[20, 1], [1, 1, 1], [20, 0, 1], [20, 1, -1], "a", 3])
-def test_a_damaged_spread_is_refused(damage):
-    cli("pca --k 2 --standardize --save m.json", WINE).ok()
-    model = json.loads(Path("m.json").read_text("utf-8")) | {"held_out_q": damage}
-    cli("apply", written("m.json", json.dumps(model)), WINE).fails(1, "damaged", "held_out_q")

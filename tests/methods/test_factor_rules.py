@@ -1,10 +1,19 @@
+"""The rules for the number of factors."""
+
 import re
 
 import numpy as np
 import pytest
-from support import *
+from methods.simulated import BINARY, low_rank
+from support import HOLZINGER, R, close, close_in_ratio, noise, sample, with_correlations
 
 import dimred_cli as dimred
+from dimred_cli.methods.factor_rules import close_calls
+from dimred_cli.stats.factor_diagnostics import FitIndices, chi2_tail
+
+
+def chosen(data, rule, **options):
+    return dimred.select_k(data, rule=rule, **options).summary["k"]
 
 
 def levels(result):
@@ -23,6 +32,27 @@ def with_facets():
     matrix = 0.3 * np.equal.outer(item // 10, item // 10) + 0.11 * np.equal.outer(item // 5, item // 5)
     np.fill_diagonal(matrix, 1)
     return with_correlations(with_misfit(matrix), 3_000)
+
+
+@pytest.mark.parametrize("rule", ["auto", "parallel", "parallel-smc", "kaiser", "ekc", "map", "chi2", "bic", "elbow"])
+def test_uncorrelated_columns_give_zero(rule):
+    assert chosen(with_correlations(np.eye(6)), rule, for_="fa") == 0
+
+
+def test_fit_by_k_matches_fa():
+    curves = dimred.select_k(HOLZINGER, for_="fa").tables["curves"].set_index("k")
+    close(curves.loc[3, "chi2"], R["factanal"]["holzinger"]["chi2"], 1e-5)
+    assert curves.loc[3, "stability"] > 0.85 > curves.loc[5, "stability"]
+
+
+def test_with_many_variables_every_model_is_listed_and_the_chosen_one_is_that_of_fa():
+    data = low_rank(600, 110, 3)
+    tables = dimred.select_k(data, for_="fa", max_k=8).tables
+    answers = tables["rules"].set_index("rule")["k"]
+    curves = tables["curves"].set_index("k")
+    assert list(answers[["cv", "chi2", "bic"]]) == [3, 3, 3]
+    assert list(curves[["chi2", "cv_log_likelihood", "stability"]].dropna().index) == list(range(1, 9))
+    close_in_ratio(curves["chi2"][3], dimred.fa(data, k=3).summary["chi2"])
 
 
 @pytest.mark.parametrize("name", R["counts"])
@@ -79,20 +109,35 @@ def test_weak_evidence_is_said():
     assert "weak" not in str(dimred.select_k(HOLZINGER, for_="fa"))
 
 
-def test_levels_need_the_automatic_rule():
-    cli("pca --k 2 --table levels", IRIS).fails(2, "--k auto")
-    assert "levels" not in cli("fa --k 3 --json", HOLZINGER).json()["tables"]
+@pytest.mark.parametrize(
+    ("chi2s", "expected"),
+    [
+        # Both rules clearly choose 2.
+        ([9_000, 5_000, 800, 690, 580], [2]),
+        # The test only just rejects 2, and accepts 3.
+        ([9_000, 5_000, 880, 690, 580], [2, 3]),
+        # The BIC of 1 is only just above that of 2.
+        ([9_000, 1_400, 800, 690, 580], [1, 2]),
+        # There are no factors.
+        ([1_000, 890, 780, 680, 580], []),
+        # Every model is rejected, and the BIC is still falling.
+        ([9_000, 8_000, 7_000, 6_000, 4_900], [4]),
+    ],
+)
+def test_only_the_models_that_could_decide_a_rule_are_close_calls(chi2s, expected):
+    pairs = zip(chi2s, range(1_000, 0, -100))
+    fits = [FitIndices(chi2=chi2, df=df, p_value=chi2_tail(chi2, df), bic=chi2 - 5 * df) for chi2, df in pairs]
+    assert close_calls(fits) == expected
 
 
-def test_spectra_keep_a_few_components_and_new_ones_are_seldom_flagged():
-    spectra = read(ROOT / "sample_data/gasoline.csv").drop(columns="octane")
-    is_new = np.arange(60) % 3 == 0
-    result = dimred.pca(spectra[~is_new])
-    assert result.summary["k"] == 4
-    assert result.model.apply(spectra[is_new]).tables["outliers"]["outlier"].sum() <= 2
+@pytest.mark.parametrize("options", [{}, {"cutoff": 0.7}, {"max_k": 2}])
+def test_the_reason_for_auto_claims_no_groups_that_the_solution_may_lack(options):
+    result = dimred.fa(sample("bfi"), **options)
+    reason = " ".join(str(result).split()).split("by the auto rule: ")[1].split(". ")[0]
+    assert "three or more" not in reason and "group" not in reason
+    assert re.search(rf"(after number|no more than) {result.summary['k']} ", reason)
 
 
-@pytest.mark.parametrize("strengths", [(30, 3, 2), (1, 1, 1), (100, 1, 1)])
-def test_a_weak_component_above_white_noise_is_still_found(strengths):
-    signal = (noise(300, 3, 1).to_numpy() * strengths) @ noise(3, 60, 2).to_numpy()
-    assert dimred.pca(signal + noise(300, 60)).summary["k"] == 3
+def test_the_rules_for_k_use_no_such_test():
+    rules = dimred.select_k(BINARY, for_="fa", correlation="polychoric").tables["rules"].set_index("rule")["k"]
+    assert rules[["chi2", "bic", "hull"]].isna().all() and rules["auto"] == 3
