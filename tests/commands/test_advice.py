@@ -10,13 +10,28 @@ from dimred_cli.methods.rules import with_remedies
 from dimred_cli.stats.rotation import CollapsedFactors
 
 LDA_MODEL = ROOT / "tests/model/lda-1.json"
+
+
+def classes(rows, columns):
+    return noise(rows, columns).assign(y=np.resize(["a", "b", "c"], rows))
+
+
+def with_missing_value(data):
+    data.iloc[0, 1] = np.nan
+    return data
+
+
+def ability(rows=None):
+    return sample("holzinger").set_axis([f"x{at}" for at in range(1, 10)], axis=1)[:rows]
+
+
 TABLES = {
     "iris": lambda: read(IRIS),
     "wine": lambda: sample("wine"),
     "ability": ability,
     "few": lambda: ability(40),
     "fewer": lambda: ability(11),
-    "gappy": lambda: with_missing_value(read(IRIS)),
+    "incomplete": lambda: with_missing_value(read(IRIS)),
     "matrix": lambda: ability().corr(),
     "pair": lambda: ability().iloc[:, :2],
     "doubled": lambda: ability().eval("both = x1 + x2"),
@@ -30,7 +45,7 @@ TABLES = {
     "dependent": lambda: classes(30, 4).eval("both = x1 + x2").eval("others = x3 + x4"),
     "lone": lambda: classes(30, 3).assign(lone=np.eye(30)[4]),
     "grouped": lambda: with_missing_value(read(IRIS).assign(site=np.resize(list("abcdefghijkl"), 150))),
-    "turned": lambda: read(IRIS)[:5].drop(columns="species").T.add_prefix("flower").reset_index(),
+    "transposed": lambda: read(IRIS)[:5].drop(columns="species").T.add_prefix("flower").reset_index(),
     "blank": lambda: read(IRIS).assign(petal_width=None),
 }
 # The table, the command, words of its advice, and the command that follows the advice. One that starts with + is added.
@@ -100,7 +115,7 @@ CASES = [
     ("iris", "lda", "lda needs --target COLUMN", "+ --target species"),
     ("iris", "lda --target species --table cv-confusion", "such as --cv 10.", "+ --cv 10"),
     (
-        "gappy",
+        "incomplete",
         "lda --target species --missing mean --table cv-confusion",
         "--cv 10 with --missing drop",
         "+ --cv 10 --missing drop",
@@ -125,24 +140,11 @@ CASES = [
         "with --missing drop",
         "+ --bootstrap 5 --missing drop",
     ),
-    ("gappy", f"apply {LDA_MODEL}", "Accept that with --missing drop", "+ --missing drop"),
-    ("gappy", f"apply {LDA_MODEL}", "score them with --missing mean", "+ --missing mean"),
+    ("incomplete", f"apply {LDA_MODEL}", "Accept that with --missing drop", "+ --missing drop"),
+    ("incomplete", f"apply {LDA_MODEL}", "score them with --missing mean", "+ --missing mean"),
     ("blank", f"apply {LDA_MODEL}", "use --missing mean", "+ --missing mean"),
-    ("turned", f"apply {LDA_MODEL}", "add --transpose", "+ --transpose"),
+    ("transposed", f"apply {LDA_MODEL}", "add --transpose", "+ --transpose"),
 ]
-
-
-def classes(rows, columns):
-    return noise(rows, columns).assign(y=np.resize(["a", "b", "c"], rows))
-
-
-def with_missing_value(data):
-    data.iloc[0, 1] = np.nan
-    return data
-
-
-def ability(rows=None):
-    return sample("holzinger").set_axis([f"x{at}" for at in range(1, 10)], axis=1)[:rows]
 
 
 @pytest.mark.parametrize(
@@ -181,7 +183,7 @@ def test_intervals_of_a_matrix_do_not_ask_for_the_bootstrap():
 
 
 def test_the_report_suggests_a_cross_validation_that_is_accepted():
-    line = f"lda --target species --missing mean {written('a.csv', TABLES['gappy']())}"
+    line = f"lda --target species --missing mean {written('a.csv', TABLES['incomplete']())}"
     assert "--cv 10 with --missing drop" in " ".join(cli(line).ok().out.split())
     assert "Cross-validated accuracy" in cli(f"{line} --cv 10 --missing drop").ok().out
 
