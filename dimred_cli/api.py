@@ -45,6 +45,7 @@ class Result:
         return report_text(self._result.report)
 
     def _repr_html_(self) -> str:
+        """Return the report as HTML, which a notebook shows."""
         from dimred_cli.writers.html import notebook_html
 
         return notebook_html(self._result.report, self.warnings)

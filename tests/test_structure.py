@@ -5,7 +5,7 @@ import re
 from graphlib import TopologicalSorter
 
 import pytest
-from support import *
+from support import ROOT
 
 from dimred_cli.commands.catalogue import COMMANDS
 from dimred_cli.core import compatibility, options

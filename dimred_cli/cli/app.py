@@ -23,6 +23,7 @@ class _Group(TyperGroup):
     """The top-level command, with dimred's own help text."""
 
     def get_help(self, ctx: "Context") -> str:
+        """Return the text of `dimred --help`."""
         return main_help()
 
 
@@ -30,6 +31,7 @@ class _Command(TyperCommand):
     """A subcommand, with dimred's own help text and without typer's conversion of values."""
 
     def get_help(self, ctx: "Context") -> str:
+        """Return the text of this command's --help."""
         return command_help(COMMANDS[self.name or ""])
 
     def parse_args(self, ctx: "Context", args: list[str]) -> list[str]:

@@ -99,10 +99,12 @@ def _section(heading: str, entries: Iterable[tuple[str, str]], indent: int = _IN
 
 
 def _examples(examples: Iterable[str]) -> str:
+    """Return the example command lines under their heading."""
     return "\n  ".join(["Examples:", *examples])
 
 
 def _usage(command: Command) -> str:
+    """Return a command's usage line and its purpose."""
     arguments = "MODEL [FILE...]" if command.takes_model else "[FILE...]"
     return f"Usage: dimred {command.name} {arguments} [OPTIONS]\n{command.purpose}"
 

@@ -57,7 +57,7 @@ def run(run: Run) -> Result:
         counts_outliers=counts_outliers(requested, model),
         classifier=Classifier(model) if isinstance(model, LdaModel) and schema.target_kind else None,
         sampler=sampler_for(run, model),
-        associator=associator_for(run, model),
+        association_columns=associator_for(run, model),
         describes=requested.describes_variables,
         rows_are_new=True,
     )
@@ -65,12 +65,14 @@ def run(run: Run) -> Result:
     if isinstance(model, PcaModel) and scorer.counts_outliers:
         run.warnings.add(_limit_warnings(model))
     run.warnings.check_strict()
-    scored = score_rows(run.source, replace(scorer, watches_drift=checks_drift), run.sinks, run.executor)
+    scored = score_rows(run.source, replace(scorer, checks_drift=checks_drift), run.sinks, run.executor)
     run.warnings.add(scored.warnings)
 
     drift = None
     if isinstance(model, PcaModel) and checks_drift:
-        drift = DriftFindings.of(model, scored.watched, scored.missing / scored.rows, scored.rows, options.max_shift)
+        drift = DriftFindings.of(
+            model, scored.drift_statistics, scored.missing / scored.rows, scored.rows, options.max_shift
+        )
     # A variable that has gone missing altogether leaves no row to score, and is then the drift to report.
     reports_empty_variable = drift and drift.count and not scored.scored and not requested.lazy_tables
     if requested.needs_complete_rows and not reports_empty_variable:
@@ -179,10 +181,10 @@ def _check_scored(
             f"values are in {where}. Accept that with --missing drop, or score them with --missing {policy}."
         )
         warnings.append(AnalysisWarning("missing-rows", message))
-    if scored.classified and scored.classified.strangers:
+    if scored.classified and scored.classified.unknown_labels:
         message = (
-            f"The model never saw the class {named(scored.classified.strangers)}. Those rows are predicted, but are "
-            "not in the accuracy or the confusion table."
+            f"The model never saw the class {named(scored.classified.unknown_labels)}. Those rows are predicted, but "
+            "are not in the accuracy or the confusion table."
         )
         warnings.append(AnalysisWarning("unknown-class", message))
     return warnings

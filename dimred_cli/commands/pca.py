@@ -7,7 +7,7 @@ from dimred_cli.commands.scoring import complete_result, score_fitted_rows
 from dimred_cli.commands.side_files import read_reference
 from dimred_cli.core.result import Result
 from dimred_cli.core.table import numbered
-from dimred_cli.methods.pca import LeadingComponents, fit_pca, with_spare_axes
+from dimred_cli.methods.pca import LeadingComponents, fit_pca, with_extra_axes
 from dimred_cli.methods.pca_passes import find_leading_components, needs_measured_limits, with_measured_limits
 from dimred_cli.report.pca import report_pca
 from dimred_cli.report.sections import alignment_warnings, many_outliers_warnings
@@ -43,7 +43,7 @@ def run(run: Run) -> Result:
         run.warnings.check_strict()
         fit = with_measured_limits(fit, data)
 
-    wider = with_spare_axes(fit, run.requested).model
+    wider = with_extra_axes(fit, run.requested).model
     scored = score_fitted_rows(run, data, fit.model_for_fitted_rows, wider=wider)
     if fit.model and not options.robust:
         run.warnings.add(many_outliers_warnings(fit.model.alpha, scored.statistics))

@@ -16,9 +16,9 @@ from dimred_cli.core.result import Result, RowSink, Tables
 from dimred_cli.core.table import Table
 from dimred_cli.core.text import counted
 from dimred_cli.core.warnings import AnalysisWarning
-from dimred_cli.model.evaluation import Associator, Classifier, NumberColumn
+from dimred_cli.model.evaluation import AssociationColumns, Classifier, NumberColumn
 from dimred_cli.model.model import LdaModel, Model, PcaModel
-from dimred_cli.model.scoring import Sampler, Scorer, ScoreStatistics, View, score_rows
+from dimred_cli.model.scoring import PlotSettings, Sampler, Scorer, ScoreStatistics, score_rows
 from dimred_cli.readers.numbers import NumberStyle
 from dimred_cli.readers.selection import Selector
 from dimred_cli.readers.source import Column, Source
@@ -72,7 +72,7 @@ def score_fitted_rows(
         counts_outliers=counts_outliers(requested, model),
         classifier=classifier,
         sampler=sampler_for(run, model, wider),
-        associator=associator_for(run, model, data),
+        association_columns=associator_for(run, model, data),
     )
     unavailable = {name: reason for name, reason in model.unavailable_tables().items() if name in model.row_tables}
     if "scale-scores" in unavailable and "scale-scores" in requested.tables:
@@ -84,7 +84,7 @@ def score_fitted_rows(
         _check_no_scores_are_named(run, model)
         unavailable = dict.fromkeys(_tables_of_scores(model), _NO_COMPLETE_ROW) | unavailable
         sinks = [(name, sink) for name, sink in sinks if name not in _tables_of_scores(model)]
-        scorer = replace(scorer, counts_outliers=False, sampler=None, associator=None)
+        scorer = replace(scorer, counts_outliers=False, sampler=None, association_columns=None)
     else:
         run.warnings.add(approximation_warnings(model, requested))
     run.warnings.check_strict()
@@ -123,7 +123,7 @@ def screening_tables(run: Run, schema: Schema, columns: ColumnMoments | None) ->
 def row_table_writer(run: Run, scorer: Scorer) -> Callable[[str, RowSink[Any]], Array | slice]:
     """Return the function that writes a row table after the run, in a pass of its own."""
     assert run.source
-    return partial(_write_row_table, run.source, replace(scorer, associator=None), run.options)
+    return partial(_write_row_table, run.source, replace(scorer, association_columns=None), run.options)
 
 
 def counts_outliers(requested: RequestedOutputs, model: Model) -> bool:
@@ -160,11 +160,11 @@ def sampler_for(run: Run, model: Model, wider: Model | None = None) -> Sampler |
             f"--axes {first},{second} cannot be drawn from {counted(available, 'axis', 'axes')}. {remedy}."
         )
     axes = tuple(number - 1 for number in requested.axes or (1, 2)[:available])
-    view = View(axes, model.schema.target in _categorical_columns(run, model), bool(requested.point_labels))
-    return Sampler(run.options.seed, identifier, view, wider if max(axes) >= model.k else None)
+    settings = PlotSettings(axes, model.schema.target in _categorical_columns(run, model), bool(requested.point_labels))
+    return Sampler(run.options.seed, identifier, settings, wider if max(axes) >= model.k else None)
 
 
-def associator_for(run: Run, model: Model, data: Dataset | None = None) -> Associator | None:
+def associator_for(run: Run, model: Model, data: Dataset | None = None) -> AssociationColumns | None:
     """Return what relates the scores to the columns that describe the rows, or None.
 
     `data` is given for fitted rows.
@@ -182,10 +182,10 @@ def associator_for(run: Run, model: Model, data: Dataset | None = None) -> Assoc
     if not columns and run.requested.names_associations:
         raise UsageError(f"associations is not available: {NO_OTHER_COLUMN}.")
     if not columns or data is None:
-        return Associator(columns) if columns else None
+        return AssociationColumns(columns) if columns else None
     regression = data.preprocessor.regression
     spent = regression.degrees_of_freedom if regression else 0
-    return Associator(columns, bool(data.schema.sampling_weights), spent, run.options.robust)
+    return AssociationColumns(columns, bool(data.schema.sampling_weights), spent, run.options.robust)
 
 
 def _categorical_columns(run: Run, model: Model) -> set[str | None]:

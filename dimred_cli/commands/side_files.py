@@ -11,7 +11,7 @@ from dimred_cli.core.formats import holds_model
 from dimred_cli.core.options import Options
 from dimred_cli.core.text import quoted, suggestion
 from dimred_cli.methods.alignment import Reference
-from dimred_cli.methods.keys import Key
+from dimred_cli.methods.keys import ScoringKey
 from dimred_cli.model.model import FaModel, LdaModel, Model
 from dimred_cli.readers.side_tables import Line, read_loadings
 from dimred_cli.runtime.location import Location
@@ -49,13 +49,13 @@ def read_reference(options: Options) -> Reference | None:
     return _reference_from_table(given, given, options.encoding)
 
 
-def parse_keys(lines: Sequence[Line], variables: Sequence[str]) -> list[Key]:
+def parse_keys(lines: Sequence[Line], variables: Sequence[str]) -> list[ScoringKey]:
     """Return the scoring keys in the lines of the --scales file, or raise DataError at a faulty line.
 
     A line without a factor is skipped, since that is how the `groups` table lists a variable that is in no scale.
     """
     known = set(variables)
-    keys: dict[tuple[str, str], Key] = {}
+    keys: dict[tuple[str, str], ScoringKey] = {}
     for line in lines:
         variable = line.cells["variable"]
         scale = line.cells["factor"]
@@ -72,7 +72,7 @@ def parse_keys(lines: Sequence[Line], variables: Sequence[str]) -> list[Key]:
             raise DataError(f"{line.place}: 'reversed' is {quoted(flag)}. Write true or false.")
         if (variable, scale) in keys:
             raise DataError(f"{line.place}: {quoted(variable)} is in {quoted(scale)} twice. Remove one line.")
-        keys[variable, scale] = Key(variable, scale, _REVERSED[flag.lower()])
+        keys[variable, scale] = ScoringKey(variable, scale, _REVERSED[flag.lower()])
     if not keys:
         raise DataError("The file of --scales gives no variable a factor. Fill in its column 'factor'.")
     return list(keys.values())

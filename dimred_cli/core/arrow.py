@@ -87,6 +87,7 @@ def without_views(table: pa.Table) -> pa.Table:
 
 
 def _contains_views(data_type: pa.DataType) -> bool:
+    """Return whether an Arrow type is a string or binary view, or has one nested in it."""
     inner = (data_type.field(at).type for at in range(data_type.num_fields))
     return pa.types.is_string_view(data_type) or pa.types.is_binary_view(data_type) or any(map(_contains_views, inner))
 
@@ -121,6 +122,7 @@ def _matches_among(values: frozenset[str | None], pattern: str) -> set[str | Non
 
 
 def _match_in_arrow(text: pa.Array, pattern: str) -> Array:
+    """Return whether the pattern matches each whole text, ignoring case and surrounding spaces, by Arrow's regex."""
     import pyarrow.compute as pc
 
     anchored = rf"^\s*(?:{pattern})\s*$".replace(r"\s", _SPACE)

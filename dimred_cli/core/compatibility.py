@@ -45,6 +45,7 @@ def _needs(subjects: str | tuple[str, ...], others: str | tuple[str, ...], messa
 
 
 def _as_tuple(names: str | tuple[str, ...]) -> tuple[str, ...]:
+    """Return the names as a tuple, even if only one was given."""
     return (names,) if isinstance(names, str) else names
 
 

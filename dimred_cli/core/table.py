@@ -124,11 +124,13 @@ def arrow_parts(column: Values) -> list[pa.Array]:
 
 
 def _plain_values(column: Values) -> Iterator[Scalar]:
+    """Return a column's values as Python scalars."""
     values = column.to_pylist() if isinstance(column, pa.Array) else column
     return map(plain, values)
 
 
 def _round_column(column: Values, digits: int) -> Values:
+    """Return a column with its floats rounded to this many decimals, and any other values unchanged."""
     # Adding zero turns -0.0 into 0.0.
     if is_float_array(column):
         return np.round(column, digits) + 0.0
@@ -161,10 +163,12 @@ def _values_of_type(values: Sequence[Scalar], kind: type) -> pa.Array:
 
 
 def _as_text(values: Iterable[Scalar]) -> pa.Array:
+    """Return the values as an Arrow array of strings."""
     return strings([_text_of(value) for value in values])
 
 
 def _text_of(value: Scalar) -> str | None:
+    """Return a value as text, with booleans in lower case. None stays None."""
     if value is None:
         return None
     return str(value).lower() if isinstance(value, bool) else str(value)

@@ -125,4 +125,5 @@ def place_in_x(row: int, column: str | None = None) -> str:
 
 
 def _place_after(first_row: int, row: int, column: str | None) -> str:
+    """Return the place of a row in X for a message, given the row at which its chunk begins."""
     return place_in_x(first_row + row)

@@ -103,7 +103,7 @@ class PCA(Estimator[PcaModel]):
         if scores.shape[1] != model.k:
             raise InvalidData(f"X has {scores.shape[1]:,} columns of scores, and the model has {model.k:,}.")
         values = np.tile(self.mean_, (len(scores), 1))
-        values[:, solution.positions] = model.rebuilt(scores)
+        values[:, solution.positions] = model.reconstruct(scores)
         return undo_transform(chain, values)
 
 

@@ -9,7 +9,7 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.text import counted
 from dimred_cli.methods.cross_validation import reconstruction_rule, target_rule
-from dimred_cli.methods.rules import Alternative, Evidence, RuleResult, ScreeLines, variance_share_rule
+from dimred_cli.methods.rules import Alternative, RuleInputs, RuleResult, ScreeLines, variance_share_rule
 from dimred_cli.stats.component_count import (
     ParallelAnalysis,
     average_partials,
@@ -30,14 +30,14 @@ _MAP_AFFORDABLE_VALUES = 3e8
 _MIN_MAP_STEPS = 40
 
 
-def auto_components(inputs: Evidence) -> RuleResult:
+def auto_components(inputs: RuleInputs) -> RuleResult:
     """Return the `auto` rule's k: by parallel analysis for correlations, and by a noise threshold for covariances."""
     result = parallel_rule(inputs) if inputs.standardize else _auto_for_covariances(inputs)
     smaller = smaller_alternative(inputs.spectrum.values, result.k or 0)
     return replace(result, alternatives=(*smaller, *result.alternatives))
 
 
-def _auto_for_covariances(inputs: Evidence) -> RuleResult:
+def _auto_for_covariances(inputs: RuleInputs) -> RuleResult:
     """Return the Gavish-Donoho k, or for smooth data the smaller k that explains 95% of the variance.
 
     The threshold expects a floor of white noise. The eigenvalues of smooth data go on falling, and have no such floor.
@@ -52,13 +52,13 @@ def _auto_for_covariances(inputs: Evidence) -> RuleResult:
     return replace(by_noise, rule="auto", k=by_share.k, reason=reason, alternatives=(alternative,))
 
 
-def variance_rule(inputs: Evidence) -> RuleResult:
+def variance_rule(inputs: RuleInputs) -> RuleResult:
     """Return the smallest number of components that explain the share of the variance in --threshold, or else 80%."""
     threshold = inputs.options.threshold
     return variance_share_rule(inputs, 0.8 if threshold is None else threshold)
 
 
-def kaiser_rule(inputs: Evidence) -> RuleResult:
+def kaiser_rule(inputs: RuleInputs) -> RuleResult:
     """Return the number of eigenvalues above their mean (Kaiser 1960), or above --threshold times that mean."""
     mean = inputs.spectrum.trace / inputs.spectrum.size
     options = inputs.options
@@ -69,7 +69,7 @@ def kaiser_rule(inputs: Evidence) -> RuleResult:
     return RuleResult("kaiser", k, count_above_in_words(k, f"{times}the mean eigenvalue of {mean:.4g}"))
 
 
-def elbow_rule(inputs: Evidence) -> RuleResult:
+def elbow_rule(inputs: RuleInputs) -> RuleResult:
     """Return the number of components before the bend in the scree plot (Cattell 1966)."""
     if inputs.spectrum.rank < 3:
         raise Unavailable("a bend needs at least three eigenvalues")
@@ -77,24 +77,24 @@ def elbow_rule(inputs: Evidence) -> RuleResult:
     return RuleResult("elbow", k, f"the scree plot bends at component {k + 1}" if k else "the scree plot has no bend")
 
 
-def parallel_rule(inputs: Evidence) -> RuleResult:
+def parallel_rule(inputs: RuleInputs) -> RuleResult:
     """Return the number of leading eigenvalues above those of simulated noise: parallel analysis (Horn 1965)."""
     return _parallel_result(inputs, inputs.spectrum, inputs.noise(inputs.standardize))
 
 
-def parallel_on_correlations(inputs: Evidence) -> RuleResult:
+def parallel_on_correlations(inputs: RuleInputs) -> RuleResult:
     """Return the result of parallel analysis of the correlations, whichever matrix is analysed."""
     return _parallel_result(inputs, inputs.correlation_spectrum, inputs.noise(standardize=True))
 
 
-def _parallel_result(inputs: Evidence, spectrum: Spectrum, noise: ParallelAnalysis) -> RuleResult:
+def _parallel_result(inputs: RuleInputs, spectrum: Spectrum, noise: ParallelAnalysis) -> RuleResult:
     """Return the number of leading eigenvalues of `spectrum` above the noise line, with the scree plot of the two."""
     k = count_above(spectrum.values, noise.line)
     reason = count_above_in_words(k, noise_in_words(inputs, noise))
     return RuleResult("parallel", k, reason, {"noise": noise.line}, ScreeLines("parallel", spectrum.values, noise.line))
 
 
-def ekc_rule(inputs: Evidence) -> RuleResult:
+def ekc_rule(inputs: RuleInputs) -> RuleResult:
     """Return the k of the empirical Kaiser criterion (Braeken and van Assen 2017), which is for correlations."""
     values = inputs.correlation_spectrum.values
     line = empirical_kaiser_line(values, inputs.covariance.equivalent_n, inputs.covariance.size)
@@ -103,7 +103,7 @@ def ekc_rule(inputs: Evidence) -> RuleResult:
     return RuleResult("ekc", k, reason, {"ekc_reference": line})
 
 
-def map_rule(inputs: Evidence) -> RuleResult:
+def map_rule(inputs: RuleInputs) -> RuleResult:
     """Return the number of components whose removal leaves the minimum average partial correlation (Velicer 1976)."""
     correlation = inputs.correlation
     spectrum = inputs.correlation_spectrum
@@ -118,7 +118,7 @@ def map_rule(inputs: Evidence) -> RuleResult:
     return RuleResult("map", k, reason, {"map": means[1:]})
 
 
-def gavish_donoho_rule(inputs: Evidence) -> RuleResult:
+def gavish_donoho_rule(inputs: RuleInputs) -> RuleResult:
     """Return the number of eigenvalues above the optimal hard threshold for white noise (Gavish and Donoho 2014)."""
     values = inputs.spectrum.values
     threshold = gavish_donoho_threshold(values, inputs.covariance.n, inputs.covariance.size)
@@ -166,7 +166,7 @@ def count_above_in_words(k: int, threshold: str, noun: str = "eigenvalue") -> st
     return f"{how_many} above {threshold}"
 
 
-def noise_in_words(inputs: Evidence, noise: ParallelAnalysis) -> str:
+def noise_in_words(inputs: RuleInputs, noise: ParallelAnalysis) -> str:
     """Return a phrase such as "the 95th percentile of noise (100 draws)"."""
     details = counted(noise.draws, "draw")
     if inputs.covariance.inflation is not None:
@@ -175,7 +175,7 @@ def noise_in_words(inputs: Evidence, noise: ParallelAnalysis) -> str:
 
 
 # A rule that cannot apply raises `Unavailable`.
-COMPONENT_RULES: dict[str, Callable[[Evidence], RuleResult]] = {
+COMPONENT_RULES: dict[str, Callable[[RuleInputs], RuleResult]] = {
     "auto": auto_components,
     "variance": variance_rule,
     "kaiser": kaiser_rule,

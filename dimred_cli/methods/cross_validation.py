@@ -10,7 +10,7 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.text import counted, quoted
 from dimred_cli.core.warnings import AnalysisWarning
-from dimred_cli.methods.rules import Evidence, RuleResult
+from dimred_cli.methods.rules import RuleInputs, RuleResult
 from dimred_cli.runtime.process import require_memory
 from dimred_cli.stats.component_count import within_one_standard_error
 from dimred_cli.stats.crossval import NestedClassifier, reconstruction_errors, regression_errors
@@ -26,15 +26,15 @@ _MIN_TRIED = 30
 _MAX_TRIED_FOR_CLASSES = 50
 
 
-def reconstruction_rule(evidence: Evidence) -> RuleResult:
+def reconstruction_rule(inputs: RuleInputs) -> RuleResult:
     """Return the `cv` rule's k: the one with which held-out values are best predicted from the rest of their rows."""
-    p = evidence.covariance.size
+    p = inputs.covariance.size
     if p < 2:
         raise Unavailable("predicting a variable from the others needs at least two")
-    folds = evidence.folds("complete")
-    max_k = min(p - 1, _max_tried(evidence, folds))
-    work = partial(reconstruction_errors, scaling=evidence.scaling, max_k=max_k)
-    projection, errors = _common_length(folds.map(work, evidence.executor)).sum(axis=0)
+    folds = inputs.folds("complete")
+    max_k = min(p - 1, _max_tried(inputs, folds))
+    work = partial(reconstruction_errors, scaling=inputs.scaling, max_k=max_k)
+    projection, errors = _common_length(folds.map(work, inputs.executor)).sum(axis=0)
     k = int((errors <= errors.min() + 1e-12 * errors[0]).argmax())
     reason = f"held-out values are best predicted from {counted(k, 'component')} ({len(folds.sizes):,} folds)"
     if k == max_k < p - 1:
@@ -42,20 +42,20 @@ def reconstruction_rule(evidence: Evidence) -> RuleResult:
     return RuleResult("cv", k, reason, {"projection_error": projection[1:], "cv_error": errors[1:]})
 
 
-def target_rule(evidence: Evidence) -> RuleResult:
+def target_rule(inputs: RuleInputs) -> RuleResult:
     """Return the `target` rule's k: the fewest components that predict the target about as well as any number does."""
-    folds = evidence.folds("labelled")
-    return (_classification if folds.schema.target_kind == "classes" else _regression)(evidence, folds)
+    folds = inputs.folds("labelled")
+    return (_classification if folds.schema.target_kind == "classes" else _regression)(inputs, folds)
 
 
-def _regression(evidence: Evidence, folds: Folds) -> RuleResult:
+def _regression(inputs: RuleInputs, folds: Folds) -> RuleResult:
     """Return the `target` rule's result for a numeric target, by the mean squared error."""
     target = quoted(folds.schema.target or "")
     if not 0 < tree_sum(folds.moments).total.diagonal[-1] < 1e200:
         raise Unavailable(f"{target} is constant, or too large to square")
-    work = partial(regression_errors, scaling=evidence.scaling, max_k=_max_tried(evidence, folds))
-    result = _within_one_error(_common_length(folds.map(work, evidence.executor)), folds, "mean squared error")
-    if evidence.data.summary.columns.outcome_looks_coded and not evidence.options.task:
+    work = partial(regression_errors, scaling=inputs.scaling, max_k=_max_tried(inputs, folds))
+    result = _within_one_error(_common_length(folds.map(work, inputs.executor)), folds, "mean squared error")
+    if inputs.data.summary.columns.outcome_looks_coded and not inputs.options.task:
         message = (
             f"{target} holds a few whole numbers, and was predicted as a quantity. If they are "
             "classes, add --task classify; if not, --task regress."
@@ -64,20 +64,20 @@ def _regression(evidence: Evidence, folds: Folds) -> RuleResult:
     return result
 
 
-def _classification(evidence: Evidence, folds: Folds) -> RuleResult:
+def _classification(inputs: RuleInputs, folds: Folds) -> RuleResult:
     """Return the `target` rule's result for classes.
 
     Moments cannot count mistakes, so this takes a pass over the rows.
     """
-    p = evidence.covariance.size
-    max_k = evidence.options.max_k or _MAX_TRIED_FOR_CLASSES
+    p = inputs.covariance.size
+    max_k = inputs.options.max_k or _MAX_TRIED_FOR_CLASSES
     require_memory(len(folds.sizes) * p * min(max_k, p), "Keeping a model for each fold", FEWER_FOLDS)
     classes = {label for part in folds.moments for label in part.labels}
     if not 2 <= len(classes) < sum(part.rows for part in folds.moments):
         raise Unavailable("classifying needs at least two classes, and more rows than classes")
-    fitted = folds.map(lambda training, _: NestedClassifier.of(training, evidence.scaling, max_k), evidence.executor)
+    fitted = folds.map(lambda training, _: NestedClassifier.of(training, inputs.scaling, max_k), inputs.executor)
     count_mistakes = partial(_count_mistakes, folds.assignment, dict(zip(folds.statistics, fitted)))
-    mistakes = evidence.data.rows.collect(count_mistakes, "Classifying")
+    mistakes = inputs.data.rows.collect(count_mistakes, "Classifying")
 
     # Where single rows are left out, the copies of a row were all tried in the first of their folds.
     tried = np.where(mistakes[:, 0] > 0, np.arange(len(mistakes)), 0)
@@ -112,10 +112,10 @@ def _within_one_error(errors: Array, folds: Folds, measure: str) -> RuleResult:
     return RuleResult("target", curve.k, reason, curves)
 
 
-def _max_tried(evidence: Evidence, folds: Folds) -> int:
+def _max_tried(inputs: RuleInputs, folds: Folds) -> int:
     """Return the largest k to try, which is smaller on large tables unless --max-k says otherwise."""
-    p = evidence.covariance.size
-    return evidence.options.max_k or max(_MIN_TRIED, int(_AFFORDABLE_VALUES / (p * min(p, folds.moments[0].rows))))
+    p = inputs.covariance.size
+    return inputs.options.max_k or max(_MIN_TRIED, int(_AFFORDABLE_VALUES / (p * min(p, folds.moments[0].rows))))
 
 
 def _common_length(curves: Sequence[Array]) -> Array:

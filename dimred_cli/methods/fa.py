@@ -15,8 +15,8 @@ from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.methods.alignment import Alignment, Reference
 from dimred_cli.methods.factor_rules import FACTOR_RULES, FactorRuleInputs, reduced_eigenvalues
 from dimred_cli.methods.factors import Factors, Scales
-from dimred_cli.methods.keys import Key, apply_keys
-from dimred_cli.methods.rules import SERIAL, Choice, NoiseLine, Rulebook, ScreeLines, UpperBound, unit_warnings
+from dimred_cli.methods.keys import ScoringKey, apply_keys
+from dimred_cli.methods.rules import SERIAL, Choice, NoiseLine, RuleRunner, ScreeLines, UpperBound, unit_warnings
 from dimred_cli.model.model import FaModel
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.stats.extraction import METHODS, MIN_UNIQUENESS, max_factors
@@ -86,7 +86,7 @@ def fit_fa(
     executor: Executor = SERIAL,
     noise_line: NoiseLine = "if cheap",
     reference: Reference | None = None,
-    keys: Sequence[Key] = (),
+    keys: Sequence[ScoringKey] = (),
     restarts: bool = True,
 ) -> FaFit:
     """Return the factor model R = ΛΦΛ′ + Ψ of a matrix, by choosing k and then extracting and rotating the factors.
@@ -100,12 +100,12 @@ def fit_fa(
     inputs = FactorRuleInputs(matrix, standardize, options, executor, data)
     can_resample = data is not None and options.missing != "pairwise"
     matrix_warnings = _check_matrix(matrix, inputs, options, can_resample)
-    selector = Rulebook(inputs, FACTOR_RULES)
+    runner = RuleRunner(inputs, FACTOR_RULES)
     flag = "--k"
     if reference and options.rotation == "target" and options.k == "auto":
         options = replace(options, k=len(reference.names))
         flag = "The target's k of"
-    choice = selector.choose(options.k, _upper_bound(inputs, options), flag)
+    choice = runner.choose(options.k, _upper_bound(inputs, options), flag)
     check_factor_count(options, choice.k)
     factors = Factors.of(matrix, choice.k, options, inputs.is_singular, restarts, reference)
     factors, scales = apply_keys(factors, keys) if keys else (factors, factors.scales)
@@ -128,7 +128,7 @@ def fit_fa(
         factors=factors,
         scales=scales,
         choice=choice,
-        scree=selector.scree(choice.answer, noise_line),
+        scree=runner.scree(choice.rule_result, noise_line),
         eigenvalues=padded(inputs.correlation_spectrum.values, covariance.size, 0),
         score_weights=factors.score_weights,
         missing=missing,

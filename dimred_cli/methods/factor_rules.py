@@ -21,7 +21,7 @@ from dimred_cli.methods.component_rules import (
     smaller_alternative,
     steepest_drop,
 )
-from dimred_cli.methods.rules import Alternative, Evidence, RuleResult, ScreeLines
+from dimred_cli.methods.rules import Alternative, RuleInputs, RuleResult, ScreeLines
 from dimred_cli.stats.component_count import count_above, eigenvalue_ratios
 from dimred_cli.stats.crossval import HeldOut
 from dimred_cli.stats.extraction import Extraction, initial_communalities, max_factors, maximum_likelihood
@@ -55,7 +55,7 @@ _INDICES = ("chi2", "df", "p_value", "rmsea", "tli", "cfi", "bic", "rmsr")
 Output = TypeVar("Output")
 
 
-class FactorRuleInputs(Evidence):
+class FactorRuleInputs(RuleInputs):
     """The inputs of the rules for k, with the reduced eigenvalues and maximum likelihood fits that factors need."""
 
     @cached_property

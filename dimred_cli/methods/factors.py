@@ -54,7 +54,7 @@ class Scales:
         return np.flatnonzero(self.keys[:, scale])
 
     @cached_property
-    def homes(self) -> Array:
+    def primary_scales(self) -> Array:
         """Return the position of the smallest scale that each variable is in, or -1 for a variable that is in none."""
         smallest = np.where(self.keys != 0, self.sizes, np.inf).argmin(axis=1)
         return np.where(self.keys.any(axis=1), smallest, -1)
@@ -62,7 +62,7 @@ class Scales:
     @property
     def reversed(self) -> Array:
         """Return whether each variable is reverse-scored in its primary scale."""
-        return self.keys[np.arange(len(self.keys)), self.homes] < 0
+        return self.keys[np.arange(len(self.keys)), self.primary_scales] < 0
 
     @cached_property
     def reliabilities(self) -> list[Reliability]:
@@ -127,7 +127,7 @@ class Scales:
         values = np.full(self.keys.shape, np.nan)
         for scale, own in enumerate(by_scale):
             values[self.members(scale), scale] = own
-        return values[np.arange(len(values)), self.homes]
+        return values[np.arange(len(values)), self.primary_scales]
 
 
 class Adequacy(NamedTuple):

@@ -65,7 +65,7 @@ class Difference(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Comparison:
+class GroupComparison:
     """The fit of each group beside the pooled fit. The mappings are by the groups' labels, in order."""
 
     column: str
@@ -126,7 +126,7 @@ class Comparison:
         return f"{noun} {named((self.names[label] for label in labels), MAX_GROUPS)} of {quoted(self.column)}"
 
 
-def compare_components(data: Dataset, fit: PcaFit) -> Comparison:
+def compare_components(data: Dataset, fit: PcaFit) -> GroupComparison:
     """Return the principal components of each group of --by beside the pooled ones."""
 
     def axes_of(fit: PcaFit) -> Axes:
@@ -146,7 +146,7 @@ def compare_components(data: Dataset, fit: PcaFit) -> Comparison:
     return _compare(data, pooled, refit, allow_constants=is_unscaled, keeps_order=True)
 
 
-def compare_factors(data: Dataset, fit: FaFit) -> Comparison:
+def compare_factors(data: Dataset, fit: FaFit) -> GroupComparison:
     """Return the factors of each group of --by beside the pooled ones."""
 
     def axes_of(fit: FaFit) -> Axes:
@@ -171,7 +171,7 @@ def compare_factors(data: Dataset, fit: FaFit) -> Comparison:
 
 def _compare(
     data: Dataset, pooled: Axes, refit: Callable[[Dataset], Axes], allow_constants: bool, keeps_order: bool
-) -> Comparison:
+) -> GroupComparison:
     """Return the comparison of the pooled axes with those that `refit` finds in each group, one group at a time."""
     summary = data.summary
     fits = {}
@@ -193,7 +193,7 @@ def _compare(
             failures[label] = str(error)
     rows = {label: group.columns.rows for label, group in summary.groups.items()}
     ungrouped = summary.columns.rows - sum(rows.values())
-    return Comparison(summary.schema.by or "", pooled, names, rows, fits, failures, ungrouped, keeps_order)
+    return GroupComparison(summary.schema.by or "", pooled, names, rows, fits, failures, ungrouped, keeps_order)
 
 
 def _check_group(group: Summary, data: Dataset) -> None:

@@ -15,7 +15,7 @@ from dimred_cli.methods.factors import Factors, Scales
 from dimred_cli.stats.factor_solution import congruences
 
 
-class Key(NamedTuple):
+class ScoringKey(NamedTuple):
     """One line of --scales: a variable, the scale that it is an item of, and whether it is reverse-scored there."""
 
     variable: str
@@ -23,7 +23,7 @@ class Key(NamedTuple):
     reversed: bool
 
 
-def apply_keys(factors: Factors, lines: Sequence[Key]) -> tuple[Factors, Scales]:
+def apply_keys(factors: Factors, lines: Sequence[ScoringKey]) -> tuple[Factors, Scales]:
     """Return the factors with the names, order and signs that the keys give them, and the keyed scales.
 
     A factor is matched to a scale by its items, because the order and signs of factors differ from sample to sample.
@@ -51,7 +51,7 @@ def apply_keys(factors: Factors, lines: Sequence[Key]) -> tuple[Factors, Scales]
     return keyed, keyed.scales_of(scale_names, keys)
 
 
-def _key_matrix(lines: Sequence[Key], variables: Sequence[str]) -> tuple[list[str], Array]:
+def _key_matrix(lines: Sequence[ScoringKey], variables: Sequence[str]) -> tuple[list[str], Array]:
     """Return the scales' names, and variables by scales: 1 for an item, -1 for a reversed item, and 0 otherwise."""
     names = list(dict.fromkeys(line.scale for line in lines))
     positions = {name: at for at, name in enumerate(variables)}

@@ -15,7 +15,7 @@ from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.methods.alignment import Alignment, Reference, align_axes
 from dimred_cli.methods.component_rules import COMPONENT_RULES
 from dimred_cli.methods.lda_checks import check_classes, check_priors, singular_error, variable_warnings
-from dimred_cli.methods.rules import SERIAL, Choice, Evidence, OnExcess, Rulebook, RuleResult, UpperBound
+from dimred_cli.methods.rules import SERIAL, Choice, OnExcess, RuleInputs, RuleResult, RuleRunner, UpperBound
 from dimred_cli.model.model import LdaModel
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.stats.component_count import components_for_variance
@@ -35,7 +35,7 @@ from dimred_cli.summary.labels import class_name, sorted_labels
 from dimred_cli.summary.matrix import Matrix
 
 
-class Selection(NamedTuple):
+class VariableSelection(NamedTuple):
     """The variables that a fit uses, among the candidates that were read. Without --top or --stepwise it uses all."""
 
     candidates: tuple[str, ...]
@@ -99,7 +99,7 @@ class LdaFit:
     """The discriminant axes of a data set, with the selected variables, the tests, and the model that classifies."""
 
     options: Options
-    selection: Selection
+    selection: VariableSelection
     # The class moments of the chosen variables, with the classes in the model's order.
     moments: Moments
     discriminant: Discriminant
@@ -280,17 +280,17 @@ def class_priors(classes: Sequence[str], counts: Array, requested: Priors) -> Ar
     return shares / shares.sum() if shares.any() else counts / counts.sum()
 
 
-def _select_variables(moments: Moments, candidates: tuple[str, ...], options: Options) -> Selection:
+def _select_variables(moments: Moments, candidates: tuple[str, ...], options: Options) -> VariableSelection:
     """Return the variables that --top and then --stepwise choose, or raise if no variable has an F large enough."""
     top = options.top
     top_positions = top_by_variance(moments, candidates, top)
-    everything = Selection(candidates, moments, top_positions, top)
+    everything = VariableSelection(candidates, moments, top_positions, top)
     if not options.stepwise:
         return everything
     steps = stepwise(subset_moments(moments, top_positions), options.f_enter, options.f_remove)
     if steps.taken:
         taken = tuple(replace(step, position=int(top_positions[step.position])) for step in steps.taken)
-        return Selection(candidates, moments, top_positions[steps.chosen], top, taken)
+        return VariableSelection(candidates, moments, top_positions[steps.chosen], top, taken)
     if steps.next_entry:
         raise _nothing_enters_error(steps.next_entry, everything.variables, options)
     # Nothing varies within the classes, and the fit will say why.
@@ -317,7 +317,7 @@ def _principal_components(
     """Return the principal components of all classes together, as many as `request`, the value of --pca, asks for."""
     covariance = moments.covariance()
     matrix = Matrix(tuple(variables), covariance, covariance, options.standardize, "Pearson")
-    inputs = Evidence(matrix, options.standardize, Options(seed=options.seed), executor)
+    inputs = RuleInputs(matrix, options.standardize, Options(seed=options.seed), executor)
     rank = inputs.spectrum.rank
     if not rank:
         raise DataError("In a cross-validation fold every variable is constant. Use more rows, or leave out --cv.")
@@ -325,7 +325,7 @@ def _principal_components(
     within_df = moments.rows - len(moments.labels)
     if not options.shrinkage and within_df < rank:
         bound = UpperBound(within_df, f"the rows less the classes number {within_df}")
-    choice = Rulebook(inputs, COMPONENT_RULES).choose(request, bound, "--pca", on_excess)
+    choice = RuleRunner(inputs, COMPONENT_RULES).choose(request, bound, "--pca", on_excess)
     basis = inputs.spectrum.axes(choice.k, matrix.by_name) / covariance.scale(options.standardize)[:, None]
     return Components(basis, choice)
 
@@ -385,7 +385,7 @@ def _choice(k: int, rule: str, reason: str, *warnings: AnalysisWarning) -> Choic
 
 
 def _align_discriminant(
-    discriminant: Discriminant, selection: Selection, reference: Reference
+    discriminant: Discriminant, selection: VariableSelection, reference: Reference
 ) -> tuple[Discriminant, Alignment]:
     """Return the discriminant axes with the signs of the reference, and the alignment that gave them those signs."""
     if reference.holds_coefficients:
@@ -396,7 +396,7 @@ def _align_discriminant(
     return discriminant._replace(coefficients=coefficients, loadings=loadings), alignment
 
 
-def _with_loadings(reference: Reference, selection: Selection) -> Reference:
+def _with_loadings(reference: Reference, selection: VariableSelection) -> Reference:
     """Return the reference with its coefficients replaced by the loadings that its axes have in the fitted rows.
 
     The coefficients of an axis act together, so this raises DataError if any of the reference's variables is absent.

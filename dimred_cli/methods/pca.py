@@ -17,9 +17,9 @@ from dimred_cli.methods.component_rules import COMPONENT_RULES
 from dimred_cli.methods.rules import (
     SERIAL,
     Choice,
-    Evidence,
     NoiseLine,
-    Rulebook,
+    RuleInputs,
+    RuleRunner,
     ScreeLines,
     UpperBound,
     unit_warnings,
@@ -118,14 +118,14 @@ def fit_pca(
     A published matrix has no `data`, and gives no model. A matrix that has only variances needs its `leading`
     components found beforehand. `bound` limits k further than the rank does.
     """
-    evidence = Evidence(matrix, matrix.standardize, options, executor, data)
-    rulebook = Rulebook(evidence, COMPONENT_RULES)
-    spectrum = leading.solution.spectrum if leading else evidence.spectrum
+    inputs = RuleInputs(matrix, matrix.standardize, options, executor, data)
+    runner = RuleRunner(inputs, COMPONENT_RULES)
+    spectrum = leading.solution.spectrum if leading else inputs.spectrum
     if leading:
         bound = UpperBound(spectrum.rank, "further components are zero, or lost in the rounding of the first")
-    if bound is None or bound.most > spectrum.rank:
+    if bound is None or bound.maximum > spectrum.rank:
         bound = UpperBound(spectrum.rank, f"the data has rank {spectrum.rank}")
-    choice = rulebook.choose(options.k, bound)
+    choice = runner.choose(options.k, bound)
     axes = spectrum.axes(choice.k, matrix.by_name)
     alignment = align_axes(axes, matrix.variables, reference) if reference else None
     if alignment:
@@ -140,24 +140,24 @@ def fit_pca(
     if leading:
         warnings += _convergence_warnings(leading.solution)
     # A line of noise needs every eigenvalue.
-    scree = ScreeLines("parallel", spectrum.values, None) if leading else rulebook.scree(choice.answer, noise_line)
+    scree = ScreeLines("parallel", spectrum.values, None) if leading else runner.scree(choice.rule_result, noise_line)
     model = _model(data, matrix, spectrum, axes, options) if data else None
     solution = leading.solution if leading else None
     return PcaFit(options, matrix, spectrum, choice, scree, axes, model, tuple(warnings), alignment, solution)
 
 
-def with_spare_axes(fit: PcaFit, requested: RequestedOutputs) -> PcaFit:
+def with_extra_axes(fit: PcaFit, requested: RequestedOutputs) -> PcaFit:
     """Return the fit with as many components as the figures of scores need, which may be more than were kept."""
     count = min(max(requested.axes or (1, 2)), fit.spectrum.rank)
     if fit.model is None or not requested.plots_scores or count <= fit.k:
         return fit
     try:
-        spare = fit.spectrum.axes(count, fit.matrix.by_name)[:, fit.k :]
+        extra = fit.spectrum.axes(count, fit.matrix.by_name)[:, fit.k :]
     except LostInRounding:
         if requested.axes:
             raise
         return fit
-    axes = np.hstack([fit.axes, spare])
+    axes = np.hstack([fit.axes, extra])
     if fit.alignment:
         axes = align_axes(axes, fit.matrix.variables, fit.alignment.reference).applied(axes)
     shares = fit.spectrum.proportions[:count]

@@ -122,7 +122,7 @@ def _upper_bound(core: Subset) -> UpperBound:
         UpperBound(len(core.rows) // 2 - 1, "--robust needs over two rows for each component"),
         UpperBound(_MAX_COMPONENTS, f"--robust is limited to {_MAX_COMPONENTS} components"),
     )
-    return min(bounds, key=lambda bound: bound.most)
+    return min(bounds, key=lambda bound: bound.maximum)
 
 
 def _with_q_limit(fit: PcaFit, values: Array, near: Array) -> PcaFit:

@@ -77,7 +77,7 @@ class Level(NamedTuple):
 class UpperBound(NamedTuple):
     """The largest k that a fit can have, and the reason that it can have no more."""
 
-    most: int
+    maximum: int
     reason: str
 
 
@@ -121,16 +121,16 @@ class Choice:
 
     # One dimension is kept even where the rule finds none.
     k: int
-    answer: RuleResult
+    rule_result: RuleResult
     warnings: tuple[AnalysisWarning, ...] = ()
 
     @property
     def by_rule(self) -> bool:
         """Return whether a rule chose k, as opposed to a request for a count or for all dimensions."""
-        return self.answer.rule not in ("fixed", "all")
+        return self.rule_result.rule not in ("fixed", "all")
 
 
-class Evidence:
+class RuleInputs:
     """The matrix of one fit, and what the rules for k derive from it. Each part is computed once, on first use."""
 
     def __init__(
@@ -195,10 +195,10 @@ class Evidence:
         return self.executor.map(work, items, "Drawing noise", len(items), bytes_each)
 
 
-Inputs = TypeVar("Inputs", bound=Evidence, covariant=True)
+Inputs = TypeVar("Inputs", bound=RuleInputs, covariant=True)
 
 
-class Rulebook(Generic[Inputs]):
+class RuleRunner(Generic[Inputs]):
     """The choice of k for one fit, from a table of rules by name. Each rule is run at most once."""
 
     def __init__(self, inputs: Inputs, rules: Mapping[str, Callable[[Inputs], RuleResult]]) -> None:
@@ -236,13 +236,15 @@ class Rulebook(Generic[Inputs]):
         `flag` is what messages call the request.
         """
         if isinstance(request, int):
-            if request > bound.most and on_excess == "refuse":
-                raise TooManyDimensions(f"{flag} {request} is too large: {bound.reason}. The maximum is {bound.most}.")
+            if request > bound.maximum and on_excess == "refuse":
+                raise TooManyDimensions(
+                    f"{flag} {request} is too large: {bound.reason}. The maximum is {bound.maximum}."
+                )
             result = RuleResult("fixed", request, "as asked")
         elif isinstance(request, float):
             result = variance_share_rule(self.inputs, request)
         elif request == "all":
-            result = RuleResult("all", bound.most, f"all there are, as {bound.reason}")
+            result = RuleResult("all", bound.maximum, f"all there are, as {bound.reason}")
         else:
             result = self.run_or_raise(request, f"Give {flag} another rule, or a count.")
         warnings = list(result.warnings)
@@ -252,7 +254,7 @@ class Rulebook(Generic[Inputs]):
                 f"may be noise; {flag} N keeps N."
             )
             warnings.append(AnalysisWarning("no-structure", message))
-        result = result.at_most(self.inputs.options.max_k, "--max-k").at_most(bound.most, "the data")
+        result = result.at_most(self.inputs.options.max_k, "--max-k").at_most(bound.maximum, "the data")
         return Choice(result.k or 1, result, tuple(warnings))
 
     def scree(self, result: RuleResult, noise_line: NoiseLine) -> ScreeLines:
@@ -269,7 +271,7 @@ class Rulebook(Generic[Inputs]):
         return scree or ScreeLines("parallel", inputs.spectrum.values, None)
 
 
-def variance_share_rule(inputs: Evidence, share: float) -> RuleResult:
+def variance_share_rule(inputs: RuleInputs, share: float) -> RuleResult:
     """Return the smallest number of components that together explain this share of the variance."""
     cumulative = inputs.spectrum.cumulative
     k = components_for_variance(cumulative, share)

@@ -11,7 +11,7 @@ from dimred_cli.core.table import padded
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.methods.component_rules import COMPONENT_RULES
 from dimred_cli.methods.factor_rules import FACTOR_RULES, FactorRuleInputs, split_half_stability
-from dimred_cli.methods.rules import SERIAL, NoiseLine, Rulebook, RuleResult, ScreeLines, unit_warnings
+from dimred_cli.methods.rules import SERIAL, NoiseLine, RuleResult, RuleRunner, ScreeLines, unit_warnings
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.stats.eigen import Spectrum
 from dimred_cli.summary.dataset import Dataset
@@ -47,12 +47,12 @@ def fit_select_k(
 ) -> SelectKFit:
     """Return the result of every rule for k, or of the one that --rule names. A published matrix has no `data`."""
     inputs = FactorRuleInputs(matrix, matrix.standardize, options, executor, data)
-    selector = Rulebook(inputs, FACTOR_RULES if options.counts_factors else COMPONENT_RULES)
+    runner = RuleRunner(inputs, FACTOR_RULES if options.counts_factors else COMPONENT_RULES)
     has_target = bool(options.target)
-    chosen = selector.run_or_raise(options.rule or ("target" if has_target else "auto"), "Choose another with --rule.")
+    chosen = runner.run_or_raise(options.rule or ("target" if has_target else "auto"), "Choose another with --rule.")
     assert chosen.k is not None
-    rules = [options.rule] if options.rule else [rule for rule in selector.rules if rule != "target" or has_target]
-    results = {rule: selector.run(rule) for rule in rules}
+    rules = [options.rule] if options.rule else [rule for rule in runner.rules if rule != "target" or has_target]
+    results = {rule: runner.run(rule) for rule in rules}
 
     curves = {"eigenvalue": inputs.spectrum.values}
     for result in results.values():
@@ -61,7 +61,7 @@ def fit_select_k(
         with suppress(Unavailable):
             curves["stability"] = split_half_stability(inputs)
     length = min(inputs.spectrum.rank, options.max_k or inputs.spectrum.rank)
-    scree = selector.scree(chosen, noise_line if options.rule else "always")
+    scree = runner.scree(chosen, noise_line if options.rule else "always")
     scale_warnings = () if matrix.standardize else unit_warnings(matrix.variables, matrix.covariance)
     return SelectKFit(
         options=options,
@@ -70,7 +70,7 @@ def fit_select_k(
         k=chosen.k,
         chosen=chosen,
         answers=results,
-        consulted=dict(selector.results),
+        consulted=dict(runner.results),
         curves={name: padded(values, length) for name, values in curves.items()},
         scree=scree,
         warnings=(*matrix.warnings, *scale_warnings, *chosen.warnings),

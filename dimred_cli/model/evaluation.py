@@ -74,6 +74,7 @@ class Confusion:
 
     @cached_property
     def _counts(self) -> _SparseCounts:
+        """Return the sum of the parts."""
         return _sum_counts(self.parts)
 
     @property
@@ -111,13 +112,13 @@ class Classified:
     # None without cross-validation.
     held_out_confusion: Confusion | None
     # A few of the labels that the model does not know.
-    strangers: tuple[str, ...]
+    unknown_labels: tuple[str, ...]
 
     def __add__(self, other: "Classified") -> "Classified":
         return Classified(
             self.confusion + other.confusion,
             add_both(self.held_out_confusion, other.held_out_confusion),
-            tuple(dict.fromkeys(self.strangers + other.strangers))[:_MAX_UNKNOWN_LABELS],
+            tuple(dict.fromkeys(self.unknown_labels + other.unknown_labels))[:_MAX_UNKNOWN_LABELS],
         )
 
 
@@ -133,13 +134,13 @@ class Classifier(NamedTuple):
         model = self.model
         actual = positions_in(model.class_keys, rows.labels, rows.classes)
         confusion = Confusion.of(actual, model.posteriors(scores), rows.each_weight)
-        strangers = tuple(sorted(set(rows.labels) - set(model.class_keys)))
+        unknown_labels = tuple(sorted(set(rows.labels) - set(model.class_keys)))
         if self.held_out is None:
-            return Classified(confusion, None, strangers), {}
+            return Classified(confusion, None, unknown_labels), {}
         fitted = np.flatnonzero(rows.is_complete & (actual >= 0) & (rows.each_weight > 0))
         probabilities = np.full((len(rows), len(model.classes)), np.nan)
         probabilities[fitted] = self.held_out(rows.at(fitted), actual[fitted])
-        classified = Classified(confusion, Confusion.of(actual, probabilities, rows.each_weight), strangers)
+        classified = Classified(confusion, Confusion.of(actual, probabilities, rows.each_weight), unknown_labels)
         return classified, {"cv-predictions": model.predictions(probabilities)}
 
 
@@ -212,7 +213,7 @@ class Associations:
         return sums.explained(n - self.covariate_df)
 
 
-class Associator(NamedTuple):
+class AssociationColumns(NamedTuple):
     """The columns that the scores are related to, by ANOVA or by regression, and the settings of the tests."""
 
     columns: tuple[LabelColumn | NumberColumn, ...]

@@ -192,6 +192,7 @@ def _read_json(place: Location, remedy: str) -> dict[str, Any]:
 
 
 def _damaged_error(place: Location, key: str) -> DataError:
+    """Return the error for a model file in which this key is missing or inconsistent."""
     return DataError(
         f"The model {place} is damaged: '{key}' is missing or does not fit the rest. Save it again with --save."
     )

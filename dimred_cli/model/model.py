@@ -353,7 +353,7 @@ class PcaModel(Model):
         """Return the n × k scores of preprocessed rows, with unit variance if the model whitens."""
         return super().scores(values) / self._whitening_divisors
 
-    def rebuilt(self, scores: Array, variables: Array | slice = slice(None)) -> Array:
+    def reconstruct(self, scores: Array, variables: Array | slice = slice(None)) -> Array:
         """Return these variables as reconstructed from as many leading scores as are given. No transform is undone."""
         axes = (self.weights[variables] * self._whitening_divisors)[:, : scores.shape[1]]
         return scores @ axes.T * self.scale[variables] + self.center[variables]
@@ -393,12 +393,13 @@ class PcaModel(Model):
 
         `explained` is the part of each value that the covariates explain, which is added back.
         """
-        values = self.rebuilt(scores)
+        values = self.reconstruct(scores)
         if explained is not None:
             values += explained
         return Table(list(self.variables), list(undo_transform(self.schema.transform, values).T))
 
     def _outliers_table(self, distances: Distances) -> Table:
+        """Return the `outliers` table: each row's T² and Q, its flag, and the variable that contributes most."""
         return Table.of(
             t2=distances.t2,
             q=distances.q,

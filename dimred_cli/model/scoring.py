@@ -17,7 +17,7 @@ from dimred_cli.core.result import RowSink
 from dimred_cli.core.table import Table, avoid_reserved_names
 from dimred_cli.core.text import quoted
 from dimred_cli.core.warnings import AnalysisWarning
-from dimred_cli.model.evaluation import Associations, Associator, Classified, Classifier
+from dimred_cli.model.evaluation import AssociationColumns, Associations, Classified, Classifier
 from dimred_cli.model.model import Model, PcaModel
 from dimred_cli.readers.batches import Batch
 from dimred_cli.readers.scan import scan
@@ -39,7 +39,7 @@ _LARGEST_SCORE = 1e150
 Encoded = TypeVar("Encoded")
 
 
-class View(NamedTuple):
+class PlotSettings(NamedTuple):
     """The settings of the figures that plot a sample of the rows."""
 
     # The positions of two axes, or of the only one.
@@ -47,7 +47,7 @@ class View(NamedTuple):
     # Whether the target is known to hold categories, whatever its values look like.
     has_classes: bool = False
     # Whether each point is labelled with its row's identifier.
-    names_points: bool = False
+    labels_points: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Sample:
     It holds the rows with the lowest random keys, in input order, so that the samples of two batches can be merged.
     """
 
-    view: View
+    settings: PlotSettings
     # Each row's random sort key.
     keys: Array
     # The scores on the axes that are plotted.
@@ -68,13 +68,13 @@ class Sample:
     # Only for a PCA model: T² and Q, the two variables of `PcaModel.plane`, and the reconstructions of those two.
     distances: Array | None = None
     plane: Array | None = None
-    rebuilt: Array | None = None
+    reconstructed: Array | None = None
 
     def __add__(self, other: "Sample") -> "Sample":
         kept = _positions_of_lowest(np.concatenate([self.keys, other.keys]))
         present = [field.name for field in fields(self) if isinstance(getattr(self, field.name), np.ndarray)]
         merged = {name: np.concatenate([getattr(self, name), getattr(other, name)])[kept] for name in present}
-        return Sample(self.view, **merged)
+        return Sample(self.settings, **merged)
 
 
 class Sampler(NamedTuple):
@@ -83,7 +83,7 @@ class Sampler(NamedTuple):
     seed: int
     # The column that names the rows.
     identifier: str | None
-    view: View
+    settings: PlotSettings
     # The model with further axes, if a figure shows an axis that was not kept.
     wider: Model | None = None
 
@@ -97,7 +97,7 @@ class Sampler(NamedTuple):
         positions = positions[kept]
         rows = rows.at(positions)
         scores = scores[positions]
-        shown = (self.wider.scores(rows.values) if self.wider else scores)[:, self.view.axes]
+        shown = (self.wider.scores(rows.values) if self.wider else scores)[:, self.settings.axes]
         labels = None
         if rows.classes is not None:
             labels = np.array([*rows.labels, ""], dtype=object)[rows.classes]
@@ -105,17 +105,17 @@ class Sampler(NamedTuple):
         if self.identifier is not None:
             names = np.array(as_text(batch.texts[self.identifier]).take(to_arrow(positions)).to_pylist(), dtype=object)
         if not isinstance(model, PcaModel):
-            return Sample(self.view, keys[kept], shown, labels, names)
+            return Sample(self.settings, keys[kept], shown, labels, names)
         distances = model.distances(rows.values, scores) if model.has_limits else None
         return Sample(
-            self.view,
+            self.settings,
             keys[kept],
             shown,
             labels,
             names,
             distances=np.column_stack([distances.t2, distances.q]) if distances else None,
             plane=rows.values[:, model.plane],
-            rebuilt=model.rebuilt(scores[:, : model.projected_components], model.plane),
+            reconstructed=model.reconstruct(scores[:, : model.projected_components], model.plane),
         )
 
 
@@ -157,7 +157,7 @@ class ScoreStatistics:
     sample: Sample | None
     column_moments: ColumnMoments | None
     associations: Associations | None = None
-    watched: DriftStatistics | None = None
+    drift_statistics: DriftStatistics | None = None
     # The number of rows that --where dropped. It is set at the end of the pass.
     filtered_out: int = 0
 
@@ -172,7 +172,7 @@ class ScoreStatistics:
             add_both(self.sample, other.sample),
             add_both(self.column_moments, other.column_moments),
             add_both(self.associations, other.associations),
-            add_both(self.watched, other.watched),
+            add_both(self.drift_statistics, other.drift_statistics),
         )
 
 
@@ -195,24 +195,24 @@ class Scorer:
     describes: bool = False
     # Whether the rows are other than the fitted ones, so that a covariate may have an unknown category.
     rows_are_new: bool = False
-    associator: Associator | None = None
-    watches_drift: bool = False
+    association_columns: AssociationColumns | None = None
+    checks_drift: bool = False
 
     @property
     def has_statistics(self) -> bool:
         """Return whether any statistics are requested that justify a pass even with no row table to write."""
-        return bool(self.counts_outliers or self.classifier or self.sampler or self.associator)
+        return bool(self.counts_outliers or self.classifier or self.sampler or self.association_columns)
 
     def request(self, tables: Sequence[str]) -> Request:
         """Return the request for the columns that these row tables and the statistics need."""
         texts = list(self.schema.passthrough) if tables else []
         if self.sampler and self.sampler.identifier is not None:
             texts.append(self.sampler.identifier)
-        if self.associator:
-            texts += self.associator.numeric_names
+        if self.association_columns:
+            texts += self.association_columns.numeric_names
         computed = [*tables, "predictions"] if self.classifier else tables
         request = self.schema.request(dict.fromkeys(texts), sum(map(self.model.values_per_row, computed)))
-        categories = self.associator.categorical_names if self.associator else []
+        categories = self.association_columns.categorical_names if self.association_columns else []
         return replace(request, labels=tuple(dict.fromkeys((*request.labels, *categories))))
 
     def score(self, batch: Batch, tables: Sequence[str]) -> tuple[list[Table], ScoreStatistics]:
@@ -245,10 +245,12 @@ class Scorer:
         if isinstance(model, PcaModel) and "reconstruction" in tables:
             special_tables["reconstruction"] = model.reconstruction(scores, explained)
         sample = self.sampler.sample(model, batch, rows, scores) if self.sampler else None
-        associations = self.associator.measure(model, batch, rows, scores) if self.associator else None
-        watched = None
-        if self.watches_drift and complete.any():
-            watched = DriftStatistics.of(model.standardized(rows.values[complete]), model.weights)
+        associations = (
+            self.association_columns.measure(model, batch, rows, scores) if self.association_columns else None
+        )
+        drift_statistics = None
+        if self.checks_drift and complete.any():
+            drift_statistics = DriftStatistics.of(model.standardized(rows.values[complete]), model.weights)
         results = (
             special_tables[name] if name in special_tables else model.table(name, rows.values, scores)
             for name in tables
@@ -263,7 +265,7 @@ class Scorer:
             sample=sample,
             column_moments=column_moments,
             associations=associations,
-            watched=watched,
+            drift_statistics=drift_statistics,
         )
         return [self._with_passthrough(batch, table) for table in results], statistics
 

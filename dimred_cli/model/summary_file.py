@@ -150,4 +150,5 @@ def _decode_array(_: type, stored: Any) -> Array:
 
 
 def _damaged_error(place: Location, how: str) -> DataError:
+    """Return the error for a damaged summary file. `how` describes the damage."""
     return DataError(f"The summary {place} is damaged: {how}. Make it again with dimred summarize.")

@@ -139,5 +139,6 @@ def _cast_to_matrix(table: pa.Table, types: list[pa.DataType]) -> Array:
 
 
 def _casts_to_float(stored: pa.DataType) -> bool:
+    """Return whether Arrow can cast a column of this type to floats without parsing it."""
     types = pa.types
     return types.is_floating(stored) or types.is_integer(stored) or types.is_boolean(stored) or types.is_null(stored)

@@ -43,6 +43,7 @@ class _Cells(NamedTuple):
 
     @property
     def rows(self) -> int:
+        """Return the number of cells in each column."""
         return len(self.original) // len(self.names)
 
     def as_matrix(self, flat: Array) -> Array:

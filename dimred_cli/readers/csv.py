@@ -198,6 +198,7 @@ class TextChunk(Chunk):
         return f"{layout.name}, {layout.unit} {self.first_line() + offset}"
 
     def _require_utf8(self, data: bytes) -> None:
+        """Raise DataError, naming the line, if the chunk's bytes are not valid UTF-8."""
         line = first_invalid_line(data)
         if line is not None:
             raise encoding_error(self._line_place(line), None)
@@ -381,4 +382,5 @@ def _footer_start_in_file(file: BinaryIO, size: int, lines: int, newline: bytes)
 
 
 def _line_too_long_error(name: str) -> DataError:
+    """Return the error for a file with a line beyond the limit on length."""
     return DataError(f"{name} has a line longer than the limit of {MAX_LINE_BYTES >> 20} MB. Check that it is a table.")

@@ -335,10 +335,12 @@ def _is_far_from(value: float, others: list[float]) -> bool:
 
 
 def _are_years(values: list[float]) -> bool:
+    """Return whether there are values, and all of them are whole numbers that could be years."""
     return bool(values) and all(value.is_integer() and 1800 < value < 2200 for value in values)
 
 
 def _is_title(record: Record) -> bool:
+    """Return whether a record is a single field that is not a number, as a title above a table is."""
     return len(record.fields) == 1 and not is_number_like(record.fields[0].strip())
 
 
@@ -366,4 +368,5 @@ def _repeats_a_name(header: Record, row: Record) -> bool:
 
 
 def _count_matches(pattern: str, texts: Iterable[str]) -> int:
+    """Return the number of texts that the pattern matches whole."""
     return sum(1 for text in texts if re.fullmatch(pattern, text))

@@ -96,6 +96,7 @@ class Parser:
 
     @cached_property
     def _kernel_format(self) -> TableFormat:
+        """Return the file's layout and the requested columns, in the form that the C++ parser takes."""
         layout = self.layout
         style = layout.style
         named = len(layout.names)
@@ -113,6 +114,7 @@ class Parser:
 
     @cached_property
     def _options_with_floats(self) -> arrow_csv.ConvertOptions:
+        """Return the options with which Arrow itself parses the numeric columns as floats."""
         style = self.layout.style
         if len(self._floats) > _MANY_COLUMNS:
             # Arrow builds a lookup table of these for each column. A rarer spelling is still read, slowly, as text.
@@ -123,10 +125,12 @@ class Parser:
 
     @cached_property
     def _options_all_text(self) -> arrow_csv.ConvertOptions:
+        """Return the options with which Arrow reads every requested column as text."""
         return self._convert_options(set())
 
     @cached_property
     def _options_with_unquoted_na_as_null(self) -> arrow_csv.ConvertOptions:
+        """Return the options with which Arrow reads text, taking NA for a missing value unless it is in quotes."""
         return self._convert_options(
             set(), null_values=["NA"], strings_can_be_null=True, quoted_strings_can_be_null=False
         )
@@ -280,6 +284,7 @@ def _pad_to_width(record: Record, lines: list[str], layout: Layout) -> str:
 
 
 def _quoted_rows_warning(place: str, rows: int) -> AnalysisWarning:
+    """Return the warning for a quoted field that seems to have taken in this many further rows."""
     return AnalysisWarning(
         "quoted-rows",
         f"{place} opens a quote that takes in what looks like {counted(rows, 'more row')}, as one field. "
@@ -288,6 +293,7 @@ def _quoted_rows_warning(place: str, rows: int) -> AnalysisWarning:
 
 
 def _wrong_width_error(place: str, fields: int, expected: int, advice: str) -> DataError:
+    """Return the error for a line with too many or too few fields."""
     if fields > expected:
         fault = f"instead of {expected}. Quote any value that holds the separator"
     else:

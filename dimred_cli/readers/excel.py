@@ -61,6 +61,7 @@ def open_workbook(location: Location, options: Options) -> Source:
 
 
 def _first_visible_sheet(book: "pd.ExcelFile") -> str:
+    """Return the name of the first visible sheet, or of the first sheet if all are hidden."""
     from python_calamine import SheetVisibleEnum
 
     hidden = {sheet.name for sheet in book.book.sheets_metadata if sheet.visible != SheetVisibleEnum.Visible}

@@ -166,6 +166,7 @@ def _read_header(name: str, file_version: FileVersion) -> _NpyFile:
 
 
 def _require_real_numbers(name: str, dtype: np.dtype) -> None:
+    """Raise DataError unless an array of this dtype holds real numbers."""
     if dtype.hasobject:
         raise DataError(
             f"{name} holds pickled Python objects, which dimred does not load, since loading them can run code. "

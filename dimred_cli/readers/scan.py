@@ -50,6 +50,8 @@ class _Task(NamedTuple):
 
 
 class _TaskResult(NamedTuple):
+    """What one task of a scan gives back: the work's outputs, and the counts of the rows that --where dropped."""
+
     outputs: list[Any]
     filtered: FilterCounts
     # If the task ended inside quotes, the chunk that the next task must read in place of its first.

@@ -117,6 +117,7 @@ class Selector:
 
     @cached_property
     def _positions(self) -> dict[str, int]:
+        """Return each column's position, by its name."""
         return {name: position for position, name in enumerate(self._names)}
 
     @cached_property
@@ -216,6 +217,7 @@ class Selector:
         return names
 
     def _no_match_error(self, item: str, flag: str) -> UsageError:
+        """Return the error for an item of a selector that matches no column, with the closest name as a hint."""
         unknown_ends = [end for end in item.split(":") if end and end.strip().casefold() not in self._by_casefold]
         misspelt = unknown_ends[0] if unknown_ends else item
         hint = suggestion(misspelt, self._names) or f" The columns are {named(self._names, 8)}."

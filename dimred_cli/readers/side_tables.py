@@ -154,6 +154,7 @@ def _read_markdown_or_json_lines(location: Location) -> pa.Table | None:
 
 
 def _parse_markdown(lines: Sequence[str]) -> _Rows:
+    """Return the rows of a Markdown table as dictionaries, or raise ValueError if it is ragged."""
     header, _, *rows = (
         [re.sub(r"\\([^\w]|_)", r"\1", cell.strip()) for cell in re.findall(r"((?:\\.|[^|\\])*)\|", line[1:])]
         for line in lines
@@ -164,6 +165,7 @@ def _parse_markdown(lines: Sequence[str]) -> _Rows:
 
 
 def _parse_json_lines(lines: Sequence[str]) -> _Rows:
+    """Return the object on each line, or raise ValueError if a line holds anything else."""
     rows = [json.loads(line) for line in lines]
     if not all(isinstance(row, dict) for row in rows):
         raise ValueError("each line must be an object")

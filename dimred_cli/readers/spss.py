@@ -121,6 +121,7 @@ def _to_array(series: "pd.Series") -> pa.Array:
 
 
 def _to_strings(series: "pd.Series") -> pa.Array:
+    """Return a series as an Arrow array of strings, with null for a missing value."""
     return strings([None if is_missing else str(value) for value, is_missing in zip(series, series.isna())])
 
 

@@ -201,6 +201,7 @@ class PipedText(TextStream):
             yield block
 
     def _append_to_copy(self, block: bytes) -> None:
+        """Add a block to the temporary copy of the pipe, or stop copying if no further pass is expected."""
         if not self._expected_replays:
             self._stop_copying()
             return

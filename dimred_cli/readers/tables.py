@@ -189,6 +189,7 @@ def _first_cells(positions: Mapping[str, int], count: int, head: Head) -> dict[s
 
 
 def _kind_of(stored: pa.DataType) -> Kind:
+    """Return the kind of column, such as "number" or "text", that an Arrow type holds."""
     types = pa.types
     if types.is_integer(stored) or types.is_floating(stored) or types.is_decimal(stored):
         return "number"
@@ -209,6 +210,7 @@ def _holds_strings(stored: pa.DataType) -> bool:
 
 
 def _is_numeric_category(stored: pa.DataType) -> bool:
+    """Return whether an Arrow type is a dictionary of numbers, as a pandas categorical of numbers is."""
     return pa.types.is_dictionary(stored) and _kind_of(stored.value_type) == "number"
 
 
@@ -289,6 +291,7 @@ def _to_labels(label_of: Callable[..., str], array: pa.Array) -> pa.Array:
 
 
 def _period_label(frequency: str, ordinal: int) -> str:
+    """Return the text of a pandas period, such as 2020Q1, from its stored frequency and ordinal."""
     import pandas as pd
 
     current = re.sub(r"^([0-9]*)([AHTSLUN])\b", lambda old: old[1] + _RENAMED_FREQUENCIES[old[2]], frequency)
@@ -296,6 +299,7 @@ def _period_label(frequency: str, ordinal: int) -> str:
 
 
 def _interval_label(closed: str, ends: Mapping[str, object]) -> str:
+    """Return the text of a pandas interval, such as (0, 10]."""
     opening = "[" if closed in ("left", "both") else "("
     closing = "]" if closed in ("right", "both") else ")"
     return f"{opening}{ends['left']}, {ends['right']}{closing}"

@@ -270,6 +270,7 @@ def _read_whole(source: Source, samples: tuple[str, ...], executor: Executor) ->
 
 
 def _compress_batch(batch: Batch) -> _FileBatch:
+    """Return a batch of the untransposed file with its cells compressed, and its first column as the rows' names."""
     headings, *cells = map(as_text, batch.texts.values())
     names = [(heading or "").strip() for heading in headings.to_pylist()]
     return _FileBatch(names, CompressedRows(cells), batch.place, batch.warnings)

@@ -24,7 +24,7 @@ from dimred_cli.stats.drift import (
     Changes,
     Drift,
     DriftStatistics,
-    judge_drift,
+    detect_drift,
     missing_values_rose,
 )
 
@@ -67,7 +67,7 @@ class DriftFindings:
             model.variances,
             model.interquartile_ranges,
         )
-        drift = judge_drift(baseline, watched, max_shift) if watched else Drift.of_no_rows(*model.weights.shape)
+        drift = detect_drift(baseline, watched, max_shift) if watched else Drift.of_no_rows(*model.weights.shape)
         missing_rose = np.zeros(len(missing_now), dtype=bool)
         if model.missing_shares is not None and model.rows_read:
             missing_rose = missing_values_rose(model.missing_shares, model.rows_read, missing_now, rows)
@@ -80,6 +80,7 @@ class DriftFindings:
 
     @property
     def _variables_drifted(self) -> Array:
+        """Return whether each variable has drifted, or has more missing values than it had in the fit."""
         return self.drift.variables.drifted | self.missing_rose
 
     def variable_table(self) -> Table:

@@ -34,7 +34,7 @@ def report_fa(
         **alignment_tables(fit.alignment, factors.names),
     }
     if factors.options.k == "auto":
-        tables["levels"] = partial(levels_table, fit.choice.answer, factors.k)
+        tables["levels"] = partial(levels_table, fit.choice.rule_result, factors.k)
     if factors.hierarchy:
         tables["hierarchy"] = partial(_hierarchy_table, factors, factors.hierarchy)
     if intervals:
@@ -61,7 +61,7 @@ def _summary_statistics(fit: FaFit) -> Statistics:
     return {
         "p": len(factors.variables),
         "k": factors.k,
-        "k_rule": fit.choice.answer.rule,
+        "k_rule": fit.choice.rule_result.rule,
         **asdict(factors.indices),
         "kmo": factors.adequacy.kmo,
         "bartlett_chi2": factors.sphericity.chi2,
@@ -74,6 +74,7 @@ def _summary_statistics(fit: FaFit) -> Statistics:
 
 
 def _loadings_figure(factors: Factors) -> HeatMap | Lines:
+    """Return the figure of the standardised pattern loadings."""
     return loadings_figure(factors.solution.pattern, factors.variables, factors.names, "Standardised pattern loading")
 
 
@@ -88,10 +89,12 @@ def _variables_by_variables(factors: Factors, values: Array) -> Table:
 
 
 def _loadings_table(fit: FaFit) -> Table:
+    """Return the `loadings` table: the rotated pattern."""
     return _variables_by_factors(fit.factors, fit.factors.pattern)
 
 
 def _structure_table(fit: FaFit) -> Table:
+    """Return the `structure` table: the pattern times the factor correlations."""
     return _variables_by_factors(fit.factors, fit.factors.in_units(fit.factors.solution.structure))
 
 
@@ -106,10 +109,12 @@ def _unrotated_table(fit: FaFit) -> Table:
 
 
 def _score_weights_table(fit: FaFit) -> Table:
+    """Return the `score-weights` table, whose weights apply to standardised values."""
     return _variables_by_factors(fit.factors, fit.score_weights)
 
 
 def _communalities_table(fit: FaFit) -> Table:
+    """Return the `communalities` table, with each variable's uniqueness and complexity."""
     factors = fit.factors
     return Table.of(
         variable=list(factors.variables),
@@ -120,6 +125,7 @@ def _communalities_table(fit: FaFit) -> Table:
 
 
 def _variance_table(fit: FaFit) -> Table:
+    """Return the `variance` table: what each rotated factor explains."""
     factors = fit.factors
     return Table.of(
         factor=factors.names,
@@ -136,14 +142,17 @@ def _eigenvalues_table(fit: FaFit) -> Table:
 
 
 def _factor_correlations_table(fit: FaFit) -> Table:
+    """Return the `factor-correlations` table."""
     return Table.of_matrix("factor", fit.factors.names, fit.factors.names, fit.factors.solution.phi)
 
 
 def _correlation_matrix_table(fit: FaFit) -> Table:
+    """Return the `correlation-matrix` table: the correlations that were factored."""
     return _variables_by_variables(fit.factors, fit.factors.correlation)
 
 
 def _residuals_table(fit: FaFit) -> Table:
+    """Return the `residuals` table: the observed less the reproduced correlations."""
     return _variables_by_variables(fit.factors, fit.factors.residuals)
 
 
@@ -171,7 +180,7 @@ def _items_table(fit: FaFit) -> Table:
     matrix = fit.factors.matrix
     return Table.of(
         variable=list(matrix.variables),
-        factor=[scales.names[at] if at >= 0 else None for at in scales.homes],
+        factor=[scales.names[at] if at >= 0 else None for at in scales.primary_scales],
         mean=matrix.raw.means,
         sd=matrix.raw.deviations,
         missing=np.full(len(matrix.variables), np.nan) if fit.missing is None else fit.missing.round().astype(int),

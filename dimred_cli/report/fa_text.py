@@ -87,7 +87,7 @@ def report_sections(
 ) -> list[Section]:
     """Return the sections of the report, without those that have nothing to say about this fit."""
     factors = fit.factors
-    choice = choice_paragraph(fit.choice, *levels_sentences(fit.choice.answer, factors.k, "factor"))
+    choice = choice_paragraph(fit.choice, *levels_sentences(fit.choice.rule_result, factors.k, "factor"))
     sections = [
         Section(f"Factor analysis of {matrix_in_words(factors.matrix)}", [*data.lines, _extraction_sentence(factors)]),
         _adequacy_section(factors),
@@ -138,10 +138,12 @@ def methods_paragraph(fit: FaFit, data: DataDescription) -> str:
 
 
 def _is_oblique(factors: Factors) -> bool:
+    """Return whether there are several factors, and their rotation lets them correlate."""
     return factors.k > 1 and ROTATIONS[factors.options.rotation].oblique
 
 
 def _is_polychoric(factors: Factors) -> bool:
+    """Return whether polychoric correlations were factored."""
     return factors.matrix.covariance.inflation is not None
 
 
@@ -380,6 +382,7 @@ def _table_of_columns(columns: Mapping[Column, Sequence[Cell]], notes: Sequence[
 
 
 def _factor_correlations_section(factors: Factors) -> Section:
+    """Return the report's section with the lower triangle of the factor correlations."""
     names = factors.names[:MAX_AXES]
     phi = factors.solution.phi
     lower_triangle = [

@@ -86,11 +86,11 @@ def row_figures(
         return figures
     size = len(sample.keys)
     note = f"A seeded random sample of {size:,} of {score_stats.scored:,} rows." if size < score_stats.scored else ""
-    labels = [_axis_label(wider or model, at, is_kept=at < model.k) for at in sample.view.axes]
+    labels = [_axis_label(wider or model, at, is_kept=at < model.k) for at in sample.settings.axes]
     scores = partial(_scores_figure, model, sample, labels, note, names or {})
     figures["scores"] = scores
     if loadings is not None:
-        figures["biplot"] = partial(_biplot, model, scores, loadings[:, sample.view.axes])
+        figures["biplot"] = partial(_biplot, model, scores, loadings[:, sample.settings.axes])
     if isinstance(model, PcaModel):
         if model.has_limits:
             figures["outliers"] = partial(_outlier_map, model, sample, note, has_every_row=size == score_stats.rows)
@@ -166,10 +166,10 @@ def _scores_figure(model: Model, sample: Sample, axis_labels: list[str], note: s
     """Return the plot of the sampled rows' scores, coloured by the target if there is one."""
     centroids = {}
     if isinstance(model, LdaModel):
-        centres = model.centroids[:, sample.view.axes]
+        centres = model.centroids[:, sample.settings.axes]
         centroids = {names.get(key, key): centre for key, centre in zip(model.class_keys, centres)}
     points = Points(sample.scores, axis_labels, note, model.schema.target or "", centroids=centroids)
-    if sample.view.names_points and sample.names is not None:
+    if sample.settings.labels_points and sample.names is not None:
         points = replace(points, names=[(name or "").strip() for name in sample.names.tolist()])
     if sample.labels is None:
         return points
@@ -177,7 +177,7 @@ def _scores_figure(model: Model, sample: Sample, axis_labels: list[str], note: s
     classes = sorted_labels(set(labels) - {""})
     codes = positions_in(classes, labels, np.arange(len(labels)))
     numbers = np.array([(as_numbers([name]) or [np.nan])[0] for name in classes])
-    if not sample.view.has_classes and _is_continuous(numbers):
+    if not sample.settings.has_classes and _is_continuous(numbers):
         return replace(points, target_values=np.append(numbers, np.nan)[codes])
     return replace(points, class_names=[names.get(key, key) for key in classes], classes=codes)
 
@@ -215,7 +215,7 @@ def _outlier_map(model: PcaModel, sample: Sample, note: str, has_every_row: bool
 
 def _projection(model: PcaModel, sample: Sample, note: str) -> Projection:
     """Return the plot of the sampled rows, their reconstructions and the principal axes, over two of the variables."""
-    assert sample.plane is not None and sample.rebuilt is not None
+    assert sample.plane is not None and sample.reconstructed is not None
     if len(model.variables) < 2:
         raise Unavailable("The projection figure needs at least two variables.")
     plane = model.plane
@@ -228,7 +228,7 @@ def _projection(model: PcaModel, sample: Sample, note: str) -> Projection:
         note = f"Seen in the plane of two of the {len(model.variables):,} variables. {note}".strip()
     return Projection(
         points=sample.plane,
-        reconstructions=sample.rebuilt,
+        reconstructions=sample.reconstructed,
         centre=model.center[plane],
         scale=model.scale[plane],
         axes=axes,

@@ -97,7 +97,7 @@ def report_lda(
         **data.counts,
         "p": len(model.variables),
         "k": model.k,
-        "k_rule": discriminant.choice.answer.rule,
+        "k_rule": discriminant.choice.rule_result.rule,
         "classes": len(model.classes),
         "shrinkage": discriminant.shrinkage,
         "largest_class_share": fit.largest_class_share,
@@ -151,7 +151,7 @@ def _preprocessing_sentences(fit: LdaFit) -> list[str]:
         kind = "standardised" if fit.options.standardize else "unstandardised"
         components = counted(discriminant.dimensions, "principal component")
         if choice.by_rule:
-            components += f" ({choice.answer.rule} rule: {choice.answer.reason})"
+            components += f" ({choice.rule_result.rule} rule: {choice.rule_result.reason})"
         steps.append(f"The {kind} variables were first reduced to {components}.")
     if discriminant.shrinkage:
         formula = f"(1 - g) Sw + g {TARGETS[fit.options.shrink_toward].formula}"
@@ -311,18 +311,22 @@ def _variance_table(fit: LdaFit) -> Table:
 
 
 def _coefficients_table(fit: LdaFit) -> Table:
+    """Return the `coefficients` table, whose weights apply to centred values."""
     return _variables_by_discriminants(fit, fit.discriminant.coefficients)
 
 
 def _standardized_coefficients_table(fit: LdaFit) -> Table:
+    """Return the `standardized-coefficients` table."""
     return _variables_by_discriminants(fit, fit.standardized_coefficients)
 
 
 def _loadings_table(fit: LdaFit) -> Table:
+    """Return the `loadings` table: each variable's within-class correlation with each axis."""
     return _variables_by_discriminants(fit, fit.discriminant.loadings)
 
 
 def _centroids_table(fit: LdaFit) -> Table:
+    """Return the `centroids` table: each class's size, prior and mean scores."""
     model = fit.model
     columns = [list(model.classes), fit.class_sizes, model.priors, *model.centroids.T]
     return Table(["class", "n", "prior", *model.axis_names], columns)
@@ -337,10 +341,12 @@ def _univariate_table(fit: LdaFit) -> Table:
 
 
 def _within_scatter_table(fit: LdaFit) -> Table:
+    """Return the `within-scatter` table."""
     return _scatter_table(fit, fit.moments.within)
 
 
 def _between_scatter_table(fit: LdaFit) -> Table:
+    """Return the `between-scatter` table."""
     return _scatter_table(fit, Scatter.of_rows(fit.moments.between_root))
 
 
@@ -385,10 +391,12 @@ def _box_m_table(fit: LdaFit, spreads: Callable[[], ClassScatters]) -> Table:
 
 
 def _scree_figure(fit: LdaFit) -> Scree:
+    """Return the scree plot of the discriminant eigenvalues."""
     return Scree(fit.discriminant.eigenvalues, fit.model.k, unit="Discriminant")
 
 
 def _loadings_figure(fit: LdaFit) -> HeatMap | Lines:
+    """Return the figure of the variables' within-class correlations with the axes."""
     return loadings_figure(
         fit.discriminant.loadings, fit.model.variables, fit.model.axis_names, "Within-class correlation"
     )

@@ -17,7 +17,7 @@ from dimred_cli.core.outputs import RequestedOutputs
 from dimred_cli.core.result import FigureMakers, Result, bound
 from dimred_cli.core.table import Table, numbered
 from dimred_cli.core.text import counted
-from dimred_cli.methods.pca import PcaFit, with_spare_axes
+from dimred_cli.methods.pca import PcaFit, with_extra_axes
 from dimred_cli.model.scoring import ScoreStatistics
 from dimred_cli.report.data import DataDescription, matrix_in_words
 from dimred_cli.report.figures import loadings_figure, row_figures, scree_figure
@@ -54,14 +54,14 @@ def report_pca(
         **alignment_tables(fit.alignment, _component_names(fit)),
     }
     if fit.options.k == "auto":
-        tables["levels"] = partial(levels_table, fit.choice.answer, fit.k)
-    wider = with_spare_axes(fit, requested)
+        tables["levels"] = partial(levels_table, fit.choice.rule_result, fit.k)
+    wider = with_extra_axes(fit, requested)
     return Result(
         summary={
             **data.counts,
             "p": len(fit.matrix.variables),
             "k": fit.k,
-            "k_rule": fit.choice.answer.rule,
+            "k_rule": fit.choice.rule_result.rule,
             "cumulative": fit.kept_share,
             "reconstruction_error": fit.reconstruction_error,
             "rank": fit.spectrum.rank if fit.spectrum.is_whole else None,
@@ -87,6 +87,7 @@ def report_pca(
 
 
 def _component_names(fit: PcaFit) -> list[str]:
+    """Return PC1, PC2 and so on, for the kept components."""
     return numbered("PC", fit.k)
 
 
@@ -116,7 +117,7 @@ def _variance_section(fit: PcaFit) -> Section:
     choice = choice_paragraph(
         fit.choice,
         f"That keeps {fit.kept_share:.1%} of the variance.",
-        *levels_sentences(fit.choice.answer, fit.k, "component"),
+        *levels_sentences(fit.choice.rule_result, fit.k, "component"),
     )
     count = min(spectrum.rank, max(_MIN_COMPONENTS_SHOWN, min(fit.k + 2, _MAX_COMPONENTS_SHOWN)))
     components = zip(numbered("PC", count), spectrum.values, spectrum.proportions, spectrum.cumulative)
@@ -129,6 +130,7 @@ def _variance_section(fit: PcaFit) -> Section:
 
 
 def _loadings_section(fit: PcaFit) -> Section:
+    """Return the report's section with the loadings and communalities of the leading variables."""
     shown = leading_variables(fit.axes)
     axes = loading_columns(_component_names(fit))
     table = variables_by_axes("loadings", fit.matrix.variables, axes, shown, fit.axes[shown], fit.communalities)
@@ -156,10 +158,12 @@ def _methods_paragraph(fit: PcaFit, data: DataDescription) -> str:
 
 
 def _variance_table(fit: PcaFit) -> Table:
+    """Return the `variance` table: each eigenvalue with its share of the total."""
     return variance_table(fit.spectrum)
 
 
 def _loadings_table(fit: PcaFit) -> Table:
+    """Return the `loadings` table: the unit-length eigenvectors."""
     return Table.of_matrix("variable", fit.matrix.variables, _component_names(fit), fit.axes)
 
 
@@ -169,6 +173,7 @@ def _correlations_table(fit: PcaFit) -> Table:
 
 
 def _communalities_table(fit: PcaFit) -> Table:
+    """Return the `communalities` table."""
     return Table.of(variable=list(fit.matrix.variables), communality=fit.communalities)
 
 
@@ -180,10 +185,12 @@ def _covariance_table(fit: PcaFit) -> Table:
 
 
 def _scree_figure(fit: PcaFit) -> Scree:
+    """Return the scree plot, with the kept components marked."""
     return scree_figure(fit.scree, fit.k)
 
 
 def _loadings_figure(fit: PcaFit) -> HeatMap | Lines:
+    """Return the figure of the loadings."""
     return loadings_figure(fit.axes, fit.matrix.variables, _component_names(fit), "Loading (unit-length eigenvector)")
 
 

@@ -137,21 +137,21 @@ def variance_table(spectrum: Spectrum) -> Table:
 
 def choice_paragraph(choice: Choice, *more: str) -> Sentence:
     """Return the report's paragraph that gives k and the reason for it, followed by `more` sentences."""
-    answer = choice.answer
-    reason = answer.reason
+    rule_result = choice.rule_result
+    reason = rule_result.reason
     if choice.by_rule:
-        reason = f"by the {answer.rule} rule: {reason}{'' if answer.k else ', so one was kept'}"
+        reason = f"by the {rule_result.rule} rule: {reason}{'' if rule_result.k else ', so one was kept'}"
     return Sentence(f"k = {choice.k}, {{}}", [" ".join([f"{reason}.", *more])])
 
 
 def choice_for_methods(choice: Choice, noun: str) -> str:
     """Return the sentence of a methods paragraph that says how many of `noun` were kept, and why."""
     kept = f"The analysis kept {counted(choice.k, noun)}"
-    if choice.answer.rule == "all":
+    if choice.rule_result.rule == "all":
         return f"{kept}, the most that the data allowed."
     if not choice.by_rule:
         return f"{kept}, as the analyst specified."
-    return f"{kept}, by {rule_in_words(choice.answer.rule, noun)}: {choice.answer.reason}."
+    return f"{kept}, by {rule_in_words(choice.rule_result.rule, noun)}: {choice.rule_result.reason}."
 
 
 def rule_in_words(rule: str, noun: str) -> str:
@@ -161,19 +161,19 @@ def rule_in_words(rule: str, noun: str) -> str:
     return _PUBLISHED_RULES.get(rule, f"dimred's {rule} rule")
 
 
-def levels_sentences(answer: RuleResult, k: int, noun: str) -> list[str]:
+def levels_sentences(rule_result: RuleResult, k: int, noun: str) -> list[str]:
     """Return sentences on which other values of k the data supports, and on any doubt about this one."""
     sentences = []
-    if others := [counted(level.k, f"{level.name} {noun}") for level in answer.levels(k) if level.k != k]:
+    if others := [counted(level.k, f"{level.name} {noun}") for level in rule_result.levels(k) if level.k != k]:
         sentences.append(f"The data also supports {' or '.join(others)}.")
-    if answer.doubt:
-        sentences.append(f"The evidence is weak: {answer.doubt}.")
+    if rule_result.doubt:
+        sentences.append(f"The evidence is weak: {rule_result.doubt}.")
     return sentences
 
 
-def levels_table(answer: RuleResult, k: int) -> Table:
+def levels_table(rule_result: RuleResult, k: int) -> Table:
     """Return the `levels` table: each value of k that the data supports, with the reason."""
-    levels = answer.levels(k)
+    levels = rule_result.levels(k)
     return Table.of(
         level=[level.name for level in levels],
         k=[level.k for level in levels],
@@ -358,6 +358,7 @@ def association_sections(model: Model | None, score_stats: ScoreStatistics | Non
 
 
 def _associations_table(associations: Associations, axes: Sequence[str]) -> Table:
+    """Return the `associations` table: R² and its p-value for each pair of a column and an axis."""
     r2, p_values = association_matrices(associations)
     return Table.of(
         column=[name for name in associations.sums for _ in axes],

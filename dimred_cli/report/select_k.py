@@ -149,10 +149,12 @@ def _rules_table(fit: SelectKFit) -> Table:
 
 
 def _levels_table(fit: SelectKFit) -> Table:
+    """Return the `levels` table: the recommended k, and any smaller or larger alternative."""
     return levels_table(fit.chosen, fit.k)
 
 
 def _variance_table(fit: SelectKFit) -> Table:
+    """Return the `variance` table: each eigenvalue with its share of the total."""
     return variance_table(fit.spectrum)
 
 
@@ -162,6 +164,7 @@ def _curves_table(fit: SelectKFit) -> Table:
 
 
 def _scree_figure(fit: SelectKFit) -> Scree:
+    """Return the scree plot, with the recommended k marked."""
     return scree_figure(fit.scree, fit.k)
 
 

@@ -152,6 +152,7 @@ class Cluster:
         return outcomes
 
     def _connect(self) -> distributed.Client:
+        """Return a Dask client that is connected to the scheduler, or raise DataError with the cause."""
         # Dask recovers from a lost worker by itself, and any other failure gets one message from dimred.
         for name in ("distributed", "distributed.client"):
             logging.getLogger(name).setLevel(logging.CRITICAL + 1)
@@ -206,6 +207,7 @@ def _require_same_python(worker: str, version: str) -> None:
 
 
 def _require_same_dimred(machine: str, version: str | None, driver_version: str) -> None:
+    """Raise DataError unless a machine of the cluster has the same version of dimred as this process."""
     if version != driver_version:
         installed = f"dimred {version}" if version else "no dimred"
         raise DataError(

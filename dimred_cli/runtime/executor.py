@@ -131,6 +131,7 @@ class Executor:
     def _on_threads(
         self, work: Callable[[Item], Output], items: Iterable[Item], bytes_each: float
     ) -> Generator[tuple[Item, Pending[Output]], None, None]:
+        """Yield each item in order with its pending output, while threads work on the next few items."""
         workers = self.workers(bytes_each)
         pool = ThreadPoolExecutor(workers, initializer=limit_openmp_in_thread)
         try:
@@ -236,4 +237,5 @@ def _start_child(work: Callable[[int], Any]) -> None:
 
 
 def _run_in_child(number: int) -> Any:
+    """Return the output of the inherited work for one item. This runs in a forked process."""
     return _child_work(number)

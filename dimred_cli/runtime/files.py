@@ -82,6 +82,7 @@ class FileVersion:
         return pa.OSFile(os.fsencode(self.path))
 
     def _changed_error(self) -> DataError:
+        """Return the error for a file that changed during the run."""
         return DataError(f"{self.path} changed while it was being read. Run again once it is complete.")
 
 
@@ -129,6 +130,7 @@ def metadata_cache(name: str) -> dict[str, Any]:
 
 
 def _verify_all(versions: set[FileVersion]) -> None:
+    """Raise DataError if any of these files has changed since it was opened. They are checked in parallel."""
     if versions:
         from concurrent.futures import ThreadPoolExecutor
 

@@ -240,10 +240,12 @@ class S3Location(Location):
 
     @property
     def _url(self) -> str:
+        """Return the URL without a trailing slash."""
         return self.path.removesuffix("/")
 
     @property
     def _is_bucket(self) -> bool:
+        """Return whether the URL names a whole bucket, with no key."""
         return "/" not in self._url.removeprefix(_S3)
 
     @property
@@ -384,6 +386,7 @@ def _expand_home(path: str) -> str:
 
 
 def _is_null_device(path: str) -> bool:
+    """Return whether a path names the device that discards what is written to it."""
     if _IS_WINDOWS:
         return path.lower() in ("nul", "nul:", r"\\.\nul", "/dev/null")
     return path == os.devnull

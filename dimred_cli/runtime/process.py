@@ -107,6 +107,7 @@ def _active_stop_signals() -> list[signal.Signals]:
 
 
 def _raise_stopped(number: int, frame: object) -> NoReturn:
+    """Handle a stop signal by raising `Stopped`, so that temporary files are removed on the way out."""
     # A second signal must not interrupt the cleanup.
     for other in _STOP_SIGNALS:
         signal.signal(other, signal.SIG_IGN)

@@ -223,6 +223,7 @@ class ObjectVersion(FileVersion):
 
     @property
     def _state(self) -> "_ReadState":
+        """Return the state that this process's readers of the object share."""
         return _state_of(self, _settings_for(self.path))
 
     def _start(self) -> bytes:
@@ -392,6 +393,7 @@ class Upload:
 
 
 def _may_read(url: str) -> bool:
+    """Return whether the credentials allow this object to be read."""
     with suppress(AccessDenied):
         current_version(url)
         return True
@@ -418,6 +420,7 @@ def _path_of(url: str) -> str:
 
 
 def _bucket_of(url: str) -> str:
+    """Return the name of the bucket in an s3:// URL."""
     return _path_of(url).partition("/")[0]
 
 
@@ -427,11 +430,13 @@ def _name_of(url: str) -> str:
 
 
 def _filesystem_for(url: str) -> fs.S3FileSystem:
+    """Return Arrow's S3 file system with the settings that apply to this URL."""
     return _filesystem(_settings_for(url))
 
 
 @cache
 def _filesystem(settings: _Settings) -> fs.S3FileSystem:
+    """Return Arrow's S3 file system for these settings."""
     return fs.S3FileSystem(
         endpoint_override=settings.endpoint,
         region=settings.region,
@@ -481,6 +486,7 @@ def _proxy_for(endpoint: str) -> str | None:
 
 @cache
 def _region_at_amazon(bucket: str) -> str:
+    """Return the region of a bucket at Amazon, by asking over the network, or raise StorageError."""
     try:
         return fs.resolve_s3_region(bucket)
     except OSError:
@@ -537,6 +543,7 @@ def _storage_error(verb: str, url: str, code: str, status: str | None, text: str
 
 
 def _no_bucket_error(url: str) -> StorageError:
+    """Return the error for a URL whose bucket does not exist."""
     return StorageError(
         f"Cannot reach {url}: there is no bucket {_bucket_of(url)} at {_server_name()}. "
         "Check its name and AWS_ENDPOINT_URL."
@@ -544,5 +551,6 @@ def _no_bucket_error(url: str) -> StorageError:
 
 
 def _server_name() -> str:
+    """Return the name of the S3 server for messages: the endpoint's host, or "Amazon S3"."""
     endpoint = _endpoint()
     return urlsplit(endpoint).netloc if endpoint else "Amazon S3"

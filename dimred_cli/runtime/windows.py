@@ -28,6 +28,8 @@ _ESCAPE_CODES = 4
 
 
 class _MemoryStatus(ctypes.Structure):
+    """Windows' MEMORYSTATUSEX structure, of which only the physical memory is used."""
+
     _fields_ = (("size", DWORD), ("load", DWORD), ("physical", ctypes.c_uint64), ("others", ctypes.c_uint64 * 6))
 
 
@@ -85,4 +87,5 @@ def cancel_reads(descriptor: int) -> None:
 
 
 def _handle(descriptor: int) -> HANDLE:
+    """Return the Windows handle of a file descriptor."""
     return HANDLE(msvcrt.get_osfhandle(descriptor))

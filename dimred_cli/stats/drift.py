@@ -127,7 +127,7 @@ def missing_values_rose(before: Array, rows_before: float, now: Array, rows_now:
     return rose & (p_values < LEVEL / len(now))
 
 
-def judge_drift(baseline: Baseline, statistics: DriftStatistics, max_shift: float) -> Drift:
+def detect_drift(baseline: Baseline, statistics: DriftStatistics, max_shift: float) -> Drift:
     """Return the drift in each component's mean and deviation, the mean of Q, and each variable's mean and deviation.
 
     `max_shift` is the tolerated shift of a mean, in standard deviations.

@@ -112,6 +112,7 @@ def _rank(values: Array) -> int:
 
 
 def _is_ill_conditioned(values: Array) -> bool:
+    """Return whether descending eigenvalues span so wide a range that the smallest would lose digits."""
     return len(values) > 0 and values[-1] * _WELL_CONDITIONED <= values[0]
 
 

@@ -151,6 +151,7 @@ class ItemAssignment:
         return np.lexsort((-np.abs(self.loading).round(9), self.nearest, ~self.is_assigned))
 
     def _reaches_cutoff(self, loadings: Array) -> Array:
+        """Return whether each loading is at least the cutoff in size, allowing for rounding."""
         return np.abs(loadings) >= self.cutoff - ROUNDING
 
 

@@ -331,4 +331,5 @@ def _concentration_steps(rows: Array, found: Ellipsoid, steps: int) -> Ellipsoid
 
 
 def _sort_by_volume(ellipsoids: Iterable[Ellipsoid]) -> list[Ellipsoid]:
+    """Return the ellipsoids in order of volume, the smallest first."""
     return sorted(ellipsoids, key=lambda found: found.log_volume)

@@ -158,6 +158,7 @@ def target_distance(target: Array, loadings: Array) -> tuple[Array, Array]:
 
 
 def _unrotated(loadings: Array, settings: RotationSettings) -> RotatedLoadings:
+    """Return the loadings unchanged, with uncorrelated factors: the rotation "none"."""
     return RotatedLoadings(loadings, np.eye(loadings.shape[1]))
 
 

@@ -64,6 +64,7 @@ class Scatter:
 
     @property
     def _row_count(self) -> int:
+        """Return the number of rows that are stored in `roots`."""
         return sum(map(len, self.roots))
 
     @property

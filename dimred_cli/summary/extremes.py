@@ -17,7 +17,7 @@ from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.readers.batches import Batch
 from dimred_cli.readers.source import Place
 from dimred_cli.summary.statistics import ColumnStatistics
-from dimred_cli.summary.totals import Skipping
+from dimred_cli.summary.totals import SkipAdvice
 
 # How far beyond the others a value must be, in multiples of their range. Heavy tails are shorter on a log scale.
 _RANGES_ON_A_LOG_SCALE = 1.5
@@ -52,7 +52,7 @@ _MIN_COUNT_VARIABLES = 20
 
 
 @dataclass(frozen=True)
-class Codes:
+class MissingCodeCheck:
     """The check for undeclared missing-value codes, such as 99. Each array has an entry for each variable."""
 
     # A bit mask of the `_CODES` that occur in the variable.
@@ -62,7 +62,7 @@ class Codes:
     high: Array
 
     @classmethod
-    def of(cls, values: Array, low: Array, high: Array) -> "Codes":
+    def of(cls, values: Array, low: Array, high: Array) -> "MissingCodeCheck":
         """Return the check of one batch, whose columns have the extremes `low` and `high`.
 
         A column is searched only if one of its extremes is a code.
@@ -83,8 +83,10 @@ class Codes:
         other_high[searched] = np.fmax.reduce(others, axis=0)
         return cls(present, other_low, other_high)
 
-    def __add__(self, other: "Codes") -> "Codes":
-        return Codes(self.present | other.present, np.fmin(self.low, other.low), np.fmax(self.high, other.high))
+    def __add__(self, other: "MissingCodeCheck") -> "MissingCodeCheck":
+        return MissingCodeCheck(
+            self.present | other.present, np.fmin(self.low, other.low), np.fmax(self.high, other.high)
+        )
 
     def warnings(self, variables: Sequence[str]) -> Iterator[AnalysisWarning]:
         """Yield one warning that names the codes which stand apart from their variables' other values, if any do."""
@@ -170,7 +172,7 @@ class _EndRows(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Ends:
+class EndRowsCheck:
     """The check for extreme rows at the top or the bottom of a file.
 
     It keeps the ends of only the first file and the latest, since files that are read together are laid out alike.
@@ -179,22 +181,22 @@ class Ends:
     file: int
     top: _EndRows
     bottom: _EndRows
-    first_file: "Ends | None" = None
+    first_file: "EndRowsCheck | None" = None
 
     @classmethod
-    def of(cls, batch: Batch, values: Array) -> "Ends":
+    def of(cls, batch: Batch, values: Array) -> "EndRowsCheck":
         """Return the check of one batch, given its variables' values."""
         checked = _checked_variables(values.shape[1])
         top = _EndRows(values[:_ROWS_AT_EACH_END, checked], batch.place, 0)
         bottom = _EndRows(values[::-1][:_ROWS_AT_EACH_END, checked], batch.place, len(values) - 1)
         return cls(batch.file, top, bottom)
 
-    def __add__(self, other: "Ends") -> "Ends":
+    def __add__(self, other: "EndRowsCheck") -> "EndRowsCheck":
         if other.file != self.file:
             return replace(other, first_file=self.first_file or self)
         return replace(self, top=self.top.extend(other.top), bottom=other.bottom.extend(self.bottom))
 
-    def warnings(self, columns: ColumnStatistics, flags: Skipping) -> Iterator[AnalysisWarning]:
+    def warnings(self, columns: ColumnStatistics, flags: SkipAdvice) -> Iterator[AnalysisWarning]:
         """Yield a warning for each end of a file whose outermost rows lie far outside the others."""
         if self.first_file:
             yield from self.first_file.warnings(columns, flags)
@@ -212,7 +214,7 @@ class Ends:
 
 
 @dataclass(frozen=True)
-class Samples:
+class SampleCheck:
     """The check of a transposed file, for columns that are not samples and rows that are not variables."""
 
     names: tuple[str, ...]
@@ -222,15 +224,15 @@ class Samples:
     counts: Array | None
 
     @classmethod
-    def of(cls, names: Sequence[str], values: Array) -> "Samples":
+    def of(cls, names: Sequence[str], values: Array) -> "SampleCheck":
         """Return the check of one batch of samples, given their names and their values."""
         checked = values[:, _checked_variables(values.shape[1])]
         are_counts = (checked >= 0).all() and not (checked % 1).any()
         return cls(tuple(names), checked, values.sum(axis=0) if are_counts else None)
 
-    def __add__(self, other: "Samples") -> "Samples":
+    def __add__(self, other: "SampleCheck") -> "SampleCheck":
         counts = None if self.counts is None or other.counts is None else self.counts + other.counts
-        return Samples(self.names + other.names, np.vstack([self.values, other.values]), counts)
+        return SampleCheck(self.names + other.names, np.vstack([self.values, other.values]), counts)
 
     def warnings(self, variables: Sequence[str]) -> Iterator[AnalysisWarning]:
         """Yield warnings about extreme samples, samples of different measures, and summary counts among variables."""
@@ -340,6 +342,7 @@ def _ranges_beyond(values: Array, low: Array, high: Array) -> Array:
 
 
 def _common_prefix(names: Sequence[str]) -> str:
+    """Return the longest text with which all the names begin."""
     shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*names))
     return "".join(letters[0] for letters in shared)
 

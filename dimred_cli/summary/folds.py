@@ -183,6 +183,7 @@ class Folds:
         return [self._fit_preprocessor(half).moments(half).reweighted(self._weight_scale) for half in halves]
 
     def _fit_preprocessor(self, statistics: Statistics) -> Preprocessor:
+        """Return the preprocessor that is fitted to one training set's statistics."""
         return Preprocessor.fit(statistics, self.schema.variables, self.options)
 
     @cached_property
@@ -232,6 +233,7 @@ def _max_units(assignment: FoldAssignment) -> int:
 
 
 def _too_many_refits() -> Unavailable:
+    """Return the error for leave-one-out on more rows or groups than the limit."""
     return Unavailable(f"--cv loo would take over {MAX_REFITS:,} refits here, which is the limit. Use --cv 10.")
 
 

@@ -15,13 +15,13 @@ from dimred_cli.readers.batches import Batch
 from dimred_cli.readers.numbers import count_numbers
 from dimred_cli.readers.source import Cell, Kind, first_marked
 from dimred_cli.stats.rows import Rows
-from dimred_cli.summary.extremes import Codes, Ends, Samples
+from dimred_cli.summary.extremes import EndRowsCheck, MissingCodeCheck, SampleCheck
 from dimred_cli.summary.roles import doubtful_columns
 from dimred_cli.summary.schema import Schema
 from dimred_cli.summary.statistics import ColumnStatistics, add_both
-from dimred_cli.summary.totals import Heading, Skipping, Suspects
+from dimred_cli.summary.totals import RowLabels, SkipAdvice, TotalsCheck
 
-_MAX_HEADINGS = 2
+_MAX_LABEL_COLUMNS = 2
 
 
 class InspectedColumns(NamedTuple):
@@ -30,7 +30,7 @@ class InspectedColumns(NamedTuple):
     # Those that were taken for text or for empty, whose numbers are counted.
     doubtful: tuple[str, ...]
     # Those in which a row of totals would have its label. None for an array, which has no such rows.
-    headings: tuple[str, ...] | None
+    row_labels: tuple[str, ...] | None
 
     @classmethod
     def of(cls, schema: Schema, is_array: bool) -> "InspectedColumns":
@@ -38,12 +38,12 @@ class InspectedColumns(NamedTuple):
         columns = schema.metadata.columns
         labels = [column.name for column in columns if column.kind == "text" or column.exclusion_reason == "identifier"]
         doubtful = tuple(column.name for column in doubtful_columns(schema))
-        return cls(doubtful, None if is_array else tuple(labels[:_MAX_HEADINGS]))
+        return cls(doubtful, None if is_array else tuple(labels[:_MAX_LABEL_COLUMNS]))
 
     @property
     def names(self) -> tuple[str, ...]:
         """Return the names of all these columns."""
-        return tuple(dict.fromkeys((*self.doubtful, *(self.headings or ()))))
+        return tuple(dict.fromkeys((*self.doubtful, *(self.row_labels or ()))))
 
 
 @dataclass(frozen=True)
@@ -52,11 +52,11 @@ class Inspection:
 
     # For each doubtful column: the number of cells that look like numbers, and the number of filled cells.
     number_counts: Array
-    codes: Codes
+    codes: MissingCodeCheck
     # These are None for an array. A file has either ends or, once it is transposed, samples.
-    suspects: Suspects | None
-    ends: Ends | None
-    samples: Samples | None
+    totals: TotalsCheck | None
+    ends: EndRowsCheck | None
+    samples: SampleCheck | None
     first_missing: Cell | None
     # The first usable row without a value for --cv-group.
     first_ungrouped: Cell | None
@@ -78,13 +78,13 @@ class Inspection:
         style = schema.metadata.style
         counts = [count_numbers(texts[name][0], np.bincount(texts[name][1]), style) for name in inspected.doubtful]
         values = schema.raw_values(batch)
-        suspects = ends = samples = None
-        if inspected.headings is not None:
-            suspects = Suspects.of(batch, values, [Heading(name, *texts[name]) for name in inspected.headings])
+        totals = ends = samples = None
+        if inspected.row_labels is not None:
+            totals = TotalsCheck.of(batch, values, [RowLabels(name, *texts[name]) for name in inspected.row_labels])
             if transposed:
-                samples = Samples.of(as_text(batch.texts[inspected.headings[0]]).to_pylist(), values)
+                samples = SampleCheck.of(as_text(batch.texts[inspected.row_labels[0]]).to_pylist(), values)
             else:
-                ends = Ends.of(batch, values)
+                ends = EndRowsCheck.of(batch, values)
 
         first_missing = schema.first_missing(batch)
         if first_missing is None and batch.has_missing and schema.weights:
@@ -93,15 +93,15 @@ class Inspection:
         if schema.cv_group is not None:
             is_ungrouped = (rows.fold_keys == 0) & rows.is_complete & rows.has_target
             first_ungrouped = first_marked(batch.place, is_ungrouped[:, None], [schema.cv_group])
-        codes = Codes.of(values, columns.low, columns.high)
+        codes = MissingCodeCheck.of(values, columns.low, columns.high)
         number_counts = np.array(counts).reshape(-1, 2)
-        return cls(number_counts, codes, suspects, ends, samples, first_missing, first_ungrouped, batch.warnings)
+        return cls(number_counts, codes, totals, ends, samples, first_missing, first_ungrouped, batch.warnings)
 
     def __add__(self, other: "Inspection") -> "Inspection":
         return Inspection(
             self.number_counts + other.number_counts,
             self.codes + other.codes,
-            add_both(self.suspects, other.suspects),
+            add_both(self.totals, other.totals),
             add_both(self.ends, other.ends),
             add_both(self.samples, other.samples),
             self.first_missing or other.first_missing,
@@ -111,14 +111,14 @@ class Inspection:
 
     def row_warnings(self, schema: Schema, columns: ColumnStatistics, options: Options) -> Sequence[AnalysisWarning]:
         """Return warnings about values and rows that may not be data, or raise DataError for a sure row of totals."""
-        skipping = Skipping(options, schema.metadata)
+        advice = SkipAdvice(options, schema.metadata)
         warnings = list(self.codes.warnings(schema.variables))
-        if self.suspects and self.suspects.has_any:
+        if self.totals and self.totals.has_any:
             # Such a row is extreme too, which would only say the same again.
-            return warnings if "summary-row" in options.allow else [self.suspects.verdict(skipping), *warnings]
+            return warnings if "summary-row" in options.allow else [self.totals.warning(advice), *warnings]
         # Rows that --where selects are not at the ends of the file, and a code also makes its row look extreme.
         if self.ends and not schema.metadata.where and not warnings:
-            warnings += self.ends.warnings(columns, skipping)
+            warnings += self.ends.warnings(columns, advice)
         if self.samples:
             warnings += self.samples.warnings(schema.variables)
         return warnings

@@ -25,6 +25,7 @@ def chain(*functions: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 def _apply_in_turn(functions: Sequence[Callable[[Any], Any]], value: Any) -> Any:
+    """Return the value after each of the functions has been applied to it, from first to last."""
     for function in functions:
         value = function(value)
     return value

@@ -415,10 +415,12 @@ def _as_flags(values: Mapping[str, object]) -> dict[str, str | None]:
 
 
 def _levels_in_words(levels: Iterable[AnswerScale]) -> str | None:
+    """Return the lists of --levels as one text that ignores their order and case, or None if there are none."""
     return " and ".join(sorted({",".join(map(normalize_answer, scale.words)) for scale in levels})) or None
 
 
 def _na_in_words(spellings: Iterable[str]) -> str | None:
+    """Return the spellings of --na as one text that ignores their order, or None if there are none."""
     return " and ".join(sorted(set(spellings))) or None
 
 

@@ -161,6 +161,7 @@ class Schema:
         )
 
     def _numeric_covariate_values(self, batch: Batch) -> Array:
+        """Return a batch's values of the numeric covariates, which follow the variables' columns."""
         return batch.values[:, len(self.columns) :][:, : len(self.numeric_covariates)]
 
     def _missing_covariates(self, batch: Batch) -> Array:

@@ -34,7 +34,7 @@ _SHARE_OF_RANGE = 0.01
 _ROUNDING = 2e-3
 
 
-class Skipping(NamedTuple):
+class SkipAdvice(NamedTuple):
     """The flags that a message can suggest for leaving rows out, allowing for the rows that are skipped already."""
 
     options: Options
@@ -57,7 +57,7 @@ class Skipping(NamedTuple):
         return f"--where {shlex.quote(f'{column}!={label}')}"
 
 
-class Heading(NamedTuple):
+class RowLabels(NamedTuple):
     """One batch's values in a text column that may label the rows."""
 
     name: str
@@ -131,7 +131,7 @@ class _TotalsRow(NamedTuple):
     # Whether all the rows below this one are summaries too.
     begins_footer: bool = False
 
-    def remedy(self, flags: Skipping, labelled: Sequence[_Candidate]) -> str:
+    def remedy(self, flags: SkipAdvice, labelled: Sequence[_Candidate]) -> str:
         """Return the advice on how to leave the row out.
 
         Advice that names its label also names those of the other `labelled` rows, as when each region has a subtotal.
@@ -160,7 +160,7 @@ class _PossibleSummary(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Suspects:
+class TotalsCheck:
     """The rows of one file that could be totals: the first, the last few, and any that are labelled so.
 
     The checks of consecutive batches merge with `+`. When another file begins, only the findings are kept.
@@ -182,7 +182,7 @@ class Suspects:
     earlier_possible: _PossibleSummary | None = None
 
     @classmethod
-    def of(cls, batch: Batch, values: Array, label_columns: Sequence[Heading]) -> "Suspects":
+    def of(cls, batch: Batch, values: Array, label_columns: Sequence[RowLabels]) -> "TotalsCheck":
         """Return the check of one batch, given its variables' values and the columns that may label its rows."""
         labels = _summary_labels(label_columns)
 
@@ -204,7 +204,7 @@ class Suspects:
             subtotal=_first_subtotal(values, labelled),
         )
 
-    def __add__(self, other: "Suspects") -> "Suspects":
+    def __add__(self, other: "TotalsCheck") -> "TotalsCheck":
         if other.file != self.file:
             return replace(other, earlier_total=self._totals_row(), earlier_possible=self._possible_summary())
         return replace(
@@ -222,7 +222,7 @@ class Suspects:
         """Return whether any row is, or may be, a summary of other rows."""
         return bool(self._totals_row() or self._possible_summary())
 
-    def verdict(self, flags: Skipping) -> AnalysisWarning:
+    def warning(self, flags: SkipAdvice) -> AnalysisWarning:
         """Return a warning about a row that may be a summary, or raise DataError for one that surely is.
 
         Call this only if `has_any` is true.
@@ -292,9 +292,9 @@ class Suspects:
         return None
 
 
-def _summary_labels(label_columns: Sequence[Heading]) -> dict[int, Heading]:
+def _summary_labels(label_columns: Sequence[RowLabels]) -> dict[int, RowLabels]:
     """Return the positions of the rows that are labelled like a summary, each with the column that has the label."""
-    labels: dict[int, Heading] = {}
+    labels: dict[int, RowLabels] = {}
     for column in label_columns:
         rows = np.flatnonzero(matching(column.distinct, f"{TOTAL_LABEL}|{_AMBIGUOUS_LABEL}")[column.codes])
         labels |= dict.fromkeys(rows.tolist(), column)

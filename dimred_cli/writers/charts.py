@@ -258,6 +258,7 @@ def _one_to_n(values: Array) -> Array:
 
 
 def _use_integer_ticks(axes: Axes) -> None:
+    """Put the ticks of the x axis at whole numbers only."""
     axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
 
 
@@ -293,4 +294,5 @@ def _directions(x: float, y: float) -> list[tuple[int, int]]:
 
 
 def _padded_box(text: Annotation) -> Bbox:
+    """Return a label's bounding box on the canvas, with a small margin."""
     return text.get_window_extent().padded(1.5)

@@ -77,6 +77,7 @@ class Delivery:
         self._commit()
 
     def _new_writer(self, output: OutputFile) -> "FileWriter | Sheet":
+        """Return the writer of a table in the output's format. A sheet is also added to its workbook."""
         if output.format == "xlsx":
             from dimred_cli.writers.excel import Sheet
 

@@ -138,6 +138,7 @@ def _draw_pictures(result: Result, context: Context, image_format: str) -> dict[
 
 
 def _terminal_style(output: OutputFile) -> TerminalStyle:
+    """Return the terminal's style for standard output, and no colour for a file."""
     return TerminalStyle.of(sys.stdout) if output.place.is_standard else NO_COLOUR
 
 
@@ -148,6 +149,7 @@ def _encode(text: str, output: OutputFile) -> bytes:
 
 
 def _encode_lines(lines: Iterable[str], output: OutputFile) -> bytes:
+    """Return lines of text as the bytes of this output, each with a line break."""
     return _encode("".join(f"{line}\n" for line in lines), output)
 
 

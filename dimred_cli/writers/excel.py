@@ -93,6 +93,7 @@ def _write_header(worksheet: Worksheet, first_batch: Table, bold: Format) -> Non
 
 
 def _write_rows(worksheet: Worksheet, batches: Sequence[Table]) -> None:
+    """Write the rows of the batches to a worksheet, below its header."""
     rows = chain.from_iterable(batch.rows() for batch in batches)
     for row, values in enumerate(rows, start=1):
         for column, value in enumerate(values):

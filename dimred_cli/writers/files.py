@@ -153,6 +153,7 @@ class Destination(io.RawIOBase):
                 self._temporary.close()
 
     def _write(self, data: memoryview) -> None:
+        """Store or send the bytes, in the way of this kind of destination."""
         raise NotImplementedError
 
     def _spool(self, data: memoryview, other_remedy: str = "") -> None:
@@ -313,6 +314,7 @@ class _Stream(Destination):
         return self._stream
 
     def _send(self, stream: io.FileIO, data: memoryview) -> None:
+        """Write the bytes to the stream, unless its reader has gone. Control codes are escaped for a terminal."""
         if self._reader_left:
             return
         if self.holds_text_table and is_terminal(stream):

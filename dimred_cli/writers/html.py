@@ -67,6 +67,7 @@ def notebook_html(
 
 
 def _style_sheet() -> str:
+    """Return the text of page.css."""
     return files("dimred_cli.writers").joinpath("page.css").read_text("utf-8")
 
 
@@ -150,14 +151,17 @@ def _figure(name: str, svg: str, label: str) -> str:
 
 
 def _caption(label: str, title: str) -> str:
+    """Return the HTML of a caption: a bold label such as "Table 1" above a title in italics."""
     return f'<p class="label"><b>{label}</b><br/><i>{escape(title)}</i></p>'
 
 
 def _spans(spans: Iterable[Span]) -> str:
+    """Return the HTML of consecutive spans of text."""
     return "".join(map(_span, spans))
 
 
 def _span(span: Span) -> str:
+    """Return the escaped HTML of one span, in italics or bold as it is marked."""
     html = escape(span.text)
     if span.italic:
         html = f"<i>{html}</i>"

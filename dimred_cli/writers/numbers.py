@@ -64,6 +64,7 @@ def is_bold(cell: Cell) -> bool:
 
 
 def _format_number(value: float, style: NumberStyle, digits: int) -> str:
+    """Return a number as a report shows it in this style, such as a p-value or a percentage."""
     match style:
         case "plain":
             return _fixed_point(value, digits)
@@ -106,6 +107,7 @@ def _fixed_point(value: float, decimals: int) -> str:
 
 
 def _scientific(value: float, significant_digits: int) -> str:
+    """Return a number in scientific notation."""
     return f"{value:z.{max(significant_digits - 1, 0)}e}"
 
 

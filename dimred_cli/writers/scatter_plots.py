@@ -194,10 +194,12 @@ def _draw_classes(canvas: Canvas, axes: Axes, data: Points, x: Array, y: Array, 
 
 
 def _legend_key(colour: str, marker: str) -> Line2D:
+    """Return the marker that stands for one class in a legend."""
     return Line2D([], [], linestyle="", markersize=4.5, color=colour, marker=marker)
 
 
 def _add_side_legend(canvas: Canvas, keys: Sequence[Line2D], names: Sequence[str], title: str) -> None:
+    """Add a legend beside the plot, and widen the canvas if the legend needs several columns."""
     columns = math.ceil(len(names) / _NAMES_IN_A_LEGEND_COLUMN)
     canvas.set_figwidth(canvas.get_figwidth() + 0.8 * (columns - 1))
     # Matplotlib hides a name that begins with an underscore, so the real names are set afterwards.
@@ -219,6 +221,7 @@ def _add_side_legend(canvas: Canvas, keys: Sequence[Line2D], names: Sequence[str
 
 
 def _draw_centroids(axes: Axes, centroids: Mapping[str, Array]) -> None:
+    """Mark each class's centroid with a cross."""
     x, y = np.array(list(centroids.values())).T
     size = 80 if len(centroids) <= MAX_LABELS else 25
     axes.scatter(x, y, marker="X", s=size, c=INK, edgecolors="white", zorder=3)

@@ -146,6 +146,7 @@ class TextWriter(Writer[EncodedText]):
             self._stream.close()
 
     def _open(self) -> "Destination | pa.CompressedOutputStream":
+        """Return the stream to write to, which compresses if the file's name asks for that."""
         if self._compression:
             return pa.CompressedOutputStream(self._destination, self._compression)
         return self._destination
@@ -229,6 +230,7 @@ class ColumnarWriter(Writer[pa.Table]):
             self._file.close()
 
     def _write_group(self) -> None:
+        """Write the waiting batches as one row group, opening the file if this is the first."""
         group = pa.concat_tables(self._batches)
         self._batches = []
         if self._file is None:
@@ -331,6 +333,7 @@ def _delimited_format(separator: str, for_spreadsheet: bool) -> TextFormat:
 
 
 def _delimited_header(separator: str, names: Sequence[str]) -> str:
+    """Return the header line of a CSV or TSV file, from names that are escaped already."""
     return separator.join(names) + "\n"
 
 
@@ -354,15 +357,18 @@ def _header_with_bom(separator: str, names: Sequence[str]) -> str:
 
 
 def _escape_markdown(text: str) -> str:
+    """Return text with Markdown's syntax escaped, so that it is shown as it is."""
     return re.sub(_MARKDOWN_SYNTAX, r"\\\1", printable(text))
 
 
 def _markdown_header(names: Sequence[str]) -> str:
+    """Return the two header lines of a Markdown table, from names that are escaped already."""
     rules = ["---"] * len(names)
     return f"| {' | '.join(names)} |\n| {' | '.join(rules)} |\n"
 
 
 def _no_header(names: Sequence[str]) -> str:
+    """Return an empty header, for a format that has none."""
     return ""
 
 
@@ -479,6 +485,7 @@ def _as_matrix(output: OutputFile, table: Table) -> Array:
 
 
 def _is_number(kind: pa.DataType) -> bool:
+    """Return whether an Arrow type holds numbers or booleans."""
     types = pa.types
     return types.is_floating(kind) or types.is_integer(kind) or types.is_boolean(kind) or types.is_decimal(kind)
 

@@ -45,6 +45,7 @@ class TerminalStyle(NamedTuple):
         return preferred if self.unicode else ascii_fallback
 
     def _with_ansi_code(self, text: str, code: str) -> str:
+        """Return the text in the style of an ANSI code, or unchanged if colour is off."""
         if self.colour and text.strip():
             return f"\x1b[{code}m{text}\x1b[0m"
         return text

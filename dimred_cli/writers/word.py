@@ -128,6 +128,7 @@ def _new_file(title: str) -> WordFile:
 
 
 def _set_style(file: WordFile, name: str, options: _Style) -> None:
+    """Create or redefine a paragraph style of the document."""
     styles = file.styles
     style = styles[name] if name in styles else styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
     # The template's own colours, borders and theme fonts would override these settings.
@@ -179,6 +180,7 @@ def _add_block(file: WordFile, block: Block, document: Document, next_label: Cal
 
 
 def _add_spans(paragraph: Paragraph, spans: Iterable[Span]) -> None:
+    """Append spans of text to a paragraph, in bold or italics as they are marked."""
     for span in spans:
         run = paragraph.add_run(span.text)
         if span.bold:
@@ -188,11 +190,13 @@ def _add_spans(paragraph: Paragraph, spans: Iterable[Span]) -> None:
 
 
 def _add_caption(file: WordFile, label: str, title: str) -> None:
+    """Append a caption: a label such as "Table 1", and then its title."""
     file.add_paragraph(label, "Caption")
     file.add_paragraph(title, "Caption Title")
 
 
 def _add_note(file: WordFile, note: Sequence[Span]) -> None:
+    """Append the note beneath a table or figure, if there is one."""
     if note:
         _add_spans(file.add_paragraph(style="Note"), [Span("Note.", italic=True), Span(" "), *note])
 
@@ -304,6 +308,7 @@ def _add_row(table: Table, spans: Sequence[Span], style_ids: Sequence[str], keep
 
 
 def _add_borders(row: _Row, *sides: str) -> None:
+    """Draw a line along these sides of each cell in a row."""
     for cell in row._tr.tc_lst:
         borders = _element("tcBorders")
         borders.extend(_element(side, val="single", sz=6, space=0, color="000000") for side in sides)

@@ -5,11 +5,12 @@ import signal
 import subprocess
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
-from support import *
+from support import ENVIRONMENT, HOLZINGER, IRIS, Outcome, cli, noise, read, shell, written
 
-from dimred_cli.methods import pca as fit
+from dimred_cli.commands import pca as command
 from dimred_cli.runtime.process import CAN_FORK, usable_cores
 
 TEXT = noise(60_000, 8).round(4).to_csv(index=False)
@@ -98,13 +99,13 @@ def test_bad_input_leaves_no_new_folder():
 
 
 def test_an_input_that_changes_between_passes(monkeypatch):
-    fit_pca = fit.fit_pca
+    fit_pca = command.fit_pca
 
     def fit_while_the_file_grows(*given):
         written("a.csv", TEXT + "1,2,3,4,5,6,7,8\n")
         return fit_pca(*given)
 
-    monkeypatch.setattr(fit, "fit_pca", fit_while_the_file_grows)
+    monkeypatch.setattr(command, "fit_pca", fit_while_the_file_grows)
     cli("pca a.csv --out out").fails(1, "a.csv changed")
 
 

@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from support import *
+from support import cli
 
 from dimred_cli.cli.outputs import flags_of
 from dimred_cli.commands.catalogue import COMMANDS

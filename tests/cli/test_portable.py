@@ -1,8 +1,11 @@
 """Real processes without a shell, which must behave alike on every platform."""
 
+from pathlib import Path
+
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import *
+from support import EXACT, HOLZINGER, IRIS, close, expected_eigenvalues, noise, piped, read, sample, written
 
 KOREAN = sample("iris").set_axis(["꽃받침 길이", "꽃받침 너비", "꽃잎 길이", "꽃잎 너비"], axis=1)
 

@@ -6,7 +6,7 @@ import subprocess
 from contextlib import suppress
 
 import pytest
-from support import *
+from support import ENVIRONMENT, HOLZINGER, IRIS, WINE, cli, factor_data, noise, read, shell, written
 
 import dimred_cli
 

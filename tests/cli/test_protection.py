@@ -2,9 +2,11 @@
 
 import json
 import signal
+from pathlib import Path
+from unittest.mock import patch
 
 import pytest
-from support import *
+from support import IRIS, cli, close, noise, piped, read, sample, written
 
 import dimred_cli as dimred
 

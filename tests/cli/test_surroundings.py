@@ -1,11 +1,15 @@
 """What a parent process may leave behind: descriptors, modes, signals and variables."""
 
+import os
 import signal
+import subprocess
 import time
 import zipfile
+from pathlib import Path
 from xml.etree import ElementTree
 
-from support import *
+import numpy as np
+from support import ENVIRONMENT, HOLZINGER, IRIS, cli, noise, shell, written
 
 VARIANCE = f"pca {IRIS} --k 2 --quiet --variance"
 

@@ -3,12 +3,13 @@
 import os
 import struct
 from decimal import Decimal, localcontext
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import *
+from support import cli, small_chunks, written
 
 from dimred_cli.core.options import Options
 from dimred_cli.kernel.text import format_numbers, is_in_use

@@ -15,7 +15,7 @@ from support import HOLZINGER, IRIS, ROOT, WINE, cli, close, factor_data, read, 
 import dimred_cli as dimred
 from dimred_cli.core.outputs import RequestedOutputs
 from dimred_cli.methods.alignment import Reference
-from dimred_cli.methods.pca import fit_pca, with_spare_axes
+from dimred_cli.methods.pca import fit_pca, with_extra_axes
 
 R_ALIGNMENT = json.loads((ROOT / "tests/reference/aligning.json").read_text("utf-8"))
 MODELS = ROOT / "tests/model"
@@ -109,7 +109,7 @@ def test_spare_axes_take_their_signs_too():
     data = dataset_of(sample("iris"))
     axes = fit_pca(data.matrix, options_of(k=3), data).axes * [1, -1, -1]
     fit = fit_pca(data.matrix, options_of(k=1), data, reference=Reference(data.schema.variables, axes, ("a", "b", "c")))
-    close(with_spare_axes(fit, RequestedOutputs(figures=frozenset({"scores"}), axes=(2, 3))).model.weights, axes)
+    close(with_extra_axes(fit, RequestedOutputs(figures=frozenset({"scores"}), axes=(2, 3))).model.weights, axes)
 
 
 def test_axes_keep_their_order_and_are_found_by_number():

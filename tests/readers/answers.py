@@ -1,6 +1,8 @@
 """A small table of coded answers, and short ways to save a table and to summarise it."""
 
-from support import *
+import numpy as np
+import pandas as pd
+from support import cli, written
 
 CODES = pd.DataFrame(np.random.default_rng(0).integers(0, 4, (60, 3)), columns=["a", "b", "c"])
 

@@ -1,6 +1,6 @@
 """The table that is saved in each format."""
 
-from support import *
+from support import IRIS, R, cli, read
 
 DATA = read(IRIS)
 EIGENVALUES = R["prcomp"]["iris"]["covariance"]["eigenvalues"]

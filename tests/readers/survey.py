@@ -4,7 +4,7 @@ import unicodedata
 
 import numpy as np
 import pandas as pd
-from support import *
+from support import noise
 
 ROWS = 18
 TABLE = pd.DataFrame(

@@ -1,7 +1,7 @@
 """Several files as one table."""
 
 from readers.iris import DATA, EIGENVALUES, eigenvalues
-from support import *
+from support import cli, close, written
 
 
 def test_several_files_are_matched_by_name():

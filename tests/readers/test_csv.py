@@ -2,6 +2,8 @@
 
 import csv
 import io
+import os
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from readers.direct import through_pipe
 from readers.survey import CLEAN, HEADER, LINES, ROWS, TABLE, joined, summary, with_line
-from support import *
+from support import cli, close, noise, read, small_chunks, written
 
 import dimred_cli as dimred
 from dimred_cli.readers.csv import TextChunk

@@ -1,12 +1,13 @@
 """--header-rows and --skip-after-header, and what `apply` remembers of them."""
 
 import csv
+from pathlib import Path
 
 import pandas as pd
 import pytest
 from readers.answers import CODES
 from readers.survey import CLEAN, EIGENVALUES, HEADER, LINES, ROWS, TABLE, joined
-from support import *
+from support import ROOT, cli, close_in_ratio, noise, written
 
 import dimred_cli as dimred
 

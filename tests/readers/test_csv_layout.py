@@ -3,12 +3,13 @@
 import bz2
 import gzip
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 from readers.direct import through_pipe
 from readers.survey import CLEAN, EIGENVALUES, HEADER, LINES, SAME, TABLE, joined, with_line
-from support import *
+from support import cli, close, close_in_ratio, noise, read, small_chunks, written
 
 
 @pytest.mark.parametrize("chunk", [60, 1 << 20])

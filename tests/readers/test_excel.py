@@ -7,7 +7,7 @@ import openpyxl
 import pandas as pd
 import pytest
 from readers.iris import DATA, EIGENVALUES, eigenvalues
-from support import *
+from support import cli, close, noise
 
 import dimred_cli as dimred
 

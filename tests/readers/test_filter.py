@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from readers.answers import CODES, count, saved
-from support import *
+from support import IRIS, cli, close, eigenvalues_of, expected_eigenvalues, noise, small_chunks, written
 
 import dimred_cli as dimred
 

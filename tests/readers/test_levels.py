@@ -1,12 +1,13 @@
 """Answers in words, which get the same codes in every file and format."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from readers.answers import CODES, count, means, saved
-from support import *
+from support import IRIS, cli, close, noise, small_chunks, written
 
 from dimred_cli.readers.levels import AMBIGUOUS, codings_conflict
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from readers.survey import CLEAN, EIGENVALUES, HEADER, LINES, TABLE, joined
-from support import *
+from support import cli, close, close_in_ratio, noise, written
 
 import dimred_cli as dimred
 

@@ -1,7 +1,10 @@
 """Every format is detected, whole or damaged, and an unsupported format is refused with a way to convert it."""
 
 import gzip
+import os
 import shutil
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -12,7 +15,7 @@ import scipy.sparse
 from readers.answers import CODES, saved
 from readers.direct import through_pipe
 from readers.iris import DATA, EIGENVALUES, eigenvalues
-from support import *
+from support import IRIS, cli, close, sample, written
 
 TEXT = DATA.to_csv(index=False).encode()
 NUMBERS = DATA.iloc[:, :4]

@@ -2,8 +2,12 @@
 
 import datetime
 import gzip
+import io
 import json
+import os
 from decimal import Decimal
+from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -14,7 +18,7 @@ from pyarrow import feather
 from readers.answers import CODES, count, means, saved
 from readers.direct import through_pipe
 from readers.iris import DATA, EIGENVALUES, eigenvalues
-from support import *
+from support import cli, close, noise, read, shell, written
 
 
 @pytest.mark.parametrize("write", [pq.write_table, lambda table, name: pa.ipc.new_file(name, table.schema).__enter__()])

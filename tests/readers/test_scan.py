@@ -2,8 +2,9 @@
 
 from contextlib import contextmanager
 
+import pandas as pd
 import pytest
-from support import *
+from support import small_chunks, written
 
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.options import Options

@@ -3,7 +3,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import *
+from support import noise
 
 import dimred_cli as dimred
 

@@ -1,13 +1,15 @@
 """What every source promises: metadata that never changes, and that it pickles."""
 
 import gzip
+import io
+import os
 import pickle
 from dataclasses import FrozenInstanceError, replace
 
 import pyarrow as pa
 import pytest
 from readers.direct import numbers, opened
-from support import *
+from support import close, read, written
 
 from dimred_cli.core.errors import DataError
 from dimred_cli.readers.numbers import NumberStyle

@@ -1,11 +1,12 @@
 """SPSS, Stata and SAS files. A date is never a variable, whatever its display format."""
 
 import numpy as np
+import pyarrow as pa
 import pyreadstat
 import pytest
 from readers.answers import count
 from readers.iris import DATA, EIGENVALUES, eigenvalues
-from support import *
+from support import BFI, cli, close, noise, read
 
 from dimred_cli.core.arrow import as_text
 from dimred_cli.readers.spss import convert_dates

@@ -5,17 +5,20 @@ import errno
 import gzip
 import io
 import lzma
+import os
 import pickle
 import tempfile
 import threading
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from readers.direct import batches, numbers, opened, through_pipe
 from readers.iris import DATA, EIGENVALUES, eigenvalues
 from readers.survey import SAME
-from support import *
+from support import IRIS, cli, close, needs_posix, shell, small_chunks, written
 
 from dimred_cli.core.errors import DataError
 from dimred_cli.readers.source import Request

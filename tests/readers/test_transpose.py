@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from readers.iris import DATA, EIGENVALUES, eigenvalues
-from support import *
+from support import IRIS, cli, close, sample, values, written
 
 import dimred_cli as dimred
 from dimred_cli.readers.transpose import CompressedRows, CompressedTable

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy import stats
-from support import *
+from support import IRIS, cli, close, close_in_ratio, noise, read, shell, small_chunks, values, written
 
 import dimred_cli
 

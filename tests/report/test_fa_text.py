@@ -1,7 +1,8 @@
 """The words of a factor analysis's report."""
 
+import numpy as np
 import pytest
-from support import *
+from support import cli, with_correlations, written
 
 LOADINGS = np.kron(np.eye(2), np.full((4, 1), 0.8))
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import *
+from support import IRIS, cli, close, noise, sample, written
 
 from dimred_cli.core.figures import Lines
 from dimred_cli.report.figures import loadings_figure

@@ -1,8 +1,10 @@
 """Variable labels, from where they are read to where they are shown."""
 
+from pathlib import Path
+
 import pyreadstat
 import pytest
-from support import *
+from support import cli, noise, sample, written
 
 from dimred_cli.writers.terminal import width_of
 

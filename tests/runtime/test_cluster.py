@@ -6,11 +6,14 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 from unittest.mock import patch
 
+import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client
-from support import *
+from support import cli, noise, shell, small_chunks, written
 
 LOCAL = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
@@ -112,7 +115,7 @@ def test_many_runs_give_the_bytes_of_a_local_run(cluster, table, line):
     with small_chunks(4_000):
         on_cluster = cli(f"{line} {cluster.flag}").ok()
         # A local run keeps the rows in memory for its later passes, where the cluster has read them again.
-        with patch("dimred_cli.summary.reading.first_pass._SMALL_TABLE", 10**6):
+        with patch("dimred_cli.summary.reading._SMALL_TABLE", 10**6):
             for threads in (1, 2):
                 local = cli(f"{line} --threads {threads}").ok()
                 assert (local.out, local.err) == (on_cluster.out, on_cluster.err)

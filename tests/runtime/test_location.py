@@ -1,7 +1,9 @@
 """Paths, patterns and URLs. Nothing here reaches a server."""
 
+import os
+
 import pytest
-from support import *
+from support import IRIS, cli, shell, written
 
 import dimred_cli
 from dimred_cli.runtime.location import Location, expand_patterns

@@ -2,13 +2,20 @@
 
 import gc
 import gzip
+import io
+import os
 import uuid
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
 
+import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from pyarrow import csv, feather, fs
 from s3_server import BUCKET, HOST, WEED, Relay, client, environment, free_ports, keys_of, seaweed
-from support import *
+from support import ENVIRONMENT, IRIS, cli, close, eigenvalues_of, noise, shell, small_chunks, written
 
 import dimred_cli
 from dimred_cli.runtime.executor import forked_map

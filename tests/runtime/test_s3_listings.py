@@ -1,15 +1,18 @@
 """Against a small store on 127.0.0.1 that takes any key, as Amazon's does and SeaweedFS does not."""
 
+import os
+import re
 import shutil
 import ssl
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest.mock import patch
 from urllib.parse import parse_qs, unquote, urlsplit
 
 import pytest
 from s3_server import HOST, environment, free_ports
-from support import *
+from support import cli, noise, shell
 
 PART = noise(10, 2).to_parquet()
 

@@ -1,10 +1,14 @@
 """What only Windows does."""
 
+import os
+import sys
 import threading
 import time
+from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
-from support import *
+from support import IRIS, cli, close, eigenvalues_of, expected_eigenvalues, noise, piped, read, sample, started, written
 
 from dimred_cli.runtime.files import lock_folders
 from dimred_cli.runtime.location import Location

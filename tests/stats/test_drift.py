@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from support import close
 
-from dimred_cli.stats.drift import Baseline, DriftStatistics, judge_drift, score_variances, variable_variances
+from dimred_cli.stats.drift import Baseline, DriftStatistics, detect_drift, score_variances, variable_variances
 
 # Two tails of two comparisons for one component, one for Q, and two for each of two variables.
 LEVEL = 0.001 / 14
@@ -12,7 +12,7 @@ BASELINE = Baseline(500, np.array([4.0, 1.0]), np.array([[1.0], [0.0]]))
 
 def drift_of(first, max_shift=0.25):
     second = np.resize([1.0, 1.0, -1.0, -1.0], len(first))
-    return judge_drift(BASELINE, DriftStatistics.of(np.column_stack([first, second]), BASELINE.axes), max_shift)
+    return detect_drift(BASELINE, DriftStatistics.of(np.column_stack([first, second]), BASELINE.axes), max_shift)
 
 
 def alternating(n, deviation):

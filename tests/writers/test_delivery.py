@@ -1,7 +1,11 @@
 """What a run writes: the columns of every table, the --out folder, JSON, and warnings of stale files."""
 
+import os
+from pathlib import Path
+
+import numpy as np
 import pytest
-from support import *
+from support import HOLZINGER, IRIS, PENGUINS, ROOT, WINE, cli, read, shell, with_correlations, written
 
 from dimred_cli.commands.catalogue import COMMANDS
 

@@ -1,9 +1,11 @@
 """The workbook of --out."""
 
+import os
 import zipfile
+from pathlib import Path
 
 import openpyxl
-from support import *
+from support import cli, noise, written
 
 AWKWARD = ["007", "a,b", 'say "hi"', "two\nlines", "=1+1", "<r>x</r>", "한글 |", "http://a.b"]
 

@@ -1,12 +1,13 @@
 """The drawing of figures."""
 
 from itertools import combinations
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from matplotlib.figure import Figure as Canvas
-from support import *
+from support import IRIS, cli, close_in_ratio, noise, piped, small_chunks, words_of, written
 
 from dimred_cli.commands.catalogue import COMMANDS
 from dimred_cli.core.figures import Points

@@ -3,10 +3,11 @@
 import json
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from selenium import webdriver
-from support import *
+from support import WINE, cli, read, written
 
 from dimred_cli.commands.catalogue import COMMANDS
 

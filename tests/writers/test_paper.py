@@ -1,15 +1,18 @@
 """The Word file, and the page that shows the same document."""
 
+import io
 import re
 import zipfile
 from html import unescape
+from pathlib import Path
 from unittest.mock import patch
 from xml.etree import ElementTree
 
 import docx
+import numpy as np
 import pytest
 from PIL import Image
-from support import *
+from support import HOLZINGER, IRIS, WINE, cli, close, written
 
 from dimred_cli.core.document import (
     Column,

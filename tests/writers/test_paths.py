@@ -1,7 +1,10 @@
 """Output paths that are refused. tests/cli/test_protection.py covers a path that was forgotten."""
 
+import os
+from pathlib import Path
+
 import pytest
-from support import *
+from support import cli, noise, written
 
 
 @pytest.mark.posix

@@ -2,13 +2,16 @@
 
 import gzip
 import json
+import os
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.feather
 import pyarrow.parquet as pq
 import pytest
-from support import *
+from support import IRIS, PENGUINS, WINE, cli, close, eigenvalues_of, noise, read, small_chunks, values, written
 
 import dimred_cli as dimred
 from dimred_cli.core.table import Table
