@@ -16,6 +16,7 @@ from dimred_cli.methods.factor_rules import FACTOR_RULES
 from dimred_cli.stats import extraction, factor_solution, rotation
 from dimred_cli.stats.discriminant import TARGETS
 from dimred_cli.summary.matrix import OTHER_CORRELATIONS
+from dimred_cli.summary.scaling import SCALINGS
 from dimred_cli.summary.transforms import TRANSFORMS
 
 SOURCES = {path: path.read_text("utf-8") for path in (ROOT / "dimred_cli").rglob("*.py")}
@@ -26,6 +27,7 @@ SOURCES = {path: path.read_text("utf-8") for path in (ROOT / "dimred_cli").rglob
     [
         ((*options.ELEMENTWISE_TRANSFORMS, *options.ROW_TRANSFORMS), TRANSFORMS),
         (options.CORRELATIONS, ["pearson", *OTHER_CORRELATIONS]),
+        (options.SCALING_OPTIONS, SCALINGS),
         (options.METHODS, extraction.METHODS),
         (options.ROTATIONS, rotation.ROTATIONS),
         (options.OBLIQUE_ROTATIONS, [name for name, entry in rotation.ROTATIONS.items() if entry.oblique]),

@@ -211,7 +211,7 @@ def _is_offered(option: str, catalogue: Catalogue) -> bool:
 
 
 def _table_outputs(command: str, catalogue: Catalogue, flags: OutputOptions) -> list[OutputFile]:
-    """Return the outputs that --table and its short forms ask for."""
+    """Return the outputs that are requested by --table NAME=PATH, or by a flag such as --scores PATH."""
     outputs = []
     for request in flags.table:
         given_name, _, path = request.partition("=")

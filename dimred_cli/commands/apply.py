@@ -6,10 +6,10 @@ from dataclasses import replace
 from dimred_cli.commands.inputs import Run
 from dimred_cli.commands.scoring import (
     approximation_warnings,
-    associator_for,
+    columns_to_associate,
     counts_outliers,
+    figure_sampler,
     row_table_writer,
-    sampler_for,
     screening_tables,
 )
 from dimred_cli.core.compatibility import check_options
@@ -28,7 +28,7 @@ from dimred_cli.report.sections import check_confusion_size
 from dimred_cli.summary.labels import has_numeric_labels
 from dimred_cli.summary.preprocessing import Preprocessor
 from dimred_cli.summary.roles import passthrough_columns
-from dimred_cli.summary.schema import Schema
+from dimred_cli.summary.schema import Schema, schema_options
 from dimred_cli.summary.statistics import describe_missing
 
 # Among more columns than this, the nearest name is more likely chance than a slip.
@@ -48,16 +48,16 @@ def run(run: Run) -> Result:
         model = replace(model, alpha=options.alpha)
     _check_columns(model, run.metadata, options.transpose)
 
-    preprocessor = _preprocessor(model, options)
-    schema = _schema(run, model)
+    preprocessor = _preprocessor_for_new_rows(model, options)
+    schema = _schema_for_new_rows(run, model)
     scorer = Scorer(
         model=model,
         schema=schema,
         preprocessor=preprocessor,
         counts_outliers=counts_outliers(requested, model),
         classifier=Classifier(model) if isinstance(model, LdaModel) and schema.target_kind else None,
-        sampler=sampler_for(run, model),
-        association_columns=associator_for(run, model),
+        sampler=figure_sampler(run, model),
+        association_columns=columns_to_associate(run, model),
         describes=requested.describes_variables,
         rows_are_new=True,
     )
@@ -101,11 +101,11 @@ def _check_columns(model: Model, metadata: Metadata, transposed: bool) -> None:
     metadata.require_decimal(model.schema.parsing.decimal, "the data that the model was fitted to")
 
 
-def _preprocessor(model: Model, options: Options) -> Preprocessor:
+def _preprocessor_for_new_rows(model: Model, options: Options) -> Preprocessor:
     """Return the model's preprocessor under any given --missing, or raise UsageError if it cannot apply that."""
     fitted = model.preprocessor
     missing = options.missing or fitted.missing
-    check_options(replace(options, missing=missing, transform=model.schema.transform))
+    check_options(replace(options, missing=missing, **schema_options(model.schema)))
     if missing == "em" and fitted.covariance is None:
         remedy = "Use --missing mean."
         if model.kind != "lda" and fitted.correlation == "pearson":
@@ -114,7 +114,7 @@ def _preprocessor(model: Model, options: Options) -> Preprocessor:
     return replace(fitted, missing=missing)
 
 
-def _schema(run: Run, model: Model) -> Schema:
+def _schema_for_new_rows(run: Run, model: Model) -> Schema:
     """Return the model's schema for the new rows, with their number style and their columns to pass through."""
     metadata = run.metadata
     target = next((column for column in metadata.columns if column.name == model.schema.target), None)

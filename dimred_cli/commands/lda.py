@@ -57,7 +57,7 @@ def run(run: Run) -> Result:
 
 def _class_scatters(run: Run, data: Dataset, fit: LdaFit) -> dict[str, Callable[[], ClassScatters]]:
     """Return a function that gives each class's own scatter, for each table that needs those. They take a pass."""
-    measuring = partial(_measuring, fit, data.weight_scale)
+    measuring = partial(_class_statistics_function, fit, data.weight_scale)
     if named := [name for name in CLASS_COVARIANCE_TABLES if name in run.requested.tables]:
         scatters = data.rows.collect(measuring("box-m" in named), _LABEL)
         return dict.fromkeys(named, lambda: scatters)
@@ -69,7 +69,7 @@ def _class_scatters(run: Run, data: Dataset, fit: LdaFit) -> dict[str, Callable[
     }
 
 
-def _measuring(fit: LdaFit, weight_scale: float, for_box: bool) -> Callable[[Rows], ClassScatters]:
+def _class_statistics_function(fit: LdaFit, weight_scale: float, for_box: bool) -> Callable[[Rows], ClassScatters]:
     """Return the function that measures each class in a batch: its variances, and for Box's test its covariances."""
     moments = fit.selection.moments
     tested = fit.selection.chosen if for_box and has_rows_for_box(fit.moments) else np.empty(0, dtype=int)
@@ -82,4 +82,6 @@ def _measuring(fit: LdaFit, weight_scale: float, for_box: bool) -> Callable[[Row
 
 def _measure_later(source: Source, schema: Schema, fit: LdaFit, weight_scale: float, table: str) -> ClassScatters:
     """Return each class's scatter for one table that Python asks for after the run."""
-    return collect_after_run(source, schema, fit.options, _measuring(fit, weight_scale, table == "box-m"), _LABEL)
+    return collect_after_run(
+        source, schema, fit.options, _class_statistics_function(fit, weight_scale, table == "box-m"), _LABEL
+    )

@@ -21,7 +21,9 @@ def run(run: Run) -> Result:
     """Find the principal components, score the rows, and report."""
     options = run.options
     reference = read_reference(options)
-    (matrix, data, description), leading = _read(run, Truncation.of(options, run.requested))
+    (matrix, data, description), leading = _read_input_and_leading_components(
+        run, Truncation.of(options, run.requested)
+    )
 
     if data and options.robust:
         from dimred_cli.methods.robust_pca import fit_robust_pca
@@ -56,20 +58,22 @@ def run(run: Run) -> Result:
     return complete_result(result, run, data, fit.model, scored)
 
 
-def _read(run: Run, truncation: Truncation) -> tuple[FitInput, LeadingComponents | None]:
+def _read_input_and_leading_components(run: Run, truncation: Truncation) -> tuple[FitInput, LeadingComponents | None]:
     """Return the input, with its leading components if the first pass kept only the variances."""
     given = read_input(run, truncation, partial(_may_measure_limits, run))
     if not given.data or not given.data.summary.statistics.variances:
         return given, None
     assert truncation.k and given.data.moments
     run.warnings.check_strict()
-    is_shortcut = truncation.is_invisible and has_room_for_scatter(given.data.moments.rows, len(given.matrix.variables))
+    is_shortcut = truncation.changes_no_output and has_room_for_scatter(
+        given.data.moments.rows, len(given.matrix.variables)
+    )
     leading = find_leading_components(given.data, truncation.k, as_exact=is_shortcut)
     if not is_shortcut or (leading.solution.converged and leading.solution.spectrum.rank == truncation.k):
         return given, leading
     # The shortcut fell short of the exact result. The rows in memory make way for the whole matrix.
     del given
-    return _read(run, truncation._replace(is_invisible=False))
+    return _read_input_and_leading_components(run, truncation._replace(changes_no_output=False))
 
 
 def _uses_outlier_limits(run: Run) -> bool:

@@ -71,8 +71,8 @@ def score_fitted_rows(
         preprocessor=data.preprocessor,
         counts_outliers=counts_outliers(requested, model),
         classifier=classifier,
-        sampler=sampler_for(run, model, wider),
-        association_columns=associator_for(run, model, data),
+        sampler=figure_sampler(run, model, wider),
+        association_columns=columns_to_associate(run, model, data),
     )
     unavailable = {name: reason for name, reason in model.unavailable_tables().items() if name in model.row_tables}
     if "scale-scores" in unavailable and "scale-scores" in requested.tables:
@@ -143,8 +143,11 @@ def approximation_warnings(model: Model, requested: RequestedOutputs) -> Iterato
         )
 
 
-def sampler_for(run: Run, model: Model, wider: Model | None = None) -> Sampler | None:
-    """Return what samples the scored rows for figures, or None if no figure needs it. `wider` has further axes."""
+def figure_sampler(run: Run, model: Model, wider: Model | None = None) -> Sampler | None:
+    """Return the sampler of scored rows for figures, or None if no figure needs one.
+
+    `wider` is the model with extra components that only a figure shows. Raise UsageError if --axes goes beyond those.
+    """
     requested = run.requested
     if not requested.samples_rows:
         return None
@@ -164,7 +167,7 @@ def sampler_for(run: Run, model: Model, wider: Model | None = None) -> Sampler |
     return Sampler(run.options.seed, identifier, settings, wider if max(axes) >= model.k else None)
 
 
-def associator_for(run: Run, model: Model, data: Dataset | None = None) -> AssociationColumns | None:
+def columns_to_associate(run: Run, model: Model, data: Dataset | None = None) -> AssociationColumns | None:
     """Return what relates the scores to the columns that describe the rows, or None.
 
     `data` is given for fitted rows.

@@ -79,7 +79,10 @@ def parse_keys(lines: Sequence[Line], variables: Sequence[str]) -> list[ScoringK
 
 
 def _reference_from_model(model: Model, title: str, command: str) -> Reference:
-    """Return a model's loadings as the reference. For `lda`, the coefficients serve if the model has no loadings."""
+    """Return a model's loadings as the target of --align-to, or raise DataError if it has none.
+
+    An LDA model without loadings gives its coefficients, if the command is `lda`.
+    """
     names = tuple(model.axis_names)
     loadings = model.loadings if isinstance(model, FaModel | LdaModel) else model.weights
     if loadings is not None:

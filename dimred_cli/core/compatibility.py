@@ -6,6 +6,7 @@ value ("--missing em"), or an entry of `OTHER_CONDITIONS`. `make docs` writes th
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import combinations
 from typing import NamedTuple
 
 from dimred_cli.core.errors import UsageError
@@ -15,6 +16,7 @@ from dimred_cli.core.options import (
     KEEP_INCOMPLETE_ROWS,
     OBLIQUE_ROTATIONS,
     PCA_RULES,
+    SCALING_OPTIONS,
     Options,
     has_row_transform,
 )
@@ -80,7 +82,9 @@ _KEEP_INCOMPLETE = tuple(f"--missing {policy}" for policy in KEEP_INCOMPLETE_ROW
 # Under these the matrix is not that of one set of complete rows.
 _NO_WHOLE_ROWS = ("--missing pairwise", "--missing em")
 _FOLD_RULES = ("the cv rule", "the target rule")
-_ROW_OPTIONS = (
+_SCALINGS = tuple(map(flag_name, SCALING_OPTIONS))
+# These need more than --matrix gives, which is covariances and n, with no rows and no means.
+_NEED_ROWS = (
     *(*_WEIGHTS, "--transform", "--transpose", "--labels", "--target", "--cv-group", "--where", "--top"),
     *("--covariates", *_NOT_PEARSON, "--by", "--robust", "--bootstrap", "--range", *_KEEP_INCOMPLETE),
 )
@@ -111,7 +115,7 @@ INCOMPATIBLE = (
     ),
     _needs("--matrix", "--n", "--matrix and --n go together: --n is the number of rows that the matrix came from."),
     _needs("--n", "--matrix", "--matrix and --n go together: --n is the number of rows that the matrix came from."),
-    _excludes("--matrix", _ROW_OPTIONS, "{other} needs rows of data, so it cannot go with --matrix."),
+    _excludes("--matrix", _NEED_ROWS, "{other} needs rows of data, so it cannot go with --matrix."),
     # Choosing k, and cross-validation
     _needs(
         "--threshold",
@@ -143,10 +147,11 @@ INCOMPATIBLE = (
         "--covariates", _NOT_PEARSON, "--covariates are removed by least squares, so they cannot go with {other}."
     ),
     _excludes(
-        "--pareto",
         ("--standardize", *_NOT_PEARSON),
-        "--pareto scales the variables in its own way. Leave out --standardize and --correlation.",
+        _SCALINGS,
+        "{other} scales the variables in its own way. Leave out --standardize and --correlation.",
     ),
+    *(_excludes(a, b, f"{a} and {b} are two scalings. Choose one.") for a, b in combinations(_SCALINGS, 2)),
     _excludes("--no-standardize", _NOT_PEARSON, "{other} has no covariances, so it cannot go with --no-standardize."),
     _excludes(
         "summarize",
@@ -163,8 +168,8 @@ INCOMPATIBLE = (
     ),
     _excludes(
         "--robust",
-        "--pareto",
-        "--robust cannot go with --pareto, whose scales the outliers would pull. Use --standardize, or neither.",
+        _SCALINGS,
+        "--robust cannot go with {other}, whose scales the outliers would pull. Use --standardize, or neither.",
     ),
     _excludes(
         "--robust",
@@ -386,7 +391,7 @@ def check_outputs(options: Options, requested: RequestedOutputs, tables: dict[st
     `tables` has the reason for each table that is not available.
     """
     figures: dict[str, str] = {name: tables[name] for name in ("outliers", "associations") if name in tables}
-    figures |= _reasons(_UNAVAILABLE_FIGURES, options)
+    figures |= _unavailable_outputs(_UNAVAILABLE_FIGURES, options)
     reasons = {f"The {name} table": tables.get(name) for name in sorted(requested.tables)}
     reasons |= {f"The {name} figure": figures.get(name) for name in sorted(requested.figures)}
     reasons |= {f"The {name} rule": unavailable_rules(options).get(name) for name in _required_fold_rules(options)}
@@ -403,17 +408,17 @@ def check_outputs(options: Options, requested: RequestedOutputs, tables: dict[st
 
 def unavailable_tables(options: Options) -> dict[str, str]:
     """Return the tables that the options rule out, each with the reason."""
-    return _reasons((*_TABLES_OF_OPTIONS, *_UNAVAILABLE_TABLES), options)
+    return _unavailable_outputs((*_TABLES_OF_OPTIONS, *_UNAVAILABLE_TABLES), options)
 
 
 def tables_of_unused_options(options: Options) -> set[str]:
     """Return the tables that belong to an option which was not given, such as `congruence` without --align-to."""
-    return set(_reasons(_TABLES_OF_OPTIONS, options))
+    return set(_unavailable_outputs(_TABLES_OF_OPTIONS, options))
 
 
 def unavailable_rules(options: Options) -> dict[str, str]:
     """Return the rules for k that the options rule out, each with the reason."""
-    return _reasons(_UNAVAILABLE_RULES, options)
+    return _unavailable_outputs(_UNAVAILABLE_RULES, options)
 
 
 def fold_rules(options: Options) -> list[str]:
@@ -439,7 +444,7 @@ def cross_validation_flags(missing: str | None) -> str:
 
 def obstacles_to_truncation(options: Options, requested: RequestedOutputs) -> list[str]:
     """Return the changes that a pca command needs before it can find the leading components alone, as phrases."""
-    conditions = _conditions(options)
+    conditions = _true_conditions(options)
     need_matrix = [name for name in _NEED_WHOLE_MATRIX if name in conditions]
     if "covariance" in requested.tables:
         need_matrix.append("the covariance table")
@@ -460,7 +465,7 @@ def _required_fold_rules(options: Options) -> list[str]:
     return [rule for rule in ("target", "cv") if OTHER_CONDITIONS[f"the {rule} rule"](options)]
 
 
-def _conditions(options: Options) -> set[str]:
+def _true_conditions(options: Options) -> set[str]:
     """Return the names of all the conditions that hold for these options."""
     conditions = {options.command, *(name for name, holds in OTHER_CONDITIONS.items() if holds(options))}
     for name, _, default in declared(Options, options.command):
@@ -473,7 +478,7 @@ def _conditions(options: Options) -> set[str]:
     return conditions
 
 
-def _broken(rules: Sequence[Rule], conditions: set[str]) -> Iterator[tuple[str, str]]:
+def _broken_rules(rules: Sequence[Rule], conditions: set[str]) -> Iterator[tuple[str, str]]:
     """Yield each subject of each rule whose `excludes` or `needs` the conditions break, with the rule's message."""
     for rule in rules:
         other = next((name for name in rule.excludes if name in conditions), None)
@@ -489,14 +494,14 @@ def _filled_in(message: str, options: Options) -> str:
 
 def _first_conflict(options: Options) -> str | None:
     """Return the message of the first rule in `INCOMPATIBLE` that the options break, or None."""
-    conditions = _conditions(options)
-    broken = (message for subject, message in _broken(INCOMPATIBLE, conditions) if subject in conditions)
+    conditions = _true_conditions(options)
+    broken = (message for subject, message in _broken_rules(INCOMPATIBLE, conditions) if subject in conditions)
     return next((_filled_in(message, options) for message in broken), None)
 
 
-def _reasons(rules: Sequence[Rule], options: Options) -> dict[str, str]:
+def _unavailable_outputs(rules: Sequence[Rule], options: Options) -> dict[str, str]:
     """Return the outputs that these rules make unavailable, each with the first reason."""
     reasons: dict[str, str] = {}
-    for output, message in _broken(rules, _conditions(options)):
+    for output, message in _broken_rules(rules, _true_conditions(options)):
         reasons.setdefault(output, _filled_in(message, options))
     return reasons

@@ -39,6 +39,8 @@ KEEP_INCOMPLETE_ROWS = ("mean", "pairwise", "em")
 CORRELATIONS = ("pearson", "spearman", "polychoric")
 ELEMENTWISE_TRANSFORMS = ("log", "log1p")
 ROW_TRANSFORMS = ("cpm", "clr", "snv", "l2", "savgol")
+# The switches that divide each variable by something other than its standard deviation.
+SCALING_OPTIONS = ("pareto",)
 
 SPECTRUM_RULES = ("auto", "variance", "kaiser", "elbow", "parallel", "ekc", "map", "gavish-donoho")
 PCA_RULES = (*SPECTRUM_RULES, "cv", "target")
@@ -450,6 +452,11 @@ class Options(Flags):
     def imputes(self) -> bool:
         """Return whether each missing value is replaced by one fill value for its variable."""
         return self.missing == "mean"
+
+    @property
+    def scaling(self) -> str | None:
+        """Return the one of `SCALING_OPTIONS` that was given, or None."""
+        return next((name for name in SCALING_OPTIONS if getattr(self, name)), None)
 
     @property
     def holds_rows(self) -> str | None:

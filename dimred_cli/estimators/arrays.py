@@ -15,7 +15,7 @@ from dimred_cli.core.text import named
 from dimred_cli.readers.numbers import NumberStyle
 from dimred_cli.readers.source import Chunk, Column, Metadata, Numbers, RawBatch, Request, Source
 from dimred_cli.summary.labels import LabelColumn
-from dimred_cli.summary.schema import Schema, positions_of, row_options
+from dimred_cli.summary.schema import Schema, positions_of, schema_options
 
 TARGET = "y"
 WEIGHTS = "sample_weight"
@@ -40,7 +40,7 @@ class ArraySource(Source):
         is_weighted = self.weights is not None
         return Schema(
             variables=self.names,
-            **row_options(options),
+            **schema_options(options),
             inputs=self.names if has_row_transform(options.transform) else (),
             target=options.target,
             target_kind=("outcome" if self.classes is None else "classes") if options.target else None,

@@ -31,7 +31,7 @@ from dimred_cli.stats.rows import Rows
 from dimred_cli.summary.dataset import Dataset, preprocess, row_warnings
 from dimred_cli.summary.reading import Reader
 from dimred_cli.summary.saved import merge_summaries
-from dimred_cli.summary.schema import ROW_OPTIONS, positions_of, row_options
+from dimred_cli.summary.schema import SCHEMA_OPTIONS, positions_of, schema_options
 from dimred_cli.summary.selection import exclusion_warnings, select_variables
 from dimred_cli.summary.statistics import Statistics
 from dimred_cli.summary.summary import Summary
@@ -317,7 +317,7 @@ def _summarize_for_merging(source: ArraySource, options: Options) -> Summary:
         missing=options.missing,
         weights=options.weights,
         sampling_weights=options.sampling_weights,
-        **row_options(options),
+        **schema_options(options),
     )
     summary = Reader(source, saving, Executor(1), is_array=True).read(source.schema(saving))
     # Of the columns, only the target is ever looked up by its name, and a pickled estimator should stay small.
@@ -327,5 +327,7 @@ def _summarize_for_merging(source: ArraySource, options: Options) -> Summary:
 
 def _check_same_preparation(earlier: Options, options: Options) -> None:
     """Raise DataError if a parameter that changes the statistics was set anew between two batches."""
-    if any(getattr(earlier, name) != getattr(options, name) for name in (*ROW_OPTIONS, "missing", "sampling_weights")):
+    if any(
+        getattr(earlier, name) != getattr(options, name) for name in (*SCHEMA_OPTIONS, "missing", "sampling_weights")
+    ):
         raise DataError("The rows were prepared differently, so these batches cannot be merged. Call fit instead.")

@@ -32,7 +32,7 @@ def reconstruction_rule(inputs: RuleInputs) -> RuleResult:
     if p < 2:
         raise Unavailable("predicting a variable from the others needs at least two")
     folds = inputs.folds("complete")
-    max_k = min(p - 1, _max_tried(inputs, folds))
+    max_k = min(p - 1, _max_k_to_try(inputs, folds))
     work = partial(reconstruction_errors, scaling=inputs.scaling, max_k=max_k)
     projection, errors = _common_length(folds.map(work, inputs.executor)).sum(axis=0)
     k = int((errors <= errors.min() + 1e-12 * errors[0]).argmax())
@@ -45,15 +45,17 @@ def reconstruction_rule(inputs: RuleInputs) -> RuleResult:
 def target_rule(inputs: RuleInputs) -> RuleResult:
     """Return the `target` rule's k: the fewest components that predict the target about as well as any number does."""
     folds = inputs.folds("labelled")
-    return (_classification if folds.schema.target_kind == "classes" else _regression)(inputs, folds)
+    return (_target_rule_for_classes if folds.schema.target_kind == "classes" else _target_rule_for_numbers)(
+        inputs, folds
+    )
 
 
-def _regression(inputs: RuleInputs, folds: Folds) -> RuleResult:
+def _target_rule_for_numbers(inputs: RuleInputs, folds: Folds) -> RuleResult:
     """Return the `target` rule's result for a numeric target, by the mean squared error."""
     target = quoted(folds.schema.target or "")
     if not 0 < tree_sum(folds.moments).total.diagonal[-1] < 1e200:
         raise Unavailable(f"{target} is constant, or too large to square")
-    work = partial(regression_errors, scaling=inputs.scaling, max_k=_max_tried(inputs, folds))
+    work = partial(regression_errors, scaling=inputs.scaling, max_k=_max_k_to_try(inputs, folds))
     result = _within_one_error(_common_length(folds.map(work, inputs.executor)), folds, "mean squared error")
     if inputs.data.summary.columns.outcome_looks_coded and not inputs.options.task:
         message = (
@@ -64,7 +66,7 @@ def _regression(inputs: RuleInputs, folds: Folds) -> RuleResult:
     return result
 
 
-def _classification(inputs: RuleInputs, folds: Folds) -> RuleResult:
+def _target_rule_for_classes(inputs: RuleInputs, folds: Folds) -> RuleResult:
     """Return the `target` rule's result for classes.
 
     Moments cannot count mistakes, so this takes a pass over the rows.
@@ -112,7 +114,7 @@ def _within_one_error(errors: Array, folds: Folds, measure: str) -> RuleResult:
     return RuleResult("target", curve.k, reason, curves)
 
 
-def _max_tried(inputs: RuleInputs, folds: Folds) -> int:
+def _max_k_to_try(inputs: RuleInputs, folds: Folds) -> int:
     """Return the largest k to try, which is smaller on large tables unless --max-k says otherwise."""
     p = inputs.covariance.size
     return inputs.options.max_k or max(_MIN_TRIED, int(_AFFORDABLE_VALUES / (p * min(p, folds.moments[0].rows))))

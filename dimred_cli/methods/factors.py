@@ -54,20 +54,20 @@ class Scales:
         return np.flatnonzero(self.keys[:, scale])
 
     @cached_property
-    def primary_scales(self) -> Array:
+    def smallest_scales(self) -> Array:
         """Return the position of the smallest scale that each variable is in, or -1 for a variable that is in none."""
         smallest = np.where(self.keys != 0, self.sizes, np.inf).argmin(axis=1)
         return np.where(self.keys.any(axis=1), smallest, -1)
 
     @property
     def reversed(self) -> Array:
-        """Return whether each variable is reverse-scored in its primary scale."""
-        return self.keys[np.arange(len(self.keys)), self.primary_scales] < 0
+        """Return whether each variable is reverse-scored in the smallest scale that contains it."""
+        return self.keys[np.arange(len(self.keys)), self.smallest_scales] < 0
 
     @cached_property
     def reliabilities(self) -> list[Reliability]:
         """Return each scale's alpha, omega and item statistics, from the Pearson covariances of its items."""
-        return self._reliabilities_from(self.matrix.raw.scatter.matrix)
+        return self._reliabilities_from(self.matrix.pearson.scatter.matrix)
 
     @property
     def without_omega(self) -> list[str]:
@@ -86,13 +86,13 @@ class Scales:
 
     @property
     def item_total(self) -> Array:
-        """Return each variable's corrected item-total correlation in its primary scale, or NaN if it is in no scale."""
-        return self._by_item([scale.item_total for scale in self.reliabilities])
+        """Return each variable's corrected item-total correlation in the smallest scale that contains it, or NaN."""
+        return self._values_by_variable([scale.item_total for scale in self.reliabilities])
 
     @property
     def alpha_if_dropped(self) -> Array:
-        """Return the alpha of each variable's primary scale without that variable, or NaN if it is in no scale."""
-        return self._by_item([scale.alpha_if_dropped for scale in self.reliabilities])
+        """Return for each variable the alpha, without it, of the smallest scale that contains it, or NaN."""
+        return self._values_by_variable([scale.alpha_if_dropped for scale in self.reliabilities])
 
     def for_model(self, options: Options, columns: ColumnStatistics) -> ScaleKeys:
         """Return the keys as a model stores them. Without --range, a scale's range is that of its own items."""
@@ -122,12 +122,12 @@ class Scales:
             reliabilities.append(scale_reliability(own, self.keys[members, scale], int(self.factor_counts[scale])))
         return reliabilities
 
-    def _by_item(self, by_scale: Sequence[Array]) -> Array:
-        """Return each variable's value in its primary scale, or NaN, given the values of each scale's items."""
+    def _values_by_variable(self, by_scale: Sequence[Array]) -> Array:
+        """Return each variable's value in the smallest scale that contains it, or NaN, given each scale's values."""
         values = np.full(self.keys.shape, np.nan)
         for scale, own in enumerate(by_scale):
             values[self.members(scale), scale] = own
-        return values[np.arange(len(values)), self.primary_scales]
+        return values[np.arange(len(values)), self.smallest_scales]
 
 
 class Adequacy(NamedTuple):
@@ -297,7 +297,7 @@ class Factors:
         correlation = self.correlation
         has_no_test = self.is_singular or self.matrix.is_smoothed
         if self.matrix.covariance.inflation is not None:
-            correlation = self.matrix.raw.correlation
+            correlation = self.matrix.pearson.correlation
             has_no_test = inverse(correlation) is None
         p = len(correlation)
         return fit_indices(correlation, np.empty((p, 0)), np.ones(p), self.matrix.covariance.n, has_no_test)
@@ -307,8 +307,8 @@ class Factors:
         """Return the weights of --score-method, variables by factors. Standardised values times these are scores."""
         method = self.options.score_method
         # These two methods fix the scores' correlations. Scores are sums of observed values, so Pearson's are needed.
-        uses_raw = method in ("anderson-rubin", "ten-berge") and not self.matrix.is_pearson
-        correlation = self.matrix.raw.correlation if uses_raw else self.correlation
+        uses_pearson = method in ("anderson-rubin", "ten-berge") and not self.matrix.is_pearson
+        correlation = self.matrix.pearson.correlation if uses_pearson else self.correlation
         return SCORE_METHODS[method](correlation, self.solution, self.groups)
 
     @cached_property

@@ -82,7 +82,7 @@ class GroupComparison:
     keeps_order: bool
 
     def least_alike(self) -> tuple[float, int, str, str]:
-        """Return the lowest congruence between any two groups, with its axis and the two labels."""
+        """Return the lowest congruence between two groups, the index of its component or factor, and the two labels."""
         candidates = []
         for first, second in combinations(self.fits, 2):
             between = np.nan_to_num(_congruence(self.fits[first].axes, self.fits[second].axes))
@@ -113,14 +113,16 @@ class GroupComparison:
             by_cause[cause].append(label)
         for cause, labels in by_cause.items():
             rows = counted(sum(self.rows[label] for label in labels), "row")
-            yield AnalysisWarning("group-not-fitted", f"No fit for {self._phrase(labels)}, with {rows} in all. {cause}")
+            yield AnalysisWarning(
+                "group-not-fitted", f"No fit for {self._groups_in_words(labels)}, with {rows} in all. {cause}"
+            )
         for code in _REPORTED_CODES:
             if messages := self.warned_of(code):
                 first, *others = messages
-                also = f" The same warning applies to {self._phrase(others)}." if others else ""
-                yield AnalysisWarning(code, f"In {self._phrase([first])}: {messages[first]}{also}")
+                also = f" The same warning applies to {self._groups_in_words(others)}." if others else ""
+                yield AnalysisWarning(code, f"In {self._groups_in_words([first])}: {messages[first]}{also}")
 
-    def _phrase(self, labels: Sequence[str]) -> str:
+    def _groups_in_words(self, labels: Sequence[str]) -> str:
         """Return a phrase such as "groups 'a' and 'b' of 'site'"."""
         noun = "group" if len(labels) == 1 else "groups"
         return f"{noun} {named((self.names[label] for label in labels), MAX_GROUPS)} of {quoted(self.column)}"
@@ -143,7 +145,7 @@ def compare_components(data: Dataset, fit: PcaFit) -> GroupComparison:
 
     # Unscaled covariances divide by no deviation. In a table of counts, nearly every group has a constant variable.
     is_unscaled = not data.matrix.standardize and data.matrix.divisors is None
-    return _compare(data, pooled, refit, allow_constants=is_unscaled, keeps_order=True)
+    return _compare_groups(data, pooled, refit, allow_constants=is_unscaled, keeps_order=True)
 
 
 def compare_factors(data: Dataset, fit: FaFit) -> GroupComparison:
@@ -166,10 +168,10 @@ def compare_factors(data: Dataset, fit: FaFit) -> GroupComparison:
         is_opposed = (axes.loadings * pooled.loadings).sum(axis=0) < 0
         return axes._replace(loadings=np.where(is_opposed, -axes.loadings, axes.loadings))
 
-    return _compare(data, pooled, refit, allow_constants=False, keeps_order=False)
+    return _compare_groups(data, pooled, refit, allow_constants=False, keeps_order=False)
 
 
-def _compare(
+def _compare_groups(
     data: Dataset, pooled: Axes, refit: Callable[[Dataset], Axes], allow_constants: bool, keeps_order: bool
 ) -> GroupComparison:
     """Return the comparison of the pooled axes with those that `refit` finds in each group, one group at a time."""

@@ -100,7 +100,7 @@ class PcaFit:
     @property
     def reconstruction_error(self) -> float:
         """Return the sum of squared residuals, which is n − 1 times the sum of the dropped eigenvalues."""
-        return float((self.matrix.raw.n - 1) * self.spectrum.beyond(self.k))
+        return float((self.matrix.pearson.n - 1) * self.spectrum.beyond(self.k))
 
 
 def fit_pca(
@@ -141,7 +141,7 @@ def fit_pca(
         warnings += _convergence_warnings(leading.solution)
     # A line of noise needs every eigenvalue.
     scree = ScreeLines("parallel", spectrum.values, None) if leading else runner.scree(choice.rule_result, noise_line)
-    model = _model(data, matrix, spectrum, axes, options) if data else None
+    model = _build_model(data, matrix, spectrum, axes, options) if data else None
     solution = leading.solution if leading else None
     return PcaFit(options, matrix, spectrum, choice, scree, axes, model, tuple(warnings), alignment, solution)
 
@@ -186,7 +186,7 @@ def variance_of_total(times: Callable[[Array], Array], scale: Array) -> float:
     return float(scale @ times(scale[:, None])[:, 0])
 
 
-def _model(data: Dataset, matrix: Matrix, spectrum: Spectrum, axes: Array, options: Options) -> PcaModel:
+def _build_model(data: Dataset, matrix: Matrix, spectrum: Spectrum, axes: Array, options: Options) -> PcaModel:
     """Return the model of the components, with what it needs to judge outliers and drift in new rows."""
     assert options.alpha
     covariance = matrix.covariance
@@ -204,7 +204,7 @@ def _model(data: Dataset, matrix: Matrix, spectrum: Spectrum, axes: Array, optio
         n=covariance.n,
         whiten=options.whiten,
         alpha=options.alpha,
-        inflation=(matrix.raw.n / covariance.n) ** 2 if is_adjusted else 1,
+        inflation=(matrix.pearson.n / covariance.n) ** 2 if is_adjusted else 1,
         # The extremes and the ranges were measured before any values were combined.
         least_kurtosis=None if is_adjusted or data.schema.inputs else _least_kurtosis(data.summary, matrix),
         variances=np.ones(len(axes)) if matrix.standardize else covariance.scatter.diagonal,
@@ -219,7 +219,7 @@ def _score_variances(matrix: Matrix, axes: Array) -> Array | None:
     """Return the variances of the scores on these axes, or None if those are the eigenvalues."""
     if matrix.is_pearson:
         return None
-    return (axes * matrix.raw.standardized.times(axes)).sum(axis=0).clip(np.finfo(float).eps)
+    return (axes * matrix.pearson.standardized.times(axes)).sum(axis=0).clip(np.finfo(float).eps)
 
 
 def _least_kurtosis(summary: Summary, matrix: Matrix) -> Array:
@@ -227,7 +227,7 @@ def _least_kurtosis(summary: Summary, matrix: Matrix) -> Array:
     extremes = np.array([summary.columns.low, summary.columns.high])
     for step in transform_steps(summary.schema.transform):
         extremes = TRANSFORMS[step.name].forward(extremes)
-    return least_kurtosis(matrix.raw.means, nonzero(matrix.raw.deviations), *extremes)
+    return least_kurtosis(matrix.pearson.means, nonzero(matrix.pearson.deviations), *extremes)
 
 
 def _library_size_warnings(

@@ -30,19 +30,19 @@ def find_leading_components(data: Dataset, k: int, as_exact: bool) -> LeadingCom
     With `as_exact` the iteration goes on until the result cannot be told from that of the whole matrix.
     """
     matrix = data.matrix
-    raw = matrix.raw
-    max_rank = min(raw.size, matrix.covariance.highest_rank)
+    pearson = matrix.pearson
+    max_rank = min(pearson.size, matrix.covariance.highest_rank)
     if k > max_rank:
         raise DataError(f"--k {k} is too large: the data has at most rank {max_rank}. The maximum is {max_rank}.")
     scale = matrix.scale[:, None]
-    centres_first = bool((np.abs(raw.means) > _FAR_FROM_ZERO * raw.deviations).any())
+    centres_first = bool((np.abs(pearson.means) > _FAR_FROM_ZERO * pearson.deviations).any())
     passes = count(1)
 
     def times(block: Array) -> Array:
-        multiply = partial(_scatter_times, raw.means, block / scale, centres_first)
+        multiply = partial(_scatter_times, pearson.means, block / scale, centres_first)
         label = f"Finding components, pass {next(passes)}"
         product = data.rows.collect(chain(data.preprocessor.fitted_rows, multiply), label, takes_packed=True)
-        return product * (data.weight_scale / (raw.n - 1) / scale)
+        return product * (data.weight_scale / (pearson.n - 1) / scale)
 
     scatter = matrix.covariance.standardized if matrix.standardize else matrix.covariance.scatter
     solution = leading(times, float(scatter.diagonal.sum()), k, matrix.by_name, data.options.seed, as_exact)
@@ -133,4 +133,4 @@ def _leave_one_out(fit: PcaFit) -> LeaveOneOutQ | None:
         axes = fit.spectrum.leading_vectors(fit.spectrum.rank)
     except LostInRounding:
         return None
-    return LeaveOneOutQ(fit.matrix.raw.n, fit.k, fit.spectrum.values, axes, fit.matrix.standardize)
+    return LeaveOneOutQ(fit.matrix.pearson.n, fit.k, fit.spectrum.values, axes, fit.matrix.standardize)

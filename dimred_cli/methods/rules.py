@@ -27,7 +27,7 @@ from dimred_cli.stats.scatter import Covariance
 from dimred_cli.summary.dataset import Dataset
 from dimred_cli.summary.folds import FoldRows, Folds
 from dimred_cli.summary.matrix import Matrix
-from dimred_cli.summary.preprocessing import variable_scales
+from dimred_cli.summary.scaling import variable_scales
 
 # What to do if the requested k is too large. Inside a fold it is clipped, since the whole data allowed it.
 OnExcess = Literal["refuse", "clip"]

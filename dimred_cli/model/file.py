@@ -100,7 +100,7 @@ def load_model(place: Location, remedy: str = _WHERE_IT_GOES) -> Model:
             _check_value(field.name, values[field.name], sizes)
         except (KeyError, ValueError, msgspec.ValidationError):
             raise _damaged_error(place, field.name) from None
-    model: Model = _build(kind, values)
+    model: Model = _build_from_keys(kind, values)
     if sizes.get("r", sizes["k"]) < sizes["k"]:
         raise _damaged_error(place, "eigenvalues")
     if not set(model.variables) <= set(model.schema.columns):
@@ -111,29 +111,29 @@ def load_model(place: Location, remedy: str = _WHERE_IT_GOES) -> Model:
     return model
 
 
-def _saved(dataclass_type: Any) -> list[Field[Any]]:
+def _stored_fields(dataclass_type: Any) -> list[Field[Any]]:
     """Return the fields of a dataclass that the file stores."""
     return [field for field in fields(dataclass_type) if field.name in saved_fields(dataclass_type)]
 
 
 def _flat_fields(dataclass_type: Any) -> Iterator[Field[Any]]:
     """Yield the field of each key in the file, for a model's class or one of its flattened parts."""
-    for field in _saved(dataclass_type):
+    for field in _stored_fields(dataclass_type):
         yield from _flat_fields(field.type) if field.type in _FLATTENED else [field]
 
 
 def _flat_values(instance: Any) -> Iterator[tuple[str, object]]:
     """Yield each key of the file with its value, for a model or one of its flattened parts."""
-    for field in _saved(type(instance)):
+    for field in _stored_fields(type(instance)):
         value = getattr(instance, field.name)
         yield from _flat_values(value) if field.type in _FLATTENED else [(field.name, value)]
 
 
-def _build(dataclass_type: Any, values: dict[str, Any]) -> Any:
+def _build_from_keys(dataclass_type: Any, values: dict[str, Any]) -> Any:
     """Return a model, or one of its flattened parts, from the values of the file's keys."""
     own = {
-        field.name: _build(field.type, values) if field.type in _FLATTENED else values[field.name]
-        for field in _saved(dataclass_type)
+        field.name: _build_from_keys(field.type, values) if field.type in _FLATTENED else values[field.name]
+        for field in _stored_fields(dataclass_type)
     }
     return dataclass_type(**own)
 

@@ -114,11 +114,12 @@ def migrate_summary(content: Content, version: int, schema_defaults: Content) ->
         "schema": schema,
         "missing": recipe["missing"],
         "columns": _column_statistics(content["census"], p),
-        "statistics": _statistics(content["sums"], p) | {"columns": _column_moments(content["profile"], p)},
+        "statistics": _statistics_from_format_1(content["sums"], p)
+        | {"columns": _column_moments(content["profile"], p)},
     }
 
 
-def _array(text: str, *shape: int) -> Array:
+def _array_from_format_1(text: str, *shape: int) -> Array:
     """Return an array of summary format 1, which is little-endian doubles in base64."""
     return np.frombuffer(b64decode(text), dtype="<f8").reshape(shape)
 
@@ -126,12 +127,12 @@ def _array(text: str, *shape: int) -> Array:
 def _column_statistics(stored: Content, p: int) -> Content:
     """Return the fields of `ColumnStatistics` from the `census` of summary format 1."""
     return stored | {
-        **{name: _array(stored[name], p) for name in ("missing", "low", "high")},
+        **{name: _array_from_format_1(stored[name], p) for name in ("missing", "low", "high")},
         "observations": stored["represented"],
-        "present": _array(stored["present"], p).astype(int),
-        "is_rating": _array(stored["rating"], p).astype(bool),
-        "is_counter": _array(stored["counting"], p).astype(bool),
-        "row_totals": _array(stored["totals"], -1).tolist() or None,
+        "present": _array_from_format_1(stored["present"], p).astype(int),
+        "is_rating": _array_from_format_1(stored["rating"], p).astype(bool),
+        "is_counter": _array_from_format_1(stored["counting"], p).astype(bool),
+        "row_totals": _array_from_format_1(stored["totals"], -1).tolist() or None,
         # These values mean that the figure is unknown.
         "interquartile_ranges": np.zeros(p),
         "heaviest_weights": np.empty(0),
@@ -141,13 +142,13 @@ def _column_statistics(stored: Content, p: int) -> Content:
 
 def _column_moments(stored: Content, p: int) -> Content:
     """Return the fields of `ColumnMoments` from the `profile` of summary format 1."""
-    arrays = {name: _array(text, p) for name, text in stored.items() if name != "counts"}
+    arrays = {name: _array_from_format_1(text, p) for name, text in stored.items() if name != "counts"}
     rows = arrays["rows"][0] + arrays["absent_rows"][0]
     weight = arrays["weights"][0] + arrays["absent_weights"][0]
     # A variable with too many values has NaN for their weights, and spare places have the weight 0.
     value_counts = [
         None if np.isnan(weights[0]) else dict(zip(values[weights != 0].tolist(), weights[weights != 0].tolist()))
-        for values, weights in _array(stored["counts"], p, 2, MAX_VALUES)
+        for values, weights in _array_from_format_1(stored["counts"], p, 2, MAX_VALUES)
     ]
     return arrays | {
         # The total of the squared weights is not stored, and nothing asks a saved summary for it.
@@ -157,34 +158,43 @@ def _column_moments(stored: Content, p: int) -> Content:
     }
 
 
-def _statistics(stored: Content, p: int) -> Content:
-    """Return the fields of `Statistics` from the `sums` of summary format 1."""
+def _statistics_from_format_1(stored: Content, p: int) -> Content:
+    """Return the fields of a `Statistics`, given what summary format 1 stored under its key "sums".
+
+    They are the moments of the complete rows and, if those were stored, the sums for pairwise deletion and imputation.
+    """
     by_class = stored["by_class"]
     statistics = {
-        "complete": {"terms": (), "moments": _moments(by_class or stored["other_complete"], p)},
-        "unlabelled": _moments(stored["other_complete"], p) if by_class else None,
+        "complete": {"terms": (), "moments": _moments_from_format_1(by_class or stored["other_complete"], p)},
+        "unlabelled": _moments_from_format_1(stored["other_complete"], p) if by_class else None,
         "max_classes": stored["most_classes"],
     }
     if not (partial := stored["partial"]):
         return statistics
     pairs = PairSums(
-        **{name: _array(text, *[p] * (1 if name == "centre" else 2)) for name, text in partial["pairs"].items()}
+        **{
+            name: _array_from_format_1(text, *[p] * (1 if name == "centre" else 2))
+            for name, text in partial["pairs"].items()
+        }
     )
     return statistics | {"pairs": vars(pairs), "imputed": _imputed_moments(pairs, partial)}
 
 
-def _moments(stored: Content, p: int) -> Content:
+def _moments_from_format_1(stored: Content, p: int) -> Content:
     """Return the fields of `Moments` from their form in summary format 1."""
     if stored["scatter"] is None:
-        root = _array(stored["root"], -1, p)
+        root = _array_from_format_1(stored["root"], -1, p)
         within = {"size": p, "roots": [root] if len(root) else []}
     else:
         dense = np.empty((p, p))
         lower = np.tri(p, dtype=bool)
-        dense[lower] = dense.T[lower] = _array(stored["scatter"], p * (p + 1) // 2)
+        dense[lower] = dense.T[lower] = _array_from_format_1(stored["scatter"], p * (p + 1) // 2)
         within = {"size": p, "dense": dense}
     classes = len(stored["labels"])
-    arrays = {"counts": _array(stored["counts"], classes), "means": _array(stored["means"], classes, p)}
+    arrays = {
+        "counts": _array_from_format_1(stored["counts"], classes),
+        "means": _array_from_format_1(stored["means"], classes, p),
+    }
     return stored | arrays | {"within": within}
 
 

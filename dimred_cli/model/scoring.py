@@ -224,7 +224,7 @@ class Scorer:
         if rows.has_missing:
             if self.preprocessor.missing == "error" and (cell := self.schema.first_missing(batch)):
                 raise forbidden_missing_error(cell)
-            missing = np.isnan(self.schema.raw_values(batch)).sum(axis=0)
+            missing = np.isnan(self.schema.untransformed_values(batch)).sum(axis=0)
         if self.rows_are_new and self.preprocessor.adjustment:
             self._check_categories(batch, self.preprocessor.impute(rows))
         rows, explained = self.preprocessor.transform(rows)
@@ -241,7 +241,7 @@ class Scorer:
         if self.classifier:
             classified, special_tables = self.classifier.classify(rows, scores)
         if model.scales and "scale-scores" in tables:
-            special_tables["scale-scores"] = model.scales.table(self.schema.raw_values(batch))
+            special_tables["scale-scores"] = model.scales.table(self.schema.untransformed_values(batch))
         if isinstance(model, PcaModel) and "reconstruction" in tables:
             special_tables["reconstruction"] = model.reconstruction(scores, explained)
         sample = self.sampler.sample(model, batch, rows, scores) if self.sampler else None

@@ -232,7 +232,7 @@ class PlaceWithAdvice(str):
 
 
 def cell_error(place: str, column: str, value: str, complaint: str) -> DataError:
-    """Return an error that locates and quotes a cell, then gives `complaint` and any advice that `place` has."""
+    """Return an error that locates and quotes a cell, then gives `complaint`. A `PlaceWithAdvice` adds advice."""
     advice = f" {place.advice}" if isinstance(place, PlaceWithAdvice) else ""
     return DataError(f"{place}, column {quoted(column)}: {quoted(value)} {complaint}{advice}")
 

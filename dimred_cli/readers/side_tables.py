@@ -53,9 +53,10 @@ def read_lines(path: str, flag: str, required: Sequence[str], encoding: str | No
 
 
 def read_loadings(table: str | pa.Table, title: str, encoding: str | None) -> tuple[tuple[str, ...], list[Line]]:
-    """Return the column names and the rows of the loadings for --align-to, which messages call by `title`.
+    """Return the column names and the rows of the loadings for --align-to, or raise DataError.
 
-    The table may be in any format that --table loadings writes, or be a workbook from --out.
+    `table` is an Arrow table, or the path of a file from --table loadings or of a workbook from --out. It must have a
+    column "variable". `title` is its name in errors.
     """
     source = _open_loadings(table, title, encoding)
     names = tuple(column.name for column in source.metadata.columns)

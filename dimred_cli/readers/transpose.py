@@ -277,7 +277,7 @@ def _compress_batch(batch: Batch) -> _FileBatch:
 
 
 def _variable_names(batches: list[_FileBatch]) -> list[str]:
-    """Return the name of every row of the file, or raise DataError if two rows have the same name."""
+    """Return the names of the file's rows, which become the variables, or raise DataError if two are the same."""
     seen: dict[str, tuple[Place, int]] = {}
     for batch in batches:
         for row, name in enumerate(batch.names):

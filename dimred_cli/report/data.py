@@ -130,7 +130,7 @@ def layout_lines(metadata: Metadata) -> list[str]:
 def matrix_in_words(matrix: Matrix) -> str:
     """Return what the analysed matrix holds, such as "Spearman correlations"."""
     if not matrix.standardize:
-        return "covariances" if matrix.divisors is None else "Pareto-scaled covariances"
+        return f"{matrix.scaling_name} covariances" if matrix.scaling_name else "covariances"
     return f"{matrix.correlation_name} correlations" if matrix.correlation_name else "correlations"
 
 

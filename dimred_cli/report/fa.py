@@ -180,9 +180,9 @@ def _items_table(fit: FaFit) -> Table:
     matrix = fit.factors.matrix
     return Table.of(
         variable=list(matrix.variables),
-        factor=[scales.names[at] if at >= 0 else None for at in scales.primary_scales],
-        mean=matrix.raw.means,
-        sd=matrix.raw.deviations,
+        factor=[scales.names[at] if at >= 0 else None for at in scales.smallest_scales],
+        mean=matrix.pearson.means,
+        sd=matrix.pearson.deviations,
         missing=np.full(len(matrix.variables), np.nan) if fit.missing is None else fit.missing.round().astype(int),
         item_total=scales.item_total,
         alpha_if_dropped=scales.alpha_if_dropped,

@@ -160,7 +160,7 @@ def _shown_variables(factors: Factors) -> Array:
     return order[np.isin(order, strongest_rows(factors.solution.pattern[:, :MAX_AXES], MAX_ROWS))]
 
 
-def _bounded(values: Iterable[float]) -> list[Number]:
+def _bounded_cells(values: Iterable[float]) -> list[Number]:
     """Return cells for numbers that cannot exceed 1."""
     return [Number(value, bounded=True) for value in values]
 
@@ -198,7 +198,7 @@ def _adequacy_section(factors: Factors) -> Section:
     else:
         word = next(word for floor, word in _KMO_WORDS if kmo >= floor)
         lowest = int(np.nanargmin(factors.adequacy.msa))
-        overall, own = _bounded([kmo, factors.adequacy.msa[lowest]])
+        overall, own = _bounded_cells([kmo, factors.adequacy.msa[lowest]])
         template = f"KMO = {{}} ({word}); the lowest variable is {{}}, with {{}}."
         blocks.append(Sentence(template, [overall, factors.variables[lowest], own]))
     test = factors.sphericity
@@ -265,15 +265,15 @@ def _loadings_on_paper(fit: FaFit, data: DataDescription) -> ReportTable:
     # Scales that do not match the factors one for one have a table of their own.
     if list(fit.scales.names) == factors.names:
         reliability: list[list[Cell]] = [
-            ["Cronbach's α", *_bounded(scale.alpha for scale in fit.scales.reliabilities), None],
-            ["McDonald's ω", *_bounded(scale.omega for scale in fit.scales.reliabilities), None],
+            ["Cronbach's α", *_bounded_cells(scale.alpha for scale in fit.scales.reliabilities), None],
+            ["McDonald's ω", *_bounded_cells(scale.omega for scale in fit.scales.reliabilities), None],
         ]
         footer.append(("Reliability", reliability))
         items = "each scale as it was keyed" if fit.has_own_scales else "the items assigned to each factor"
         notes.append(f"Reliability is that of {items}, with reversed items reverse-scored.")
     if _is_oblique(factors):
         lower_triangle: list[list[Cell]] = [
-            [name, *_bounded(factors.solution.phi[row, :row]), "—", *[None] * (factors.k - row)]
+            [name, *_bounded_cells(factors.solution.phi[row, :row]), "—", *[None] * (factors.k - row)]
             for row, name in enumerate(factors.names)
         ]
         footer.append(("Factor correlations", lower_triangle))
@@ -410,7 +410,7 @@ def _general_factor_section(factors: Factors) -> Section | None:
     note = Sentence(
         "Omega hierarchical = {}, the share of the total score's variance that is general; omega total = {}. "
         "The general factor has ECV = {} of the common variance.",
-        _bounded([hierarchy.omega_h, hierarchy.omega_total, hierarchy.ecv]),
+        _bounded_cells([hierarchy.omega_h, hierarchy.omega_total, hierarchy.ecv]),
     )
     # The general factor is never numbered, so that the others have the same numbers in every table.
     axes = [Column("g", title="g", bounded=True), *loading_columns(factors.names)]

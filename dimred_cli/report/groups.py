@@ -42,12 +42,12 @@ def with_groups(result: Result, comparison: GroupComparison, value_labels: Itera
     return replace(
         result,
         tables={**result.tables, **bound(_TABLES, comparison)},
-        report=[*result.report, Section(f"Groups by {comparison.column}", list(_blocks(comparison, shown)))],
+        report=[*result.report, Section(f"Groups by {comparison.column}", list(_section_blocks(comparison, shown)))],
         methods=f"{result.methods} {methods}",
     )
 
 
-def _blocks(comparison: GroupComparison, shown: Mapping[str, str]) -> Iterator[Block]:
+def _section_blocks(comparison: GroupComparison, shown: Mapping[str, str]) -> Iterator[Block]:
     """Yield the paragraphs and tables of the section. `shown` maps each group's key to the name that is shown."""
     if comparison.ungrouped:
         yield f"In the pooled fit only: {counted(comparison.ungrouped, 'row')} without a value of {comparison.column}."
@@ -69,7 +69,7 @@ def _congruence_notes(comparison: GroupComparison, shown: Mapping[str, str]) -> 
     names = comparison.pooled.names
     yield (
         f"From {FAIR_CONGRUENCE} the loadings are fairly similar, and from {_EQUAL_CONGRUENCE} they can be taken as "
-        f"equal (Lorenzo-Seva & ten Berge, 2006). {_verdict(comparison, shown)}"
+        f"equal (Lorenzo-Seva & ten Berge, 2006). {_low_congruence_sentences(comparison, shown)}"
     )
     all_equal = all((fit.congruence >= _EQUAL_CONGRUENCE).all() for fit in comparison.fits.values())
     if comparison.keeps_order and len(names) > 1 and not all_equal:
@@ -85,7 +85,7 @@ def _congruence_notes(comparison: GroupComparison, shown: Mapping[str, str]) -> 
         )
 
 
-def _verdict(comparison: GroupComparison, shown: Mapping[str, str]) -> str:
+def _low_congruence_sentences(comparison: GroupComparison, shown: Mapping[str, str]) -> str:
     """Return the sentences that list the axes and groups whose congruence is too low for them to count as equal."""
 
     def between(low: float, high: float) -> str:

@@ -274,9 +274,9 @@ class _NullModel:
 
     def approximate(self, batches: Sequence[_DrawBatch]) -> Array:
         """Return a row of eigenvalues for each draw, at a cost that grows with the rank's square, not its cube."""
-        return np.array([self._tridiagonal(batch.random) for batch in batches for _ in range(batch.draws)])
+        return np.array([self._tridiagonal_eigenvalues(batch.random) for batch in batches for _ in range(batch.draws)])
 
-    def _tridiagonal(self, random: "np.random.Generator") -> Array:
+    def _tridiagonal_eigenvalues(self, random: "np.random.Generator") -> Array:
         """Return the eigenvalues of one draw from Dumitriu and Edelman's (2002) tridiagonal Wishart model.
 
         They are rescaled to the trace and the expected dispersion of a correlation matrix's eigenvalues.

@@ -221,7 +221,9 @@ class _StepwiseSearch:
             return None
         partials = self.within.diagonal[positions] / self._total.diagonal[positions]
         at = partials.argmin()
-        return Step(True, int(positions[at]), self._f(partials[at], count), float(self._wilks_lambda * partials[at]))
+        return Step(
+            True, int(positions[at]), self._partial_f(partials[at], count), float(self._wilks_lambda * partials[at])
+        )
 
     def best_removal(self) -> Step | None:
         """Return the removal that would raise Wilks' lambda least, or None if no variable is selected."""
@@ -230,7 +232,7 @@ class _StepwiseSearch:
             return None
         partials = self._total.diagonal[positions] / self.within.diagonal[positions]
         at = partials.argmax()
-        f = self._f(partials[at], len(positions) - 1)
+        f = self._partial_f(partials[at], len(positions) - 1)
         return Step(False, positions[at], f, float(self._wilks_lambda / partials[at]))
 
     def take(self, step: Step) -> None:
@@ -242,7 +244,7 @@ class _StepwiseSearch:
                 swept.remove(step.position)
         self._wilks_lambda = step.wilks_lambda
 
-    def _f(self, partial_lambda: float, others: int) -> float:
+    def _partial_f(self, partial_lambda: float, others: int) -> float:
         """Return the partial F of a variable that multiplies the Λ of so many others by `partial_lambda`."""
         classes = len(self._moments.labels)
         return max(0.0, float((self._moments.n - classes - others) / (classes - 1) * (1 / partial_lambda - 1)))

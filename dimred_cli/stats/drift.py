@@ -188,7 +188,7 @@ def score_variances(baseline: Baseline) -> tuple[Array, Array]:
     Close eigenvalues make the terms erratic, so none is allowed to cancel another.
     """
     kept = baseline.eigenvalues[: baseline.k]
-    perturbations = _perturbations(baseline)
+    perturbations = _perturbation_ratios(baseline)
     min_variance = kept / (1 + perturbations.sum(axis=1)) ** 2
     max_variance = kept / (1 - np.tril(perturbations).sum(axis=1)).clip(_ROUNDING) ** 2
     return min_variance, max_variance.clip(max=kept[0]) * baseline.inflation
@@ -228,7 +228,7 @@ class _DriftTests(NamedTuple):
     level: float
 
     @property
-    def _tolerance(self) -> float:
+    def _tolerated_variance_ratio(self) -> float:
         """Return the ratio of variances that is tolerated."""
         return (1 + 2 * self.max_shift) ** 2
 
@@ -255,7 +255,7 @@ class _DriftTests(NamedTuple):
             _degrees_of_freedom(self.fitted_rows, kurtosis),
             1 - self.level,
         )
-        tolerated = max_variance * self._tolerance
+        tolerated = max_variance * self._tolerated_variance_ratio
         return (trimmed > tolerated * limit) | (variance > tolerated / self.level)
 
     def shrank(self, variance: Array, kurtosis: Array, min_variance: Array) -> Array:
@@ -265,7 +265,7 @@ class _DriftTests(NamedTuple):
         limit = fdtri(
             _degrees_of_freedom(self.new_rows, kurtosis), _degrees_of_freedom(self.fitted_rows, kurtosis), self.level
         )
-        return variance < min_variance / self._tolerance * limit
+        return variance < min_variance / self._tolerated_variance_ratio * limit
 
     def shrank_by_bennett(self, columns: ColumnMoments, min_variance: Array, kurtosis: Array) -> Array:
         """Return whether each variable's variance has shrunk, by Bennett's (1962) inequality.
@@ -276,7 +276,7 @@ class _DriftTests(NamedTuple):
         from scipy.special import chdtri, xlogy
 
         df = _degrees_of_freedom(self.fitted_rows, np.fmax(_kurtosis(columns), kurtosis))
-        floor = min_variance / self._tolerance * df / chdtri(df, self.level)
+        floor = min_variance / self._tolerated_variance_ratio * df / chdtri(df, self.level)
         share = np.divide(columns.variances(), floor, out=np.ones(len(floor)), where=columns.variances() < floor)
         return self.new_rows / kurtosis * (xlogy(share, share) - share + 1) > -log(self.level)
 
@@ -292,10 +292,10 @@ class _DriftTests(NamedTuple):
         known = interquartile_ranges**2 > 0
         max_beyond = np.divide(2 * columns.squares, interquartile_ranges**2, out=np.full(p, np.inf), where=known)
         p_values = 2 * bdtr(np.fmin(max_beyond, self.new_rows), self.new_rows, 0.25)
-        return (p_values < LEVEL / p) & (columns.variances() < min_variance / self._tolerance)
+        return (p_values < LEVEL / p) & (columns.variances() < min_variance / self._tolerated_variance_ratio)
 
 
-def _perturbations(baseline: Baseline) -> Array:
+def _perturbation_ratios(baseline: Baseline) -> Array:
     """Return λₘ/(n·|λⱼ − λₘ|) for each kept j and every other m."""
     values = baseline.eigenvalues
     spacings = np.abs(values[: baseline.k, None] - values).clip(_ROUNDING * values)
@@ -314,7 +314,7 @@ def _residual_drift(baseline: Baseline, q: ColumnMoments, tests: _DriftTests) ->
     else:
         expected = float(baseline.eigenvalues[k:].sum()) * baseline.inflation
         # What the scores of new rows lose to the dropped axes is added to their Q.
-        lost = 1 - 1 / (1 + _perturbations(baseline)[:, k:].sum(axis=1)) ** 2
+        lost = 1 - 1 / (1 + _perturbation_ratios(baseline)[:, k:].sum(axis=1)) ** 2
         max_variance = expected + float(baseline.eigenvalues[:k] @ lost) * baseline.inflation
     # The mean of Q is a mean square, so it varies as the variance of a column with this kurtosis would.
     with np.errstate(all="ignore"):

@@ -77,17 +77,17 @@ def decompose(covariance: Covariance, standardize: bool) -> Spectrum:
     """Return the solutions of Sw = λw, for the p × p covariances or correlations S (Hotelling 1933)."""
     scatter = covariance.standardized if standardize else covariance.scatter
     trace = float(scatter.diagonal.sum())
-    values, vectors = _eigen(scatter)
+    values, vectors = _eigenpairs(scatter)
     rank = min(len(values), covariance.highest_rank)
     if standardize:
         rank = _rank(values[:rank])
     elif _is_ill_conditioned(values[:rank]):
         # Rank is judged on correlations: a variable in small units is not a dependent one.
-        correlation_values, correlation_vectors = _eigen(covariance.standardized)
+        correlation_values, correlation_vectors = _eigenpairs(covariance.standardized)
         rank = _rank(correlation_values[:rank])
         if _is_ill_conditioned(values[:rank]) and _jacobi_gains_accuracy(values[:rank], correlation_values[:rank]):
             root = correlation_vectors(rank) * np.sqrt(correlation_values[:rank]) * covariance.deviations[:, None]
-            values, all_vectors = _jacobi(root)
+            values, all_vectors = _eigenpairs_by_jacobi_svd(root)
             vectors = partial(_verified_columns, scatter, values, all_vectors)
     return Spectrum(values[:rank], trace, scatter.size, vectors)
 
@@ -97,7 +97,7 @@ def first_columns(vectors: Array, k: int) -> Array:
     return vectors[:, :k]
 
 
-def _eigen(scatter: Scatter) -> tuple[Array, LeadingVectors]:
+def _eigenpairs(scatter: Scatter) -> tuple[Array, LeadingVectors]:
     """Return descending eigenvalues and their vectors. For wide rows r, the small rr′ has the values of r′r."""
     if scatter.is_wide:
         values, vectors = np.linalg.eigh(scatter.gram)
@@ -124,7 +124,7 @@ def _jacobi_gains_accuracy(values: Array, correlation_values: Array) -> bool:
     return bool(10 * values[-1] / values[0] < correlation_values[-1] / correlation_values[0])
 
 
-def _jacobi(root: Array) -> tuple[Array, Array]:
+def _eigenpairs_by_jacobi_svd(root: Array) -> tuple[Array, Array]:
     """Return the eigenpairs of root·root′, by the SVD of Drmač and Veselić (2008), which ignores row scales."""
     from scipy.linalg.lapack import dgejsv
 

@@ -330,9 +330,10 @@ def _iterate(data: _StandardizedRows, point: Array) -> _Step:
 
 
 def _accelerated_step(data: _StandardizedRows, steps: Sequence[_Step]) -> _Step | None:
-    """Return a step from Anderson's extrapolation of the earlier steps, or None if that lowers the likelihood.
+    """Return an EM step that starts from Anderson's extrapolation of the earlier steps, or None if that fails.
 
-    The extrapolation is the combination of the steps' ends whose moves come closest to cancelling.
+    The extrapolation combines the steps' results with the weights under which their changes (result less start) come
+    closest to cancelling. It fails with fewer than two steps, at a singular covariance, or if the likelihood falls.
     """
     if len(steps) < 2:
         return None

@@ -120,7 +120,7 @@ class LeaveOneOutQ:
         scores = rows @ self.axes
         for start in range(0, len(rows), _ROWS_PER_BATCH):
             part = slice(start, start + _ROWS_PER_BATCH)
-            scores[part] = self._unexplained(scores[part], downdates[part])
+            scores[part] = self._held_out_residuals(scores[part], downdates[part])
         mean_correction = (n**2 - 1) / (n - weights) ** 2
         if not self.standardized:
             return (scores**2).sum(axis=1) * mean_correction
@@ -147,12 +147,13 @@ class LeaveOneOutQ:
         q = self.q(rows, as_weights) * ((n - as_weights) / (n * left)) ** 2
         return np.where(unpredictable, np.nan, q)
 
-    def _unexplained(self, scores: Array, downdates: Array) -> Array:
-        """Return the part of each row of scores s that lies off the k leading axes of M = Λ − downdate·ss′.
+    def _held_out_residuals(self, scores: Array, downdates: Array) -> Array:
+        """Return the part of each row of scores s that lies off the k leading axes of M = Λ − d·ss′.
 
-        The eigenvalues interlace, so c = λₖ₊₁ separates the first k of every M from the rest, and that part is (s −
-        sign(M − c)·s)/2. The matrix sign is (2/π)∫ Re (M − c − it)⁻¹ dt over t > 0 (Roberts 1980), and Sherman and
-        Morrison's formula gives each inverse from the diagonal one of Λ.
+        M is the covariance without that row, and `downdates` has each row's d. The eigenvalues interlace, so c = λₖ₊₁
+        separates the first k of every M from the rest, and that part is (s − sign(M − c)·s)/2. The matrix sign is
+        (2/π)∫ Re (M − c − it)⁻¹ dt over t > 0 (Roberts 1980), and Sherman and Morrison's formula gives each inverse
+        from the diagonal one of Λ.
         """
         boundary = self.eigenvalues[self.k]
         values = self.eigenvalues / boundary

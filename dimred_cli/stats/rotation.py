@@ -99,7 +99,10 @@ def rotate(loadings: Array, settings: RotationSettings) -> RotatedLoadings:
 
 
 def _crawford_ferguson(loadings: Array, kappa: float) -> tuple[Array, Array]:
-    """Return Σ λ²·((1 − κ)·its row's other squares + κ·its column's other squares)/4 (Crawford and Ferguson 1970)."""
+    """Return the value and gradient of the criterion of Crawford and Ferguson (1970).
+
+    It is Σ λ²·((1 − κ)·its row's other squares + κ·its column's other squares)/4.
+    """
     p, k = loadings.shape[-2:]
     squares = loadings * loadings
     other_squares = squares @ ((1 - kappa) * np.ones((k, k)) - np.eye(k))
@@ -109,7 +112,7 @@ def _crawford_ferguson(loadings: Array, kappa: float) -> tuple[Array, Array]:
 
 
 def quartic(loadings: Array) -> tuple[Array, Array]:
-    """Return the criterion of quartimax if orthogonal, and of direct quartimin if oblique.
+    """Return the value and gradient of the criterion of quartimax if orthogonal, and of direct quartimin if oblique.
 
     Quartimin is direct oblimin with γ = 0 (Jennrich and Sampson 1966).
     """
@@ -117,25 +120,25 @@ def quartic(loadings: Array) -> tuple[Array, Array]:
 
 
 def varimax_criterion(loadings: Array) -> tuple[Array, Array]:
-    """Return the criterion whose orthogonal minimum is Kaiser's (1958) varimax."""
+    """Return the value and gradient of the criterion whose orthogonal minimum is Kaiser's (1958) varimax."""
     p = loadings.shape[-2]
     return _crawford_ferguson(loadings, kappa=1 / p)
 
 
 def equamax(loadings: Array) -> tuple[Array, Array]:
-    """Return the Crawford–Ferguson criterion with κ = k/2p, whose orthogonal minimum is equamax."""
+    """Return the value and gradient of the equamax criterion, which is Crawford–Ferguson with κ = k/2p."""
     p, k = loadings.shape[-2:]
     return _crawford_ferguson(loadings, kappa=k / (2 * p))
 
 
 def parsimax(loadings: Array) -> tuple[Array, Array]:
-    """Return the Crawford–Ferguson criterion with κ = (k − 1)/(p + k − 2), whose orthogonal minimum is parsimax."""
+    """Return the value and gradient of the parsimax criterion: Crawford–Ferguson with κ = (k − 1)/(p + k − 2)."""
     p, k = loadings.shape[-2:]
     return _crawford_ferguson(loadings, kappa=(k - 1) / (p + k - 2))
 
 
 def geomin(loadings: Array) -> tuple[Array, Array]:
-    """Return the sum over rows of the geometric mean of λ² + 0.01 (Yates 1987; Browne 2001)."""
+    """Return the value and gradient of the sum of the rows' geometric means of λ² + 0.01 (Yates 1987; Browne 2001)."""
     k = loadings.shape[-1]
     padded = loadings**2 + 0.01
     geometric_means = np.exp(np.log(padded).mean(axis=-1, keepdims=True))
@@ -144,7 +147,7 @@ def geomin(loadings: Array) -> tuple[Array, Array]:
 
 
 def bi_geomin(loadings: Array) -> tuple[Array, Array]:
-    """Return geomin of every column but the first, which is left free to be general (Jennrich and Bentler 2011)."""
+    """Return the value and gradient of geomin on all columns but the general first one (Jennrich and Bentler 2011)."""
     values, of_groups = geomin(loadings[..., 1:])
     gradient = np.zeros_like(loadings)
     gradient[..., 1:] = of_groups
@@ -152,7 +155,7 @@ def bi_geomin(loadings: Array) -> tuple[Array, Array]:
 
 
 def target_distance(target: Array, loadings: Array) -> tuple[Array, Array]:
-    """Return Σ(λ − t)² over the cells of the p × k target that are not NaN (Browne 1972)."""
+    """Return the value and gradient of Σ(λ − t)² over the cells of the p × k target that are not NaN (Browne 1972)."""
     errors = np.where(np.isnan(target), 0, loadings - target)
     return (errors**2).sum(axis=(-2, -1)), 2 * errors
 

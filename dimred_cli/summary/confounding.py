@@ -16,7 +16,7 @@ from dimred_cli.stats.regression import JointMoments, fit_regression
 from dimred_cli.stats.rows import Rows
 from dimred_cli.summary.passes import StreamedRows
 from dimred_cli.summary.roles import target_is_numeric
-from dimred_cli.summary.schema import Schema, row_options
+from dimred_cli.summary.schema import Schema, schema_options
 
 _MAX_EXPLAINED_SHARE = 0.5
 # A target with more classes than this in one batch names the rows, and is not an outcome.
@@ -31,14 +31,16 @@ def confounding_warnings(
     if not schema.covariates or target is None or target in schema.covariates:
         return
     narrow = replace(
-        schema, **row_options(Options()), variables=(), inputs=(), answer_range=None, by=None, cv_group=None
+        schema, **schema_options(Options()), variables=(), inputs=(), answer_range=None, by=None, cv_group=None
     )
     if target_is_numeric(schema, replace(options, task=None)) and options.task != "classify":
         narrow = replace(narrow, variables=(target,), target_kind=None)
     else:
         narrow = replace(narrow, target_kind="classes")
     try:
-        joint = StreamedRows(source, narrow, executor).collect(partial(_with_target, target), "Checking covariates")
+        joint = StreamedRows(source, narrow, executor).collect(
+            partial(_covariate_and_target_moments, target), "Checking covariates"
+        )
     except DataError:
         # The fit does not read its target, so a cell that cannot be read there must not stop it.
         return
@@ -52,8 +54,11 @@ def confounding_warnings(
         )
 
 
-def _with_target(name: str, rows: Rows) -> JointMoments:
-    """Return the moments of a batch's covariates, with the target as one more term or as a term for each class."""
+def _covariate_and_target_moments(name: str, rows: Rows) -> JointMoments:
+    """Return the moments of the covariates and of the target, which is called `name`, in the rows that have them all.
+
+    A target of classes gives an indicator column for each class. Raise DataError if there are too many classes.
+    """
     assert rows.design is not None
     if len(rows.labels) > _MAX_CLASSES:
         raise DataError("The target has too many classes.")

@@ -113,7 +113,7 @@ def preprocess(
         matrix = OTHER_CORRELATIONS[options.correlation](matrix, summary.rows, preprocessor)
     if options.missing == "pairwise" or options.correlation == "polychoric":
         matrix = matrix.positive_definite()
-    return Dataset(summary, options, preprocessor, size, matrix.scaled(options), moments, weight_scale)
+    return Dataset(summary, options, preprocessor, size, matrix.with_scaling(options), moments, weight_scale)
 
 
 def row_warnings(summary: Summary, options: Options) -> Iterator[AnalysisWarning]:
@@ -146,14 +146,14 @@ def _em_matrix(summary: Summary, preprocessor: Preprocessor, size: SampleSize, s
     """Return the matrix of the EM estimates, whose tests use the harmonic mean of the pairs' counts for n."""
     assert summary.statistics.patterns and preprocessor.covariance is not None
     n = summary.statistics.patterns.coverage.size(bool(summary.schema.sampling_weights))
-    raw = Covariance(n, preprocessor.fill, Scatter.of_matrix(preprocessor.covariance))
+    pearson = Covariance(n, preprocessor.fill, Scatter.of_matrix(preprocessor.covariance))
     message = (
         f"--missing em had not converged after {MAX_STEPS} steps, so the covariances are not the maximum likelihood "
         "estimates. Too few rows have the variables together: --exclude those with the most missing values, or use "
         "--missing pairwise."
     )
     warnings = () if preprocessor.converged else (AnalysisWarning("not-converged", message),)
-    return Matrix(summary.variables, replace(raw, n=size.effective), raw, standardize, "Pearson", warnings)
+    return Matrix(summary.variables, replace(pearson, n=size.effective), pearson, standardize, "Pearson", warnings)
 
 
 def _pairwise_matrix(summary: Summary, preprocessor: Preprocessor, size: SampleSize, standardize: bool) -> Matrix:
@@ -168,9 +168,9 @@ def _pairwise_matrix(summary: Summary, preprocessor: Preprocessor, size: SampleS
             "--missing mean."
         )
     scatter = Scatter.of_matrix(pairs.covariances(bool(summary.schema.sampling_weights)))
-    raw = Covariance(size.effective, preprocessor.fill, scatter)
-    analysed = raw.with_correlation(Scatter.of_matrix(correlations)) if standardize else raw
-    return Matrix(summary.variables, analysed, raw, standardize, "Pearson")
+    pearson = Covariance(size.effective, preprocessor.fill, scatter)
+    analysed = pearson.with_correlation(Scatter.of_matrix(correlations)) if standardize else pearson
+    return Matrix(summary.variables, analysed, pearson, standardize, "Pearson")
 
 
 def _with_precision(matrix: Matrix, summary: Summary, preprocessor: Preprocessor, size: SampleSize) -> Matrix:

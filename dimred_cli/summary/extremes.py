@@ -248,7 +248,7 @@ class SampleCheck:
                 "extreme-row",
                 f"The values of {named(largest, 3)} are over {_RATIO_OF_MEASURES} times those of {named(others, 3)}, "
                 f"so the columns seem to hold different measures. "
-                f"Choose one, as with --samples {self._pattern(largest)}.",
+                f"Choose one, as with --samples {self._samples_selector(largest)}.",
             )
         if summary_counts := self._summary_counts(variables):
             yield AnalysisWarning(
@@ -281,7 +281,7 @@ class SampleCheck:
             return []
         return [name for name, size in zip(self.names, sizes) if size > ordered[ratios.argmax()]]
 
-    def _pattern(self, chosen: Sequence[str]) -> str:
+    def _samples_selector(self, chosen: Sequence[str]) -> str:
         """Return a value for --samples that selects the largest set of the chosen names with a common prefix.
 
         Such a set is likely to be one measure. If no pattern selects just that set, all the chosen names are listed.

@@ -77,7 +77,7 @@ class Inspection:
         texts = {name: factorize(as_text(batch.texts[name])) for name in inspected.names}
         style = schema.metadata.style
         counts = [count_numbers(texts[name][0], np.bincount(texts[name][1]), style) for name in inspected.doubtful]
-        values = schema.raw_values(batch)
+        values = schema.untransformed_values(batch)
         totals = ends = samples = None
         if inspected.row_labels is not None:
             totals = TotalsCheck.of(batch, values, [RowLabels(name, *texts[name]) for name in inspected.row_labels])

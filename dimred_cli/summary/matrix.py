@@ -16,7 +16,8 @@ from dimred_cli.stats.linalg import name_order, smooth_correlation
 from dimred_cli.stats.rows import stacked
 from dimred_cli.stats.scatter import Covariance, Scatter
 from dimred_cli.summary.passes import InMemoryRows, RowSet, chain
-from dimred_cli.summary.preprocessing import Preprocessor, variable_scales
+from dimred_cli.summary.preprocessing import Preprocessor
+from dimred_cli.summary.scaling import SCALINGS
 
 
 @dataclass(frozen=True)
@@ -25,14 +26,15 @@ class Matrix:
 
     variables: tuple[str, ...]
     covariance: Covariance
-    # The Pearson covariances of the preprocessed values, whatever kind of correlation is analysed.
-    raw: Covariance
+    # The Pearson covariances of the preprocessed values before any scaling, whatever kind of correlation is analysed.
+    pearson: Covariance
     # Whether the correlations are analysed, and not the covariances.
     standardize: bool
     # Such as "Pearson". It is None for a published matrix and for a robust one.
     correlation_name: str | None
     warnings: tuple[AnalysisWarning, ...] = ()
-    # Under a scaling such as --pareto, what each variable has already been divided by in `covariance`.
+    # Under a scaling such as --pareto: its adjective, and what each variable has been divided by in `covariance`.
+    scaling_name: str | None = None
     divisors: Array | None = None
     is_smoothed: bool = False
     # Why the chi-square test of a factor model does not hold for this matrix, or None if it holds.
@@ -53,12 +55,14 @@ class Matrix:
         """Return what each variable is divided by before it is analysed."""
         return self.covariance.scale(self.standardize) if self.divisors is None else self.divisors
 
-    def scaled(self, options: Options) -> "Matrix":
+    def with_scaling(self, options: Options) -> "Matrix":
         """Return the matrix under any scaling other than standardisation, which the solvers apply themselves."""
-        divisors = variable_scales(self.covariance, options, standardize=False)
-        if self.standardize or (divisors == 1).all():
+        if self.standardize or not options.scaling:
             return self
-        return replace(self, covariance=self.covariance.divided_by(divisors), divisors=divisors)
+        scaling = SCALINGS[options.scaling]
+        divisors = scaling.scales(self.covariance)
+        covariance = self.covariance.divided_by(divisors)
+        return replace(self, covariance=covariance, scaling_name=scaling.adjective, divisors=divisors)
 
     def positive_definite(self) -> "Matrix":
         """Return the matrix, smoothed and with a warning if it has negative eigenvalues, as one made by pairs can."""

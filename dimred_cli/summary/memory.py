@@ -44,7 +44,7 @@ class Truncation(NamedTuple):
     # Otherwise, a sentence on how to change the command so that they may.
     remedy: str | None = None
     # Whether no requested output would show that the others were not found, so that the quicker way may be taken.
-    is_invisible: bool = False
+    changes_no_output: bool = False
 
     @classmethod
     def of(cls, options: Options, requested: RequestedOutputs) -> "Truncation":
@@ -53,17 +53,17 @@ class Truncation(NamedTuple):
             return cls()
         if changes := obstacles_to_truncation(options, requested):
             return cls(remedy=f"To find the leading components alone, {'; and '.join(changes)}.")
-        is_invisible = requested.only_tables and requested.all_tables <= _TABLES_OF_LEADING_COMPONENTS
+        changes_no_output = requested.only_tables and requested.all_tables <= _TABLES_OF_LEADING_COMPONENTS
         # A cluster holds no rows, and reading them for each pass may cost more than the whole spectrum.
-        return cls(int(options.k), is_invisible=is_invisible and not options.scheduler)
+        return cls(int(options.k), changes_no_output=changes_no_output and not options.scheduler)
 
     def is_required(self, p: int, rows: int) -> bool:
-        """Return whether there is no room for the cross products of this table, and the fit can do without them."""
+        """Return whether only leading components can be found: the options allow it, and the `Scatter` is too large."""
         return self.k is not None and not has_room_for_scatter(rows, p)
 
     def is_quicker(self, p: int, rows: int) -> bool:
         """Return whether to do without the cross products because that is the quicker way to every output."""
-        if self.k is None or not self.is_invisible:
+        if self.k is None or not self.changes_no_output:
             return False
         return rows * p <= self.room_for_rows(p) and is_cheaper(rows, p, self.k)
 

@@ -1,4 +1,4 @@
-"""Preprocessing as a fitted step: imputation, regression on covariates, and scaling.
+"""Preprocessing as a fitted step: imputation, and regression on covariates. Scaling follows, in scaling.py.
 
 A `Preprocessor` is fitted to merged statistics. It then applies to statistics, for a fit, and to rows, for scoring.
 """
@@ -17,7 +17,6 @@ from dimred_cli.stats.em import Coverage, EmEstimate, Patterns, SingularCovarian
 from dimred_cli.stats.moments import Moments
 from dimred_cli.stats.regression import Adjustment, Regression, fit_regression
 from dimred_cli.stats.rows import Rows
-from dimred_cli.stats.scatter import Covariance, nonzero
 from dimred_cli.summary.schema import NOT_SAVED, check_category_count
 from dimred_cli.summary.statistics import Statistics
 
@@ -93,16 +92,6 @@ class Preprocessor:
             return rows, None
         explained = self.adjustment.explained(rows)
         return replace(rows, values=rows.values - explained, has_missing=True), explained
-
-
-def variable_scales(covariance: Covariance, options: Options, standardize: bool) -> Array:
-    """Return what each variable is divided by before it is analysed.
-
-    Cross-validation calls this for each training set.
-    """
-    if options.pareto and not standardize:
-        return np.sqrt(nonzero(covariance.deviations))
-    return covariance.scale(standardize)
 
 
 def _fit_by_em(

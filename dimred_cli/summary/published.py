@@ -95,7 +95,9 @@ def read_matrix(source: Source, options: Options) -> PublishedMatrix:
     standardize = options.standardize or options.for_ == "fa" or has_correlations
     covariance = Covariance(options.n or 0, np.full(len(chosen), np.nan), Scatter.of_matrix(values))
     analysed = Matrix(tuple(chosen), covariance, covariance, standardize, None, warnings)
-    return PublishedMatrix(analysed.positive_definite().scaled(options), has_correlations, diagonal == "reliabilities")
+    return PublishedMatrix(
+        analysed.positive_definite().with_scaling(options), has_correlations, diagonal == "reliabilities"
+    )
 
 
 def _read_margins(source: Source, options: Options) -> _Margins:

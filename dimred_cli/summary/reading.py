@@ -229,8 +229,8 @@ class _Plan:
         summary = Summary(
             schema,
             columns,
-            self._statistics(rows),
-            groups=self._groups(batch, rows) if schema.by is not None and not self.columns_only else ByKey(),
+            self._batch_statistics(rows),
+            groups=self._group_summaries(batch, rows) if schema.by is not None and not self.columns_only else ByKey(),
             folds=ByKey({folds.which_rows: HashedFolds.of(rows, folds, self.options) for folds in self.folds}),
         ).without_unused_spellings()
         inspection = Inspection.of(batch, rows, columns, schema, self.inspected, self.options.transpose)
@@ -239,7 +239,7 @@ class _Plan:
             kept = [rows.packed() if self.only_variances else rows]
         return _BatchResult(summary, ByKey({batch.file: inspection}), kept, self.max_rows_in_memory)
 
-    def _statistics(self, rows: Rows) -> Statistics:
+    def _batch_statistics(self, rows: Rows) -> Statistics:
         """Return the sufficient statistics of one batch, with each variable's own moments if something needs those."""
         options = self.options
         statistics = Statistics.empty(len(self.schema.variables))
@@ -264,7 +264,7 @@ class _Plan:
             return replace(statistics, columns=ColumnMoments.of(rows))
         return statistics
 
-    def _groups(self, batch: Batch, rows: Rows) -> ByKey[str, Summary]:
+    def _group_summaries(self, batch: Batch, rows: Rows) -> ByKey[str, Summary]:
         """Return the summary of each group of --by in one batch."""
         schema = self.schema
         assert schema.by is not None and rows.groups is not None

@@ -18,7 +18,7 @@ from dimred_cli.readers.selection import Selector, is_unnamed, list_exclusion_re
 from dimred_cli.readers.source import Column, Kind, Metadata, Request, Source
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.summary.labels import has_numeric_labels
-from dimred_cli.summary.schema import Schema, row_options
+from dimred_cli.summary.schema import Schema, schema_options
 
 # So many columns with the same few words are taken for the items of a questionnaire.
 MIN_ITEMS = 3
@@ -88,8 +88,8 @@ def resolve_schema(source: Source, options: Options, kinds: Mapping[str, Kind] |
     has_folds = bool(options.cv if options.command == "lda" else fold_rules(options))
     schema = Schema(
         variables=variables,
-        parsing=_parsing(metadata, options),
-        **row_options(options),
+        parsing=_parsing_to_save(metadata, options),
+        **schema_options(options),
         inputs=variables if has_row_transform(options.transform) else (),
         target=target,
         categorical=categorical,
@@ -271,8 +271,8 @@ def _by_category_count(source: Source, names: Sequence[str]) -> tuple[str, ...]:
     return tuple(sorted(names, key=lambda name: (-counts.get(name, 0), name)))
 
 
-def _parsing(metadata: Metadata, options: Options) -> Parsing:
-    """Return what a model or a summary must store to parse new rows as this source's rows were parsed."""
+def _parsing_to_save(metadata: Metadata, options: Options) -> Parsing:
+    """Return how a file's cells became numbers, and which header lines were skipped, for a model or a summary."""
     style = metadata.style
     return Parsing(
         na=style.na,

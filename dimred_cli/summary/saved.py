@@ -19,7 +19,7 @@ from dimred_cli.stats.regression import JointMoments
 from dimred_cli.summary import memory
 from dimred_cli.summary.labels import as_numbers
 from dimred_cli.summary.reading import MAX_NUMERIC_CLASSES
-from dimred_cli.summary.schema import Schema, row_options
+from dimred_cli.summary.schema import Schema, schema_options
 from dimred_cli.summary.selection import chooses_top_first, exclusion_warnings, select_variables
 from dimred_cli.summary.statistics import Statistics, describe_missing
 from dimred_cli.summary.summary import Summary
@@ -52,9 +52,9 @@ def inherit_options(options: Options, parts: Sequence[Summary]) -> Options:
     check_alike(parts)
     first = parts[0]
     schema = first.schema
-    stored = _preparation(schema)
+    stored = _preparation_flags(schema)
     asked = {
-        **_as_flags(row_options(options)),
+        **_as_flags(schema_options(options)),
         "--weights": options.weights,
         "--sampling-weights": options.sampling_weights,
         "--na": _na_in_words(options.na),
@@ -69,7 +69,7 @@ def inherit_options(options: Options, parts: Sequence[Summary]) -> Options:
     return replace(
         options,
         input_kind="summaries",
-        **row_options(schema),
+        **schema_options(schema),
         weights=schema.frequency_weights,
         sampling_weights=schema.sampling_weights,
         na=schema.parsing.na,
@@ -109,10 +109,10 @@ def options_for_rows_beside(parts: Sequence[Summary], metadata: Metadata, option
 def check_alike(parts: Sequence[Summary]) -> None:
     """Raise DataError if two summaries were prepared differently, or hold the same rows."""
     first = parts[0]
-    expected = _preparation(first.schema)
+    expected = _preparation_flags(first.schema)
     holders: dict[str, Summary] = {}
     for part in parts:
-        for flag, value in _preparation(part.schema).items():
+        for flag, value in _preparation_flags(part.schema).items():
             if value != expected[flag]:
                 raise _differently_error(first, _with_flag(flag, expected[flag]), part, _with_flag(flag, value))
         _check_row_transforms(first, part)
@@ -390,17 +390,19 @@ def _check_numeric_covariates(first: Summary, schema: Schema, options: Options) 
                 f"--covariates: {first.name} has no sums for the categories or values of {quoted(name)}. Summarise "
                 "a quantity as a variable, and one column of categories as --target."
             )
-        if any(_as_flags(row_options(schema)).values()) or (options.keeps_incomplete_rows and first.columns.incomplete):
+        if any(_as_flags(schema_options(schema)).values()) or (
+            options.keeps_incomplete_rows and first.columns.incomplete
+        ):
             raise UsageError(
                 f"--covariates needs {quoted(name)} as it stood, and {first.name} has it transformed or filled as a "
                 "variable. Give the rows themselves."
             )
 
 
-def _preparation(schema: Schema) -> dict[str, str | None]:
+def _preparation_flags(schema: Schema) -> dict[str, str | None]:
     """Return the flags that change a summary's statistics, each with its value in this schema."""
     return {
-        **_as_flags(row_options(schema)),
+        **_as_flags(schema_options(schema)),
         "--weights": schema.frequency_weights,
         "--sampling-weights": schema.sampling_weights,
         "--na": _na_in_words(schema.parsing.na),

@@ -24,9 +24,9 @@ _LARGEST_WEIGHT = 1e15
 
 # The metadata of a field that describes one run's input, and that a model's file therefore leaves out.
 NOT_SAVED = {"saved": False}
-# The options that change each row by itself. The schema has a field of the same name for each, which is set from the
-# options, must agree between summaries, and is inherited from those by a fit.
-ROW_OPTIONS = ("transform",)
+# The options that change the values of each row. The schema has a field of the same name for each, which is set from
+# the options, must agree between summaries, and is inherited from those by a fit. Messages show the field's `str`.
+SCHEMA_OPTIONS = ("transform",)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,15 +110,15 @@ class Schema:
         """Return the request for the columns that `rows` needs, and for any further columns as text."""
         outcome = self.target if self.target_kind == "outcome" else None
         classes = self.target if self.target_kind == "classes" else None
-        numbers = (*self.columns, *self.numeric_covariates, *_given(outcome, self.weights))
-        labels = dict.fromkeys((*_given(classes, self.cv_group, self.by), *self.categorical_covariates))
+        numbers = (*self.columns, *self.numeric_covariates, *_without_none(outcome, self.weights))
+        labels = dict.fromkeys((*_without_none(classes, self.cv_group, self.by), *self.categorical_covariates))
         return Request(numbers, tuple(texts), tuple(labels), output_width)
 
     def rows(self, batch: Batch) -> Rows:
         """Return a batch's transformed variables, with its weights, target, groups and covariates."""
         self._check_range(batch)
         rows = Rows(
-            self.variable_values(batch.values[:, : len(self.columns)], batch.place),
+            self.variable_values(batch.values, batch.place),
             batch.has_missing,
             self._checked_weights(batch),
         )
@@ -136,19 +136,26 @@ class Schema:
             rows = replace(rows, fold_keys=np.append(text_hashes(labels), np.uint64(0))[codes])
         return self._with_covariates(batch, rows) if self.covariates else rows
 
-    def variable_values(self, values: Array, place: Place) -> Array:
-        """Return the variables, computed row by row from the values of `columns`. `place` names a row in an error."""
-        return apply_transform(self.transform, values, self.columns, place)[:, self._positions]
+    def column_values(self, values: Array) -> Array:
+        """Return the values of `columns`, which come first among the numbers that were read.
 
-    def raw_values(self, batch: Batch) -> Array:
+        Every fit, check and score takes its values through here, so this is the place to recode them.
+        """
+        return values[:, : len(self.columns)]
+
+    def variable_values(self, values: Array, place: Place) -> Array:
+        """Return the variables after any transform, given the numbers that were read. `place` names a row in errors."""
+        return apply_transform(self.transform, self.column_values(values), self.columns, place)[:, self._positions]
+
+    def untransformed_values(self, batch: Batch) -> Array:
         """Return a batch's variables before any transform."""
-        return batch.values[:, self._positions]
+        return self.column_values(batch.values)[:, self._positions]
 
     def first_missing(self, batch: Batch) -> Cell | None:
         """Return a batch's first missing value in any column that a row needs to be complete, or None."""
         cell = None
         if batch.has_missing:
-            cell = first_marked(batch.place, np.isnan(batch.values[:, : len(self.columns)]), self.columns)
+            cell = first_marked(batch.place, np.isnan(self.column_values(batch.values)), self.columns)
         if cell is None and self.covariates:
             cell = first_marked(batch.place, self._missing_covariates(batch), self.covariates)
         return cell
@@ -209,7 +216,7 @@ class Schema:
         if not self.answer_range:
             return
         low, high = self.answer_range
-        values = self.raw_values(batch)
+        values = self.untransformed_values(batch)
         if cell := first_marked(batch.place, (values < low) | (values > high), self.variables):
             value = values[cell.row, self.variables.index(cell.column)]
             raise DataError(
@@ -218,9 +225,9 @@ class Schema:
             )
 
 
-def row_options(holder: Options | Schema) -> dict[str, Any]:
-    """Return the value of each of `ROW_OPTIONS` in some options or in a schema, by its name."""
-    return {name: getattr(holder, name) for name in ROW_OPTIONS}
+def schema_options(holder: Options | Schema) -> dict[str, Any]:
+    """Return the value of each of `SCHEMA_OPTIONS` in some options or in a schema, by its name."""
+    return {name: getattr(holder, name) for name in SCHEMA_OPTIONS}
 
 
 def saved_fields(dataclass_type: Any) -> list[str]:
@@ -248,6 +255,6 @@ def check_category_count(covariate: str, count: int) -> None:
         )
 
 
-def _given(*names: str | None) -> list[str]:
+def _without_none(*names: str | None) -> list[str]:
     """Return the names that are not None. An unnamed column has the name ""."""
     return [name for name in names if name is not None]

@@ -93,7 +93,7 @@ class ColumnStatistics:
     def of(cls, batch: Batch, rows: Rows, schema: Schema, options: Options) -> "ColumnStatistics":
         """Return the statistics of one batch, whose prepared rows are `rows`. The caller adds any spellings."""
         size = len(schema.variables)
-        values = schema.raw_values(batch)
+        values = schema.untransformed_values(batch)
         # A batch without missing values is spared the search, by a mask that has no rows.
         missing = np.isnan(values) if batch.has_missing else np.zeros((0, size), dtype=bool)
         weightless = np.isnan(batch.values[:, -1]) if schema.weights else np.zeros(len(batch), dtype=bool)

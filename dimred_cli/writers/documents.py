@@ -46,12 +46,12 @@ def build_document(result: Result, context: Context, pictures: Mapping[str, byte
     return Document(sections, list(context.warnings), context.report_digits, methods, context.command, pictures)
 
 
-def _answer(output: OutputFile, result: Result, context: Context) -> bytes:
+def _render_answer(output: OutputFile, result: Result, context: Context) -> bytes:
     """Return the line that is printed in place of the report where the whole answer is one value."""
     return f"{result.answer}\n".encode()
 
 
-def _scree(output: OutputFile, result: Result, context: Context) -> bytes:
+def _render_scree(output: OutputFile, result: Result, context: Context) -> bytes:
     """Return the scree plot, drawn in characters."""
     from dimred_cli.writers.text import scree_lines
 
@@ -60,12 +60,12 @@ def _scree(output: OutputFile, result: Result, context: Context) -> bytes:
     return _encode_lines(scree_lines(scree, context.report_digits, _terminal_style(output)), output)
 
 
-def _model(output: OutputFile, result: Result, context: Context) -> bytes | None:
+def _render_model(output: OutputFile, result: Result, context: Context) -> bytes | None:
     """Return the file for --save, or None if the result has nothing to save."""
     return result.model_text().encode() if result.model_text else None
 
 
-def _figure(output: OutputFile, result: Result, context: Context) -> bytes:
+def _render_figure(output: OutputFile, result: Result, context: Context) -> bytes:
     """Return the figure that the output names: as an image file, or in characters on standard output."""
     figure = result.figures[output.name]()
     if output.place.is_standard:
@@ -78,21 +78,21 @@ def _figure(output: OutputFile, result: Result, context: Context) -> bytes:
     return draw_figure(figure, output.format, output.name, context.warnings)
 
 
-def _word(output: OutputFile, result: Result, context: Context) -> bytes:
+def _render_word(output: OutputFile, result: Result, context: Context) -> bytes:
     """Return the report as a Word file."""
     from dimred_cli.writers.word import word_bytes
 
     return word_bytes(build_document(result, context, _draw_pictures(result, context, "png")))
 
 
-def _page(output: OutputFile, result: Result, context: Context) -> bytes:
+def _render_page(output: OutputFile, result: Result, context: Context) -> bytes:
     """Return the report as an HTML page."""
     from dimred_cli.writers.html import page_html
 
     return page_html(build_document(result, context, _draw_pictures(result, context, "svg"))).encode()
 
 
-def _report(output: OutputFile, result: Result, context: Context) -> bytes:
+def _render_report(output: OutputFile, result: Result, context: Context) -> bytes:
     """Return the report as text."""
     from dimred_cli.writers.text import document_text
 
@@ -103,7 +103,7 @@ def _report(output: OutputFile, result: Result, context: Context) -> bytes:
     return _encode(document_text(document, _terminal_style(output)), output)
 
 
-def _json(output: OutputFile, result: Result, context: Context) -> bytes:
+def _render_json(output: OutputFile, result: Result, context: Context) -> bytes:
     """Return the summary, the small tables and the warnings as one JSON object."""
     import json
 
@@ -156,12 +156,12 @@ def _encode_lines(lines: Iterable[str], output: OutputFile) -> bytes:
 # The function that makes each kind of output. They are written in this order, because drawing a figure can add a
 # warning, which the last four list.
 RENDERERS: dict[Kind, Callable[[OutputFile, Result, Context], bytes | None]] = {
-    "answer": _answer,
-    "scree": _scree,
-    "model": _model,
-    "figure": _figure,
-    "word": _word,
-    "page": _page,
-    "report": _report,
-    "json": _json,
+    "answer": _render_answer,
+    "scree": _render_scree,
+    "model": _render_model,
+    "figure": _render_figure,
+    "word": _render_word,
+    "page": _render_page,
+    "report": _render_report,
+    "json": _render_json,
 }

@@ -70,8 +70,8 @@ def test_imputation_and_covariates_are_fitted_after_merging(seed, cuts, order):
     design = pd.get_dummies(data[["w", "y"]]).to_numpy(dtype=float)
     centred = (filled - filled.mean()).to_numpy()
     residuals = centred - design @ np.linalg.lstsq(design, centred, rcond=None)[0]
-    close(found.matrix.raw.scatter.matrix, np.cov(residuals.T), 1e-7)
-    close(found.matrix.raw.means, filled.mean(), 1e-8)
+    close(found.matrix.pearson.scatter.matrix, np.cov(residuals.T), 1e-7)
+    close(found.matrix.pearson.means, filled.mean(), 1e-8)
 
 
 @pytest.mark.parametrize("missing", [None, "mean", "pairwise"])
