@@ -119,9 +119,9 @@ def run_in_memory(
 
 
 def check_array_width(data: object, options: Options, model: Model, fitted_width: int | None) -> None:
-    """Raise DataError if an array has columns that the model does not know, since they may have shifted the rest.
+    """Raise DataError if an array goes on past the last column that the model knows, since columns may have shifted.
 
-    `fitted_width` is the width of the array that the model was fitted to, which a model's file does not record.
+    `fitted_width` is the width of the array that the model was fitted to. It is None for a model from a file.
     """
     width = _array_width(data, options)
     if width is None or width == fitted_width:

@@ -134,5 +134,5 @@ def loading_columns(axes: Iterable[str]) -> list[Column]:
 
 
 def bounded_column(name: str, values: Iterable[float]) -> Column:
-    """Return a column that is bounded unless one of its values exceeds 1, as a communality in raw units can."""
+    """Return a column that a paper prints without leading zeros, unless some value exceeds 1 in size."""
     return Column(name, bounded=not any(abs(value) > 1 + 1e-9 for value in values))

@@ -49,7 +49,7 @@ class CheckFailed(DimredError):
 
 
 def require_extra(extra: str, module: str, purpose: str) -> None:
-    """Raise an error that says how to install an optional extra, unless its `module` is installed.
+    """Raise a DataError that says how to install an optional extra, unless its `module` is installed.
 
     `purpose` names what needs the extra, and begins the message.
     """

@@ -98,7 +98,7 @@ def _count_mistakes(assignment: FoldAssignment, classifiers: Mapping[int, Nested
         test = rows.at(positions)
         assert test.classes is not None
         classes = positions_in(classifiers[fold].labels, test.labels, test.classes)
-        wrong = classifiers[fold].errors(test.values, classes, test.each_weight)
+        wrong = classifiers[fold].misclassified_weights(test.values, classes, test.each_weight)
         mistakes[places[fold]] = [test.each_weight.sum(), *wrong[:length]]
     return mistakes
 

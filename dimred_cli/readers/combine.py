@@ -17,7 +17,17 @@ from dimred_cli.readers.levels import codings_conflict
 from dimred_cli.readers.numbers import NumberStyle
 from dimred_cli.readers.scan import scan
 from dimred_cli.readers.selection import clean_text
-from dimred_cli.readers.source import Chunk, Column, FirstText, Kind, MappedChunk, Metadata, RawBatch, Request, Source
+from dimred_cli.readers.source import (
+    Chunk,
+    Column,
+    FirstText,
+    Kind,
+    Metadata,
+    RawBatch,
+    Request,
+    Source,
+    TransformedChunk,
+)
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.runtime.process import require_memory
 
@@ -53,7 +63,7 @@ class ConcatenatedSource(Source):
             add_constants = partial(_add_constants, position, constants)
             scale = _bytes_per_unit(file.metadata)
             for chunk in file.chunks(stored):
-                yield MappedChunk(chunk, add_constants, chunk.size * scale)
+                yield TransformedChunk(chunk, add_constants, chunk.size * scale)
 
 
 def concatenate(name: str, files: Sequence[Source], partitions: Sequence[Constants]) -> Source:
@@ -218,7 +228,7 @@ class JoinedSource(Source):
         added = {column.name for column in self.labels.metadata.columns[1:]}
         own = request.restrict(set(request.names) - added).with_texts([key])
         join = partial(_join_batch, key, self.rows, *_read_whole(self.labels, request.restrict(added)))
-        return (MappedChunk(chunk, join, chunk.size) for chunk in self.data.chunks(own))
+        return (TransformedChunk(chunk, join, chunk.size) for chunk in self.data.chunks(own))
 
 
 def join_labels(data: Source, labels: Source, executor: Executor) -> Source:

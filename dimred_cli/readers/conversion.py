@@ -152,13 +152,13 @@ def _missing_to_null(text: pa.Array, style: NumberStyle) -> pa.Array:
     return pc.if_else(is_missing, scalar(None), text)
 
 
-def _remove_unit(text: pa.Array, unit: str, expected: Array, cells: _Cells) -> pa.Array:
-    """Return the text without a percent or currency sign, which only the `expected` cells may have."""
+def _remove_unit(text: pa.Array, unit: str, in_unit_column: Array, cells: _Cells) -> pa.Array:
+    """Return the text without a percent or currency sign. Raise for a sign in another column, or a missing %."""
     found = to_mask(pc.match_substring(text, unit))
-    invalid = found & ~expected
+    invalid = found & ~in_unit_column
     if unit == "%":
         # A bare 45 among percentages could be 45% or 4,500%.
-        invalid |= expected & ~found & to_mask(text.is_valid())
+        invalid |= in_unit_column & ~found & to_mask(text.is_valid())
     cells.refuse_any(invalid)
     return pc.utf8_trim_whitespace(pc.replace_substring_regex(text, f"[{SPACES}]*[{unit}][{SPACES}]*", ""))
 

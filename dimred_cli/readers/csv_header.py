@@ -273,7 +273,7 @@ def is_second_header(rows: list[Record]) -> bool:
 
 
 def hash_skipped_rows(skipped: Sequence[Row], data: Sequence[Row]) -> tuple[str, ...]:
-    """Return a hash of each skipped row, for a model to store, or "" for a row that also occurs in the `data`."""
+    """Return hashes of the first `_MAX_HASHED_LINES` rows skipped below the header, with "" for any also in `data`."""
     data_hashes = set(map(_hash_row, data)) if skipped else set()
     return tuple("" if digest in data_hashes else digest for digest in map(_hash_row, skipped[:_MAX_HASHED_LINES]))
 

@@ -173,7 +173,7 @@ def _read_preamble(head: _Head, options: Options) -> tuple[int, str | None]:
 
 
 def _divide_records(head: _Head, preamble: int, dialect: Dialect, finder: HeaderFinder, options: Options) -> _Sections:
-    """Return the records below the `preamble` lines, divided into the header, the skipped lines and the rows."""
+    """Return a file's first records, below `preamble` lines, as its header, skipped lines, units and data rows."""
     if options.no_header:
         return _Sections(
             None, 0, [], [], finder.without_titles() if options.skip_rows is None else finder.records, finder

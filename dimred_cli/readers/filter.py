@@ -33,7 +33,7 @@ from dimred_cli.readers.batches import numbers_of
 from dimred_cli.readers.levels import changes_numbers
 from dimred_cli.readers.numbers import NUMBER_LIKE, PLAIN
 from dimred_cli.readers.selection import Selector, clean_text
-from dimred_cli.readers.source import Chunk, Column, FilterCounts, MappedChunk, Place, RawBatch, Request, Source
+from dimred_cli.readers.source import Chunk, Column, FilterCounts, Place, RawBatch, Request, Source, TransformedChunk
 
 _COMPARISONS: dict[str, Callable[[Array, float | str], Array]] = {
     "<": operator.lt,
@@ -84,7 +84,7 @@ class FilteredSource(Source):
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
         keep = partial(_filter_batch, self.conditions)
-        return (MappedChunk(chunk, keep, chunk.size) for chunk in self._inner_chunks(request))
+        return (TransformedChunk(chunk, keep, chunk.size) for chunk in self._inner_chunks(request))
 
     def kept_rows(self) -> Array:
         kept = []

@@ -288,7 +288,7 @@ class InMemoryChunk(Chunk):
 
 
 @dataclass(frozen=True)
-class MappedChunk(Chunk):
+class TransformedChunk(Chunk):
     """Another chunk, with a function applied to each of its batches to add columns or to drop rows."""
 
     inner: Chunk

@@ -319,7 +319,7 @@ def as_index(positions: Sequence[int]) -> Positions:
 
 
 def row_place(name: str, first: int, row: int, column: str | None = None) -> str:
-    """Return where a row is, such as "data.parquet, row 8", given its position in a batch that starts at `first`."""
+    """Return a text such as "data.parquet, row 8" for a row of a batch that starts at `first`. `column` is ignored."""
     return f"{name}, row {first + row + 1}"
 
 

@@ -18,7 +18,7 @@ from dimred_cli.core.limits import MAX_COLUMNS
 from dimred_cli.core.text import counted, named, quoted
 from dimred_cli.readers.batches import numbers_of
 from dimred_cli.readers.selection import element_name
-from dimred_cli.readers.source import Chunk, Column, MappedChunk, Numbers, RawBatch, Request, Source
+from dimred_cli.readers.source import Chunk, Column, Numbers, RawBatch, Request, Source, TransformedChunk
 from dimred_cli.readers.tables import Positions, as_index
 
 # The search for a column's first list sizes its chunks as if the lists were this long.
@@ -94,7 +94,7 @@ class VectorSource(Source):
         own = replace(own, list_width=request.list_width + sum(vector.length for vector in needed))
         requests = [_request_elements(vector, elements[vector], request) for vector in needed]
         expand = partial(_expand_batch, requests, request.numbers)
-        return (MappedChunk(chunk, expand, chunk.size) for chunk in self.inner.chunks(own))
+        return (TransformedChunk(chunk, expand, chunk.size) for chunk in self.inner.chunks(own))
 
     def kept_rows(self) -> Array | slice:
         return self.inner.kept_rows()

@@ -52,7 +52,7 @@ def open_executor(
 ) -> "Executor":
     """Return an executor that reads on the Dask cluster at the address `scheduler`, or on local threads without one.
 
-    Use it in a `with` block, which closes any connection.
+    Use it in a `with` block, which closes any connection. `may_fork` lets it use child processes as well as threads.
     """
     if not scheduler:
         return Executor(threads, progress, may_fork)

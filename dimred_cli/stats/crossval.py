@@ -98,8 +98,8 @@ class NestedClassifier(NamedTuple):
         centres = (training.means - training.mean) @ basis
         return cls(training.labels, training.mean, basis, centres, np.log(training.counts / training.n))
 
-    def errors(self, values: Array, classes: Array, weights: Array) -> Array:
-        """Return the weight of the misclassified rows at each k. `classes` are positions in `labels`."""
+    def misclassified_weights(self, values: Array, classes: Array, weights: Array) -> Array:
+        """Return the weight misclassified with 0, 1, 2... principal components. `classes` are positions in `labels`."""
         scores = (values - self.mean) @ self.basis
         discriminants = np.tile(self.log_priors, (len(values), 1))
         errors = [weights @ (discriminants.argmax(axis=1) != classes)]

@@ -140,13 +140,13 @@ def detect_drift(baseline: Baseline, statistics: DriftStatistics, max_shift: flo
     columns = statistics.variables
     # An axis may owe its variance to a few extreme fitted rows. The variables show such tails where its scores do not.
     tails = np.fmax(_kurtosis(scores), np.fmax(_kurtosis(columns), _NORMAL_KURTOSIS).mean())
-    min_variance, max_variance = score_variances(baseline)
+    min_variance, max_variance = score_variance_bounds(baseline)
     components = Changes(
         tests._replace(level=LEVEL / 2).moved(scores, max_variance),
         tests.grew(scores.variances(), _trimmed_variance(scores), _kurtosis(scores), max_variance),
         tests.shrank(scores.variances(), tails, min_variance),
     )
-    min_variance, max_variance = variable_variances(baseline)
+    min_variance, max_variance = variable_variance_bounds(baseline)
     known = np.zeros(p) if baseline.least_kurtosis is None else baseline.least_kurtosis
     ranges = np.zeros(p) if baseline.interquartile_ranges is None else baseline.interquartile_ranges
     variables = Changes(
@@ -181,11 +181,12 @@ def least_kurtosis(means: Array, deviations: Array, low: Array, high: Array) -> 
     return (1 / z - z) ** 2 + 1
 
 
-def score_variances(baseline: Baseline) -> tuple[Array, Array]:
+def score_variance_bounds(baseline: Baseline) -> tuple[Array, Array]:
     """Return a lower and an upper bound on the variance that each component should have in new rows.
 
     The axes overfit the fitted rows, so that new rows give about λⱼ/|1 + Σ λₘ/(n·(λⱼ − λₘ))|² (Ledoit and Péché 2011).
-    Close eigenvalues make the terms erratic, so none is allowed to cancel another.
+    Close eigenvalues make the terms erratic, so their absolute values are used. The upper bound is capped at λ₁, and
+    then multiplied by the baseline's `inflation`.
     """
     kept = baseline.eigenvalues[: baseline.k]
     perturbations = _perturbation_ratios(baseline)
@@ -194,7 +195,7 @@ def score_variances(baseline: Baseline) -> tuple[Array, Array]:
     return min_variance, max_variance.clip(max=kept[0]) * baseline.inflation
 
 
-def variable_variances(baseline: Baseline) -> tuple[Array, Array]:
+def variable_variance_bounds(baseline: Baseline) -> tuple[Array, Array]:
     """Return a lower and an upper bound on the variance that each variable should have in new rows.
 
     If the baseline lacks the variances, a trace of p shows that they were all 1. Otherwise a variable's part off the

@@ -50,7 +50,7 @@ class JointMoments:
 
     @property
     def p(self) -> int:
-        """Return the number of variables."""
+        """Return the number of variables, not counting the covariates' terms."""
         return self.moments.size - len(self.terms)
 
     def subset(self, positions: Array) -> "JointMoments":

@@ -110,7 +110,10 @@ class Inspection:
         )
 
     def row_warnings(self, schema: Schema, columns: ColumnStatistics, options: Options) -> Sequence[AnalysisWarning]:
-        """Return warnings about values and rows that may not be data, or raise DataError for a sure row of totals."""
+        """Return warnings of missing-value codes, rows of totals, extreme rows at a file's ends, and odd samples.
+
+        Raise DataError for a row that is certainly a total, unless --allow summary-row was given.
+        """
         advice = SkipAdvice(options, schema.metadata)
         warnings = list(self.codes.warnings(schema.variables))
         if self.totals and self.totals.has_any:

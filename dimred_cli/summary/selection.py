@@ -25,8 +25,8 @@ def chooses_top_first(options: Options) -> bool:
 def select_variables(summary: Summary, options: Options, summarize: Callable[[Schema, bool], Summary]) -> Summary:
     """Return the summary without the variables that are empty, constant or outside --top.
 
-    Leaving out a variable with missing values changes which rows are complete. The same input is then summarised
-    again, by `summarize(schema, columns_only)`. If `chooses_top_first`, the given summary needs no cross products.
+    The `summarize` command keeps constants, and `lda` leaves most of --top to its own fit. Leaving out a variable with
+    missing values changes which rows are complete, so `summarize(schema, without_cross_products)` then reads again.
     """
 
     def without(summary: Summary, reasons: Mapping[str, str], must_summarize: bool = False) -> Summary:

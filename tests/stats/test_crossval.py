@@ -64,7 +64,7 @@ def test_regression_errors(standardize):
 def test_classification_errors():
     classes = CLASSES[~IS_HELD_OUT]
     training = Moments.of(Rows(TRAINING, classes=classes, labels="abc"))
-    errors = crossval.NestedClassifier.of(training, lambda own: own.scale(True), max_k=4).errors(
+    errors = crossval.NestedClassifier.of(training, lambda own: own.scale(True), max_k=4).misclassified_weights(
         HELD_OUT, CLASSES[IS_HELD_OUT], np.ones(len(HELD_OUT))
     )
     counts = np.bincount(classes)

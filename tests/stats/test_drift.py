@@ -3,7 +3,13 @@ import pytest
 from scipy import stats
 from support import close
 
-from dimred_cli.stats.drift import Baseline, DriftStatistics, detect_drift, score_variances, variable_variances
+from dimred_cli.stats.drift import (
+    Baseline,
+    DriftStatistics,
+    detect_drift,
+    score_variance_bounds,
+    variable_variance_bounds,
+)
 
 # Two tails of two comparisons for one component, one for Q, and two for each of two variables.
 LEVEL = 0.001 / 14
@@ -52,14 +58,14 @@ def test_the_bounds_hold_each_variables_variance():
     random = np.random.default_rng(0)
     for n in (8, 300):
         rows = random.standard_normal((n, 12)) @ random.standard_normal((12, 12))
-        low, high = variable_variances(baseline_of(rows, 3))
+        low, high = variable_variance_bounds(baseline_of(rows, 3))
         variances = rows.var(axis=0, ddof=1)
         assert (low <= variances).all() and (variances <= high).all()
-        close(variable_variances(baseline_of(rows / np.sqrt(variances), 3)), 1)
+        close(variable_variance_bounds(baseline_of(rows / np.sqrt(variances), 3)), 1)
 
 
 def test_the_bounds_allow_for_scores_that_shrink_in_wide_data():
     baseline = baseline_of(np.random.default_rng(0).standard_normal((20, 500)), 3)
-    low, high = score_variances(baseline)
+    low, high = score_variance_bounds(baseline)
     # Noise has variance 1 along any axis.
     assert (baseline.eigenvalues[:3] > 25).all() and (low < 1.5).all() and (high > 1).all()
