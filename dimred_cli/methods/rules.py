@@ -140,7 +140,7 @@ class RuleInputs:
         self.covariance = matrix.covariance
         self.standardize = standardize
         # The function from a training set's covariances to the scale of each variable.
-        self.scaling = partial(variable_scales, options=options, standardize=standardize)
+        self.scaling = partial(variable_scales, variables=matrix.variables, options=options, standardize=standardize)
         self.options = options
         self.executor = executor
         self._data = data

@@ -17,7 +17,7 @@ from dimred_cli.stats.rows import stacked
 from dimred_cli.stats.scatter import Covariance, Scatter
 from dimred_cli.summary.passes import InMemoryRows, RowSet, chain
 from dimred_cli.summary.preprocessing import Preprocessor
-from dimred_cli.summary.scaling import SCALINGS
+from dimred_cli.summary.scaling import SCALINGS, variable_scales
 
 
 @dataclass(frozen=True)
@@ -59,10 +59,9 @@ class Matrix:
         """Return the matrix under any scaling other than standardisation, which the solvers apply themselves."""
         if self.standardize or not options.scaling:
             return self
-        scaling = SCALINGS[options.scaling]
-        divisors = scaling.scales(self.covariance)
+        divisors = variable_scales(self.covariance, self.variables, options, standardize=False)
         covariance = self.covariance.divided_by(divisors)
-        return replace(self, covariance=covariance, scaling_name=scaling.adjective, divisors=divisors)
+        return replace(self, covariance=covariance, scaling_name=SCALINGS[options.scaling].adjective, divisors=divisors)
 
     def positive_definite(self) -> "Matrix":
         """Return the matrix, smoothed and with a warning if it has negative eigenvalues, as one made by pairs can."""

@@ -4,14 +4,17 @@ The scales are computed from the covariances of whatever is being fitted: all th
 model stores them as its `scale`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.errors import DataError
+from dimred_cli.core.flags import flag_name
 from dimred_cli.core.options import Options
-from dimred_cli.stats.scatter import Covariance, nonzero
+from dimred_cli.core.text import named
+from dimred_cli.stats.scatter import Covariance
 
 
 class Scaling(NamedTuple):
@@ -19,21 +22,23 @@ class Scaling(NamedTuple):
 
     # The word that a report puts before "covariances".
     adjective: str
-    # The function that returns a positive scale for each variable.
+    # Each variable's scale, from the means and covariances after any transform, imputation and covariates.
     scales: Callable[[Covariance], Array]
 
 
-def pareto_scales(covariance: Covariance) -> Array:
-    """Return the square root of each variable's standard deviation, or 1 for a constant variable."""
-    return np.sqrt(nonzero(covariance.deviations))
-
-
 # By the name of the option, as in `SCALING_OPTIONS`.
-SCALINGS = {"pareto": Scaling("Pareto-scaled", pareto_scales)}
+SCALINGS = {"pareto": Scaling("Pareto-scaled", lambda covariance: np.sqrt(covariance.deviations))}
 
 
-def variable_scales(covariance: Covariance, options: Options, standardize: bool) -> Array:
-    """Return the standard deviations if `standardize` is set, or else the scales that the options ask for, or ones."""
-    if options.scaling and not standardize:
-        return SCALINGS[options.scaling].scales(covariance)
-    return covariance.scale(standardize)
+def variable_scales(covariance: Covariance, variables: Sequence[str], options: Options, standardize: bool) -> Array:
+    """Return the standard deviations if `standardize` is set, or else the scales that the options ask for, or ones.
+
+    A constant variable gets 1. Raise DataError if the scale of any other is not a positive number.
+    """
+    if standardize or not options.scaling:
+        return covariance.scale(standardize)
+    with np.errstate(all="ignore"):
+        scales = np.where(covariance.deviations > 0, SCALINGS[options.scaling].scales(covariance), 1)
+    if invalid := [name for name, scale in zip(variables, scales) if not 0 < scale < np.inf]:
+        raise DataError(f"{flag_name(options.scaling)} finds no positive scale for {named(invalid)}. Use --exclude.")
+    return scales

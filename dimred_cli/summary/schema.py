@@ -139,7 +139,7 @@ class Schema:
     def column_values(self, values: Array) -> Array:
         """Return the values of `columns`, which come first among the numbers that were read.
 
-        Every fit, check and score takes its values through here, so this is the place to recode them.
+        Every fit, check and score takes its values through here, so this is the place to recode them, in a copy.
         """
         return values[:, : len(self.columns)]
 
