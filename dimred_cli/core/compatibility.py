@@ -388,7 +388,7 @@ def check_factor_count(options: Options, k: int) -> None:
 def check_outputs(options: Options, requested: RequestedOutputs, tables: dict[str, str]) -> None:
     """Raise UsageError for the first output or rule for k that is asked for by name and is not available.
 
-    `tables` has the reason for each table that is not available.
+    `tables` has the reason for each table that is not available. --save and the --fail-on flags count as outputs.
     """
     figures: dict[str, str] = {name: tables[name] for name in ("outliers", "associations") if name in tables}
     figures |= _unavailable_outputs(_UNAVAILABLE_FIGURES, options)
@@ -422,7 +422,7 @@ def unavailable_rules(options: Options) -> dict[str, str]:
 
 
 def fold_rules(options: Options) -> list[str]:
-    """Return those of the rules "target" and "cv" that this run will ask, and that therefore need folds."""
+    """Return those of the rules for k "target" and "cv" that this run will compute, which both need folds."""
     asked = _required_fold_rules(options) + (["cv"] if options.requested_k is None else [])
     return [rule for rule in asked if rule not in unavailable_rules(options)]
 
@@ -438,7 +438,7 @@ def policies_that_keep_rows(options: Options) -> list[str]:
 
 
 def cross_validation_flags(missing: str | None) -> str:
-    """Return the flags that cross-validate a discriminant analysis which has this value of --missing."""
+    """Return the flags to suggest for cross-validating lda, given the current value of --missing."""
     return "--cv 10 with --missing drop" if missing in KEEP_INCOMPLETE_ROWS else "--cv 10"
 
 
@@ -466,7 +466,7 @@ def _required_fold_rules(options: Options) -> list[str]:
 
 
 def _true_conditions(options: Options) -> set[str]:
-    """Return the names of all the conditions that hold for these options."""
+    """Return the names of the conditions that hold. A flag that is set to its default counts as not given."""
     conditions = {options.command, *(name for name, holds in OTHER_CONDITIONS.items() if holds(options))}
     for name, _, default in declared(Options, options.command):
         value = getattr(options, name)
@@ -479,7 +479,7 @@ def _true_conditions(options: Options) -> set[str]:
 
 
 def _broken_rules(rules: Sequence[Rule], conditions: set[str]) -> Iterator[tuple[str, str]]:
-    """Yield each subject of each rule whose `excludes` or `needs` the conditions break, with the rule's message."""
+    """Yield (subject, message) for each rule whose `excludes` or `needs` is broken, even for subjects not given."""
     for rule in rules:
         other = next((name for name in rule.excludes if name in conditions), None)
         if other or (rule.needs and conditions.isdisjoint(rule.needs)):

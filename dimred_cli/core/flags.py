@@ -34,7 +34,7 @@ _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " ", 
 
 
 def text(value: object) -> str:
-    """Return a value as text. Under an ASCII locale Python leaves an argument's UTF-8 bytes undecoded."""
+    """Return a value as text, decoding the UTF-8 bytes that Python leaves in an argument under an ASCII locale."""
     return str(value).encode(errors="surrogateescape").decode(errors="replace")
 
 
@@ -70,7 +70,7 @@ class Flags:
 
     @classmethod
     def from_values(cls, values: Mapping[str, object], command: str = "") -> Self:
-        """Return a command's options, with each given value checked and converted. None stands for the default."""
+        """Return a command's parsed options, or raise UsageError. None means the default. Unknown keys are ignored."""
         checked = {
             name: default if values.get(name) is None else _checked_value(flag, flag_name(name), values[name])
             for name, flag, default in declared(cls, command)
@@ -92,7 +92,7 @@ def flag_name(field: str) -> str:
 
 
 def _checked_value(flag: Flag, name: str, value: object) -> object:
-    """Return an option's value in the type that the code uses, which is a tuple for a flag that repeats."""
+    """Return the parsed value of the flag `name`, as a tuple if the flag repeats, or raise UsageError."""
     if flag.metavar is None:
         if value not in (True, False):
             raise UsageError(f"{name} takes True or False, not {value!r}.")
@@ -120,7 +120,7 @@ def _checked_item(flag: Flag, name: str, value: object) -> object:
 
 
 def whole(low: int, high: int | None = None) -> Callable[[object], int]:
-    """Return a parser of whole numbers from `low` to `high`."""
+    """Return a parser of whole numbers from `low` to `high` inclusive. It takes digits alone, so never a negative."""
     expected = f"a whole number from {low} to {high:,}" if high else f"a whole number from {low} up"
 
     def parse(value: object) -> int:
@@ -193,7 +193,7 @@ def count_or_share(value: object) -> int | float:
 
 
 def span(value: object) -> tuple[float, float]:
-    """Parse LOW:HIGH, or a pair of numbers."""
+    """Parse LOW:HIGH, or a pair of numbers. Both must be finite, and LOW must be below HIGH."""
     ends = value if isinstance(value, tuple | list) else str(value).split(":")
     try:
         low, high = map(float, ends)
@@ -205,7 +205,7 @@ def span(value: object) -> tuple[float, float]:
 
 
 def class_priors(value: object) -> str | Mapping[str, float]:
-    """Parse "proportional", "equal", or a share for each class."""
+    """Parse "proportional", "equal", or shares such as a=0.2,b=0.8, which must add up to about 1."""
     if isinstance(value, str) and value in ("proportional", "equal"):
         return value
     pairs = (
@@ -243,7 +243,7 @@ def path_or_object(value: object) -> object:
 
 
 def separator(value: object) -> str:
-    """Parse one ASCII sign, or its name, such as "tab"."""
+    """Parse one ASCII character, or its name, such as "tab". Letters, digits, `"` and line ends are refused."""
     sign = _NAMED_SEPARATORS.get(str(value).lower(), str(value))
     if len(sign) != 1 or not sign.isascii() or sign.isalnum() or sign in '"\r\n':
         raise ValueError("one ASCII sign, 'tab' or 'space'")

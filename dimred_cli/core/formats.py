@@ -31,5 +31,5 @@ def saved_kind(start: bytes) -> str | None:
 
 
 def holds_model(path: str, start: bytes) -> bool:
-    """Return whether a file is a model, by its extension or its first bytes, since --save takes any name."""
+    """Return whether a file is taken for a model: any .json file, or one whose first bytes, `start`, are a model's."""
     return split_extension(path)[0] == "json" or saved_kind(start) == "model"

@@ -438,7 +438,7 @@ class Options(Flags):
 
     @classmethod
     def from_values(cls, values: Mapping[str, object], command: str = "") -> Self:
-        """Return a command's options, with each given value checked and converted. None stands for the default."""
+        """Return a command's options as `Flags.from_values` does. --hierarchical makes oblimin the default rotation."""
         if values.get("hierarchical") and not values.get("rotation"):
             values = {**values, "rotation": "oblimin"}
         return replace(super().from_values(values, command), command=command)
@@ -476,7 +476,7 @@ class Options(Flags):
 
     @property
     def fold_count(self) -> int | None:
-        """Return the number of folds, or None for leave-one-out."""
+        """Return the number of folds, or None for leave-one-out and for no cross-validation."""
         return self.cv if isinstance(self.cv, int) else None
 
     @property
@@ -486,7 +486,7 @@ class Options(Flags):
 
     @property
     def other_input_files(self) -> list[str]:
-        """Return the paths of the files that options name, which no output may replace."""
+        """Return the paths of the inputs that options name, as with --labels or @FILE. No output may replace one."""
         lists = (*self.columns, *self.exclude, *self.covariates, *self.keep, *self.categorical, *self.samples)
         items = [item.strip() for given in (*lists, *self.levels) for item in given.split(",")]
         named = (self.labels, self.codebook, self.scales, self.align_to)

@@ -28,7 +28,7 @@ class Catalogue(NamedTuple):
 
     @property
     def tables(self) -> tuple[str, ...]:
-        """Return the names of all the tables."""
+        """Return the names of all the tables, with "summary", which every command has."""
         return (*self.small, *self.square, *self.named, *self.rows, "summary")
 
 
@@ -90,12 +90,12 @@ class RequestedOutputs(NamedTuple):
 
     @property
     def describes_variables(self) -> bool:
-        """Return whether the first pass should collect what the `descriptives` and `frequencies` tables need."""
+        """Return whether the first pass gathers data for a `SCREENING` table. It never does under `lazy_tables`."""
         return not self.lazy_tables and not self.all_tables.isdisjoint(SCREENING)
 
     @property
     def needs_complete_rows(self) -> bool:
-        """Return whether some output needs complete rows, which scale scores and descriptive tables do not."""
+        """Return whether complete rows are needed, as they are unless only scale scores or `SCREENING` are wanted."""
         if self.drift_verdict:
             return True
         return not self.all_tables or bool(self.all_tables - {"scale-scores", *SCREENING} or self.all_figures)
@@ -107,5 +107,5 @@ class RequestedOutputs(NamedTuple):
 
     @property
     def counts_outliers(self) -> bool:
-        """Return whether the scoring pass should count the outliers."""
+        """Return whether to count outliers: for --fail-on-outliers, the figure, or the table if requested by name."""
         return self.outlier_count or "outliers" in self.tables | self.all_figures

@@ -22,7 +22,7 @@ FigureMakers = Mapping[str, Callable[[Subject], Figure]]
 
 
 class RowSink(Protocol[Encoded]):
-    """The receiver of one row table, batch by batch and in order."""
+    """The receiver of one row table (a table with a row for each input row, such as scores), in ordered batches."""
 
     @property
     def encode(self) -> Callable[[Table], Encoded]:
@@ -61,12 +61,12 @@ class Result:
     remote_inputs: Collection[Any] = ()
 
     def table(self, name: str) -> Table:
-        """Return one of the tables that are not row tables."""
+        """Compute and return the named table. Tables with a row for each input row come from `write_rows` instead."""
         if name == "summary":
             return Table.of(statistic=list(self.summary), value=list(self.summary.values()))
         return self.tables[name]()
 
 
 def bound(makers: Mapping[str, Callable[[Subject], Made]], subject: Subject) -> dict[str, Callable[[], Made]]:
-    """Return the functions that make tables or figures, each with the fit already given as its argument."""
+    """Return each function of `makers` with `subject`, such as a fit, already given as its argument."""
     return {name: partial(make, subject) for name, make in makers.items()}

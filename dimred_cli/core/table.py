@@ -32,7 +32,10 @@ class Table:
 
     @classmethod
     def of_matrix(cls, index_name: str, rows: Sequence[str], names: Sequence[str], matrix: Array) -> "Table":
-        """Return a table of the matrix's columns under `names`, after a column `index_name` that names the rows."""
+        """Return a table of the matrix's columns under `names`, after a column `index_name` that names the rows.
+
+        `rows` are the row names. One of `names` that equals `index_name` gets the suffix `_input`.
+        """
         return cls([index_name, *avoid_reserved_names(names, [index_name])], [list(rows), *matrix.T])
 
     def __len__(self) -> int:
@@ -50,7 +53,7 @@ class Table:
         return Table(self.names, [column[start:stop] for column in self.columns])
 
     def rounded(self, digits: int | None) -> "Table":
-        """Return the table rounded to so many decimals, unless `digits` is None. Input columns are not rounded."""
+        """Return the table rounded to `digits` decimals, if given. Arrow columns, from the input, are unchanged."""
         if digits is None:
             return self
         return Table(self.names, [_round_column(column, digits) for column in self.columns])

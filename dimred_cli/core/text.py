@@ -14,7 +14,7 @@ def printable(text: str) -> str:
 
 
 def counted(number: float, noun: str, plural: str | None = None) -> str:
-    """Return a number with its noun in the singular or the plural, such as "1 row" or "1,200 rows"."""
+    """Return a number, rounded to a whole one, with its noun in the singular or the plural: "1 row", "1,200 rows"."""
     return f"{number:,.0f} {noun if number == 1 else plural or noun + 's'}"
 
 
@@ -32,7 +32,7 @@ def listing(items: Iterable[str], max_items: int = 6, joiner: str = "and") -> st
 
 
 def named(names: Iterable[str], max_items: int = 6) -> str:
-    """Return the names as an English list, with each one in quotes."""
+    """Return the names as an English list, quoted and cut to 60 characters. Any beyond `max_items` are counted."""
     return listing(map(quoted, names), max_items)
 
 

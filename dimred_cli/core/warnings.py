@@ -80,13 +80,13 @@ class WarningLog:
         return iter(self.warnings)
 
     def add(self, warnings: Iterable[AnalysisWarning]) -> None:
-        """Record these warnings."""
+        """Record these warnings, except repeats and those whose code --allow names. Only `check_strict` raises."""
         for warning in warnings:
             if warning.code not in self._allowed and warning not in self.warnings:
                 self.warnings.append(warning)
 
     def warn(self, code: str, message: str) -> None:
-        """Record one warning."""
+        """Record one warning, as `add` does. `code` must be a key of `WARNING_CODES`."""
         self.add([AnalysisWarning(code, message)])
 
     def check_strict(self) -> None:

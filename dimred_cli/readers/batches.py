@@ -48,7 +48,7 @@ def to_batch(raw: RawBatch, request: Request) -> Batch:
 
 
 def numbers_of(raw: RawBatch, names: tuple[str, ...]) -> Array:
-    """Return the named columns of a raw batch as a matrix, with NaN for each missing value."""
+    """Return the named columns as a matrix, with NaN for missing values. Any other non-number raises DataError."""
     return to_batch(raw, Request(names)).values
 
 
@@ -81,7 +81,7 @@ def _mask_missing_codes(values: Array, raw: RawBatch, names: tuple[str, ...]) ->
 
 
 def _mask_infinities(values: Array, raw: RawBatch, names: tuple[str, ...]) -> None:
-    """Replace infinite values by NaN, in place, if --na lists them. Otherwise raise DataError for the first."""
+    """Replace all infinities by NaN, in place, if --na lists inf or -inf. Otherwise raise DataError for the first."""
     infinite = np.isinf(values)
     if not infinite.any():
         return

@@ -67,7 +67,10 @@ class ConcatenatedSource(Source):
 
 
 def concatenate(name: str, files: Sequence[Source], partitions: Sequence[Constants]) -> Source:
-    """Return the rows of several files as one source, in which each file's partition values are text columns."""
+    """Return the rows of several files as one source, in which each file's partition values are text columns.
+
+    `partitions` has, for each file, the values from its `key=value` folders. Conflicting decimal marks raise DataError.
+    """
     each = [file.metadata for file in files]
     metadata = Metadata(
         name=name,
@@ -134,7 +137,7 @@ def _union_of_columns(each: Sequence[Metadata], partitions: Sequence[Constants])
 
 
 def _merge_columns(first: Column, second: Column) -> Column:
-    """Return one description for a column that two files describe differently, with a type that suits both."""
+    """Return the description whose kind is first in `_PRECEDENCE`, with the type string if the two types differ."""
     winner = min(first, second, key=lambda column: _PRECEDENCE.index(column.kind))
     if first.vector_type and second.vector_type and first.vector_type != second.vector_type:
         winner = replace(winner, vector_type=pa.large_list(pa.float64()))
@@ -181,7 +184,11 @@ def _require_same_codes(metadata: Metadata, names: Sequence[str], common: Number
 
 
 def _split_request(request: Request, metadata: Metadata, partition: Constants) -> tuple[Request, Constants]:
-    """Return the request for the columns that one file stores, and the constant value of each other column."""
+    """Return the request for the columns that one file stores, and the constant value of each other column.
+
+    A requested column that the file lacks takes its value from `partition`. Failing that it is null if requested as
+    text, and raises DataError if requested as numbers or labels.
+    """
     stored = {column.name for column in metadata.columns}
     absent = [name for name in (*request.numbers, *request.labels) if name not in stored and name not in partition]
     if absent:
@@ -232,7 +239,11 @@ class JoinedSource(Source):
 
 
 def join_labels(data: Source, labels: Source, executor: Executor) -> Source:
-    """Return the data with the columns of --labels added. Both tables are read once here, to match identifiers."""
+    """Return the data with the columns of --labels added. Both tables are read once here, to match identifiers.
+
+    The join is a left join on each table's first column. Raise DataError if `labels` has no other column, repeats an
+    identifier or a column name of the data, or has no identifier in common with the data.
+    """
     labels_name = labels.metadata.name
     added = [replace(column, exclusion_reason="from --labels") for column in labels.metadata.columns[1:]]
     if not added:

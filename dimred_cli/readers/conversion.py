@@ -88,13 +88,14 @@ def parse_if_unambiguous(text: pa.Array, style: NumberStyle) -> Array | None:
     """Return the cells' values if each is missing or a plain, finite number, and otherwise None.
 
     The meaning of such a cell does not depend on any other cell, so cells of several columns may be parsed together.
+    Unless the decimal mark is known to be a point, only digits alone count as plain.
     """
     values = _parse_finite(text, style)
     return _parse_finite(_missing_to_null(text, style), style) if values is None else values
 
 
 def _parse_finite(text: pa.Array, style: NumberStyle) -> Array | None:
-    """Return the cells' values if each is null or a plain, finite number, and otherwise None."""
+    """Return the cells' values if each is null or a plain, finite number, as for `parse_if_unambiguous`, or None."""
     if style.decimal != "." and not pc.all(pc.ascii_is_decimal(text), min_count=0).as_py():
         return None
     values = _parse_plain(text)
@@ -104,7 +105,11 @@ def _parse_finite(text: pa.Array, style: NumberStyle) -> Array | None:
 
 
 def _encode_answers(name: str, text: pa.Array, style: NumberStyle, place: Callable[[int, str], str]) -> pa.Array:
-    """Return a column of answers with each word replaced by its code, as text. An unknown word raises DataError."""
+    """Return a column of answers with each word replaced by its code, as text. An unknown word raises DataError.
+
+    A column of `style.maybe_levels` that holds only numbers is returned unchanged, or raises DataError if those numbers
+    could be answers that a scale renumbers.
+    """
     codes = style.level_codes[name]
     missing = style.missing
     distinct, rows = factorize(text)
@@ -172,7 +177,7 @@ def _parse_plain(text: pa.Array) -> Array | None:
 
 
 def _parse_formatted(text: pa.Array, style: NumberStyle, cells: _Cells) -> Array:
-    """Return the values of cells that may have thousands separators, decimal commas or other signs for minus."""
+    """Return the values of cells in any notation, such as 1.234,5 or (5). Raise DataError for an unreadable cell."""
     for pattern, replacement in _NEGATIVES:
         text = pc.replace_substring_regex(text, pattern, replacement)
     decimal = style.decimal or _infer_decimal(text, style, cells)
@@ -205,7 +210,7 @@ def _refuse_unexpected_thousands(text: pa.Array, decimal: str, style: NumberStyl
 
 
 def _infer_decimal(text: pa.Array, style: NumberStyle, cells: _Cells) -> str:
-    """Return the decimal mark that these cells show, for a file whose first rows showed none."""
+    """Return the decimal mark that these cells show, or "." if they have none. Raise DataError if it is ambiguous."""
     has_mark = pc.match_substring_regex(text, "[.,].*[0-9]|[0-9][.,]")
     if decimal := style.infer_decimal(text.filter(has_mark)[:_MAX_VOTING_CELLS].to_pylist()).decimal:
         return decimal

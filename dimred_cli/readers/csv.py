@@ -81,7 +81,10 @@ def open_stream(stream: TextStream, options: Options, unit: str = "line") -> Sou
 
 
 def open_printed_matrix(location: Location, options: Options) -> Source:
-    """Return a matrix as papers print it as a square table, in which dashes and an absent triangle are missing."""
+    """Return the text of --matrix, which may be a lower triangle, as a square table, or raise DataError if too long.
+
+    Dashes and the absent triangle become missing values, and significance stars are dropped.
+    """
     stream = open_text_stream(location, options.encoding)
     text, is_complete = stream.head(MAX_MATRIX_SIDE)
     if not is_complete:
@@ -112,7 +115,10 @@ def _pad_triangle(text: bytes, delimiter: str | None) -> bytes:
 
 
 def _read_head(stream: TextStream, options: Options) -> tuple[bytes, bool]:
-    """Return the stream's first whole lines, as valid UTF-8 without any footer, and whether they are all its lines."""
+    """Return the stream's first whole lines, and whether they are all its lines.
+
+    A footer is removed only if the lines are all of the stream. Invalid UTF-8 or too long a line raises DataError.
+    """
     above_the_rows = (options.skip_rows or 0) + (options.header_rows or 0) + (options.skip_after_header or 0)
     head, is_complete = stream.head(_HEAD_LINES + above_the_rows)
     if is_complete:
@@ -152,7 +158,10 @@ class TextChunk(Chunk):
         """Return all the text after this chunk, including any footer, or None if it is too long or not yet read."""
 
     def read(self) -> Iterator[RawBatch]:
-        """Yield the rows as one batch, read in the fastest way that works: the kernel, Arrow, or repair then Arrow."""
+        """Yield the rows as one batch, read in the fastest way that works: the kernel, Arrow, or repair then Arrow.
+
+        Raise CutInsideQuotes if the chunk ends inside a quoted field, and DataError for text that cannot be repaired.
+        """
         parser = self.parser
         style = parser.layout.style
         data = parser.layout.dialect.normalize(self.data())
@@ -204,7 +213,7 @@ class TextChunk(Chunk):
             raise encoding_error(self._line_place(line), None)
 
     def _skip_advice(self, at: int) -> str:
-        """Return how to skip the chunk's record at this position: as a line below the header, or as a footer."""
+        """Return a sentence that suggests --skip-after-header or --skip-footer for the chunk's record number `at`."""
         layout = self.parser.layout
         lines = self._lines()
         records = list(islice(layout.dialect.records(lines), at + 1))
@@ -347,7 +356,10 @@ def _cut_stream(blocks: Iterable[bytes], parser: Parser, size: int, footer_lines
 
 
 def _next_line_start(file: BinaryIO, offset: int, end: int, layout: Layout) -> int:
-    """Return the offset just after the first line end at or beyond `offset`. The search stops once it passes `end`."""
+    """Return the offset just after the first line end at or beyond `offset`. The search stops once it passes `end`.
+
+    A line longer than `MAX_LINE_BYTES` raises DataError.
+    """
     position = file.seek(offset)
     while position < end and (block := file.read(_SEARCH_BYTES)):
         found = block.find(layout.newline)

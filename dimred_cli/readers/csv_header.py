@@ -63,7 +63,7 @@ class HeaderFinder:
         return bool(numbers) and not texts
 
     def is_observation(self, record: Record) -> bool:
-        """Return whether a record looks like data, and is not a line of years that belongs to the header."""
+        """Return whether a record `looks_like_data`, unless all its plain numbers could be years, as in a header."""
         numbers, texts = self.numeric_cells(record)
         return bool(numbers) and not texts and not _are_years(_plain_values(numbers))
 
@@ -89,7 +89,7 @@ class HeaderFinder:
         return self.records[titles:]
 
     def find_header(self) -> Record:
-        """Return the line above the data that names the most columns, or the first row if no line names enough."""
+        """Return the line above the data that names the most columns, or the first row of data if none names enough."""
         if not self.numeric:
             return next((record for record in self.records[:-1] if record.trimmed_width > 1), self.records[0])
         data = self._first_data_row()
@@ -139,7 +139,7 @@ class HeaderFinder:
         return records[at]
 
     def suggest_header_rows(self, found: Record) -> int | None:
-        """Return the --header-rows that would give each column a distinct name without taking in a row of data."""
+        """Return the least --header-rows, from 2 to 4, that makes the names distinct and takes in no data, or None."""
         for count in range(2, _MAX_SUGGESTED_HEADER_ROWS + 1):
             lines = self._header_lines(found, count)
             if len(lines) < count or any(self.is_observation(line) for line in lines if line is not found):
@@ -165,7 +165,7 @@ class HeaderFinder:
         return stored_parsing.header_rows if gain > 0 or (gain == 0 and not names_a_variable) else 1
 
     def units_rows(self, header: Record, rows: list[Record]) -> list[Record]:
-        """Return the leading `rows` that describe the columns with units or questions. The last row is always data."""
+        """Return up to `MAX_UNITS_ROWS` leading `rows` that hold units or questions. The last row is always data."""
         return list(takewhile(lambda row: self._describes_columns(header, row), rows[:-1][:MAX_UNITS_ROWS]))
 
     def _numbers_and_texts(self, fields: list[str]) -> tuple[list[str], list[str]]:
@@ -308,7 +308,7 @@ def _may_be_data(row: Row, positions: Sequence[int], style: NumberStyle) -> bool
 
 
 def _hash_row(row: Row) -> str:
-    """Return the hash of a row's values. Numbers are respelt first, since formats write them differently."""
+    """Return the hash of a row's non-missing values. Numbers are respelt, since formats write them differently."""
     missing = NumberStyle().missing
     fields = [field.strip() for field in row if field.strip().lower() not in missing]
     return digest_of("\t".join(repr(float(field)) if re.fullmatch(PLAIN, field) else field for field in fields))
@@ -350,7 +350,7 @@ def _are_adjacent_and_alike(upper: Record, lower: Record) -> bool:
 
 
 def _is_named_like(observations: list[list[str]], labels: dict[int, str]) -> bool:
-    """Return whether one of a row's `labels`, by position, differs only in its digits from an observation's label."""
+    """Return whether a row's text in some column, given by position in `labels`, is an observation's but for digits."""
 
     def shape(text: str) -> str:
         return re.sub("[0-9]+", "0", text.strip())

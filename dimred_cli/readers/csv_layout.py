@@ -100,6 +100,7 @@ def detect_layout(text: bytes, is_complete: bool, name: str, unit: str, options:
     """Return the layout and the metadata of a file that begins with `text`, which is whole lines of UTF-8.
 
     `is_complete` says that the text is the whole file, and `unit` is what messages count: "line" or "row".
+    Raise NoRows if there is no row of data, and DataError if two columns have one name.
     """
     bom = BOM_UTF8 if text.startswith(BOM_UTF8) else b""
     head = _Head(name, unit, text[len(bom) :].splitlines(keepends=True), is_complete)
@@ -157,7 +158,7 @@ def detect_layout(text: bytes, is_complete: bool, name: str, unit: str, options:
 
 
 def _read_preamble(head: _Head, options: Options) -> tuple[int, str | None]:
-    """Return the number of blank lines, comments and "sep=" lines at the top, and the delimiter that they declare."""
+    """Return --skip-rows, or else the number of leading blank, comment and "sep=" lines, and any declared delimiter."""
     if options.skip_rows is not None:
         return options.skip_rows, None
     declared = None
@@ -296,7 +297,7 @@ def _continues_header(finder: HeaderFinder, header: Record, rows: list[Record]) 
 
 
 def _triangle_warning(name: str, rows: list[Record]) -> AnalysisWarning | None:
-    """Return a warning if each row is one field longer than the last, as in a printed correlation matrix."""
+    """Return a warning if there are four rows or more, each one field longer than the last, as in a printed matrix."""
     grows_by_one = all(below.trimmed_width == above.trimmed_width + 1 for above, below in pairwise(rows))
     if len(rows) < _MIN_TRIANGLE_ROWS or not grows_by_one:
         return None

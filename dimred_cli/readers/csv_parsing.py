@@ -202,7 +202,7 @@ def is_row(record: Record, layout: Layout) -> bool:
 
 
 def holds_numbers(record: Record, layout: Layout) -> bool:
-    """Return whether a record has a number in a numeric column, or in any field if it lacks the width of a row."""
+    """Return whether a record has a number or a word of --levels in a numeric column (any, if its width is wrong)."""
     fields = record.fields
     if len(fields) == layout.width:
         fields = [fields[at] for at in layout.numeric]
@@ -214,9 +214,10 @@ def repair_text(
 ) -> tuple[bytes, tuple[AnalysisWarning, ...]]:
     """Return the text without blank rows and comments, and with the same trailing delimiters on every row.
 
-    Also return a warning about the first quoted field that seems to contain rows. A row of the wrong width or an
-    unclosed quote raises DataError. `is_last` says that the file ends with this text. `place` describes where the line
-    at a position is, and `advice` says how to skip the record at a position.
+    Also return a warning about the first quoted field that seems to contain rows. A row of the wrong width or a bad
+    quote raises DataError, but a quote left open at the end raises CutInsideQuotes unless `is_last`, which says that
+    the file ends with this text. `place` describes where the line at a position is, and `advice` says how to skip the
+    record at a position.
     """
     lines = split_lines(data)
     named = len(layout.names)

@@ -165,7 +165,7 @@ def has_content(line: bytes | bytearray) -> bool:
 
 
 def count_lines(data: bytes, newline: bytes) -> int:
-    """Return the number of line ends. NumPy counts them much faster than `bytes.count`."""
+    """Return the number of line ends, so a last line without one is not counted. NumPy is faster than `bytes.count`."""
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == newline[0]))
 
 
@@ -181,7 +181,7 @@ def detect_dialect(text: bytes, delimiter: str | None) -> Dialect:
 
 
 def detect_delimiter(text: bytes) -> str:
-    """Return the delimiter that splits the lines into equally many fields, of which the most are numbers."""
+    """Return the one of `DELIMITERS` that best splits the lines into equally many numbers, or a comma if none does."""
     lines = [line.strip().decode() for line in text.splitlines()[:100] if line.strip()]
     heading, *cells = lines
     if "," not in heading and all(map(is_number_like, cells)) and not is_number_like(heading):

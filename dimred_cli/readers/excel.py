@@ -70,7 +70,7 @@ def _first_visible_sheet(book: "pd.ExcelFile") -> str:
 
 
 def _find_sheet(sheets: list[str], asked: str | int, location: Location) -> str:
-    """Return the name of the sheet that has the `asked` name, or else the `asked` number from 1."""
+    """Return the name of the sheet with the `asked` name, or else that number from 1, or raise UsageError."""
     by_number = {str(number): name for number, name in enumerate(sheets, 1)}
     by_name = {name.casefold(): name for name in sheets}
     sheet = (by_number | by_name).get(str(asked).casefold())

@@ -101,7 +101,10 @@ class FilteredSource(Source):
 
 
 def filter_rows(source: Source, tests: Sequence[str]) -> Source:
-    """Return the source with only the rows that pass all these tests of --where."""
+    """Return the source with only the rows that pass all these tests of --where.
+
+    A malformed test raises UsageError. A column that a test holds to one value is no longer a variable by default.
+    """
     conditions = tuple(_parse_condition(test, source.metadata.columns) for test in tests)
     memberships = [condition for condition in conditions if isinstance(condition, _Membership)]
     constant = {test.column for test in memberships if not test.negated and len(test.values) == 1}
@@ -117,7 +120,7 @@ def filter_rows(source: Source, tests: Sequence[str]) -> Source:
 
 
 def _after_filtering(column: Column, is_constant: bool) -> Column:
-    """Return a column as it is once rows are filtered, where `is_constant` says that a test allows it one value."""
+    """Return a column's description under --where: excluded if `is_constant`, or of unknown kind if partly numbers."""
     if is_constant and not column.exclusion_reason:
         return replace(column, exclusion_reason="--where")
     if column.kind == "text" and column.share_of_numbers > 0:
@@ -127,7 +130,7 @@ def _after_filtering(column: Column, is_constant: bool) -> Column:
 
 
 def _parse_condition(test: str, columns: Sequence[Column]) -> _Condition:
-    """Return the condition that a test such as age>=18 or city=Lyon,Paris states about one of these columns."""
+    """Return the condition that a test such as age>=18 or city=Lyon,Paris states, or raise UsageError."""
     operators = list(_OPERATOR.finditer(test))
     if not operators:
         raise UsageError(
@@ -232,7 +235,8 @@ def _match_values(test: _Membership, raw: RawBatch) -> tuple[Array, set[str]]:
 def _compare(test: _Comparison, raw: RawBatch) -> Array:
     """Return whether each row passes the comparison. A row whose value is missing does not.
 
-    Dates are compared only as far as the bound is written, so that <=2024-03 includes all of March.
+    Dates are compared only as far as the bound is written, so that <=2024-03 includes all of March. A cell that is not
+    of the bound's kind, a number or a date, raises DataError.
     """
     name = test.column
     compare = _COMPARISONS[test.operator]

@@ -67,12 +67,12 @@ class _ColumnEvidence(NamedTuple):
 
 
 def sample_rows(width: int) -> int:
-    """Return the number of rows to sample from a table of `width` columns, which is smaller if the table is wide."""
+    """Return how many first rows to infer types from: 300 for up to 100 columns, and fewer, down to 8, for more."""
     return max(8, min(300, 30_000 // max(width, 1)))
 
 
 def style_from(options: Options, delimiter: str | None = None) -> NumberStyle:
-    """Return the number style that the options and a text file's delimiter imply, before any cell is seen."""
+    """Return the number style that the options and a delimiter imply. Raise UsageError if --decimal is --thousands."""
     decimal = options.decimal or OTHER_MARK.get(options.thousands or "")
     if decimal and decimal == options.thousands:
         raise UsageError(f"--decimal and --thousands cannot both be '{decimal}'.")
@@ -169,7 +169,7 @@ def _are_plain_numbers(cells: Sequence[str], decimal: str) -> bool:
 
 
 def _votes_of_plain_numbers(cells: list[str]) -> list[str]:
-    """Return the cells with which a column of plain numbers votes on the decimal mark."""
+    """Return a column's cells for `infer_decimal`: none if no cell has a point, and all "0.5" if one proves it."""
     lines = "\n".join([*cells, ""])
     if "." not in lines:
         return []
@@ -178,7 +178,7 @@ def _votes_of_plain_numbers(cells: list[str]) -> list[str]:
 
 
 def _is_mostly_numbers(present: list[str], texts: list[str]) -> bool:
-    """Return whether `texts` are at most half of a column's values, or placeholders such as "n.d." among numbers."""
+    """Return whether `texts` are at most half of `present`, or one or two words among five or more distinct numbers."""
     distinct_texts = len(set(texts))
     distinct_numbers = len(set(present)) - distinct_texts
     return 2 * len(texts) <= len(present) or (distinct_texts <= 2 and distinct_numbers >= 5)
@@ -257,7 +257,7 @@ def infer_scales(sample: Sample, style: NumberStyle) -> dict[str, list[AnswerSca
 def _fits_scale(answers: list[str], scale: AnswerScale) -> bool:
     """Return whether a column's numbers are answers on this scale.
 
-    One or two other codes, such as 9, are allowed here, so that reading the column reports them as errors.
+    One or two other codes, such as 9, may be a fifth of the answers, so that reading the column reports them as errors.
     """
     words = words_of([scale])
     others = [answer for answer in answers if answer not in words]

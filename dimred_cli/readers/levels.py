@@ -33,7 +33,10 @@ def sort_numbered_answers(words: Iterable[str]) -> list[str] | None:
 
 
 def read_scale(listed: str) -> AnswerScale:
-    """Return the scale that one value of --levels lists, as comma-separated words or as @FILE."""
+    """Return the scale that one value of --levels lists, as comma-separated words or as @FILE.
+
+    Raise UsageError for fewer than two words, a repeated word, or an order that the answers' own numbers contradict.
+    """
     words: list[str] = []
     for item in map(str.strip, listed.split(",")):
         if item.startswith("@"):
@@ -52,12 +55,12 @@ def read_scale(listed: str) -> AnswerScale:
 
 
 def words_of(scales: Iterable[AnswerScale]) -> set[str]:
-    """Return the folded words of all these scales."""
+    """Return the words of all these scales, each normalized by `normalize_answer`."""
     return {normalize_answer(word) for scale in scales for word in scale.words}
 
 
 def codes_of(scales: Iterable[AnswerScale]) -> dict[str, int]:
-    """Return each folded word's position on these scales, from 1, or `AMBIGUOUS` where the scales disagree."""
+    """Return each normalized word's position on these scales, from 1, or `AMBIGUOUS` where the scales disagree."""
     codes: dict[str, int] = {}
     for scale in scales:
         for code, word in enumerate(map(normalize_answer, scale.words), 1):
@@ -77,7 +80,7 @@ def changes_numbers(codes: Mapping[str, int]) -> bool:
 def codings_conflict(first: Mapping[str, int], second: Mapping[str, int]) -> bool:
     """Return whether two codings of one column would give the same answer different numbers.
 
-    A coding maps each folded word to its code, as `codes_of` does, and `AMBIGUOUS` agrees with any code. An empty
+    A coding maps each normalized word to its code, as `codes_of` does, and `AMBIGUOUS` agrees with any code. An empty
     coding stands for a column of plain numbers, which conflicts only with a coding that `changes_numbers`.
     """
     if not first or not second:
@@ -87,7 +90,7 @@ def codings_conflict(first: Mapping[str, int], second: Mapping[str, int]) -> boo
 
 
 def best_scales(scales: Sequence[AnswerScale], answers: set[str]) -> list[AnswerScale]:
-    """Return the scales that contain the most of these folded answers. A scale whose words all occur wins a tie."""
+    """Return the scales that contain the most of these normalized answers. One whose words all occur wins a tie."""
 
     def score(scale: AnswerScale) -> tuple[int, bool]:
         words = words_of([scale])

@@ -114,7 +114,7 @@ class NpySource(Source):
 
 
 def open_npy(location: Location, options: Options) -> Source:
-    """Return the array in a .npy file as a source."""
+    """Return the two-dimensional array in a .npy file as a source. Raise UsageError under --transpose."""
     if options.transpose:
         raise UsageError(
             f"--transpose takes the variables' names from the first column, and {location} has none. "
@@ -193,7 +193,7 @@ def _position_of(name: str) -> int:
 
 
 def _to_arrow(column: Array) -> pa.Array:
-    """Return a column as an Arrow array of native byte order, with floats in single or double precision.
+    """Return a column as an Arrow array of native byte order, with floats as float32 or float64 and booleans as uint8.
 
     Arrow has no other byte order and no extended precision, and few output formats accept half precision.
     """

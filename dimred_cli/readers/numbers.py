@@ -72,7 +72,7 @@ _compile = cache(re.compile)
 
 
 def is_number_like(text: str) -> bool:
-    """Return whether the text is a number in any notation, such as 1,234.5, (1.234,5), 45% or $3."""
+    """Return whether the text is a number in any notation, such as 1,234.5, (1.234,5), 45%, $3 or inf, but not NaN."""
     return _compile(NUMBER_LIKE).fullmatch(text) is not None
 
 
@@ -94,16 +94,16 @@ class NumberStyle:
     # The columns in which the mark in a number such as 5,125 is a thousands separator.
     thousands_columns: frozenset[str] = frozenset()
     levels: tuple[AnswerScale, ...] = ()
-    # The code of each folded word, for each column that holds answers on a scale.
+    # The code of each normalized word, for each column that holds answers on a scale.
     level_codes: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     # The columns of `level_codes` whose sampled rows are empty, so that they may hold plain numbers after all.
     maybe_levels: frozenset[str] = frozenset()
-    # The folded names of the columns whose numbers are never answers: weights, and a model's uncoded variables.
+    # The normalized names of the columns whose numbers are never answers: weights, and a model's uncoded variables.
     quantities: frozenset[str] = frozenset()
 
     @cached_property
     def level_words(self) -> set[str]:
-        """The folded words of every scale. A word such as None is an answer, and not missing, unless --na lists it."""
+        """Every scale's normalized words. A word such as None is an answer, and not missing, unless --na lists it."""
         return words_of(self.levels) - set(map(normalize_answer, self.na))
 
     @property
@@ -132,7 +132,10 @@ class NumberStyle:
         return is_number_like(text) or (bool(self.levels) and normalize_answer(text) in self.level_words)
 
     def infer_decimal(self, cells: Iterable[str]) -> "NumberStyle":
-        """Return the style with the decimal mark that most of the cells prove, or else with the default mark."""
+        """Return the style with the decimal mark that most of the cells prove, or else with the default mark.
+
+        A mark that is set already is kept. The mark stays None if no cell has one, or if no default settles the cells.
+        """
         if self.decimal:
             return self
         votes = {".": 0, ",": 0}

@@ -130,8 +130,8 @@ def open_source(
 ) -> Source:
     """Return the one source that the files, or the Arrow table, make under these options.
 
-    `matrix` says that text is a printed matrix. `exclude` may name columns that --transpose must not take as
-    observations.
+    `data` lists files or folders, or is empty for standard input. `matrix` says that text is a correlation or
+    covariance matrix, as for --matrix. `exclude` may name columns that --transpose must not take as observations.
     """
     if isinstance(data, pa.Table):
         from dimred_cli.readers.tables import open_table
@@ -194,7 +194,7 @@ def _require_levels_in_use(sources: Sequence[Source], options: Options) -> None:
 
 
 def _open_paths(paths: list[str], options: Options, matrix: bool) -> list[Source]:
-    """Return a source for each path, which may be a file, a folder or "-" for standard input."""
+    """Return a source for each file, folder or "-" (standard input). Raise if one is repeated, or "-" is a terminal."""
     if paths.count(STANDARD) > 1:
         raise UsageError("Standard input ('-') can be given only once.")
     if STANDARD in paths and (sys.stdin is None or sys.stdin.isatty()):
@@ -212,7 +212,8 @@ def _open_paths(paths: list[str], options: Options, matrix: bool) -> list[Source
 def _open_location(location: Location, options: Options, matrix: bool, seen: dict[Location, Location]) -> Source:
     """Return a file or a folder as a source.
 
-    `seen` maps each real file that has been opened to the path that led to it, so that no file is counted twice.
+    `seen` maps each real file that has been opened to the path that led to it. A file in it already raises DataError.
+    Of a folder, only the Parquet files are read.
     """
 
     def open_once(file: Location) -> Source:
@@ -232,7 +233,7 @@ def _open_location(location: Location, options: Options, matrix: bool, seen: dic
 
 
 def _open_file(location: Location, options: Options, matrix: bool) -> Source:
-    """Return one file or pipe as a source, through the reader for its format."""
+    """Return one file or pipe as a source, through the reader for its format. Raise DataError if it does not exist."""
     if not location.exists():
         hint = suggestion(location.name, location.sibling_names()) or " Check the path."
         raise DataError(f"{location} does not exist.{hint}")

@@ -329,7 +329,10 @@ def open_arrow_pipe(location: Location, options: Options) -> Source:
 
 
 def find_parquet_files(folder: Location) -> list[tuple[Location, dict[str, str | None]]]:
-    """Return the Parquet files at any depth in a folder, each with the values from its `key=value` folders."""
+    """Return the Parquet files at any depth in a folder, each with the values from its `key=value` folders.
+
+    Raise DataError if there are none, or if the folder is in or holds a table with a log, such as Delta Lake's.
+    """
     _refuse_logged_table(folder)
     # The folder may be one partition of a table, or the folder of its data.
     above = folder.resolve()

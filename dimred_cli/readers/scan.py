@@ -147,7 +147,7 @@ def _run_tasks(
 
 
 def _split_into_tasks(chunks: Iterable[Chunk], whole_runs: bool) -> Iterator[_Task]:
-    """Yield a task for each run of chunks, or unless `whole_runs` for each chunk. This decides where runs end."""
+    """Yield a task for each chunk, or with `whole_runs` for each run: consecutive chunks that are summed together."""
     in_earlier_runs = in_this_run = 0
     members = []
     for chunk, following in pairwise(chain(chunks, [None])):

@@ -100,7 +100,7 @@ class Selector:
         return name
 
     def many(self, selections: Iterable[str], flag: str) -> dict[str, bool]:
-        """Return the selected names in the order given, each with whether it was named and not merely matched."""
+        """Return the selected names in order, each with whether it was named or only matched. Raise for no match."""
         selected: dict[str, bool] = {}
         for selection in selections:
             for item in self._split(selection, flag):
@@ -153,7 +153,7 @@ class Selector:
         return items
 
     def _by_name(self, item: str, flag: str) -> str | None:
-        """Return the column with exactly this name, or else the only one that differs in case, or else None."""
+        """Return the column of this name, else one that differs in case, else None. Raise UsageError if several do."""
         item = clean_text(item)
         if item in self._positions:
             return item
@@ -176,7 +176,10 @@ class Selector:
         return []
 
     def _by_numeric_range(self, item: str, flag: str) -> list[str]:
-        """Return the columns whose names are numbers within a range such as 950:1550. The ends need not be columns."""
+        """Return the columns whose names are numbers within a range such as 950:1550. The ends need not be columns.
+
+        Raise UsageError if some names are numbers but none is in the range, or if the matches have different units.
+        """
         ends = [quantity for end in item.split(":") if (quantity := _parse_quantity(end))]
         if item.count(":") != 1 or len(ends) != 2:
             return []
@@ -244,7 +247,7 @@ def mentions_element(items: Iterable[str], vector: str) -> bool:
 
 
 def read_list_file(path: str, flag: str) -> list[str]:
-    """Return the non-blank lines of the file that `flag` names as @FILE."""
+    """Return the non-blank lines of the UTF-8 file that `flag` names as @FILE, or raise UsageError."""
     try:
         with _list_location(path).open() as file:
             text = file.read().decode("utf-8-sig")

@@ -44,7 +44,7 @@ class Line(NamedTuple):
 
 
 def read_lines(path: str, flag: str, required: Sequence[str], encoding: str | None) -> list[Line]:
-    """Return the rows of the table that `flag` names, whose header must have the `required` names in any case."""
+    """Return the rows of the table that `flag` names. Raise DataError if a `required` name, in any case, is absent."""
     source = open_source([path], Options(encoding=side_encoding(Location(path), encoding)), Executor(1))
     names = tuple(column.name for column in source.metadata.columns)
     if not set(required) <= {name.lower() for name in names}:
@@ -73,7 +73,8 @@ def variable_labels(
 ) -> dict[str, str]:
     """Return the variable label of each column that has one, from the data file or from --codebook.
 
-    A label in the codebook replaces the data file's label, and an empty one removes it.
+    A label in the codebook replaces the data file's label, and an empty one removes it. A label that only repeats the
+    name is left out. A codebook that names none of the columns raises DataError.
     """
     labels = {column.name: column.variable_label for column in columns}
     if codebook:
@@ -89,7 +90,7 @@ def variable_labels(
 
 
 def _read_codebook(location: Location, encoding: str | None) -> dict[str, str]:
-    """Return the label that a codebook gives to each variable."""
+    """Return the label that a codebook gives to each variable. Raise DataError if it gives one two different labels."""
     labels: dict[str, str] = {}
     for line in read_lines(location.path, "--codebook", ("variable", "label"), encoding):
         variable = line.cells["variable"]

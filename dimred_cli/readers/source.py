@@ -194,6 +194,7 @@ class Request:
         """Return the number of rows for a chunk of `width` columns.
 
         A chunk has about `CHUNK_CELLS` cells, or up to ten times as many if it needs them to reach `CHUNK_ROWS` rows.
+        The elements of lists count as cells and may make a chunk larger. The result never exceeds `max_rows`.
         """
         width = max(width + self.list_width, 1)
         min_rows = min(CHUNK_ROWS, 10 * CHUNK_CELLS // width)
@@ -253,7 +254,7 @@ class Chunk(ABC):
 
     @property
     def load(self) -> int:
-        """The number of ordinary chunks that this one counts as, when chunks are grouped into runs for summing.
+        """The number of ordinary chunks that this one counts as, when `scan.py` groups chunks for partial sums (runs).
 
         A chunk with a load of 0 is always in the same run as the next chunk.
         """
@@ -326,7 +327,7 @@ class Source(ABC):
         return replace(self, metadata=replace(self.metadata, **changes))
 
     def kept_rows(self) -> Array | slice:
-        """Return the positions of the input rows that --where keeps, so that outputs can take a data frame's index."""
+        """Return the positions of the input rows that --where keeps, which takes a pass, or a slice of all rows."""
         return slice(None)
 
     def expect_replay(self) -> None:

@@ -128,7 +128,8 @@ def _to_strings(series: "pd.Series") -> pa.Array:
 def convert_dates(column: pa.Array, kind: str, display_format: str | None) -> pa.Array:
     """Return a numeric column as dates or times if its display format is one for those, and otherwise unchanged.
 
-    `kind` is the file's format: "sav", "dta" or "sas7bdat". A period, such as a month, becomes its first day.
+    `kind` is the file's format: "sav", "dta" or "sas7bdat". A period, such as a month, becomes its first day. Times of
+    day, durations, numbers such as a weekday, and a column with an impossible date become dictionary-encoded text.
     """
     if not (pa.types.is_floating(column.type) or pa.types.is_integer(column.type)):
         return column

@@ -86,9 +86,9 @@ def encoding_error(place: str, encoding: str | None) -> DataError:
 
 
 def side_encoding(location: Location, encoding: str | None) -> str | None:
-    """Return the encoding for a side table such as --labels: None if it is evidently UTF-8, or else the data's.
+    """Return the encoding of a file such as --labels: None if it begins as non-ASCII UTF-8, and otherwise `encoding`.
 
-    --encoding describes the data, while a side table may be one that dimred wrote, and dimred always writes UTF-8.
+    --encoding describes the data, while the other file may be one that dimred wrote, and dimred always writes UTF-8.
     """
     start = location.first_bytes().rpartition(b"\n")[0]
     return None if not start.isascii() and first_invalid_line(start) is None else encoding
@@ -108,7 +108,7 @@ class TextStream(ABC):
         """Yield the text from its start, in blocks of about `READ_BYTES`."""
 
     def head(self, lines: int) -> tuple[bytes, bool]:
-        """Return the start of the text, with at least this many lines, and whether that is the whole text."""
+        """Return the start of the text, and whether it is the whole. It has at least `lines` lines, or else 64 MB."""
         blocks, is_complete = _first_blocks(self.parts(), lines)
         return b"".join(blocks), is_complete
 
@@ -147,7 +147,7 @@ class InMemoryText(TextStream):
 
 
 class PipedText(TextStream):
-    """Text from a pipe. Its head stays in memory, and the rest is copied to a file while a replay is expected."""
+    """Text from a pipe. Its start stays in memory, and the rest is copied to a file while another pass is expected."""
 
     def __init__(self, name: str, pipe: Iterator[bytes], refusal: str | None = None) -> None:
         super().__init__(name)
@@ -282,7 +282,7 @@ def _read_as_utf8(
 
 
 def _first_blocks(blocks: Iterable[bytes], lines: int) -> tuple[list[bytes], bool]:
-    """Return enough of the first blocks to hold this many lines, and whether they are all the blocks."""
+    """Return the first blocks, enough for `lines` lines or for twice `MAX_LINE_BYTES`, and whether they are all."""
     taken = []
     lines_taken = 0
     for block in blocks:

@@ -87,7 +87,7 @@ class SkippedRows(NamedTuple):
 
 
 def open_table(table: pa.Table, name: str, options: Options) -> Source:
-    """Return an Arrow table as a source, which messages call by `name`."""
+    """Return an Arrow table as a source, which messages call by `name`. Raise DataError if it has no columns."""
     if not table.num_columns:
         raise DataError(f"{name} has no columns.")
     end = max(0, len(table) - options.skip_footer)
@@ -111,7 +111,10 @@ def read_metadata(name: str, schema: pa.Schema, rows: int, head: Head, options: 
 
 
 def find_skipped_rows(name: str, width: int, rows: int, head: Head, options: Options) -> SkippedRows:
-    """Return the first rows to skip in a table without header lines: as many as asked, or those that a model knows."""
+    """Return the first rows to skip in a table without header lines: as many as asked, or those that a model knows.
+
+    `rows` counts the rows above any footer. --header-rows raises UsageError, since such a table has no use for it.
+    """
     if options.header_rows:
         raise UsageError(f"--header-rows is for text and workbooks, and {name} has no header lines. Leave it out.")
     count = options.skip_after_header
@@ -223,7 +226,7 @@ def _vector_type(stored: pa.DataType) -> pa.DataType | None:
 
 
 def _passthrough_type(stored: pa.DataType) -> pa.DataType:
-    """Return the type in which a column is passed through to row tables: its own if every format can write that."""
+    """Return the type in which a column is copied to outputs: its own if primitive or decimal, and otherwise string."""
     is_plain = pa.types.is_primitive(stored) or pa.types.is_decimal(stored)
     return stored if is_plain and not pa.types.is_null(stored) else pa.string()
 
@@ -324,7 +327,7 @@ def row_place(name: str, first: int, row: int, column: str | None = None) -> str
 
 
 def cast_passthrough(array: pa.Array, kind: pa.DataType) -> pa.Array:
-    """Return the array cast to `kind`, its column's type, from which one of several input files may differ."""
+    """Return an input column that outputs copy, cast to the type `kind`, since input files may differ in type."""
     return array if array.type == kind else as_text(array).cast(kind)
 
 

@@ -176,7 +176,11 @@ class TransposedSource(Source):
 
 
 def transpose(source: Source, options: Options, exclude: Sequence[str]) -> Source:
-    """Return the source transposed, without the columns that `exclude` lists. It is read here, once and whole."""
+    """Return the source transposed, without the columns that `exclude` lists. It is read here, once and whole.
+
+    The first column names the variables. The columns of --samples become the rows, by default the numeric ones that are
+    not annotations such as a gene's length, and DataError is raised if there are none. `exclude` takes exact names.
+    """
     original = source.metadata
     name = original.name
     excluded = {item.strip() for selection in exclude for item in selection.split(",")}
@@ -251,7 +255,7 @@ def _exclude_unassigned_reads(column: Column) -> Column:
 
 
 def _read_whole(source: Source, samples: tuple[str, ...], executor: Executor) -> list[_FileBatch]:
-    """Return the source's first column and its `samples` columns in compressed batches, checking memory on the way."""
+    """Return the first column and the `samples` columns in compressed batches. Raise if they are empty or too large."""
     name = source.metadata.name
     request = Request(texts=(source.metadata.columns[0].name, *samples))
     batches = []

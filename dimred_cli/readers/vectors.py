@@ -101,7 +101,11 @@ class VectorSource(Source):
 
 
 def expand_lists(source: Source, names: Collection[str]) -> Source:
-    """Return the source with each of the named list columns followed by a numeric column for each of its elements."""
+    """Return the source with each of the named list columns followed by a numeric column for each of its elements.
+
+    The source is read as far as each column's first list that has values, which sets the length. Raise DataError if
+    there is no such list, or if an element's name is a column's already.
+    """
     metadata = source.metadata
     vectors = []
     columns = []
@@ -121,7 +125,7 @@ def expand_lists(source: Source, names: Collection[str]) -> Source:
 
 
 def _measure_vector(source: Source, name: str, list_type: pa.DataType) -> _Vector:
-    """Return a list column with the length of its first list that has values, reading only as far as that list."""
+    """Return a list column with the length of its first non-empty list. Raise DataError for none, or a huge one."""
     rows = 0
     # In every format, a remote request reads nothing ahead of what is asked for.
     for chunk in source.chunks(Request(texts=(name,), list_width=_ASSUMED_LENGTH, remote=True)):
@@ -144,7 +148,7 @@ def _measure_vector(source: Source, name: str, list_type: pa.DataType) -> _Vecto
 
 
 def _cast_lists(raw: RawBatch, name: str, list_type: pa.DataType) -> pa.Array:
-    """Return a batch's list column cast to `list_type`, from which one of several input files may differ."""
+    """Return a batch's list column cast to `list_type`, since files may differ in type, or raise DataError."""
     column = raw.table[name]
     lists = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     if isinstance(lists, pa.ExtensionArray):

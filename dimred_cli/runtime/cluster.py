@@ -86,7 +86,10 @@ class Cluster:
         return threads
 
     def check_workers(self, sizes: dict[str, int]) -> None:
-        """Raise DataError if a machine has another dimred or Python, or a worker lacks one of these files."""
+        """Raise DataError if a machine has another dimred or Python, or a worker lacks one of these files.
+
+        `sizes` has each file's size in bytes, by path. A file of another size counts as lacking.
+        """
         with self.translating_errors():
             self.wait_for_workers()
             installed = self.client.get_versions(packages=[_PACKAGE])
@@ -152,7 +155,7 @@ class Cluster:
         return outcomes
 
     def _connect(self) -> distributed.Client:
-        """Return a Dask client that is connected to the scheduler, or raise DataError with the cause."""
+        """Return a connected Dask client. Raise UsageError for a malformed address, and DataError for other faults."""
         # Dask recovers from a lost worker by itself, and any other failure gets one message from dimred.
         for name in ("distributed", "distributed.client"):
             logging.getLogger(name).setLevel(logging.CRITICAL + 1)

@@ -82,7 +82,7 @@ class Executor:
         self.close()
 
     def workers(self, bytes_each: float = 0) -> int:
-        """Return how many items to work on at once: as many as `threads`, the cores and the memory all allow."""
+        """Return how many items to work on at once: as many as `threads`, cores and memory allow, but at least 1."""
         cores = usable_cores()
         fit_in_memory = _SHARE_OF_MEMORY * usable_memory() / max(bytes_each, 1)
         return max(1, int(min(self.threads or cores, cores, fit_in_memory)))
@@ -197,6 +197,7 @@ def forked_map(work: Callable[[int], Output], numbers: range, workers: int) -> G
     """Yield `work(number)` for each number, in order, computed in forked processes.
 
     The children inherit `work` and its data, so only the outputs must pickle. An error or a signal kills the children.
+    A child that is killed from outside raises DataError. If no pool can be made, the work runs serially here.
     """
     import multiprocessing
     from concurrent.futures import ProcessPoolExecutor

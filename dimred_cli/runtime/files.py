@@ -75,7 +75,7 @@ class FileVersion:
             return open(self.path, "rb")
 
     def open_for_arrow(self) -> "AbstractContextManager[pa.NativeFile]":
-        """Open the file as an Arrow file, which is read without the GIL. Raise OSError if it is unreadable."""
+        """Open the file for Arrow to read without the GIL. Raise DataError if it has changed, OSError if unreadable."""
         import pyarrow as pa
 
         self.check()
@@ -110,7 +110,7 @@ def verifying_inputs(earlier: Iterable[FileVersion] = ()) -> Iterator[set[FileVe
 
 
 def verify_at_end(version: FileVersion) -> None:
-    """Have the enclosing block that collects remote files, if there is one, verify this version when it ends."""
+    """Have the enclosing `verifying_inputs` block, if there is one, verify this version when the block ends."""
     _opened_versions.get(set()).add(version)
 
 

@@ -172,7 +172,8 @@ class Location:
     def walk(self) -> _Walk:
         """Yield every file and folder under this folder, sorted, each with the parts of its relative path.
 
-        Links are followed. Metadata such as _SUCCESS and hidden files are skipped.
+        Links are followed, and a folder that is reached twice raises DataError, as does a broken link. Pipes are
+        skipped, and so are names that begin with . or _, such as _SUCCESS, unless they contain =.
         """
         return _walk(self, (), {})
 
@@ -358,7 +359,7 @@ def refuse_credentials(text: str) -> None:
 
 
 def _is_s3_url(path: str) -> bool:
-    """Return whether a path is an s3:// URL. Raise UsageError for any other URL, and for one that names no object.
+    """Return whether a path is an s3:// URL. Raise UsageError for any other URL, and for a malformed bucket or key.
 
     No message repeats a URL that may contain access keys.
     """

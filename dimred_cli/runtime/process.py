@@ -83,7 +83,7 @@ def deferring_signals() -> Iterator[None]:
 
 
 def before_fork(release: Callable[[], None]) -> None:
-    """Have `release` called before every fork, to drop something that no child may inherit."""
+    """On Linux, have `release` called before every fork, to drop something that no child may inherit."""
     if sys.platform == "linux":
         os.register_at_fork(before=release)
 
@@ -146,12 +146,12 @@ def usable_memory() -> float:
 
 
 def has_memory(values: float) -> bool:
-    """Return whether this many float64 values fit in the memory that one computation may use."""
+    """Return whether this many float64 values fit in `_SHARE_OF_MEMORY` of the limit. Memory in use is not counted."""
     return _BYTES_PER_VALUE * values <= _SHARE_OF_MEMORY * usable_memory()
 
 
 def require_memory(values: float, work: str, remedy: str) -> None:
-    """Raise Unavailable unless this many float64 values fit in memory. The message names the `work` and a `remedy`."""
+    """Raise Unavailable unless `has_memory` for this many float64 values. The message names `work` and `remedy`."""
     if not has_memory(values):
         raise Unavailable(
             f"{work} needs about {size_in_words(_BYTES_PER_VALUE * values)} of memory, and this process may use "

@@ -72,7 +72,7 @@ def is_object(url: str) -> bool:
 
 
 def is_prefix(url: str) -> bool:
-    """Return whether a URL names a bucket, or a folder with something in it."""
+    """Return whether a URL names a bucket, or a folder with something in it. A missing bucket raises StorageError."""
     return bool(list_folder(url)) or "/" not in _path_of(url)
 
 
@@ -115,7 +115,10 @@ def _cached_siblings(url: str) -> Listing | None:
 
 
 def _fetch_listings(url: str, recursive: bool) -> dict[str, Listing]:
-    """Request the listing of a folder, and if `recursive` those of the folders under it, and return them by path."""
+    """Request the listing of a folder, and if `recursive` those of the folders under it, and return them by path.
+
+    Raise StorageError for a missing bucket and, if `recursive`, for a key that cannot be a path in a tree of folders.
+    """
     filesystem = _filesystem_for(url)
     with _translating_errors("read", url):
         entries = filesystem.get_file_info(fs.FileSelector(_path_of(url), allow_not_found=True, recursive=recursive))
@@ -234,7 +237,7 @@ class ObjectVersion(FileVersion):
         return state.start
 
     def _fetch(self, offset: int, size: int) -> bytes:
-        """Request a range of bytes that lies within the object."""
+        """Request a range of bytes within the object. Raise DataError if fewer arrive, since the object has changed."""
         if size <= 0:
             return b""
         with self._borrow_handle() as handle:
@@ -456,7 +459,7 @@ before_fork(_state_of.cache_clear)
 
 
 def _settings_for(url: str) -> _Settings:
-    """Return the settings that the environment gives, with the bucket's region looked up if Amazon's is unset."""
+    """Return the environment's settings. An unset region is looked up at Amazon, or raises UsageError under a proxy."""
     endpoint = _endpoint()
     region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
     proxy = _proxy_for(endpoint or "https://s3.amazonaws.com")
@@ -468,7 +471,7 @@ def _settings_for(url: str) -> _Settings:
 
 
 def _endpoint() -> str | None:
-    """Return the server's URL from the environment, or None for Amazon's."""
+    """Return the server's URL from the environment, or None for Amazon's. Raise UsageError if the URL is malformed."""
     endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
     if endpoint and not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w./-]*)?", endpoint):
         raise UsageError("AWS_ENDPOINT_URL and AWS_ENDPOINT_URL_S3 take https://HOST:PORT or http://HOST:PORT alone.")

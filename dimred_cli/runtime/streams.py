@@ -91,7 +91,7 @@ def shows_colour(stream: TextIO) -> bool:
 
 
 def temporary_folder() -> str:
-    """Return the folder of temporary files, for a message. Python leaves it unset if it could write to no folder."""
+    """Return the temporary folder's path for a message, or the words "a temporary folder" if Python has found none."""
     return tempfile.tempdir or "a temporary folder"
 
 

@@ -58,7 +58,7 @@ def is_locked(path: str, access: int) -> bool:
 
 @contextmanager
 def lock_folder(folder: str, timeout_seconds: float) -> Iterator[None]:
-    """Hold a mutex that is named after the folder during the block, since Windows cannot lock a folder itself."""
+    """Hold a mutex named after the folder, since Windows cannot lock one. After a timeout, go on without the mutex."""
     digest = hashlib.sha256(os.fsencode(os.path.normcase(folder))).hexdigest()
     mutex = HANDLE(_kernel.CreateMutexW(None, False, f"Global\\dimred-{digest}"))
     try:
