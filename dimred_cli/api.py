@@ -36,7 +36,7 @@ class Result:
         self.summary: dict[str, Any] = {name: plain(value) for name, value in result.summary.items()}
         #: Each has a stable `code` and a `message`.
         self.warnings = warnings
-        #: None after `select_k`, `apply` or `matrix=True`.
+        #: None after `select_k`, `summarize`, `apply` or `matrix=True`.
         self.model = Model(result.model, array_width) if isinstance(result.model, FittedModel) else None
 
     def __repr__(self) -> str:
@@ -130,7 +130,7 @@ def _signature(command: str, *leading: str) -> Signature:
 
 
 def _function(command: str, returned: type[Returned], purpose: str) -> Callable[..., Returned]:
-    """Return the Python function of a command, which takes the data and then the command's flags as keywords."""
+    """Return a command's Python function, whose result has the class `returned`. `purpose` begins its docstring."""
     name = command.replace("-", "_")
 
     def analysis(data: object, *extra: object, **keywords: object) -> Returned:

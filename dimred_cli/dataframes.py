@@ -57,7 +57,7 @@ class Tables(Mapping[str, pd.DataFrame]):
         return f"<tables: {', '.join(self)}>"
 
     def _small_table(self, name: str) -> pd.DataFrame:
-        """Return a table that the result can make without reading the rows again."""
+        """Return a table other than a row table. A few, such as `descriptives` and `box-m`, may read the rows again."""
         table = self.result.table(name)
         return pd.DataFrame(dict(zip(table.names, table.columns)))
 
@@ -179,7 +179,7 @@ def _read_arrow_stream(data: object) -> pa.Table:
 def _with_target(
     source: list[str] | pa.Table, index: pd.Index | None, target: object, options: Options
 ) -> tuple[pa.Table, str]:
-    """Return the table with the target's values as a column, and that column's name."""
+    """Return the table with the target's values as a column, and its name. Raise if they cannot be paired with rows."""
     if not isinstance(source, pa.Table) or options.transpose:
         raise UsageError("With files, summaries or transpose, target must be a column's name. Join values with labels.")
     column = _target_column(target)

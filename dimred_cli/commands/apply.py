@@ -115,7 +115,10 @@ def _preprocessor_for_new_rows(model: Model, options: Options) -> Preprocessor:
 
 
 def _schema_for_new_rows(run: Run, model: Model) -> Schema:
-    """Return the model's schema for the new rows, with their number style and their columns to pass through."""
+    """Return the model's schema for the new rows, with their number style and their columns to pass through.
+
+    Raise DataError if a confusion table is requested, and the rows lack the target or the classes are too many.
+    """
     metadata = run.metadata
     target = next((column for column in metadata.columns if column.name == model.schema.target), None)
     is_numeric = False
@@ -164,7 +167,7 @@ def _limit_warnings(model: PcaModel) -> Iterator[AnalysisWarning]:
 def _check_scored(
     model: Model, scored: ScoreStatistics, missing: str | None, source_name: str
 ) -> list[AnalysisWarning]:
-    """Return warnings about rows that got no result and classes that are new, or raise if no row could be scored."""
+    """Return warnings of unknown classes and, without --missing, of unscored rows. Raise if no row was scored."""
     where = describe_missing(model.variables, scored.missing)
     policy = "mean" if model.preprocessor.covariance is None else "em"
     if not scored.scored and missing == "em":

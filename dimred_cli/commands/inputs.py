@@ -56,12 +56,12 @@ class Run:
 
     @property
     def noise_line(self) -> NoiseLine:
-        """Return when the fit should work out the scree plot's line of noise. A figure always has one."""
+        """Return when the fit should compute the scree plot's eigenvalues of noise: always, if the plot is drawn."""
         return "always" if "scree" in self.requested.all_figures else "if cheap"
 
     @property
     def measures_associations(self) -> bool:
-        """Return whether the scoring pass should relate the scores to the columns that describe the rows."""
+        """Return whether the scoring pass should compute the R² of the scores with columns such as the target."""
         options = self.options
         if "associations" in self.unavailable or "associations" not in COMMANDS[options.command].catalogue.named:
             return False
@@ -142,7 +142,7 @@ def summarize_for_saving(run: Run) -> Summary:
 def load_summaries(
     data: Sequence[str] | pa.Table, given: Iterable[Summary], options: Options
 ) -> tuple[Sequence[str] | pa.Table, list[Summary]]:
-    """Return the data without the paths of saved summaries, and those summaries loaded, after any that were given."""
+    """Return the data without the paths of summaries, and the `given` and loaded summaries. `apply` refuses any."""
     summaries = list(given)
     paths = [path for path in data if _is_summary(Location(path))] if isinstance(data, Sequence) else []
     if (paths or summaries) and options.command == "apply":
@@ -162,7 +162,7 @@ def open_rows(
     model: Model | None,
     summaries: Sequence[Summary],
 ) -> Source:
-    """Return the one source that the data makes, having checked it against any model or summaries that it goes with."""
+    """Return the data as one source, or raise if it does not suit --scheduler, the model or the summaries."""
     source = open_source(data, options, executor, matrix=options.matrix, exclude=options.exclude)
     metadata = source.metadata
     if executor.remote and not metadata.file_versions:

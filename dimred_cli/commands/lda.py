@@ -56,7 +56,7 @@ def run(run: Run) -> Result:
 
 
 def _class_scatters(run: Run, data: Dataset, fit: LdaFit) -> dict[str, Callable[[], ClassScatters]]:
-    """Return a function that gives each class's own scatter, for each table that needs those. They take a pass."""
+    """Return by table a function that gives each class's scatter. A table requested by name takes its pass now."""
     measuring = partial(_class_statistics_function, fit, data.weight_scale)
     if named := [name for name in CLASS_COVARIANCE_TABLES if name in run.requested.tables]:
         scatters = data.rows.collect(measuring("box-m" in named), _LABEL)

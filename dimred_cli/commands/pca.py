@@ -59,7 +59,10 @@ def run(run: Run) -> Result:
 
 
 def _read_input_and_leading_components(run: Run, truncation: Truncation) -> tuple[FitInput, LeadingComponents | None]:
-    """Return the input, with its leading components if the first pass kept only the variances."""
+    """Return the input, with its leading components if the first pass kept only the variances, or else with None.
+
+    If they were found alone only for speed, and prove inexact, the input is read again for the whole matrix.
+    """
     given = read_input(run, truncation, partial(_may_measure_limits, run))
     if not given.data or not given.data.summary.statistics.variances:
         return given, None

@@ -52,7 +52,8 @@ def run_command(
 ) -> Result:
     """Return the result of `options.command`, having written each named row table to its sink.
 
-    `data` is a table, or the paths of data files and summaries. Without any, standard input is read.
+    `data` is a table, or the paths of data files and summaries. With neither paths nor `summaries`, standard input is
+    read. `is_array` says that the table was a NumPy array. `may_fork` allows child processes as well as threads.
     """
     with verifying_inputs() as remote_inputs:
         data, summaries = load_summaries(data, summaries, options)

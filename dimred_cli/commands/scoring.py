@@ -56,9 +56,10 @@ def score_fitted_rows(
     classifier: Classifier | None = None,
     wider: Model | None = None,
 ) -> Scored:
-    """Score the fitted rows if some output needs that, and write the row tables.
+    """Score the fitted rows if some output needs that, and write the row tables. Summaries and --matrix have no rows.
 
-    `wider` has further axes, for figures.
+    `wider` is the model with extra axes that only a figure shows. Raise DataError if an output that is requested by
+    name cannot be made, as when no row is complete.
     """
     if run.source is None or data is None or model is None:
         return Scored()
@@ -112,9 +113,9 @@ def complete_result(result: Result, run: Run, data: Dataset | None, model: Model
 
 
 def screening_tables(run: Run, schema: Schema, columns: ColumnMoments | None) -> Tables:
-    """Return the tables that describe each variable.
+    """Return the functions that make the `descriptives` and `frequencies` tables.
 
-    They take a pass of their own unless `columns` has all they need.
+    Each takes a pass of its own unless `columns` has the counts of the values.
     """
     source = None if columns and columns.value_counts is not None else run.source
     return {name: partial(_screening_table, name, schema, columns, source, run.options) for name in SCREENING_TABLES}
@@ -168,9 +169,10 @@ def figure_sampler(run: Run, model: Model, wider: Model | None = None) -> Sample
 
 
 def columns_to_associate(run: Run, model: Model, data: Dataset | None = None) -> AssociationColumns | None:
-    """Return what relates the scores to the columns that describe the rows, or None.
+    """Return the columns of the `associations` table: the target, categories, and those of --keep and --labels.
 
-    `data` is given for fitted rows.
+    The result is None if the table is not wanted or has no column; the latter raises UsageError if it is requested by
+    name. `data` is given for fitted rows.
     """
     if not run.measures_associations:
         return None
@@ -228,7 +230,7 @@ def _check_no_scores_are_named(run: Run, model: Model) -> None:
 
 
 def _write_row_table(source: Source, scorer: Scorer, options: Options, name: str, sink: RowSink[Any]) -> Array | slice:
-    """Write one row table to a sink, and return which rows of a table in memory it has."""
+    """Write one row table to a sink, in a new pass, and return the positions of the input rows that --where keeps."""
     with open_executor(options.threads, options.scheduler) as executor:
         score_rows(source, scorer, [(name, sink)], executor)
     return source.kept_rows()
@@ -246,7 +248,7 @@ def _screening_table(
 
 
 def _square_table(make: Callable[[], Table], p: int) -> Table:
-    """Return a table of p variables by p, if there is room. A fit to wide data forms no such matrix by itself."""
+    """Return the p × p table that `make` builds, or raise Unavailable if it is past the limit or the memory."""
     require_square(p, "A table of every pair", "Choose fewer with --columns.")
     return make()
 

@@ -95,7 +95,7 @@ def _reference_from_model(model: Model, title: str, command: str) -> Reference:
 
 
 def _as_table(given: object) -> pa.Table:
-    """Return the loadings that the Python API was given as an Arrow table, with a frame's index as `variable`."""
+    """Return a frame of loadings as an Arrow table, with its index as `variable`. Raise UsageError for other types."""
     import pandas as pd
 
     from dimred_cli.readers.spss import frame_to_table
@@ -109,7 +109,7 @@ def _as_table(given: object) -> pa.Table:
 
 
 def _reference_from_table(table: str | pa.Table, title: str, encoding: str | None) -> Reference:
-    """Return the reference in a table, or in the file at a path, with a row for each variable."""
+    """Return the --align-to loadings in a table or a file, or raise DataError. `title` names the table in messages."""
     header, lines = read_loadings(table, title, encoding)
     names = tuple(name for name in header if name.lower() != "variable")
     if not names or not lines:
@@ -129,7 +129,7 @@ def _reference_from_table(table: str | pa.Table, title: str, encoding: str | Non
 
 
 def _parse_loadings(line: Line, names: Sequence[str]) -> list[float]:
-    """Return one line's loadings in the columns `names`, with NaN for an empty cell."""
+    """Return one line's loadings in the columns `names`, with NaN for an empty cell. Raise DataError for other text."""
     numbers = []
     for name in names:
         cell = line.cells[name.lower()]

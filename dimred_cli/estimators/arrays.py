@@ -86,7 +86,10 @@ class _ArrayChunk(Chunk):
 def array_source(
     names: tuple[str, ...], values: Array, target: Array | None, weights: Array | None, options: Options
 ) -> ArraySource:
-    """Return checked arrays as a source. The target is read as classes unless it is to be predicted as a number."""
+    """Return the arrays as a source, or raise UsageError unless the target and the weights have a value for each row.
+
+    The target is read as classes for lda. Otherwise --task decides, and without it a numeric target is a quantity.
+    """
     if weights is None and options.sampling_weights:
         weights = np.ones(len(values))
     for name, column in ((WEIGHTS, weights), (TARGET, target)):
@@ -106,7 +109,7 @@ def array_source(
 
 
 def class_keys(classes: Array) -> list[str]:
-    """Return the label by which a fit knows each of these distinct classes."""
+    """Return each distinct class as normalised text, or raise DataError if one is blank or two become the same."""
     texts = [class_text(label) for label in classes.tolist()]
     keys = [LabelColumn(TARGET, None).tidy(text) for text in texts]
     if not all(keys) or len(set(keys)) < len(keys):
@@ -120,7 +123,7 @@ def class_text(label: object) -> str:
 
 
 def place_in_x(row: int, column: str | None = None) -> str:
-    """Return how a message names a row of X, given its position."""
+    """Return a text such as "X, row 8" for the row at a position from 0. `column` is ignored."""
     return f"X, row {row + 1}"
 
 

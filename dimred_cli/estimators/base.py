@@ -109,7 +109,10 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Attributes]):
         return self
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Add rows. The result is that of `fit` on all the rows so far, and is worked out when it is next used."""
+        """Add rows. The result is that of `fit` on all the rows so far, and is worked out when it is next used.
+
+        Parameters that need the rows themselves, such as `robust`, raise ValueError.
+        """
         with as_value_errors():
             options = self._checked_options(y, sample_weight, in_batches=True)
             if self.__sklearn_is_fitted__() and self._summary.statistics.complete.p != self.n_features_in_:
@@ -156,7 +159,7 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Attributes]):
 
     @property
     def mean_(self) -> Array:
-        """The mean of each column, after any `transforms`."""
+        """The mean of each column, after any `transforms`. With `robust`, a used column has its robust centre."""
         solution = self._solution
         columns = self._summary.statistics.columns
         assert columns
@@ -198,7 +201,7 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Attributes]):
 
     @property
     def _solution(self) -> Solution[Attributes]:
-        """Return the fit of the rows so far, working it out first if `partial_fit` has added rows."""
+        """Return the fit of the rows so far, solving it first after `partial_fit`, or raise NotFittedError."""
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit or partial_fit first.")
         if self._solved is None:
@@ -253,7 +256,7 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Attributes]):
         return options if options.command == "lda" or "target" in fold_rules(options) else replace(options, target=None)
 
     def _source(self, X: ArrayLike, y: ArrayLike | None, weights: ArrayLike | None, options: Options) -> ArraySource:
-        """Return the checked arrays as a source."""
+        """Return the checked arrays as a source. An unfitted estimator also records the columns' names."""
         is_first = not self.__sklearn_is_fitted__()
         values = self._checked_values(X, options, reset=is_first)
         if is_first:
@@ -267,7 +270,7 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Attributes]):
         return array_source(self._names, values, target, None if weights is None else np.asarray(weights), options)
 
     def _checked_values(self, X: ArrayLike, options: Options, reset: bool) -> Array:
-        """Return X as an array of floats, after scikit-learn's checks of its values and its columns."""
+        """Return X as floats, after scikit-learn's checks. `reset` records X's columns instead of comparing them."""
         finite = True if options.missing in (None, "error") else "allow-nan"
         columns = np.asarray(getattr(X, "columns", ()), dtype=object)
         if not reset and hasattr(self, "feature_names_in_") and np.array_equal(columns, self.feature_names_in_):

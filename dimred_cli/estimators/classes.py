@@ -93,7 +93,7 @@ class PCA(Estimator[PcaModel]):
         return np.where(self.support_, self._over_all_columns(self._solution.model.scale), 1)
 
     def inverse_transform(self, X: ArrayLike) -> Array:
-        """Return the rows that are reconstructed from the scores X, in the columns' own units."""
+        """Return the rows rebuilt from the scores X, in their own units. Row-wise `transforms` raise ValueError."""
         solution = self._solution
         model = solution.attributes
         chain = model.schema.transform
@@ -282,7 +282,7 @@ class LDA(ClassifierMixin, Estimator[_LdaAttributes]):
         return self
 
     def predict_proba(self, X: ArrayLike) -> Array:
-        """Return the posterior probabilities, with a row for each row of X and a column for each of `classes_`."""
+        """Return the posterior probabilities, rows by `classes_`. Missing values left unimputed raise ValueError."""
         scores = self._scores(X)
         unscored = np.isnan(scores).any(axis=1)
         if unscored.any():
@@ -293,7 +293,7 @@ class LDA(ClassifierMixin, Estimator[_LdaAttributes]):
         return self._by_class(self._solution.attributes.model.posteriors(scores))
 
     def predict(self, X: ArrayLike) -> Array:
-        """Return the most probable class of each row."""
+        """Return the most probable class of each row. Missing values left unimputed raise ValueError."""
         most_probable = self.predict_proba(X).argmax(axis=1)
         return self.classes_[most_probable]
 

@@ -1,1 +1,1 @@
-"""Steps 2 and 3. Each method has `options`, a pure `fit`, its `checks`, and a `report` that presents the fit."""
+"""The fits of each method, and the rules for k. A fit returns its warnings as values, and writes nothing."""

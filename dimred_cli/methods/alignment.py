@@ -75,7 +75,7 @@ class Alignment(NamedTuple):
 
     @property
     def factor_names(self) -> list[str]:
-        """Return each factor's name: that of its partner, or else a name such as F4 that the reference does not use."""
+        """Return each factor's name: that of its match in the reference, or else an unused name such as F4."""
         numbers = count(int((self.partners >= 0).sum()) + 1)
         unused = (f"F{number}" for number in numbers if f"F{number}" not in self.reference.names)
         return [name or next(unused) for name in self.partner_names]
@@ -119,7 +119,7 @@ def align_factors(pattern: Array, variables: Sequence[str], reference: Reference
 def align_to_target(pattern: Array, variables: Sequence[str], reference: Reference) -> Alignment:
     """Return the alignment of factors that were rotated to the reference, and so are in its order already.
 
-    The target's free cells are left out of the congruences.
+    The target's empty cells are left out of the congruences.
     """
     k = pattern.shape[1]
     target = reference.rows_for(variables)
@@ -138,7 +138,7 @@ def require_columns(reference: Reference, k: int) -> None:
 
 
 def standardized_target(reference: Reference, matrix: Matrix, k: int) -> Array:
-    """Return the target of a rotation as standardised loadings, variables by factors, with NaN in each free cell.
+    """Return the target of a rotation as standardised loadings, variables by factors, with NaN in each empty cell.
 
     Raise DataError if the target does not identify the rotation.
     """

@@ -51,9 +51,9 @@ def loading_intervals(data: Dataset, factors: Factors, count: int, executor: Exe
 
 
 def _distinct_rows(data: Dataset) -> tuple[Rows, Array]:
-    """Return the rows to draw from, and the number of copies of each.
+    """Return the distinct rows to draw from, and the number of copies of each. Sampling weights keep equal rows apart.
 
-    They are sorted by their hashes, so that neither shuffling the input nor merging its copies changes the draws.
+    The rows are sorted by their hashes, so that neither shuffling the input nor merging its copies changes the draws.
     """
     assert isinstance(data.rows, InMemoryRows)
     rows = stacked(data.rows.batches)
@@ -66,7 +66,7 @@ def _distinct_rows(data: Dataset) -> tuple[Rows, Array]:
 
 
 def _refit(data: Dataset, whole: Factors, rows: Rows, copies: Array, number: int) -> Array | None:
-    """Return one draw's loadings in the order and signs of the whole sample's, or None if the draw cannot be fitted."""
+    """Return the loadings of bootstrap draw `number`, in the order and signs of `whole`, or None if the fit fails."""
     # A draw's weights count copies, whatever the sample's weights are.
     options = replace(whole.options, sampling_weights=None)
     counts = np.random.default_rng([options.seed, number]).multinomial(round(copies.sum()), copies / copies.sum())

@@ -31,7 +31,10 @@ _MIN_MAP_STEPS = 40
 
 
 def auto_components(inputs: RuleInputs) -> RuleResult:
-    """Return the `auto` rule's k: by parallel analysis for correlations, and by a noise threshold for covariances."""
+    """Return the `auto` rule's k: by parallel analysis for correlations, and by a noise threshold for covariances.
+
+    Covariances whose eigenvalues fall smoothly get no more components than explain 95% of the variance.
+    """
     result = parallel_rule(inputs) if inputs.standardize else _auto_for_covariances(inputs)
     smaller = smaller_alternative(inputs.spectrum.values, result.k or 0)
     return replace(result, alternatives=(*smaller, *result.alternatives))
@@ -59,7 +62,7 @@ def variance_rule(inputs: RuleInputs) -> RuleResult:
 
 
 def kaiser_rule(inputs: RuleInputs) -> RuleResult:
-    """Return the number of eigenvalues above their mean (Kaiser 1960), or above --threshold times that mean."""
+    """Return the number of eigenvalues above their mean (Kaiser 1960), times --threshold if this rule is asked for."""
     mean = inputs.spectrum.trace / inputs.spectrum.size
     options = inputs.options
     # When select-k runs every rule, --threshold belongs to the variance rule.
@@ -104,7 +107,10 @@ def ekc_rule(inputs: RuleInputs) -> RuleResult:
 
 
 def map_rule(inputs: RuleInputs) -> RuleResult:
-    """Return the number of components whose removal leaves the minimum average partial correlation (Velicer 1976)."""
+    """Return the number of components whose removal leaves the minimum average partial correlation (Velicer 1976).
+
+    With many variables only the first components are tried, at least `_MIN_MAP_STEPS`, unless --max-k sets the limit.
+    """
     correlation = inputs.correlation
     spectrum = inputs.correlation_spectrum
     p = len(correlation)
@@ -129,7 +135,7 @@ def gavish_donoho_rule(inputs: RuleInputs) -> RuleResult:
 
 
 def smaller_alternative(eigenvalues: Array, k: int) -> list[Alternative]:
-    """Return the number of dimensions below k at which the scree plot drops most, or nothing if no drop is visible.
+    """Return as a list of one the count below k at which the scree plot drops most, or [] if no drop is visible.
 
     The first eigenvalue stands out whenever the dimensions correlate, so it counts only if no later one does.
     """

@@ -51,7 +51,7 @@ def target_rule(inputs: RuleInputs) -> RuleResult:
 
 
 def _target_rule_for_numbers(inputs: RuleInputs, folds: Folds) -> RuleResult:
-    """Return the `target` rule's result for a numeric target, by the mean squared error."""
+    """Return the `target` rule's result by mean squared error, or raise Unavailable for a constant or huge target."""
     target = quoted(folds.schema.target or "")
     if not 0 < tree_sum(folds.moments).total.diagonal[-1] < 1e200:
         raise Unavailable(f"{target} is constant, or too large to square")
@@ -67,9 +67,9 @@ def _target_rule_for_numbers(inputs: RuleInputs, folds: Folds) -> RuleResult:
 
 
 def _target_rule_for_classes(inputs: RuleInputs, folds: Folds) -> RuleResult:
-    """Return the `target` rule's result for classes.
+    """Return the `target` rule's result by the error rate, trying k up to --max-k or `_MAX_TRIED_FOR_CLASSES`.
 
-    Moments cannot count mistakes, so this takes a pass over the rows.
+    Moments cannot count mistakes, so this takes a pass. Raise Unavailable for one class, or a class for each row.
     """
     p = inputs.covariance.size
     max_k = inputs.options.max_k or _MAX_TRIED_FOR_CLASSES

@@ -92,7 +92,8 @@ def fit_fa(
     """Return the factor model R = ΛΦΛ′ + Ψ of a matrix, by choosing k and then extracting and rotating the factors.
 
     A published matrix has no `data`, and gives no model. `reference` is from --align-to, and `keys` are from --scales.
-    With `restarts`, an extraction that may have ended at a local optimum is repeated from random starts.
+    With `restarts`, an extraction that may have ended at a local optimum is repeated from random starts. Raise
+    DataError if the method cannot fit the matrix, as ml cannot fit a singular one, or if --k is too large.
     """
     covariance = matrix.covariance
     # The rules work on correlations wherever the solution does not depend on the units.

@@ -75,7 +75,7 @@ class FactorRuleInputs(RuleInputs):
 
     @cached_property
     def factor_path(self) -> FactorPath:
-        """Return the source of quick maximum likelihood fits of the sorted correlations at any k."""
+        """Return the object whose `fit(k)` is a quick maximum likelihood fit of the sorted correlations."""
         return FactorPath.of(self.sorted_correlation)
 
     @property
@@ -131,9 +131,10 @@ class FactorRuleInputs(RuleInputs):
 
 
 def auto_factors(inputs: FactorRuleInputs) -> RuleResult:
-    """Return the `auto` rule's k: the major factors among the candidates that parallel analysis finds.
+    """Return the `auto` rule's k: the factors of parallel analysis, without the last ones if those are minor.
 
-    A large sample detects minor factors too. Those are dropped, unless the model with all the candidates fits.
+    A large sample also detects minor factors, which are small or not set apart from the next (see `major_factors`).
+    They are kept only if the model with all the factors passes its chi-square test, with three variables on each.
     """
     covariance = inputs.covariance
     eigenvalues = inputs.correlation_spectrum.values
@@ -180,7 +181,7 @@ def parallel_smc_rule(inputs: FactorRuleInputs) -> RuleResult:
 
 
 def nest_rule(inputs: FactorRuleInputs) -> RuleResult:
-    """Return the first k that passes the next eigenvalue sufficiency test (Achim 2017).
+    """Return the first k that passes the next eigenvalue sufficiency test (Achim 2017), or else the largest k tried.
 
     The test simulates data from the model of k factors, with as many draws at each k as `parallel-smc` makes.
     """
@@ -228,7 +229,7 @@ def bic_rule(inputs: FactorRuleInputs) -> RuleResult:
 def hull_rule(inputs: FactorRuleInputs) -> RuleResult:
     """Return the k after which the gain in CFI slows most: the Hull method (Lorenzo-Seva, Timmerman and Kiers 2011).
 
-    The models that are compared go up to one factor more than `parallel-smc` finds.
+    The models go up to one factor more than `parallel-smc` finds, and to at least three. If it finds none, k is 0.
     """
     fits = inputs.likelihood_fits
     parallel = parallel_smc_rule(inputs)
@@ -330,7 +331,7 @@ def _is_acceptable_model(inputs: FactorRuleInputs, k: int) -> bool:
 
 
 def _alternatives(inputs: FactorRuleInputs, k: int, candidates: int, max_k: int) -> tuple[Alternative, ...]:
-    """Return the alternatives to the `auto` rule's k: that of MAP, then the steepest drops below and above k.
+    """Return the alternatives to `auto`'s k: that of MAP, then the steepest drops below k and up to `candidates`.
 
     MAP comes first because it is the named rule that is most often right on real instruments.
     """

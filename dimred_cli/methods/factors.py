@@ -293,7 +293,7 @@ class Factors:
 
     @cached_property
     def sphericity(self) -> FitIndices:
-        """Return Bartlett's test, which is the fit of no factors. It does not hold for polychoric correlations."""
+        """Return Bartlett's test, which is the fit of no factors. After a polychoric fit it tests Pearson's matrix."""
         correlation = self.correlation
         has_no_test = self.is_singular or self.matrix.is_smoothed
         if self.matrix.covariance.inflation is not None:
@@ -313,18 +313,18 @@ class Factors:
 
     @cached_property
     def determinacy(self) -> Array:
-        """Return each factor's correlation with its best score, or NaN where the fit cannot tell that."""
+        """Return each factor's correlation with its best score, or NaN for --method pc or non-Pearson correlations."""
         if not (METHODS[self.options.method].common_factors and self.matrix.is_pearson):
             return np.full(self.k, np.nan)
         return determinacy(self.correlation, self.solution)
 
     def factors_spanned(self, keys: Array) -> Array:
-        """Return the number of factors that each scale spans. A scale spans a factor if it has most of its items."""
+        """Return for each scale, a column of `keys`, the number of factors that have over half of their items in it."""
         members = np.abs(self.groups.keys(self.k))
         return (2 * np.abs(keys).T @ members > members.sum(axis=0)).sum(axis=1)
 
     def scales_of(self, names: Sequence[str], keys: Array) -> Scales:
-        """Return the scales with these names and keys. The omega of each is fitted with the factors that it spans."""
+        """Return the scales with these names and keys. Each omega is fitted with `factors_spanned` factors, or one."""
         return Scales(tuple(names), keys, self.matrix, self.factors_spanned(keys).clip(1))
 
     @cached_property

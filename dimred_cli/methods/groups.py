@@ -82,7 +82,7 @@ class GroupComparison:
     keeps_order: bool
 
     def least_alike(self) -> tuple[float, int, str, str]:
-        """Return the lowest congruence between two groups, the index of its component or factor, and the two labels."""
+        """Return the lowest congruence between two groups, its axis, and the two labels. It needs two fitted groups."""
         candidates = []
         for first, second in combinations(self.fits, 2):
             between = np.nan_to_num(_congruence(self.fits[first].axes, self.fits[second].axes))
@@ -90,7 +90,7 @@ class GroupComparison:
         return min(candidates)
 
     def differences(self, count: int) -> list[Difference]:
-        """Return the variables whose loadings have the widest range over the groups, the widest first."""
+        """Return the `count` variables whose loadings have the widest range over the groups, the widest first."""
         labels = list(self.fits)
         loadings = np.array([fit.axes.loadings for fit in self.fits.values()])
         ranges = np.ptp(loadings, axis=0)
@@ -107,7 +107,7 @@ class GroupComparison:
         return {label: warning.message for label, warning in warnings if warning.code == code}
 
     def warnings(self) -> Iterator[AnalysisWarning]:
-        """Yield a warning for each cause that kept groups from being fitted, and for each doubt about their fits."""
+        """Yield a warning for each cause that kept groups from being fitted, and for each of `_REPORTED_CODES` met."""
         by_cause = defaultdict(list)
         for label, cause in self.failures.items():
             by_cause[cause].append(label)
@@ -174,7 +174,7 @@ def compare_factors(data: Dataset, fit: FaFit) -> GroupComparison:
 def _compare_groups(
     data: Dataset, pooled: Axes, refit: Callable[[Dataset], Axes], allow_constants: bool, keeps_order: bool
 ) -> GroupComparison:
-    """Return the comparison of the pooled axes with those that `refit` finds in each group, one group at a time."""
+    """Return the pooled axes beside each group's from `refit`. A group that cannot be fitted goes into `failures`."""
     summary = data.summary
     fits = {}
     failures = {}

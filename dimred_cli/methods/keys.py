@@ -24,9 +24,10 @@ class ScoringKey(NamedTuple):
 
 
 def apply_keys(factors: Factors, lines: Sequence[ScoringKey]) -> tuple[Factors, Scales]:
-    """Return the factors with the names, order and signs that the keys give them, and the keyed scales.
+    """Return the factors with the names, order and signs that the keys of --scales give them, and those scales.
 
     A factor is matched to a scale by its items, because the order and signs of factors differ from sample to sample.
+    Raise UsageError if --names contradicts the keys.
     """
     scale_names, keys = _key_matrix(lines, factors.variables)
     scale_of = _match_scales(factors, keys)
@@ -91,7 +92,7 @@ def _is_numbered(name: str) -> bool:
 
 
 def _factor_names(factors: Factors, scale_names: Sequence[str], scale_of: dict[int, int]) -> list[str]:
-    """Return each factor's name before --names. A factor without a scale never has the name of a scale."""
+    """Return each factor's name before --names applies. `scale_of` maps a factor's position to that of its scale."""
     names = factors.default_names
     unused = (f"F{number}" for number in count(1) if f"F{number}" not in {*scale_names, *names})
     for factor, name in enumerate(names):
@@ -106,7 +107,10 @@ def _factor_names(factors: Factors, scale_names: Sequence[str], scale_of: dict[i
 
 
 def _factor_order(factors: Factors, names: Sequence[str], scale_of: dict[int, int]) -> list[int]:
-    """Return the factors' positions in the order of the keys. --align-to, and a general factor, keep their places."""
+    """Return the factors' positions in the order of the keys. Aligned, general and unmatched factors stay in place.
+
+    If every name is like F2, the numbers give the order instead, for unmatched factors too.
+    """
     order = list(range(factors.k))
     if factors.alignment:
         return order

@@ -116,7 +116,7 @@ class LdaFit:
 
     @property
     def largest_class_share(self) -> float:
-        """Return the share of the rows in the largest class, which is the accuracy of always predicting that class."""
+        """Return the largest class's share of the total weight, which is the accuracy of always predicting it."""
         return float(self.moments.counts.max() / self.moments.n)
 
     @property
@@ -173,7 +173,10 @@ class LdaFit:
 
 
 def fit_lda(data: Dataset, options: Options, executor: Executor = SERIAL, reference: Reference | None = None) -> LdaFit:
-    """Return the directions that maximise the between-class over the within-class scatter (Fisher 1936; Rao 1948)."""
+    """Return the directions that maximise the between-class over the within-class scatter (Fisher 1936; Rao 1948).
+
+    Raise DataError if the target is not a set of classes, the within-class scatter is singular, or --k is too large.
+    """
     summary = data.summary
     assert data.moments and data.schema.target is not None
     target = data.schema.label_column(data.schema.target)
@@ -221,8 +224,8 @@ def find_discriminant(
 ) -> Discriminant:
     """Return the discriminant axes of class moments, after any --pca and --shrinkage, keeping as many as --k says.
 
-    The same steps serve all the rows and each training set. For a training set `on_excess` is "clip", so that too large
-    a count is lowered, and errors say that they arose in a fold.
+    Raise DataError for a singular within-class scatter. Too large a count raises too, unless `on_excess` is "clip", as
+    it is for a training set: the count is then lowered, and errors say that they arose in a fold.
     """
     by_name = name_order(variables)
     components = None
@@ -356,9 +359,9 @@ def _check_axis_count(request: Dimension, max_k: int, moments: Moments) -> None:
 
 
 def _axes_to_keep(request: Dimension, eigenvalues: Array, moments: Moments) -> Choice:
-    """Return the number of axes to keep for a count, "all", a share of the separation, or "auto" (Wilks' tests).
+    """Return the number of axes to keep for a count, "all", a share of the eigenvalues' sum, or "auto" (Wilks' tests).
 
-    Inside a fold there may be no axis at all, and the priors alone then classify.
+    "auto" keeps one axis, with a warning, if no test is significant. Inside a fold there may be no axis at all.
     """
     max_k = len(eigenvalues)
     if isinstance(request, int):

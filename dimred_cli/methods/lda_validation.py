@@ -27,7 +27,8 @@ from dimred_cli.summary.memory import FEWER_FOLDS
 def held_out_classifier(data: Dataset, fit: LdaFit, executor: Executor) -> tuple[HeldOut, str | None]:
     """Return the function that gives fitted rows their posteriors under fits that did not see them.
 
-    The second result names what was kept together in a fold, or is None if the rows were split freely.
+    The second result names what was kept together in a fold, or is None if the rows were split freely. Raise DataError
+    if --cv asks for more folds than the rows can fill, or if a training set cannot be fitted.
     """
     options = fit.options
     single_rows = data.summary.folds["labelled"].leaves_single_rows(data.summary.columns)

@@ -99,7 +99,7 @@ class PcaFit:
 
     @property
     def reconstruction_error(self) -> float:
-        """Return the sum of squared residuals, which is n − 1 times the sum of the dropped eigenvalues."""
+        """Return the sum of squared residuals, after scaling: n − 1 times the sum of the dropped eigenvalues."""
         return float((self.matrix.pearson.n - 1) * self.spectrum.beyond(self.k))
 
 
@@ -116,7 +116,7 @@ def fit_pca(
     """Return the leading eigenvectors of the covariances or correlations (Pearson 1901; Hotelling 1933).
 
     A published matrix has no `data`, and gives no model. A matrix that has only variances needs its `leading`
-    components found beforehand. `bound` limits k further than the rank does.
+    components found beforehand. `bound` limits k further than the rank does, and a --k above either raises DataError.
     """
     inputs = RuleInputs(matrix, matrix.standardize, options, executor, data)
     runner = RuleRunner(inputs, COMPONENT_RULES)
@@ -147,7 +147,7 @@ def fit_pca(
 
 
 def with_extra_axes(fit: PcaFit, requested: RequestedOutputs) -> PcaFit:
-    """Return the fit with as many components as the figures of scores need, which may be more than were kept."""
+    """Return the fit with the components that the figures of scores need, if more than k, as far as the rank allows."""
     count = min(max(requested.axes or (1, 2)), fit.spectrum.rank)
     if fit.model is None or not requested.plots_scores or count <= fit.k:
         return fit

@@ -27,7 +27,8 @@ _FAR_FROM_ZERO = 1e4
 def find_leading_components(data: Dataset, k: int, as_exact: bool) -> LeadingComponents:
     """Return the first k components of data that has only variances, by block Krylov iteration over the rows.
 
-    With `as_exact` the iteration goes on until the result cannot be told from that of the whole matrix.
+    With `as_exact` the iteration aims at a result that cannot be told from that of the whole matrix. Either way it may
+    stop unconverged, as `solution.converged` shows. Raise DataError if k exceeds the highest possible rank.
     """
     matrix = data.matrix
     pearson = matrix.pearson
@@ -79,7 +80,7 @@ def _scatter_times(means: Array, block: Array, centres_first: bool, rows: Rows) 
 
 
 def needs_measured_limits(fit: PcaFit, data: Dataset) -> bool:
-    """Return whether the rows are so few that the limits of Q must come from their own residuals."""
+    """Return whether rows are so few that Q's limits need their residuals. Never for --robust, pairwise or em."""
     model = fit.model
     if fit.options.robust or model is None or not model.has_limits or data.moments is None:
         return False
@@ -126,7 +127,7 @@ def _residual_moments(
 
 
 def _leave_one_out(fit: PcaFit) -> LeaveOneOutQ | None:
-    """Return the means of computing each row's leave-one-out Q, or None if rows are too few or an axis is unknown."""
+    """Return the object that computes leave-one-out Q, or None if rows are too few or an axis is lost in rounding."""
     if fit.matrix.covariance.n < MIN_ROWS:
         return None
     try:

@@ -45,7 +45,10 @@ def fit_robust_pca(
     noise_line: NoiseLine = "if cheap",
     reference: Reference | None = None,
 ) -> PcaFit:
-    """Return the components by ROBPCA (Hubert, Rousseeuw and Vanden Branden 2005), of rows that are in memory."""
+    """Return the components by ROBPCA (Hubert, Rousseeuw and Vanden Branden 2005), of rows that are in memory.
+
+    k is at most `_MAX_COMPONENTS`. Raise DataError for under `_MIN_ROWS` rows, or if most rows have no spread.
+    """
     summary = data.summary
     values = _sorted_rows(data)
     if len(values) < _MIN_ROWS:
@@ -113,7 +116,7 @@ def _robust_scales(summary: Summary, values: Array) -> Array:
 
 
 def _upper_bound(core: Subset) -> UpperBound:
-    """Return the largest k that a robust fit allows, given the subset of the least outlying rows."""
+    """Return the largest k of a robust fit, or raise DataError if `core`, the least outlying rows, are all equal."""
     rank = core.spectrum.rank
     if not rank:
         raise DataError("Three quarters of the rows are the same, so --robust finds no spread. Leave it out.")
@@ -128,8 +131,8 @@ def _upper_bound(core: Subset) -> UpperBound:
 def _with_q_limit(fit: PcaFit, values: Array, near: Array) -> PcaFit:
     """Return the fit with a robust estimate of the distribution of Q, the squared residual, for its outlier limit.
 
-    `near` marks the rows that lie near the fitted subspace. The limit is the one for new rows, which suits the outlying
-    rows of the fit too, since the fit gave them no weight.
+    `near` marks the rows that lie near the fitted subspace. Raise DataError if they lie exactly in it and others do
+    not. The limit is the one for new rows, which suits the fit's outlying rows too, since they had no weight.
     """
     model = fit.model
     assert model

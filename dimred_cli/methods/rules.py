@@ -108,7 +108,7 @@ class RuleResult:
         return replace(allowed, k=max_k, reason=f"{self.reason}; {cause} allows only {max_k}", doubt=None)
 
     def levels(self, k: int) -> list[Level]:
-        """Return the k that was kept, between the preferred smaller and larger alternatives where there are any."""
+        """Return the rows of the `levels` table: the kept `k`, between any preferred smaller and larger alternative."""
         reason = self.reason if k == self.k else f"{self.reason}, so one was kept"
         broad = [Level("broad", other.k, other.reason) for other in self.alternatives if other.k < k]
         narrow = [Level("narrow", other.k, other.reason) for other in self.alternatives if other.k > k]
@@ -180,7 +180,7 @@ class RuleInputs:
         return self.covariance.correlation
 
     def noise(self, standardize: bool, reduced: bool = False) -> ParallelAnalysis:
-        """Return the eigenvalues that parallel analysis expects of independent variables (Horn 1965).
+        """Return the 95th percentile of each eigenvalue for independent variables, by parallel analysis (Horn 1965).
 
         With `reduced`, the simulated matrices have squared multiple correlations on the diagonal.
         """
@@ -233,7 +233,8 @@ class RuleRunner(Generic[Inputs]):
     ) -> Choice:
         """Return the k to keep, from 1 to `bound`, for a count, a share of the variance, "all" or a rule's name.
 
-        `flag` is what messages call the request.
+        A count above `bound` raises TooManyDimensions, or is lowered if `on_excess` is "clip". A rule that gives no
+        answer raises DataError, and one that finds 0 gives 1 with a warning. `flag` is what messages call the request.
         """
         if isinstance(request, int):
             if request > bound.maximum and on_excess == "refuse":

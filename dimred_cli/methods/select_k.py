@@ -45,7 +45,11 @@ def fit_select_k(
     executor: Executor = SERIAL,
     noise_line: NoiseLine = "if cheap",
 ) -> SelectKFit:
-    """Return the result of every rule for k, or of the one that --rule names. A published matrix has no `data`."""
+    """Return the result of every rule for k, or of the one that --rule names. A published matrix has no `data`.
+
+    The recommended k is that of --rule, or else of `target` if there is a target, or else of `auto`. Raise DataError if
+    that rule gives no answer.
+    """
     inputs = FactorRuleInputs(matrix, matrix.standardize, options, executor, data)
     runner = RuleRunner(inputs, FACTOR_RULES if options.counts_factors else COMPONENT_RULES)
     has_target = bool(options.target)

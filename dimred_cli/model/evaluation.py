@@ -129,7 +129,7 @@ class Classifier(NamedTuple):
     held_out: HeldOut | None = None
 
     def classify(self, rows: Rows, scores: Array) -> tuple[Classified, dict[str, Table]]:
-        """Return one batch's confusion matrices, and its `cv-predictions` table by name if it is cross-validated."""
+        """Return one batch's confusion matrices, and a dict with its `cv-predictions` table, if it has one."""
         assert rows.classes is not None
         model = self.model
         actual = positions_in(model.class_keys, rows.labels, rows.classes)
@@ -167,7 +167,7 @@ class NumberColumn(NamedTuple):
         return None if (np.abs(values) > _LARGEST_NUMBER).any() else values
 
     def _parse(self, text: pa.Array) -> Array | None:
-        """Return the numbers in text cells, with NaN for stray words, or None if they still cannot be read."""
+        """Return the numbers in text cells, with NaN for stray words, or None for a bad number or --levels answer."""
         with suppress(DataError):
             return self._parse_strictly(text)
         if self.name in self.style.level_codes:

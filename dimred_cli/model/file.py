@@ -76,7 +76,10 @@ def model_to_text(model: Model) -> str:
 
 
 def load_model(place: Location, remedy: str = _WHERE_IT_GOES) -> Model:
-    """Return the model in a file of any released format. `remedy` ends the error for a file that is no model at all."""
+    """Return the model in a file of any released format, or raise DataError if it is damaged or from a newer release.
+
+    `remedy` ends the error for a file that is no model at all.
+    """
     content = _read_json(place, remedy)
     version = content["format_version"]
     if isinstance(version, int) and version > FORMAT_VERSION:
@@ -144,7 +147,7 @@ def _encode(value: Any) -> object:
 
 
 def _decode_array(_: type, stored: object) -> Array:
-    """Return nested lists of numbers as an array of floats."""
+    """Return nested lists of numbers as an array of floats, or raise ValueError if they are empty or not numbers."""
     array = np.array(stored)
     if array.dtype.kind not in "if" or not array.size:
         raise ValueError
@@ -152,7 +155,7 @@ def _decode_array(_: type, stored: object) -> Array:
 
 
 def _check_value(name: str, value: Any, sizes: dict[str, int]) -> None:
-    """Raise ValueError unless a value is finite, passes its test, and has the lengths of the axes in `sizes`."""
+    """Raise ValueError unless a value is finite, passes its test, and fits `sizes`, which gains any new axis length."""
     if is_dataclass(value):
         for key, part in vars(value).items():
             _check_value(f"{name}.{key}", part, sizes)

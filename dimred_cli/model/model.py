@@ -155,7 +155,7 @@ class Model:
         return (self.weights.T @ self.standardized(values).T).T
 
     def table(self, name: str, values: Array, scores: Array) -> Table:
-        """Return the row table with this name, for preprocessed rows and their scores."""
+        """Return the `scores` table, whatever the `name`. Subclasses add their other `row_tables`."""
         return Table(self.axis_names, list(scores.T))
 
 
@@ -326,7 +326,7 @@ class PcaModel(Model):
 
     @cached_property
     def limits(self) -> Limits:
-        """Return the outlier limits of T² and Q for new rows."""
+        """Return the outlier limits of T² and Q for new rows. That of Q is infinite if `lacks_limit_of_q`."""
         if self.shared_limits:
             t2, q = shared_limits(self.n, self.k, self.dropped_eigenvalues, self.alpha)
         else:
@@ -354,7 +354,7 @@ class PcaModel(Model):
         return super().scores(values) / self._whitening_divisors
 
     def reconstruct(self, scores: Array, variables: Array | slice = slice(None)) -> Array:
-        """Return these variables as reconstructed from as many leading scores as are given. No transform is undone."""
+        """Return the variables at these positions, rebuilt from the leading scores given. No transform is undone."""
         axes = (self.weights[variables] * self._whitening_divisors)[:, : scores.shape[1]]
         return scores @ axes.T * self.scale[variables] + self.center[variables]
 

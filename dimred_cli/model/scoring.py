@@ -88,7 +88,7 @@ class Sampler(NamedTuple):
     wider: Model | None = None
 
     def sample(self, model: Model, batch: Batch, rows: Rows, scores: Array) -> Sample:
-        """Return a random sample of one batch's complete rows, given those rows preprocessed and their scores."""
+        """Return up to `_SAMPLE_ROWS` random complete rows of one batch, given its preprocessed rows and scores."""
         positions = np.flatnonzero(rows.is_complete)
         # The position tells equal rows apart, so that they are not all taken or all left.
         hashes = row_hashes(scores[positions, :1], np.array([self.seed], dtype=np.uint64))
@@ -216,7 +216,10 @@ class Scorer:
         return replace(request, labels=tuple(dict.fromkeys((*request.labels, *categories))))
 
     def score(self, batch: Batch, tables: Sequence[str]) -> tuple[list[Table], ScoreStatistics]:
-        """Return one batch's part of each of these row tables, and the batch's statistics."""
+        """Return one batch's part of each of these row tables, and the batch's statistics.
+
+        Raise DataError for a missing value under --missing error, a covariate's unknown category, or a huge score.
+        """
         model = self.model
         rows = self.schema.rows(batch)
         column_moments = ColumnMoments.of(rows, order=4, count_values=True) if self.describes else None

@@ -74,7 +74,7 @@ def load_summary(place: Location) -> Summary:
 
 
 def _read_heading(line: bytes, place: Location) -> tuple[int, object]:
-    """Return the format version and the checksum. The version is checked first, since a later format may differ."""
+    """Return the format version and the checksum, or raise DataError for a foreign, damaged or newer file."""
     if SUMMARY_FORMAT.encode() not in line:
         raise DataError(f"{place} is not a dimred summary, or is damaged. Make one with dimred summarize FILE --save.")
     try:
@@ -91,7 +91,7 @@ def _read_heading(line: bytes, place: Location) -> tuple[int, object]:
 
 
 def _to_summary(stored: dict[str, Any], name: str) -> Summary:
-    """Return the summary that the content of a file in the current format describes."""
+    """Return the summary in a file's content of the current format, or raise ValueError if its sizes disagree."""
     columns = tuple(
         Column(column, "unknown", variable_label=label, value_labels=tuple(map(tuple, value_labels)))
         for column, label, value_labels in stored["header"]

@@ -26,7 +26,7 @@ _MAX_CLASSES = 200
 def confounding_warnings(
     source: Source, schema: Schema, options: Options, executor: Executor
 ) -> Iterator[AnalysisWarning]:
-    """Yield a warning if the covariates explain over half of the target. It takes a pass over those columns alone."""
+    """Yield a warning if the covariates explain over half of a readable target's variance. It takes a pass."""
     target = schema.target
     if not schema.covariates or target is None or target in schema.covariates:
         return

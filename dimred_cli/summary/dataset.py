@@ -77,7 +77,7 @@ def preprocess(
 ) -> Dataset:
     """Return the summary imputed, adjusted for covariates and scaled, or raise DataError if it cannot be fitted.
 
-    `start` is the preprocessor of similar rows, at whose estimates EM begins.
+    A constant variable is an error unless `allow_constants` is set. EM begins at the estimates of `start`, if given.
     """
     check_polychoric_size(options, len(summary.variables))
     constant = summary.constant_in_fitted_rows(options)
@@ -157,7 +157,7 @@ def _em_matrix(summary: Summary, preprocessor: Preprocessor, size: SampleSize, s
 
 
 def _pairwise_matrix(summary: Summary, preprocessor: Preprocessor, size: SampleSize, standardize: bool) -> Matrix:
-    """Return the matrix in which each covariance or correlation comes from the rows that have both its variables."""
+    """Return the matrix under pairwise deletion, or raise DataError if some pair of variables has no correlation."""
     pairs = summary.statistics.all_pairs()
     correlations = pairs.correlations()
     if np.isnan(correlations).any():
@@ -174,7 +174,7 @@ def _pairwise_matrix(summary: Summary, preprocessor: Preprocessor, size: SampleS
 
 
 def _with_precision(matrix: Matrix, summary: Summary, preprocessor: Preprocessor, size: SampleSize) -> Matrix:
-    """Return the matrix with what tests must know of its precision: heavy weights and lost degrees of freedom."""
+    """Return the matrix with its n less the covariates' degrees of freedom, and what else its tests must allow for."""
     covariance = matrix.covariance
     if summary.schema.sampling_weights:
         covariance = replace(covariance, heavy_shares=summary.columns.heavy_shares(covariance.n))

@@ -157,7 +157,7 @@ class _EndRows(NamedTuple):
         return self._replace(values=np.vstack([self.values, inner.values])[:_ROWS_AT_EACH_END])
 
     def count_extreme_rows(self, low: Array, high: Array) -> int:
-        """Return the number of outermost rows that are far from their neighbours in most variables.
+        """Return how many outermost rows, up to `_MAX_EXTREME_ROWS`, are far from their neighbours in most variables.
 
         A variable counts only if those rows reach its extreme in the whole table, which is `low` or `high`.
         """
@@ -271,7 +271,7 @@ class SampleCheck:
         return []
 
     def _largest_measure(self) -> list[str]:
-        """Return the names of the samples above the largest jump in magnitude, if that jump suggests two measures."""
+        """Return the samples above the largest jump in mean absolute value, or none if it is under a hundredfold."""
         sizes = np.abs(np.nan_to_num(self.values)).mean(axis=1)
         ordered = np.sort(sizes[sizes > 0])
         if len(ordered) < _MIN_ROWS:
@@ -311,12 +311,12 @@ class SampleCheck:
 
 
 def _checked_variables(count: int) -> Array:
-    """Return the positions of an evenly spaced subset of `count` variables, which is enough to show an extreme row."""
+    """Return the positions of all `count` variables, or of `_MAX_VARIABLES` evenly spaced ones if there are more."""
     return np.linspace(0, count - 1, min(count, _MAX_VARIABLES)).round().astype(int)
 
 
 def _far_outside(values: Array, others: Array) -> Array:
-    """Return which of r × p values are far outside the m × p others. NaN is never far."""
+    """Return which of r × p values are far outside the m × p others, on a log scale if positive. NaN is never far."""
     low = np.fmin.reduce(others, axis=0)
     high = np.fmax.reduce(others, axis=0)
     margin = max(1, _ENOUGH_ROWS / len(others)) ** 1.5

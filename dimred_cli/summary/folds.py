@@ -69,7 +69,7 @@ class FoldAssignment:
         return bool(self.count) and len(self.salts) <= _MAX_BALANCED
 
     def select(self, rows: Rows) -> Rows:
-        """Return those of the rows that are split into folds."""
+        """Return the rows that go into folds: the complete ones, which must have a target if `which_rows` says so."""
         return rows.labelled() if self.which_rows == "labelled" else rows.without_target().complete()
 
     def split(self, rows: Rows) -> dict[int, Array]:
@@ -82,7 +82,7 @@ class FoldAssignment:
         return dict(positions_by_key(folds))
 
     def units(self, rows: Rows) -> list[Unit]:
-        """Return the unit of each row."""
+        """Return each row's `Unit`: the hash of its values or of its --cv-group, with its class label or ""."""
         hashes = self._hashes(rows).tolist()
         if rows.classes is None:
             return [(key, "") for key in hashes]
@@ -178,7 +178,7 @@ class Folds:
         return list(executor.map(on_fold, zip(training_sets(parts), parts), "Cross-validating", len(parts), bytes_each))
 
     def halves(self) -> list[Moments]:
-        """Return the moments of the odd and of the even folds, each preprocessed by itself."""
+        """Return the moments of the odd and of the even folds, each half preprocessed by its own statistics."""
         halves = (tree_sum(list(self.statistics.values())[first::2]) for first in (0, 1))
         return [self._fit_preprocessor(half).moments(half).reweighted(self._weight_scale) for half in halves]
 
@@ -198,9 +198,10 @@ class Folds:
 def balance_folds(
     hashed: HashedFolds, rows: RowSet, columns: ColumnStatistics, schema: Schema, options: Options
 ) -> Folds:
-    """Return folds of even size, or raise Unavailable if the rows cannot be split.
+    """Return folds as even in size as the rows allow, or raise Unavailable if the rows cannot be split.
 
-    Many units fall evenly by their hashes. Few units are shared out, which takes another pass.
+    Many distinct rows or groups fall evenly by their hashes. Few are shared out, which takes another pass, and gives
+    fewer folds than --cv asks for if they cannot fill that many.
     """
     assignment = hashed.assignment
     one_row_at_a_time = hashed.leaves_single_rows(columns)
@@ -228,7 +229,7 @@ def balance_folds(
 
 
 def _max_units(assignment: FoldAssignment) -> int:
-    """Return the number of units up to which they are listed."""
+    """Return the most distinct rows or groups that are counted one by one. Beyond that, hashes alone give the folds."""
     return _MAX_BALANCED if assignment.count else MAX_REFITS
 
 
@@ -249,7 +250,7 @@ def _fold_statistics(assignment: FoldAssignment, options: Options, rows: Rows) -
 
 
 def _sum_folds(assignment: FoldAssignment, rows: RowSet, options: Options, is_wide: bool) -> dict[int, Statistics]:
-    """Return the statistics of each fold, from one pass over the rows."""
+    """Return the statistics of each fold, from one pass. `is_wide` says that there are fewer rows than variables."""
     if not is_wide:
         return rows.collect(partial(_fold_statistics, assignment, options), "Filling the folds")
     # The moments of wide rows would gain a row for each class, fold and batch, so the rows are gathered first.
@@ -263,7 +264,7 @@ def _sum_folds(assignment: FoldAssignment, rows: RowSet, options: Options, is_wi
 
 
 def _one_fold_for_each_row(assignment: FoldAssignment, unit_rows: Counter[Unit]) -> FoldAssignment:
-    """Return the leave-one-out assignment, in which the copies of a row have consecutive folds."""
+    """Return the leave-one-out assignment, or raise Unavailable for one row or for more than `MAX_REFITS`."""
     if unit_rows.total() > MAX_REFITS:
         raise _too_many_refits()
     if unit_rows.total() < 2:

@@ -127,7 +127,7 @@ class Inspection:
         return warnings
 
     def corrected_kinds(self, schema: Schema) -> dict[str, Kind]:
-        """Return the kind of each column that began empty, and of each that began as text but is mostly numbers."""
+        """Return the kind of each column that was empty in its first rows, or text there but mostly numbers overall."""
         kinds: dict[str, Kind] = {}
         for column, (numbers, filled) in zip(doubtful_columns(schema), self.number_counts):
             if column.kind == "unknown" and not filled:
@@ -140,7 +140,7 @@ class Inspection:
         return kinds
 
     def text_warnings(self, schema: Schema) -> Iterator[AnalysisWarning]:
-        """Yield a warning for each column that was excluded as text although it holds many numbers."""
+        """Yield a warning for each column excluded as text that is over a tenth numbers, or is like "70 kg"."""
         for column, (numbers, filled) in zip(doubtful_columns(schema), self.number_counts):
             has_many_numbers = 10 * numbers > filled and numbers > 1
             if column.first_text and (column.decorated or has_many_numbers):

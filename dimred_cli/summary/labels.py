@@ -26,7 +26,7 @@ class LabelColumn:
     style: NumberStyle | None
 
     def tidy(self, text: str | None) -> str:
-        """Return the canonical label for a cell's text, or "" if the cell is missing."""
+        """Return a cell's label with its spacing, Unicode form and any number normalised, or "" if it is missing."""
         spelling = _normalize_text(text)
         if self.style is None:
             return spelling

@@ -56,7 +56,7 @@ class Matrix:
         return self.covariance.scale(self.standardize) if self.divisors is None else self.divisors
 
     def with_scaling(self, options: Options) -> "Matrix":
-        """Return the matrix under any scaling other than standardisation, which the solvers apply themselves."""
+        """Return the matrix under a scaling such as --pareto. A matrix that is to be standardised is left as it is."""
         if self.standardize or not options.scaling:
             return self
         scaling = SCALINGS[options.scaling]
@@ -94,7 +94,10 @@ def with_spearman(matrix: Matrix, rows: RowSet, preprocessor: Preprocessor) -> M
 
 
 def with_polychoric(matrix: Matrix, rows: RowSet, preprocessor: Preprocessor) -> Matrix:
-    """Return the matrix with polychoric correlations in place of Pearson's, which takes two passes over the rows."""
+    """Return the matrix with polychoric correlations in place of Pearson's, which takes two passes over the rows.
+
+    A variable with over `MAX_LEVELS` values counts as continuous. Raise DataError if every variable does.
+    """
     levels: Levels = rows.collect(chain(preprocessor.fitted_rows, Levels.of), "Finding categories")
     if not len(levels.items):
         raise DataError(

@@ -62,7 +62,7 @@ class Truncation(NamedTuple):
         return self.k is not None and not has_room_for_scatter(rows, p)
 
     def is_quicker(self, p: int, rows: int) -> bool:
-        """Return whether to do without the cross products because that is the quicker way to every output."""
+        """Return whether finding only the leading components is quicker than a full fit, and changes no output."""
         if self.k is None or not self.changes_no_output:
             return False
         return rows * p <= self.room_for_rows(p) and is_cheaper(rows, p, self.k)
@@ -76,7 +76,7 @@ NO_TRUNCATION = Truncation()
 
 
 def check_before_reading(options: Options, p: int, expected_rows: int, truncation: Truncation = NO_TRUNCATION) -> None:
-    """Raise if the options need too much memory for p variables. `expected_rows` errs low, and is 0 for a pipe."""
+    """Raise if p variables are past a limit or need too much memory. `expected_rows` errs low, and is 0 for a pipe."""
     check_factor_size(options, p)
     flag = f"--missing {options.missing}"
     if options.missing == "em":
@@ -101,7 +101,7 @@ def check_before_reading(options: Options, p: int, expected_rows: int, truncatio
 def check_while_reading(
     options: Options, p: int, rows: int, fitted_rows: int, truncation: Truncation = NO_TRUNCATION
 ) -> None:
-    """Raise if the rows that have been read so far need too much memory."""
+    """Raise if the `rows` so far, of which the fit uses `fitted_rows`, are past a limit or need too much memory."""
     if truncation.k and truncation.is_required(p, fitted_rows):
         work = f"Finding {counted(truncation.k, 'component')} of {p:,} variables"
         require_memory(peak_values(p, truncation.k), work, "Lower --k, or choose fewer variables with --columns.")

@@ -96,6 +96,6 @@ RowSet = InMemoryRows | StreamedRows
 def collect_after_run(
     source: Source, schema: Schema, options: Options, function: Callable[[Rows], Part], label: str
 ) -> Part:
-    """Return the result of a pass that has an executor of its own, for a table that Python asks for after the run."""
+    """Return the sum of the function's results over all batches, on a new executor, since the run's has closed."""
     with open_executor(options.threads, options.scheduler) as executor:
         return StreamedRows(source, schema, executor).collect(function, label)

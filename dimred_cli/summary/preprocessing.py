@@ -44,7 +44,7 @@ class Preprocessor:
     def fit(
         cls, statistics: Statistics, variables: Sequence[str], options: Options, start: "Preprocessor | None" = None
     ) -> "Preprocessor":
-        """Return the preprocessor of the rows behind these statistics.
+        """Return the imputation and covariate regression fitted to these statistics, or raise DataError if that fails.
 
         EM begins at the estimates of `start`, if given.
         """
@@ -65,7 +65,7 @@ class Preprocessor:
 
     @property
     def imputes(self) -> bool:
-        """Return whether each missing value is replaced by its variable's fill value."""
+        """Return whether --missing is mean. It is false under em, although `impute` fills values in then too."""
         return self.missing == "mean"
 
     def moments(self, statistics: Statistics) -> Moments:
@@ -86,7 +86,7 @@ class Preprocessor:
         return rows.weighted() if self.missing == "pairwise" else self.impute(rows).complete()
 
     def transform(self, rows: Rows) -> tuple[Rows, Array | None]:
-        """Return the rows as a model takes them, and the part of each value that was subtracted for the covariates."""
+        """Return the imputed rows less the covariates' effects, and those effects or None. No --transform is done."""
         rows = self.impute(rows)
         if self.adjustment is None:
             return rows, None
@@ -97,7 +97,7 @@ class Preprocessor:
 def _fit_by_em(
     patterns: Patterns, variables: Sequence[str], options: Options, start: Preprocessor | None
 ) -> Preprocessor:
-    """Return the preprocessor that holds the maximum likelihood means and covariances of incomplete rows."""
+    """Return the preprocessor with the EM means and covariances, or raise DataError if they cannot be estimated."""
     _check_coverage(patterns.coverage, variables)
     try:
         initial = EmEstimate(start.fill, start.covariance) if start and start.covariance is not None else None

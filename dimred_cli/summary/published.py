@@ -54,7 +54,7 @@ class _Margins(NamedTuple):
 
     @property
     def extra_columns(self) -> list[str]:
-        """Return the names of the columns that match no row, if the table is wider than it is tall."""
+        """Return the columns whose names are neither a row's nor a number, if the table is wider than it is tall."""
         if len(self.columns) <= self.height:
             return []
         return [name for name in self.columns if name not in (self.rows or ()) and not _is_numbered(name)]
@@ -70,7 +70,10 @@ class _Margins(NamedTuple):
 
 
 def read_matrix(source: Source, options: Options) -> PublishedMatrix:
-    """Return the matrix that a source prints, for the variables that the options select."""
+    """Return the correlations or covariances in a --matrix file, for the selected variables, or raise DataError.
+
+    A triangle is mirrored, reliabilities on the diagonal become 1, and a matrix with negative eigenvalues is smoothed.
+    """
     where = source.metadata.name
     margins = _read_margins(source, options)
     every_name = list(dict.fromkeys([*margins.columns, *(margins.rows or ())]))
@@ -115,7 +118,7 @@ def _read_margins(source: Source, options: Options) -> _Margins:
 
 
 def _read_square(source: Source, margins: _Margins, excluded: Collection[str]) -> tuple[list[str], list[str], Array]:
-    """Return the variables' column headers, their names, and their matrix with NaN in its empty cells."""
+    """Return the headers, the variables' names and their matrix, with NaN if empty. Raise DataError unless square."""
     where = source.metadata.name
     extra_columns = set(margins.extra_columns).intersection(excluded)
     extra_rows = set(margins.extra_rows).intersection(excluded)
@@ -143,7 +146,7 @@ def _not_square_error(where: str, margins: _Margins) -> DataError:
 
 
 def _cell_texts(source: Source, columns: Sequence[str]) -> Iterator[str]:
-    """Yield the cells of these columns as they are written."""
+    """Yield the cells of these columns as they are written, from the source's first batches only."""
     for batch in _first_batches(source, Request(texts=tuple(columns))):
         for texts in batch.texts.values():
             yield from (text or "" for text in as_text(texts).to_pylist())

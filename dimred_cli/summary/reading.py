@@ -55,9 +55,10 @@ class Reader:
     needs_rows: Callable[[Summary], bool] = lambda summary: False
 
     def summarize(self, schema: Schema) -> Summary:
-        """Return the summary of the source, without the variables that prove constant or empty, and with its warnings.
+        """Return the summary of the source, with its warnings, for the variables that `select_variables` keeps.
 
-        The caller must have told the source to expect a replay. That is withdrawn once no other pass can be needed.
+        Raise DataError for unusable rows, such as a row of totals or one that --missing error forbids. The caller must
+        have called the source's `expect_replay`, which is undone once no other pass can be needed.
         """
         options = self.options
         columns_only = chooses_top_first(options)
@@ -106,7 +107,7 @@ class Reader:
             raise DataError(f"{error} It looks continuous or like an identifier; --target needs classes.") from None
 
     def _first_pass(self, schema: Schema, columns_only: bool, expected_rows: int) -> Summary:
-        """Return the summary from one pass, checking the memory after each run of chunks."""
+        """Return the summary from one pass, or raise if memory runs short. Too many rows may restart the pass."""
         options = self.options
         truncation = NO_TRUNCATION if columns_only else self.truncation
         p = len(schema.variables)
@@ -163,7 +164,7 @@ class Reader:
         )
 
     def _second_pass(self, summary: Summary) -> Summary:
-        """Return a wide table's summary with the moments of its rows, now that the fill values are known."""
+        """Return the summary with the moments of the mean-imputed rows, which for many variables take a second pass."""
         columns = summary.statistics.columns
         assert columns and summary.rows
         steps: list[Callable[[Rows], object]] = [
@@ -297,7 +298,7 @@ def _fold_assignments(schema: Schema, options: Options) -> tuple[FoldAssignment,
 
 
 def _fitted_rows(summary: Summary, options: Options) -> int:
-    """Return the number of rows that the scatter has taken in so far, or will take in."""
+    """Return how many of the rows read so far count towards the cross products, for the checks of memory."""
     if options.keeps_incomplete_rows:
         return summary.columns.rows
     statistics = summary.statistics
@@ -348,7 +349,7 @@ def _counter_warnings(summary: Summary) -> Iterator[AnalysisWarning]:
 
 
 def _matrix_warnings(summary: Summary, options: Options) -> Iterator[AnalysisWarning]:
-    """Yield a warning if the table is square and symmetric, as a correlation matrix is."""
+    """Yield a warning if a table in memory is square and symmetric, except for the commands lda and summarize."""
     p = len(summary.variables)
     if options.command in ("lda", "summarize") or summary.columns.rows != p:
         return

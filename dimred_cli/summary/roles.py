@@ -44,10 +44,10 @@ class TextItems(NamedTuple):
 
 
 def resolve_schema(source: Source, options: Options, kinds: Mapping[str, Kind] | None = None) -> Schema:
-    """Return the schema of a source under these options.
+    """Return the role of each column under these options, or raise if roles conflict or no variable is left.
 
-    The columns' kinds come from their first rows. `kinds` corrects those that a whole pass has shown to be otherwise.
-    A pipe must already expect a replay, since several categorical covariates are compared by their first rows.
+    The columns' kinds come from their first rows. `kinds` corrects those that a whole pass has shown to be otherwise. A
+    pipe's `expect_replay` must have been called, since the first rows of categorical covariates may be read here.
     """
     metadata = source.metadata
     if kinds:
@@ -136,9 +136,10 @@ def doubtful_columns(schema: Schema) -> list[Column]:
 def passthrough_columns(
     columns: Sequence[Column], variables: Collection[str], extra: Collection[str], options: Options
 ) -> dict[str, pa.DataType]:
-    """Return the columns that row tables begin with, each with its type.
+    """Return the input columns that are copied into per-row tables such as `scores`, each with its type.
 
-    They are the identifiers and the descriptive columns, and those that --keep or `extra` names.
+    They are the identifiers, categories, texts, booleans and dates that are not variables, and those that --keep or
+    `extra` names. With --keep-all they are all the columns, and with --bare there are none.
     """
     requested = {*Selector([column.name for column in columns]).many(options.keep, "--keep"), *extra}
     analysed = set(variables)
@@ -190,7 +191,10 @@ def no_variables_error(metadata: Metadata, excluded: Mapping[str, str]) -> DataE
 def _choose_variables(
     metadata: Metadata, options: Options, roles: Mapping[str, str]
 ) -> tuple[tuple[str, ...], dict[str, str]]:
-    """Return the variables, and the reason for excluding each other column. `roles` has those with another role."""
+    """Return the variables, and the reason for excluding each other column. `roles` has those with another role.
+
+    Raise DataError if --columns names a column that is not numeric, or if no column can be a variable.
+    """
     columns = {column.name: column for column in metadata.columns}
     vectors = metadata.expanded_lists
     # A selection maps each name to whether it was given outright, and not by a range or a pattern.

@@ -26,9 +26,9 @@ from dimred_cli.summary.summary import Summary
 
 
 def for_saving(summary: Summary, options: Options, file_names: Sequence[str]) -> Summary:
-    """Return a summary that was just read, without what only its own run knows, and with its fingerprint.
+    """Return a summary that was just read, without its rows and inspection, and with a hash that identifies its data.
 
-    The files' names count in the fingerprint, since two days may truly hold the same values.
+    The files' names count in the hash, since two days may truly hold the same values.
     """
     moments = summary.statistics.columns
     assert moments
@@ -48,7 +48,10 @@ def for_saving(summary: Summary, options: Options, file_names: Sequence[str]) ->
 
 
 def inherit_options(options: Options, parts: Sequence[Summary]) -> Options:
-    """Return the options with those that the summaries were made with, which any rows beside them then get too."""
+    """Return the options with those that the summaries were made with, which any rows beside them then get too.
+
+    Raise DataError if the summaries disagree, and UsageError for a flag that had to be given to `summarize`.
+    """
     check_alike(parts)
     first = parts[0]
     schema = first.schema
@@ -80,7 +83,7 @@ def inherit_options(options: Options, parts: Sequence[Summary]) -> Options:
 
 
 def options_for_rows_beside(parts: Sequence[Summary], metadata: Metadata, options: Options) -> Options:
-    """Return the options for summarising rows that are given beside summaries, with those summaries' variables."""
+    """Return the options for summarising rows given with summaries, or raise DataError if the rows lack a variable."""
     schema = _merged_schema(parts, options)
     present = {column.name for column in metadata.columns}
     if lacking := [name for name in schema.variables if name not in present]:
@@ -128,7 +131,7 @@ def check_alike(parts: Sequence[Summary]) -> None:
 
 
 def merged_metadata(parts: Sequence[Summary], name: str) -> Metadata:
-    """Return the metadata of several summaries as one source: all their columns, and the tests that all rows passed."""
+    """Return the metadata of several summaries as one source: all their columns, and the --where tests they share."""
     columns: dict[str, Column] = {}
     for part in parts:
         for column in part.schema.metadata.columns:
@@ -140,7 +143,10 @@ def merged_metadata(parts: Sequence[Summary], name: str) -> Metadata:
 
 
 def merge_summaries(parts: Sequence[Summary], name: str, options: Options) -> Summary:
-    """Return the summary that all the rows behind the saved summaries would have given for this command."""
+    """Return the summary that all the rows behind the saved summaries would have given for this command.
+
+    Raise if the options need something that the summaries did not keep. `name` is what messages call the result.
+    """
     schema = _merged_schema(parts, options, name)
     if options.command == "summarize":
         return _merge(parts, schema, options)
@@ -203,7 +209,7 @@ def _merged_schema(parts: Sequence[Summary], options: Options, name: str = "") -
 def _select_variables(
     parts: Sequence[Summary], names: Sequence[str], options: Options
 ) -> tuple[tuple[str, ...], dict[str, str]]:
-    """Return the summaries' variables that the options select, and the reason for excluding each other column."""
+    """Return the selected variables and why each other column is excluded, or raise UsageError for a bad selection."""
     stored = dict.fromkeys(name for part in parts for name in part.variables)
     reasons = {name: reason for part in parts for name, reason in part.schema.excluded.items() if name not in stored}
     # A list column that was expanded into its elements is neither a variable nor excluded.
@@ -250,7 +256,7 @@ def _merge(parts: Sequence[Summary], schema: Schema, options: Options, columns_o
 
 
 def _with_variables(part: Summary, schema: Schema, keeps_incomplete_rows: bool) -> Summary:
-    """Return one summary with the schema's variables in their order, of which it may have had some empty."""
+    """Return one summary with the schema's variables in order. Raise DataError if it lacks one that was not empty."""
     if part.variables == schema.variables:
         return part
     own = {name: at for at, name in enumerate(part.variables)}
@@ -427,7 +433,7 @@ def _na_in_words(spellings: Iterable[str]) -> str | None:
 
 
 def _check_row_transforms(first: Summary, part: Summary) -> None:
-    """Raise DataError unless a transform across the row took the same columns in both, and smoothing in one order."""
+    """Raise DataError unless a row-wise transform took the same columns in both summaries, and savgol in one order."""
     expected = first.schema.inputs
     inputs = part.schema.inputs
     if differing := sorted(set(expected) ^ set(inputs)):
@@ -469,9 +475,9 @@ def _check_levels(parts: Sequence[Summary]) -> None:
 
 
 def _shared_policy(parts: Sequence[Summary]) -> str | None:
-    """Return the summaries' value of --missing.
+    """Return the summaries' value of --missing, or None if they differ but all drop incomplete rows.
 
-    Those that drop incomplete rows give the same statistics, and may mix.
+    Raise DataError if one was made with mean or pairwise, and another was not made with the same.
     """
     by_policy = {part.missing: part for part in parts}
     if len(by_policy) == 1:

@@ -84,9 +84,9 @@ class Schema:
         return LabelColumn(name, self.metadata.style if name in self.numeric_categories else None)
 
     def without(self, reasons: Mapping[str, str]) -> "Schema":
-        """Return the schema with these variables excluded.
+        """Return the schema without the variables in `reasons`, which maps each name to why it is excluded.
 
-        A transform across the row still takes any that has values.
+        A transform across the row still takes those columns, unless the reason is "empty".
         """
         return replace(
             self,
@@ -107,7 +107,7 @@ class Schema:
         return Schema(**saved)
 
     def request(self, texts: Iterable[str] = (), output_width: int = 0) -> Request:
-        """Return the request for the columns that `rows` needs, and for any further columns as text."""
+        """Return the request for what `rows` needs, and `texts` as text. `output_width` counts each row's results."""
         outcome = self.target if self.target_kind == "outcome" else None
         classes = self.target if self.target_kind == "classes" else None
         numbers = (*self.columns, *self.numeric_covariates, *_without_none(outcome, self.weights))
@@ -115,7 +115,10 @@ class Schema:
         return Request(numbers, tuple(texts), tuple(labels), output_width)
 
     def rows(self, batch: Batch) -> Rows:
-        """Return a batch's transformed variables, with its weights, target, groups and covariates."""
+        """Return a batch's transformed variables, with its weights, target, groups and covariates.
+
+        Raise DataError for a value that --range or --transform does not allow, a bad weight, or too many categories.
+        """
         self._check_range(batch)
         rows = Rows(
             self.variable_values(batch.values, batch.place),
@@ -177,7 +180,7 @@ class Schema:
         return np.column_stack([np.isnan(self._numeric_covariate_values(batch)), *lacks_category])
 
     def _with_covariates(self, batch: Batch, rows: Rows) -> Rows:
-        """Return the rows with their strata and their design matrix. A row that lacks a covariate loses its values."""
+        """Return the rows with the first categorical covariate as `strata`. A row lacking a covariate becomes NaN."""
         lacks_covariate = np.asarray(self._missing_covariates(batch).any(axis=1))
         if lacks_covariate.any():
             rows = replace(rows, values=np.where(lacks_covariate[:, None], np.nan, rows.values), has_missing=True)

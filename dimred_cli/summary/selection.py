@@ -27,6 +27,7 @@ def select_variables(summary: Summary, options: Options, summarize: Callable[[Sc
 
     The `summarize` command keeps constants, and `lda` leaves most of --top to its own fit. Leaving out a variable with
     missing values changes which rows are complete, so `summarize(schema, without_cross_products)` then reads again.
+    Raise DataError if no variable is left, or if one has a range too large or too small to compute with.
     """
 
     def without(summary: Summary, reasons: Mapping[str, str], must_summarize: bool = False) -> Summary:
@@ -80,7 +81,7 @@ def _outside_top(summary: Summary, options: Options) -> dict[str, str]:
 
 
 def _can_cut(summary: Summary, leaving: Mapping[str, str], options: Options) -> bool:
-    """Return whether these variables can be cut from the statistics, because they decided nothing about any row."""
+    """Return whether the `leaving` variables can be dropped from the statistics without reading the rows again."""
     if summary.folds or summary.statistics.patterns:
         return False
     is_leaving = np.array([name in leaving for name in summary.variables])

@@ -154,7 +154,7 @@ class ColumnStatistics:
     def subset(self, positions: Array) -> "ColumnStatistics":
         """Return the statistics of the variables at these positions.
 
-        Position p stands for a variable with no values.
+        The position one past the last variable stands for a variable with no values.
         """
 
         def select(array: Array, absent: float) -> Array:
@@ -173,7 +173,10 @@ class ColumnStatistics:
         )
 
     def heavy_shares(self, n: float) -> Array | None:
-        """Return the share of the total weight of each row that outweighs one of n equal rows, or None if none does."""
+        """Return the shares of the total sampling weight that exceed 1/n, among the `_MAX_HEAVY_WEIGHTS` largest.
+
+        The result is None if no share does, or if those rows hold all the weight.
+        """
         shares = self.heaviest_weights / (self.total_weight or 1)
         heavy = shares[shares * n > 1 + ROUNDING]
         return heavy if 0 < heavy.sum() < 1 - ROUNDING else None
@@ -231,7 +234,10 @@ class Statistics:
 
     @classmethod
     def for_saving(cls, rows: Rows, options: Options, max_classes: int | None) -> "Statistics":
-        """Return statistics for a fit that is not known yet: with or without classes, and imputed or pairwise."""
+        """Return statistics for a fit that is not known yet: with or without classes, and imputed or pairwise.
+
+        Beyond `max_classes` the classes are pooled. Incomplete rows are kept only if --missing keeps them.
+        """
         statistics = cls(JointMoments.of(rows.without_target().complete()), max_classes=max_classes)
         if rows.classes is not None and len(rows.labels) <= (max_classes or np.inf):
             unlabelled = Moments.of(rows.where(~rows.has_target).without_target().complete())

@@ -74,7 +74,7 @@ class Summary:
         return self.schema.metadata.name
 
     def without_unused_spellings(self) -> "Summary":
-        """Drop the class labels' spellings once the target turns out to be continuous, to keep the summary small."""
+        """Return the summary without its class labels' spellings if the target has too many values to be classes."""
         if self.statistics.max_classes and not self.statistics.keeps_classes:
             return replace(self, columns=replace(self.columns, spellings=frozenset()))
         return self
@@ -104,7 +104,7 @@ class Summary:
     def sample_size(self, options: Options) -> SampleSize:
         """Return how many observations a fit under --missing rests on.
 
-        Under pairwise deletion that is the least pair.
+        Under pairwise deletion that is the count of the pair of variables with the fewest.
         """
         sampling = bool(self.schema.sampling_weights)
         statistics = self.statistics.without_classes()
@@ -126,7 +126,7 @@ class Summary:
         return SampleSize(n, round(dropped), effective)
 
     def fitted_row_count(self, options: Options) -> int:
-        """Return the number of rows that are complete, or that are imputed, and that have a positive weight."""
+        """Return the number of complete or imputed rows with a positive weight. Under --missing em it is 0."""
         statistics = self.statistics.without_classes()
         imputed = statistics.imputed.joint.moments.rows if statistics.imputed and options.keeps_incomplete_rows else 0
         return statistics.filled(None).moments.rows + imputed

@@ -89,9 +89,10 @@ class _Candidate(NamedTuple):
         return f"{line} ({quoted(self.label)})" if self.label else line
 
     def is_sum(self, sums: Array, count: int) -> bool:
-        """Return whether the row is the total of `count` other rows, whose column sums are `sums`.
+        """Return whether enough of the row's values match `sums`, the column sums of `count` other rows, for a total.
 
-        Zeros are ignored, and small whole numbers are not enough, since they can agree by chance.
+        A third must match in a labelled row, and three quarters in another. Zeros are ignored, and small whole numbers
+        are not enough, since they can agree by chance.
         """
         values = self.values
         informative = ~np.isnan(values) & (values != 0)
@@ -219,7 +220,7 @@ class TotalsCheck:
 
     @property
     def has_any(self) -> bool:
-        """Return whether any row is, or may be, a summary of other rows."""
+        """Return whether any row is, or may be, the total or the mean of other rows, or is labelled as one."""
         return bool(self._totals_row() or self._possible_summary())
 
     def warning(self, flags: SkipAdvice) -> AnalysisWarning:

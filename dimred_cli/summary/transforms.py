@@ -67,7 +67,7 @@ def _standard_normal_variate(values: Array) -> Array:
 
 
 def _savitzky_golay(values: Array, window: int, order: int, derivative: int) -> Array:
-    """Return each row smoothed, or differentiated, by a moving polynomial of this order."""
+    """Return each row smoothed or differentiated by a moving polynomial, or raise DataError for too wide a window."""
     from scipy.signal import savgol_filter
 
     if window > values.shape[1]:
@@ -143,7 +143,7 @@ def undo_transform(chain: str | None, values: Array) -> Array:
 
 
 def _apply_across_rows(transform: Transform, step: TransformStep, values: Array, columns: Sequence[str]) -> Array:
-    """Return the rows after a step across them, identical to the last bit whatever the order of the columns.
+    """Return each row after a row-wise step. Except for savgol, the columns' order does not change even the last bit.
 
     Folds and resamples follow a hash of each row's values, which any difference in rounding would change.
     """

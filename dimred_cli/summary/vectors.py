@@ -13,9 +13,10 @@ from dimred_cli.summary.schema import Schema
 
 
 def expand_vectors(source: Source, options: Options, stored: Mapping[str, Schema]) -> Source:
-    """Return the source with the elements of the list columns that the options or the stored schemas need.
+    """Return the source with a column for each element of the list columns that the options or stored schemas need.
 
-    `stored` has the schema of a model or of each summary, under a phrase such as "the model was fitted to".
+    `stored` has the schema of a model or of each summary, under a phrase such as "the model was fitted to". Raise
+    DataError if a list's length differs from theirs. If nothing selects columns, `_default_vector` is expanded.
     """
     if not source.metadata.array_width and not any(column.vector_type for column in source.metadata.columns):
         return source
@@ -48,7 +49,7 @@ def expand_vectors(source: Source, options: Options, stored: Mapping[str, Schema
 
 
 def _selections_with_roles(options: Options) -> list[str]:
-    """Return the selections that take columns out of a fit's variables."""
+    """Return the values of --target, --exclude and the other flags that take columns out of a fit's variables."""
     if options.command == "apply":
         return []
     single = (options.target, options.weights, options.sampling_weights, options.by, options.cv_group)
