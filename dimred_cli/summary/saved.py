@@ -165,7 +165,7 @@ def merge_summaries(parts: Sequence[Summary], name: str, options: Options) -> Su
         categorical_covariates=tuple(name for name in covariates if name == stored_target),
         answer_range=options.range,
     )
-    _check_numeric_covariates(parts[0], schema, options)
+    _check_numeric_covariates(parts, schema, options)
     p = len(schema.variables)
     memory.check_before_reading(options, min(p, options.top or p), sum(part.columns.rows for part in parts))
 
@@ -387,21 +387,22 @@ def _check_classes_are_known(merged: Summary, first: Summary, options: Options) 
     )
 
 
-def _check_numeric_covariates(first: Summary, schema: Schema, options: Options) -> None:
+def _check_numeric_covariates(parts: Sequence[Summary], schema: Schema, options: Options) -> None:
     """Raise UsageError unless each numeric covariate is a variable of the summary, neither transformed nor imputed."""
+    first = parts[0]
     selector = Selector([column.name for column in first.schema.metadata.columns])
+    is_transformed = any(_as_flags(schema_options(schema)).values())
+    changed = [part for part in parts if is_transformed or (options.keeps_incomplete_rows and part.columns.incomplete)]
     for name in schema.numeric_covariates:
         if name not in first.variables or name in selector.many(options.categorical, "--categorical"):
             raise UsageError(
                 f"--covariates: {first.name} has no sums for the categories or values of {quoted(name)}. Summarise "
                 "a quantity as a variable, and one column of categories as --target."
             )
-        if any(_as_flags(schema_options(schema)).values()) or (
-            options.keeps_incomplete_rows and first.columns.incomplete
-        ):
+        if changed:
             raise UsageError(
-                f"--covariates needs {quoted(name)} as it stood, and {first.name} has it transformed or filled as a "
-                "variable. Give the rows themselves."
+                f"--covariates needs {quoted(name)} unchanged, and {changed[0].name} has it transformed or imputed as "
+                "a variable. Give the rows themselves."
             )
 
 

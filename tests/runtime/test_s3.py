@@ -204,8 +204,9 @@ def test_python(s3):
     result.model.save(f"{s3}/m.json")
     assert dimred_cli.load(f"{s3}/m.json").apply(url).tables["scores"].shape == (len(LARGE), 2)
     s3.put(save("a.parquet", LARGE[::-1].reset_index(drop=True)))
-    with pytest.raises(dimred_cli.DataError, match="changed while"):
-        result.tables["scores"]
+    for name in ("scores", "descriptives"):
+        with pytest.raises(dimred_cli.DataError, match="changed while"):
+            result.tables[name]
     dimred_cli.pca(url, k=2)
 
 

@@ -222,6 +222,12 @@ def test_through_pipes_and_every_output():
     assert "scores: a summary holds no rows" in Path("pc/report.txt").read_text("utf-8")
 
 
+@pytest.mark.parametrize("incomplete", [0, 1])
+def test_a_covariate_is_refused_if_any_summary_would_impute_it(incomplete):
+    summaries = saved([table(60, at, incomplete=at == incomplete) for at in (0, 1)], "--missing mean")
+    cli(f"pca {summaries} --missing mean --covariates w").fails(2, f"{incomplete}.dimred has it", "Give the rows")
+
+
 def test_in_python():
     data = noise(50, 3)
     first = pickle.loads(pickle.dumps(dimred.summarize(data[:20])))
