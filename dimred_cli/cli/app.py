@@ -52,7 +52,8 @@ class _Command(TyperCommand):
 def run_app(arguments: list[str]) -> int:
     """Run the command line with these arguments, and return the exit code.
 
-    If the arguments name a command, only that one is built, since building commands is most of what typer costs.
+    If the arguments name a command, only that one is built, since building commands is most of what typer costs. Errors
+    are not caught here: `exit_code` turns them into messages.
     """
     named_command = COMMANDS.get(arguments[0]) if arguments else None
     app = typer.Typer(cls=_Group, context_settings=_SETTINGS, add_completion=not named_command, rich_markup_mode=None)

@@ -75,7 +75,7 @@ def _term(declared: Declared) -> str:
 
 
 def _entry(declared: Declared) -> tuple[str, str]:
-    """Return a flag as it is typed, and its description with its choices and its default."""
+    """Return a flag as it is typed, and its description with its default and, unless over 15, its choices."""
     _, flag, default = declared
     sentences = [flag.help]
     if 0 < len(flag.choices) <= _MAX_CHOICES:

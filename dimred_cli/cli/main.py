@@ -34,7 +34,10 @@ def main() -> NoReturn:
 
 
 def exit_code(arguments: list[str]) -> int:
-    """Run a command line in this process, print the message of any error, and return the exit code."""
+    """Run a command line in this process, print the message of any error, and return the exit code.
+
+    With DIMRED_DEBUG set, an unexpected error is raised instead.
+    """
     from typer import TyperException
 
     from dimred_cli.cli.app import run_app

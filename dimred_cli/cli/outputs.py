@@ -124,7 +124,7 @@ def flags_of(command: Command) -> list[Declared]:
 def output_files_for(
     command: str, catalogue: Catalogue, flags: OutputOptions, answers: bool, default_table: str | None
 ) -> list[OutputFile]:
-    """Return every output that the flags ask for, and the report if none of those goes to standard output.
+    """Return every output that the flags ask for, and the report unless --quiet or another takes standard output.
 
     With `answers`, the command prints one value in place of the report. `default_table` goes to standard output if the
     flags ask for nothing. Raise UsageError if the flags do not fit the command or each other.
@@ -176,7 +176,10 @@ def requested_outputs(outputs: Sequence[OutputFile], catalogue: Catalogue, flags
 
 
 def stale_files(flags: OutputOptions, outputs: Sequence[OutputFile], inputs: Sequence[Location]) -> list[Location]:
-    """Return the files that an earlier run of any command left in --out, and that this run neither reads nor writes."""
+    """Return the files that an earlier run of any command left in --out, and that this run neither reads nor writes.
+
+    Only the names that --out uses count, and only in a folder that has a report.txt.
+    """
     if not flags.out:
         return []
     folder = Location.for_output(flags.out)
@@ -225,7 +228,11 @@ def _table_outputs(command: str, catalogue: Catalogue, flags: OutputOptions) -> 
 
 
 def _table_output(name: str, location: Location, flag: str, default_format: str, optional: bool = False) -> OutputFile:
-    """Return the output for one table, in the format that its extension names, or else in `default_format`."""
+    """Return the output for one table, in the format that its extension names, or else in `default_format`.
+
+    Raise UsageError for a format that no table is written in, or for a binary format on a terminal. An `optional` table
+    is skipped if it is unavailable.
+    """
     extension, compression = split_extension(location.path)
     table_format = _FORMAT_OF_EXTENSION.get(extension, default_format)
     is_binary = table_format in _BINARY_FORMATS
@@ -244,7 +251,7 @@ def _table_output(name: str, location: Location, flag: str, default_format: str,
 
 
 def _figure_output(request: str, command: str, catalogue: Catalogue) -> OutputFile:
-    """Return the output for one KIND=PATH given to --plot."""
+    """Return the output for one KIND=PATH given to --plot. Raise UsageError for an unknown kind or extension."""
     given_name, _, path = request.partition("=")
     name = _resolve_name(given_name, catalogue.figures, "--plot", command)
     location = Location.for_output(path)
@@ -273,7 +280,7 @@ def _resolve_name(name: str, known: Sequence[str], flag: str, command: str) -> s
 
 
 def _document_outputs(flags: OutputOptions) -> list[OutputFile]:
-    """Return the outputs that --scree, --save, --json and --html ask for."""
+    """Return the outputs of --scree, --save, --json and --html. Raise DataError if --html lacks matplotlib."""
     outputs = []
     if flags.scree:
         outputs.append(OutputFile("scree", Location.for_output(flags.scree), "--scree"))
@@ -290,7 +297,10 @@ def _document_outputs(flags: OutputOptions) -> list[OutputFile]:
 def _out_outputs(
     location: Location, catalogue: Catalogue, flags: OutputOptions, others: Sequence[OutputFile]
 ) -> list[OutputFile]:
-    """Return the outputs that --out asks for: a Word file, the sheets of a workbook, or the files of a folder."""
+    """Return the outputs of --out: a Word file, a workbook's sheets or a folder's files.
+
+    Raise UsageError if the path is a stream or another kind of file.
+    """
     extension, compression = split_extension(location.path)
     if extension == "docx" and not compression and not location.names_a_folder():
         require_extra("formats", "docx", f"Writing {location}")
@@ -346,7 +356,7 @@ def _check_figure_flags(flags: OutputOptions, outputs: Sequence[OutputFile]) -> 
 
 
 def _check_npy_tables(outputs: Sequence[OutputFile]) -> None:
-    """Raise UsageError if a table that has text in it is to be written as .npy."""
+    """Raise UsageError if any table but those in `_TABLES_OF_NUMBERS` is to be written as .npy."""
     for output in outputs:
         if output.format == "npy" and output.name not in _TABLES_OF_NUMBERS:
             raise UsageError(

@@ -39,7 +39,10 @@ def say(*lines: str) -> None:
 
 
 def run_from_shell(command: Command, files: list[str], given: Given) -> None:
-    """Check a command's flags, run it, write its outputs all or nothing, and then show its warnings."""
+    """Check a command's flags, run it, write its outputs all or nothing, and then show its warnings.
+
+    Raise CheckFailed, after writing, if --fail-on-outliers or --fail-on-drift found anything.
+    """
     own = {option.field: given[option.field] for option in declared(Options, command.name) if option.field in given}
     options = Options.from_values(own, command.name)
     flags = OutputOptions.from_values({name: value for name, value in given.items() if name not in own})
@@ -146,14 +149,17 @@ def _read_header(place: Location, options: Options) -> frozenset[str]:
 
 
 def _is_alike(header: frozenset[str], of_input: frozenset[str], of_output: Sequence[str], transposed: bool) -> bool:
-    """Return whether a file's header is an input's, or most of it. Transposed files share only a first heading."""
+    """Return whether a file's header is over half of an input's header, with no other names.
+
+    If `transposed`, one shared name is enough, unless that name is empty or in `of_output`.
+    """
     if transposed:
         return bool((header & of_input).difference(of_output, [""]))
     return header <= of_input and 2 * len(header) > len(of_input)
 
 
 def _command_line(command: str, files: list[str], given: Given) -> str:
-    """Return the command line that reproduces the analysis, for a page or a document."""
+    """Return the command line for an HTML page or a Word file, with the `given` flags but --threads and --scheduler."""
     words = ["dimred", command, *files]
     for name, value in given.items():
         if isinstance(value, bool):

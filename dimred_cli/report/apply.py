@@ -137,7 +137,7 @@ class DriftFindings:
         return Section("Drift", [verdict, *tables[:-1], replace(tables[-1], notes=notes)])
 
     def _components_for_report(self) -> ReportTable:
-        """Return the report's table of the components and the residual: all of a few, or else those that drifted."""
+        """Return the report's table of the components and the residual. If k ≥ 20, only the first 20 that drifted."""
         rows = [
             [name, None if name == _RESIDUAL else float(shift), float(ratio), "yes" if drifted else "no"]
             for name, shift, ratio, drifted in zip(*self.table().columns)
@@ -147,7 +147,7 @@ class DriftFindings:
         return ReportTable([Column(name) for name in header], rows[:_MAX_ROWS_SHOWN])
 
     def _variables_for_report(self) -> ReportTable:
-        """Return the report's table of the variables that drifted, which may have no rows."""
+        """Return the report's table of the first `_MAX_ROWS_SHOWN` variables that drifted, which may have no rows."""
         rows = [
             [name, shift, ratio, *percents(missing)]
             for name, shift, ratio, *missing, drifted in zip(*self.variable_table().columns)
@@ -190,7 +190,7 @@ def report_apply(
     requested: RequestedOutputs,
     drift: DriftFindings | None,
 ) -> Result:
-    """Return everything that `apply` can write besides its row tables. `drift` is None unless drift was measured."""
+    """Return the result of `apply`, less the tables with a row per input row. `drift` is None unless measured."""
     outliers = outlier_findings(model, score_stats, requested)
     summary: dict[str, Scalar] = {
         "n": score_stats.scored,

@@ -87,7 +87,7 @@ def describe_rows(
 
 
 def describe_matrix(published: PublishedMatrix, metadata: Metadata, n: int) -> DataDescription:
-    """Return the description of a published matrix that came from n observations."""
+    """Return the description of a correlation or covariance matrix that --matrix read, from n observations."""
     kind = "correlation" if published.has_correlations else "covariance"
     given = f"a {kind} matrix of {counted(len(published.matrix.variables), 'variable')}"
     diagonal = ["Its diagonal holds reliabilities, which were replaced by 1."] if published.had_reliabilities else []
@@ -135,7 +135,7 @@ def matrix_in_words(matrix: Matrix) -> str:
 
 
 def _exclusions_line(excluded: Mapping[str, str]) -> str:
-    """Return the line that lists the columns which are not variables, grouped by the reason."""
+    """Return the line that lists the columns which are not variables, by reason, naming up to five for each."""
     by_reason = defaultdict(list)
     for name, reason in excluded.items():
         by_reason[reason].append(name or "the unnamed column")

@@ -162,7 +162,7 @@ def _adequacy_table(fit: FaFit) -> Table:
 
 
 def _groups_table(fit: FaFit) -> Table:
-    """Return the factor that each variable is assigned to, with its two largest loadings and whether it is reversed."""
+    """Return the `groups` table: each variable's factor, its loading and cross-loading, and whether it is reversed."""
     factors = fit.factors
     assignments = zip(factors.groups.nearest, factors.groups.is_assigned)
     return Table.of(
@@ -175,7 +175,7 @@ def _groups_table(fit: FaFit) -> Table:
 
 
 def _items_table(fit: FaFit) -> Table:
-    """Return the item analysis: each item's scale, mean, deviation, missing values and part in the scale's alpha."""
+    """Return the `items` table: each variable's smallest scale, mean, SD, missing count and item statistics."""
     scales = fit.scales
     matrix = fit.factors.matrix
     return Table.of(

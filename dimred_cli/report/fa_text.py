@@ -148,12 +148,12 @@ def _is_polychoric(factors: Factors) -> bool:
 
 
 def _fits_on_paper(factors: Factors) -> bool:
-    """Return whether the table of all loadings is small enough for the page and the Word file."""
+    """Return whether the table of all loadings is small enough for the HTML page and the Word file."""
     return len(factors.variables) <= _MAX_VARIABLES_ON_PAPER and factors.k <= _MAX_FACTORS_ON_PAPER
 
 
 def _shown_variables(factors: Factors) -> Array:
-    """Return the positions of the variables that the report's tables show, sorted by factor."""
+    """Return the positions of the variables to show, by factor: all, or the `MAX_ROWS` strongest if over 60."""
     order = factors.groups.display_order
     if len(order) <= _MAX_ITEMS:
         return order
@@ -161,7 +161,7 @@ def _shown_variables(factors: Factors) -> Array:
 
 
 def _bounded_cells(values: Iterable[float]) -> list[Number]:
-    """Return cells for numbers that cannot exceed 1."""
+    """Return cells for numbers that cannot exceed 1, which HTML and Word show without a leading zero."""
     return [Number(value, bounded=True) for value in values]
 
 
@@ -210,7 +210,7 @@ def _adequacy_section(factors: Factors) -> Section:
 
 
 def _loadings_section(fit: FaFit, data: DataDescription) -> Section:
-    """Return the section of loadings. A terminal leaves those below the cutoff blank, and a paper shows them all."""
+    """Return the section of loadings. Text leaves blank those below the cutoff; HTML and Word show all, if they fit."""
     factors = fit.factors
 
     def cell(variable: int, factor: int) -> Cell:
@@ -233,7 +233,7 @@ def _loadings_section(fit: FaFit, data: DataDescription) -> Section:
 
 
 def _loadings_on_paper(fit: FaFit, data: DataDescription) -> ReportTable:
-    """Return every loading, sorted, with each factor's variance, reliability and correlations below its column."""
+    """Return the table of all loadings for HTML and Word, with variance, reliability and any correlations below."""
     factors = fit.factors
     cutoff = factors.options.cutoff
 
@@ -294,7 +294,7 @@ def _what_the_cutoff_judges(factors: Factors) -> str:
 
 
 def _high_score_section(factors: Factors) -> Section:
-    """Return the section that names each factor's direction by its items, since a factor's sign is arbitrary."""
+    """Return the section that names the items at each end of the first `MAX_AXES` factors, as signs are arbitrary."""
     lines = []
     for factor, name in enumerate(factors.names[:MAX_AXES]):
         loadings = factors.solution.pattern[:, factor]
@@ -307,7 +307,7 @@ def _high_score_section(factors: Factors) -> Section:
 
 
 def _intervals_section(factors: Factors, intervals: Intervals) -> Section:
-    """Return the section with the bootstrap interval of each variable's largest loading."""
+    """Return the section with the bootstrap interval of the largest loading of each of `_shown_variables`."""
     rows: list[list[Cell]] = []
     for variable in _shown_variables(factors):
         factor = factors.groups.nearest[variable]
@@ -372,7 +372,7 @@ def _ordinal_reliability(scales: Scales) -> list[ReportTable]:
 
 
 def _coefficient_column(name: str, values: Sequence[float]) -> dict[Column, Sequence[Cell]]:
-    """Return one entry for `_table_of_columns`, of a coefficient that exceeds 1 in size only in a faulty solution."""
+    """Return {column: values} for `_table_of_columns`. HTML and Word omit leading zeros, unless a value exceeds 1."""
     return {bounded_column(name, values[:MAX_ROWS]): values}
 
 
@@ -382,7 +382,7 @@ def _table_of_columns(columns: Mapping[Column, Sequence[Cell]], notes: Sequence[
 
 
 def _factor_correlations_section(factors: Factors) -> Section:
-    """Return the report's section with the lower triangle of the factor correlations."""
+    """Return the report's section with the lower triangle of the first `MAX_AXES` factors' correlations."""
     names = factors.names[:MAX_AXES]
     phi = factors.solution.phi
     lower_triangle = [
@@ -458,7 +458,7 @@ def _residual_sentences(factors: Factors) -> list[Sentence]:
 
 
 def _doubtful_items_section(fit: FaFit) -> Section:
-    """Return the section that lists the items that cross-load, are reversed or are weak."""
+    """Return the section on items that cross-load, are reversed or weak, or correlate negatively with their scale."""
     factors = fit.factors
     groups = factors.groups
     cutoff = factors.options.cutoff

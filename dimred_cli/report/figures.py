@@ -41,7 +41,7 @@ _WAVELENGTH = re.compile(
 
 
 def scree_figure(lines: ScreeLines, k: int) -> Scree:
-    """Return the scree plot of these eigenvalues and their noise level, of which the first `k` are kept."""
+    """Return the scree plot of the eigenvalues in `lines` and any noise level, with the first `k` marked as kept."""
     if lines.kind == "threshold":
         return Scree(lines.values, k, lines.noise, "Gavish-Donoho noise threshold")
     if lines.kind == "reduced":
@@ -50,7 +50,10 @@ def scree_figure(lines: ScreeLines, k: int) -> Scree:
 
 
 def loadings_figure(loadings: Array, variables: Sequence[str], axes: Sequence[str], label: str) -> HeatMap | Lines:
-    """Return the figure of loadings: lines if the variables are named as wavelengths, and otherwise a heat map."""
+    """Return the figure of loadings: lines if the variables are named as wavelengths, and otherwise a heat map.
+
+    The figure has at most 5 lines, or 15 axes and the 50 strongest variables. `label` names the plotted quantity.
+    """
     spectrum = _parse_wavelengths(variables)
     if spectrum is None:
         rows, note = _heat_map_rows(loadings, "variables", "columns")
@@ -99,7 +102,10 @@ def row_figures(
 
 
 def strongest_rows(loadings: Array, max_rows: int) -> Array:
-    """Return the ascending positions of the rows with the largest loadings, to which each column adds in turn."""
+    """Return the ascending positions of up to `max_rows` rows with the largest absolute loadings.
+
+    Each column in turn adds the row of its largest loading, then each adds that of its second largest, and so on.
+    """
     ranked = np.argsort(-np.abs(loadings).round(9), axis=0, kind="stable")[:max_rows]
     return np.sort(list(dict.fromkeys(ranked.ravel().tolist()))[:max_rows])
 
@@ -128,7 +134,10 @@ def _heat_map_rows(values: Array, row_noun: str, column_noun: str) -> tuple[Arra
 
 
 def _parse_wavelengths(variables: Sequence[str]) -> tuple[Array, str] | None:
-    """Return the number in each variable's name and their one unit (or ""), or None if they are not a spectrum."""
+    """Return the number in each variable's name and their one unit (or ""), or None if they are not a spectrum.
+
+    A spectrum has at least 10 distinct numbers with a unit, or over 50 that are not a questionnaire's item numbers.
+    """
     matches = [found for name in variables if (found := _WAVELENGTH.fullmatch(name))]
     units = {found["unit"] or "" for found in matches}
     numbers = np.array([float(found["number"].replace(",", ".")) for found in matches])
@@ -143,7 +152,7 @@ def _parse_wavelengths(variables: Sequence[str]) -> tuple[Array, str] | None:
 
 
 def _associations_figure(associations: Associations, axes: Sequence[str]) -> HeatMap:
-    """Return the heat map of the share of each axis's variance that each column explains."""
+    """Return the heat map of each input column's R² with each axis. Raise Unavailable if every R² is undefined."""
     r2, _ = association_matrices(associations)
     if np.isnan(r2).all():
         raise Unavailable(
@@ -183,7 +192,7 @@ def _scores_figure(model: Model, sample: Sample, axis_labels: list[str], note: s
 
 
 def _is_continuous(distinct_values: Array) -> bool:
-    """Return whether a target's distinct values are measurements, and not a few codes. NaN stands for a word."""
+    """Return whether a target's distinct values are measurements, and not a few codes. NaN stands for a text label."""
     numbers = distinct_values[np.isfinite(distinct_values)]
     word_count = len(distinct_values) - len(numbers)
     if len(numbers) > _MAX_CODES:
@@ -214,7 +223,7 @@ def _outlier_map(model: PcaModel, sample: Sample, note: str, has_every_row: bool
 
 
 def _projection(model: PcaModel, sample: Sample, note: str) -> Projection:
-    """Return the plot of the sampled rows, their reconstructions and the principal axes, over two of the variables."""
+    """Return the plot of sampled rows, reconstructions and axes over two variables. Raise Unavailable if p is 1."""
     assert sample.plane is not None and sample.reconstructed is not None
     if len(model.variables) < 2:
         raise Unavailable("The projection figure needs at least two variables.")
@@ -239,7 +248,7 @@ def _projection(model: PcaModel, sample: Sample, note: str) -> Projection:
 
 
 def _transformed_name(variable: str, model: Model) -> str:
-    """Return a variable's name inside its transforms, such as log1p(cpm(x)), with the first step innermost."""
+    """Return a variable's name inside its transforms, such as log1p(cpm(x)), plus ", adjusted" after covariates."""
     for step in transform_steps(model.schema.transform):
         variable = f"{step.name}({variable})"
     return f"{variable}, adjusted" if model.preprocessor.adjustment else variable

@@ -105,7 +105,7 @@ def _low_congruence_sentences(comparison: GroupComparison, shown: Mapping[str, s
 
 
 def _largest_differences(comparison: GroupComparison, shown: Mapping[str, str]) -> ReportTable:
-    """Return the report's table of the loadings that differ most, with the groups that have the lowest and highest."""
+    """Return the report's table of the five variables whose loadings differ most, with the lowest and highest group."""
     rows = []
     for one in comparison.differences(_MAX_VARIABLES):
         at = one.variable, one.axis

@@ -1,4 +1,4 @@
-"""Variable labels and value labels, which reports and figures show beside names and codes. Tables never do."""
+"""Variable labels and value labels, which reports and figures show beside names and codes. Output tables never do."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence

@@ -78,9 +78,8 @@ def report_lda(
 ) -> Result:
     """Return everything that a discriminant analysis can write.
 
-    `splitting` is None without cross-validation. `spreads` has an entry for each of `CLASS_COVARIANCE_TABLES`
-    that can be built,
-    which measures the classes' own covariances. `names` are what the report and the figures call the classes.
+    `splitting` is None without cross-validation. `spreads` maps each of `CLASS_COVARIANCE_TABLES` that can be built to
+    a function that measures the classes' own covariances. `names` are what the report and the figures call the classes.
     """
     model = fit.model
     discriminant = fit.discriminant
@@ -228,7 +227,7 @@ def _coefficient_sections(fit: LdaFit) -> list[Section]:
 
 
 def _centroids_section(fit: LdaFit, class_names: Sequence[str]) -> Section:
-    """Return the section with each class's size, prior and mean scores."""
+    """Return the section with each class's size, prior and mean scores, cut to 12 classes and 6 axes."""
     model = fit.model
     classes = zip(class_names[:MAX_SHOWN_CLASSES], fit.class_sizes, model.priors, model.centroids)
     rows = [
@@ -246,7 +245,7 @@ def _centroids_section(fit: LdaFit, class_names: Sequence[str]) -> Section:
 def _classification_blocks(
     fit: LdaFit, classes: Sequence[str], classified: Classified | None, splitting: CrossValidationScheme | None
 ) -> list[Block]:
-    """Return the accuracy, a baseline to compare it with, and the confusion table of held-out or training rows."""
+    """Return the accuracy, a baseline and a confusion table, or only advice and the baseline without `classified`."""
     baseline = f"Always naming the largest class would be right for {fit.largest_class_share:.1%}."
     advice = f"{cross_validation_flags(fit.model.preprocessor.missing)} estimates the accuracy on new rows."
     if classified is None:
@@ -333,7 +332,7 @@ def _centroids_table(fit: LdaFit) -> Table:
 
 
 def _univariate_table(fit: LdaFit) -> Table:
-    """Return each candidate variable's own one-way analysis of variance."""
+    """Return the one-way analysis of variance of each variable, including those that selection left out."""
     tests = fit.variable_tests
     return Table.of(
         variable=list(fit.selection.candidates), wilks_lambda=tests.wilks_lambda, f=tests.f, p_value=tests.p_value
@@ -369,7 +368,7 @@ def _steps_table(fit: LdaFit) -> Table:
 
 
 def _class_statistics_table(fit: LdaFit, spreads: Callable[[], ClassScatters]) -> Table:
-    """Return the mean and the standard deviation of each candidate variable in each class."""
+    """Return each variable's mean and standard deviation in each class, including those that selection left out."""
     candidates = fit.selection.candidates
     classes = fit.model.classes
     moments = fit.selection.moments

@@ -130,7 +130,7 @@ def _variance_section(fit: PcaFit) -> Section:
 
 
 def _loadings_section(fit: PcaFit) -> Section:
-    """Return the report's section with the loadings and communalities of the leading variables."""
+    """Return the report's section with the eigenvectors and communalities of the `leading_variables`."""
     shown = leading_variables(fit.axes)
     axes = loading_columns(_component_names(fit))
     table = variables_by_axes("loadings", fit.matrix.variables, axes, shown, fit.axes[shown], fit.communalities)

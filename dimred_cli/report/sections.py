@@ -92,7 +92,7 @@ def truncation_note(shown: int, total: int, noun: str, table: str, which: str = 
 
 
 def leading_variables(loadings: Array) -> Array:
-    """Return the positions of the variables that a report shows: all of a few, or the strongest of many."""
+    """Return the positions of the variables that a report shows: all of up to 30, or else the 20 that load most."""
     if len(loadings) <= MAX_ROWS:
         return np.arange(len(loadings))
     return strongest_rows_by_column(loadings[:, :MAX_AXES], _LEADING_VARIABLES)
@@ -110,7 +110,8 @@ def variables_by_axes(
     """Return a report's table with a row for each variable at the positions `shown`, and a column for each axis.
 
     `cells` has a row for each variable that is shown, while `communalities`, an optional last column, has every
-    variable's. `table` is the name under which `--table` writes whatever is left out.
+    variable's. `table` is the name under which `--table` writes whatever is left out. Only the first `MAX_AXES` axes
+    get a column.
     """
     columns = [Column("variable"), *axes[:MAX_AXES]]
     rows: list[list[Cell]] = [[variables[at], *own[:MAX_AXES]] for at, own in zip(shown, cells)]
@@ -162,7 +163,7 @@ def rule_in_words(rule: str, noun: str) -> str:
 
 
 def levels_sentences(rule_result: RuleResult, k: int, noun: str) -> list[str]:
-    """Return sentences on which other values of k the data supports, and on any doubt about this one."""
+    """Return sentences on any smaller or larger k that the data supports, and on any doubt about the rule's k."""
     sentences = []
     if others := [counted(level.k, f"{level.name} {noun}") for level in rule_result.levels(k) if level.k != k]:
         sentences.append(f"The data also supports {' or '.join(others)}.")
@@ -172,7 +173,7 @@ def levels_sentences(rule_result: RuleResult, k: int, noun: str) -> list[str]:
 
 
 def levels_table(rule_result: RuleResult, k: int) -> Table:
-    """Return the `levels` table: each value of k that the data supports, with the reason."""
+    """Return the `levels` table: the kept k, and at most one smaller and one larger alternative, with reasons."""
     levels = rule_result.levels(k)
     return Table.of(
         level=[level.name for level in levels],
@@ -195,7 +196,7 @@ def alignment_warnings(alignment: Alignment | None, names: Sequence[str]) -> Ite
 
 
 def alignment_tables(alignment: Alignment | None, names: Sequence[str]) -> Tables:
-    """Return the function that builds the `congruence` table, or no function if the fit was not aligned."""
+    """Return {"congruence": the function that builds that table}, or {} if the fit was not aligned."""
     if alignment is None:
         return {}
     return {"congruence": partial(Table.of, component=list(names), congruence=alignment.congruences)}
@@ -249,7 +250,7 @@ def check_confusion_size(classes: int, requested: RequestedOutputs) -> None:
 
 
 def confusion_tables(confusion: Confusion, classes: Sequence[str], name: str) -> Tables:
-    """Return the function that builds the confusion table, under `name`, or none if there are too many classes."""
+    """Return {name: the function that builds the confusion table}, or {} with over `MAX_CONFUSION_CLASSES` classes."""
     return {name: partial(confusion.table, classes)} if len(classes) <= MAX_CONFUSION_CLASSES else {}
 
 
@@ -277,7 +278,7 @@ def confusion_for_report(confusion: Confusion, classes: Sequence[str], name: str
 
 
 def many_outliers_warnings(alpha: float, score_stats: ScoreStatistics | None) -> Iterator[AnalysisWarning]:
-    """Yield a warning if the rows of an ordinary fit pass its own outlier limits far more often than `alpha`."""
+    """Yield a warning if at least 10 fitted rows exceed the outlier limits, at over five times the rate `alpha`."""
     if score_stats is None or score_stats.outliers is None:
         return
     count = score_stats.outliers.count
@@ -325,14 +326,14 @@ def outlier_findings(
 
 
 def association_tables(model: Model | None, score_stats: ScoreStatistics | None) -> Tables:
-    """Return the function that builds the `associations` table, or none if no column was compared with the scores."""
+    """Return {"associations": the function that builds that table}, or {} if no column was compared with the scores."""
     if model is None or score_stats is None or score_stats.associations is None:
         return {}
     return {"associations": partial(_associations_table, score_stats.associations, model.axis_names)}
 
 
 def association_sections(model: Model | None, score_stats: ScoreStatistics | None) -> list[Section]:
-    """Return the section that names the column most associated with each leading axis, or none if none was compared."""
+    """Return the section that names the input column most associated with each of the first three axes, or []."""
     if model is None or score_stats is None or score_stats.associations is None:
         return []
     associations = score_stats.associations

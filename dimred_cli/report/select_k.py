@@ -119,7 +119,7 @@ def _recommendation(fit: SelectKFit, noun: str) -> list[Block]:
 
 
 def _fits_by_k(fit: SelectKFit) -> ReportTable:
-    """Return the report's table with the test of fit and the fit indices of each number of factors."""
+    """Return the report's table with the test of fit and the fit indices for each k up to `_MAX_FITS_SHOWN`."""
     styles = {column: style for column, style in _FIT_COLUMNS.items() if column.name in fit.curves}
     count = int(np.count_nonzero(~np.isnan(fit.curves["rmsr"])))
     rows: list[list[Cell]] = [
@@ -133,7 +133,7 @@ def _fits_by_k(fit: SelectKFit) -> ReportTable:
 
 
 def _reason_in_words(rule: str, answer: RuleResult) -> str:
-    """Return why a rule gave its answer, or gave none."""
+    """Return why a rule gave its answer or gave none, or else the name of the other rule that it followed."""
     if answer.k is None:
         return f"no answer: {answer.reason}"
     return answer.reason if answer.rule == rule else f"follows the {answer.rule} rule"

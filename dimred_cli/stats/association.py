@@ -62,7 +62,7 @@ class AnovaSums:
         return AnovaSums(tuple(positions), counts, means, within, self.squared_weights + other.squared_weights)
 
     def explained(self, n: float) -> RSquared:
-        """Return η², the share of each score's variance that lies between categories, tested on n rows."""
+        """Return η², the share of each score's variance that lies between categories, with its F test for n rows."""
         between = self.counts @ (self.means - self.counts @ self.means / self.weight) ** 2
         return _f_test(between, between + self.within, len(self.labels) - 1, n)
 
@@ -118,7 +118,7 @@ class RegressionSums:
 
 
 def _f_test(explained: Array, total: Array, df: int, n: float) -> RSquared:
-    """Return R² = explained/total for these sums of squares, and the test of F = (R²/df)/((1 − R²)/(n − df − 1))."""
+    """Return R² = explained/total, and the p-value of its F test. Both are NaN unless 1 ≤ df < n − 1."""
     from scipy.special import betainc
 
     residual_df = n - df - 1

@@ -36,7 +36,7 @@ class ColumnMoments:
 
     @classmethod
     def of(cls, rows: Rows, order: int = 2, count_values: bool = False) -> "ColumnMoments":
-        """Return the moments up to the second or the fourth order, of the rows that have a positive weight."""
+        """Return the moments up to `order`, 2 or 4, of the rows with a positive weight, and value counts if asked."""
         rows = rows.weighted()
         weight = rows.each_weight
         powers = np.vstack([np.ones(len(rows)), weight, weight**2])
@@ -158,7 +158,7 @@ def _if_positive(values: Array) -> Array:
 
 
 def _count_values(rows: Rows) -> tuple[ValueCounts, ...]:
-    """Return the total weight of each value of each variable that has few distinct values."""
+    """Return the total weight of each value of each variable, or None for one with over `MAX_VALUES` values."""
     # The first rows rule out a continuous variable, which spares sorting all of it.
     steps = np.diff(np.sort(rows.values[: 3 * MAX_VALUES], axis=0), axis=0) > 0
     may_have_few = steps.sum(axis=0) < MAX_VALUES

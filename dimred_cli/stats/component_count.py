@@ -57,7 +57,7 @@ def count_above(values: Array, line: Array | float) -> int:
 
 
 def components_for_variance(cumulative: Array, share: float) -> int:
-    """Return the smallest number of components whose cumulative proportion of variance reaches `share`."""
+    """Return the fewest components whose cumulative proportion of variance reaches `share`, or all if none does."""
     falling_short = int((cumulative < share - 1e-12).sum())
     return min(len(cumulative), falling_short + 1)
 
@@ -92,7 +92,10 @@ def empirical_kaiser_line(values: Array, n: float, p: int) -> Array:
 
 
 def average_partials(correlation: Array, loadings: Array) -> Array:
-    """Return Velicer's (1976) mean squared partial correlation, after removing 0, 1, 2... of the p × k loadings."""
+    """Return Velicer's (1976) mean squared partial correlation, after removing 0, 1, 2... of the p × k loadings.
+
+    The result ends early, before the first component whose removal would leave a variable no variance.
+    """
     p = len(correlation)
     remaining = correlation.copy()
     means = []
@@ -148,8 +151,9 @@ def parallel_analysis(
 ) -> ParallelAnalysis:
     """Return the thresholds of parallel analysis (Horn 1965): each eigenvalue's 95th percentile under independence.
 
-    A `reduced` matrix has squared multiple correlations on its diagonal. If `draws` is None, as many are made as take
-    about a second, from 20 to 200. The result is the same with any `parallel_map`, or none.
+    A `reduced` matrix has squared multiple correlations on its diagonal, and raises `Unavailable` unless there are more
+    rows than variables. If `draws` is None, as many are made as take about a second, from 20 to 200. The result is the
+    same with any `parallel_map`, or none.
     """
     p = covariance.size
     if reduced and round(covariance.n) <= p:
@@ -247,7 +251,7 @@ class _NullModel:
 
     @property
     def allows_tridiagonal(self) -> bool:
-        """Whether `approximate` applies: the matrix must be a large one of ordinary correlations."""
+        """Whether `approximate` applies: to unreduced Pearson correlations of rank ≥ 20, without heavy rows."""
         is_plain = self.deviations is None and self.inflation is None and self.heavy_shares is None
         return self.rank >= 20 and is_plain and not self.reduced
 

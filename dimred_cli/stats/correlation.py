@@ -37,7 +37,7 @@ class Levels:
 
     @classmethod
     def of(cls, rows: Rows) -> "Levels":
-        """Return the levels that occur in these rows."""
+        """Return the distinct values of each variable in these rows, but only the lowest `MAX_LEVELS` + 1 of them."""
         return cls([np.unique(column[~np.isnan(column)])[: MAX_LEVELS + 1] for column in rows.values.T])
 
     def __add__(self, other: "Levels") -> "Levels":
@@ -45,7 +45,7 @@ class Levels:
 
     @property
     def items(self) -> Array:
-        """The positions of the items among the variables."""
+        """The positions of the items, which are the variables with at most `MAX_LEVELS` distinct values."""
         return np.flatnonzero([len(values) <= MAX_LEVELS for values in self.values])
 
     def tables(self, rows: Rows) -> Array:
@@ -177,7 +177,7 @@ def bivariate_normal(h: Array, k: Array, rho: Array) -> Array:
 
 
 def _thresholds(shares: Array, sizes: Array) -> Array:
-    """Return the m × (width + 1) points that cut a normal variable into each item's shares, with both infinite ends."""
+    """Return the m × (width + 1) normal quantiles that bound each item's category `shares`, with ±9 for infinity."""
     from statistics import NormalDist
 
     is_inner = np.arange(1, shares.shape[1] + 1) < sizes[:, None]

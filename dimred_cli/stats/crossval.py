@@ -58,7 +58,7 @@ def reconstruction_errors(training: Moments, test: Moments, scaling: Scaling, ma
 
 
 def regression_errors(training: Moments, test: Moments, scaling: Scaling, max_k: int) -> Array:
-    """Return the squared error in the outcome, the moments' last variable, when it is regressed on k scores.
+    """Return the test rows' sum of squared errors in the outcome, the last variable, regressed on 0, 1, 2... scores.
 
     Scores are uncorrelated, so each slope is cov(score, outcome)/var(score) whatever k is.
     """

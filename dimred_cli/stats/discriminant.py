@@ -79,6 +79,7 @@ def discriminant_axes(moments: Moments, shrinkage: float | str | None, toward: s
 
     Sb and Sw are the scatters between and within classes. A `shrinkage` γ, which may be "auto", replaces Sw by
     (1 − γ)·Sw + γ·T, where `toward` names T. Once Sw is whitened, the axes are the singular vectors of the class means.
+    Raise `SingularScatter` if Sw, after any shrinkage, cannot be inverted.
     """
     classes = len(moments.labels)
     df = moments.n - classes
@@ -162,7 +163,7 @@ class LeaveOneOut:
 
     @classmethod
     def of(cls, moments: Moments, priors: Array | None) -> "LeaveOneOut":
-        """Return the classifier for the rows that these moments describe."""
+        """Return the classifier for the rows of these moments. Raise `SingularScatter` if Sw cannot be inverted."""
         units, whiten = _whitening(moments.within, gamma=0, target=np.zeros(moments.size))
         whitener = whiten(np.eye(moments.size)) / units[:, None]
         return cls(moments.mean, whitener, (moments.means - moments.mean) @ whitener, moments.counts, priors)
@@ -172,6 +173,7 @@ class LeaveOneOut:
 
         Removing a row that lies e from the mean of its class of m rows takes c·ee′ from the scatter, with c = m/(m −
         1). By Sherman and Morrison's (1950) formula, a squared distance d′d then becomes d′d + c·(e′d)²/(1 − c·e′e).
+        Raise `SingularScatter` if the scatter is singular without one of the rows.
         """
         points = (values - self.mean) @ self.whitener
         offsets = points - self.centres[classes]
@@ -220,7 +222,8 @@ def _oracle_shrinkage(within: Scatter, target: Array, df: float) -> float:
 def _whitening(within: Scatter, gamma: float, target: Array) -> tuple[Array, Callable[[Array], Array]]:
     """Return the whitening of the shrunken scatter: p units u, and a function that multiplies by M^(−1/2).
 
-    The shrunken scatter is diag(u)·M·diag(u). Taking the units out first keeps small variables accurate.
+    The shrunken scatter is diag(u)·M·diag(u). Taking the units out first keeps small variables accurate. Raise
+    `SingularScatter` if M cannot be inverted.
     """
     if within.is_wide and gamma != 0:
         units = np.sqrt(target)
@@ -237,7 +240,8 @@ def _whitening(within: Scatter, gamma: float, target: Array) -> tuple[Array, Cal
 def _wide_whitening(scatter: Scatter, gamma: float) -> Callable[[Array], Array]:
     """Return a function that multiplies by M^(−1/2) for M = (1 − γ)·scatter + γI, without forming a p × p matrix.
 
-    M is γI outside the span of the scatter's rows, so only the part inside that span is decomposed.
+    M is γI outside the span of the scatter's rows, so only the part inside that span is decomposed. Raise
+    `SingularScatter` if γ is so small that it is lost in rounding.
     """
     values, vectors = np.linalg.eigh(scatter.gram)
     outside = np.sqrt(gamma)

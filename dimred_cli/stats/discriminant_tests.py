@@ -135,7 +135,7 @@ class ClassScatters:
         return ClassScatters(squares, scatters)
 
     def deviations(self, moments: Moments) -> Array:
-        """Return the g × p standard deviations, with the divisor n_c − 1. They are NaN where that is not positive."""
+        """Return each class's standard deviations, g × p, with the divisor n_c − 1, or NaN if that is not positive."""
         df = np.where(moments.counts > 1, moments.counts - 1, np.nan)
         return np.sqrt(np.array([self.squares[label] for label in moments.labels]) / df[:, None])
 
@@ -282,7 +282,7 @@ class _SweptScatter:
         self._sweep(row, position, sign=-1)
 
     def eligible(self, positions: Array) -> Array:
-        """Return those of the positions whose entry would leave every selected variable with enough tolerance."""
+        """Return the unselected `positions` whose entry leaves them and every selected variable enough tolerance."""
         scatters = self._scatter.diagonal
         # The selected variables have negative diagonals, and so fail this too.
         positions = positions[self.diagonal[positions] >= _MIN_TOLERANCE * scatters[positions]]

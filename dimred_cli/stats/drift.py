@@ -55,7 +55,7 @@ class DriftStatistics:
 
     @classmethod
     def of(cls, standardized: Array, axes: Array) -> "DriftStatistics":
-        """Return the moments of one or more complete rows, which are centred and scaled as the fitted ones were."""
+        """Return the moments of the scores, Q and values of complete rows, centred and scaled as in the fit."""
         scores = standardized @ axes
         residuals = standardized - scores @ axes.T
         q = np.einsum("ij,ij->i", residuals, residuals)
@@ -130,7 +130,8 @@ def missing_values_rose(before: Array, rows_before: float, now: Array, rows_now:
 def detect_drift(baseline: Baseline, statistics: DriftStatistics, max_shift: float) -> Drift:
     """Return the drift in each component's mean and deviation, the mean of Q, and each variable's mean and deviation.
 
-    `max_shift` is the tolerated shift of a mean, in standard deviations.
+    `max_shift` is the tolerated shift of a mean, in standard deviations. A standard deviation may grow or shrink by a
+    factor of 1 + 2·`max_shift`.
     """
     p, k = baseline.axes.shape
     comparisons = 2 * k + 1 + 2 * p
@@ -234,7 +235,7 @@ class _DriftTests(NamedTuple):
         return (1 + 2 * self.max_shift) ** 2
 
     def moved(self, columns: ColumnMoments, max_variance: Array) -> Array:
-        """Return whether each mean has moved, by Student's t test with the larger of the two variances for both."""
+        """Return whether each mean is significantly over `max_shift` deviations from 0, by a conservative t test."""
         from scipy.special import stdtrit
 
         df = max(min(self.new_rows, self.fitted_rows) - 1, 1)
@@ -244,7 +245,7 @@ class _DriftTests(NamedTuple):
         return np.abs(columns.means) > self.max_shift * np.sqrt(max_variance) + quantile * error
 
     def grew(self, variance: Array, trimmed: Array, kurtosis: Array, max_variance: Array) -> Array:
-        """Return whether each variance has grown, by an F test that allows for the kurtosis.
+        """Return whether each variance has grown past the tolerated ratio, by an F test that allows for the kurtosis.
 
         The test is of `trimmed`, which leaves out the most extreme row. That row alone is drift only if it takes the
         whole `variance` past Markov's bound.
@@ -260,7 +261,7 @@ class _DriftTests(NamedTuple):
         return (trimmed > tolerated * limit) | (variance > tolerated / self.level)
 
     def shrank(self, variance: Array, kurtosis: Array, min_variance: Array) -> Array:
-        """Return whether each variance has shrunk, by an F test that allows for the kurtosis."""
+        """Return whether each variance has shrunk past the tolerated ratio, by an F test that allows for kurtosis."""
         from scipy.special import fdtri
 
         limit = fdtri(
@@ -305,7 +306,7 @@ def _perturbation_ratios(baseline: Baseline) -> Array:
 
 
 def _residual_drift(baseline: Baseline, q: ColumnMoments, tests: _DriftTests) -> tuple[float, bool]:
-    """Return the ratio of the root mean Q to what it should be, and whether that has drifted."""
+    """Return √(mean Q / expected Q) and whether that ratio is drift, or NaN and False if no component was dropped."""
     k = baseline.k
     if len(baseline.eigenvalues) == k:
         return nan, False

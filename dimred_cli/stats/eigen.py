@@ -39,7 +39,7 @@ class Spectrum:
 
     @property
     def rank(self) -> int:
-        """The number of eigenvalues."""
+        """The number of eigenvalues in `values`, which is the matrix's rank only if `is_whole`."""
         return len(self.values)
 
     @property
@@ -74,7 +74,10 @@ class Spectrum:
 
 
 def decompose(covariance: Covariance, standardize: bool) -> Spectrum:
-    """Return the solutions of Sw = λw, for the p × p covariances or correlations S (Hotelling 1933)."""
+    """Return the positive eigenvalues and the axes of the covariances, or of the correlations if `standardize`.
+
+    This is Hotelling's (1933) Sw = λw. Raise `ScalesTooDifferent` if the variables' scales prevent a solution.
+    """
     scatter = covariance.standardized if standardize else covariance.scatter
     trace = float(scatter.diagonal.sum())
     values, vectors = _eigenpairs(scatter)
@@ -98,7 +101,7 @@ def first_columns(vectors: Array, k: int) -> Array:
 
 
 def _eigenpairs(scatter: Scatter) -> tuple[Array, LeadingVectors]:
-    """Return descending eigenvalues and their vectors. For wide rows r, the small rr′ has the values of r′r."""
+    """Return descending eigenvalues, and a function from k to the first k vectors. Wide rows r use the small rr′."""
     if scatter.is_wide:
         values, vectors = np.linalg.eigh(scatter.gram)
         return values[::-1], partial(_columns_from_gram, scatter, vectors[:, ::-1])
@@ -125,7 +128,7 @@ def _jacobi_gains_accuracy(values: Array, correlation_values: Array) -> bool:
 
 
 def _eigenpairs_by_jacobi_svd(root: Array) -> tuple[Array, Array]:
-    """Return the eigenpairs of root·root′, by the SVD of Drmač and Veselić (2008), which ignores row scales."""
+    """Return the eigenpairs of root·root′ by Jacobi's SVD (Drmač and Veselić 2008), or raise `ScalesTooDifferent`."""
     from scipy.linalg.lapack import dgejsv
 
     singular, left, _, work, _, failed = dgejsv(root, joba=2, jobu=0, jobv=3, jobr=0, jobp=0)

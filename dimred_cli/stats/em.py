@@ -126,7 +126,7 @@ class Patterns:
         return self.size * (sum(map(len, self.rare)) + self.size * len(self.common))
 
     def pooled(self) -> "Patterns":
-        """Return the same data, with moments also for the patterns that are common only over all the batches."""
+        """Return the same data, with moments in place of the rows of any pattern that has over p rows in `rare`."""
         return Patterns.of(stacked(self.rare)) + Patterns(self.size, self.common, ())
 
     @cached_property
@@ -142,7 +142,7 @@ class Patterns:
         )
 
     def equivalent_rows(self) -> Rows:
-        """Return a few weighted rows in which each pattern has the same weight, means and scatter as in the data."""
+        """Return the `rare` rows, and a few weighted rows with the weight, means and scatter of each common pattern."""
         rare = stacked(self.rare)
         sigma_points = (_sigma_points(np.frombuffer(key, dtype=bool), moments) for key, moments in self.common.items())
         return stacked([Rows(rare.values, True, rare.each_weight), *sigma_points])
@@ -179,7 +179,8 @@ class Expectations(NamedTuple):
 def fit_em(patterns: Patterns, start: EmEstimate | None = None) -> EmEstimate:
     """Return the maximum likelihood means and covariances, or raise `SingularCovariance`.
 
-    Every pair of variables must share a row. By default, EM starts from the observed means and variances.
+    Every pair of variables must share a row. By default, EM starts from the observed means and variances. After
+    `MAX_STEPS` steps, the last estimate is returned with `converged` false.
     """
     rows = patterns.equivalent_rows()
     observed = ~np.isnan(rows.values)

@@ -61,7 +61,7 @@ def max_factors(p: int) -> int:
 
 
 def initial_communalities(correlation: Array) -> Array:
-    """Return squared multiple correlations, or each variable's largest correlation if the matrix is singular."""
+    """Return squared multiple correlations or, for a singular matrix, each variable's largest absolute correlation."""
     precision = inverse(correlation)
     if precision is None:
         return np.abs(correlation - np.eye(len(correlation))).max(axis=1)
@@ -69,7 +69,7 @@ def initial_communalities(correlation: Array) -> Array:
 
 
 def maximum_likelihood(correlation: Array, k: int, seed: int | None = None) -> Extraction:
-    """Return the maximum likelihood solution, which for k = 0 is independence. Without a seed there are no restarts."""
+    """Return the maximum likelihood fit of k factors, which may be 0. Without a `seed` there are no random restarts."""
     p = len(correlation)
     if k == 0:
         return Extraction(np.empty((p, 0)), np.ones(p))
@@ -100,7 +100,10 @@ def _maximum_likelihood(correlation: Array, units: Array, k: int, seed: int | No
 
 
 def _minimum_residuals(correlation: Array, units: Array, k: int, seed: int | None) -> Extraction:
-    """Return the solution with the least squared residuals off the diagonal (Harman and Jones 1966)."""
+    """Return the solution with the least squared residuals off the diagonal (Harman and Jones 1966).
+
+    `units` are the variables' relative standard deviations, which are all 1 for a fit to the correlations.
+    """
     matrix = correlation * np.outer(units, units)
     return _least_squares(matrix, k, 1 - initial_communalities(correlation), seed)
 

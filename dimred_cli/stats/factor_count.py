@@ -61,7 +61,7 @@ class FactorCount(NamedTuple):
 def major_factors(
     eigenvalues: Array, reduced: Array, candidates: int, components: int, standards: AutoThresholds = AUTO_THRESHOLDS
 ) -> FactorCount:
-    """Return the automatic number of factors: up to the last that matters, and that the scree plot sets apart.
+    """Return the automatic number of factors: up to the last that qualifies, or else 1 if any is above noise.
 
     By parallel analysis, the first `candidates` of the p `reduced` eigenvalues are above noise, and so are the first
     `components` of the correlations' own `eigenvalues`. A candidate qualifies if it is large and a visible drop follows

@@ -132,7 +132,10 @@ def chi2_tail(chi2: float, df: float) -> float:
 
 
 def _chi2(correlation: Array, implied: Array, n: float, k: int) -> float:
-    """Return the likelihood discrepancy times Bartlett's (1950) corrected number of rows."""
+    """Return the likelihood discrepancy times Bartlett's (1950) corrected n, or NaN if that is not positive.
+
+    The result is also NaN if `implied`, the model's correlation matrix, is singular.
+    """
     p = len(correlation)
     corrected_n = n - 1 - (2 * p + 5) / 6 - 2 * k / 3
     if corrected_n <= 0:
@@ -203,7 +206,8 @@ def _alpha(items: int, item_variance: Array, total_variance: Array) -> Array:
 def _omega(correlation: Array, deviations: Array, factors: int) -> float:
     """Return McDonald's (1999) total omega, 1′ΛΛ′1/(1′ΛΛ′1 + Σψ), or NaN if these factors do not fit the items.
 
-    Maximum likelihood ignores units, so the fit to the covariances is that to the correlations, rescaled.
+    Omega is also NaN for under three items or singular correlations. `factors` is capped at `max_factors`. Maximum
+    likelihood ignores units, so the fit to the covariances is that to the correlations, rescaled.
     """
     items = len(correlation)
     if items < 3 or inverse(correlation) is None:
@@ -222,7 +226,7 @@ def schmid_leiman(correlation: Array, solution: Solution, method: str) -> Hierar
 
     The reliabilities are those of the sum of the standardised items, reverse-scored where they load negatively on g:
     ω_h = (Σg)²/1′R1 and ω_total = 1 − Σψ/1′R1 (Zinbarg and others 2005). ECV is Σg² over the sum of all squared
-    loadings.
+    loadings. `method` is the key in `METHODS` of the extraction that fits g to the factors' correlations.
     """
     second_order = METHODS[method].extract(solution.phi, np.ones(len(solution.phi)), 1, None)
     gamma = second_order.loadings[:, 0]

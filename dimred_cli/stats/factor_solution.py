@@ -23,7 +23,7 @@ GROUP_METHODS = ("mean", "weighted-mean")
 
 
 class EmptyGroup(Unavailable):
-    """The error for a factor that has no variables to average for a mean score."""
+    """The error for a factor to which no variable is assigned, so that it has no mean score."""
 
 
 @dataclass(frozen=True)
@@ -167,7 +167,8 @@ def solve(
     """Return a solution with k factors, extracted by `method` and rotated, for which R ≈ ΛΦΛ′ + Ψ.
 
     With `deviations`, covariances are fitted instead of correlations. `by_name` holds the positions that sort the
-    variables' names. The fit is made in that order, so that the order of the columns changes nothing.
+    variables' names. The fit is made in that order, so that the order of the columns changes nothing. `restarts` lets
+    the extraction try random starts as well.
     """
     units = np.ones(len(correlation))
     if deviations is not None and not METHODS[method].scale_free:
@@ -331,7 +332,10 @@ def _decorrelate(weights: Array, correlation: Array) -> Array:
 
 
 def _averaging_weights(solution: Solution, groups: ItemAssignment, weights: Array) -> Array:
-    """Return p × k weights in which each factor has only its own variables' `weights`, with sizes summing to 1."""
+    """Return p × k weights in which each factor has only its own variables' `weights`, with sizes summing to 1.
+
+    Raise `EmptyGroup` if no variable is assigned to some factor.
+    """
     matrix = np.zeros_like(solution.pattern)
     for factor in range(matrix.shape[1]):
         members = groups.members(factor)

@@ -41,7 +41,8 @@ def leading(
 ) -> LeadingEigenpairs:
     """Return the first k solutions of Sw = λw, by block Krylov iteration (Musco and Musco 2015).
 
-    The basis Q spans G, SG, S²G... for a random p × b block G, and the eigenpairs of Q′SQ give the solutions. Their
+    `times` multiplies S by a block of vectors, and `by_name` holds the positions that sort the variables' names. The
+    basis Q spans G, SG, S²G... for a random p × b block G, and the eigenpairs of Q′SQ give the solutions. Their
     residuals span the next block. A full basis restarts from its best third (Wu and Simon 2000).
 
     With `as_exact`, each residual must be small beside the distance to the nearest other eigenvalue, which bounds the

@@ -29,7 +29,7 @@ def descending_eigen(matrix: Array) -> tuple[Array, Array]:
 
 
 def inverse(correlation: Array) -> Array | None:
-    """Return the inverse of a correlation matrix, or None if the matrix is singular."""
+    """Return the inverse of a correlation matrix, or None if the matrix is singular or not positive definite."""
     values, vectors = np.linalg.eigh(correlation)
     if values[0] > RANK_TOLERANCE * values[-1]:
         return (vectors / values) @ vectors.T
@@ -69,7 +69,7 @@ def name_order(names: Sequence[str]) -> Array:
 
 
 def largest(sizes: Array, names: Sequence[str], count: int) -> Array:
-    """Return the positions of the `count` largest sizes, in ascending order. Ties are broken by name."""
+    """Return the positions of the `count` largest sizes, in order of position. Ties are broken by name."""
     order = np.argsort(-sizes, kind="stable")
     if count < len(sizes):
         run = next(run for run in tied_runs(sizes[order]) if run.stop >= count)

@@ -29,7 +29,7 @@ class ImputedMoments:
 
     @classmethod
     def of(cls, rows: Rows) -> "ImputedMoments":
-        """Return the moments of rows that each have at least one value."""
+        """Return the moments of the mean-filled variables and their missing indicators. Each row must have a value."""
         columns = ColumnMoments.of(rows)
         values = np.vstack([rows.filled(columns.means).values.T, np.isnan(rows.values.T)]).T
         joint = JointMoments.of(replace(rows, values=values, has_missing=False))
@@ -163,7 +163,7 @@ class PairSums:
         return self.weights
 
     def covariances(self, sampling_weights: bool) -> Array:
-        """Return each pair's covariance about its own means, with the divisor n − 1."""
+        """Return each pair's covariance about its own means, with the divisor n − 1, which needs n above 1."""
         divisors = self.weights * (1 - 1 / nonzero(self.sizes(sampling_weights)))
         return self._centred_products() / nonzero(divisors)
 

@@ -51,7 +51,7 @@ class Moments:
 
     @classmethod
     def of(cls, rows: Rows) -> "Moments":
-        """Return the moments of complete rows. An outcome becomes the last variable."""
+        """Return the moments of complete rows, with any outcome as the last variable. May raise `TooManyClasses`."""
         columns = rows.values.T
         if rows.outcome is not None:
             columns = np.vstack([columns, rows.outcome])
@@ -152,13 +152,13 @@ class Moments:
         return np.sqrt(self.counts)[:, None] * (self.means - centre)
 
     def covariance(self) -> Covariance:
-        """Return the covariances of all rows, whatever their class, with the divisor n − 1."""
+        """Return the covariances of all rows, ignoring classes, with the divisor n − 1. Raise Unavailable if n ≤ 1."""
         if self.n <= 1:
             raise Unavailable("Too few rows are left to estimate a variance. Add rows, or use fewer folds.")
         return Covariance(self.n, self.mean, self.total.scaled((self.n - 1) ** -0.5), highest_rank=self.rows - 1)
 
     def reweighted(self, factor: float) -> "Moments":
-        """Return the counts and scatter as if each weight were multiplied by `factor`."""
+        """Return the moments with the counts and scatter multiplied by `factor`. `squared_weights` is unchanged."""
         if factor == 1:
             return self
         return replace(self, counts=self.counts * factor, within=self.within.scaled(factor**0.5))
@@ -176,7 +176,7 @@ class Moments:
         return replace(self, means=(self.means - centre) @ basis, within=self.within.projected(basis))
 
     def in_order(self, labels: list[str]) -> "Moments":
-        """Return the moments with their classes in this order. Labels that have no rows here are skipped."""
+        """Return the moments with their classes in the order of `labels`, which must include every class here."""
         positions = {label: at for at, label in enumerate(self.labels)}
         present = tuple(label for label in labels if label in positions)
         order = [positions[label] for label in present]

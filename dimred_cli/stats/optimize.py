@@ -63,7 +63,8 @@ def projected_newton(
 ) -> Minimum:
     """Return a local minimum with every coordinate between `low` and `high` (Bertsekas 1982).
 
-    Coordinates whose bound is active stay at that bound, and the rest step by −H⁻¹g, none further than `max_step`.
+    Coordinates whose bound is active stay at that bound, and the rest step by −H⁻¹g, none further than `max_step`. If
+    the steps run out or none lowers the value, the last position is returned, perhaps with `converged` false.
     """
     position = start.clip(low, high)
     point = evaluate(position)

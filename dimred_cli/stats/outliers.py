@@ -170,7 +170,7 @@ def _alpha_per_limit(dropped_eigenvalues: Array, alpha: float) -> float:
 
 
 def _hotellings_t2(n: float, k: int, alpha: float) -> float:
-    """Return Hotelling's (1931) limit of T²: k(n − 1)/(n − k) times the upper quantile of F(k, n − k)."""
+    """Return Hotelling's (1931) limit of T², k(n − 1)/(n − k) times a quantile of F(k, n − k), or inf if n ≤ k."""
     from scipy.special import fdtri
 
     if n <= k:
@@ -179,7 +179,10 @@ def _hotellings_t2(n: float, k: int, alpha: float) -> float:
 
 
 def _fitted_t2(n: float, k: int, alpha: float) -> float:
-    """Return the limit of T² for fitted rows: (n − 1)²/n times a quantile of Beta(k/2, (n − k − 1)/2) (Wilks 1963)."""
+    """Return the limit of T² for fitted rows: (n − 1)²/n times a quantile of Beta(k/2, (n − k − 1)/2) (Wilks 1963).
+
+    The limit is infinite if n ≤ k + 1.
+    """
     from scipy.special import betainccinv
 
     if n <= k + 1:
@@ -189,7 +192,7 @@ def _fitted_t2(n: float, k: int, alpha: float) -> float:
 
 
 def _q_from_eigenvalues(eigenvalues: Array, alpha: float) -> float:
-    """Return the upper quantile of Σ λ·χ²₁, taking its power h as normal (Jackson and Mudholkar 1979)."""
+    """Return the upper quantile of Q = Σ λ·χ²₁ (Jackson and Mudholkar 1979), or inf if there are no eigenvalues."""
     from scipy.special import chdtri
 
     if len(eigenvalues) == 0:
@@ -208,7 +211,7 @@ def _q_from_eigenvalues(eigenvalues: Array, alpha: float) -> float:
 
 
 def _q_from_moments(q: MeanAndDeviation, skewness: float, alpha: float) -> float:
-    """Return the upper quantile of the scaled χ² that has this mean and deviation (Box 1954)."""
+    """Return the upper quantile of a scaled χ² with Q's mean and deviation (Box 1954), raised for high `skewness`."""
     from scipy.special import chdtri
 
     variation = max(q.deviation / q.mean, _MIN_VARIATION)

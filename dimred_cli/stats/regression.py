@@ -29,7 +29,7 @@ class JointMoments:
 
     @classmethod
     def of(cls, rows: Rows) -> "JointMoments":
-        """Return the moments of complete rows. Categories that do not occur in these rows get no term."""
+        """Return the moments of complete rows' variables and design matrix, less the categories that do not occur."""
         if rows.design is None:
             return cls((), Moments.of(rows))
         used = [at for at, (_, category) in enumerate(rows.terms) if not category or rows.design[:, at].any()]
@@ -45,7 +45,7 @@ class JointMoments:
 
     @property
     def stratum_terms(self) -> tuple[Term, ...]:
-        """Return a term for each category of the covariate that gives the strata."""
+        """Return the pair (covariate, category) for each category of `stratified_by`, or () if there is none."""
         return tuple((self.stratified_by, label) for label in self.moments.labels) if self.stratified_by else ()
 
     @property

@@ -76,7 +76,7 @@ class Subset:
         return squared_residuals(self.centred, self.spectrum.leading_vectors(k))
 
     def optimism(self, k: int) -> Array:
-        """Return how many times larger each row's Q would be if the row were not a member."""
+        """Return each member's leave-one-out Q over its fitted Q. The ratio is 1 for other rows, or a large sample."""
         ratios = np.ones(len(self.rows))
         n = self.covariance.n
         if n >= large_sample_rows(self.covariance.size, k) or self.spectrum.rank <= k:
@@ -127,7 +127,7 @@ class Ellipsoid(NamedTuple):
 
 
 def least_outlying(rows: Array, seed: int) -> Subset:
-    """Return the 75% of the rows that have the least Stahel–Donoho outlyingness, from which ROBPCA starts."""
+    """Return the PCA of the 75% of the rows with the least Stahel–Donoho outlyingness, from which ROBPCA starts."""
     order = _outlyingness(rows, np.random.default_rng(seed)).argsort(kind="stable")
     members = np.zeros(len(rows), dtype=bool)
     members[order[: support_size(len(rows))]] = True
@@ -138,6 +138,7 @@ def robpca(core: Subset, k: int, seed: int) -> RobustEstimate:
     """Return ROBPCA's covariances for k components, starting from `core`, the least outlying rows.
 
     They are the MCD's covariances within the k-dimensional subspace, plus those of the nearby rows' residuals off it.
+    Raise `ExactFit` if three quarters of the rows have no variance in some direction of the subspace.
     """
     near = _rows_near_subspace(_rows_near_subspace(core, k), k)
     axes = near.spectrum.leading_vectors(k)
@@ -168,9 +169,9 @@ def robust_cube_root_moments(q: Array) -> MeanAndDeviation:
 
 
 def _rows_near_subspace(fitted: Subset, k: int) -> Subset:
-    """Return the subset of rows whose distance from the first k components of `fitted` is regular.
+    """Return the PCA of the rows whose Q, off the first k components of `fitted`, is within its 97.5% limit.
 
-    The limit is set on the cube root of Q, which is nearly normal.
+    The limit is set on the cube root of Q, which is nearly normal. That limit keeps at least 75% of the rows.
     """
     from scipy.special import ndtri
 
@@ -214,7 +215,7 @@ def _row_pairs(n: int, random: np.random.Generator) -> Array:
 
 
 def support_size(n: int) -> int:
-    """Return how many of n rows a raw estimate rests on."""
+    """Return 75% of n, rounded up: the number of rows that an MCD estimate uses before reweighting."""
     return ceil(_SUPPORT_FRACTION * n)
 
 
@@ -297,7 +298,7 @@ def raw_mcd(rows: Array, start: Array, random: np.random.Generator) -> Ellipsoid
 
 
 def reweighted_mcd(rows: Array, start: Array, random: np.random.Generator) -> Ellipsoid:
-    """Return the reweighted MCD estimate for an n × k matrix: the mean and covariances of its regular rows.
+    """Return the reweighted MCD of an n × k matrix: the mean and covariances of the rows within its 97.5% ellipsoid.
 
     `start` marks a subset of the rows that is tried beside the random starts.
     """

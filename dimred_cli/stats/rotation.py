@@ -82,7 +82,8 @@ PROMAX_RECIPES = {
 def rotate(loadings: Array, settings: RotationSettings) -> RotatedLoadings:
     """Return a simpler pattern P and factor correlations Φ, with PΦP′ = ΛΛ′ for the p × k loadings Λ.
 
-    A factor with no loadings at all is left as it is, since no rotation is defined for it.
+    A factor with no loadings at all is left as it is, since no rotation is defined for it. Raise `CollapsedFactors` for
+    such a factor under a target rotation, or if promax makes two factors the same.
     """
     pattern = loadings.copy()
     phi = np.eye(loadings.shape[1])
@@ -177,7 +178,10 @@ def _minimize_criterion(
 
 
 def _promax(loadings: Array, settings: RotationSettings) -> RotatedLoadings:
-    """Return the least-squares fit of the varimax loadings to their own signed powers (Hendrickson and White 1964)."""
+    """Return the least-squares fit of the varimax loadings to their own signed powers (Hendrickson and White 1964).
+
+    Raise `CollapsedFactors` if the fit makes two factors the same.
+    """
     varimax = _minimize_criterion(loadings, settings, varimax_criterion, oblique=False)
     variant = PROMAX_RECIPES[settings.promax_recipe]
     unit_rows = varimax.pattern / _row_lengths(varimax.pattern)
@@ -203,7 +207,8 @@ def _bifactor(loadings: Array, settings: RotationSettings) -> RotatedLoadings:
 def _to_target(loadings: Array, settings: RotationSettings) -> RotatedLoadings:
     """Return the oblique rotation that is nearest to the target in the cells that the target specifies.
 
-    The first start is the orthogonal Procrustes rotation (Schönemann 1966), which has the target's signs.
+    The first start is the orthogonal Procrustes rotation (Schönemann 1966), which has the target's signs. Kaiser's
+    normalisation is never applied, whatever the settings say.
     """
     assert settings.target is not None
     left, _, right = np.linalg.svd(loadings.T @ np.nan_to_num(settings.target))

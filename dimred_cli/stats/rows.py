@@ -106,7 +106,7 @@ class Rows:
         return replace(self, values=np.where(missing & ~is_empty, fill, self.values), has_missing=bool(is_empty.any()))
 
     def packed(self) -> "Rows":
-        """Return the rows in single precision if that changes no value, which halves their memory."""
+        """Return the rows in single precision, which halves their memory, unless a value would change or is NaN."""
         first = self.values[:1]
         if (first.astype(np.float32) != first).any():
             return self
@@ -126,7 +126,7 @@ def positions_by_key(keys: Array) -> Iterator[tuple[int, Array]]:
 
 
 def stacked(batches: Sequence[Rows]) -> Rows:
-    """Return the values and weights of several batches as one batch."""
+    """Return the values and weights of several batches as one batch, without classes, covariates or groups."""
     values = np.vstack([rows.values for rows in batches])
     has_missing = any(rows.has_missing for rows in batches)
     if batches[0].weights is None:
@@ -169,7 +169,7 @@ def scrambled(bits: Array) -> Array:
 def row_hashes(values: Array, salts: Array) -> Array:
     """Return a 64-bit hash of each row's values, so that folds and samples depend on a row and not on its position.
 
-    With a salt from each variable's name, the order of the columns changes nothing either.
+    `salts` has a hash of each variable's name, so that the order of the columns changes nothing either.
     """
     # Adding zero makes -0.0 and 0.0 alike.
     return scrambled((values + 0.0).view(np.uint64) ^ salts).sum(axis=1, dtype=np.uint64)

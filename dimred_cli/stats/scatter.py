@@ -127,14 +127,14 @@ class Scatter:
 
     @cached_property
     def gram(self) -> Array:
-        """Return the Gram matrix rr′ of the rows r of a wide scatter."""
+        """Return the Gram matrix rr′ of the stored rows r. It is valid only if `is_wide`."""
         gram = np.zeros((self._row_count, self._row_count))
         for _, block in self._blocks():
             gram += block @ block.T
         return gram
 
     def row_scores(self, columns: Array) -> Array:
-        """Return the rows of a wide scatter times a p × k matrix."""
+        """Return the stored rows times a p × k matrix. The result is valid only if `is_wide`."""
         scores = np.zeros((self._row_count, *columns.shape[1:]))
         for variables, block in self._blocks():
             scores += block @ columns[variables]
@@ -218,7 +218,7 @@ class Covariance:
 
     @property
     def equivalent_n(self) -> float:
-        """Return the sample size whose Pearson correlations would be as precise as these correlations."""
+        """Return n or, with `inflation`, the n that makes Pearson correlations as precise, but at least p + 1."""
         if self.inflation is None:
             return self.n
         return max(self.size + 1, self.n / float(np.mean(self.inflation**2)) ** 2)
@@ -246,7 +246,7 @@ class Covariance:
         return matrix
 
     def scale(self, standardize: bool) -> Array:
-        """Return what each variable is divided by before it is analysed."""
+        """Return each variable's divisor: its standard deviation if `standardize` and that is not 0, and else 1."""
         return nonzero(self.deviations) if standardize else np.ones(self.size)
 
     def divided_by(self, scales: Array) -> "Covariance":
@@ -265,5 +265,5 @@ def column_slabs(n: int, p: int) -> list[slice]:
 
 
 def nonzero(scales: Array) -> Array:
-    """Return the scales with 1 in place of 0, so that dividing by them leaves a constant variable at zero."""
+    """Return the scales with 1 in place of any that is 0, negative or NaN, so that they are safe to divide by."""
     return np.where(scales > 0, scales, 1.0)

@@ -60,7 +60,7 @@ class DotStyle(TypedDict):
 
 
 def draw_scree(canvas: Canvas, data: Scree) -> None:
-    """Draw a scree plot, with the kept eigenvalues filled and a dashed line after the last of them."""
+    """Draw a scree plot of the first max(30, 1.5k) eigenvalues, with the kept ones filled and a dashed line after."""
     canvas.set_figheight(3.8)
     axes = canvas.subplots()
     count = min(len(data.values), max(_POINTS_SHOWN, data.k * 3 // 2))
@@ -210,7 +210,7 @@ def _row_labels(data: HeatMap) -> list[str]:
 
 
 def _colour_limit(values: Array) -> float:
-    """Return the magnitude that gets the deepest colour. It is at least 1, unless every cell would then be pale."""
+    """Return the magnitude that gets the deepest colour: the largest one, raised to 1 if it is over 0.3 or is 0."""
     largest = float(np.abs(values).max())
     if 0 < largest <= 0.3:
         return largest

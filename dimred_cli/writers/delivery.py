@@ -46,7 +46,7 @@ class Delivery:
 
     @property
     def sinks(self) -> list[tuple[str, RowSink]]:
-        """The name of each requested row table, with the sink that takes its batches."""
+        """The name of each requested table that has a row per input row, with the sink that takes its batches."""
         return [
             (output.name, _HeaderRecordingSink(writer, output.vector, self._row_headers[output.place]))
             for output, writer in self._writers
@@ -60,7 +60,7 @@ class Delivery:
         return result.table(output.name).names if _is_in(result, output) else self._row_headers[output.place]
 
     def deliver(self, result: Result) -> None:
-        """Write every output that is not a row table, and then publish all of them, or none."""
+        """Write every output that `sinks` did not, and then publish them all, unless --strict raises for a warning."""
         for output, writer in self._writers:
             if _is_in(result, output):
                 writer.write_whole(result.table(output.name))
@@ -102,7 +102,7 @@ class Delivery:
             self._context.warnings.warn("stale-output", message)
 
     def _commit(self) -> None:
-        """Publish the files unless --strict forbids it, and warn if that replaces another job's output."""
+        """Publish the files, and warn if that replaces another job's output. Under --strict, a warning raises first."""
         warnings = self._context.warnings
         warnings.check_strict()
         with self._staging.committing() as replaced:
@@ -115,7 +115,7 @@ class Delivery:
 
 
 def _is_in(result: Result, table: OutputFile) -> bool:
-    """Return whether the result has this table. It lacks row tables, and tables that are unavailable."""
+    """Return whether the result has this table. It lacks unavailable tables, and those with a row per input row."""
     return table.name == "summary" or table.name in result.tables
 
 

@@ -104,7 +104,7 @@ def _render_report(output: OutputFile, result: Result, context: Context) -> byte
 
 
 def _render_json(output: OutputFile, result: Result, context: Context) -> bytes:
-    """Return the summary, the small tables and the warnings as one JSON object."""
+    """Return the summary, the catalogue's `small` tables, any drift tables and the warnings as one JSON object."""
     import json
 
     tables = {}

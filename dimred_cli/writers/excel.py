@@ -58,7 +58,7 @@ class Sheet(Writer[Table]):
 
 
 def workbook_bytes(sheets: Sequence[Sheet]) -> bytes:
-    """Return the sheets as an .xlsx file. A sheet whose table was never written is left out."""
+    """Return the sheets that have a table as an .xlsx file. Raise DataError for a full TMPDIR or too long a text."""
     content = BytesIO()
     try:
         # After an error the sheets' files are still open, and Windows' refusal to delete them must not hide it.
@@ -101,7 +101,7 @@ def _write_rows(worksheet: Worksheet, batches: Sequence[Table]) -> None:
 
 
 def _write_cell(worksheet: Worksheet, row: int, column: int, value: Scalar) -> None:
-    """Write a value as a boolean, a number or text. A missing value leaves the cell empty."""
+    """Write a value as a boolean, a number or text. An integer of over 15 digits is text, and None is left empty."""
     if isinstance(value, bool):
         worksheet.write_boolean(row, column, value)
     elif isinstance(value, float) or (isinstance(value, int) and abs(value) < _MAX_EXACT_INTEGER):

@@ -64,7 +64,7 @@ class Staging:
                 destination.discard()
 
     def reserve(self, location: Location) -> "Destination":
-        """Return a file to write an output to. Call this before reading data, so that a bad path costs no time."""
+        """Return a file to write an output to, or raise DataError for a bad path. Call this before reading data."""
         if isinstance(location, S3Location):
             self._objects.append(_S3Object(location))
             return self._objects[-1]
@@ -81,6 +81,7 @@ class Staging:
         """Publish every file that was written to, when the block ends without an error.
 
         The block is given the paths that another job has written since they were reserved, which will be replaced.
+        Streams are sent their withheld output before the block runs.
         """
         objects = [file for file in self._objects if file.used]
         files = [file for file in self._files if file.used]
@@ -157,7 +158,7 @@ class Destination(io.RawIOBase):
         raise NotImplementedError
 
     def _spool(self, data: memoryview, other_remedy: str = "") -> None:
-        """Append bytes to a temporary file in TMPDIR, and blame a failure on that folder and not on the output."""
+        """Append bytes to a temporary file, or raise a DataError that blames TMPDIR and ends with `other_remedy`."""
         try:
             if self._temporary is None:
                 self._temporary = tempfile.SpooledTemporaryFile(2 * _WITHHELD_BYTES)  # noqa: SIM115
@@ -184,7 +185,10 @@ class _LocalFile(Destination):
         self._new_folders = [folder for folder in self.target.parents if not os.path.exists(folder)]
 
     def create(self) -> None:
-        """Create any missing folders and the temporary file, which gets the mode of the file that it will replace."""
+        """Create any missing folders and the temporary file, which gets the mode of the file that it will replace.
+
+        Raise DataError if the path cannot be written, or the file there is read-only.
+        """
         require_replaceable(self.name)
         with self.translating_errors():
             self.target.parent.mkdir(parents=True, exist_ok=True)
@@ -314,7 +318,10 @@ class _Stream(Destination):
         return self._stream
 
     def _send(self, stream: io.FileIO, data: memoryview) -> None:
-        """Write the bytes to the stream, unless its reader has gone. Control codes are escaped for a terminal."""
+        """Write the bytes to the stream, unless its reader has gone. Control codes are escaped for a terminal.
+
+        A reader's leaving raises `PipeClosed` under `stop_when_unread`, and is otherwise ignored.
+        """
         if self._reader_left:
             return
         if self.holds_text_table and is_terminal(stream):

@@ -137,7 +137,7 @@ def _row_html(cells: Sequence[Span], classes: Sequence[str]) -> str:
 
 
 def _figure_html(name: str, svg: str, label: str) -> str:
-    """Return the markup of a figure: the drawing in an SVG file, with its label, title and note."""
+    """Return the markup of a figure, from the text of an SVG file. `name` is its key in `FIGURE_CAPTIONS`."""
     title, note = FIGURE_CAPTIONS[name]
     view_box = re.search(r'viewBox="0 0 (?P<width>[0-9.]+) [^"]*"', svg)
     assert view_box

@@ -17,7 +17,7 @@ _MIN_TEST_DECIMALS = 3
 
 
 def format_cell(cell: Cell, digits: int) -> str:
-    """Return the printable text of one cell. `digits` is the report's number of decimals."""
+    """Return the printable text of one cell: "" for None, "n/a" for NaN or infinity. `digits` sets the decimals."""
     if cell is None:
         return ""
     if isinstance(cell, str):
@@ -32,7 +32,7 @@ def format_cell(cell: Cell, digits: int) -> str:
 
 
 def format_column(cells: Sequence[Cell], digits: int) -> list[str]:
-    """Return the text of each cell of a column, with one notation for all its numbers of the style "size"."""
+    """Return the text of each cell of a column. Numbers of the style "size" (in the data's units) share a notation."""
     sizes = {
         row: cell.value
         for row, cell in enumerate(cells)
@@ -89,7 +89,7 @@ def _format_number(value: float, style: NumberStyle, digits: int) -> str:
 
 
 def _format_sizes(values: Sequence[float], digits: int) -> list[str]:
-    """Return the values in one notation: with extra decimals if one is tiny, or with exponents if a few won't do."""
+    """Return the values in one notation: up to three extra decimals if one is tiny, or exponents if tinier or huge."""
     tiny = [abs(value) for value in values if _is_tiny(value, digits)]
     decimals = digits
     if tiny:

@@ -53,7 +53,7 @@ class Span(NamedTuple):
 
 
 def paper_sections(document: Document) -> list[Section]:
-    """Return the document's sections as a paper shows them: with printable headings, and a caption on every table.
+    """Return the document's sections as HTML and Word show them: with printable headings, and every table captioned.
 
     A section with nothing to show is left out, except the first, whose heading is the title.
     """
@@ -76,7 +76,7 @@ def label_counter() -> Callable[[str], str]:
 
 
 def sentence_spans(sentence: str | Sentence, digits: int) -> list[Span]:
-    """Return a paragraph as spans. The numbers and the template are set in APA style, and all other text is not."""
+    """Return a paragraph as spans. A `Sentence`'s template and numbers are set in APA style, and plain text is not."""
     if isinstance(sentence, str):
         return [Span(printable(sentence))]
     start, *continuations = sentence.template.replace("chi2", "χ²").split("{}")
@@ -138,7 +138,7 @@ def reference_list(document: Document) -> list[list[Span]]:
 
 
 def _paper_blocks(section: Section) -> Iterator[Block]:
-    """Yield the blocks that a section has on paper. A table without a caption gets one from the section's heading."""
+    """Yield a section's blocks for HTML and Word. A table without a caption gets one from the section's heading."""
     default_caption = section.heading
     for block in section.blocks if section.paper_blocks is None else section.paper_blocks:
         if isinstance(block, ReportTable):

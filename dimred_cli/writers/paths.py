@@ -77,7 +77,7 @@ def check_saved_files(outputs: Sequence[OutputFile], saves: str) -> None:
 
 
 def _check_no_overlap(first: OutputFile, second: OutputFile) -> None:
-    """Raise UsageError if two outputs have one path, or if one's path lies inside the other's."""
+    """Raise UsageError if two outputs have one path, or one lies inside the other, unless both come from --out."""
     # The sheets of a workbook share a path on purpose.
     if first.flag == second.flag == "--out":
         return

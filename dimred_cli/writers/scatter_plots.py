@@ -73,7 +73,7 @@ def draw_points(canvas: Canvas, data: Points) -> None:
 
 
 def draw_outlier_map(canvas: Canvas, data: OutlierMap) -> None:
-    """Draw each row's T² against its Q, with the limits, and name the rows that are furthest past them."""
+    """Draw each row's T² against its Q, with the limits, and name up to `MAX_LABELS` rows furthest past them."""
     axes = canvas.subplots()
     t2 = data.t2
     # Q has no limit if every component was kept, and is then only rounding error.
@@ -94,7 +94,7 @@ def draw_outlier_map(canvas: Canvas, data: OutlierMap) -> None:
 
 
 def draw_projection(canvas: Canvas, data: Projection) -> None:
-    """Draw the rows, a line from each to its reconstruction, and the principal axes."""
+    """Draw up to `_MAX_PROJECTED` evenly spaced rows, a line from each to its reconstruction, and the axes."""
     axes = canvas.subplots()
     step = math.ceil(len(data.points) / _MAX_PROJECTED)
     shown = data.points[::step]
@@ -128,7 +128,7 @@ def draw_projection(canvas: Canvas, data: Projection) -> None:
 
 
 def _label_strips(axes: Axes, class_names: Sequence[str]) -> None:
-    """Replace the vertical scale of a plot with one axis by the names of the classes, each beside its strip."""
+    """Replace the vertical scale of a plot with one axis by the classes' names, or by nothing if they are over 25."""
     names = [short_label(name) for name in class_names] if len(class_names) <= _MAX_NAMED_STRIPS else []
     axes.set_yticks(range(len(names)), names)
     axes.spines["left"].set_visible(False)
@@ -175,7 +175,7 @@ def _draw_on_colour_scale(canvas: Canvas, axes: Axes, data: Points, x: Array, y:
 
 
 def _draw_classes(canvas: Canvas, axes: Axes, data: Points, x: Array, y: Array, dots: DotStyle) -> None:
-    """Draw the rows with a colour and a marker for each class, and a legend. Any other rows are grey."""
+    """Draw the rows with a colour and a marker for each of the first `_MAX_CLASSES` classes, and the others grey."""
     assert data.classes is not None
     names = list(data.class_names[:_MAX_CLASSES])
     keys = []
@@ -228,7 +228,7 @@ def _draw_centroids(axes: Axes, centroids: Mapping[str, Array]) -> None:
 
 
 def _label_points(canvas: Canvas, axes: Axes, names: Sequence[str], positions: Array) -> str:
-    """Label the points, the outermost first. Return a note of how many were labelled, or "" if all were."""
+    """Label up to `_MAX_NAMED_POINTS` points, the outermost first. Return a note of how many, or "" if all were."""
     spreads = positions.std(axis=0)
     offsets = (positions - positions.mean(axis=0)) / np.where(spreads > 0, spreads, 1)
     rows = [row for row in np.argsort(-np.hypot(*offsets.T), kind="stable") if names[row]]

@@ -286,7 +286,8 @@ def file_writer(output: OutputFile, destination: Destination, digits: int | None
 def with_vector(name: str, table: Table) -> Table:
     """Return the table as --vector writes it, with its float columns as one last column of lists, called `name`.
 
-    The lists have a fixed size and hold float32. A row without results has a null list.
+    The lists have a fixed size and hold float32. A row without results has a null list. Raise DataError if a value is
+    too large for float32.
     """
     results = [column for column in table.columns if is_float_array(column)]
     passthrough = {name: column for name, column in zip(table.names, table.columns) if not is_float_array(column)}
@@ -464,7 +465,7 @@ def _escape_array(text_format: TextFormat, text: pa.Array) -> pa.Array:
 
 
 def _as_matrix(output: OutputFile, table: Table) -> Array:
-    """Return a table as a matrix of floats. Raise UsageError for text, or a passed-through column not asked for."""
+    """Return a table as floats. Raise UsageError for text, or an input column that --keep did not ask to copy."""
     arrays = {name: column for name, column in zip(table.names, table.columns) if not is_float_array(column)}
     others = Table(list(arrays), list(arrays.values())).to_arrow()
     if texts := [field.name for field in others.schema if not _is_number(field.type)]:

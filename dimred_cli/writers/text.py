@@ -94,7 +94,7 @@ def table_lines(table: ReportTable, digits: int, style: TerminalStyle, max_width
 
 
 def scree_lines(scree: Scree, digits: int, style: TerminalStyle = NO_COLOUR) -> list[str]:
-    """Return a scree plot as lines: a bar for each eigenvalue, a dashed line after the last one kept, and a legend."""
+    """Return a scree plot as lines: bars for up to 16 eigenvalues, a dashed line after the last kept, and a legend."""
     shown = _bar_positions(scree)
     values = format_column([Number(scree.values[position], "size") for position in shown], digits)
     number_width = len(str(shown[-1] + 1))
@@ -201,7 +201,7 @@ def _split_columns(widths: Sequence[int], max_width: int) -> list[list[int]]:
 
 
 def _bar_positions(scree: Scree) -> list[int]:
-    """Return the positions of the eigenvalues that get a bar. Of too many, the first ones and those around k do."""
+    """Return the positions of the eigenvalues with a bar: the first max(10, k + 3), less the middle if over 16."""
     count = min(len(scree.values), max(_MIN_BARS, scree.k + _BARS_BEYOND_K))
     if count <= _MAX_BARS:
         return list(range(count))
@@ -239,7 +239,7 @@ def _class_symbol(code: int, class_count: int) -> str:
 
 
 def _plot_area(across: Array, down: Array, symbols: Sequence[str], height: int, ticks: dict[int, str]) -> list[str]:
-    """Return the lines of a scatter plot, from the top. A cell that holds several points shows the commonest symbol."""
+    """Return the lines of a scatter plot, with each cell's commonest symbol. `ticks` maps line numbers to labels."""
     counts: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
     for line, column, symbol in zip(_bin_indices(down, height), _bin_indices(across, _SCATTER_WIDTH), symbols):
         counts[line, column][symbol] += 1

@@ -234,7 +234,7 @@ def _add_table(file: WordFile, table: ReportTable, label: str, digits: int) -> N
 
 
 def _min_width(heading: Span, cells: Sequence[Span], is_prose: bool) -> float:
-    """Return the width that a column needs. Its heading may wrap between words."""
+    """Return the width that a column needs, up to the limit at which its cells wrap. Its heading may wrap too."""
     longest = max(map(width_of, [*(cell.text for cell in cells), *heading.text.split(" ")]))
     return min(_CELL_PADDING + _CHARACTER_WIDTH * longest, _PROSE_WRAP_WIDTH if is_prose else _OTHER_WRAP_WIDTH)
 
