@@ -41,7 +41,7 @@ class Tables(Mapping[str, pd.DataFrame]):
             raise KeyError(f"The {name} table is not available: {self.result.unavailable[name]}.")
         if name not in self._frames:
             with one_blas_thread():
-                self._frames[name] = self._row_table(name) if name in self._row_tables else self._small_table(name)
+                self._frames[name] = self._row_table(name) if name in self._row_tables else self._result_table(name)
         return self._frames[name]
 
     def __contains__(self, name: object) -> bool:
@@ -56,7 +56,7 @@ class Tables(Mapping[str, pd.DataFrame]):
     def __repr__(self) -> str:
         return f"<tables: {', '.join(self)}>"
 
-    def _small_table(self, name: str) -> pd.DataFrame:
+    def _result_table(self, name: str) -> pd.DataFrame:
         """Return a table other than a row table. A few, such as `descriptives` and `box-m`, may read the rows again."""
         table = self.result.table(name)
         return pd.DataFrame(dict(zip(table.names, table.columns)))

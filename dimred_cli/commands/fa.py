@@ -10,7 +10,7 @@ from dimred_cli.methods.alignment import require_columns
 from dimred_cli.methods.bootstrap import loading_intervals
 from dimred_cli.methods.fa import fit_fa
 from dimred_cli.methods.groups import compare_factors
-from dimred_cli.readers.side_tables import read_lines
+from dimred_cli.readers.side_tables import read_side_table
 from dimred_cli.report.fa import report_fa
 from dimred_cli.report.groups import with_groups
 from dimred_cli.report.sections import alignment_warnings
@@ -21,7 +21,9 @@ def run(run: Run) -> Result:
     """Extract and rotate the factors, score the rows, and report."""
     options = run.options
     key_lines = (
-        read_lines(options.scales, "--scales", ("variable", "factor"), options.encoding) if options.scales else None
+        read_side_table(options.scales, "--scales", ("variable", "factor"), options.encoding)
+        if options.scales
+        else None
     )
     reference = read_reference(options)
     if reference and options.rotation == "target" and isinstance(options.k, int):

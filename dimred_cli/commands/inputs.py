@@ -78,7 +78,7 @@ class Run:
         for_tables = (
             requested.lazy_tables or requested.all_tables & set(catalogue.rows) or requested.tables & takes_pass
         )
-        for_counts = requested.samples_rows or requested.accuracy or requested.outlier_count
+        for_counts = requested.samples_rows or requested.accuracy or requested.fail_on_outliers
         checks_confounding = self.options.covariates and self.options.target
         return bool(for_tables or for_counts or self.measures_associations or checks_confounding)
 

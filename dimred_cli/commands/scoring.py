@@ -135,7 +135,9 @@ def counts_outliers(requested: RequestedOutputs, model: Model) -> bool:
 def approximation_warnings(model: Model, requested: RequestedOutputs) -> Iterator[AnalysisWarning]:
     """Yield a warning if scores are used although the model was fitted to Spearman or polychoric correlations."""
     correlation = model.preprocessor.correlation
-    uses_scores = requested.all_tables & _tables_of_scores(model) or requested.samples_rows or requested.outlier_count
+    uses_scores = (
+        requested.all_tables & _tables_of_scores(model) or requested.samples_rows or requested.fail_on_outliers
+    )
     if correlation != "pearson" and (uses_scores or requested.names_associations or requested.model):
         yield AnalysisWarning(
             "approximate-scores",
@@ -224,7 +226,7 @@ def _check_no_scores_are_named(run: Run, model: Model) -> None:
     """Raise DataError if an output that needs scores is requested by name, where no row is complete."""
     requested = run.requested
     names_output = requested.tables & _tables_of_scores(model) or requested.figures & ROW_FIGURES
-    if names_output or requested.outlier_count or requested.names_associations:
+    if names_output or requested.fail_on_outliers or requested.names_associations:
         policies = "mean or em" if "em" in policies_that_keep_rows(run.options) else "mean"
         raise DataError(f"{run.metadata.name}: {_NO_COMPLETE_ROW}. Use --missing {policies} to score them.")
 

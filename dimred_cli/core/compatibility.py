@@ -395,9 +395,9 @@ def check_outputs(options: Options, requested: RequestedOutputs, tables: dict[st
     reasons = {f"The {name} table": tables.get(name) for name in sorted(requested.tables)}
     reasons |= {f"The {name} figure": figures.get(name) for name in sorted(requested.figures)}
     reasons |= {f"The {name} rule": unavailable_rules(options).get(name) for name in _required_fold_rules(options)}
-    if requested.outlier_count:
+    if requested.fail_on_outliers:
         reasons["--fail-on-outliers"] = tables.get("outliers")
-    if requested.drift_verdict:
+    if requested.fail_on_drift:
         reasons["--fail-on-drift"] = tables.get("drift")
     if requested.model and options.matrix:
         reasons["--save"] = NO_MODEL_OF_MATRIX
@@ -449,7 +449,7 @@ def obstacles_to_truncation(options: Options, requested: RequestedOutputs) -> li
     if "covariance" in requested.tables:
         need_matrix.append("the covariance table")
     need_limits = {
-        "--fail-on-outliers": requested.outlier_count,
+        "--fail-on-outliers": requested.fail_on_outliers,
         "the outliers table": "outliers" in requested.tables,
         "the outliers figure": "outliers" in requested.figures,
     }

@@ -459,7 +459,7 @@ class Options(Flags):
         return next((name for name in SCALING_OPTIONS if getattr(self, name)), None)
 
     @property
-    def holds_rows(self) -> str | None:
+    def option_holding_rows(self) -> str | None:
         """Return the option that needs every row in memory, or None if no option does."""
         if self.bootstrap:
             return "--bootstrap"

@@ -50,8 +50,8 @@ class RequestedOutputs(NamedTuple):
     # Whether to classify the fitted rows, which takes a second pass.
     accuracy: bool = False
     # Whether --fail-on-outliers and --fail-on-drift were given.
-    outlier_count: bool = False
-    drift_verdict: bool = False
+    fail_on_outliers: bool = False
+    fail_on_drift: bool = False
     # Whether tables may be requested after the run, as they may in the Python API.
     lazy_tables: bool = False
     # Whether the report is written, as text, a page or a document.
@@ -96,16 +96,16 @@ class RequestedOutputs(NamedTuple):
     @property
     def needs_complete_rows(self) -> bool:
         """Return whether complete rows are needed, as they are unless only scale scores or `SCREENING` are wanted."""
-        if self.drift_verdict:
+        if self.fail_on_drift:
             return True
         return not self.all_tables or bool(self.all_tables - {"scale-scores", *SCREENING} or self.all_figures)
 
     @property
     def checks_drift(self) -> bool:
         """Return whether a drift table or --fail-on-drift is requested."""
-        return self.drift_verdict or not self.all_tables.isdisjoint(DRIFT_TABLES)
+        return self.fail_on_drift or not self.all_tables.isdisjoint(DRIFT_TABLES)
 
     @property
     def counts_outliers(self) -> bool:
         """Return whether to count outliers: for --fail-on-outliers, the figure, or the table if requested by name."""
-        return self.outlier_count or "outliers" in self.tables | self.all_figures
+        return self.fail_on_outliers or "outliers" in self.tables | self.all_figures

@@ -57,7 +57,7 @@ def _distinct_rows(data: Dataset) -> tuple[Rows, Array]:
     """
     assert isinstance(data.rows, InMemoryRows)
     rows = stacked(data.rows.batches)
-    rows = rows.answered() if data.options.keeps_incomplete_rows else rows.complete()
+    rows = rows.with_any_value() if data.options.keeps_incomplete_rows else rows.complete()
     hashes = row_hashes(rows.values, text_hashes(data.schema.variables))
     if data.schema.sampling_weights:
         return rows.at(np.lexsort((rows.each_weight, hashes))), np.ones(len(rows))
@@ -70,7 +70,9 @@ def _refit(data: Dataset, whole: Factors, rows: Rows, copies: Array, number: int
     # A draw's weights count copies, whatever the sample's weights are.
     options = replace(whole.options, sampling_weights=None)
     counts = np.random.default_rng([options.seed, number]).multinomial(round(copies.sum()), copies / copies.sum())
-    draw = Rows(rows.values, rows.has_missing, counts * rows.each_weight / rows.each_weight.mean()).weighted()
+    draw = Rows(
+        rows.values, rows.has_missing, counts * rows.each_weight / rows.each_weight.mean()
+    ).with_positive_weight()
     reference = whole.alignment.reference if whole.alignment else None
     try:
         prepared = preprocess(data.summary.resampled(draw, options), options, start=data.preprocessor)

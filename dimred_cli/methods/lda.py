@@ -28,7 +28,7 @@ from dimred_cli.stats.discriminant_tests import (
     univariate_tests,
     wilks_tests,
 )
-from dimred_cli.stats.linalg import largest, largest_entry_signs, name_order
+from dimred_cli.stats.linalg import largest_entry_signs, name_order, positions_of_largest
 from dimred_cli.stats.moments import Moments
 from dimred_cli.summary.dataset import Dataset
 from dimred_cli.summary.labels import class_name, sorted_labels
@@ -266,7 +266,7 @@ def top_by_variance(moments: Moments, candidates: Sequence[str], top: int | None
     """
     if top is None or top >= moments.size:
         return np.arange(moments.size)
-    return largest(np.sqrt(moments.total.diagonal), candidates, top)
+    return positions_of_largest(np.sqrt(moments.total.diagonal), candidates, top)
 
 
 def subset_moments(moments: Moments, positions: Array) -> Moments:

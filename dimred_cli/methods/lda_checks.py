@@ -11,7 +11,7 @@ from dimred_cli.core.table import numbered
 from dimred_cli.core.text import listing, named, quoted, suggestion
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.methods.rules import unit_warnings
-from dimred_cli.stats.discriminant import SingularCause, SingularScatter, separators
+from dimred_cli.stats.discriminant import SingularCause, SingularScatter, constant_within_classes
 from dimred_cli.stats.moments import Moments
 from dimred_cli.summary.labels import LabelColumn, as_numbers
 
@@ -75,7 +75,7 @@ def variable_warnings(moments: Moments, variables: Sequence[str], options: Optio
 
     A fit survives such a constant variable only through shrinkage, principal components or stepwise selection.
     """
-    if constant := [variables[at] for at in separators(moments)]:
+    if constant := [variables[at] for at in constant_within_classes(moments)]:
         yield AnalysisWarning(
             "perfect-separator",
             f"{named(constant)} never varies within a class, so it gives the class away. "

@@ -14,7 +14,7 @@ from dimred_cli.model.evaluation import HeldOut
 from dimred_cli.model.model import LdaModel
 from dimred_cli.runtime.executor import Executor, SerialExecutor
 from dimred_cli.runtime.process import require_memory
-from dimred_cli.stats.discriminant import LeaveOneOut, SingularCause, SingularScatter, separators
+from dimred_cli.stats.discriminant import LeaveOneOut, SingularCause, SingularScatter, constant_within_classes
 from dimred_cli.stats.discriminant_tests import stepwise
 from dimred_cli.stats.moments import Moments
 from dimred_cli.stats.rows import Rows
@@ -130,5 +130,5 @@ def _usable_variables(whole: LdaFit, training: Moments) -> Array:
     everything = np.arange(training.size)
     if whole.options.pca or (whole.options.shrinkage and whole.options.shrink_toward != "diagonal"):
         return everything
-    constant = separators(training)
+    constant = constant_within_classes(training)
     return np.delete(everything, constant) if len(constant) < training.size else everything

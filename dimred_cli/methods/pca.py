@@ -29,7 +29,7 @@ from dimred_cli.runtime.executor import Executor
 from dimred_cli.stats.drift import least_kurtosis
 from dimred_cli.stats.eigen import LostInRounding, Spectrum
 from dimred_cli.stats.krylov import TOLERANCE, LeadingEigenpairs
-from dimred_cli.stats.scatter import nonzero
+from dimred_cli.stats.scatter import safe_divisors
 from dimred_cli.summary.dataset import Dataset
 from dimred_cli.summary.matrix import Matrix
 from dimred_cli.summary.summary import Summary
@@ -85,7 +85,7 @@ class PcaFit:
         covariance = self.matrix.covariance
         deviations = covariance.deviations / covariance.scale(self.matrix.standardize)
         # A variable may be constant in the rows that a robust fit rests on.
-        return (self.axes * np.sqrt(self.spectrum.values[: self.k]) / nonzero(deviations)[:, None]).clip(-1, 1)
+        return (self.axes * np.sqrt(self.spectrum.values[: self.k]) / safe_divisors(deviations)[:, None]).clip(-1, 1)
 
     @property
     def communalities(self) -> Array:
@@ -100,7 +100,7 @@ class PcaFit:
     @property
     def reconstruction_error(self) -> float:
         """Return the sum of squared residuals, after scaling: n − 1 times the sum of the dropped eigenvalues."""
-        return float((self.matrix.pearson.n - 1) * self.spectrum.beyond(self.k))
+        return float((self.matrix.pearson.n - 1) * self.spectrum.variance_after(self.k))
 
 
 def fit_pca(
@@ -227,7 +227,7 @@ def _least_kurtosis(summary: Summary, matrix: Matrix) -> Array:
     extremes = np.array([summary.columns.low, summary.columns.high])
     for step in transform_steps(summary.schema.transform):
         extremes = TRANSFORMS[step.name].forward(extremes)
-    return least_kurtosis(matrix.pearson.means, nonzero(matrix.pearson.deviations), *extremes)
+    return least_kurtosis(matrix.pearson.means, safe_divisors(matrix.pearson.deviations), *extremes)
 
 
 def _library_size_warnings(

@@ -11,7 +11,7 @@ from dimred_cli.core.errors import DataError
 from dimred_cli.methods.pca import LeadingComponents, PcaFit, looks_like_counts, variance_of_total
 from dimred_cli.model.model import PcaModel
 from dimred_cli.stats.eigen import LostInRounding
-from dimred_cli.stats.krylov import leading
+from dimred_cli.stats.krylov import leading_eigenpairs
 from dimred_cli.stats.moments import Moments
 from dimred_cli.stats.outliers import MIN_ROWS, LeaveOneOutQ, MeanAndDeviation, large_sample_rows
 from dimred_cli.stats.rows import Rows
@@ -46,7 +46,7 @@ def find_leading_components(data: Dataset, k: int, as_exact: bool) -> LeadingCom
         return product * (data.weight_scale / (pearson.n - 1) / scale)
 
     scatter = matrix.covariance.standardized if matrix.standardize else matrix.covariance.scatter
-    solution = leading(times, float(scatter.diagonal.sum()), k, matrix.by_name, data.options.seed, as_exact)
+    solution = leading_eigenpairs(times, float(scatter.diagonal.sum()), k, matrix.by_name, data.options.seed, as_exact)
     return LeadingComponents(
         solution, variance_of_total(times, matrix.scale) if looks_like_counts(data.summary) else None
     )

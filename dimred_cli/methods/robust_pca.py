@@ -16,7 +16,7 @@ from dimred_cli.runtime.executor import Executor
 from dimred_cli.stats.linalg import name_order
 from dimred_cli.stats.robust import (
     ExactFit,
-    Subset,
+    SubsetPca,
     least_outlying,
     raw_estimates,
     reweighted_estimates,
@@ -115,7 +115,7 @@ def _robust_scales(summary: Summary, values: Array) -> Array:
     return reweighted_estimates(values.T)[1]
 
 
-def _upper_bound(core: Subset) -> UpperBound:
+def _upper_bound(core: SubsetPca) -> UpperBound:
     """Return the largest k of a robust fit, or raise DataError if `core`, the least outlying rows, are all equal."""
     rank = core.spectrum.rank
     if not rank:
@@ -138,7 +138,7 @@ def _with_q_limit(fit: PcaFit, values: Array, near: Array) -> PcaFit:
     assert model
     if len(model.dropped_eigenvalues):
         q = squared_residuals(model.standardized(values), model.weights)
-        spread = robust_cube_root_moments(q * Subset.of(values, near, fit.matrix.standardize).optimism(fit.k))
+        spread = robust_cube_root_moments(q * SubsetPca.of(values, near, fit.matrix.standardize).optimism(fit.k))
         return replace(fit, model=replace(model, held_out_q=spread if spread.mean > 0 else None))
     if not near.all():
         raise DataError(

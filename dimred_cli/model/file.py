@@ -6,8 +6,9 @@ format must keep opening; see `migrations.py`.
 
 import io
 import json
+from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import MISSING, Field, fields, is_dataclass
+from dataclasses import MISSING, Field, fields, is_dataclass, replace
 from typing import Any
 
 import msgspec
@@ -108,10 +109,15 @@ def load_model(place: Location, remedy: str = _WHERE_IT_GOES) -> Model:
         raise _damaged_error(place, "eigenvalues")
     if not set(model.variables) <= set(model.schema.columns):
         raise _damaged_error(place, "inputs")
-    adjustment = model.preprocessor.adjustment
-    if set(model.schema.covariates) != {name for name, _ in (adjustment.terms if adjustment else ())}:
-        raise _damaged_error(place, "adjustment")
-    return model
+    return _with_covariates(model)
+
+
+def _with_covariates(model: Model) -> Model:
+    """Return the model with the covariates in its schema. The file names them only in the terms of the adjustment."""
+    terms = model.preprocessor.adjustment.terms if model.preprocessor.adjustment else ()
+    numeric = tuple(name for name, category in terms if not category)
+    categorical = tuple(name for name, _ in Counter(name for name, category in terms if category).most_common())
+    return replace(model, schema=replace(model.schema, numeric_covariates=numeric, categorical_covariates=categorical))
 
 
 def _stored_fields(dataclass_type: Any) -> list[Field[Any]]:

@@ -4,7 +4,6 @@ Each function raises KeyError, TypeError or ValueError if the content is damaged
 """
 
 from base64 import b64decode
-from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -57,11 +56,6 @@ def migrate_model(content: Content, defaults: Content) -> Content:
     content["skipped_lines"] = _hash_skipped_lines(content["skipped_lines"])
     if content.get("scale_keys"):
         content["scale_keys"] = _with_a_range_for_each_scale(content["scale_keys"], np.array(content["scale"]))
-    if content["adjustment"]:
-        terms = content["adjustment"]["terms"]
-        content["numeric_covariates"] = [name for name, category in terms if not category]
-        categories = Counter(name for name, category in terms if category)
-        content["categorical_covariates"] = [name for name, _ in categories.most_common()]
     return content
 
 

@@ -137,7 +137,7 @@ def detect_layout(text: bytes, is_complete: bool, name: str, unit: str, options:
         width=width,
         names=tuple(names),
         data_offset=len(bom) + sum(map(len, above)),
-        data_line=_count_units(above, unit, dialect) + 1,
+        data_line=_count_lines_or_rows(above, unit, dialect) + 1,
         row_bytes=sum(map(len, head.lines[rows[0].start : rows[-1].stop])) / len(rows),
         numeric=tuple(sections.finder.numeric),
         lines_skipped=len(sections.skipped) + len(sections.units) if sections.header else rows[0].start,
@@ -242,7 +242,7 @@ def _infer_from_rows(head: _Head, rows: list[Record], names: list[str], style: N
     return infer_columns(sample, style, is_every_row, lambda row, _: head.place(regular[row]))
 
 
-def _count_units(lines: list[bytes], unit: str, dialect: Dialect) -> int:
+def _count_lines_or_rows(lines: list[bytes], unit: str, dialect: Dialect) -> int:
     """Return the number of lines or, for a sheet, the number of rows, each of which may span several lines."""
     if unit == "line":
         return len(lines)

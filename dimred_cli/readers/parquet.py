@@ -70,7 +70,7 @@ class ColumnarFile(ABC):
     def batches(self, groups: range, columns: list[int], rows: int, threaded: bool) -> Iterator[pa.RecordBatch]:
         """Yield the columns at these positions from these groups, at most `rows` rows at a time."""
 
-    def require_room(self, group_rows: int, columns: int) -> None:  # noqa: B027
+    def require_memory_for_group(self, group_rows: int, columns: int) -> None:  # noqa: B027
         """Raise an error if a group of this many rows and columns would not fit in memory.
 
         Only a format that cannot read part of a group needs this check, so the default does nothing.
@@ -156,7 +156,7 @@ class Feather(ColumnarFile):
             reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=[0]))
             return schema, [len(reader.get_batch(group)) for group in range(reader.num_record_batches)]
 
-    def require_room(self, group_rows: int, columns: int) -> None:
+    def require_memory_for_group(self, group_rows: int, columns: int) -> None:
         # The extra half allows for the compressed bytes and for decompressing them.
         require_memory(
             1.5 * group_rows * columns,
@@ -252,7 +252,7 @@ class ColumnarSource(Source):
         metadata = self.metadata
         columns = stored_positions(metadata, request)
         decoders = {order: self.decoders[at] for order, at in enumerate(columns.values()) if at in self.decoders}
-        self.file.require_room(max(self.group_rows, default=0), len(columns) + request.list_width)
+        self.file.require_memory_for_group(max(self.group_rows, default=0), len(columns) + request.list_width)
         batch_rows = request.rows_per_chunk(len(columns))
         max_rows = _max_batches(request, len(columns)) * batch_rows
         first_row = 0

@@ -130,12 +130,12 @@ class Selector:
 
     def _expand_vectors(self, selected: dict[str, bool]) -> dict[str, bool]:
         """Return the selection with each list column replaced by its elements."""
-        expand_patterns: dict[str, bool] = {}
+        expanded: dict[str, bool] = {}
         for name, is_named in selected.items():
             elements = takewhile(self._positions.__contains__, (element_name(name, at) for at in count()))
             for element in elements if name in self._vectors else [name]:
-                expand_patterns[element] = is_named or expand_patterns.get(element, False)
-        return expand_patterns
+                expanded[element] = is_named or expanded.get(element, False)
+        return expanded
 
     def _split(self, selection: str, flag: str) -> list[str]:
         """Return a selection's comma-separated items, with the lines of each @FILE in its place."""

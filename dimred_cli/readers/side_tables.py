@@ -43,7 +43,7 @@ class Line(NamedTuple):
         return self.batch_place(self.row_in_batch, None)
 
 
-def read_lines(path: str, flag: str, required: Sequence[str], encoding: str | None) -> list[Line]:
+def read_side_table(path: str, flag: str, required: Sequence[str], encoding: str | None) -> list[Line]:
     """Return the rows of the table that `flag` names. Raise DataError if a `required` name, in any case, is absent."""
     source = open_source([path], Options(encoding=side_encoding(Location(path), encoding)), Executor(1))
     names = tuple(column.name for column in source.metadata.columns)
@@ -92,7 +92,7 @@ def variable_labels(
 def _read_codebook(location: Location, encoding: str | None) -> dict[str, str]:
     """Return the label that a codebook gives to each variable. Raise DataError if it gives one two different labels."""
     labels: dict[str, str] = {}
-    for line in read_lines(location.path, "--codebook", ("variable", "label"), encoding):
+    for line in read_side_table(location.path, "--codebook", ("variable", "label"), encoding):
         variable = line.cells["variable"]
         label = " ".join(line.cells["label"].split())
         if variable and labels.setdefault(variable, label) != label:

@@ -119,8 +119,8 @@ class Metadata:
     @property
     def unexpanded_lists(self) -> list[str]:
         """The names of the list columns of numbers that have not been expanded into their elements."""
-        expand_patterns = self.expanded_lists
-        return [column.name for column in self.columns if column.vector_type and column.name not in expand_patterns]
+        expanded = self.expanded_lists
+        return [column.name for column in self.columns if column.vector_type and column.name not in expanded]
 
     @property
     def list_lengths(self) -> dict[str, int]:

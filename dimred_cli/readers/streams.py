@@ -223,10 +223,10 @@ class PipedText(TextStream):
 
     def _copy_failure(self, error: OSError) -> str:
         """Return the message for an error in writing or reading the temporary copy."""
-        from dimred_cli.runtime.streams import temporary_folder
+        from dimred_cli.runtime.streams import temporary_folder_name
 
         return (
-            f"Cannot keep a copy of {self.name} in {temporary_folder()} for a second pass: "
+            f"Cannot keep a copy of {self.name} in {temporary_folder_name()} for a second pass: "
             f"{reason_of(error)}. Set TMPDIR to a folder with more room, or give a file."
         )
 

@@ -90,7 +90,7 @@ def shows_colour(stream: TextIO) -> bool:
     return is_terminal(stream)
 
 
-def temporary_folder() -> str:
+def temporary_folder_name() -> str:
     """Return the temporary folder's path for a message, or the words "a temporary folder" if Python has found none."""
     return tempfile.tempdir or "a temporary folder"
 

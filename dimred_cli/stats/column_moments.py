@@ -7,7 +7,7 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.stats.moments import Moments
 from dimred_cli.stats.rows import Rows
-from dimred_cli.stats.scatter import DiagonalScatter, column_slabs, nonzero
+from dimred_cli.stats.scatter import DiagonalScatter, column_slabs, safe_divisors
 
 # The values of a variable are counted only while it has no more distinct values than this.
 MAX_VALUES = 20
@@ -37,7 +37,7 @@ class ColumnMoments:
     @classmethod
     def of(cls, rows: Rows, order: int = 2, count_values: bool = False) -> "ColumnMoments":
         """Return the moments up to `order`, 2 or 4, of the rows with a positive weight, and value counts if asked."""
-        rows = rows.weighted()
+        rows = rows.with_positive_weight()
         weight = rows.each_weight
         powers = np.vstack([np.ones(len(rows)), weight, weight**2])
         totals = powers.sum(axis=1)
@@ -54,7 +54,7 @@ class ColumnMoments:
                 present = ~np.isnan(deviations)
                 counts[:, slab] = powers @ present
                 deviations[~present] = 0
-            shifts = weight @ deviations / nonzero(counts[1, slab])
+            shifts = weight @ deviations / safe_divisors(counts[1, slab])
             means[slab] += shifts
             deviations -= shifts * present if rows.has_missing else shifts
             product = deviations
@@ -68,7 +68,7 @@ class ColumnMoments:
     def __add__(self, other: "ColumnMoments") -> "ColumnMoments":
         """Return the moments of both sets of rows, by moving the central sums of each to the common mean."""
         weights = self.weights + other.weights
-        means = self.means + (other.means - self.means) * (other.weights / nonzero(weights))
+        means = self.means + (other.means - self.means) * (other.weights / safe_divisors(weights))
         order = min(len(self.central_sums), len(other.central_sums)) + 1
         value_counts = None
         if self.value_counts is not None and other.value_counts is not None:
@@ -127,17 +127,17 @@ class ColumnMoments:
 
     def sizes(self, sampling_weights: bool) -> Array:
         """Return each variable's n: its total weight, or Kish's (1965) effective size for sampling weights."""
-        return self.weights**2 / nonzero(self.squared_weights) if sampling_weights else self.weights
+        return self.weights**2 / safe_divisors(self.squared_weights) if sampling_weights else self.weights
 
     def variances(self, sampling_weights: bool = False) -> Array:
         """Return each variable's sample variance, with the divisor n − 1, or NaN if n is not above 1."""
         n = self.sizes(sampling_weights)
-        return self.squares / nonzero(self.weights) * n / _if_positive(n - 1)
+        return self.squares / safe_divisors(self.weights) * n / _if_positive(n - 1)
 
     def skewness_and_kurtosis(self, sampling_weights: bool) -> tuple[Array, Array]:
         """Return each variable's skewness G₁ and excess kurtosis G₂ (Joanes and Gill 1998), or NaN where undefined."""
         n = self.sizes(sampling_weights)
-        second, third, fourth = self.central_sums / nonzero(self.weights)
+        second, third, fourth = self.central_sums / safe_divisors(self.weights)
         second = _if_positive(second)
         skewness = third / second**1.5 * np.sqrt(n * (n - 1).clip(0)) / _if_positive(n - 2)
         kurtosis = ((n + 1) * (fourth / second / second - 3) + 6) * (n - 1) / (_if_positive(n - 3) * (n - 2))

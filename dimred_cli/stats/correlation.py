@@ -16,7 +16,7 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.stats.moments import Moments
 from dimred_cli.stats.rows import Rows
-from dimred_cli.stats.scatter import Scatter, nonzero
+from dimred_cli.stats.scatter import Scatter, safe_divisors
 
 # A variable with more distinct values than this is continuous.
 MAX_LEVELS = 10
@@ -129,7 +129,7 @@ def latent_correlations(levels: Levels, tables: Array, pearson: Array, deviation
     densities = np.exp(-(thresholds**2) / 2) / np.sqrt(2 * np.pi)
 
     inflation = np.ones(len(pearson))
-    inflation[items] = (np.diff(densities) ** 2 / nonzero(shares)).sum(axis=1) ** -0.5
+    inflation[items] = (np.diff(densities) ** 2 / safe_divisors(shares)).sum(axis=1) ** -0.5
 
     correction = np.ones(len(pearson))
     for at, item in enumerate(items):

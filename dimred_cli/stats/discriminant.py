@@ -14,7 +14,7 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.stats.linalg import RANK_TOLERANCE, dependent_variables
 from dimred_cli.stats.moments import Moments, is_constant
-from dimred_cli.stats.scatter import Scatter, nonzero
+from dimred_cli.stats.scatter import Scatter, safe_divisors
 
 # Rounding error grows with the condition number if the Gram matrix is decomposed, and with its square root by the SVD,
 # which is slower.
@@ -85,7 +85,7 @@ def discriminant_axes(moments: Moments, shrinkage: float | str | None, toward: s
     df = moments.n - classes
     if moments.rows <= classes or df <= 0:
         raise SingularScatter(SingularCause.NO_REPLICATES)
-    constant = separators(moments)
+    constant = constant_within_classes(moments)
     # Only a target that borrows from the other variables can give a constant one some variance.
     borrows_variance = bool(shrinkage) and toward != "diagonal" and len(constant) < moments.size
     if len(constant) > 0 and not borrows_variance:
@@ -106,7 +106,7 @@ def discriminant_axes(moments: Moments, shrinkage: float | str | None, toward: s
     return DiscriminantAxes(eigenvalues[:rank], coefficients, gamma)
 
 
-def separators(moments: Moments) -> Array:
+def constant_within_classes(moments: Moments) -> Array:
     """Return the positions of the variables that are constant within every class."""
     return np.flatnonzero(is_constant(moments.within.diagonal / moments.n, np.abs(moments.means).max(axis=0)))
 
@@ -116,7 +116,7 @@ def structure(within: Scatter, coefficients: Array) -> Array:
     products = within.times(coefficients)
     variable_deviations = np.sqrt(within.diagonal)
     score_deviations = np.sqrt((coefficients * products).sum(axis=0).clip(0))
-    return (products / nonzero(variable_deviations)[:, None] / nonzero(score_deviations)).clip(-1, 1)
+    return (products / safe_divisors(variable_deviations)[:, None] / safe_divisors(score_deviations)).clip(-1, 1)
 
 
 def posteriors(distances: Array, priors: Array) -> Array:

@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.stats.discriminant import separators
+from dimred_cli.stats.discriminant import constant_within_classes
 from dimred_cli.stats.linalg import RANK_TOLERANCE
 from dimred_cli.stats.moments import Moments, is_constant
 from dimred_cli.stats.rows import Rows, positions_by_key
-from dimred_cli.stats.scatter import Scatter, nonzero
+from dimred_cli.stats.scatter import Scatter, safe_divisors
 
 # A variable's tolerance is the share of its within-class scatter that the other selected variables leave unexplained.
 _MIN_TOLERANCE = 0.001
@@ -91,7 +91,7 @@ def univariate_tests(moments: Moments) -> UnivariateTests:
     between = (moments.between_root**2).sum(axis=0)
     between_df = len(moments.labels) - 1
     within_df = moments.n - len(moments.labels)
-    f = np.where(within > 0, between / between_df / (nonzero(within) / within_df), np.inf)
+    f = np.where(within > 0, between / between_df / (safe_divisors(within) / within_df), np.inf)
     return UnivariateTests(within / (within + between), f, fdtrc(between_df, within_df, f))
 
 
@@ -206,7 +206,7 @@ class _StepwiseSearch:
 
     def __init__(self, moments: Moments) -> None:
         self._moments = moments
-        self._varying = np.delete(np.arange(moments.size), separators(moments))
+        self._varying = np.delete(np.arange(moments.size), constant_within_classes(moments))
         self._wilks_lambda = 1.0
         self.within = _SweptScatter(moments.within)
         self._total = _SweptScatter(moments.total)

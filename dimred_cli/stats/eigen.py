@@ -52,7 +52,7 @@ class Spectrum:
         """The proportion of the total variance in the first 1, 2, 3... components."""
         return self.proportions.cumsum().clip(max=1)
 
-    def beyond(self, k: int) -> float:
+    def variance_after(self, k: int) -> float:
         """Return the sum of the eigenvalues after the first k."""
         if self.is_whole:
             return float(self.values[k:].sum())

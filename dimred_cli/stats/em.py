@@ -19,7 +19,7 @@ from dimred_cli.core.errors import Unavailable
 from dimred_cli.stats.column_moments import ColumnMoments
 from dimred_cli.stats.moments import Moments, is_constant
 from dimred_cli.stats.rows import Rows, stacked
-from dimred_cli.stats.scatter import nonzero
+from dimred_cli.stats.scatter import safe_divisors
 
 # A batch of patterns has blocks of about this many numbers at most, so that they stay in the processor's cache.
 _BATCH_VALUES = 250_000
@@ -84,7 +84,7 @@ class Coverage:
         """
         sizes = self.pair_weights
         if sampling_weights:
-            sizes = sizes**2 / nonzero(self._by_pair(self.squared_weights))
+            sizes = sizes**2 / safe_divisors(self._by_pair(self.squared_weights))
         pairs = sizes[np.triu_indices(len(sizes), 1 if len(sizes) > 1 else 0)]
         return float(1 / np.mean(1 / pairs)) if pairs.all() else 0.0
 
@@ -102,7 +102,7 @@ class Patterns:
     @classmethod
     def of(cls, rows: Rows) -> "Patterns":
         """Return the patterns of the rows that have a positive weight and at least one value."""
-        rows = Rows(rows.values, rows.has_missing, rows.weights).answered()
+        rows = Rows(rows.values, rows.has_missing, rows.weights).with_any_value()
         size = rows.values.shape[1]
         missing = np.isnan(rows.values)
         order, starts, counts = _sort_by_pattern(missing)

@@ -14,7 +14,7 @@ from dimred_cli.core.errors import Unavailable
 from dimred_cli.stats.extraction import METHODS, MIN_UNIQUENESS, Extraction
 from dimred_cli.stats.linalg import LOADING_ROUNDING, ROUNDING, first_largest, largest_entry_signs, power, tied_runs
 from dimred_cli.stats.rotation import ROTATIONS, RotationSettings, rotate
-from dimred_cli.stats.scatter import nonzero
+from dimred_cli.stats.scatter import safe_divisors
 
 # Congruences that agree to this many decimals are tied.
 _CONGRUENCE_DECIMALS = 9
@@ -66,7 +66,7 @@ class Solution:
         """Hofmann's (1978) index (Σλ²)²/Σλ⁴, which is about the number of factors that each variable needs."""
         squares = self.pattern**2
         fourths = (squares**2).sum(axis=1)
-        return np.where(fourths > 0, squares.sum(axis=1) ** 2 / nonzero(fourths), np.nan)
+        return np.where(fourths > 0, squares.sum(axis=1) ** 2 / safe_divisors(fourths), np.nan)
 
     @property
     def at_bound(self) -> Array:
@@ -265,7 +265,7 @@ def best_partners(table: Array) -> Array:
 
 def _unit_columns(matrix: Array) -> Array:
     """Return the matrix with each column scaled to length 1. A column of zeros stays as it is."""
-    return matrix / nonzero(np.linalg.norm(matrix, axis=0))
+    return matrix / safe_divisors(np.linalg.norm(matrix, axis=0))
 
 
 def determinacy(correlation: Array, solution: Solution) -> Array:

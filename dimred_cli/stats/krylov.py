@@ -36,7 +36,7 @@ class LeadingEigenpairs(NamedTuple):
     converged: bool
 
 
-def leading(
+def leading_eigenpairs(
     times: Operator, trace: float, k: int, by_name: Array, seed: int, as_exact: bool = False
 ) -> LeadingEigenpairs:
     """Return the first k solutions of Sw = λw, by block Krylov iteration (Musco and Musco 2015).

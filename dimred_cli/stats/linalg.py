@@ -68,7 +68,7 @@ def name_order(names: Sequence[str]) -> Array:
     return np.array(sorted(range(len(names)), key=lambda at: names[at]), dtype=int)
 
 
-def largest(sizes: Array, names: Sequence[str], count: int) -> Array:
+def positions_of_largest(sizes: Array, names: Sequence[str], count: int) -> Array:
     """Return the positions of the `count` largest sizes, in order of position. Ties are broken by name."""
     order = np.argsort(-sizes, kind="stable")
     if count < len(sizes):

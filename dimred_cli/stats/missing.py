@@ -9,7 +9,7 @@ from dimred_cli.stats.column_moments import ColumnMoments
 from dimred_cli.stats.moments import Moments
 from dimred_cli.stats.regression import JointMoments
 from dimred_cli.stats.rows import Rows
-from dimred_cli.stats.scatter import nonzero
+from dimred_cli.stats.scatter import safe_divisors
 
 # A difference of sums of squares below this share of its terms is rounding.
 _ROUNDING = 1e-12
@@ -91,7 +91,7 @@ class PairSums:
     @classmethod
     def of(cls, rows: Rows) -> "PairSums":
         """Return the sums of the rows that have a positive weight, about their own means."""
-        rows = rows.weighted()
+        rows = rows.with_positive_weight()
         centre = ColumnMoments.of(rows).means
         present = (~np.isnan(rows.values)).astype(float)
         centred = np.nan_to_num(rows.values - centre)
@@ -159,20 +159,20 @@ class PairSums:
     def sizes(self, sampling_weights: bool) -> Array:
         """Return each pair's n: its total weight, or Kish's (1965) effective size for sampling weights."""
         if sampling_weights:
-            return self.weights**2 / nonzero(self.squared_weights)
+            return self.weights**2 / safe_divisors(self.squared_weights)
         return self.weights
 
     def covariances(self, sampling_weights: bool) -> Array:
         """Return each pair's covariance about its own means, with the divisor n − 1, which needs n above 1."""
-        divisors = self.weights * (1 - 1 / nonzero(self.sizes(sampling_weights)))
-        return self._centred_products() / nonzero(divisors)
+        divisors = self.weights * (1 - 1 / safe_divisors(self.sizes(sampling_weights)))
+        return self._centred_products() / safe_divisors(divisors)
 
     def correlations(self) -> Array:
         """Return each pair's correlation, or NaN where either variable is constant in the rows that they share."""
-        centred_squares = self.squares - self.sums**2 / nonzero(self.weights)
+        centred_squares = self.squares - self.sums**2 / safe_divisors(self.weights)
         spreads = np.sqrt(np.where(centred_squares > _ROUNDING * self.squares, centred_squares, np.nan))
         return (self._centred_products() / spreads / spreads.T).clip(-1, 1)
 
     def _centred_products(self) -> Array:
         """Return each pair's sum of products about its own means."""
-        return self.products - self.sums * self.sums.T / nonzero(self.weights)
+        return self.products - self.sums * self.sums.T / safe_divisors(self.weights)

@@ -9,7 +9,7 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.stats.moments import Moments
 from dimred_cli.stats.rows import Rows, Term
-from dimred_cli.stats.scatter import nonzero
+from dimred_cli.stats.scatter import safe_divisors
 
 # A combination of standardised terms with less of the largest variance than this is redundant.
 _REDUNDANT = 1e-11
@@ -145,7 +145,7 @@ def fit_regression(joint: JointMoments) -> Regression:
     moments = joint.moments
     of_terms = joint.subset(np.empty(0, dtype=int))
     # A term that is constant within each stratum has only rounding left there, which its whole spread reveals.
-    units = nonzero(np.sqrt(of_terms.moments.total.diagonal))
+    units = safe_divisors(np.sqrt(of_terms.moments.total.diagonal))
     values, vectors = np.linalg.eigh(of_terms.moments.within.scaled(1 / units).matrix)
     kept = values > _REDUNDANT * values.max(initial=1)
     whitening = vectors[:, kept] / np.sqrt(values[kept]) / units[:, None]

@@ -51,7 +51,7 @@ class RobustEstimate(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Subset:
+class SubsetPca:
     """The ordinary principal components of a subset of n rows, against which all n can be measured."""
 
     rows: Array  # n × p
@@ -61,7 +61,7 @@ class Subset:
     spectrum: Spectrum
 
     @classmethod
-    def of(cls, rows: Array, members: Array, standardize: bool = False) -> "Subset":
+    def of(cls, rows: Array, members: Array, standardize: bool = False) -> "SubsetPca":
         """Return the principal components of the rows that `members` marks."""
         covariance = Moments.of(Rows(rows[members])).covariance()
         return cls(rows, members, covariance, standardize, decompose(covariance, standardize))
@@ -126,15 +126,15 @@ class Ellipsoid(NamedTuple):
         return Ellipsoid(self.centre, self.root * np.sqrt(factor), self.rows)
 
 
-def least_outlying(rows: Array, seed: int) -> Subset:
+def least_outlying(rows: Array, seed: int) -> SubsetPca:
     """Return the PCA of the 75% of the rows with the least Stahel–Donoho outlyingness, from which ROBPCA starts."""
     order = _outlyingness(rows, np.random.default_rng(seed)).argsort(kind="stable")
     members = np.zeros(len(rows), dtype=bool)
     members[order[: support_size(len(rows))]] = True
-    return Subset.of(rows, members)
+    return SubsetPca.of(rows, members)
 
 
-def robpca(core: Subset, k: int, seed: int) -> RobustEstimate:
+def robpca(core: SubsetPca, k: int, seed: int) -> RobustEstimate:
     """Return ROBPCA's covariances for k components, starting from `core`, the least outlying rows.
 
     They are the MCD's covariances within the k-dimensional subspace, plus those of the nearby rows' residuals off it.
@@ -168,7 +168,7 @@ def robust_cube_root_moments(q: Array) -> MeanAndDeviation:
     return MeanAndDeviation(support_size(len(q)), float(centre), float(deviation))
 
 
-def _rows_near_subspace(fitted: Subset, k: int) -> Subset:
+def _rows_near_subspace(fitted: SubsetPca, k: int) -> SubsetPca:
     """Return the PCA of the rows whose Q, off the first k components of `fitted`, is within its 97.5% limit.
 
     The limit is set on the cube root of Q, which is nearly normal. That limit keeps at least 75% of the rows.
@@ -179,12 +179,12 @@ def _rows_near_subspace(fitted: Subset, k: int) -> Subset:
     if fitted.spectrum.rank <= k:
         # The members lie in the subspace, and so does any row whose residual is as negligible beside their spread.
         limit = max(q[fitted.members].max(), np.finfo(float).eps * fitted.spectrum.trace)
-        return Subset.of(fitted.rows, q <= limit)
+        return SubsetPca.of(fitted.rows, q <= limit)
     q *= fitted.optimism(k)
     spread = robust_cube_root_moments(q)
     roots = np.cbrt(q)
     limit = spread.mean + spread.deviation * float(ndtri(_REGULAR_SHARE))
-    return Subset.of(fitted.rows, roots <= max(limit, np.sort(roots)[support_size(len(q)) - 1]))
+    return SubsetPca.of(fitted.rows, roots <= max(limit, np.sort(roots)[support_size(len(q)) - 1]))
 
 
 def _outlyingness(rows: Array, random: np.random.Generator) -> Array:

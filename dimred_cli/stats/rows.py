@@ -74,21 +74,21 @@ class Rows:
         """Return the rows for which the mask is true."""
         return self if mask.all() else self.at(np.flatnonzero(mask))
 
-    def weighted(self) -> "Rows":
+    def with_positive_weight(self) -> "Rows":
         """Return the rows that have a positive weight."""
         return self if self.weights is None else self.where(self.weights > 0)
 
     def complete(self) -> "Rows":
         """Return the rows that have a positive weight and no missing value."""
-        return replace(self.where(self.is_complete), has_missing=False).weighted()
+        return replace(self.where(self.is_complete), has_missing=False).with_positive_weight()
 
     def labelled(self) -> "Rows":
         """Return the rows that have a positive weight, no missing value, and a target."""
         return self.where(self.has_target).complete()
 
-    def answered(self) -> "Rows":
+    def with_any_value(self) -> "Rows":
         """Return the rows that have a positive weight and at least one value."""
-        return (self.where(~np.isnan(self.values).all(axis=1)) if self.has_missing else self).weighted()
+        return (self.where(~np.isnan(self.values).all(axis=1)) if self.has_missing else self).with_positive_weight()
 
     def without_target(self) -> "Rows":
         """Return all the rows, without their classes or outcome."""

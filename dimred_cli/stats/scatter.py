@@ -121,7 +121,7 @@ class Scatter:
         """Return rows r with r′r equal to the scatter. Working on correlations keeps small variables accurate."""
         if self.is_wide:
             return self._rows
-        units = nonzero(np.sqrt(self.diagonal))
+        units = safe_divisors(np.sqrt(self.diagonal))
         values, vectors = np.linalg.eigh(self.scaled(1 / units).matrix)
         return (vectors * np.sqrt(values.clip(0))).T * units
 
@@ -236,7 +236,7 @@ class Covariance:
     @cached_property
     def standardized(self) -> Scatter:
         """Return the correlation matrix as a `Scatter`, so that wide data stays in the form of rows."""
-        return self.scatter.scaled(1 / nonzero(self.deviations))
+        return self.scatter.scaled(1 / safe_divisors(self.deviations))
 
     @cached_property
     def correlation(self) -> Array:
@@ -247,7 +247,7 @@ class Covariance:
 
     def scale(self, standardize: bool) -> Array:
         """Return each variable's divisor: its standard deviation if `standardize` and that is not 0, and else 1."""
-        return nonzero(self.deviations) if standardize else np.ones(self.size)
+        return safe_divisors(self.deviations) if standardize else np.ones(self.size)
 
     def divided_by(self, scales: Array) -> "Covariance":
         """Return the covariances after each variable is divided by its scale. The means stay as they are."""
@@ -264,6 +264,6 @@ def column_slabs(n: int, p: int) -> list[slice]:
     return [slice(first, first + width) for first in range(0, p, width)]
 
 
-def nonzero(scales: Array) -> Array:
+def safe_divisors(scales: Array) -> Array:
     """Return the scales with 1 in place of any that is 0, negative or NaN, so that they are safe to divide by."""
     return np.where(scales > 0, scales, 1.0)

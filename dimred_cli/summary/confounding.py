@@ -67,7 +67,7 @@ def _covariate_and_target_moments(name: str, rows: Rows) -> JointMoments:
     design = np.hstack([rows.design, columns])
     is_known = rows.has_target & ~np.isnan(design).any(axis=1) & (rows.strata is None or rows.strata >= 0)
     rows = replace(rows, values=rows.values[:, :0], design=design, terms=[*rows.terms, *terms])
-    return JointMoments.of(rows.where(is_known).weighted())
+    return JointMoments.of(rows.where(is_known).with_positive_weight())
 
 
 def _explained_share(joint: JointMoments, target: str) -> float:

@@ -107,7 +107,7 @@ def preprocess(
         covariance = moments.covariance()
         matrix = Matrix(summary.variables, covariance, covariance, standardize, "Pearson")
 
-    matrix = _with_precision(matrix, summary, preprocessor, size)
+    matrix = _with_test_corrections(matrix, summary, preprocessor, size)
     if options.correlation != "pearson":
         assert summary.rows
         matrix = OTHER_CORRELATIONS[options.correlation](matrix, summary.rows, preprocessor)
@@ -173,7 +173,7 @@ def _pairwise_matrix(summary: Summary, preprocessor: Preprocessor, size: SampleS
     return Matrix(summary.variables, analysed, pearson, standardize, "Pearson")
 
 
-def _with_precision(matrix: Matrix, summary: Summary, preprocessor: Preprocessor, size: SampleSize) -> Matrix:
+def _with_test_corrections(matrix: Matrix, summary: Summary, preprocessor: Preprocessor, size: SampleSize) -> Matrix:
     """Return the matrix with its n less the covariates' degrees of freedom, and what else its tests must allow for."""
     covariance = matrix.covariance
     if summary.schema.sampling_weights:

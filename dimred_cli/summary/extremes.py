@@ -242,7 +242,7 @@ class SampleCheck:
                 f"{named(extreme)} lies far outside all the other samples in most variables, as an axis or an "
                 f"annotation would. If it is no sample, leave it out with --exclude {_as_selection(extreme)}.",
             )
-        elif largest := self._largest_measure():
+        elif largest := self._samples_above_jump():
             others = [name for name in self.names if name not in set(largest)]
             yield AnalysisWarning(
                 "extreme-row",
@@ -270,7 +270,7 @@ class SampleCheck:
                 return [self.names[at] for at in sorted(order[:count])]
         return []
 
-    def _largest_measure(self) -> list[str]:
+    def _samples_above_jump(self) -> list[str]:
         """Return the samples above the largest jump in mean absolute value, or none if it is under a hundredfold."""
         sizes = np.abs(np.nan_to_num(self.values)).mean(axis=1)
         ordered = np.sort(sizes[sizes > 0])

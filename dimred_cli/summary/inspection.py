@@ -118,7 +118,7 @@ class Inspection:
         warnings = list(self.codes.warnings(schema.variables))
         if self.totals and self.totals.has_any:
             # Such a row is extreme too, which would only say the same again.
-            return warnings if "summary-row" in options.allow else [self.totals.warning(advice), *warnings]
+            return warnings if "summary-row" in options.allow else [self.totals.warning_or_error(advice), *warnings]
         # Rows that --where selects are not at the ends of the file, and a code also makes its row look extreme.
         if self.ends and not schema.metadata.where and not warnings:
             warnings += self.ends.warnings(columns, advice)

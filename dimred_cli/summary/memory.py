@@ -107,8 +107,8 @@ def check_while_reading(
         require_memory(peak_values(p, truncation.k), work, "Lower --k, or choose fewer variables with --columns.")
     else:
         require_scatter(fitted_rows, p, truncation.remedy)
-    if options.holds_rows:
-        work = f"{options.holds_rows} holds every row, which"
+    if options.option_holding_rows:
+        work = f"{options.option_holding_rows} holds every row, which"
         require_memory(_COPIES_OF_ROWS * rows * p, work, "Use fewer rows or columns.")
 
 

@@ -83,7 +83,7 @@ class Preprocessor:
     def fitted_rows(self, rows: Rows) -> Rows:
         """Return the rows that a fit without a target rests on, imputed but not yet adjusted for covariates."""
         rows = rows.without_target()
-        return rows.weighted() if self.missing == "pairwise" else self.impute(rows).complete()
+        return rows.with_positive_weight() if self.missing == "pairwise" else self.impute(rows).complete()
 
     def transform(self, rows: Rows) -> tuple[Rows, Array | None]:
         """Return the imputed rows less the covariates' effects, and those effects or None. No --transform is done."""

@@ -138,7 +138,7 @@ class Reader:
             for of_file in run.inspections.values():
                 inspection = add_either(inspection, of_file)
             rows_read = summary.columns.rows
-            if not only_variances and truncation.is_required(p, _fitted_rows(summary, options)):
+            if not only_variances and truncation.is_required(p, _rows_in_scatter(summary, options)):
                 # There are more rows than expected, as there are in a pipe.
                 runs.close()
                 del run, summary, rows
@@ -178,7 +178,7 @@ class Reader:
 
     def _max_rows_in_memory(self, p: int, expected_rows: int, columns_only: bool, only_variances: bool) -> float:
         """Return how many rows may be kept for later passes. If there prove to be more, none are kept."""
-        if self.options.holds_rows and not columns_only:
+        if self.options.option_holding_rows and not columns_only:
             return math.inf
         room = self.truncation.room_for_rows(p) if only_variances else _SMALL_TABLE
         return 0 if self.executor.remote or expected_rows * p > room else room / max(p, 1)
@@ -245,7 +245,7 @@ class _Plan:
         options = self.options
         statistics = Statistics.empty(len(self.schema.variables))
         if self.only_variances:
-            fitted = rows.answered() if options.imputes else rows.complete()
+            fitted = rows.with_any_value() if options.imputes else rows.complete()
             variances = ColumnMoments.of(fitted)
             statistics = replace(statistics, variances=variances, columns=variances if options.imputes else None)
         elif self.columns_only or _imputes_in_second_pass(self.schema, options):
@@ -297,7 +297,7 @@ def _fold_assignments(schema: Schema, options: Options) -> tuple[FoldAssignment,
     return tuple(FoldAssignment.by_hash(which, schema, options) for which in which_rows)
 
 
-def _fitted_rows(summary: Summary, options: Options) -> int:
+def _rows_in_scatter(summary: Summary, options: Options) -> int:
     """Return how many of the rows read so far count towards the cross products, for the checks of memory."""
     if options.keeps_incomplete_rows:
         return summary.columns.rows
@@ -308,7 +308,7 @@ def _fitted_rows(summary: Summary, options: Options) -> int:
 def _check_memory(summary: Summary, options: Options, truncation: Truncation) -> None:
     """Raise if the summary of the rows so far needs too much memory."""
     p = len(summary.variables)
-    memory.check_while_reading(options, p, summary.columns.rows, _fitted_rows(summary, options), truncation)
+    memory.check_while_reading(options, p, summary.columns.rows, _rows_in_scatter(summary, options), truncation)
     if summary.groups:
         memory.check_groups(options, len(summary.groups), p, summary.columns.rows)
     if options.missing == "em":

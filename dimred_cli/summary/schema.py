@@ -22,7 +22,7 @@ from dimred_cli.summary.transforms import apply_transform
 _SMALLEST_WEIGHT = 1e-100
 _LARGEST_WEIGHT = 1e15
 
-# The metadata of a field that describes one run's input, and that a model's file therefore leaves out.
+# The metadata of a field that a model's file leaves out, as it does those that describe one run's input.
 NOT_SAVED = {"saved": False}
 # The options that change the values of each row. The schema has a field of the same name for each, which is set from
 # the options, must agree between summaries, and is inherited from those by a fit. Messages show the field's `str`.
@@ -41,9 +41,10 @@ class Schema:
     target: str | None = None
     # The columns of --categorical.
     categorical: tuple[str, ...] = ()
-    numeric_covariates: tuple[str, ...] = ()
+    # A model's file has the covariates among its preprocessor's terms.
+    numeric_covariates: tuple[str, ...] = field(default=(), metadata=NOT_SAVED)
     # The covariate with the most categories comes first, since it divides the rows into strata.
-    categorical_covariates: tuple[str, ...] = ()
+    categorical_covariates: tuple[str, ...] = field(default=(), metadata=NOT_SAVED)
     # The columns of labels that hold numbers, so that 1 and 1.0 are one label.
     numeric_categories: tuple[str, ...] = ()
 
@@ -102,7 +103,8 @@ class Schema:
 
     def for_model(self) -> "Schema":
         """Return the schema with only what a model needs in order to read new rows."""
-        saved = {name: getattr(self, name) for name in saved_fields(Schema)}
+        names = (*saved_fields(Schema), "numeric_covariates", "categorical_covariates")
+        saved = {name: getattr(self, name) for name in names}
         saved["numeric_categories"] = tuple(name for name in self.numeric_categories if name in self.covariates)
         return Schema(**saved)
 

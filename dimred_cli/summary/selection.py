@@ -9,7 +9,7 @@ from dimred_cli.core.limits import MAX_DEVIATION
 from dimred_cli.core.options import Options
 from dimred_cli.core.text import named, quoted
 from dimred_cli.core.warnings import AnalysisWarning
-from dimred_cli.stats.linalg import largest
+from dimred_cli.stats.linalg import positions_of_largest
 from dimred_cli.summary.roles import no_variables_error
 from dimred_cli.summary.schema import Schema
 from dimred_cli.summary.summary import Summary
@@ -77,7 +77,10 @@ def _outside_top(summary: Summary, options: Options) -> dict[str, str]:
     candidates = np.flatnonzero(summary.columns.present)
     names = [summary.variables[at] for at in candidates]
     deviations = np.nan_to_num(np.sqrt(columns.variances(bool(summary.schema.sampling_weights))))[candidates]
-    return {names[at]: OUTSIDE_TOP for at in np.delete(np.arange(len(names)), largest(deviations, names, options.top))}
+    return {
+        names[at]: OUTSIDE_TOP
+        for at in np.delete(np.arange(len(names)), positions_of_largest(deviations, names, options.top))
+    }
 
 
 def _can_cut(summary: Summary, leaving: Mapping[str, str], options: Options) -> bool:

@@ -336,7 +336,7 @@ def by_missing_count(missing: Array) -> Array:
 
 def _incomplete_rows(rows: Rows) -> Rows | None:
     """Return the rows that have a positive weight, some value and some missing value, or None if there are none."""
-    return (rows.where(~rows.is_complete).answered() or None) if rows.has_missing else None
+    return (rows.where(~rows.is_complete).with_any_value() or None) if rows.has_missing else None
 
 
 def _interquartile_ranges(values: Array) -> Array:

@@ -223,7 +223,7 @@ class TotalsCheck:
         """Return whether any row is, or may be, the total or the mean of other rows, or is labelled as one."""
         return bool(self._totals_row() or self._possible_summary())
 
-    def warning(self, flags: SkipAdvice) -> AnalysisWarning:
+    def warning_or_error(self, flags: SkipAdvice) -> AnalysisWarning:
         """Return a warning about a row that may be a summary, or raise DataError for one that surely is.
 
         Call this only if `has_any` is true.

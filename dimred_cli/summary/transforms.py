@@ -119,7 +119,7 @@ def apply_transform(chain: str | None, values: Array, columns: Sequence[str], pl
             continue
         incomplete = np.isnan(values).any(axis=1)
         with np.errstate(all="ignore"):
-            values = _apply_across_rows(transform, step, values, columns)
+            values = _apply_row_wise(transform, step, values, columns)
         is_degenerate = ~incomplete & ~np.isfinite(values).all(axis=1)
         if is_degenerate.any():
             fault = transform.degenerate_row or "values that are too large"
@@ -142,7 +142,7 @@ def undo_transform(chain: str | None, values: Array) -> Array:
     return values
 
 
-def _apply_across_rows(transform: Transform, step: TransformStep, values: Array, columns: Sequence[str]) -> Array:
+def _apply_row_wise(transform: Transform, step: TransformStep, values: Array, columns: Sequence[str]) -> Array:
     """Return each row after a row-wise step. Except for savgol, the columns' order does not change even the last bit.
 
     Folds and resamples follow a hash of each row's values, which any difference in rounding would change.

@@ -16,7 +16,7 @@ from dimred_cli.core.limits import MAX_SHEET_SIDE
 from dimred_cli.core.table import Scalar, Table
 from dimred_cli.core.text import quoted
 from dimred_cli.runtime.process import require_memory
-from dimred_cli.runtime.streams import temporary_folder
+from dimred_cli.runtime.streams import temporary_folder_name
 from dimred_cli.writers.tables import Writer
 from dimred_cli.writers.terminal import width_of
 
@@ -75,7 +75,7 @@ def workbook_bytes(sheets: Sequence[Sheet]) -> bytes:
             book.close()
     except (OSError, FileCreateError) as error:
         raise DataError(
-            f"Cannot build the workbook in {temporary_folder()}: {reason_of(error)}. "
+            f"Cannot build the workbook in {temporary_folder_name()}: {reason_of(error)}. "
             "Set TMPDIR to a folder with more room."
         ) from None
     return content.getvalue()

@@ -19,7 +19,7 @@ from dimred_cli.core.text import printable, size_in_words
 from dimred_cli.runtime.files import AccessDenied, FileVersion, lock_folders, require_replaceable
 from dimred_cli.runtime.location import Location, S3Location
 from dimred_cli.runtime.process import deferring_signals
-from dimred_cli.runtime.streams import is_terminal, temporary_folder, write_all
+from dimred_cli.runtime.streams import is_terminal, temporary_folder_name, write_all
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
@@ -166,7 +166,7 @@ class Destination(io.RawIOBase):
             self._temporary.flush()
         except OSError as error:
             raise DataError(
-                f"Cannot hold the output for {self.name} in {temporary_folder()} until the run has succeeded: "
+                f"Cannot hold the output for {self.name} in {temporary_folder_name()} until the run has succeeded: "
                 f"{reason_of(error)}. Set TMPDIR to a folder with more room{other_remedy}."
             ) from None
 

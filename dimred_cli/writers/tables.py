@@ -26,7 +26,7 @@ from dimred_cli.core.errors import DataError, UsageError, reason_of
 from dimred_cli.core.table import Table, Values, arrow_parts, avoid_reserved_names, is_float_array, plain
 from dimred_cli.core.text import named, printable, quoted
 from dimred_cli.kernel.text import format_numbers
-from dimred_cli.runtime.streams import temporary_folder
+from dimred_cli.runtime.streams import temporary_folder_name
 from dimred_cli.writers.files import Destination
 from dimred_cli.writers.paths import OutputFile
 
@@ -175,7 +175,7 @@ class NpyWriter(Writer[Array]):
             self._spool.flush()
         except OSError as error:
             raise DataError(
-                f"Cannot hold the rows of {self._destination.name} in {temporary_folder()}: {reason_of(error)}. "
+                f"Cannot hold the rows of {self._destination.name} in {temporary_folder_name()}: {reason_of(error)}. "
                 "Set TMPDIR to a folder with more room."
             ) from None
 

@@ -15,7 +15,7 @@ def incomplete_rows(seed, rows, size, share):
     covariance = root.T @ root / len(root)
     values = random.multivariate_normal(np.zeros(size), covariance, rows)
     values[random.random(values.shape) < share] = np.nan
-    return Rows(values, True, random.uniform(0.5, 2, rows)).answered(), covariance
+    return Rows(values, True, random.uniform(0.5, 2, rows)).with_any_value(), covariance
 
 
 def observed_precisions(covariance, observed):

@@ -13,7 +13,9 @@ def with_spectrum(values):
 
 
 def solved(matrix, k, **options):
-    return krylov.leading(lambda block: matrix @ block, np.trace(matrix), k, np.arange(len(matrix)), 0, **options)
+    return krylov.leading_eigenpairs(
+        lambda block: matrix @ block, np.trace(matrix), k, np.arange(len(matrix)), 0, **options
+    )
 
 
 @pytest.mark.parametrize("unit", [1e-140, 1, 1e140])
