@@ -230,3 +230,12 @@ def test_a_pickled_fit_to_wide_data_holds_no_rows(estimator):
     close(pickle.loads(saved).transform(X), estimator.transform(X))
     with pytest.raises(ValueError, match="partial_fit"):
         pickle.loads(saved).partial_fit(X, y)
+
+
+@pytest.mark.parametrize(("missing", "correlation"), [("drop", "pearson"), ("mean", "pearson"), ("drop", "spearman")])
+def test_top_chooses_by_the_variance_of_all_the_values_that_are_there(missing, correlation):
+    chosen = ITEMS.loc[:, ITEMS.columns.isin(ITEMS.var().nlargest(6).index)]
+    prepared = chosen.dropna() if missing == "drop" else chosen.fillna(chosen.mean())
+    fitted = PCA(6, top=6, standardize=True, missing=missing, correlation=correlation).fit(ITEMS)
+    assert list(ITEMS.columns[fitted.support_]) == list(chosen.columns)
+    close(fitted.explained_variance_, np.linalg.eigvalsh(prepared.corr(correlation))[::-1])

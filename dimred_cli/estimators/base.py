@@ -32,7 +32,7 @@ from dimred_cli.summary.dataset import Dataset, preprocess, row_warnings
 from dimred_cli.summary.reading import Reader
 from dimred_cli.summary.saved import merge_summaries
 from dimred_cli.summary.schema import SCHEMA_OPTIONS, positions_of, schema_options
-from dimred_cli.summary.selection import exclusion_warnings, select_variables
+from dimred_cli.summary.selection import chooses_top_first, exclusion_warnings, select_variables
 from dimred_cli.summary.statistics import Statistics
 from dimred_cli.summary.summary import Summary
 
@@ -100,7 +100,8 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Attributes]):
             needs_rows = fold_rules(options) or options.robust or options.correlation != "pearson"
             if whole.columns.rows > 1 and (needs_rows or whole.columns.missing.any() or options.missing == "em"):
                 reader = Reader(source, options, Executor(1), is_array=True)
-                summary = select_variables(reader.read(source.schema(options)), options, reader.read)
+                summary = reader.read(source.schema(options), columns_only=chooses_top_first(options))
+                summary = select_variables(summary, options, reader.read)
             else:
                 summary = merge_summaries([whole], "X", replace(options, input_kind="batches"))
             self._solved = self._solve(summary, options)
