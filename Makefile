@@ -12,7 +12,9 @@ PYTEST := $(BIN)/python -m pytest -q -n auto --maxprocesses 8 --dist loadfile
 demo: $(VENV)/.core
 	$(BIN)/dimred pca sample_data/wine.csv --standardize --k auto
 
+# Many tests start the command, which would compile its modules each time wherever Python may not cache them.
 test: $(VENV)/.test
+	$(BIN)/python -m compileall -q dimred_cli
 	$(PYTEST)
 
 # These are the tests that read or write text, as they run where there is no compiler.

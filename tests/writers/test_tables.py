@@ -35,7 +35,7 @@ PCA = f"pca {WINE} --standardize --k 2"
         ("s.jsonl", lambda path: pd.DataFrame(map(json.loads, Path(path).read_text("utf-8").splitlines()))),
         ("s.parquet", pd.read_parquet),
         ("s.feather", pd.read_feather),
-        ("s.xlsx", lambda path: pd.read_excel(path, dtype={"note": str})),
+        ("s.xlsx", lambda path: pd.read_excel(path, engine="openpyxl", dtype={"note": str})),
     ],
 )
 def test_text_and_numbers_come_back_from_every_format(name, reader):
