@@ -6,10 +6,11 @@ API and the manual. A parser takes text or a Python value, and raises ValueError
 
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
+from functools import cache
 from numbers import Integral
-from typing import Any, NamedTuple, Self, get_args
+from typing import Any, NamedTuple, Self, cast, get_args
 from unicodedata import normalize
 
 from dimred_cli.core.errors import UsageError
@@ -73,17 +74,20 @@ class Flags:
         """Return a command's parsed options, or raise UsageError. None means the default. Unknown keys are ignored."""
         checked = {
             name: default if values.get(name) is None else _checked_value(flag, flag_name(name), values[name])
-            for name, flag, default in declared(cls, command)
+            for name, flag, default in declared(cast(type, cls), command)
         }
         return cls(**checked)
 
 
-def declared(options: Any, command: str = "") -> Iterator[Declared]:
-    """Yield the options of a dataclass that a command offers. A field may have a different flag for each command."""
-    for field in fields(options):
-        for flag in get_args(field.type)[1:]:
-            if isinstance(flag, Flag) and (flag.commands is None or command in flag.commands):
-                yield Declared(field.name, flag, field.default if flag.default is ... else flag.default)
+@cache
+def declared(options: Any, command: str = "") -> tuple[Declared, ...]:
+    """Return the options of a dataclass that a command offers. A field may have a different flag for each command."""
+    return tuple(
+        Declared(field.name, flag, field.default if flag.default is ... else flag.default)
+        for field in fields(options)
+        for flag in get_args(field.type)[1:]
+        if isinstance(flag, Flag) and (flag.commands is None or command in flag.commands)
+    )
 
 
 def flag_name(field: str) -> str:

@@ -192,11 +192,7 @@ def limit_blas() -> None:
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Limit BLAS to one thread within the block, so that the Python API gives the same numbers as the command line."""
-    # SciPy has a BLAS of its own, which can be limited only once it is loaded.
-    import scipy.linalg  # noqa: F401
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(1, "blas"):
+    with _blas_libraries().limit(limits=1):
         yield
 
 
@@ -215,6 +211,16 @@ def limit_arrow(threads: int | None) -> None:
     import pyarrow as pa
 
     pa.set_cpu_count(min(threads or usable_cores(), usable_cores()))
+
+
+@cache
+def _blas_libraries() -> "ThreadpoolController":
+    """Return a controller of NumPy's and SciPy's BLAS. The search takes longer than a small fit, so it is made once."""
+    # SciPy has a BLAS of its own, which can be found only once it is loaded.
+    import scipy.linalg  # noqa: F401
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
 
 
 @cache
