@@ -117,7 +117,7 @@ def _replaceable_model(options: Options) -> str | None:
 def _refuse_to_replace_data(
     outputs: Sequence[OutputFile], options: Options, result: "Result", delivery: "Delivery"
 ) -> None:
-    """Raise UsageError if an output would replace a file that has an input's header, and not the output's own."""
+    """Raise UsageError if an output would replace a file whose columns resemble an input's, as `_is_alike` says."""
     from dimred_cli.core.table import numbered
 
     as_input = replace(options, transpose=False, samples=(), labels=None, where=())

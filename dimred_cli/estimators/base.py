@@ -257,7 +257,7 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Attributes]):
         return options if options.command == "lda" or "target" in fold_rules(options) else replace(options, target=None)
 
     def _source(self, X: ArrayLike, y: ArrayLike | None, weights: ArrayLike | None, options: Options) -> ArraySource:
-        """Return the checked arrays as a source. An unfitted estimator also records the columns' names."""
+        """Check the arrays, and return them as a `Source`. An unfitted estimator also records the columns' names."""
         is_first = not self.__sklearn_is_fitted__()
         values = self._checked_values(X, options, reset=is_first)
         if is_first:

@@ -121,7 +121,7 @@ def _with_covariates(model: Model) -> Model:
 
 
 def _stored_fields(dataclass_type: Any) -> list[Field[Any]]:
-    """Return the fields of a dataclass that the file stores."""
+    """Return the fields of a dataclass that a model's file stores."""
     return [field for field in fields(dataclass_type) if field.name in saved_fields(dataclass_type)]
 
 

@@ -53,7 +53,7 @@ def numbers_of(raw: RawBatch, names: tuple[str, ...]) -> Array:
 
 
 def na_to_null(text: pa.Array) -> pa.Array:
-    """Return the strings with null in place of each "NA"."""
+    """Return the strings with null in place of each "NA", ignoring any spaces around it."""
     import pyarrow.compute as pc
 
     is_na = pc.is_in(pc.utf8_trim_whitespace(text), strings(["NA"]))
@@ -128,7 +128,7 @@ def _convert_columns(raw: RawBatch, names: tuple[str, ...]) -> Array:
 
 
 def _cast_to_matrix(table: pa.Table, types: list[pa.DataType]) -> Array:
-    """Return a table whose columns have these numeric types as a column-major float64 matrix, with NaN for null."""
+    """Return the table as a column-major float64 matrix, with NaN for null. `types` are its columns' present types."""
     if set(types) != {pa.float64()}:
         floats = pa.schema([(name, pa.float64()) for name in table.column_names])
         table = table.cast(floats, safe=False)

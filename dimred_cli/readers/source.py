@@ -187,7 +187,7 @@ class Request:
         )
 
     def with_texts(self, names: Sequence[str]) -> "Request":
-        """Return a request that also has these columns among its `texts`."""
+        """Return a request that also has these columns among its `texts`, which are passed on as they are stored."""
         return replace(self, texts=tuple(dict.fromkeys((*self.texts, *names))))
 
     def rows_per_chunk(self, width: int) -> int:
@@ -362,7 +362,7 @@ class Cell(NamedTuple):
 
 
 def first_marked(place: Place, marks: Array, columns: Sequence[str]) -> Cell | None:
-    """Return the first cell in reading order that is true in `marks`, a batch's rows by `columns`, or None."""
+    """Return the first true cell of `marks`, a batch's rows by `columns`, or None. `place` locates it for messages."""
     if not marks.any():
         return None
     row, column = np.unravel_index(marks.argmax(), marks.shape)

@@ -53,7 +53,7 @@ class _Vector(NamedTuple):
         return lists
 
     def to_matrix(self, lists: pa.Array) -> Array:
-        """Return the lists as the rows of a matrix, with NaN for null. If nothing is null, the matrix is a view."""
+        """Return the lists as a matrix's rows: a view in the stored type, or floats if there are nulls or decimals."""
         elements = lists.flatten()
         is_plain = not elements.null_count and not pa.types.is_decimal(elements.type)
         values = (np.from_dlpack(elements) if is_plain else to_floats(elements)).reshape(-1, self.length)

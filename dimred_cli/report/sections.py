@@ -359,7 +359,7 @@ def association_sections(model: Model | None, score_stats: ScoreStatistics | Non
 
 
 def _associations_table(associations: Associations, axes: Sequence[str]) -> Table:
-    """Return the `associations` table: R² and its p-value for each pair of a column and an axis."""
+    """Return the `associations` table: R² and its p-value for each pair of a column and a component or factor."""
     r2, p_values = association_matrices(associations)
     return Table.of(
         column=[name for name in associations.sums for _ in axes],

@@ -234,6 +234,7 @@ def _local_optima(search: Callable[[Array], Minimum], first: Array, low: float, 
     """Return the optimum from the `first` uniquenesses, and those from random restarts if it may be a local one.
 
     Local optima mostly come with a bound or slow progress. Fits are costly, so only those signs bring restarts.
+    There are none if `seed` is None or the fit is exact. `low` is the lower bound on a uniqueness.
     """
     p = len(first)
     found = search(first)

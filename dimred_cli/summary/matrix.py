@@ -42,7 +42,7 @@ class Matrix:
 
     @property
     def is_pearson(self) -> bool:
-        """Return whether the matrix is of the values themselves, and not of their ranks or latent variables."""
+        """Return whether the matrix is not known to be Spearman or polychoric. A robust or published one counts."""
         return self.correlation_name in (None, "Pearson")
 
     @cached_property

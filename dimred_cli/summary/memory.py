@@ -48,7 +48,7 @@ class Truncation(NamedTuple):
 
     @classmethod
     def of(cls, options: Options, requested: RequestedOutputs) -> "Truncation":
-        """Return what a pca command with these options and outputs allows."""
+        """Return whether pca may find only the leading k components and, if not, how to change the command."""
         if options.matrix or options.input_kind != "rows":
             return cls()
         if changes := obstacles_to_truncation(options, requested):

@@ -190,7 +190,7 @@ def _italicize_symbols(text: str) -> list[Span]:
 
 
 def _italicize_alternately(texts: Sequence[str]) -> list[Span]:
-    """Return a span for each text that is not empty. The second, the fourth and so on are italic."""
+    """Return a `Span` for each text that is not empty. Counting the empty ones too, every second one is italic."""
     return [Span(text, italic=position % 2 == 1) for position, text in enumerate(texts) if text]
 
 
