@@ -316,7 +316,7 @@ def close_calls(fits: Sequence[FitIndices]) -> list[int]:
 
 
 def _is_acceptable_model(inputs: FactorRuleInputs, k: int) -> bool:
-    """Return whether the maximum likelihood model of k factors passes its test and has three variables on each factor.
+    """Return whether the chi-square test accepts the model of k factors, and each factor has three variables or more.
 
     The test alone would accept a factor that is only a pair of near-duplicate items.
     """

@@ -97,7 +97,7 @@ class Confusion:
         return hits / np.where(totals > 0, totals, np.nan)
 
     def table(self, labels: Sequence[str]) -> Table:
-        """Return the full matrix, with a row for each actual class and a column for each predicted class."""
+        """Return the confusion matrix, with a row for each actual class and a column for each predicted class."""
         is_whole = not (self._counts.weights % 1).any()
         matrix = np.zeros((self.classes, self.classes), dtype=int if is_whole else float)
         matrix.flat[self._counts.pairs] = self._counts.weights
@@ -225,12 +225,12 @@ class AssociationColumns(NamedTuple):
 
     @property
     def categorical_names(self) -> list[str]:
-        """Return the names of the columns that hold categories."""
+        """Return the names of the categorical columns that the scores are related to."""
         return [column.name for column in self.columns if isinstance(column, LabelColumn)]
 
     @property
     def numeric_names(self) -> list[str]:
-        """Return the names of the columns that hold numbers."""
+        """Return the names of the numeric columns that the scores are related to."""
         return [column.name for column in self.columns if isinstance(column, NumberColumn)]
 
     def measure(self, model: Model, batch: Batch, rows: Rows, scores: Array) -> Associations:

@@ -8,7 +8,7 @@ import io
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import MISSING, Field, fields, is_dataclass, replace
+from dataclasses import MISSING, Field, is_dataclass, replace
 from typing import Any
 
 import msgspec
@@ -120,20 +120,15 @@ def _with_covariates(model: Model) -> Model:
     return replace(model, schema=replace(model.schema, numeric_covariates=numeric, categorical_covariates=categorical))
 
 
-def _stored_fields(dataclass_type: Any) -> list[Field[Any]]:
-    """Return the fields of a dataclass that a model's file stores."""
-    return [field for field in fields(dataclass_type) if field.name in saved_fields(dataclass_type)]
-
-
 def _flat_fields(dataclass_type: Any) -> Iterator[Field[Any]]:
     """Yield the field of each key in the file, for a model's class or one of its flattened parts."""
-    for field in _stored_fields(dataclass_type):
+    for field in saved_fields(dataclass_type).values():
         yield from _flat_fields(field.type) if field.type in _FLATTENED else [field]
 
 
 def _flat_values(instance: Any) -> Iterator[tuple[str, object]]:
     """Yield each key of the file with its value, for a model or one of its flattened parts."""
-    for field in _stored_fields(type(instance)):
+    for field in saved_fields(type(instance)).values():
         value = getattr(instance, field.name)
         yield from _flat_values(value) if field.type in _FLATTENED else [(field.name, value)]
 
@@ -142,7 +137,7 @@ def _build_from_keys(dataclass_type: Any, values: dict[str, Any]) -> Any:
     """Return a model, or one of its flattened parts, from the values of the file's keys."""
     own = {
         field.name: _build_from_keys(field.type, values) if field.type in _FLATTENED else values[field.name]
-        for field in _stored_fields(dataclass_type)
+        for field in saved_fields(dataclass_type).values()
     }
     return dataclass_type(**own)
 

@@ -11,7 +11,7 @@ from dimred_cli.stats.moments import Moments
 from dimred_cli.stats.scatter import Covariance
 
 # A function from the training covariances to the scale that each variable is divided by.
-Scaling = Callable[[Covariance], Array]
+ScaleFunction = Callable[[Covariance], Array]
 
 
 class _Components(NamedTuple):
@@ -22,7 +22,7 @@ class _Components(NamedTuple):
     variances: Array  # k
 
     @classmethod
-    def of(cls, training: Covariance, scaling: Scaling, max_k: int) -> "_Components":
+    def of(cls, training: Covariance, scaling: ScaleFunction, max_k: int) -> "_Components":
         """Return the first `max_k` components, or as many as the rank allows."""
         scale = scaling(training)
         spectrum = decompose(training.divided_by(scale), standardize=False)
@@ -35,7 +35,7 @@ class _Components(NamedTuple):
         return self.axes / self.scale[:, None]
 
 
-def reconstruction_errors(training: Moments, test: Moments, scaling: Scaling, max_k: int) -> Array:
+def reconstruction_errors(training: Moments, test: Moments, scaling: ScaleFunction, max_k: int) -> Array:
     """Return two rows of squared errors, with a column for each k from 0 to `max_k` or the rank.
 
     The first is of the projection, E = X − XWW′. The second is of predicting each value from the rest of its row
@@ -57,7 +57,7 @@ def reconstruction_errors(training: Moments, test: Moments, scaling: Scaling, ma
     return np.array(errors).T
 
 
-def regression_errors(training: Moments, test: Moments, scaling: Scaling, max_k: int) -> Array:
+def regression_errors(training: Moments, test: Moments, scaling: ScaleFunction, max_k: int) -> Array:
     """Return the test rows' sum of squared errors in the outcome, the last variable, regressed on 0, 1, 2... scores.
 
     Scores are uncorrelated, so each slope is cov(score, outcome)/var(score) whatever k is.
@@ -85,7 +85,7 @@ class NestedClassifier(NamedTuple):
     log_priors: Array  # g
 
     @classmethod
-    def of(cls, training: Moments, scaling: Scaling, max_k: int) -> "NestedClassifier":
+    def of(cls, training: Moments, scaling: ScaleFunction, max_k: int) -> "NestedClassifier":
         """Return the classifier for a training set, with at most `max_k` principal components."""
         training = training.in_order(sorted(training.labels))
         classes = len(training.labels)

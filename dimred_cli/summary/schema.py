@@ -1,7 +1,7 @@
 """The schema: what each column means, and how a batch of the source becomes rows of numbers."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import Field, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -235,9 +235,9 @@ def schema_options(holder: Options | Schema) -> dict[str, Any]:
     return {name: getattr(holder, name) for name in SCHEMA_OPTIONS}
 
 
-def saved_fields(dataclass_type: Any) -> list[str]:
-    """Return the names of a dataclass's fields that a model's file stores."""
-    return [own.name for own in fields(dataclass_type) if own.metadata.get("saved", True)]
+def saved_fields(dataclass_type: Any) -> dict[str, Field[Any]]:
+    """Return the fields of a dataclass that a model's file stores, by their names."""
+    return {own.name: own for own in fields(dataclass_type) if own.metadata.get("saved", True)}
 
 
 def forbidden_missing_error(cell: Cell) -> DataError:

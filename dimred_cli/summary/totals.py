@@ -153,7 +153,7 @@ class _TotalsRow(NamedTuple):
 
 
 class _PossibleSummary(NamedTuple):
-    """A row that may be a summary, on evidence that is only enough for a warning."""
+    """A row that may be a total or a mean of other rows, on evidence that is only enough for a warning."""
 
     row: _Candidate
     # The number of rows that are labelled like a summary. If it is 0, `row` is the last, and the mean of the others.
@@ -224,7 +224,7 @@ class TotalsCheck:
         return bool(self._totals_row() or self._possible_summary())
 
     def warning_or_error(self, flags: SkipAdvice) -> AnalysisWarning:
-        """Return a warning about a row that may be a summary, or raise DataError for one that surely is.
+        """Return a warning about a row that may be a total or a mean, or raise DataError for one that surely is.
 
         Call this only if `has_any` is true.
         """
@@ -256,11 +256,11 @@ class TotalsCheck:
         return self.sums - sum(np.nan_to_num(row.values) for row in below), self.rows - len(below)
 
     def _totals_row(self) -> _TotalsRow | None:
-        """Return a row of this file or an earlier one that is surely a summary, or None."""
+        """Return a row of this file or an earlier one that is surely a total or a mean of other rows, or None."""
         return self.earlier_total or self._total_at_the_end() or self._total_elsewhere()
 
     def _total_at_the_end(self) -> _TotalsRow | None:
-        """Return the first of the last rows that is a summary by its label or by its numbers, or None."""
+        """Return the first of the last rows that is a total or a mean by its label or by its numbers, or None."""
         only_at_end = self.labelled_count == sum(bool(row.label) for row in self.last)
         for at, row in enumerate(self.last):
             sums, count = self._sums_above(at)
@@ -282,7 +282,7 @@ class TotalsCheck:
         return None
 
     def _possible_summary(self) -> _PossibleSummary | None:
-        """Return a row that is labelled like a summary, or a last row that is the mean of the others, or None."""
+        """Return a row with a label such as "Total" or "Mean", or a last row that is the others' mean, or None."""
         if self.earlier_possible:
             return self.earlier_possible
         # A label that is on over a fifth of the rows is an ordinary category.
@@ -294,7 +294,7 @@ class TotalsCheck:
 
 
 def _summary_labels(label_columns: Sequence[RowLabels]) -> dict[int, RowLabels]:
-    """Return the positions of the rows that are labelled like a summary, each with the column that has the label."""
+    """Return the positions of the rows with a label such as "Total" or "Mean", each with the label's column."""
     labels: dict[int, RowLabels] = {}
     for column in label_columns:
         rows = np.flatnonzero(matching(column.distinct, f"{TOTAL_LABEL}|{_AMBIGUOUS_LABEL}")[column.codes])
