@@ -80,7 +80,10 @@ def _apart_at_the_top(values: Array) -> Array:
 
 
 def _is_code(value: float, outliers: Array) -> bool:
-    """Return whether one of a variable's outliers is a usual code, or a number that recurs and could be one."""
+    """Return whether an outlying value looks like a code for a missing value.
+
+    A usual code, such as 999, always does. A number such as -1 does only if it recurs among the variable's `outliers`.
+    """
     recurs = np.count_nonzero(outliers == value) >= _SEVERAL
     return bool(re.fullmatch(f"{_CODE}|{_CODE_IF_IT_RECURS}" if recurs else _CODE, _written(value)))
 

@@ -103,7 +103,7 @@ def variables_in_rows(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _shares_of_variance(values: Array) -> tuple[float, float]:
-    """Return the shares of all the values' variance that lie between the rows, and between the columns."""
+    """Return the variance of the row means and that of the column means, as shares of the variance of all the cells."""
     deviations = np.nan_to_num(values - np.nansum(values) / np.count_nonzero(~np.isnan(values)))
     return deviations.mean(axis=1).var() / deviations.var(), deviations.mean(axis=0).var() / deviations.var()
 
