@@ -128,9 +128,14 @@ def check_array_width(data: object, options: Options, model: Model, fitted_width
         return
     names = numbered("V", width)
     # A variable that the array lacks is reported with its name, as it is for any other data.
-    if not set(model.variables) <= set(names):
+    if not set(model.schema.variables) <= set(names):
         return
-    known = {*model.variables, model.schema.target, *Selector(names).many(options.keep, "--keep")}
+    known = {
+        *model.schema.without_transform().variables,
+        *model.schema.covariates,
+        model.schema.target,
+        *Selector(names).many(options.keep, "--keep"),
+    }
     expected = max(number for number, name in enumerate(names, 1) if name in known)
     if width > expected:
         raise DataError(

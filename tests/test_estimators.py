@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.datasets import load_digits
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 from support import ROOT, close, noise, read, sample, values
@@ -114,6 +116,7 @@ def test_the_parameters_have_the_flags_defaults():
     for kind, function in FUNCTIONS.items():
         flags = {name: each.default for name, each in function.__signature__.parameters.items()}
         flags |= {"n_components": flags["k"], "transforms": flags["transform"], "sampling_weights": False}
+        flags |= {name: None for name, default in flags.items() if default == ()} | {"random_state": None}
         assert kind().get_params().items() <= flags.items()
 
 
@@ -239,3 +242,64 @@ def test_top_chooses_by_the_variance_of_all_the_values_that_are_there(missing, c
     fitted = PCA(6, top=6, standardize=True, missing=missing, correlation=correlation).fit(ITEMS)
     assert list(ITEMS.columns[fitted.support_]) == list(chosen.columns)
     close(fitted.explained_variance_, np.linalg.eigvalsh(prepared.corr(correlation))[::-1])
+
+
+def test_cross_validation_on_the_digits_equals_scikit_learns():
+    x, y = load_digits(return_X_y=True)
+    close(cross_val_score(LDA(), x, y), cross_val_score(LinearDiscriminantAnalysis(), x, y))
+
+
+@pytest.mark.parametrize(("classes", "priors"), [(3, None), (3, [0.2, 0.3, 0.5]), (2, None), (2, [0.9, 0.1])])
+def test_the_decision_function_is_that_of_a_linear_classifier(classes, priors):
+    y = CULTIVARS.rank(method="dense").clip(upper=classes).astype(int)
+    lda = LDA(priors=priors).fit(WINES, y)
+    decisions = lda.decision_function(WINES)
+    close(decisions, (WINES @ lda.coef_.T + lda.intercept_).to_numpy().squeeze(), 1e-8)
+    close(np.exp(lda.predict_log_proba(WINES)), lda.predict_proba(WINES))
+    assert np.isfinite(lda.predict_log_proba(WINES * 100)).all()
+
+    means = WINES.groupby(y).mean()
+    within = WINES - means.loc[y].to_numpy()
+    precision = np.linalg.inv(within.T @ within / (len(y) - classes))
+    shares = priors or y.value_counts(normalize=True).sort_index()
+    logs = WINES.to_numpy() @ precision @ means.T.to_numpy() - np.diag(means @ precision @ means.T.to_numpy()) / 2
+    logs += np.log(np.asarray(shares))
+    close(decisions if classes == 2 else decisions[:, 1] - decisions[:, 0], logs[:, 1] - logs[:, 0], 1e-7)
+    assert lda.coef_.shape == LinearDiscriminantAnalysis().fit(WINES, y).coef_.shape
+
+
+def test_priors_as_a_list_need_one_for_each_class():
+    with pytest.raises(ValueError, match="each of the 3 classes"):
+        LDA(priors=[0.5, 0.5]).fit(WINES, CULTIVARS)
+
+
+def test_random_state_is_the_seed():
+    for seed in (1, 2):
+        fits = [PCA(3, robust=True, **{name: seed}).fit(WINES) for name in ("seed", "random_state")]
+        close(fits[0].components_, fits[1].components_, 0)
+    first, second = (PCA(3, robust=True, random_state=np.random.RandomState(0)).fit(WINES) for _ in range(2))
+    close(first.components_, second.components_, 0)
+
+
+def test_attributes_go_by_the_columns_and_their_categories():
+    penguins = read(ROOT / "sample_data/penguins.csv").dropna()
+    x = penguins[["island", "bill_length_mm", "sex", "body_mass_g"]]
+    encoded = pd.get_dummies(x, prefix_sep="=", dtype=float)
+    lda = LDA(one_hot=["island", "sex"]).fit(x, penguins["species"])
+    assert list(lda.variable_names_[2:5]) == ["island=Torgersen", "bill_length_mm", "sex=female"]
+    encoded = encoded[lda.variable_names_]
+    close(lda.mean_, encoded.mean())
+    close(lda.decision_function(x), encoded @ lda.coef_.T + lda.intercept_, 1e-8)
+    with pytest.raises(ValueError, match=r"row 1, column 'sex'.*'other'"):
+        lda.predict(x.assign(sex="other"))
+    pca = PCA("all", one_hot=[0, 2], transforms="log(V4)", standardize=True).fit(x.to_numpy())
+    close(pca.inverse_transform(pca.transform(x.to_numpy())), encoded, 1e-7)
+
+
+@pytest.mark.parametrize("kind", FUNCTIONS)
+def test_a_saved_estimator_scores_a_file(kind):
+    estimator = kind(2, transforms="log(proline)").fit(WINES, CULTIVARS)
+    estimator.save("m.json")
+    applied = dimred.load("m.json").apply(ROOT / "sample_data/wine.csv")
+    close(applied.tables["scores"][estimator.get_feature_names_out()], estimator.transform(WINES))
+    assert kind is not LDA or applied.summary["accuracy"] == estimator.score(WINES, CULTIVARS)

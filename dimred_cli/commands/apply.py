@@ -12,11 +12,10 @@ from dimred_cli.commands.scoring import (
     row_table_writer,
     screening_tables,
 )
-from dimred_cli.core.compatibility import check_options
 from dimred_cli.core.errors import DataError, UsageError
 from dimred_cli.core.options import Options
 from dimred_cli.core.result import Result
-from dimred_cli.core.text import counted, named, quoted, suggestion
+from dimred_cli.core.text import counted, listing, named, quoted, suggestion
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.model.evaluation import Classifier
 from dimred_cli.model.model import LdaModel, Model, PcaModel
@@ -26,9 +25,10 @@ from dimred_cli.readers.source import Metadata
 from dimred_cli.report.apply import DriftFindings, report_apply
 from dimred_cli.report.sections import check_confusion_size
 from dimred_cli.summary.labels import has_numeric_labels
+from dimred_cli.summary.one_hot import unseen_category_warnings
 from dimred_cli.summary.preprocessing import Preprocessor
 from dimred_cli.summary.roles import passthrough_columns
-from dimred_cli.summary.schema import Schema, schema_options
+from dimred_cli.summary.schema import Schema
 from dimred_cli.summary.statistics import describe_missing
 
 # Among more columns than this, the nearest name is more likely chance than a slip.
@@ -51,6 +51,8 @@ def run(run: Run) -> Result:
 
     preprocessor = _preprocessor_for_new_rows(model, options)
     schema = _schema_for_new_rows(run, model)
+    if not preprocessor.imputes:
+        schema = replace(schema, input_fill=())
     scorer = Scorer(
         model=model,
         schema=schema,
@@ -68,11 +70,17 @@ def run(run: Run) -> Result:
     run.warnings.check_strict()
     scored = score_rows(run.source, replace(scorer, checks_drift=checks_drift), run.sinks, run.executor)
     run.warnings.add(scored.warnings)
+    if not options.missing:
+        run.warnings.add(unseen_category_warnings(scored.unseen_categories, run.metadata.name))
 
     drift = None
     if isinstance(model, PcaModel) and checks_drift:
         drift = DriftFindings.of(
-            model, scored.drift_statistics, scored.missing / scored.rows, scored.rows, options.max_shift
+            model,
+            scored.drift_statistics,
+            scored.missing[preprocessor.sources(schema)] / scored.rows,
+            scored.rows,
+            options.max_shift,
         )
     # A variable that has gone missing altogether leaves no row to score, and is then the drift to report.
     reports_empty_variable = drift and drift.count and not scored.scored and not requested.lazy_tables
@@ -87,13 +95,15 @@ def run(run: Run) -> Result:
 def _check_columns(model: Model, metadata: Metadata, transposed: bool) -> None:
     """Raise DataError if the new rows lack a column that the model needs, or have a doubtful decimal mark."""
     names = {column.name for column in metadata.columns}
-    variables = set(model.schema.columns)
-    if absent := [name for name in (*model.schema.columns, *model.schema.covariates) if name not in names]:
+    variables = set(model.schema.without_transform().variables)
+    if absent := [
+        name for name in (*model.schema.without_transform().variables, *model.schema.covariates) if name not in names
+    ]:
         others = [column.name for column in metadata.columns if column.name not in variables]
         nearest = suggestion(absent[0], others) if len(others) < _MAX_TO_SUGGEST_FROM else ""
         hint = nearest or " Columns are matched by name."
-        if variables.isdisjoint(absent):
-            hint += " If its covariates are in another file, add --labels."
+        if set(model.schema.columns).isdisjoint(absent):
+            hint += " If its covariates or categories are in another file, add --labels."
         if metadata.array_width:
             hint += " Those of an array are V1, V2..., so fit the model to an array too."
         elif variables <= set(absent) and not transposed:
@@ -106,13 +116,24 @@ def _preprocessor_for_new_rows(model: Model, options: Options) -> Preprocessor:
     """Return the model's preprocessor under any given --missing, or raise UsageError if it cannot apply that."""
     fitted = model.preprocessor
     missing = options.missing or fitted.missing
-    check_options(replace(options, missing=missing, **schema_options(model.schema)))
-    if missing == "em" and fitted.covariance is None:
-        remedy = "Use --missing mean."
-        if model.kind != "lda" and fitted.correlation == "pearson":
-            remedy = "Fit it again with --missing em and --save it, or use --missing mean."
-        raise UsageError(f"--missing em needs the variables' covariances, which this model does not hold. {remedy}")
+    possible = ["drop", *_imputations(model)]
+    if missing not in (*possible, None, "error", "pairwise"):
+        needed = "covariances" if missing == "em" else "fill values"
+        raise UsageError(
+            f"--missing {missing} needs {needed} that only a model fitted with it holds. With this one, use --missing "
+            f"{listing(possible, joiner='or')}."
+        )
     return replace(fitted, missing=missing)
+
+
+def _imputations(model: Model) -> list[str]:
+    """Return the values of --missing with which a model can score incomplete rows, the best one last."""
+    fitted = model.preprocessor
+    if model.schema.inputs and not model.schema.input_fill:
+        return []
+    if fitted.missing == "half-min":
+        return ["half-min"]
+    return ["mean"] if fitted.covariance is None else ["mean", "em"]
 
 
 def _schema_for_new_rows(run: Run, model: Model) -> Schema:
@@ -136,7 +157,7 @@ def _schema_for_new_rows(run: Run, model: Model) -> Schema:
     variables = set(model.schema.columns)
     # With one pass only, a column that starts empty may yet hold text.
     extra = [column.name for column in metadata.columns if column.kind == "unknown" and column.name not in variables]
-    extra += (*model.schema.categorical, *model.schema.identifiers)
+    extra += (*model.schema.categorical, *model.schema.identifiers, *model.schema.one_hot)
     extra += Selector([column.name for column in metadata.columns]).many(run.options.categorical, "--categorical")
     extra += [target.name] if target else []
     schema = replace(
@@ -169,20 +190,22 @@ def _check_scored(
     model: Model, scored: ScoreStatistics, missing: str | None, source_name: str
 ) -> list[AnalysisWarning]:
     """Return warnings of unknown classes and, without --missing, of unscored rows. Raise if no row was scored."""
-    where = describe_missing(model.variables, scored.missing)
-    policy = "mean" if model.preprocessor.covariance is None else "em"
+    where = describe_missing(model.schema.variables, scored.missing)
+    policies = _imputations(model)
+    fill = (
+        f"score them with --missing {policies[-1]}" if policies else "fit the model with --missing mean to score them"
+    )
     if not scored.scored and missing == "em":
         raise DataError(f"No row of {source_name} can be scored: none has a value of any of the model's variables.")
     if not scored.scored:
         raise DataError(
-            f"No row of {source_name} can be scored: each has a missing value, in {where}. Fill them in, or use "
-            f"--missing {policy}."
+            f"No row of {source_name} can be scored: each has a missing value, in {where}. Fill them in, or {fill}."
         )
     warnings = []
     if scored.scored < scored.rows and missing is None:
         message = (
             f"{counted(scored.rows - scored.scored, 'incomplete row')} of {scored.rows:,} got no result; the missing "
-            f"values are in {where}. Accept that with --missing drop, or score them with --missing {policy}."
+            f"values are in {where}. Accept that with --missing drop, or {fill}."
         )
         warnings.append(AnalysisWarning("missing-rows", message))
     if scored.classified and scored.classified.unknown_labels:

@@ -3,9 +3,10 @@
 from dimred_cli.commands.inputs import Run, read_input
 from dimred_cli.commands.scoring import complete_result, score_fitted_rows
 from dimred_cli.commands.side_files import parse_keys, read_reference
-from dimred_cli.core.errors import DataError
+from dimred_cli.core.errors import DataError, UsageError
 from dimred_cli.core.limits import MAX_SHEET_SIDE
 from dimred_cli.core.result import Result
+from dimred_cli.core.text import named
 from dimred_cli.methods.alignment import require_columns
 from dimred_cli.methods.bootstrap import loading_intervals
 from dimred_cli.methods.fa import fit_fa
@@ -37,6 +38,12 @@ def run(run: Run) -> Result:
             "Give --out a folder, or write one table as in --loadings loadings.xlsx."
         )
     keys = [] if key_lines is None else parse_keys(key_lines, matrix.variables)
+    reversed_first = {reversal.column for reversal in data.schema.reversals} if data else set()
+    if twice := [key.variable for key in keys if key.reversed and key.variable in reversed_first]:
+        raise UsageError(
+            f"Both --reverse and --scales reverse {named(dict.fromkeys(twice))}, and the second would undo the first. "
+            "Leave out --reverse."
+        )
     fit = fit_fa(matrix, options, data, run.executor, run.noise_line, reference, keys)
     run.warnings.add([*fit.warnings, *alignment_warnings(fit.alignment, fit.factors.names)])
 

@@ -76,7 +76,7 @@ class Run:
         """Return whether some output takes a pass over the rows after the fit, so that a pipe must be kept."""
         requested = self.requested
         catalogue = COMMANDS[self.options.command].catalogue
-        takes_pass = {"confusion", *catalogue.named}.difference(SCREENING)
+        takes_pass = {"confusion", *catalogue.named}.difference(SCREENING, ["variable-contributions"])
         for_tables = (
             requested.lazy_tables or requested.all_tables & set(catalogue.rows) or requested.tables & takes_pass
         )

@@ -31,6 +31,7 @@ from dimred_cli.summary.statistics import ByKey, ColumnStatistics, describe_miss
 class _Counts:
     """The column statistics, the row sample and the counts of distinct values of some batches. They merge with `+`."""
 
+    variables: tuple[str, ...]
     columns: ColumnStatistics
     inspection: Inspection
     numbers: NumberCounts
@@ -38,6 +39,7 @@ class _Counts:
 
     def __add__(self, other: "_Counts") -> "_Counts":
         return _Counts(
+            self.variables,
             self.columns + other.columns,
             self.inspection + other.inspection,
             self.numbers + other.numbers,
@@ -55,7 +57,7 @@ def run(run: Run) -> Result:
     undecided = [column.name for column in columns if column.kind == "unknown" or column.share_of_numbers > 0]
     schema = resolve_schema(source, options, dict.fromkeys(undecided, "number"), run.is_array)
     others = (column.name for column in schema.metadata.columns if column.kind == "number")
-    numbers = tuple(dict.fromkeys((*schema.variables, *others)))
+    numbers = tuple(dict.fromkeys((*schema.numeric_variables, *others)))
     texts = tuple(column.name for column in columns if column.kind not in ("number", "nested"))
     counts, filtered, failure = _read(run, source, schema, numbers, texts)
 
@@ -66,7 +68,7 @@ def run(run: Run) -> Result:
         filled = rows - counts.texts[name].missing
         kinds[name] = "empty" if not filled else "number" if 2 * present[name] > filled else "text"
     schema = resolve_schema(source, options, kinds, run.is_array)
-    statistics = counts.columns.subset(positions_of(schema.variables, numbers))
+    statistics = counts.columns.subset(positions_of(schema.variables, counts.variables))
     schema, statistics = _without_unusable(_with_all_words(schema, counts), statistics, counts.inspection, options)
 
     findings, evidence = run_checks(Evidence.of(schema, options, counts.inspection, statistics, run.is_array))
@@ -91,6 +93,7 @@ def _read(
     # Transforms and weights are left to a fit, since a value that they refuse would end the pass.
     plain = Schema(
         variables=schema.variables,
+        one_hot=schema.one_hot,
         target=schema.target,
         target_kind=None if schema.target is None else "classes",
         numeric_categories=schema.numeric_categories,
@@ -125,7 +128,11 @@ def _count_batch(schema: Schema, options: Options, inspected: InspectedColumns, 
     columns = ColumnStatistics.of(batch, rows, schema, options)
     texts = ByKey({name: TextCounts.of(cells, limit) for name, cells in batch.texts.items()})
     return _Counts(
-        columns, Inspection.of(batch, rows, columns, schema, inspected), NumberCounts.of(batch.values, limit), texts
+        schema.variables,
+        columns,
+        Inspection.of(batch, rows, columns, schema, inspected),
+        NumberCounts.of(batch.values, limit),
+        texts,
     )
 
 

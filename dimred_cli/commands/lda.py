@@ -10,7 +10,7 @@ from dimred_cli.commands.scoring import complete_result, score_fitted_rows
 from dimred_cli.commands.side_files import read_reference
 from dimred_cli.core.result import Result
 from dimred_cli.methods.lda import LdaFit, fit_lda
-from dimred_cli.methods.lda_validation import held_out_classifier
+from dimred_cli.methods.lda_validation import fold_warnings, held_out_classifier
 from dimred_cli.model.evaluation import Classifier
 from dimred_cli.readers.source import Source
 from dimred_cli.report.labels import display_names
@@ -49,6 +49,7 @@ def run(run: Run) -> Result:
     elif run.requested.accuracy or {"confusion", "predictions"} & run.requested.tables:
         classifier = Classifier(model)
     scored = score_fitted_rows(run, data, model, classifier)
+    run.warnings.add(fold_warnings(fit, scored.statistics.classified if scored.statistics else None))
 
     names = display_names(model.class_keys, model.classes, column_named(data.schema, data.schema.target).value_labels)
     result = report_lda(fit, description, splitting, scored.statistics, class_scatters, names)
@@ -77,7 +78,8 @@ def _class_statistics_function(fit: LdaFit, weight_scale: float, for_box: bool) 
         3 * len(moments.labels) * len(tested) ** 2, "The box-m table", "Choose fewer variables with --columns."
     )
     measure = partial(ClassScatters.of, dict(zip(moments.labels, moments.means)), tested, weight_scale)
-    return chain(fit.model_for_fitted_rows.preprocessor.impute, Rows.labelled, measure)
+    preprocessor = fit.model_for_fitted_rows.preprocessor
+    return partial(preprocessor.sum_over_slices, chain(preprocessor.transform, Rows.labelled, measure))
 
 
 def _measure_later(source: Source, schema: Schema, fit: LdaFit, weight_scale: float, table: str) -> ClassScatters:

@@ -32,7 +32,8 @@ from dimred_cli.report.labels import with_variable_labels, without_question_stem
 from dimred_cli.runtime.executor import Progress, no_progress, open_executor
 from dimred_cli.runtime.files import verifying_inputs
 from dimred_cli.runtime.location import Location
-from dimred_cli.summary.saved import check_alike, inherit_options, merged_metadata, options_for_rows_beside
+from dimred_cli.summary.agreement import check_alike, inherit_options
+from dimred_cli.summary.saved import merged_metadata, options_for_rows_beside
 from dimred_cli.summary.summary import Summary
 
 

@@ -11,7 +11,7 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.compatibility import NO_OTHER_COLUMN, policies_that_keep_rows
 from dimred_cli.core.errors import DataError, UsageError
 from dimred_cli.core.options import Options
-from dimred_cli.core.outputs import ROW_FIGURES, RequestedOutputs
+from dimred_cli.core.outputs import ROW_FIGURES, SCREENING, RequestedOutputs
 from dimred_cli.core.result import Result, RowSink, Tables
 from dimred_cli.core.table import Table
 from dimred_cli.core.text import counted
@@ -22,12 +22,13 @@ from dimred_cli.model.scoring import PlotSettings, Sampler, Scorer, ScoreStatist
 from dimred_cli.readers.numbers import NumberStyle
 from dimred_cli.readers.selection import Selector
 from dimred_cli.readers.source import Column, Source
-from dimred_cli.report.data import SCREENING_TABLES
+from dimred_cli.report.data import screening_table
 from dimred_cli.runtime.executor import open_executor
 from dimred_cli.stats.column_moments import ColumnMoments
 from dimred_cli.summary.dataset import Dataset
 from dimred_cli.summary.labels import LabelColumn, has_numeric_labels
 from dimred_cli.summary.memory import require_square
+from dimred_cli.summary.one_hot import unseen_category_warnings
 from dimred_cli.summary.passes import collect_after_run
 from dimred_cli.summary.schema import Schema
 
@@ -90,6 +91,7 @@ def score_fitted_rows(
         run.warnings.add(approximation_warnings(model, requested))
     run.warnings.check_strict()
     statistics = score_rows(run.source, scorer, sinks, run.executor) if sinks or scorer.has_statistics else None
+    run.warnings.add(unseen_category_warnings(statistics.unseen_categories if statistics else (), run.metadata.name))
     return Scored(statistics, scorer, unavailable)
 
 
@@ -118,7 +120,7 @@ def screening_tables(run: Run, schema: Schema, columns: ColumnMoments | None) ->
     Each takes a pass of its own unless `columns` has the counts of the values.
     """
     source = None if columns and columns.value_counts is not None else run.source
-    return {name: partial(_screening_table, name, schema, columns, source, run.options) for name in SCREENING_TABLES}
+    return {name: partial(_screening_table, name, schema, columns, source, run.options) for name in SCREENING}
 
 
 def row_table_writer(run: Run, scorer: Scorer) -> Callable[[str, RowSink[Any]], Array | slice]:
@@ -227,8 +229,9 @@ def _check_no_scores_are_named(run: Run, model: Model) -> None:
     requested = run.requested
     names_output = requested.tables & _tables_of_scores(model) or requested.figures & ROW_FIGURES
     if names_output or requested.fail_on_outliers or requested.names_associations:
-        policies = "mean or em" if "em" in policies_that_keep_rows(run.options) else "mean"
-        raise DataError(f"{run.metadata.name}: {_NO_COMPLETE_ROW}. Use --missing {policies} to score them.")
+        policies = [policy for policy in policies_that_keep_rows(run.options) if policy != "pairwise"]
+        remedy = f"Use --missing {' or '.join(policies)}" if policies else "Use --missing em and no --correlation"
+        raise DataError(f"{run.metadata.name}: {_NO_COMPLETE_ROW}. {remedy} to score them.")
 
 
 def _write_row_table(source: Source, scorer: Scorer, options: Options, name: str, sink: RowSink[Any]) -> Array | slice:
@@ -246,7 +249,7 @@ def _screening_table(
         describe = partial(ColumnMoments.of, order=4, count_values=True)
         columns = collect_after_run(source, schema, options, describe, "Describing")
     assert columns
-    return SCREENING_TABLES[name](schema, columns)
+    return screening_table(name, schema, columns)
 
 
 def _square_table(make: Callable[[], Table], p: int) -> Table:

@@ -13,6 +13,7 @@ from dimred_cli.core.errors import UsageError
 from dimred_cli.core.flags import declared, flag_name
 from dimred_cli.core.options import (
     FA_RULES,
+    IMPUTATIONS,
     KEEP_INCOMPLETE_ROWS,
     OBLIQUE_ROTATIONS,
     PCA_RULES,
@@ -21,13 +22,14 @@ from dimred_cli.core.options import (
     has_row_transform,
 )
 from dimred_cli.core.outputs import ROW_FIGURES, SCREENING, RequestedOutputs
-from dimred_cli.core.text import counted
+from dimred_cli.core.text import counted, listing
 
 
 class Rule(NamedTuple):
     """A restriction: each subject cannot go with any condition in `excludes`, and needs one of those in `needs`.
 
-    The message may use {other} for the excluded condition, and {o} for the options.
+    The message may use {other} for the excluded condition, {o} for the options, and {policies} for the values of
+    --missing that the other options allow.
     """
 
     subjects: tuple[str, ...]
@@ -54,8 +56,10 @@ def _as_tuple(names: str | tuple[str, ...]) -> tuple[str, ...]:
 OTHER_CONDITIONS: dict[str, Callable[[Options], object]] = {
     "summaries as input": lambda o: o.input_kind == "summaries",
     "partial_fit": lambda o: o.input_kind == "batches",
+    "partial_fit with --reverse": lambda o: o.input_kind == "batches" and o.reverse,
     "--no-standardize": lambda o: o.command == "fa" and not o.standardize,
     "--transform across the row": lambda o: has_row_transform(o.transform),
+    "imputation with --transform across the row": lambda o: o.imputes_inputs,
     "--skip-after-header above 0": lambda o: o.skip_after_header,
     "--align-to -": lambda o: isinstance(o.align_to, str) and o.align_to == "-",
     "lda --cv": lambda o: o.command == "lda" and o.cv,
@@ -79,6 +83,7 @@ OTHER_CONDITIONS: dict[str, Callable[[Options], object]] = {
 _WEIGHTS = ("--weights", "--sampling-weights")
 _NOT_PEARSON = ("--correlation spearman", "--correlation polychoric")
 _KEEP_INCOMPLETE = tuple(f"--missing {policy}" for policy in KEEP_INCOMPLETE_ROWS)
+_IMPUTE = tuple(f"--missing {policy}" for policy in IMPUTATIONS)
 # Under these the matrix is not that of one set of complete rows.
 _NO_WHOLE_ROWS = ("--missing pairwise", "--missing em")
 _FOLD_RULES = ("the cv rule", "the target rule")
@@ -86,7 +91,17 @@ _SCALINGS = tuple(map(flag_name, SCALING_OPTIONS))
 # These need more than --matrix gives, which is covariances and n, with no rows and no means.
 _NEED_ROWS = (
     *(*_WEIGHTS, "--transform", "--transpose", "--labels", "--target", "--cv-group", "--where", "--top"),
-    *("--covariates", *_NOT_PEARSON, "--by", "--robust", "--bootstrap", "--range", *_KEEP_INCOMPLETE),
+    *(
+        "--one-hot",
+        "--reverse",
+        "--covariates",
+        *_NOT_PEARSON,
+        "--by",
+        "--robust",
+        "--bootstrap",
+        "--range",
+        *_KEEP_INCOMPLETE,
+    ),
 )
 
 # The first rule that is broken gives the error.
@@ -133,8 +148,8 @@ INCOMPATIBLE = (
     _needs("a --rule that counts factors", "--for fa", "The {o.rule} rule counts factors. Add --for fa."),
     _excludes(
         "--cv loo",
-        _WEIGHTS,
-        "--cv loo cannot go with weights, since a weighted row is not one observation. Use --cv 10.",
+        "--sampling-weights",
+        "--cv loo cannot go with --sampling-weights, under which a row is not one observation. Use --cv 10.",
     ),
     _needs(
         ("--cv", "--cv-group"),
@@ -143,6 +158,22 @@ INCOMPATIBLE = (
     ),
     _needs("--task", "--target", "--task says how to predict --target, which is not given."),
     # Preparing
+    _excludes(
+        "--one-hot",
+        ("fa", "--for fa"),
+        "Common factors cannot model the indicators of --one-hot, which add up to 1. For ordered categories leave it "
+        "out, and use --correlation polychoric with any --levels; for others use dimred pca --standardize.",
+    ),
+    _excludes(
+        "--one-hot", _NOT_PEARSON, "The categories of --one-hot have no order, which {other} needs. Leave one out."
+    ),
+    _excludes(
+        "--one-hot", "--robust", "--robust would take each rare category of --one-hot for an outlier. Leave one out."
+    ),
+    _needs(
+        "--range", ("fa", "--reverse"), "--range gives the ends of the scale for --reverse. Add it, or leave it out."
+    ),
+    _needs("--protect", "--covariates", "--protect keeps an effect while --covariates are removed. Add those."),
     _excludes(
         "--covariates", _NOT_PEARSON, "--covariates are removed by least squares, so they cannot go with {other}."
     ),
@@ -202,11 +233,6 @@ INCOMPATIBLE = (
         "--align-to",
         "--rotation target needs --align-to FILE: the loadings to aim for, with free cells left empty.",
     ),
-    _excludes(
-        "--bootstrap",
-        "--covariates",
-        "--bootstrap does not refit --covariates, so its intervals would be too narrow. Leave one out.",
-    ),
     # lda
     _excludes(
         "lda --k auto",
@@ -243,56 +269,53 @@ INCOMPATIBLE = (
         "ever. Lower --f-remove, or raise --f-enter.",
     ),
     _needs("lda", "--target", "lda needs --target COLUMN, the column that holds the classes."),
-    _needs(
-        "--cv-group", ("lda --cv", "pca", "fa", "select-k"), "--cv-group needs --cv, such as {cross_validation_flags}."
-    ),
+    _needs("--cv-group", ("lda --cv", "pca", "fa", "select-k"), "--cv-group needs --cv, such as --cv 10."),
     # Missing values
     _excludes(
         "--missing em",
         ("summarize", "summaries as input"),
-        "--missing em needs the incomplete rows themselves, which no summary holds. Use pairwise or mean.",
+        "--missing em needs the incomplete rows themselves, which no summary holds. Use {policies}.",
     ),
     _excludes(
-        "--missing mean",
         "--correlation polychoric",
-        "--missing mean would add a category to each item. With polychoric correlations use pairwise or drop.",
+        _IMPUTE,
+        "{other} would add a category to each item, which polychoric correlations would count. Use {policies}.",
     ),
     _excludes(
         "--missing em",
         _NOT_PEARSON,
-        "--missing em estimates Pearson correlations. With {o.correlation} correlations use pairwise or drop.",
+        "--missing em estimates Pearson correlations, and not {o.correlation} ones. Use {policies}.",
     ),
     _excludes(
-        "--bootstrap",
-        "--missing pairwise",
-        "--bootstrap resamples complete rows, so it cannot go with --missing pairwise. Use drop, mean or em.",
-    ),
-    _excludes(
-        "lda", "--missing pairwise", "lda needs whole rows, so it cannot go with --missing pairwise. Use drop or mean."
+        "lda", "--missing pairwise", "lda needs whole rows, so it cannot go with --missing pairwise. Use {policies}."
     ),
     _excludes(
         "lda",
         "--missing em",
-        "--missing em fits one mean to all rows, and lda needs one for each class. Use drop or mean.",
+        "--missing em fits one mean to all rows, and lda needs one for each class. Use {policies}.",
     ),
     _excludes(
-        "lda --cv",
-        "--missing mean",
-        "--missing mean would leak held-out rows into training, so it cannot go with --cv. Use --missing drop.",
+        "--one-hot",
+        _NO_WHOLE_ROWS,
+        "The indicators of --one-hot add up to 1, which the matrix of {other} cannot keep. Use {policies}.",
     ),
     _excludes(
         "--transform across the row",
-        _KEEP_INCOMPLETE,
-        "A step of --transform across the row needs all of it, so it cannot go with {other}. Use drop.",
+        _NO_WHOLE_ROWS,
+        "A step of --transform across the row needs all of it, so it cannot go with {other}. Use {policies}.",
+    ),
+    _excludes(
+        "imputation with --transform across the row",
+        ("summarize", "summaries as input", "partial_fit"),
+        "A step across the row mixes the fill values into every variable, and they change with each new row, so such "
+        "sums cannot be merged. Fit all the rows at once, or use {policies}.",
     ),
     _excludes(
         "--covariates",
         _NO_WHOLE_ROWS,
-        "--covariates are fitted to whole rows, so they cannot go with {other}. Use drop or mean.",
+        "--covariates are fitted to whole rows, so they cannot go with {other}. Use {policies}.",
     ),
-    _excludes(
-        "--robust", _NO_WHOLE_ROWS, "--robust needs whole rows, so it cannot go with {other}. Use --missing drop."
-    ),
+    _excludes("--robust", _NO_WHOLE_ROWS, "--robust needs whole rows, so it cannot go with {other}. Use {policies}."),
     # Input without rows
     _excludes(
         "summaries as input",
@@ -314,6 +337,11 @@ INCOMPATIBLE = (
         ("--robust", *_NOT_PEARSON, "--missing em", *_FOLD_RULES),
         "partial_fit keeps no rows, which robust, correlation, missing='em' and the rules 'cv' and 'target' need. "
         "Use fit.",
+    ),
+    _needs(
+        "partial_fit with --reverse",
+        "--range",
+        "One batch may not show the ends of the scale that reverse needs. Give them in range, as in range=(1, 5).",
     ),
 )
 
@@ -343,9 +371,8 @@ _UNAVAILABLE_TABLES = (
     _needs("associations", ("--target", "--labels", "--keep", "--categorical", "apply"), NO_OTHER_COLUMN),
     _excludes("outliers", _NOT_PEARSON, LIMITS_NEED_PEARSON),
     _excludes("intervals", "--matrix", "--matrix gives no rows to resample"),
-    _excludes("intervals", "--missing pairwise", "it needs --bootstrap N with --missing drop"),
     _needs("intervals", "--bootstrap", "it needs --bootstrap N"),
-    _needs(("cv-confusion", "cv-predictions"), "lda --cv", "it needs --cv, such as {cross_validation_flags}"),
+    _needs(("cv-confusion", "cv-predictions"), "lda --cv", "it needs --cv, such as --cv 10"),
 )
 _UNAVAILABLE_FIGURES = (
     _excludes(tuple(ROW_FIGURES), "--matrix", "--matrix gives no rows"),
@@ -354,22 +381,20 @@ _UNAVAILABLE_FIGURES = (
 _UNAVAILABLE_RULES = (
     _excludes(("cv", "target"), "--matrix", "--matrix gives no rows to hold out"),
     _excludes(("cv", "target"), "summaries as input", "a summary holds no rows to hold out"),
-    _excludes(("cv", "target"), "--missing mean", "--missing mean would leak held-out rows into training"),
     _excludes(("cv", "target"), "--missing pairwise", "--missing pairwise leaves no complete rows to hold out"),
     _excludes(("cv", "target"), "--missing em", "--missing em keeps no folds of complete rows to hold out"),
-    _excludes(("cv", "target"), "--covariates", "--covariates are fitted to all the rows, so none can be held out"),
     _excludes(("cv", "target"), _NOT_PEARSON, "folds need Pearson correlations, not {other}"),
     _needs("target", "--target", "it needs --target COLUMN"),
 )
 NO_MODEL_OF_MATRIX = "--matrix gives no means, which scoring new rows needs"
 # With any of these, pca cannot do with the leading components alone.
-_NEED_WHOLE_MATRIX = ("--robust", "--by", "--covariates", *_NOT_PEARSON, *_NO_WHOLE_ROWS)
+_NEED_WHOLE_MATRIX = ("--robust", "--by", "--covariates", "--one-hot", *_NOT_PEARSON, *_NO_WHOLE_ROWS)
 
 
 def check_options(options: Options) -> None:
     """Raise UsageError if some of the options cannot go together."""
     if message := _first_conflict(options):
-        raise UsageError(message)
+        raise UsageError(_filled_in(message, options))
     if options.command == "fa" and isinstance(options.k, int):
         check_factor_count(options, options.k)
 
@@ -429,17 +454,13 @@ def fold_rules(options: Options) -> list[str]:
 
 def policies_that_keep_rows(options: Options) -> list[str]:
     """Return the values of --missing that keep incomplete rows and go with the other options, to offer as advice."""
-    changed = {policy: replace(options, missing=policy) for policy in KEEP_INCOMPLETE_ROWS}
+    # half-min suits only values below a limit of detection, so it is offered only where it was chosen.
+    changed = {policy: replace(options, missing=policy) for policy in KEEP_INCOMPLETE_ROWS if policy != "half-min"}
     return [
         policy
         for policy, other in changed.items()
         if not _first_conflict(other) and unavailable_rules(other).keys().isdisjoint(_required_fold_rules(other))
     ]
-
-
-def cross_validation_flags(missing: str | None) -> str:
-    """Return the flags to suggest for cross-validating lda, given the current value of --missing."""
-    return "--cv 10 with --missing drop" if missing in KEEP_INCOMPLETE_ROWS else "--cv 10"
 
 
 def obstacles_to_truncation(options: Options, requested: RequestedOutputs) -> list[str]:
@@ -489,14 +510,18 @@ def _broken_rules(rules: Sequence[Rule], conditions: set[str]) -> Iterator[tuple
 
 def _filled_in(message: str, options: Options) -> str:
     """Return a rule's message with the options' values in its fields."""
-    return message.format(o=options, cross_validation_flags=cross_validation_flags(options.missing))
+    if "{policies}" in message:
+        policies = listing(["drop", *policies_that_keep_rows(options)], joiner="or")
+        message = message.replace("{policies}", f"--missing {policies}")
+    return message.format(o=options)
 
 
 def _first_conflict(options: Options) -> str | None:
     """Return the message of the first rule in `INCOMPATIBLE` that the options break, or None."""
     conditions = _true_conditions(options)
-    broken = (message for subject, message in _broken_rules(INCOMPATIBLE, conditions) if subject in conditions)
-    return next((_filled_in(message, options) for message in broken), None)
+    return next(
+        (message for subject, message in _broken_rules(INCOMPATIBLE, conditions) if subject in conditions), None
+    )
 
 
 def _unavailable_outputs(rules: Sequence[Rule], options: Options) -> dict[str, str]:

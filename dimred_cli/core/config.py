@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from textwrap import wrap
 
@@ -9,7 +10,7 @@ from dimred_cli.core import flags
 from dimred_cli.core.errors import UsageError
 from dimred_cli.core.flags import Declared, Flag, declared, flag_name
 from dimred_cli.core.formats import SETTINGS_START
-from dimred_cli.core.options import Options
+from dimred_cli.core.options import Options, parse_transform
 from dimred_cli.core.text import printable, quoted, suggestion
 from dimred_cli.core.warnings import Finding, Setting
 
@@ -120,6 +121,8 @@ def _with_paths(text: str, flag: Flag, resolve: Callable[[str], str]) -> str:
         return ",".join(
             f"@{resolve(item.strip()[1:])}" if item.strip().startswith("@") else item for item in text.split(",")
         )
+    if flag.parse is parse_transform:
+        return re.sub(r"(?<=[(,]@)[^,()]+", lambda found: resolve(found[0]), text)
     if flag.parse not in (flags.path, flags.path_or_object):
         return text
     name, equals, path = text.partition("=") if "=" in (flag.metavar or "") else ("", "", text)

@@ -35,6 +35,8 @@ class Points:
     # Each row's value of a continuous target, which is shown on a colour scale in place of classes.
     target_values: Array | None = None
     centroids: Mapping[str, Array] = field(default_factory=dict)
+    # The mean position of the rows in each category of a categorical variable, by the name of its indicator.
+    categories: Mapping[str, Array] = field(default_factory=dict)
     # The tip of each variable's arrow in a biplot, by the variable's name.
     arrows: Mapping[str, Array] = field(default_factory=dict)
     # The text beside each row's point, if any was asked for.

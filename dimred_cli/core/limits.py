@@ -14,7 +14,7 @@ MAX_CLASSES = 10_000
 MAX_CONFUSION_CLASSES = 2_000
 # The lesser of the rows and the columns of a sheet, in a workbook that is written.
 MAX_SHEET_SIDE = 1_000
-# The number of categories in one covariate.
+# The number of categories in one covariate, or in one column of --one-hot.
 MAX_CATEGORIES = 2_000
 MAX_GROUPS = 100
 MAX_FOLDS = 1_000

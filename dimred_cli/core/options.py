@@ -35,10 +35,12 @@ from dimred_cli.core.text import listing
 from dimred_cli.core.warnings import WARNING_CODES
 
 INPUT_FORMATS = ("csv", "tsv", "jsonl", "parquet", "feather", "npy", "xlsx", "xls", "ods", "sav", "dta", "sas7bdat")
-MISSING_POLICIES = ("drop", "mean", "pairwise", "em", "error")
-KEEP_INCOMPLETE_ROWS = ("mean", "pairwise", "em")
+# The values of --missing that put one fill value in place of each missing value of a variable.
+IMPUTATIONS = ("mean", "half-min")
+KEEP_INCOMPLETE_ROWS = (*IMPUTATIONS, "pairwise", "em")
+MISSING_POLICIES = ("drop", *KEEP_INCOMPLETE_ROWS, "error")
 CORRELATIONS = ("pearson", "spearman", "polychoric")
-ELEMENTWISE_TRANSFORMS = ("log", "log1p")
+ELEMENTWISE_TRANSFORMS = ("log", "log1p", "asinh")
 ROW_TRANSFORMS = ("cpm", "clr", "snv", "l2", "savgol")
 # The switches that divide each variable by something other than its standard deviation.
 SCALING_OPTIONS = ("pareto",)
@@ -61,29 +63,42 @@ Priors = str | Mapping[str, float]
 
 
 class TransformStep(NamedTuple):
-    """One step of --transform, such as log or savgol:11:2:1."""
+    """One step of --transform, such as log, log(price,area) or savgol:11:2:1."""
 
     name: str
-    arguments: tuple[int, ...]
+    arguments: tuple[int, ...] = ()
+    # The selector in the parentheses, or "" if the step takes every column.
+    selection: str = ""
 
     def __str__(self) -> str:
-        return ":".join([self.name, *map(str, self.arguments)])
+        return f"{self.name}({self.selection})" if self.selection else ":".join([self.name, *map(str, self.arguments)])
 
 
 def transform_steps(transform: str | None) -> list[TransformStep]:
     """Return the steps in the text of --transform, or raise ValueError with what was expected."""
-    steps = []
-    for item in [] if transform is None else transform.split(","):
-        name, *numbers = item.strip().lower().split(":")
-        is_known = name in (*ELEMENTWISE_TRANSFORMS, *ROW_TRANSFORMS) and len(numbers) == (3 if name == "savgol" else 0)
-        if not is_known or not all(number.isascii() and number.isdigit() for number in numbers):
-            names = listing((*ELEMENTWISE_TRANSFORMS, *ROW_TRANSFORMS), 20)
-            raise ValueError(f"steps such as cpm,log1p, from {names}:WINDOW:ORDER:DERIVATIVE")
-        arguments = tuple(map(int, numbers))
-        if arguments and not arguments[0] > arguments[1] >= arguments[2]:
-            raise ValueError("savgol:WINDOW:ORDER:DERIVATIVE with WINDOW > ORDER >= DERIVATIVE, as in savgol:11:2:1")
-        steps.append(TransformStep(name, arguments))
-    return steps
+    items: list[str] = []
+    for part in [] if transform is None else transform.split(","):
+        if items and items[-1].count("(") > items[-1].count(")"):
+            items[-1] += f",{part}"
+        else:
+            items.append(part)
+    return [_transform_step(item.strip()) for item in items]
+
+
+def _transform_step(text: str) -> TransformStep:
+    """Return one step of --transform, or raise ValueError with what was expected."""
+    head, parenthesis, selection = text.partition("(")
+    name, *numbers = head.strip().lower().split(":")
+    is_known = name in (*ELEMENTWISE_TRANSFORMS, *ROW_TRANSFORMS) and len(numbers) == (3 if name == "savgol" else 0)
+    if not is_known or not all(number.isascii() and number.isdigit() for number in numbers):
+        names = listing((*ELEMENTWISE_TRANSFORMS, *ROW_TRANSFORMS), 20)
+        raise ValueError(f"steps such as cpm,log1p or log(price,area), from {names}:WINDOW:ORDER:DERIVATIVE")
+    if parenthesis and not (name in ELEMENTWISE_TRANSFORMS and selection.endswith(")") and selection[:-1].strip()):
+        raise ValueError(f"columns only after {listing(ELEMENTWISE_TRANSFORMS, joiner='or')}, as in log(price,area)")
+    arguments = tuple(map(int, numbers))
+    if arguments and not arguments[0] > arguments[1] >= arguments[2]:
+        raise ValueError("savgol:WINDOW:ORDER:DERIVATIVE with WINDOW > ORDER >= DERIVATIVE, as in savgol:11:2:1")
+    return TransformStep(name, arguments, selection[:-1].strip())
 
 
 def parse_transform(value: object) -> str:
@@ -110,6 +125,16 @@ class Recode(NamedTuple):
     columns: tuple[str, ...]
     old: str
     new: float | None
+
+
+class Reversal(NamedTuple):
+    """A column of --reverse, in which the answer x is read as low + high − x."""
+
+    column: str
+    low: float
+    high: float
+    # Whether --range gave the ends, so that any other answer is an error.
+    is_declared: bool = False
 
 
 def split_recode(rule: str) -> tuple[str, str, float | None]:
@@ -169,6 +194,7 @@ _SelectK = partial(Flag, commands=("select-k",))
 _Apply = partial(Flag, commands=("apply",))
 # The commands that start from a covariance or correlation matrix.
 _MatrixFit = partial(Flag, commands=("pca", "fa", "select-k"))
+_Fit = partial(Flag, commands=("pca", "fa", "lda", "select-k"))
 _FitOrSummarize = partial(Flag, commands=("pca", "fa", "lda", "select-k", "summarize"))
 _WithRowTables = partial(Flag, commands=("pca", "fa", "lda", "select-k", "summarize", "apply"))
 _ChoosingColumns = partial(Flag, commands=("pca", "fa", "lda", "select-k", "summarize", "inspect"))
@@ -241,11 +267,36 @@ class Options(Flags):
         Sequence[str],
         Flag(PREPARING, "Read the number in cells such as 167 cm or 2.5M; K, M and B multiply.", "SEL", repeats=True),
     ] = ()
+    one_hot: Annotated[
+        Sequence[str],
+        _ChoosingColumns(
+            PREPARING,
+            "Analyse these columns as categories, with a variable COLUMN=VALUE for each.",
+            "SEL",
+            repeats=True,
+        ),
+    ] = ()
+    reverse: Annotated[
+        Sequence[str],
+        _ChoosingColumns(
+            PREPARING, "Reverse-score these first. No other item is then reversed for you.", "SEL", repeats=True
+        ),
+    ] = ()
+    range: Annotated[
+        tuple[float, float] | None,
+        _FitOrSummarize(
+            PREPARING,
+            "The possible answers, for reverse-scoring. Unset, the lowest and highest seen.",
+            "LOW:HIGH",
+            flags.span,
+        ),
+    ] = None
     transform: Annotated[
         str | None,
         _ChoosingColumns(
             PREPARING,
-            "In order: log, log1p, and across each row cpm, clr, snv, l2, savgol:WINDOW:ORDER:DERIVATIVE.",
+            "In order: log, log1p or asinh, of all or of some as in 'log(price,area)'; and across each row cpm, clr, "
+            "snv, l2, savgol:WINDOW:ORDER:DERIVATIVE.",
             "STEP,...",
             parse_transform,
         ),
@@ -260,7 +311,10 @@ class Options(Flags):
         str, _MatrixFit(PREPARING, "All but pearson imply --standardize.", "KIND", choices=CORRELATIONS)
     ] = "pearson"
     covariates: Annotated[
-        Sequence[str], _MatrixFit(PREPARING, "Analyse what is left after regressing these out.", "SEL", repeats=True)
+        Sequence[str], _Fit(PREPARING, "Analyse what is left after regressing these out.", "SEL", repeats=True)
+    ] = ()
+    protect: Annotated[
+        Sequence[str], _Fit(PREPARING, "Keep the effect of these while --covariates are removed.", "SEL", repeats=True)
     ] = ()
 
     # Missing values and weights
@@ -388,15 +442,6 @@ class Options(Flags):
     names: Annotated[Sequence[str] | None, _Fa(SCALES, "Names in place of F1, F2...", "LIST", flags.distinct_names)] = (
         None
     )
-    range: Annotated[
-        tuple[float, float] | None,
-        _Fa(
-            SCALES,
-            "The possible answers, for reverse-scoring. Unset, the lowest and highest seen.",
-            "LOW:HIGH",
-            flags.span,
-        ),
-    ] = None
     min_answered: Annotated[
         int | float,
         _Fa(SCALES, "How many of a scale's items its score needs: a count or a share.", "N", flags.count_or_share),
@@ -495,6 +540,8 @@ class Options(Flags):
     input_kind: Literal["rows", "summaries", "batches"] = "rows"
     # How the rows of a model or of summaries were parsed, which new rows must follow.
     stored_parsing: Parsing = Parsing()
+    # The reverse-scored columns of summaries, whose ranges new rows must follow.
+    stored_reversals: tuple[Reversal, ...] = ()
 
     @classmethod
     def from_values(cls, values: Mapping[str, object], command: str = "") -> Self:
@@ -511,7 +558,12 @@ class Options(Flags):
     @property
     def imputes(self) -> bool:
         """Return whether each missing value is replaced by one fill value for its variable."""
-        return self.missing == "mean"
+        return self.missing in IMPUTATIONS
+
+    @property
+    def imputes_inputs(self) -> bool:
+        """Return whether values are imputed before a transform across the row, which no sums can account for later."""
+        return self.imputes and has_row_transform(self.transform)
 
     @property
     def scaling(self) -> str | None:
@@ -527,6 +579,9 @@ class Options(Flags):
             return "--robust"
         if self.correlation == "spearman":
             return "--correlation spearman"
+        has_folds = self.cv if self.command == "lda" else self.requested_k in ("cv", "target", None)
+        if self.imputes_inputs and (self.by or has_folds):
+            return f"{'--by' if self.by else 'Cross-validation'} with imputation and a --transform across the row"
         return "--by with --correlation polychoric" if self.by and self.correlation == "polychoric" else None
 
     @property
@@ -552,9 +607,9 @@ class Options(Flags):
     @property
     def other_input_files(self) -> list[str]:
         """Return the paths of the inputs that options name, as with --labels or @FILE. No output may replace one."""
-        lists = (*self.columns, *self.exclude, *self.covariates, *self.keep, *self.categorical, *self.samples)
-        items = [
-            item.strip() for given in (*lists, *self.levels, *self.recoded_selections) for item in given.split(",")
-        ]
+        lists = [*self.columns, *self.exclude, *self.keep, *self.categorical, *self.samples, *self.levels]
+        lists += [*self.covariates, *self.protect, *self.one_hot, *self.reverse, *self.recoded_selections]
+        lists += [step.selection for step in transform_steps(self.transform)]
+        items = [item.strip() for given in lists for item in given.split(",")]
         named = (self.labels, self.codebook, self.scales, self.align_to)
         return [item[1:] for item in items if item.startswith("@")] + [file for file in named if isinstance(file, str)]

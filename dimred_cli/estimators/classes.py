@@ -1,10 +1,13 @@
 """The three scikit-learn estimators. Their parameters are the flags of the commands `pca`, `fa` and `lda`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
@@ -15,7 +18,7 @@ from dimred_cli.core.options import has_row_transform
 from dimred_cli.core.text import named
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.estimators.arrays import class_keys, class_text, place_in_x
-from dimred_cli.estimators.base import Estimator, InvalidData, InvalidParameters, as_value_errors
+from dimred_cli.estimators.base import Columns, Estimator, InvalidData, InvalidParameters, as_value_errors
 from dimred_cli.methods.fa import fit_fa
 from dimred_cli.methods.lda import fit_lda
 from dimred_cli.methods.pca import fit_pca
@@ -23,7 +26,6 @@ from dimred_cli.methods.robust_pca import fit_robust_pca
 from dimred_cli.model.model import LdaModel, Model, PcaModel
 from dimred_cli.summary.dataset import Dataset
 from dimred_cli.summary.schema import positions_of
-from dimred_cli.summary.transforms import undo_transform
 
 
 class PCA(Estimator[PcaModel]):
@@ -42,6 +44,12 @@ class PCA(Estimator[PcaModel]):
         pareto: bool = False,
         whiten: bool = False,
         robust: bool = False,
+        one_hot: Columns = None,
+        reverse: Columns = None,
+        range: tuple[float, float] | None = None,
+        covariates: Columns = None,
+        protect: Columns = None,
+        categorical: Columns = None,
         transforms: str | None = None,
         top: int | None = None,
         missing: str | None = None,
@@ -53,12 +61,19 @@ class PCA(Estimator[PcaModel]):
         cv: int | str = 10,
         task: str | None = None,
         seed: int = 0,
+        random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.n_components = n_components
         self.standardize = standardize
         self.pareto = pareto
         self.whiten = whiten
         self.robust = robust
+        self.one_hot = one_hot
+        self.reverse = reverse
+        self.range = range
+        self.covariates = covariates
+        self.protect = protect
+        self.categorical = categorical
         self.transforms = transforms
         self.top = top
         self.missing = missing
@@ -70,6 +85,7 @@ class PCA(Estimator[PcaModel]):
         self.cv = cv
         self.task = task
         self.seed = seed
+        self.random_state = random_state
 
     def _fit_dataset(self, data: Dataset) -> tuple[PcaModel, Model, tuple[AnalysisWarning, ...]]:
         options = data.options
@@ -104,7 +120,10 @@ class PCA(Estimator[PcaModel]):
             raise InvalidData(f"X has {scores.shape[1]:,} columns of scores, and the model has {model.k:,}.")
         values = np.tile(self.mean_, (len(scores), 1))
         values[:, solution.positions] = model.reconstruct(scores)
-        return undo_transform(chain, values)
+        schema = self._summary.schema
+        numeric = positions_of(schema.columns, solution.variable_names)
+        values[:, numeric] = schema.in_original_units(values[:, numeric])
+        return values
 
 
 class _FactorAttributes(NamedTuple):
@@ -137,6 +156,11 @@ class FactorAnalysis(Estimator[_FactorAttributes]):
         promax_power: float = 4,
         cutoff: float = 0.3,
         names: str | Sequence[str] | None = None,
+        reverse: Columns = None,
+        range: tuple[float, float] | None = None,
+        covariates: Columns = None,
+        protect: Columns = None,
+        categorical: Columns = None,
         transforms: str | None = None,
         top: int | None = None,
         missing: str | None = None,
@@ -148,6 +172,7 @@ class FactorAnalysis(Estimator[_FactorAttributes]):
         cv: int | str = 10,
         task: str | None = None,
         seed: int = 0,
+        random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.n_components = n_components
         self.method = method
@@ -160,6 +185,11 @@ class FactorAnalysis(Estimator[_FactorAttributes]):
         self.promax_power = promax_power
         self.cutoff = cutoff
         self.names = names
+        self.reverse = reverse
+        self.range = range
+        self.covariates = covariates
+        self.protect = protect
+        self.categorical = categorical
         self.transforms = transforms
         self.top = top
         self.missing = missing
@@ -171,6 +201,7 @@ class FactorAnalysis(Estimator[_FactorAttributes]):
         self.cv = cv
         self.task = task
         self.seed = seed
+        self.random_state = random_state
 
     def _option_values(self) -> dict[str, object]:
         if self.rotation == "target":
@@ -218,12 +249,14 @@ class LDA(ClassifierMixin, Estimator[_LdaAttributes]):
 
     _command = "lda"
     classes_: Array
+    # What `classes_` will be if the rows that are being added prove usable. A list of priors follows these.
+    _offered_classes: Array
 
     def __init__(
         self,
         n_components: int | float | str | None = "all",
         *,
-        priors: str | Mapping[Any, float] = "proportional",
+        priors: str | Mapping[Any, float] | Sequence[float] | None = "proportional",
         shrinkage: float | str | None = None,
         shrink_toward: str = "diagonal",
         pca: int | float | str | None = None,
@@ -231,11 +264,18 @@ class LDA(ClassifierMixin, Estimator[_LdaAttributes]):
         stepwise: bool = False,
         f_enter: float = 3.84,
         f_remove: float = 2.71,
+        one_hot: Columns = None,
+        reverse: Columns = None,
+        range: tuple[float, float] | None = None,
+        covariates: Columns = None,
+        protect: Columns = None,
+        categorical: Columns = None,
         transforms: str | None = None,
         top: int | None = None,
         missing: str | None = None,
         sampling_weights: bool = False,
         seed: int = 0,
+        random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.n_components = n_components
         self.priors = priors
@@ -246,17 +286,25 @@ class LDA(ClassifierMixin, Estimator[_LdaAttributes]):
         self.stepwise = stepwise
         self.f_enter = f_enter
         self.f_remove = f_remove
+        self.one_hot = one_hot
+        self.reverse = reverse
+        self.range = range
+        self.covariates = covariates
+        self.protect = protect
+        self.categorical = categorical
         self.transforms = transforms
         self.top = top
         self.missing = missing
         self.sampling_weights = sampling_weights
         self.seed = seed
+        self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model to these rows alone. A weight counts copies of its row, unless `sampling_weights` is set."""
         labels = _check_labels(y)
-        super().fit(X, labels, sample_weight)
-        self.classes_ = np.unique(labels)
+        self._offered_classes = np.unique(labels)
+        super().fit(X, _with_name_of(y, labels), sample_weight)
+        self.classes_ = self._offered_classes
         return self
 
     def partial_fit(
@@ -277,12 +325,32 @@ class LDA(ClassifierMixin, Estimator[_LdaAttributes]):
         with as_value_errors():
             # Two batches may spell a class differently, which neither would show alone.
             class_keys(every_class)
-        super().partial_fit(X, labels, sample_weight)
+        self._offered_classes = every_class
+        super().partial_fit(X, _with_name_of(y, labels), sample_weight)
         self.classes_ = every_class
         return self
 
     def predict_proba(self, X: ArrayLike) -> Array:
         """Return the posterior probabilities, rows by `classes_`. Missing values left unimputed raise ValueError."""
+        scores = self._complete_scores(X)
+        return self._by_class(self._solution.attributes.model.posteriors(scores))
+
+    def predict_log_proba(self, X: ArrayLike) -> Array:
+        """Return the logarithms of `predict_proba`, which stay finite where the probabilities round to 0."""
+        return log_softmax(self._discriminants(X), axis=1)
+
+    def decision_function(self, X: ArrayLike) -> Array:
+        """Return X·coef_′ + intercept_, rows by `classes_`. For two classes it is the log odds of the second."""
+        decisions = _against_first(self._discriminants(X).T).T
+        return decisions[:, 0] if len(self.classes_) == 2 else decisions
+
+    def _discriminants(self, X: ArrayLike) -> Array:
+        """Return the log posterior of each of `classes_`, but for a constant in each row."""
+        scores = self._complete_scores(X)
+        return scores @ self._centroids.T + self._constants
+
+    def _complete_scores(self, X: ArrayLike) -> Array:
+        """Return the scores, or raise ValueError for a row that has none."""
         scores = self._scores(X)
         unscored = np.isnan(scores).any(axis=1)
         if unscored.any():
@@ -290,12 +358,39 @@ class LDA(ClassifierMixin, Estimator[_LdaAttributes]):
             raise InvalidData(
                 f"{place} has missing values that are not imputed, so it has no class. Fill them, or remove it."
             )
-        return self._by_class(self._solution.attributes.model.posteriors(scores))
+        return scores
 
     def predict(self, X: ArrayLike) -> Array:
         """Return the most probable class of each row. Missing values left unimputed raise ValueError."""
         most_probable = self.predict_proba(X).argmax(axis=1)
         return self.classes_[most_probable]
+
+    @property
+    def coef_(self) -> Array:
+        """Return the weights of `decision_function`, classes by variables, or one row for two classes."""
+        return _against_first(self._centroids @ self.components_)
+
+    @property
+    def intercept_(self) -> Array:
+        """Return the constants of `decision_function`."""
+        model = self._solution.model
+        return _against_first(self._constants - self._centroids @ (model.center @ model.weights))
+
+    @property
+    def _centroids(self) -> Array:
+        """Return the mean scores of each of `classes_`."""
+        return self._by_class(self._solution.attributes.model.centroids.T).T
+
+    @property
+    def _constants(self) -> Array:
+        """Return each class's log prior, less half of its centroid's squared length."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.priors_) - (self._centroids**2).sum(axis=1) / 2
+
+    @property
+    def _model_to_save(self) -> Model:
+        """Return the model that is written to a file, which records whether the classes were numbers."""
+        return replace(self._solution.attributes.model, numeric_classes=self.classes_.dtype.kind in "iuf")
 
     @property
     def scalings_(self) -> Array:
@@ -329,13 +424,29 @@ class LDA(ClassifierMixin, Estimator[_LdaAttributes]):
         values = super()._option_values()
         if self.shrinkage is None:
             del values["shrink_toward"]
-        if isinstance(self.priors, Mapping):
-            values["priors"] = {class_text(label): share for label, share in self.priors.items()}
+        priors = self.priors
+        if not isinstance(priors, str | Mapping | None):
+            classes = self._offered_classes.tolist()
+            if np.shape(priors) != (len(classes),):
+                raise UsageError(f"priors needs a share for each of the {len(classes):,} classes, in sorted order.")
+            priors = dict(zip(classes, priors))
+        if isinstance(priors, Mapping):
+            values["priors"] = {class_text(label): share for label, share in priors.items()}
         return values
 
     def _fit_dataset(self, data: Dataset) -> tuple[_LdaAttributes, Model, tuple[AnalysisWarning, ...]]:
         fit = fit_lda(data, data.options)
         return _LdaAttributes(fit.model, fit.moments.counts, fit.moments.means), fit.model, fit.warnings
+
+
+def _against_first(by_class: Array) -> Array:
+    """Return an array with a row for each class or, for two classes, the one row of the second less the first."""
+    return by_class[1:] - by_class[:1] if len(by_class) == 2 else by_class
+
+
+def _with_name_of(y: ArrayLike | None, labels: Array) -> ArrayLike:
+    """Return the checked labels, or y itself if it is a Series, whose name a saved model keeps."""
+    return y if isinstance(y, pd.Series) else labels
 
 
 def _check_labels(y: ArrayLike | None) -> Array:

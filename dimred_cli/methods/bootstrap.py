@@ -15,7 +15,7 @@ from dimred_cli.runtime.process import require_memory
 from dimred_cli.stats.extraction import METHODS
 from dimred_cli.stats.factor_solution import match_factors
 from dimred_cli.stats.linalg import inverse
-from dimred_cli.stats.rows import Rows, row_hashes, stacked, text_hashes
+from dimred_cli.stats.rows import Rows, stacked
 from dimred_cli.summary.dataset import Dataset, preprocess
 from dimred_cli.summary.passes import InMemoryRows
 
@@ -33,7 +33,7 @@ def loading_intervals(data: Dataset, factors: Factors, count: int, executor: Exe
     require_memory(3 * count * factors.pattern.size, f"--bootstrap {count}", "Use fewer refits.")
     rows, copies = _distinct_rows(data)
     refits = executor.refits(
-        partial(_refit, data, factors, rows, copies), count, "Bootstrapping", 40 * rows.values.size
+        partial(_refit, data, factors, rows, copies), count, "Bootstrapping", 40 * len(rows) * len(data.schema.columns)
     )
     patterns = [pattern for pattern in refits if pattern is not None]
     failures = (
@@ -56,13 +56,13 @@ def _distinct_rows(data: Dataset) -> tuple[Rows, Array]:
     The rows are sorted by their hashes, so that neither shuffling the input nor merging its copies changes the draws.
     """
     assert isinstance(data.rows, InMemoryRows)
-    rows = stacked(data.rows.batches)
+    rows = stacked(data.rows.batches).without_target()
     rows = rows.with_any_value() if data.options.keeps_incomplete_rows else rows.complete()
-    hashes = row_hashes(rows.values, text_hashes(data.schema.variables))
+    hashes = rows.hashes(data.schema.salts)
     if data.schema.sampling_weights:
         return rows.at(np.lexsort((rows.each_weight, hashes))), np.ones(len(rows))
     _, firsts, which = np.unique(hashes, return_index=True, return_inverse=True)
-    return Rows(rows.values[firsts], rows.has_missing), np.bincount(which, rows.each_weight)
+    return replace(rows.at(firsts), weights=None), np.bincount(which, rows.each_weight)
 
 
 def _refit(data: Dataset, whole: Factors, rows: Rows, copies: Array, number: int) -> Array | None:
@@ -70,12 +70,10 @@ def _refit(data: Dataset, whole: Factors, rows: Rows, copies: Array, number: int
     # A draw's weights count copies, whatever the sample's weights are.
     options = replace(whole.options, sampling_weights=None)
     counts = np.random.default_rng([options.seed, number]).multinomial(round(copies.sum()), copies / copies.sum())
-    draw = Rows(
-        rows.values, rows.has_missing, counts * rows.each_weight / rows.each_weight.mean()
-    ).with_positive_weight()
+    draw = replace(rows, weights=counts * rows.each_weight / rows.each_weight.mean()).with_positive_weight()
     reference = whole.alignment.reference if whole.alignment else None
     try:
-        prepared = preprocess(data.summary.resampled(draw, options), options, start=data.preprocessor)
+        prepared = preprocess(data.summary.resampled(draw, options), options, whole=data.preprocessor)
         matrix = prepared.matrix
         is_singular = METHODS[options.method].needs_inverse and inverse(matrix.covariance.correlation) is None
         if is_singular or not prepared.preprocessor.converged:

@@ -100,7 +100,7 @@ def _parallel_result(inputs: RuleInputs, spectrum: Spectrum, noise: ParallelAnal
 def ekc_rule(inputs: RuleInputs) -> RuleResult:
     """Return the k of the empirical Kaiser criterion (Braeken and van Assen 2017), which is for correlations."""
     values = inputs.correlation_spectrum.values
-    line = empirical_kaiser_line(values, inputs.covariance.equivalent_n, inputs.covariance.size)
+    line = empirical_kaiser_line(values, inputs.covariance.equivalent_n, inputs.covariance.dimensions)
     k = count_above(values, line)
     reason = count_above_in_words(k, "the empirical Kaiser line for correlations")
     return RuleResult("ekc", k, reason, {"ekc_reference": line})
@@ -113,12 +113,14 @@ def map_rule(inputs: RuleInputs) -> RuleResult:
     """
     correlation = inputs.correlation
     spectrum = inputs.correlation_spectrum
-    p = len(correlation)
-    if p < 3:
+    covariance = inputs.covariance
+    p = covariance.dimensions
+    if covariance.numeric_count + len(covariance.blocks) < 3:
         raise Unavailable("partial correlations need at least three variables")
     affordable = max(_MIN_MAP_STEPS, int(_MAP_AFFORDABLE_VALUES / p**2))
     max_k = min(spectrum.rank, p - 2, inputs.options.max_k or affordable)
-    means = average_partials(correlation, spectrum.leading_vectors(max_k) * np.sqrt(spectrum.values[:max_k]))
+    loadings = spectrum.leading_vectors(max_k) * np.sqrt(spectrum.values[:max_k])
+    means = average_partials(correlation, loadings, covariance.blocks.values())
     k = int(means.argmin())
     reason = f"the mean squared partial correlation is lowest ({means[k]:.4f}) with {counted(k, 'component')} removed"
     return RuleResult("map", k, reason, {"map": means[1:]})
@@ -127,7 +129,7 @@ def map_rule(inputs: RuleInputs) -> RuleResult:
 def gavish_donoho_rule(inputs: RuleInputs) -> RuleResult:
     """Return the number of eigenvalues above the optimal hard threshold for white noise (Gavish and Donoho 2014)."""
     values = inputs.spectrum.values
-    threshold = gavish_donoho_threshold(values, inputs.covariance.n, inputs.covariance.size)
+    threshold = gavish_donoho_threshold(values, inputs.covariance.n, inputs.covariance.dimensions)
     k = count_above(values, threshold)
     line = np.full(len(values), threshold)
     reason = count_above_in_words(k, f"the noise threshold of {threshold:.4g}")

@@ -15,10 +15,10 @@ from dimred_cli.runtime.process import require_memory
 from dimred_cli.stats.component_count import within_one_standard_error
 from dimred_cli.stats.crossval import NestedClassifier, reconstruction_errors, regression_errors
 from dimred_cli.stats.moments import tree_sum
-from dimred_cli.stats.rows import Rows
+from dimred_cli.stats.rows import Rows, positions_in
 from dimred_cli.summary.folds import FoldAssignment, Folds
-from dimred_cli.summary.labels import positions_in
 from dimred_cli.summary.memory import FEWER_FOLDS
+from dimred_cli.summary.preprocessing import Preprocessor
 
 # Each k costs a pass over a fold's residuals. So many values are gone through, unless --max-k asks for more.
 _AFFORDABLE_VALUES = 5e7
@@ -28,12 +28,13 @@ _MAX_TRIED_FOR_CLASSES = 50
 
 def reconstruction_rule(inputs: RuleInputs) -> RuleResult:
     """Return the `cv` rule's k: the one with which held-out values are best predicted from the rest of their rows."""
-    p = inputs.covariance.size
-    if p < 2:
+    covariance = inputs.covariance
+    p = covariance.dimensions
+    if covariance.numeric_count + len(covariance.blocks) < 2:
         raise Unavailable("predicting a variable from the others needs at least two")
     folds = inputs.folds("complete")
     max_k = min(p - 1, _max_k_to_try(inputs, folds))
-    work = partial(reconstruction_errors, scaling=inputs.scaling, max_k=max_k)
+    work = partial(reconstruction_errors, scaling=inputs.scaling, max_k=max_k, blocks=covariance.blocks.values())
     projection, errors = _common_length(folds.map(work, inputs.executor)).sum(axis=0)
     k = int((errors <= errors.min() + 1e-12 * errors[0]).argmax())
     reason = f"held-out values are best predicted from {counted(k, 'component')} ({len(folds.sizes):,} folds)"
@@ -77,8 +78,11 @@ def _target_rule_for_classes(inputs: RuleInputs, folds: Folds) -> RuleResult:
     classes = {label for part in folds.moments for label in part.labels}
     if not 2 <= len(classes) < sum(part.rows for part in folds.moments):
         raise Unavailable("classifying needs at least two classes, and more rows than classes")
-    fitted = folds.map(lambda training, _: NestedClassifier.of(training, inputs.scaling, max_k), inputs.executor)
-    count_mistakes = partial(_count_mistakes, folds.assignment, dict(zip(folds.statistics, fitted)))
+    fitted = folds.fit(
+        lambda preprocessor, training: (preprocessor, NestedClassifier.of(training, inputs.scaling, max_k)),
+        inputs.executor,
+    )
+    count_mistakes = partial(_count_mistakes, folds.assignment, fitted)
     mistakes = inputs.data.rows.collect(count_mistakes, "Classifying")
 
     # Where single rows are left out, the copies of a row were all tried in the first of their folds.
@@ -88,17 +92,21 @@ def _target_rule_for_classes(inputs: RuleInputs, folds: Folds) -> RuleResult:
     return _within_one_error(mistakes[:, 1:] / mistakes[:, :1] * folds.sizes[:, None], folds, "error rate")
 
 
-def _count_mistakes(assignment: FoldAssignment, classifiers: Mapping[int, NestedClassifier], rows: Rows) -> Array:
+def _count_mistakes(
+    assignment: FoldAssignment, fitted: Mapping[int, tuple[Preprocessor, NestedClassifier]], rows: Rows
+) -> Array:
     """Return a row for each fold, with its weight in this batch and then the weight misclassified at k = 0, 1, 2..."""
     rows = assignment.select(rows)
-    length = 1 + min(classifier.basis.shape[1] for classifier in classifiers.values())
-    mistakes = np.zeros((len(classifiers), 1 + length))
-    places = {fold: at for at, fold in enumerate(classifiers)}
+    length = 1 + min(classifier.basis.shape[1] for _, classifier in fitted.values())
+    mistakes = np.zeros((len(fitted), 1 + length))
+    places = {fold: at for at, fold in enumerate(fitted)}
     for fold, positions in assignment.split(rows).items():
+        preprocessor, classifier = fitted[fold]
         test = rows.at(positions)
         assert test.classes is not None
-        classes = positions_in(classifiers[fold].labels, test.labels, test.classes)
-        wrong = classifiers[fold].misclassified_weights(test.values, classes, test.each_weight)
+        classes = positions_in(classifier.labels, test.labels, test.classes)
+        scores = preprocessor.project(test, classifier.mean, classifier.basis)
+        wrong = classifier.misclassified_weights(scores, classes, test.each_weight)
         mistakes[places[fold]] = [test.each_weight.sum(), *wrong[:length]]
     return mistakes
 

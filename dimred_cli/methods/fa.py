@@ -99,8 +99,9 @@ def fit_fa(
     # The rules work on correlations wherever the solution does not depend on the units.
     standardize = matrix.standardize or METHODS[options.method].scale_free
     inputs = FactorRuleInputs(matrix, standardize, options, executor, data)
-    can_resample = data is not None and options.missing != "pairwise"
-    matrix_warnings = _check_matrix(matrix, inputs, options, can_resample)
+    matrix_warnings = _check_matrix(
+        matrix, inputs, options, can_resample=data is not None and options.input_kind == "rows"
+    )
     runner = RuleRunner(inputs, FACTOR_RULES)
     flag = "--k"
     if reference and options.rotation == "target" and options.k == "auto":

@@ -263,7 +263,11 @@ class Factors:
     @cached_property
     def groups(self) -> ItemAssignment:
         """Return the assignment of each variable to the factor on which it loads most, if that reaches --cutoff."""
-        return ItemAssignment.of(self.solution.pattern, self.options.cutoff, self.general_count)
+        return self._assignment(self.solution.pattern, self.general_count)
+
+    def _assignment(self, pattern: Array, general: int = 0) -> ItemAssignment:
+        """Return the variables' assignment to these factors, which reverses no item if the user has reversed some."""
+        return replace(ItemAssignment.of(pattern, self.options.cutoff, general), reverses=not self.options.reverse)
 
     @cached_property
     def residuals(self) -> Array:
@@ -333,7 +337,7 @@ class Factors:
         """Return a scale for each factor, of the items assigned to it. A general factor has all that load on it."""
         keys = self.groups.keys(self.k)
         if self.general_count:
-            keys[:, :1] = ItemAssignment.of(self.solution.pattern[:, :1], self.options.cutoff).keys(1)
+            keys[:, :1] = self._assignment(self.solution.pattern[:, :1]).keys(1)
         return self.scales_of(self.names, keys)
 
     @cached_property

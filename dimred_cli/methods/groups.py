@@ -186,7 +186,7 @@ def _compare_groups(
         try:
             _check_group(group, data)
             with with_remedies():
-                prepared = preprocess(group, data.options, allow_constants)
+                prepared = preprocess(group, data.options, allow_constants, data.preprocessor)
                 axes = refit(prepared)
             if unconverged := [warning for warning in axes.warnings if warning.code == "not-converged"]:
                 raise DataError(unconverged[0].message)

@@ -14,7 +14,13 @@ from dimred_cli.core.text import counted, named, quoted
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.methods.alignment import Alignment, Reference, align_axes
 from dimred_cli.methods.component_rules import COMPONENT_RULES
-from dimred_cli.methods.lda_checks import check_classes, check_priors, singular_error, variable_warnings
+from dimred_cli.methods.lda_checks import (
+    check_classes,
+    check_priors,
+    redundancy_warnings,
+    singular_error,
+    variable_warnings,
+)
 from dimred_cli.methods.rules import SERIAL, Choice, OnExcess, RuleInputs, RuleResult, RuleRunner, UpperBound
 from dimred_cli.model.model import LdaModel
 from dimred_cli.runtime.executor import Executor
@@ -43,8 +49,8 @@ class VariableSelection(NamedTuple):
     moments: Moments
     # The positions of the chosen variables among the candidates.
     chosen: Array
-    # The value of --top.
-    top: int | None = None
+    # The number of candidates that --top keeps, which is all of them without that option.
+    offered: int
     # The steps of --stepwise, if it was used.
     steps: tuple[Step, ...] = ()
 
@@ -52,11 +58,6 @@ class VariableSelection(NamedTuple):
     def variables(self) -> tuple[str, ...]:
         """Return the names of the chosen variables."""
         return tuple(self.candidates[at] for at in self.chosen)
-
-    @property
-    def offered(self) -> int:
-        """Return the number of candidates that --top keeps, which is all of them without that option."""
-        return min(self.top or len(self.candidates), len(self.candidates))
 
     @property
     def chosen_moments(self) -> Moments:
@@ -86,6 +87,8 @@ class Discriminant(NamedTuple):
     # How many variables or components the axes were found in.
     dimensions: int
     components: Components | None
+    # The variables that make up directions in which no row varies.
+    redundant: tuple[str, ...]
 
     @property
     def warnings(self) -> tuple[AnalysisWarning, ...]:
@@ -184,7 +187,9 @@ def fit_lda(data: Dataset, options: Options, executor: Executor = SERIAL, refere
     counts_rows = not data.schema.sampling_weights
     class_warnings = check_classes(moments, target.name, counts_rows)
     priors = check_priors(options.priors, moments.labels, target)
-    selection = _select_variables(moments, summary.variables, options)
+    variables = data.matrix.variables
+    top_positions = top_by_variance(moments, data.schema.numeric_variables, options.top)
+    selection = _select_variables(moments, variables, top_positions, options)
     chosen = selection.chosen_moments
     discriminant = find_discriminant(chosen, selection.variables, options, executor)
     alignment = None
@@ -207,10 +212,10 @@ def fit_lda(data: Dataset, options: Options, executor: Executor = SERIAL, refere
     )
     sizes = moments.counts.round().astype(int) if counts_rows else moments.counts
     # A variable that --top leaves out cannot mislead the fit, but a separator that --stepwise skips needs a warning.
-    top_positions = top_by_variance(moments, summary.variables, options.top)
-    names = [summary.variables[at] for at in top_positions]
+    names = [variables[at] for at in top_positions]
     top_warnings = variable_warnings(subset_moments(moments, top_positions), names, options)
-    warnings = (*class_warnings, *discriminant.warnings, *top_warnings)
+    redundancy = redundancy_warnings(discriminant.redundant, discriminant.dimensions, chosen.size, options)
+    warnings = (*class_warnings, *redundancy, *discriminant.warnings, *top_warnings)
     saved = model.narrowed(selection.chosen, discriminant.loadings)
     return LdaFit(options, selection, chosen, discriminant, priors, sizes, saved, model, warnings, alignment)
 
@@ -240,8 +245,8 @@ def find_discriminant(
         in_fold = on_excess == "clip"
         raise singular_error(error, reduced, names, in_fold, _shrinkage_advice(options)) from None
     if on_excess == "refuse":
-        _check_axis_count(options.k, len(axes.eigenvalues), reduced)
-    choice = _axes_to_keep(options.k, axes.eigenvalues, reduced)
+        _check_axis_count(options.k, len(axes.eigenvalues), axes.dimensions, len(moments.labels))
+    choice = _axes_to_keep(options.k, axes.eigenvalues, axes.dimensions, moments)
     coefficients = axes.coefficients[:, : choice.k]
     if components:
         coefficients = components.basis @ coefficients
@@ -254,19 +259,21 @@ def find_discriminant(
         loadings=loadings * signs + 0.0,
         choice=choice,
         shrinkage=axes.shrinkage,
-        dimensions=reduced.size,
+        dimensions=axes.dimensions,
         components=components,
+        redundant=() if components else tuple(variables[at] for at in axes.redundant),
     )
 
 
-def top_by_variance(moments: Moments, candidates: Sequence[str], top: int | None) -> Array:
-    """Return the positions, in ascending order, of the `top` variables with the largest variance over all classes.
+def top_by_variance(moments: Moments, numeric: Sequence[str], top: int | None) -> Array:
+    """Return the ascending positions of the `top` numeric variables by variance over all classes, and of any others.
 
-    Ties are broken by name. If `top` is None, every position is returned.
+    `numeric` names the leading variables, which are not indicators. Ties are broken by name.
     """
-    if top is None or top >= moments.size:
+    if top is None or top >= len(numeric):
         return np.arange(moments.size)
-    return positions_of_largest(np.sqrt(moments.total.diagonal), candidates, top)
+    largest = positions_of_largest(np.sqrt(moments.total.diagonal[: len(numeric)]), numeric, top)
+    return np.append(largest, np.arange(len(numeric), moments.size))
 
 
 def subset_moments(moments: Moments, positions: Array) -> Moments:
@@ -283,17 +290,17 @@ def class_priors(classes: Sequence[str], counts: Array, requested: Priors) -> Ar
     return shares / shares.sum() if shares.any() else counts / counts.sum()
 
 
-def _select_variables(moments: Moments, candidates: tuple[str, ...], options: Options) -> VariableSelection:
-    """Return the variables that --top and then --stepwise choose, or raise if no variable has an F large enough."""
-    top = options.top
-    top_positions = top_by_variance(moments, candidates, top)
-    everything = VariableSelection(candidates, moments, top_positions, top)
+def _select_variables(
+    moments: Moments, candidates: tuple[str, ...], top_positions: Array, options: Options
+) -> VariableSelection:
+    """Return the variables at `top_positions` that --stepwise chooses, or raise if none has an F large enough."""
+    everything = VariableSelection(candidates, moments, top_positions, len(top_positions))
     if not options.stepwise:
         return everything
     steps = stepwise(subset_moments(moments, top_positions), options.f_enter, options.f_remove)
     if steps.taken:
         taken = tuple(replace(step, position=int(top_positions[step.position])) for step in steps.taken)
-        return VariableSelection(candidates, moments, top_positions[steps.chosen], top, taken)
+        return everything._replace(chosen=top_positions[steps.chosen], steps=taken)
     if steps.next_entry:
         raise _nothing_enters_error(steps.next_entry, everything.variables, options)
     # Nothing varies within the classes, and the fit will say why.
@@ -343,22 +350,23 @@ def _shrinkage_advice(options: Options) -> str:
     return " ".join(flags)
 
 
-def _check_axis_count(request: Dimension, max_k: int, moments: Moments) -> None:
+def _check_axis_count(request: Dimension, max_k: int, dimensions: int, classes: int) -> None:
     """Raise if no discriminant axis exists, or if --k is a count above the `max_k` axes that exist."""
     if not max_k:
-        raise DataError("Every class has the same means, so no axis separates them. Check --target and --columns.")
+        raise DataError(
+            "Every class has the same means, so no axis separates them. Check --target, --columns and any --covariates."
+        )
     if not isinstance(request, int) or request <= max_k:
         return
-    classes = len(moments.labels)
-    cause = f"with {classes:,} classes in {counted(moments.size, 'dimension')}"
-    if max_k < min(moments.size, classes - 1):
+    cause = f"with {classes:,} classes in {counted(dimensions, 'dimension')}"
+    if max_k < min(dimensions, classes - 1):
         where = "on one line" if max_k == 1 else f"in {max_k} dimensions"
         cause = f"the class means lie {where}, so"
     exist = "one axis exists" if max_k == 1 else f"{max_k} axes exist"
     raise TooManyDimensions(f"--k {request} is too large: {cause} only {exist}. The maximum is {max_k}.")
 
 
-def _axes_to_keep(request: Dimension, eigenvalues: Array, moments: Moments) -> Choice:
+def _axes_to_keep(request: Dimension, eigenvalues: Array, dimensions: int, moments: Moments) -> Choice:
     """Return the number of axes to keep for a count, "all", a share of the eigenvalues' sum, or "auto" (Wilks' tests).
 
     "auto" keeps one axis, with a warning, if no test is significant. Inside a fold there may be no axis at all.
@@ -371,7 +379,7 @@ def _axes_to_keep(request: Dimension, eigenvalues: Array, moments: Moments) -> C
     if isinstance(request, float):
         k = components_for_variance(eigenvalues.cumsum() / eigenvalues.sum(), request)
         return _choice(k, "variance", f"the fewest axes that hold {100 * request:g}% of the separation")
-    rejected = wilks_tests(eigenvalues, moments.n, moments.size, len(moments.labels)).p_value < 0.05
+    rejected = wilks_tests(eigenvalues, moments.n, dimensions, len(moments.labels)).p_value < 0.05
     k = max_k if rejected.all() else int(rejected.argmin())
     reason = f"Wilks' tests find separation on {counted(k, 'axis', 'axes')} at 5%"
     if k:

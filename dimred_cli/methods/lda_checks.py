@@ -1,19 +1,18 @@
 """The checks of an LDA's classes, priors and variables, and the messages that explain a singular scatter."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from dimred_cli.core.errors import DataError, UsageError
-from dimred_cli.core.options import Options, Priors
+from dimred_cli.core.options import Options, Priors, has_row_transform
 from dimred_cli.core.table import numbered
-from dimred_cli.core.text import listing, named, quoted, suggestion
+from dimred_cli.core.text import counted, named, quoted, suggestion
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.methods.rules import unit_warnings
 from dimred_cli.stats.discriminant import SingularCause, SingularScatter, constant_within_classes
 from dimred_cli.stats.moments import Moments
-from dimred_cli.summary.labels import LabelColumn, as_numbers
+from dimred_cli.summary.labels import LabelColumn, as_numbers, similar_label_warnings
 
 # A numeric target with fractions is continuous if it has more distinct values than this.
 _MAX_FRACTIONAL_CLASSES = 10
@@ -37,16 +36,7 @@ def check_classes(moments: Moments, target: str, counts_rows: bool) -> list[Anal
             f"{quoted(target)} looks {appearance}: it has {len(labels):,} different values in {moments.rows:,} rows. "
             "Give --target a column of classes, or group its values first."
         )
-    warnings = []
-    spellings = defaultdict(list)
-    for label in labels:
-        spellings[label.casefold()].append(label)
-    if alike := [named(group) for group in spellings.values() if len(group) > 1]:
-        message = (
-            f"In {quoted(target)}, {listing(alike, 3)} differ only in case, and were taken as different classes. "
-            "Correct them if they are one."
-        )
-        warnings.append(AnalysisWarning("similar-labels", message))
+    warnings = list(similar_label_warnings(target, labels, "classes"))
     single = [labels[at] for at in np.flatnonzero(moments.counts == 1)]
     if counts_rows and single:
         message = (
@@ -85,6 +75,21 @@ def variable_warnings(moments: Moments, variables: Sequence[str], options: Optio
         yield from unit_warnings(variables, moments.covariance())
 
 
+def redundancy_warnings(names: Sequence[str], dimensions: int, p: int, options: Options) -> Iterator[AnalysisWarning]:
+    """Yield a warning if the named variables make up directions in which no row varies, which leaves fewer than p."""
+    if not names:
+        return
+    remedy = "To read them, --exclude one column from each relation."
+    if has_row_transform(options.transform):
+        remedy = "A transform across the row always ties them so, and --allow rank-deficient accepts that."
+    yield AnalysisWarning(
+        "rank-deficient",
+        f"{named(names, 10)} are duplicates or combinations of each other, so the fit uses "
+        f"{counted(dimensions, 'dimension')} of {p:,}. The scores and the tests are unaffected, but those variables' "
+        f"coefficients are not unique. {remedy}",
+    )
+
+
 def singular_error(
     error: SingularScatter,
     moments: Moments,
@@ -102,8 +107,14 @@ def singular_error(
     for_separators = "Leave out --pca, which shows the variables at fault."
     for_dependent = f"Use a lower --pca, or {shrink}."
     if variables and names:
-        for_separators = f"Use --exclude {quoted(names[0])}." if len(names) == 1 else "Leave them out with --exclude."
-        for_dependent = f"Use {shrink}, or --exclude one from each relation."
+        # An indicator's name is not that of its column.
+        is_one_column = len(names) == 1 and "=" not in names[0]
+        for_separators = (
+            f"Use --exclude {quoted(names[0])}."
+            if is_one_column
+            else "Use --exclude for the columns that those are from."
+        )
+        for_dependent = f"Use {shrink}, or --exclude one column from each relation."
     causes = {
         SingularCause.NO_REPLICATES: (
             "no class has two rows, so there is no spread within classes. Check --target, or add rows."
@@ -117,12 +128,12 @@ def singular_error(
             f"support only {moments.rows - classes:,}. {for_wide}"
         ),
         SingularCause.DEPENDENT: (
-            f"within classes, {named(names, 10)} are duplicates or combinations of each other. {for_dependent}"
+            f"within classes, {named(names, 10)} are duplicates or combinations of each other, in a way that gives "
+            f"the class away. {for_dependent}"
         ),
         SingularCause.FAINT_SHRINKAGE: (
             f"the shrinkage is lost in rounding beside the spread of the variables. Use {shrink}."
         ),
-        SingularCause.ONE_ROW: f"some variable varies within classes through one row alone. {for_wide}",
     }
     start = "In a cross-validation fold the" if in_fold else "The"
     return DataError(f"{start} within-class scatter is singular: {causes[error.cause]}")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.options import Options, transform_steps
+from dimred_cli.core.options import Options
 from dimred_cli.core.outputs import RequestedOutputs
 from dimred_cli.core.text import counted
 from dimred_cli.core.warnings import AnalysisWarning
@@ -32,8 +32,9 @@ from dimred_cli.stats.krylov import TOLERANCE, LeadingEigenpairs
 from dimred_cli.stats.scatter import safe_divisors
 from dimred_cli.summary.dataset import Dataset
 from dimred_cli.summary.matrix import Matrix
+from dimred_cli.summary.schema import place_of_fill
 from dimred_cli.summary.summary import Summary
-from dimred_cli.summary.transforms import TRANSFORMS
+from dimred_cli.summary.transforms import apply_transform
 
 # The check for unequal library sizes applies to at least this many variables.
 _MIN_COUNTED_VARIABLES = 10
@@ -92,6 +93,14 @@ class PcaFit:
     def communalities(self) -> Array:
         """Return the share of each variable's variance that the kept components hold."""
         return (self.correlations**2).sum(axis=1).clip(max=1)
+
+    @property
+    def column_contributions(self) -> dict[str, Array]:
+        """Return each input column's share of each component. A categorical column's indicators count together."""
+        covariance = self.matrix.covariance
+        squares = self.axes**2
+        numeric = dict(zip(self.matrix.variables[: covariance.numeric_count], squares))
+        return numeric | {column: squares[block].sum(axis=0) for column, block in covariance.blocks.items()}
 
     @property
     def kept_share(self) -> float:
@@ -191,6 +200,10 @@ def _build_model(data: Dataset, matrix: Matrix, spectrum: Spectrum, axes: Array,
     covariance = matrix.covariance
     columns = data.summary.columns
     is_adjusted = data.preprocessor.adjustment is not None
+    sources = data.preprocessor.sources(data.schema)
+    interquartile_ranges = np.where(
+        sources < len(data.schema.numeric_variables), columns.interquartile_ranges[sources], 0
+    )
     return PcaModel(
         schema=data.schema.for_model(),
         center=covariance.means,
@@ -205,10 +218,10 @@ def _build_model(data: Dataset, matrix: Matrix, spectrum: Spectrum, axes: Array,
         alpha=options.alpha,
         inflation=(matrix.pearson.n / covariance.n) ** 2 if is_adjusted else 1,
         # The extremes and the ranges were measured before any values were combined.
-        least_kurtosis=None if is_adjusted or data.schema.inputs else _least_kurtosis(data.summary, matrix),
-        variances=np.ones(len(axes)) if matrix.standardize else covariance.scatter.diagonal,
-        interquartile_ranges=None if is_adjusted else columns.interquartile_ranges / matrix.scale,
-        missing_shares=columns.missing / columns.observations,
+        least_kurtosis=None if is_adjusted or data.schema.inputs else _least_kurtosis(data, matrix),
+        variances=(covariance.deviations / covariance.scale(matrix.standardize)) ** 2,
+        interquartile_ranges=None if is_adjusted else interquartile_ranges / matrix.scale,
+        missing_shares=columns.missing[sources] / columns.observations,
         rows_read=columns.observations,
         score_variances=_score_variances(matrix, axes),
     )
@@ -221,11 +234,15 @@ def _score_variances(matrix: Matrix, axes: Array) -> Array | None:
     return (axes * matrix.pearson.standardized.times(axes)).sum(axis=0).clip(np.finfo(float).eps)
 
 
-def _least_kurtosis(summary: Summary, matrix: Matrix) -> Array:
+def _least_kurtosis(data: Dataset, matrix: Matrix) -> Array:
     """Return the least kurtosis that each variable can have, given its extremes after an elementwise transform."""
-    extremes = np.array([summary.columns.low, summary.columns.high])
-    for step in transform_steps(summary.schema.transform):
-        extremes = TRANSFORMS[step.name].forward(extremes)
+    schema = data.schema
+    columns = data.summary.columns
+    numbers = schema.reverse(np.array([columns.low, columns.high])[:, : len(schema.columns)])
+    extremes = np.repeat([[0.0], [1.0]], len(matrix.variables), axis=1)
+    extremes[:, : len(schema.columns)] = np.sort(
+        apply_transform(schema.steps, numbers, schema.columns, place_of_fill), axis=0
+    )
     return least_kurtosis(matrix.pearson.means, safe_divisors(matrix.pearson.deviations), *extremes)
 
 

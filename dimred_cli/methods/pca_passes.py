@@ -92,7 +92,7 @@ def with_measured_limits(fit: PcaFit, data: Dataset) -> PcaFit:
     assert fit.model
     weight_scale = data.weight_scale if data.schema.sampling_weights else None
     measure = partial(_residual_moments, fit.model, data.preprocessor, _leave_one_out(fit), weight_scale)
-    moments = data.rows.collect(measure, "Measuring residuals")
+    moments = data.rows.collect(partial(data.preprocessor.sum_over_slices, measure), "Measuring residuals")
     fitted_q, held_out_q = (
         MeanAndDeviation(moments.n, float(mean), float(deviation)) if mean > 0 else None
         for mean, deviation in zip(moments.mean, moments.covariance().deviations)
@@ -111,7 +111,7 @@ def _residual_moments(
 
     `weight_scale` is given only for sampling weights.
     """
-    rows, _ = preprocessor.transform(preprocessor.fitted_rows(rows))
+    rows = preprocessor.transform(preprocessor.fitted_rows(rows))
     standardized = model.standardized(rows.values)
     q = ((standardized - standardized @ model.weights @ model.weights.T) ** 2).sum(axis=1)
     # A frequency weight is that many rows, which leave one at a time. A sampling weight leaves with its row.

@@ -24,7 +24,7 @@ from dimred_cli.stats.robust import (
     robust_cube_root_moments,
     squared_residuals,
 )
-from dimred_cli.stats.rows import Rows, row_hashes, text_hashes
+from dimred_cli.stats.rows import Rows
 from dimred_cli.stats.scatter import Covariance
 from dimred_cli.summary.dataset import Dataset
 from dimred_cli.summary.matrix import Matrix
@@ -90,7 +90,7 @@ def fit_robust_pca(
 
 def _sorted_rows(data: Dataset) -> Array:
     """Return all the rows of the fit as one matrix, in an order that the input's order cannot change."""
-    with_hashes = partial(_with_hashes, data.preprocessor, text_hashes(data.schema.variables))
+    with_hashes = partial(_with_hashes, data.preprocessor, data.schema.salts)
     values, hashes = map(np.concatenate, zip(*data.rows.collect(with_hashes, "Holding rows")))
     return values[hashes.argsort(kind="stable")]
 
@@ -100,7 +100,7 @@ def _with_hashes(preprocessor: Preprocessor, salts: Array, rows: Rows) -> list[t
 
     An imputed value would not do, since a mean's last bit depends on the order of the rows.
     """
-    rows = preprocessor.fitted_rows(replace(rows, fold_keys=row_hashes(rows.values, salts)))
+    rows = preprocessor.fitted_rows(replace(rows, fold_keys=rows.hashes(salts)))
     return [(rows.values, rows.fold_keys)]
 
 

@@ -6,7 +6,7 @@ The rules themselves are in component_rules.py, factor_rules.py and cross_valida
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -139,8 +139,6 @@ class RuleInputs:
         self.matrix = matrix
         self.covariance = matrix.covariance
         self.standardize = standardize
-        # The function from a training set's covariances to the scale of each variable.
-        self.scaling = partial(variable_scales, variables=matrix.variables, options=options, standardize=standardize)
         self.options = options
         self.executor = executor
         self._data = data
@@ -153,6 +151,11 @@ class RuleInputs:
         if self._data is None:
             raise Unavailable("there are no rows to hold out")
         return self._data
+
+    def scaling(self, training: Covariance) -> Array:
+        """Return the scale of each variable, given a training set's covariances."""
+        training = replace(training, blocks=self.covariance.blocks)
+        return variable_scales(training, self.matrix.variables, self.options, self.standardize)
 
     def folds(self, which_rows: FoldRows) -> Folds:
         """Return the folds of the complete or of the labelled rows, or raise Unavailable."""

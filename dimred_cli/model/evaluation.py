@@ -5,7 +5,7 @@ as a batch number, by R². Those columns only describe the rows, so no value in 
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -19,8 +19,8 @@ from dimred_cli.model.model import LdaModel, Model, PcaModel
 from dimred_cli.readers.batches import Batch
 from dimred_cli.readers.numbers import NumberStyle, is_number_like
 from dimred_cli.stats.association import AnovaSums, RegressionSums, RSquared
-from dimred_cli.stats.rows import Rows
-from dimred_cli.summary.labels import LabelColumn, positions_in
+from dimred_cli.stats.rows import Rows, positions_in
+from dimred_cli.summary.labels import LabelColumn
 from dimred_cli.summary.statistics import add_both
 
 _MAX_UNKNOWN_LABELS = 20
@@ -29,8 +29,12 @@ _MAX_CATEGORIES = 1_000
 # A larger number's square would overflow.
 _LARGEST_NUMBER = 1e100
 
-# A function from complete rows, and the positions of their classes, to their cross-validated posterior probabilities.
-HeldOut = Callable[[Rows, Array], Array]
+# The variables that had no variance of their own within the classes of some training set, by name. Each is True if it
+# separated those classes, and False if it was constant or a combination of others.
+Degenerate = dict[str, bool]
+# A function from fitted rows as they were read, and the positions of their classes, to their cross-validated posterior
+# probabilities and the degenerate variables of their training sets.
+HeldOut = Callable[[Rows, Array], tuple[Array, Degenerate]]
 # The sums that relate the scores to one column. None if it has too many categories, or numbers that cannot be read.
 Sums = AnovaSums | RegressionSums | None
 
@@ -111,12 +115,14 @@ class Classified:
     held_out_confusion: Confusion | None
     # A few of the labels that the model does not know.
     unknown_labels: tuple[str, ...]
+    degenerate: Degenerate = field(default_factory=dict)
 
     def __add__(self, other: "Classified") -> "Classified":
         return Classified(
             self.confusion + other.confusion,
             add_both(self.held_out_confusion, other.held_out_confusion),
             tuple(dict.fromkeys(self.unknown_labels + other.unknown_labels))[:_MAX_UNKNOWN_LABELS],
+            self.degenerate | other.degenerate,
         )
 
 
@@ -127,7 +133,10 @@ class Classifier(NamedTuple):
     held_out: HeldOut | None = None
 
     def classify(self, rows: Rows, scores: Array) -> tuple[Classified, dict[str, Table]]:
-        """Return one batch's confusion matrices, and a dict with its `cv-predictions` table, if it has one."""
+        """Return one batch's confusion matrices, and a dict with its `cv-predictions` table, if it has one.
+
+        The rows have not been preprocessed, since each fold does that in its own way.
+        """
         assert rows.classes is not None
         model = self.model
         actual = positions_in(model.class_keys, rows.labels, rows.classes)
@@ -135,10 +144,11 @@ class Classifier(NamedTuple):
         unknown_labels = tuple(sorted(set(rows.labels) - set(model.class_keys)))
         if self.held_out is None:
             return Classified(confusion, None, unknown_labels), {}
-        fitted = np.flatnonzero(rows.is_complete & (actual >= 0) & (rows.each_weight > 0))
+        fitted = np.flatnonzero(~np.isnan(scores[:, 0]) & (actual >= 0) & (rows.each_weight > 0))
         probabilities = np.full((len(rows), len(model.classes)), np.nan)
-        probabilities[fitted] = self.held_out(rows.at(fitted), actual[fitted])
-        classified = Classified(confusion, Confusion.of(actual, probabilities, rows.each_weight), unknown_labels)
+        probabilities[fitted], degenerate = self.held_out(rows.at(fitted), actual[fitted])
+        held_out_confusion = Confusion.of(actual, probabilities, rows.each_weight)
+        classified = Classified(confusion, held_out_confusion, unknown_labels, degenerate)
         return classified, {"cv-predictions": model.predictions(probabilities)}
 
 
@@ -254,7 +264,7 @@ def _column_sums(column: LabelColumn | NumberColumn, batch: Batch, scores: Array
         return None
     codes, labels = column.encode(batch)
     used = (weights > 0) & (codes >= 0)
-    return AnovaSums.of(labels, codes[used], scores[used], weights[used])
+    return AnovaSums.of(list(labels), codes[used], scores[used], weights[used])
 
 
 def _add_sums(first: Sums, second: Sums) -> Sums:

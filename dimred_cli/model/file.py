@@ -8,7 +8,7 @@ import io
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import MISSING, Field, is_dataclass, replace
+from dataclasses import MISSING, Field, fields, is_dataclass, replace
 from typing import Any
 
 import msgspec
@@ -17,7 +17,7 @@ import numpy as np
 from dimred_cli.core import VERSION
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError, reason_of
-from dimred_cli.core.options import CORRELATIONS, MISSING_POLICIES, Parsing, parse_transform
+from dimred_cli.core.options import CORRELATIONS, MISSING_POLICIES, Parsing, parse_transform, transform_steps
 from dimred_cli.model.migrations import migrate_model, newer_release_error
 from dimred_cli.model.model import FaModel, LdaModel, Model, PcaModel
 from dimred_cli.runtime.location import Location
@@ -31,9 +31,12 @@ _KINDS: dict[str, type[Model]] = {model.kind: model for model in (PcaModel, FaMo
 # The fields of these stand among the model's own in the file.
 _FLATTENED = (Schema, Parsing, Preprocessor)
 
-# The axes of each array or list: p variables, k components, r eigenvalues, g classes, q terms and m scales.
+# The axes of each array or list: v columns that give p variables, c categories, k components, r eigenvalues, g classes,
+# q terms and m scales.
 _AXES = {
-    **dict.fromkeys(("variables", "center", "scale", "fill", "least_kurtosis", "variances"), "p"),
+    **dict.fromkeys(("variables", "fill"), "v"),
+    **dict.fromkeys(("encoding.categories", "encoding.shares"), "c"),
+    **dict.fromkeys(("center", "scale", "least_kurtosis", "variances"), "p"),
     **dict.fromkeys(("interquartile_ranges", "missing_shares"), "p"),
     **dict.fromkeys(("shares", "score_variances", "names"), "k"),
     **dict.fromkeys(("scale_keys.names", "scale_keys.fewest", "scale_keys.low", "scale_keys.high"), "m"),
@@ -54,7 +57,9 @@ _TESTS: dict[str, Callable[[Any], Any]] = {
     "missing": lambda policy: policy in MISSING_POLICIES,
     "correlation": lambda kind: kind in CORRELATIONS,
     "covariance": lambda matrix: _is_covariance(matrix),
-    "missing_shares": lambda shares: (shares >= 0) & (shares <= 1),
+    **dict.fromkeys(("missing_shares", "encoding.shares"), lambda shares: (shares >= 0) & (shares <= 1)),
+    "input_fill": np.isfinite,
+    "reversals": lambda reversals: [-np.inf < low <= high < np.inf for _, low, high, _ in reversals],
     "alpha": lambda alpha: 0 < alpha < 1,
     "priors": lambda priors: priors.min() >= 0 and abs(priors.sum() - 1) < 1e-6,
     "scale_keys.keys": lambda keys: np.isin(keys, (-1, 0, 1)),
@@ -107,8 +112,17 @@ def load_model(place: Location, remedy: str = _WHERE_IT_GOES) -> Model:
     model: Model = _build_from_keys(kind, values)
     if sizes.get("r", sizes["k"]) < sizes["k"]:
         raise _damaged_error(place, "eigenvalues")
-    if not set(model.variables) <= set(model.schema.columns):
-        raise _damaged_error(place, "inputs")
+    schema = model.schema
+    encoding = model.preprocessor.encoding
+    fits_the_rest = {
+        "inputs": set(schema.numeric_variables) <= set(schema.columns),
+        "input_fill": len(schema.input_fill) in (0, len(schema.inputs)),
+        "transform_columns": len(schema.transform_columns) in (0, len(transform_steps(schema.transform))),
+        "encoding": schema.variables[len(schema.numeric_variables) :] == tuple(encoding.blocks if encoding else ()),
+        "variables": len(model.variables) == sizes["p"],
+    }
+    if key := next((key for key, fits in fits_the_rest.items() if not fits), None):
+        raise _damaged_error(place, key)
     return _with_covariates(model)
 
 
@@ -144,7 +158,11 @@ def _build_from_keys(dataclass_type: Any, values: dict[str, Any]) -> Any:
 
 def _encode(value: Any) -> object:
     """Return the JSON form of an array or a dataclass."""
-    return value.tolist() if isinstance(value, np.ndarray) else vars(value)
+    return (
+        value.tolist()
+        if isinstance(value, np.ndarray)
+        else {field.name: getattr(value, field.name) for field in fields(value)}
+    )
 
 
 def _decode_array(_: type, stored: object) -> Array:
@@ -158,8 +176,8 @@ def _decode_array(_: type, stored: object) -> Array:
 def _check_value(name: str, value: Any, sizes: dict[str, int]) -> None:
     """Raise ValueError unless a value is finite, passes its test, and fits `sizes`, which gains any new axis length."""
     if is_dataclass(value):
-        for key, part in vars(value).items():
-            _check_value(f"{name}.{key}", part, sizes)
+        for field in fields(value):
+            _check_value(f"{name}.{field.name}", getattr(value, field.name), sizes)
     elif value is not None:
         if name in _AXES:
             shape = value.shape if isinstance(value, np.ndarray) else (len(value),)

@@ -158,9 +158,10 @@ def _statistics_from_format_1(stored: Content, p: int) -> Content:
     They are the moments of the complete rows and, if those were stored, the sums for pairwise deletion and imputation.
     """
     by_class = stored["by_class"]
+    others = _moments_from_format_1(stored["other_complete"], p)
     statistics = {
-        "complete": {"terms": (), "moments": _moments_from_format_1(by_class or stored["other_complete"], p)},
-        "unlabelled": _moments_from_format_1(stored["other_complete"], p) if by_class else None,
+        "complete": {"terms": (), "moments": _moments_from_format_1(by_class, p) if by_class else others},
+        "unlabelled": {"complete": {"terms": (), "moments": others}} if by_class else None,
         "max_classes": stored["most_classes"],
     }
     if not (partial := stored["partial"]):

@@ -29,7 +29,6 @@ from dimred_cli.stats.outliers import (
 from dimred_cli.summary.labels import number_key
 from dimred_cli.summary.preprocessing import Preprocessor
 from dimred_cli.summary.schema import Schema
-from dimred_cli.summary.transforms import undo_transform
 
 _NEEDS_ALL_EIGENVALUES = (
     "it needs every eigenvalue, and the table was so large that only the leading components were found; "
@@ -109,10 +108,10 @@ class Model:
     shares: Array
     preprocessor: Preprocessor
 
-    @property
+    @cached_property
     def variables(self) -> tuple[str, ...]:
-        """Return the names of the variables."""
-        return self.schema.variables
+        """Return the names of the variables, with an indicator's in place of each categorical column's."""
+        return self.preprocessor.variables(self.schema)
 
     @property
     def k(self) -> int:
@@ -142,6 +141,11 @@ class Model:
     def values_per_row(self, table: str) -> int:
         """Return the number of values that computing this row table takes for each row, which limits a batch's size."""
         return self.k
+
+    @property
+    def basis(self) -> Array:
+        """Return the p × k matrix that turns centred values into scores."""
+        return self.weights / self.scale[:, None]
 
     def standardized(self, values: Array) -> Array:
         """Return the rows centred and scaled as the fitted rows were."""
@@ -218,14 +222,15 @@ class LdaModel(Model):
 
     def narrowed(self, positions: Array, loadings: Array) -> "LdaModel":
         """Return the model for only the variables at `positions`, with these loadings. The rest must have weight 0."""
+        schema, preprocessor = self.preprocessor.subset(self.schema, positions)
         return replace(
             self,
-            schema=replace(self.schema, variables=tuple(self.variables[at] for at in positions)),
+            schema=schema,
             center=self.center[positions],
             scale=self.scale[positions],
             weights=self.weights[positions],
             loadings=loadings,
-            preprocessor=replace(self.preprocessor, fill=self.preprocessor.fill[positions]),
+            preprocessor=preprocessor,
         )
 
     def values_per_row(self, table: str) -> int:
@@ -349,6 +354,11 @@ class PcaModel(Model):
         """Return the number of values that computing this row table takes for each row."""
         return len(self.variables) if table in ("reconstruction", "contributions") else self.k
 
+    @property
+    def basis(self) -> Array:
+        """Return the p × k matrix that turns centred values into scores, with unit variance if the model whitens."""
+        return super().basis / self._whitening_divisors
+
     def scores(self, values: Array) -> Array:
         """Return the n × k scores of preprocessed rows, with unit variance if the model whitens."""
         return super().scores(values) / self._whitening_divisors
@@ -389,14 +399,14 @@ class PcaModel(Model):
         return super().table(name, values, scores)
 
     def reconstruction(self, scores: Array, explained: Array | None = None) -> Table:
-        """Return the table of the rows as reconstructed from their scores, with the transform undone if it can be.
+        """Return the table of the rows as reconstructed from their scores, in their original units if possible.
 
         `explained` is the part of each value that the covariates explain, which is added back.
         """
         values = self.reconstruct(scores)
         if explained is not None:
             values += explained
-        return Table(list(self.variables), list(undo_transform(self.schema.transform, values).T))
+        return Table(list(self.variables), list(self.schema.in_original_units(values).T))
 
     def _outliers_table(self, distances: Distances) -> Table:
         """Return the `outliers` table: each row's T² and Q, its flag, and the variable that contributes most."""

@@ -4,7 +4,7 @@ Each batch gives its part of the row tables, which is written at once, and `Scor
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -15,7 +15,6 @@ from dimred_cli.core.arrow import as_text, to_arrow
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.result import RowSink
 from dimred_cli.core.table import Table, avoid_reserved_names
-from dimred_cli.core.text import quoted
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.model.evaluation import AssociationColumns, Associations, Classified, Classifier
 from dimred_cli.model.model import Model, PcaModel
@@ -26,13 +25,14 @@ from dimred_cli.readers.tables import cast_passthrough
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.stats.column_moments import ColumnMoments
 from dimred_cli.stats.drift import DriftStatistics
-from dimred_cli.stats.rows import Rows, row_hashes, scrambled
+from dimred_cli.stats.rows import Rows, Term, positions_by_key, row_hashes, scrambled
 from dimred_cli.summary.preprocessing import Preprocessor
 from dimred_cli.summary.schema import Schema, forbidden_missing_error
-from dimred_cli.summary.statistics import add_both
+from dimred_cli.summary.statistics import ByKey, add_both
 
 # The number of rows that figures show.
 _SAMPLE_ROWS = 5_000
+_MAX_UNSEEN = 6
 # The square of a larger score could overflow.
 _LARGEST_SCORE = 1e150
 
@@ -69,12 +69,14 @@ class Sample:
     distances: Array | None = None
     plane: Array | None = None
     reconstructed: Array | None = None
+    # For each category of --one-hot, over all the scored rows: its total weight, and its weighted sums of those scores.
+    category_sums: ByKey[Term, Array] = field(default_factory=ByKey)
 
     def __add__(self, other: "Sample") -> "Sample":
         kept = _positions_of_lowest(np.concatenate([self.keys, other.keys]))
-        present = [field.name for field in fields(self) if isinstance(getattr(self, field.name), np.ndarray)]
+        present = [name for name, value in vars(self).items() if isinstance(value, np.ndarray)]
         merged = {name: np.concatenate([getattr(self, name), getattr(other, name)])[kept] for name in present}
-        return Sample(self.settings, **merged)
+        return Sample(self.settings, **merged, category_sums=self.category_sums + other.category_sums)
 
 
 class Sampler(NamedTuple):
@@ -94,25 +96,23 @@ class Sampler(NamedTuple):
         hashes = row_hashes(scores[positions, :1], np.array([self.seed], dtype=np.uint64))
         keys = scrambled(hashes + positions.astype(np.uint64))
         kept = _positions_of_lowest(keys)
+        shown = (self.wider.scores(rows.values) if self.wider else scores)[:, self.settings.axes]
+        category_sums = _category_sums(model.schema.categorical_variables, rows, shown)
         positions = positions[kept]
         rows = rows.at(positions)
         scores = scores[positions]
-        shown = (self.wider.scores(rows.values) if self.wider else scores)[:, self.settings.axes]
         labels = None
         if rows.classes is not None:
             labels = np.array([*rows.labels, ""], dtype=object)[rows.classes]
         names = None
         if self.identifier is not None:
             names = np.array(as_text(batch.texts[self.identifier]).take(to_arrow(positions)).to_pylist(), dtype=object)
+        sample = Sample(self.settings, keys[kept], shown[positions], labels, names, category_sums=category_sums)
         if not isinstance(model, PcaModel):
-            return Sample(self.settings, keys[kept], shown, labels, names)
+            return sample
         distances = model.distances(rows.values, scores) if model.has_limits else None
-        return Sample(
-            self.settings,
-            keys[kept],
-            shown,
-            labels,
-            names,
+        return replace(
+            sample,
             distances=np.column_stack([distances.t2, distances.q]) if distances else None,
             plane=rows.values[:, model.plane],
             reconstructed=model.reconstruct(scores[:, : model.projected_components], model.plane),
@@ -147,7 +147,7 @@ class ScoreStatistics:
     rows: int
     # The number of rows that were complete after imputation, and so got scores.
     scored: int
-    # The number of missing values in each variable.
+    # The number of missing values in each of the schema's variables.
     missing: Array
     # The reader's warnings about the first batch that had any.
     warnings: tuple[AnalysisWarning, ...]
@@ -158,6 +158,8 @@ class ScoreStatistics:
     column_moments: ColumnMoments | None
     associations: Associations | None = None
     drift_statistics: DriftStatistics | None = None
+    # The first few categories that the fit never saw, which were taken as missing values.
+    unseen_categories: tuple[Term, ...] = ()
     # The number of rows that --where dropped. It is set at the end of the pass.
     filtered_out: int = 0
 
@@ -173,6 +175,7 @@ class ScoreStatistics:
             add_both(self.column_moments, other.column_moments),
             add_both(self.associations, other.associations),
             add_both(self.drift_statistics, other.drift_statistics),
+            tuple(dict.fromkeys(self.unseen_categories + other.unseen_categories))[:_MAX_UNSEEN],
         )
 
 
@@ -193,7 +196,7 @@ class Scorer:
     sampler: Sampler | None = None
     # Whether to compute each variable's moments and value counts.
     describes: bool = False
-    # Whether the rows are other than the fitted ones, so that a covariate may have an unknown category.
+    # Whether the rows are other than the fitted ones, so that an unknown category may be an error.
     rows_are_new: bool = False
     association_columns: AssociationColumns | None = None
     checks_drift: bool = False
@@ -211,30 +214,35 @@ class Scorer:
         if self.association_columns:
             texts += self.association_columns.numeric_names
         computed = [*tables, "predictions"] if self.classifier else tables
-        request = self.schema.request(dict.fromkeys(texts), sum(map(self.model.values_per_row, computed)))
+        encoding = self.preprocessor.encoding
+        indicators = len(encoding.categories) if encoding and self._needs_values(tables) else 0
+        request = self.schema.request(dict.fromkeys(texts), indicators + sum(map(self.model.values_per_row, computed)))
         categories = self.association_columns.categorical_names if self.association_columns else []
         return replace(request, labels=tuple(dict.fromkeys((*request.labels, *categories))))
 
     def score(self, batch: Batch, tables: Sequence[str]) -> tuple[list[Table], ScoreStatistics]:
         """Return one batch's part of each of these row tables, and the batch's statistics.
 
-        Raise DataError for a missing value under --missing error, a covariate's unknown category, or a huge score.
+        Raise DataError for a missing value under --missing error, an unknown category, or a huge score.
         """
         model = self.model
         rows = self.schema.rows(batch)
         column_moments = ColumnMoments.of(rows, order=4, count_values=True) if self.describes else None
-        missing = np.zeros(len(model.variables), dtype=int)
-        if rows.has_missing:
-            if self.preprocessor.missing == "error" and (cell := self.schema.first_missing(batch)):
-                raise forbidden_missing_error(cell)
-            missing = np.isnan(self.schema.untransformed_values(batch)).sum(axis=0)
-        if self.rows_are_new and self.preprocessor.adjustment:
-            self._check_categories(batch, self.preprocessor.impute(rows))
-        rows, explained = self.preprocessor.transform(rows)
+        if self.preprocessor.missing == "error" and (cell := self.schema.first_missing(batch, rows)):
+            raise forbidden_missing_error(cell)
+        read, unseen = self.preprocessor.without_unseen(rows, self.schema, batch.place if self.rows_are_new else None)
+        missing = np.zeros(len(self.schema.variables), dtype=int)
+        if read.has_missing:
+            missing = np.isnan(self.schema.with_categories(self.schema.raw_values(batch), read.categories)).sum(axis=0)
+        if self._needs_values(tables):
+            rows = self.preprocessor.transform(read)
+            scores = model.scores(rows.values)
+        else:
+            rows = self.preprocessor.impute(read)
+            scores = self.preprocessor.project(read, model.center, model.basis)
         complete = rows.is_complete
-        scores = model.scores(rows.values)
         scores[~complete] = np.nan
-        self._check_size(batch, rows, complete & ~(np.abs(scores) < _LARGEST_SCORE).all(axis=1))
+        self._check_size(batch, read, complete & ~(np.abs(scores) < _LARGEST_SCORE).all(axis=1))
 
         outliers = None
         if self.counts_outliers and isinstance(model, PcaModel):
@@ -242,10 +250,12 @@ class Scorer:
         classified = None
         special_tables: dict[str, Table] = {}
         if self.classifier:
-            classified, special_tables = self.classifier.classify(rows, scores)
+            classified, special_tables = self.classifier.classify(read, scores)
         if model.scales and "scale-scores" in tables:
-            special_tables["scale-scores"] = model.scales.table(self.schema.untransformed_values(batch))
+            special_tables["scale-scores"] = model.scales.table(self.schema.answers(batch))
         if isinstance(model, PcaModel) and "reconstruction" in tables:
+            adjustment = self.preprocessor.adjustment
+            explained = adjustment.explained(rows) if adjustment else None
             special_tables["reconstruction"] = model.reconstruction(scores, explained)
         sample = self.sampler.sample(model, batch, rows, scores) if self.sampler else None
         associations = (
@@ -269,36 +279,27 @@ class Scorer:
             column_moments=column_moments,
             associations=associations,
             drift_statistics=drift_statistics,
+            unseen_categories=tuple(term for term in unseen if term[0] not in self.schema.covariates)[:_MAX_UNSEEN],
         )
         return [self._with_passthrough(batch, table) for table in results], statistics
 
-    def _check_categories(self, batch: Batch, rows: Rows) -> None:
-        """Raise DataError at the first complete row that has a category of a covariate which the fit never saw."""
-        assert rows.design is not None and self.preprocessor.adjustment
-        known = set(self.preprocessor.adjustment.terms)
-        new = {term: rows.design[:, at] == 1 for at, term in enumerate(rows.terms) if term not in known}
-        new |= {term: rows.strata == at for at, term in enumerate(rows.stratum_terms) if term not in known}
-        first_rows = [
-            (int(is_new.argmax()), term)
-            for term, has_term in new.items()
-            if (is_new := has_term & rows.is_complete).any()
-        ]
-        if first_rows:
-            row, (column, category) = min(first_rows)
-            cell = Cell(batch.place, row, column)
-            raise DataError(
-                f"{cell}: the model never saw the category {quoted(category)}, so it cannot remove its effect. "
-                "Fit the model again with such rows, or leave them out with --where."
-            )
+    def _needs_values(self, tables: Sequence[str]) -> bool:
+        """Return whether the preprocessed rows must be formed, with a column for each indicator.
+
+        If only scores are needed, it is quicker to look up the weights of each row's categories.
+        """
+        measures_rows = self.counts_outliers or self.sampler or self.checks_drift
+        return bool(not self.preprocessor.encoding or measures_rows or {"outliers", "contributions"} & set(tables))
 
     def _check_size(self, batch: Batch, rows: Rows, too_large: Array) -> None:
         """Raise DataError if `too_large` marks any row, naming the most extreme value of the first such row."""
         if too_large.any():
             row = int(too_large.argmax())
-            at = int(np.abs(self.model.standardized(rows.values[row])).argmax())
+            [values] = self.preprocessor.transform(rows.at(np.array([row]))).values
+            at = int(np.abs(self.model.standardized(values)).argmax())
             cell = Cell(batch.place, row, self.model.variables[at])
             raise DataError(
-                f"{cell}: {rows.values[row, at]:g} is too far from the fitted data to be scored. "
+                f"{cell}: {values[at]:g} is too far from the fitted data to be scored. "
                 "Correct it, or add --na if it means missing."
             )
 
@@ -336,6 +337,18 @@ def _score_batch(
     """Return one batch's encoded row tables and its statistics. Encoding is slow, so the workers do it too."""
     tables, statistics = scorer.score(batch, names)
     return [encode(table) for encode, table in zip(encoders, tables)], statistics
+
+
+def _category_sums(columns: Sequence[str], rows: Rows, scores: Array) -> ByKey[Term, Array]:
+    """Return for each category of these columns its complete rows' total weight, and their weighted sums of scores."""
+    sums: ByKey[Term, Array] = ByKey()
+    for column in columns:
+        codes, labels = rows.categories[column]
+        for code, positions in positions_by_key(np.where(rows.is_complete & (rows.each_weight > 0), codes, -1)):
+            if code >= 0:
+                weights = rows.each_weight[positions]
+                sums[column, labels[code]] = np.append(weights.sum(), weights @ scores[positions])
+    return sums
 
 
 def _positions_of_lowest(keys: Array) -> Array:

@@ -1,7 +1,7 @@
 """What a report says about the data, the tables that describe each variable, and the report of `summarize`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,9 @@ from dimred_cli.core.table import Scalar, Table
 from dimred_cli.core.text import counted, listing
 from dimred_cli.readers.source import Metadata
 from dimred_cli.stats.column_moments import ColumnMoments
+from dimred_cli.summary.labels import sorted_labels
 from dimred_cli.summary.matrix import Matrix
+from dimred_cli.summary.one_hot import OneHot, indicator_name
 from dimred_cli.summary.preprocessing import Preprocessor
 from dimred_cli.summary.published import PublishedMatrix
 from dimred_cli.summary.reading import MAX_NUMERIC_CLASSES
@@ -27,6 +29,7 @@ from dimred_cli.summary.transforms import TRANSFORMS
 # In a methods paragraph, these follow "missing values were".
 _TREATMENTS = {
     "mean": "replaced by variable means",
+    "half-min": "replaced by half of each variable's smallest value",
     "pairwise": "deleted pairwise (n is the smallest pair's)",
     "em": "handled in two stages: the analysis used covariances estimated by the EM algorithm (Dempster et al., 1977)",
 }
@@ -53,19 +56,32 @@ def describe_rows(
     analysed = "the scarcest pair has" if options.missing == "pairwise" else "analysed"
     variables = counted(len(schema.variables), "variable")
     if schema.transform:
-        variables += f" (after {schema.transform})" if schema.inputs else f" ({schema.transform} of each)"
+        is_of_each = not (schema.inputs or schema.transform_columns or schema.categorical_variables)
+        variables += f" ({schema.transform} of each)" if is_of_each else f" (after {schema.transform})"
     lines: list[str | Sentence] = [
         Sentence(f"Read {counted(columns.rows, noun)} from {{}}; {analysed} n = {size.n:,}.", [summary.name]),
         *filter_lines(schema.metadata, summary.filtered_out, noun),
         f"{variables}: {listing(schema.variables, 8)}.",
     ]
+    lines += _reversal_lines(schema)
+    if preprocessor and preprocessor.encoding:
+        lines.append(_encoding_line(preprocessor.encoding))
     if schema.excluded:
         lines.append(_exclusions_line(schema.excluded))
     if columns.missing.any():
         lines.append(_missing_line(summary, options))
+    if columns.without_covariates:
+        lacking = listing(schema.regressors, joiner="or")
+        lines.append(f"Left out {counted(columns.without_covariates, noun)} without {lacking}, which is never imputed.")
     if preprocessor and preprocessor.regression:
         spent = counted(preprocessor.regression.degrees_of_freedom, "degree")
-        lines.append(f"Regressed out: {listing(schema.covariates)}, which takes {spent} of freedom from n.")
+        cost = "" if options.command == "lda" else f", which takes {spent} of freedom from n"
+        lines.append(f"Regressed out: {listing(schema.covariates)}{cost}.")
+        if schema.protected:
+            lines.append(
+                f"The effect of {listing(schema.protected)} was protected. That makes its groups look more distinct "
+                "than they are, so do not test or classify them on these scores."
+            )
         if schema.numeric_covariates:
             slopes = listing(schema.numeric_covariates)
             lines.append(f"Only a slope was fitted for {slopes}; codes of batches need --categorical.")
@@ -129,9 +145,32 @@ def layout_lines(metadata: Metadata) -> list[str]:
 
 def matrix_in_words(matrix: Matrix) -> str:
     """Return what the analysed matrix holds, such as "Spearman correlations"."""
+    if matrix.standardize and matrix.covariance.blocks:
+        return "standardised variables and categories" if matrix.covariance.numeric_count else "standardised categories"
     if not matrix.standardize:
         return f"{matrix.scaling_name} covariances" if matrix.scaling_name else "covariances"
     return f"{matrix.correlation_name} correlations" if matrix.correlation_name else "correlations"
+
+
+def _reversal_lines(schema: Schema) -> list[str]:
+    """Return a line for each range of answers over which --reverse reversed some columns."""
+    by_range = defaultdict(list)
+    for name, low, high, _ in schema.reversals:
+        by_range[low, high].append(name)
+    return [
+        f"Reverse-scored as {low + high:g} - x, for answers from {low:g} to {high:g}: {listing(names, 12)}."
+        for (low, high), names in by_range.items()
+    ]
+
+
+def _encoding_line(encoding: OneHot) -> str:
+    """Return the line that says how many categories each column of --one-hot has, and which have no indicator."""
+    sizes = listing(f"{column} ({block.stop - block.start:,})" for column, block in encoding.blocks.items())
+    line = f"Each category of {sizes} is an indicator of its own"
+    if encoding.omitted:
+        omitted = listing(map(indicator_name, encoding.omitted))
+        line += f", except the commonest, which the others are compared with: {omitted}"
+    return f"{line}."
 
 
 def _exclusions_line(excluded: Mapping[str, str]) -> str:
@@ -146,12 +185,16 @@ def _missing_line(summary: Summary, options: Options) -> str:
     """Return the line that says how many values are missing, in which variables, and what was done about them."""
     columns = summary.columns
     incomplete = counted(columns.incomplete, "incomplete row")
-    blank = f"{counted(columns.blank, 'row')} with no values left out"
-    if options.missing == "mean":
-        outcome = "Each was replaced by its variable's mean" + (f", but {blank}" if columns.blank else "")
+    empty = columns.blank - columns.without_covariates
+    blank = f"{counted(empty, 'row')} with no values left out"
+    if options.imputes:
+        fill = "its variable's mean" if options.missing == "mean" else "half of its variable's smallest value"
+        if columns.missing[len(summary.schema.numeric_variables) :].any():
+            fill += ", or by the shares of its column's categories"
+        outcome = f"Each was replaced by {fill}" + (f", but {blank}" if empty else "")
     elif options.missing == "em":
         outcome = "EM used every answer, and a missing value is scored as its expected value"
-        outcome += f"; {blank}" if columns.blank else ""
+        outcome += f"; {blank}" if empty else ""
     elif options.missing == "pairwise":
         outcome = f"Each pair uses the rows that have both, and {incomplete} cannot be scored"
     else:
@@ -169,7 +212,7 @@ def _suits_polychoric(summary: Summary, options: Options) -> bool:
     """Return whether every variable looks like a rating scale, and the options would allow polychoric correlations."""
     if options.command in ("lda", "summarize") or options.correlation != "pearson":
         return False
-    if options.transform or options.covariates or options.missing in ("mean", "em"):
+    if options.transform or options.covariates or options.imputes or options.missing == "em":
         return False
     columns = summary.columns
     are_ratings = columns.is_rating.all() and (columns.high - columns.low).max() < 10
@@ -184,6 +227,10 @@ def _methods_sentence(summary: Summary, options: Options, size: SampleSize) -> s
     text = f"The data were {counted(size.n, 'observation')} of {counted(p, 'variable')}"
     if schema.metadata.where:
         text += f", selected by {listing(schema.metadata.where)}"
+    if schema.categorical_variables:
+        text += f", of which {listing(schema.categorical_variables, 20)} entered as indicators of categories"
+    if schema.reversals:
+        text += f", with {listing((reversal.column for reversal in schema.reversals), 20)} reverse-scored"
     if schema.transform:
         citations = ((step, TRANSFORMS[step.name].citation) for step in transform_steps(schema.transform))
         steps = (f"{step} ({citation})" if citation else str(step) for step, citation in citations)
@@ -194,6 +241,8 @@ def _methods_sentence(summary: Summary, options: Options, size: SampleSize) -> s
         text += f", those with the largest variance of {p + others:,}"
     if schema.covariates:
         text += f", as residuals of a regression on {listing(schema.covariates, 20)}"
+    if schema.protected:
+        text += f" that kept the effect of {listing(schema.protected, 20)}"
     if schema.weights:
         text += f", weighted by {schema.weights}"
     if columns.missing.any() and options.missing in _TREATMENTS:
@@ -201,7 +250,8 @@ def _methods_sentence(summary: Summary, options: Options, size: SampleSize) -> s
         text += f"; {f'{share:.1%}' if share >= 0.001 else 'under 0.1%'} of the values were missing, and were "
         text += _TREATMENTS[options.missing]
         if columns.blank:
-            text += f", and {counted(columns.blank, 'row')} with no values had been left out"
+            lack = "no values or a missing covariate" if columns.without_covariates else "no values"
+            text += f", and {counted(columns.blank, 'row')} with {lack} had been left out"
     elif size.dropped:
         text += f", after {counted(size.dropped, 'incomplete row')} had been left out"
     elif not columns.missing.any():
@@ -209,13 +259,28 @@ def _methods_sentence(summary: Summary, options: Options, size: SampleSize) -> s
     return f"{text}."
 
 
-def _descriptives_table(schema: Schema, columns: ColumnMoments) -> Table:
+def screening_table(name: str, schema: Schema, columns: ColumnMoments) -> Table:
+    """Return the `descriptives` or the `frequencies` table, in which each category of --one-hot is a variable."""
+    numeric = len(schema.numeric_variables)
+    variables = list(schema.numeric_variables)
+    indicators = []
+    for position, column in enumerate(schema.categorical_variables, numeric):
+        counts = columns.category_counts[column]
+        for label in sorted_labels(label for label in counts if counts[label]):
+            variables.append(indicator_name((column, label)))
+            indicators.append((position, counts[label]))
+    columns = columns.with_indicators(numeric, indicators)
+    if name == "frequencies":
+        return _frequencies_table(variables, columns)
+    return _descriptives_table(variables, columns, bool(schema.sampling_weights))
+
+
+def _descriptives_table(variables: Sequence[str], columns: ColumnMoments, sampling: bool) -> Table:
     """Return each variable's count, mean, deviation, extremes, skewness and kurtosis."""
-    sampling = bool(schema.sampling_weights)
     n, total = (columns.rows, columns.totals[0]) if sampling else (columns.weights, columns.totals[1])
     skewness, kurtosis = columns.skewness_and_kurtosis(sampling)
     return Table.of(
-        variable=list(schema.variables),
+        variable=list(variables),
         n=_whole_if_possible(n),
         missing=_whole_if_possible(total - n),
         mean=np.where(columns.rows > 0, columns.means, np.nan),
@@ -227,10 +292,10 @@ def _descriptives_table(schema: Schema, columns: ColumnMoments) -> Table:
     )
 
 
-def _frequencies_table(schema: Schema, columns: ColumnMoments) -> Table:
+def _frequencies_table(variables: Sequence[str], columns: ColumnMoments) -> Table:
     """Return the count of each value of each variable that has few distinct values."""
     assert columns.value_counts is not None
-    by_variable = zip(schema.variables, columns.value_counts)
+    by_variable = zip(variables, columns.value_counts)
     rows = [(name, *pair) for name, counts in by_variable for pair in sorted((counts or {}).items())]
     return Table.of(
         variable=[name for name, _, _ in rows],
@@ -243,9 +308,3 @@ def _whole_if_possible(values: Array) -> Array:
     """Return the values as integers if all of them are whole numbers."""
     are_whole = (values % 1 == 0) & (np.abs(values) < 2**53)
     return values.astype(int) if are_whole.all() else values
-
-
-SCREENING_TABLES: dict[str, Callable[[Schema, ColumnMoments], Table]] = {
-    "descriptives": _descriptives_table,
-    "frequencies": _frequencies_table,
-}

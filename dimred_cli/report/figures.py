@@ -10,7 +10,6 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.figures import Figure, HeatMap, Lines, OutlierMap, Points, Projection, Scree
-from dimred_cli.core.options import transform_steps
 from dimred_cli.core.result import Figures
 from dimred_cli.core.text import counted
 from dimred_cli.methods.rules import ScreeLines
@@ -18,12 +17,15 @@ from dimred_cli.model.evaluation import Associations
 from dimred_cli.model.model import LdaModel, Model, PcaModel
 from dimred_cli.model.scoring import Sample, ScoreStatistics
 from dimred_cli.stats.factor_solution import ItemAssignment
-from dimred_cli.summary.labels import as_numbers, positions_in, sorted_labels
+from dimred_cli.stats.rows import positions_in
+from dimred_cli.summary.labels import as_numbers, sorted_labels
+from dimred_cli.summary.one_hot import indicator_name
 
 _MAX_HEAT_MAP_ROWS = 50
 _MAX_HEAT_MAP_COLUMNS = 15
 _MAX_LINES = 5
 _MAX_ARROWS = 15
+_MAX_CATEGORIES = 25
 # A numeric target with more distinct values than this is shown on a colour scale, and not as classes.
 _MAX_CODES = 12
 
@@ -177,7 +179,15 @@ def _scores_figure(model: Model, sample: Sample, axis_labels: list[str], note: s
     if isinstance(model, LdaModel):
         centres = model.centroids[:, sample.settings.axes]
         centroids = {names.get(key, key): centre for key, centre in zip(model.class_keys, centres)}
-    points = Points(sample.scores, axis_labels, note, model.schema.target or "", centroids=centroids)
+    means = {indicator_name(category): (sums[0], sums[1:] / sums[0]) for category, sums in sample.category_sums.items()}
+    # A category's weight times its squared distance from the origin is its part of the plotted variance.
+    shown = sorted(means, key=lambda name: (-means[name][0] * (means[name][1] ** 2).sum(), name))[:_MAX_CATEGORIES]
+    if len(shown) < len(means):
+        note = f"{note} Categories: the {len(shown)} strongest of {len(means):,}.".strip()
+    categories = {name: means[name][1] for name in sorted(shown)}
+    points = Points(
+        sample.scores, axis_labels, note, model.schema.target or "", centroids=centroids, categories=categories
+    )
     if sample.settings.labels_points and sample.names is not None:
         points = replace(points, names=[(name or "").strip() for name in sample.names.tolist()])
     if sample.labels is None:
@@ -201,12 +211,13 @@ def _is_continuous(distinct_values: Array) -> bool:
 
 
 def _biplot(model: Model, scores_figure: Callable[[], Points], loadings: Array) -> Points:
-    """Return the plot of scores with an arrow for each of the strongest variables."""
+    """Return the plot of scores with an arrow for each of the strongest numeric variables."""
     points = scores_figure()
     note = points.note
-    shown = strongest_rows(loadings, _MAX_ARROWS)
-    if len(shown) < len(model.variables):
-        note = f"{note} Arrows: the {len(shown)} strongest of {len(model.variables):,} variables.".strip()
+    numeric = len(model.schema.numeric_variables)
+    shown = strongest_rows(loadings[:numeric], _MAX_ARROWS)
+    if len(shown) < numeric:
+        note = f"{note} Arrows: the {len(shown)} strongest of {numeric:,} variables.".strip()
     return replace(points, note=note, arrows={model.variables[at]: loadings[at] for at in shown})
 
 
@@ -249,6 +260,8 @@ def _projection(model: PcaModel, sample: Sample, note: str) -> Projection:
 
 def _transformed_name(variable: str, model: Model) -> str:
     """Return a variable's name inside its transforms, such as log1p(cpm(x)), plus ", adjusted" after covariates."""
-    for step in transform_steps(model.schema.transform):
-        variable = f"{step.name}({variable})"
-    return f"{variable}, adjusted" if model.preprocessor.adjustment else variable
+    name = variable
+    for step, chosen in model.schema.steps:
+        if variable in (chosen or model.schema.columns):
+            name = f"{step.name}({name})"
+    return f"{name}, adjusted" if model.preprocessor.adjustment else name

@@ -14,15 +14,18 @@ from dimred_cli.core.options import Options
 from dimred_cli.core.result import Result, Statistics
 from dimred_cli.core.table import Table
 from dimred_cli.core.text import counted, listing
-from dimred_cli.core.warnings import AnalysisWarning, Finding, Setting, as_flags
+from dimred_cli.core.warnings import AnalysisWarning, Finding, Setting, as_flags, selecting
 from dimred_cli.readers import source
 from dimred_cli.report.data import filter_lines
 from dimred_cli.summary.distinct import NumberCounts, TextCounts
 from dimred_cli.summary.identifiers import ROLES
+from dimred_cli.summary.roles import CATEGORY_REASONS
 from dimred_cli.summary.schema import TOO_MANY_MISSING, Schema
 
 # Beyond this many columns, consecutive ones with the same role share a line of the report.
 _MAX_SINGLE_LINES = 200
+# --one-hot is suggested for a column of text with up to this many values.
+_MAX_SUGGESTED_CATEGORIES = 30
 _ROLE_BY_REASON = {
     **ROLES,
     **{"the target": "target", "weights": "weight", "constant": "constant", "--where": "constant"},
@@ -71,11 +74,17 @@ def report_inspection(
         advice.append(f"No flag is suggested for [{unsolved[0]}], whose message gives the choices.")
     if suggested:
         advice += ["Add these to any fit, unless a finding is mistaken:", Flags(as_flags(suggested))]
+    one_hot = as_flags(selecting("one_hot", _category_columns(findings, lines, rows)))
+    categories: list[Block] = [
+        "These columns have few values. For pca, lda or select-k to analyse them, add:",
+        Flags(one_hot),
+    ]
     doubts: list[Block] = list(map(_finding_line, findings))
     report = [
         Section("Inspection", layout),
         Section("Columns", [_report_table(lines, max_distinct)]),
         Section("Findings", doubts or ["None."]),
+        *([Section("Categories", categories)] if one_hot else []),
         Section("Suggested flags", advice),
     ]
     summary: Statistics = {
@@ -84,12 +93,26 @@ def report_inspection(
         "n_columns": len(lines),
         "n_findings": len(findings),
         "suggested_flags": as_flags(suggested),
+        "suggested_one_hot": one_hot,
     }
     tables = {"columns": partial(_columns_table, lines), "findings": partial(_findings_table, findings)}
     methods = f"The table has {size}."
     return Result(
         summary, tables, report, methods=methods, model_text=partial(settings_text, options, findings, suggested)
     )
+
+
+def _category_columns(findings: Sequence[Finding], lines: Sequence[ColumnDescription], rows: int) -> list[str]:
+    """Return the columns that were left out as text, have a few values that recur, and need no other remedy."""
+    with_remedy = {name for finding in findings if finding.remedy for name in finding.columns}
+    return [
+        line.column
+        for line in lines
+        if line.reason in CATEGORY_REASONS
+        and line.role != "time"
+        and line.column not in with_remedy
+        and 2 <= (line.distinct or 0) <= min(_MAX_SUGGESTED_CATEGORIES, (rows - (line.missing or 0)) / 2)
+    ]
 
 
 def _suggested_settings(findings: Sequence[Finding]) -> list[Setting]:
@@ -115,7 +138,9 @@ def describe_columns(
     for position, column in enumerate(schema.metadata.columns, 1):
         name = column.name
         reason = "numbers" if name in variables else schema.excluded.get(name, "a list, whose elements follow")
-        if name in variables and column.value_labels:
+        if name in schema.categorical_variables:
+            reason = "categories"
+        elif name in variables and column.value_labels:
             reason = f"codes for {listing((label for _, label in column.value_labels), 3)}"
         role = "variable" if name in variables else _role_of(column, reason)
         if column.kind == "empty":

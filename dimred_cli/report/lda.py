@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.compatibility import cross_validation_flags
 from dimred_cli.core.document import (
     Block,
     Cell,
@@ -136,7 +135,7 @@ def _preprocessing_sentences(fit: LdaFit) -> list[str]:
     """Return a sentence for each step before the axes were found: selection, reduction by PCA and shrinkage."""
     discriminant = fit.discriminant
     steps = []
-    if fit.selection.top:
+    if fit.options.top:
         read = counted(len(fit.selection.candidates), "variable")
         steps.append(f"Selection by largest variance kept {fit.selection.offered:,} of {read}.")
     if fit.options.stepwise:
@@ -247,7 +246,7 @@ def _classification_blocks(
 ) -> list[Block]:
     """Return the accuracy, a baseline and a confusion table, or only advice and the baseline without `classified`."""
     baseline = f"Always naming the largest class would be right for {fit.largest_class_share:.1%}."
-    advice = f"{cross_validation_flags(fit.model.preprocessor.missing)} estimates the accuracy on new rows."
+    advice = "--cv 10 estimates the accuracy on new rows."
     if classified is None:
         return [f"Not measured: {advice} {baseline}"]
     training = f"Training accuracy: {classified.confusion.accuracy:.1%}, which is optimistic: the fit saw these rows."

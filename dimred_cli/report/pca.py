@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import numpy as np
+
 from dimred_cli.core.document import (
     Cell,
     Column,
@@ -92,8 +94,16 @@ def _component_names(fit: PcaFit) -> list[str]:
 
 
 def _notes_on_fit(fit: PcaFit) -> list[str]:
-    """Return a sentence for each way in which the fit is unusual: it is robust, truncated or not of full rank."""
+    """Return the report's sentences on how the fit differs from plain PCA: categories, ROBPCA, truncation or rank."""
     notes = []
+    covariance = fit.matrix.covariance
+    if covariance.blocks and fit.matrix.standardize and covariance.numeric_count:
+        notes.append(f"This is factor analysis of mixed data, in {counted(covariance.dimensions, 'dimension')}.")
+    elif covariance.blocks and fit.matrix.standardize:
+        notes.append(
+            f"This is multiple correspondence analysis, in {counted(covariance.dimensions, 'dimension')}. For its "
+            f"usual eigenvalues, divide these by {len(covariance.blocks):,}."
+        )
     if fit.options.robust:
         n = fit.matrix.covariance.n
         notes.append(f"The fit is robust (ROBPCA): its subspace rests on the {n:,.0f} rows that lie near it.")
@@ -143,6 +153,13 @@ def _methods_paragraph(fit: PcaFit, data: DataDescription) -> str:
         data.sentence,
         f"Principal components (Hotelling, 1933) were extracted from their {matrix_in_words(fit.matrix)}, unrotated.",
     ]
+    if fit.matrix.covariance.blocks and fit.matrix.standardize:
+        method = (
+            "factor analysis of mixed data"
+            if fit.matrix.covariance.numeric_count
+            else "multiple correspondence analysis"
+        )
+        sentences.append(f"Each indicator was scaled to a variance of 1 minus its share, as in {method} (Pagès, 2004).")
     if fit.leading:
         sentences.append("They were computed by randomised block Krylov iteration (Musco & Musco, 2015).")
     if fit.options.robust:
@@ -177,6 +194,12 @@ def _communalities_table(fit: PcaFit) -> Table:
     return Table.of(variable=list(fit.matrix.variables), communality=fit.communalities)
 
 
+def _variable_contributions_table(fit: PcaFit) -> Table:
+    """Return each input column's share of each component."""
+    shares = fit.column_contributions
+    return Table.of_matrix("variable", list(shares), _component_names(fit), np.array(list(shares.values())))
+
+
 def _covariance_table(fit: PcaFit) -> Table:
     """Return the matrix that was analysed, which holds correlations if the variables were standardised."""
     matrix = fit.matrix
@@ -199,6 +222,7 @@ _TABLES = {
     "loadings": _loadings_table,
     "correlations": _correlations_table,
     "communalities": _communalities_table,
+    "variable-contributions": _variable_contributions_table,
     "covariance": _covariance_table,
 }
 _FIGURES: FigureMakers[PcaFit] = {"scree": _scree_figure, "loadings": _loadings_figure}

@@ -1,6 +1,8 @@
 """The moments of each variable by itself, over the rows that have a value of it (Pébay 2008)."""
 
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -33,6 +35,8 @@ class ColumnMoments:
     low: Array
     high: Array
     value_counts: tuple[ValueCounts, ...] | None = None
+    # Along with the value counts, the total weight of each category of each categorical column.
+    category_counts: dict[str, dict[str, float]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, rows: Rows, order: int = 2, count_values: bool = False) -> "ColumnMoments":
@@ -62,8 +66,14 @@ class ColumnMoments:
                 for sums in central_sums:
                     product = product * deviations
                     sums[slab] = weight @ product
-        value_counts = _count_values(rows) if count_values else None
-        return cls(counts[0], counts[1], counts[2], totals, means, central_sums, low, high, value_counts)
+        moments = cls(counts[0], counts[1], counts[2], totals, means, central_sums, low, high)
+        if not count_values:
+            return moments
+        category_counts = {
+            name: dict(zip(labels, np.bincount(codes + 1, weight, len(labels) + 1)[1:].tolist()))
+            for name, (codes, labels) in rows.categories.items()
+        }
+        return replace(moments, value_counts=_count_values(rows), category_counts=category_counts)
 
     def __add__(self, other: "ColumnMoments") -> "ColumnMoments":
         """Return the moments of both sets of rows, by moving the central sums of each to the common mean."""
@@ -85,6 +95,10 @@ class ColumnMoments:
             low=np.fmin(self.low, other.low),
             high=np.fmax(self.high, other.high),
             value_counts=value_counts,
+            category_counts={
+                name: dict(Counter(self.category_counts.get(name)) + Counter(other.category_counts.get(name)))
+                for name in self.category_counts | other.category_counts
+            },
         )
 
     def _sums_about(self, centre: Array, order: int) -> Array:
@@ -119,6 +133,33 @@ class ColumnMoments:
             high=select(self.high, np.nan),
             value_counts=value_counts,
         )
+
+    def with_indicators(self, numeric: int, indicators: Sequence[tuple[int, float]]) -> "ColumnMoments":
+        """Return the moments of the first `numeric` variables, followed by those of some indicators, to order 4.
+
+        Each indicator is given by the position of its categorical variable, and the total weight of its category.
+        """
+        own = self.subset(np.array([*range(numeric), *(position for position, _ in indicators)], dtype=int))
+        ones = np.array([weight for _, weight in indicators])
+        zeros = own.weights[numeric:] - ones
+        shares = own.means[numeric:] = ones / (ones + zeros)
+        own.central_sums[:, numeric:] = [
+            ones * (1 - shares) ** order + zeros * (-shares) ** order for order in (2, 3, 4)
+        ]
+        own.low[numeric:] = 0
+        own.high[numeric:] = 1
+        assert own.value_counts is not None
+        counts = ({0.0: zero, 1.0: one} for zero, one in zip(zeros, ones))
+        return replace(own, value_counts=(*own.value_counts[:numeric], *counts))
+
+    def filled(self, fill: Array) -> "ColumnMoments":
+        """Return the means and the sums of squares with these values in place of the missing ones."""
+        rows, weight, squared_weights = (np.full(len(fill), total) for total in self.totals)
+        shift = fill - self.means
+        missing_share = 1 - self.weights / safe_divisors(weight)
+        squares = self.squares + self.weights * missing_share * shift**2
+        means = self.means + missing_share * shift
+        return ColumnMoments(rows, weight, squared_weights, self.totals, means, squares[None], self.low, self.high)
 
     @property
     def squares(self) -> Array:

@@ -4,7 +4,7 @@ Eigenvalues are in descending order. Parallel analysis draws Wishart matrices in
 does not grow with the number of rows n.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,7 +13,8 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.stats.linalg import ROUNDING
-from dimred_cli.stats.scatter import Covariance
+from dimred_cli.stats.null_categories import NullCategories
+from dimred_cli.stats.scatter import Covariance, safe_divisors
 
 # A drop in the eigenvalues is compared with this many later steps. That many steps of a smooth spectrum seldom add up
 # to less than a single one, and that many steps of noise are still small.
@@ -91,22 +92,37 @@ def empirical_kaiser_line(values: Array, n: float, p: int) -> Array:
     return (mean_left * (1 + np.sqrt(p / n)) ** 2).clip(1)
 
 
-def average_partials(correlation: Array, loadings: Array) -> Array:
+def average_partials(correlation: Array, loadings: Array, blocks: Collection[slice] = ()) -> Array:
     """Return Velicer's (1976) mean squared partial correlation, after removing 0, 1, 2... of the p × k loadings.
 
-    The result ends early, before the first component whose removal would leave a variable no variance.
+    The indicators in each of `blocks` are first turned into uncorrelated dimensions, and pairs within a block do not
+    count. The result ends early, before the first component whose removal would leave a dimension no variance.
     """
-    p = len(correlation)
+    dimensions = len(correlation) - len(blocks)
+    sizes = np.array([block.stop - block.start - 1 for block in blocks])
+    pairs = dimensions * (dimensions - 1) - (sizes * (sizes - 1)).sum()
     remaining = correlation.copy()
     means = []
-    for column in [np.zeros(p), *loadings.T]:
+    for column in [np.zeros(len(correlation)), *loadings.T]:
         remaining -= np.outer(column, column)
-        if np.diag(remaining).min() < 1e-10:
+        covariances = _in_principal_axes(remaining, blocks) if blocks else remaining
+        if np.diag(covariances).min() < 1e-10:
             break
-        precisions = 1 / np.diag(remaining)
-        off_diagonal_squares = precisions @ remaining**2 @ precisions - p
-        means.append(max(0, off_diagonal_squares) / (p * (p - 1)))
+        precisions = 1 / np.diag(covariances)
+        off_diagonal_squares = precisions @ covariances**2 @ precisions - dimensions
+        means.append(max(0, off_diagonal_squares) / pairs)
     return np.array(means)
+
+
+def _in_principal_axes(covariances: Array, blocks: Collection[slice]) -> Array:
+    """Return the covariances with each block's L indicators replaced by their own L − 1 principal components."""
+    rotated = covariances.copy()
+    for block in blocks:
+        _, axes = np.linalg.eigh(covariances[block, block])
+        rotated[block] = axes.T @ rotated[block]
+        rotated[:, block] = rotated[:, block] @ axes
+    kept = np.delete(np.arange(len(rotated)), [block.start for block in blocks])
+    return rotated[np.ix_(kept, kept)]
 
 
 def gavish_donoho_threshold(values: Array, n: float, p: int) -> float:
@@ -155,18 +171,26 @@ def parallel_analysis(
     rows than variables. If `draws` is None, as many are made as take about a second, from 20 to 200. The result is the
     same with any `parallel_map`, or none.
     """
-    p = covariance.size
+    p = covariance.dimensions
     if reduced and round(covariance.n) <= p:
         raise Unavailable("Squared multiple correlations need more rows than variables. Use the parallel rule.")
     # These are sorted, so that the order of the columns does not change the draws.
-    deviations = None if standardize else np.sort(covariance.deviations)
+    blocks = sorted(covariance.blocks.values(), key=lambda block: sorted(covariance.means[block].round(9)))
+    categories = NullCategories(tuple(np.sort(covariance.means[block]) for block in blocks), covariance.n)
+    deviations = None
+    if not standardize:
+        own = (np.linalg.eigvalsh(covariance.scatter.matrix[block, block])[1:].clip(0) ** 0.5 for block in blocks)
+        deviations = np.concatenate([*own, np.sort(covariance.deviations[: covariance.numeric_count])])
     inflation = None if covariance.inflation is None else np.sort(covariance.inflation)
-    model = _NullModel(p, covariance.n, covariance.heavy_shares, deviations, inflation, reduced)
+    model = _NullModel(
+        p, covariance.n, covariance.heavy_shares, deviations, inflation, reduced, categories if blocks else None
+    )
 
     draw = model.exact
     cost = model.rank * p * (model.rank + 100)
     if reduced:
         cost *= 2
+    cost += 50 * categories.shuffled_rows * len(blocks) ** 2
     if not draws and cost * _MAX_DRAWS > _MAX_COST and model.allows_tridiagonal:
         draw = model.approximate
         cost = 50 * model.rank**2
@@ -238,6 +262,8 @@ class _NullModel:
     inflation: Array | None  # p: how much categorising each variable inflates the error of its correlations
     # A reduced matrix has squared multiple correlations on its diagonal.
     reduced: bool
+    # The categorical columns whose dimensions are the leading variables.
+    categories: NullCategories | None = None
 
     @property
     def df(self) -> int:
@@ -253,15 +279,19 @@ class _NullModel:
     def allows_tridiagonal(self) -> bool:
         """Whether `approximate` applies: to unreduced Pearson correlations of rank ≥ 20, without heavy rows."""
         is_plain = self.deviations is None and self.inflation is None and self.heavy_shares is None
-        return self.rank >= 20 and is_plain and not self.reduced
+        return self.rank >= 20 and is_plain and not self.reduced and not self.categories
 
     def exact(self, batches: Sequence[_DrawBatch]) -> Array:
         """Return a row of eigenvalues for each draw, by decomposing the drawn matrices."""
         roots = np.concatenate(
             [null_scatter_roots(batch.random, batch.draws, self.p, self.n, self.heavy_shares) for batch in batches]
         )
+        if self.categories:
+            for root, random in zip(roots, (batch.random for batch in batches for _ in range(batch.draws))):
+                self.categories.impose(root, random)
+            roots[:, :, : self.categories.dimensions] *= np.sqrt(self.df)
         if self.deviations is None:
-            roots /= np.sqrt(np.einsum("nij,nij->nj", roots, roots))[:, None]
+            roots /= safe_divisors(np.sqrt(np.einsum("nij,nij->nj", roots, roots)))[:, None]
         else:
             roots *= self.deviations / np.sqrt(self.df)
         if self.inflation is None and not self.reduced:

@@ -1,6 +1,6 @@
 """Test errors for one fold of cross-validation, at k = 0, 1, 2... Means, scales and axes come from the training set."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -35,11 +35,14 @@ class _Components(NamedTuple):
         return self.axes / self.scale[:, None]
 
 
-def reconstruction_errors(training: Moments, test: Moments, scaling: ScaleFunction, max_k: int) -> Array:
+def reconstruction_errors(
+    training: Moments, test: Moments, scaling: ScaleFunction, max_k: int, blocks: Collection[slice] = ()
+) -> Array:
     """Return two rows of squared errors, with a column for each k from 0 to `max_k` or the rank.
 
     The first is of the projection, E = X − XWW′. The second is of predicting each value from the rest of its row
-    (Bro and others 2008), which divides column j of E by 1 − (WW′)ⱼⱼ.
+    (Bro and others 2008), which divides column j of E by 1 − (WW′)ⱼⱼ. The indicators in each of `blocks` would give
+    each other away, so they are predicted together, which multiplies their columns by (I − WW′)⁻¹ of that block.
     """
     components = _Components.of(training.covariance(), scaling, max_k)
     residuals = test.about(training.mean).root / components.scale
@@ -47,14 +50,28 @@ def reconstruction_errors(training: Moments, test: Moments, scaling: ScaleFuncti
     one_minus_leverage = np.ones(training.size)
     total = (residuals**2).sum()
     errors = [(total, total)]
-    for score, axis in zip(scores.T, components.axes.T):
+    for k, (score, axis) in enumerate(zip(scores.T, components.axes.T), 1):
         residuals -= np.outer(score, axis)
         one_minus_leverage -= axis**2
         squares = np.einsum("ij,ij->j", residuals, residuals)
         # A variable that is a component by itself cannot be predicted from the others.
-        prediction_error = (squares / one_minus_leverage**2).sum() if one_minus_leverage.min() > 1e-12 else np.inf
-        errors.append((squares.sum(), prediction_error))
+        predicted = np.where(one_minus_leverage > 1e-12, squares / one_minus_leverage.clip(1e-12) ** 2, np.inf)
+        for block in blocks:
+            predicted[block] = _block_errors(residuals[:, block], components.axes[block, :k])
+        errors.append((squares.sum(), predicted.sum()))
     return np.array(errors).T
+
+
+def _block_errors(residuals: Array, axes: Array) -> Array | float:
+    """Return the sums of squares of the columns of E(I − WW′)⁻¹, or infinity if that inverse does not exist."""
+    # The inverse differs from I only within the span of W.
+    span, triangle = np.linalg.qr(axes)
+    leverages, rotation = np.linalg.eigh(triangle @ triangle.T)
+    if 1 - leverages[-1] <= 1e-12:
+        return np.inf
+    directions = span @ rotation
+    errors = residuals + (residuals @ directions * (leverages / (1 - leverages))) @ directions.T
+    return (errors**2).sum(axis=0)
 
 
 def regression_errors(training: Moments, test: Moments, scaling: ScaleFunction, max_k: int) -> Array:
@@ -98,10 +115,12 @@ class NestedClassifier(NamedTuple):
         centres = (training.means - training.mean) @ basis
         return cls(training.labels, training.mean, basis, centres, np.log(training.counts / training.n))
 
-    def misclassified_weights(self, values: Array, classes: Array, weights: Array) -> Array:
-        """Return the weight misclassified with 0, 1, 2... principal components. `classes` are positions in `labels`."""
-        scores = (values - self.mean) @ self.basis
-        discriminants = np.tile(self.log_priors, (len(values), 1))
+    def misclassified_weights(self, scores: Array, classes: Array, weights: Array) -> Array:
+        """Return the weight misclassified with 0, 1, 2... principal components.
+
+        The `scores` are (x − mean)·basis, and the `classes` are positions in `labels`.
+        """
+        discriminants = np.tile(self.log_priors, (len(scores), 1))
         errors = [weights @ (discriminants.argmax(axis=1) != classes)]
         for score, centres in zip(scores.T, self.centres.T):
             discriminants += np.outer(score, centres) - centres**2 / 2

@@ -5,14 +5,14 @@ diagonal target T.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.stats.linalg import RANK_TOLERANCE, dependent_variables
+from dimred_cli.stats.linalg import RANK_TOLERANCE, involved
 from dimred_cli.stats.moments import Moments, is_constant
 from dimred_cli.stats.scatter import Scatter, safe_divisors
 
@@ -20,6 +20,8 @@ from dimred_cli.stats.scatter import Scatter, safe_divisors
 # which is slower.
 _MAX_GRAM_CONDITION = 1e7
 _MAX_CONDITION = 1e22
+# If removing a row leaves under this share of a sum of squares, what is left is rounding.
+_NOTHING_REMAINS = 1e-10
 
 
 class ShrinkageTarget(NamedTuple):
@@ -46,12 +48,10 @@ class SingularCause(Enum):
     SEPARATOR = auto()
     # There are more variables than the number of rows minus the number of classes.
     TOO_WIDE = auto()
-    # Within classes, some variables are combinations of each other.
+    # Some combination of the variables varies between the classes, but not within them.
     DEPENDENT = auto()
     # The shrinkage is lost in rounding.
     FAINT_SHRINKAGE = auto()
-    # Leaving out one row leaves some direction without variance.
-    ONE_ROW = auto()
 
 
 class SingularScatter(Exception):
@@ -72,6 +72,19 @@ class DiscriminantAxes(NamedTuple):
     eigenvalues: Array  # k, descending
     coefficients: Array  # p × k, scaled so that scores have variance 1 within classes
     shrinkage: float
+    # The number of directions in which the rows vary, and the positions of the variables that make up any others.
+    dimensions: int
+    redundant: Array
+
+
+class _Whitening(NamedTuple):
+    """The inverse root of a shrunken scatter diag(u)·M·diag(u). Taking out the units keeps small variables exact."""
+
+    units: Array  # p
+    # A function that multiplies columns by M^(−1/2), which is taken on the directions in which the rows vary.
+    times: Callable[[Array], Array]
+    # The other directions, as orthonormal columns.
+    null_space: Array
 
 
 def discriminant_axes(moments: Moments, shrinkage: float | str | None, toward: str) -> DiscriminantAxes:
@@ -79,7 +92,7 @@ def discriminant_axes(moments: Moments, shrinkage: float | str | None, toward: s
 
     Sb and Sw are the scatters between and within classes. A `shrinkage` γ, which may be "auto", replaces Sw by
     (1 − γ)·Sw + γ·T, where `toward` names T. Once Sw is whitened, the axes are the singular vectors of the class means.
-    Raise `SingularScatter` if Sw, after any shrinkage, cannot be inverted.
+    A direction in which no row varies is left out. Raise `SingularScatter` if the shrunken Sw is still singular.
     """
     classes = len(moments.labels)
     df = moments.n - classes
@@ -95,7 +108,7 @@ def discriminant_axes(moments: Moments, shrinkage: float | str | None, toward: s
     if gamma == 0 and moments.size > moments.rows - classes:
         raise SingularScatter(SingularCause.TOO_WIDE)
 
-    units, whiten = _whitening(moments.within, gamma, target)
+    units, whiten, null_space = _whitening(moments, gamma, target)
     left, singular_values, _ = np.linalg.svd(whiten((moments.between_root / units).T), full_matrices=False)
     eigenvalues = singular_values[: classes - 1] ** 2
     # Class means can agree, or lie on a line, only to the precision at which they are stored.
@@ -103,7 +116,9 @@ def discriminant_axes(moments: Moments, shrinkage: float | str | None, toward: s
     negligible = max(RANK_TOLERANCE * eigenvalues.max(initial=0), moments.n * (rounding_errors**2).sum(), 1e-28)
     rank = int((eigenvalues > negligible).sum())
     coefficients = whiten(left[:, :rank]) / units[:, None] * np.sqrt(df)
-    return DiscriminantAxes(eigenvalues[:rank], coefficients, gamma)
+    return DiscriminantAxes(
+        eigenvalues[:rank], coefficients, gamma, moments.size - null_space.shape[1], involved(null_space)
+    )
 
 
 def constant_within_classes(moments: Moments) -> Array:
@@ -143,7 +158,7 @@ def classification_functions(moments: Moments, priors: Array, gamma: float, towa
 
     Σ is the pooled covariance, with the divisor n − g, after any shrinkage γ. A prior of 0 has the constant −∞.
     """
-    units, whiten = _whitening(moments.within, gamma, TARGETS[toward].diagonal(moments.within.diagonal))
+    units, whiten, _ = _whitening(moments, gamma, TARGETS[toward].diagonal(moments.within.diagonal))
     df = moments.n - len(moments.labels)
     whitened = whiten((moments.means / units).T)
     with np.errstate(divide="ignore"):
@@ -155,53 +170,77 @@ def classification_functions(moments: Moments, priors: Array, gamma: float, towa
 class LeaveOneOut:
     """Classification as if refitted without each row (Lachenbruch and Mickey 1968), for plain LDA on every axis."""
 
-    mean: Array  # p
+    moments: Moments
     whitener: Array  # p × p, which makes the within-class scatter I
-    centres: Array  # g × p, whitened
-    counts: Array  # g
     priors: Array | None  # g, or None for priors in proportion to the remaining rows
 
     @classmethod
     def of(cls, moments: Moments, priors: Array | None) -> "LeaveOneOut":
         """Return the classifier for the rows of these moments. Raise `SingularScatter` if Sw cannot be inverted."""
-        units, whiten = _whitening(moments.within, gamma=0, target=np.zeros(moments.size))
-        whitener = whiten(np.eye(moments.size)) / units[:, None]
-        return cls(moments.mean, whitener, (moments.means - moments.mean) @ whitener, moments.counts, priors)
+        return cls(moments, _whitener(moments)[0], priors)
 
-    def __call__(self, values: Array, classes: Array) -> Array:
-        """Return the n × g posteriors of n × p fitted rows. `classes` are positions in the moments' labels.
+    def __call__(self, values: Array, classes: Array) -> tuple[Array, dict[int, bool]]:
+        """Return the n × g posteriors of n × p fitted rows, and the variables that some of their fits had to leave out.
 
-        Removing a row that lies e from the mean of its class of m rows takes c·ee′ from the scatter, with c = m/(m −
-        1). By Sherman and Morrison's (1950) formula, a squared distance d′d then becomes d′d + c·(e′d)²/(1 − c·e′e).
-        Raise `SingularScatter` if the scatter is singular without one of the rows.
+        `classes` are positions in the moments' labels. Removing a row that lies e from the mean of its class of m rows
+        takes c·ee′ from the scatter, with c = m/(m − 1). By Sherman and Morrison's (1950) formula, a squared distance
+        d′d then becomes d′d + c·(e′d)²/(1 − c·e′e). Where that divisor is 0, the other rows are fitted anew, which
+        raises `SingularScatter` if the direction still separates their classes.
         """
-        points = (values - self.mean) @ self.whitener
-        offsets = points - self.centres[classes]
+        counts = self.moments.counts
+        centres = (self.moments.means - self.moments.mean) @ self.whitener
+        points = (values - self.moments.mean) @ self.whitener
+        offsets = points - centres[classes]
         own_squares = (offsets**2).sum(axis=1)
-        class_sizes = self.counts[classes]
+        class_sizes = counts[classes]
         alone = class_sizes == 1
         c = np.where(alone, 0, class_sizes / (class_sizes - 1).clip(1))
         remaining = 1 - c * own_squares
-        if (remaining < 1e-10).any():
-            raise SingularScatter(SingularCause.ONE_ROW)
+        is_singular = remaining < _NOTHING_REMAINS
+        remaining[is_singular] = 1
 
-        squares = (points**2).sum(axis=1, keepdims=True) + relative_distances(points, self.centres)
-        along = (offsets * points).sum(axis=1, keepdims=True) - offsets @ self.centres.T
+        squares = (points**2).sum(axis=1, keepdims=True) + relative_distances(points, centres)
+        along = (offsets * points).sum(axis=1, keepdims=True) - offsets @ centres.T
         # Removing a row moves the mean of its own class away from it, so that d = c·e.
         own = (np.arange(len(values)), classes)
         squares[own] = c**2 * own_squares
         along[own] = c * own_squares
         distances = squares + (c / remaining)[:, None] * along**2
+        degenerate: dict[int, bool] = {}
+        for row in np.flatnonzero(is_singular):
+            distances[row], own_degenerate = self._distances_without(values[row], classes[row])
+            degenerate |= own_degenerate
 
         # Removing the only row of a class removes the class too, and so costs no degree of freedom.
-        df = self.counts.sum() - len(self.counts) - 1 + alone.astype(int)
+        df = counts.sum() - len(counts) - 1 + alone.astype(int)
         if self.priors is None:
-            priors = np.tile(self.counts, (len(values), 1))
+            priors = np.tile(counts, (len(values), 1))
             priors[own] -= 1
         else:
             priors = np.tile(self.priors, (len(values), 1))
             priors[alone, classes[alone]] = 0
-        return posteriors(df[:, None] * distances, priors)
+        return posteriors(df[:, None] * distances, priors), degenerate
+
+    def _distances_without(self, row: Array, own_class: int) -> tuple[Array, dict[int, bool]]:
+        """Return a row's squared distances from the class means under the scatter of the other rows.
+
+        The variables that vary within classes through this row alone are left out. The second result says, by their
+        positions, whether each separates the other rows' classes. It has False for those in a relation, too.
+        """
+        moments = self.moments
+        size = moments.counts[own_class]
+        offset = row - moments.means[own_class]
+        means = moments.means.copy()
+        means[own_class] -= offset / (size - 1)
+        within = Scatter.of_matrix(moments.within.matrix - size / (size - 1) * np.outer(offset, offset))
+        others = replace(moments, means=means, within=within)
+        negligible = _NOTHING_REMAINS * moments.within.diagonal
+        varying = np.flatnonzero(within.diagonal > negligible)
+        whitener, redundant = _whitener(others.subset(varying))
+        separates = others.sums_of_squares > negligible
+        degenerate = {at: bool(separates[at]) for at in np.delete(np.arange(moments.size), varying).tolist()}
+        distances = (((row - means)[:, varying] @ whitener) ** 2).sum(axis=1)
+        return distances, dict.fromkeys(varying[redundant].tolist(), False) | degenerate
 
 
 def _oracle_shrinkage(within: Scatter, target: Array, df: float) -> float:
@@ -219,22 +258,32 @@ def _oracle_shrinkage(within: Scatter, target: Array, df: float) -> float:
     return float(share * mean / (1 - share + share * mean))
 
 
-def _whitening(within: Scatter, gamma: float, target: Array) -> tuple[Array, Callable[[Array], Array]]:
-    """Return the whitening of the shrunken scatter: p units u, and a function that multiplies by M^(−1/2).
+def _whitener(moments: Moments) -> tuple[Array, Array]:
+    """Return the p × p matrix that makes the within-class scatter I, and the positions of redundant variables."""
+    units, whiten, null_space = _whitening(moments, gamma=0, target=np.zeros(moments.size))
+    return whiten(np.eye(moments.size)) / units[:, None], involved(null_space)
 
-    The shrunken scatter is diag(u)·M·diag(u). Taking the units out first keeps small variables accurate. Raise
-    `SingularScatter` if M cannot be inverted.
+
+def _whitening(moments: Moments, gamma: float, target: Array) -> _Whitening:
+    """Return the whitening of the shrunken within-class scatter.
+
+    Raise `SingularScatter` if the class means differ in a direction in which that scatter is 0.
     """
+    within = moments.within
     if within.is_wide and gamma != 0:
         units = np.sqrt(target)
-        return units, _wide_whitening(within.scaled(1 / units), gamma)
+        return _Whitening(units, _wide_whitening(within.scaled(1 / units), gamma), np.empty((moments.size, 0)))
     matrix = (1 - gamma) * within.matrix + gamma * np.diag(target)
     units = np.sqrt(np.diag(matrix))
-    matrix /= np.outer(units, units)
-    values, vectors = np.linalg.eigh(matrix)
-    if values[0] <= RANK_TOLERANCE * values[-1]:
-        raise SingularScatter(SingularCause.DEPENDENT, dependent_variables(matrix))
-    return units, lambda columns: (vectors / np.sqrt(values)) @ (vectors.T @ columns)
+    values, vectors = np.linalg.eigh(matrix / np.outer(units, units))
+    is_null = values <= RANK_TOLERANCE * values.max(initial=0)
+    null_space = vectors[:, is_null]
+    between = moments.between_root / units
+    separating = null_space @ (between @ null_space).T
+    if (separating**2).sum() > RANK_TOLERANCE * (values.max(initial=0) + (between**2).sum()):
+        raise SingularScatter(SingularCause.DEPENDENT, involved(separating / np.linalg.norm(separating)))
+    values, vectors = values[~is_null], vectors[:, ~is_null]
+    return _Whitening(units, lambda columns: (vectors / np.sqrt(values)) @ (vectors.T @ columns), null_space)
 
 
 def _wide_whitening(scatter: Scatter, gamma: float) -> Callable[[Array], Array]:

@@ -32,7 +32,8 @@ class Spectrum:
 
     values: Array  # as many as the rank, descending
     trace: float
-    size: int  # p
+    # The number of dimensions that the variables can span, which is p unless some are indicators.
+    size: int
     leading_vectors: LeadingVectors
     # If this is false, `values` are only the leading eigenvalues, and `rank` merely counts them.
     is_whole: bool = True
@@ -81,7 +82,7 @@ def decompose(covariance: Covariance, standardize: bool) -> Spectrum:
     scatter = covariance.standardized if standardize else covariance.scatter
     trace = float(scatter.diagonal.sum())
     values, vectors = _eigenpairs(scatter)
-    rank = min(len(values), covariance.highest_rank)
+    rank = min(len(values), covariance.highest_rank, covariance.dimensions)
     if standardize:
         rank = _rank(values[:rank])
     elif _is_ill_conditioned(values[:rank]):
@@ -89,10 +90,10 @@ def decompose(covariance: Covariance, standardize: bool) -> Spectrum:
         correlation_values, correlation_vectors = _eigenpairs(covariance.standardized)
         rank = _rank(correlation_values[:rank])
         if _is_ill_conditioned(values[:rank]) and _jacobi_gains_accuracy(values[:rank], correlation_values[:rank]):
-            root = correlation_vectors(rank) * np.sqrt(correlation_values[:rank]) * covariance.deviations[:, None]
+            root = correlation_vectors(rank) * np.sqrt(correlation_values[:rank]) * covariance.scale(True)[:, None]
             values, all_vectors = _eigenpairs_by_jacobi_svd(root)
             vectors = partial(_verified_columns, scatter, values, all_vectors)
-    return Spectrum(values[:rank], trace, scatter.size, vectors)
+    return Spectrum(values[:rank], trace, covariance.dimensions, vectors)
 
 
 def first_columns(vectors: Array, k: int) -> Array:

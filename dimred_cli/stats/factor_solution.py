@@ -95,6 +95,8 @@ class ItemAssignment:
     loading: Array  # p: that loading
     cross_loading: Array  # p: the largest of its other loadings, or NaN with one factor
     cutoff: float
+    # Whether a variable with a negative loading is to be reverse-scored.
+    reverses: bool = True
 
     @classmethod
     def of(cls, pattern: Array, cutoff: float, general: int = 0) -> "ItemAssignment":
@@ -130,7 +132,12 @@ class ItemAssignment:
     @property
     def reversed(self) -> Array:
         """Whether each variable is assigned with a negative loading, and so is reverse-scored."""
-        return self.is_assigned & (self.loading < 0)
+        return self.is_assigned & (self.loading < 0) & self.reverses
+
+    @property
+    def signs(self) -> Array:
+        """Each variable's key: 1 if it is assigned, −1 if it is also reverse-scored, and otherwise 0."""
+        return np.where(self.reversed, -1.0, self.is_assigned)
 
     def members(self, factor: int) -> Array:
         """Return the positions of the variables that are assigned to this factor."""
@@ -138,8 +145,7 @@ class ItemAssignment:
 
     def keys(self, k: int) -> Array:
         """Return the p × k scoring key: 1 for a factor's variable, −1 for a reverse-scored one, and 0 otherwise."""
-        signs = np.where(self.is_assigned, np.sign(self.loading), 0)
-        return np.where(self.nearest[:, None] == np.arange(k), signs[:, None], 0)
+        return np.where(self.nearest[:, None] == np.arange(k), self.signs[:, None], 0)
 
     def sizes(self, k: int) -> Array:
         """Return how many variables are assigned to each of the k factors."""
@@ -299,12 +305,12 @@ def _ten_berge_weights(correlation: Array, solution: Solution, groups: ItemAssig
 
 def _mean_weights(correlation: Array, solution: Solution, groups: ItemAssignment) -> Array:
     """Return the weights that average each factor's variables, with a negative sign for the reverse-scored ones."""
-    return _averaging_weights(solution, groups, np.sign(groups.loading))
+    return _averaging_weights(solution, groups, groups.signs)
 
 
 def _weighted_mean_weights(correlation: Array, solution: Solution, groups: ItemAssignment) -> Array:
     """Return the weights λ/Σ|λ|, which average each factor's variables in proportion to their loadings."""
-    return _averaging_weights(solution, groups, groups.loading)
+    return _averaging_weights(solution, groups, groups.signs * np.abs(groups.loading))
 
 
 # Each function returns the p × k score weights.

@@ -46,8 +46,12 @@ def power(matrix: Array, exponent: float) -> Array:
 def dependent_variables(correlation: Array) -> Array:
     """Return the positions of the variables that take part in an exact linear relation."""
     values, vectors = np.linalg.eigh(correlation)
-    null_space = vectors[:, values <= RANK_TOLERANCE * values[-1]]
-    return np.flatnonzero((null_space**2).sum(axis=1) > 1e-8)
+    return involved(vectors[:, values <= RANK_TOLERANCE * values[-1]])
+
+
+def involved(directions: Array) -> Array:
+    """Return the positions of the variables that have some part in these directions, which are columns of length 1."""
+    return np.flatnonzero((directions**2).sum(axis=1) > 1e-8)
 
 
 def smooth_correlation(correlation: Array) -> tuple[Array, float] | None:

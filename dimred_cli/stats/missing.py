@@ -6,8 +6,8 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.stats.column_moments import ColumnMoments
+from dimred_cli.stats.joint_moments import JointMoments
 from dimred_cli.stats.moments import Moments
-from dimred_cli.stats.regression import JointMoments
 from dimred_cli.stats.rows import Rows
 from dimred_cli.stats.scatter import safe_divisors
 
@@ -36,10 +36,12 @@ class ImputedMoments:
         return cls(np.where(columns.rows > 0, columns.means, np.nan), joint)
 
     @classmethod
-    def of_complete(cls, moments: Moments) -> "ImputedMoments":
+    def of_complete(cls, joint: JointMoments) -> "ImputedMoments":
         """Return the moments of rows without missing values, whose indicators are all 0."""
-        fill = moments.mean if moments.rows else np.full(moments.size, np.nan)
-        return cls(fill, JointMoments((), moments.mapped(lambda rows: np.hstack([rows, np.zeros_like(rows)]))))
+        p = joint.p
+        fill = joint.moments.mean[:p] if joint.moments.rows else np.full(p, np.nan)
+        moments = joint.moments.mapped(lambda rows: np.insert(rows, [p] * p, 0, axis=1))
+        return cls(fill, replace(joint, moments=moments))
 
     def __add__(self, other: "ImputedMoments") -> "ImputedMoments":
         fill = np.where(np.isnan(self.fill), other.fill, self.fill)
@@ -64,6 +66,10 @@ class ImputedMoments:
     def subset(self, positions: Array) -> "ImputedMoments":
         """Return the moments of the variables at these positions."""
         return ImputedMoments(self.fill[positions], self.joint.subset(np.append(positions, positions + len(self.fill))))
+
+    def without_classes(self) -> "ImputedMoments":
+        """Return the moments of the same rows taken as one class."""
+        return replace(self, joint=self.joint.without_classes())
 
     def with_empty_variable(self) -> "ImputedMoments":
         """Return the moments with one more variable, which is missing in every row."""

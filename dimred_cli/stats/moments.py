@@ -51,10 +51,8 @@ class Moments:
 
     @classmethod
     def of(cls, rows: Rows) -> "Moments":
-        """Return the moments of complete rows, with any outcome as the last variable. May raise `TooManyClasses`."""
+        """Return the moments of complete rows. May raise `TooManyClasses`."""
         columns = rows.values.T
-        if rows.outcome is not None:
-            columns = np.vstack([columns, rows.outcome])
         p = len(columns)
         if len(rows) == 0:
             return cls.empty(p)
@@ -136,6 +134,11 @@ class Moments:
     def total(self) -> Scatter:
         """Return the scatter about the mean of all rows."""
         return self.about(self.mean) if len(self.labels) > 1 else self.within
+
+    @property
+    def sums_of_squares(self) -> Array:
+        """Return the diagonal of `total`, without forming that matrix."""
+        return self.within.diagonal + (self.between_root**2).sum(axis=0)
 
     def without_classes(self) -> "Moments":
         """Return the moments of the same rows taken as one class."""

@@ -1,13 +1,14 @@
 """Removing q covariates from p variables by least squares, from their joint moments alone."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.stats.moments import Moments
+from dimred_cli.core.errors import Unavailable
+from dimred_cli.stats.joint_moments import JointMoments
 from dimred_cli.stats.rows import Rows, Term
 from dimred_cli.stats.scatter import safe_divisors
 
@@ -15,68 +16,16 @@ from dimred_cli.stats.scatter import safe_divisors
 _REDUNDANT = 1e-11
 
 
-@dataclass(frozen=True)
-class JointMoments:
-    """The moments of the variables, followed by those of the terms of any covariates.
-
-    If `stratified_by` names a categorical covariate, the classes of the moments are its categories. That covariate then
-    costs only a mean for each category, and no terms.
-    """
-
-    terms: tuple[Term, ...]
-    moments: Moments
-    stratified_by: str | None = None
-
-    @classmethod
-    def of(cls, rows: Rows) -> "JointMoments":
-        """Return the moments of complete rows' variables and design matrix, less the categories that do not occur."""
-        if rows.design is None:
-            return cls((), Moments.of(rows))
-        used = [at for at, (_, category) in enumerate(rows.terms) if not category or rows.design[:, at].any()]
-        values = np.vstack([rows.values.T, rows.design.T[used]]).T
-        labels = [label for _, label in rows.stratum_terms]
-        moments = Moments.of(Rows(values, weights=rows.weights, classes=rows.strata, labels=labels))
-        return cls(tuple(rows.terms[at] for at in used), moments, rows.stratum_terms[0][0] if labels else None)
-
-    def __add__(self, other: "JointMoments") -> "JointMoments":
-        terms = tuple(sorted({*self.terms, *other.terms}))
-        moments = self._with_terms(terms) + other._with_terms(terms)
-        return JointMoments(terms, moments, self.stratified_by or other.stratified_by)
-
-    @property
-    def stratum_terms(self) -> tuple[Term, ...]:
-        """Return the pair (covariate, category) for each category of `stratified_by`, or () if there is none."""
-        return tuple((self.stratified_by, label) for label in self.moments.labels) if self.stratified_by else ()
-
-    @property
-    def p(self) -> int:
-        """Return the number of variables, not counting the covariates' terms."""
-        return self.moments.size - len(self.terms)
-
-    def subset(self, positions: Array) -> "JointMoments":
-        """Return the moments of the variables at these positions, and of all the terms."""
-        return replace(self, moments=self.moments.subset(np.append(positions, np.arange(self.p, self.moments.size))))
-
-    def _with_terms(self, terms: tuple[Term, ...]) -> Moments:
-        """Return the moments with a column for each of these terms. A category that the rows lack is 0 throughout."""
-        if terms == self.terms:
-            return self.moments
-        places = {term: self.p + at for at, term in enumerate(terms)}
-        positions = np.array([*range(self.p), *(places[term] for term in self.terms)])
-
-        def widen(rows: Array) -> Array:
-            wider = np.zeros((len(rows), self.p + len(terms)))
-            wider[:, positions] = rows
-            return wider
-
-        return self.moments.mapped(widen)
+class Confounded(Unavailable):
+    """The error for covariates whose effects cannot be told from those of the protected columns."""
 
 
 @dataclass(frozen=True)
 class Adjustment:
     """The fitted effects of covariates z.
 
-    A row's residuals are x − (z − means)·slopes, so each variable keeps its mean.
+    A row's residuals are x − (z − means)·slopes, so each variable keeps its mean. The slopes of a covariate's
+    categories average to 0, so a category that has no term, as in a held-out fold, is taken to be an average one.
     """
 
     terms: tuple[Term, ...]
@@ -84,31 +33,37 @@ class Adjustment:
     slopes: Array  # q × p
 
     def explained(self, rows: Rows) -> Array:
-        """Return (z − means)·slopes, n × p. A row of a category that the fit never saw is NaN."""
-        places = {term: at for at, term in enumerate(self.terms)}
-        is_numeric = np.array([not category for _, category in self.terms])
-        # Numeric covariates are centred before they are multiplied, since their means may be huge.
-        origins = np.where(is_numeric, self.means, 0)
-        known = [term for term in rows.terms if term in places]
-        used = [places[term] for term in known]
-        explained = (_design_matrix(rows, known) - origins[used]) @ self.slopes[used]
-        explained -= (self.means - origins) @ self.slopes
-        if rows.strata is not None:
-            explained += _look_up_strata(rows, places, self.slopes)
-        return explained
+        """Return (z − means)·slopes, n × p."""
+        return _design_times(rows, self.terms, self.means, self.slopes)
 
-    def residual_moments(self, joint: JointMoments) -> Moments:
-        """Return the moments of the residuals, from the joint moments of rows whose categories the fit has all seen."""
-        places = {term: at for at, term in enumerate(self.terms)}
-        used = [places[term] for term in joint.terms]
+    def residuals(self, joint: JointMoments) -> JointMoments:
+        """Return the joint moments with each variable replaced by its residuals from the regression on the covariates.
+
+        The columns of the covariates and of any outcome are not changed.
+        """
         p = joint.p
-        moments = joint.moments
-        means = moments.means[:, :p] - (moments.means[:, p:] - self.means[used]) @ self.slopes[used]
+        slopes = _rows_for(joint.terms, self.terms, self.slopes)
+
+        def adjust(rows: Array) -> Array:
+            return np.hstack([rows[:, :p] - rows[:, p:] @ slopes, rows[:, p:]])
+
+        # Numeric covariates are centred before they are multiplied, since their means may be huge.
+        origins = np.append(np.zeros(p), _rows_for(joint.terms, self.terms, _numeric_means(self.terms, self.means)))
+        means = adjust(joint.moments.means - origins) + origins
         if joint.stratified_by:
-            means -= self.slopes[[places[term] for term in joint.stratum_terms]]
-        means += np.delete(self.means, used) @ np.delete(self.slopes, used, axis=0)
-        within = moments.within.mapped(lambda rows: rows[:, :p] - rows[:, p:] @ self.slopes[used])
-        return replace(moments, means=means, within=within).without_classes()
+            means[:, :p] -= _rows_for(joint.stratum_terms, self.terms, self.slopes)
+        moments = replace(joint.moments, means=means, within=joint.moments.within.mapped(adjust))
+        # What is left of a variable that the covariates explain is rounding, which scaling must not magnify.
+        varies = moments.sums_of_squares > _REDUNDANT * joint.moments.sums_of_squares
+        if not varies.all():
+            moments = replace(
+                moments, means=np.where(varies, means, means[0]), within=moments.within.scaled(varies * 1.0)
+            )
+        return replace(joint, moments=moments)
+
+    def subset(self, positions: Array) -> "Adjustment":
+        """Return the effects on the variables at these positions."""
+        return replace(self, slopes=self.slopes[:, positions])
 
 
 class Regression(NamedTuple):
@@ -126,18 +81,37 @@ class Regression(NamedTuple):
         return self.whitening.shape[1] + len(self.of_terms.moments.labels) - 1
 
     def leverages(self, rows: Rows) -> Array:
-        """Return each row's leverage for a weight of 1, less the leverage of the mean."""
-        moments = self.of_terms.moments
-        by_stratum = np.column_stack([1 / moments.counts - 1 / moments.n, moments.means])
-        if rows.strata is not None:
-            places = {term: at for at, term in enumerate(self.of_terms.stratum_terms)}
-            by_stratum = _look_up_strata(rows, places, by_stratum)
-        centred = _design_matrix(rows, self.of_terms.terms) - by_stratum[:, 1:]
-        return by_stratum[:, 0] + ((centred @ self.whitening) ** 2).sum(axis=1)
+        """Return each fitted row's leverage for a weight of 1, less the leverage of the mean."""
+        joint = self.of_terms
+        moments = joint.moments
+        strata = np.zeros(len(rows), dtype=int)
+        if joint.stratified_by:
+            strata = rows.categories[joint.stratified_by].positions_among(joint.stratified_by, joint.stratum_terms)
+        centres = (moments.means - moments.mean) @ self.whitening
+        whitened = _design_times(rows, joint.terms, moments.mean, self.whitening) - centres[strata]
+        return 1 / moments.counts[strata] - 1 / moments.n + (whitened**2).sum(axis=1)
 
 
-def fit_regression(joint: JointMoments) -> Regression:
-    """Return the regression of the variables on the covariates, whose slopes are S_zz⁺·S_zx.
+def fit_regression(joint: JointMoments, covariates: Collection[str], protected: Collection[str] = ()) -> Regression:
+    """Return the regression of the variables on the terms of these columns.
+
+    The `protected` columns are fitted along with the covariates, but their effects stay in the residuals, as with the
+    design of limma's removeBatchEffect. Raise `Confounded` if some effect could belong to either.
+    """
+    regression = _least_squares(joint.with_columns(covariates))
+    if not protected:
+        return regression
+    both = _least_squares(joint.with_columns({*covariates, *protected}))
+    alone = _least_squares(joint.with_columns(protected))
+    if both.degrees_of_freedom < regression.degrees_of_freedom + alone.degrees_of_freedom:
+        raise Confounded("The effects of the covariates cannot be told apart from those of the protected columns.")
+    adjustment = regression.adjustment
+    slopes = _rows_for(adjustment.terms, both.adjustment.terms, both.adjustment.slopes)
+    return regression._replace(adjustment=replace(adjustment, slopes=slopes))
+
+
+def _least_squares(joint: JointMoments) -> Regression:
+    """Return the regression of the variables on all the terms, whose slopes are S_zz⁺·S_zx.
 
     The scatters are those within the strata, which removes the strata's own effects (Frisch and Waugh 1933).
     """
@@ -153,6 +127,9 @@ def fit_regression(joint: JointMoments) -> Regression:
     slopes = whitening @ crossed.T
 
     means = moments.mean[p:]
+    for column in {column for column, category in joint.terms if category}:
+        own = np.array([term[0] == column for term in joint.terms])
+        slopes[own] -= means[own] @ slopes[own]
     if joint.stratified_by:
         offsets = moments.means - moments.mean
         means = np.append(means, moments.counts / moments.n)
@@ -162,22 +139,25 @@ def fit_regression(joint: JointMoments) -> Regression:
     return Regression(Adjustment(tuple(terms[at] for at in order), means[order], slopes[order]), of_terms, whitening)
 
 
-def _design_matrix(rows: Rows, terms: Sequence[Term]) -> Array:
-    """Return the rows' design matrix with a column for each of these terms. A row of any other category is NaN."""
-    assert rows.design is not None
-    places = {term: at for at, term in enumerate(terms)}
-    design = np.zeros((len(rows), len(terms)))
-    is_unseen = np.zeros(len(rows), dtype=bool)
-    for term, column in zip(rows.terms, rows.design.T):
-        if term in places:
-            design[:, places[term]] = column
-        else:
-            is_unseen |= column == 1
-    design[is_unseen] = np.nan
-    return design
+def _rows_for(wanted: Sequence[Term], terms: Sequence[Term], table: Array) -> Array:
+    """Return the row for each wanted term, from a table that has a row for each of `terms`, or 0 for any other."""
+    positions = {term: at for at, term in enumerate(terms)}
+    return np.insert(table, len(table), 0, axis=0)[[positions.get(term, -1) for term in wanted]]
 
 
-def _look_up_strata(rows: Rows, places: Mapping[Term, int], table: Array) -> Array:
-    """Return the table's row for each row's stratum, or NaN for a stratum that has no place in the table."""
-    positions = np.array([*(places.get(term, -1) for term in rows.stratum_terms), -1])[rows.strata]
-    return np.where(positions[:, None] >= 0, table[positions], np.nan)
+def _numeric_means(terms: Sequence[Term], means: Array) -> Array:
+    """Return the terms' means, with 0 in place of each category's."""
+    return np.where([not category for _, category in terms], means, 0)
+
+
+def _design_times(rows: Rows, terms: Sequence[Term], means: Array, table: Array) -> Array:
+    """Return (z − means)·table for the rows' values z of the terms. A category's row is looked up, not multiplied."""
+    product = np.tile((_numeric_means(terms, means) - means) @ table, (len(rows), 1))
+    if numeric := [at for at, (_, category) in enumerate(terms) if not category]:
+        product += (np.column_stack([rows.covariates[terms[at][0]] for at in numeric]) - means[numeric]) @ table[
+            numeric
+        ]
+    with_zeros = np.insert(table, len(table), 0, axis=0)
+    for column in dict.fromkeys(column for column, category in terms if category):
+        product += with_zeros[rows.categories[column].positions_among(column, terms)]
+    return product

@@ -1,15 +1,37 @@
 """A batch of n observations of p variables, ready for arithmetic, and the hashes that identify rows."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from hashlib import blake2b
+from typing import NamedTuple
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 
-# A column of a design matrix: a covariate's name with one of its categories, or with "" if the covariate is numeric.
+# A column of a design matrix: an input column's name with one of its categories, or with "" if the column is numeric.
 Term = tuple[str, str]
+
+
+class Categorical(NamedTuple):
+    """The category of each of n rows."""
+
+    codes: Array  # n: positions in `labels`, or -1 for a missing value
+    labels: Sequence[str]
+
+    @property
+    def present_labels(self) -> list[str]:
+        """Return the labels that some row has."""
+        return [self.labels[code] for code in np.flatnonzero(np.bincount(self.codes + 1)[1:]).tolist()]
+
+    @property
+    def hashes(self) -> Array:
+        """Return a 64-bit hash of each row's label, or 0 for a missing one."""
+        return np.append(text_hashes(self.labels), np.uint64(0))[self.codes]
+
+    def positions_among(self, column: str, terms: Sequence[Term]) -> Array:
+        """Return the position of each row's category among these terms, or -1. `column` is this column's name."""
+        return positions_in(terms, ((column, label) for label in self.labels), self.codes)
 
 
 @dataclass(frozen=True)
@@ -24,12 +46,13 @@ class Rows:
     classes: Array | None = None  # n: positions in `labels`
     labels: Sequence[str] = ()
     outcome: Array | None = None  # n
-    # The covariates, with a column of 0 and 1 for each category.
-    design: Array | None = None  # n × q
-    terms: Sequence[Term] = ()
-    # The covariate with the most categories is not in the design, where it would take a column for each.
-    strata: Array | None = None  # n: positions in `stratum_terms`
-    stratum_terms: Sequence[Term] = ()
+    # By the names of their columns: the numeric covariates, and the categorical covariates and variables.
+    covariates: Mapping[str, Array] = field(default_factory=dict)
+    categories: Mapping[str, Categorical] = field(default_factory=dict)
+    # The covariate with the most categories, which divides the rows into strata unless they have classes.
+    stratified_by: str | None = None
+    # The values before imputation and a transform across the row, if those two steps are to be done again.
+    inputs: Array | None = None
     # The groups that are also fitted separately.
     groups: Array | None = None  # n: positions in `group_labels`
     group_labels: Sequence[str] = ()
@@ -60,6 +83,13 @@ class Rows:
             return ~np.isnan(self.outcome)
         return np.ones(len(self), dtype=bool)
 
+    def lack(self, columns: Iterable[str]) -> Array:
+        """Return whether each row has no value in any one of these covariates or categorical columns."""
+        lacks = np.zeros(len(self), dtype=bool)
+        for name in columns:
+            lacks |= np.isnan(self.covariates[name]) if name in self.covariates else self.categories[name].codes < 0
+        return lacks
+
     def at(self, positions: Array) -> "Rows":
         """Return the rows at these positions."""
         columns = {
@@ -67,8 +97,26 @@ class Rows:
             for name, array in vars(self).items()
             if isinstance(array, np.ndarray) and name != "values"
         }
-        # Taking from the transpose keeps each variable contiguous, which makes its sums fast.
-        return replace(self, values=self.values.T.take(positions, axis=1).T, **columns)
+        return replace(
+            self,
+            # Taking from the transpose keeps each variable contiguous, which makes its sums fast.
+            values=self.values.T.take(positions, axis=1).T,
+            covariates={name: values[positions] for name, values in self.covariates.items()},
+            categories={name: own._replace(codes=own.codes[positions]) for name, own in self.categories.items()},
+            **columns,
+        )
+
+    def hashes(self, salts: Array) -> Array:
+        """Return a 64-bit hash of each row's values, covariates and categories, as they were before any imputation.
+
+        `salts` has a hash of the name of each column of `inputs`, or without those of `values`.
+        """
+        hashes = row_hashes(self.values if self.inputs is None else self.inputs, salts)
+        for name, values in self.covariates.items():
+            hashes += row_hashes(values[:, None], text_hashes([name]))
+        for name, own in self.categories.items():
+            hashes += scrambled(own.hashes ^ text_hashes([name]))
+        return hashes
 
     def where(self, mask: Array) -> "Rows":
         """Return the rows for which the mask is true."""
@@ -93,6 +141,17 @@ class Rows:
     def without_target(self) -> "Rows":
         """Return all the rows, without their classes or outcome."""
         return replace(self, classes=None, outcome=None)
+
+    def without_category(self, column: str, is_missing: Array, position: int | slice) -> "Rows":
+        """Return the rows with no category of `column` wherever `is_missing` is true.
+
+        In those rows the columns of `values` at `position` become NaN too.
+        """
+        own = self.categories[column]
+        values = self.values.copy(order="K")
+        values[is_missing, position] = np.nan
+        categories = {**self.categories, column: own._replace(codes=np.where(is_missing, -1, own.codes))}
+        return replace(self, values=values, has_missing=True, categories=categories)
 
     def filled(self, fill: Array) -> "Rows":
         """Return the rows with each missing value replaced by its variable's fill value.
@@ -126,29 +185,44 @@ def positions_by_key(keys: Array) -> Iterator[tuple[int, Array]]:
 
 
 def stacked(batches: Sequence[Rows]) -> Rows:
-    """Return the values and weights of several batches as one batch, without classes, covariates or groups."""
-    values = np.vstack([rows.values for rows in batches])
-    has_missing = any(rows.has_missing for rows in batches)
-    if batches[0].weights is None:
-        return Rows(values, has_missing)
-    return Rows(values, has_missing, np.concatenate([rows.each_weight for rows in batches]))
+    """Return several batches as one batch, without their groups and fold keys."""
+    first = batches[0]
 
+    def joined(name: str) -> Array | None:
+        return None if getattr(first, name) is None else np.concatenate([getattr(rows, name) for rows in batches])
 
-def stacked_with_targets(batches: Sequence[Rows]) -> Rows:
-    """Return several batches as one batch, with their classes or outcomes. No row may lack its class."""
-    labels = {label: at for at, label in enumerate(dict.fromkeys(label for rows in batches for label in rows.labels))}
-    classes = [
-        np.array([labels[label] for label in rows.labels], dtype=int)[rows.classes]
-        for rows in batches
-        if rows.classes is not None
-    ]
-    outcomes = [rows.outcome for rows in batches if rows.outcome is not None]
-    return replace(
-        stacked(batches),
-        classes=np.concatenate(classes) if classes else None,
-        labels=tuple(labels),
-        outcome=np.concatenate(outcomes) if outcomes else None,
+    classes = [Categorical(rows.classes, rows.labels) for rows in batches if rows.classes is not None]
+    codes, labels = _stacked_categories(classes) if classes else (None, ())
+    return Rows(
+        np.vstack([rows.values for rows in batches]),
+        any(rows.has_missing for rows in batches),
+        None if first.weights is None else np.concatenate([rows.each_weight for rows in batches]),
+        codes,
+        labels,
+        outcome=joined("outcome"),
+        covariates={name: np.concatenate([rows.covariates[name] for rows in batches]) for name in first.covariates},
+        categories={
+            name: _stacked_categories([rows.categories[name] for rows in batches]) for name in first.categories
+        },
+        stratified_by=first.stratified_by,
+        inputs=joined("inputs"),
     )
+
+
+def _stacked_categories(parts: Sequence[Categorical]) -> Categorical:
+    """Return the categories of several batches as one column, with all their labels."""
+    labels = tuple(dict.fromkeys(label for part in parts for label in part.labels))
+    return Categorical(np.concatenate([positions_in(labels, part.labels, part.codes) for part in parts]), labels)
+
+
+def positions_in(known: Iterable[Hashable], labels: Iterable[Hashable], codes: Array) -> Array:
+    """Return each row's position among the `known` labels, given its position among `labels` in `codes`.
+
+    A row with no label, or with an unknown one, gets -1.
+    """
+    positions = {label: at for at, label in enumerate(known)}
+    recoding = [positions.get(label, -1) for label in labels]
+    return np.array([*recoding, -1], dtype=int)[codes]
 
 
 def text_hashes(texts: Sequence[str]) -> Array:

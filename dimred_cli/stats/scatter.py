@@ -1,8 +1,8 @@
 """The scatter (sums of squares and products) and the covariances of p variables."""
 
 import sys
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +16,8 @@ _BLOCK_VALUES = 500_000
 _CACHED_VALUES = 50_000
 # A matrix product with fewer variables than this would cost less than adding it to the others.
 _MIN_BLOCK_WIDTH = 64
+# A share this close to 1 is that of every row.
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
@@ -215,6 +217,8 @@ class Covariance:
     inflation: Array | None = None  # p
     # Under sampling weights, the share of the total weight that each of the heaviest rows has.
     heavy_shares: Array | None = None
+    # The positions of each categorical column's indicators, which add up to 1. They come after the other variables.
+    blocks: Mapping[str, slice] = field(default_factory=dict)
 
     @property
     def equivalent_n(self) -> float:
@@ -228,6 +232,19 @@ class Covariance:
         """Return the number of variables."""
         return self.scatter.size
 
+    @property
+    def dimensions(self) -> int:
+        """Return the greatest rank that the matrix can have: the number of variables, less one for each one-hot column.
+
+        A column's indicators sum to 1, so any one of them follows from the others.
+        """
+        return self.size - len(self.blocks)
+
+    @property
+    def numeric_count(self) -> int:
+        """Return the number of variables that are not indicators of categories."""
+        return min((block.start for block in self.blocks.values()), default=self.size)
+
     @cached_property
     def deviations(self) -> Array:
         """Return each variable's standard deviation."""
@@ -235,19 +252,26 @@ class Covariance:
 
     @cached_property
     def standardized(self) -> Scatter:
-        """Return the correlation matrix as a `Scatter`, so that wide data stays in the form of rows."""
-        return self.scatter.scaled(1 / safe_divisors(self.deviations))
+        """Return the standardised variables' covariances as a `Scatter`, so that wide data stays as rows."""
+        return self.scatter.scaled(1 / self.scale(standardize=True))
 
     @cached_property
     def correlation(self) -> Array:
-        """Return the p × p correlation matrix."""
+        """Return the p × p correlation matrix, in which any indicators are scaled as `scale` says."""
         matrix = self.standardized.matrix.clip(-1, 1)
-        np.fill_diagonal(matrix, 1)
+        np.fill_diagonal(matrix[: self.numeric_count], 1)
         return matrix
 
     def scale(self, standardize: bool) -> Array:
-        """Return each variable's divisor: its standard deviation if `standardize` and that is not 0, and else 1."""
-        return safe_divisors(self.deviations) if standardize else np.ones(self.size)
+        """Return each variable's divisor: its standard deviation if `standardize` and that is not 0, and else 1.
+
+        An indicator with the share s gets the variance 1 − s instead, so that each dimension of a categorical column
+        counts as much as a numeric variable does (Pagès 2004).
+        """
+        if not standardize:
+            return np.ones(self.size)
+        variances = np.append(np.ones(self.numeric_count), 1 - self.means[self.numeric_count :])
+        return safe_divisors(self.deviations / np.sqrt(np.where(variances > _ROUNDING, variances, np.inf)))
 
     def divided_by(self, scales: Array) -> "Covariance":
         """Return the covariances after each variable is divided by its scale. The means stay as they are."""

@@ -6,6 +6,7 @@ become a `Summary` and go through it, and each fold goes through the same `Prepr
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import compress, groupby
 
 import numpy as np
 
@@ -14,12 +15,13 @@ from dimred_cli.core.errors import DataError, Unavailable
 from dimred_cli.core.limits import MAX_FACTOR_VARIABLES
 from dimred_cli.core.options import Options
 from dimred_cli.core.text import counted, listing, named, quoted
-from dimred_cli.core.warnings import AnalysisWarning
+from dimred_cli.core.warnings import AnalysisWarning, as_flags, selecting
 from dimred_cli.runtime.process import require_memory
 from dimred_cli.stats.em import MAX_STEPS
 from dimred_cli.stats.moments import Moments
 from dimred_cli.stats.scatter import Covariance, Scatter
 from dimred_cli.summary.folds import FoldRows, Folds, balance_folds
+from dimred_cli.summary.labels import similar_label_warnings
 from dimred_cli.summary.matrix import OTHER_CORRELATIONS, Matrix
 from dimred_cli.summary.memory import FEWER_FOLDS, check_polychoric_size
 from dimred_cli.summary.passes import RowSet
@@ -28,11 +30,9 @@ from dimred_cli.summary.schema import Schema
 from dimred_cli.summary.statistics import by_missing_count, describe_missing
 from dimred_cli.summary.summary import SampleSize, Summary
 
-# With less of its variance left than this after the covariates, a variable's residuals are rounding.
-_NOTHING_LEFT = 1e-11
 # The share of missing values up to which the chi-square test of fit keeps its level, under each policy that keeps
 # incomplete rows. benchmarks/accuracy/fit_test.py measures these.
-_MAX_MISSING_FOR_A_TEST = {"mean": 0.01, "pairwise": 0.01, "em": 0.05}
+_MAX_MISSING_FOR_A_TEST = {"mean": 0.01, "half-min": 0.01, "pairwise": 0.01, "em": 0.05}
 
 
 @dataclass(frozen=True)
@@ -60,35 +60,47 @@ class Dataset:
         assert self.summary.rows
         return self.summary.rows
 
+    def leaves_single_rows(self, which_rows: FoldRows) -> bool:
+        """Return whether cross-validation leaves out one row at a time, and not folds, groups or equal rows."""
+        encoding = self.preprocessor.encoding
+        category_counts = [block.stop - block.start for block in encoding.blocks.values()] if encoding else []
+        return self.summary.folds[which_rows].leaves_single_rows(self.summary.columns, category_counts)
+
     def folds(self, which_rows: FoldRows) -> Folds:
         """Return the folds of cross-validation, which may take a pass, or raise Unavailable if there can be none."""
         summary = self.summary
         if which_rows not in summary.folds:
             raise Unavailable("The rows were not split into folds.")
-        folds = balance_folds(summary.folds[which_rows], self.rows, summary.columns, self.schema, self.options)
-        p = len(summary.variables)
+        assignment, statistics = balance_folds(
+            summary.folds[which_rows], self.rows, self.leaves_single_rows(which_rows), self.schema, self.options
+        )
+        folds = Folds(assignment, statistics, self.schema, self.options, self.preprocessor)
+        p = len(self.matrix.variables)
         if which_rows == "complete" and self.options.counts_factors and p <= MAX_FACTOR_VARIABLES:
             require_memory(4 * len(folds.statistics) * p**2, "Keeping a matrix for each fold", FEWER_FOLDS)
         return folds
 
 
 def preprocess(
-    summary: Summary, options: Options, allow_constants: bool = False, start: Preprocessor | None = None
+    summary: Summary, options: Options, allow_constants: bool = False, whole: Preprocessor | None = None
 ) -> Dataset:
-    """Return the summary imputed, adjusted for covariates and scaled, or raise DataError if it cannot be fitted.
+    """Return the summary imputed, encoded, adjusted for covariates and scaled, or raise DataError if that fails.
 
-    A constant variable is an error unless `allow_constants` is set. EM begins at the estimates of `start`, if given.
+    A constant numeric variable is an error unless `allow_constants` is set. For a group or a resample, `whole` is the
+    preprocessor of all the rows.
     """
     check_polychoric_size(options, len(summary.variables))
     constant = summary.constant_in_fitted_rows(options)
     if constant is None:
         raise _too_few_rows_error(summary, options)
-    if not allow_constants and (constant := summary.constant_or_empty_variables() | constant):
-        raise DataError(f"{named(constant)} cannot be analysed, being constant in the rows that count. Use --exclude.")
+    schema = summary.schema
+    unusable = [name for name in summary.constant_or_empty_variables(options) | constant if name not in schema.one_hot]
+    if unusable and not allow_constants:
+        raise DataError(f"{named(unusable)} cannot be analysed, being constant in the rows that count. Use --exclude.")
     if patterns := summary.statistics.patterns:
         summary = replace(summary, statistics=replace(summary.statistics, patterns=patterns.pooled()))
 
-    preprocessor = Preprocessor.fit(summary.statistics, summary.variables, options, start)
+    preprocessor = Preprocessor.fit(summary.statistics, schema, options, whole)
     size = summary.sample_size(options)
     standardize = options.standardize or options.correlation != "pearson" or options.for_ == "fa"
     moments = None
@@ -105,7 +117,9 @@ def preprocess(
             _check_residuals(summary, preprocessor, moments, size)
         moments = moments.reweighted(weight_scale)
         covariance = moments.covariance()
-        matrix = Matrix(summary.variables, covariance, covariance, standardize, "Pearson")
+        if preprocessor.encoding and not preprocessor.encoding.omitted:
+            covariance = replace(covariance, blocks=preprocessor.encoding.blocks_after(len(schema.numeric_variables)))
+        matrix = Matrix(preprocessor.variables(schema), covariance, covariance, standardize, "Pearson")
 
     matrix = _with_test_corrections(matrix, summary, preprocessor, size)
     if options.correlation != "pearson":
@@ -117,20 +131,35 @@ def preprocess(
 
 
 def row_warnings(summary: Summary, options: Options) -> Iterator[AnalysisWarning]:
-    """Yield warnings about class labels that were merged, and about rows that could not be used."""
+    """Yield warnings about doubtful labels and fill values, and about rows that could not be used."""
     columns = summary.columns
     target = quoted(summary.schema.target or "")
-    if merged := [named(spellings) for spellings in columns.spellings_by_label.values() if len(spellings) > 1]:
+    of_target = ((summary.schema.target or "", *pair) for pair in columns.spellings)
+    for name, own in groupby(sorted({*of_target, *columns.category_spellings}), key=lambda entry: entry[0]):
+        spellings = ([spelling for *_, spelling in same] for _, same in groupby(own, key=lambda entry: entry[1]))
+        if merged := [named(alike) for alike in spellings if len(alike) > 1]:
+            yield AnalysisWarning(
+                "merged-labels",
+                f"In {quoted(name)}, {listing(merged, 3)} are the same number, and were taken as one class. If they "
+                "are different codes, put a letter before each.",
+            )
+    terms = sorted({term for part in summary.statistics.parts for term in part.terms})
+    for name, labels in groupby(terms, key=lambda term: term[0]):
+        if name in summary.schema.categorical_variables:
+            yield from similar_label_warnings(name, (label for _, label in labels), "categories")
+    is_negative = ((columns.missing > 0) & (columns.low < 0))[: len(summary.schema.numeric_variables)]
+    if options.missing == "half-min" and is_negative.any():
         yield AnalysisWarning(
-            "merged-labels",
-            f"In {target}, {listing(merged, 3)} are the same number, and were taken as one class. If they are "
-            "different codes, put a letter before each.",
+            "negative-minimum",
+            f"There are negative values in {named(compress(summary.variables, is_negative))}, so half of the smallest "
+            "is no amount too small to detect. Give --missing half-min the values before any logarithm, or use "
+            "--missing mean.",
         )
     if columns.incomplete and options.missing is None:
         yield AnalysisWarning(
             "missing-rows",
             f"Left out {counted(columns.incomplete, 'incomplete row')} of {columns.observations:,.0f}; the missing "
-            f"values are in {describe_missing(summary.variables, columns.missing)}. Accept that with --missing drop"
+            f"values are in {_where_missing(summary)}. Accept that with --missing drop"
             f"{_advice_to_keep_rows(summary, options)}.",
         )
     if columns.weightless and options.missing != "drop":
@@ -164,8 +193,7 @@ def _pairwise_matrix(summary: Summary, preprocessor: Preprocessor, size: SampleS
         first, second = np.argwhere(np.isnan(correlations))[0]
         raise DataError(
             f"{quoted(summary.variables[first])} and {quoted(summary.variables[second])} have no correlation: they "
-            f"share {counted(pairs.rows[first, second], 'row')}, in which one does not vary. Use --exclude, or "
-            "--missing mean."
+            f"share {counted(pairs.rows[first, second], 'row')}, in which one does not vary. Use --exclude."
         )
     scatter = Scatter.of_matrix(pairs.covariances(bool(summary.schema.sampling_weights)))
     pearson = Covariance(size.effective, preprocessor.fill, scatter)
@@ -209,11 +237,16 @@ def _check_residuals(summary: Summary, preprocessor: Preprocessor, residuals: Mo
             f"--covariates take {counted(spent, 'degree')} of freedom from {residuals.rows:,} rows, "
             "which leaves nothing to analyse. Use fewer, and none that names each row."
         )
-    before = replace(preprocessor, adjustment=None).moments(summary.statistics).total.diagonal[: residuals.size]
-    explained = np.flatnonzero(residuals.within.diagonal <= _NOTHING_LEFT * before)
-    if len(explained):
-        names = named(summary.variables[at] for at in explained)
-        raise DataError(f"--covariates explain all of {names}, which leaves nothing to analyse. Use --exclude.")
+    before = replace(preprocessor, adjustment=None).moments(summary.statistics).sums_of_squares
+    is_explained = (residuals.sums_of_squares == 0) & (before > 0)
+    if is_explained.any():
+        schema = summary.schema
+        names = named(compress(preprocessor.variables(schema), is_explained))
+        sources = (schema.variables[at] for at in np.unique(preprocessor.sources(schema)[is_explained]))
+        raise DataError(
+            f"--covariates explain all of {names}, which leaves nothing to analyse. Use fewer covariates, or "
+            f"{as_flags(selecting('exclude', sources))}."
+        )
 
 
 def _too_few_rows_error(summary: Summary, options: Options) -> DataError:
@@ -224,14 +257,29 @@ def _too_few_rows_error(summary: Summary, options: Options) -> DataError:
     if not columns.incomplete:
         return DataError(f"{fact} The others have no weight or no target.")
     worst = named((summary.variables[at] for at in by_missing_count(columns.missing)), 3)
+    if columns.without_covariates >= columns.observations - 1:
+        return DataError(f"{fact} The others lack {named(summary.schema.regressors)}: use other covariates.")
     message = f"{fact} Most missing values are in {worst}: use --exclude{_advice_to_keep_rows(summary, options)}."
     if columns.rows == len(summary.variables):
         message += " If the file is a triangle of correlations, add --matrix --n N."
     return DataError(message)
 
 
+def _where_missing(summary: Summary) -> str:
+    """Return a phrase that names the variables with the most missing values, and the covariates if they have any."""
+    columns = summary.columns
+    places = []
+    if columns.missing.any() or not columns.without_covariates:
+        places.append(describe_missing(summary.variables, columns.missing))
+    if columns.without_covariates:
+        places.append(f"{listing(summary.schema.regressors, joiner='or')} ({columns.without_covariates:,.0f})")
+    return ", and in ".join(places)
+
+
 def _advice_to_keep_rows(summary: Summary, options: Options) -> str:
     """Return the end of a sentence that offers the values of --missing which would keep the incomplete rows."""
+    if summary.columns.incomplete == summary.columns.without_covariates or options.keeps_incomplete_rows:
+        return ""
     # EM needs a matrix of full rank.
     may_use_em = summary.columns.present.min() > len(summary.variables)
     policies = [policy for policy in policies_that_keep_rows(options) if may_use_em or policy != "em"]

@@ -5,7 +5,7 @@ equal rows share a fold, a frequency weight acts as its copies would, and the nu
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import accumulate
@@ -20,13 +20,11 @@ from dimred_cli.core.options import Options
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.runtime.process import return_freed_memory
 from dimred_cli.stats.moments import Moments, training_sets, tree_sum
-from dimred_cli.stats.regression import JointMoments
-from dimred_cli.stats.rows import Rows, positions_by_key, row_hashes, scrambled, stacked_with_targets, text_hashes
-from dimred_cli.stats.scatter import Scatter
+from dimred_cli.stats.rows import Rows, positions_by_key, row_hashes, scrambled, stacked
 from dimred_cli.summary.passes import RowSet
 from dimred_cli.summary.preprocessing import Preprocessor
 from dimred_cli.summary.schema import Schema
-from dimred_cli.summary.statistics import ByKey, ColumnStatistics, Statistics
+from dimred_cli.summary.statistics import ByKey, ColumnStatistics, Statistics, add_both
 
 # With more distinct rows or groups than this, hashing alone fills the folds evenly enough.
 _MAX_BALANCED = 5_000
@@ -35,7 +33,7 @@ _NOTABLE_SHARE_OF_COPIES = 0.1
 _ROWS_FOR_EACH_VARIABLE = 20
 _BITS_IN_A_MEASUREMENT = 10
 
-# The rows that are split: all the complete rows, or those that also have a target.
+# The rows that are split: all that are complete or can be imputed, or those that also have a target.
 FoldRows = Literal["complete", "labelled"]
 # What stays together in one fold: the hash of a distinct row or of a group, with a class label.
 Unit = tuple[int, str]
@@ -54,6 +52,8 @@ class FoldAssignment:
     seed: int
     # Whether each row is a fold. The folds of a row's further copies follow its own, and are just like it.
     single_rows: bool
+    # Whether incomplete rows go into the folds too, to be imputed from each training set.
+    imputes: bool
     # Each unit's fold, if the units were few enough to be shared out evenly.
     by_unit: Mapping[Unit, int] | None = None
 
@@ -61,7 +61,7 @@ class FoldAssignment:
     def by_hash(cls, which_rows: FoldRows, schema: Schema, options: Options) -> "FoldAssignment":
         """Return the assignment by hash alone, which needs no knowledge of the other rows."""
         single_rows = options.fold_count is None and schema.cv_group is None
-        return cls(which_rows, options.fold_count, text_hashes(schema.variables), options.seed, single_rows)
+        return cls(which_rows, options.fold_count, schema.salts, options.seed, single_rows, options.imputes)
 
     @property
     def is_filled_at_once(self) -> bool:
@@ -69,8 +69,9 @@ class FoldAssignment:
         return bool(self.count) and len(self.salts) <= _MAX_BALANCED
 
     def select(self, rows: Rows) -> Rows:
-        """Return the rows that go into folds: the complete ones, which must have a target if `which_rows` says so."""
-        return rows.labelled() if self.which_rows == "labelled" else rows.without_target().complete()
+        """Return the rows that go into folds: the usable ones, which must have a target if `which_rows` says so."""
+        rows = rows.where(rows.has_target) if self.which_rows == "labelled" else rows.without_target()
+        return rows.with_any_value() if self.imputes else rows.complete()
 
     def split(self, rows: Rows) -> dict[int, Array]:
         """Return the positions of the rows in each fold, for rows that `select` has chosen."""
@@ -90,7 +91,7 @@ class FoldAssignment:
 
     def _hashes(self, rows: Rows) -> Array:
         """Return the seeded hash of each row's values, or of its group."""
-        keys = row_hashes(rows.values, self.salts) if rows.fold_keys is None else rows.fold_keys
+        keys = rows.hashes(self.salts) if rows.fold_keys is None else rows.fold_keys
         if self.single_rows and rows.outcome is not None:
             keys = keys + row_hashes(rows.outcome[:, None], np.zeros(1, dtype=np.uint64))
         return scrambled(keys + scrambled(np.array([self.seed + 1], dtype=np.uint64)))
@@ -102,9 +103,8 @@ class HashedFolds:
 
     assignment: FoldAssignment
     statistics: ByKey[int, Statistics]
-    # The number of rows and the weight in each unit. Both are None once there are too many units to balance.
-    unit_rows: Counter[Unit] | None
-    unit_weights: Counter[Unit] | None
+    # The number of observations in each unit, or None once there are too many units to balance.
+    unit_sizes: Counter[Unit] | None
 
     @classmethod
     def of(cls, rows: Rows, assignment: FoldAssignment, options: Options) -> "HashedFolds":
@@ -112,37 +112,38 @@ class HashedFolds:
         statistics = _fold_statistics(assignment, options, rows) if assignment.is_filled_at_once else ByKey()
         rows = assignment.select(rows)
         units = assignment.units(rows)
-        counts = weights = Counter(units)
-        if len(counts) > _max_units(assignment):
-            return cls(assignment, statistics, None, None)
+        sizes = Counter(units)
+        if len(sizes) > _max_units(assignment):
+            return cls(assignment, statistics, None)
         # A row is one observation whatever its sampling weight, so the folds must not depend on those weights.
         if options.weights:
-            weights = Counter()
+            sizes = Counter()
             for unit, weight in zip(units, rows.each_weight.tolist()):
-                weights[unit] += weight
-        return cls(assignment, statistics, counts, weights)
+                sizes[unit] += int(weight)
+        return cls(assignment, statistics, sizes)
 
     def __add__(self, other: "HashedFolds") -> "HashedFolds":
-        total = HashedFolds(self.assignment, self.statistics + other.statistics, None, None)
-        if self.unit_rows is None or self.unit_weights is None or other.unit_rows is None or other.unit_weights is None:
-            return total
-        unit_rows = self.unit_rows + other.unit_rows
-        if len(unit_rows) > _max_units(self.assignment):
-            return total
-        return replace(total, unit_rows=unit_rows, unit_weights=self.unit_weights + other.unit_weights)
+        sizes = add_both(self.unit_sizes, other.unit_sizes)
+        is_few = len(sizes or ()) <= _max_units(self.assignment)
+        return HashedFolds(self.assignment, self.statistics + other.statistics, sizes if is_few else None)
 
-    def leaves_single_rows(self, columns: ColumnStatistics) -> bool:
+    def leaves_single_rows(self, columns: ColumnStatistics, category_counts: Sequence[int]) -> bool:
         """Return whether leave-one-out leaves out one row at a time, as other programs do.
 
         It leaves out equal rows together instead if so many rows are copies that it would test on training rows.
+        `category_counts` has the number of categories in each categorical variable.
         """
-        if not self.assignment.single_rows or not self.unit_rows:
+        if not self.assignment.single_rows or not self.unit_sizes:
             return self.assignment.single_rows
-        rows = self.unit_rows.total()
-        distinct = len(self.unit_rows)
+        rows = self.unit_sizes.total()
+        distinct = len(self.unit_sizes)
+        bits = np.where(columns.is_rating, np.log2(columns.high - columns.low + 1), _BITS_IN_A_MEASUREMENT)
+        bits = bits[: len(bits) - len(category_counts)]
         could_mislead = rows - distinct >= _NOTABLE_SHARE_OF_COPIES * rows
-        can_be_learnt = distinct <= _ROWS_FOR_EACH_VARIABLE * len(columns.low)
-        return not (could_mislead and can_be_learnt) or _may_repeat_by_chance(columns, rows)
+        can_be_learnt = distinct <= _ROWS_FOR_EACH_VARIABLE * (len(bits) + sum(category_counts))
+        # Two of n rows are likely to agree among n² possible ones. The margin allows for correlation and skew.
+        repeats_by_chance = bits.sum() + np.log2(category_counts).sum() < 2 * np.log2(rows) + _BITS_IN_A_MEASUREMENT
+        return bool(not (could_mislead and can_be_learnt) or repeats_by_chance)
 
 
 @dataclass(frozen=True)
@@ -154,11 +155,13 @@ class Folds:
     statistics: Mapping[int, Statistics]
     schema: Schema
     options: Options
+    # The preprocessor of all the rows.
+    whole: Preprocessor
 
     @cached_property
     def moments(self) -> list[Moments]:
-        """Return the moments of each fold's rows."""
-        return [part.complete.moments.reweighted(self._weight_scale) for part in self.statistics.values()]
+        """Return the moments of each fold's rows under the preprocessor of all the rows, for their counts."""
+        return [self._moments(self.whole, part) for part in self.statistics.values()]
 
     @property
     def sizes(self) -> Array:
@@ -168,64 +171,86 @@ class Folds:
     def map(self, work: Callable[[Moments, Moments], Output], executor: Executor) -> list[Output]:
         """Return `work(training, test)` for each fold. Both are preprocessed by what the training rows alone teach."""
 
-        def on_fold(pair: tuple[Statistics, Statistics]) -> Output:
-            preprocessor = self._fit_preprocessor(pair[0])
-            return work(*(preprocessor.moments(part).reweighted(self._weight_scale) for part in pair))
+        def on_fold(preprocessor: Preprocessor, training: Moments, test: Statistics) -> Output:
+            return work(training, self._moments(preprocessor, test))
 
-        parts = list(self.statistics.values())
-        p = len(self.schema.variables)
-        bytes_each = 50 * p * min(p, sum(part.complete.moments.rows for part in parts))
-        return list(executor.map(on_fold, zip(training_sets(parts), parts), "Cross-validating", len(parts), bytes_each))
+        return self._on_each_fold(on_fold, executor)
+
+    def fit(self, work: Callable[[Preprocessor, Moments], Output], executor: Executor) -> dict[int, Output]:
+        """Return the result of `work` for each fold. It is given the training set's preprocessor and moments."""
+        fitted = self._on_each_fold(lambda preprocessor, training, _: work(preprocessor, training), executor)
+        return dict(zip(self.statistics, fitted))
 
     def halves(self) -> list[Moments]:
         """Return the moments of the odd and of the even folds, each half preprocessed by its own statistics."""
         halves = (tree_sum(list(self.statistics.values())[first::2]) for first in (0, 1))
-        return [self._fit_preprocessor(half).moments(half).reweighted(self._weight_scale) for half in halves]
+        return [self._moments(Preprocessor.fit(half, self.schema, self.options, self.whole), half) for half in halves]
 
-    def _fit_preprocessor(self, statistics: Statistics) -> Preprocessor:
-        """Return the preprocessor that is fitted to one training set's statistics."""
-        return Preprocessor.fit(statistics, self.schema.variables, self.options)
+    def _on_each_fold(
+        self, work: Callable[[Preprocessor, Moments, Statistics], Output], executor: Executor
+    ) -> list[Output]:
+        """Return the result of `work` for each fold, in order.
+
+        `work` is given the preprocessor fitted to the training set, that set's preprocessed moments, and the statistics
+        of the held-out rows as they were read.
+        """
+
+        def on_fold(pair: tuple[Statistics, Statistics]) -> Output:
+            training, test = pair
+            preprocessor = Preprocessor.fit(training, self.schema, self.options, self.whole)
+            return work(preprocessor, self._moments(preprocessor, training), test)
+
+        parts = list(self.statistics.values())
+        p = max(len(self.whole.variables(self.schema)), len(self.schema.columns))
+        bytes_each = 50 * p * min(p, sum(moments.rows for moments in self._raw_moments))
+        return list(executor.map(on_fold, zip(training_sets(parts), parts), "Cross-validating", len(parts), bytes_each))
+
+    def _moments(self, preprocessor: Preprocessor, statistics: Statistics) -> Moments:
+        """Return the preprocessed moments of some folds, with any sampling weights on the scale of the effective n."""
+        return preprocessor.moments(statistics).reweighted(self._weight_scale)
+
+    @cached_property
+    def _raw_moments(self) -> list[Moments]:
+        """Return the moments of each fold's complete rows and of its other rows, for their counts."""
+        return [joint.moments for part in self.statistics.values() for joint in part.parts]
 
     @cached_property
     def _weight_scale(self) -> float:
         """Return the factor that makes sampling weights add up to the effective n of all the folds together."""
-        parts = [part.complete.moments for part in self.statistics.values()]
         if not self.schema.sampling_weights:
             return 1
-        return sum(part.n for part in parts) / sum(part.squared_weights for part in parts)
+        return sum(part.n for part in self._raw_moments) / sum(part.squared_weights for part in self._raw_moments)
 
 
 def balance_folds(
-    hashed: HashedFolds, rows: RowSet, columns: ColumnStatistics, schema: Schema, options: Options
-) -> Folds:
-    """Return folds as even in size as the rows allow, or raise Unavailable if the rows cannot be split.
+    hashed: HashedFolds, rows: RowSet, one_row_at_a_time: bool, schema: Schema, options: Options
+) -> tuple[FoldAssignment, dict[int, Statistics]]:
+    """Return folds as even in size as the rows allow, with their statistics, or raise Unavailable if there are none.
 
     Many distinct rows or groups fall evenly by their hashes. Few are shared out, which takes another pass, and gives
     fewer folds than --cv asks for if they cannot fill that many.
     """
     assignment = hashed.assignment
-    one_row_at_a_time = hashed.leaves_single_rows(columns)
-    if hashed.unit_rows is None or hashed.unit_weights is None:
+    if hashed.unit_sizes is None:
         if not assignment.count:
             raise _too_many_refits()
     elif one_row_at_a_time:
-        assignment = _one_fold_for_each_row(assignment, hashed.unit_rows)
+        assignment = _one_fold_for_each_row(assignment, hashed.unit_sizes)
     else:
-        available = len({key for key, _ in hashed.unit_rows})
+        available = len({key for key, _ in hashed.unit_sizes})
         if available < 2:
             noun = "groups in --cv-group" if schema.cv_group else "distinct rows"
             raise Unavailable(f"Cross-validation needs at least two {noun}.")
         count = min(assignment.count or available, available)
-        assignment = replace(assignment, count=count, by_unit=_share_out(hashed.unit_weights, count))
+        assignment = replace(assignment, count=count, by_unit=_share_out(hashed.unit_sizes, count))
 
     statistics: Mapping[int, Statistics] = hashed.statistics
     if assignment.by_unit is not None or not assignment.is_filled_at_once:
-        statistics = _sum_folds(assignment, rows, options, is_wide=columns.rows < len(schema.variables))
-    if one_row_at_a_time:
-        statistics = _one_fold_for_each_copy(statistics)
+        is_wide = len(hashed.unit_sizes or schema.variables) < len(schema.variables)
+        statistics = _sum_folds(assignment, rows, options, is_wide, one_row_at_a_time)
     if len(statistics) < 2:
         raise Unavailable("The rows fill only one fold.")
-    return Folds(assignment, dict(sorted(statistics.items())), schema, options)
+    return assignment, dict(sorted(statistics.items()))
 
 
 def _max_units(assignment: FoldAssignment) -> int:
@@ -249,39 +274,37 @@ def _fold_statistics(assignment: FoldAssignment, options: Options, rows: Rows) -
     return ByKey({fold: Statistics.of(part, options) for fold, [part] in _rows_by_fold(assignment, rows).items()})
 
 
-def _sum_folds(assignment: FoldAssignment, rows: RowSet, options: Options, is_wide: bool) -> dict[int, Statistics]:
+def _sum_folds(
+    assignment: FoldAssignment, rows: RowSet, options: Options, is_wide: bool, one_row_at_a_time: bool
+) -> dict[int, Statistics]:
     """Return the statistics of each fold, from one pass. `is_wide` says that there are fewer rows than variables."""
-    if not is_wide:
+    if not (is_wide or one_row_at_a_time):
         return rows.collect(partial(_fold_statistics, assignment, options), "Filling the folds")
     # The moments of wide rows would gain a row for each class, fold and batch, so the rows are gathered first.
     by_fold = rows.collect(partial(_rows_by_fold, assignment), "Filling the folds")
-    statistics = {}
+    statistics: dict[int, Statistics] = {}
     for fold in list(by_fold):
         # Each fold's rows are given up as its statistics are made, so that the table is not held twice.
-        statistics[fold] = Statistics.of(stacked_with_targets(by_fold.pop(fold)), options)
-        return_freed_memory()
+        own = stacked(by_fold.pop(fold))
+        if one_row_at_a_time:
+            single = Statistics.of(replace(own.at(np.arange(1)), weights=None), options)
+            statistics |= dict.fromkeys(range(fold, fold + round(own.each_weight.sum())), single)
+        else:
+            statistics[fold] = Statistics.of(own, options)
+        if is_wide:
+            return_freed_memory()
     return statistics
 
 
-def _one_fold_for_each_row(assignment: FoldAssignment, unit_rows: Counter[Unit]) -> FoldAssignment:
+def _one_fold_for_each_row(assignment: FoldAssignment, unit_sizes: Counter[Unit]) -> FoldAssignment:
     """Return the leave-one-out assignment, or raise Unavailable for one row or for more than `MAX_REFITS`."""
-    if unit_rows.total() > MAX_REFITS:
+    if unit_sizes.total() > MAX_REFITS:
         raise _too_many_refits()
-    if unit_rows.total() < 2:
+    if unit_sizes.total() < 2:
         raise Unavailable("Cross-validation needs at least two rows.")
-    order = sorted(unit_rows, key=lambda unit: unit[::-1])
-    first_folds = accumulate((unit_rows[unit] for unit in order), initial=0)
-    return replace(assignment, count=unit_rows.total(), by_unit=dict(zip(order, first_folds)))
-
-
-def _one_fold_for_each_copy(statistics: Mapping[int, Statistics]) -> dict[int, Statistics]:
-    """Return the folds with each fold of m equal rows replaced by m folds of one row."""
-    singles: dict[int, Statistics] = {}
-    for fold, part in statistics.items():
-        moments = part.complete.moments
-        single = Moments(moments.labels, np.ones(1), moments.means, Scatter(moments.size), rows=1, squared_weights=1)
-        singles |= dict.fromkeys(range(fold, fold + moments.rows), Statistics(JointMoments((), single)))
-    return singles
+    order = sorted(unit_sizes, key=lambda unit: unit[::-1])
+    first_folds = accumulate((unit_sizes[unit] for unit in order), initial=0)
+    return replace(assignment, count=unit_sizes.total(), by_unit=dict(zip(order, first_folds)))
 
 
 def _share_out(weights: Counter[Unit], count: int) -> dict[Unit, int]:
@@ -304,10 +327,3 @@ def _share_out(weights: Counter[Unit], count: int) -> dict[Unit, int]:
             by_class[label][fold] += weight
             by_unit[key, label] = fold
     return by_unit
-
-
-def _may_repeat_by_chance(columns: ColumnStatistics, rows: int) -> bool:
-    """Return whether equal rows are likely among this many, as with a few ratings but not with measurements."""
-    bits = np.where(columns.is_rating, np.log2(columns.high - columns.low + 1), _BITS_IN_A_MEASUREMENT).sum()
-    # Two of n rows are likely to agree among n² possible ones. The margin allows for correlation and skew.
-    return bool(bits < 2 * np.log2(rows) + _BITS_IN_A_MEASUREMENT)

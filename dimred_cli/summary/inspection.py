@@ -226,22 +226,31 @@ class Inspection:
 
     @classmethod
     def of(
-        cls, batch: Batch, rows: Rows, columns: ColumnStatistics, schema: Schema, inspected: InspectedColumns
+        cls,
+        batch: Batch,
+        rows: Rows,
+        columns: ColumnStatistics,
+        schema: Schema,
+        inspected: InspectedColumns,
+        imputes: bool = False,
     ) -> "Inspection":
-        """Return the inspection of one batch."""
+        """Return the inspection of one batch. `imputes` says that incomplete rows are usable too."""
         texts = {name: factorize(as_text(batch.texts[name])) for name in inspected.names}
-        sampled = slice(None, None, 1 + (len(schema.variables) - 1) // _MAX_SAMPLED_VARIABLES or 1)
+        p = len(schema.numeric_variables)
+        sampled = slice(0, p, 1 + (p - 1) // _MAX_SAMPLED_VARIABLES or 1)
         labels = {name: texts[name] for name in inspected.row_labels}
-        sample = RowSample.of(
-            batch, schema.untransformed_values(batch)[:, sampled], labels, schema.metadata.estimated_rows or 0
-        )
+        sample = RowSample.of(batch, schema.raw_values(batch)[:, sampled], labels, schema.metadata.estimated_rows or 0)
 
-        first_missing = schema.first_missing(batch)
+        first_missing = schema.first_missing(batch, rows)
         if first_missing is None and batch.has_missing and schema.weights:
             first_missing = first_marked(batch.place, np.isnan(batch.values[:, -1:]), [schema.weights])
         first_ungrouped = None
         if schema.cv_group is not None:
-            is_ungrouped = (rows.fold_keys == 0) & rows.is_complete & rows.has_target
+            is_ungrouped = (
+                (rows.fold_keys == 0)
+                & rows.has_target
+                & (rows.is_complete | imputes & ~np.isnan(rows.values).all(axis=1))
+            )
             first_ungrouped = first_marked(batch.place, is_ungrouped[:, None], [schema.cv_group])
         bad_cells: ByKey[tuple[str, Fault], BadCells] = ByKey()
         for cells in batch.bad_cells:

@@ -4,17 +4,19 @@ Labels are the same class if they differ only in spacing, in Unicode composition
 """
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from unicodedata import normalize
 
 import numpy as np
 
-from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import factorize
+from dimred_cli.core.text import listing, named, quoted
+from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.readers.batches import Batch
 from dimred_cli.readers.numbers import PLAIN, NumberStyle
 from dimred_cli.readers.source import Column
+from dimred_cli.stats.rows import Categorical
 
 
 @dataclass(frozen=True)
@@ -24,12 +26,14 @@ class LabelColumn:
     name: str
     # The notation of the labels if they are numbers, or else None.
     style: NumberStyle | None
+    # The label of each word, in lower case, that is not its own label. That of a missing value is "".
+    synonyms: Mapping[str, str] = field(default_factory=dict)
 
     def tidy(self, text: str | None) -> str:
         """Return a cell's label with its spacing, Unicode form and any number normalised, or "" if it is missing."""
         spelling = _normalize_text(text)
         if self.style is None:
-            return spelling
+            return self.synonyms.get(spelling.lower(), spelling)
         key = number_key(spelling, self.style.decimal)
         is_missing_code = re.fullmatch(PLAIN, key) and float(key) in self.style.missing_numbers
         return "" if is_missing_code or spelling.lower() in self.style.missing else key
@@ -41,12 +45,12 @@ class LabelColumn:
         texts = batch.labels[self.name].unique().to_pylist()
         return frozenset((key, _normalize_text(text)) for text in texts if (key := self.tidy(text)))
 
-    def encode(self, batch: Batch) -> tuple[Array, list[str]]:
+    def encode(self, batch: Batch) -> Categorical:
         """Return each row's position among the batch's canonical labels, or -1 if it has none, and those labels."""
         distinct, codes = factorize(batch.labels[self.name])
         positions = {"": -1}
         recoding = [positions.setdefault(self.tidy(text), len(positions) - 1) for text in distinct.to_pylist()]
-        return np.array(recoding, dtype=int)[codes], list(positions)[1:]
+        return Categorical(np.array(recoding, dtype=int)[codes], list(positions)[1:])
 
 
 def has_numeric_labels(column: Column, style: NumberStyle) -> bool:
@@ -69,6 +73,19 @@ def number_key(label: str, decimal: str | None) -> str:
     return f"-{digits}" if sign == "-" and digits != "0" else digits
 
 
+def similar_label_warnings(column: str, labels: Iterable[str], noun: str) -> Iterator[AnalysisWarning]:
+    """Yield a warning if labels differ only in case, width or a final full stop. `noun` names them, as "classes"."""
+    by_word: dict[str, list[str]] = {}
+    for label in labels:
+        by_word.setdefault(normalize("NFKC", label).casefold().rstrip("."), []).append(label)
+    if alike := [named(group) for group in by_word.values() if len(group) > 1]:
+        yield AnalysisWarning(
+            "similar-labels",
+            f"In {quoted(column)}, {listing(alike, 3)} differ only in case, letter width or a final full stop, and "
+            f"were taken as different {noun}. Correct them if they are one.",
+        )
+
+
 def class_name(spellings: Iterable[str]) -> str:
     """Return the name to show for a numeric class: its shortest spelling, without the ".0" that floats add."""
     names = (re.sub(r"^([-+]?[0-9]+)[.,]0{1,2}$", r"\1", spelling) for spelling in spellings)
@@ -89,16 +106,6 @@ def sorted_labels(labels: Iterable[str]) -> list[str]:
     if quantities := as_numbers(in_text_order):
         return [label for _, label in sorted(zip(quantities, in_text_order))]
     return in_text_order
-
-
-def positions_in(known: Iterable[str], labels: Iterable[str], codes: Array) -> Array:
-    """Return each row's position among the `known` labels, given its position among `labels` in `codes`.
-
-    A row with no label, or with an unknown one, gets -1.
-    """
-    positions = {label: at for at, label in enumerate(known)}
-    recoding = [positions.get(label, -1) for label in labels]
-    return np.array([*recoding, -1], dtype=int)[codes]
 
 
 def _normalize_text(text: str | None) -> str:

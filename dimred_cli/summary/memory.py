@@ -32,6 +32,7 @@ _TABLES_OF_LEADING_COMPONENTS = frozenset(
     (
         *("scores", "reconstruction", "contributions"),
         *("loadings", "correlations", "communalities", "congruence", "associations", *SCREENING),
+        "variable-contributions",
     )
 )
 
@@ -87,10 +88,9 @@ def check_before_reading(options: Options, p: int, expected_rows: int, truncatio
         remedy = "Use --missing drop, or fewer variables."
         require_square(p, f"A summary under {flag}", remedy)
         require_memory(30 * p**2, f"A summary under {flag}", remedy)
-    if options.fold_count and (options.command == "lda" or fold_rules(options)):
-        side = min(p, expected_rows / options.fold_count)
-        require_memory(3 * options.fold_count * side * p, "Cross-validation", FEWER_FOLDS)
-    check_while_reading(options, p, expected_rows, expected_rows, truncation)
+    check_folds(options, p, expected_rows)
+    check_while_reading(p, expected_rows, truncation)
+    check_held_rows(options, p, expected_rows)
     if options.missing == "pairwise":
         # This comes first, since the remedy for pairwise deletion does not go with polychoric correlations.
         check_polychoric_size(options, p)
@@ -98,15 +98,25 @@ def check_before_reading(options: Options, p: int, expected_rows: int, truncatio
         require_memory(30 * p**2, flag, _IMPUTE_INSTEAD)
 
 
-def check_while_reading(
-    options: Options, p: int, rows: int, fitted_rows: int, truncation: Truncation = NO_TRUNCATION
-) -> None:
-    """Raise if the `rows` so far, of which the fit uses `fitted_rows`, are past a limit or need too much memory."""
+def check_while_reading(p: int, fitted_rows: int, truncation: Truncation = NO_TRUNCATION) -> None:
+    """Raise if the rows that a fit uses, of those read so far, are past a limit or need too much memory."""
     if truncation.k and truncation.is_required(p, fitted_rows):
         work = f"Finding {counted(truncation.k, 'component')} of {p:,} variables"
         require_memory(peak_values(p, truncation.k), work, "Lower --k, or choose fewer variables with --columns.")
     else:
         require_scatter(fitted_rows, p, truncation.remedy)
+
+
+def check_folds(options: Options, p: int, rows: int) -> None:
+    """Raise if the statistics of each fold of cross-validation need too much memory."""
+    if options.fold_count and (options.command == "lda" or fold_rules(options)):
+        width = _width_of_statistics(options, p)
+        side = min(width, rows / options.fold_count)
+        require_memory(3 * options.fold_count * side * width, "Cross-validation", FEWER_FOLDS)
+
+
+def check_held_rows(options: Options, p: int, rows: int) -> None:
+    """Raise if some option holds every row, and so many rows of p columns need too much memory."""
     if options.option_holding_rows:
         work = f"{options.option_holding_rows} holds every row, which"
         require_memory(_COPIES_OF_ROWS * rows * p, work, "Use fewer rows or columns.")
@@ -115,11 +125,12 @@ def check_while_reading(
 def check_groups(options: Options, groups: int, p: int, rows: int) -> None:
     """Raise if the statistics of this many groups of --by need too much memory."""
     work = f"--by, with {counted(groups, 'group')} of {p:,} variables,"
-    if options.missing in ("mean", "pairwise"):
+    if options.missing == "pairwise":
         remedy = "Use fewer groups or variables, or --missing drop."
         require_memory(_COPIES_OF_GROUPS * _MATRICES_OF_INCOMPLETE_ROWS * groups * p**2, work, remedy)
     else:
-        require_memory(_COPIES_OF_GROUPS * min(rows, groups * p) * p, work, "Use fewer groups or variables.")
+        width = _width_of_statistics(options, p)
+        require_memory(_COPIES_OF_GROUPS * min(rows, groups * width) * width, work, "Use fewer groups or variables.")
 
 
 def check_em_patterns(values: int) -> None:
@@ -171,6 +182,11 @@ def require_square(p: int, work: str, remedy: str) -> None:
     if p > MAX_MATRIX_SIDE:
         raise Unavailable(f"{work} is limited to {MAX_MATRIX_SIDE:,} variables, and there are {p:,}. {remedy}")
     require_scatter(p, p)
+
+
+def _width_of_statistics(options: Options, p: int) -> int:
+    """Return the number of columns in the statistics of p variables. Imputation adds an indicator for each variable."""
+    return 2 * p if options.imputes else p
 
 
 def _scatter_values(rows: int, p: int) -> int:

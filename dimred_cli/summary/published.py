@@ -106,7 +106,7 @@ def read_matrix(source: Source, options: Options) -> PublishedMatrix:
 def _read_margins(source: Source, options: Options) -> _Margins:
     """Return the table's column and row names. Its first column may hold names, row numbers or values."""
     first, *rest = source.metadata.columns
-    memory.check_while_reading(options, len(rest), len(rest), len(rest))
+    memory.check_while_reading(len(rest), len(rest))
     texts = [normalize("NFC", text.strip()) for text in _cell_texts(source, [first.name])]
     names = [column.name for column in rest]
     if first.kind == "text" or not first.name or first.name.startswith("Unnamed: "):

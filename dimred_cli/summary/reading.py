@@ -1,6 +1,7 @@
 """Reading a source into a summary. That usually takes one pass."""
 
 import math
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -22,6 +23,7 @@ from dimred_cli.summary.inspection import InspectedColumns, Inspection
 from dimred_cli.summary.memory import NO_TRUNCATION, Truncation
 from dimred_cli.summary.passes import InMemoryRows, StreamedRows, chain
 from dimred_cli.summary.roles import doubtful_columns, resolve_schema
+from dimred_cli.summary.row_steps import with_ranges
 from dimred_cli.summary.schema import Schema, forbidden_missing_error
 from dimred_cli.summary.selection import chooses_top_first, exclusion_warnings, select_variables
 from dimred_cli.summary.statistics import ByKey, ColumnStatistics, Statistics, add_both
@@ -63,7 +65,11 @@ class Reader:
         assert summary.inspection
         if not summary.inspection.is_unreadable and (kinds := summary.inspection.corrected_kinds(schema)):
             schema = resolve_schema(self.source, options, kinds, self.is_array)
-            summary = self.read(schema, columns_only) if "number" in kinds.values() else replace(summary, schema=schema)
+            if "number" in kinds.values():
+                summary = self.read(schema, columns_only)
+            else:
+                others = {name: getattr(schema, name) for name in ("excluded", "passthrough", "metadata")}
+                summary = replace(summary, schema=replace(summary.schema, **others))
         if summary.inspection and summary.inspection.is_unreadable:
             return summary
         if summary.columns.rows < 2 and options.command != "summarize":
@@ -90,6 +96,8 @@ class Reader:
         # An estimate can be high, and nothing should be refused on that account.
         expected_rows = int((metadata.estimated_rows or 0) * (1 if metadata.rows_are_counted else 0.8))
         try:
+            if _lacks_ranges(schema) or (self.options.imputes and len(schema.input_fill) < len(schema.inputs)):
+                return self._read_after_measuring(schema, columns_only, expected_rows)
             summary = self._first_pass(schema, columns_only, expected_rows)
             assert summary.inspection
             has_moments = not _imputes_in_second_pass(schema, self.options)
@@ -98,6 +106,26 @@ class Reader:
             return self._second_pass(summary)
         except TooManyClasses as error:
             raise DataError(f"{error} It looks continuous or like an identifier; --target needs classes.") from None
+
+    def _read_after_measuring(self, schema: Schema, columns_only: bool, expected_rows: int) -> Summary:
+        """Return the summary after a pass that finds the ranges for --reverse or, with those known, the fill values."""
+        options = self.options
+        unprepared = schema.without_transform()
+        if _lacks_ranges(schema):
+            unprepared = replace(unprepared, reversals=())
+        measured = self._first_pass(unprepared, True, expected_rows)
+        assert measured.inspection and measured.statistics.columns
+        if measured.inspection.is_unreadable:
+            return measured
+        if _lacks_ranges(schema):
+            reversals = with_ranges(
+                schema.reversals, measured.variables, measured.statistics.columns, measured.columns.is_rating
+            )
+            schema = replace(schema, reversals=reversals)
+        else:
+            schema = schema.with_input_fill(measured.statistics.columns, options.missing)
+            schema = replace(schema, keeps_inputs=bool(options.option_holding_rows and measured.columns.missing.any()))
+        return self.read(schema, columns_only)
 
     def _first_pass(self, schema: Schema, columns_only: bool, expected_rows: int) -> Summary:
         """Return the summary from one pass, or raise if memory runs short. Too many rows may restart the pass."""
@@ -158,11 +186,11 @@ class Reader:
         )
 
     def _second_pass(self, summary: Summary) -> Summary:
-        """Return the summary with the moments of the mean-imputed rows, which for many variables take a second pass."""
+        """Return the summary with the moments of the imputed rows, which for many variables take a second pass."""
         columns = summary.statistics.columns
         assert columns and summary.rows
         steps: list[Callable[[Rows], object]] = [
-            partial(Rows.filled, fill=columns.means),
+            partial(Rows.filled, fill=summary.schema.fill_values(columns, self.options.missing)),
             partial(Statistics.of, options=self.options),
         ]
         if self.options.command != "lda":
@@ -210,7 +238,13 @@ class _Plan:
     def may_read_again(self) -> bool:
         """Return whether summarising or preprocessing may need another pass, whatever the rows turn out to be."""
         options = self.options
-        by_option = self.folds or options.top or options.correlation == "polychoric" or options.max_missing is not None
+        by_option = (
+            self.columns_only
+            or self.folds
+            or options.top
+            or options.correlation == "polychoric"
+            or options.max_missing is not None
+        )
         return bool(by_option or self.only_variances or _imputes_in_second_pass(self.schema, options))
 
     def summarize_batch(self, batch: Batch) -> _BatchResult:
@@ -220,14 +254,19 @@ class _Plan:
         columns = ColumnStatistics.of(batch, rows, schema, self.options)
         if schema.target is not None and schema.target_kind == "classes":
             columns = replace(columns, spellings=schema.label_column(schema.target).spellings(batch))
+        if schema.categorical_variables:
+            spellings = ((name, schema.label_column(name).spellings(batch)) for name in schema.categorical_variables)
+            columns = replace(
+                columns, category_spellings=frozenset((name, *pair) for name, own in spellings for pair in own)
+            )
         summary = Summary(
             schema,
             columns,
-            self._batch_statistics(rows),
+            self._batch_statistics(replace(rows, inputs=None) if schema.keeps_inputs else rows),
             groups=self._group_summaries(batch, rows) if schema.by is not None and not self.columns_only else ByKey(),
             folds=ByKey({folds.which_rows: HashedFolds.of(rows, folds, self.options) for folds in self.folds}),
         ).without_unused_spellings()
-        inspection = Inspection.of(batch, rows, columns, schema, self.inspected)
+        inspection = Inspection.of(batch, rows, columns, schema, self.inspected, self.options.imputes)
         kept = None
         if self.max_rows_in_memory:
             kept = [rows.packed() if self.only_variances else rows]
@@ -280,7 +319,13 @@ class _Plan:
 
 def _imputes_in_second_pass(schema: Schema, options: Options) -> bool:
     """Return whether the table is so wide that the fill values are found first, and the moments in a second pass."""
-    return options.imputes and options.command != "summarize" and len(schema.variables) > _MAX_IMPUTED_IN_ONE_PASS
+    is_wide = len(schema.variables) > _MAX_IMPUTED_IN_ONE_PASS
+    return options.imputes and options.command != "summarize" and is_wide and not schema.inputs
+
+
+def _lacks_ranges(schema: Schema) -> bool:
+    """Return whether a pass has yet to find the lowest and the highest answer for --reverse."""
+    return any(math.isnan(reversal.low) for reversal in schema.reversals)
 
 
 def _fold_assignments(schema: Schema, options: Options) -> tuple[FoldAssignment, ...]:
@@ -295,13 +340,20 @@ def _rows_in_scatter(summary: Summary, options: Options) -> int:
     if options.keeps_incomplete_rows:
         return summary.columns.rows
     statistics = summary.statistics
-    return statistics.filled(None).moments.rows + (statistics.unlabelled.rows if statistics.unlabelled else 0)
+    return sum(own.filled(None).moments.rows for own in (statistics, statistics.unlabelled) if own)
 
 
 def _check_memory(summary: Summary, options: Options, truncation: Truncation) -> None:
     """Raise if the summary of the rows so far needs too much memory."""
-    p = len(summary.variables)
-    memory.check_while_reading(options, p, summary.columns.rows, _rows_in_scatter(summary, options), truncation)
+    schema = summary.schema
+    terms = {term for part in summary.statistics.parts for term in (*part.terms, *part.stratum_terms)}
+    for column, count in Counter(column for column, _ in terms).items():
+        schema.check_category_count(column, count)
+    p = len(schema.variables) + max(len(part.terms) for part in summary.statistics.parts)
+    memory.check_while_reading(p, _rows_in_scatter(summary, options), truncation)
+    memory.check_held_rows(options, len(schema.columns), summary.columns.rows)
+    if summary.folds:
+        memory.check_folds(options, p, summary.columns.rows)
     if summary.groups:
         memory.check_groups(options, len(summary.groups), p, summary.columns.rows)
     if options.missing == "em":
@@ -313,4 +365,4 @@ def _every_variable_varies(summary: Summary, options: Options) -> bool:
     """Return whether the rows so far prove that no variable will be excluded, which no further row can undo."""
     if options.command == "summarize":
         return not summary.empty_variables()
-    return not summary.constant_or_empty_variables() and summary.constant_in_fitted_rows(options) == {}
+    return not summary.constant_or_empty_variables(options) and summary.constant_in_fitted_rows(options) == {}

@@ -11,7 +11,7 @@ import pyarrow as pa
 from dimred_cli.core.compatibility import fold_rules
 from dimred_cli.core.errors import DataError, UsageError
 from dimred_cli.core.limits import MAX_JUDGED_COLUMNS
-from dimred_cli.core.options import Options, Parsing, has_row_transform
+from dimred_cli.core.options import Options, Parsing
 from dimred_cli.core.text import named, quoted
 from dimred_cli.core.warnings import Setting, as_flags, selecting
 from dimred_cli.readers.bad_cells import not_a_number
@@ -25,9 +25,12 @@ from dimred_cli.readers.source import Column, Kind, Metadata, Request, Source
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.summary.identifiers import SURVEY_RECORD, guess_role, has_suggestive_name, is_survey_export
 from dimred_cli.summary.labels import has_numeric_labels
-from dimred_cli.summary.schema import Schema, schema_options
+from dimred_cli.summary.row_steps import with_row_steps
+from dimred_cli.summary.schema import Schema
 
 WORDS_REASON = "needs --levels"
+# The reasons for leaving out a column that --one-hot could analyse.
+CATEGORY_REASONS = ("text", "boolean", "category", WORDS_REASON)
 _MAX_LISTED = 6
 _LARGE_TABLE = 2_000_000
 
@@ -102,63 +105,86 @@ def resolve_schema(
     by = column_of("--by", options.by)
     categorical = tuple(selector.many(options.categorical, "--categorical"))
     covariates = tuple(selector.many(options.covariates, "--covariates"))
+    protected = tuple(selector.many(options.protect, "--protect"))
     weights = frequency_weights or sampling_weights
+    has_folds = bool(options.cv if options.command == "lda" else fold_rules(options))
+    check_regressors(covariates, protected, target, options.command == "lda", has_folds)
     if by is not None and columns[by].kind == "nested":
         raise UsageError(f"--by needs one value in each row, and {quoted(by)} holds lists or records.")
     if weights:
-        _check_weights_have_one_role(weights, target, by, (*categorical, *covariates))
+        _check_weights_have_one_role(weights, target, by, (*categorical, *covariates, *protected))
 
     roles = dict.fromkeys(categorical, "categorical") | dict.fromkeys(covariates, "a covariate")
+    roles |= dict.fromkeys(protected, "protected")
     for name, role in ((by, "--by"), (target, "the target"), (weights, "weights"), (cv_group, "--cv-group")):
         if name is not None:
             roles[name] = role
     # A selection maps each name to whether it was given outright, and not by a range or a pattern.
     selected = Selector(list(columns), metadata.expanded_lists).many(options.columns, "--columns")
-    variables, excluded = _choose_variables(metadata, options, roles, selected)
+    one_hot = _one_hot_columns(columns, roles, options)
+    variables, excluded = _choose_variables(metadata, options, roles | dict.fromkeys(one_hot, "--one-hot"), selected)
     named_outright = frozenset(name for name, is_named in selected.items() if is_named)
     guessed = {}
     if not (is_array or options.transpose or metadata.array_width):
         guessed = _guess_identifiers(source, set(variables) - named_outright)
     variables = tuple(name for name in variables if name not in guessed)
-    excluded = guessed | excluded
+    excluded = {name: reason for name, reason in (guessed | excluded).items() if name not in one_hot}
     identifiers = tuple(name for name, reason in guessed.items() if reason != SURVEY_RECORD)
     may_hold_numbers = any(reason == "empty" and columns[name].kind == "unknown" for name, reason in excluded.items())
-    if not variables and not may_hold_numbers and options.command != "inspect":
+    if not (variables or one_hot) and not may_hold_numbers and options.command != "inspect":
         raise no_variables_error(metadata, excluded)
 
     # A covariate that starts empty is read as numbers, so that text further down is an error and not a wrong model.
+    regressors = (*covariates, *protected)
     numeric_covariates = tuple(
-        name for name in covariates if name not in categorical and columns[name].kind in ("number", "unknown")
+        name for name in regressors if name not in categorical and columns[name].kind in ("number", "unknown")
     )
-    categorical_covariates = _by_category_count(source, [name for name in covariates if name not in numeric_covariates])
+    categorical_covariates = _by_category_count(source, [name for name in regressors if name not in numeric_covariates])
     described = [name for name in (target, by) if name is not None]
-    label_columns = dict.fromkeys(name for name in (*described, cv_group, *categorical_covariates) if name is not None)
-    has_folds = bool(options.cv if options.command == "lda" else fold_rules(options))
+    labelled = (*described, cv_group, *categorical_covariates, *one_hot)
+    label_columns = dict.fromkeys(name for name in labelled if name is not None)
     schema = Schema(
-        variables=variables,
+        variables=(*variables, *one_hot),
         parsing=_parsing_to_save(metadata, options),
-        **schema_options(options),
-        inputs=variables if has_row_transform(options.transform) else (),
+        one_hot=one_hot,
         target=target,
         categorical=categorical,
         identifiers=identifiers,
         named=named_outright,
         numeric_covariates=numeric_covariates,
         categorical_covariates=categorical_covariates,
+        protected=protected,
         numeric_categories=tuple(name for name in label_columns if has_numeric_labels(columns[name], metadata.style)),
         frequency_weights=frequency_weights,
         sampling_weights=sampling_weights,
         by=by,
         cv_group=cv_group if has_folds else None,
-        answer_range=options.range,
         excluded=excluded,
-        passthrough=passthrough_columns(metadata.columns, variables, (*categorical, *identifiers, *described), options),
+        passthrough=passthrough_columns(
+            metadata.columns, variables, (*categorical, *one_hot, *identifiers, *described), options
+        ),
         metadata=metadata,
     )
+    schema = with_row_steps(schema, options)
     if target is None or not (options.command in ("lda", "summarize") or "target" in fold_rules(options)):
         return schema
     is_outcome = options.command not in ("lda", "summarize") and target_is_numeric(schema, options)
     return replace(schema, target_kind="outcome" if is_outcome else "classes")
+
+
+def check_regressors(
+    covariates: Collection[str], protected: Collection[str], target: str | None, is_lda: bool, has_folds: bool
+) -> None:
+    """Raise UsageError if a column is both a covariate and protected, or if the target's role would spoil a fit."""
+    if both := [name for name in protected if name in covariates]:
+        raise UsageError(f"{named(both)} cannot be both removed by --covariates and kept by --protect. Choose one.")
+    if target in protected and (is_lda or has_folds):
+        raise UsageError(
+            f"--protect {quoted(target or '')} would write the target into the variables that are to predict it, so "
+            "that even noise seemed to. Leave out --protect."
+        )
+    if is_lda and target in covariates:
+        raise UsageError(f"Removing {quoted(target or '')} would leave its classes alike. Take it out of --covariates.")
 
 
 def target_is_numeric(schema: Schema, options: Options) -> bool:
@@ -227,9 +253,34 @@ def no_variables_error(metadata: Metadata, excluded: Mapping[str, str]) -> DataE
         remedy = f"This is {metadata.notes[0]}; choose another with --sheet."
     if advice := [items.advice for items in excluded_text_items(metadata, excluded) if len(items.names) > 1]:
         remedy = " ".join(advice[:_MAX_LISTED])
+    if any(reason in CATEGORY_REASONS for reason in excluded.values()):
+        remedy += " For pca or lda of categories, name them in --one-hot."
     if vectors := [name for name, reason in excluded.items() if reason == list_exclusion_reason(name)]:
         remedy = f"Choose a list column with --columns, as in --columns {quoted(vectors[0])}."
     return DataError(f"{metadata.name} has no numeric column to analyse. It has {', '.join(found)}. {remedy}")
+
+
+def _one_hot_columns(columns: Mapping[str, Column], roles: Mapping[str, str], options: Options) -> tuple[str, ...]:
+    """Return the columns that --one-hot selects and --exclude does not, in the order of the file.
+
+    A pattern or a range passes over identifiers and the columns with other roles. Naming the latter raises UsageError.
+    """
+    if not options.one_hot:
+        return ()
+    selector = Selector(list(columns))
+    unwanted = selector.matching(options.exclude)
+    chosen = set()
+    for name, is_named in selector.many(options.one_hot, "--one-hot").items():
+        role = "a column of lists" if columns[name].kind == "nested" else roles.get(name, "categorical")
+        if is_named and role != "categorical":
+            raise UsageError(f"{quoted(name)} is taken as {role}, so it cannot be analysed. Take it out of --one-hot.")
+        if (
+            role == "categorical"
+            and name not in unwanted
+            and (is_named or columns[name].exclusion_reason != "identifier")
+        ):
+            chosen.add(name)
+    return tuple(name for name in columns if name in chosen)
 
 
 def _choose_variables(

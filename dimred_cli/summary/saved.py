@@ -1,27 +1,29 @@
-"""Saved summaries as input: checking that they were prepared alike, and merging them."""
+"""Saved summaries as input: merging them into the summary that their rows would have given."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.compatibility import policies_that_keep_rows
 from dimred_cli.core.errors import DataError, UsageError
-from dimred_cli.core.flags import flag_name
-from dimred_cli.core.options import AnswerScale, Options, Recode
-from dimred_cli.core.text import counted, named, quoted
-from dimred_cli.readers.levels import codes_of, codings_conflict, normalize_answer, read_scale
-from dimred_cli.readers.numbers import NumberStyle
-from dimred_cli.readers.recoding import with_recoding
+from dimred_cli.core.options import KEEP_INCOMPLETE_ROWS, AnswerScale, Options
+from dimred_cli.core.text import named, quoted
 from dimred_cli.readers.scan import total_of
 from dimred_cli.readers.selection import Selector
 from dimred_cli.readers.source import Column, Metadata
-from dimred_cli.stats.regression import JointMoments
+from dimred_cli.stats.joint_moments import JointMoments
+from dimred_cli.stats.missing import ImputedMoments
 from dimred_cli.summary import memory
+from dimred_cli.summary.agreement import merged_reversals
 from dimred_cli.summary.labels import as_numbers
 from dimred_cli.summary.reading import MAX_NUMERIC_CLASSES
-from dimred_cli.summary.schema import Schema, schema_options
+from dimred_cli.summary.roles import check_regressors
+from dimred_cli.summary.schema import Schema, positions_of
 from dimred_cli.summary.selection import chooses_top_first, exclusion_warnings, select_variables
 from dimred_cli.summary.statistics import Statistics, describe_missing
 from dimred_cli.summary.summary import Summary
@@ -49,47 +51,6 @@ def for_saving(summary: Summary, options: Options, file_names: Sequence[str]) ->
     )
 
 
-def inherit_options(options: Options, parts: Sequence[Summary]) -> Options:
-    """Return the options with those that the summaries were made with, which any rows beside them then get too.
-
-    Raise DataError if the summaries disagree, and UsageError for a flag that had to be given to `summarize`.
-    """
-    check_alike(parts)
-    first = parts[0]
-    schema = first.schema
-    stored = _preparation_flags(schema)
-    asked = {
-        **_as_flags(schema_options(options)),
-        "--weights": options.weights,
-        "--sampling-weights": options.sampling_weights,
-        "--na": _na_in_words(options.na),
-        "--levels": _levels_in_words(map(read_scale, options.levels)),
-    }
-    for flag, value in asked.items():
-        if value and normalize_answer(value) != normalize_answer(stored[flag] or ""):
-            raise _too_late_error(f"{flag} {value}", first, _with_flag(flag, stored[flag]))
-    names = [column.name for column in schema.metadata.columns]
-    style = with_recoding(NumberStyle(), options, names)
-    if not set(style.recodes) <= set(schema.parsing.recodes):
-        raise _too_late_error(f"--recode {options.recode[0]}", first, _with_flag("--recode", stored["--recode"]))
-    if not style.extracted.keys() <= dict(schema.parsing.extracted).keys():
-        raise _too_late_error(f"--extract-numbers {options.extract_numbers[0]}", first, "without that")
-    for part in parts:
-        if tests := [test for test in options.where if test not in part.schema.metadata.where]:
-            raise _too_late_error(f"--where {named(tests)}", part, "without that test")
-    return replace(
-        options,
-        input_kind="summaries",
-        **schema_options(schema),
-        weights=schema.frequency_weights,
-        sampling_weights=schema.sampling_weights,
-        na=schema.parsing.na,
-        target=options.target or (schema.target if options.command == "lda" else None),
-        missing=options.missing or _shared_policy(parts),
-        stored_parsing=replace(schema.parsing, variables=schema.variables),
-    )
-
-
 def options_for_rows_beside(parts: Sequence[Summary], metadata: Metadata, options: Options) -> Options:
     """Return the options for summarising rows given with summaries, or raise DataError if the rows lack a variable."""
     schema = _merged_schema(parts, options)
@@ -106,37 +67,17 @@ def options_for_rows_beside(parts: Sequence[Summary], metadata: Metadata, option
         options,
         command="summarize",
         columns=(*schema.variables, *empty),
+        one_hot=first.one_hot,
         categorical=tuple(name for name in first.categorical if name in present),
         target=first.target,
         exclude=(),
         keep=(),
         top=None,
         covariates=(),
+        protect=(),
         range=None,
         cv_group=None,
     )
-
-
-def check_alike(parts: Sequence[Summary]) -> None:
-    """Raise DataError if two summaries were prepared differently, or hold the same rows."""
-    first = parts[0]
-    expected = _preparation_flags(first.schema)
-    holders: dict[str, Summary] = {}
-    for part in parts:
-        for flag, value in _preparation_flags(part.schema).items():
-            if value != expected[flag]:
-                raise _differently_error(first, _with_flag(flag, expected[flag]), part, _with_flag(flag, value))
-        _check_row_transforms(first, part)
-        for fingerprint in part.fingerprints:
-            if fingerprint in holders:
-                raise DataError(
-                    f"{holders[fingerprint].name} and {part.name} hold the same rows, which would count twice. "
-                    "Give each summary once, and none beside its own rows or a summary that it went into."
-                )
-            holders[fingerprint] = part
-    _check_percentages(parts)
-    _check_units(parts)
-    _check_levels(parts)
 
 
 def merged_metadata(parts: Sequence[Summary], name: str) -> Metadata:
@@ -161,20 +102,14 @@ def merge_summaries(parts: Sequence[Summary], name: str, options: Options) -> Su
         return _merge(parts, schema, options)
 
     selector = Selector([column.name for column in schema.metadata.columns])
-    covariates = list(selector.many(options.covariates, "--covariates"))
-    schema = schema.without(dict.fromkeys(covariates, "a covariate"))
-    if not schema.variables:
-        raise DataError("Every variable of the summaries is a covariate, so there is nothing to analyse.")
-    stored_target = schema.target
+    target = selector.one(options.target, "--target") if options.target else None
+    # Only an estimator's summary has been made with its covariates.
+    if options.covariates and not schema.regressors:
+        schema = _with_regressors(schema, selector, options)
+        _check_regressors_were_summarised(parts, schema, options)
     schema = replace(
-        schema,
-        target=selector.one(options.target, "--target") if options.target else None,
-        target_kind="classes" if options.command == "lda" else None,
-        numeric_covariates=tuple(sorted(name for name in covariates if name != stored_target)),
-        categorical_covariates=tuple(name for name in covariates if name == stored_target),
-        answer_range=options.range,
+        schema, target=target, target_kind="classes" if options.command == "lda" else None, answer_range=options.range
     )
-    _check_numeric_covariates(parts, schema, options)
     p = len(schema.variables)
     memory.check_before_reading(options, min(p, options.top or p), sum(part.columns.rows for part in parts))
 
@@ -183,6 +118,29 @@ def merge_summaries(parts: Sequence[Summary], name: str, options: Options) -> Su
     _check_rows(summary, options)
     summary = select_variables(summary, options, summarize)
     return replace(summary, warnings=tuple(exclusion_warnings(summary.schema)))
+
+
+def _with_regressors(schema: Schema, selector: Selector, options: Options) -> Schema:
+    """Return a summary's schema in which the columns of --covariates and --protect are no longer variables."""
+    covariates = selector.many(options.covariates, "--covariates")
+    protected = selector.many(options.protect, "--protect")
+    check_regressors(
+        covariates,
+        protected,
+        options.target and selector.one(options.target, "--target"),
+        options.command == "lda",
+        has_folds=False,
+    )
+    roles = dict.fromkeys(covariates, "a covariate") | dict.fromkeys(protected, "protected")
+    if set(schema.variables) <= set(roles):
+        raise DataError("Every variable of the summaries is a covariate, so there is nothing to analyse.")
+    categorical = (schema.target, *schema.one_hot)
+    return replace(
+        schema.without(roles),
+        numeric_covariates=tuple(sorted(name for name in roles if name not in categorical)),
+        categorical_covariates=tuple(name for name in roles if name in categorical),
+        protected=tuple(protected),
+    )
 
 
 def _merged_schema(parts: Sequence[Summary], options: Options, name: str = "") -> Schema:
@@ -206,12 +164,14 @@ def _merged_schema(parts: Sequence[Summary], options: Options, name: str = "") -
     # The labels of the classes are numbers unless some summary has a word among them.
     labels = (part.statistics.complete.moments.labels for part in parts if part.statistics.keeps_classes)
     has_words = any(as_numbers(own) is None for own in labels)
+    numeric_categories = _union(schema.numeric_categories for schema in schemas)
     return replace(
         schemas[0],
         variables=variables,
         parsing=parsing,
+        reversals=tuple(merged_reversals(parts).values()),
         categorical=_union(schema.categorical for schema in schemas),
-        numeric_categories=() if has_words else _union(schema.numeric_categories for schema in schemas),
+        numeric_categories=tuple(name for name in numeric_categories if not has_words or name != schemas[0].target),
         excluded=excluded,
         metadata=metadata,
     )
@@ -232,17 +192,21 @@ def _select_variables(
                 f"--columns: {quoted(name)} was not summarised ({reasons[name]}). Name it in the --columns of "
                 "dimred summarize."
             )
+    selected |= dict.fromkeys(options.one_hot if selected else (), True)
     leaving = {name: "not selected" for name in names if selected and name not in selected}
-    leaving |= dict.fromkeys(set(selector.many(options.keep, "--keep")) - set(selected), "kept")
+    leaving |= dict.fromkeys(set(selector.many(options.keep, "--keep")) - {*selected, *options.one_hot}, "kept")
     leaving |= dict.fromkeys(selector.many(options.exclude, "--exclude"), "excluded")
-    leaving |= dict.fromkeys(selector.many(options.categorical, "--categorical"), "categorical")
+    leaving |= dict.fromkeys(
+        set(selector.many(options.categorical, "--categorical")) - set(options.one_hot), "categorical"
+    )
     if options.target:
         leaving[selector.one(options.target, "--target")] = "the target"
 
-    variables = tuple(name for name in selected or stored if name in stored and name not in leaving)
+    staying = (name for name in selected or stored if name in stored and name not in leaving)
+    variables = tuple(sorted(staying, key=parts[0].schema.one_hot.__contains__))
     if not variables:
         raise UsageError(f"No variable is left. The summaries have {named(stored, 8)}.")
-    if parts[0].schema.inputs and len(variables) < len(stored):
+    if not set(parts[0].schema.inputs) <= set(variables):
         raise UsageError(
             f"The --transform of {parts[0].name} worked across all its columns, so none can be left out now. "
             "Choose them in dimred summarize."
@@ -286,21 +250,37 @@ def _summary_for_fit(parts: Sequence[Summary], options: Options, schema: Schema,
     """Return the merged summary as reading the rows for this fit would give it, with its classes and covariates."""
     if columns_only:
         return _merge(parts, schema, options, columns_only)
-    summary = _merge(parts, replace(schema, variables=(*schema.variables, *schema.numeric_covariates)), options)
+    stored_target = parts[0].schema.target
+    summarised = tuple(name for name in schema.regressors if name in parts[0].variables)
+    summary = _merge(parts, replace(schema, variables=(*schema.variables, *summarised)), options)
     columns = summary.columns
     statistics = summary.statistics
-    if options.command == "lda" or schema.categorical_covariates:
+    if options.command == "lda" or stored_target in schema.regressors:
         _check_classes_are_known(summary, parts[0], options)
-        statistics = Statistics(statistics.complete, columns=statistics.columns)
+        statistics = replace(statistics, pairs=None, unlabelled=None, max_classes=None)
     else:
         columns = replace(columns, unlabelled=0, spellings=frozenset())
         statistics = statistics.without_classes()
-    if schema.covariates:
-        variables = np.arange(len(schema.variables))
-        terms = tuple((name, "") for name in schema.numeric_covariates)
-        joint = JointMoments(terms, statistics.complete.moments, next(iter(schema.categorical_covariates), None))
+    if summarised or stored_target in schema.regressors:
+        p = len(schema.variables)
+        variables = np.arange(p)
+        covariates = positions_of(schema.numeric_covariates, summary.variables)
+        stratified_by = stored_target if stored_target in schema.regressors else None
+
+        def with_covariates(joint: JointMoments, kept: Array) -> JointMoments:
+            # A numeric column becomes a term, and the categories of any other are terms already.
+            terms = (*((name, "") for name in schema.numeric_covariates), *joint.terms)
+            return JointMoments(terms, joint.subset(np.append(kept, covariates)).moments, stratified_by)
+
+        imputed = None
+        if options.imputes and statistics.imputed:
+            with_indicators = np.append(variables, variables + len(summary.variables))
+            imputed = ImputedMoments(
+                statistics.imputed.fill[:p], with_covariates(statistics.imputed.joint, with_indicators)
+            )
         columns = columns.subset(variables)
-        statistics = Statistics(joint, columns=statistics.columns and statistics.columns.subset(variables))
+        moments = statistics.columns and statistics.columns.subset(variables)
+        statistics = Statistics(with_covariates(statistics.complete, variables), imputed, columns=moments)
     return replace(summary, schema=schema, columns=columns, statistics=statistics)
 
 
@@ -315,7 +295,7 @@ def _check_rows(summary: Summary, options: Options) -> None:
             f"{summary.name}: there are missing values in {describe_missing(summary.variables, columns.missing)}, "
             "and --missing error forbids that. Use --missing drop."
         )
-    low, high = options.range or (-np.inf, np.inf)
+    low, high = options.range if options.range and options.command == "fa" else (-np.inf, np.inf)
     for at in np.flatnonzero((columns.low < low) | (columns.high > high)):
         value = columns.low[at] if columns.low[at] < low else columns.high[at]
         raise DataError(
@@ -327,9 +307,14 @@ def _check_rows(summary: Summary, options: Options) -> None:
 def _check_rows_stay_usable(part: Summary, schema: Schema, options: Options) -> None:
     """Raise DataError if the options need rows that a summary has left out, or must drop rows that it has summed."""
     columns = part.columns
+    if mixed_in := [name for name in part.schema.inputs if name not in schema.inputs]:
+        raise DataError(
+            f"The --transform of {part.name} worked across {named(mixed_in)} too, which cannot be left out now. Give "
+            "--max-missing to dimred summarize."
+        )
     if columns.incomplete == columns.blank:
         return
-    if options.keeps_incomplete_rows and part.missing not in ("mean", "pairwise"):
+    if options.keeps_incomplete_rows and part.missing not in KEEP_INCOMPLETE_ROWS:
         raise DataError(
             f"{part.name} left out its incomplete rows, which --missing {options.missing} needs. "
             "Give that flag to dimred summarize."
@@ -355,10 +340,10 @@ def _check_rows_stay_usable(part: Summary, schema: Schema, options: Options) -> 
             f"partial_fit cannot leave out {named(names)}, since other rows would then be usable. Remove such "
             "columns from X, or use fit."
         )
+    pairwise = ", or with --missing pairwise" if "pairwise" in policies_that_keep_rows(options) else ""
     raise DataError(
         f"{quoted(names[0])} ({schema.excluded[names[0]]}) cannot be taken out of {part.name}, since which rows were "
-        f"usable there depended on it. Summarise its rows again with --exclude {quoted(names[0])}, or with "
-        "--missing pairwise."
+        f"usable there depended on it. Summarise its rows again with --exclude {quoted(names[0])}{pairwise}."
     )
 
 
@@ -388,158 +373,51 @@ def _check_classes_are_known(merged: Summary, first: Summary, options: Options) 
             f"{quoted(target)} has over {MAX_NUMERIC_CLASSES} different numbers, so it was summarised as a "
             f"quantity. If they are classes, give --categorical {quoted(target)} to dimred summarize."
         )
-    if not options.keeps_incomplete_rows or not (imputed := merged.statistics.imputed):
-        return
-    if options.input_kind == "batches":
-        raise DataError("partial_fit keeps no classes for incomplete rows, which --missing mean needs. Use fit.")
-    raise DataError(
-        f"A summary does not know the classes of its {counted(imputed.joint.moments.rows, 'incomplete row')}, which "
-        f"--missing {options.missing} needs here. Use --missing drop, or give the rows themselves."
-    )
+    imputed = merged.statistics.imputed
+    if options.keeps_incomplete_rows and imputed and "" in imputed.joint.moments.labels:
+        raise DataError(
+            f"A summary does not know the classes of its incomplete rows, which --missing {options.missing} needs. "
+            "Summarise the rows again, or use --missing drop."
+        )
 
 
-def _check_numeric_covariates(parts: Sequence[Summary], schema: Schema, options: Options) -> None:
-    """Raise UsageError unless each numeric covariate is a variable of the summary, neither transformed nor imputed."""
+def _check_regressors_were_summarised(parts: Sequence[Summary], schema: Schema, options: Options) -> None:
+    """Raise UsageError unless the summaries have each covariate and protected column as the file had it."""
     first = parts[0]
-    selector = Selector([column.name for column in first.schema.metadata.columns])
-    is_transformed = any(_as_flags(schema_options(schema)).values())
-    changed = [part for part in parts if is_transformed or (options.keeps_incomplete_rows and part.columns.incomplete)]
-    for name in schema.numeric_covariates:
-        if name not in first.variables or name in selector.many(options.categorical, "--categorical"):
+    declared = Selector([column.name for column in first.schema.metadata.columns]).matching(options.categorical)
+    for name in schema.regressors:
+        flag = "--protect" if name in schema.protected else "--covariates"
+        is_numeric = name in schema.numeric_covariates
+        if name != first.schema.target and (name not in first.variables or (is_numeric and name in declared)):
             raise UsageError(
-                f"--covariates: {first.name} has no sums for the categories or values of {quoted(name)}. Summarise "
-                "a quantity as a variable, and one column of categories as --target."
+                f"{flag}: {first.name} has no sums for the categories or values of {quoted(name)}. Summarise "
+                "a quantity as a variable, and categories with --one-hot."
             )
-        if changed:
+        is_transformed = any(name in chosen or not chosen for _, chosen in schema.steps)
+        if is_numeric and (is_transformed or name in options.reverse):
             raise UsageError(
-                f"--covariates needs {quoted(name)} unchanged, and {changed[0].name} has it transformed or imputed as "
-                "a variable. Give the rows themselves."
+                f"{flag} needs {quoted(name)} unchanged, and {first.name} has it transformed as a variable. Give the "
+                "rows themselves, or summarise them with a --transform that names its columns."
+            )
+    for part in parts if options.imputes else ():
+        if _has_rows_to_leave_out(part, schema):
+            raise UsageError(
+                f"{part.name} has imputed rows that --covariates would leave out, since they lack a covariate or may "
+                "have nothing else, and its sums cannot lose them. Give the rows themselves."
             )
 
 
-def _preparation_flags(schema: Schema) -> dict[str, str | None]:
-    """Return the flags that change a summary's statistics, each with its value in this schema."""
-    return {
-        **_as_flags(schema_options(schema)),
-        "--weights": schema.frequency_weights,
-        "--sampling-weights": schema.sampling_weights,
-        "--na": _na_in_words(schema.parsing.na),
-        "--levels": _levels_in_words(schema.parsing.levels),
-        "--recode": _recodes_in_words(schema.parsing.recodes),
-        "--target": schema.target,
-    }
-
-
-def _as_flags(values: Mapping[str, object]) -> dict[str, str | None]:
-    """Return options' values as text under the names of their flags, with None for an option that was not given."""
-    return {flag_name(name): None if value is None or value is False else str(value) for name, value in values.items()}
-
-
-def _levels_in_words(levels: Iterable[AnswerScale]) -> str | None:
-    """Return the lists of --levels as one text that ignores their order and case, or None if there are none."""
-    return " and ".join(sorted({",".join(map(normalize_answer, scale.words)) for scale in levels})) or None
-
-
-def _recodes_in_words(rules: Iterable[Recode]) -> str | None:
-    """Return the rules of --recode as one text that ignores the order of their columns, or None if there are none."""
-    texts = (f"{','.join(sorted(rule.columns))}:{rule.old}={'NA' if rule.new is None else rule.new}" for rule in rules)
-    return " and ".join(texts) or None
-
-
-def _na_in_words(spellings: Iterable[str]) -> str | None:
-    """Return the spellings of --na as one text that ignores their order, or None if there are none."""
-    return " and ".join(sorted(set(spellings))) or None
-
-
-def _check_row_transforms(first: Summary, part: Summary) -> None:
-    """Raise DataError unless a row-wise transform took the same columns in both summaries, and savgol in one order."""
-    expected = first.schema.inputs
-    inputs = part.schema.inputs
-    if differing := sorted(set(expected) ^ set(inputs)):
-        having, lacking = (first, part) if differing[0] in expected else (part, first)
-        raise _differently_error(having, f"with {quoted(differing[0])} in its --transform", lacking, "without it")
-    if inputs != expected and "savgol" in (first.schema.transform or ""):
-        raise _differently_error(first, "with savgol over the columns in one order", part, "in another")
-
-
-def _check_percentages(parts: Sequence[Summary]) -> None:
-    """Raise DataError if a variable had percent signs in one summary and none in another."""
-    with_signs = {name: part for part in parts for name in part.schema.parsing.percentages or ()}
-    for part in parts:
-        if plain := with_signs.keys() & set(part.variables).difference(part.schema.parsing.percentages or ()):
-            name = min(plain)
-            raise _differently_error(with_signs[name], f"with percent signs in {quoted(name)}", part, "without them")
-
-
-def _check_units(parts: Sequence[Summary]) -> None:
-    """Raise DataError if --extract-numbers found different units for one column in two summaries."""
-    seen: dict[str, tuple[str, Summary]] = {}
-    for part in parts:
-        for name, unit in filter(all, part.schema.parsing.extracted):
-            first_unit, first = seen.setdefault(name, (unit, part))
-            if unit != first_unit:
-                raise _differently_error(first, f"with {quoted(name)} in {first_unit}", part, f"in {unit}")
-
-
-def _check_levels(parts: Sequence[Summary]) -> None:
-    """Raise DataError if two summaries coded one variable on different scales of --levels.
-
-    This can happen with the same flags, because each summary chooses a column's scale from the answers in its own rows.
-    """
-    seen: dict[str, list[tuple[Summary, dict[str, int]]]] = {}
-    for part in parts:
-        scales = [(scale, set(scale.columns)) for scale in part.schema.parsing.levels]
-        for name in part.variables if scales else ():
-            codes = codes_of(scale for scale, columns in scales if name in columns)
-            earlier = seen.setdefault(name, [])
-            for other, other_codes in earlier:
-                share_no_word = codes and other_codes and codes.keys().isdisjoint(other_codes)
-                if share_no_word or codings_conflict(other_codes, codes):
-                    raise DataError(
-                        f"{other.name} and {part.name} have {quoted(name)} on different scales of --levels. "
-                        "Summarise their rows again as one file, or without that column."
-                    )
-            if all(codes != other_codes for _, other_codes in earlier):
-                earlier.append((part, codes))
-
-
-def _shared_policy(parts: Sequence[Summary]) -> str | None:
-    """Return the summaries' value of --missing, or None if they differ but all drop incomplete rows.
-
-    Raise DataError if one was made with mean or pairwise, and another was not made with the same.
-    """
-    by_policy = {part.missing: part for part in parts}
-    if len(by_policy) == 1:
-        return parts[0].missing
-    for policy, part in by_policy.items():
-        if policy in ("mean", "pairwise"):
-            other_policy, other = next(pair for pair in by_policy.items() if pair[0] != policy)
-            raise _differently_error(
-                part, _with_flag("--missing", policy), other, _with_flag("--missing", other_policy)
-            )
-    return None
+def _has_rows_to_leave_out(part: Summary, schema: Schema) -> bool:
+    """Return whether a summary may have summed a row that lacks a covariate, or has only covariates."""
+    columns = part.columns
+    complete = set(compress(part.variables, columns.missing == columns.blank))
+    if not columns.unlabelled and part.schema.target:
+        complete.add(part.schema.target)
+    others = len(set(part.variables) - set(schema.variables))
+    may_have_nothing_else = columns.incomplete > columns.blank and columns.fewest_values <= others
+    return may_have_nothing_else or not complete.issuperset(schema.regressors)
 
 
 def _union(lists: Iterable[Iterable[str]]) -> tuple[str, ...]:
     """Return the names in any of the lists, in the order of their first occurrence."""
     return tuple(dict.fromkeys(name for names in lists for name in names))
-
-
-def _with_flag(flag: str, value: str | None) -> str:
-    """Return a phrase such as "with --na -99" or "without --na"."""
-    return f"with {flag} {value}" if value else f"without {flag}"
-
-
-def _differently_error(first: Summary, how: str, second: Summary, otherwise: str) -> DataError:
-    """Return the error for two summaries that were prepared in the two ways that the phrases describe."""
-    return DataError(
-        f"{first.name} and {second.name} were prepared differently: the first {how}, and the second {otherwise}. "
-        "Summarise the rows again, all with the same flags."
-    )
-
-
-def _too_late_error(flag: str, part: Summary, how: str) -> UsageError:
-    """Return the error for a flag that was given to a fit, although it had to be given to `summarize`."""
-    return UsageError(
-        f"{flag} needs the rows, and {part.name} was summarised {how}. Give that flag to dimred summarize."
-    )

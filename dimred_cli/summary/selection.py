@@ -66,7 +66,7 @@ def select_variables(summary: Summary, options: Options, summarize: Callable[[Sc
         _check_spreads(summary)
         return summary
     # Those that are constant in the whole file go first, since their missing values may be what leaves others constant.
-    summary = without(summary, summary.constant_or_empty_variables())
+    summary = without(summary, summary.constant_or_empty_variables(options))
     _check_spreads(summary)
     return without(summary, summary.constant_in_fitted_rows(options) or {})
 
@@ -91,10 +91,12 @@ def exclusion_warnings(schema: Schema) -> Iterator[Finding]:
 
 
 def _outside_top(summary: Summary, options: Options) -> dict[str, str]:
-    """Return the variables with values that are not among the --top by variance. Names decide ties."""
+    """Return the numeric variables with values that are not among the --top by variance. Names decide ties."""
     columns = summary.statistics.columns
     assert columns and options.top
-    candidates = np.flatnonzero(summary.columns.present)
+    if options.missing == "half-min":
+        columns = columns.filled(summary.schema.fill_values(columns, options.missing))
+    candidates = np.flatnonzero(summary.columns.present[: len(summary.schema.numeric_variables)])
     names = [summary.variables[at] for at in candidates]
     deviations = np.nan_to_num(np.sqrt(columns.variances(bool(summary.schema.sampling_weights))))[candidates]
     return {
@@ -105,7 +107,7 @@ def _outside_top(summary: Summary, options: Options) -> dict[str, str]:
 
 def _can_cut(summary: Summary, leaving: Mapping[str, str], options: Options) -> bool:
     """Return whether the `leaving` variables can be dropped from the statistics without reading the rows again."""
-    if summary.folds or summary.statistics.patterns:
+    if summary.folds or summary.statistics.patterns or summary.schema.keeps_inputs:
         return False
     is_leaving = np.array([name in leaving for name in summary.variables])
     is_complete = summary.columns.present == summary.columns.rows

@@ -17,10 +17,10 @@ from dimred_cli.core.text import listing
 from dimred_cli.readers.batches import Batch
 from dimred_cli.stats.column_moments import ColumnMoments
 from dimred_cli.stats.em import Patterns
+from dimred_cli.stats.joint_moments import JointMoments
 from dimred_cli.stats.linalg import ROUNDING
 from dimred_cli.stats.missing import ImputedMoments, PairSums
 from dimred_cli.stats.moments import Moments, Part
-from dimred_cli.stats.regression import JointMoments
 from dimred_cli.stats.rows import Rows
 from dimred_cli.summary.schema import Schema
 
@@ -53,7 +53,7 @@ def add_both(first: Part | None, second: Part | None) -> Part | None:
 
 @dataclass(frozen=True)
 class ColumnStatistics:
-    """Counts of rows and missing values, and each variable's extremes before any transform.
+    """Counts of rows and missing values, and each variable's extremes before any reversal or transform.
 
     `rows`, `present` and `weightless` count rows. The other counts follow frequency weights.
     """
@@ -88,14 +88,21 @@ class ColumnStatistics:
     spellings: frozenset[tuple[str, str]] = frozenset()
     # Whether a numeric outcome is a few whole numbers, as the codes of classes are.
     outcome_looks_coded: bool = False
+    # As `spellings`, for the categorical variables. Each entry begins with the column's name.
+    category_spellings: frozenset[tuple[str, str, str]] = frozenset()
+    # Those of the `blank` rows that count as such because they lack a covariate or a protected column.
+    without_covariates: float = 0
+    # The least number of values in a row that has any, or 0 if that is unknown.
+    fewest_values: int = 0
 
     @classmethod
     def of(cls, batch: Batch, rows: Rows, schema: Schema, options: Options) -> "ColumnStatistics":
         """Return the statistics of one batch, whose prepared rows are `rows`. The caller adds any spellings."""
         size = len(schema.variables)
-        values = schema.untransformed_values(batch)
+        values = schema.with_categories(schema.raw_values(batch), rows.categories)
         # A batch without missing values is spared the search, by a mask that has no rows.
-        missing = np.isnan(values) if batch.has_missing else np.zeros((0, size), dtype=bool)
+        missing = np.isnan(values) if rows.has_missing else np.zeros((0, size), dtype=bool)
+        missing_by_row = missing.sum(axis=1)
         weightless = np.isnan(batch.values[:, -1]) if schema.weights else np.zeros(len(batch), dtype=bool)
         copies = rows.each_weight + weightless if schema.frequency_weights else np.ones(len(batch))
         sampling_weights = np.empty(0)
@@ -106,7 +113,9 @@ class ColumnStatistics:
         return cls(
             rows=len(batch),
             observations=float(copies.sum()),
-            incomplete=float(copies @ ~rows.is_complete),
+            incomplete=float(
+                copies @ (missing_by_row > 0 if schema.input_fill and missing.size else ~rows.is_complete)
+            ),
             blank=float(copies @ np.isnan(rows.values).all(axis=1)) if rows.has_missing else 0.0,
             unlabelled=float(copies @ ~rows.has_target),
             weightless=int(weightless.sum()),
@@ -121,6 +130,8 @@ class ColumnStatistics:
             heaviest_weights=np.sort(sampling_weights)[-_MAX_HEAVY_WEIGHTS:],
             total_weight=float(sampling_weights.sum()),
             outcome_looks_coded=rows.outcome is not None and _looks_coded(rows.outcome),
+            without_covariates=float(copies @ rows.lack(schema.regressors)),
+            fewest_values=size - int(missing_by_row.max(initial=0, where=missing_by_row < size)),
         )
 
     def __add__(self, other: "ColumnStatistics") -> "ColumnStatistics":
@@ -149,6 +160,9 @@ class ColumnStatistics:
             total_weight=self.total_weight + other.total_weight,
             spellings=self.spellings | other.spellings,
             outcome_looks_coded=self.outcome_looks_coded and other.outcome_looks_coded,
+            category_spellings=self.category_spellings | other.category_spellings,
+            without_covariates=self.without_covariates + other.without_covariates,
+            fewest_values=min(self.fewest_values, other.fewest_values),
         )
 
     def subset(self, positions: Array) -> "ColumnStatistics":
@@ -211,8 +225,10 @@ class Statistics:
     columns: ColumnMoments | None = None
     # Of the fitted rows, where a table is too large for cross products. It replaces `complete`.
     variances: ColumnMoments | None = None
-    # Only a summary for saving has this, and only while it keeps classes: the complete rows that have no class.
-    unlabelled: Moments | None = None
+    # The rows themselves, if they have kept their inputs in order to be imputed and transformed again.
+    rows: list[Rows] | None = None
+    # Only a summary for saving has this, and only while it keeps classes: the rows that have no class.
+    unlabelled: "Statistics | None" = None
     # A summary for saving gives up the classes of a numeric target beyond this many, or it would grow with the rows.
     max_classes: int | None = None
 
@@ -227,11 +243,13 @@ class Statistics:
 
         If the rows have a target, only those with one count.
         """
-        columns = ColumnMoments.of(rows) if options.missing in ("mean", "pairwise") else None
+        columns = ColumnMoments.of(rows) if options.imputes or options.missing == "pairwise" else None
         rows = rows.where(rows.has_target)
         if options.missing == "em":
             return replace(cls.empty(rows.values.shape[1]), patterns=Patterns.of(rows))
-        statistics = cls(JointMoments.of(rows.complete()), columns=columns)
+        statistics = cls(
+            JointMoments.of(rows.complete()), columns=columns, rows=None if rows.inputs is None else [rows]
+        )
         if not options.keeps_incomplete_rows or not (incomplete := _incomplete_rows(rows)):
             return statistics
         if options.imputes:
@@ -244,31 +262,52 @@ class Statistics:
 
         Beyond `max_classes` the classes are pooled. Incomplete rows are kept only if --missing keeps them.
         """
-        statistics = cls(JointMoments.of(rows.without_target().complete()), max_classes=max_classes)
+        rows = replace(rows, stratified_by=None)
+
+        def moments_of(rows: Rows) -> "Statistics":
+            incomplete = _incomplete_rows(rows) if options.keeps_incomplete_rows else None
+            return cls(JointMoments.of(rows.complete()), ImputedMoments.of(incomplete) if incomplete else None)
+
         if rows.classes is not None and len(rows.labels) <= (max_classes or np.inf):
-            unlabelled = Moments.of(rows.where(~rows.has_target).without_target().complete())
-            statistics = cls(JointMoments.of(rows.labelled()), unlabelled=unlabelled, max_classes=max_classes)
-        if options.keeps_incomplete_rows and (incomplete := _incomplete_rows(rows.without_target())):
-            return replace(statistics, imputed=ImputedMoments.of(incomplete), pairs=PairSums.of(incomplete))
-        return statistics
+            unlabelled = moments_of(rows.where(~rows.has_target).without_target())
+            statistics = replace(moments_of(rows.where(rows.has_target)), unlabelled=unlabelled)
+        else:
+            statistics = moments_of(rows.without_target())
+        # An estimator's policy is fixed, and the pairs of a wide table would be far larger than its rows.
+        keeps_pairs = (
+            options.missing == "pairwise" if options.input_kind == "batches" else options.keeps_incomplete_rows
+        )
+        incomplete = _incomplete_rows(rows) if keeps_pairs else None
+        return replace(statistics, pairs=PairSums.of(incomplete) if incomplete else None, max_classes=max_classes)
 
     def __add__(self, other: "Statistics") -> "Statistics":
         max_classes = self.max_classes and other.max_classes
         first, second = self, other
         if self.keeps_classes or other.keeps_classes:
-            count = len({*self.complete.moments.labels, *other.complete.moments.labels})
+            count = len({*self.labels, *other.labels})
             if not (self.keeps_classes and other.keeps_classes) or count > (max_classes or np.inf):
                 first, second = self.without_classes(), other.without_classes()
         return Statistics(
             complete=first.complete + second.complete,
-            imputed=add_either(self.imputed, other.imputed),
+            imputed=add_either(first.imputed, second.imputed),
             pairs=add_either(self.pairs, other.pairs),
             patterns=add_both(self.patterns, other.patterns),
             columns=add_both(self.columns, other.columns),
             variances=add_both(self.variances, other.variances),
+            rows=add_both(self.rows, other.rows),
             unlabelled=add_both(first.unlabelled, second.unlabelled),
             max_classes=max_classes,
         )
+
+    @property
+    def parts(self) -> list[JointMoments]:
+        """Return the moments of the complete rows and of any that are to be imputed, for their counts and terms."""
+        return [self.filled(None), *([self.imputed.joint] if self.imputed else [])]
+
+    @property
+    def labels(self) -> set[str]:
+        """Return the labels of the classes."""
+        return {label for part in self.parts for label in part.moments.labels}
 
     @property
     def keeps_classes(self) -> bool:
@@ -276,11 +315,12 @@ class Statistics:
         return self.unlabelled is not None
 
     def without_classes(self) -> "Statistics":
-        """Return statistics for saving with all their complete rows in one class."""
+        """Return statistics for saving with all their rows in one class."""
         if self.unlabelled is None:
             return self
-        complete = self.complete.moments.without_classes() + self.unlabelled
-        return replace(self, complete=JointMoments((), complete), unlabelled=None)
+        complete = self.complete.without_classes() + self.unlabelled.complete
+        imputed = add_either(self.imputed and self.imputed.without_classes(), self.unlabelled.imputed)
+        return replace(self, complete=complete, imputed=imputed, unlabelled=None)
 
     def subset(self, positions: Array) -> "Statistics":
         """Return the statistics of the variables at these positions.
@@ -301,38 +341,37 @@ class Statistics:
     def with_empty_variable(self, keeps_incomplete_rows: bool) -> "Statistics":
         """Return statistics for saving with one more variable, which no row has, so that no row is complete."""
         p = self.complete.p
-        nothing = Moments.empty(p + 1)
-        statistics = Statistics(
-            complete=JointMoments((), nothing),
+        statistics = replace(
+            Statistics.empty(p + 1),
             columns=self.columns and self.columns.subset(np.arange(p + 1)),
-            unlabelled=nothing if self.keeps_classes else None,
+            unlabelled=self.unlabelled and self.unlabelled.with_empty_variable(keeps_incomplete_rows),
             max_classes=self.max_classes,
         )
         if not keeps_incomplete_rows:
             return statistics
-        pooled = self.without_classes()
-        imputed = ImputedMoments.of_complete(pooled.complete.moments)
+        imputed = ImputedMoments.of_complete(self.complete)
         imputed = imputed + self.imputed if self.imputed else imputed
-        return replace(
-            statistics, imputed=imputed.with_empty_variable(), pairs=pooled.all_pairs().with_empty_variable()
-        )
+        # The pairs are those of all the rows, so the unlabelled ones have none of their own.
+        unlabelled = statistics.unlabelled and replace(statistics.unlabelled, pairs=None)
+        pairs = self.without_classes().all_pairs().with_empty_variable()
+        return replace(statistics, imputed=imputed.with_empty_variable(), pairs=pairs, unlabelled=unlabelled)
 
     def all_pairs(self) -> PairSums:
         """Return the sums for each pair of variables over all the rows, complete or not."""
-        complete = PairSums.of_complete(self.complete.moments)
+        complete = PairSums.of_complete(self.complete.with_terms(()).moments)
         return complete + self.pairs if self.pairs else complete
 
     def filled(self, fill: Array | None) -> JointMoments:
         """Return the moments of the complete rows, and of the incomplete rows too if `fill` gives fill values."""
         if self.variances:
-            return JointMoments((), self.variances.as_moments())
+            return JointMoments((), (self.variances if fill is None else self.variances.filled(fill)).as_moments())
         return self.complete + self.imputed.filled(fill) if self.imputed and fill is not None else self.complete
 
 
 def describe_missing(variables: Sequence[str], missing: Array, max_listed: int = 3) -> str:
     """Return a phrase that lists the variables with the most missing values, each with its count."""
     names = listing((f"{variables[at]} ({missing[at]:,.0f})" for at in by_missing_count(missing)), max_listed)
-    return names or "the covariates, or columns that only --transform reads"
+    return names or "the covariates, or columns that --top left out"
 
 
 def by_missing_count(missing: Array) -> Array:

@@ -1,6 +1,7 @@
 """The summary: a schema with the statistics of all the rows, of each group and of each fold."""
 
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -115,9 +116,7 @@ class Summary:
             pairs = statistics.all_pairs()
             rows, weight, effective = pairs.rows.min(), pairs.weights.min(), float(pairs.sizes(sampling).min())
         else:
-            parts = [statistics.filled(None).moments]
-            if options.imputes and statistics.imputed:
-                parts.append(statistics.imputed.joint.moments)
+            parts = [part.moments for part in statistics.parts[: 2 if options.imputes else 1]]
             rows, weight, squares = np.sum([(part.rows, part.n, part.squared_weights) for part in parts], axis=0)
             effective = float(weight**2 / squares if sampling and rows else weight)
         n = round(weight if self.schema.frequency_weights else rows)
@@ -128,20 +127,21 @@ class Summary:
     def fitted_row_count(self, options: Options) -> int:
         """Return the number of complete or imputed rows with a positive weight. Under --missing em it is 0."""
         statistics = self.statistics.without_classes()
-        imputed = statistics.imputed.joint.moments.rows if statistics.imputed and options.keeps_incomplete_rows else 0
-        return statistics.filled(None).moments.rows + imputed
+        return sum(part.moments.rows for part in statistics.parts[: 2 if options.keeps_incomplete_rows else 1])
 
     def empty_variables(self) -> dict[str, str]:
         """Return the variables that have no values, each with the reason "empty"."""
         return {self.variables[at]: "empty" for at in np.flatnonzero(self.columns.present == 0)}
 
-    def constant_or_empty_variables(self) -> dict[str, str]:
+    def constant_or_empty_variables(self, options: Options) -> dict[str, str]:
         """Return the variables that are constant or empty over all the rows, each with which it is."""
-        if self.schema.inputs:
-            # A transform across the row can make a constant column vary.
-            return self.empty_variables()
-        constant = np.flatnonzero(self.columns.are_constant)
-        return {self.variables[at]: "constant" for at in constant} | self.empty_variables()
+        columns = self.columns
+        are_constant = columns.are_constant
+        # A transform across the row can make a constant number vary, and so can half of it in place of a missing value.
+        may_vary = bool(self.schema.inputs) | ((options.missing == "half-min") & (columns.missing > columns.blank))
+        numeric = slice(len(self.schema.numeric_variables))
+        are_constant[numeric] &= ~may_vary[numeric]
+        return dict.fromkeys(compress(self.variables, are_constant), "constant") | self.empty_variables()
 
     def constant_in_fitted_rows(self, options: Options) -> dict[str, str] | None:
         """Return the variables that are constant in the rows that a fit uses, or None if those rows are under two.
@@ -151,7 +151,8 @@ class Summary:
         if options.missing in ("pairwise", "em"):
             return {}
         columns = self.statistics.columns
-        moments = self.statistics.filled(columns.means if columns and options.imputes else None).moments
+        fill = self.schema.fill_values(columns, options.missing) if columns and options.imputes else None
+        moments = self.statistics.filled(fill).moments
         if moments.rows < 2:
             return None
         with np.errstate(all="ignore"):

@@ -1,6 +1,6 @@
 """The steps of --transform, which change each row as it is read. A step works on single values, or across the row."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
-from dimred_cli.core.options import ROW_TRANSFORMS, TransformStep, has_row_transform, transform_steps
+from dimred_cli.core.options import ROW_TRANSFORMS, TransformStep
 from dimred_cli.readers.source import Place, first_marked
 from dimred_cli.stats.linalg import name_order
 
@@ -26,6 +26,10 @@ class Domain(NamedTuple):
     # The words that complete "needs values ..." in a message.
     description: str
     remedy: str = _DEFAULT_REMEDY
+
+
+# A step, with the columns that it takes, or with none if it takes them all.
+ResolvedStep = tuple[TransformStep, Collection[str]]
 
 
 class Transform(NamedTuple):
@@ -85,10 +89,15 @@ TRANSFORMS = {
         Domain(
             lambda values: values <= 0,
             "above 0",
-            "Use --transform log1p if there are zeros, or add --na if it means missing.",
+            "Use log1p if there are zeros, asinh if values can be negative, or --na if it means missing.",
         ),
     ),
-    "log1p": Transform(np.log1p, np.expm1, Domain(lambda values: values <= -1, "above -1")),
+    "log1p": Transform(
+        np.log1p,
+        np.expm1,
+        Domain(lambda values: values <= -1, "above -1", "Use asinh, or add --na if it means missing."),
+    ),
+    "asinh": Transform(np.arcsinh, np.sinh),
     "cpm": Transform(
         _per_million, domain=Domain(lambda values: values < 0, "from 0 up"), degenerate_row="a total of 0"
     ),
@@ -104,18 +113,17 @@ TRANSFORMS = {
 }
 
 
-def apply_transform(chain: str | None, values: Array, columns: Sequence[str], place: Place) -> Array:
+def apply_transform(steps: Sequence[ResolvedStep], values: Array, columns: Sequence[str], place: Place) -> Array:
     """Return the rows after each step of a --transform chain, or raise DataError at a value that a step cannot take.
 
     A step across the row makes the whole row missing if any of its values is missing.
     """
-    steps = transform_steps(chain)
-    for at, step in enumerate(steps):
+    for at, (step, chosen) in enumerate(steps if columns else ()):
         transform = TRANSFORMS[step.name]
         if domain := transform.domain:
             _check_domain(domain, steps[: at + 1], values, columns, place)
         if step.name not in ROW_TRANSFORMS:
-            values = transform.forward(values)
+            values = _apply_to_columns(transform.forward, values, columns, chosen)
             continue
         incomplete = np.isnan(values).any(axis=1)
         with np.errstate(all="ignore"):
@@ -131,15 +139,29 @@ def apply_transform(chain: str | None, values: Array, columns: Sequence[str], pl
     return values
 
 
-def undo_transform(chain: str | None, values: Array) -> Array:
+def undo_transform(steps: Sequence[ResolvedStep], values: Array, columns: Sequence[str]) -> Array:
     """Return transformed values in their original units, or unchanged if a step of the chain has no inverse."""
-    if has_row_transform(chain):
+    if any(step.name in ROW_TRANSFORMS for step, _ in steps):
         return values
-    for step in reversed(transform_steps(chain)):
+    for step, chosen in reversed(steps):
         inverse = TRANSFORMS[step.name].inverse
         assert inverse
-        values = inverse(values)
+        values = _apply_to_columns(inverse, values, columns, chosen)
     return values
+
+
+def _are_chosen(columns: Sequence[str], chosen: Collection[str]) -> Array:
+    """Return whether each of the columns is among those that a step names."""
+    return np.array([name in chosen for name in columns], dtype=bool)
+
+
+def _apply_to_columns(
+    function: Callable[..., Array], values: Array, columns: Sequence[str], chosen: Collection[str]
+) -> Array:
+    """Return the values after a NumPy function of single values, in the chosen columns, or in all if none is chosen."""
+    return (
+        function(values, out=values.copy(order="K"), where=_are_chosen(columns, chosen)) if chosen else function(values)
+    )
 
 
 def _apply_row_wise(transform: Transform, step: TransformStep, values: Array, columns: Sequence[str]) -> Array:
@@ -156,12 +178,14 @@ def _apply_row_wise(transform: Transform, step: TransformStep, values: Array, co
 
 
 def _check_domain(
-    domain: Domain, steps: Sequence[TransformStep], values: Array, columns: Sequence[str], place: Place
+    domain: Domain, steps: Sequence[ResolvedStep], values: Array, columns: Sequence[str], place: Place
 ) -> None:
     """Raise DataError at the first value outside the domain of the last of `steps`. The others have been applied."""
-    if cell := first_marked(place, domain.is_outside(values), columns):
+    *earlier, (step, chosen) = steps
+    is_outside = domain.is_outside(values)
+    if cell := first_marked(place, is_outside & _are_chosen(columns, chosen) if chosen else is_outside, columns):
         value = values[cell.row, columns.index(cell.column)]
         remedy = domain.remedy
-        if len(steps) > 1:
-            remedy = f"That is its value after {steps[-2]}. Change the steps or their order; log1p takes zeros."
-        raise DataError(f"{cell}: --transform {steps[-1]} needs values {domain.description}, not {value:g}. {remedy}")
+        if before := [own for own, its_columns in earlier if not its_columns or cell.column in its_columns]:
+            remedy = f"That is its value after {before[-1]}. Change the steps or their order; log1p takes zeros."
+        raise DataError(f"{cell}: --transform {step} needs values {domain.description}, not {value:g}. {remedy}")

@@ -52,7 +52,7 @@ def _selections_with_roles(options: Options) -> list[str]:
     if options.command == "apply":
         return []
     single = (options.target, options.weights, options.sampling_weights, options.by, options.cv_group)
-    return [*filter(None, single), *options.exclude, *options.categorical, *options.covariates]
+    return [*filter(None, single), *options.exclude, *options.categorical, *options.covariates, *options.protect]
 
 
 def _check_lengths(metadata: Metadata, lengths: Iterable[tuple[str, int]], used: Sequence[str], origin: str) -> None:

@@ -161,7 +161,7 @@ def short_label(text: str, width: int = 28) -> str:
 def add_footnote(canvas: Canvas, note: str) -> None:
     """Write a note in small type below the figure, unless the note is empty."""
     if note:
-        canvas.supxlabel(note, fontsize=7.5, color="#555555", x=0.01, ha="left")
+        canvas.supxlabel(note, fontsize=7.5, color="#555555", x=0.01, ha="left", wrap=True)
 
 
 def place_labels(

@@ -74,6 +74,7 @@ WORKS = (
     " *British Journal of Statistical Psychology, 7*(2), 81–91.",
     "Olsson, U. (1979). Maximum likelihood estimation of the polychoric correlation coefficient. *Psychometrika, "
     "44*(4), 443–460.",
+    "Pagès, J. (2004). Analyse factorielle de données mixtes. *Revue de Statistique Appliquée, 52*(4), 93–111.",
     "Savitzky, A., & Golay, M. J. E. (1964). Smoothing and differentiation of data by simplified least squares "
     "procedures. *Analytical Chemistry, 36*(8), 1627–1639.",
     "Schmid, J., & Leiman, J. M. (1957). The development of hierarchical factor solutions. *Psychometrika, 22*(1), "

@@ -64,8 +64,13 @@ def draw_points(canvas: Canvas, data: Points) -> None:
     add_footnote(canvas, f"{note}\n " if data.names else note)
     if centroids:
         _draw_centroids(axes, centroids)
-    if data.arrows:
-        _draw_arrows(canvas, axes, data)
+    # On one axis the categories and the arrows would cover each other, so they are stacked above the rows.
+    bottom, top = axes.get_ylim()
+    heights = top + np.linspace(0.1, max(1, top - bottom), len(data.categories) + len(data.arrows))
+    labels = _draw_categories(axes, data, heights[: len(data.categories)]) if data.categories else []
+    labels += _draw_arrows(axes, data, heights[len(data.categories) :]) if data.arrows else []
+    if labels:
+        place_labels(canvas, axes, labels)
     elif not has_one_axis and len(centroids) <= MAX_LABELS:
         place_labels(canvas, axes, list(centroids.items()), size=8, weight="bold")
     if data.names:
@@ -153,7 +158,7 @@ def _centroids_in_strips(data: Points) -> Mapping[str, Array]:
 def _draw_rows(canvas: Canvas, axes: Axes, data: Points, x: Array, y: Array) -> None:
     """Draw a dot for each row, coloured by the target's value or class if there is a target."""
     dots = dot_style(len(x))
-    if data.arrows:
+    if data.arrows or data.categories:
         dots["alpha"] *= 0.6
     if data.target_values is not None:
         _draw_on_colour_scale(canvas, axes, data, x, y, dots)
@@ -241,22 +246,38 @@ def _scores_note(data: Points, has_centroids: bool) -> str:
     sentences = [data.note] if data.note else []
     if has_centroids:
         sentences.append("Crosses mark the class centroids.")
+    if data.categories:
+        sentences.append("Diamonds mark the mean of each category's rows.")
     if len(data.class_names) > _MAX_CLASSES:
         sentences.append(f"Classes after the first {_MAX_CLASSES} are grey.")
     return " ".join(sentences)
 
 
-def _draw_arrows(canvas: Canvas, axes: Axes, data: Points) -> None:
-    """Draw a biplot's arrows, which are stretched to fill the plot and are read on axes of their own."""
+def _draw_categories(axes: Axes, data: Points, heights: Array) -> list[tuple[str, Array]]:
+    """Mark each category at the mean of its rows, and return the marks' names and positions.
+
+    The `heights` are for a plot with one axis.
+    """
+    positions = np.array(list(data.categories.values()))
+    if positions.shape[1] == 1:
+        positions = np.column_stack([positions, heights])
+    axes.scatter(
+        positions[:, 0], positions[:, 1], marker="D", s=26, c=INK, edgecolors="white", linewidths=0.6, zorder=4
+    )
+    return list(zip(data.categories, positions))
+
+
+def _draw_arrows(axes: Axes, data: Points, heights: Array) -> list[tuple[str, Array]]:
+    """Draw a biplot's arrows, stretched to fill the plot and with axes of their own. Return their names and tips.
+
+    The `heights` are for a plot with one axis.
+    """
     vectors = np.array(list(data.arrows.values()))
     stretch = _arrow_scale(vectors, data.coordinates)
     tips = vectors * stretch
     tails = np.zeros((len(vectors), 2))
     room_for_labels = [1.25, 1.25]
     if data.coordinates.shape[1] == 1:
-        # On one axis the arrows would cover each other, so they are stacked above the rows.
-        bottom, top = axes.get_ylim()
-        heights = top + np.linspace(0.1, max(1, top - bottom), len(vectors))
         tails[:, 1] = heights
         tips = np.column_stack([tips, heights])
         room_for_labels = [1.35, 1.05]
@@ -265,7 +286,7 @@ def _draw_arrows(canvas: Canvas, axes: Axes, data: Points) -> None:
     axes.update_datalim(np.vstack([tips * room_for_labels, tails]))
     axes.autoscale_view()
     _add_correlation_axes(axes, data, stretch)
-    place_labels(canvas, axes, list(zip(data.arrows, tips)))
+    return list(zip(data.arrows, tips))
 
 
 def _arrow_scale(vectors: Array, coordinates: Array) -> float:

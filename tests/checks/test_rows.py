@@ -126,8 +126,8 @@ def test_advice_on_values_and_weights():
     data = noise(30, 2).abs().round(1).assign(w=0.5)
     data.loc[3, "x1"] = 0
     written("a.csv", data)
-    advice = advised(cli("pca a.csv --exclude w --transform log"), "Use --transform").removeprefix("Use ")
-    close(eigenvalues_of(f"a.csv --exclude w {advice}"), expected_eigenvalues(np.log1p(data[["x1", "x2"]])))
+    cli("pca a.csv --exclude w --transform log").fails(1, "Use log1p if there are zeros")
+    close(eigenvalues_of("a.csv --exclude w --transform log1p"), expected_eigenvalues(np.log1p(data[["x1", "x2"]])))
     cli("pca a.csv --weights w").fails(1, "--sampling-weights")
     close(eigenvalues_of("a.csv --sampling-weights w"), expected_eigenvalues(data[["x1", "x2"]]))
 

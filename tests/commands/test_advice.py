@@ -43,7 +43,8 @@ TABLES = {
     "wide": lambda: classes(12, 30),
     "nearly_wide": lambda: classes(12, 9),
     "dependent": lambda: classes(30, 4).eval("both = x1 + x2").eval("others = x3 + x4"),
-    "lone": lambda: classes(30, 3).assign(lone=np.eye(30)[4]),
+    "separating": lambda: classes(30, 3).assign(shifted=lambda data: data["x1"] + np.arange(30) % 3),
+    "lone": lambda: TABLES["separating"]().assign(x1=lambda data: data["x1"] + np.eye(30)[4]),
     "grouped": lambda: with_missing_value(read(IRIS).assign(site=np.resize(list("abcdefghijkl"), 150))),
     "transposed": lambda: read(IRIS)[:5].drop(columns="species").T.add_prefix("flower").reset_index(),
     "blank": lambda: read(IRIS).assign(petal_width=None),
@@ -78,7 +79,7 @@ CASES = [
     ("ability", "fa --k 4", "Try --k 3", "fa --k 3"),
     ("fewer", "fa --k 1 --bootstrap 20", "--method minres", "+ --method minres"),
     ("coded_classes", "lda --target species --exclude other", "Use --exclude 'code'", "+ --exclude code"),
-    ("coded_classes", "lda --target species", "Leave them out with --exclude", "+ --exclude code,other"),
+    ("coded_classes", "lda --target species", "Use --exclude for the columns", "+ --exclude code,other"),
     ("coded_classes", "lda --target species --pca 2 --exclude other", "use --exclude", "+ --exclude code"),
     ("wide", "lda --target y", "Use --shrinkage auto,", "+ --shrinkage auto"),
     ("wide", "lda --target y", "or --pca K", "+ --pca 3"),
@@ -95,8 +96,8 @@ CASES = [
     ("nearly_wide", "lda --target y --cv 3", "or --pca K", "+ --pca 3"),
     ("lone", "lda --target y --cv loo", "Use --shrinkage auto", "+ --shrinkage auto"),
     ("lone", "lda --target y --cv loo", "or --pca K", "+ --pca 2"),
-    ("dependent", "lda --target y", "Use --shrinkage auto", "+ --shrinkage auto"),
-    ("dependent", "lda --target y", "--exclude one from each relation", "+ --exclude both,others"),
+    ("separating", "lda --target y", "Use --shrinkage auto", "+ --shrinkage auto"),
+    ("dependent", "lda --target y", "--exclude one column from each relation", "+ --exclude both,others"),
     ("iris", "lda --target species --k 3", "The maximum is 2", "lda --target species --k 2"),
     ("iris", "lda --target species --k auto --shrinkage 0.1", "Give a count, a share or all", "+ --k all"),
     (
@@ -117,19 +118,24 @@ CASES = [
     (
         "incomplete",
         "lda --target species --missing mean --table cv-confusion",
-        "--cv 10 with --missing drop",
-        "+ --cv 10 --missing drop",
+        "such as --cv 10.",
+        "+ --cv 10",
     ),
     ("grouped", "lda --target species --cv-group site", "such as --cv 10.", "+ --cv 10"),
     (
         "grouped",
         "lda --target species --cv-group site --missing mean",
-        "--cv 10 with --missing drop",
-        "+ --cv 10 --missing drop",
+        "such as --cv 10.",
+        "+ --cv 10",
     ),
     ("grouped", "lda --target species --cv-group site --cv 20", "Use --cv 12 or loo", "+ --cv 12"),
     ("grouped", "lda --target species --cv-group site --cv 20", "Use --cv 12 or loo", "+ --cv loo"),
-    ("coded_classes", "lda --target species --exclude other --weights code --cv loo", "Use --cv 10", "+ --cv 10"),
+    (
+        "coded_classes",
+        "lda --target species --exclude other --sampling-weights code --cv loo",
+        "Use --cv 10",
+        "+ --cv 10",
+    ),
     ("iris", "pca --k target", "it needs --target COLUMN", "+ --target species"),
     ("ability", "select-k --rule bic", "Add --for fa", "+ --for fa"),
     ("matrix", "pca --matrix", "--matrix and --n go together", "+ --n 301"),
@@ -137,12 +143,12 @@ CASES = [
     (
         "ability",
         "fa --k 3 --table intervals --missing pairwise",
-        "with --missing drop",
-        "+ --bootstrap 5 --missing drop",
+        "it needs --bootstrap N.",
+        "+ --bootstrap 5",
     ),
     ("incomplete", f"apply {LDA_MODEL}", "Accept that with --missing drop", "+ --missing drop"),
     ("incomplete", f"apply {LDA_MODEL}", "score them with --missing mean", "+ --missing mean"),
-    ("blank", f"apply {LDA_MODEL}", "use --missing mean", "+ --missing mean"),
+    ("blank", f"apply {LDA_MODEL}", "score them with --missing mean", "+ --missing mean"),
     ("transposed", f"apply {LDA_MODEL}", "add --transpose", "+ --transpose"),
 ]
 
@@ -165,7 +171,7 @@ def test_following_the_advice_ends_the_trouble(table, line, advice, followed):
     [
         ("few", "", True),
         ("few", "--missing mean", True),
-        ("few", "--missing pairwise", False),
+        ("few", "--missing pairwise", True),
         ("matrix", "--matrix --n 40", False),
         ("fewer", "", False),
         ("fewer", "--method minres", True),
@@ -184,8 +190,8 @@ def test_intervals_of_a_matrix_do_not_ask_for_the_bootstrap():
 
 def test_the_report_suggests_a_cross_validation_that_is_accepted():
     line = f"lda --target species --missing mean {written('a.csv', TABLES['incomplete']())}"
-    assert "--cv 10 with --missing drop" in " ".join(cli(line).ok().out.split())
-    assert "Cross-validated accuracy" in cli(f"{line} --cv 10 --missing drop").ok().out
+    assert "--cv 10 estimates" in " ".join(cli(line).ok().out.split())
+    assert "Cross-validated accuracy" in cli(f"{line} --cv 10").ok().out
 
 
 def test_collapsed_factors_name_a_rotation_that_exists():

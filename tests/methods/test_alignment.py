@@ -88,7 +88,7 @@ def test_every_table_the_scores_and_the_model_follow_together(kind, order, flips
     answer_ranges = {factor: (own.min(), own.max()) for factor, own in answers.items()}
     for name in set(plain.tables) - {"summary"}:
         expected, found = plain.tables[name], aligned.tables[name]
-        if name != "unrotated" or kind == "unrotated":
+        if name not in ("unrotated", "variable-contributions") or kind == name:
             expected = with_signs(name, expected, signs, answer_ranges)
         if name == "variance":
             close(found["cumulative"], found["proportion"].cumsum())

@@ -240,3 +240,13 @@ def test_groups_that_would_not_fit_in_memory_are_refused_with_a_way_round(monkey
     line = f"pca {written('s.csv', noise(300, 60).assign(g=list(range(30)) * 10))} --k 1 --by g"
     cli(f"{line} --missing pairwise").fails(1, "--by, with 30 groups of 60 variables", "--missing drop")
     cli(f"{line} --missing drop").ok()
+
+
+@pytest.mark.parametrize("steps", ["--missing mean", "--missing half-min --transform cpm,log"])
+def test_imputed_groups_of_a_wide_table_need_memory_for_their_rows_alone(monkeypatch, steps):
+    monkeypatch.setattr("dimred_cli.runtime.process.usable_memory", lambda: 30e6)
+    data = np.exp(noise(20, 400))
+    data.iloc[::3, ::7] = np.nan
+    path = written("s.csv", data.assign(g=["a", "b"] * 10))
+    congruence = cli(f"pca {path} --k 1 --by g {steps} --table by-congruence").table()
+    assert len(congruence) == 2

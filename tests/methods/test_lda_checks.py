@@ -19,7 +19,11 @@ def on_a_line():
         (labelled(60, 3).assign(y=np.linspace(0, 1, 60).round(1).cumsum()), "", ["continuous"]),
         (labelled(30, 3).assign(code=np.arange(30) % 3), "", ["'code'", "separator", "--exclude"]),
         (labelled(30, 3).assign(code=np.arange(30) % 3), "--shrinkage 0.5", ["'code'", "--exclude"]),
-        (labelled(30, 3).eval("both = x1 + x2"), "", ["'both'", "'x1'", "--shrinkage"]),
+        (
+            labelled(30, 3).assign(both=lambda data: data["x1"] + np.arange(30) % 3),
+            "",
+            ["'both'", "'x1'", "--shrinkage"],
+        ),
         (labelled(12, 30), "", ["30 variables", "--shrinkage", "--pca"]),
         (labelled(30, 5), "--k 3", ["maximum is 2"]),
         (on_a_line(), "--k 2", ["one line", "only one axis"]),

@@ -4,7 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from methods.simulated import THREE_FACTORS, labelled, labelled_noise, posteriors_in, sklearn_posteriors
-from support import IRIS, WINE, cli, close, noise, read, small_chunks, values, written
+from oracle import NUMBERS, mixed_table, posteriors
+from scipy.special import softmax
+from sklearn.datasets import load_digits
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from support import IRIS, WINE, cli, close, lined_up, message, noise, read, small_chunks, values, written
 
 import dimred_cli as dimred
 
@@ -122,3 +126,53 @@ def test_folds_do_not_depend_on_the_order_of_the_columns(step):
     data = np.exp(THREE_FACTORS).assign(y=np.where(THREE_FACTORS["x1"] + noise(400, 1, 7)["x1"] > 0, "a", "b"))
     fits = (dimred.lda(own, target="y", transform=step, pca=5, cv=5) for own in (data, data.iloc[:, ::-1]))
     close(*(fit.tables["cv-predictions"]["p_a"] for fit in fits))
+
+
+def redundant_table():
+    table = mixed_table(missing=0)
+    numbers = table[NUMBERS].eval("total = x1 + x2 + x3")
+    # The first two vary through one row together, and the third differs from x4 in another row alone.
+    lone = np.eye(60)
+    numbers = numbers.assign(first=lone[3], second=2 * lone[3], near=numbers["x4"] + lone[7])
+    return pd.concat([numbers, pd.get_dummies(table["colour"], dtype=float)], axis=1), table["y"]
+
+
+def test_directions_without_variance_change_no_score_and_no_test():
+    x, y = redundant_table()
+    found = dimred.lda(x, target=y, k="auto")
+    expected = dimred.lda(x.drop(columns=["total", "second", "red"]), target=y, k="auto")
+    close(values(found, "variance"), values(expected, "variance"))
+    close(values(found, "scores"), lined_up(values(found, "scores"), values(expected, "scores")))
+    assert "8 dimensions of 11" in message(found, "rank-deficient") and "'total'" in message(found, "rank-deficient")
+    functions = values(dimred.lda(x, target=y), "classification-functions")
+    close(softmax(x.to_numpy() @ functions[:-1] + functions[-1], axis=1), posteriors(x, y, x))
+
+
+@pytest.mark.parametrize("more", [{}, {"k": 0.9999999}], ids=["formula", "refits"])
+def test_each_fold_leaves_out_its_own_directions_without_variance(more):
+    x, y = redundant_table()
+    result = dimred.lda(x, target=y, cv="loo", **more)
+    expected = [posteriors(x.drop(row), y.drop(row), x.loc[[row]])[0] for row in x.index]
+    close(values(result, "cv-predictions"), expected, 1e-8)
+    assert any("In some training sets" in warning.message for warning in result.warnings)
+
+
+def test_the_digits_of_scikit_learn():
+    x, y = load_digits(return_X_y=True)
+    result = dimred.lda(x, target=y, cv="loo")
+    predicted = result.tables["cv-predictions"]["predicted"].astype(int)
+    # These are the rows that alone ink some pixel, and a few others.
+    for row in {*np.flatnonzero(x[:, (x > 0).sum(axis=0) == 1].any(axis=1)), *range(5)}:
+        refit = LinearDiscriminantAnalysis().fit(np.delete(x, row, axis=0), np.delete(y, row))
+        assert predicted[row] == refit.predict(x[[row]])[0]
+    assert result.summary["cv_accuracy"] > 0.95
+
+
+@pytest.mark.parametrize("cv", [5, "loo"])
+def test_a_fold_names_the_variables_that_it_leaves_out(cv):
+    classes = np.arange(100) % 2
+    table = noise(100, 2).assign(y=classes, test=np.append(1, classes[1:]), rare=np.eye(100)[7])
+    result = dimred.lda(table, target="y", cv=cv)
+    assert "'test'" in message(result, "perfect-separator") and "'rare'" in message(result, "rank-deficient")
+    kept = dimred.lda(table, target="y", cv=cv, shrinkage=0.01, shrink_toward="sphere")
+    assert kept.summary["cv_accuracy"] == 0.99 and not kept.warnings

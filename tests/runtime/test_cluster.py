@@ -67,6 +67,9 @@ def table():
         "lda a.csv --target y --cv 3 --table cv-predictions",
         "select-k a.csv --target y --json",
         "inspect a.csv --json",
+        "select-k a.csv --one-hot y --standardize --transform 'asinh(x1)' --reverse x2 --json",
+        "pca a.csv --k 2 --covariates x1 --protect y --scores -",
+        "summarize a.csv --one-hot y --save -",
         "summarize a.csv --target y --missing mean --save -",
     ],
 )
@@ -107,6 +110,8 @@ def test_a_cluster_finds_the_drift_of_a_local_run(cluster, table):
         "fa a.csv --k 1 --correlation spearman --json",
         "fa a.csv --k 1 --by y --json",
         "lda a.csv --target y --cv 3 --json",
+        "pca missing.csv --k 2 --one-hot x1,x2 --missing half-min --standardize --scores -",
+        "lda missing.csv --target x6 --one-hot x1 --transform savgol:3:1:1 --top 2 --missing mean --cv 3 --json",
     ],
 )
 def test_many_runs_give_the_bytes_of_a_local_run(cluster, table, line):

@@ -61,12 +61,24 @@ def test_regression_errors(standardize):
         close_in_ratio(errors[k], ((HELD_OUT[:, 3] - predictions) ** 2).sum())
 
 
+def test_a_block_of_variables_is_predicted_from_the_others_alone():
+    training, test = (Moments.of(Rows(own)) for own in (TRAINING, HELD_OUT))
+    errors = crossval.reconstruction_errors(training, test, lambda own: own.scale(False), 2, [slice(1, 3)])[1]
+    axes = np.linalg.eigh(np.cov(TRAINING.T))[1][:, -2:]
+    centred = HELD_OUT - TRAINING.mean(axis=0)
+    expected = 0
+    for held_out in ([0], [1, 2], *([at] for at in range(3, len(axes)))):
+        scores = np.linalg.lstsq(np.delete(axes, held_out, axis=0), np.delete(centred, held_out, axis=1).T)[0]
+        expected += ((centred[:, held_out] - (axes[held_out] @ scores).T) ** 2).sum()
+    close(errors[2], expected, 1e-8)
+
+
 def test_classification_errors():
     classes = CLASSES[~IS_HELD_OUT]
     training = Moments.of(Rows(TRAINING, classes=classes, labels="abc"))
-    errors = crossval.NestedClassifier.of(training, lambda own: own.scale(True), max_k=4).misclassified_weights(
-        HELD_OUT, CLASSES[IS_HELD_OUT], np.ones(len(HELD_OUT))
-    )
+    classifier = crossval.NestedClassifier.of(training, lambda own: own.scale(True), max_k=4)
+    scores = (HELD_OUT - classifier.mean) @ classifier.basis
+    errors = classifier.misclassified_weights(scores, CLASSES[IS_HELD_OUT], np.ones(len(HELD_OUT)))
     counts = np.bincount(classes)
     close(errors[0], (CLASSES[IS_HELD_OUT] != counts.argmax()).sum())
     for k in range(1, 5):

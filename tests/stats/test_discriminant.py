@@ -83,7 +83,7 @@ def test_the_structure_holds_correlations_within_classes():
         (moments_of(noise(3, 2), np.arange(3)), None, SingularCause.NO_REPLICATES, []),
         (moments_of(noise(12, 2).assign(code=CLASSES)), None, SingularCause.SEPARATOR, [2]),
         (moments_of(noise(12, 10)), None, SingularCause.TOO_WIDE, []),
-        (moments_of(noise(12, 3).eval("twice = 2 * x2")), None, SingularCause.DEPENDENT, [1, 3]),
+        (moments_of(noise(12, 3).assign(shifted=noise(12, 3)["x2"] + CLASSES)), None, SingularCause.DEPENDENT, [1, 3]),
         (moments_of(noise(12, 30)), 1e-30, SingularCause.FAINT_SHRINKAGE, []),
     ],
 )
@@ -96,7 +96,7 @@ def test_a_singular_scatter_gives_its_cause(moments, shrinkage, cause, positions
 
 
 def leave_one_out_posteriors(values, classes, priors=None):
-    return LeaveOneOut.of(Moments.of(Rows(values, classes=classes, labels="abc")), priors)(values, classes)
+    return LeaveOneOut.of(Moments.of(Rows(values, classes=classes, labels="abc")), priors)(values, classes)[0]
 
 
 def by_refitting(values, classes, priors, point):
@@ -118,11 +118,9 @@ def test_leaving_one_out_equals_refitting(sizes, priors):
         close(found, by_refitting(np.delete(values, row, axis=0), np.delete(classes, row), priors, values[row]))
 
 
-def test_a_variable_that_varies_through_one_row_is_refused():
+def test_a_variable_that_varies_through_one_row_is_left_out_for_that_row():
     values = np.column_stack([noise(12, 2), np.eye(12)[0]])
-    with pytest.raises(SingularScatter) as caught:
-        leave_one_out_posteriors(values, np.arange(12) % 3)
-    assert caught.value.cause is SingularCause.ONE_ROW
+    close(leave_one_out_posteriors(values, CLASSES)[0], by_refitting(values[1:, :2], CLASSES[1:], None, values[0, :2]))
 
 
 def test_posteriors_survive_huge_distances_and_a_prior_of_zero():

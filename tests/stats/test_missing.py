@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from stats.splitting import LABELS, N, splits, total, values_of, weights_of
 from support import close
 
+from dimred_cli.stats.joint_moments import JointMoments
 from dimred_cli.stats.missing import ImputedMoments, PairSums
-from dimred_cli.stats.moments import Moments
 from dimred_cli.stats.rows import Rows
 
 
@@ -82,7 +82,7 @@ def test_imputed_moments_merge_with_complete_rows_and_with_rows_that_lack_a_vari
     values = values_of(3)
     values[10:20, 2] = values[10:15, 0] = values[20:25, 1] = np.nan
     parts = [
-        ImputedMoments.of_complete(Moments.of(Rows(values[:10]))),
+        ImputedMoments.of_complete(JointMoments.of(Rows(values[:10]))),
         ImputedMoments.of(Rows(values[10:20, :2], has_missing=True)).with_empty_variable(),
         ImputedMoments.of(Rows(values[20:, ::-1], has_missing=True)).subset(np.array([2, 1, 0])),
     ]

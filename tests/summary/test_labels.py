@@ -4,7 +4,8 @@ from support import cli, noise, written
 
 import dimred_cli as dimred
 from dimred_cli.readers.numbers import NumberStyle
-from dimred_cli.summary.labels import LabelColumn, positions_in, sorted_labels
+from dimred_cli.stats.rows import positions_in
+from dimred_cli.summary.labels import LabelColumn, sorted_labels
 
 
 def test_numbers_sort_by_value_and_text_by_letter():

@@ -169,7 +169,7 @@ def test_a_missing_value_is_scored_as_its_expectation_and_apply_needs_no_flags(c
 def test_scoring_by_em_needs_a_model_with_valid_covariances():
     written("a.csv", forms())
     cli("fa --k 3 --save m.json", HOLZINGER).ok()
-    cli("apply m.json a.csv --missing em").fails(2, "Fit it again with --missing em")
+    cli("apply m.json a.csv --missing em").fails(2, "only a model fitted with it", "drop or mean")
     cli("fa a.csv --k 3 --missing em --save m.json").ok()
     cli("apply m.json a.csv --missing drop").fails(1, "--missing em")
     model = json.loads(Path("m.json").read_text("utf-8"))

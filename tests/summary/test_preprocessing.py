@@ -70,7 +70,7 @@ def test_weights_equal_repeated_rows_and_a_row_without_a_covariate_is_incomplete
     weighted = dimred.pca(data, k=3, weights="w", **OPTIONS)
     repeated = data[2:].loc[data.index[2:].repeat(data["w"][2:])]
     close(weighted.tables["variance"]["eigenvalue"], expected_eigenvalues(residuals(repeated)), 1e-8)
-    assert "covariates" in message(weighted, "missing-rows")
+    assert "age, batch or site (3)" in message(weighted, "missing-rows")
     close(weighted.tables["reconstruction"].filter(like="x")[2:], data.filter(like="x")[2:], 1e-7)
     cli(f"pca {FLAGS} --missing error", written("a.csv", data)).fails(1, "line 2", "'age'")
 
@@ -96,7 +96,12 @@ def test_clean_new_rows_are_flagged_about_as_often_as_alpha_says(rows, columns):
     ("line", "code", "word"),
     [
         ("pca --covariates age --missing pairwise", 2, "drop or mean"),
-        ("pca --covariates age --k cv", 2, "held out"),
+        ("pca --protect age", 2, "--covariates"),
+        ("pca --covariates age --protect age", 2, "Choose one"),
+        ("pca --covariates age --protect twin", 1, "cannot be told apart"),
+        ("lda --covariates age --target batch --protect batch", 2, "Leave out --protect"),
+        ("pca --covariates age --target batch --protect batch --k target", 2, "Leave out --protect"),
+        ("lda --covariates batch --target batch", 2, "Take it out of --covariates"),
         ("fa --covariates age --correlation spearman", 2, "least squares"),
         ("pca --covariates name", 1, "none that names each row"),
         ("pca --covariates age --columns x1,x2,twin", 1, "'twin'"),
@@ -133,13 +138,12 @@ def test_mean_imputation_equals_imputed_data():
     close(values(filled, "scores"), values(expected, "scores"))
 
 
-def test_a_model_of_complete_rows_imputes_with_its_own_means_and_folds_refuse_imputation():
+def test_a_model_of_complete_rows_imputes_with_its_own_means():
     model = dimred.fa(ITEMS.dropna(), k=1).model
     close(
         values(model.apply(ITEMS, missing="mean"), "scores"),
         values(model.apply(ITEMS.fillna(ITEMS.dropna().mean())), "scores"),
     )
-    cli("pca --missing mean --k cv", BFI).fails(2, "leak")
 
 
 def test_rows_without_any_answer_are_not_imputed():

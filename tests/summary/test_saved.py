@@ -223,9 +223,12 @@ def test_through_pipes_and_every_output():
 
 
 @pytest.mark.parametrize("incomplete", [0, 1])
-def test_a_covariate_is_refused_if_any_summary_would_impute_it(incomplete):
-    summaries = saved([table(60, at, incomplete=at == incomplete) for at in (0, 1)], "--missing mean")
-    cli(f"pca {summaries} --missing mean --covariates w").fails(2, f"{incomplete}.dimred has it", "Give the rows")
+@pytest.mark.parametrize("rows", [0, 59])
+def test_a_covariate_is_refused_if_any_summary_would_impute_it(incomplete, rows):
+    parts = [table(60, at, incomplete=False) for at in (0, 1)]
+    parts[incomplete]["w"] = parts[incomplete]["w"].mask(np.arange(60) <= rows)
+    summaries = saved(parts, "--missing mean")
+    cli(f"pca {summaries} --missing mean --covariates w").fails(2, f"{incomplete}.dimred has", "--covariates")
 
 
 def test_in_python():

@@ -52,7 +52,7 @@ def test_a_missing_value_anywhere_in_the_row_makes_it_incomplete():
     assert result.summary["n_dropped"] == 1 and "missing-rows" in codes(result)
     close(values(result, "scores")[1:], values(dimred.pca(DATA[1:], k=2, transform="savgol:3:1:0,l2", top=2), "scores"))
     result.model.save("m.json")
-    cli("apply m.json --missing mean", written("a.csv", data)).fails(2, "needs all of it")
+    cli("apply m.json --missing mean", written("a.csv", data)).fails(2, "only a model fitted with it")
     cli("apply m.json", written("a.csv", DATA.drop(columns="x5"))).fails(1, "lacks 'x5'")
 
 
@@ -67,7 +67,13 @@ def test_a_missing_value_anywhere_in_the_row_makes_it_incomplete():
         ("savgol:3:3:0", 2, ["WINDOW > ORDER"]),
         ("savgol", 2, ["savgol:WINDOW"]),
         ("cpm,sqrt", 2, ["log1p"]),
-        ("cpm --missing mean", 2, ["Use drop"]),
+        ("cpm --missing pairwise", 2, ["Use --missing drop or mean"]),
+        ("cpm --missing mean", 1, ["line 3", "a total of 0"]),
+        ("'log(b)'", 1, ["line 3", "'b'", "above 0"]),
+        ("'cpm(a)'", 2, ["columns only after log"]),
+        ("'log(a'", 2, ["log(price,area)"]),
+        ("'log(d)'", 2, ["no column matches 'd'"]),
+        ("'log(a)' --target a", 2, ["not a numeric variable"]),
     ],
 )
 def test_a_step_that_cannot_apply_names_the_row_and_the_cause(flags, code, words):
@@ -100,3 +106,24 @@ def test_a_component_that_is_library_size_is_said_to_be(flags):
 def test_a_general_factor_in_whole_scores_is_no_library_size():
     scores = (10 * noise(200, 12) + 20 * noise(200, 1, 1).to_numpy() + 60).clip(0).round()
     assert "library-size" not in codes(dimred.pca(scores))
+
+
+def test_steps_of_chosen_columns_are_saved_and_undone():
+    data = noise(40, 4).set_axis(["price (k, won)", "area", "gain", "x"], axis=1)
+    data.iloc[:, :2] = np.exp(data.iloc[:, :2])
+    expected = data.assign(**np.log(data.iloc[:, :2]), gain=np.arcsinh(data["gain"]))
+    for chain in ("log(1:2),asinh(gain)", "LOG(price (k, won)), asinh( g* ),log(area)"):
+        result = dimred.pca(data, k=4, transform=chain)
+        close(values(result, "covariance"), expected.cov())
+        close(values(result, "reconstruction"), data)
+    result.model.save("m.json")
+    close(values(dimred.load("m.json").apply(data.iloc[:, ::-1]), "scores"), values(result, "scores"))
+    close(
+        values(dimred.pca(data, k=1, transform=chain, exclude="area"), "covariance"),
+        expected.drop(columns="area").cov(),
+    )
+
+
+def test_a_summary_cannot_lose_a_column_that_a_step_across_the_row_took():
+    cli("summarize --transform clr --save s.dimred", written("a.csv", DATA.assign(x5=[np.nan, 2, 3, 4] * 10))).ok()
+    cli("pca s.dimred --max-missing 0.1").fails(1, "'x5'", "--max-missing to dimred summarize")

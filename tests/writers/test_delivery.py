@@ -13,7 +13,7 @@ PCA = f"pca {WINE} --standardize --k 2"
 COLUMNS = {
     f"pca {IRIS} --k 2": {
         "variance": "component,eigenvalue,proportion,cumulative",
-        "loadings correlations": "variable,PC1,PC2",
+        "loadings correlations variable-contributions": "variable,PC1,PC2",
         "communalities": "variable,communality",
         "scores": "species,PC1,PC2",
         "reconstruction contributions": "species,sepal_length,sepal_width,petal_length,petal_width",
