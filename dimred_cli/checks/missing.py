@@ -8,6 +8,7 @@ import numpy as np
 
 from dimred_cli.checks.evidence import Evidence, rating_scale
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.compatibility import policies_that_keep_rows
 from dimred_cli.core.text import counted, listing, named
 from dimred_cli.core.warnings import Finding, Setting, as_flags, selecting
 from dimred_cli.summary.schema import positions_of
@@ -219,9 +220,10 @@ def mostly_missing(evidence: Evidence) -> Iterator[Finding]:
         names = evidence.names_where(shares > limit)
         flag = Setting("max_missing", f"{limit:g}")
         complete = 1 - is_missing[:, shares <= limit].any(axis=1).mean()
+        keep_all = ", or keep them all with --missing mean" if "mean" in policies_that_keep_rows(options) else ""
         message = (
             f"Over half of the rows lack some value, but {complete:.0%} are complete without {named(names, 4)}. Leave "
-            f"such variables out with {flag}, or keep them all with --missing mean."
+            f"such variables out with {flag}{keep_all}."
         )
         yield Finding("mostly-missing", message, names, (flag,))
     elif (names := evidence.names_where(shares >= _NEARLY_ALL)) and np.median(shares) < 0.5:

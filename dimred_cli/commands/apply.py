@@ -95,10 +95,9 @@ def run(run: Run) -> Result:
 def _check_columns(model: Model, metadata: Metadata, transposed: bool) -> None:
     """Raise DataError if the new rows lack a column that the model needs, or have a doubtful decimal mark."""
     names = {column.name for column in metadata.columns}
-    variables = set(model.schema.without_transform().variables)
-    if absent := [
-        name for name in (*model.schema.without_transform().variables, *model.schema.covariates) if name not in names
-    ]:
+    needed = model.schema.without_transform().variables
+    variables = set(needed)
+    if absent := [name for name in (*needed, *model.schema.covariates) if name not in names]:
         others = [column.name for column in metadata.columns if column.name not in variables]
         nearest = suggestion(absent[0], others) if len(others) < _MAX_TO_SUGGEST_FROM else ""
         hint = nearest or " Columns are matched by name."

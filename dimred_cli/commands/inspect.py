@@ -9,7 +9,6 @@ import numpy as np
 from dimred_cli.checks.evidence import Evidence
 from dimred_cli.checks.run import has_final_finding, run_checks
 from dimred_cli.commands.inputs import Run
-from dimred_cli.core.compatibility import policies_that_keep_rows
 from dimred_cli.core.errors import DataError, UsageError
 from dimred_cli.core.options import Options
 from dimred_cli.core.result import Result
@@ -167,9 +166,7 @@ def _incomplete_rows(evidence: Evidence) -> Iterator[Finding]:
     names = evidence.names_where(evidence.missing > 0)
     if names and evidence.options.missing is None:
         share = np.isnan(evidence.values[:, evidence.missing > 0]).any(axis=1).mean()
-        remedy = Setting(
-            "missing", "mean" if share > 0.5 and "mean" in policies_that_keep_rows(evidence.options) else "drop"
-        )
+        remedy = Setting("missing", "mean" if share > 0.5 else "drop")
         message = (
             f"{f'About {share:.0%}' if share >= 0.01 else 'Under 1%'} of the rows lack a value, most often of "
             f"{describe_missing(evidence.names, evidence.missing)}. A fit leaves those rows out, which --missing drop "

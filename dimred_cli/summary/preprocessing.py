@@ -198,7 +198,7 @@ class Preprocessor:
             is_covariate = column in schema.covariates
             if place and (is_covariate or self.missing in (None, "error")):
                 row = int(is_unseen.argmax())
-                policies = "drop" if schema.inputs and not schema.input_fill else "mean or drop"
+                policies = "drop" if schema.inputs or self.missing == "error" else "mean or drop"
                 remedy = (
                     "leave them out with --where" if is_covariate else f"take it as missing with --missing {policies}"
                 )

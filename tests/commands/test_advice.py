@@ -194,6 +194,17 @@ def test_the_report_suggests_a_cross_validation_that_is_accepted():
     assert "Cross-validated accuracy" in cli(f"{line} --cv 10").ok().out
 
 
+@pytest.mark.parametrize(
+    ("line", "works"),
+    [("pca", True), ("pca --correlation polychoric", False), ("summarize --transform l2 --save s.dimred", False)],
+)
+def test_the_mean_is_suggested_for_a_sparse_variable_just_where_it_works(line, works):
+    ratings = ability().round() + 1
+    written("a.csv", ratings.assign(x9=ratings["x9"][:100]))
+    assert ("keep them all with --missing mean" in cli(line, "a.csv").warns("mostly-missing").err) == works
+    assert (cli(f"{line} --missing mean", "a.csv").code == 0) == works
+
+
 def test_collapsed_factors_name_a_rotation_that_exists():
     with pytest.raises(Exception, match="--rotation oblimin"), with_remedies():
         raise CollapsedFactors("Promax makes two factors the same here.")

@@ -155,9 +155,9 @@ def test_lda_compares_with_the_commonest_value_and_saves_only_what_it_chose():
 def test_a_value_that_the_fit_never_saw():
     cli(f"pca {written('a.csv', COMPLETE)} --one-hot island --standardize --k 2 --save m.json").ok()
     written("new.csv", COMPLETE[:3].assign(island=["Dream", "Anvers", None]))
-    for flags in ("", "--missing error"):
+    for flags, advice in (("", "--missing mean or drop."), ("--missing error", "--missing drop.")):
         written("odd.csv", COMPLETE[:2].assign(island=["Dream", "Anvers"]))
-        cli(f"apply m.json odd.csv {flags}").fails(1, "line 3", "'island'", "'Anvers'", "--missing mean or drop")
+        cli(f"apply m.json odd.csv {flags}").fails(1, "line 3", "'island'", "'Anvers'", advice)
     assert cli("apply m.json new.csv --missing drop").table()["PC1"].isna().tolist() == [False, True, True]
     written("new.csv", COMPLETE.iloc[[0, 0]].assign(island=["Anvers", None]))
     scores = cli("apply m.json new.csv --missing mean --bare").table()
@@ -244,6 +244,17 @@ def test_a_models_own_policy_does_not_hide_an_unseen_value():
     written("new.csv", COMPLETE[:3].assign(island=["Dream", "dream", "Dream"]))
     cli("apply m.json new.csv").warns("unknown-category", "'island=dream'")
     cli("apply m.json new.csv --missing drop --strict").ok()
+
+
+@pytest.mark.parametrize(
+    ("fit", "given"), [("", ""), ("--transform clr", ""), ("--missing half-min", "--missing error")]
+)
+def test_each_policy_that_is_offered_for_an_unseen_value_is_accepted(fit, given):
+    cli(f"pca --one-hot island --standardize --k 2 --save m.json {fit}", written("a.csv", COMPLETE)).ok()
+    written("new.csv", COMPLETE[:3].assign(island=["Dream", "Anvers", "Dream"]))
+    error = cli(f"apply m.json new.csv {given}").fails(1, "'Anvers'").err
+    for policy in error.partition("with --missing ")[2].strip(".\n").split(" or "):
+        cli(f"apply m.json new.csv --missing {policy}").ok()
 
 
 def test_a_value_that_only_unusable_rows_have_does_not_stop_the_model_on_its_own_file():
