@@ -181,7 +181,7 @@ def _compare_groups(
     names = {}
     for label in sorted_labels(summary.groups):
         group = summary.group(label)
-        spellings = group.columns.spellings_by_label.get(label)
+        spellings = group.columns.spellings_by_label(summary.schema.by).get(label)
         names[label] = class_name(spellings) if spellings else label
         try:
             _check_group(group, data)

@@ -107,7 +107,7 @@ def migrate_summary(content: Content, version: int, schema_defaults: Content) ->
         ],
         "schema": schema,
         "missing": recipe["missing"],
-        "columns": _column_statistics(content["census"], p),
+        "columns": _column_statistics(content["census"], p, recipe["target"]),
         "statistics": _statistics_from_format_1(content["sums"], p)
         | {"columns": _column_moments(content["profile"], p)},
     }
@@ -118,7 +118,7 @@ def _array_from_format_1(text: str, *shape: int) -> Array:
     return np.frombuffer(b64decode(text), dtype="<f8").reshape(shape)
 
 
-def _column_statistics(stored: Content, p: int) -> Content:
+def _column_statistics(stored: Content, p: int, target: str | None) -> Content:
     """Return the fields of `ColumnStatistics` from the `census` of summary format 1."""
     return stored | {
         **{name: _array_from_format_1(stored[name], p) for name in ("missing", "low", "high")},
@@ -127,6 +127,7 @@ def _column_statistics(stored: Content, p: int) -> Content:
         "is_rating": _array_from_format_1(stored["rating"], p).astype(bool),
         "is_counter": _array_from_format_1(stored["counting"], p).astype(bool),
         "row_totals": _array_from_format_1(stored["totals"], -1).tolist() or None,
+        "spellings": [(target, *pair) for pair in stored["spellings"]],
         # These values mean that the figure is unknown.
         "interquartile_ranges": np.zeros(p),
         "heaviest_weights": np.empty(0),

@@ -134,10 +134,8 @@ def row_warnings(summary: Summary, options: Options) -> Iterator[AnalysisWarning
     """Yield warnings about doubtful labels and fill values, and about rows that could not be used."""
     columns = summary.columns
     target = quoted(summary.schema.target or "")
-    of_target = ((summary.schema.target or "", *pair) for pair in columns.spellings)
-    for name, own in groupby(sorted({*of_target, *columns.category_spellings}), key=lambda entry: entry[0]):
-        spellings = ([spelling for *_, spelling in same] for _, same in groupby(own, key=lambda entry: entry[1]))
-        if merged := [named(alike) for alike in spellings if len(alike) > 1]:
+    for name in sorted({column for column, _, _ in columns.spellings}):
+        if merged := [named(alike) for alike in columns.spellings_by_label(name).values() if len(alike) > 1]:
             yield AnalysisWarning(
                 "merged-labels",
                 f"In {quoted(name)}, {listing(merged, 3)} are the same number, and were taken as one class. If they "

@@ -38,12 +38,12 @@ class LabelColumn:
         is_missing_code = re.fullmatch(PLAIN, key) and float(key) in self.style.missing_numbers
         return "" if is_missing_code or spelling.lower() in self.style.missing else key
 
-    def spellings(self, batch: Batch) -> frozenset[tuple[str, str]]:
-        """Return each (canonical label, spelling) pair in a batch if the labels are numbers, or else an empty set."""
+    def spellings(self, batch: Batch) -> frozenset[tuple[str, str, str]]:
+        """Return each (column, canonical label, spelling) in a batch if the labels are numbers, or else none."""
         if self.style is None:
             return frozenset()
         texts = batch.labels[self.name].unique().to_pylist()
-        return frozenset((key, _normalize_text(text)) for text in texts if (key := self.tidy(text)))
+        return frozenset((self.name, key, _normalize_text(text)) for text in texts if (key := self.tidy(text)))
 
     def encode(self, batch: Batch) -> Categorical:
         """Return each row's position among the batch's canonical labels, or -1 if it has none, and those labels."""

@@ -252,13 +252,9 @@ class _Plan:
         schema = self.schema
         rows = schema.rows(batch)
         columns = ColumnStatistics.of(batch, rows, schema, self.options)
-        if schema.target is not None and schema.target_kind == "classes":
-            columns = replace(columns, spellings=schema.label_column(schema.target).spellings(batch))
-        if schema.categorical_variables:
-            spellings = ((name, schema.label_column(name).spellings(batch)) for name in schema.categorical_variables)
-            columns = replace(
-                columns, category_spellings=frozenset((name, *pair) for name, own in spellings for pair in own)
-            )
+        target = [schema.target] if schema.target is not None and schema.target_kind == "classes" else []
+        spellings = (schema.label_column(name).spellings(batch) for name in (*target, *schema.categorical_variables))
+        columns = replace(columns, spellings=frozenset().union(*spellings))
         summary = Summary(
             schema,
             columns,
@@ -312,7 +308,7 @@ class _Plan:
             own_rows = rows.without_target().at(positions)
             own_batch = replace(batch, values=batch.values.T.take(positions, axis=1).T)
             columns = ColumnStatistics.of(own_batch, own_rows, schema, self.options)
-            columns = replace(columns, spellings=frozenset(pair for pair in spellings if pair[0] == label))
+            columns = replace(columns, spellings=frozenset(entry for entry in spellings if entry[1] == label))
             groups[label] = Summary(schema, columns, Statistics.of(own_rows, self.options))
         return groups
 

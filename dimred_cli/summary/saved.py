@@ -259,7 +259,7 @@ def _summary_for_fit(parts: Sequence[Summary], options: Options, schema: Schema,
         _check_classes_are_known(summary, parts[0], options)
         statistics = replace(statistics, pairs=None, unlabelled=None, max_classes=None)
     else:
-        columns = replace(columns, unlabelled=0, spellings=frozenset())
+        columns = replace(columns, unlabelled=0).with_spellings_of(schema.categorical_variables)
         statistics = statistics.without_classes()
     if summarised or stored_target in schema.regressors:
         p = len(schema.variables)

@@ -84,12 +84,10 @@ class ColumnStatistics:
     # Of the sampling weights of the fitted rows: the largest ones in ascending order, and the sum of all.
     heaviest_weights: Array
     total_weight: float
-    # Where the labels of the classes are numbers, each label with each way in which it is written.
-    spellings: frozenset[tuple[str, str]] = frozenset()
+    # For classes and categories whose labels are numbers: the column, the label, and each way in which it is written.
+    spellings: frozenset[tuple[str, str, str]] = frozenset()
     # Whether a numeric outcome is a few whole numbers, as the codes of classes are.
     outcome_looks_coded: bool = False
-    # As `spellings`, for the categorical variables. Each entry begins with the column's name.
-    category_spellings: frozenset[tuple[str, str, str]] = frozenset()
     # Those of the `blank` rows that count as such because they lack a covariate or a protected column.
     without_covariates: float = 0
     # The least number of values in a row that has any, or 0 if that is unknown.
@@ -160,7 +158,6 @@ class ColumnStatistics:
             total_weight=self.total_weight + other.total_weight,
             spellings=self.spellings | other.spellings,
             outcome_looks_coded=self.outcome_looks_coded and other.outcome_looks_coded,
-            category_spellings=self.category_spellings | other.category_spellings,
             without_covariates=self.without_covariates + other.without_covariates,
             fewest_values=min(self.fewest_values, other.fewest_values),
         )
@@ -201,13 +198,16 @@ class ColumnStatistics:
         heavy = shares[shares * n > 1 + ROUNDING]
         return heavy if 0 < heavy.sum() < 1 - ROUNDING else None
 
-    @property
-    def spellings_by_label(self) -> dict[str, list[str]]:
-        """Return the ways in which each numeric label is written."""
+    def spellings_by_label(self, column: str | None) -> dict[str, list[str]]:
+        """Return the ways in which each numeric label of a column is written."""
         by_label: dict[str, list[str]] = {}
-        for label, spelling in sorted(self.spellings):
+        for _, label, spelling in sorted(entry for entry in self.spellings if entry[0] == column):
             by_label.setdefault(label, []).append(spelling)
         return by_label
+
+    def with_spellings_of(self, columns: Sequence[str]) -> "ColumnStatistics":
+        """Return the statistics with the spellings of only these columns' labels."""
+        return replace(self, spellings=frozenset(entry for entry in self.spellings if entry[0] in columns))
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,7 @@ class Summary:
     def without_unused_spellings(self) -> "Summary":
         """Return the summary without its class labels' spellings if the target has too many values to be classes."""
         if self.statistics.max_classes and not self.statistics.keeps_classes:
-            return replace(self, columns=replace(self.columns, spellings=frozenset()))
+            return replace(self, columns=self.columns.with_spellings_of(self.schema.categorical_variables))
         return self
 
     def group(self, label: str) -> "Summary":

@@ -41,6 +41,12 @@ def test_every_released_format_still_opens(version):
     close(pairwise["eigenvalue"], np.linalg.eigvalsh(ITEMS.corr())[::-1])
 
 
+def test_a_released_summary_keeps_the_spellings_of_numeric_classes():
+    outcome = cli("lda --table centroids", SAVED / "summary-numbered-1.dimred")
+    assert outcome.table(dtype=str)["class"].tolist() == ["1.5", "7.10"]
+    outcome.warns("merged-labels", "In 'dx', '1.5' and '1.50'")
+
+
 @pytest.fixture(params=product([1, 2], ["alone", "first", "last"]), ids=lambda case: "{}-{}".format(*case))
 def incomplete(request):
     """Return the paths of a released summary of incomplete rows and perhaps of a new one, and all their rows."""

@@ -36,6 +36,16 @@ def test_spellings_of_one_number_are_one_class_with_a_warning():
     assert dimred.lda(lettered, target="dx").summary["classes"] == 5
 
 
+def test_the_spellings_of_a_target_and_of_categories_are_kept_apart():
+    data = noise(60, 2).assign(dx=np.resize(["1.50", "7"], 60), dose=np.resize(["1.5", "7.0", "07"], 60))
+    cli("summarize --target dx --one-hot dose --save s.dimred", written("a.csv", data)).ok()
+    for source in ("a.csv", "s.dimred"):
+        outcome = cli("lda --target dx --one-hot dose --table centroids", source)
+        assert outcome.table(dtype=str)["class"].tolist() == ["1.50", "7"]
+        assert "'dx'" not in outcome.warns("merged-labels", "In 'dose', '07' and '7.0'").err
+    cli("pca s.dimred --k 1").warns("merged-labels", "In 'dose'")
+
+
 def test_too_many_classes_are_refused_in_one_batch():
     data = pd.DataFrame({"x": np.arange(60_000) % 7, "y": np.arange(60_000) // 2})
     cli("lda --target y", written("a.csv", data)).fails(1, "10,000", "--target")
