@@ -178,7 +178,7 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Attributes]):
 
     @property
     def variable_names_(self) -> Array:
-        """The names that fitted attributes go by: the columns of X, with the indicators of those in `one_hot`."""
+        """The names of the variables: the columns of X, with each column of `one_hot` replaced by its indicators."""
         return np.array(self._solution.variable_names, dtype=object)
 
     @property
@@ -354,7 +354,7 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Attributes]):
         self._weights_name = _unused_name("sample_weight", (*self._names, self._target_name))
 
     def _as_frame(self, X: ArrayLike) -> pd.DataFrame:
-        """Return X as a frame with the recorded names, once scikit-learn has compared its columns with those."""
+        """Return X as a DataFrame with the column names of the fit, or raise ValueError if X has other columns."""
         validate_data(self, X, reset=False, skip_check_array=True)
         frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(np.asarray(X, dtype=object))
         return frame.set_axis(self._names, axis=1)

@@ -383,7 +383,7 @@ class LDA(ClassifierMixin, Estimator[_LdaAttributes]):
 
     @property
     def _constants(self) -> Array:
-        """Return each class's log prior, less half of its centroid's squared length."""
+        """Return the constant in each class's discriminant: its log prior less half its centroid's squared length."""
         with np.errstate(divide="ignore"):
             return np.log(self.priors_) - (self._centroids**2).sum(axis=1) / 2
 

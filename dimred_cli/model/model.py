@@ -110,7 +110,7 @@ class Model:
 
     @cached_property
     def variables(self) -> tuple[str, ...]:
-        """Return the names of the variables, with an indicator's in place of each categorical column's."""
+        """Return the names of the model's variables: the numeric columns, and then indicators such as sex=male."""
         return self.preprocessor.variables(self.schema)
 
     @property

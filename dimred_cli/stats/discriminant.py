@@ -222,10 +222,10 @@ class LeaveOneOut:
         return posteriors(df[:, None] * distances, priors), degenerate
 
     def _distances_without(self, row: Array, own_class: int) -> tuple[Array, dict[int, bool]]:
-        """Return a row's squared distances from the class means under the scatter of the other rows.
+        """Return a row's squared distances from the class means under the scatter of the other rows, and a dict.
 
-        The variables that vary within classes through this row alone are left out. The second result says, by their
-        positions, whether each separates the other rows' classes. It has False for those in a relation, too.
+        Variables that vary within classes through this row alone are left out. The dict has the positions of those,
+        each with whether it separates the other rows' classes, and of any redundant variables, each with False.
         """
         moments = self.moments
         size = moments.counts[own_class]
@@ -265,7 +265,7 @@ def _whitener(moments: Moments) -> tuple[Array, Array]:
 
 
 def _whitening(moments: Moments, gamma: float, target: Array) -> _Whitening:
-    """Return the whitening of the shrunken within-class scatter.
+    """Return the transformation that turns the shrunken within-class scatter into the identity matrix.
 
     Raise `SingularScatter` if the class means differ in a direction in which that scatter is 0.
     """

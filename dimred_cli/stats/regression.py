@@ -33,7 +33,7 @@ class Adjustment:
     slopes: Array  # q × p
 
     def explained(self, rows: Rows) -> Array:
-        """Return (z − means)·slopes, n × p."""
+        """Return the n × p part of the variables that the covariates z explain, which is (z − means)·slopes."""
         return _design_times(rows, self.terms, self.means, self.slopes)
 
     def residuals(self, joint: JointMoments) -> JointMoments:
@@ -140,7 +140,7 @@ def _least_squares(joint: JointMoments) -> Regression:
 
 
 def _rows_for(wanted: Sequence[Term], terms: Sequence[Term], table: Array) -> Array:
-    """Return the row for each wanted term, from a table that has a row for each of `terms`, or 0 for any other."""
+    """Return the rows of `table` for the `wanted` terms. It has a row for each of `terms`, and any other gets zeros."""
     positions = {term: at for at, term in enumerate(terms)}
     return np.insert(table, len(table), 0, axis=0)[[positions.get(term, -1) for term in wanted]]
 
@@ -154,9 +154,8 @@ def _design_times(rows: Rows, terms: Sequence[Term], means: Array, table: Array)
     """Return (z − means)·table for the rows' values z of the terms. A category's row is looked up, not multiplied."""
     product = np.tile((_numeric_means(terms, means) - means) @ table, (len(rows), 1))
     if numeric := [at for at, (_, category) in enumerate(terms) if not category]:
-        product += (np.column_stack([rows.covariates[terms[at][0]] for at in numeric]) - means[numeric]) @ table[
-            numeric
-        ]
+        values = np.column_stack([rows.covariates[terms[at][0]] for at in numeric])
+        product += (values - means[numeric]) @ table[numeric]
     with_zeros = np.insert(table, len(table), 0, axis=0)
     for column in dict.fromkeys(column for column, category in terms if category):
         product += with_zeros[rows.categories[column].positions_among(column, terms)]

@@ -263,10 +263,10 @@ class Covariance:
         return matrix
 
     def scale(self, standardize: bool) -> Array:
-        """Return each variable's divisor: its standard deviation if `standardize` and that is not 0, and else 1.
+        """Return what each variable is divided by: its standard deviation if `standardize` is set, and otherwise 1.
 
-        An indicator with the share s gets the variance 1 − s instead, so that each dimension of a categorical column
-        counts as much as a numeric variable does (Pagès 2004).
+        A constant variable is divided by 1. An indicator of a category with the share s is scaled to the variance 1 −
+        s, so that each dimension of a categorical column counts as much as a numeric variable (Pagès 2004).
         """
         if not standardize:
             return np.ones(self.size)

@@ -233,7 +233,7 @@ def _with_flag(flag: str, value: str | None) -> str:
 
 
 def _differently_error(first: Summary, how: str, second: Summary, otherwise: str) -> DataError:
-    """Return the error for two summaries that were prepared in the two ways that the phrases describe."""
+    """Return the error for summaries prepared differently. `how` and `otherwise` are phrases such as "with --na 9"."""
     return DataError(
         f"{first.name} and {second.name} were prepared differently: the first {how}, and the second {otherwise}. "
         "Summarise the rows again, all with the same flags."

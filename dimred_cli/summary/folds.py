@@ -160,7 +160,7 @@ class Folds:
 
     @cached_property
     def moments(self) -> list[Moments]:
-        """Return the moments of each fold's rows under the preprocessor of all the rows, for their counts."""
+        """Return each fold's moments under the preprocessor of all the rows. Only counts and classes are used."""
         return [self._moments(self.whole, part) for part in self.statistics.values()]
 
     @property
@@ -169,7 +169,7 @@ class Folds:
         return np.array([part.n for part in self.moments])
 
     def map(self, work: Callable[[Moments, Moments], Output], executor: Executor) -> list[Output]:
-        """Return `work(training, test)` for each fold. Both are preprocessed by what the training rows alone teach."""
+        """Return `work(training, test)` for each fold, on moments preprocessed as fitted to the training rows alone."""
 
         def on_fold(preprocessor: Preprocessor, training: Moments, test: Statistics) -> Output:
             return work(training, self._moments(preprocessor, test))
@@ -177,7 +177,7 @@ class Folds:
         return self._on_each_fold(on_fold, executor)
 
     def fit(self, work: Callable[[Preprocessor, Moments], Output], executor: Executor) -> dict[int, Output]:
-        """Return the result of `work` for each fold. It is given the training set's preprocessor and moments."""
+        """Return `work(preprocessor, training)` by fold number, given each training set's preprocessor and moments."""
         fitted = self._on_each_fold(lambda preprocessor, training, _: work(preprocessor, training), executor)
         return dict(zip(self.statistics, fitted))
 
@@ -189,10 +189,10 @@ class Folds:
     def _on_each_fold(
         self, work: Callable[[Preprocessor, Moments, Statistics], Output], executor: Executor
     ) -> list[Output]:
-        """Return the result of `work` for each fold, in order.
+        """Return a list of `work(preprocessor, training, test)`, with one entry for each fold.
 
-        `work` is given the preprocessor fitted to the training set, that set's preprocessed moments, and the statistics
-        of the held-out rows as they were read.
+        The preprocessor is fitted to the training set, `training` is that set's preprocessed moments, and `test` is the
+        statistics of the held-out rows as they were read.
         """
 
         def on_fold(pair: tuple[Statistics, Statistics]) -> Output:
@@ -211,7 +211,10 @@ class Folds:
 
     @cached_property
     def _raw_moments(self) -> list[Moments]:
-        """Return the moments of each fold's complete rows and of its other rows, for their counts."""
+        """Return the moments of every fold's complete and incomplete rows before preprocessing, as one list.
+
+        Only their row counts and weights are used.
+        """
         return [joint.moments for part in self.statistics.values() for joint in part.parts]
 
     @cached_property

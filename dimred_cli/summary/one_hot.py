@@ -36,9 +36,10 @@ class OneHot:
 
     @classmethod
     def fit(cls, joint: JointMoments, schema: Schema, whole: "OneHot | None", drops_commonest: bool) -> "OneHot":
-        """Return the encoding of the categories in these moments, or of those in `whole`, with the shares found here.
+        """Return the one-hot encoding fitted to these moments: the categories, and the share of the rows in each.
 
-        With `drops_commonest` each column's commonest category gets no indicator, so that the others are independent.
+        For a fold or a group, `whole` is the encoding of all the rows, and its categories are used. With
+        `drops_commonest` each column's commonest category gets no indicator, so that the others are independent.
         """
         means = dict(zip(joint.terms, joint.moments.mean[joint.p :]))
         categories = whole.categories if whole else _sorted_categories(joint, schema)
@@ -129,7 +130,7 @@ class OneHot:
 
     @cached_property
     def _kept(self) -> Array:
-        """Return the positions of the indicators among the categories."""
+        """Return the positions in `categories` of the categories that have an indicator variable."""
         omitted = set(self.omitted)
         return np.flatnonzero([term not in omitted for term in self.categories])
 

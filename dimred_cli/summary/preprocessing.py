@@ -107,7 +107,7 @@ class Preprocessor:
         return (*schema.numeric_variables, *self.encoding.names) if self.encoding else schema.variables
 
     def sources(self, schema: Schema) -> Array:
-        """Return for each of `variables` the position, among the schema's variables, of the column that it is from."""
+        """Return, for each numeric variable and each indicator, the position of its column in `schema.variables`."""
         numeric = len(schema.numeric_variables)
         columns = (
             [schema.categorical_variables.index(column) for column, _ in self.encoding.indicators]
@@ -227,7 +227,7 @@ class Preprocessor:
 
 
 def _refilled(rows: Rows, schema: Schema) -> Rows:
-    """Return the rows with their variables computed again from their inputs, under the schema's fill values."""
+    """Return the rows imputed with the schema's fill values and transformed again, from the inputs that they kept."""
     if rows.inputs is None:
         return rows
     return replace(rows, values=schema.variable_values(rows.inputs, place_of_fill), inputs=None)

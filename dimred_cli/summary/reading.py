@@ -108,7 +108,10 @@ class Reader:
             raise DataError(f"{error} It looks continuous or like an identifier; --target needs classes.") from None
 
     def _read_after_measuring(self, schema: Schema, columns_only: bool, expected_rows: int) -> Summary:
-        """Return the summary after a pass that finds the ranges for --reverse or, with those known, the fill values."""
+        """Return the summary of the rows, after an extra pass that finds the ranges for --reverse or the fill values.
+
+        If both are needed, the ranges come first, and `read` then calls this again.
+        """
         options = self.options
         unprepared = schema.without_transform()
         if _lacks_ranges(schema):
@@ -186,7 +189,7 @@ class Reader:
         )
 
     def _second_pass(self, summary: Summary) -> Summary:
-        """Return the summary with the moments of the imputed rows, which for many variables take a second pass."""
+        """Return the summary with the moments of the imputed rows, computed by reading the rows a second time."""
         columns = summary.statistics.columns
         assert columns and summary.rows
         steps: list[Callable[[Rows], object]] = [

@@ -117,7 +117,7 @@ class Schema:
 
     @property
     def salts(self) -> Array:
-        """Return the hashes of the columns' names, which `Rows.hashes` takes."""
+        """Return a hash of each column's name, which `Rows.hashes` mixes with that column's values."""
         return text_hashes((*self.inputs, *self.categorical_variables) if self.keeps_inputs else self.variables)
 
     @property
@@ -241,7 +241,10 @@ class Schema:
         return np.vstack([numbers.T, *hashes]).T if own else numbers
 
     def variable_values(self, inputs: Array, place: Place) -> Array:
-        """Return the variables after any transform, given `columns` and the categories. `place` is for errors."""
+        """Return the transformed variables, given a matrix of `columns` followed by the categorical variables.
+
+        `place` names a row in an error.
+        """
         numbers, categories = np.hsplit(inputs, [len(self.columns)])
         if self.input_fill:
             is_filled = np.isnan(numbers) & ~np.isnan(inputs).all(axis=1, keepdims=True)
@@ -268,10 +271,10 @@ class Schema:
         return np.hstack([self.reverse(undo_transform(self.steps, numbers, self.columns)), indicators])
 
     def fill_values(self, columns: ColumnMoments, policy: str | None) -> Array:
-        """Return each variable's fill value after the transform, given the variables' moments and --missing.
+        """Return the number that replaces a missing value in each variable, on the scale after --transform.
 
-        It is the mean or, under half-min, half of the smallest value before the transform. A transform across the row
-        leaves no missing number to fill in.
+        `policy` is the value of --missing. The number is the variable's mean or, under half-min, half of its smallest
+        value before the transform. After a transform across the row no number is missing any more.
         """
         if policy != "half-min" or self.inputs:
             return columns.means
@@ -281,9 +284,9 @@ class Schema:
         return np.append(np.nan_to_num(fill), columns.means[count:])
 
     def with_input_fill(self, inputs: ColumnMoments, policy: str | None) -> "Schema":
-        """Return the schema with the fill values that follow from these moments of its inputs.
+        """Return the schema with `input_fill` computed from the moments of the columns before the transform.
 
-        A column with no values in them keeps any fill value that it had.
+        A column without any value in those moments keeps the fill value that it had.
         """
         fill = np.where(inputs.rows > 0, self.without_transform().fill_values(inputs, policy), np.nan)
         fill = fill[: len(self.inputs)]
@@ -374,7 +377,7 @@ def positions_of(names: Iterable[str], among: Iterable[str]) -> Array:
 
 
 def place_of_fill(row: int, column: str | None) -> str:
-    """Return what a message calls the place of imputed values, which are in no line of the file."""
+    """Return the words that stand in an error for a file and line, when the value at fault was imputed."""
     return "A row with imputed values"
 
 
