@@ -50,9 +50,10 @@ bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/storage.py
 	$(BIN)/python benchmarks/one_row.py
 
-docs: $(VENV)/.plot
+docs: $(VENV)/.test
 	$(BIN)/python docs/generate.py
 	$(BIN)/python docs/stub.py
+	$(BIN)/python docs/translations.py
 	$(BIN)/dimred pca sample_data/wine.csv --standardize --target cultivar --plot biplot=docs/biplot.svg --quiet
 
 $(VENV)/.core: pyproject.toml setup.py $(wildcard $(KERNEL)/*)
@@ -60,6 +61,6 @@ $(VENV)/.core: pyproject.toml setup.py $(wildcard $(KERNEL)/*)
 	$(BIN)/python -m pip install -q -e .
 	touch $@
 
-$(VENV)/.test $(VENV)/.lint $(VENV)/.bench $(VENV)/.plot: $(VENV)/.%: $(VENV)/.core
+$(VENV)/.test $(VENV)/.lint $(VENV)/.bench: $(VENV)/.%: $(VENV)/.core
 	$(BIN)/python -m pip install -q -e ".[$*]"
 	touch $@

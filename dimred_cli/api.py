@@ -46,9 +46,11 @@ class Result:
 
     def _repr_html_(self) -> str:
         """Return the report as HTML, which a notebook shows."""
+        from dimred_cli.core.document import Medium
         from dimred_cli.writers.html import notebook_html
+        from dimred_cli.writers.paper import Layout
 
-        return notebook_html(self._result.report, self.warnings)
+        return notebook_html(Layout(self._result.report, Medium.TERMINAL, warnings=self.warnings))
 
 
 class Summary(Result):

@@ -18,6 +18,7 @@ WIDER = {
     "na": "float | Sequence[str | float]",
     "sheet": "str | int | None",
     "range": "str | tuple[float, float] | None",
+    "scales": "_Path | Sequence[_Path] | Mapping[str, str | Sequence[str]] | None",
     "min_answered": "int | float | str",
 }
 START = """\

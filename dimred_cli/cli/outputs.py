@@ -14,6 +14,7 @@ from dimred_cli.core.flags import COMPARING, FIGURES, OUTPUT, RUN, Declared, Fla
 from dimred_cli.core.formats import SETTINGS_FILE, SUMMARY_FILE, split_extension
 from dimred_cli.core.options import Options
 from dimred_cli.core.outputs import DRIFT_TABLES, Catalogue, RequestedOutputs
+from dimred_cli.core.phrases import LANGUAGES
 from dimred_cli.core.text import listing, quoted, suggestion
 from dimred_cli.runtime.location import Location
 from dimred_cli.runtime.streams import is_terminal
@@ -101,8 +102,14 @@ class OutputOptions(Flags):
     axes: Annotated[
         tuple[int, int] | None, Flag(FIGURES, "The axes of a scores plot or biplot, such as 2,3.", "X,Y", _parse_axes)
     ] = None
-    point_labels: Annotated[str | None, Flag(FIGURES, "Write this column's text beside the points.", "COLUMN")] = None
+    point_labels: Annotated[
+        str | None, Flag(FIGURES, "The column that names the rows, and labels the points.", "COLUMN")
+    ] = None
     html: Annotated[str | None, Flag(OUTPUT, "The report and figures as one page.", "PATH", path)] = None
+    title: Annotated[str | None, Flag(OUTPUT, "The title of the report, the page or the document.", "TEXT")] = None
+    language: Annotated[
+        str, Flag(OUTPUT, "The language of pages, documents and figures.", "CODE", choices=LANGUAGES)
+    ] = "en"
     format: Annotated[
         str, Flag(OUTPUT, "For standard output and --out; a path's extension wins.", "FORMAT", choices=TABLE_FORMATS)
     ] = "csv"
@@ -160,11 +167,15 @@ def requested_outputs(outputs: Sequence[OutputFile], catalogue: Catalogue, flags
         return frozenset(output.name for output in outputs if output.kind == kind and output.optional == optional)
 
     kinds = {output.kind for output in outputs}
+    optional_figures: tuple[str, ...] = ("scree",) if "scree" in kinds else ()
+    if kinds & {"page", "word"}:
+        shows_rows = "page" in kinds or flags.axes or flags.point_labels
+        optional_figures = catalogue.figures if shows_rows else catalogue.word_figures or catalogue.figures
     return RequestedOutputs(
         tables=names("table", optional=False),
         figures=names("figure", optional=False),
         optional_tables=names("table", optional=True),
-        optional_figures=frozenset(catalogue.figures if kinds & {"page", "word"} else ()),
+        optional_figures=frozenset(optional_figures),
         sheets=frozenset(output.name for output in outputs if output.format == "xlsx"),
         model=bool(flags.save),
         lists_skipped=bool(flags.out) and "word" not in kinds,
@@ -172,6 +183,8 @@ def requested_outputs(outputs: Sequence[OutputFile], catalogue: Catalogue, flags
         fail_on_outliers=flags.fail_on_outliers,
         fail_on_drift=flags.fail_on_drift,
         report=bool(kinds & {"report", "page", "word"}),
+        page="page" in kinds,
+        word="word" in kinds,
         only_tables=kinds == {"table"},
         axes=flags.axes,
         point_labels=flags.point_labels,
@@ -210,6 +223,7 @@ def _is_offered(option: str, catalogue: Catalogue) -> bool:
         "save": catalogue.saved_as is not None,
         "plot": bool(catalogue.figures),
         "html": bool(catalogue.figures),
+        "language": bool(catalogue.figures),
         "fail_on_outliers": "outliers" in catalogue.rows,
         "fail_on_drift": "drift" in catalogue.named,
     }
@@ -356,7 +370,8 @@ def _check_figure_flags(flags: OutputOptions, outputs: Sequence[OutputFile]) -> 
     if flags.axes and not any(output.name in ("scores", "biplot") for output in figures):
         raise UsageError("--axes needs a scores plot or a biplot. Add --plot scores=scores.png.")
     drawn = {output.name for output in figures if not output.place.is_standard}
-    if flags.point_labels and drawn.isdisjoint(("scores", "biplot", "outliers")):
+    names_rows = drawn & {"scores", "biplot", "outliers"} or any(output.name == "extremes" for output in outputs)
+    if flags.point_labels and not names_rows:
         raise UsageError("--point-labels needs a figure of the rows in a file. Add --plot scores=scores.png.")
 
 

@@ -85,7 +85,8 @@ def run_from_shell(command: Command, files: list[str], given: Given) -> None:
             model = load_model(Location(model_path))
         is_only_output = len(outputs) == 1 and not (flags.fail_on_outliers or flags.fail_on_drift)
         with suppress(PipeClosed), Staging(options.strict, is_only_output) as staging:
-            context = Context(command.catalogue, warnings, flags.digits, _command_line(command.name, files, own))
+            line = _command_line(command.name, files, own)
+            context = Context(command.catalogue, warnings, flags.digits, line, flags.title, flags.language)
             delivery = Delivery(outputs, staging, context, stale)
             result = run_command(
                 options,

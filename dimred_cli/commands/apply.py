@@ -9,8 +9,10 @@ from dimred_cli.commands.scoring import (
     columns_to_associate,
     counts_outliers,
     figure_sampler,
+    row_identifier,
     row_table_writer,
     screening_tables,
+    tables_of_score_statistics,
 )
 from dimred_cli.core.errors import DataError, UsageError
 from dimred_cli.core.options import Options
@@ -63,6 +65,9 @@ def run(run: Run) -> Result:
         association_columns=columns_to_associate(run, model),
         describes=requested.describes_variables,
         rows_are_new=True,
+        ranks_rows=requested.ranks_rows,
+        describes_scales="scale-statistics" in requested.tables,
+        identifier=row_identifier(run, schema),
     )
     run.warnings.add(approximation_warnings(model, requested))
     if isinstance(model, PcaModel) and scorer.counts_outliers:
@@ -89,6 +94,7 @@ def run(run: Run) -> Result:
 
     result = report_apply(model, run.metadata, scored, requested, drift)
     tables = {**result.tables, **screening_tables(run, schema, scored.column_moments)}
+    tables |= tables_of_score_statistics(run, scorer, scored, run.unavailable)
     return replace(result, tables=tables, write_rows=row_table_writer(run, scorer))
 
 

@@ -68,7 +68,8 @@ class Run:
         if "associations" in self.unavailable or "associations" not in COMMANDS[options.command].catalogue.named:
             return False
         # A discriminant goes with its target by design, so its report does not say so.
-        is_reported = self.requested.report and options.command in ("pca", "fa") and (options.labels or options.target)
+        names_columns = options.labels or options.target or options.categorical or options.keep
+        is_reported = self.requested.report and options.command in ("pca", "fa") and names_columns
         return bool(is_reported or "associations" in self.requested.all_tables | self.requested.figures)
 
     @property
@@ -76,7 +77,9 @@ class Run:
         """Return whether some output takes a pass over the rows after the fit, so that a pipe must be kept."""
         requested = self.requested
         catalogue = COMMANDS[self.options.command].catalogue
-        takes_pass = {"confusion", *catalogue.named}.difference(SCREENING, ["variable-contributions"])
+        takes_pass = {"confusion", *catalogue.named}.difference(
+            SCREENING, ["variable-contributions", "anti-image", "constants"]
+        )
         for_tables = (
             requested.lazy_tables or requested.all_tables & set(catalogue.rows) or requested.tables & takes_pass
         )

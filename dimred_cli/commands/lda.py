@@ -6,15 +6,17 @@ from functools import partial
 import numpy as np
 
 from dimred_cli.commands.inputs import Run, read_input
+from dimred_cli.commands.naming import with_oriented_variables
+from dimred_cli.commands.reference import read_reference
 from dimred_cli.commands.scoring import complete_result, score_fitted_rows
-from dimred_cli.commands.side_files import read_reference
 from dimred_cli.core.result import Result
 from dimred_cli.methods.lda import LdaFit, fit_lda
 from dimred_cli.methods.lda_validation import fold_warnings, held_out_classifier
 from dimred_cli.model.evaluation import Classifier
 from dimred_cli.readers.source import Source
 from dimred_cli.report.labels import display_names
-from dimred_cli.report.lda import CLASS_COVARIANCE_TABLES, CrossValidationScheme, report_lda
+from dimred_cli.report.lda import CLASS_COVARIANCE_TABLES, report_lda
+from dimred_cli.report.lda_text import CrossValidationScheme, describes_classes
 from dimred_cli.report.sections import alignment_warnings, check_confusion_size
 from dimred_cli.runtime.process import require_memory
 from dimred_cli.stats.discriminant_tests import ClassScatters, has_rows_for_box
@@ -35,10 +37,15 @@ def run(run: Run) -> Result:
     assert data and data.moments
     check_confusion_size(len(data.moments.labels), run.requested)
 
+    options = with_oriented_variables(options, run.metadata, data.matrix.variables)
     fit = fit_lda(data, options, run.executor, reference)
     run.warnings.add([*fit.warnings, *alignment_warnings(fit.alignment, fit.model.axis_names)])
     run.warnings.check_strict()
-    class_scatters = _class_scatters(run, data, fit)
+    has_paper = run.requested.paper and run.source is not None and describes_classes(fit)
+    scatters = None
+    if has_paper or not run.requested.tables.isdisjoint(CLASS_COVARIANCE_TABLES):
+        for_box = has_paper or "box-m" in run.requested.tables
+        scatters = data.rows.collect(_class_statistics_function(fit, data.weight_scale, for_box), _LABEL)
 
     model = fit.model_for_fitted_rows
     classifier = splitting = None
@@ -52,16 +59,17 @@ def run(run: Run) -> Result:
     run.warnings.add(fold_warnings(fit, scored.statistics.classified if scored.statistics else None))
 
     names = display_names(model.class_keys, model.classes, column_named(data.schema, data.schema.target).value_labels)
-    result = report_lda(fit, description, splitting, scored.statistics, class_scatters, names)
+    spreads = _class_scatters(run, data, fit, scatters)
+    result = report_lda(fit, description, splitting, scored.statistics, spreads, scatters if has_paper else None, names)
     return complete_result(result, run, data, fit.model, scored)
 
 
-def _class_scatters(run: Run, data: Dataset, fit: LdaFit) -> dict[str, Callable[[], ClassScatters]]:
-    """Return by table a function that gives each class's scatter. A table requested by name takes its pass now."""
-    measuring = partial(_class_statistics_function, fit, data.weight_scale)
-    if named := [name for name in CLASS_COVARIANCE_TABLES if name in run.requested.tables]:
-        scatters = data.rows.collect(measuring("box-m" in named), _LABEL)
-        return dict.fromkeys(named, lambda: scatters)
+def _class_scatters(
+    run: Run, data: Dataset, fit: LdaFit, measured: ClassScatters | None
+) -> dict[str, Callable[[], ClassScatters]]:
+    """Return by table a function that gives each class's scatter: that which was `measured`, or in Python a new one."""
+    if measured:
+        return dict.fromkeys(run.requested.tables.intersection(CLASS_COVARIANCE_TABLES), lambda: measured)
     if not run.source or not run.requested.lazy_tables:
         return {}
     return {

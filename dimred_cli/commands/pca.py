@@ -3,14 +3,15 @@
 from functools import partial
 
 from dimred_cli.commands.inputs import FitInput, Run, read_input
+from dimred_cli.commands.naming import with_oriented_variables
+from dimred_cli.commands.reference import read_reference
 from dimred_cli.commands.scoring import complete_result, score_fitted_rows
-from dimred_cli.commands.side_files import read_reference
 from dimred_cli.core.result import Result
-from dimred_cli.core.table import numbered
 from dimred_cli.methods.pca import LeadingComponents, fit_pca, with_extra_axes
 from dimred_cli.methods.pca_passes import find_leading_components, needs_measured_limits, with_measured_limits
 from dimred_cli.report.pca import report_pca
-from dimred_cli.report.sections import alignment_warnings, many_outliers_warnings
+from dimred_cli.report.rows import many_outliers_warnings
+from dimred_cli.report.sections import alignment_warnings
 from dimred_cli.stats.outliers import large_sample_rows
 from dimred_cli.summary.memory import Truncation, has_room_for_scatter
 from dimred_cli.summary.roles import column_named
@@ -25,6 +26,7 @@ def run(run: Run) -> Result:
         run, Truncation.of(options, run.requested)
     )
 
+    options = with_oriented_variables(options, run.metadata, matrix.variables)
     if data and options.robust:
         from dimred_cli.methods.robust_pca import fit_robust_pca
 
@@ -32,7 +34,7 @@ def run(run: Run) -> Result:
         fit = fit_robust_pca(data, options, run.executor, run.noise_line, reference)
     else:
         fit = fit_pca(matrix, options, data, run.executor, run.noise_line, reference, leading)
-    run.warnings.add([*fit.warnings, *alignment_warnings(fit.alignment, numbered("PC", fit.k))])
+    run.warnings.add([*fit.warnings, *alignment_warnings(fit.alignment, fit.names)])
 
     groups = None
     if data and options.by:

@@ -17,7 +17,7 @@ from dimred_cli.core.compatibility import (
     tables_of_unused_options,
     unavailable_tables,
 )
-from dimred_cli.core.document import Section
+from dimred_cli.core.document import Medium, Section
 from dimred_cli.core.errors import DataError, NoRows, StrictWarning, TooManyDimensions, UsageError
 from dimred_cli.core.options import Options
 from dimred_cli.core.outputs import RequestedOutputs
@@ -94,7 +94,7 @@ def run_command(
     unavailable |= result.unavailable
     result = replace(
         result,
-        report=[*result.report, *_skipped_outputs(options, requested, unavailable)],
+        report=result.report.with_sections(*_skipped_outputs(options, requested, unavailable)),
         unavailable={
             name: why for name, why in unavailable.items() if name in COMMANDS[options.command].catalogue.tables
         },
@@ -125,7 +125,7 @@ def _skipped_outputs(options: Options, requested: RequestedOutputs, unavailable:
     lines = [f"{name}: {unavailable[name]}." for name in names if name in unavailable]
     if options.matrix:
         lines.append(f"model: {NO_MODEL_OF_MATRIX}.")
-    return [Section("Not written", lines)] if lines else []
+    return [Section("Not written", lines, Medium.TERMINAL)]
 
 
 @contextmanager

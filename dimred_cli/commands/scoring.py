@@ -1,6 +1,6 @@
 """The pass that scores a run's rows, and the tables that every fit adds to its result."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,22 +10,27 @@ from dimred_cli.commands.inputs import Run
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.compatibility import NO_OTHER_COLUMN, policies_that_keep_rows
 from dimred_cli.core.errors import DataError, UsageError
+from dimred_cli.core.limits import MAX_JUDGED_COLUMNS
 from dimred_cli.core.options import Options
-from dimred_cli.core.outputs import ROW_FIGURES, SCREENING, RequestedOutputs
+from dimred_cli.core.outputs import ROW_FIGURES, SCALE_TABLES, SCREENING, RequestedOutputs
 from dimred_cli.core.result import Result, RowSink, Tables
 from dimred_cli.core.table import Table
 from dimred_cli.core.text import counted
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.model.evaluation import AssociationColumns, Classifier, NumberColumn
 from dimred_cli.model.model import LdaModel, Model, PcaModel
-from dimred_cli.model.scoring import PlotSettings, Sampler, Scorer, ScoreStatistics, score_rows
+from dimred_cli.model.sampling import PlotSettings, Sampler
+from dimred_cli.model.scoring import Scorer, ScoreStatistics, score_rows
+from dimred_cli.readers.inference import sample_rows
 from dimred_cli.readers.numbers import NumberStyle
 from dimred_cli.readers.selection import Selector
 from dimred_cli.readers.source import Column, Source
-from dimred_cli.report.data import screening_table
+from dimred_cli.report.descriptives import scale_statistics_table, screening_table
+from dimred_cli.report.rows import extremes_table
 from dimred_cli.runtime.executor import open_executor
 from dimred_cli.stats.column_moments import ColumnMoments
 from dimred_cli.summary.dataset import Dataset
+from dimred_cli.summary.identifiers import ROLES
 from dimred_cli.summary.labels import LabelColumn, has_numeric_labels
 from dimred_cli.summary.memory import require_square
 from dimred_cli.summary.one_hot import unseen_category_warnings
@@ -75,10 +80,16 @@ def score_fitted_rows(
         classifier=classifier,
         sampler=figure_sampler(run, model, wider),
         association_columns=columns_to_associate(run, model, data),
+        ranks_rows=requested.ranks_rows,
+        describes_scales=has_scale_scores(model) and (requested.paper or "scale-statistics" in requested.tables),
+        describes_items=requested.paper and model.scales is not None,
+        identifier=row_identifier(run, data.schema),
     )
-    unavailable = {name: reason for name, reason in model.unavailable_tables().items() if name in model.row_tables}
-    if "scale-scores" in unavailable and "scale-scores" in requested.tables:
-        raise DataError(f"The scale-scores table is not available: {unavailable['scale-scores']}.")
+    offered = COMMANDS[run.options.command].catalogue.tables
+    unavailable = {name: reason for name, reason in model.unavailable_tables().items() if name in offered}
+    for name in SCALE_TABLES:
+        if name in unavailable and name in requested.tables:
+            raise DataError(f"The {name} table is not available: {unavailable[name]}.")
 
     sinks = run.sinks
     columns = data.summary.columns
@@ -86,7 +97,7 @@ def score_fitted_rows(
         _check_no_scores_are_named(run, model)
         unavailable = dict.fromkeys(_tables_of_scores(model), _NO_COMPLETE_ROW) | unavailable
         sinks = [(name, sink) for name, sink in sinks if name not in _tables_of_scores(model)]
-        scorer = replace(scorer, counts_outliers=False, sampler=None, association_columns=None)
+        scorer = replace(scorer, counts_outliers=False, sampler=None, association_columns=None, ranks_rows=False)
     else:
         run.warnings.add(approximation_warnings(model, requested))
     run.warnings.check_strict()
@@ -104,6 +115,8 @@ def complete_result(result: Result, run: Run, data: Dataset | None, model: Model
         tables[name] = partial(_square_table, result.tables[name], p)
     if data:
         tables |= screening_tables(run, data.schema, data.summary.statistics.columns)
+    if scored.scorer:
+        tables |= tables_of_score_statistics(run, scored.scorer, scored.statistics, scored.unavailable)
     return replace(
         result,
         tables=tables,
@@ -123,6 +136,25 @@ def screening_tables(run: Run, schema: Schema, columns: ColumnMoments | None) ->
     return {name: partial(_screening_table, name, schema, columns, source, run.options) for name in SCREENING}
 
 
+def tables_of_score_statistics(
+    run: Run, scorer: Scorer, statistics: ScoreStatistics | None, unavailable: Collection[str]
+) -> Tables:
+    """Return the functions that make `extremes` and `scale-statistics`. In Python each takes a pass when it is used."""
+    assert run.source
+    makers = {"extremes": partial(extremes_table, scorer.model.axis_names)}
+    if scales := scorer.model.scales:
+        makers["scale-statistics"] = partial(scale_statistics_table, scales.names, bool(scorer.schema.sampling_weights))
+    if not run.requested.lazy_tables:
+        named = run.requested.tables if statistics else ()
+        return {name: partial(make, statistics) for name, make in makers.items() if name in named}
+    scorer = replace(scorer, association_columns=None, ranks_rows=True, describes_scales=has_scale_scores(scorer.model))
+    return {
+        name: partial(_table_of_new_pass, make, run.source, scorer, run.options)
+        for name, make in makers.items()
+        if name not in unavailable
+    }
+
+
 def row_table_writer(run: Run, scorer: Scorer) -> Callable[[str, RowSink[Any]], Array | slice]:
     """Return the function that writes a row table after the run, in a pass of its own."""
     assert run.source
@@ -132,6 +164,32 @@ def row_table_writer(run: Run, scorer: Scorer) -> Callable[[str, RowSink[Any]], 
 def counts_outliers(requested: RequestedOutputs, model: Model) -> bool:
     """Return whether the scoring pass should count outliers, which needs a PCA model that has limits."""
     return requested.counts_outliers and isinstance(model, PcaModel) and model.has_limits
+
+
+def has_scale_scores(model: Model) -> bool:
+    """Return whether the model has the keys of scales whose items share a unit."""
+    return model.scales is not None and not model.scales.unavailable_reason
+
+
+def row_identifier(run: Run, schema: Schema) -> str | None:
+    """Return the column that names the rows in figures, on a page and in `extremes`, or None if none is needed or fits.
+
+    It is that of --point-labels, or else an identifier, or else a column of text whose first cells all differ. An
+    identifier that merely counts the rows comes last.
+    """
+    requested = run.requested
+    columns = run.metadata.columns
+    if requested.point_labels:
+        return Selector([column.name for column in columns]).one(requested.point_labels, "--point-labels")
+    if not (run.source and (requested.samples_rows or requested.ranks_rows or requested.lazy_tables)):
+        return None
+    reasons = {column.name: column.exclusion_reason or schema.excluded.get(column.name, "") for column in columns}
+    identifiers = [name for name, reason in reasons.items() if ROLES.get(reason) == "identifier"]
+    texts = [column.name for column in columns[:MAX_JUDGED_COLUMNS] if column.kind == "text" and not column.words]
+    cells = run.source.first_cells(list(dict.fromkeys(identifiers + texts)), sample_rows(len(columns)))
+    counters = [name for name in identifiers if _counts_rows(cells.get(name, []))]
+    distinct = [name for name in texts if (own := cells.get(name)) and all(own) and len(set(own)) == len(own)]
+    return next(iter([*(name for name in identifiers if name not in counters), *distinct, *counters]), None)
 
 
 def approximation_warnings(model: Model, requested: RequestedOutputs) -> Iterator[AnalysisWarning]:
@@ -156,10 +214,6 @@ def figure_sampler(run: Run, model: Model, wider: Model | None = None) -> Sample
     requested = run.requested
     if not requested.samples_rows:
         return None
-    columns = run.metadata.columns
-    identifier = next((column.name for column in columns if column.exclusion_reason == "identifier"), None)
-    if requested.point_labels:
-        identifier = Selector([column.name for column in columns]).one(requested.point_labels, "--point-labels")
     available = (wider or model).k
     if requested.axes and max(requested.axes) > available:
         first, second = requested.axes
@@ -169,7 +223,7 @@ def figure_sampler(run: Run, model: Model, wider: Model | None = None) -> Sample
         )
     axes = tuple(number - 1 for number in requested.axes or (1, 2)[:available])
     settings = PlotSettings(axes, model.schema.target in _categorical_columns(run, model), bool(requested.point_labels))
-    return Sampler(run.options.seed, identifier, settings, wider if max(axes) >= model.k else None)
+    return Sampler(run.options.seed, settings, wider if max(axes) >= model.k else None)
 
 
 def columns_to_associate(run: Run, model: Model, data: Dataset | None = None) -> AssociationColumns | None:
@@ -219,9 +273,14 @@ def _association_column(run: Run, column: Column, is_categorical: bool) -> Label
     return NumberColumn(column.name, style)
 
 
+def _counts_rows(cells: Sequence[str | None]) -> bool:
+    """Return whether a column's first cells are the whole numbers from 0 or from 1, in order."""
+    return any(list(cells) == list(map(str, range(first, first + len(cells)))) for first in (0, 1))
+
+
 def _tables_of_scores(model: Model) -> set[str]:
-    """Return the row tables that need a row's scores. Scale scores come from the answers themselves."""
-    return set(model.row_tables) - {"scale-scores"}
+    """Return the tables that need the rows' scores. Scale scores come from the answers themselves."""
+    return {*model.row_tables, "extremes"} - {"scale-scores"}
 
 
 def _check_no_scores_are_named(run: Run, model: Model) -> None:
@@ -232,6 +291,14 @@ def _check_no_scores_are_named(run: Run, model: Model) -> None:
         policies = [policy for policy in policies_that_keep_rows(run.options) if policy != "pairwise"]
         remedy = f"Use --missing {' or '.join(policies)}" if policies else "Use --missing em and no --correlation"
         raise DataError(f"{run.metadata.name}: {_NO_COMPLETE_ROW}. {remedy} to score them.")
+
+
+def _table_of_new_pass(
+    make: Callable[[ScoreStatistics], Table], source: Source, scorer: Scorer, options: Options
+) -> Table:
+    """Return the table that `make` builds from the statistics of a new scoring pass."""
+    with open_executor(options.threads, options.scheduler) as executor:
+        return make(score_rows(source, scorer, [], executor))
 
 
 def _write_row_table(source: Source, scorer: Scorer, options: Options, name: str, sink: RowSink[Any]) -> Array | slice:

@@ -123,6 +123,7 @@ INCOMPATIBLE = (
     _excludes(
         "--align-to", "--align-to -", "--align-to cannot read standard input, which is for the data. Give it a file."
     ),
+    _excludes("--orient", "--align-to", "--orient and --align-to would both set the axes' signs. Leave one out."),
     _excludes(
         "--weights",
         "--sampling-weights",
@@ -352,7 +353,7 @@ LIMITS_NEED_PEARSON = (
 )
 _TABLES_FROM_ROWS = (
     *("scores", "reconstruction", "outliers", "contributions", "scale-scores", "predictions", "cv-predictions"),
-    *("associations", "confusion", "class-statistics", "box-m"),
+    *("associations", "confusion", "class-statistics", "box-m", "extremes", "scale-statistics"),
 )
 
 # The subjects of the remaining rules are outputs. The first rule that is broken gives the reason for each.
@@ -395,15 +396,17 @@ def check_options(options: Options) -> None:
     """Raise UsageError if some of the options cannot go together."""
     if message := _first_conflict(options):
         raise UsageError(_filled_in(message, options))
-    if options.command == "fa" and isinstance(options.k, int):
-        check_factor_count(options, options.k)
+    if isinstance(options.k, int):
+        check_axis_count(options, options.k)
 
 
-def check_factor_count(options: Options, k: int) -> None:
-    """Raise UsageError if --names or --hierarchical does not suit k factors, a number that a rule may have chosen."""
+def check_axis_count(options: Options, k: int) -> None:
+    """Raise UsageError if --names, --orient or --hierarchical does not suit k axes, which a rule may have chosen."""
     if options.names and len(options.names) != k:
         given = len(options.names)
         raise UsageError(f"--names has {counted(given, 'name')}, but k is {k}. Give {k}, or use --k {given}.")
+    if options.orient and len(options.orient) > k:
+        raise UsageError(f"--orient has {len(options.orient)} variables, but k is {k}. Give at most one for each axis.")
     if options.hierarchical and k < 3:
         raise UsageError(
             f"--hierarchical needs three factors or more to define a general one, but k is {k}. Use --k 3."

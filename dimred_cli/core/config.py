@@ -121,8 +121,10 @@ def _with_paths(text: str, flag: Flag, resolve: Callable[[str], str]) -> str:
         return ",".join(
             f"@{resolve(item.strip()[1:])}" if item.strip().startswith("@") else item for item in text.split(",")
         )
-    if flag.parse is parse_transform:
-        return re.sub(r"(?<=[(,]@)[^,()]+", lambda found: resolve(found[0]), text)
+    if flag.parse is flags.path_or_scale and not flags.is_inline_scale(resolve(text)):
+        return resolve(text)
+    if flag.parse in (parse_transform, flags.path_or_scale):
+        return re.sub(r"(?<=[(,=]@)[^,()]+", lambda found: resolve(found[0]), text)
     if flag.parse not in (flags.path, flags.path_or_object):
         return text
     name, equals, path = text.partition("=") if "=" in (flag.metavar or "") else ("", "", text)

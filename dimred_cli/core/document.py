@@ -1,21 +1,36 @@
-"""The model of a report: a `Document` of sections, which the writers render as text, HTML or Word.
+"""The model of a report: one `Document`, whose sections are each meant for a terminal, a page, a Word file or several.
 
-"On paper" means in HTML and Word, which follow APA style and have more room than a terminal. Text is stored as it
-came, and each writer escapes it.
+The three have different readers. The analyst at a terminal needs the checks and the next command. A page is for a
+colleague who wants the finding, and a Word file is part of a paper. "On paper" means on a page or in a Word file. Text
+is stored as it came, and each writer escapes it.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from enum import Flag, auto
 from typing import Literal, NamedTuple
 
+import numpy as np
+
+from dimred_cli.core.arrays import Array
 from dimred_cli.core.figures import Scree
-from dimred_cli.core.warnings import AnalysisWarning
+from dimred_cli.core.phrases import Phrase, Text, phrase
 
 # The number of decimals in a report, unless --digits gives another.
 REPORT_DIGITS = 3
 
 # writers/numbers.py says how each style is written.
-NumberStyle = Literal["plain", "index", "size", "whole", "tenths", "percent", "p", "p="]
+NumberStyle = Literal["plain", "index", "size", "whole", "tenths", "short", "percent", "p", "p="]
+
+
+class Medium(Flag):
+    """Where a report is read. A notebook shows what a terminal does."""
+
+    TERMINAL = auto()
+    PAGE = auto()
+    WORD = auto()
+    PAPER = PAGE | WORD
+    ALL = TERMINAL | PAPER
 
 
 class Number(NamedTuple):
@@ -28,93 +43,104 @@ class Number(NamedTuple):
     bold: bool = False
 
 
+class Variable(str):
+    """The name of a variable, which a writer may show with its label."""
+
+
+class Hint(str):
+    """Advice about flags, which only a terminal shows."""
+
+
+class Flags(Hint):
+    """Flags for the reader to copy, which a terminal therefore keeps on one line."""
+
+
 # None is a blank left on purpose, and NaN is a number that is undefined.
-Cell = int | float | str | Number | None
-
-
-class Sentence(NamedTuple):
-    """Text whose `{}` are filled with `values`: numbers, at the report's precision, and the user's text.
-
-    The template must hold only dimred's own words, because on paper its symbols become italic and "chi2" becomes "χ²".
-    A plain `str` in place of a sentence is shown exactly as it is.
-    """
-
-    template: str
-    values: Sequence[Cell] = ()
+Cell = int | float | Text | Number | None
 
 
 class Column(NamedTuple):
-    """The heading of one column of a `ReportTable`, and how the column is set on paper."""
+    """The heading of one column of a `ReportTable`, and how the column is set."""
 
-    name: str
-    # The heading on paper. By default it is the name with a capital letter.
-    title: str | None = None
-    italic: bool = False
+    heading: Text
+    # Names and prose are aligned to the left, as the first column always is. Only the last column may be prose.
+    kind: Literal["numbers", "names", "prose"] = "numbers"
     # The column's numbers cannot exceed 1, so they have no leading zero on paper.
     bounded: bool = False
-    # The heading is a factor's name, which a number replaces on paper if such names are too wide for the page.
+    # The heading is an axis's name, which a number replaces on paper if such names are too wide for the page.
     may_be_numbered: bool = False
+    # On paper, a heading above those of all the neighbouring columns that have the same one.
+    spanner: Text = ""
+
+
+# Some columns of a table, each with its cells.
+Columns = list[tuple[Column, Iterable[Cell]]]
 
 
 @dataclass(frozen=True)
 class ReportTable:
-    """A small table for people to read. Its first column names the rows."""
+    """A small table for people to read."""
 
     columns: Sequence[Column]
     rows: Sequence[Sequence[Cell]]
-    # A terminal shows the caption above the table. On paper it is the title, for which the section's heading stands in.
-    caption: str = ""
-    notes: Sequence[str | Sentence] = ()
-    # The last column holds sentences, which wrap.
-    ends_in_prose: bool = False
-    # Each row is a variable, so the variables' labels belong beside the names.
-    rows_are_variables: bool = False
-    # The label of each row's variable, such as the text of a question. It is empty if no row has a label.
-    variable_labels: Sequence[str] = ()
-    # Groups of rows below the main ones, each with its heading. They are shown only on paper.
-    footer: Sequence[tuple[str, Sequence[Sequence[Cell]]]] = ()
+    # The table's title, if the heading of its section does not serve.
+    caption: Text = ""
+    notes: Sequence[Text] = ()
+    # Rows of other statistics below a rule, whose first cells stand for all the columns of names. Only for paper.
+    footer: Sequence[Sequence[Cell]] = ()
+
+    @classmethod
+    def of(
+        cls, columns: Iterable[tuple[Column, Iterable[Cell]]], caption: Text = "", notes: Sequence[Text] = ()
+    ) -> "ReportTable":
+        """Return a table from each column with its cells. It has as many rows as its shortest column."""
+        headings, cells = zip(*columns)
+        return cls(headings, list(zip(*cells)), caption, notes)
 
 
 class ReportFigure(NamedTuple):
-    """The place of a figure in a report. The name is a key of `Document.pictures`."""
+    """The place of a figure in a report. The name is a key of `Result.figures`."""
 
     name: str
-    # A scree plot comes with its data, so that it can be drawn in characters where there is no picture.
+    caption: Text
+    note: Text
+    # A scree plot comes with its data, so that a terminal can draw it in characters. It draws no other figure.
     scree: Scree | None = None
 
 
-class Flags(str):
-    """Flags for the reader to copy, which a terminal therefore keeps on one line."""
+Block = Text | ReportTable | ReportFigure
 
 
-Block = str | Sentence | ReportTable | ReportFigure
+class Section(NamedTuple):
+    """A heading and the paragraphs, tables and figures below it. In a Word file the heading is its table's title."""
 
-
-@dataclass(frozen=True)
-class Section:
-    """A heading and the paragraphs, tables and figures below it."""
-
-    heading: str
-    blocks: Sequence[Block] = ()
-    # A shorter heading for paper, where the whole one is the title of the section's table.
-    paper_heading: str = ""
-    # The blocks to show on paper in place of `blocks`, if they differ.
-    paper_blocks: Sequence[Block] | None = None
+    heading: Text
+    blocks: Sequence[Block]
+    media: Medium = Medium.ALL
+    # The paragraph that stands for the heading in a Word file, where every table must be cited in the text.
+    lead: Text = ""
 
 
 @dataclass(frozen=True)
 class Document:
-    """A whole report. The heading of its first section is its title."""
+    """A whole report."""
 
+    title: Text
+    # The paragraphs that every medium opens with.
+    finding: Sequence[Text]
     sections: Sequence[Section]
-    warnings: Sequence[AnalysisWarning] = ()
-    # The number of decimals.
-    digits: int = REPORT_DIGITS
-    # The methods paragraph and the command line that follows it. They are shown only on paper.
-    methods: str = ""
-    command: str = ""
-    # The image file of each figure, by name: SVG for HTML, and PNG for Word.
-    pictures: Mapping[str, bytes] = field(default_factory=dict)
+    # The paragraphs of the methods section, which is shown only on paper.
+    methods: Sequence[Text] = ()
+    # The labels of those variables that have one, such as the text of a question, by name.
+    labels: Mapping[str, str] = field(default_factory=dict)
+
+    def with_sections(self, *sections: Section) -> "Document":
+        """Return the document with more sections at its end."""
+        return replace(self, sections=[*self.sections, *sections])
+
+    def sections_for(self, medium: Medium) -> list[Section]:
+        """Return the sections that are meant for one medium and have something to show."""
+        return [section for section in self.sections if medium in section.media and section.blocks]
 
 
 def percents(values: Iterable[float]) -> list[Number]:
@@ -122,21 +148,32 @@ def percents(values: Iterable[float]) -> list[Number]:
     return [Number(value, "percent") for value in values]
 
 
-def symbol_column(symbol: str) -> Column:
-    """Return a column headed by the symbol of a statistic, such as n or df, which is italic on paper."""
-    return Column(symbol, title=symbol, italic=True)
+def sizes(values: Iterable[float]) -> list[Number]:
+    """Return cells for numbers in the data's own units, which may be tiny or huge."""
+    return [Number(value, "size") for value in values]
 
 
-def name_columns(names: Iterable[str]) -> list[Column]:
-    """Return a column for each name of a class or an axis. The names may be the user's, so they are never restyled."""
-    return [Column(name, title=name) for name in names]
+def coefficients(values: Iterable[float]) -> list[Number]:
+    """Return cells for numbers that cannot exceed 1, such as correlations."""
+    return [Number(value, bounded=True) for value in values]
 
 
-def loading_columns(axes: Iterable[str]) -> list[Column]:
-    """Return a column for each named axis, to hold its standardised loadings or its congruences."""
-    return [Column(name, title=name, bounded=True, may_be_numbered=True) for name in axes]
+def axis_columns(names: Iterable[str], bounded: bool = True, spanner: Text = "") -> list[Column]:
+    """Return a column for each named axis. `bounded` says that they hold correlations or the like."""
+    return [Column(name, bounded=bounded, may_be_numbered=True, spanner=spanner) for name in names]
 
 
-def bounded_column(name: str, values: Iterable[float]) -> Column:
+def bounded_column(heading: Text, values: Iterable[float]) -> Column:
     """Return a column that a paper prints without leading zeros, unless some value exceeds 1 in size."""
-    return Column(name, bounded=not any(abs(value) > 1 + 1e-9 for value in values))
+    return Column(heading, bounded=not any(abs(value) > 1 + 1e-9 for value in values))
+
+
+def chi2_test(chi2: float, df: float | None, p_value: float) -> Phrase:
+    """Return the outcome of a test as APA writes it, such as "χ²(36) = 904.10, p < .001"."""
+    return phrase("χ²({df}) = {chi2:,.2f}, *p* {p}", df=df, chi2=chi2, p=Number(p_value, "p="))
+
+
+def range_in_words(values: Array, bounded: bool = False) -> Phrase:
+    """Return the lowest and the highest of the values that are defined, as in "0.21 to 0.84"."""
+    low, high = (Number(extreme.reduce(values), bounded=bounded) for extreme in (np.fmin, np.fmax))
+    return phrase("{low} to {high}", low=low, high=high)

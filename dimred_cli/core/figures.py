@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.phrases import Text
 
 
 @dataclass(frozen=True)
@@ -12,12 +13,11 @@ class Scree:
 
     values: Array
     k: int
+    # The label of the horizontal axis.
+    unit: Text
     # The eigenvalues that noise alone would give.
     noise: Array | None = None
-    noise_label: str = ""
-    # The labels of the vertical axis and of the horizontal one.
-    label: str = "Eigenvalue"
-    unit: str = "Component"
+    noise_label: Text = ""
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,10 @@ class Points:
     """A scatter plot of rows on two axes, or on the only one. With arrows it is a biplot."""
 
     coordinates: Array
-    axis_labels: Sequence[str]
+    axis_names: Sequence[str]
+    axis_labels: Sequence[Text]
     # A footnote, which says for example that the points are a sample.
-    note: str = ""
+    note: Text = ""
     target: str = ""
     class_names: Sequence[str] = ()
     # Each row's class is a position in `class_names`, or -1 for no class.
@@ -37,10 +38,12 @@ class Points:
     centroids: Mapping[str, Array] = field(default_factory=dict)
     # The mean position of the rows in each category of a categorical variable, by the name of its indicator.
     categories: Mapping[str, Array] = field(default_factory=dict)
-    # The tip of each variable's arrow in a biplot, by the variable's name.
+    # Each variable's correlations with the axes, which a biplot draws as an arrow, by the variable's name.
     arrows: Mapping[str, Array] = field(default_factory=dict)
     # The text beside each row's point, if any was asked for.
     names: Sequence[str] = ()
+    # The text that a page shows when the pointer rests on a row's point.
+    tooltips: Sequence[Text] = ()
 
 
 @dataclass(frozen=True)
@@ -50,8 +53,8 @@ class HeatMap:
     values: Array
     rows: Sequence[str]
     columns: Sequence[str]
-    label: str
-    note: str = ""
+    label: Text
+    note: Text = ""
     # The label of each row's variable. It is empty if no row has a label.
     variable_labels: Sequence[str] = ()
     # Shares run from 0 to 1, and may be NaN. Other values have a sign.
@@ -60,13 +63,13 @@ class HeatMap:
 
 @dataclass(frozen=True)
 class Lines:
-    """A plot of loadings along a spectrum. Each line has a value at each of the ascending wavelengths `x`."""
+    """A plot of loadings along a spectrum. Each line has a value at each of the ascending positions `x`."""
 
     x: Array
     lines: Mapping[str, Array]
-    x_label: str
-    label: str
-    note: str = ""
+    x_label: Text
+    label: Text
+    note: Text = ""
 
 
 @dataclass(frozen=True)
@@ -77,8 +80,8 @@ class OutlierMap:
     q: Array
     t2_limit: float
     q_limit: float
-    names: Sequence[str]
-    note: str = ""
+    names: Sequence[Text]
+    note: Text = ""
 
 
 @dataclass(frozen=True)
@@ -92,21 +95,20 @@ class Projection:
     scale: Array
     # Each principal axis is one standard deviation long.
     axes: Mapping[str, Array]
-    axis_labels: Sequence[str]
-    reconstruction_label: str
-    note: str = ""
+    axis_labels: Sequence[Text]
+    reconstruction_label: Text
+    note: Text = ""
 
 
 @dataclass(frozen=True)
 class Curve:
     """One panel of `Curves`, which shows a rule's criterion at each k."""
 
-    title: str
+    title: Text
     # Each line has its values at k = 1, 2...
-    lines: Mapping[str, Array]
-    # This is the k that `rule` chose.
+    lines: Mapping[Text, Array]
+    # This is the k that the rule chose.
     chosen: int | None
-    rule: str
     # The first line may rise so steeply with k that the axis must be cut for its minimum to show.
     rises_steeply: bool = False
 

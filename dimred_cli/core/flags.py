@@ -22,13 +22,13 @@ COLUMNS = "Choosing columns and rows"
 PREPARING = "Preparing"
 MISSING_VALUES = "Missing values and weights"
 CHOOSING = "Choosing k"
-SCALES = "Scales"
+NAMING = "Names, directions and scales"
 COMPARING = "Comparing and checking"
 OUTPUT = "Output"
 FIGURES = "Figures"
 FILE = "Reading the file"
 RUN = "Running"
-GROUPS = (METHOD, COLUMNS, PREPARING, MISSING_VALUES, CHOOSING, SCALES, COMPARING, OUTPUT, FIGURES, FILE, RUN)
+GROUPS = (METHOD, COLUMNS, PREPARING, MISSING_VALUES, CHOOSING, NAMING, COMPARING, OUTPUT, FIGURES, FILE, RUN)
 
 _MAX_DIGITS = 18
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " ", "comma": ",", "semicolon": ";"}
@@ -103,6 +103,8 @@ def _checked_value(flag: Flag, name: str, value: object) -> object:
         return bool(value)
     if not flag.repeats:
         return _checked_item(flag, name, value)
+    if isinstance(value, Mapping):
+        value = [f"{key}={','.join(name_list(own))}" for key, own in value.items()]
     items = [value] if isinstance(value, str) or not isinstance(value, Iterable) else value
     return tuple(_checked_item(flag, name, item) for item in items)
 
@@ -225,12 +227,17 @@ def class_priors(value: object) -> str | Mapping[str, float]:
     return priors
 
 
+def name_list(value: object) -> tuple[str, ...]:
+    """Parse a list of names, or their text with commas between. A name may be empty."""
+    items = value if isinstance(value, Iterable) and not isinstance(value, str) else str(value).split(",")
+    return tuple(normalize("NFC", text(item).strip()) for item in items)
+
+
 def distinct_names(value: object) -> tuple[str, ...]:
     """Parse a list of names, which must differ from each other."""
-    items = value if isinstance(value, tuple | list) else str(value).split(",")
-    names = tuple(normalize("NFC", text(item).strip()) for item in items)
+    names = name_list(value)
     if not all(names) or len(set(names)) < len(names):
-        raise ValueError("a different name for each factor, with commas between")
+        raise ValueError("a different name for each axis, with commas between")
     return names
 
 
@@ -239,6 +246,16 @@ def path(value: object) -> str:
     if not isinstance(value, str | os.PathLike) or not os.fspath(value):
         raise ValueError("a path")
     return os.fspath(value)
+
+
+def path_or_scale(value: object) -> str:
+    """Parse a value of --scales, which is a path or NAME=SEL."""
+    return text(value) if is_inline_scale(path(value)) else path(value)
+
+
+def is_inline_scale(value: str) -> bool:
+    """Return whether a value of --scales is NAME=SEL, and not the path of a file, which may also hold "="."""
+    return "=" in value and "://" not in value and not os.path.exists(value)
 
 
 def path_or_object(value: object) -> object:

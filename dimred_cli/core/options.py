@@ -8,6 +8,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import filterfalse
 from typing import Annotated, Literal, NamedTuple, Self
 
 from dimred_cli.core import flags
@@ -18,10 +19,10 @@ from dimred_cli.core.flags import (
     FILE,
     METHOD,
     MISSING_VALUES,
+    NAMING,
     OUTPUT,
     PREPARING,
     RUN,
-    SCALES,
     Flag,
     Flags,
     dimension,
@@ -194,6 +195,7 @@ _SelectK = partial(Flag, commands=("select-k",))
 _Apply = partial(Flag, commands=("apply",))
 # The commands that start from a covariance or correlation matrix.
 _MatrixFit = partial(Flag, commands=("pca", "fa", "select-k"))
+_WithAxes = partial(Flag, commands=("pca", "fa", "lda"))
 _Fit = partial(Flag, commands=("pca", "fa", "lda", "select-k"))
 _FitOrSummarize = partial(Flag, commands=("pca", "fa", "lda", "select-k", "summarize"))
 _WithRowTables = partial(Flag, commands=("pca", "fa", "lda", "select-k", "summarize", "apply"))
@@ -437,14 +439,29 @@ class Options(Flags):
         ),
     ] = None
 
-    # Scales
-    scales: Annotated[str | None, _Fa(SCALES, "Your own keys, as variable,factor,reversed.", "FILE", path)] = None
-    names: Annotated[Sequence[str] | None, _Fa(SCALES, "Names in place of F1, F2...", "LIST", flags.distinct_names)] = (
-        None
-    )
+    # Names, directions and scales
+    names: Annotated[
+        Sequence[str] | None, _WithAxes(NAMING, "Names in place of PC1, F1 or LD1...", "LIST", flags.distinct_names)
+    ] = None
+    orient: Annotated[
+        Sequence[str] | None,
+        _WithAxes(
+            NAMING, "The first axis rises with the first of these variables, and so on.", "LIST", flags.name_list
+        ),
+    ] = None
+    scales: Annotated[
+        Sequence[str],
+        _Fa(
+            NAMING,
+            "A scale and its items, as in Calm=q1:q5; or a file of variable,factor,reversed.",
+            "NAME=SEL",
+            flags.path_or_scale,
+            repeats=True,
+        ),
+    ] = ()
     min_answered: Annotated[
         int | float,
-        _Fa(SCALES, "How many of a scale's items its score needs: a count or a share.", "N", flags.count_or_share),
+        _Fa(NAMING, "How many of a scale's items its score needs: a count or a share.", "N", flags.count_or_share),
     ] = 0.5
 
     # Comparing and checking
@@ -460,12 +477,11 @@ class Options(Flags):
     # The Python API may give a model or a data frame in place of a path.
     align_to: Annotated[
         object,
-        Flag(
+        _WithAxes(
             COMPARING,
             "A model or loadings table. Axes take its signs, and factors its order too.",
             "FILE",
             flags.path_or_object,
-            commands=("pca", "fa", "lda"),
         ),
     ] = None
     alpha: Annotated[
@@ -610,6 +626,7 @@ class Options(Flags):
         lists = [*self.columns, *self.exclude, *self.keep, *self.categorical, *self.samples, *self.levels]
         lists += [*self.covariates, *self.protect, *self.one_hot, *self.reverse, *self.recoded_selections]
         lists += [step.selection for step in transform_steps(self.transform)]
+        lists += [scale.partition("=")[2] for scale in self.scales if flags.is_inline_scale(scale)]
         items = [item.strip() for given in lists for item in given.split(",")]
-        named = (self.labels, self.codebook, self.scales, self.align_to)
+        named = (self.labels, self.codebook, self.align_to, *filterfalse(flags.is_inline_scale, self.scales))
         return [item[1:] for item in items if item.startswith("@")] + [file for file in named if isinstance(file, str)]

@@ -7,6 +7,7 @@ ROW_FIGURES = frozenset(("scores", "biplot", "projection", "outliers"))
 # These tables describe each variable by itself. Every command has them.
 SCREENING = ("descriptives", "frequencies")
 DRIFT_TABLES = ("drift", "variable-drift")
+SCALE_TABLES = ("scale-scores", "scale-statistics")
 
 
 class Catalogue(NamedTuple):
@@ -23,6 +24,8 @@ class Catalogue(NamedTuple):
     # The tables that have a row for each row of the input.
     rows: tuple[str, ...] = ()
     figures: tuple[str, ...] = ()
+    # The figures of a Word file, if it has fewer than a page.
+    word_figures: tuple[str, ...] | None = None
     # The name under --out of the file that --save writes, if there is one.
     saved_as: str | None = "model.json"
 
@@ -56,6 +59,9 @@ class RequestedOutputs(NamedTuple):
     lazy_tables: bool = False
     # Whether the report is written, as text, a page or a document.
     report: bool = False
+    # Whether a page is written, and whether a Word file is.
+    page: bool = False
+    word: bool = False
     # Whether tables are all that is written.
     only_tables: bool = False
     # The two axes that figures of scores show, counted from 1, if they were chosen.
@@ -72,6 +78,16 @@ class RequestedOutputs(NamedTuple):
     def all_figures(self) -> frozenset[str]:
         """Return the names of the required and the optional figures."""
         return self.figures | self.optional_figures
+
+    @property
+    def paper(self) -> bool:
+        """Return whether a page or a Word file is written. Both have more tables than the text report has."""
+        return self.page or self.word
+
+    @property
+    def ranks_rows(self) -> bool:
+        """Return whether the rows with the highest and lowest scores are to be named."""
+        return self.page or "extremes" in self.tables
 
     @property
     def samples_rows(self) -> bool:
@@ -98,7 +114,7 @@ class RequestedOutputs(NamedTuple):
         """Return whether complete rows are needed, as they are unless only scale scores or `SCREENING` are wanted."""
         if self.fail_on_drift:
             return True
-        return not self.all_tables or bool(self.all_tables - {"scale-scores", *SCREENING} or self.all_figures)
+        return not self.all_tables or bool(self.all_tables - {*SCALE_TABLES, *SCREENING} or self.all_figures)
 
     @property
     def checks_drift(self) -> bool:

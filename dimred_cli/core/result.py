@@ -1,11 +1,11 @@
 """The result of a command, which is all that the writers and the Python API know of it."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
-from dimred_cli.core.document import Section
+from dimred_cli.core.document import Document
 from dimred_cli.core.figures import Figure
 from dimred_cli.core.table import Scalar, Table
 
@@ -38,10 +38,8 @@ class Result:
 
     summary: Statistics
     tables: Tables
-    report: Sequence[Section]
+    report: Document
     figures: Figures = field(default_factory=dict)
-    # A paragraph for the methods section of a paper.
-    methods: str = ""
     # The one value that is printed in place of the report, as by `select-k --rule`.
     answer: str | None = None
     # For --fail-on-outliers and --fail-on-drift: a sentence on what was found, or None if nothing was.

@@ -99,6 +99,11 @@ def numbered(prefix: str, count: int) -> list[str]:
     return [f"{prefix}{number}" for number in range(1, count + 1)]
 
 
+def axis_names(prefix: str, count: int, given: Sequence[str] | None) -> list[str]:
+    """Return the names of `count` axes: those that the user gave, and then numbered ones such as PC3."""
+    return [*(given or ()), *numbered(prefix, count)[len(given or ()) :]]
+
+
 def padded(values: Array, length: int, fill_value: float = math.nan) -> Array:
     """Return the values as floats, cut to this length or extended to it with `fill_value`."""
     shortfall = max(0, length - len(values))

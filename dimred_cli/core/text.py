@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from dimred_cli.core.phrases import listed
+
 # Controls and direction overrides, which a terminal would obey, bytes that were not text, and what XML forbids.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 # Google Forms writes a grid's columns as "question [item]", and Qualtrics as "question - item".
@@ -26,11 +28,8 @@ def quoted(text: str) -> str:
 
 
 def listing(items: Iterable[str], max_items: int = 6, joiner: str = "and") -> str:
-    """Return the items as an English list, "a, b and c". Those beyond `max_items` are only counted: "and 3 more"."""
-    names = list(items)
-    if len(names) > max_items:
-        return f"{', '.join(names[:max_items])} and {len(names) - max_items:,} more"
-    return f"{', '.join(names[:-1])} {joiner} {names[-1]}" if len(names) > 1 else "".join(names)
+    """Return the items as an English list, as `listed` makes it."""
+    return str(listed(items, max_items, joiner))
 
 
 def named(names: Iterable[str], max_items: int = 6) -> str:

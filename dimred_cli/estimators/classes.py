@@ -44,6 +44,8 @@ class PCA(Estimator[PcaModel]):
         pareto: bool = False,
         whiten: bool = False,
         robust: bool = False,
+        names: str | Sequence[str] | None = None,
+        orient: str | Sequence[str] | None = None,
         one_hot: Columns = None,
         reverse: Columns = None,
         range: tuple[float, float] | None = None,
@@ -68,6 +70,8 @@ class PCA(Estimator[PcaModel]):
         self.pareto = pareto
         self.whiten = whiten
         self.robust = robust
+        self.names = names
+        self.orient = orient
         self.one_hot = one_hot
         self.reverse = reverse
         self.range = range
@@ -156,6 +160,7 @@ class FactorAnalysis(Estimator[_FactorAttributes]):
         promax_power: float = 4,
         cutoff: float = 0.3,
         names: str | Sequence[str] | None = None,
+        orient: str | Sequence[str] | None = None,
         reverse: Columns = None,
         range: tuple[float, float] | None = None,
         covariates: Columns = None,
@@ -185,6 +190,7 @@ class FactorAnalysis(Estimator[_FactorAttributes]):
         self.promax_power = promax_power
         self.cutoff = cutoff
         self.names = names
+        self.orient = orient
         self.reverse = reverse
         self.range = range
         self.covariates = covariates
@@ -264,6 +270,8 @@ class LDA(ClassifierMixin, Estimator[_LdaAttributes]):
         stepwise: bool = False,
         f_enter: float = 3.84,
         f_remove: float = 2.71,
+        names: str | Sequence[str] | None = None,
+        orient: str | Sequence[str] | None = None,
         one_hot: Columns = None,
         reverse: Columns = None,
         range: tuple[float, float] | None = None,
@@ -286,6 +294,8 @@ class LDA(ClassifierMixin, Estimator[_LdaAttributes]):
         self.stepwise = stepwise
         self.f_enter = f_enter
         self.f_remove = f_remove
+        self.names = names
+        self.orient = orient
         self.one_hot = one_hot
         self.reverse = reverse
         self.range = range

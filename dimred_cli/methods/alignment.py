@@ -1,6 +1,6 @@
-"""--align-to: giving a fit the signs, order and names of an earlier fit, or of a table of loadings.
+"""The arbitrary signs and order of axes, as --orient sets them by variables and --align-to by an earlier solution.
 
-The same table is the target of --rotation target, and is checked for that use here.
+The table of --align-to is also the target of --rotation target, and is checked for that use here.
 """
 
 import re
@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.errors import DataError
-from dimred_cli.core.text import counted, named, quoted
+from dimred_cli.core.errors import DataError, UsageError
+from dimred_cli.core.text import counted, named, quoted, suggestion
 from dimred_cli.stats.factor_solution import best_partners, congruences
 from dimred_cli.stats.linalg import ROUNDING
 from dimred_cli.summary.matrix import Matrix
@@ -84,6 +84,26 @@ class Alignment(NamedTuple):
         """Return a matrix of the fit, such as its loadings, with the columns in the aligned order and signs."""
         # Adding zero changes -0.0 to 0.0.
         return columns[:, self.order] * self.signs + 0.0
+
+
+def orienting_signs(correlations: Array, variables: Sequence[str], orient: Sequence[str] | None) -> Array:
+    """Return the 1 or −1 that makes each axis rise with its variable in --orient, or 1 for an axis that has none.
+
+    `correlations` are those of the variables with the axes, or any numbers with the same signs.
+    """
+    signs = np.ones(correlations.shape[1])
+    for axis, name in enumerate(orient or ()):
+        if not name:
+            continue
+        if name not in variables:
+            raise UsageError(
+                f"--orient: {quoted(name)} is not among the variables that are analysed.{suggestion(name, variables)}"
+            )
+        correlation = correlations[variables.index(name), axis]
+        if abs(correlation) < ROUNDING:
+            raise DataError(f"--orient: {quoted(name)} is uncorrelated with axis {axis + 1}. Name another variable.")
+        signs[axis] = np.sign(correlation)
+    return signs
 
 
 def align_axes(loadings: Array, variables: Sequence[str], reference: Reference) -> Alignment:

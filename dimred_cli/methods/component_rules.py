@@ -7,9 +7,9 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
-from dimred_cli.core.text import counted
+from dimred_cli.core.phrases import Phrase, Text, phrase, plural
 from dimred_cli.methods.cross_validation import reconstruction_rule, target_rule
-from dimred_cli.methods.rules import Alternative, RuleInputs, RuleResult, ScreeLines, variance_share_rule
+from dimred_cli.methods.rules import Alternative, RuleInputs, RuleResult, variance_share_rule
 from dimred_cli.stats.component_count import (
     ParallelAnalysis,
     average_partials,
@@ -50,7 +50,7 @@ def _auto_for_covariances(inputs: RuleInputs) -> RuleResult:
     assert by_noise.k is not None and by_share.k is not None
     if by_noise.k <= by_share.k or has_sharp_drop(inputs.spectrum.values, by_noise.k):
         return by_noise
-    reason = f"the eigenvalues reach no floor of noise, so these are {by_share.reason}"
+    reason = phrase("the eigenvalues reach no floor of noise, so these are {reason}", reason=by_share.reason)
     alternative = Alternative(by_noise.k, by_noise.reason)
     return replace(by_noise, rule="auto", k=by_share.k, reason=reason, alternatives=(alternative,))
 
@@ -68,8 +68,10 @@ def kaiser_rule(inputs: RuleInputs) -> RuleResult:
     # When select-k runs every rule, --threshold belongs to the variance rule.
     multiple = options.threshold if options.threshold is not None and options.requested_k == "kaiser" else 1
     k = count_above(inputs.spectrum.values, multiple * mean)
-    times = "" if multiple == 1 else f"{multiple:g} times "
-    return RuleResult("kaiser", k, count_above_in_words(k, f"{times}the mean eigenvalue of {mean:.4g}"))
+    line = phrase("the mean eigenvalue of {mean:.4g}", mean=mean)
+    if multiple != 1:
+        line = phrase("{multiple:g} times {line}", multiple=multiple, line=line)
+    return RuleResult("kaiser", k, _count_above_in_words(k, line))
 
 
 def elbow_rule(inputs: RuleInputs) -> RuleResult:
@@ -77,7 +79,8 @@ def elbow_rule(inputs: RuleInputs) -> RuleResult:
     if inputs.spectrum.rank < 3:
         raise Unavailable("a bend needs at least three eigenvalues")
     k = elbow(inputs.spectrum.values)
-    return RuleResult("elbow", k, f"the scree plot bends at component {k + 1}" if k else "the scree plot has no bend")
+    reason = phrase("the scree plot bends at component {number}", number=k + 1)
+    return RuleResult("elbow", k, reason if k else phrase("the scree plot has no bend"))
 
 
 def parallel_rule(inputs: RuleInputs) -> RuleResult:
@@ -91,10 +94,10 @@ def parallel_on_correlations(inputs: RuleInputs) -> RuleResult:
 
 
 def _parallel_result(inputs: RuleInputs, spectrum: Spectrum, noise: ParallelAnalysis) -> RuleResult:
-    """Return the number of leading eigenvalues of `spectrum` above the noise line, with the scree plot of the two."""
+    """Return the number of leading eigenvalues of `spectrum` above the noise line."""
     k = count_above(spectrum.values, noise.line)
-    reason = count_above_in_words(k, noise_in_words(inputs, noise))
-    return RuleResult("parallel", k, reason, {"noise": noise.line}, ScreeLines("parallel", spectrum.values, noise.line))
+    reason = _count_above_in_words(k, noise_in_words(inputs, noise))
+    return RuleResult("parallel", k, reason, {"noise": noise.line})
 
 
 def ekc_rule(inputs: RuleInputs) -> RuleResult:
@@ -102,7 +105,7 @@ def ekc_rule(inputs: RuleInputs) -> RuleResult:
     values = inputs.correlation_spectrum.values
     line = empirical_kaiser_line(values, inputs.covariance.equivalent_n, inputs.covariance.dimensions)
     k = count_above(values, line)
-    reason = count_above_in_words(k, "the empirical Kaiser line for correlations")
+    reason = _count_above_in_words(k, phrase("the empirical Kaiser line for correlations"))
     return RuleResult("ekc", k, reason, {"ekc_reference": line})
 
 
@@ -122,7 +125,12 @@ def map_rule(inputs: RuleInputs) -> RuleResult:
     loadings = spectrum.leading_vectors(max_k) * np.sqrt(spectrum.values[:max_k])
     means = average_partials(correlation, loadings, covariance.blocks.values())
     k = int(means.argmin())
-    reason = f"the mean squared partial correlation is lowest ({means[k]:.4f}) with {counted(k, 'component')} removed"
+    reason = plural(
+        "the mean squared partial correlation is lowest ({mean:.4f}) with {count:,} component removed",
+        "the mean squared partial correlation is lowest ({mean:.4f}) with {count:,} components removed",
+        k,
+        mean=means[k],
+    )
     return RuleResult("map", k, reason, {"map": means[1:]})
 
 
@@ -132,8 +140,8 @@ def gavish_donoho_rule(inputs: RuleInputs) -> RuleResult:
     threshold = gavish_donoho_threshold(values, inputs.covariance.n, inputs.covariance.dimensions)
     k = count_above(values, threshold)
     line = np.full(len(values), threshold)
-    reason = count_above_in_words(k, f"the noise threshold of {threshold:.4g}")
-    return RuleResult("gavish-donoho", k, reason, {"gavish_donoho": line}, ScreeLines("threshold", values, line))
+    reason = _count_above_in_words(k, phrase("the noise threshold of {threshold:.4g}", threshold=threshold))
+    return RuleResult("gavish-donoho", k, reason, {"gavish_donoho": line})
 
 
 def smaller_alternative(eigenvalues: Array, k: int) -> list[Alternative]:
@@ -168,18 +176,24 @@ def drop_in_words(eigenvalues: Array, k: int) -> str:
     return f"eigenvalue {k} is {eigenvalues[k - 1] / eigenvalues[k]:,.2f} times the next"
 
 
-def count_above_in_words(k: int, threshold: str, noun: str = "eigenvalue") -> str:
-    """Return a phrase such as "3 eigenvalues are above", followed by the description of the threshold."""
-    how_many = counted(k, f"{noun} is", f"{noun}s are") if k else f"no {noun} is"
-    return f"{how_many} above {threshold}"
+def _count_above_in_words(k: int, line: Text) -> Phrase:
+    """Return a phrase such as "3 eigenvalues are above", followed by the description of the line."""
+    if not k:
+        return phrase("no eigenvalue is above {line}", line=line)
+    return plural("{count:,} eigenvalue is above {line}", "{count:,} eigenvalues are above {line}", k, line=line)
 
 
-def noise_in_words(inputs: RuleInputs, noise: ParallelAnalysis) -> str:
+def noise_in_words(inputs: RuleInputs, noise: ParallelAnalysis) -> Phrase:
     """Return a phrase such as "the 95th percentile of noise (100 draws)"."""
-    details = counted(noise.draws, "draw")
+    details = draws_in_words(noise.draws)
     if inputs.covariance.inflation is not None:
-        details += ", widened for ordinal items"
-    return f"the 95th percentile of noise ({details})"
+        details = phrase("{draws}, widened for ordinal items", draws=details)
+    return phrase("the 95th percentile of noise ({details})", details=details)
+
+
+def draws_in_words(draws: int) -> Phrase:
+    """Return a phrase such as "200 draws", for the number of simulated samples."""
+    return plural("{count:,} draw", "{count:,} draws", draws)
 
 
 # A rule that cannot apply raises `Unavailable`.

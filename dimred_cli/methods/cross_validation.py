@@ -8,7 +8,8 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
-from dimred_cli.core.text import counted, quoted
+from dimred_cli.core.phrases import Phrase, phrase, plural
+from dimred_cli.core.text import quoted
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.methods.rules import RuleInputs, RuleResult
 from dimred_cli.runtime.process import require_memory
@@ -37,9 +38,14 @@ def reconstruction_rule(inputs: RuleInputs) -> RuleResult:
     work = partial(reconstruction_errors, scaling=inputs.scaling, max_k=max_k, blocks=covariance.blocks.values())
     projection, errors = _common_length(folds.map(work, inputs.executor)).sum(axis=0)
     k = int((errors <= errors.min() + 1e-12 * errors[0]).argmax())
-    reason = f"held-out values are best predicted from {counted(k, 'component')} ({len(folds.sizes):,} folds)"
+    reason = plural(
+        "held-out values are best predicted from {count:,} component ({folds:,} folds)",
+        "held-out values are best predicted from {count:,} components ({folds:,} folds)",
+        k,
+        folds=len(folds.sizes),
+    )
     if k == max_k < p - 1:
-        reason += f"; only {max_k} were tried, see --max-k"
+        reason = phrase("{reason}, which is the most that were tried", reason=reason)
     return RuleResult("cv", k, reason, {"projection_error": projection[1:], "cv_error": errors[1:]})
 
 
@@ -57,7 +63,7 @@ def _target_rule_for_numbers(inputs: RuleInputs, folds: Folds) -> RuleResult:
     if not 0 < tree_sum(folds.moments).total.diagonal[-1] < 1e200:
         raise Unavailable(f"{target} is constant, or too large to square")
     work = partial(regression_errors, scaling=inputs.scaling, max_k=_max_k_to_try(inputs, folds))
-    result = _within_one_error(_common_length(folds.map(work, inputs.executor)), folds, "mean squared error")
+    result = _within_one_error(_common_length(folds.map(work, inputs.executor)), folds, phrase("mean squared error"))
     if inputs.data.summary.columns.outcome_looks_coded and not inputs.options.task:
         message = (
             f"{target} holds a few whole numbers, and was predicted as a quantity. If they are "
@@ -89,7 +95,7 @@ def _target_rule_for_classes(inputs: RuleInputs, folds: Folds) -> RuleResult:
     tried = np.where(mistakes[:, 0] > 0, np.arange(len(mistakes)), 0)
     mistakes = mistakes[np.maximum.accumulate(tried)]
     # The folds' sampling weights were rescaled, and the rows' were not.
-    return _within_one_error(mistakes[:, 1:] / mistakes[:, :1] * folds.sizes[:, None], folds, "error rate")
+    return _within_one_error(mistakes[:, 1:] / mistakes[:, :1] * folds.sizes[:, None], folds, phrase("error rate"))
 
 
 def _count_mistakes(
@@ -111,12 +117,14 @@ def _count_mistakes(
     return mistakes
 
 
-def _within_one_error(errors: Array, folds: Folds, measure: str) -> RuleResult:
+def _within_one_error(errors: Array, folds: Folds, measure: Phrase) -> RuleResult:
     """Return the smallest k within one standard error of the best, from each fold's total error at k = 0, 1, 2..."""
     curve = within_one_standard_error(errors, folds.sizes)
-    error = f"{measure} {curve.means[curve.k]:.4g}"
-    reason = (
-        f"the fewest components within one standard error of the best at predicting {folds.schema.target} ({error})"
+    reason = phrase(
+        "the fewest components within one standard error of the best at predicting {target} ({measure} {error:.4g})",
+        target=folds.schema.target,
+        measure=measure,
+        error=curve.means[curve.k],
     )
     curves = {"target_error": curve.means[1:], "target_se": curve.standard_errors[1:]}
     return RuleResult("target", curve.k, reason, curves)

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.compatibility import check_factor_count
+from dimred_cli.core.compatibility import check_axis_count
 from dimred_cli.core.errors import DataError, TooManyDimensions
+from dimred_cli.core.figures import Scree
 from dimred_cli.core.options import Options
 from dimred_cli.core.table import padded
 from dimred_cli.core.text import counted, listing, named
@@ -15,8 +16,8 @@ from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.methods.alignment import Alignment, Reference
 from dimred_cli.methods.factor_rules import FACTOR_RULES, FactorRuleInputs, reduced_eigenvalues
 from dimred_cli.methods.factors import Factors, Scales
-from dimred_cli.methods.keys import ScoringKey, apply_keys
-from dimred_cli.methods.rules import SERIAL, Choice, NoiseLine, RuleRunner, ScreeLines, UpperBound, unit_warnings
+from dimred_cli.methods.keys import ScoringKey, apply_keys, orient_factors
+from dimred_cli.methods.rules import SERIAL, Choice, NoiseLine, RuleRunner, UpperBound, unit_warnings
 from dimred_cli.model.model import FaModel
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.stats.extraction import METHODS, MIN_UNIQUENESS, max_factors
@@ -26,7 +27,6 @@ from dimred_cli.summary.dataset import Dataset
 from dimred_cli.summary.matrix import Matrix
 
 # A fit that falls short of one of these rules of thumb gets a warning.
-_MIN_VARIABLES_PER_FACTOR = 3
 _MIN_ROWS = 50
 _MIN_ROWS_PER_VARIABLE = 5
 _MIN_KMO = 0.5
@@ -42,7 +42,7 @@ class FaFit:
     # The scales that --scales defines, or without that option the items assigned to each factor.
     scales: Scales
     choice: Choice
-    scree: ScreeLines
+    scree: Scree
     # The eigenvalues of the correlations, as many as there are variables.
     eigenvalues: Array
     # Variables by factors: standardised values times these are the scores.
@@ -58,18 +58,33 @@ class FaFit:
         return self.factors.alignment
 
     @property
-    def has_own_scales(self) -> bool:
-        """Return whether the user's scales differ from those of the factors, in their keys or their names."""
-        return (
-            not np.array_equal(self.scales.keys, self.factors.scales.keys)
-            or self.scales.names != self.factors.scales.names
-        )
+    def scales_match_factors(self) -> bool:
+        """Return whether there is one scale for each factor, with its name and in its place."""
+        return list(self.scales.names) == self.factors.names
+
+    @property
+    def has_mixed_units(self) -> bool:
+        """Return whether the items of some scale are in different units, so that only standardised alpha means much."""
+        return bool(self.model and self.model.scales and self.model.scales.mixed_units)
+
+    @property
+    def alphas(self) -> Array:
+        """Return each scale's alpha, which is that of the standardised items if some scale mixes units."""
+        scales = self.scales.reliabilities
+        return np.array([scale.standardized_alpha if self.has_mixed_units else scale.alpha for scale in scales])
 
     @property
     def determinacy_of_scales(self) -> Array:
         """Return for each scale the determinacy of the factor with the same name, or NaN if there is no such factor."""
         by_name = dict(zip(self.factors.names, self.factors.determinacy))
         return np.array([by_name.get(name, np.nan) for name in self.scales.names])
+
+    @property
+    def determinant(self) -> float:
+        """Return the determinant of the correlations, or NaN if they were smoothed, which makes it arbitrary."""
+        if self.factors.matrix.is_smoothed:
+            return np.nan
+        return float(np.exp(np.log(self.eigenvalues).sum())) if self.eigenvalues.all() else 0.0
 
     @property
     def reduced_eigenvalues(self) -> Array:
@@ -108,9 +123,11 @@ def fit_fa(
         options = replace(options, k=len(reference.names))
         flag = "The target's k of"
     choice = runner.choose(options.k, _upper_bound(inputs, options), flag)
-    check_factor_count(options, choice.k)
+    check_axis_count(options, choice.k)
     factors = Factors.of(matrix, choice.k, options, inputs.is_singular, restarts, reference)
-    factors, scales = apply_keys(factors, keys) if keys else (factors, factors.scales)
+    factors, scales = apply_keys(factors, keys) if keys else (factors, None)
+    factors = orient_factors(factors, scales)
+    scales = scales or factors.scales
     missing = None
     model = None
     if data:
@@ -129,8 +146,8 @@ def fit_fa(
     return FaFit(
         factors=factors,
         scales=scales,
-        choice=choice,
-        scree=runner.scree(choice.rule_result, noise_line),
+        choice=runner.with_other_rules(choice, noise_line),
+        scree=runner.scree(choice.k, noise_line),
         eigenvalues=padded(inputs.correlation_spectrum.values, covariance.size, 0),
         score_weights=factors.score_weights,
         missing=missing,
@@ -233,10 +250,10 @@ def _heywood_and_convergence_warnings(factors: Factors) -> Iterator[AnalysisWarn
     options = factors.options
     solution = factors.solution
     fewer = f"Try --k {factors.k - 1}, or" if factors.k > 1 else "Try"
-    if METHODS[options.method].common_factors and len(solution.at_bound):
+    if factors.heywood_variables:
         yield AnalysisWarning(
             "heywood",
-            f"Heywood case: the uniqueness of {named(factors.variables[at] for at in solution.at_bound)} is at its "
+            f"Heywood case: the uniqueness of {named(factors.heywood_variables)} is at its "
             f"bound of {MIN_UNIQUENESS}, so the solution is improper. {fewer} more rows, or look for "
             "near-duplicate variables.",
         )
@@ -269,14 +286,10 @@ def _hierarchy_warnings(factors: Factors) -> Iterator[AnalysisWarning]:
 
 def _weak_factor_warnings(factors: Factors) -> Iterator[AnalysisWarning]:
     """Yield a warning that names the factors which fewer than three variables define, if there are any."""
-    weak = []
-    for factor, name in enumerate(factors.names):
-        members = factors.scales.members(factor)
-        if factors.options.rotation == "none":
-            # Unrotated, most variables are nearest the first factor, so any sizeable loading counts.
-            members = np.flatnonzero(np.abs(factors.solution.pattern[:, factor]) >= factors.options.cutoff)
-        if len(members) < _MIN_VARIABLES_PER_FACTOR:
-            weak.append(f"{name} ({named(factors.variables[at] for at in members) or 'none'})")
+    weak = [
+        f"{name} ({named(factors.variables[at] for at in members) or 'none'})"
+        for name, members in factors.weak_factors.items()
+    ]
     if weak:
         add = f"Try --k {factors.k - 1}, add" if factors.k > 1 else "Add"
         yield AnalysisWarning(

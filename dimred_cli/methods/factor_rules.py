@@ -10,18 +10,18 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
+from dimred_cli.core.phrases import Phrase, phrase, plural
 from dimred_cli.core.text import counted
 from dimred_cli.methods.component_rules import (
     COMPONENT_RULES,
-    count_above_in_words,
-    drop_in_words,
+    draws_in_words,
     map_rule,
     noise_in_words,
     parallel_on_correlations,
     smaller_alternative,
     steepest_drop,
 )
-from dimred_cli.methods.rules import Alternative, RuleInputs, RuleResult, ScreeLines
+from dimred_cli.methods.rules import Alternative, RuleInputs, RuleResult, limited
 from dimred_cli.stats.component_count import count_above, eigenvalue_ratios
 from dimred_cli.stats.crossval import HeldOut
 from dimred_cli.stats.extraction import Extraction, initial_communalities, max_factors, maximum_likelihood
@@ -102,7 +102,7 @@ class FactorRuleInputs(RuleInputs):
         With many variables every k gets a quick fit, and only the borderline models get the thorough one as well.
         """
         if self.matrix.why_untestable:
-            raise Unavailable(self.matrix.why_untestable)
+            raise Unavailable(str(self.matrix.why_untestable))
         count = self.max_fitted_k + 1
         factor_path = self.factor_path
         max_plausible_k = self._max_plausible_k
@@ -151,18 +151,20 @@ def auto_factors(inputs: FactorRuleInputs) -> RuleResult:
     k = major.k
     reason = parallel.reason
     if candidates != parallel.k:
-        reason += f", no more than {max_k} can be kept"
+        reason = limited(reason, max_k)
     if k < candidates:
         if has_enough_rows and _is_acceptable_model(inputs, candidates):
             k = candidates
-            reason += ", and the chi-square test does not reject that many factors"
+            reason = phrase("{reason}, and the chi-square test does not reject that many factors", reason=reason)
         elif major.is_large or major.is_steep:
-            reason += f", and those after number {k} are small or not set apart"
+            reason = phrase(
+                "{reason}, and those after the first {count} are small or not set apart", reason=reason, count=k
+            )
         else:
-            reason += ", and none after the first is both large and set apart"
+            reason = phrase("{reason}, and none after the first is both large and set apart", reason=reason)
     doubt = None
-    if eigenvalue_ratios(eigenvalues)[k - 1] < AUTO_THRESHOLDS.steep_ratio:
-        doubt = drop_in_words(eigenvalues, k).replace(" is ", " is only ")
+    if (ratio := eigenvalue_ratios(eigenvalues)[k - 1]) < AUTO_THRESHOLDS.steep_ratio:
+        doubt = phrase("eigenvalue {number} is only {ratio:.2f} times the next", number=k, ratio=ratio)
     alternatives = _alternatives(inputs, k, candidates, max_k)
     return replace(parallel, rule="auto", k=k, reason=reason, alternatives=alternatives, doubt=doubt)
 
@@ -175,9 +177,14 @@ def parallel_smc_rule(inputs: FactorRuleInputs) -> RuleResult:
     noise = inputs.noise(standardize=True, reduced=True)
     # The later eigenvalues of both the data and the noise are negative, and a negative eigenvalue is no factor.
     k = count_above(values, noise.line.clip(0))
-    reason = count_above_in_words(k, noise_in_words(inputs, noise), "reduced eigenvalue")
+    reason = plural(
+        "{count:,} eigenvalue of the reduced matrix is above {line}",
+        "{count:,} eigenvalues of the reduced matrix are above {line}",
+        k,
+        line=noise_in_words(inputs, noise),
+    )
     curves = {"reduced": values, "reduced_noise": noise.line}
-    return RuleResult("parallel-smc", k, reason, curves, ScreeLines("reduced", values, noise.line))
+    return RuleResult("parallel-smc", k, reason, curves)
 
 
 def nest_rule(inputs: FactorRuleInputs) -> RuleResult:
@@ -194,11 +201,14 @@ def nest_rule(inputs: FactorRuleInputs) -> RuleResult:
     min_k = count_above(values, float(inputs.noise(standardize=True).line[0]))
     for k in range(min_k, max_k + 1):
         if is_sufficient(inputs.factor_path.fit(k), values[k], inputs.covariance, draws, inputs.options.seed):
-            reason = (
-                f"eigenvalue {k + 1} is the first that the factors before it account for ({counted(draws, 'draw')})"
+            reason = phrase(
+                "eigenvalue {number} is the first that the factors before it account for ({draws})",
+                number=k + 1,
+                draws=draws_in_words(draws),
             )
             return RuleResult("nest", k, reason)
-    return RuleResult("nest", max_k, f"no model of up to {counted(max_k, 'factor')} accounts for the next eigenvalue")
+    reason = phrase("no model of up to {factors} accounts for the next eigenvalue", factors=factors_in_words(max_k))
+    return RuleResult("nest", max_k, reason)
 
 
 def chi2_rule(inputs: FactorRuleInputs) -> RuleResult:
@@ -206,8 +216,10 @@ def chi2_rule(inputs: FactorRuleInputs) -> RuleResult:
     fits = inputs.likelihood_fits
     for k, fit in enumerate(fits):
         if fit.p_value > _SIGNIFICANCE_LEVEL:
-            reason = f"the smallest model that the chi-square test does not reject (p = {fit.p_value:.3f})"
-            return RuleResult("chi2", k, reason, _index_curves(fits))
+            passes = phrase(
+                "the smallest model that the chi-square test does not reject (*p* = {p:.3f})", p=fit.p_value
+            )
+            return RuleResult("chi2", k, passes, _index_curves(fits))
     rejected = sum(fit.p_value <= _SIGNIFICANCE_LEVEL for fit in fits)
     reason = "too few rows"
     if rejected:
@@ -222,7 +234,9 @@ def bic_rule(inputs: FactorRuleInputs) -> RuleResult:
     if np.isnan(values).all():
         raise Unavailable("too few rows")
     k = int(np.nanargmin(values))
-    reason = f"the lowest BIC ({values[k]:,.1f}) of 0 to {counted(len(fits) - 1, 'factor')}"
+    reason = phrase(
+        "the lowest BIC ({bic:,.1f}) of 0 to {factors}", bic=values[k], factors=factors_in_words(len(fits) - 1)
+    )
     return RuleResult("bic", k, reason, _index_curves(fits))
 
 
@@ -242,7 +256,9 @@ def hull_rule(inputs: FactorRuleInputs) -> RuleResult:
     if np.isnan(ratios).all():
         raise Unavailable("the fit has no bend")
     k = int(np.nanargmax(ratios))
-    reason = f"of the models with up to {len(fits) - 1} factors, the gain in CFI slows most after {k}"
+    reason = phrase(
+        "of the models with up to {most} factors, the gain in CFI slows most after {count}", most=len(fits) - 1, count=k
+    )
     return RuleResult("hull", k, reason)
 
 
@@ -267,7 +283,11 @@ def likelihood_rule(inputs: FactorRuleInputs) -> RuleResult:
 
     means = np.array(inputs.map_fits(log_likelihood, count, "Cross-validating")) / folds.sizes.sum()
     k = int(means.argmax())
-    reason = f"held-out rows are most likely under {counted(k, 'factor')} ({len(folds.sizes):,} folds)"
+    reason = phrase(
+        "held-out rows are most likely under {factors} ({folds:,} folds)",
+        factors=factors_in_words(k),
+        folds=len(folds.sizes),
+    )
     return RuleResult("cv", k, reason, {"cv_log_likelihood": means[1:]})
 
 
@@ -293,6 +313,11 @@ def reduced_eigenvalues(correlation: Array) -> Array:
     A singular matrix has no such values, and gets each variable's largest correlation in their place.
     """
     return np.linalg.eigvalsh(correlation - np.diag(1 - initial_communalities(correlation)))[::-1]
+
+
+def factors_in_words(count: int) -> Phrase:
+    """Return a phrase such as "3 factors"."""
+    return plural("{count:,} factor", "{count:,} factors", count)
 
 
 def close_calls(fits: Sequence[FitIndices]) -> list[int]:

@@ -10,6 +10,7 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.limits import WIDEST_RATING_SCALE
 from dimred_cli.core.options import Options
+from dimred_cli.core.phrases import Phrase, phrase
 from dimred_cli.core.table import numbered
 from dimred_cli.methods.alignment import Alignment, Reference, align_factors, align_to_target, standardized_target
 from dimred_cli.model.model import ScaleKeys
@@ -18,6 +19,7 @@ from dimred_cli.stats.factor_diagnostics import (
     FitIndices,
     Hierarchy,
     Reliability,
+    anti_image_correlations,
     fit_indices,
     residuals,
     sampling_adequacy,
@@ -25,13 +27,14 @@ from dimred_cli.stats.factor_diagnostics import (
     schmid_leiman,
 )
 from dimred_cli.stats.factor_solution import SCORE_METHODS, ItemAssignment, Solution, determinacy, explained, solve
-from dimred_cli.stats.linalg import inverse
+from dimred_cli.stats.linalg import ROUNDING, inverse
 from dimred_cli.stats.rotation import ROTATIONS, RotationSettings
 from dimred_cli.summary.matrix import Matrix
 from dimred_cli.summary.statistics import ColumnStatistics
 
 # Items are not answers on one scale if their joint range is over this many times the range of one of them.
 _MAX_RANGE_RATIO = 4
+_MIN_VARIABLES_PER_FACTOR = 3
 
 
 @dataclass(frozen=True)
@@ -216,6 +219,21 @@ class Factors:
         return ROTATIONS[self.options.rotation].general
 
     @property
+    def is_rotated(self) -> bool:
+        """Return whether there are several factors, and they were rotated."""
+        return self.k > 1 and self.options.rotation != "none"
+
+    @property
+    def is_oblique(self) -> bool:
+        """Return whether there are several factors, and their rotation lets them correlate."""
+        return self.k > 1 and ROTATIONS[self.options.rotation].oblique
+
+    @property
+    def is_polychoric(self) -> bool:
+        """Return whether polychoric correlations were factored."""
+        return self.matrix.covariance.inflation is not None
+
+    @property
     def variables(self) -> tuple[str, ...]:
         """Return the names of the variables, in the order of the rows of the loadings."""
         return self.matrix.variables
@@ -261,6 +279,11 @@ class Factors:
         return self.ss_loadings / (self.units @ self.units)
 
     @cached_property
+    def reaches_cutoff(self) -> Array:
+        """Return, for variables by factors, whether the size of the standardised loading is at least --cutoff."""
+        return np.abs(self.solution.pattern) >= self.options.cutoff - ROUNDING
+
+    @cached_property
     def groups(self) -> ItemAssignment:
         """Return the assignment of each variable to the factor on which it loads most, if that reaches --cutoff."""
         return self._assignment(self.solution.pattern, self.general_count)
@@ -274,18 +297,30 @@ class Factors:
         """Return the observed correlations less those that the factors reproduce."""
         return residuals(self.correlation, self.solution.unrotated)
 
+    @property
+    def _precision(self) -> Array | None:
+        """Return the inverse of the correlations, or None for a singular or a smoothed matrix."""
+        # The inverse of a smoothed matrix reflects only the floor that its eigenvalues were raised to.
+        return None if self.matrix.is_smoothed else inverse(self.correlation)
+
     @cached_property
     def adequacy(self) -> Adequacy:
         """Return the KMO measures of the correlations, which are NaN for a singular or a smoothed matrix."""
-        # The inverse of a smoothed matrix reflects only the floor that its eigenvalues were raised to.
-        precision = None if self.matrix.is_smoothed else inverse(self.correlation)
-        return Adequacy(*sampling_adequacy(self.correlation, precision))
+        return Adequacy(*sampling_adequacy(self.correlation, self._precision))
 
     @property
-    def why_untestable(self) -> str | None:
+    def anti_image(self) -> Array:
+        """Return the anti-image correlations with each variable's MSA on the diagonal, or NaN where there is no KMO."""
+        precision = self._precision
+        matrix = np.full_like(self.correlation, np.nan) if precision is None else anti_image_correlations(precision)
+        np.fill_diagonal(matrix, self.adequacy.msa)
+        return matrix
+
+    @property
+    def why_untestable(self) -> Phrase | None:
         """Return why the chi-square test of fit does not hold for these factors, or None if it holds."""
         if not METHODS[self.options.method].common_factors:
-            return "principal components are not a factor model"
+            return phrase("principal components are not a factor model")
         return self.matrix.why_untestable
 
     @cached_property
@@ -301,7 +336,7 @@ class Factors:
         """Return Bartlett's test, which is the fit of no factors. After a polychoric fit it tests Pearson's matrix."""
         correlation = self.correlation
         has_no_test = self.is_singular or self.matrix.is_smoothed
-        if self.matrix.covariance.inflation is not None:
+        if self.is_polychoric:
             correlation = self.matrix.pearson.correlation
             has_no_test = inverse(correlation) is None
         p = len(correlation)
@@ -339,6 +374,23 @@ class Factors:
         if self.general_count:
             keys[:, :1] = self._assignment(self.solution.pattern[:, :1]).keys(1)
         return self.scales_of(self.names, keys)
+
+    @property
+    def heywood_variables(self) -> list[str]:
+        """Return the variables whose uniqueness is at its lower bound, which makes a factor model improper."""
+        return (
+            [self.variables[at] for at in self.solution.at_bound] if METHODS[self.options.method].common_factors else []
+        )
+
+    @property
+    def weak_factors(self) -> dict[str, Array]:
+        """Return the factors that fewer than three variables define, by name, each with those variables' positions."""
+        members = self.scales.keys != 0
+        if self.options.rotation == "none":
+            # Unrotated, most variables are nearest the first factor, so any sizeable loading counts.
+            members = self.reaches_cutoff
+        by_name = zip(self.names, map(np.flatnonzero, members.T))
+        return {name: own for name, own in by_name if len(own) < _MIN_VARIABLES_PER_FACTOR}
 
     @cached_property
     def hierarchy(self) -> Hierarchy | None:

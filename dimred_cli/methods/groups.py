@@ -11,7 +11,6 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.limits import MAX_GROUPS
-from dimred_cli.core.table import numbered
 from dimred_cli.core.text import counted, named, quoted
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.methods.alignment import Reference
@@ -133,10 +132,10 @@ def compare_components(data: Dataset, fit: PcaFit) -> GroupComparison:
 
     def axes_of(fit: PcaFit) -> Axes:
         shares = fit.spectrum.proportions[: fit.k]
-        return Axes(fit.matrix.variables, numbered("PC", fit.k), fit.axes, shares, fit.warnings)
+        return Axes(fit.matrix.variables, fit.names, fit.axes, shares, fit.warnings)
 
     pooled = axes_of(fit)
-    options = replace(fit.options, k=fit.k)
+    options = replace(fit.options, k=fit.k, orient=None)
 
     def refit(group: Dataset) -> Axes:
         if options.robust:
@@ -157,7 +156,7 @@ def compare_factors(data: Dataset, fit: FaFit) -> GroupComparison:
 
     pooled = axes_of(fit)
     # Only the loadings are compared, so neither scores nor a general factor may cost a group its fit.
-    options = replace(fit.factors.options, k=fit.factors.k, score_method="regression", hierarchical=False)
+    options = replace(fit.factors.options, k=fit.factors.k, score_method="regression", hierarchical=False, orient=None)
     # A target rotation puts a group's factors in the target's order, as it did the pooled ones.
     reference = fit.alignment.reference if fit.alignment and options.rotation == "target" else pooled.as_reference
     restarts = len(data.summary.groups) <= _MAX_GROUPS_WITH_RESTARTS

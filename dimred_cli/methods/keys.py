@@ -1,4 +1,4 @@
-"""--scales: the user's keys give the factors their names, order and signs."""
+"""The names, order and signs that the user gives to factors, by --scales, --names and --orient."""
 
 import re
 from collections.abc import Sequence
@@ -11,16 +11,18 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import UsageError
 from dimred_cli.core.text import named, quoted
+from dimred_cli.methods.alignment import orienting_signs
 from dimred_cli.methods.factors import Factors, Scales
 from dimred_cli.stats.factor_solution import congruences
 
 
 class ScoringKey(NamedTuple):
-    """One line of --scales: a variable, the scale that it is an item of, and whether it is reverse-scored there."""
+    """One key of --scales: a variable, the scale that it is an item of, and whether it is reverse-scored there."""
 
     variable: str
     scale: str
-    reversed: bool
+    # None if the user has not said, so that the item's correlations with the rest of its scale decide.
+    reversed: bool | None
 
 
 def apply_keys(factors: Factors, lines: Sequence[ScoringKey]) -> tuple[Factors, Scales]:
@@ -29,7 +31,7 @@ def apply_keys(factors: Factors, lines: Sequence[ScoringKey]) -> tuple[Factors, 
     A factor is matched to a scale by its items, because the order and signs of factors differ from sample to sample.
     Raise UsageError if --names contradicts the keys.
     """
-    scale_names, keys = _key_matrix(lines, factors.variables)
+    scale_names, keys = _key_matrix(lines, factors)
     scale_of = _match_scales(factors, keys)
     signs = np.ones(factors.k)
     for factor, scale in scale_of.items():
@@ -52,14 +54,42 @@ def apply_keys(factors: Factors, lines: Sequence[ScoringKey]) -> tuple[Factors, 
     return keyed, keyed.scales_of(scale_names, keys)
 
 
-def _key_matrix(lines: Sequence[ScoringKey], variables: Sequence[str]) -> tuple[list[str], Array]:
+def orient_factors(factors: Factors, keyed: Scales | None) -> Factors:
+    """Return the factors with the signs of --orient, or raise UsageError if it would reverse one that has keys."""
+    orient = factors.options.orient or ()
+    signs = orienting_signs(factors.solution.structure, factors.variables, orient)
+    for name, variable, sign in zip(factors.names, orient, signs):
+        if sign < 0 and keyed and name in keyed.names:
+            raise UsageError(
+                f"By the keys of --scales, {quoted(name)} falls as {quoted(variable)} rises, and --orient says the "
+                "opposite. Leave out --orient, or reverse the keys."
+            )
+    return replace(factors, solution=factors.solution.reorder(np.arange(factors.k), signs)) if orient else factors
+
+
+def _key_matrix(lines: Sequence[ScoringKey], factors: Factors) -> tuple[list[str], Array]:
     """Return the scales' names, and variables by scales: 1 for an item, -1 for a reversed item, and 0 otherwise."""
     names = list(dict.fromkeys(line.scale for line in lines))
-    positions = {name: at for at, name in enumerate(variables)}
-    keys = np.zeros((len(variables), len(names)))
+    positions = {name: at for at, name in enumerate(factors.variables)}
+    keys = np.zeros((len(positions), len(names)))
     for line in lines:
         keys[positions[line.variable], names.index(line.scale)] = -1 if line.reversed else 1
+    for scale in dict.fromkeys(line.scale for line in lines if line.reversed is None):
+        items = [positions[line.variable] for line in lines if line.scale == scale]
+        is_opposed = _opposed_items(factors.correlation[np.ix_(items, items)], factors.options.cutoff)
+        keys[items, names.index(scale)] = np.where(is_opposed, -1, 1)
     return names, keys
+
+
+def _opposed_items(correlation: Array, cutoff: float) -> Array:
+    """Return whether each item of a scale has a loading of −cutoff or less on the scale's first principal component.
+
+    The component points the way of most items, or of the first item if they are evenly split.
+    """
+    values, vectors = np.linalg.eigh(correlation)
+    loadings = vectors[:, -1] * np.sqrt(values[-1])
+    direction = np.sign(np.sign(loadings).sum()) or np.sign(loadings[0])
+    return direction * loadings <= -cutoff
 
 
 def _match_scales(factors: Factors, keys: Array) -> dict[int, int]:

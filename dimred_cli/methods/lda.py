@@ -8,11 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.compatibility import check_axis_count
 from dimred_cli.core.errors import DataError, TooManyDimensions
 from dimred_cli.core.options import Dimension, Options, Priors
+from dimred_cli.core.phrases import Text, phrase, plural
 from dimred_cli.core.text import counted, named, quoted
 from dimred_cli.core.warnings import AnalysisWarning
-from dimred_cli.methods.alignment import Alignment, Reference, align_axes
+from dimred_cli.methods.alignment import Alignment, Reference, align_axes, orienting_signs
 from dimred_cli.methods.component_rules import COMPONENT_RULES
 from dimred_cli.methods.lda_checks import (
     check_classes,
@@ -96,6 +98,11 @@ class Discriminant(NamedTuple):
         earlier = self.components.choice.warnings if self.components else ()
         return (*earlier, *self.choice.warnings)
 
+    def with_signs(self, signs: Array) -> "Discriminant":
+        """Return the discriminant with each axis multiplied by its sign, which is 1 or −1."""
+        # Adding zero changes -0.0 to 0.0.
+        return self._replace(coefficients=self.coefficients * signs + 0.0, loadings=self.loadings * signs + 0.0)
+
 
 @dataclass(frozen=True)
 class LdaFit:
@@ -128,6 +135,16 @@ class LdaFit:
         moments = self.moments
         deviations = np.sqrt(moments.within.diagonal / (moments.n - len(moments.labels)))
         return self.discriminant.coefficients * deviations[:, None]
+
+    @property
+    def constants(self) -> Array:
+        """Return each axis's constant, so that a score is the constant plus the coefficients times the values."""
+        return -self.model.center @ self.discriminant.coefficients
+
+    @property
+    def correlations(self) -> Array:
+        """Return the correlation of each variable with each score over all the rows, and not within classes."""
+        return structure(self.moments.total, self.discriminant.coefficients)
 
     @property
     def shares(self) -> Array:
@@ -192,9 +209,13 @@ def fit_lda(data: Dataset, options: Options, executor: Executor = SERIAL, refere
     selection = _select_variables(moments, variables, top_positions, options)
     chosen = selection.chosen_moments
     discriminant = find_discriminant(chosen, selection.variables, options, executor)
-    alignment = None
-    if reference:
-        discriminant, alignment = _align_discriminant(discriminant, selection, reference)
+    check_axis_count(options, discriminant.choice.k)
+    alignment = _alignment(discriminant, selection, reference) if reference else None
+    if alignment:
+        discriminant = discriminant.with_signs(alignment.signs)
+    elif options.orient:
+        correlations = structure(chosen.total, discriminant.coefficients)
+        discriminant = discriminant.with_signs(orienting_signs(correlations, selection.variables, options.orient))
     weights = np.zeros((moments.size, discriminant.choice.k))
     weights[selection.chosen] = discriminant.coefficients
     spellings = summary.columns.spellings_by_label(target.name)
@@ -205,6 +226,7 @@ def fit_lda(data: Dataset, options: Options, executor: Executor = SERIAL, refere
         weights=weights,
         shares=discriminant.eigenvalues[: discriminant.choice.k] / discriminant.eigenvalues.sum(),
         preprocessor=data.preprocessor,
+        names=tuple(options.names) if options.names else None,
         classes=tuple(class_name(spellings[key]) if spellings else key for key in moments.labels),
         numeric_classes=target.style is not None,
         priors=class_priors(moments.labels, moments.counts, priors),
@@ -251,18 +273,16 @@ def find_discriminant(
     if components:
         coefficients = components.basis @ coefficients
     loadings = structure(moments.within, coefficients)
-    signs = largest_entry_signs(loadings[by_name])
-    # Adding zero changes -0.0 to 0.0.
     return Discriminant(
         eigenvalues=axes.eigenvalues,
-        coefficients=coefficients * signs + 0.0,
-        loadings=loadings * signs + 0.0,
+        coefficients=coefficients,
+        loadings=loadings,
         choice=choice,
         shrinkage=axes.shrinkage,
         dimensions=axes.dimensions,
         components=components,
         redundant=() if components else tuple(variables[at] for at in axes.redundant),
-    )
+    ).with_signs(largest_entry_signs(loadings[by_name]))
 
 
 def top_by_variance(moments: Moments, numeric: Sequence[str], top: int | None) -> Array:
@@ -378,10 +398,16 @@ def _axes_to_keep(request: Dimension, eigenvalues: Array, dimensions: int, momen
         return _choice(max_k, "all", "all the axes there are")
     if isinstance(request, float):
         k = components_for_variance(eigenvalues.cumsum() / eigenvalues.sum(), request)
-        return _choice(k, "variance", f"the fewest axes that hold {100 * request:g}% of the separation")
+        return _choice(
+            k, "variance", phrase("the fewest axes that hold {percent:g}% of the separation", percent=100 * request)
+        )
     rejected = wilks_tests(eigenvalues, moments.n, dimensions, len(moments.labels)).p_value < 0.05
     k = max_k if rejected.all() else int(rejected.argmin())
-    reason = f"Wilks' tests find separation on {counted(k, 'axis', 'axes')} at 5%"
+    reason = plural(
+        "Wilks' tests find separation on {count:,} axis at 5%",
+        "Wilks' tests find separation on {count:,} axes at 5%",
+        k,
+    )
     if k:
         return _choice(k, "auto", reason)
     warning = AnalysisWarning(
@@ -390,21 +416,16 @@ def _axes_to_keep(request: Dimension, eigenvalues: Array, dimensions: int, momen
     return _choice(1, "auto", reason, warning)
 
 
-def _choice(k: int, rule: str, reason: str, *warnings: AnalysisWarning) -> Choice:
+def _choice(k: int, rule: str, reason: Text, *warnings: AnalysisWarning) -> Choice:
     """Return the choice of k axes by the named rule."""
     return Choice(k, RuleResult(rule, k, reason), warnings)
 
 
-def _align_discriminant(
-    discriminant: Discriminant, selection: VariableSelection, reference: Reference
-) -> tuple[Discriminant, Alignment]:
-    """Return the discriminant axes with the signs of the reference, and the alignment that gave them those signs."""
+def _alignment(discriminant: Discriminant, selection: VariableSelection, reference: Reference) -> Alignment:
+    """Return the alignment that gives the discriminant axes the signs of the reference."""
     if reference.holds_coefficients:
         reference = _with_loadings(reference, selection)
-    alignment = align_axes(discriminant.loadings, selection.variables, reference)
-    coefficients = alignment.applied(discriminant.coefficients)
-    loadings = alignment.applied(discriminant.loadings)
-    return discriminant._replace(coefficients=coefficients, loadings=loadings), alignment
+    return align_axes(discriminant.loadings, selection.variables, reference)
 
 
 def _with_loadings(reference: Reference, selection: VariableSelection) -> Reference:

@@ -8,6 +8,7 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
+from dimred_cli.core.phrases import Text, phrase
 from dimred_cli.core.text import named
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.methods.lda import LdaFit, class_priors, find_discriminant, subset_moments, top_by_variance
@@ -26,7 +27,7 @@ from dimred_cli.summary.memory import FEWER_FOLDS
 from dimred_cli.summary.preprocessing import Preprocessor
 
 
-def held_out_classifier(data: Dataset, fit: LdaFit, executor: Executor) -> tuple[HeldOut, str | None]:
+def held_out_classifier(data: Dataset, fit: LdaFit, executor: Executor) -> tuple[HeldOut, Text | None]:
     """Return the function that gives fitted rows their posteriors under fits that did not see them.
 
     The second result names what was kept together in a fold, or is None if the rows were split freely. Raise DataError
@@ -51,7 +52,7 @@ def held_out_classifier(data: Dataset, fit: LdaFit, executor: Executor) -> tuple
     require_memory(len(folds.statistics) * values_each, "Keeping a model for each fold", FEWER_FOLDS)
     refits = folds.fit(partial(_refit, fit), executor)
     keeps_copies_together = not options.fold_count and not single_rows and data.schema.cv_group is None
-    grouped_by = "equal rows" if keeps_copies_together else data.schema.cv_group
+    grouped_by = phrase("equal rows") if keeps_copies_together else data.schema.cv_group
     return partial(_refitted_posteriors, folds.assignment, refits), grouped_by
 
 

@@ -8,11 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.compatibility import check_axis_count
+from dimred_cli.core.figures import Scree
 from dimred_cli.core.options import Options
 from dimred_cli.core.outputs import RequestedOutputs
+from dimred_cli.core.phrases import phrase
+from dimred_cli.core.table import axis_names
 from dimred_cli.core.text import counted
 from dimred_cli.core.warnings import AnalysisWarning
-from dimred_cli.methods.alignment import Alignment, Reference, align_axes
+from dimred_cli.methods.alignment import Alignment, Reference, align_axes, orienting_signs
 from dimred_cli.methods.component_rules import COMPONENT_RULES
 from dimred_cli.methods.rules import (
     SERIAL,
@@ -20,7 +24,6 @@ from dimred_cli.methods.rules import (
     NoiseLine,
     RuleInputs,
     RuleRunner,
-    ScreeLines,
     UpperBound,
     unit_warnings,
 )
@@ -61,7 +64,7 @@ class PcaFit:
     matrix: Matrix
     spectrum: Spectrum
     choice: Choice
-    scree: ScreeLines
+    scree: Scree
     # Variables by components, each of length 1.
     axes: Array
     # None for a published matrix, which has no means.
@@ -75,6 +78,11 @@ class PcaFit:
     def k(self) -> int:
         """Return the number of components that are kept."""
         return self.choice.k
+
+    @property
+    def names(self) -> list[str]:
+        """Return the names of the kept components: those of --names, or else PC1, PC2 and so on."""
+        return axis_names("PC", self.k, self.options.names)
 
     @property
     def model_for_fitted_rows(self) -> PcaModel | None:
@@ -136,7 +144,10 @@ def fit_pca(
     if bound is None or bound.maximum > spectrum.rank:
         bound = UpperBound(spectrum.rank, f"the data has rank {spectrum.rank}")
     choice = runner.choose(options.k, bound)
+    check_axis_count(options, choice.k)
     axes = spectrum.axes(choice.k, matrix.by_name)
+    # Adding zero changes -0.0 to 0.0.
+    axes = axes * orienting_signs(axes, matrix.variables, options.orient) + 0.0
     alignment = align_axes(axes, matrix.variables, reference) if reference else None
     if alignment:
         axes = alignment.applied(axes)
@@ -149,8 +160,11 @@ def fit_pca(
     warnings += choice.warnings
     if leading:
         warnings += _convergence_warnings(leading.solution)
-    # A line of noise needs every eigenvalue.
-    scree = ScreeLines("parallel", spectrum.values, None) if leading else runner.scree(choice.rule_result, noise_line)
+        # The rules for k and the line of noise need every eigenvalue.
+        scree = Scree(spectrum.values, choice.k, phrase("Component"))
+    else:
+        choice = runner.with_other_rules(choice, noise_line)
+        scree = runner.scree(choice.k, noise_line)
     model = _build_model(data, matrix, spectrum, axes, options) if data else None
     solution = leading.solution if leading else None
     return PcaFit(options, matrix, spectrum, choice, scree, axes, model, tuple(warnings), alignment, solution)
@@ -211,6 +225,7 @@ def _build_model(data: Dataset, matrix: Matrix, spectrum: Spectrum, axes: Array,
         weights=axes,
         shares=spectrum.proportions[: axes.shape[1]],
         preprocessor=data.preprocessor,
+        names=tuple(options.names) if options.names else None,
         eigenvalues=spectrum.values,
         truncated=not spectrum.is_whole,
         n=covariance.n,

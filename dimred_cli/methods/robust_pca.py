@@ -62,7 +62,7 @@ def fit_robust_pca(
     core = least_outlying(np.ascontiguousarray(((values - origin) / units)[:, by_name]), options.seed)
     bound = _upper_bound(core)
 
-    def fit_covariance(sorted_covariance: Covariance) -> PcaFit:
+    def fit_covariance(sorted_covariance: Covariance, options: Options, noise_line: NoiseLine) -> PcaFit:
         """Return the ordinary fit of a covariance matrix of the sorted and scaled columns, in the input's units."""
         input_order = by_name.argsort()
         means = origin + sorted_covariance.means[input_order] * units
@@ -75,17 +75,18 @@ def fit_robust_pca(
         robust_data = replace(data, preprocessor=preprocessor)
         return fit_pca(matrix, options, robust_data, executor, noise_line, reference, bound=bound)
 
-    k = fit_covariance(core.covariance).k
+    # Until k has settled, it need not match the number of names.
+    unnamed = replace(options, names=None, orient=None)
+    k = fit_covariance(core.covariance, unnamed, "never").k
     for _ in range(_MAX_ROUNDS):
         try:
             estimate = robpca(core, k, options.seed)
         except ExactFit as error:
             raise DataError(f"{error} Lower --k, or leave out --robust.") from None
-        fit = fit_covariance(estimate.covariance)
-        if fit.k == k:
+        previous, k = k, fit_covariance(estimate.covariance, unnamed, "never").k
+        if k == previous:
             break
-        k = fit.k
-    return _with_q_limit(fit, values, estimate.near)
+    return _with_q_limit(fit_covariance(estimate.covariance, options, noise_line), values, estimate.near)
 
 
 def _sorted_rows(data: Dataset) -> Array:

@@ -14,8 +14,10 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.compatibility import unavailable_rules
 from dimred_cli.core.errors import DataError, TooManyDimensions, Unavailable
+from dimred_cli.core.figures import Scree
 from dimred_cli.core.limits import MAX_FACTOR_VARIABLES
 from dimred_cli.core.options import Dimension, Options
+from dimred_cli.core.phrases import Phrase, Text, phrase
 from dimred_cli.core.text import quoted
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.runtime.executor import Executor, SerialExecutor
@@ -31,7 +33,7 @@ from dimred_cli.summary.scaling import variable_scales
 
 # What to do if the requested k is too large. Inside a fold it is clipped, since the whole data allowed it.
 OnExcess = Literal["refuse", "clip"]
-# When a fit computes the noise line of its scree plot, if its own rule for k has not done so.
+# When a fit computes the noise line of its scree plot and the answers of the customary rules, which are only guides.
 NoiseLine = Literal["always", "if cheap", "never"]
 # The executor of a fit that is given none.
 SERIAL = SerialExecutor()
@@ -50,20 +52,11 @@ _REMEDIES: dict[type[Unavailable], str] = {
 }
 
 
-class ScreeLines(NamedTuple):
-    """The eigenvalues of a scree plot, with the noise level that each was compared with, if one was computed."""
-
-    # The noise is from parallel analysis, of the ordinary or the reduced matrix, or is the Gavish-Donoho threshold.
-    kind: Literal["parallel", "reduced", "threshold"]
-    values: Array
-    noise: Array | None
-
-
 class Alternative(NamedTuple):
     """A k that the data supports besides the one that a rule chose."""
 
     k: int
-    reason: str
+    reason: Text
 
 
 class Level(NamedTuple):
@@ -71,7 +64,7 @@ class Level(NamedTuple):
 
     name: Literal["broad", "recommended", "narrow"]
     k: int
-    reason: str
+    reason: Text
 
 
 class UpperBound(NamedTuple):
@@ -88,31 +81,33 @@ class RuleResult:
     rule: str
     # None if the rule cannot apply or cannot decide. The reason then says why.
     k: int | None
-    reason: str
+    reason: Text
     # The rule's criteria at k = 1, 2..., by the names of their columns in the `curves` table.
     curves: Mapping[str, Array] = field(default_factory=dict)
-    scree: ScreeLines | None = None
     warnings: tuple[AnalysisWarning, ...] = ()
     # The preferred alternatives come first.
     alternatives: tuple[Alternative, ...] = ()
     # Why the evidence for this k is weak, or None if it is not.
-    doubt: str | None = None
+    doubt: Text | None = None
 
-    def at_most(self, max_k: int | None, cause: str) -> "RuleResult":
-        """Return the result with neither its k nor any alternative above `max_k`. `cause` names that limit."""
+    def at_most(self, max_k: int | None) -> "RuleResult":
+        """Return the result with neither its k nor any alternative above `max_k`."""
         if max_k is None or self.k is None:
             return self
         allowed = replace(self, alternatives=tuple(other for other in self.alternatives if other.k <= max_k))
         if self.k <= max_k:
             return allowed
-        return replace(allowed, k=max_k, reason=f"{self.reason}; {cause} allows only {max_k}", doubt=None)
+        return replace(allowed, k=max_k, reason=limited(self.reason, max_k), doubt=None)
+
+    def reason_for(self, k: int) -> Text:
+        """Return the reason for keeping `k` dimensions, which is 1 where the rule found none."""
+        return self.reason if k == self.k else phrase("{reason}, so one was kept", reason=self.reason)
 
     def levels(self, k: int) -> list[Level]:
         """Return the rows of the `levels` table: the kept `k`, between any preferred smaller and larger alternative."""
-        reason = self.reason if k == self.k else f"{self.reason}, so one was kept"
         broad = [Level("broad", other.k, other.reason) for other in self.alternatives if other.k < k]
         narrow = [Level("narrow", other.k, other.reason) for other in self.alternatives if other.k > k]
-        return [*broad[:1], Level("recommended", k, reason), *narrow[:1]]
+        return [*broad[:1], Level("recommended", k, self.reason_for(k)), *narrow[:1]]
 
 
 @dataclass(frozen=True)
@@ -123,6 +118,8 @@ class Choice:
     k: int
     rule_result: RuleResult
     warnings: tuple[AnalysisWarning, ...] = ()
+    # The k that each of the customary rules finds, if they were asked for a second opinion.
+    other_rules: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def by_rule(self) -> bool:
@@ -193,6 +190,11 @@ class RuleInputs:
             )
         return self._noises[standardize, reduced]
 
+    @property
+    def has_noise(self) -> bool:
+        """Return whether some rule has already made a parallel analysis of the matrix."""
+        return (self.standardize, False) in self._noises
+
     def _map_draws(self, work: Callable[[int], Array], items: range, bytes_each: float) -> Iterable[Array]:
         """Run the simulations of parallel analysis on the executor, and return their results in order."""
         return self.executor.map(work, items, "Drawing noise", len(items), bytes_each)
@@ -221,7 +223,7 @@ class RuleRunner(Generic[Inputs]):
                     result = self.rules[rule](self.inputs)
             except Unavailable as error:
                 result = RuleResult(rule, None, str(error).rstrip("."))
-            self.results[rule] = result.at_most(self.inputs.options.max_k, "--max-k")
+            self.results[rule] = result.at_most(self.inputs.options.max_k)
         return self.results[rule]
 
     def run_or_raise(self, rule: str, remedy: str) -> RuleResult:
@@ -258,29 +260,52 @@ class RuleRunner(Generic[Inputs]):
                 f"may be noise; {flag} N keeps N."
             )
             warnings.append(AnalysisWarning("no-structure", message))
-        result = result.at_most(self.inputs.options.max_k, "--max-k").at_most(bound.maximum, "the data")
+        result = result.at_most(self.inputs.options.max_k).at_most(bound.maximum)
         return Choice(result.k or 1, result, tuple(warnings))
 
-    def scree(self, result: RuleResult, noise_line: NoiseLine) -> ScreeLines:
-        """Return the scree plot that goes with a rule's result.
-
-        If that rule computed no noise line, the plot gets the line that `auto` uses for components. Such a line is only
-        a guide, so `noise_line` says when it is worth its cost.
-        """
+    def scree(self, k: int, noise_line: NoiseLine) -> Scree:
+        """Return the scree plot, whose eigenvalues and line of noise are the same however `k` was chosen."""
         inputs = self.inputs
-        scree = result.scree
-        is_cheap = inputs.covariance.size <= _MAX_VARIABLES_FOR_CHEAP_NOISE or not inputs.standardize
-        if scree is None and (noise_line == "always" or (noise_line == "if cheap" and is_cheap)):
-            scree = self.run("parallel" if inputs.standardize else "gavish-donoho").scree
-        return scree or ScreeLines("parallel", inputs.spectrum.values, None)
+        unit = phrase("Factor") if inputs.options.counts_factors else phrase("Component")
+        values = inputs.spectrum.values
+        is_cheap = self._is_small or not inputs.standardize or inputs.has_noise
+        if noise_line == "never" or (noise_line == "if cheap" and not is_cheap):
+            return Scree(values, k, unit)
+        if inputs.standardize:
+            return Scree(values, k, unit, self.run("parallel").curves.get("noise"), phrase("95th percentile of noise"))
+        line = self.run("gavish-donoho").curves.get("gavish_donoho")
+        return Scree(values, k, unit, line, phrase("Gavish-Donoho noise threshold"))
+
+    def with_other_rules(self, choice: Choice, noise_line: NoiseLine) -> Choice:
+        """Return the choice with the answers of the customary rules, unless they are costly or --max-k limits them."""
+        is_wanted = noise_line == "always" or (noise_line == "if cheap" and self._is_small and not choice.by_rule)
+        if not is_wanted or self.inputs.options.max_k:
+            return choice
+        rules = ("parallel", "map", "kaiser", "elbow") if self.inputs.standardize else ("gavish-donoho", "elbow")
+        answers = {rule: self.run(rule).k for rule in rules if rule != choice.rule_result.rule}
+        return replace(choice, other_rules={rule: k for rule, k in answers.items() if k is not None})
+
+    @property
+    def _is_small(self) -> bool:
+        """Return whether the variables are so few that parallel analysis takes next to no time."""
+        return self.inputs.covariance.size <= _MAX_VARIABLES_FOR_CHEAP_NOISE
 
 
 def variance_share_rule(inputs: RuleInputs, share: float) -> RuleResult:
     """Return the smallest number of components that together explain this share of the variance."""
     cumulative = inputs.spectrum.cumulative
     k = components_for_variance(cumulative, share)
-    reason = f"the fewest components that hold {100 * share:g}% of the variance ({cumulative[k - 1]:.1%})"
+    reason = phrase(
+        "the fewest components that hold {percent:g}% of the variance ({share:.1%})",
+        percent=100 * share,
+        share=cumulative[k - 1],
+    )
     return RuleResult("variance", k, reason, {"cumulative": cumulative})
+
+
+def limited(reason: Text, max_k: int) -> Phrase:
+    """Return a rule's reason, followed by the limit that its k was lowered to."""
+    return phrase("{reason}; no more than {count} can be kept", reason=reason, count=max_k)
 
 
 @contextmanager

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
+from dimred_cli.core.figures import Scree
 from dimred_cli.core.options import Options
 from dimred_cli.core.table import padded
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.methods.component_rules import COMPONENT_RULES
 from dimred_cli.methods.factor_rules import FACTOR_RULES, FactorRuleInputs, split_half_stability
-from dimred_cli.methods.rules import SERIAL, NoiseLine, RuleResult, RuleRunner, ScreeLines, unit_warnings
+from dimred_cli.methods.rules import SERIAL, NoiseLine, RuleResult, RuleRunner, unit_warnings
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.stats.eigen import Spectrum
 from dimred_cli.summary.dataset import Dataset
@@ -34,7 +35,7 @@ class SelectKFit:
     consulted: Mapping[str, RuleResult]
     # The columns of the `curves` table. Each has a value, or NaN, for k = 1, 2...
     curves: Mapping[str, Array]
-    scree: ScreeLines
+    scree: Scree
     warnings: tuple[AnalysisWarning, ...]
 
 
@@ -65,7 +66,7 @@ def fit_select_k(
         with suppress(Unavailable):
             curves["stability"] = split_half_stability(inputs)
     length = min(inputs.spectrum.rank, options.max_k or inputs.spectrum.rank)
-    scree = runner.scree(chosen, noise_line if options.rule else "always")
+    scree = runner.scree(chosen.k, noise_line if options.rule else "always")
     scale_warnings = () if matrix.standardize else unit_warnings(matrix.variables, matrix.covariance)
     return SelectKFit(
         options=options,

@@ -52,6 +52,8 @@ def migrate_model(content: Content, defaults: Content) -> Content:
     if version == 1:
         # Format 1 does not say which columns had percent signs, and has the same limits for fitted and new rows.
         absent |= {"percentages": None, "shared_limits": True}
+    if content["kind"] != "fa":
+        absent["names"] = None
     content = absent | content
     content["skipped_lines"] = _hash_skipped_lines(content["skipped_lines"])
     if content.get("scale_keys"):

@@ -14,8 +14,8 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import strings, to_arrow
 from dimred_cli.core.compatibility import LIMITS_NEED_PEARSON
 from dimred_cli.core.errors import Unavailable
-from dimred_cli.core.outputs import DRIFT_TABLES
-from dimred_cli.core.table import Table, numbered
+from dimred_cli.core.outputs import DRIFT_TABLES, SCALE_TABLES
+from dimred_cli.core.table import Table, axis_names
 from dimred_cli.core.text import named
 from dimred_cli.stats.discriminant import posteriors, relative_distances
 from dimred_cli.stats.outliers import (
@@ -69,7 +69,7 @@ class ScaleKeys:
         """Return the lowest and the highest answer that --range gave, or None without that option."""
         return (self.low[0], self.high[0]) if self.range_is_declared else None
 
-    def table(self, answers: Array) -> Table:
+    def scores(self, answers: Array) -> Array:
         """Return the scale scores: for each row, the mean of each scale's answered items, in the answers' units.
 
         A reverse-scored answer x counts as low + high − x. A score with too few answers is NaN.
@@ -79,8 +79,7 @@ class ScaleKeys:
         totals = np.where(present, answers, 0) @ self.keys + (self.low + self.high) * (
             present @ (self.keys < 0).astype(float)
         )
-        means = totals / np.where(answered >= self.fewest, answered, np.nan)
-        return Table(list(self.names), list(means.T))
+        return totals / np.where(answered >= self.fewest, answered, np.nan)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,8 +92,6 @@ class Model:
     kind: ClassVar[str]
     # The start of each axis's name, such as "PC".
     prefix: ClassVar[str]
-    # The quantity of which `shares` are proportions.
-    measure: ClassVar[str] = "variance"
     # The tables that have a row for each row of data.
     row_tables: ClassVar[tuple[str, ...]] = ("scores",)
 
@@ -104,9 +101,11 @@ class Model:
     scale: Array
     # Variables by axes.
     weights: Array
-    # Each axis's proportion of the `measure`, for the labels of a figure.
+    # Each axis's proportion of the variance, or of the separation between classes, for the labels of a figure.
     shares: Array
     preprocessor: Preprocessor
+    # The names that the user gave to the axes.
+    names: tuple[str, ...] | None = None
 
     @cached_property
     def variables(self) -> tuple[str, ...]:
@@ -120,8 +119,8 @@ class Model:
 
     @property
     def axis_names(self) -> list[str]:
-        """Return the names of the axes, such as PC1 and PC2."""
-        return numbered(self.prefix, self.k)
+        """Return the names of the axes, which are PC1, PC2 and the like unless the user gave others."""
+        return axis_names(self.prefix, self.k, self.names)
 
     @property
     def scales(self) -> ScaleKeys | None:
@@ -133,7 +132,7 @@ class Model:
         needs = {
             "a pca": ("reconstruction", "outliers", "contributions", *DRIFT_TABLES),
             "an lda": ("predictions", "confusion"),
-            "an fa": ("scale-scores",),
+            "an fa": SCALE_TABLES,
         }
         others = {kind: tables for kind, tables in needs.items() if not kind.endswith(f" {self.kind}")}
         return {table: f"it needs {kind} model" for kind, tables in others.items() for table in tables}
@@ -171,16 +170,9 @@ class FaModel(Model):
     prefix = "F"
     row_tables = ("scores", "scale-scores")
 
-    # A model's file may lack any of these three. The loadings are the pattern matrix, variables by factors.
+    # A model's file may lack either of these. The loadings are the pattern matrix, variables by factors.
     loadings: Array | None = None
-    # The names that the user gave to the factors.
-    names: tuple[str, ...] | None = None
     scale_keys: ScaleKeys | None = None
-
-    @property
-    def axis_names(self) -> list[str]:
-        """Return the names that the user gave to the factors, or else F1, F2 and so on."""
-        return list(self.names) if self.names else super().axis_names
 
     @property
     def scales(self) -> ScaleKeys | None:
@@ -192,7 +184,7 @@ class FaModel(Model):
         reason = (
             self.scales.unavailable_reason if self.scales else "this model has no keys, so fit it again and --save it"
         )
-        return super().unavailable_tables() | ({"scale-scores": reason} if reason else {})
+        return super().unavailable_tables() | (dict.fromkeys(SCALE_TABLES, reason) if reason else {})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -201,7 +193,6 @@ class LdaModel(Model):
 
     kind = "lda"
     prefix = "LD"
-    measure = "separation"
     row_tables = ("scores", "predictions")
 
     classes: tuple[str, ...]

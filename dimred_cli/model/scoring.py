@@ -4,20 +4,21 @@ Each batch gives its part of the row tables, which is written at once, and `Scor
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
+import pyarrow as pa
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.arrow import as_text, to_arrow
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.result import RowSink
 from dimred_cli.core.table import Table, avoid_reserved_names
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.model.evaluation import AssociationColumns, Associations, Classified, Classifier
 from dimred_cli.model.model import Model, PcaModel
+from dimred_cli.model.sampling import End, Ranking, Sample, Sampler, rank_outliers, rank_scores
 from dimred_cli.readers.batches import Batch
 from dimred_cli.readers.scan import scan
 from dimred_cli.readers.source import Cell, FilterCounts, Request, Source
@@ -25,13 +26,12 @@ from dimred_cli.readers.tables import cast_passthrough
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.stats.column_moments import ColumnMoments
 from dimred_cli.stats.drift import DriftStatistics
-from dimred_cli.stats.rows import Rows, Term, positions_by_key, row_hashes, scrambled
+from dimred_cli.stats.missing import PairSums
+from dimred_cli.stats.rows import Rows, Term
 from dimred_cli.summary.preprocessing import Preprocessor
 from dimred_cli.summary.schema import Schema, forbidden_missing_error
 from dimred_cli.summary.statistics import ByKey, add_both
 
-# The number of rows that figures show.
-_SAMPLE_ROWS = 5_000
 _MAX_UNSEEN = 6
 # The square of a larger score could overflow.
 _LARGEST_SCORE = 1e150
@@ -39,105 +39,27 @@ _LARGEST_SCORE = 1e150
 Encoded = TypeVar("Encoded")
 
 
-class PlotSettings(NamedTuple):
-    """The settings of the figures that plot a sample of the rows."""
-
-    # The positions of two axes, or of the only one.
-    axes: tuple[int, ...]
-    # Whether the target is known to hold categories, whatever its values look like.
-    has_classes: bool = False
-    # Whether each point is labelled with its row's identifier.
-    labels_points: bool = False
-
-
-@dataclass(frozen=True)
-class Sample:
-    """A seeded random sample of the scored rows, for figures. Each array has an entry, or a row, for each.
-
-    It holds the rows with the lowest random keys, in input order, so that the samples of two batches can be merged.
-    """
-
-    settings: PlotSettings
-    # Each row's random sort key.
-    keys: Array
-    # The scores on the axes that are plotted.
-    scores: Array
-    # Each row's class label, and its identifier.
-    labels: Array | None = None
-    names: Array | None = None
-    # Only for a PCA model: T² and Q, the two variables of `PcaModel.plane`, and the reconstructions of those two.
-    distances: Array | None = None
-    plane: Array | None = None
-    reconstructed: Array | None = None
-    # For each category of --one-hot, over all the scored rows: its total weight, and its weighted sums of those scores.
-    category_sums: ByKey[Term, Array] = field(default_factory=ByKey)
-
-    def __add__(self, other: "Sample") -> "Sample":
-        kept = _positions_of_lowest(np.concatenate([self.keys, other.keys]))
-        present = [name for name, value in vars(self).items() if isinstance(value, np.ndarray)]
-        merged = {name: np.concatenate([getattr(self, name), getattr(other, name)])[kept] for name in present}
-        return Sample(self.settings, **merged, category_sums=self.category_sums + other.category_sums)
-
-
-class Sampler(NamedTuple):
-    """The settings with which scored rows are sampled for figures."""
-
-    seed: int
-    # The column that names the rows.
-    identifier: str | None
-    settings: PlotSettings
-    # The model with further axes, if a figure shows an axis that was not kept.
-    wider: Model | None = None
-
-    def sample(self, model: Model, batch: Batch, rows: Rows, scores: Array) -> Sample:
-        """Return up to `_SAMPLE_ROWS` random complete rows of one batch, given its preprocessed rows and scores."""
-        positions = np.flatnonzero(rows.is_complete)
-        # The position tells equal rows apart, so that they are not all taken or all left.
-        hashes = row_hashes(scores[positions, :1], np.array([self.seed], dtype=np.uint64))
-        keys = scrambled(hashes + positions.astype(np.uint64))
-        kept = _positions_of_lowest(keys)
-        shown = (self.wider.scores(rows.values) if self.wider else scores)[:, self.settings.axes]
-        category_sums = _category_sums(model.schema.categorical_variables, rows, shown)
-        positions = positions[kept]
-        rows = rows.at(positions)
-        scores = scores[positions]
-        labels = None
-        if rows.classes is not None:
-            labels = np.array([*rows.labels, ""], dtype=object)[rows.classes]
-        names = None
-        if self.identifier is not None:
-            names = np.array(as_text(batch.texts[self.identifier]).take(to_arrow(positions)).to_pylist(), dtype=object)
-        sample = Sample(self.settings, keys[kept], shown[positions], labels, names, category_sums=category_sums)
-        if not isinstance(model, PcaModel):
-            return sample
-        distances = model.distances(rows.values, scores) if model.has_limits else None
-        return replace(
-            sample,
-            distances=np.column_stack([distances.t2, distances.q]) if distances else None,
-            plane=rows.values[:, model.plane],
-            reconstructed=model.reconstruct(scores[:, : model.projected_components], model.plane),
-        )
-
-
 @dataclass(frozen=True)
 class OutlierCount:
-    """The number of outliers among some rows, and the location of the first."""
+    """The number of outliers among some rows, the location of the first, and those that lie furthest out."""
 
     count: int
     # The first outlier's row, and the variable that adds most to its distance.
     first: Cell | None
+    furthest: Ranking
 
     @classmethod
-    def of(cls, model: PcaModel, batch: Batch, values: Array, scores: Array) -> "OutlierCount":
-        """Return the count for one batch, given its preprocessed values and their scores."""
+    def of(cls, model: PcaModel, batch: Batch, values: Array, scores: Array, names: pa.Array | None) -> "OutlierCount":
+        """Return the count for one batch, given its preprocessed values, their scores and the rows' names."""
         distances = model.distances(values, scores)
-        if not distances.flagged.any():
-            return cls(0, None)
-        row = int(distances.flagged.argmax())
-        return cls(int(distances.flagged.sum()), Cell(batch.place, row, model.variables[distances.contributors[row]]))
+        first = None
+        if distances.flagged.any():
+            row = int(distances.flagged.argmax())
+            first = Cell(batch.place, row, model.variables[distances.contributors[row]])
+        return cls(int(distances.flagged.sum()), first, rank_outliers(model, distances, names))
 
     def __add__(self, other: "OutlierCount") -> "OutlierCount":
-        return OutlierCount(self.count + other.count, self.first or other.first)
+        return OutlierCount(self.count + other.count, self.first or other.first, self.furthest + other.furthest)
 
 
 @dataclass(frozen=True)
@@ -151,13 +73,17 @@ class ScoreStatistics:
     missing: Array
     # The reader's warnings about the first batch that had any.
     warnings: tuple[AnalysisWarning, ...]
-    # Each of the next six is None unless the `Scorer` was told to compute it.
+    # Each of the next nine is None unless the `Scorer` was told to compute it.
     outliers: OutlierCount | None
     classified: Classified | None
     sample: Sample | None
     column_moments: ColumnMoments | None
     associations: Associations | None = None
     drift_statistics: DriftStatistics | None = None
+    extremes: ByKey[tuple[int, End], Ranking] | None = None
+    # The sums of the scale scores, and the moments of the items in the rows that the fit rests on.
+    scale_sums: PairSums | None = None
+    item_moments: ColumnMoments | None = None
     # The first few categories that the fit never saw, which were taken as missing values.
     unseen_categories: tuple[Term, ...] = ()
     # The number of rows that --where dropped. It is set at the end of the pass.
@@ -175,6 +101,9 @@ class ScoreStatistics:
             add_both(self.column_moments, other.column_moments),
             add_both(self.associations, other.associations),
             add_both(self.drift_statistics, other.drift_statistics),
+            add_both(self.extremes, other.extremes),
+            add_both(self.scale_sums, other.scale_sums),
+            add_both(self.item_moments, other.item_moments),
             tuple(dict.fromkeys(self.unseen_categories + other.unseen_categories))[:_MAX_UNSEEN],
         )
 
@@ -200,17 +129,23 @@ class Scorer:
     rows_are_new: bool = False
     association_columns: AssociationColumns | None = None
     checks_drift: bool = False
+    ranks_rows: bool = False
+    describes_scales: bool = False
+    describes_items: bool = False
+    # The column that names the rows of the sample and of the rankings.
+    identifier: str | None = None
 
     @property
     def has_statistics(self) -> bool:
         """Return whether any statistics are requested that justify a pass even with no row table to write."""
-        return bool(self.counts_outliers or self.classifier or self.sampler or self.association_columns)
+        describes = self.association_columns or self.describes_scales or self.describes_items
+        return bool(self.counts_outliers or self.classifier or self.sampler or self.ranks_rows or describes)
 
     def request(self, tables: Sequence[str]) -> Request:
         """Return the request for the columns that these row tables and the statistics need."""
         texts = list(self.schema.passthrough) if tables else []
-        if self.sampler and self.sampler.identifier is not None:
-            texts.append(self.sampler.identifier)
+        if self.identifier is not None:
+            texts.append(self.identifier)
         if self.association_columns:
             texts += self.association_columns.numeric_names
         computed = [*tables, "predictions"] if self.classifier else tables
@@ -244,20 +179,28 @@ class Scorer:
         scores[~complete] = np.nan
         self._check_size(batch, read, complete & ~(np.abs(scores) < _LARGEST_SCORE).all(axis=1))
 
+        names = None if self.identifier is None else batch.texts[self.identifier]
         outliers = None
         if self.counts_outliers and isinstance(model, PcaModel):
-            outliers = OutlierCount.of(model, batch, rows.values, scores)
+            outliers = OutlierCount.of(model, batch, rows.values, scores, names)
         classified = None
         special_tables: dict[str, Table] = {}
         if self.classifier:
             classified, special_tables = self.classifier.classify(read, scores)
-        if model.scales and "scale-scores" in tables:
-            special_tables["scale-scores"] = model.scales.table(self.schema.answers(batch))
+        scale_sums = item_moments = None
+        if model.scales and (self.describes_scales or "scale-scores" in tables):
+            scale_scores = model.scales.scores(self.schema.answers(batch))
+            special_tables["scale-scores"] = Table(list(model.scales.names), list(scale_scores.T))
+            if self.describes_scales:
+                scale_sums = PairSums.of(Rows(scale_scores, has_missing=True, weights=read.weights))
+        if self.describes_items:
+            uses_incomplete_rows = self.preprocessor.missing in ("pairwise", "em")
+            item_moments = ColumnMoments.of(read if uses_incomplete_rows else rows.complete(), order=4)
         if isinstance(model, PcaModel) and "reconstruction" in tables:
             adjustment = self.preprocessor.adjustment
             explained = adjustment.explained(rows) if adjustment else None
             special_tables["reconstruction"] = model.reconstruction(scores, explained)
-        sample = self.sampler.sample(model, batch, rows, scores) if self.sampler else None
+        sample = self.sampler.sample(model, rows, scores, names) if self.sampler else None
         associations = (
             self.association_columns.measure(model, batch, rows, scores) if self.association_columns else None
         )
@@ -279,6 +222,9 @@ class Scorer:
             column_moments=column_moments,
             associations=associations,
             drift_statistics=drift_statistics,
+            extremes=rank_scores(scores, names) if self.ranks_rows else None,
+            scale_sums=scale_sums,
+            item_moments=item_moments,
             unseen_categories=tuple(term for term in unseen if term[0] not in self.schema.covariates)[:_MAX_UNSEEN],
         )
         return [self._with_passthrough(batch, table) for table in results], statistics
@@ -337,20 +283,3 @@ def _score_batch(
     """Return one batch's encoded row tables and its statistics. Encoding is slow, so the workers do it too."""
     tables, statistics = scorer.score(batch, names)
     return [encode(table) for encode, table in zip(encoders, tables)], statistics
-
-
-def _category_sums(columns: Sequence[str], rows: Rows, scores: Array) -> ByKey[Term, Array]:
-    """Return for each category of these columns its complete rows' total weight, and their weighted sums of scores."""
-    sums: ByKey[Term, Array] = ByKey()
-    for column in columns:
-        codes, labels = rows.categories[column]
-        for code, positions in positions_by_key(np.where(rows.is_complete & (rows.each_weight > 0), codes, -1)):
-            if code >= 0:
-                weights = rows.each_weight[positions]
-                sums[column, labels[code]] = np.append(weights.sum(), weights @ scores[positions])
-    return sums
-
-
-def _positions_of_lowest(keys: Array) -> Array:
-    """Return the positions of the `_SAMPLE_ROWS` lowest keys, in increasing order of position."""
-    return np.sort(np.argsort(keys, kind="stable")[:_SAMPLE_ROWS])

@@ -6,18 +6,30 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.document import Column, ReportTable, Section, percents
+from dimred_cli.core.document import (
+    Cell,
+    Column,
+    Document,
+    Hint,
+    Medium,
+    ReportTable,
+    Section,
+    Variable,
+    percents,
+)
 from dimred_cli.core.outputs import RequestedOutputs
+from dimred_cli.core.phrases import Phrase, Text, joined, listed, phrase, plural
 from dimred_cli.core.result import Result
 from dimred_cli.core.table import Scalar, Table
-from dimred_cli.core.text import counted, listing, named
-from dimred_cli.model.evaluation import Confusion
+from dimred_cli.core.text import counted, quoted
 from dimred_cli.model.model import LdaModel, Model, PcaModel
 from dimred_cli.model.scoring import ScoreStatistics
 from dimred_cli.readers.source import Metadata
 from dimred_cli.report.data import filter_lines, layout_lines
-from dimred_cli.report.figures import row_figures
-from dimred_cli.report.sections import association_tables, confusion_for_report, confusion_tables, outlier_findings
+from dimred_cli.report.figures import associations_section, row_figures, scores_section
+from dimred_cli.report.methods import observations_in_words, variables_in_words
+from dimred_cli.report.rows import extremes_section, outlier_findings
+from dimred_cli.report.sections import association_tables, confusion_for_report, confusion_tables
 from dimred_cli.stats.drift import (
     LEAST_RISE_IN_MISSING,
     Baseline,
@@ -106,81 +118,95 @@ class DriftFindings:
         )
 
     @property
-    def message(self) -> str | None:
-        """The sentences that say what drifted, without the last full stop, or None if nothing did."""
-        if not self.count:
-            return None
+    def verdict(self) -> Phrase:
+        """The sentences that say what drifted, or that nothing did."""
         sentences = []
         if changes := list(self._changes_of_scores()):
-            sentences.append(f"Drift in {listing(changes)}")
+            sentences.append(phrase("Drift in {changes}.", changes=listed(changes)))
         if changes := list(self._changes_of_variables(self.drift.variables)):
-            sentences.append(f"Drift in the variables: {'; '.join(changes)}")
-        return ". ".join(sentences)
+            sentences.append(phrase("Drift in the variables: {changes}.", changes=joined(changes, "; ")))
+        return joined(sentences) or phrase("Nothing has drifted.")
 
     def section(self) -> Section:
-        """Return the report's section on drift."""
+        """Return the report's section with the tables of drift, and what counts as drift."""
         ratio = 1 + 2 * self.max_shift
-        notes = [
-            f"Drift is a mean shift of over {self.max_shift:g} deviations (--max-shift), or a ratio of deviations "
-            f"outside {1 / ratio:.3g} to {ratio:.3g}, beyond sampling error."
+        notes: list[Text] = [
+            phrase(
+                "Drift is a mean shift of over {shift:g} deviations, or a ratio of deviations outside {low:.3g} to "
+                "{high:.3g}, beyond sampling error.",
+                shift=self.max_shift,
+                low=1 / ratio,
+                high=ratio,
+            )
         ]
         if self.model.missing_shares is None:
-            notes.append("Missing values were not checked, since this model lacks their shares. Fit it again.")
+            notes += [
+                phrase("Missing values were not checked, since this model lacks their shares."),
+                Hint("Fit it again."),
+            ]
         else:
-            notes.append(f"So is a rise of over {100 * LEAST_RISE_IN_MISSING:g} points in the share of missing values.")
+            rise = 100 * LEAST_RISE_IN_MISSING
+            notes.append(phrase("So is a rise of over {points:g} points in the share of missing values.", points=rise))
         if self.rows < _FEW_ROWS:
-            notes.append(f"Only a very large change can show in {counted(self.rows, 'row')}.")
-        verdict = f"{self.message or 'Nothing has drifted'}."
+            notes.append(
+                phrase(
+                    "Only a very large change can show in {observations}.",
+                    observations=observations_in_words(self.rows),
+                )
+            )
+
         tables = [table for table in (self._components_for_report(), self._variables_for_report()) if table.rows]
-        if not tables:
-            return Section("Drift", [verdict, *notes])
-        return Section("Drift", [verdict, *tables[:-1], replace(tables[-1], notes=notes)])
+        return Section(phrase("Drift"), [*tables[:-1], replace(tables[-1], notes=notes)] if tables else notes)
 
     def _components_for_report(self) -> ReportTable:
         """Return the report's table of the components and the residual. If k ≥ 20, only the first 20 that drifted."""
-        rows = [
-            [name, None if name == _RESIDUAL else float(shift), float(ratio), "yes" if drifted else "no"]
-            for name, shift, ratio, drifted in zip(*self.table().columns)
-            if drifted or self.model.k < _MAX_ROWS_SHOWN
+        names, shifts, ratios, drifted = self.table().columns
+        each = zip([*names[:-1], phrase("Residual")], [*shifts[:-1], None], ratios, drifted)
+        rows: list[list[Cell]] = [
+            [name, shift, ratio, phrase("yes") if has_drifted else phrase("no")]
+            for name, shift, ratio, has_drifted in each
+            if has_drifted or self.model.k < _MAX_ROWS_SHOWN
         ]
-        header = ("Component", "Mean shift", "SD ratio", "Drifted")
-        return ReportTable([Column(name) for name in header], rows[:_MAX_ROWS_SHOWN])
+        headings = (phrase("Component"), phrase("Mean shift"), phrase("*SD* ratio"), phrase("Drifted"))
+        return ReportTable(list(map(Column, headings)), rows[:_MAX_ROWS_SHOWN])
 
     def _variables_for_report(self) -> ReportTable:
         """Return the report's table of the first `_MAX_ROWS_SHOWN` variables that drifted, which may have no rows."""
         rows = [
-            [name, shift, ratio, *percents(missing)]
+            [Variable(name), shift, ratio, *percents(missing)]
             for name, shift, ratio, *missing, drifted in zip(*self.variable_table().columns)
             if drifted
         ]
-        header = ("Variable", "Mean shift", "SD ratio", "Missing before", "Missing now")
-        return ReportTable([Column(name) for name in header], rows[:_MAX_ROWS_SHOWN])
+        headings = [phrase("Variable"), phrase("Mean shift"), phrase("*SD* ratio")]
+        headings += [phrase("Missing before"), phrase("Missing now")]
+        return ReportTable(list(map(Column, headings)), rows[:_MAX_ROWS_SHOWN], phrase("Variables that drifted"))
 
-    def _changes_of_scores(self) -> Iterator[str]:
+    def _changes_of_scores(self) -> Iterator[Phrase]:
         """Yield a phrase such as "PC1 (mean shift +0.5)" for each component that drifted, and for the residual."""
         drift = self.drift
         components = drift.components
         for at in np.flatnonzero(components.drifted):
             changes = []
             if components.moved[at]:
-                changes.append(f"mean shift {drift.mean_shifts[at]:+.3g}")
+                changes.append(phrase("mean shift {shift:+.3g}", shift=drift.mean_shifts[at]))
             if components.grew[at] or components.shrank[at]:
-                changes.append(f"SD ratio {round(drift.sd_ratios[at], 6):.3g}")
-            yield f"{self.model.axis_names[at]} ({', '.join(changes)})"
+                changes.append(phrase("SD ratio {ratio:.3g}", ratio=round(drift.sd_ratios[at], 6)))
+            yield phrase("{name} ({value})", name=self.model.axis_names[at], value=joined(changes, ", "))
         if drift.residual_changed:
-            yield f"the residual (ratio {round(drift.residual_ratio, 6):.3g})"
+            yield phrase("the residual (ratio {ratio:.3g})", ratio=round(drift.residual_ratio, 6))
 
-    def _changes_of_variables(self, changes: Changes) -> Iterator[str]:
+    def _changes_of_variables(self, changes: Changes) -> Iterator[Phrase]:
         """Yield a phrase such as "more spread in 'hue'" for each kind of change that any variable shows."""
-        kinds: dict[str, Array] = {
-            "a shifted mean": changes.moved,
-            "more spread": changes.grew,
-            "less spread or none": changes.shrank,
-            "more missing values": self.missing_rose,
+        kinds: dict[Phrase, Array] = {
+            phrase("a shifted mean"): changes.moved,
+            phrase("more spread"): changes.grew,
+            phrase("less spread or none"): changes.shrank,
+            phrase("more missing values"): self.missing_rose,
         }
         for kind, found in kinds.items():
             if found.any():
-                yield f"{kind} in {named(self.model.variables[at] for at in np.flatnonzero(found))}"
+                names = listed(quoted(self.model.variables[at]) for at in np.flatnonzero(found))
+                yield phrase("{change} in {names}", change=kind, names=names)
 
 
 def report_apply(
@@ -200,42 +226,47 @@ def report_apply(
         "k_rule": "model",
         **outliers.statistics,
     }
-    description = (
-        f"Read {counted(score_stats.rows, 'row')} from {metadata.name} and scored {score_stats.scored:,}, on "
-        f"{counted(model.k, 'axis', 'axes')} of {counted(len(model.variables), 'variable')}."
-    )
-    report = [
-        Section(
-            f"A saved {model.kind} model, applied",
-            [description, *filter_lines(metadata, score_stats.filtered_out, "row"), *layout_lines(metadata)],
-        )
-    ]
-    report += outliers.sections
+    finding = list(outliers.paragraphs)
+    read = f"Read {counted(score_stats.rows, 'row')} from {metadata.name}."
+    lines = [read, *filter_lines(metadata, score_stats.filtered_out, "row"), *layout_lines(metadata)]
+    sections = [Section("Data", lines, Medium.TERMINAL), Section(phrase("Outliers"), outliers.details, Medium.PAPER)]
     tables = dict(association_tables(model, score_stats))
     if drift:
         summary["n_drifted"] = drift.count
         tables |= {"drift": drift.table, "variable-drift": drift.variable_table}
-        report.append(drift.section())
+        finding.append(drift.verdict)
+        sections.append(drift.section())
     if isinstance(model, LdaModel) and score_stats.classified:
         confusion = score_stats.classified.confusion
         summary["accuracy"] = confusion.accuracy
         tables |= confusion_tables(confusion, model.classes, "confusion")
         if confusion.total:
-            report.append(_classification_section(model, confusion))
+            finding.append(
+                phrase(
+                    "The model was right for {accuracy:.1%} of the {observations} whose class is known.",
+                    accuracy=confusion.accuracy,
+                    observations=observations_in_words(confusion.total),
+                )
+            )
+            sections.append(
+                Section(phrase("Classification"), [confusion_for_report(confusion, model.classes, "confusion", "")])
+            )
+    sections += [scores_section(Medium.PAPER), associations_section(score_stats), extremes_section(model, score_stats)]
+    finding.append(
+        plural(
+            "The model scored {observations} on {count:,} axis, made from {variables}.",
+            "The model scored {observations} on {count:,} axes, made from {variables}.",
+            model.k,
+            observations=observations_in_words(score_stats.scored),
+            variables=variables_in_words(len(model.variables)),
+        )
+    )
+    title = phrase("New rows under a saved {kind} model", kind=model.kind.upper())
     return Result(
         summary=summary,
         tables=tables,
-        report=report,
+        report=Document(title, finding, sections),
         figures=row_figures(model, score_stats, None),
-        methods=f"{counted(score_stats.scored, 'observation')} were scored with a saved {model.kind} model.",
         outliers=outliers.message,
-        drift=drift.message if drift else None,
-    )
-
-
-def _classification_section(model: LdaModel, confusion: Confusion) -> Section:
-    """Return the section with the accuracy and the confusion table of the rows whose class is known."""
-    accuracy = f"Right for {confusion.accuracy:.1%} of the {counted(confusion.total, 'row')} whose class is known."
-    return Section(
-        "Classification", [accuracy, confusion_for_report(confusion, model.classes, "confusion", "Those rows")]
+        drift=str(drift.verdict).removesuffix(".") if drift and drift.count else None,
     )

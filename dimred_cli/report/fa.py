@@ -1,12 +1,14 @@
-"""The result of `fa`, with its tables and figures. The report and the methods paragraph are in fa_text.py."""
+"""The result of `fa`, with its tables and figures. The report is in fa_text.py."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
-from dimred_cli.core.figures import HeatMap, Lines
+from dimred_cli.core.outputs import RequestedOutputs
+from dimred_cli.core.phrases import phrase
 from dimred_cli.core.result import Result, Statistics, bound
 from dimred_cli.core.table import Table, avoid_reserved_names, numbered
 from dimred_cli.methods.bootstrap import Intervals
@@ -14,18 +16,24 @@ from dimred_cli.methods.fa import FaFit
 from dimred_cli.methods.factors import Factors
 from dimred_cli.model.scoring import ScoreStatistics
 from dimred_cli.report.data import DataDescription
-from dimred_cli.report.fa_text import methods_paragraph, report_sections
-from dimred_cli.report.figures import loadings_figure, row_figures, scree_figure
+from dimred_cli.report.fa_text import fa_document
+from dimred_cli.report.figures import loadings_figure, row_figures
 from dimred_cli.report.sections import alignment_tables, association_tables, levels_table
 from dimred_cli.stats.factor_diagnostics import Hierarchy
 
 
 def report_fa(
-    fit: FaFit, data: DataDescription, intervals: Intervals | None, score_stats: ScoreStatistics | None
+    fit: FaFit,
+    data: DataDescription,
+    intervals: Intervals | None,
+    score_stats: ScoreStatistics | None,
+    requested: RequestedOutputs,
+    unanalysed: Sequence[str],
 ) -> Result:
     """Return everything that a factor analysis can write.
 
-    `intervals` is None without --bootstrap, and `score_stats` is None if the rows were not scored.
+    `intervals` is None without --bootstrap, and `score_stats` is None if the rows were not scored. `unanalysed` are
+    the items of --scales that were not among the variables.
     """
     factors = fit.factors
     tables = {
@@ -39,16 +47,18 @@ def report_fa(
         tables["hierarchy"] = partial(_hierarchy_table, factors, factors.hierarchy)
     if intervals:
         tables["intervals"] = partial(_intervals_table, factors, intervals)
+    label = phrase("Standardised pattern loading")
     return Result(
         summary={**data.counts, **_summary_statistics(fit)},
         tables=tables,
-        report=report_sections(fit, data, intervals, score_stats),
+        report=fa_document(fit, data, intervals, score_stats, requested, unanalysed),
         figures={
-            "scree": partial(scree_figure, fit.scree, fit.choice.k),
-            "loadings": partial(_loadings_figure, factors),
+            "scree": partial(getattr, fit, "scree"),
+            "loadings": partial(
+                loadings_figure, factors.solution.pattern, factors.variables, factors.names, label, data.are_ratings
+            ),
             **row_figures(fit.model, score_stats, factors.solution.structure),
         },
-        methods=methods_paragraph(fit, data),
     )
 
 
@@ -70,12 +80,8 @@ def _summary_statistics(fit: FaFit) -> Statistics:
         "converged": factors.solution.converged,
         "iterations": factors.solution.iterations,
         **general,
+        "determinant": fit.determinant,
     }
-
-
-def _loadings_figure(factors: Factors) -> HeatMap | Lines:
-    """Return the figure of the standardised pattern loadings."""
-    return loadings_figure(factors.solution.pattern, factors.variables, factors.names, "Standardised pattern loading")
 
 
 def _variables_by_factors(factors: Factors, values: Array) -> Table:
@@ -136,9 +142,15 @@ def _variance_table(fit: FaFit) -> Table:
 
 
 def _eigenvalues_table(fit: FaFit) -> Table:
-    """Return the eigenvalues of the analysed matrix and of the reduced matrix."""
-    numbers = np.arange(1, len(fit.eigenvalues) + 1)
-    return Table.of(component=numbers, eigenvalue=fit.eigenvalues, reduced=fit.reduced_eigenvalues)
+    """Return the eigenvalues of the correlations and of the reduced matrix, and the former's shares of the variance."""
+    p = len(fit.eigenvalues)
+    return Table.of(
+        component=np.arange(1, p + 1),
+        eigenvalue=fit.eigenvalues,
+        reduced=fit.reduced_eigenvalues,
+        proportion=fit.eigenvalues / p,
+        cumulative=fit.eigenvalues.cumsum() / p,
+    )
 
 
 def _factor_correlations_table(fit: FaFit) -> Table:
@@ -154,6 +166,11 @@ def _correlation_matrix_table(fit: FaFit) -> Table:
 def _residuals_table(fit: FaFit) -> Table:
     """Return the `residuals` table: the observed less the reproduced correlations."""
     return _variables_by_variables(fit.factors, fit.factors.residuals)
+
+
+def _anti_image_table(fit: FaFit) -> Table:
+    """Return the `anti-image` table: the anti-image correlations, with each variable's MSA on the diagonal."""
+    return _variables_by_variables(fit.factors, fit.factors.anti_image)
 
 
 def _adequacy_table(fit: FaFit) -> Table:
@@ -235,6 +252,7 @@ _TABLES = {
     "correlation-matrix": _correlation_matrix_table,
     "residuals": _residuals_table,
     "adequacy": _adequacy_table,
+    "anti-image": _anti_image_table,
     "groups": _groups_table,
     "items": _items_table,
     "reliability": _reliability_table,

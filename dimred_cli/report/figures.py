@@ -8,14 +8,15 @@ from functools import partial
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.document import Medium, ReportFigure, Section
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.figures import Figure, HeatMap, Lines, OutlierMap, Points, Projection, Scree
+from dimred_cli.core.phrases import Phrase, Text, joined, phrase, plural
 from dimred_cli.core.result import Figures
-from dimred_cli.core.text import counted
-from dimred_cli.methods.rules import ScreeLines
 from dimred_cli.model.evaluation import Associations
 from dimred_cli.model.model import LdaModel, Model, PcaModel
-from dimred_cli.model.scoring import Sample, ScoreStatistics
+from dimred_cli.model.sampling import Sample
+from dimred_cli.model.scoring import ScoreStatistics
 from dimred_cli.stats.factor_solution import ItemAssignment
 from dimred_cli.stats.rows import positions_in
 from dimred_cli.summary.labels import as_numbers, sorted_labels
@@ -29,12 +30,15 @@ _MAX_CATEGORIES = 25
 # A numeric target with more distinct values than this is shown on a colour scale, and not as classes.
 _MAX_CODES = 12
 
-_MIN_WAVELENGTHS = 10
+_MIN_CHANNELS = 10
 _LOWEST_WAVELENGTH = 100
+# Channels are evenly numbered if this share of their steps is equal, since a constant one may have been left out.
+_EVEN_STEPS = 0.9
+_NUMBERED_CHANNEL = re.compile(r"(?P<stem>.*[^0-9])(?P<number>[0-9]{1,9})")
 _QUANTITY_OF_UNIT = {
-    **dict.fromkeys(("nm", "um", "µm", "μm"), "Wavelength"),
-    **dict.fromkeys(("cm-1", "cm^-1", "cm⁻¹", "1/cm"), "Wavenumber"),
-    "ppm": "Chemical shift",
+    **dict.fromkeys(("nm", "um", "µm", "μm"), phrase("Wavelength")),
+    **dict.fromkeys(("cm-1", "cm^-1", "cm⁻¹", "1/cm"), phrase("Wavenumber")),
+    "ppm": phrase("Chemical shift"),
 }
 # R puts an X before a name that begins with a digit.
 _WAVELENGTH = re.compile(
@@ -42,31 +46,70 @@ _WAVELENGTH = re.compile(
 )
 
 
-def scree_figure(lines: ScreeLines, k: int) -> Scree:
-    """Return the scree plot of the eigenvalues in `lines` and any noise level, with the first `k` marked as kept."""
-    if lines.kind == "threshold":
-        return Scree(lines.values, k, lines.noise, "Gavish-Donoho noise threshold")
-    if lines.kind == "reduced":
-        return Scree(lines.values, k, lines.noise, "95th percentile of noise", "Reduced eigenvalue", "Factor")
-    return Scree(lines.values, k, lines.noise, "95th percentile of noise")
+def scree_block(scree: Scree) -> ReportFigure:
+    """Return the scree plot as a block of a report."""
+    note = phrase("The eigenvalues are in order of size, and the dashed line follows the last one that was kept.")
+    return ReportFigure("scree", phrase("Scree plot"), note, scree)
 
 
-def loadings_figure(loadings: Array, variables: Sequence[str], axes: Sequence[str], label: str) -> HeatMap | Lines:
-    """Return the figure of loadings: lines if the variables are named as wavelengths, and otherwise a heat map.
+def scores_section(media: Medium, variable_count: int = 0) -> Section:
+    """Return the section with the plot of scores, which is a biplot if arrows can show half of so many variables."""
+    if not 0 < variable_count <= 2 * _MAX_ARROWS:
+        figure = ReportFigure("scores", phrase("Scores"), phrase("Each point is one observation."))
+    else:
+        note = phrase(
+            "Each point is one observation. An arrow shows a variable's correlations with the axes, on the top and "
+            "right scales."
+        )
+        figure = ReportFigure("biplot", phrase("Scores and variables"), note)
+    return Section(figure.caption, [figure], media, phrase("The observations are plotted by their scores."))
+
+
+def associations_section(score_stats: ScoreStatistics | None) -> Section:
+    """Return the section of a page with the heat map of associations, which is empty unless it has several columns."""
+    note = phrase("Each cell is the share of a score's variance that one column explains by itself.")
+    figure = ReportFigure("associations", phrase("Relation to other columns"), note)
+    has_several = score_stats and score_stats.associations and len(score_stats.associations.sums) > 1
+    return Section(figure.caption, [figure] if has_several else [], Medium.PAGE)
+
+
+def loading_lines_block() -> ReportFigure:
+    """Return the figure of loadings along a spectrum as a block of a report."""
+    return ReportFigure("loadings", phrase("Loadings along the spectrum"), phrase("Each line is one axis."))
+
+
+def loadings_figure(
+    loadings: Array, variables: Sequence[str], axes: Sequence[str], label: Text, are_ratings: bool = False
+) -> HeatMap | Lines:
+    """Return the figure of loadings: lines if the variables are `channels`, and otherwise a heat map.
 
     The figure has at most 5 lines, or 15 axes and the 50 strongest variables. `label` names the plotted quantity.
     """
-    spectrum = _parse_wavelengths(variables)
-    if spectrum is None:
-        rows, note = _heat_map_rows(loadings, "variables", "columns")
+    found = channels(variables, are_ratings)
+    if found is None:
+        rows, note = _heat_map_rows(loadings)
         columns = slice(_MAX_HEAT_MAP_COLUMNS)
         return HeatMap(loadings[rows, columns], [variables[at] for at in rows], axes[columns], label, note)
-    wavelengths, unit = spectrum
-    order = np.argsort(wavelengths)
+
+    positions, x_label = found
+    order = np.argsort(positions)
     lines = dict(zip(axes[:_MAX_LINES], loadings[order].T))
-    note = f"The first {_MAX_LINES} of {len(axes):,} columns." if len(axes) > _MAX_LINES else ""
-    x_label = f"{_QUANTITY_OF_UNIT[unit]} ({unit})" if unit else "Variable"
-    return Lines(wavelengths[order], lines, x_label, label, note)
+    return Lines(positions[order], lines, x_label, label, joined(_axes_note(_MAX_LINES, len(axes))))
+
+
+def channels(variables: Sequence[str], are_ratings: bool) -> tuple[Array, Text] | None:
+    """Return each variable's position along a spectrum and the name of that axis, or None if they form no spectrum.
+
+    They form one if they are named as wavelengths, or if they are evenly numbered and are no questionnaire's ratings.
+    """
+    if len(variables) < _MIN_CHANNELS:
+        return None
+    return _wavelengths(variables) or (None if are_ratings else _numbered_channels(variables))
+
+
+def row_label(name: str | None, number: int) -> Text:
+    """Return what a report calls one row: its name, or else its number."""
+    return (name or "").strip() or phrase("row {number}", number=number)
 
 
 def row_figures(
@@ -90,16 +133,17 @@ def row_figures(
     if sample is None:
         return figures
     size = len(sample.keys)
-    note = f"A seeded random sample of {size:,} of {score_stats.scored:,} rows." if size < score_stats.scored else ""
-    labels = [_axis_label(wider or model, at, is_kept=at < model.k) for at in sample.settings.axes]
-    scores = partial(_scores_figure, model, sample, labels, note, names or {})
+    notes = []
+    if size < score_stats.scored:
+        notes.append(phrase("A random sample of {size:,} of {total:,} rows.", size=size, total=score_stats.scored))
+    scores = partial(_scores_figure, model, wider or model, sample, notes, names or {})
     figures["scores"] = scores
     if loadings is not None:
         figures["biplot"] = partial(_biplot, model, scores, loadings[:, sample.settings.axes])
     if isinstance(model, PcaModel):
         if model.has_limits:
-            figures["outliers"] = partial(_outlier_map, model, sample, note, has_every_row=size == score_stats.rows)
-        figures["projection"] = partial(_projection, model, sample, note)
+            figures["outliers"] = partial(_outlier_map, model, sample, notes)
+        figures["projection"] = partial(_projection, model, sample, notes)
     return figures
 
 
@@ -112,45 +156,60 @@ def strongest_rows(loadings: Array, max_rows: int) -> Array:
     return np.sort(list(dict.fromkeys(ranked.ravel().tolist()))[:max_rows])
 
 
-def strongest_rows_by_column(loadings: Array, max_rows: int) -> Array:
-    """Return the positions of `strongest_rows`, grouped by the column in which each row's loading is largest."""
-    rows = strongest_rows(loadings, max_rows)
-    return rows[ItemAssignment.of(loadings[rows], 0).display_order]
-
-
 def association_matrices(associations: Associations) -> tuple[Array, Array]:
     """Return R² and its p-value, each as a matrix with a row for each input column and a column for each axis."""
     each = [associations.explained_by(name) for name in associations.sums]
     return np.array([one.r2 for one in each]), np.array([one.p_value for one in each])
 
 
-def _heat_map_rows(values: Array, row_noun: str, column_noun: str) -> tuple[Array, str]:
-    """Return the positions of the rows that a heat map has room for, and a note of what it leaves out."""
-    rows = strongest_rows_by_column(values[:, :_MAX_HEAT_MAP_COLUMNS], _MAX_HEAT_MAP_ROWS)
-    notes = []
+def _heat_map_rows(values: Array) -> tuple[Array, Phrase]:
+    """Return the positions of the rows that a heat map has room for, and a note of what it leaves out.
+
+    The rows are grouped by the column in which each has its largest value.
+    """
+    shown = values[:, :_MAX_HEAT_MAP_COLUMNS]
+    rows = strongest_rows(shown, _MAX_HEAT_MAP_ROWS)
+    notes = _axes_note(_MAX_HEAT_MAP_COLUMNS, values.shape[1])
     if len(rows) < len(values):
-        notes.append(f"The {len(rows)} strongest of {len(values):,} {row_noun}.")
-    if values.shape[1] > _MAX_HEAT_MAP_COLUMNS:
-        notes.append(f"The first {_MAX_HEAT_MAP_COLUMNS} of {values.shape[1]:,} {column_noun}.")
-    return rows, " ".join(notes)
+        notes.append(phrase("The {shown} strongest of {total:,} variables.", shown=len(rows), total=len(values)))
+    return rows[ItemAssignment.of(shown[rows], 0).display_order], joined(notes)
 
 
-def _parse_wavelengths(variables: Sequence[str]) -> tuple[Array, str] | None:
-    """Return the number in each variable's name and their one unit (or ""), or None if they are not a spectrum.
+def _axes_note(shown: int, total: int) -> list[Phrase]:
+    """Return the note that a figure has only the first axes, or no note if it has them all."""
+    return [phrase("The first {shown} of {total:,} axes are shown.", shown=shown, total=total)] if shown < total else []
 
-    A spectrum has at least 10 distinct numbers with a unit, or over 50 that are not a questionnaire's item numbers.
+
+def _wavelengths(variables: Sequence[str]) -> tuple[Array, Text] | None:
+    """Return the wavelength in each variable's name and their quantity, or None if the names are not wavelengths.
+
+    They are if all are distinct numbers with one unit, or over 50 numbers that are not a questionnaire's item numbers.
     """
     matches = [found for name in variables if (found := _WAVELENGTH.fullmatch(name))]
     units = {found["unit"] or "" for found in matches}
     numbers = np.array([float(found["number"].replace(",", ".")) for found in matches])
     if len(units) != 1 or len(set(numbers)) < len(variables):
         return None
-    unit = units.pop()
-    if unit:
-        return (numbers, unit) if len(numbers) >= _MIN_WAVELENGTHS else None
+    if unit := units.pop():
+        return numbers, phrase("{name} ({value})", name=_QUANTITY_OF_UNIT[unit], value=unit)
     # Without a unit they may be a questionnaire's items, which are fewer or are counted from a low number.
     are_item_numbers = numbers.min() < _LOWEST_WAVELENGTH and not (numbers % 1).any()
-    return None if are_item_numbers or len(numbers) <= _MAX_HEAT_MAP_ROWS else (numbers, unit)
+    return None if are_item_numbers or len(numbers) <= _MAX_HEAT_MAP_ROWS else (numbers, phrase("Variable"))
+
+
+def _numbered_channels(variables: Sequence[str]) -> tuple[Array, Text] | None:
+    """Return the numbers in names such as x_001 and the word "Channel", or None unless they are evenly numbered.
+
+    There must be too many for a heat map, or every number must have three digits or more, as those of items do not.
+    """
+    matches = [found for name in variables if (found := _NUMBERED_CHANNEL.fullmatch(name))]
+    if len(matches) < len(variables) or len({found["stem"] for found in matches}) > 1:
+        return None
+    numbers = np.array([float(found["number"]) for found in matches])
+    steps = np.diff(np.sort(numbers))
+    is_even = steps.all() and np.mean(steps == np.median(steps)) >= _EVEN_STEPS
+    are_channels = len(numbers) > _MAX_HEAT_MAP_ROWS or all(len(found["number"]) > 2 for found in matches)
+    return (numbers, phrase("Channel")) if is_even and are_channels else None
 
 
 def _associations_figure(associations: Associations, axes: Sequence[str]) -> HeatMap:
@@ -161,20 +220,27 @@ def _associations_figure(associations: Associations, axes: Sequence[str]) -> Hea
             "The associations figure has nothing to show: each column is constant, empty or an identifier. "
             "Name another with --keep or --categorical."
         )
-    rows, note = _heat_map_rows(np.nan_to_num(r2), "columns", "axes")
+    rows, note = _heat_map_rows(np.nan_to_num(r2))
     rows = np.sort(rows)
     columns = slice(_MAX_HEAT_MAP_COLUMNS)
     names = list(associations.sums)
     return HeatMap(r2[rows, columns], [names[at] for at in rows], axes[columns], "R²", note, are_shares=True)
 
 
-def _axis_label(model: Model, axis: int, is_kept: bool) -> str:
+def _axis_label(model: Model, axis: int, is_kept: bool) -> Phrase:
     """Return a label such as "PC1 (72.9% of variance)"."""
-    return f"{model.axis_names[axis]} ({model.shares[axis]:.1%} of {model.measure}{'' if is_kept else ', not kept'})"
+    share = phrase("{share:.1%} of variance", share=model.shares[axis])
+    if isinstance(model, LdaModel):
+        share = phrase("{share:.1%} of separation", share=model.shares[axis])
+    if not is_kept:
+        share = phrase("{share}, not kept", share=share)
+    return phrase("{name} ({value})", name=model.axis_names[axis], value=share)
 
 
-def _scores_figure(model: Model, sample: Sample, axis_labels: list[str], note: str, names: Mapping[str, str]) -> Points:
-    """Return the plot of the sampled rows' scores, coloured by the target if there is one."""
+def _scores_figure(
+    model: Model, wider: Model, sample: Sample, notes: Sequence[Text], names: Mapping[str, str]
+) -> Points:
+    """Return the plot of the sampled rows' scores, coloured by any target. `wider` has every axis that is plotted."""
     centroids = {}
     if isinstance(model, LdaModel):
         centres = model.centroids[:, sample.settings.axes]
@@ -183,12 +249,18 @@ def _scores_figure(model: Model, sample: Sample, axis_labels: list[str], note: s
     # A category's weight times its squared distance from the origin is its part of the plotted variance.
     shown = sorted(means, key=lambda name: (-means[name][0] * (means[name][1] ** 2).sum(), name))[:_MAX_CATEGORIES]
     if len(shown) < len(means):
-        note = f"{note} Categories: the {len(shown)} strongest of {len(means):,}.".strip()
-    categories = {name: means[name][1] for name in sorted(shown)}
+        notes = [*notes, phrase("The {shown} strongest of {total:,} categories.", shown=len(shown), total=len(means))]
     points = Points(
-        sample.scores, axis_labels, note, model.schema.target or "", centroids=centroids, categories=categories
+        coordinates=sample.scores,
+        axis_names=[wider.axis_names[at] for at in sample.settings.axes],
+        axis_labels=[_axis_label(wider, at, is_kept=at < model.k) for at in sample.settings.axes],
+        note=joined(notes),
+        target=model.schema.target or "",
+        centroids=centroids,
+        categories={name: means[name][1] for name in sorted(shown)},
+        tooltips=_row_labels(sample),
     )
-    if sample.settings.labels_points and sample.names is not None:
+    if sample.settings.labels_points:
         points = replace(points, names=[(name or "").strip() for name in sample.names.tolist()])
     if sample.labels is None:
         return points
@@ -217,23 +289,24 @@ def _biplot(model: Model, scores_figure: Callable[[], Points], loadings: Array) 
     numeric = len(model.schema.numeric_variables)
     shown = strongest_rows(loadings[:numeric], _MAX_ARROWS)
     if len(shown) < numeric:
-        note = f"{note} Arrows: the {len(shown)} strongest of {numeric:,} variables.".strip()
+        strongest = phrase("The {shown} strongest of {total:,} variables.", shown=len(shown), total=numeric)
+        note = joined([note, strongest]) if note else strongest
     return replace(points, note=note, arrows={model.variables[at]: loadings[at] for at in shown})
 
 
-def _outlier_map(model: PcaModel, sample: Sample, note: str, has_every_row: bool) -> OutlierMap:
-    """Return the plot of each sampled row's T² and Q. Rows without names are numbered, if all of them are there."""
+def _row_labels(sample: Sample) -> list[Text]:
+    """Return the name, or else the number, of each row of the sample."""
+    return list(map(row_label, sample.names.tolist(), sample.numbers.tolist()))
+
+
+def _outlier_map(model: PcaModel, sample: Sample, notes: Sequence[Text]) -> OutlierMap:
+    """Return the plot of each sampled row's T² and Q."""
     assert sample.distances is not None
-    names = []
-    if sample.names is not None:
-        names = sample.names.tolist()
-    elif has_every_row:
-        names = [f"row {row}" for row in range(1, len(sample.keys) + 1)]
     t2, q = sample.distances.T
-    return OutlierMap(t2, q, model.limits.t2, model.limits.q, names, note)
+    return OutlierMap(t2, q, model.limits.t2, model.limits.q, _row_labels(sample), joined(notes))
 
 
-def _projection(model: PcaModel, sample: Sample, note: str) -> Projection:
+def _projection(model: PcaModel, sample: Sample, notes: Sequence[Text]) -> Projection:
     """Return the plot of sampled rows, reconstructions and axes over two variables. Raise Unavailable if p is 1."""
     assert sample.plane is not None and sample.reconstructed is not None
     if len(model.variables) < 2:
@@ -245,7 +318,7 @@ def _projection(model: PcaModel, sample: Sample, note: str) -> Projection:
         # In a plane the dropped axis is simply the perpendicular.
         axes["PC2"] = model.weights[::-1, 0] * [-1, 1] * np.sqrt(model.eigenvalues[1]) * model.scale
     if len(model.variables) > 2:
-        note = f"Seen in the plane of two of the {len(model.variables):,} variables. {note}".strip()
+        notes = [phrase("Seen in the plane of two of the {count:,} variables.", count=len(model.variables)), *notes]
     return Projection(
         points=sample.plane,
         reconstructions=sample.reconstructed,
@@ -253,15 +326,17 @@ def _projection(model: PcaModel, sample: Sample, note: str) -> Projection:
         scale=model.scale[plane],
         axes=axes,
         axis_labels=[_transformed_name(model.variables[at], model) for at in plane],
-        reconstruction_label=f"rebuilt from {counted(model.projected_components, 'component')}",
-        note=note,
+        reconstruction_label=plural(
+            "rebuilt from {count} component", "rebuilt from {count} components", model.projected_components
+        ),
+        note=joined(notes),
     )
 
 
-def _transformed_name(variable: str, model: Model) -> str:
+def _transformed_name(variable: str, model: Model) -> Text:
     """Return a variable's name inside its transforms, such as log1p(cpm(x)), plus ", adjusted" after covariates."""
     name = variable
     for step, chosen in model.schema.steps:
         if variable in (chosen or model.schema.columns):
             name = f"{step.name}({name})"
-    return f"{name}, adjusted" if model.preprocessor.adjustment else name
+    return phrase("{name}, adjusted", name=name) if model.preprocessor.adjustment else name

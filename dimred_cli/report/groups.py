@@ -5,19 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from dimred_cli.core.document import (
-    Block,
-    Column,
-    Number,
-    ReportTable,
-    Section,
-    Sentence,
-    loading_columns,
-    symbol_column,
-)
+from dimred_cli.core.document import Block, Cell, Column, Number, ReportTable, Section, Variable, axis_columns
+from dimred_cli.core.phrases import Phrase, listed, phrase, plural
 from dimred_cli.core.result import Result, bound
 from dimred_cli.core.table import Table, avoid_reserved_names
-from dimred_cli.core.text import counted, listing
 from dimred_cli.methods.groups import GroupComparison
 from dimred_cli.report.labels import display_names
 from dimred_cli.report.sections import FAIR_CONGRUENCE
@@ -35,83 +26,95 @@ def with_groups(result: Result, comparison: GroupComparison, value_labels: Itera
     shown = dict(
         zip(comparison.names, display_names(list(comparison.names), list(comparison.names.values()), value_labels))
     )
-    methods = (
-        f"The analysis was repeated in each group of {comparison.column}, and the loadings were compared with the "
-        "pooled ones by Tucker's congruence (Lorenzo-Seva & ten Berge, 2006)."
+    methods = phrase(
+        "The analysis was repeated in each group of {column}, and the loadings were compared with the pooled ones by "
+        "Tucker's congruence (Lorenzo-Seva & ten Berge, 2006).",
+        column=comparison.column,
     )
-    return replace(
-        result,
-        tables={**result.tables, **bound(_TABLES, comparison)},
-        report=[*result.report, Section(f"Groups by {comparison.column}", list(_section_blocks(comparison, shown)))],
-        methods=f"{result.methods} {methods}",
-    )
+    section = Section(phrase("Groups by {column}", column=comparison.column), list(_section_blocks(comparison, shown)))
+    report = replace(result.report.with_sections(section), methods=[*result.report.methods, methods])
+    return replace(result, tables={**result.tables, **bound(_TABLES, comparison)}, report=report)
 
 
 def _section_blocks(comparison: GroupComparison, shown: Mapping[str, str]) -> Iterator[Block]:
     """Yield the paragraphs and tables of the section. `shown` maps each group's key to the name that is shown."""
     if comparison.ungrouped:
-        yield f"In the pooled fit only: {counted(comparison.ungrouped, 'row')} without a value of {comparison.column}."
+        yield plural(
+            "In the pooled fit only: {count:,} row without a value of {column}.",
+            "In the pooled fit only: {count:,} rows without a value of {column}.",
+            comparison.ungrouped,
+            column=comparison.column,
+        )
     if comparison.failures:
-        yield f"Not fitted, for the reasons in the warnings: {listing(shown[label] for label in comparison.failures)}."
+        yield phrase(
+            "These groups could not be fitted: {names}.", names=listed(shown[label] for label in comparison.failures)
+        )
     if comparison.fits:
         yield ReportTable(
-            [Column("group"), symbol_column("n"), *loading_columns(comparison.pooled.names)],
+            [Column(comparison.column), Column(phrase("*n*")), *axis_columns(comparison.pooled.names)],
             [[shown[label], fit.n, *fit.congruence] for label, fit in comparison.fits.items()],
-            caption="Congruence of each group's loadings with the pooled ones",
+            caption=phrase("Congruence of each group's loadings with the pooled ones"),
             notes=list(_congruence_notes(comparison, shown)),
         )
     if len(comparison.fits) > 1:
         yield _largest_differences(comparison, shown)
 
 
-def _congruence_notes(comparison: GroupComparison, shown: Mapping[str, str]) -> Iterator[str | Sentence]:
+def _congruence_notes(comparison: GroupComparison, shown: Mapping[str, str]) -> Iterator[Phrase]:
     """Yield the notes that say how to read the congruences, and what may have lowered or raised them."""
     names = comparison.pooled.names
-    yield (
-        f"From {FAIR_CONGRUENCE} the loadings are fairly similar, and from {_EQUAL_CONGRUENCE} they can be taken as "
-        f"equal (Lorenzo-Seva & ten Berge, 2006). {_low_congruence_sentences(comparison, shown)}"
-    )
-    all_equal = all((fit.congruence >= _EQUAL_CONGRUENCE).all() for fit in comparison.fits.values())
-    if comparison.keeps_order and len(names) > 1 and not all_equal:
-        yield "Components of nearly equal variance can swap or mix by chance, which lowers their congruence too."
-    if improper := comparison.warned_of("heywood"):
-        yield f"The solution is improper (a Heywood case) in: {listing(shown[label] for label in improper)}."
-    if len(comparison.fits) > 1:
-        lowest, axis, first, second = comparison.least_alike()
-        yield Sentence(
-            "Each group is part of the pool, which flatters a large one. Between groups the lowest is {}, for {} in "
-            "groups {} and {}.",
-            [Number(lowest, bounded=True), names[axis], shown[first], shown[second]],
-        )
 
-
-def _low_congruence_sentences(comparison: GroupComparison, shown: Mapping[str, str]) -> str:
-    """Return the sentences that list the axes and groups whose congruence is too low for them to count as equal."""
-
-    def between(low: float, high: float) -> str:
-        return listing(
-            f"{name} in group {shown[label]}"
+    def between(low: float, high: float) -> Phrase:
+        return listed(
+            phrase("{name} in group {group}", name=name, group=shown[label])
             for label, fit in comparison.fits.items()
-            for name, value in zip(comparison.pooled.names, np.nan_to_num(fit.congruence))
+            for name, value in zip(names, np.nan_to_num(fit.congruence))
             if low <= value < high
         )
 
-    places = {
-        "Not similar": between(-np.inf, FAIR_CONGRUENCE),
-        "Only fairly similar": between(FAIR_CONGRUENCE, _EQUAL_CONGRUENCE),
-    }
-    sentences = [f"{words}: {where}." for words, where in places.items() if where]
-    return " ".join(sentences) or f"All reach {_EQUAL_CONGRUENCE}."
+    fair, equal = (Number(value, "short", bounded=True) for value in (FAIR_CONGRUENCE, _EQUAL_CONGRUENCE))
+    yield phrase(
+        "From {fair} the loadings are fairly similar, and from {equal} they can be taken as equal (Lorenzo-Seva & ten "
+        "Berge, 2006).",
+        fair=fair,
+        equal=equal,
+    )
+    dissimilar = between(-np.inf, FAIR_CONGRUENCE)
+    similar = between(FAIR_CONGRUENCE, _EQUAL_CONGRUENCE)
+    if dissimilar:
+        yield phrase("Not similar: {names}.", names=dissimilar)
+    if similar:
+        yield phrase("Only fairly similar: {names}.", names=similar)
+    if not (dissimilar or similar):
+        yield phrase("All reach {equal}.", equal=equal)
+    elif comparison.keeps_order and len(names) > 1:
+        yield phrase(
+            "Components of nearly equal variance can swap or mix by chance, which lowers their congruence too."
+        )
+    if improper := comparison.warned_of("heywood"):
+        yield phrase(
+            "The solution is improper (a Heywood case) in: {names}.", names=listed(shown[label] for label in improper)
+        )
+    if len(comparison.fits) > 1:
+        lowest, axis, first, second = comparison.least_alike()
+        yield phrase(
+            "Each group is part of the pool, which flatters a large one. Between groups the lowest is {lowest}, for "
+            "{name} in groups {first} and {second}.",
+            lowest=Number(lowest, bounded=True),
+            name=names[axis],
+            first=shown[first],
+            second=shown[second],
+        )
 
 
 def _largest_differences(comparison: GroupComparison, shown: Mapping[str, str]) -> ReportTable:
     """Return the report's table of the five variables whose loadings differ most, with the lowest and highest group."""
-    rows = []
+    rows: list[list[Cell]] = []
     for one in comparison.differences(_MAX_VARIABLES):
         at = one.variable, one.axis
         rows.append(
             [
-                comparison.pooled.variables[one.variable],
+                Variable(comparison.pooled.variables[one.variable]),
                 comparison.pooled.names[one.axis],
                 comparison.pooled.loadings[at],
                 comparison.fits[one.lowest].axes.loadings[at],
@@ -120,8 +123,10 @@ def _largest_differences(comparison: GroupComparison, shown: Mapping[str, str]) 
                 shown[one.highest],
             ]
         )
-    columns = [Column(name) for name in ("variable", "on", "pooled", "lowest", "in", "highest", "in")]
-    return ReportTable(columns, rows, caption="The variables whose loadings differ most", rows_are_variables=True)
+    group = Column(phrase("Group"), "names")
+    columns = [Column(phrase("Variable")), Column(phrase("Axis"), "names"), Column(phrase("Pooled"))]
+    columns += [Column(phrase("Lowest")), group, Column(phrase("Highest")), group]
+    return ReportTable(columns, rows, caption=phrase("The variables whose loadings differ most"))
 
 
 def _loadings_table(comparison: GroupComparison) -> Table:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dimred_cli.core.config import settings_text
-from dimred_cli.core.document import Block, Cell, Column, Flags, ReportTable, Section, Sentence
+from dimred_cli.core.document import Block, Cell, Column, Document, Flags, ReportTable, Section
 from dimred_cli.core.options import Options
 from dimred_cli.core.result import Result, Statistics
 from dimred_cli.core.table import Table
@@ -62,10 +62,12 @@ def report_inspection(
     metadata = schema.metadata
     noun = "sample" if options.transpose else "row"
     size = f"{counted(rows, noun)} and {counted(len(lines), 'column')}"
-    layout: list[Block] = [
-        Sentence(
-            f"Read {size} from {{}}, with {counted(len(schema.variables), 'variable')} to analyse.", [metadata.name]
-        ),
+    verdict = f"There {'is' if len(findings) == 1 else 'are'} {counted(len(findings), 'doubt')} about the table"
+    if stopping := sum(finding.stops for finding in findings):
+        verdict += f", of which {stopping} would stop a fit"
+    opening = [
+        f"Read {size} from {metadata.name}, with {counted(len(schema.variables), 'variable')} to analyse.",
+        f"{verdict}." if findings else "Nothing about the table is in doubt.",
         *filter_lines(metadata, filtered_out, noun),
         f"Read as: {'; '.join(metadata.notes) or 'a plain table with a header'}.",
     ]
@@ -80,11 +82,10 @@ def report_inspection(
         Flags(one_hot),
     ]
     doubts: list[Block] = list(map(_finding_line, findings))
-    report = [
-        Section("Inspection", layout),
+    sections = [
         Section("Columns", [_report_table(lines, max_distinct)]),
-        Section("Findings", doubts or ["None."]),
-        *([Section("Categories", categories)] if one_hot else []),
+        Section("Findings", doubts),
+        Section("Categories", categories if one_hot else []),
         Section("Suggested flags", advice),
     ]
     summary: Statistics = {
@@ -96,10 +97,8 @@ def report_inspection(
         "suggested_one_hot": one_hot,
     }
     tables = {"columns": partial(_columns_table, lines), "findings": partial(_findings_table, findings)}
-    methods = f"The table has {size}."
-    return Result(
-        summary, tables, report, methods=methods, model_text=partial(settings_text, options, findings, suggested)
-    )
+    report = Document("Inspection", opening, sections)
+    return Result(summary, tables, report, model_text=partial(settings_text, options, findings, suggested))
 
 
 def _category_columns(findings: Sequence[Finding], lines: Sequence[ColumnDescription], rows: int) -> list[str]:
@@ -217,5 +216,5 @@ def _report_table(lines: Sequence[ColumnDescription], limit: int) -> ReportTable
             ]
         )
     notes = [f"--table columns lists all {len(lines):,} columns."] if len(rows) < len(lines) else []
-    headings = [Column(name) for name in ("column", "missing", "distinct", "min", "max", "role")]
-    return ReportTable(headings, rows, notes=notes, ends_in_prose=True)
+    headings = [*map(Column, ("Column", "Missing", "Distinct", "Min", "Max")), Column("Role", "prose")]
+    return ReportTable(headings, rows, notes=notes)

@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, is_dataclass, replace
 from functools import partial, reduce
-from typing import Any
+from typing import Any, TypeVar
 from unicodedata import normalize
 
-from dimred_cli.core.document import Block, Flags, ReportTable, Section
+from dimred_cli.core.document import Flags
 from dimred_cli.core.figures import Figure, HeatMap, Points, Projection
+from dimred_cli.core.phrases import Text
 from dimred_cli.core.result import Result
 from dimred_cli.core.text import items_of, quoted, without_stems
 from dimred_cli.core.warnings import WarningLog
@@ -16,6 +17,8 @@ from dimred_cli.summary.labels import number_key
 
 # With more arrows than this, long labels would cover the arrows and each other.
 _MAX_LABELLED_ARROWS = 8
+
+Name = TypeVar("Name", bound=Text)
 
 
 def display_names(
@@ -38,7 +41,7 @@ def with_variable_labels(result: Result, variable_labels: Mapping[str, str]) -> 
         return result
     return replace(
         result,
-        report=[_label_section(section, variable_labels) for section in result.report],
+        report=replace(result.report, labels=variable_labels),
         figures={name: partial(_label_figure, make, variable_labels) for name, make in result.figures.items()},
     )
 
@@ -55,9 +58,7 @@ def without_question_stems(result: Result, warnings: WarningLog, names: Sequence
     items |= {quoted(name): quoted(item) for name, item in items.items()}
     warnings.warnings = [replace(warning, message=_renamed(warning.message, items)) for warning in warnings]
     figures = {name: partial(_rename_figure, make, items) for name, make in result.figures.items()}
-    return replace(
-        result, report=_renamed(result.report, items), figures=figures, methods=_renamed(result.methods, items)
-    )
+    return replace(result, report=_renamed(result.report, items), figures=figures)
 
 
 def _rename_figure(make_figure: Callable[[], Figure], new_names: Mapping[str, str]) -> Figure:
@@ -69,9 +70,9 @@ def _renamed(value: Any, new_names: Mapping[str, str]) -> Any:
     """Return a report, a figure or any part of one, with these names replaced in all its text."""
     match value:
         case str() if not isinstance(value, Flags):
-            return reduce(lambda text, names: text.replace(*names), new_names.items(), value)
+            return type(value)(reduce(lambda text, names: text.replace(*names), new_names.items(), value))
         case dict():
-            return {_renamed(key, new_names): own for key, own in value.items()}
+            return {_renamed(key, new_names): _renamed(own, new_names) for key, own in value.items()}
         case tuple() if hasattr(value, "_make"):
             return value._make(_renamed(own, new_names) for own in value)
         case list() | tuple():
@@ -89,18 +90,6 @@ def _key_of(code: float | str) -> str:
 def _normalize_text(text: str) -> str:
     """Return the text with single spaces, in Unicode's composed form."""
     return normalize("NFC", " ".join(text.split()))
-
-
-def _label_section(section: Section, labels: Mapping[str, str]) -> Section:
-    """Return the section with the variables' labels in each table whose rows are variables."""
-
-    def label(block: Block) -> Block:
-        if isinstance(block, ReportTable) and block.rows_are_variables:
-            return replace(block, variable_labels=_labels_of((str(row[0]) for row in block.rows), labels))
-        return block
-
-    paper_blocks = None if section.paper_blocks is None else list(map(label, section.paper_blocks))
-    return replace(section, blocks=list(map(label, section.blocks)), paper_blocks=paper_blocks)
 
 
 def _label_figure(make_figure: Callable[[], Figure], labels: Mapping[str, str]) -> Figure:
@@ -123,7 +112,7 @@ def _labels_of(names: Iterable[str], labels: Mapping[str, str]) -> list[str]:
     return texts if any(texts) else []
 
 
-def _names_with_labels(names: Sequence[str], labels: Mapping[str, str]) -> list[str]:
+def _names_with_labels(names: Sequence[Name], labels: Mapping[str, str]) -> list[Name | str]:
     """Return "name: label" for each variable. The name comes first, since it is what ties a label to the tables."""
-    texts = without_stems([labels.get(name, "") for name in names])
+    texts = without_stems([labels.get(str(name), "") for name in names])
     return [f"{name}: {text}" if text else name for name, text in zip(names, texts)]

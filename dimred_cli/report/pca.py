@@ -1,48 +1,57 @@
-"""The result of `pca`: its tables, report, figures and methods paragraph."""
+"""The result of `pca`: its tables, its figures and its report."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
 from dimred_cli.core.document import (
-    Cell,
+    Block,
     Column,
+    Columns,
+    Document,
+    Medium,
     Number,
-    ReportFigure,
     ReportTable,
     Section,
-    loading_columns,
+    axis_columns,
     percents,
+    range_in_words,
+    sizes,
 )
-from dimred_cli.core.figures import HeatMap, Lines, Scree
 from dimred_cli.core.outputs import RequestedOutputs
-from dimred_cli.core.result import FigureMakers, Result, bound
-from dimred_cli.core.table import Table, numbered
+from dimred_cli.core.phrases import Phrase, joined, phrase, plural
+from dimred_cli.core.result import Result, bound
+from dimred_cli.core.table import Table
 from dimred_cli.core.text import counted
 from dimred_cli.methods.pca import PcaFit, with_extra_axes
 from dimred_cli.model.scoring import ScoreStatistics
-from dimred_cli.report.data import DataDescription, matrix_in_words
-from dimred_cli.report.figures import loadings_figure, row_figures, scree_figure
+from dimred_cli.report.data import DataDescription
+from dimred_cli.report.figures import (
+    associations_section,
+    channels,
+    loading_lines_block,
+    loadings_figure,
+    row_figures,
+    scores_section,
+    scree_block,
+)
+from dimred_cli.report.findings import MAX_DESCRIBED_AXES, axis_paragraphs, strongest_loadings, weak_evidence
+from dimred_cli.report.methods import alignment_sentences, choice_sentences, matrix_in_words, variables_in_words
+from dimred_cli.report.rows import OutlierFindings, extremes_section, outlier_findings
 from dimred_cli.report.sections import (
-    alignment_for_methods,
-    alignment_sections,
+    MAX_AXES,
+    MAX_VARIABLES,
+    alignment_section,
     alignment_tables,
-    association_sections,
     association_tables,
-    choice_for_methods,
-    choice_paragraph,
-    leading_variables,
-    levels_sentences,
+    choice_lines,
+    cut_note,
     levels_table,
-    outlier_findings,
-    truncation_note,
-    variables_by_axes,
+    top_variables_table,
+    variable_column,
     variance_table,
 )
-
-# The report shows the variance of two more components than were kept, within these limits.
-_MIN_COMPONENTS_SHOWN = 6
-_MAX_COMPONENTS_SHOWN = 12
 
 
 def report_pca(
@@ -53,11 +62,12 @@ def report_pca(
     tables = {
         **bound(_TABLES, fit),
         **association_tables(fit.model, score_stats),
-        **alignment_tables(fit.alignment, _component_names(fit)),
+        **alignment_tables(fit.alignment, fit.names),
     }
     if fit.options.k == "auto":
         tables["levels"] = partial(levels_table, fit.choice.rule_result, fit.k)
     wider = with_extra_axes(fit, requested)
+    label = phrase("Loading (unit-length eigenvector)")
     return Result(
         summary={
             **data.counts,
@@ -70,27 +80,53 @@ def report_pca(
             **outliers.statistics,
         },
         tables=tables,
-        report=[
-            Section(f"Principal components of {matrix_in_words(fit.matrix)}", [*data.lines, *_notes_on_fit(fit)]),
-            _variance_section(fit),
-            Section("Scree plot", [ReportFigure("scree", _scree_figure(fit))]),
-            _loadings_section(fit),
-            *alignment_sections(fit.alignment, _component_names(fit), len(fit.matrix.variables)),
-            *association_sections(fit.model, score_stats),
-            *outliers.sections,
-        ],
+        report=_document(fit, data, score_stats, outliers),
         figures={
-            **bound(_FIGURES, fit),
+            "scree": partial(getattr, fit, "scree"),
+            "loadings": partial(loadings_figure, fit.axes, fit.matrix.variables, fit.names, label, data.are_ratings),
             **row_figures(fit.model_for_fitted_rows, score_stats, wider.correlations, wider=wider.model),
         },
-        methods=_methods_paragraph(fit, data),
         outliers=outliers.message,
     )
 
 
-def _component_names(fit: PcaFit) -> list[str]:
-    """Return PC1, PC2 and so on, for the kept components."""
-    return numbered("PC", fit.k)
+def _document(
+    fit: PcaFit, data: DataDescription, score_stats: ScoreStatistics | None, outliers: OutlierFindings
+) -> Document:
+    """Return the report. A page shows the rows first, and a Word file shows them after the solution."""
+    variables = fit.matrix.variables
+    p = len(variables)
+    are_channels = channels(variables, data.are_ratings) is not None
+    opening = plural(
+        "The {variables} reduce to {count:,} component, which holds {share:.1%} of their variance.",
+        "The {variables} reduce to {count:,} components, which hold {share:.1%} of their variance.",
+        fit.k,
+        variables=variables_in_words(p),
+        share=fit.kept_share,
+    )
+    strongest = [strongest_loadings(axis, are_channels) for axis in fit.axes.T[:MAX_DESCRIBED_AXES]]
+    axes = axis_paragraphs(fit.names, fit.spectrum.proportions, strongest, variables, data, score_stats)
+    variance = phrase("Variance explained")
+    explained = phrase("The solution explained {share:.1%} of the total variance.", share=fit.kept_share)
+    return Document(
+        title=phrase("Principal component analysis of {variables}", variables=variables_in_words(p)),
+        finding=[joined([opening, *weak_evidence(fit.choice)]), *axes],
+        sections=[
+            data.section(f"The analysis is of the {matrix_in_words(fit.matrix)}.", *_notes_on_fit(fit)),
+            scores_section(Medium.PAGE, p),
+            associations_section(score_stats),
+            extremes_section(fit.model, score_stats),
+            Section(phrase("Outliers"), [*outliers.paragraphs, *outliers.details], Medium.PAGE),
+            Section(variance, [*choice_lines(fit.choice, "component"), _variance_for_report(fit)], Medium.TERMINAL),
+            Section("Scree plot", [scree_block(fit.scree)], Medium.TERMINAL),
+            Section(variance, [_variance_for_report(fit), scree_block(fit.scree)], Medium.PAPER, explained),
+            *(_loadings_section(fit, are_channels, media) for media in MAX_VARIABLES),
+            alignment_section(fit.alignment, fit.names, p),
+            scores_section(Medium.WORD, p),
+            Section(phrase("Outliers"), outliers.paragraphs, Medium.TERMINAL | Medium.WORD),
+        ],
+        methods=[data.methods, joined(_methods_sentences(fit))],
+    )
 
 
 def _notes_on_fit(fit: PcaFit) -> list[str]:
@@ -114,79 +150,86 @@ def _notes_on_fit(fit: PcaFit) -> list[str]:
             f"iteration in {counted(fit.leading.passes, 'pass', 'passes')}. Shares are of the exact total variance. "
             "The rank, the line of noise and the limits for outliers need every eigenvalue, and are not given."
         )
-    elif rank != fit.spectrum.size:
-        few_rows = rank >= fit.matrix.covariance.highest_rank
-        cause = "there are no more rows than variables" if few_rows else "some variables are combinations of others"
-        notes.append(f"The rank is {rank:,}, because {cause}.")
+    elif rank < min(fit.spectrum.size, covariance.highest_rank):
+        notes.append(f"The rank is {rank:,}, because some variables are combinations of others.")
     return notes
 
 
-def _variance_section(fit: PcaFit) -> Section:
-    """Return the section that says how k was chosen, with the variance of the leading components."""
+def _variance_for_report(fit: PcaFit) -> ReportTable:
+    """Return the report's table of the kept components' eigenvalues and shares of the variance."""
     spectrum = fit.spectrum
-    choice = choice_paragraph(
-        fit.choice,
-        f"That keeps {fit.kept_share:.1%} of the variance.",
-        *levels_sentences(fit.choice.rule_result, fit.k, "component"),
-    )
-    count = min(spectrum.rank, max(_MIN_COMPONENTS_SHOWN, min(fit.k + 2, _MAX_COMPONENTS_SHOWN)))
-    components = zip(numbered("PC", count), spectrum.values, spectrum.proportions, spectrum.cumulative)
-    rows: list[list[Cell]] = [
-        [name, Number(value, "size"), *percents([share, total])] for name, value, share, total in components
+    columns: Columns = [
+        (Column(phrase("Component")), fit.names[:MAX_AXES]),
+        (Column(phrase("Eigenvalue")), sizes(spectrum.values[:MAX_AXES])),
+        (Column(phrase("Variance")), percents(spectrum.proportions[:MAX_AXES])),
+        (Column(phrase("Cumulative")), percents(spectrum.cumulative[:MAX_AXES])),
     ]
-    columns = [Column("component"), Column("eigenvalue"), Column("proportion"), Column("cumulative")]
-    notes = truncation_note(count, spectrum.rank, "components", "variance")
-    return Section("Variance", [choice, ReportTable(columns, rows, notes=notes)])
+    return ReportTable.of(columns, notes=cut_note(MAX_AXES, fit.k, "variance"))
 
 
-def _loadings_section(fit: PcaFit) -> Section:
-    """Return the report's section with the eigenvectors and communalities of the `leading_variables`."""
-    shown = leading_variables(fit.axes)
-    axes = loading_columns(_component_names(fit))
-    table = variables_by_axes("loadings", fit.matrix.variables, axes, shown, fit.axes[shown], fit.communalities)
-    return Section("Loadings (unit-length eigenvectors) and communalities", [table], paper_heading="Loadings")
-
-
-def _methods_paragraph(fit: PcaFit, data: DataDescription) -> str:
-    """Return the description of the analysis for the methods section of a paper."""
-    sentences = [
-        data.sentence,
-        f"Principal components (Hotelling, 1933) were extracted from their {matrix_in_words(fit.matrix)}, unrotated.",
-    ]
-    if fit.matrix.covariance.blocks and fit.matrix.standardize:
-        method = (
-            "factor analysis of mixed data"
-            if fit.matrix.covariance.numeric_count
-            else "multiple correspondence analysis"
+def _loadings_section(fit: PcaFit, are_channels: bool, media: Medium) -> Section:
+    """Return the section with the eigenvectors and communalities, or with the top variables if there are many."""
+    variables = fit.matrix.variables
+    if len(variables) > MAX_VARIABLES[Medium.TERMINAL if are_channels else media]:
+        table = top_variables_table(fit.axes, variables, fit.names, are_channels)
+    else:
+        cells = (
+            [Number(value, bold=bool(strong)) for value, strong in zip(axis, strongest_loadings(axis, False))]
+            for axis in fit.axes.T[:MAX_AXES]
         )
-        sentences.append(f"Each indicator was scaled to a variance of 1 minus its share, as in {method} (Pagès, 2004).")
+        notes = [
+            phrase("A loading is bold if it is at least half as large as its component's largest."),
+            phrase("A communality is the share of a variable's variance that the components hold."),
+        ]
+        columns: Columns = [
+            variable_column(variables),
+            *zip(axis_columns(fit.names), cells),
+            (Column(phrase("Communality"), bounded=True), fit.communalities),
+        ]
+        cut = cut_note(MAX_AXES, fit.k, "loadings", across=True)
+        table = ReportTable.of(columns, notes=cut if media is Medium.TERMINAL else [*notes, *cut])
+    blocks: list[Block] = [table, loading_lines_block()] if are_channels else [table]
+    lead = phrase("The communalities ranged from {range}.", range=range_in_words(fit.communalities, bounded=True))
+    return Section(phrase("Loadings (unit-length eigenvectors)"), blocks, media, lead)
+
+
+def _methods_sentences(fit: PcaFit) -> Iterator[Phrase]:
+    """Yield the sentences of the methods section that describe the analysis."""
+    matrix = fit.matrix
+    yield phrase(
+        "Principal components (Hotelling, 1933) were extracted from the {matrix}, and were not rotated.",
+        matrix=matrix_in_words(matrix),
+    )
+    if matrix.covariance.blocks and matrix.standardize:
+        method = phrase("factor analysis of mixed data")
+        if not matrix.covariance.numeric_count:
+            method = phrase("multiple correspondence analysis")
+        yield phrase(
+            "Each indicator was scaled to a variance of 1 minus its share, as in {method} (Pagès, 2004).", method=method
+        )
     if fit.leading:
-        sentences.append("They were computed by randomised block Krylov iteration (Musco & Musco, 2015).")
+        yield phrase("They were computed by randomised block Krylov iteration (Musco & Musco, 2015).")
     if fit.options.robust:
-        sentences.append("That matrix was estimated robustly, by ROBPCA with 75% coverage (Hubert et al., 2005).")
-    sentences += [
-        choice_for_methods(fit.choice, "component"),
-        f"The share of variance kept was {fit.kept_share:.1%}.",
-        *alignment_for_methods(fit.alignment, "The components took their signs"),
-    ]
+        yield phrase("That matrix was estimated robustly, by ROBPCA with 75% coverage (Hubert et al., 2005).")
+    yield from choice_sentences(fit.choice, fit.options, phrase("components"))
+    yield from alignment_sentences(fit.alignment)
     if fit.options.whiten:
-        sentences.append("Scores were scaled to unit variance.")
-    return " ".join(sentences)
+        yield phrase("Scores were scaled to unit variance.")
 
 
 def _variance_table(fit: PcaFit) -> Table:
     """Return the `variance` table: each eigenvalue with its share of the total."""
-    return variance_table(fit.spectrum)
+    return variance_table(fit.spectrum, fit.options.names)
 
 
 def _loadings_table(fit: PcaFit) -> Table:
     """Return the `loadings` table: the unit-length eigenvectors."""
-    return Table.of_matrix("variable", fit.matrix.variables, _component_names(fit), fit.axes)
+    return Table.of_matrix("variable", fit.matrix.variables, fit.names, fit.axes)
 
 
 def _correlations_table(fit: PcaFit) -> Table:
     """Return the correlation of each variable with each component."""
-    return Table.of_matrix("variable", fit.matrix.variables, _component_names(fit), fit.correlations)
+    return Table.of_matrix("variable", fit.matrix.variables, fit.names, fit.correlations)
 
 
 def _communalities_table(fit: PcaFit) -> Table:
@@ -197,7 +240,7 @@ def _communalities_table(fit: PcaFit) -> Table:
 def _variable_contributions_table(fit: PcaFit) -> Table:
     """Return each input column's share of each component."""
     shares = fit.column_contributions
-    return Table.of_matrix("variable", list(shares), _component_names(fit), np.array(list(shares.values())))
+    return Table.of_matrix("variable", list(shares), fit.names, np.array(list(shares.values())))
 
 
 def _covariance_table(fit: PcaFit) -> Table:
@@ -205,16 +248,6 @@ def _covariance_table(fit: PcaFit) -> Table:
     matrix = fit.matrix
     values = matrix.covariance.correlation if matrix.standardize else matrix.covariance.scatter.matrix
     return Table.of_matrix("variable", matrix.variables, matrix.variables, values)
-
-
-def _scree_figure(fit: PcaFit) -> Scree:
-    """Return the scree plot, with the kept components marked."""
-    return scree_figure(fit.scree, fit.k)
-
-
-def _loadings_figure(fit: PcaFit) -> HeatMap | Lines:
-    """Return the figure of the loadings."""
-    return loadings_figure(fit.axes, fit.matrix.variables, _component_names(fit), "Loading (unit-length eigenvector)")
 
 
 _TABLES = {
@@ -225,4 +258,3 @@ _TABLES = {
     "variable-contributions": _variable_contributions_table,
     "covariance": _covariance_table,
 }
-_FIGURES: FigureMakers[PcaFit] = {"scree": _scree_figure, "loadings": _loadings_figure}

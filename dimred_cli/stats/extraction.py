@@ -40,7 +40,6 @@ class Extraction:
 class ExtractionMethod(NamedTuple):
     """A method of factor extraction, and the properties that decide where it can be used."""
 
-    title: str
     # It takes the correlations, the variables' relative units, k, and a seed for restarts (None for no restarts).
     extract: Callable[[Array, Array, int, int | None], Extraction]
     # Whether it fits the common factor model, as principal components do not.
@@ -134,10 +133,10 @@ def _principal_components(correlation: Array, units: Array, k: int, seed: int | 
 
 
 METHODS = {
-    "ml": ExtractionMethod("maximum likelihood", _maximum_likelihood, needs_inverse=True, scale_free=True),
-    "paf": ExtractionMethod("principal axis factoring", _principal_axes),
-    "minres": ExtractionMethod("minimum residuals", _minimum_residuals),
-    "pc": ExtractionMethod("principal components", _principal_components, common_factors=False),
+    "ml": ExtractionMethod(_maximum_likelihood, needs_inverse=True, scale_free=True),
+    "paf": ExtractionMethod(_principal_axes),
+    "minres": ExtractionMethod(_minimum_residuals),
+    "pc": ExtractionMethod(_principal_components, common_factors=False),
 }
 
 

@@ -57,6 +57,12 @@ class Hierarchy(NamedTuple):
     ecv: float
 
 
+def anti_image_correlations(precision: Array) -> Array:
+    """Return R⁻¹ scaled to a unit diagonal, whose other entries are the negatives of the partial correlations."""
+    scale = np.sqrt(np.diag(precision))
+    return precision / np.outer(scale, scale)
+
+
 def sampling_adequacy(correlation: Array, precision: Array | None) -> tuple[float, Array]:
     """Return the Kaiser–Meyer–Olkin measure, overall and for each variable (Kaiser and Rice 1974).
 
@@ -65,11 +71,9 @@ def sampling_adequacy(correlation: Array, precision: Array | None) -> tuple[floa
     p = len(correlation)
     if precision is None:
         return nan, np.full(p, nan)
-    scale = np.sqrt(np.diag(precision))
-    partials = precision / np.outer(scale, scale)
     off_diagonal = 1 - np.eye(p)
     shared = (correlation**2 * off_diagonal).sum(axis=1)
-    total = shared + (partials**2 * off_diagonal).sum(axis=1)
+    total = shared + (anti_image_correlations(precision) ** 2 * off_diagonal).sum(axis=1)
     overall = float(shared.sum() / total.sum()) if total.sum() > 1e-24 else nan
     each = np.divide(shared, total, out=np.full(p, nan), where=total > 1e-24)
     return overall, each

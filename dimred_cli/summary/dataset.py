@@ -14,6 +14,7 @@ from dimred_cli.core.compatibility import policies_that_keep_rows
 from dimred_cli.core.errors import DataError, Unavailable
 from dimred_cli.core.limits import MAX_FACTOR_VARIABLES
 from dimred_cli.core.options import Options
+from dimred_cli.core.phrases import Phrase, phrase
 from dimred_cli.core.text import counted, listing, named, quoted
 from dimred_cli.core.warnings import AnalysisWarning, as_flags, selecting
 from dimred_cli.runtime.process import require_memory
@@ -209,20 +210,20 @@ def _with_test_corrections(matrix: Matrix, summary: Summary, preprocessor: Prepr
         spent = preprocessor.regression.degrees_of_freedom
         covariance = replace(covariance, n=covariance.n - spent, highest_rank=covariance.highest_rank - spent)
     cause = _why_test_fails(summary, preprocessor, size)
-    why_untestable = cause and f"the chi-square test does not hold with {cause}"
+    why_untestable = cause and phrase("the chi-square test does not hold with {cause}", cause=cause)
     return replace(matrix, covariance=covariance, why_untestable=why_untestable)
 
 
-def _why_test_fails(summary: Summary, preprocessor: Preprocessor, size: SampleSize) -> str | None:
-    """Return the feature of the data that invalidates a factor model's chi-square test, as a phrase, or None."""
+def _why_test_fails(summary: Summary, preprocessor: Preprocessor, size: SampleSize) -> Phrase | None:
+    """Return the feature of the data that invalidates a factor model's chi-square test, or None."""
     if preprocessor.correlation == "polychoric":
-        return "polychoric correlations"
+        return phrase("polychoric correlations")
     if summary.schema.sampling_weights and size.effective < size.n / 2:
-        return "weights so uneven that the effective n is under half of the rows"
+        return phrase("weights so uneven that the effective *n* is under half of the rows")
     columns = summary.columns
     limit = _MAX_MISSING_FOR_A_TEST.get(preprocessor.missing or "")
     if limit and (columns.missing.mean() - columns.blank) / (columns.observations - columns.blank) > limit:
-        return f"over {limit:.0%} of the values missing and treated in this way"
+        return phrase("over {share:.0%} of the values missing and treated in this way", share=limit)
     return None
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.options import Options
+from dimred_cli.core.phrases import Phrase, phrase
 from dimred_cli.core.text import counted, listing
 from dimred_cli.core.warnings import AnalysisWarning
 from dimred_cli.runtime.process import require_memory
@@ -33,12 +34,12 @@ class Matrix:
     # Such as "Pearson". It is None for a published matrix and for a robust one.
     correlation_name: str | None
     warnings: tuple[AnalysisWarning, ...] = ()
-    # Under a scaling such as --pareto: its adjective, and what each variable has been divided by in `covariance`.
-    scaling_name: str | None = None
+    # Under a scaling such as --pareto: the matrix's name, and what each variable has been divided by in `covariance`.
+    scaling_name: Phrase | None = None
     divisors: Array | None = None
     is_smoothed: bool = False
     # Why the chi-square test of a factor model does not hold for this matrix, or None if it holds.
-    why_untestable: str | None = None
+    why_untestable: Phrase | None = None
 
     @property
     def is_pearson(self) -> bool:
@@ -61,7 +62,9 @@ class Matrix:
             return self
         divisors = variable_scales(self.covariance, self.variables, options, standardize=False)
         covariance = self.covariance.divided_by(divisors)
-        return replace(self, covariance=covariance, scaling_name=SCALINGS[options.scaling].adjective, divisors=divisors)
+        return replace(
+            self, covariance=covariance, scaling_name=SCALINGS[options.scaling].matrix_name, divisors=divisors
+        )
 
     def positive_definite(self) -> "Matrix":
         """Return the matrix, smoothed and with a warning if it has negative eigenvalues, as one made by pairs can."""
@@ -80,7 +83,7 @@ class Matrix:
             covariance=self.covariance.with_correlation(Scatter.of_matrix(smooth)),
             warnings=(*self.warnings, warning),
             is_smoothed=True,
-            why_untestable="the chi-square test does not hold for a smoothed matrix",
+            why_untestable=phrase("the chi-square test does not hold for a smoothed matrix"),
         )
 
 

@@ -32,7 +32,7 @@ _TABLES_OF_LEADING_COMPONENTS = frozenset(
     (
         *("scores", "reconstruction", "contributions"),
         *("loadings", "correlations", "communalities", "congruence", "associations", *SCREENING),
-        "variable-contributions",
+        *("variable-contributions", "extremes"),
     )
 )
 

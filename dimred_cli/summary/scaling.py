@@ -13,6 +13,7 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.flags import flag_name
 from dimred_cli.core.options import Options
+from dimred_cli.core.phrases import Phrase, phrase
 from dimred_cli.core.text import named
 from dimred_cli.stats.scatter import Covariance
 
@@ -20,14 +21,14 @@ from dimred_cli.stats.scatter import Covariance
 class Scaling(NamedTuple):
     """An alternative to standardising."""
 
-    # The word that a report puts before "covariances".
-    adjective: str
+    # What a report calls the scaled matrix.
+    matrix_name: Phrase
     # Each variable's scale, from the means and covariances after any transform, imputation and covariates.
     scales: Callable[[Covariance], Array]
 
 
 # By the name of the option, as in `SCALING_OPTIONS`.
-SCALINGS = {"pareto": Scaling("Pareto-scaled", lambda covariance: np.sqrt(covariance.deviations))}
+SCALINGS = {"pareto": Scaling(phrase("Pareto-scaled covariances"), lambda covariance: np.sqrt(covariance.deviations))}
 
 
 def variable_scales(covariance: Covariance, variables: Sequence[str], options: Options, standardize: bool) -> Array:

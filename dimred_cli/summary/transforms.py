@@ -42,7 +42,6 @@ class Transform(NamedTuple):
     domain: Domain | None = None
     # The words that complete "the row has ..." in the message for a row that makes the step divide by zero.
     degenerate_row: str = ""
-    citation: str = ""
 
 
 def _per_million(values: Array) -> Array:
@@ -109,7 +108,7 @@ TRANSFORMS = {
     ),
     "snv": Transform(_standard_normal_variate, degenerate_row="one value throughout"),
     "l2": Transform(_unit_length, degenerate_row="only zeros"),
-    "savgol": Transform(_savitzky_golay, citation="Savitzky & Golay, 1964"),
+    "savgol": Transform(_savitzky_golay),
 }
 
 

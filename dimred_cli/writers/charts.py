@@ -1,22 +1,21 @@
 """The drawing of a solution (the scree plot, the loadings and the rules' curves), and what all figures share.
 
-They share a palette, a footnote, and the placing of labels so that none covers another.
+They share a palette, the style of dots, and a footnote.
 """
 
 import math
-from collections.abc import Sequence
-from itertools import cycle, product
+from collections.abc import Callable
+from itertools import cycle
 from typing import TypedDict
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
-from matplotlib.text import Annotation
 from matplotlib.ticker import MaxNLocator
-from matplotlib.transforms import Bbox
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.figures import Curve, Curves, HeatMap, Lines, Scree
+from dimred_cli.core.phrases import Text, phrase
 from dimred_cli.core.text import printable, without_stems
 from dimred_cli.writers.terminal import shorten, truncate, width_of
 
@@ -32,13 +31,6 @@ DASHES = (0, (4, 3))
 # More labels than this would hide the points.
 MAX_LABELS = 12
 
-# Distances are in points. A label beyond the first distance gets a line to its point.
-_DISTANCES = (4, 10, 18, 28, 40)
-_HORIZONTAL_ALIGNMENT = {-1: "right", 0: "center", 1: "left"}
-_VERTICAL_ALIGNMENT = {-1: "top", 0: "center", 1: "bottom"}
-_LABEL_BACKGROUND = {"boxstyle": "round,pad=0.12", "facecolor": "white", "edgecolor": "none", "alpha": 0.75}
-_LEADER_LINE = {"arrowstyle": "-", "color": GREY, "linewidth": 0.5, "shrinkA": 0, "shrinkB": 1}
-
 # A plot against k shows this many points, or more if k is large.
 _POINTS_SHOWN = 30
 _MAX_LABEL_WIDTH = 44
@@ -50,6 +42,9 @@ _MAX_RISE = 3
 _MAX_STEP_RATIO = 5
 _LINE_STYLES = ("-", "--", "-.", ":")
 
+# The function that gives a text in the language of the figure.
+Translate = Callable[[Text], str]
+
 
 class DotStyle(TypedDict):
     """The size, opacity and edge width of a scatter plot's dots, as arguments of `Axes.scatter`."""
@@ -59,7 +54,7 @@ class DotStyle(TypedDict):
     linewidths: float
 
 
-def draw_scree(canvas: Canvas, data: Scree) -> None:
+def draw_scree(canvas: Canvas, data: Scree, translate: Translate) -> None:
     """Draw a scree plot of the first max(30, 1.5k) eigenvalues, with the kept ones filled and a dashed line after."""
     canvas.set_figheight(3.8)
     axes = canvas.subplots()
@@ -68,23 +63,28 @@ def draw_scree(canvas: Canvas, data: Scree) -> None:
     kept = values[: data.k]
     size = 5.5 if count <= 50 else 2.5
     axes.plot(_one_to_n(values), values, "-o", color=BLUE, linewidth=1.2, markersize=size, markerfacecolor="white")
-    axes.plot(_one_to_n(kept), kept, "o", color=BLUE, markersize=size, label=f"kept (k = {data.k})")
+    axes.plot(
+        _one_to_n(kept), kept, "o", color=BLUE, markersize=size, label=translate(phrase("kept ({count})", count=data.k))
+    )
     if data.noise is not None:
         noise = data.noise[:count]
         # A line through one point would not show.
         marker = "_" if count == 1 else ""
-        axes.plot(_one_to_n(noise), noise, color=RED, linewidth=1.2, marker=marker, label=data.noise_label)
+        axes.plot(_one_to_n(noise), noise, color=RED, linewidth=1.2, marker=marker, label=translate(data.noise_label))
     axes.axvline(data.k + 0.5, color=GREY, linestyle=DASHES, linewidth=1)
-    axes.set(xlabel=data.unit, ylabel=data.label, xlim=(0.4, count + 0.6))
+    axes.set(xlabel=translate(data.unit), ylabel=translate(phrase("Eigenvalue")), xlim=(0.4, count + 0.6))
     if values.min() >= 0:
         axes.set_ylim(0, 1.05 * axes.dataLim.ymax)
     _use_integer_ticks(axes)
     axes.legend(loc="upper right", frameon=True, edgecolor="none", framealpha=0.9)
     if count < len(data.values):
-        add_footnote(canvas, f"The first {count} of {len(data.values):,}.")
+        add_footnote(
+            canvas,
+            translate(phrase("The first {shown} of {total:,} eigenvalues.", shown=count, total=len(data.values))),
+        )
 
 
-def draw_heat_map(canvas: Canvas, data: HeatMap) -> None:
+def draw_heat_map(canvas: Canvas, data: HeatMap, translate: Translate) -> None:
     """Draw a heat map with each value written in its cell, on a canvas that is resized to fit it."""
     rows, columns = data.values.shape
     names = _row_labels(data)
@@ -109,12 +109,12 @@ def draw_heat_map(canvas: Canvas, data: HeatMap) -> None:
         for name in axes.get_xticklabels():
             name.set(rotation=40, ha="left", rotation_mode="anchor")
     axes.spines[:].set_visible(False)
-    bar = canvas.colorbar(mesh, ax=axes, label=data.label, shrink=min(1, 14 / rows), aspect=22)
+    bar = canvas.colorbar(mesh, ax=axes, label=translate(data.label), shrink=min(1, 14 / rows), aspect=22)
     bar.ax.spines["outline"].set_visible(False)
-    add_footnote(canvas, data.note)
+    add_footnote(canvas, translate(data.note))
 
 
-def draw_lines(canvas: Canvas, data: Lines) -> None:
+def draw_lines(canvas: Canvas, data: Lines, translate: Translate) -> None:
     """Draw loadings along a spectrum as one line for each axis, with a break wherever wavelengths were left out."""
     canvas.set_figheight(3.8)
     axes = canvas.subplots()
@@ -128,23 +128,23 @@ def draw_lines(canvas: Canvas, data: Lines) -> None:
     for values, colour, dashes in zip(data.lines.values(), PALETTE, cycle(_LINE_STYLES)):
         broken = np.insert(values, breaks, np.nan)
         handles += axes.plot(x, broken, color=colour, linestyle=dashes, linewidth=1.1, marker=marker, markersize=2)
-    axes.set(xlabel=data.x_label, ylabel=data.label)
+    axes.set(xlabel=translate(data.x_label), ylabel=translate(data.label))
     axes.margins(x=0.01)
     canvas.legend(
         handles, [short_label(name, 16) for name in data.lines], loc="outside upper center", ncols=len(handles)
     )
-    add_footnote(canvas, data.note)
+    add_footnote(canvas, translate(data.note))
 
 
-def draw_curves(canvas: Canvas, data: Curves) -> None:
+def draw_curves(canvas: Canvas, data: Curves, translate: Translate) -> None:
     """Draw the rules' criteria against k, in two columns of panels."""
     columns = min(2, len(data.panels))
     rows = math.ceil(len(data.panels) / columns)
     canvas.set_figheight(0.3 + 1.95 * rows)
     for number, panel in enumerate(data.panels, start=1):
         axes = canvas.add_subplot(rows, columns, number)
-        _draw_panel(axes, panel)
-        _label_panel(axes, panel)
+        _draw_panel(axes, panel, translate)
+        _label_panel(axes, panel, translate)
 
 
 def dot_style(count: int) -> DotStyle:
@@ -162,42 +162,6 @@ def add_footnote(canvas: Canvas, note: str) -> None:
     """Write a note in small type below the figure, unless the note is empty."""
     if note:
         canvas.supxlabel(note, fontsize=7.5, color="#555555", x=0.01, ha="left", wrap=True)
-
-
-def place_labels(
-    canvas: Canvas, axes: Axes, points: Sequence[tuple[str, Array]], size: float = 7.5, weight: str = "normal"
-) -> int:
-    """Write each name at the nearest free spot to its point, or leave it out if there is none. Return how many fit.
-
-    This fixes the layout, so it must be the last thing drawn.
-    """
-    if not points:
-        return 0
-    canvas.draw_without_rendering()
-    canvas.set_layout_engine("none")
-    frame = axes.get_window_extent()
-    taken = _occupied_boxes(canvas, axes, [point for _, point in points])
-    placed = 0
-    for name, (x, y) in points:
-        text = axes.annotate(
-            short_label(name),
-            (x, y),
-            (0, 0),
-            textcoords="offset points",
-            bbox=_LABEL_BACKGROUND,
-            fontsize=size,
-            fontweight=weight,
-            color=INK,
-        )
-        distance = _move_to_free_spot(text, frame, taken)
-        if distance is None:
-            text.remove()
-            continue
-        placed += 1
-        taken.append(_padded_box(text))
-        if distance > _DISTANCES[0]:
-            axes.annotate("", (x, y), text.get_position(), textcoords="offset points", arrowprops=_LEADER_LINE)
-    return placed
 
 
 def _row_labels(data: HeatMap) -> list[str]:
@@ -226,13 +190,13 @@ def _write_values(axes: Axes, values: Array, limit: float) -> None:
         axes.text(column, row, text, ha="center", va="center", fontsize=7.5, color=colour)
 
 
-def _draw_panel(axes: Axes, panel: Curve) -> None:
+def _draw_panel(axes: Axes, panel: Curve, translate: Translate) -> None:
     """Draw the lines of one criterion, with a ring at the k that its rule chose."""
     chosen = 0 if panel.chosen is None else panel.chosen
     count = max(_POINTS_SHOWN, chosen + 5)
     lines = [np.where(np.isfinite(values), values, np.nan)[:count] for values in panel.lines.values()]
     for name, values, colour, mark in zip(panel.lines, lines, (BLUE, ORANGE), ("-o", "--s")):
-        axes.plot(_one_to_n(values), values, mark, color=colour, markersize=2.5, linewidth=1, label=name)
+        axes.plot(_one_to_n(values), values, mark, color=colour, markersize=2.5, linewidth=1, label=translate(name))
     first = lines[0]
     if 1 <= chosen <= len(first):
         axes.plot(chosen, first[chosen - 1], "o", markersize=9, markerfacecolor="none", color=RED)
@@ -240,11 +204,12 @@ def _draw_panel(axes: Axes, panel: Curve) -> None:
         axes.set_ylim(0, _MAX_RISE * first[0])
 
 
-def _label_panel(axes: Axes, panel: Curve) -> None:
+def _label_panel(axes: Axes, panel: Curve, translate: Translate) -> None:
     """Add a panel's title, its axis label and, if its lines have names, a legend."""
-    axes.set_title(panel.title, fontsize=9, loc="left")
-    x_label = "k" if panel.chosen is None else f"k ({panel.rule} chose {panel.chosen})"
-    axes.set_xlabel(x_label, labelpad=1)
+    axes.set_title(translate(panel.title), fontsize=9, loc="left")
+    axes.set_xlabel(
+        "k" if panel.chosen is None else translate(phrase("k (chosen: {count})", count=panel.chosen)), labelpad=1
+    )
     axes.tick_params(labelsize=8)
     _use_integer_ticks(axes)
     named_lines, _ = axes.get_legend_handles_labels()
@@ -260,39 +225,3 @@ def _one_to_n(values: Array) -> Array:
 def _use_integer_ticks(axes: Axes) -> None:
     """Put the ticks of the x axis at whole numbers only."""
     axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
-
-
-def _occupied_boxes(canvas: Canvas, axes: Axes, points: Sequence[Array]) -> list[Bbox]:
-    """Return the boxes, in pixels, that no label may cover: those of the text already there and of the points."""
-    boxes = [text.get_window_extent() for text in axes.texts if text.get_text()]
-    reach = canvas.dpi / 72
-    for centre in axes.transData.transform(points):
-        boxes.append(Bbox([centre - reach, centre + reach]))
-    return boxes
-
-
-def _move_to_free_spot(text: Annotation, frame: Bbox, taken: Sequence[Bbox]) -> int | None:
-    """Move a label to the nearest free spot in the frame. Return its distance, or None if no spot is free."""
-    for distance, (across, up) in product(_DISTANCES, _directions(*text.xy)):
-        text.set(
-            position=(across * distance, up * distance),
-            ha=_HORIZONTAL_ALIGNMENT[across],
-            va=_VERTICAL_ALIGNMENT[up],
-        )
-        box = _padded_box(text)
-        is_inside = frame.contains(*box.min) and frame.contains(*box.max)
-        if is_inside and box.count_overlaps(taken) == 0:
-            return distance
-    return None
-
-
-def _directions(x: float, y: float) -> list[tuple[int, int]]:
-    """Return the directions in which to seek a spot for a point's label, with those away from the origin first."""
-    across = 1 if x >= 0 else -1
-    up = 1 if y >= 0 else -1
-    return [(across, up), (across, 0), (0, up), (across, -up), (-across, up), (-across, 0), (-across, -up)]
-
-
-def _padded_box(text: Annotation) -> Bbox:
-    """Return a label's bounding box on the canvas, with a small margin."""
-    return text.get_window_extent().padded(1.5)

@@ -9,7 +9,7 @@ from dimred_cli.core.result import Result, RowSink
 from dimred_cli.core.table import Table
 from dimred_cli.core.text import listing
 from dimred_cli.runtime.location import Location
-from dimred_cli.writers.documents import RENDERERS, Context
+from dimred_cli.writers.documents import RENDERERS, Context, finding_lines
 from dimred_cli.writers.files import Destination, Staging
 from dimred_cli.writers.paths import OutputFile
 
@@ -68,7 +68,8 @@ class Delivery:
         for location, sheets in self._workbooks.items():
             from dimred_cli.writers.excel import workbook_bytes
 
-            self._destinations[location].write(workbook_bytes(sheets))
+            finding = finding_lines(result, self._context)
+            self._destinations[location].write(workbook_bytes(sheets, finding, self._context.report_digits))
         self._warn_of_stale_files(result)
         for kind, render in RENDERERS.items():
             for output in self._outputs:
@@ -81,7 +82,7 @@ class Delivery:
         if output.format == "xlsx":
             from dimred_cli.writers.excel import Sheet
 
-            sheet = Sheet(output.name, self._context.digits)
+            sheet = Sheet(output.name, self._context.digits, output.optional)
             self._workbooks[output.place].append(sheet)
             return sheet
         from dimred_cli.writers.tables import file_writer

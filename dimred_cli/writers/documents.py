@@ -4,20 +4,22 @@ Each function imports its own writer, so that a run loads only the writers that 
 """
 
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from dimred_cli.core import VERSION
-from dimred_cli.core.document import REPORT_DIGITS, Document, ReportFigure, Section
+from dimred_cli.core.document import REPORT_DIGITS, Document, Hint, Medium, Section
 from dimred_cli.core.errors import Unavailable
-from dimred_cli.core.figures import Lines, Points, Scree
+from dimred_cli.core.figures import Points, Scree
 from dimred_cli.core.outputs import DRIFT_TABLES, Catalogue
 from dimred_cli.core.result import Result
 from dimred_cli.core.warnings import WarningLog
 from dimred_cli.writers.paths import Kind, OutputFile
 from dimred_cli.writers.terminal import NO_COLOUR, TerminalStyle
+
+if TYPE_CHECKING:
+    from dimred_cli.writers.paper import Layout
 
 
 class Context(NamedTuple):
@@ -29,6 +31,9 @@ class Context(NamedTuple):
     digits: int | None
     # The command line, which the page and the Word file show.
     command: str
+    # The values of --title and --language.
+    title: str | None = None
+    language: str = "en"
 
     @property
     def report_digits(self) -> int:
@@ -36,14 +41,13 @@ class Context(NamedTuple):
         return REPORT_DIGITS if self.digits is None else self.digits
 
 
-def build_document(result: Result, context: Context, pictures: Mapping[str, bytes]) -> Document:
-    """Return the report of a result as a document. The pictures that no section shows are in a last one, "Figures"."""
-    sections = list(result.report)
-    shown = {block.name for section in sections for block in section.blocks if isinstance(block, ReportFigure)}
-    if others := [ReportFigure(name) for name in pictures if name not in shown]:
-        sections.append(Section("Figures", others))
-    methods = f"{result.methods} The analysis was run with dimred {VERSION}:"
-    return Document(sections, list(context.warnings), context.report_digits, methods, context.command, pictures)
+def finding_lines(result: Result, context: Context) -> list[str]:
+    """Return the report's title and the paragraphs of its finding as plain text, with which a workbook opens."""
+    from dimred_cli.writers.paper import Layout, plain_text
+
+    layout = Layout(_titled(result, context), Medium.PAGE, context.report_digits, context.language)
+    texts = (layout.document.title, *layout.document.finding)
+    return [plain_text(layout.spans(text)) for text in texts if not isinstance(text, Hint)]
 
 
 def _render_answer(output: OutputFile, result: Result, context: Context) -> bytes:
@@ -72,35 +76,35 @@ def _render_figure(output: OutputFile, result: Result, context: Context) -> byte
         from dimred_cli.writers.text import scatter_lines
 
         assert isinstance(figure, Points)
-        return _encode_lines(scatter_lines(figure), output)
+        return _encode_lines(scatter_lines(figure, _terminal_style(output)), output)
     from dimred_cli.writers.figures import draw_figure
 
-    return draw_figure(figure, output.format, output.name, context.warnings)
+    return draw_figure(figure, output.format, output.name, context.warnings, context.language)
 
 
 def _render_word(output: OutputFile, result: Result, context: Context) -> bytes:
     """Return the report as a Word file."""
     from dimred_cli.writers.word import word_bytes
 
-    return word_bytes(build_document(result, context, _draw_pictures(result, context, "png")))
+    return word_bytes(_layout(result, context, Medium.WORD))
 
 
 def _render_page(output: OutputFile, result: Result, context: Context) -> bytes:
     """Return the report as an HTML page."""
     from dimred_cli.writers.html import page_html
 
-    return page_html(build_document(result, context, _draw_pictures(result, context, "svg"))).encode()
+    return page_html(_layout(result, context, Medium.PAGE)).encode()
 
 
 def _render_report(output: OutputFile, result: Result, context: Context) -> bytes:
     """Return the report as text."""
-    from dimred_cli.writers.text import document_text
+    from dimred_cli.writers.text import report_text
 
-    document = build_document(result, context, pictures={})
+    document = _titled(result, context)
     # On a terminal the warnings follow on standard error, so only a saved report lists them.
-    if output.place.is_standard:
-        document = replace(document, warnings=())
-    return _encode(document_text(document, _terminal_style(output)), output)
+    if not output.place.is_standard:
+        document = document.with_sections(Section("Warnings", list(map(str, context.warnings))))
+    return _encode(report_text(document, context.report_digits, _terminal_style(output)), output)
 
 
 def _render_json(output: OutputFile, result: Result, context: Context) -> bytes:
@@ -122,19 +126,31 @@ def _render_json(output: OutputFile, result: Result, context: Context) -> bytes:
     return text.encode(errors="backslashreplace")
 
 
-def _draw_pictures(result: Result, context: Context, image_format: str) -> dict[str, bytes]:
-    """Return an image file of every figure that the result can give, under its key in `paper.FIGURE_CAPTIONS`."""
-    from dimred_cli.writers.figures import draw_figure
+def _titled(result: Result, context: Context) -> Document:
+    """Return the result's report, under the title of --title if one was given."""
+    return replace(result.report, title=context.title or result.report.title)
 
-    pictures = {}
-    for name in context.catalogue.figures:
-        if name in result.figures:
-            with suppress(Unavailable):
+
+def _layout(result: Result, context: Context, medium: Medium) -> "Layout":
+    """Return the layout of the report on a page, whose figures are SVG, or in a Word file, whose figures are PNG."""
+    from dimred_cli.writers.figures import draw_figure
+    from dimred_cli.writers.paper import Layout
+
+    is_page = medium is Medium.PAGE
+
+    def draw(name: str) -> bytes | None:
+        with suppress(Unavailable):
+            if name in result.figures:
                 figure = result.figures[name]()
-                # Loadings that are drawn as lines need another caption than the heat map's.
-                key = "loading-lines" if isinstance(figure, Lines) else name
-                pictures[key] = draw_figure(figure, image_format, name, context.warnings)
-    return pictures
+                return draw_figure(
+                    figure, "svg" if is_page else "png", name, context.warnings, context.language, is_page
+                )
+        return None
+
+    warnings = list(context.warnings)
+    return Layout(
+        _titled(result, context), medium, context.report_digits, context.language, warnings, context.command, draw
+    )
 
 
 def _terminal_style(output: OutputFile) -> TerminalStyle:
@@ -154,7 +170,7 @@ def _encode_lines(lines: Iterable[str], output: OutputFile) -> bytes:
 
 
 # The function that makes each kind of output. They are written in this order, because drawing a figure can add a
-# warning, which the last four list.
+# warning, which the last two list.
 RENDERERS: dict[Kind, Callable[[OutputFile, Result, Context], bytes | None]] = {
     "answer": _render_answer,
     "scree": _render_scree,

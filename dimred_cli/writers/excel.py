@@ -1,11 +1,14 @@
 """An Excel workbook with a sheet for each table. Numbers are numbers, and text is never a formula."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import cache
 from io import BytesIO
 from itertools import chain
 from tempfile import TemporaryDirectory
 
+import numpy as np
+import pyarrow as pa
 from xlsxwriter import Workbook
 from xlsxwriter.exceptions import FileCreateError
 from xlsxwriter.format import Format
@@ -13,12 +16,12 @@ from xlsxwriter.worksheet import Worksheet
 
 from dimred_cli.core.errors import DataError, reason_of
 from dimred_cli.core.limits import MAX_SHEET_SIDE
-from dimred_cli.core.table import Scalar, Table
+from dimred_cli.core.table import Scalar, Table, Values
 from dimred_cli.core.text import quoted
 from dimred_cli.runtime.process import require_memory
 from dimred_cli.runtime.streams import temporary_folder_name
 from dimred_cli.writers.tables import Writer
-from dimred_cli.writers.terminal import width_of
+from dimred_cli.writers.terminal import width_of, wrap
 
 _MAX_ROWS = 1_048_576
 _MAX_COLUMNS = 16_384
@@ -28,15 +31,25 @@ _MAX_EXACT_INTEGER = 10**15
 _ROWS_MEASURED = 50
 _MIN_COLUMN_WIDTH = 12
 _MAX_COLUMN_WIDTH = 60
+# A column whose first numbers are all smaller than this is shown with exponents.
+_SMALL = 0.005
+_P_VALUES = ("p_value", "bartlett_p")
+# These tables equal the loadings after an orthogonal rotation, or without any.
+_MAY_REPEAT_LOADINGS = ("structure", "unrotated")
+# The box of the finding has lines of this many characters. Its sizes are in pixels.
+_BOX_CHARACTERS = 80
+_BOX_WIDTH = 640
+_BOX_LINE_HEIGHT = 20
 _REMEDY = "Give --out a folder, which takes tables of any size."
 
 
 class Sheet(Writer[Table]):
     """A writer that keeps one table in memory, so that a table too large is refused before time goes on writing it."""
 
-    def __init__(self, name: str, digits: int | None) -> None:
+    def __init__(self, name: str, digits: int | None, is_optional: bool) -> None:
         super().__init__(Table.compact, digits)
         self.name = name
+        self.is_optional = is_optional
         self.batches: list[Table] = []
         self._rows = 0
 
@@ -57,8 +70,11 @@ class Sheet(Writer[Table]):
         require_memory(4 * self._rows * columns, f"The {self.name} sheet", _REMEDY)
 
 
-def workbook_bytes(sheets: Sequence[Sheet]) -> bytes:
-    """Return the sheets that have a table as an .xlsx file. Raise DataError for a full TMPDIR or too long a text."""
+def workbook_bytes(sheets: Sequence[Sheet], finding: Sequence[str], decimals: int) -> bytes:
+    """Return the sheets that add something as an .xlsx file, with the `finding` beside the summary that it opens on.
+
+    Numbers are shown with so many `decimals`. Raise DataError for a full TMPDIR or too long a text.
+    """
     content = BytesIO()
     try:
         # After an error the sheets' files are still open, and Windows' refusal to delete them must not hide it.
@@ -67,11 +83,14 @@ def workbook_bytes(sheets: Sequence[Sheet]) -> bytes:
             # A fixed date keeps the bytes the same from run to run.
             book.set_properties({"created": datetime(2000, 1, 1)})
             bold = book.add_format({"bold": True})
+            style_of = cache(lambda number_format: book.add_format({"num_format": number_format}))
             for sheet in sheets:
-                if sheet.batches:
+                if _adds_something(sheet, sheets):
                     worksheet = book.add_worksheet(sheet.name)
                     _write_header(worksheet, sheet.batches[0], bold)
-                    _write_rows(worksheet, sheet.batches)
+                    _write_rows(worksheet, sheet, decimals, style_of)
+                    if sheet.name == "summary" and sheet.is_optional:
+                        _add_finding(worksheet, finding)
             book.close()
     except (OSError, FileCreateError) as error:
         raise DataError(
@@ -79,6 +98,35 @@ def workbook_bytes(sheets: Sequence[Sheet]) -> bytes:
             "Set TMPDIR to a folder with more room."
         ) from None
     return content.getvalue()
+
+
+def _adds_something(sheet: Sheet, sheets: Sequence[Sheet]) -> bool:
+    """Return whether to write a sheet: it has a table, and unless it was named, that has rows and repeats no other."""
+    if not (sheet.batches and sheet.is_optional):
+        return bool(sheet.batches)
+    if sheet.name in _MAY_REPEAT_LOADINGS:
+        loadings = next(other for other in sheets if other.name == "loadings")
+        own, repeated = (np.array(one.batches[0].columns[1:]) for one in (sheet, loadings))
+        return not np.allclose(own, repeated, rtol=1e-9, atol=0)
+    return any(map(len, sheet.batches))
+
+
+def _add_finding(worksheet: Worksheet, paragraphs: Sequence[str]) -> None:
+    """Put the finding in a text box beside a sheet's table, where a program that reads the cells will not meet it."""
+    text = "\n\n".join(paragraphs)
+    lines = sum(len(wrap(line, _BOX_CHARACTERS)) for line in text.splitlines())
+    worksheet.insert_textbox(1, 3, text, {"width": _BOX_WIDTH, "height": _BOX_LINE_HEIGHT * (lines + 1)})
+
+
+def _number_format(name: str, values: Values, decimals: int) -> str:
+    """Return the format in which a column's floats are shown, given its first values. Input columns get none."""
+    if isinstance(values, pa.Array):
+        return "General"
+    fixed = f"{0:.{decimals}f}"
+    if name in _P_VALUES:
+        return '[<0.001]"< 0.001";0.000'
+    largest = max((abs(value) for value in values if isinstance(value, float) and not np.isnan(value)), default=0)
+    return "0.00E+00" if 0 < largest < _SMALL else fixed
 
 
 def _write_header(worksheet: Worksheet, first_batch: Table, bold: Format) -> None:
@@ -92,19 +140,25 @@ def _write_header(worksheet: Worksheet, first_batch: Table, bold: Format) -> Non
         _write_text(worksheet, 0, column, name, bold)
 
 
-def _write_rows(worksheet: Worksheet, batches: Sequence[Table]) -> None:
-    """Write the rows of the batches to a worksheet, below its header."""
-    rows = chain.from_iterable(batch.rows() for batch in batches)
-    for row, values in enumerate(rows, start=1):
+def _write_rows(worksheet: Worksheet, sheet: Sheet, decimals: int, style_of: Callable[[str], Format]) -> None:
+    """Write the rows of a sheet below its header. `style_of` gives the workbook's style for a number format."""
+    first_rows = sheet.batches[0].sliced(0, _ROWS_MEASURED)
+    styles = [style_of(_number_format(*column, decimals)) for column in zip(first_rows.names, first_rows.columns)]
+    for row, values in enumerate(chain.from_iterable(batch.rows() for batch in sheet.batches), start=1):
+        if sheet.name == "summary":
+            # Each row holds another statistic.
+            styles[1] = style_of(_number_format(str(values[0]), values[1:], decimals))
         for column, value in enumerate(values):
-            _write_cell(worksheet, row, column, value)
+            _write_cell(worksheet, row, column, value, styles[column])
 
 
-def _write_cell(worksheet: Worksheet, row: int, column: int, value: Scalar) -> None:
+def _write_cell(worksheet: Worksheet, row: int, column: int, value: Scalar, style_of_floats: Format) -> None:
     """Write a value as a boolean, a number or text. An integer of over 15 digits is text, and None is left empty."""
     if isinstance(value, bool):
         worksheet.write_boolean(row, column, value)
-    elif isinstance(value, float) or (isinstance(value, int) and abs(value) < _MAX_EXACT_INTEGER):
+    elif isinstance(value, float):
+        worksheet.write_number(row, column, value, style_of_floats)
+    elif isinstance(value, int) and abs(value) < _MAX_EXACT_INTEGER:
         worksheet.write_number(row, column, value)
     elif value not in (None, ""):
         _write_text(worksheet, row, column, str(value))

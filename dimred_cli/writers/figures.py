@@ -6,7 +6,8 @@ import logging
 import os
 import warnings
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
+from html import escape
 from io import BytesIO
 from typing import assert_never
 
@@ -19,9 +20,11 @@ from matplotlib import font_manager, style
 from matplotlib.figure import Figure as Canvas
 
 from dimred_cli.core.figures import Curves, Figure, HeatMap, Lines, OutlierMap, Points, Projection, Scree
+from dimred_cli.core.phrases import load_translations, translated
+from dimred_cli.core.text import printable
 from dimred_cli.core.warnings import WarningLog
-from dimred_cli.writers.charts import draw_curves, draw_heat_map, draw_lines, draw_scree
-from dimred_cli.writers.scatter_plots import draw_outlier_map, draw_points, draw_projection
+from dimred_cli.writers.charts import Translate, draw_curves, draw_heat_map, draw_lines, draw_scree
+from dimred_cli.writers.scatter_plots import Tooltips, draw_outlier_map, draw_points, draw_projection
 
 _CJK_FAMILIES = (
     "Noto Sans CJK KR",
@@ -65,12 +68,20 @@ _TRUETYPE = 42
 _TYPE_3 = 3
 
 
-def draw_figure(figure: Figure, file_format: str, name: str, warnings: WarningLog) -> bytes:
-    """Return the figure as a PNG, SVG or PDF file, and warn if no font can draw a label. `name` seeds an SVG's ids."""
-    content, complete = _render(figure, file_format, name, more_fonts=())
+def draw_figure(
+    figure: Figure, file_format: str, name: str, warnings: WarningLog, language: str, with_tooltips: bool = False
+) -> bytes:
+    """Return the figure as a PNG, SVG or PDF file, and warn if no font can draw a label.
+
+    `name` seeds an SVG's ids. An SVG `with_tooltips` shows each point's label when the pointer rests on it.
+    """
+    render = partial(
+        _render, figure, file_format, name, partial(translated, translations=load_translations(language)), with_tooltips
+    )
+    content, complete = render(())
     # More fonts are sought only if a letter needs them, since the search is slow.
     if not complete and cjk_fonts():
-        content, complete = _render(figure, file_format, name, cjk_fonts())
+        content, complete = render(cjk_fonts())
     # An SVG holds text, which the viewer's own fonts draw.
     if not complete and file_format != "svg":
         warnings.warn(
@@ -94,7 +105,9 @@ def cjk_fonts() -> tuple[str, ...]:
     return tuple(family for family in _CJK_FAMILIES if family in installed)
 
 
-def _render(figure: Figure, file_format: str, name: str, more_fonts: tuple[str, ...]) -> tuple[bytes, bool]:
+def _render(
+    figure: Figure, file_format: str, name: str, translate: Translate, with_tooltips: bool, more_fonts: tuple[str, ...]
+) -> tuple[bytes, bool]:
     """Return the figure's image file, and whether the default font and `more_fonts` had a glyph for every letter."""
     options = {
         **_STYLE,
@@ -108,28 +121,44 @@ def _render(figure: Figure, file_format: str, name: str, more_fonts: tuple[str, 
     with style.context(["default", options]), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         canvas = Canvas(figsize=(6.4, 4.6), layout="constrained")
-        _draw(canvas, figure)
+        tooltips = _draw(canvas, figure, translate)
         canvas.savefig(content, format=file_format, metadata=dict.fromkeys(_OMITTED_METADATA[file_format]))
     lacks_a_glyph = any("missing from" in str(warning.message) for warning in caught)
-    return content.getvalue(), not lacks_a_glyph
+    image = content.getvalue()
+    if with_tooltips and tooltips:
+        image = image.replace(b"</svg>", f"{_tooltips_svg(canvas, tooltips)}</svg>".encode())
+    return image, not lacks_a_glyph
 
 
-def _draw(canvas: Canvas, figure: Figure) -> None:
-    """Draw any kind of figure on an empty canvas."""
+def _tooltips_svg(canvas: Canvas, tooltips: Tooltips) -> str:
+    """Return an invisible circle over each point of a drawn figure, with a title that a browser shows as a tooltip."""
+    # An SVG is measured in points, from its top.
+    x, y = tooltips.axes.transData.transform(tooltips.positions).T * 72 / canvas.dpi
+    y = 72 * canvas.get_figheight() - y
+    circles = (
+        f'<circle cx="{across:.1f}" cy="{down:.1f}" r="3.5"><title>{escape(printable(text))}</title></circle>'
+        for across, down, text in zip(x, y, tooltips.texts)
+    )
+    return f'<g class="tooltips" fill="transparent">{"".join(circles)}</g>'
+
+
+def _draw(canvas: Canvas, figure: Figure, translate: Translate) -> Tooltips | None:
+    """Draw any kind of figure on an empty canvas, and return the tooltips of its points if it has any."""
     match figure:
         case Scree():
-            draw_scree(canvas, figure)
+            draw_scree(canvas, figure, translate)
         case HeatMap():
-            draw_heat_map(canvas, figure)
+            draw_heat_map(canvas, figure, translate)
         case Lines():
-            draw_lines(canvas, figure)
+            draw_lines(canvas, figure, translate)
         case Curves():
-            draw_curves(canvas, figure)
+            draw_curves(canvas, figure, translate)
         case Points():
-            draw_points(canvas, figure)
+            return draw_points(canvas, figure, translate)
         case OutlierMap():
-            draw_outlier_map(canvas, figure)
+            return draw_outlier_map(canvas, figure, translate)
         case Projection():
-            draw_projection(canvas, figure)
+            draw_projection(canvas, figure, translate)
         case _:
             assert_never(figure)
+    return None

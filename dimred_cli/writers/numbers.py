@@ -1,14 +1,16 @@
-"""How the numbers of a report are written, in text, HTML and Word alike."""
+"""How the numbers and the cells of a report are written as plain text, which paper then restyles."""
 
 import math
 from collections.abc import Sequence
-from typing import assert_never
+from itertools import chain, groupby
+from typing import TypeGuard, assert_never
 
-from dimred_cli.core.document import Cell, Number, NumberStyle, Sentence
+from dimred_cli.core.document import Cell, Number, NumberStyle, Variable
+from dimred_cli.core.phrases import Phrase, Wording
 from dimred_cli.core.table import plain
-from dimred_cli.core.text import printable
+from dimred_cli.core.text import printable, quoted
 
-_UNDEFINED = "n/a"
+UNDEFINED = "n/a"
 # A number of this size or more is written with an exponent.
 _MIN_FOR_EXPONENT = 1e10
 _MAX_EXTRA_DECIMALS = 3
@@ -22,10 +24,12 @@ def format_cell(cell: Cell, digits: int) -> str:
         return ""
     if isinstance(cell, str):
         return printable(cell)
+    if isinstance(cell, Phrase):
+        return "".join(_format_part(part, digits) for part in cell.parts())
     number = cell if isinstance(cell, Number) else Number(cell)
     value = plain(number.value)
     if value is None:
-        return _UNDEFINED
+        return UNDEFINED
     if isinstance(value, int) and number.style == "plain":
         return str(value)
     return _format_number(float(value), number.style, digits)
@@ -36,31 +40,37 @@ def format_column(cells: Sequence[Cell], digits: int) -> list[str]:
     sizes = {
         row: cell.value
         for row, cell in enumerate(cells)
-        if isinstance(cell, Number) and cell.style == "size" and cell.value is not None and math.isfinite(cell.value)
+        if _is_size(cell) and cell.value is not None and math.isfinite(cell.value)
     }
     texts = dict(zip(sizes, _format_sizes(list(sizes.values()), digits)))
     return [texts[row] if row in texts else format_cell(cell, digits) for row, cell in enumerate(cells)]
 
 
 def format_rows(rows: Sequence[Sequence[Cell]], digits: int) -> list[list[str]]:
-    """Return the text of each cell of a table, row by row, with one notation in each column."""
-    columns = [format_column(column, digits) for column in zip(*rows)]
+    """Return the text of each cell of a table, row by row. Neighbouring columns of sizes share one notation."""
+    columns = []
+    for has_sizes, run in groupby(zip(*rows), key=lambda column: any(map(_is_size, column))):
+        for cells in [list(chain.from_iterable(run))] if has_sizes else run:
+            texts = format_column(cells, digits)
+            columns += [texts[start : start + len(rows)] for start in range(0, len(texts), len(rows))]
     return [list(row) for row in zip(*columns)]
-
-
-def format_sentence(sentence: str | Sentence, digits: int) -> str:
-    """Return the printable text of a sentence, with its values filled in."""
-    if isinstance(sentence, str):
-        return printable(sentence)
-    text, *continuations = sentence.template.split("{}")
-    for value, continuation in zip(sentence.values, continuations):
-        text += format_cell(value, digits) + continuation
-    return text
 
 
 def is_bold(cell: Cell) -> bool:
     """Return whether the cell is a number to be shown in bold."""
     return isinstance(cell, Number) and cell.bold
+
+
+def _is_size(cell: Cell) -> TypeGuard[Number]:
+    """Return whether the cell is a number in the data's own units."""
+    return isinstance(cell, Number) and cell.style == "size"
+
+
+def _format_part(part: Cell, digits: int) -> str:
+    """Return one part of a phrase as a terminal shows it, without Greek letters, and names with spaces quoted."""
+    if isinstance(part, Wording):
+        return part.replace("*", "").replace("χ²", "chi2").replace("Wilks' Λ", "Wilks")
+    return printable(quoted(part)) if isinstance(part, Variable) and " " in part else format_cell(part, digits)
 
 
 def _format_number(value: float, style: NumberStyle, digits: int) -> str:
@@ -74,16 +84,19 @@ def _format_number(value: float, style: NumberStyle, digits: int) -> str:
             # A size is in the data's own unit, so it may be tiny, and must not then be shown as zero.
             return _scientific(value, digits) if _is_tiny(value, digits) else _fixed_point(value, digits)
         case "whole":
-            return _fixed_point(value, 0)
+            return f"{value:z,.0f}"
         case "tenths":
             return _fixed_point(value, max(digits - 2, 0))
+        case "short":
+            # A threshold has two decimals, unless it was given with more.
+            return f"{value:.2f}" if round(value, 2) == value else f"{value:g}"
         case "percent":
             return f"{value:z.{max(digits - 1, 0)}%}"
         case "p":
             return _p_value(value, digits)
         case "p=":
             text = _p_value(value, digits)
-            return f"p {text}" if text.startswith("<") else f"p = {text}"
+            return text if text.startswith("<") else f"= {text}"
         case _:
             assert_never(style)
 

@@ -1,47 +1,46 @@
-"""What the HTML and Word writers share: the titles, numbering and typography of a paper in APA style."""
+"""The layout of a document on paper, which the HTML and Word writers share: its order, captions and typography.
+
+English follows APA style, and Korean the customs of theses.
+"""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from itertools import groupby
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby, takewhile
+from typing import Literal, NamedTuple
 
-from dimred_cli.core.document import Block, Cell, Document, Number, ReportTable, Section, Sentence
-from dimred_cli.core.text import printable
-from dimred_cli.writers.numbers import format_cell, format_rows, format_sentence, is_bold
+from dimred_cli.core import VERSION
+from dimred_cli.core.document import (
+    REPORT_DIGITS,
+    Block,
+    Cell,
+    Document,
+    Hint,
+    Medium,
+    Number,
+    ReportFigure,
+    ReportTable,
+    Section,
+    Variable,
+)
+from dimred_cli.core.phrases import Phrase, Text, Wording, joined, load_translations, phrase
+from dimred_cli.core.text import printable, without_stems
+from dimred_cli.core.warnings import AnalysisWarning
+from dimred_cli.writers.numbers import UNDEFINED, format_cell, format_rows, is_bold
 from dimred_cli.writers.references import cited_works
 from dimred_cli.writers.terminal import width_of
+from dimred_cli.writers.text import scree_lines
 
-# The title and the note of each figure.
-FIGURE_CAPTIONS = {
-    "scree": ("Scree plot", "Eigenvalues in order. The dashed line follows the last one that was kept."),
-    "scores": ("Scores", "Each point is a row, placed by its scores."),
-    "biplot": ("Biplot", "Scores, with arrows for the variables' correlations with each axis (top and right scales)."),
-    "loadings": (
-        "Heat map of the loadings",
-        "Loadings, with each variable sorted to the column where it is largest.",
-    ),
-    "loading-lines": ("Loadings along the spectrum", "Each line shows the loadings of one axis."),
-    "associations": ("Associations", "The share of each score's variance that each column explains by itself."),
-    "projection": ("Projection", "Rows, the principal axes, and a line from each row to its reconstruction."),
-    "outliers": (
-        "Outlier map",
-        "Distance within the model (T²) against distance from it (Q). Rows past a dashed limit are outliers.",
-    ),
-    "curves": (
-        "Criteria for the number of dimensions",
-        "What each rule looked at, by k. A ring marks the rule's choice.",
-    ),
-}
-
+# These warnings are not repeated on paper, since the text states the same facts or they concern only the files.
+_STATED_WARNINGS = (
+    *("missing-rows", "missing-labels", "constant-column", "empty-column", "no-structure", "weak-factor"),
+    *("missing-font", "stale-output"),
+)
 # These widths are in characters.
-_MAX_WIDTH_OF_FACTOR_NAMES = 44
+_MAX_WIDTH_OF_AXIS_NAMES = 44
 _NUMBER_WIDTH = 6
 _COLUMN_SPACING = 2
-_SYMBOL = re.compile(r"(?<![^ (])([pnNk](?= [<=] )|F(?=\([0-9]))")
-# The methods paragraph also holds the user's text, such as a condition "n < 5", so only dimred's own phrases match.
-_SYMBOL_IN_METHODS = re.compile(r"((?<=\.[0-9]{2}, )p(?= [<=] 1?\.[0-9]{3})|(?<=The tests used )n(?= = ))")
 
 
 class Span(NamedTuple):
@@ -52,127 +51,275 @@ class Span(NamedTuple):
     italic: bool = False
 
 
-def paper_sections(document: Document) -> list[Section]:
-    """Return the document's sections as HTML and Word show them: with printable headings, and every table captioned.
-
-    A section with nothing to show is left out, except the first, whose heading is the title.
-    """
-    first, *others = [
-        Section(printable(section.paper_heading or section.heading), list(_paper_blocks(section)))
-        for section in document.sections
-    ]
-    return [first, *(section for section in others if section.blocks)]
+Spans = list[Span]
+Style = Literal["Title", "Heading 1", "Finding", "Normal", "Warning", "Caption", "Note", "Command", "Plot", "Reference"]
 
 
-def label_counter() -> Callable[[str], str]:
-    """Return a function that numbers each kind of thing in turn: "Table" gives "Table 1", then "Table 2"."""
-    counts: Counter[str] = Counter()
+class Paragraph(NamedTuple):
+    """A paragraph or a heading, with the name of its style."""
 
-    def next_label(kind: str) -> str:
-        counts[kind] += 1
-        return f"{kind} {counts[kind]}"
-
-    return next_label
+    style: Style
+    spans: Spans
 
 
-def sentence_spans(sentence: str | Sentence, digits: int) -> list[Span]:
-    """Return a paragraph as spans. A `Sentence`'s template and numbers are set in APA style, and plain text is not."""
-    if isinstance(sentence, str):
-        return [Span(printable(sentence))]
-    start, *continuations = sentence.template.replace("chi2", "χ²").split("{}")
-    spans = _italicize_symbols(start)
-    for value, continuation in zip(sentence.values, continuations):
-        text = _apa_text(value, format_cell(value, digits))
-        spans += [Span(text)] if isinstance(value, str) else _italicize_symbols(text)
-        spans += _italicize_symbols(continuation)
-    return _merge_spans(spans)
+class Grid(NamedTuple):
+    """A table whose cells have been typeset. Every row has a cell for each column."""
+
+    # Whether each column holds text, which is aligned to the left and may wrap.
+    is_text: Sequence[bool]
+    spanners: Sequence[Spans]
+    header: Sequence[Spans]
+    rows: Sequence[Sequence[Spans]]
+    footer: Sequence[Sequence[Spans]]
+
+    @property
+    def stub_width(self) -> int:
+        """The number of leading columns of text, which name the rows. A footer's first cell spans them."""
+        return len(list(takewhile(bool, self.is_text)))
+
+    def subset(self, columns: Sequence[int]) -> "Grid":
+        """Return the table with only the columns at these positions."""
+        spanners, header, *rows = ([row[at] for at in columns] for row in (self.spanners, self.header, *self.rows))
+        footer = [[row[at] for at in columns] for row in self.footer]
+        return Grid([self.is_text[at] for at in columns], spanners, header, rows, footer)
+
+    def starts_group(self, row: Sequence[Spans]) -> bool:
+        """Return whether a row is the first of a group, in a table where only such rows have a first cell."""
+        return bool(row[0]) and not all(other[0] for other in self.rows)
 
 
-def methods_spans(document: Document) -> list[Span]:
-    """Return the methods paragraph as spans, with the p and n of its tests in italics."""
-    return _italicize_alternately(_SYMBOL_IN_METHODS.split(printable(document.methods)))
+class Picture(NamedTuple):
+    """The image file of a figure, with the figure's name and a description for those who cannot see it."""
+
+    name: str
+    content: bytes
+    description: str
 
 
-def header_spans(table: ReportTable) -> list[Span]:
-    """Return the heading of each column of a table."""
-    spans = []
-    for column in table.columns:
-        title = column.name[:1].upper() + column.name[1:] if column.title is None else column.title
-        spans.append(Span(printable(title), italic=column.italic))
-    if table.variable_labels:
-        spans[0] = Span("Variable and label")
-    return spans
+Element = Paragraph | Grid | Picture
 
 
-def row_groups(table: ReportTable, digits: int) -> list[tuple[str, list[list[Span]]]]:
-    """Return a table's cells as pairs of a heading and rows: the main rows, with no heading, and then the footer's."""
-    rows = _row_spans(table.rows, [column.bounded for column in table.columns], digits)
-    for row, label in zip(rows, table.variable_labels):
-        if label:
-            row[0] = Span(f"{row[0].text}. {printable(label)}")
-    # A footer holds other statistics than the column above it, so each of its numbers says whether it is bounded.
-    unbounded = [False] * len(table.columns)
-    return [("", rows), *((heading, _row_spans(group, unbounded, digits)) for heading, group in table.footer)]
+@dataclass
+class Layout:
+    """The typesetting of one document for a page, a Word file or a notebook, which shows a terminal's sections."""
 
+    document: Document
+    medium: Medium
+    digits: int = REPORT_DIGITS
+    language: str = "en"
+    warnings: Sequence[AnalysisWarning] = ()
+    # The command line that reproduces the run.
+    command: str = ""
+    # The function that returns a named figure's image file, or None if the result lacks that figure.
+    draw: Callable[[str], bytes | None] = lambda name: None
+    _counts: Counter[str] = field(default_factory=Counter)
 
-def prose_columns(table: ReportTable) -> list[int]:
-    """Return the positions of the columns that hold sentences, which wrap."""
-    positions = [0] if table.variable_labels else []
-    return [*positions, len(table.columns) - 1] if table.ends_in_prose else positions
+    def __post_init__(self) -> None:
+        self._translations = load_translations(self.language)
+        self._labels = dict(zip(self.document.labels, without_stems(list(self.document.labels.values()))))
 
+    def elements(self) -> Iterator[Element]:
+        """Yield the whole document in order. A paper has its methods before its results, and a page after them."""
+        document = self.document
+        sections = document.sections_for(self.medium)
+        yield self._paragraph("Title", document.title)
+        if self.medium is Medium.WORD:
+            yield self._paragraph("Heading 1", phrase("Summary"))
+        yield from (self._paragraph("Finding", text) for text in document.finding if self._shows(text))
+        yield from self._warning_paragraphs()
+        if self.medium is Medium.WORD:
+            yield from self._methods()
+            if sections:
+                yield self._paragraph("Heading 1", phrase("Results"))
+        for section in sections:
+            yield from self._section(section)
+        if self.medium is Medium.PAGE:
+            yield from self._methods()
+        if self.medium in Medium.PAPER and (works := cited_works(self._english_wording(sections))):
+            yield self._paragraph("Heading 1", phrase("References"))
+            for work in works:
+                yield Paragraph(
+                    "Reference", [Span(text, italic=at % 2 == 1) for at, text in enumerate(work.split("*"))]
+                )
 
-def note_spans(table: ReportTable, digits: int) -> list[Span]:
-    """Return all the notes of a table as the spans of one paragraph."""
-    spans = [span for note in table.notes for span in (Span(" "), *sentence_spans(note, digits))]
-    return _merge_spans(spans[1:])
+    def spans(self, text: Text) -> Spans:
+        """Return a text in the layout's language. Only dimred's own wording and numbers are restyled."""
+        spans = []
+        italic = False
+        for part in text.parts(self._translations) if isinstance(text, Phrase) else [text]:
+            if isinstance(part, Wording):
+                for at, words in enumerate(part.split("*")):
+                    italic ^= at > 0
+                    spans.append(Span(words, italic=italic))
+            elif isinstance(part, Variable):
+                name = printable(self._labels.get(part, part))
+                spans.append(Span(f"“{name}”" if " " in name else name))
+            else:
+                spans.append(Span(_apa_text(part, format_cell(part, self.digits))))
+        runs = groupby((span for span in spans if span.text), key=lambda span: span.italic)
+        return [Span("".join(span.text for span in run), italic=italic) for italic, run in runs]
 
+    def _paragraph(self, style: Style, text: Text) -> Paragraph:
+        """Return a text as a paragraph in this style."""
+        return Paragraph(style, self.spans(text))
 
-def reference_list(document: Document) -> list[list[Span]]:
-    """Return the spans of each work that the methods paragraph or a section below it cites."""
-    texts = [document.methods]
-    for section in paper_sections(document)[1:]:
-        for block in section.blocks:
-            sentences = block.notes if isinstance(block, ReportTable) else [block]
-            texts += [format_sentence(one, document.digits) for one in sentences if isinstance(one, str | Sentence)]
-    return [_italicize_alternately(work.split("*")) for work in cited_works("; ".join(texts))]
+    def _shows(self, block: Block) -> bool:
+        """Return whether the medium shows a block, which paper does unless it is advice about flags."""
+        return self.medium is Medium.TERMINAL or not isinstance(block, Hint)
 
+    def _warning_paragraphs(self) -> Iterator[Paragraph]:
+        """Yield the warnings. Paper has only those that its text does not state, without their advice about flags."""
+        for warning in self.warnings:
+            message = warning.message
+            if self.medium in Medium.PAPER:
+                if warning.code in _STATED_WARNINGS:
+                    continue
+                sentences = re.split(r"(?<=\.) ", message)
+                message = " ".join(one for one in sentences if not re.search(r"(?<![^ ])--[a-z]", one)) or message
+            label = self.spans(phrase("Warning ({code}):", code=warning.code))
+            yield Paragraph("Warning", [*_in_bold(label), Span(f" {printable(message)}")])
 
-def _paper_blocks(section: Section) -> Iterator[Block]:
-    """Yield a section's blocks for HTML and Word. A table without a caption gets one from the section's heading."""
-    default_caption = section.heading
-    for block in section.blocks if section.paper_blocks is None else section.paper_blocks:
-        if isinstance(block, ReportTable):
-            yield _number_wide_factors(replace(block, caption=printable(block.caption or default_caption)))
-            default_caption = f"{section.heading}, further results"
+    def _methods(self) -> Iterator[Paragraph]:
+        """Yield the methods section, which ends with the command line."""
+        yield self._paragraph("Heading 1", phrase("Methods"))
+        yield from (self._paragraph("Normal", text) for text in self.document.methods)
+        yield self._paragraph("Normal", phrase("The analysis was run with dimred {version}:", version=VERSION))
+        yield self._paragraph("Command", self.command)
+
+    def _section(self, section: Section) -> Iterator[Element]:
+        """Yield one section. In Word it has no heading, and a paragraph cites the tables and figures after it."""
+        lead = [section.lead] if section.lead and self.medium is Medium.WORD else []
+        blocks = [(block, self._content(block)) for block in (*lead, *section.blocks) if self._shows(block)]
+        blocks = [(block, content) for block, content in blocks if content]
+        if blocks and self.medium is not Medium.WORD:
+            yield self._paragraph("Heading 1", section.heading)
+        labels = [self._next_label(content) for _, content in blocks]
+        for at, (block, content) in enumerate(blocks):
+            assert content
+            if isinstance(block, ReportTable | ReportFigure):
+                yield from self._captioned(block, content, labels[at], section.heading)
+            elif following := list(takewhile(bool, labels[at + 1 :])):
+                *start, last = self.spans(block)
+                reference = self.spans(phrase("{sentence} ({labels}).", sentence="", labels=joined(following, ", ")))
+                yield Paragraph("Normal", [*start, last._replace(text=last.text.removesuffix(".")), *reference])
+            else:
+                yield content
+
+    def _content(self, block: Block) -> Element | None:
+        """Return a block without any caption or note, or None for a figure that cannot be drawn."""
+        match block:
+            case ReportTable():
+                return self._grid(block)
+            case ReportFigure(scree=scree) if self.medium is Medium.TERMINAL:
+                return Paragraph("Plot", [Span("\n".join(scree_lines(scree, self.digits)))]) if scree else None
+            case ReportFigure():
+                image = self.draw(block.name)
+                return Picture(block.name, image, plain_text(self.spans(block.note))) if image else None
+            case _:
+                return self._paragraph("Normal", block)
+
+    def _next_label(self, content: Element | None) -> Text:
+        """Return a label such as "Table 1" for a table or a figure in a Word file, and "" for anything else."""
+        if self.medium is not Medium.WORD or isinstance(content, Paragraph):
+            return ""
+        kind = type(content).__name__
+        self._counts[kind] += 1
+        if isinstance(content, Grid):
+            return phrase("Table {number}", number=self._counts[kind])
+        return phrase("Figure {number}", number=self._counts[kind])
+
+    def _captioned(
+        self, block: ReportTable | ReportFigure, content: Element, label: Text, heading: Text
+    ) -> list[Element]:
+        """Return a table or a figure with its caption and its note. A caption never repeats the heading above it."""
+        title = self.spans(block.caption or heading)
+        if not label:
+            caption = [] if title == self.spans(heading) else title
+        elif self.language == "ko":
+            caption = _in_bold([*self.spans(label), Span(" "), *title])
         else:
-            yield block
+            caption = [*_in_bold(self.spans(label)), Span("\n"), *(span._replace(italic=True) for span in title)]
+        notes = (
+            [block.note] if isinstance(block, ReportFigure) else [*_axis_key(block), *filter(self._shows, block.notes)]
+        )
+        if label and notes:
+            notes.insert(0, phrase("*Note.*"))
+        above = [Paragraph("Caption", caption)] if caption else []
+        below = [self._paragraph("Note", joined(notes))] if notes and not isinstance(content, Paragraph) else []
+        is_caption_below = label and self.language == "ko" and isinstance(content, Picture)
+        return [content, *above, *below] if is_caption_below else [*above, content, *below]
 
-
-def _number_wide_factors(table: ReportTable) -> ReportTable:
-    """Return the table with numbers for its factors' names, and a note that explains them, if the names won't fit."""
-    names = [column.name for column in table.columns if column.may_be_numbered]
-    widths = [width_of(name) for name in names]
-    if sum(widths) + _COLUMN_SPACING * len(widths) <= _MAX_WIDTH_OF_FACTOR_NAMES or max(widths) <= _NUMBER_WIDTH:
-        return table
-    numbers: dict[Cell, int] = {name: number for number, name in enumerate(names, start=1)}
-    key = "; ".join(f"{number} = {name}" for name, number in numbers.items())
-    columns = [one._replace(title=str(numbers[one.name])) if one.may_be_numbered else one for one in table.columns]
-    footer = [
-        (heading, [[f"{numbers[name]}. {name}" if name in numbers else name, *cells] for name, *cells in rows])
-        for heading, rows in table.footer
-    ]
-    return replace(table, columns=columns, footer=footer, notes=[f"{key}.", *table.notes])
-
-
-def _row_spans(rows: Sequence[Sequence[Cell]], bounded: Sequence[bool], digits: int) -> list[list[Span]]:
-    """Return a span for each cell of the rows. `bounded` says of each column whether its numbers cannot exceed 1."""
-    return [
-        [
-            Span(_apa_text(cell, text, is_bounded), is_bold(cell))
-            for cell, text, is_bounded in zip(cells, texts, bounded)
+    def _grid(self, table: ReportTable) -> Grid:
+        """Return a table with its cells typeset, and with numbers for the names of axes if those are too wide."""
+        columns = table.columns
+        numbers = _axis_numbers(table)
+        is_text = [at == 0 or column.kind != "numbers" for at, column in enumerate(columns)]
+        header = [
+            self.spans(str(numbers[column.heading]) if column.may_be_numbered and numbers else column.heading)
+            for column in columns
         ]
-        for cells, texts in zip(rows, format_rows(rows, digits))
-    ]
+        rows = [[f"{numbers[first]}. {first}" if first in numbers else first, *others] for first, *others in table.rows]
+        blanks = [None] * (len(list(takewhile(bool, is_text))) - 1)
+        # A footer holds other statistics than the columns above it, so each of its numbers says whether it is bounded.
+        footer = [[first, *blanks, *others, *[None] * len(columns)][: len(columns)] for first, *others in table.footer]
+        return Grid(
+            is_text=is_text,
+            spanners=[self.spans(column.spanner) for column in columns],
+            header=header,
+            rows=self._cells(rows, [column.bounded for column in columns]),
+            footer=[row for own in footer for row in self._cells([own], [False] * len(columns))],
+        )
+
+    def _cells(self, rows: Sequence[Sequence[Cell]], bounded: Sequence[bool]) -> list[list[Spans]]:
+        """Return the typeset cells of some rows. `bounded` says of each column whether its numbers cannot exceed 1."""
+
+        def spans(cell: Cell, text: str, is_bounded: bool) -> Spans:
+            if isinstance(cell, Phrase):
+                return self.spans(cell)
+            if isinstance(cell, Variable) and cell in self._labels:
+                text += f". {printable(self.document.labels[cell])}"
+            return [Span(_apa_text(cell, text, is_bounded), is_bold(cell))] if text else []
+
+        return [list(map(spans, cells, texts, bounded)) for cells, texts in zip(rows, format_rows(rows, self.digits))]
+
+    def _english_wording(self, sections: Iterable[Section]) -> str:
+        """Return the English text of the finding, the methods and these sections, in which to look for citations."""
+        texts: list[object] = [*self.document.finding, *self.document.methods]
+        for block in (block for section in sections for block in section.blocks):
+            texts += [*block.notes, *(row[0] for row in block.rows)] if isinstance(block, ReportTable) else [block]
+        return "; ".join(str(text) for text in texts if isinstance(text, Phrase))
+
+
+def plain_text(spans: Iterable[Span]) -> str:
+    """Return the text of consecutive spans, without their styles."""
+    return "".join(span.text for span in spans)
+
+
+def spanner_runs(spanners: Sequence[Spans]) -> list[tuple[Spans, int]]:
+    """Return each heading that spans neighbouring columns, with their number. It is empty over any other columns."""
+    return [(spanner, len(list(run))) for spanner, run in groupby(spanners)]
+
+
+def _in_bold(spans: Iterable[Span]) -> Spans:
+    """Return the spans in bold type."""
+    return [span._replace(bold=True) for span in spans]
+
+
+def _axis_numbers(table: ReportTable) -> dict[Cell, int]:
+    """Return the number that stands for each axis in a table's header, or no numbers if the axes' names fit there."""
+    names = [str(column.heading) for column in table.columns if column.may_be_numbered]
+    widths = list(map(width_of, names))
+    if sum(widths) + _COLUMN_SPACING * len(widths) <= _MAX_WIDTH_OF_AXIS_NAMES or max(widths) <= _NUMBER_WIDTH:
+        return {}
+    return {name: number for number, name in enumerate(dict.fromkeys(names), start=1)}
+
+
+def _axis_key(table: ReportTable) -> list[Text]:
+    """Return the note that explains the numbers in a table's header, unless its first column explains them all."""
+    numbers = _axis_numbers(table)
+    if numbers.keys() <= {row[0] for row in table.rows}:
+        return []
+    return [f"{'; '.join(f'{number} = {name}' for name, number in numbers.items())}."]
 
 
 def _apa_text(cell: Cell, text: str, bounded: bool = False) -> str:
@@ -181,20 +328,4 @@ def _apa_text(cell: Cell, text: str, bounded: bool = False) -> str:
         return text
     if bounded or (isinstance(cell, Number) and (cell.bounded or cell.style in ("p", "p="))):
         text = re.sub(r"(?<![0-9])0(?=\.)", "", text)
-    return re.sub("^-", "−", text)
-
-
-def _italicize_symbols(text: str) -> list[Span]:
-    """Return the text as spans, in which a symbol such as the p of "p < .001" is italic."""
-    return _italicize_alternately(_SYMBOL.split(text))
-
-
-def _italicize_alternately(texts: Sequence[str]) -> list[Span]:
-    """Return a `Span` for each text that is not empty. Counting the empty ones too, every second one is italic."""
-    return [Span(text, italic=position % 2 == 1) for position, text in enumerate(texts) if text]
-
-
-def _merge_spans(spans: Sequence[Span]) -> list[Span]:
-    """Return the spans with neighbours of the same style joined into one."""
-    runs = groupby(spans, key=lambda span: (span.bold, span.italic))
-    return [Span("".join(span.text for span in run), *style) for style, run in runs]
+    return "—" if text == UNDEFINED else re.sub("^-", "−", text)

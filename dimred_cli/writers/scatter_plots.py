@@ -1,7 +1,9 @@
 """The drawing of rows: the scores plot and biplot, the outlier map, and the projection."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,6 +13,8 @@ from matplotlib.lines import Line2D
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.figures import OutlierMap, Points, Projection
+from dimred_cli.core.phrases import Phrase, Text, joined, phrase
+from dimred_cli.core.text import printable
 from dimred_cli.writers.charts import (
     BLUE,
     DASHES,
@@ -23,11 +27,12 @@ from dimred_cli.writers.charts import (
     PALETTE,
     RED,
     DotStyle,
+    Translate,
     add_footnote,
     dot_style,
-    place_labels,
     short_label,
 )
+from dimred_cli.writers.label_placement import place_labels
 
 _ARROW = {"arrowstyle": "-|>", "color": INK, "linewidth": 0.8, "shrinkA": 0, "shrinkB": 0}
 
@@ -38,9 +43,21 @@ _MAX_NAMED_POINTS = 60
 _FAINT = "#dddddd"
 
 _MAX_PROJECTED = 400
+# A biplot's frame is at this multiple of the furthest row, and a correlation of 1 at this share of the way to it.
+_MARGIN_AROUND_ROWS = 1.08
+_REACH_OF_ARROWS = 0.75
+_BIPLOT_HEIGHT = 5.8
 
 
-def draw_points(canvas: Canvas, data: Points) -> None:
+class Tooltips(NamedTuple):
+    """The points of a drawn figure, each with the text to show when the pointer rests on it."""
+
+    axes: Axes
+    positions: Array
+    texts: Sequence[str]
+
+
+def draw_points(canvas: Canvas, data: Points, translate: Translate) -> Tooltips:
     """Draw the scores plot, which is a biplot if it has arrows. With one axis, each class is a horizontal strip."""
     axes = canvas.subplots()
     has_one_axis = data.coordinates.shape[1] == 1
@@ -50,34 +67,40 @@ def draw_points(canvas: Canvas, data: Points) -> None:
         y = _heights_in_strips(data)
         centroids = _centroids_in_strips(data)
     else:
-        axes.set_ylabel(data.axis_labels[1])
+        axes.set_ylabel(printable(translate(data.axis_labels[1])))
         axes.axhline(0, color=_FAINT, linewidth=0.7, zorder=0)
         y = data.coordinates[:, 1]
         centroids = data.centroids
     axes.axvline(0, color=_FAINT, linewidth=0.7, zorder=0)
-    axes.set_xlabel(data.axis_labels[0])
-    _draw_rows(canvas, axes, data, x, y)
-    note = _scores_note(data, has_centroids=bool(centroids))
+    axes.set_xlabel(printable(translate(data.axis_labels[0])))
+    _draw_rows(canvas, axes, data, x, y, translate)
     if data.names:
         axes.margins(0.12)
-    # The count of labels is known only once the layout is fixed, so a line is kept for it.
-    add_footnote(canvas, f"{note}\n " if data.names else note)
     if centroids:
         _draw_centroids(axes, centroids)
+    note = " ".join(map(translate, _scores_notes(data, has_centroids=bool(centroids))))
+    # What had no room for a label is known only once the layout is fixed, so a line is kept for it.
+    add_footnote(canvas, f"{note}\n " if data.names or data.arrows else note)
+
     # On one axis the categories and the arrows would cover each other, so they are stacked above the rows.
     bottom, top = axes.get_ylim()
     heights = top + np.linspace(0.1, max(1, top - bottom), len(data.categories) + len(data.arrows))
-    labels = _draw_categories(axes, data, heights[: len(data.categories)]) if data.categories else []
-    labels += _draw_arrows(axes, data, heights[len(data.categories) :]) if data.arrows else []
-    if labels:
-        place_labels(canvas, axes, labels)
+    marks = _draw_categories(axes, data, heights[: len(data.categories)]) if data.categories else []
+    arrows = _arrow_ends(canvas, axes, data, heights[len(data.categories) :], translate) if data.arrows else {}
+    omissions = []
+    if marks or arrows:
+        omissions += _draw_labelled_arrows(canvas, axes, arrows, marks)
     elif not has_one_axis and len(centroids) <= MAX_LABELS:
         place_labels(canvas, axes, list(centroids.items()), size=8, weight="bold")
+    positions = np.column_stack([x, y])
     if data.names:
-        add_footnote(canvas, f"{note}\n{_label_points(canvas, axes, data.names, np.column_stack([x, y]))}")
+        omissions += _label_points(canvas, axes, data.names, positions, list(arrows.values()))
+    if omissions:
+        add_footnote(canvas, f"{note}\n{translate(joined(omissions))}")
+    return Tooltips(axes, positions, list(map(translate, data.tooltips)))
 
 
-def draw_outlier_map(canvas: Canvas, data: OutlierMap) -> None:
+def draw_outlier_map(canvas: Canvas, data: OutlierMap, translate: Translate) -> Tooltips:
     """Draw each row's T² against its Q, with the limits, and name up to `MAX_LABELS` rows furthest past them."""
     axes = canvas.subplots()
     t2 = data.t2
@@ -85,20 +108,24 @@ def draw_outlier_map(canvas: Canvas, data: OutlierMap) -> None:
     q = data.q if np.isfinite(data.q_limit) else np.zeros(len(data.q))
     excess = np.maximum(t2 / data.t2_limit, q / data.q_limit)
     flagged = excess > 1
-    axes.scatter(t2[~flagged], q[~flagged], color=BLUE, label="within the limits", **dot_style(len(t2)))
-    flagged_label = f"outliers ({flagged.sum():,})"
+
+    axes.scatter(
+        t2[~flagged], q[~flagged], color=BLUE, label=translate(phrase("within the limits")), **dot_style(len(t2))
+    )
+    flagged_label = translate(phrase("outliers ({count:,})", count=flagged.sum()))
     axes.scatter(t2[flagged], q[flagged], color=RED, marker="^", s=24, linewidths=0, label=flagged_label)
-    _draw_limits(axes, data)
+    _draw_limits(axes, data, translate)
     axes.margins(0.08)
     canvas.legend(loc="outside upper right", ncols=2, fontsize=8)
-    add_footnote(canvas, data.note)
-    if data.names:
-        worst = np.argsort(-excess, kind="stable")[:MAX_LABELS]
-        positions = [(data.names[row] or "", np.array([t2[row], q[row]])) for row in worst if flagged[row]]
-        place_labels(canvas, axes, positions)
+    add_footnote(canvas, translate(data.note))
+
+    tooltips = Tooltips(axes, np.column_stack([t2, q]), list(map(translate, data.names)))
+    worst = np.argsort(-excess, kind="stable")[:MAX_LABELS]
+    place_labels(canvas, axes, [(tooltips.texts[row], tooltips.positions[row]) for row in worst if flagged[row]])
+    return tooltips
 
 
-def draw_projection(canvas: Canvas, data: Projection) -> None:
+def draw_projection(canvas: Canvas, data: Projection, translate: Translate) -> None:
     """Draw up to `_MAX_PROJECTED` evenly spaced rows, a line from each to its reconstruction, and the axes."""
     axes = canvas.subplots()
     step = math.ceil(len(data.points) / _MAX_PROJECTED)
@@ -106,7 +133,9 @@ def draw_projection(canvas: Canvas, data: Projection) -> None:
     reconstructions = data.reconstructions[::step]
     segments = list(np.stack([shown, reconstructions], axis=1))
     axes.add_collection(LineCollection(segments, colors=GREY, linewidths=0.5, alpha=0.7))
-    axes.scatter(shown[:, 0], shown[:, 1], color=BLUE, s=14, linewidths=0, label="rows", zorder=2)
+    axes.scatter(
+        shown[:, 0], shown[:, 1], color=BLUE, s=14, linewidths=0, label=translate(phrase("observations")), zorder=2
+    )
     axes.scatter(
         reconstructions[:, 0],
         reconstructions[:, 1],
@@ -114,21 +143,23 @@ def draw_projection(canvas: Canvas, data: Projection) -> None:
         marker="s",
         s=8,
         linewidths=0,
-        label=data.reconstruction_label,
+        label=translate(data.reconstruction_label),
         zorder=2,
     )
     for (name, span), colour in zip(data.axes.items(), (INK, GREEN)):
         ends = np.array([data.centre - 2 * span, data.centre + 2 * span])
-        axes.plot(*ends.T, color=colour, linewidth=1.6, label=f"{name} (±2 SD)")
+        axes.plot(*ends.T, color=colour, linewidth=1.6, label=f" {short_label(name)} (±2 SD)")
     ranges = np.ptp(shown, axis=0) / data.scale
     if ranges.max() < 4 * ranges.min():
         # Right angles look right only where the analysed units are equally long.
         axes.set_aspect(data.scale[0] / data.scale[1])
-    axes.set(xlabel=short_label(data.axis_labels[0], 50), ylabel=short_label(data.axis_labels[1], 40))
+    axes.set(
+        xlabel=short_label(translate(data.axis_labels[0]), 50), ylabel=short_label(translate(data.axis_labels[1]), 40)
+    )
     canvas.legend(loc="outside upper center", ncols=4, fontsize=8)
-    note = data.note
+    note = translate(data.note)
     if step > 1:
-        note += f" One in {step} of the points is drawn."
+        note += " " + translate(phrase("One in {count} of the points is drawn.", count=step))
     add_footnote(canvas, note.strip())
 
 
@@ -155,7 +186,7 @@ def _centroids_in_strips(data: Points) -> Mapping[str, Array]:
     return centroids
 
 
-def _draw_rows(canvas: Canvas, axes: Axes, data: Points, x: Array, y: Array) -> None:
+def _draw_rows(canvas: Canvas, axes: Axes, data: Points, x: Array, y: Array, translate: Translate) -> None:
     """Draw a dot for each row, coloured by the target's value or class if there is a target."""
     dots = dot_style(len(x))
     if data.arrows or data.categories:
@@ -163,7 +194,7 @@ def _draw_rows(canvas: Canvas, axes: Axes, data: Points, x: Array, y: Array) -> 
     if data.target_values is not None:
         _draw_on_colour_scale(canvas, axes, data, x, y, dots)
     elif data.classes is not None:
-        _draw_classes(canvas, axes, data, x, y, dots)
+        _draw_classes(canvas, axes, data, x, y, dots, translate)
     else:
         axes.scatter(x, y, color=BLUE, **dots)
 
@@ -179,7 +210,9 @@ def _draw_on_colour_scale(canvas: Canvas, axes: Axes, data: Points, x: Array, y:
     axes.scatter(x[unknown], y[unknown], color=GREY, **dots)
 
 
-def _draw_classes(canvas: Canvas, axes: Axes, data: Points, x: Array, y: Array, dots: DotStyle) -> None:
+def _draw_classes(
+    canvas: Canvas, axes: Axes, data: Points, x: Array, y: Array, dots: DotStyle, translate: Translate
+) -> None:
     """Draw the rows with a colour and a marker for each of the first `_MAX_CLASSES` classes, and the others grey."""
     assert data.classes is not None
     names = list(data.class_names[:_MAX_CLASSES])
@@ -194,7 +227,9 @@ def _draw_classes(canvas: Canvas, axes: Axes, data: Points, x: Array, y: Array, 
     if others.any():
         axes.scatter(x[others], y[others], color=GREY, zorder=0.5, **dots)
         keys.append(_legend_key(GREY, "o"))
-        names.append("(other or none)" if len(data.class_names) > _MAX_CLASSES else "(no class)")
+        names.append(
+            translate(phrase("(other or none)") if len(data.class_names) > _MAX_CLASSES else phrase("(no class)"))
+        )
     _add_side_legend(canvas, keys, names, data.target)
 
 
@@ -232,25 +267,29 @@ def _draw_centroids(axes: Axes, centroids: Mapping[str, Array]) -> None:
     axes.scatter(x, y, marker="X", s=size, c=INK, edgecolors="white", zorder=3)
 
 
-def _label_points(canvas: Canvas, axes: Axes, names: Sequence[str], positions: Array) -> str:
-    """Label up to `_MAX_NAMED_POINTS` points, the outermost first. Return a note of how many, or "" if all were."""
+def _label_points(
+    canvas: Canvas, axes: Axes, names: Sequence[str], positions: Array, arrows: Sequence[Array]
+) -> list[Phrase]:
+    """Label up to `_MAX_NAMED_POINTS` points, the outermost first. Return a note of how many, unless all were."""
     spreads = positions.std(axis=0)
     offsets = (positions - positions.mean(axis=0)) / np.where(spreads > 0, spreads, 1)
     rows = [row for row in np.argsort(-np.hypot(*offsets.T), kind="stable") if names[row]]
-    placed = place_labels(canvas, axes, [(names[row], positions[row]) for row in rows[:_MAX_NAMED_POINTS]], size=6.5)
-    return f"{placed} of {len(rows):,} points are labelled, the outermost first." if placed < len(rows) else ""
+    points = [(names[row], positions[row]) for row in rows[:_MAX_NAMED_POINTS]]
+    placed = sum(place_labels(canvas, axes, points, arrows, size=6.5))
+    note = phrase("{shown} of {total:,} points are labelled, the outermost first.", shown=placed, total=len(rows))
+    return [note] if placed < len(rows) else []
 
 
-def _scores_note(data: Points, has_centroids: bool) -> str:
-    """Return the footnote of the scores plot."""
-    sentences = [data.note] if data.note else []
+def _scores_notes(data: Points, has_centroids: bool) -> Iterator[Text]:
+    """Yield the sentences of the scores plot's footnote."""
+    if data.note:
+        yield data.note
     if has_centroids:
-        sentences.append("Crosses mark the class centroids.")
+        yield phrase("Crosses mark the class centroids.")
     if data.categories:
-        sentences.append("Diamonds mark the mean of each category's rows.")
+        yield phrase("Diamonds mark the mean of each category's rows.")
     if len(data.class_names) > _MAX_CLASSES:
-        sentences.append(f"Classes after the first {_MAX_CLASSES} are grey.")
-    return " ".join(sentences)
+        yield phrase("Classes after the first {count} are grey.", count=_MAX_CLASSES)
 
 
 def _draw_categories(axes: Axes, data: Points, heights: Array) -> list[tuple[str, Array]]:
@@ -267,54 +306,63 @@ def _draw_categories(axes: Axes, data: Points, heights: Array) -> list[tuple[str
     return list(zip(data.categories, positions))
 
 
-def _draw_arrows(axes: Axes, data: Points, heights: Array) -> list[tuple[str, Array]]:
-    """Draw a biplot's arrows, stretched to fill the plot and with axes of their own. Return their names and tips.
+def _arrow_ends(canvas: Canvas, axes: Axes, data: Points, heights: Array, translate: Translate) -> dict[str, Array]:
+    """Return the tail and the tip of each variable's arrow, having centred the plot and added the correlations' axes.
 
-    The `heights` are for a plot with one axis.
+    The plot is made square, so that the arrows' angles are true. The `heights` are for a plot with one axis.
     """
-    vectors = np.array(list(data.arrows.values()))
-    stretch = _arrow_scale(vectors, data.coordinates)
-    tips = vectors * stretch
-    tails = np.zeros((len(vectors), 2))
-    room_for_labels = [1.25, 1.25]
-    if data.coordinates.shape[1] == 1:
+    limits = _MARGIN_AROUND_ROWS * np.abs(data.coordinates).max(axis=0).clip(np.finfo(float).tiny ** 0.25)
+    stretches = _REACH_OF_ARROWS * limits
+    tips = np.array(list(data.arrows.values())) * stretches
+    tails = np.zeros((len(tips), 2))
+    axes.set_xlim(-limits[0], limits[0])
+    if len(limits) == 1:
         tails[:, 1] = heights
         tips = np.column_stack([tips, heights])
-        room_for_labels = [1.35, 1.05]
-    for tail, tip in zip(tails, tips):
+        axes.set_ylim(top=1.08 * heights[-1] + 0.1)
+    else:
+        canvas.set_figheight(_BIPLOT_HEIGHT)
+        axes.set(ylim=(-limits[1], limits[1]), box_aspect=1)
+    for side, name, stretch in zip(("top", "right"), data.axis_names, stretches):
+        _add_correlation_axis(axes, side, stretch, printable(translate(phrase("Correlation with {name}", name=name))))
+    return dict(zip(data.arrows, np.stack([tails, tips], axis=1)))
+
+
+def _add_correlation_axis(axes: Axes, side: str, stretch: float, label: str) -> None:
+    """Add the top or the right axis, from −1 to 1, on which arrows that were multiplied by `stretch` are read."""
+    functions = (lambda score: score / stretch, lambda correlation: correlation * stretch)
+    if side == "top":
+        secondary = axes.secondary_xaxis("top", functions=functions, xlabel=label)
+    else:
+        secondary = axes.secondary_yaxis("right", functions=functions, ylabel=label)
+    secondary.set_ticks(np.linspace(-1, 1, 5))
+    secondary.spines[side].set_bounds(-1, 1)
+
+
+def _draw_labelled_arrows(
+    canvas: Canvas, axes: Axes, arrows: Mapping[str, Array], marks: Sequence[tuple[str, Array]]
+) -> list[Phrase]:
+    """Label the arrows and the categories' marks, and draw each arrow that has a label. Return a note of any others."""
+    longest_first = sorted(
+        arrows, key=lambda name: -np.hypot(*np.diff(axes.transLimits.transform(arrows[name]), axis=0)[0])
+    )
+    placed = place_labels(
+        canvas, axes, [*((name, arrows[name][1]) for name in longest_first), *marks], list(arrows.values())
+    )
+    for name in compress(longest_first, placed):
+        tail, tip = arrows[name]
         axes.annotate("", tuple(tip), tuple(tail), zorder=4, arrowprops=_ARROW)
-    axes.update_datalim(np.vstack([tips * room_for_labels, tails]))
-    axes.autoscale_view()
-    _add_correlation_axes(axes, data, stretch)
-    return list(zip(data.arrows, tips))
+    omitted = placed[: len(arrows)].count(False)
+    return [phrase("Arrows left out for lack of room: {count}.", count=omitted)] if omitted else []
 
 
-def _arrow_scale(vectors: Array, coordinates: Array) -> float:
-    """Return the largest factor that keeps every arrow within 80% of the rows' reach on each axis."""
-    reach_of_rows = np.abs(coordinates).max(axis=0)
-    reach_of_arrows = np.abs(vectors).max(axis=0).clip(1e-9)
-    stretch = 0.8 * float((reach_of_rows / reach_of_arrows).min())
-    return 1 if stretch == 0 else stretch
-
-
-def _add_correlation_axes(axes: Axes, data: Points, stretch: float) -> None:
-    """Add the top and right axes, on which arrows that were multiplied by `stretch` are read as correlations."""
-    to_and_from_correlations = (lambda score: score / stretch, lambda correlation: correlation * stretch)
-    names = [axis_label.rpartition(" (")[0] for axis_label in data.axis_labels]
-    top = axes.secondary_xaxis("top", functions=to_and_from_correlations)
-    top.set_xlabel(f"Correlation with {names[0]}")
-    if data.coordinates.shape[1] > 1:
-        right = axes.secondary_yaxis("right", functions=to_and_from_correlations)
-        right.set_ylabel(f"Correlation with {names[1]}")
-
-
-def _draw_limits(axes: Axes, data: OutlierMap) -> None:
+def _draw_limits(axes: Axes, data: OutlierMap, translate: Translate) -> None:
     """Draw each limit that exists, and give it in its axis's label."""
-    axes.set_xlabel(f"Hotelling's T² (limit {data.t2_limit:.3g})")
+    axes.set_xlabel(translate(phrase("Hotelling's T² (limit {limit:.3g})", limit=data.t2_limit)))
     if np.isfinite(data.t2_limit):
         axes.axvline(data.t2_limit, color=GREY, linestyle=DASHES, linewidth=1)
     if np.isfinite(data.q_limit):
         axes.axhline(data.q_limit, color=GREY, linestyle=DASHES, linewidth=1)
-        axes.set_ylabel(f"Squared residual Q (limit {data.q_limit:.3g})")
+        axes.set_ylabel(translate(phrase("Squared residual Q (limit {limit:.3g})", limit=data.q_limit)))
     else:
-        axes.set_ylabel("Q (no component was dropped)")
+        axes.set_ylabel(translate(phrase("Squared residual Q (no limit)")))

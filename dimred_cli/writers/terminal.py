@@ -4,6 +4,7 @@ Rich is slow to import, so it is loaded only for text that is not ASCII or does 
 """
 
 import os
+import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,23 +15,27 @@ from dimred_cli.runtime.streams import shows_colour
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+# The width of a report in a file, and the least that a report needs.
 WIDTH = 80
+_MIN_WIDTH = 40
 _ELLIPSIS = "..."
 _PROGRESS_DELAY_SECONDS = 0.7
 
 
 class TerminalStyle(NamedTuple):
-    """Whether a destination of text can show colour, and characters beyond ASCII."""
+    """Whether a destination of text can show colour and characters beyond ASCII, and how many columns it has."""
 
     colour: bool = False
     unicode: bool = True
+    width: int = WIDTH
 
     @classmethod
     def of(cls, stream: TextIO) -> "TerminalStyle":
-        """Return the style that suits this stream and the NO_COLOR and TERM variables."""
+        """Return the style that suits this stream and the NO_COLOR, TERM and COLUMNS variables."""
         colour_refused = bool(os.environ.get("NO_COLOR")) or os.environ.get("TERM") == "dumb"
         colour = not colour_refused and shows_colour(stream)
-        return cls(colour, unicode=stream.encoding.lower().startswith("utf"))
+        width = max(_MIN_WIDTH, shutil.get_terminal_size((WIDTH, 0)).columns)
+        return cls(colour, stream.encoding.lower().startswith("utf"), width)
 
     def bold(self, text: str) -> str:
         """Return the text in bold, or unchanged where there is no colour."""

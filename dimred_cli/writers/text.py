@@ -1,8 +1,8 @@
-"""A document as text of 80 columns, and the two plots that can be drawn in characters: scree and scores."""
+"""A document as text, and the two plots that can be drawn in characters: scree and scores."""
 
 import string
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -13,20 +13,24 @@ from dimred_cli.core.document import (
     Cell,
     Document,
     Flags,
+    Medium,
     Number,
     ReportFigure,
     ReportTable,
     Section,
+    Variable,
 )
 from dimred_cli.core.figures import Points, Scree
+from dimred_cli.core.phrases import Text, joined
 from dimred_cli.core.text import printable, without_stems
-from dimred_cli.writers.numbers import format_column, format_rows, format_sentence, is_bold
-from dimred_cli.writers.terminal import NO_COLOUR, WIDTH, TerminalStyle, pad, shorten, truncate, width_of, wrap
+from dimred_cli.writers.numbers import format_cell, format_column, format_rows, is_bold
+from dimred_cli.writers.terminal import NO_COLOUR, TerminalStyle, pad, shorten, truncate, width_of, wrap
 
 _INDENT = "  "
 _COLUMN_SEPARATOR = "  "
-_MAX_ROW_NAME_WIDTH = 32
-_MAX_HEADING_WIDTH = 20
+# Longer names are shortened, unless the terminal is wider than usual.
+_ROW_NAME_WIDTH = 32
+_HEADING_WIDTH = 20
 _MIN_LABEL_WIDTH = 10
 
 _MAX_BAR_LENGTH = 50
@@ -37,7 +41,8 @@ _BARS_AFTER_ELLIPSIS = 5
 # This many columns of a scree line go to the report's indent, the spaces between its parts, and the noise marker.
 _SCREE_OVERHEAD = 8
 
-_SCATTER_WIDTH = 66
+# This many columns of a scatter plot go to its ticks and its margins.
+_SCATTER_OVERHEAD = 14
 _SCATTER_HEIGHT = 20
 _TICK_WIDTH = 10
 _MAX_CLASS_NAME_WIDTH = 30
@@ -46,39 +51,43 @@ _OTHER_CLASS = "?"
 _NO_CLASS = "."
 
 
-def report_text(sections: Sequence[Section], digits: int = REPORT_DIGITS, style: TerminalStyle = NO_COLOUR) -> str:
-    """Return the sections of a report as text, without any warnings."""
-    return document_text(Document(sections, digits=digits), style)
-
-
-def document_text(document: Document, style: TerminalStyle = NO_COLOUR) -> str:
-    """Return the document as text: its sections, and then its warnings."""
-    sections = list(document.sections)
-    if document.warnings:
-        sections.append(Section("Warnings", [str(warning) for warning in document.warnings]))
+def report_text(document: Document, digits: int = REPORT_DIGITS, style: TerminalStyle = NO_COLOUR) -> str:
+    """Return a document as a terminal shows it: its title and its finding, and then its sections."""
+    # A blank line follows each paragraph of the finding that takes several lines.
+    finding: list[Text] = []
+    for paragraph in document.finding:
+        wraps = width_of(_INDENT + format_cell(paragraph, digits)) > style.width
+        finding += [paragraph, ""] if wraps and paragraph is not document.finding[-1] else [paragraph]
     lines = []
-    for section in sections:
-        lines += [*_section_lines(section, document.digits, style), ""]
+    for section in (Section(document.title, finding), *document.sections_for(Medium.TERMINAL)):
+        lines += [*_section_lines(section, document.labels, digits, style), ""]
     return "\n".join(line.rstrip() for line in lines)
 
 
-def table_lines(table: ReportTable, digits: int, style: TerminalStyle, max_width: int) -> list[str]:
+def table_lines(table: ReportTable, labels: Mapping[str, str], digits: int, style: TerminalStyle) -> list[str]:
     """Return the header and rows of a table as aligned lines. Columns that do not fit continue below."""
-    header = [shorten(printable(column.name), _MAX_HEADING_WIDTH) for column in table.columns]
-    rows = [[shorten(name, _MAX_ROW_NAME_WIDTH), *others] for name, *others in format_rows(table.rows, digits)]
+    max_width = style.width - len(_INDENT)
+    ends_in_prose = table.columns[-1].kind == "prose"
+    header = [
+        shorten(format_cell(column.heading, digits), max(_HEADING_WIDTH, style.width // 4)) for column in table.columns
+    ]
+    name_width = max(_ROW_NAME_WIDTH, 2 * style.width // 5)
+    rows = [[shorten(name, name_width), *others] for name, *others in format_rows(table.rows, digits)]
     widths = [max(map(width_of, column)) for column in zip(header, *rows)]
-    if table.ends_in_prose:
-        widths[-1] = max(max_width // 3, max_width - _offset_after(widths[:-1]))
+    row_labels = [labels.get(row[0], "") if isinstance(row[0], Variable) else "" for row in table.rows]
+
+    if ends_in_prose:
+        widths[-1] = min(widths[-1], max(max_width // 3, max_width - _offset_after(widths[:-1])))
         max_width = _offset_after(widths[:-1]) + widths[-1]
-    elif table.variable_labels:
+    elif any(row_labels):
         spare = max_width - _offset_after(widths[:-1]) - widths[-1]
-        names = _names_with_labels([row[0] for row in rows], table.variable_labels, widths[0] + spare)
+        names = _names_with_labels([row[0] for row in rows], row_labels, widths[0] + spare)
         rows = [[name, *row[1:]] for name, row in zip(names, rows)]
         widths[0] = max(widths[0], *map(width_of, names))
 
     def line(columns: Sequence[int], texts: Sequence[str], cells: Sequence[Cell]) -> str:
         """Return these columns of one row, with names and prose aligned to the left and numbers to the right."""
-        left = (0, columns[-1]) if table.ends_in_prose else (0,)
+        left = [at for at in columns if at == 0 or table.columns[at].kind != "numbers"]
         padded = {at: pad(texts[at], widths[at], right=at not in left) for at in columns}
         return _COLUMN_SEPARATOR.join(style.bold(text) if is_bold(cells[at]) else text for at, text in padded.items())
 
@@ -89,7 +98,7 @@ def table_lines(table: ReportTable, digits: int, style: TerminalStyle, max_width
             lines.append("")
         lines += [line(columns, header, header), line(columns, rules, rules)]
         for texts, cells in zip(rows, table.rows):
-            last, *overflow = wrap(texts[-1], widths[-1]) if table.ends_in_prose else texts[-1:]
+            last, *overflow = wrap(texts[-1], widths[-1]) if ends_in_prose else texts[-1:]
             lines.append(line(columns, [*texts[:-1], last], cells))
             lines += [" " * _offset_after(widths[:-1]) + text for text in overflow]
     return lines
@@ -101,7 +110,7 @@ def scree_lines(scree: Scree, digits: int, style: TerminalStyle = NO_COLOUR) -> 
     values = format_column([Number(scree.values[position], "size") for position in shown], digits)
     number_width = len(str(shown[-1] + 1))
     value_width = max(map(len, values))
-    max_length = min(_MAX_BAR_LENGTH, WIDTH - _SCREE_OVERHEAD - number_width - value_width)
+    max_length = min(_MAX_BAR_LENGTH, style.width - _SCREE_OVERHEAD - number_width - value_width)
     margin = " " * (number_width + value_width + 4)
     cut = margin + f" keep {scree.k} ".center(max_length + 1, style.glyph("╌", "-"))
 
@@ -114,64 +123,65 @@ def scree_lines(scree: Scree, digits: int, style: TerminalStyle = NO_COLOUR) -> 
         if number == scree.k and scree.k < len(scree.values):
             lines.append(cut)
 
-    legend = f"{scree.label}s"
+    legend = "Eigenvalues"
     if len(shown) < len(scree.values):
         legend += f", {len(shown)} of {len(scree.values):,}"
     if scree.noise is not None and len(scree.noise):
         legend += f"; {style.glyph('│', '|')} marks the {scree.noise_label}"
-    return [*lines, f"{legend}."]
+    return [*lines, *wrap(f"{legend}.", style.width - len(_INDENT))]
 
 
-def scatter_lines(points: Points) -> list[str]:
+def scatter_lines(points: Points, style: TerminalStyle) -> list[str]:
     """Return a scatter plot of scores as lines, with a symbol for each class. With one axis, a class gets one line."""
     x = points.coordinates[:, 0]
+    width = style.width - _SCATTER_OVERHEAD
     classes = np.full(len(x), -1) if points.classes is None else points.classes
     symbols = [_class_symbol(code, len(points.class_names)) for code in classes.tolist()]
     if points.coordinates.shape[1] == 1:
         height = min(_SCATTER_HEIGHT, int(np.ptp(classes)) + 1)
-        lines = _plot_area(x, classes.astype(float), symbols, height, ticks={})
+        lines = _plot_area(x, classes.astype(float), symbols, width, height, ticks={})
     else:
         y = points.coordinates[:, 1]
         ticks = {0: f"{y.max():.3g}", _SCATTER_HEIGHT - 1: f"{y.min():.3g}"}
-        lines = [points.axis_labels[1], *_plot_area(x, -y, symbols, _SCATTER_HEIGHT, ticks)]
-    lines += _horizontal_axis(x, points.axis_labels[0])
+        lines = [printable(str(points.axis_labels[1])), *_plot_area(x, -y, symbols, width, _SCATTER_HEIGHT, ticks)]
+    lines += _horizontal_axis(x, printable(str(points.axis_labels[0])), width)
     if points.class_names:
-        lines += wrap(_class_legend(points, classes), WIDTH)
+        lines += wrap(_class_legend(points, classes), style.width)
     if points.note:
-        lines += wrap(points.note, WIDTH)
+        lines += wrap(str(points.note), style.width)
     return lines
 
 
-def _section_lines(section: Section, digits: int, style: TerminalStyle) -> list[str]:
+def _section_lines(section: Section, labels: Mapping[str, str], digits: int, style: TerminalStyle) -> list[str]:
     """Return a section's heading and its indented blocks. A blank line sets each table and figure apart."""
-    max_width = WIDTH - len(_INDENT)
-    lines = [style.bold(line) for line in wrap(printable(section.heading), WIDTH)]
+    lines = [style.bold(line) for line in wrap(format_cell(section.heading, digits), style.width)]
     previous: Block | None = None
     for block in _with_captions_and_notes(section.blocks):
         if previous and any(isinstance(one, ReportTable | ReportFigure) for one in (previous, block)):
             lines.append("")
         match block:
             case ReportTable():
-                own = table_lines(block, digits, style, max_width)
+                own = table_lines(block, labels, digits, style)
             case ReportFigure(scree=scree):
-                own = scree_lines(scree, digits, style) if scree else []
+                assert scree
+                own = scree_lines(scree, digits, style)
             case Flags():
                 own = [printable(block)]
             case _:
-                own = wrap(format_sentence(block, digits), max_width)
+                own = wrap(format_cell(block, digits), style.width - len(_INDENT))
         lines += [_INDENT + line for line in own]
         previous = block
     return lines
 
 
 def _with_captions_and_notes(blocks: Sequence[Block]) -> Iterator[Block]:
-    """Yield the blocks, with each table's caption as a paragraph before it and its notes as paragraphs after it."""
+    """Yield the blocks that a terminal can show, with each table's caption before it and its notes after it."""
     for block in blocks:
-        if isinstance(block, ReportTable) and block.caption:
-            yield f"{block.caption}:"
-        yield block
         if isinstance(block, ReportTable):
-            yield from block.notes
+            paragraphs = (block.caption and joined([block.caption, ":"], ""), block, joined(block.notes))
+            yield from filter(None, paragraphs)
+        elif not isinstance(block, ReportFigure) or block.scree:
+            yield block
 
 
 def _names_with_labels(names: Sequence[str], labels: Sequence[str], width: int) -> list[str]:
@@ -242,12 +252,14 @@ def _class_symbol(code: int, class_count: int) -> str:
     return _CLASS_SYMBOLS[code] if code < len(_CLASS_SYMBOLS) else _OTHER_CLASS
 
 
-def _plot_area(across: Array, down: Array, symbols: Sequence[str], height: int, ticks: dict[int, str]) -> list[str]:
+def _plot_area(
+    across: Array, down: Array, symbols: Sequence[str], width: int, height: int, ticks: dict[int, str]
+) -> list[str]:
     """Return the lines of a scatter plot, with each cell's commonest symbol. `ticks` maps line numbers to labels."""
     counts: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
-    for line, column, symbol in zip(_bin_indices(down, height), _bin_indices(across, _SCATTER_WIDTH), symbols):
+    for line, column, symbol in zip(_bin_indices(down, height), _bin_indices(across, width), symbols):
         counts[line, column][symbol] += 1
-    cells = [[" "] * _SCATTER_WIDTH for _ in range(height)]
+    cells = [[" "] * width for _ in range(height)]
     for (line, column), count in counts.items():
         cells[line][column] = count.most_common(1)[0][0]
     return [f"{ticks.get(line, ''):>{_TICK_WIDTH}} |{''.join(row)}".rstrip() for line, row in enumerate(cells)]
@@ -262,15 +274,15 @@ def _bin_indices(values: Array, bins: int) -> list[int]:
     return np.round(shares * (bins - 1)).astype(int).tolist()
 
 
-def _horizontal_axis(x: Array, label: str) -> list[str]:
+def _horizontal_axis(x: Array, label: str, width: int) -> list[str]:
     """Return the three lines below a scatter plot: the axis, its lowest and highest values, and its label."""
     low = f"{x.min():.3g}"
     high = f"{x.max():.3g}"
     margin = " " * _TICK_WIDTH
     return [
-        f"{margin} +{'-' * _SCATTER_WIDTH}",
-        f"{margin}  {low}{high:>{_SCATTER_WIDTH - len(low)}}",
-        f"{margin}  {label:^{_SCATTER_WIDTH}}".rstrip(),
+        f"{margin} +{'-' * width}",
+        f"{margin}  {low}{high:>{width - len(low)}}",
+        f"{margin}  {label:^{width}}".rstrip(),
     ]
 
 

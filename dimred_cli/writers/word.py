@@ -1,6 +1,6 @@
 """A document as a Word file, with the same bytes each time. All lengths are in points."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from io import BytesIO
 from typing import NamedTuple
@@ -14,24 +14,10 @@ from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
 from docx.oxml.xmlchemy import BaseOxmlElement
 from docx.shared import Emu, Pt, RGBColor
-from docx.table import Table, _Row
-from docx.text.paragraph import Paragraph
+from docx.table import Table, _Cell, _Row
+from docx.text.paragraph import Paragraph as WordParagraph
 
-from dimred_cli.core.document import Block, Document, ReportFigure, ReportTable
-from dimred_cli.core.text import printable
-from dimred_cli.writers.paper import (
-    FIGURE_CAPTIONS,
-    Span,
-    header_spans,
-    label_counter,
-    methods_spans,
-    note_spans,
-    paper_sections,
-    prose_columns,
-    reference_list,
-    row_groups,
-    sentence_spans,
-)
+from dimred_cli.writers.paper import Grid, Layout, Paragraph, Picture, Span, Spans, plain_text, spanner_runs
 from dimred_cli.writers.terminal import width_of
 
 _FIXED_DATE = datetime(2000, 1, 1)
@@ -39,21 +25,24 @@ _MAX_PROPERTY_LENGTH = 255
 # Word and LibreOffice replace this font where it is absent, or lacks a Chinese or Japanese letter.
 _EAST_ASIAN_FONT = "Malgun Gothic"
 
+# The page is A4.
+_PAGE_WIDTH, _PAGE_HEIGHT = 595, 842
 _PAGE_MARGIN = 72
-_TEXT_WIDTH = 468
-# This leaves room on the page for a heading, a title and a note.
+_TEXT_WIDTH = _PAGE_WIDTH - 2 * _PAGE_MARGIN
+_MAX_PICTURE_WIDTH = 400
 _MAX_PICTURE_HEIGHT = 520
 
 _TABLE_FONT_SIZE = 9
-# This allows for the wider font that stands in where Times New Roman is absent.
-_CHARACTER_WIDTH = 0.62 * _TABLE_FONT_SIZE
+# A digit of Times New Roman is half as wide as the font is high, and a Korean letter is twice as wide as a digit.
+_CHARACTER_WIDTH = 0.52 * _TABLE_FONT_SIZE
 _CELL_MARGIN = 3
-_CELL_PADDING = 2 * _CELL_MARGIN + 5
-# A column that would need more than this wraps instead.
-_PROSE_WRAP_WIDTH = 130
-_OTHER_WRAP_WIDTH = 160
+_CELL_PADDING = 2 * _CELL_MARGIN + 2
+# A column of text may be squeezed to this width, and then wraps.
+_WRAP_WIDTH = 90
 # A table of more rows than this may break across pages.
-_MAX_ROWS_KEPT_TOGETHER = 20
+_MAX_ROWS_KEPT_TOGETHER = 36
+# The thickness of a table's rules, in eighths of a point.
+_RULE, _THIN_RULE = 6, 2
 
 
 class _Style(NamedTuple):
@@ -63,7 +52,6 @@ class _Style(NamedTuple):
     before: float = 0
     after: float = 6
     bold: bool = False
-    italic: bool = False
     alignment: WD_ALIGN_PARAGRAPH | None = None
     keep_with_next: bool = False
     hanging_indent: float = 0
@@ -75,53 +63,47 @@ _STYLES = {
     "Normal": _Style(11),
     "Title": _Style(14, after=12, bold=True, alignment=WD_ALIGN_PARAGRAPH.CENTER),
     "Heading 1": _Style(12, before=16, bold=True, keep_with_next=True),
-    "Caption": _Style(11, before=10, after=2, bold=True, keep_with_next=True),
-    "Caption Title": _Style(11, italic=True, keep_with_next=True),
-    "Picture": _Style(11, after=0, keep_with_next=True),
+    "Finding": _Style(11),
+    "Warning": _Style(11),
+    "Caption": _Style(11, before=10, after=4, keep_with_next=True),
+    "Picture": _Style(11, after=0, alignment=WD_ALIGN_PARAGRAPH.CENTER, keep_with_next=True),
     "Table Text": _Style(_TABLE_FONT_SIZE, before=1, after=1),
     "Table Number": _Style(_TABLE_FONT_SIZE, before=1, after=1, alignment=WD_ALIGN_PARAGRAPH.RIGHT),
+    "Table Spanner": _Style(_TABLE_FONT_SIZE, before=1, after=1, alignment=WD_ALIGN_PARAGRAPH.CENTER),
     "Note": _Style(9, before=4, after=10),
     "Reference": _Style(11, hanging_indent=36),
     "Command": _Style(9, font="Courier New"),
 }
 
 
-def word_bytes(document: Document) -> bytes:
-    """Return the document as a .docx file."""
-    first, *sections = paper_sections(document)
-    next_label = label_counter()
-    file = _new_file(first.heading)
-    file.add_paragraph(first.heading, "Title")
-    for block in first.blocks:
-        _add_block(file, block, document, next_label)
-    if document.warnings:
-        file.add_paragraph("Warnings", "Heading 1")
-        for warning in document.warnings:
-            _add_spans(file.add_paragraph(), [Span(warning.code, bold=True), Span(f" {printable(warning.message)}")])
-    if document.methods:
-        file.add_paragraph("Methods", "Heading 1")
-        _add_spans(file.add_paragraph(), methods_spans(document))
-        file.add_paragraph(printable(document.command), "Command")
-    for section in sections:
-        file.add_paragraph(section.heading, "Heading 1")
-        for block in section.blocks:
-            _add_block(file, block, document, next_label)
-    if references := reference_list(document):
-        file.add_paragraph("References", "Heading 1")
-        for entry in references:
-            _add_spans(file.add_paragraph(style="Reference"), entry)
+def word_bytes(layout: Layout) -> bytes:
+    """Return a document as a .docx file."""
+    file = _new_file(plain_text(layout.spans(layout.document.title)), layout.language)
+    elements = list(layout.elements())
+    for element, following in zip(elements, [*elements[1:], None]):
+        match element:
+            case Paragraph(style, spans):
+                _add_spans(file.add_paragraph(style=style), spans)
+            case Picture():
+                _add_picture(file, element)
+            case Grid():
+                _add_table(file, element, has_note=isinstance(following, Paragraph) and following.style == "Note")
     return _save_without_timestamps(file)
 
 
-def _new_file(title: str) -> WordFile:
+def _new_file(title: str, language: str) -> WordFile:
     """Return an empty Word file with its margins, styles and properties set."""
     file = docx.Document()
     page = file.sections[0]
+    page.page_width, page.page_height = Pt(_PAGE_WIDTH), Pt(_PAGE_HEIGHT)
     page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Pt(_PAGE_MARGIN)
     for name, options in _STYLES.items():
         _set_style(file, name, options)
+    if language == "ko":
+        file.styles.element.xpath("w:docDefaults//w:lang")[0].set(qn("w:eastAsia"), "ko-KR")
     properties = file.core_properties
     properties.title = title[:_MAX_PROPERTY_LENGTH]
+    properties.language = language
     properties.author = properties.comments = ""
     properties.created = properties.modified = _FIXED_DATE
     return file
@@ -139,7 +121,6 @@ def _set_style(file: WordFile, name: str, options: _Style) -> None:
     style.element.rPr.rFonts.set(qn("w:eastAsia"), _EAST_ASIAN_FONT)
     font.size = Pt(options.size)
     font.bold = options.bold
-    font.italic = options.italic
     font.color.rgb = RGBColor(0, 0, 0)
     layout = style.paragraph_format
     layout.space_before = Pt(options.before)
@@ -149,6 +130,9 @@ def _set_style(file: WordFile, name: str, options: _Style) -> None:
     layout.left_indent = Pt(options.hanging_indent)
     layout.first_line_indent = Pt(-options.hanging_indent)
     layout.alignment = options.alignment
+    # Word would otherwise put a space between a Korean letter and a Latin letter or a digit, as in 8개.
+    for automatic_space in ("autoSpaceDE", "autoSpaceDN"):
+        style.element.pPr.insert_element_before(_element(automatic_space, val=0), "w:spacing")
 
 
 def _save_without_timestamps(file: WordFile) -> bytes:
@@ -162,24 +146,7 @@ def _save_without_timestamps(file: WordFile) -> bytes:
     return copy.getvalue()
 
 
-def _add_block(file: WordFile, block: Block, document: Document, next_label: Callable[[str], str]) -> None:
-    """Add one block of the document to the file. `next_label` numbers the tables and the figures."""
-    match block:
-        case ReportTable():
-            label = next_label("Table")
-            _add_caption(file, label, block.caption)
-            _add_table(file, block, label, document.digits)
-            _add_note(file, note_spans(block, document.digits))
-        case ReportFigure(name):
-            title, note = FIGURE_CAPTIONS[name]
-            _add_caption(file, next_label("Figure"), title)
-            _add_picture(file, document.pictures[name], note)
-            _add_note(file, [Span(note)])
-        case _:
-            _add_spans(file.add_paragraph(), sentence_spans(block, document.digits))
-
-
-def _add_spans(paragraph: Paragraph, spans: Iterable[Span]) -> None:
+def _add_spans(paragraph: WordParagraph, spans: Iterable[Span]) -> None:
     """Append spans of text to a paragraph, in bold or italics as they are marked."""
     for span in spans:
         run = paragraph.add_run(span.text)
@@ -189,71 +156,61 @@ def _add_spans(paragraph: Paragraph, spans: Iterable[Span]) -> None:
             run.italic = True
 
 
-def _add_caption(file: WordFile, label: str, title: str) -> None:
-    """Append a caption: a label such as "Table 1", and then its title."""
-    file.add_paragraph(label, "Caption")
-    file.add_paragraph(title, "Caption Title")
-
-
-def _add_note(file: WordFile, note: Sequence[Span]) -> None:
-    """Append the note beneath a table or figure, if there is one."""
-    if note:
-        _add_spans(file.add_paragraph(style="Note"), [Span("Note.", italic=True), Span(" "), *note])
-
-
-def _add_picture(file: WordFile, png: bytes, alt_text: str) -> None:
+def _add_picture(file: WordFile, picture: Picture) -> None:
     """Add a picture, shrunk to fit the page if need be."""
-    picture = file.add_paragraph(style="Picture").add_run().add_picture(BytesIO(png))
-    scale = min(1, Pt(_TEXT_WIDTH) / picture.width, Pt(_MAX_PICTURE_HEIGHT) / picture.height)
-    picture.width = Emu(round(scale * picture.width))
-    picture.height = Emu(round(scale * picture.height))
-    picture._inline.docPr.set("descr", alt_text)
+    shape = file.add_paragraph(style="Picture").add_run().add_picture(BytesIO(picture.content))
+    scale = min(1, Pt(_MAX_PICTURE_WIDTH) / shape.width, Pt(_MAX_PICTURE_HEIGHT) / shape.height)
+    shape.width = Emu(round(scale * shape.width))
+    shape.height = Emu(round(scale * shape.height))
+    shape._inline.docPr.set("descr", picture.description)
 
 
-def _add_table(file: WordFile, table: ReportTable, label: str, digits: int) -> None:
+def _add_table(file: WordFile, grid: Grid, has_note: bool) -> None:
     """Add a table. Columns that do not fit across the page continue below, beside the rows' names again."""
-    header = header_spans(table)
-    groups = row_groups(table, digits)
-    prose = prose_columns(table)
-    widths = [
-        _min_width(heading, [row[column] for _, rows in groups for row in rows], column in prose)
-        for column, heading in enumerate(header)
-    ]
-    for position, columns in enumerate(_split_columns(widths)):
-        if position > 0:
-            file.add_paragraph(f"{label} (continued)", "Caption")
-        names = ["Table Text" if column == 0 or column in prose else "Table Number" for column in columns]
-        _fill_table(
-            _new_table(file, _stretch_to_page({column: widths[column] for column in columns}, prose)),
-            [header[column] for column in columns],
-            [(heading, [[row[column] for column in columns] for row in rows]) for heading, rows in groups],
-            # Looking a style up by its name for each cell would take most of the time.
-            style_ids=[file.styles[name].style_id for name in names],
-            has_note=bool(table.notes),
-        )
+    least, wanted = zip(*(_column_widths(grid, column) for column in range(len(grid.header))))
+    parts = _split_columns(least, grid.stub_width)
+    for columns in parts:
+        part = grid.subset(columns)
+        table = _new_table(file, _stretch_to_page([least[at] for at in columns], [wanted[at] for at in columns]))
+        # Looking a style up by its name for each cell would take most of the time.
+        style_ids = [file.styles["Table Text" if is_text else "Table Number"].style_id for is_text in part.is_text]
+        is_last = columns is parts[-1]
+        _fill_table(table, part, style_ids, keep_with_next=has_note and is_last)
+        if not (has_note and is_last):
+            file.add_paragraph(style="Table Text")
 
 
-def _min_width(heading: Span, cells: Sequence[Span], is_prose: bool) -> float:
-    """Return the width that a column needs, up to the limit at which its cells wrap. Its heading may wrap too."""
-    longest = max(map(width_of, [*(cell.text for cell in cells), *heading.text.split(" ")]))
-    return min(_CELL_PADDING + _CHARACTER_WIDTH * longest, _PROSE_WRAP_WIDTH if is_prose else _OTHER_WRAP_WIDTH)
+def _column_widths(grid: Grid, column: int) -> tuple[float, float]:
+    """Return the least width that a column needs, and the width at which neither its cells nor its heading wrap."""
+    heading = plain_text(grid.header[column])
+    rows = grid.rows if column < grid.stub_width and grid.stub_width > 1 else [*grid.rows, *grid.footer]
+    cells = [plain_text(row[column]) for row in rows]
+
+    def width(texts: Iterable[str]) -> float:
+        return _CELL_PADDING + _CHARACTER_WIDTH * max(map(width_of, texts))
+
+    least = width([*cells, *heading.split(" ")])
+    return min(least, _WRAP_WIDTH) if grid.is_text[column] else least, width([*cells, heading])
 
 
-def _split_columns(widths: Sequence[float]) -> list[list[int]]:
-    """Return the columns' positions in groups that fit across the page. Each group begins with the first column."""
-    groups = [[0]]
-    for column in range(1, len(widths)):
-        if sum(widths[other] for other in groups[-1]) + widths[column] > _TEXT_WIDTH:
-            groups.append([0])
+def _split_columns(widths: Sequence[float], stub_width: int) -> list[list[int]]:
+    """Return the columns' positions in groups that fit across the page. Each begins with the rows' names."""
+    stub = list(range(stub_width))
+    groups = [list(stub)]
+    for column in range(stub_width, len(widths)):
+        if groups[-1] != stub and sum(widths[other] for other in groups[-1]) + widths[column] > _TEXT_WIDTH:
+            groups.append(list(stub))
         groups[-1].append(column)
     return groups
 
 
-def _stretch_to_page(widths: dict[int, float], prose: Sequence[int]) -> list[float]:
-    """Return the columns' widths, with the page's spare room shared among the prose columns, or else among all."""
-    growing = [column for column in widths if column in prose] or list(widths)
-    share = (_TEXT_WIDTH - sum(widths.values())) / len(growing)
-    return [width + share if column in growing else width for column, width in widths.items()]
+def _stretch_to_page(least: Sequence[float], wanted: Sequence[float]) -> list[float]:
+    """Return the columns' widths. The spare room goes first to the columns that would wrap, and then to all alike."""
+    spare = _TEXT_WIDTH - sum(least)
+    shortfall = sum(wanted) - sum(least)
+    if shortfall > spare > 0:
+        return [low + (high - low) * spare / shortfall for low, high in zip(least, wanted)]
+    return [width + (spare - shortfall) / len(wanted) for width in wanted]
 
 
 def _new_table(file: WordFile, widths: Sequence[float]) -> Table:
@@ -268,51 +225,59 @@ def _new_table(file: WordFile, widths: Sequence[float]) -> Table:
     return table
 
 
-def _fill_table(
-    table: Table,
-    header: Sequence[Span],
-    groups: Sequence[tuple[str, Sequence[Sequence[Span]]]],
-    style_ids: Sequence[str],
-    has_note: bool,
-) -> None:
-    """Add a header that repeats on each page and the groups of rows to an empty table, with horizontal rules only."""
-    is_short = sum(len(rows) for _, rows in groups) <= _MAX_ROWS_KEPT_TOGETHER
-    header_row = _add_row(table, header, style_ids, keep_with_next=True)
-    header_row._tr.get_or_add_trPr().append(_element("tblHeader"))
-    _add_borders(header_row, "top", "bottom")
-    last_row = None
-    for heading, rows in groups:
-        if heading:
-            heading_row = _add_row(table, [Span(heading, italic=True)], style_ids, keep_with_next=True)
-            heading_row.cells[0].merge(heading_row.cells[-1])
-            _add_borders(heading_row, "top")
-        for cells in rows:
-            last_row = _add_row(table, cells, style_ids, keep_with_next=is_short or bool(heading))
-    if last_row is not None:
-        _add_borders(last_row, "bottom")
-        for cell in last_row.cells:
-            cell.paragraphs[0].paragraph_format.keep_with_next = has_note
+def _fill_table(table: Table, grid: Grid, style_ids: Sequence[str], keep_with_next: bool) -> None:
+    """Add a header that repeats on each page, the rows and the footer to an empty table, with horizontal rules only."""
+    headers = []
+    if any(grid.spanners):
+        headers.append(_add_row(table, [[]] * len(style_ids), style_ids, keep_with_next=True))
+        cells = list(headers[0].cells)
+        for spanner, width in spanner_runs(grid.spanners):
+            merged, cells = cells[0].merge(cells[width - 1]), cells[width:]
+            merged.paragraphs[0].style = "Table Spanner"
+            _add_spans(merged.paragraphs[0], spanner)
+            _add_rules([merged], top=_RULE, bottom=_THIN_RULE if spanner else 0)
+    headers.append(_add_row(table, grid.header, style_ids, keep_with_next=True))
+    _add_rules(headers[-1].cells, top=_RULE if len(headers) == 1 else 0, bottom=_RULE)
+    for header in headers:
+        header._tr.get_or_add_trPr().append(_element("tblHeader"))
+
+    rows = [*grid.rows, *grid.footer]
+    for at, spans in enumerate(rows):
+        is_last = at == len(rows) - 1
+        stays = len(rows) <= _MAX_ROWS_KEPT_TOGETHER or at >= len(grid.rows) - 1
+        row = _add_row(table, spans, style_ids, keep_with_next if is_last else stays)
+        top = _THIN_RULE if 0 < at < len(grid.rows) and grid.starts_group(spans) else 0
+        if at >= len(grid.rows):
+            row.cells[0].merge(row.cells[grid.stub_width - 1])
+            top = _RULE if at == len(grid.rows) else 0
+        if top or is_last:
+            _add_rules(
+                row.cells[grid.stub_width - 1 :] if at >= len(grid.rows) else row.cells, top, _RULE if is_last else 0
+            )
 
 
-def _add_row(table: Table, spans: Sequence[Span], style_ids: Sequence[str], keep_with_next: bool) -> _Row:
-    """Add a row with one span in each cell, which no page break may split, and return it."""
+def _add_row(table: Table, cells: Sequence[Spans], style_ids: Sequence[str], keep_with_next: bool) -> _Row:
+    """Add a row with these cells, which no page break may split, and return it."""
     row: _Row = table.add_row()
     row._tr.get_or_add_trPr().append(_element("cantSplit"))
-    for cell, span, style_id in zip(row.cells, spans, style_ids):
+    for cell, spans, style_id in zip(row.cells, cells, style_ids):
         paragraph = cell.paragraphs[0]
         paragraph._p.style = style_id
         if keep_with_next:
             paragraph.paragraph_format.keep_with_next = True
-        _add_spans(paragraph, [span])
+        _add_spans(paragraph, spans)
     return row
 
 
-def _add_borders(row: _Row, *sides: str) -> None:
-    """Draw a line along these sides of each cell in a row."""
-    for cell in row._tr.tc_lst:
+def _add_rules(cells: Iterable[_Cell], top: int, bottom: int) -> None:
+    """Draw lines of these thicknesses above and below each cell. A thickness of 0 is no line."""
+    sides = {"top": top, "bottom": bottom}
+    for cell in cells:
         borders = _element("tcBorders")
-        borders.extend(_element(side, val="single", sz=6, space=0, color="000000") for side in sides)
-        cell.get_or_add_tcPr().append(borders)
+        borders.extend(
+            _element(side, val="single", sz=size, space=0, color="000000") for side, size in sides.items() if size
+        )
+        cell._tc.get_or_add_tcPr().append(borders)
 
 
 def _element(tag: str, **attributes: str | int) -> BaseOxmlElement:

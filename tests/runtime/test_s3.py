@@ -166,7 +166,7 @@ def test_summaries_by_a_pattern_take_three_requests_each(s3, relay):
     cli(f"pca {s3}/*.dimred").fails(1, "Nothing matches")
 
 
-def test_side_files(s3):
+def test_reference(s3):
     data = noise(60, 4).rename(lambda at: f"r{at}").reset_index(names="id")
     cli(f"pca {save('a.csv', data)} --k 2 --columns x1:x3 --save m.json").ok()
     written("labels.csv", data[["id"]].assign(kind="k")[::-1])

@@ -1,4 +1,4 @@
-"""Reading the reference loadings of --align-to and the scoring keys of --scales."""
+"""Reading the reference loadings of --align-to."""
 
 import math
 from collections.abc import Sequence
@@ -9,9 +9,8 @@ import pyarrow as pa
 from dimred_cli.core.errors import DataError, UsageError
 from dimred_cli.core.formats import holds_model
 from dimred_cli.core.options import Options
-from dimred_cli.core.text import quoted, suggestion
+from dimred_cli.core.text import quoted
 from dimred_cli.methods.alignment import Reference
-from dimred_cli.methods.keys import ScoringKey
 from dimred_cli.model.model import FaModel, LdaModel, Model
 from dimred_cli.readers.side_tables import Line, read_loadings
 from dimred_cli.runtime.location import Location
@@ -20,11 +19,6 @@ from dimred_cli.runtime.location import Location
 _EMPTY_CELLS = ("", "na", "nan")
 # The squares of anything larger would overflow.
 _LARGEST_LOADING = 1e150
-# The meaning of each value that the column `reversed` of --scales may have.
-_REVERSED = {
-    **dict.fromkeys(("true", "yes", "y", "r", "reversed", "1", "1.0"), True),
-    **dict.fromkeys(("false", "no", "n", "0", "0.0", ""), False),
-}
 
 
 def read_reference(options: Options) -> Reference | None:
@@ -47,35 +41,6 @@ def read_reference(options: Options) -> Reference | None:
             load_model(place, "--align-to takes the file that --save writes, or a loadings table."), given, command
         )
     return _reference_from_table(given, given, options.encoding)
-
-
-def parse_keys(lines: Sequence[Line], variables: Sequence[str]) -> list[ScoringKey]:
-    """Return the scoring keys in the lines of the --scales file, or raise DataError at a faulty line.
-
-    A line without a factor is skipped, since that is how the `groups` table lists a variable that is in no scale.
-    """
-    known = set(variables)
-    keys: dict[tuple[str, str], ScoringKey] = {}
-    for line in lines:
-        variable = line.cells["variable"]
-        scale = line.cells["factor"]
-        flag = line.cells.get("reversed", "")
-        if not scale:
-            continue
-        if variable not in known:
-            hint = suggestion(variable, variables)
-            raise DataError(
-                f"{line.place}: {quoted(variable)} is not among the variables.{hint} Correct it, add it to --columns, "
-                "or remove the line."
-            )
-        if flag.lower() not in _REVERSED:
-            raise DataError(f"{line.place}: 'reversed' is {quoted(flag)}. Write true or false.")
-        if (variable, scale) in keys:
-            raise DataError(f"{line.place}: {quoted(variable)} is in {quoted(scale)} twice. Remove one line.")
-        keys[variable, scale] = ScoringKey(variable, scale, _REVERSED[flag.lower()])
-    if not keys:
-        raise DataError("The file of --scales gives no variable a factor. Fill in its column 'factor'.")
-    return list(keys.values())
 
 
 def _reference_from_model(model: Model, title: str, command: str) -> Reference:
