@@ -13,6 +13,8 @@ from dimred_cli.core.flags import declared, flag_name
 from dimred_cli.core.warnings import WARNING_CODES
 from dimred_cli.methods.component_rules import COMPONENT_RULES
 from dimred_cli.methods.factor_rules import FACTOR_RULES
+from dimred_cli.report import fa_paper
+from dimred_cli.report.methods import RULE_NAMES, TRANSFORM_NAMES
 from dimred_cli.stats import extraction, factor_solution, rotation
 from dimred_cli.stats.discriminant import TARGETS
 from dimred_cli.summary.matrix import OTHER_CORRELATIONS
@@ -26,6 +28,11 @@ SOURCES = {path: path.read_text("utf-8") for path in (ROOT / "dimred_cli").rglob
     ("names", "mapping"),
     [
         ((*options.ELEMENTWISE_TRANSFORMS, *options.ROW_TRANSFORMS), TRANSFORMS),
+        (TRANSFORMS, TRANSFORM_NAMES),
+        (options.METHODS, fa_paper.EXTRACTIONS),
+        (options.ROTATIONS, ["none", *fa_paper.ROTATIONS]),
+        (options.SCORE_METHODS, fa_paper.SCORE_METHODS),
+        (options.FA_RULES, RULE_NAMES),
         (options.CORRELATIONS, ["pearson", *OTHER_CORRELATIONS]),
         (options.SCALING_OPTIONS, SCALINGS),
         (options.METHODS, extraction.METHODS),

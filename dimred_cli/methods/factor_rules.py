@@ -158,7 +158,7 @@ def auto_factors(inputs: FactorRuleInputs) -> RuleResult:
             reason = phrase("{reason}, and the chi-square test does not reject that many factors", reason=reason)
         elif major.is_large or major.is_steep:
             reason = phrase(
-                "{reason}, and those after the first {count} are small or not set apart", reason=reason, count=k
+                "{reason}, and those after number {count} are small or not set apart", reason=reason, count=k
             )
         else:
             reason = phrase("{reason}, and none after the first is both large and set apart", reason=reason)
@@ -178,8 +178,8 @@ def parallel_smc_rule(inputs: FactorRuleInputs) -> RuleResult:
     # The later eigenvalues of both the data and the noise are negative, and a negative eigenvalue is no factor.
     k = count_above(values, noise.line.clip(0))
     reason = plural(
-        "{count:,} eigenvalue of the reduced matrix is above {line}",
-        "{count:,} eigenvalues of the reduced matrix are above {line}",
+        "{count:,} reduced eigenvalue is above {line}",
+        "{count:,} reduced eigenvalues are above {line}",
         k,
         line=noise_in_words(inputs, noise),
     )

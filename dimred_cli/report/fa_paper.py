@@ -140,8 +140,8 @@ def scales_section(fit: FaFit, score_stats: ScoreStatistics | None) -> Section:
         notes.append(
             phrase("A scale score is the mean of the answered items, so an incomplete observation may have one.")
         )
-    blocks = [ReportTable.of([(Column(phrase("Scale")), names), *columns], notes=notes)] if columns else []
-    return Section(heading, blocks, Medium.PAPER, lead)
+    blocks = [ReportTable.of([(Column(phrase("Scale")), names), *columns], notes=notes)]
+    return Section(heading, blocks if columns and scales.keys.any() else [], Medium.PAPER, lead)
 
 
 def lower_triangle(names: Sequence[str], correlations: Array) -> Columns:

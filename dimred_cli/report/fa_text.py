@@ -307,7 +307,7 @@ def _adequacy_lines(factors: Factors) -> Iterator[Text]:
 def _fit_section(factors: Factors) -> Section:
     """Return the section on the test of fit and the residuals. A paper has none for components, which fit no model."""
     is_model = METHODS[factors.options.method].common_factors
-    sentences = [_test_of_fit(factors)] if is_model else []
+    sentences = [_test_of_fit(factors)]
     first, second = np.triu_indices(len(factors.variables), 1)
     residuals = factors.residuals[first, second]
     if len(residuals):
@@ -327,7 +327,7 @@ def _fit_section(factors: Factors) -> Section:
         for at in by_size
         if abs(residuals[at]) >= _MIN_VISIBLE_RESIDUAL
     ]
-    blocks: list[Block] = [joined(sentences)] if sentences else []
+    blocks: list[Block] = [joined(sentences)]
     if largest:
         blocks.append(Hint(f"The largest: {'; '.join(largest)}."))
     return Section(phrase("Fit"), blocks, Medium.ALL if is_model else Medium.TERMINAL)

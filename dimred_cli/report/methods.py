@@ -42,7 +42,7 @@ _TREATMENTS = {
     "mean": phrase("Each was replaced by its variable's mean."),
     "half-min": phrase("Each was replaced by half of its variable's smallest value."),
     "pairwise": phrase("They were deleted pairwise, and *N* is that of the smallest pair."),
-    "em": phrase("The covariances were therefore estimated first, by the EM algorithm (Dempster et al., 1977)."),
+    "em": phrase("The analysis had two stages, and first estimated the covariances by EM (Dempster et al., 1977)."),
 }
 RULE_NAMES = {
     "auto": phrase("an automatic rule"),

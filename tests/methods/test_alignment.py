@@ -48,7 +48,15 @@ def with_signs(name, table, signs, answer_ranges):
     if name == "scale-scores":
         for axis in answer_ranges:
             table[axis] += sum(answer_ranges[axis]) * (signs[axis] < 0)
-    if name == "factor-correlations":
+    if name == "scale-statistics":
+        flipped = table["factor"].map(signs) < 0
+        table.loc[flipped, "mean"] = table["factor"].map(answer_ranges).map(sum) - table["mean"]
+    if name == "constants":
+        table["constant"] *= table["component"].map(signs)
+    if name == "extremes":
+        table["score"] *= table["component"].map(signs)
+        table.loc[table["component"].map(signs) < 0, "end"] = table["end"].map({"high": "low", "low": "high"})
+    if name in ("factor-correlations", "scale-statistics"):
         table[axes] = table[axes].mul(table["factor"].map(signs), axis=0)
     if name in SIGNED:
         flipped = table["factor"].map(signs) < 0
@@ -61,7 +69,7 @@ def with_signs(name, table, signs, answer_ranges):
 
 
 def in_order(table):
-    keys = [key for key in ("group", "variable", "column", "factor", "component") if key in table]
+    keys = [key for key in ("group", "variable", "column", "factor", "component", "end", "rank") if key in table]
     return table.sort_values(keys, ignore_index=True) if keys else table
 
 

@@ -124,7 +124,7 @@ def test_there_is_no_verdict_from_a_test_that_does_not_hold(data, keywords):
     assert [result.summary[name] for name in TEST_OF_FIT] == [None] * len(TEST_OF_FIT)
     assert result.summary["rmsr"] > 0 and result.summary["bartlett_p"] < 0.001
     assert "There is no test of fit" in str(result) and not re.search("rejected|RMSEA|approximate", str(result))
-    assert ("determinacy" in str(result)) == ("missing" in keywords)
+    assert ("Determinacy" in str(result)) == ("missing" in keywords)
 
 
 def test_few_missing_values_leave_the_test():
@@ -145,7 +145,7 @@ def test_scores_of_other_correlations_have_the_promised_variances_and_no_limits(
 
 def test_a_document_keeps_three_decimals_for_tests_and_names_em_rightly():
     data = written("a.csv", THREE_FACTORS.mask(noise(400, 12, 5) > 2))
-    with patch("dimred_cli.writers.word._add_picture"), patch("dimred_cli.writers.figures.draw_figure"):
+    with patch("dimred_cli.writers.figures.draw_figure", return_value=None):
         cli("fa --k 3 --missing em --digits 2 --out a.docx", data).ok()
     text = " ".join(paragraph.text for paragraph in docx.Document("a.docx").paragraphs)
     assert not re.search(r"(p [<=]|RMSEA =|TLI =|CFI =) \d?\.\d\d\b", text) and text.count("p < .001") == 2

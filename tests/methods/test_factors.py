@@ -218,4 +218,4 @@ def test_polychoric_reliability_is_labelled_ordinal_beside_that_of_the_ratings()
     assert list(scale.index[-3:]) == ["determinacy", "ordinal_alpha", "ordinal_omega"]
     close(scale[["alpha", "omega"]], [R["alpha"]["alpha"], R["omega"]["omega"]], 1e-6)
     close(scale[["ordinal_alpha", "ordinal_omega"]], [R["omega"]["ordinal_alpha"], R["omega"]["ordinal_omega"]], 1e-4)
-    assert "ordinal alpha  ordinal omega" in str(result)
+    assert "Ordinal alpha  Ordinal omega" in str(result)

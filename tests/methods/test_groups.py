@@ -124,7 +124,7 @@ def test_the_report_names_the_variable_that_differs_and_the_rows_without_a_group
     report = " ".join(cli("fa --columns x1:x6 --k 2 --by g", written("s.csv", data)).ok().out.split())
     assert f"In the pooled fit only: {(data['g'] == '').sum()} rows without a value of g." in report
     assert re.search(r"Not similar: F. in group b\.", report)
-    assert re.search(r"differ most: variable [a-z ]+[─ -]+ x1 ", report)
+    assert re.search(r"differ most: Variable [A-Za-z ]+[─ -]+ x1 ", report)
 
 
 def test_the_column_is_carried_and_is_no_variable_however_it_is_spelt():

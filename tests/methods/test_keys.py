@@ -106,7 +106,7 @@ def test_names_that_contradict_the_keys_are_refused():
 
 def test_without_keys_the_report_says_what_a_high_score_means():
     report = " ".join(str(dimred.fa(ANSWERS, k=2)).split())
-    high, low = re.search(r"A high score on F1 means high (.*?); low (.*?)\.", report).groups()
+    high, low = re.search(r"A high score on F1 \(.*?\) means high (.*?); and low (.*?)\.", report).groups()
     assert set(re.findall(r"x\d", high)) == {"x7", "x8", "x9"} and set(re.findall(r"x\d", low)) == {"x5", "x6"}
 
 

@@ -300,7 +300,7 @@ def test_value_labels_name_classes_in_reports_and_figures_but_not_in_tables(kind
     getattr(pyreadstat, f"write_{kind}")(data, f"a.{kind}", variable_value_labels={"kind": {1: "Bristly", 2: "붓꽃"}})
     line = f"lda a.{kind} --target kind"
     lines = [line.split() for line in cli(f"{line} --cv loo").ok().out.splitlines()]
-    assert ["actual", "Bristly", "붓꽃", "3", "hit", "rate"] in lines
+    assert ["Actual", "class", "Bristly", "붓꽃", "3", "Hit", "rate"] in lines
     assert ["Bristly", "50", "33.33%"] in [line[:3] for line in lines]
     assert "Bristly" in cli(f"{line} --plot scores=-").ok().out
     assert cli(f"{line} --table centroids").table()["class"].tolist() == [1, 2, 3]

@@ -115,7 +115,7 @@ def test_associations_after_a_robust_fit_are_those_of_the_regular_rows():
     found = cli(f"{line} --table associations --scores scores.csv").table()
     regular = read("scores.csv").drop([24, 25, 35, 36, 37, 38])
     close(found["r2"], regular[["PC1", "PC2"]].corrwith(regular["octane"]) ** 2)
-    assert "Without the outliers" in cli(line).ok().out
+    assert "The outliers were left out" in cli(line).ok().out
 
 
 def test_a_robust_fit_of_filled_rows_does_not_depend_on_their_order():

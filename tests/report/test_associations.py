@@ -64,7 +64,8 @@ def test_odd_columns_stop_nothing(rows):
 
 def test_the_report_of_a_pipe_says_what_goes_with_each_component():
     # By R: summary(lm(prcomp(iris[1:4])$x[, 1] ~ iris$Species))$r.squared.
-    assert "PC1 goes with species (R² = 93.0%)" in shell(f"cat {IRIS} | dimred pca --k 2 --target species").ok().out
+    report = " ".join(shell(f"cat {IRIS} | dimred pca --k 2 --target species").ok().out.split())
+    assert "PC1 goes with species (R² = 93.0%): it is highest for virginica and lowest for setosa." in report
 
 
 def test_apply_finds_what_the_fit_found():

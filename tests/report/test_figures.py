@@ -23,7 +23,7 @@ def test_components_that_were_not_kept_can_be_shown(flags, axes, monkeypatch):
     left, singular, _ = np.linalg.svd(data - data.mean(), full_matrices=False)
     close(np.abs(figure.coordinates), np.abs(left * singular)[:, axes])
     close(figure.arrows[data.columns[0]], np.corrcoef(data.iloc[:, 0], figure.coordinates.T)[0, 1:])
-    assert ["not kept" in label for label in figure.axis_labels] == [axis == max(axes) for axis in axes]
+    assert ["not kept" in str(label) for label in figure.axis_labels] == [axis == max(axes) for axis in axes]
 
 
 @pytest.mark.parametrize(
@@ -65,3 +65,18 @@ def test_a_projection_nests_its_transforms(monkeypatch):
     line = "pca --k 1 --columns sepal* --transform cpm,log1p"
     labels = figure_of(line, IRIS, monkeypatch, "projection").axis_labels
     assert sorted(labels) == ["log1p(cpm(sepal_length))", "log1p(cpm(sepal_width))"]
+
+
+@pytest.mark.parametrize(
+    ("names", "are_ratings", "is_drawn_as_lines"),
+    [
+        ([f"x_{at:03}" for at in range(1, 21)], False, True),
+        ([f"V{at}" for at in range(2, 122, 2) if at != 40], False, True),
+        ([f"q{at}" for at in range(1, 121)], True, False),
+        ([f"q{at:02}" for at in range(1, 41)], False, False),
+        ([f"gene{at**2}" for at in range(100)], False, False),
+    ],
+)
+def test_evenly_numbered_channels_are_drawn_as_lines(names, are_ratings, is_drawn_as_lines):
+    figure = loadings_figure(noise(len(names), 2).to_numpy(), names, ["a", "b"], "", are_ratings)
+    assert isinstance(figure, Lines) == is_drawn_as_lines

@@ -24,14 +24,15 @@ COLUMNS = {
         "loadings structure unrotated score-weights": "variable,F1",
         "communalities": "variable,communality,uniqueness,complexity",
         "variance": "factor,ss_loadings,proportion,cumulative",
-        "eigenvalues": "component,eigenvalue,reduced",
+        "eigenvalues": "component,eigenvalue,reduced,proportion,cumulative",
         "factor-correlations": "factor,F1",
-        "correlation-matrix residuals": "variable,visual,cubes,lozenges",
+        "correlation-matrix residuals anti-image": "variable,visual,cubes,lozenges",
         "adequacy": "variable,msa",
         "groups": "variable,factor,loading,cross_loading,reversed",
         "items": "variable,factor,mean,sd,missing,item_total,alpha_if_dropped",
         "reliability": "factor,items,alpha,standardized_alpha,omega,determinacy,ordinal_alpha,ordinal_omega",
         "intervals": "variable,factor,estimate,low,high",
+        "scale-statistics": "factor,n,mean,sd,F1",
         "scores scale-scores": "id,school,F1",
     },
     f"fa {HOLZINGER} --hierarchical": {"hierarchy": "variable,g,F1,F2,F3", "levels": "level,k,reason"},
@@ -50,7 +51,10 @@ COLUMNS = {
         "box-m": "m,chi2,df,p_value",
     },
     **{
-        f"{command} {IRIS} --target species --k 1": {"associations": "column,component,r2,p_value"}
+        f"{command} {IRIS} --target species --k 1": {
+            "associations": "column,component,r2,p_value",
+            "extremes": "component,end,rank,row,score",
+        }
         for command in ("pca", "fa", "lda")
     },
     **{
@@ -62,6 +66,7 @@ COLUMNS = {
     f"lda {WINE} --columns ash,hue --target cultivar --cv 3": {
         "variance": "component,eigenvalue,proportion,cumulative,canonical_correlation,wilks_lambda,chi2,df,p_value",
         "coefficients standardized-coefficients loadings": "variable,LD1,LD2",
+        "constants": "component,constant",
         "centroids": "class,n,prior,LD1,LD2",
         "univariate": "variable,wilks_lambda,f,p_value",
         "confusion cv-confusion": "actual,A,B,C",

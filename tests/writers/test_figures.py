@@ -2,13 +2,31 @@
 
 from itertools import combinations
 from pathlib import Path
+from warnings import catch_warnings
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from matplotlib import rc_context
 from matplotlib.figure import Figure as Canvas
-from support import IRIS, cli, close_in_ratio, noise, piped, small_chunks, words_of, written
+from matplotlib.path import Path as Line
+from support import (
+    BFI,
+    IRIS,
+    cli,
+    close,
+    close_in_ratio,
+    factor_data,
+    noise,
+    piped,
+    sample,
+    small_chunks,
+    values,
+    words_of,
+    written,
+)
 
+import dimred_cli as dimred
 from dimred_cli.commands.catalogue import COMMANDS
 from dimred_cli.core.figures import Points
 from dimred_cli.writers import figures as drawing
@@ -70,7 +88,7 @@ def test_many_rows_are_sampled_evenly_and_the_figure_says_so():
     data = noise(30_000, 3).assign(y=np.repeat(["early", "late"], 15_000))
     with small_chunks(100_000):
         cli("pca --k 2 --target y --plot scores=s.svg", written("a.csv", data)).ok()
-    assert "A seeded random sample of 5,000 of 30,000 rows." in texts("s.svg")
+    assert "A random sample of 5,000 of 30,000 rows." in texts("s.svg")
     close_in_ratio(Path("s.svg").read_text("utf-8").count("fill: #0072b2"), 2_500, 0.05)
 
 
@@ -86,10 +104,51 @@ def test_korean_labels_are_drawn_or_one_warning_says_what_to_install(monkeypatch
 
 def test_point_labels_do_not_collide_and_are_counted():
     canvas = Canvas(layout="constrained")
-    draw_points(canvas, Points(noise(90, 2).to_numpy(), ["x", "y"], names=[f"sample {at}" for at in range(90)]))
+    names = [f"sample {at}" for at in range(90)]
+    draw_points(canvas, Points(noise(90, 2).to_numpy(), ["x", "y"], ["x", "y"], names=names), str)
     boxes = [text.get_window_extent() for text in canvas.axes[0].texts if text.get_text()]
     assert len(boxes) > 30 and not any(one.overlaps(other) for one, other in combinations(boxes, 2))
     assert f"{len(boxes)} of 90 points" in canvas.get_supxlabel()
+
+
+ITEMS = ["아침에 일찍 일어난다", "계획을 세워 공부한다", "처음 보는 사람과 쉽게 이야기한다", "혼자 있는 편이 좋다(역)"]
+
+
+@pytest.mark.parametrize("names", [None, [f"{item} {number}" for item in ITEMS for number in (1, 2)]])
+def test_each_arrow_has_a_label_that_covers_no_arrow_and_no_label(names):
+    data = sample("wine") if names is None else factor_data(np.kron(np.eye(2), np.full((4, 1), 0.8)), 200)
+    result = dimred.pca(data.set_axis(names or data.columns, axis=1), k=2, standardize=True)
+    correlations = result.tables["correlations"].set_index("variable")
+    arrows = {name: own.to_numpy() for name, own in correlations.iterrows()}
+    with (
+        rc_context({"font.family": ["DejaVu Sans", *drawing.cjk_fonts()], "font.size": 9}),
+        catch_warnings(action="ignore"),
+    ):
+        canvas = Canvas(figsize=(6.4, 4.6), layout="constrained")
+        draw_points(canvas, Points(values(result, "scores"), ["x", "y"], ["x", "y"], arrows=arrows), str)
+        axes = canvas.axes[0]
+        labels = {" ".join(text.get_text().split()): text for text in axes.texts if text.get_text()}
+        boxes = [text.get_window_extent() for text in labels.values()]
+
+    assert set(labels) == set(arrows)
+    assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+    shafts = [Line(axes.transData.transform([(0, 0), text.xy])) for text in labels.values()]
+    assert not any(shaft.intersects_bbox(box) for shaft in shafts for box in boxes)
+    # Each tip is at the variable's correlations on axes that end at 1.
+    top, right = axes.child_axes
+    for name, text in labels.items():
+        close(text.xy[0] / axes.get_xbound()[1] * top.get_xbound()[1], arrows[name][0])
+    assert list(top.get_xticks()) == list(right.get_yticks()) == [-1, -0.5, 0, 0.5, 1]
+
+
+@pytest.mark.parametrize("line", ["fa --columns A1:O5", "pca --columns A1:O5", "pca --columns A1:O5 --standardize"])
+def test_the_scree_plot_is_the_same_however_k_was_chosen(line):
+    def drawn(k):
+        cli(f"{line} --missing drop --k {k} --plot scree=s.svg", BFI).ok()
+        return Path("s.svg").read_bytes()
+
+    for rule in ("auto", "parallel", "map"):
+        assert drawn(rule) == drawn(cli(f"{line} --k {rule} --json", BFI).json()["summary"]["k"])
 
 
 def test_point_labels_stay_text():

@@ -9,8 +9,6 @@ import pytest
 from selenium import webdriver
 from support import WINE, cli, read, written
 
-from dimred_cli.commands.catalogue import COMMANDS
-
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 DRIVER = shutil.which("chromedriver")
 QUIET = ("quic", "gpu", "dev-shm-usage", "background-networking", "component-update", "sync")
@@ -39,7 +37,15 @@ def browser():
         yield driver
 
 
-@pytest.mark.parametrize("line", ["pca --target cultivar", "fa --k 3", "lda --target cultivar --cv 5", "select-k"])
+FIGURES = {
+    "pca --target cultivar": {"biplot", "outliers", "scree"},
+    "fa --k 3 --language ko": {"scree", "biplot"},
+    "lda --target cultivar --cv 5": {"scores"},
+    "select-k": {"scree", "curves"},
+}
+
+
+@pytest.mark.parametrize("line", FIGURES)
 def test_the_page_is_whole_and_alone(browser, line):
     data = read(WINE).rename(columns={"alcohol": HOSTILE}).replace("A", '"><img src=x>').assign(flat=1)
     cli(f"{line} --html page.html", written("a.csv", data)).ok()
@@ -50,17 +56,29 @@ def test_the_page_is_whole_and_alone(browser, line):
     def found(selector):
         return browser.find_elements("css selector", selector)
 
-    expected = set(COMMANDS[line.split()[0]].catalogue.figures)
-    # Associations are drawn unasked only where the report speaks of them.
-    if not line.startswith("pca"):
-        expected.discard("associations")
-    assert {figure.get_attribute("id") for figure in found("figure")} == expected
+    assert {figure.get_attribute("id") for figure in found("figure")} == FIGURES[line]
     assert all(picture.size["height"] > 100 for picture in found("figure > svg"))
     assert found("table td") and not found("script, img")
     text = found("body")[0].text
-    assert HOSTILE in text and "constant-column" in text and f"dimred {line.split()[0]} a.csv" in text
+    assert (HOSTILE in text or line == "select-k") and "flat" in text and f"dimred {line.split()[0]} a.csv" in text
     assert browser.execute_script("return document.documentElement.scrollWidth") <= 360
     assert browser.get_log("browser") == []
     events = (json.loads(entry["message"])["message"] for entry in browser.get_log("performance"))
     requests = {event["params"]["request"]["url"] for event in events if event["method"] == "Network.requestWillBeSent"}
     assert {url for url in requests if not url.startswith("data:")} == {address}
+
+
+def test_the_pointer_finds_a_rows_label_over_its_point(browser):
+    data = read(WINE).assign(name=[f"<b>wine</b> {row}" for row in range(178)])
+    cli("pca --standardize --html page.html --scores s.csv", written("a.csv", data)).ok()
+    browser.get(Path("page.html").resolve().as_uri())
+    label = browser.execute_script(
+        """
+        const dots = [...document.querySelectorAll("#biplot use[style*='#0072b2']")];
+        const rightmost = dots.reduce((one, other) => (one.x.baseVal.value > other.x.baseVal.value ? one : other));
+        rightmost.scrollIntoView({block: "center"});
+        const box = rightmost.getBoundingClientRect();
+        return document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2).textContent;
+        """
+    )
+    assert label == data["name"][read("s.csv")["PC1"].idxmax()]

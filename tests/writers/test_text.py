@@ -1,14 +1,17 @@
 """The report and the plots as text."""
 
-from support import IRIS, cli
+from pathlib import Path
 
-from dimred_cli.core.document import Column, Number, ReportTable, Section
+import pytest
+from support import IRIS, WINE, cli, shell
+
+from dimred_cli.core.document import Column, Document, Number, ReportTable, Section
 from dimred_cli.writers.terminal import TerminalStyle
 from dimred_cli.writers.text import report_text, table_lines
 
 
 def lines_of(table, width):
-    return [line.rstrip() for line in table_lines(table, 2, TerminalStyle(unicode=False), width)]
+    return [line.rstrip() for line in table_lines(table, {}, 2, TerminalStyle(unicode=False, width=width + 2))]
 
 
 def test_columns_that_do_not_fit_continue_below():
@@ -25,14 +28,22 @@ def test_columns_that_do_not_fit_continue_below():
 
 
 def test_prose_wraps_within_its_column():
-    table = ReportTable([Column("k"), Column("why")], [[3, "one two three"]], ends_in_prose=True)
+    table = ReportTable([Column("k"), Column("why", "prose")], [[3, "one two three"]])
     assert lines_of(table, 10) == ["k  why", "-  -------", "3  one two", "   three"]
 
 
 def test_a_caption_comes_before_its_table_and_notes_after_it():
     table = ReportTable([Column("x")], [["a"]], caption="Some rows", notes=["One.", "Two."])
-    lines = report_text([Section("Heading", ["First.", table])]).splitlines()
-    assert lines == ["Heading", "  First.", "  Some rows:", "", "  x", "  ─", "  a", "", "  One.", "  Two."]
+    lines = report_text(Document("Title", ["Found."], [Section("Heading", ["First.", table])])).splitlines()
+    assert lines[:3] == ["Title", "  Found.", ""]
+    assert lines[3:] == ["Heading", "  First.", "  Some rows:", "", "  x", "  ─", "  a", "", "  One. Two."]
+
+
+@pytest.mark.parametrize("width", [60, 80, 140])
+def test_a_report_fills_the_terminal_and_a_file_has_80_columns(width):
+    lines = shell(f"dimred pca {WINE} --k all --standardize --out o", COLUMNS=str(width)).ok().out.splitlines()
+    assert width - 12 < max(map(len, lines)) <= width
+    assert max(map(len, Path("o/report.txt").read_text("utf-8").splitlines())) <= 80
 
 
 def test_the_text_scatter_has_a_symbol_for_each_class():
