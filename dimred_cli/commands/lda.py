@@ -60,7 +60,16 @@ def run(run: Run) -> Result:
 
     names = display_names(model.class_keys, model.classes, column_named(data.schema, data.schema.target).value_labels)
     spreads = _class_scatters(run, data, fit, scatters)
-    result = report_lda(fit, description, splitting, scored.statistics, spreads, scatters if has_paper else None, names)
+    result = report_lda(
+        fit,
+        description,
+        splitting,
+        scored.statistics,
+        spreads,
+        scatters if has_paper else None,
+        names,
+        run.requested.paper,
+    )
     return complete_result(result, run, data, fit.model, scored)
 
 

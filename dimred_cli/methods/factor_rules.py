@@ -177,12 +177,12 @@ def parallel_smc_rule(inputs: FactorRuleInputs) -> RuleResult:
     noise = inputs.noise(standardize=True, reduced=True)
     # The later eigenvalues of both the data and the noise are negative, and a negative eigenvalue is no factor.
     k = count_above(values, noise.line.clip(0))
+    line = noise_in_words(inputs, noise)
     reason = plural(
-        "{count:,} reduced eigenvalue is above {line}",
-        "{count:,} reduced eigenvalues are above {line}",
-        k,
-        line=noise_in_words(inputs, noise),
+        "{count:,} reduced eigenvalue is above {line}", "{count:,} reduced eigenvalues are above {line}", k, line=line
     )
+    if not k:
+        reason = phrase("no reduced eigenvalue is above {line}", line=line)
     curves = {"reduced": values, "reduced_noise": noise.line}
     return RuleResult("parallel-smc", k, reason, curves)
 

@@ -345,14 +345,14 @@ def _test_of_fit(factors: Factors) -> Phrase:
         Number(index, "index") for index in (test.rmsea, test.rmsea_low, test.rmsea_high, test.tli)
     )
     statistics = phrase(
-        "{test}, RMSEA = {rmsea}, 90% CI [{low}, {high}], TLI = {tli}, CFI = {cfi}, BIC = {bic:z,.1f}",
+        "{test}, RMSEA = {rmsea}, 90% CI [{low}, {high}], TLI = {tli}, CFI = {cfi}, BIC = {bic}",
         test=chi2_test(test.chi2, test.df, test.p_value),
         rmsea=rmsea,
         low=low,
         high=high,
         tli=tli,
         cfi=Number(test.cfi, "index", bounded=True),
-        bic=test.bic,
+        bic=Number(test.bic, "tenths"),
     )
     values = {"factors": factors_in_words(factors.k), "statistics": statistics}
     if test.p_value < 0.05:

@@ -54,15 +54,15 @@ def scree_block(scree: Scree) -> ReportFigure:
 
 def scores_section(media: Medium, variable_count: int = 0) -> Section:
     """Return the section with the plot of scores, which is a biplot if arrows can show half of so many variables."""
-    if not 0 < variable_count <= 2 * _MAX_ARROWS:
-        figure = ReportFigure("scores", phrase("Scores"), phrase("Each point is one observation."))
-    else:
-        note = phrase(
-            "Each point is one observation. An arrow shows a variable's correlations with the axes, on the top and "
-            "right scales."
-        )
-        figure = ReportFigure("biplot", phrase("Scores and variables"), note)
-    return Section(figure.caption, [figure], media, phrase("The observations are plotted by their scores."))
+    name, caption = "scores", phrase("Scores")
+    notes = [phrase("Each point is one observation.")]
+    if media is Medium.PAGE:
+        notes.append(phrase("Rest the pointer on one to see which."))
+    if 0 < variable_count <= 2 * _MAX_ARROWS:
+        name, caption = "biplot", phrase("Scores and variables")
+        notes.append(phrase("An arrow shows a variable's correlations with the axes, on the top and right scales."))
+    lead = phrase("The observations are plotted by their scores.")
+    return Section(caption, [ReportFigure(name, caption, joined(notes))], media, lead)
 
 
 def associations_section(score_stats: ScoreStatistics | None) -> Section:

@@ -35,10 +35,10 @@ def weak_evidence(choice: Choice) -> list[Phrase]:
     return []
 
 
-def strongest_loadings(loadings: Array, are_channels: bool) -> Array:
-    """Return one axis's loadings with 0 in place of those that are too small to describe it, or are not `peaks`."""
+def strongest_loadings(loadings: Array) -> Array:
+    """Return one axis's loadings with 0 in place of those that are too small to describe it."""
     sizes = np.abs(loadings)
-    return np.where(sizes >= _SHARE_OF_LARGEST * sizes.max(), peaks(loadings, are_channels), 0)
+    return np.where(sizes >= _SHARE_OF_LARGEST * sizes.max(), loadings, 0)
 
 
 def peaks(loadings: Array, are_channels: bool) -> Array:
@@ -60,7 +60,7 @@ def ends(loadings: Array) -> tuple[Array, Array]:
 
 
 def high_score_sentence(
-    name: str, share: Phrase, loadings: Array, variables: Sequence[str], data: DataDescription
+    name: str, share: Phrase, loadings: Array, variables: Sequence[str], data: DataDescription, are_channels: bool
 ) -> Phrase:
     """Return the sentence that names the variables at either end of an axis, which are those whose loading is not 0.
 
@@ -68,11 +68,13 @@ def high_score_sentence(
     """
     signs = np.where([variable in data.reversed for variable in variables], -1, 1) if data.reversed else 1
     high, low = ends(loadings * signs)
+    is_peak = peaks(loadings, are_channels) != 0
 
     def names(positions: Array) -> Phrase:
+        shown = min(_MAX_AT_EACH_END, int(is_peak[positions].sum()) or 1)
+        peaks_first = positions[np.argsort(~is_peak[positions], kind="stable")]
         # "And 1 more" would take as much room as the name.
-        shown = len(positions) if len(positions) == _MAX_AT_EACH_END + 1 else _MAX_AT_EACH_END
-        return listed((Variable(variables[at]) for at in positions), shown)
+        return listed((Variable(variables[at]) for at in peaks_first), shown + (len(positions) == shown + 1))
 
     values = {"name": name, "share": share, "high": names(high), "low": names(low)}
     if len(high) and len(low):
@@ -91,11 +93,12 @@ def axis_paragraphs(
     variables: Sequence[str],
     data: DataDescription,
     score_stats: ScoreStatistics | None,
+    are_channels: bool = False,
 ) -> Iterator[Phrase]:
     """Yield for each array of `loadings` a paragraph on its component or factor: its meaning, and what it goes with."""
     associations = score_stats.associations if score_stats else None
     for axis, (name, share, own) in enumerate(zip(names, shares, loadings)):
-        meaning = high_score_sentence(name, phrase("{share:.1%}", share=share), own, variables, data)
+        meaning = high_score_sentence(name, phrase("{share:.1%}", share=share), own, variables, data, are_channels)
         related = _association_sentences(associations, axis, name, data.metadata) if associations else ()
         yield joined([meaning, *related])
     if associations and associations.skips_outliers:

@@ -31,7 +31,9 @@ def with_groups(result: Result, comparison: GroupComparison, value_labels: Itera
         "Tucker's congruence (Lorenzo-Seva & ten Berge, 2006).",
         column=comparison.column,
     )
-    section = Section(phrase("Groups by {column}", column=comparison.column), list(_section_blocks(comparison, shown)))
+    heading = phrase("Groups by {column}", column=comparison.column)
+    lead = phrase("The loadings were compared across the groups of {column}.", column=comparison.column)
+    section = Section(heading, list(_section_blocks(comparison, shown)), lead=lead)
     report = replace(result.report.with_sections(section), methods=[*result.report.methods, methods])
     return replace(result, tables={**result.tables, **bound(_TABLES, comparison)}, report=report)
 

@@ -30,11 +30,13 @@ def report_lda(
     spreads: Mapping[str, Callable[[], ClassScatters]],
     scatters_for_paper: ClassScatters | None,
     names: Sequence[str],
+    is_for_paper: bool,
 ) -> Result:
     """Return everything that a discriminant analysis can write.
 
     `splitting` is None without cross-validation. `spreads` maps each of `CLASS_COVARIANCE_TABLES` that can be built to
     a function that measures the classes' own covariances. `names` are what the report and the figures call the classes.
+    A report that `is_for_paper` has more tables, and `scatters_for_paper` give it the classes' own statistics.
     """
     model = fit.model
     discriminant = fit.discriminant
@@ -68,7 +70,7 @@ def report_lda(
     return Result(
         summary=summary,
         tables=tables,
-        report=lda_document(fit, data, splitting, score_stats, scatters_for_paper, names),
+        report=lda_document(fit, data, splitting, score_stats, scatters_for_paper, names, is_for_paper),
         figures={
             "scree": partial(Scree, discriminant.eigenvalues, model.k, phrase("Discriminant")),
             "loadings": partial(

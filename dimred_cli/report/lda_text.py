@@ -92,26 +92,34 @@ def lda_document(
     score_stats: ScoreStatistics | None,
     scatters: ClassScatters | None,
     classes: Sequence[str],
+    is_for_paper: bool,
 ) -> Document:
     """Return the report. `scatters` are there if a paper `describes_classes`, and `classes` are the names to show."""
     model = fit.model
     p = len(model.variables)
     classified = score_stats.classified if score_stats else None
     are_channels = channels(model.variables, data.are_ratings) is not None
+    class_sections = [_univariate_section(fit)] if is_for_paper and describes_classes(fit) else []
+    if scatters:
+        class_sections = [
+            _class_statistics_section(fit, classes, scatters),
+            *class_sections,
+            _box_section(fit, scatters),
+        ]
     return Document(
         title=phrase("Linear discriminant analysis of {target}", target=model.schema.target),
         finding=list(_finding(fit, data, classes, classified, are_channels)),
         sections=[
             data.section(*map(str, _preprocessing_sentences(fit))),
             scores_section(Medium.PAGE),
-            *(_class_sections(fit, classes, scatters) if scatters else []),
+            *class_sections,
             _steps_section(fit),
             _axes_section(fit),
             *(section for media in MAX_VARIABLES for section in _coefficient_sections(fit, are_channels, media)),
             alignment_section(fit.alignment, model.axis_names, p),
             _centroids_section(fit, classes),
             scores_section(Medium.WORD),
-            _classification_functions_section(fit, classes) if scatters else Section("", []),
+            *([_classification_functions_section(fit, classes)] if class_sections else []),
             *_classification_sections(fit, classes, classified, splitting),
             extremes_section(model, score_stats),
         ],
@@ -163,7 +171,7 @@ def _finding(
     for name, share, correlations, centroids in axes:
         separation = phrase("{share:.1%} of separation", share=share)
         meaning = high_score_sentence(
-            name, separation, strongest_loadings(correlations, are_channels), model.variables, data
+            name, separation, strongest_loadings(correlations), model.variables, data, are_channels
         )
         high, low = classes[centroids.argmax()], classes[centroids.argmin()]
         yield joined([meaning, phrase("It is highest for {high} and lowest for {low}.", high=high, low=low)])
@@ -209,12 +217,11 @@ def _preprocessing_sentences(fit: LdaFit) -> Iterator[Phrase]:
             yield phrase("That weight is the oracle approximating shrinkage (OAS) estimate (Chen et al., 2010).")
 
 
-def _class_sections(fit: LdaFit, classes: Sequence[str], scatters: ClassScatters) -> Iterator[Section]:
-    """Yield a paper's sections with each class's means and deviations, and with the tests of their differences."""
+def _class_statistics_section(fit: LdaFit, classes: Sequence[str], scatters: ClassScatters) -> Section:
+    """Return a paper's section with each class's means and standard deviations."""
     selection = fit.selection
     moments = selection.moments
-    variables = variable_column(selection.candidates)
-    columns: Columns = [variables]
+    columns: Columns = [variable_column(selection.candidates)]
     for name, size, means, deviations in zip(classes, fit.class_sizes, moments.means, scatters.deviations(moments)):
         spanner = phrase("{name} (*n* = {count:,.0f})", name=name, count=size)
         columns.append((Column(phrase("*M*"), spanner=spanner), sizes(means)))
@@ -226,12 +233,17 @@ def _class_sections(fit: LdaFit, classes: Sequence[str], scatters: ClassScatters
     )
     if np.ptp(fit.class_sizes) == 0:
         lead = phrase("Each class had {observations}.", observations=observations_in_words(fit.class_sizes[0]))
-    yield Section(phrase("Means and standard deviations by class"), [ReportTable.of(columns)], Medium.PAPER, lead)
+    return Section(phrase("Means and standard deviations by class"), [ReportTable.of(columns)], Medium.PAPER, lead)
 
+
+def _univariate_section(fit: LdaFit) -> Section:
+    """Return a paper's section with each variable's one-way analysis of variance."""
+    selection = fit.selection
+    count = len(fit.model.classes)
     tests = fit.variable_tests
-    f = phrase("*F*({between}, {within:.0f})", between=len(classes) - 1, within=moments.n - len(classes))
-    columns = [
-        variables,
+    f = phrase("*F*({between}, {within:.0f})", between=count - 1, within=selection.moments.n - count)
+    columns: Columns = [
+        variable_column(selection.candidates),
         (Column(phrase("Wilks' Λ"), bounded=True), tests.wilks_lambda),
         (Column(f), tests.f),
         (Column(phrase("*p*")), [Number(value, "p") for value in tests.p_value]),
@@ -241,8 +253,11 @@ def _class_sections(fit: LdaFit, classes: Sequence[str], scatters: ClassScatters
         count=np.count_nonzero(tests.p_value < _SIGNIFICANCE_LEVEL),
         variables=variables_in_words(len(selection.candidates)),
     )
-    yield Section(phrase("Tests of equality of the class means"), [differing, ReportTable.of(columns)], Medium.PAPER)
+    return Section(phrase("Tests of equality of the class means"), [differing, ReportTable.of(columns)], Medium.PAPER)
 
+
+def _box_section(fit: LdaFit, scatters: ClassScatters) -> Section:
+    """Return a paper's section with Box's test of whether the classes have equal covariance matrices."""
     box = scatters.box_test(fit.moments)
     values = {"m": box.m, "test": chi2_test(box.chi2, box.df, box.p_value)}
     if isnan(box.m):
@@ -251,7 +266,7 @@ def _class_sections(fit: LdaFit, classes: Sequence[str], scatters: ClassScatters
         outcome = phrase("Box's test rejected equal covariance matrices, *M* = {m:,.2f}, {test}.", **values)
     else:
         outcome = phrase("Box's test did not reject equal covariance matrices, *M* = {m:,.2f}, {test}.", **values)
-    yield Section(phrase("Equality of the covariance matrices"), [outcome], Medium.PAPER)
+    return Section(phrase("Equality of the covariance matrices"), [outcome], Medium.PAPER)
 
 
 def _steps_section(fit: LdaFit) -> Section:

@@ -104,8 +104,8 @@ def _document(
         variables=variables_in_words(p),
         share=fit.kept_share,
     )
-    strongest = [strongest_loadings(axis, are_channels) for axis in fit.axes.T[:MAX_DESCRIBED_AXES]]
-    axes = axis_paragraphs(fit.names, fit.spectrum.proportions, strongest, variables, data, score_stats)
+    strongest = list(map(strongest_loadings, fit.axes.T[:MAX_DESCRIBED_AXES]))
+    axes = axis_paragraphs(fit.names, fit.spectrum.proportions, strongest, variables, data, score_stats, are_channels)
     variance = phrase("Variance explained")
     explained = phrase("The solution explained {share:.1%} of the total variance.", share=fit.kept_share)
     return Document(
@@ -174,7 +174,7 @@ def _loadings_section(fit: PcaFit, are_channels: bool, media: Medium) -> Section
         table = top_variables_table(fit.axes, variables, fit.names, are_channels)
     else:
         cells = (
-            [Number(value, bold=bool(strong)) for value, strong in zip(axis, strongest_loadings(axis, False))]
+            [Number(value, bold=bool(strong)) for value, strong in zip(axis, strongest_loadings(axis))]
             for axis in fit.axes.T[:MAX_AXES]
         )
         notes = [

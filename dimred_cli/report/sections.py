@@ -170,7 +170,8 @@ def alignment_section(alignment: Alignment | None, names: Sequence[str], variabl
         notes.append(phrase("The reference has no loadings, so they are those that its axes have in these rows."))
     if unused := [name for name in reference.names if name not in partners]:
         notes.append(phrase("Without a counterpart here: {names}.", names=listed(unused, 12)))
-    return Section(heading, [introduction, ReportTable(columns, rows[:MAX_ROWS], notes=notes)])
+    lead = phrase("Each axis was compared with its counterpart in the reference solution.")
+    return Section(heading, [introduction, ReportTable(columns, rows[:MAX_ROWS], notes=notes)], lead=lead)
 
 
 def check_confusion_size(classes: int, requested: RequestedOutputs) -> None:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from dimred_cli.core.document import REPORT_DIGITS, Document, Hint, Medium, Section
+from dimred_cli.core.document import REPORT_DIGITS, Document, Medium, Section
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.figures import Points, Scree
 from dimred_cli.core.outputs import DRIFT_TABLES, Catalogue
@@ -46,8 +46,7 @@ def finding_lines(result: Result, context: Context) -> list[str]:
     from dimred_cli.writers.paper import Layout, plain_text
 
     layout = Layout(_titled(result, context), Medium.PAGE, context.report_digits, context.language)
-    texts = (layout.document.title, *layout.document.finding)
-    return [plain_text(layout.spans(text)) for text in texts if not isinstance(text, Hint)]
+    return [plain_text(layout.spans(layout.document.title)), *(plain_text(own.spans) for own in layout.finding())]
 
 
 def _render_answer(output: OutputFile, result: Result, context: Context) -> bytes:

@@ -125,7 +125,7 @@ class Layout:
         yield self._paragraph("Title", document.title)
         if self.medium is Medium.WORD:
             yield self._paragraph("Heading 1", phrase("Summary"))
-        yield from (self._paragraph("Finding", text) for text in document.finding if self._shows(text))
+        yield from self.finding()
         yield from self._warning_paragraphs()
         if self.medium is Medium.WORD:
             yield from self._methods()
@@ -142,8 +142,19 @@ class Layout:
                     "Reference", [Span(text, italic=at % 2 == 1) for at, text in enumerate(work.split("*"))]
                 )
 
-    def spans(self, text: Text) -> Spans:
-        """Return a text in the layout's language. Only dimred's own wording and numbers are restyled."""
+    def finding(self) -> list[Paragraph]:
+        """Return the opening paragraphs, which come before any table has said what the variables' names stand for."""
+        return [
+            Paragraph("Finding", self.spans(text, with_labels=True))
+            for text in self.document.finding
+            if self._shows(text)
+        ]
+
+    def spans(self, text: Text, with_labels: bool = False) -> Spans:
+        """Return a text in the layout's language. Only dimred's own wording and numbers are restyled.
+
+        `with_labels` puts a variable's label, if it has one, in place of its name.
+        """
         spans = []
         italic = False
         for part in text.parts(self._translations) if isinstance(text, Phrase) else [text]:
@@ -152,7 +163,7 @@ class Layout:
                     italic ^= at > 0
                     spans.append(Span(words, italic=italic))
             elif isinstance(part, Variable):
-                name = printable(self._labels.get(part, part))
+                name = printable(self._labels[part].removesuffix(".") if with_labels and part in self._labels else part)
                 spans.append(Span(f"“{name}”" if " " in name else name))
             else:
                 spans.append(Span(_apa_text(part, format_cell(part, self.digits))))

@@ -50,7 +50,7 @@ def test_a_wide_table_lists_the_top_variables_and_a_spectrum_its_peaks():
     shape = np.exp(-(((channels - 19) / 5) ** 2)) - 0.8 * np.exp(-(((channels - 69) / 5) ** 2))
     data = noise(50, 100) / 1e3 + np.outer(noise(50, 1, 1), shape)
     report = cli("pca --k 1", written("a.csv", data.set_axis([f"x_{at + 1:03}" for at in channels], axis=1))).ok().out
-    assert "means high x_020; and low x_070." in " ".join(report.split())
+    assert "means high x_020 and 8 more; and low x_070 and 6 more." in " ".join(report.split())
     assert re.search(r"PC1 +High +x_020 \(0\.3", report) and re.search(r"Low +x_070 \(-0\.2", report)
 
 
