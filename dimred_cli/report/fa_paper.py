@@ -321,13 +321,14 @@ def _variance_table(fit: FaFit) -> ReportTable:
     eigenvalues = fit.eigenvalues
     if not factors.matrix.standardize:
         eigenvalues = np.linalg.eigvalsh(factors.correlation * np.outer(factors.units, factors.units))[::-1]
-    count = min(len(eigenvalues), max(_MIN_EIGENVALUES, min(factors.k, _MAX_FACTORS) + 2))
+    leading = max(_MIN_EIGENVALUES, min(factors.k, _MAX_FACTORS) + 2)
+    # A table that would lose only a few rows is shown whole, so that it adds up to 100%.
+    count = len(eigenvalues) if len(eigenvalues) <= 1.5 * leading else leading
     stages = {phrase("Initial eigenvalues"): eigenvalues[:count]}
     # Principal components are extracted with their eigenvalues.
     if factors.options.method != "pc":
-        stages[phrase("After extraction")] = np.sort((factors.in_units(factors.solution.unrotated) ** 2).sum(axis=0))[
-            ::-1
-        ]
+        extracted = (factors.in_units(factors.solution.unrotated) ** 2).sum(axis=0)
+        stages[phrase("After extraction")] = np.sort(extracted)[::-1]
     if factors.is_rotated:
         stages[phrase("After rotation")] = np.sort(factors.ss_loadings)[::-1]
 
