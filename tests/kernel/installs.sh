@@ -24,6 +24,8 @@ check() {
   [[ $version == *"($expected"* ]]
   (cd "$name" && "$python" -m dimred_cli pca ../iris.csv --standardize --k 2 --scores -) >"$name.csv"
   cmp wheel.csv "$name.csv"
+  (cd "$name" && "$python" -m dimred_cli pca ../iris.csv --language ko --html page.html --quiet)
+  grep -q 주성분분석 "$name/page.html"
 }
 
 check wheel dist/*.whl "compiled kernel"
