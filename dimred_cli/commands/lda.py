@@ -16,7 +16,7 @@ from dimred_cli.model.evaluation import Classifier
 from dimred_cli.readers.source import Source
 from dimred_cli.report.labels import display_names
 from dimred_cli.report.lda import CLASS_COVARIANCE_TABLES, report_lda
-from dimred_cli.report.lda_text import CrossValidationScheme, describes_classes
+from dimred_cli.report.lda_text import describes_classes, splitting_in_words
 from dimred_cli.report.sections import alignment_warnings, check_confusion_size
 from dimred_cli.runtime.process import require_memory
 from dimred_cli.stats.discriminant_tests import ClassScatters, has_rows_for_box
@@ -52,7 +52,7 @@ def run(run: Run) -> Result:
     if options.cv:
         held_out, grouped_by = held_out_classifier(data, fit, run.executor)
         classifier = Classifier(model, held_out)
-        splitting = CrossValidationScheme(options.fold_count, grouped_by)
+        splitting = splitting_in_words(options.fold_count, grouped_by)
     elif run.requested.accuracy or {"confusion", "predictions"} & run.requested.tables:
         classifier = Classifier(model)
     scored = score_fitted_rows(run, data, model, classifier)
@@ -76,7 +76,10 @@ def run(run: Run) -> Result:
 def _class_scatters(
     run: Run, data: Dataset, fit: LdaFit, measured: ClassScatters | None
 ) -> dict[str, Callable[[], ClassScatters]]:
-    """Return by table a function that gives each class's scatter: that which was `measured`, or in Python a new one."""
+    """Return, for each table that needs the classes' scatter matrices, a function that returns them.
+
+    They are those already `measured`. Otherwise the Python API reads the rows again when the table is first used.
+    """
     if measured:
         return dict.fromkeys(run.requested.tables.intersection(CLASS_COVARIANCE_TABLES), lambda: measured)
     if not run.source or not run.requested.lazy_tables:

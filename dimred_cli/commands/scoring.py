@@ -279,7 +279,7 @@ def _counts_rows(cells: Sequence[str | None]) -> bool:
 
 
 def _tables_of_scores(model: Model) -> set[str]:
-    """Return the tables that need the rows' scores. Scale scores come from the answers themselves."""
+    """Return the names of the tables that need the model's scores. `scale-scores` needs only the items' values."""
     return {*model.row_tables, "extremes"} - {"scale-scores"}
 
 

@@ -64,7 +64,7 @@ class FaFit:
 
     @property
     def has_mixed_units(self) -> bool:
-        """Return whether the items of some scale are in different units, so that only standardised alpha means much."""
+        """Return whether the items of some scale are in different units, so that raw alpha would mislead."""
         return bool(self.model and self.model.scales and self.model.scales.mixed_units)
 
     @property

@@ -280,7 +280,7 @@ class Factors:
 
     @cached_property
     def reaches_cutoff(self) -> Array:
-        """Return, for variables by factors, whether the size of the standardised loading is at least --cutoff."""
+        """Return a variables × factors mask of the standardised loadings whose size is at least --cutoff."""
         return np.abs(self.solution.pattern) >= self.options.cutoff - ROUNDING
 
     @cached_property
@@ -299,7 +299,7 @@ class Factors:
 
     @property
     def _precision(self) -> Array | None:
-        """Return the inverse of the correlations, or None for a singular or a smoothed matrix."""
+        """Return the inverse of the correlation matrix, or None if the matrix is singular or was smoothed."""
         # The inverse of a smoothed matrix reflects only the floor that its eigenvalues were raised to.
         return None if self.matrix.is_smoothed else inverse(self.correlation)
 

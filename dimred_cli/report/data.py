@@ -163,7 +163,7 @@ def _reversal_lines(schema: Schema) -> list[str]:
 
 
 def _encoding_line(encoding: OneHot) -> str:
-    """Return the line that says how many categories each column of --one-hot has, and which have no indicator."""
+    """Return the report's line on --one-hot: each column's number of categories, and any reference categories."""
     sizes = listing(f"{column} ({block.stop - block.start:,})" for column, block in encoding.blocks.items())
     line = f"Each category of {sizes} is an indicator of its own"
     if encoding.omitted:

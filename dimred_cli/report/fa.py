@@ -142,7 +142,7 @@ def _variance_table(fit: FaFit) -> Table:
 
 
 def _eigenvalues_table(fit: FaFit) -> Table:
-    """Return the eigenvalues of the correlations and of the reduced matrix, and the former's shares of the variance."""
+    """Return the `eigenvalues` table: the initial eigenvalues with their shares, and those of the reduced matrix."""
     p = len(fit.eigenvalues)
     return Table.of(
         component=np.arange(1, p + 1),

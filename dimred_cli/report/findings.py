@@ -95,7 +95,7 @@ def axis_paragraphs(
     score_stats: ScoreStatistics | None,
     are_channels: bool = False,
 ) -> Iterator[Phrase]:
-    """Yield for each array of `loadings` a paragraph on its component or factor: its meaning, and what it goes with."""
+    """Yield a paragraph for each component or factor: what a high score means, and the associated columns."""
     associations = score_stats.associations if score_stats else None
     for axis, (name, share, own) in enumerate(zip(names, shares, loadings)):
         meaning = high_score_sentence(name, phrase("{share:.1%}", share=share), own, variables, data, are_channels)
@@ -106,7 +106,7 @@ def axis_paragraphs(
 
 
 def _association_sentences(associations: Associations, axis: int, name: str, metadata: Metadata) -> Iterator[Phrase]:
-    """Yield a sentence for each of the two columns that go most surely with an axis, or one to say that none does."""
+    """Yield a sentence on each of the two columns most significantly associated with an axis, or one that none is."""
     tests = {column: associations.explained_by(column) for column in associations.sums}
     # The columns are ranked by their tests, since R² grows with the number of categories alone.
     ranked = sorted((p[axis], -r2[axis], column) for column, (r2, p) in tests.items() if not np.isnan(p[axis]))

@@ -7,14 +7,14 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.figures import Scree
-from dimred_cli.core.phrases import phrase
+from dimred_cli.core.phrases import Phrase, phrase
 from dimred_cli.core.result import Result, bound
 from dimred_cli.core.table import Scalar, Table, avoid_reserved_names, axis_names
 from dimred_cli.methods.lda import LdaFit
 from dimred_cli.model.scoring import ScoreStatistics
 from dimred_cli.report.data import DataDescription
 from dimred_cli.report.figures import loadings_figure, row_figures
-from dimred_cli.report.lda_text import CrossValidationScheme, lda_document
+from dimred_cli.report.lda_text import lda_document
 from dimred_cli.report.sections import alignment_tables, association_tables, confusion_tables
 from dimred_cli.stats.discriminant_tests import ClassScatters
 from dimred_cli.stats.scatter import Scatter
@@ -25,7 +25,7 @@ _CONSTANT = "(constant)"
 def report_lda(
     fit: LdaFit,
     data: DataDescription,
-    splitting: CrossValidationScheme | None,
+    splitting: Phrase | None,
     score_stats: ScoreStatistics | None,
     spreads: Mapping[str, Callable[[], ClassScatters]],
     scatters_for_paper: ClassScatters | None,

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from math import isnan
-from typing import NamedTuple
 
 import numpy as np
 
@@ -64,19 +63,13 @@ _SIGNIFICANCE_LEVEL = 0.05
 _SELECTION_CAVEAT = phrase("Selection makes the tests optimistic, since the same rows chose the variables.")
 
 
-class CrossValidationScheme(NamedTuple):
-    """How cross-validation held out the rows."""
+def splitting_in_words(folds: int | None, group: Text | None) -> Phrase:
+    """Return how cross-validation split the rows, such as "10-fold, grouped by subject".
 
-    # None stands for leave-one-out.
-    folds: int | None
-    # What was held out together, such as the column of --cv-group.
-    group: Text | None
-
-    @property
-    def in_words(self) -> Phrase:
-        """Return a phrase such as "10-fold, grouped by subject"."""
-        how = phrase("{count}-fold", count=self.folds) if self.folds else phrase("leave-one-out")
-        return how if self.group is None else phrase("{how}, grouped by {name}", how=how, name=self.group)
+    `folds` is None for leave-one-out. `group` names what was held out together, such as the column of --cv-group.
+    """
+    how = phrase("{count}-fold", count=folds) if folds else phrase("leave-one-out")
+    return how if group is None else phrase("{how}, grouped by {name}", how=how, name=group)
 
 
 def describes_classes(fit: LdaFit) -> bool:
@@ -88,13 +81,13 @@ def describes_classes(fit: LdaFit) -> bool:
 def lda_document(
     fit: LdaFit,
     data: DataDescription,
-    splitting: CrossValidationScheme | None,
+    splitting: Phrase | None,
     score_stats: ScoreStatistics | None,
     scatters: ClassScatters | None,
     classes: Sequence[str],
     is_for_paper: bool,
 ) -> Document:
-    """Return the report. `scatters` are there if a paper `describes_classes`, and `classes` are the names to show."""
+    """Return the report. `scatters` is None unless it has class statistics. `classes` are the names to show."""
     model = fit.model
     p = len(model.variables)
     classified = score_stats.classified if score_stats else None
@@ -402,9 +395,9 @@ def _classification_functions_section(fit: LdaFit, classes: Sequence[str]) -> Se
 
 
 def _classification_sections(
-    fit: LdaFit, classes: Sequence[str], classified: Classified | None, splitting: CrossValidationScheme | None
+    fit: LdaFit, classes: Sequence[str], classified: Classified | None, splitting: Phrase | None
 ) -> list[Section]:
-    """Return the sections on accuracy. A paper has both classification tables, and a terminal the more honest one."""
+    """Return the sections on accuracy. A terminal shows one confusion matrix, the cross-validated one if it exists."""
     advice = "--cv 10 estimates the accuracy on new rows."
     if classified is None:
         baseline = f"Always naming the largest class would be right for {fit.largest_class_share:.1%}."
@@ -425,16 +418,14 @@ def _classification_sections(
             phrase("In cross-validation, {share:.1%} were classified correctly.", share=held_out.accuracy),
             table,
         ]
-        lines.insert(0, f"Cross-validated accuracy ({splitting.in_words}): {held_out.accuracy:.1%}.")
+        lines.insert(0, f"Cross-validated accuracy ({splitting}): {held_out.accuracy:.1%}.")
     else:
         lines.append(advice)
     heading = phrase("Classification")
     return [Section(heading, [*lines, table], Medium.TERMINAL), Section(heading, on_paper, Medium.PAPER)]
 
 
-def _methods_sentences(
-    fit: LdaFit, splitting: CrossValidationScheme | None, scatters: ClassScatters | None
-) -> Iterator[Phrase]:
+def _methods_sentences(fit: LdaFit, splitting: Phrase | None, scatters: ClassScatters | None) -> Iterator[Phrase]:
     """Yield the sentences of the methods section that describe the analysis."""
     named = {"proportional": phrase("proportional to the classes' sizes"), "equal": phrase("equal")}
     yield phrase(
@@ -452,6 +443,6 @@ def _methods_sentences(
     yield from choice_sentences(fit.discriminant.choice, fit.options, phrase("discriminant axes"))
     yield from alignment_sentences(fit.alignment)
     if splitting:
-        yield phrase("Accuracy was cross-validated ({how}), refitting every step in each fold.", how=splitting.in_words)
+        yield phrase("Accuracy was cross-validated ({how}), refitting every step in each fold.", how=splitting)
     else:
         yield phrase("Accuracy was not cross-validated.")

@@ -58,7 +58,7 @@ class Hierarchy(NamedTuple):
 
 
 def anti_image_correlations(precision: Array) -> Array:
-    """Return R⁻¹ scaled to a unit diagonal, whose other entries are the negatives of the partial correlations."""
+    """Return the anti-image correlations, which are the negatives of the partial correlations, with a unit diagonal."""
     scale = np.sqrt(np.diag(precision))
     return precision / np.outer(scale, scale)
 

@@ -1,4 +1,4 @@
-"""Checking that saved summaries were prepared alike, and giving a fit the options that they were made with."""
+"""Checks that saved summaries have the same preprocessing options, which a fit from the summaries then inherits."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -189,9 +189,9 @@ def _check_units(parts: Sequence[Summary]) -> None:
 
 
 def _check_levels(parts: Sequence[Summary]) -> None:
-    """Raise DataError if two summaries coded one variable on different scales of --levels.
+    """Raise DataError if two summaries turned a variable's text answers into numbers by different --levels lists.
 
-    This can happen with the same flags, because each summary chooses a column's scale from the answers in its own rows.
+    This can happen with the same flags, because each summary chooses a column's list from the answers in its own rows.
     """
     seen: dict[str, list[tuple[Summary, dict[str, int]]]] = {}
     for part in parts:

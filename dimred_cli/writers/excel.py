@@ -71,7 +71,7 @@ class Sheet(Writer[Table]):
 
 
 def workbook_bytes(sheets: Sequence[Sheet], finding: Sequence[str], decimals: int) -> bytes:
-    """Return the sheets that add something as an .xlsx file, with the `finding` beside the summary that it opens on.
+    """Return an .xlsx file that opens on the summary, with `finding` beside it, and has no empty or repeated sheet.
 
     Numbers are shown with so many `decimals`. Raise DataError for a full TMPDIR or too long a text.
     """
@@ -101,7 +101,7 @@ def workbook_bytes(sheets: Sequence[Sheet], finding: Sequence[str], decimals: in
 
 
 def _adds_something(sheet: Sheet, sheets: Sequence[Sheet]) -> bool:
-    """Return whether to write a sheet: it has a table, and unless it was named, that has rows and repeats no other."""
+    """Return whether to write a sheet. An empty or repeated table is written only if the user asked for it by name."""
     if not (sheet.batches and sheet.is_optional):
         return bool(sheet.batches)
     if sheet.name in _MAY_REPEAT_LOADINGS:

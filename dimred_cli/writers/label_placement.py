@@ -57,12 +57,12 @@ def place_labels(
         """Return whether a label's box, with any line from its point to `end`, is clear of everything else."""
         if not (frame.contains(*box.min) and frame.contains(*box.max)) or box.count_overlaps(labels):
             return False
-        gaps = np.hypot(*(np.clip(anchors, box.min, box.max) - anchors).T)
+        distances = np.hypot(*(np.clip(anchors, box.min, box.max) - anchors).T)
         if distance == _DISTANCES[0]:
             # A label without a line must be nearest to its own point.
-            is_clear = gaps.min() >= math.dist(np.clip(anchor, box.min, box.max), anchor) - _MARGIN / 2
+            is_clear = distances.min() >= math.dist(np.clip(anchor, box.min, box.max), anchor) - _MARGIN / 2
         else:
-            is_clear = gaps.min() > 2 * _MARGIN and not any(map(Path([anchor, end]).intersects_bbox, labels))
+            is_clear = distances.min() > 2 * _MARGIN and not any(map(Path([anchor, end]).intersects_bbox, labels))
         return bool(is_clear) and not any(line.intersects_bbox(box) for line in lines)
 
     placed = []
@@ -97,7 +97,7 @@ def _forms(name: str) -> list[str]:
 
 
 def _spots(anchor: Array, angle: float, extents: Sequence[Array]) -> Iterator[tuple[int, Bbox, Array, float]]:
-    """Yield the places for a label, the best first: its form's position, its box, its line's end, and its distance.
+    """Yield a label's candidate places, best first, as its wrapping's index, box, leader line's end and distance.
 
     `extents` are half the width and the height of each form of the label, and `angle` points away from the origin.
     """

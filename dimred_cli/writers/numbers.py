@@ -1,4 +1,4 @@
-"""How the numbers and the cells of a report are written as plain text, which paper then restyles."""
+"""Formatting a report's numbers and table cells as plain text. Pages and Word files add their typography to it."""
 
 import math
 from collections.abc import Sequence

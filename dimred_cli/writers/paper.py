@@ -1,4 +1,4 @@
-"""The layout of a document on paper, which the HTML and Word writers share: its order, captions and typography.
+"""The layout that HTML pages and Word files share (together called paper): order, captions and typography.
 
 English follows APA style, and Korean the customs of theses.
 """
