@@ -98,6 +98,6 @@ def square_input_path(dtype):
 
 def _writer(path, schema, suffix, is_precise):
     if suffix == ".parquet":
-        return pa.parquet.ParquetWriter(path, schema)
+        return pa.parquet.ParquetWriter(path, schema, compression="zstd")
     options = {"quoting_style": "needed", "eol": "\r\n"} if is_precise else {"quoting_style": "none"}
     return pa.csv.CSVWriter(str(path), schema, write_options=pa.csv.WriteOptions(**options))

@@ -106,7 +106,7 @@ def _callback(command: Command) -> Callable[..., None]:
 def _show_version(requested: bool) -> None:
     """Print the version and exit, if --version was given."""
     if requested:
-        from dimred_cli.kernel.text import description
+        from dimred_cli.kernel import description
 
         typer.echo(f"dimred {VERSION} ({description()})")
         raise typer.Exit

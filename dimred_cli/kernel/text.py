@@ -1,17 +1,15 @@
-"""The Python side of the compiled module: whether it is in use, and its two jobs in terms of NumPy and Arrow.
+"""Delimited text to numbers and numbers to text, by the compiled module, in terms of NumPy and Arrow."""
 
-`--version` imports this file and must not load NumPy, so the functions import what they need.
-"""
+from io import BufferedIOBase
+from typing import NamedTuple
 
-import os
-from functools import cache
-from importlib import import_module
-from typing import TYPE_CHECKING, NamedTuple
+import numpy as np
+import pyarrow as pa
 
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-    from dimred_cli.core.arrays import Array
+from dimred_cli.core.arrays import Array
+from dimred_cli.core.arrow import as_text, bits, to_arrow
+from dimred_cli.kernel import is_in_use
+from dimred_cli.kernel.totals import ColumnTotals
 
 # The decimal mark to give where none is allowed. No field of a well-formed table has just one quote.
 NO_MARK = b'"'
@@ -20,6 +18,8 @@ NO_MARK = b'"'
 class TableFormat(NamedTuple):
     """How the rows of delimited text are written, and which fields to read. See `Format` in `cpp/table.hpp`."""
 
+    # The number of bytes to read and parse at a time.
+    block_bytes: int
     delimiter: bytes
     # The decimal mark.
     mark: bytes
@@ -38,50 +38,32 @@ class ParsedTable(NamedTuple):
     """The fields that `read_table` has read."""
 
     # One column for each of `TableFormat.numbers`, in column-major order.
-    numbers: "Array"
-    texts: "list[pa.Array]"
-    is_ascii: bool
+    numbers: Array
+    totals: ColumnTotals
+    texts: list[pa.Array]
+    # The parts of the text that are not ASCII. The text is valid UTF-8 just if these are.
+    non_ascii: bytes
 
 
-def is_in_use() -> bool:
-    """Return whether the compiled module loads, and DIMRED_KERNEL=0 has not switched it off."""
-    return os.environ.get("DIMRED_KERNEL") != "0" and _load_failure() is None
-
-
-def description() -> str:
-    """Return what `--version` says of the compiled module: its vector instructions, or why it is not in use."""
-    if not is_in_use():
-        return f"{_load_failure() or 'no compiled kernel'}: Arrow reads text"
-    from dimred_cli.kernel import _compiled
-
-    return f"compiled kernel, {_compiled.VECTORS}"
-
-
-def read_table(text: bytes, table_format: TableFormat) -> ParsedTable | None:
-    """Parse rows of delimited text. Return None if they are at all irregular, or without the compiled module.
-
-    The text is not checked to be valid UTF-8.
-    """
+def read_table(file: BufferedIOBase, size: int, table_format: TableFormat) -> ParsedTable | None:
+    """Parse the next `size` bytes of a file. Return None if the rows are at all irregular, or without the module."""
     if not is_in_use():
         return None
-    import numpy as np
-
     from dimred_cli.kernel import _compiled
 
-    parsed = _compiled.read_table(text if text.endswith(b"\n") else text + b"\n", *table_format)
+    def new_matrix(rows: int) -> Array:
+        return np.empty((rows, len(table_format.numbers)), order="F")
+
+    parsed = _compiled.read_table(file.readinto, size, new_matrix, *table_format)
     if parsed is None:
         return None
-    rows, matrix, texts, is_ascii = parsed
-    numbers = np.frombuffer(matrix).reshape((rows, len(table_format.numbers)), order="F")
-    return ParsedTable(numbers, [_string_array(rows, *buffers) for buffers in texts], is_ascii)
+    rows, matrix, totals, texts, non_ascii = parsed
+    columns = [_string_array(rows, *buffers) for buffers in texts]
+    return ParsedTable(matrix[:rows], ColumnTotals.from_kernel(totals), columns, non_ascii)
 
 
-def format_numbers(values: "Array") -> "pa.Array":
+def format_numbers(values: Array) -> pa.Array:
     """Return each value as the shortest text that reads back to it, or as null if it is not finite."""
-    import numpy as np
-
-    from dimred_cli.core.arrow import as_text, bits, to_arrow
-
     if is_in_use() and values.dtype == np.float64:
         from dimred_cli.kernel import _compiled
 
@@ -90,20 +72,6 @@ def format_numbers(values: "Array") -> "pa.Array":
     return as_text(to_arrow(values))
 
 
-@cache
-def _load_failure() -> str | None:
-    """Return why the compiled module cannot be used, or None if it loads."""
-    try:
-        import_module("dimred_cli.kernel._compiled")
-    except ModuleNotFoundError:
-        return "no compiled kernel"
-    except ImportError as error:
-        return f"no compiled kernel, since it does not load [{error}]"
-    return None
-
-
-def _string_array(count: int, offsets: bytes, data: bytes, validity: "pa.Buffer | None" = None) -> "pa.Array":
+def _string_array(count: int, offsets: bytes, data: bytes, validity: pa.Buffer | None = None) -> pa.Array:
     """Return an Arrow array of strings over these buffers, without copying them."""
-    import pyarrow as pa
-
     return pa.Array.from_buffers(pa.string(), count, [validity, pa.py_buffer(offsets), pa.py_buffer(data)])

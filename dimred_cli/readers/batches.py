@@ -6,12 +6,16 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
-from dimred_cli.core.arrays import Array, column_sums
+from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import as_text, scalar, strings
 from dimred_cli.core.warnings import AnalysisWarning, Finding
+from dimred_cli.kernel.totals import ColumnTotals
 from dimred_cli.readers.bad_cells import BadCells
 from dimred_cli.readers.recoding import Recoder, recode_labels
 from dimred_cli.readers.source import Cell, Place, RawBatch, Request
+
+# For each column of --extract-numbers that has a unit in a batch: the unit, and the cells that have it.
+Units = dict[str, tuple[str, BadCells]]
 
 
 @dataclass(frozen=True)
@@ -31,8 +35,9 @@ class Batch:
     # What a tolerant request passed over. `RawBatch` describes `bad_line`.
     bad_cells: list[BadCells] = field(default_factory=list)
     bad_line: Callable[[], Finding] | None = None
-    # For each column of --extract-numbers that has a unit here: the unit, and the cells that have it.
-    units: dict[str, tuple[str, BadCells]] = field(default_factory=dict)
+    units: Units = field(default_factory=dict)
+    # The totals of `values`, if they are known already.
+    totals: ColumnTotals | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -47,23 +52,27 @@ def to_batch(raw: RawBatch, request: Request) -> Batch:
         for name in request.labels
     }
     labels = {name: recode_labels(name, own, raw.style) for name, own in labels.items()}
-    batch = Batch(np.empty(0), False, texts, labels, raw.place, raw.file, raw.warnings, bad_line=raw.bad_line)
 
+    bad_cells: list[BadCells] = []
+    units: Units = {}
     recoder = Recoder(raw.style, names, len(raw.table)) if raw.style.recodes else None
-    values = _to_matrix(replace(raw, table=recoder.match_texts(raw.table)) if recoder else raw, names, batch)
+    values = _to_matrix(replace(raw, table=recoder.match_texts(raw.table)) if recoder else raw, names, bad_cells, units)
     with np.errstate(all="ignore"):
         if recoder:
             recoder.match_numbers(values)
         _mask_missing_codes(values, raw, names)
         if recoder:
             recoder.write(values)
-        has_missing = not np.isfinite(column_sums(values)).all()
-    if has_missing:
-        batch.bad_cells.extend(_mask_infinities(values, raw, names))
-    batch.bad_cells.sort(key=lambda cells: cells.first.row)
-    if batch.bad_cells and not request.tolerant:
-        raise batch.bad_cells[0].error()
-    return replace(batch, values=values, has_missing=has_missing)
+        is_as_read = raw.numbers and values is raw.numbers.values and not (recoder or raw.style.missing_numbers)
+        totals = (raw.numbers.totals if raw.numbers and is_as_read else None) or ColumnTotals.of(values)
+        if np.isinf([totals.low, totals.high]).any():
+            bad_cells += _mask_infinities(values, raw, names)
+            totals = ColumnTotals.of(values)
+    bad_cells.sort(key=lambda cells: cells.first.row)
+    if bad_cells and not request.tolerant:
+        raise bad_cells[0].error()
+    batch = Batch(values, bool(totals.missing.any()), texts, labels, raw.place, raw.file, raw.warnings)
+    return replace(batch, bad_cells=bad_cells, bad_line=raw.bad_line, units=units, totals=totals)
 
 
 def numbers_of(raw: RawBatch, names: tuple[str, ...]) -> Array:
@@ -112,11 +121,11 @@ def _mask_infinities(values: Array, raw: RawBatch, names: tuple[str, ...]) -> li
     return bad_cells
 
 
-def _to_matrix(raw: RawBatch, names: tuple[str, ...], batch: Batch) -> Array:
-    """Return the named columns as a matrix, reusing any that the reader converted. `batch` gets bad cells and units."""
+def _to_matrix(raw: RawBatch, names: tuple[str, ...], bad_cells: list[BadCells], units: Units) -> Array:
+    """Return the named columns as a matrix, reusing any that the reader converted. Add to `bad_cells` and `units`."""
     if raw.numbers is None:
-        return _convert_columns(raw, names, batch)
-    converted_names, matrix, _ = raw.numbers
+        return _convert_columns(raw, names, bad_cells, units)
+    converted_names, matrix, *_ = raw.numbers
     if converted_names == names:
         return matrix
     converted = set(converted_names)
@@ -124,11 +133,11 @@ def _to_matrix(raw: RawBatch, names: tuple[str, ...], batch: Batch) -> Array:
     rest = [at for at, name in enumerate(names) if name not in converted]
     values = np.empty((len(matrix), len(names)), order="F")
     values[:, done] = matrix
-    values[:, rest] = _convert_columns(raw, tuple(names[at] for at in rest), batch)
+    values[:, rest] = _convert_columns(raw, tuple(names[at] for at in rest), bad_cells, units)
     return values
 
 
-def _convert_columns(raw: RawBatch, names: tuple[str, ...], batch: Batch) -> Array:
+def _convert_columns(raw: RawBatch, names: tuple[str, ...], bad_cells: list[BadCells], units: Units) -> Array:
     """Return the named columns of `raw.table` as a matrix. Numeric types are cast, and text and answers are parsed."""
     table = raw.table.select(names)
     types = table.schema.types
@@ -151,7 +160,7 @@ def _convert_columns(raw: RawBatch, names: tuple[str, ...], batch: Batch) -> Arr
                 del texts[at]
         if texts:
             by_name = {names[at]: text for at, text in texts.items()}
-            values[:, list(texts)] = Conversion(by_name, style, raw.place, batch.bad_cells, batch.units).matrix()
+            values[:, list(texts)] = Conversion(by_name, style, raw.place, bad_cells, units).matrix()
     if to_cast:
         values[:, to_cast] = _cast_to_matrix(table.select(to_cast), [types[at] for at in to_cast])
     return values

@@ -5,10 +5,14 @@ Text is cut into chunks of whole lines. A file and a stream are cut at the same 
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from io import BufferedIOBase, BytesIO
 from itertools import islice
-from typing import Any, BinaryIO, Self
+from typing import Any, BinaryIO, Self, cast
+
+import pyarrow as pa
 
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.limits import MAX_JUDGED_COLUMNS, MAX_LINE_BYTES, MAX_MATRIX_SIDE
@@ -28,7 +32,7 @@ from dimred_cli.readers.csv_parsing import (
 from dimred_cli.readers.csv_records import Dialect, count_lines, detect_delimiter, has_content, split_lines
 from dimred_cli.readers.inference import Sample
 from dimred_cli.readers.numbers import is_number_like
-from dimred_cli.readers.source import CHUNK_CELLS, CHUNK_ROWS, Chunk, RawBatch, Request, Source
+from dimred_cli.readers.source import CHUNK_CELLS, CHUNK_ROWS, MAX_GROWTH, Chunk, Numbers, RawBatch, Request, Source
 from dimred_cli.readers.streams import (
     READ_BYTES,
     InMemoryText,
@@ -68,10 +72,10 @@ class DelimitedSource(Source):
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
         parser = Parser(self.layout, request)
-        size = _chunk_bytes(self.layout, request)
+        sizes = _chunk_sizes(self.layout, request)
         if file_version := self.stream.plain_file:
-            return _cut_file(file_version, parser, size, self.footer_lines)
-        return _cut_stream(self.stream.parts(), parser, size, self.footer_lines)
+            return _cut_file(file_version, parser, sizes, self.footer_lines)
+        return _cut_stream(self.stream.parts(), parser, sizes, self.footer_lines)
 
     def expect_replay(self) -> None:
         self.stream.expect_replay()
@@ -198,13 +202,13 @@ class TextChunk(Chunk):
         """
         parser = self.parser
         style = parser.layout.style
-        data = parser.layout.dialect.normalize(self.data())
-        if read := parser.read_with_kernel(data):
-            table, numbers, is_ascii = read
-            if not is_ascii:
-                self._require_utf8(data)
-            yield RawBatch(table, self.place, style, parser.labels(data, table), numbers)
+        text = cache(lambda: parser.layout.dialect.normalize(self.data()))
+        read = self._read_with_kernel(text)
+        if read and first_invalid_line(read[2]) is None:
+            table, numbers, _ = read
+            yield RawBatch(table, self.place, style, parser.labels(text, table), numbers)
             return
+        data = text()
         self._require_utf8(data)
         table = parser.table(data)
         repaired = RepairedText(data, (), None)
@@ -221,7 +225,7 @@ class TextChunk(Chunk):
                 f"{self._line_place(0)} and the lines after it cannot be read as a table. Check their quotes."
             )
         table = parser.requested_columns(table)
-        labels = parser.labels(data, table)
+        labels = parser.labels(lambda: data, table)
         yield RawBatch(table, self.place, style, labels, warnings=repaired.warnings, bad_line=repaired.bad_line)
 
     def place(self, row: int, column: str | None = None) -> str:
@@ -233,6 +237,10 @@ class TextChunk(Chunk):
             place = self._line_place(record.start if layout.unit == "line" else at)
             return place if holds_numbers(record, layout) else PlaceWithAdvice.of(place, *self._skip_advice(at))
         return layout.name
+
+    def _read_with_kernel(self, text: Callable[[], bytes]) -> tuple[pa.Table, Numbers, bytes] | None:
+        """Return what `Parser.read_with_kernel` makes of the chunk, whose normalized `text` is read only on request."""
+        return self.parser.read_with_kernel(BytesIO(text()), len(text()))
 
     def _lines(self) -> list[str]:
         """Return the chunk's normalized lines."""
@@ -295,6 +303,17 @@ class _FileChunk(TextChunk):
         self.file_version.check()
         return data
 
+    def _read_with_kernel(self, text: Callable[[], bytes]) -> tuple[pa.Table, Numbers, bytes] | None:
+        # The kernel reads the file itself, unless small reads are costly or the text has to be rewritten first.
+        dialect = self.parser.layout.dialect
+        if self.file_version.read_ahead or dialect.padded or dialect.delimiter == " ":
+            return super()._read_with_kernel(text)
+        with self.file_version.open() as file:
+            file.seek(self.start)
+            read = self.parser.read_with_kernel(cast(BufferedIOBase, file), self.size)
+        self.file_version.check()
+        return read
+
     def first_line(self) -> int:
         layout = self.parser.layout
         line = layout.data_line
@@ -347,19 +366,25 @@ class _BufferChunk(TextChunk):
         return whole_rows, replace(following, text=text, line=line, size=len(text))
 
 
-def _chunk_bytes(layout: Layout, request: Request) -> int:
-    """Return the size in bytes at which to cut the text into chunks."""
+def _chunk_sizes(layout: Layout, request: Request) -> Iterator[int]:
+    """Yield the size in bytes at which to cut each chunk. The sizes grow, since a pipe's length is not known."""
     # Memory use follows the number of cells, which is large in a chunk of one-digit ratings.
     size = min(CHUNK_BYTES, layout.row_bytes * 1.2 * CHUNK_CELLS / layout.width)
     # A chunk of long rows may be larger, so that it has enough rows.
     size = min(max(size, CHUNK_ROWS * layout.row_bytes), 3 * CHUNK_BYTES)
     if request.output_width:
         size = min(size, layout.row_bytes * request.max_rows)
-    return int(size)
+    so_far = 0.0
+    while True:
+        grown = min(size * request.growth(so_far / size), MAX_GROWTH * CHUNK_BYTES)
+        yield int(grown)
+        so_far += grown
 
 
-def _cut_file(file_version: FileVersion, parser: Parser, size: int, footer_lines: int) -> Iterator[_FileChunk]:
-    """Yield chunks of a file that each end at the first line end after `size` bytes. Only their ends are read here."""
+def _cut_file(
+    file_version: FileVersion, parser: Parser, sizes: Iterator[int], footer_lines: int
+) -> Iterator[_FileChunk]:
+    """Yield chunks of a file that each end at the first line end after its size. Only their ends are read here."""
     layout = parser.layout
     start = layout.data_offset
     end = file_version.size
@@ -367,17 +392,20 @@ def _cut_file(file_version: FileVersion, parser: Parser, size: int, footer_lines
         if footer_lines:
             end = _footer_start_in_file(file, end, footer_lines, layout.newline)
         while start < end:
-            stop = min(_next_line_start(file, start + size, end, layout), end)
+            stop = min(_next_line_start(file, start + next(sizes), end, layout), end)
             yield _FileChunk(parser, file_version, start, size=stop - start, is_last=stop == end)
             start = stop
 
 
-def _cut_stream(blocks: Iterable[bytes], parser: Parser, size: int, footer_lines: int) -> Iterator[_BufferChunk]:
+def _cut_stream(
+    blocks: Iterable[bytes], parser: Parser, sizes: Iterator[int], footer_lines: int
+) -> Iterator[_BufferChunk]:
     """Yield chunks of a stream that end exactly where `_cut_file` would end them."""
     layout = parser.layout
     line = layout.data_line
     to_skip = layout.data_offset
     buffer = bytearray()
+    size = next(sizes)
     for block in blocks:
         buffer += block[to_skip:]
         to_skip = max(0, to_skip - len(block))
@@ -391,6 +419,7 @@ def _cut_stream(blocks: Iterable[bytes], parser: Parser, size: int, footer_lines
             yield _BufferChunk(parser, text, line, size=len(text), is_last=False)
             line += count_lines(text, layout.newline)
             end -= stop
+            size = next(sizes)
         if end > size + MAX_LINE_BYTES + READ_BYTES:
             raise _line_too_long_error(layout.name)
     end = _footer_start(buffer, footer_lines, layout.newline)

@@ -7,6 +7,7 @@ would misread, is first repaired line by line, or is refused with its line numbe
 import re
 from collections.abc import Callable
 from functools import cached_property, partial
+from io import BufferedIOBase
 from itertools import islice
 from typing import NamedTuple
 
@@ -24,9 +25,11 @@ from dimred_cli.readers.csv_records import Record, count_lines, is_comment, spli
 from dimred_cli.readers.numbers import MISSING
 from dimred_cli.readers.source import CutInsideQuotes, Numbers, Request
 
-# Arrow converts a block of text column by column, which is fastest while the block stays in the processor's cache.
+# Both parsers convert a block of text column by column, which is fastest while the block stays in the cache.
 _BLOCK_BYTES = 512 << 10
-_MIN_BLOCK_ROWS = 256
+# Fewer rows than these would not repay each parser's fixed cost for a column.
+_MIN_ARROW_BLOCK_ROWS = 256
+_MIN_KERNEL_BLOCK_ROWS = 32
 _MANY_COLUMNS = 1_000
 # A faulty line within this many lines of the end of the file may be a footnote.
 _FOOTER_LINES = 20
@@ -62,18 +65,18 @@ class Parser:
         self._floats = tuple(name for name in request.numbers if name not in needs_text)
         self._texts = [name for name in self._fields if name in needs_text]
 
-    def read_with_kernel(self, data: bytes) -> tuple[pa.Table, Numbers, bool] | None:
-        """Return the text columns, the plain numeric columns and whether the data is ASCII.
+    def read_with_kernel(self, file: BufferedIOBase, size: int) -> tuple[pa.Table, Numbers, bytes] | None:
+        """Return the text columns and the plain numeric columns of the next `size` bytes, and their non-ASCII parts.
 
         Return None if the kernel is not in use or declines the text, which Arrow must then read.
         """
-        read = read_table(data, self._kernel_format)
+        read = read_table(file, size, self._kernel_format)
         if read is None:
             return None
         # The column of nulls gives the table its length even if there are no text columns.
         table = pa.Table.from_arrays([*read.texts, pa.nulls(len(read.numbers))], [*self._texts, ""])
         texts = self._trim_padding(table.select(range(len(read.texts))))
-        return texts, Numbers(self._floats, read.numbers), read.is_ascii
+        return texts, Numbers(self._floats, read.numbers, totals=read.totals), read.non_ascii
 
     def table(self, data: bytes) -> pa.Table | None:
         """Return the requested and the trailing fields as Arrow reads them, or None if a row has the wrong width."""
@@ -81,7 +84,7 @@ class Parser:
         # Arrow would take a point for the decimal mark, which this file has not yet shown it to be.
         is_ambiguous = not style.decimal and not style.default_decimal and b"." in data
         if not is_ambiguous:
-            block_bytes = int(max(_BLOCK_BYTES, _MIN_BLOCK_ROWS * self.layout.row_bytes))
+            block_bytes = int(max(_BLOCK_BYTES, _MIN_ARROW_BLOCK_ROWS * self.layout.row_bytes))
             table = self._read_with_arrow(data, self._options_with_floats, block_bytes)
             if table is not None:
                 return table
@@ -100,10 +103,10 @@ class Parser:
         """Return Arrow's table without its trailing fields and padding, and under the columns' own names."""
         return self._trim_padding(table.select(range(len(self._fields))).rename_columns(list(self._fields)))
 
-    def labels(self, data: bytes, table: pa.Table) -> dict[str, pa.Array]:
-        """Return the label columns of the `table` read from `data`, in which NA is null unless it is in quotes."""
+    def labels(self, text: Callable[[], bytes], table: pa.Table) -> dict[str, pa.Array]:
+        """Return the label columns of the `table` read from the `text`, in which NA is null unless it is in quotes."""
         labels = {name: na_to_null(table[name].combine_chunks()) for name in self._labels}
-        if any(label.null_count for label in labels.values()) and b'"NA"' in data:
+        if any(label.null_count for label in labels.values()) and b'"NA"' in (data := text()):
             exact = self._read_with_arrow(data, self._options_with_unquoted_na_as_null)
             if exact is not None:
                 return {name: exact[self._fields[name]].combine_chunks() for name in self._labels}
@@ -116,6 +119,7 @@ class Parser:
         style = layout.style
         named = len(layout.names)
         return TableFormat(
+            block_bytes=int(max(_BLOCK_BYTES, _MIN_KERNEL_BLOCK_ROWS * layout.row_bytes)),
             delimiter=layout.dialect.separator.encode(),
             mark=(style.decimal or ".").encode() if style.decimal or style.default_decimal else NO_MARK,
             width=layout.width,

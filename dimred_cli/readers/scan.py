@@ -24,7 +24,7 @@ from dimred_cli.runtime.process import return_freed_memory
 # checks memory between runs is never far behind.
 _RUN_GROWTH = 0.5
 # This is about 500 MB of text, beside which a cluster's overhead for one task is small.
-_MAX_RUN_CHUNKS = 128
+_MAX_RUN_CHUNKS = 32
 # A chunk's text, its parsed columns and its matrix are all in memory at once.
 _BYTES_PER_CELL = 50
 # The statistics of a table with this many columns keep its rows, and malloc seldom reuses the space between those.

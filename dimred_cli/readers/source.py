@@ -18,6 +18,7 @@ from dimred_cli.core.arrow import as_text
 from dimred_cli.core.errors import DataError, NoRows
 from dimred_cli.core.text import listing, quoted
 from dimred_cli.core.warnings import AnalysisWarning, Finding
+from dimred_cli.kernel.totals import ColumnTotals
 from dimred_cli.readers.numbers import NumberStyle
 from dimred_cli.runtime.files import FileVersion
 
@@ -29,6 +30,8 @@ Kind = Literal["number", "text", "boolean", "date", "nested", "empty", "unknown"
 
 # The usual number of cells in a chunk.
 CHUNK_CELLS = 500_000
+# The chunks of a long table may be this many times the usual size, so that Python's share of the work is small.
+MAX_GROWTH = 4
 # The fewest rows that repay the fixed cost of each column in a chunk.
 CHUNK_ROWS = 256
 # This many float64 values stay below the size at which the allocator asks the system for fresh pages each time.
@@ -183,6 +186,10 @@ class Request:
         """The number of rows that a chunk may have before the values computed from it take too much memory."""
         return CHUNK_CELLS // max(self.output_width, 1) + 16
 
+    def growth(self, usual_chunks: float) -> float:
+        """Return how many times the usual size a chunk may be, in a table with this many chunks of the usual size."""
+        return 1 if self.output_width else min(max(1, usual_chunks / MAX_GROWTH), MAX_GROWTH)
+
     def restrict(self, names: set[str]) -> "Request":
         """Return a request for only those of the columns that are among `names`."""
         return replace(
@@ -220,10 +227,12 @@ class Numbers(NamedTuple):
     values: Array
     # The names of the columns that were stored in single precision.
     singles: tuple[str, ...] = ()
+    # The totals of the values, if the reader kept them as it went.
+    totals: ColumnTotals | None = None
 
     def take(self, rows: Array) -> "Numbers":
         """Return the rows at these positions, still in column-major order."""
-        return self._replace(values=self.values.T.take(rows, axis=1).T)
+        return Numbers(self.names, self.values.T.take(rows, axis=1).T, self.singles)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,10 @@ from dimred_cli.stats.scatter import Covariance, Scatter
 
 # Up to this many classes are handled in a loop, which avoids copies of the rows.
 _FEW_CLASSES = 50
+# Rows are centred and multiplied in blocks of about this many values, which stay in the processor's cache.
+_BLOCK_VALUES = 200_000
+# A block with fewer rows than this would cost less to multiply than to add to the others.
+_MIN_BLOCK_ROWS_PER_VARIABLE = 8
 
 
 class TooManyClasses(Unavailable):
@@ -52,11 +56,41 @@ class Moments:
     @classmethod
     def of(cls, rows: Rows) -> "Moments":
         """Return the moments of complete rows. May raise `TooManyClasses`."""
+        n, p = rows.values.shape
+        if n == 0:
+            return cls.empty(p)
+        step = max(_BLOCK_VALUES // max(p, 1), _MIN_BLOCK_ROWS_PER_VARIABLE * p)
+        if n <= step:
+            return cls._of_block(rows)
+        if rows.classes is None and rows.weights is None:
+            return cls._of_shifted_blocks(rows.values, step)
+        return tree_sum([cls._of_block(rows.at(slice(start, start + step))) for start in range(0, n, step)])
+
+    @classmethod
+    def _of_shifted_blocks(cls, values: Array, step: int) -> "Moments":
+        """Return the moments of unweighted rows of one class, in one sweep that takes `step` rows at a time.
+
+        The rows are shifted by the mean of the first block. With b blocks, correcting for that shift loses at most
+        log₁₀ b digits, however far the later rows drift (Chan, Golub and LeVeque 1983).
+        """
+        n, p = values.shape
+        origin = values[0] + (values[:step] - values[0]).mean(axis=0)
+        # The products with the last column, of ones, are the sums.
+        buffer = np.ones((step, p + 1), order="F")
+        products = np.zeros((p + 1, p + 1))
+        for start in range(0, n, step):
+            block = buffer[: n - start]
+            np.subtract(values[start : start + step], origin, out=block[:, :p])
+            products += block.T @ block
+        shift = products[p, :p] / n
+        within = Scatter.of_matrix(products[:p, :p] - n * np.outer(shift, shift))
+        return cls(("",), np.array([float(n)]), (origin + shift)[None], within, n, float(n))
+
+    @classmethod
+    def _of_block(cls, rows: Rows) -> "Moments":
+        """Return the moments of one or more rows, by centring each on the mean of its class."""
         columns = rows.values.T
         p = len(columns)
-        if len(rows) == 0:
-            return cls.empty(p)
-
         labels: tuple[str, ...] = ("",)
         starts = np.zeros(1, dtype=int)
         weights = rows.each_weight

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dimred_cli.core.arrays import Array, column_sums
+from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import as_text, factorize, matching
 from dimred_cli.core.warnings import AnalysisWarning, Finding
 from dimred_cli.readers.bad_cells import BadCells, Fault
@@ -74,16 +74,15 @@ class RowSample:
     origins: tuple[_Origin, ...]
 
     @classmethod
-    def of(cls, batch: Batch, values: Array, labels: Mapping[str, _Factorized], table_rows: float) -> "RowSample":
-        """Return a sample of one batch's rows. `table_rows` is the whole table's estimated length, or 0 if unknown.
-
-        `labels` has the text columns that may name the rows.
-        """
+    def of(cls, batch: Batch, schema: Schema, sampled: slice, labels: Mapping[str, _Factorized]) -> "RowSample":
+        """Return a sample of one batch's rows, in the `sampled` variables. The `labels` may name the rows."""
+        values = schema.raw_values(batch)[:, sampled]
+        sums = schema.raw_totals(batch).sums[sampled]
+        table_rows = schema.metadata.estimated_rows
         labelled: dict[int, str] = {}
         for name, (distinct, codes) in labels.items():
             rows = np.flatnonzero(matching(distinct, SUMMARY_LABEL)[codes])
             labelled |= dict.fromkeys(rows[:_MAX_LABELLED_ROWS].tolist(), name)
-        sums = column_sums(np.nan_to_num(values) if batch.has_missing else values)
         max_rows = min(_MAX_SAMPLED_ROWS, _SAMPLED_VALUES // max(values.shape[1], 1))
         origin = _Origin(range(len(values)), batch.place, labels)
         whole = cls(max_rows, len(values), sums, np.arange(len(values)), values, labelled, (origin,))
@@ -239,7 +238,7 @@ class Inspection:
         p = len(schema.numeric_variables)
         sampled = slice(0, p, 1 + (p - 1) // _MAX_SAMPLED_VARIABLES or 1)
         labels = {name: texts[name] for name in inspected.row_labels}
-        sample = RowSample.of(batch, schema.raw_values(batch)[:, sampled], labels, schema.metadata.estimated_rows or 0)
+        sample = RowSample.of(batch, schema, sampled, labels)
 
         first_missing = schema.first_missing(batch, rows)
         if first_missing is None and batch.has_missing and schema.weights:

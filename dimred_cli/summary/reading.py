@@ -309,7 +309,7 @@ class _Plan:
                 continue
             label = rows.group_labels[code]
             own_rows = rows.without_target().at(positions)
-            own_batch = replace(batch, values=batch.values.T.take(positions, axis=1).T)
+            own_batch = replace(batch, values=batch.values.T.take(positions, axis=1).T, totals=None)
             columns = ColumnStatistics.of(own_batch, own_rows, schema, self.options)
             columns = replace(columns, spellings=frozenset(entry for entry in spellings if entry[1] == label))
             groups[label] = Summary(schema, columns, Statistics.of(own_rows, self.options))

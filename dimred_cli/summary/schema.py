@@ -14,6 +14,7 @@ from dimred_cli.core.errors import DataError
 from dimred_cli.core.limits import MAX_CATEGORIES
 from dimred_cli.core.options import Options, Parsing, Reversal, transform_steps
 from dimred_cli.core.text import quoted
+from dimred_cli.kernel.totals import ColumnTotals
 from dimred_cli.readers.batches import Batch
 from dimred_cli.readers.source import Cell, Metadata, Place, Request, first_marked
 from dimred_cli.stats.column_moments import ColumnMoments
@@ -255,6 +256,10 @@ class Schema:
     def raw_values(self, batch: Batch) -> Array:
         """Return a batch's numeric variables as the file has them, before --reverse and --transform."""
         return batch.values[:, : len(self.columns)][:, self._positions]
+
+    def raw_totals(self, batch: Batch) -> ColumnTotals:
+        """Return the totals of a batch's `raw_values`."""
+        return (batch.totals or ColumnTotals.of(batch.values)).subset(self._positions)
 
     def answers(self, batch: Batch) -> Array:
         """Return a batch's numeric variables after --reverse, and before --transform."""

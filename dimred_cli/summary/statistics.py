@@ -14,6 +14,7 @@ from dimred_cli.core.arrays import Array
 from dimred_cli.core.limits import WIDEST_RATING_SCALE
 from dimred_cli.core.options import Options
 from dimred_cli.core.text import listing
+from dimred_cli.kernel.totals import ColumnTotals
 from dimred_cli.readers.batches import Batch
 from dimred_cli.stats.column_moments import ColumnMoments
 from dimred_cli.stats.em import Patterns
@@ -98,6 +99,7 @@ class ColumnStatistics:
         """Return the statistics of one batch, whose prepared rows are `rows`. The caller adds any spellings."""
         size = len(schema.variables)
         values = schema.with_categories(schema.raw_values(batch), rows.categories)
+        totals = ColumnTotals.of(values) if schema.categorical_variables else schema.raw_totals(batch)
         # A batch without missing values is spared the search, by a mask that has no rows.
         missing = np.isnan(values) if rows.has_missing else np.zeros((0, size), dtype=bool)
         missing_by_row = missing.sum(axis=1)
@@ -106,8 +108,6 @@ class ColumnStatistics:
         sampling_weights = np.empty(0)
         if schema.sampling_weights:
             sampling_weights = rows.each_weight[rows.is_complete | options.keeps_incomplete_rows]
-        low = np.fmin.reduce(values, axis=0)
-        high = np.fmax.reduce(values, axis=0)
         return cls(
             rows=len(batch),
             observations=float(copies.sum()),
@@ -117,14 +117,14 @@ class ColumnStatistics:
             blank=float(copies @ np.isnan(rows.values).all(axis=1)) if rows.has_missing else 0.0,
             unlabelled=float(copies @ ~rows.has_target),
             weightless=int(weightless.sum()),
-            present=len(batch) - missing.sum(axis=0),
-            missing=copies[: len(missing)] @ missing,
-            low=low,
-            high=high,
-            is_rating=_are_ratings(values, low, high),
+            present=len(batch) - totals.missing,
+            missing=copies[: len(missing)] @ missing if schema.frequency_weights else totals.missing.astype(float),
+            low=totals.low,
+            high=totals.high,
+            is_rating=totals.are_whole & ~(totals.high - totals.low > WIDEST_RATING_SCALE),
             is_counter=_are_counters(values),
             interquartile_ranges=_interquartile_ranges(rows.values) if (copies == 1).all() else np.zeros(size),
-            row_totals=_range_of_row_totals(values, low),
+            row_totals=_range_of_row_totals(values, totals.low),
             heaviest_weights=np.sort(sampling_weights)[-_MAX_HEAVY_WEIGHTS:],
             total_weight=float(sampling_weights.sum()),
             outcome_looks_coded=rows.outcome is not None and _looks_coded(rows.outcome),
@@ -399,13 +399,6 @@ def _range_of_row_totals(values: Array, low: Array) -> tuple[float, float] | Non
         return None
     totals = values @ np.ones(values.shape[1])
     return (float(np.fmin.reduce(totals)), float(np.fmax.reduce(totals))) if _are_whole(totals) else None
-
-
-def _are_ratings(values: Array, low: Array, high: Array) -> Array:
-    """Return whether each column holds whole numbers within the range of a rating scale, or has no values."""
-    ratings = ~(high - low > WIDEST_RATING_SCALE) & ~(low % 1 > 0)
-    ratings[ratings] = _are_whole(values[:, ratings])
-    return ratings
 
 
 def _are_counters(values: Array) -> Array:

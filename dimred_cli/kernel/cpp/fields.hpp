@@ -2,8 +2,9 @@
 #pragma once
 
 #include <algorithm>
-#include <memory>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "machine.hpp"
 
@@ -14,8 +15,6 @@ class Quoting {
   public:
     // A quote has been seen that neither encloses a whole field nor is doubled inside one.
     bool is_stray = false;
-
-    bool is_open() const { return open != 0; }
 
     // Returns which bytes are inside quotes. `edges` are the delimiters and the line ends.
     uint64_t inside(uint64_t quotes, uint64_t edges) {
@@ -46,48 +45,64 @@ class Quoting {
     }
 };
 
+// The fields of one block of text. Its memory serves one block after another.
 class Fields {
   public:
-    const std::string_view text;
     const size_t width;
+    std::string_view text;
+    // The number of whole rows. A row whose quotes are still open at the end of the text is left out.
     size_t rows = 0;
-    bool is_ascii = true;
     bool has_quoted_line_break = false;
+    // The stretches of all the blocks that are not ASCII. They are valid UTF-8 just if the blocks are.
+    std::string non_ascii;
 
-    // The text ends with a line feed, and is shorter than 2 GB.
-    Fields(std::string_view text, size_t width) : text(text), width(width) {}
+    explicit Fields(size_t width) : width(width) {}
 
-    // Returns false for a row of another width, a stray or unclosed quote, or a carriage return by itself.
-    bool find(char delimiter) {
-        reserve(text.size() / 6);
-        size_t whole = text.size() - text.size() % Window::SIZE;
-        char tail[Window::SIZE] = {};
-        text.copy(tail, Window::SIZE, whole);
+    // The block ends with a line feed, and `Window::SIZE` bytes after it may be loaded. Returns false for a row of
+    // another width, a stray quote, or a carriage return by itself.
+    template <class AnyWindow>
+    bool find(std::string_view block, char delimiter) {
+        text = block;
+        has_quoted_line_break = false;
         Quoting quoting;
         uint64_t outside_ascii = 0;
         uint64_t just_returned = 0;
         size_t found = 0;
-        for (size_t offset = 0; offset < text.size(); offset += Window::SIZE) {
-            Window window(offset < whole ? text.data() + offset : tail);
-            uint64_t delimiters = window.equal_to(delimiter);
-            uint64_t feeds = window.equal_to('\n');
-            uint64_t returns = window.equal_to('\r');
-            outside_ascii |= window.outside_ascii();
+        size_t lines = 0;
+        for (size_t offset = 0; offset < block.size(); offset += Window::SIZE) {
+            AnyWindow window(block.data() + offset);
+            size_t size = std::min(block.size() - offset, Window::SIZE);
+            uint64_t own = ~uint64_t{0} >> (Window::SIZE - size);
+            uint64_t delimiters = window.equal_to(delimiter) & own;
+            uint64_t feeds = window.equal_to('\n') & own;
+            uint64_t returns = window.equal_to('\r') & own;
             if ((returns << 1 | just_returned) & ~feeds) return false;
             just_returned = returns >> 63;
+            // A character that the last window cut short is followed by the bytes that follow it in the text.
+            bool was_cut = outside_ascii & TOP_BIT;
+            outside_ascii = window.outside_ascii() & own;
+            if (outside_ascii || was_cut) non_ascii += block.substr(offset, size);
 
-            uint64_t quoted = quoting.inside(window.equal_to('"'), delimiters | feeds | returns);
+            uint64_t quoted = quoting.inside(window.equal_to('"') & own, delimiters | feeds | returns);
             if (feeds & quoted) has_quoted_line_break = true;
             uint64_t ends = (delimiters | feeds) & ~quoted;
-            if (!count_rows(feeds & ~quoted, ends, found)) return false;
-            found += record(ends, offset, found);
+            for (feeds &= ~quoted; feeds; feeds &= feeds - 1) {
+                uint64_t up_to_feed = feeds ^ (feeds - 1);
+                if (found + count_bits(ends & up_to_feed) != ++lines * width) return false;
+            }
+            if (found + 2 * Window::SIZE > offsets.size()) offsets.resize(2 * (found + Window::SIZE));
+            AnyWindow::write_positions(ends, uint32_t(offset + 1), &offsets[found + 1]);
+            found += count_bits(ends);
         }
-        is_ascii = !outside_ascii;
-        return !quoting.is_stray && !quoting.is_open() && found == rows * width;
+        rows = lines;
+        return !quoting.is_stray;
     }
 
     // Field i, counted along the rows, runs from starts()[i] to the byte before starts()[i + 1].
-    const uint32_t* starts() const { return offsets.get(); }
+    const uint32_t* starts() const { return offsets.data(); }
+
+    // The number of bytes in the whole rows.
+    size_t size() const { return offsets[rows * width]; }
 
     // Without its line end, but with any quotes.
     std::string_view at(size_t field) const {
@@ -99,43 +114,10 @@ class Fields {
     std::string_view row(size_t row) const { return span(row * width, (row + 1) * width); }
 
   private:
-    std::unique_ptr<uint32_t[]> offsets;
-    size_t capacity = 0;
+    std::vector<uint32_t> offsets{0};
 
     std::string_view span(size_t first, size_t stop) const {
         return {text.data() + offsets[first], offsets[stop] - offsets[first] - 1};
-    }
-
-    // There is always room for one more window's fields.
-    void reserve(size_t fields, size_t kept = 0) {
-        std::unique_ptr<uint32_t[]> larger(new uint32_t[fields + 2 * Window::SIZE]);
-        larger[0] = 0;
-        if (kept) std::copy_n(offsets.get(), kept + 1, larger.get());
-        offsets = std::move(larger);
-        capacity = fields;
-    }
-
-    bool count_rows(uint64_t feeds, uint64_t ends, size_t found) {
-        for (; feeds; feeds &= feeds - 1) {
-            uint64_t up_to_feed = feeds ^ (feeds - 1);
-            if (found + count_bits(ends & up_to_feed) != ++rows * width) return false;
-        }
-        return true;
-    }
-
-    // Writing some entries too many is quicker than a loop whose length the processor cannot foresee.
-    int record(uint64_t ends, size_t offset, size_t found) {
-        constexpr int AT_ONCE = 10;
-        if (found > capacity) reserve(2 * found, found);
-        int count = count_bits(ends);
-        uint32_t* next = offsets.get() + found + 1;
-        do {
-            for (int each = 0; each < AT_ONCE; each++) {
-                *next++ = uint32_t(offset + 1 + lowest_bit(ends | TOP_BIT));
-                ends &= ends - 1;
-            }
-        } while (ends);
-        return count;
     }
 };
 

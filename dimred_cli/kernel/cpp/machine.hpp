@@ -19,26 +19,30 @@
 
 // On Windows GCC does not align the stack for AVX, so a vector that is stored there can crash the process.
 #if defined(DIMRED_SSE2) && defined(__GNUC__) && !defined(_WIN32)
-// A function with this mark may run only where has_avx2() is true.
+#include <immintrin.h>
+// A function with one of these marks may run only where `best_instructions` allows.
 #define DIMRED_AVX2 __attribute__((target("avx2,fma,bmi,bmi2,popcnt"), flatten))
+#define DIMRED_AVX512 __attribute__((target("avx512bw,avx512dq,avx512vbmi2,avx512vl,fma,bmi,bmi2,popcnt"), flatten))
 #endif
 
 namespace dimred {
 
-inline bool has_avx2() {
+// Each set of vector instructions includes those before it.
+enum Instructions { BASELINE, AVX2, AVX512 };
+
+inline Instructions best_instructions() {
 #if defined(DIMRED_AVX2)
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
-#else
-    return false;
+    if (__builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("avx512dq")) return AVX512;
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2")) return AVX2;
 #endif
+    return BASELINE;
 }
 
-inline const char* vector_instructions() {
+inline const char* name_of(Instructions instructions) {
 #if defined(DIMRED_NEON)
     return "NEON";
-#else
-    return has_avx2() ? "AVX2" : "SSE2";
 #endif
+    return instructions == AVX512 ? "AVX-512" : instructions == AVX2 ? "AVX2" : "SSE2";
 }
 
 constexpr uint64_t TOP_BIT = uint64_t{1} << 63;
@@ -75,6 +79,17 @@ inline uint64_t eight_bytes(const char* at) {
 class Window {
   public:
     static constexpr size_t SIZE = 64;
+
+    // Writes `first` plus the position of each set bit. Writing some entries too many, up to `SIZE`, is quicker than a
+    // loop whose length the processor cannot foresee.
+    static void write_positions(uint64_t bits, uint32_t first, uint32_t* out) {
+        do {
+            for (int each = 0; each < 10; each++) {
+                *out++ = first + lowest_bit(bits | TOP_BIT);
+                bits &= bits - 1;
+            }
+        } while (bits);
+    }
 
 #if defined(DIMRED_SSE2)
     explicit Window(const char* at) {
@@ -123,5 +138,31 @@ class Window {
     }
 #endif
 };
+
+#if defined(DIMRED_AVX512)
+// The same in one vector.
+class Window512 {
+  public:
+    DIMRED_AVX512 static void write_positions(uint64_t bits, uint32_t first, uint32_t* out) {
+        const __m512i places = _mm512_set_epi64(
+            0x3f3e3d3c3b3a3938, 0x3736353433323130, 0x2f2e2d2c2b2a2928, 0x2726252423222120, 0x1f1e1d1c1b1a1918,
+            0x1716151413121110, 0x0f0e0d0c0b0a0908, 0x0706050403020100
+        );
+        __m512i packed = _mm512_maskz_compress_epi8(bits, places);
+        for (int written = 0; written < count_bits(bits); written += 16) {
+            __m512i positions = _mm512_maskz_cvtepu8_epi32(0xffff, _mm512_maskz_extracti32x4_epi32(0xf, packed, 0));
+            _mm512_storeu_si512(out + written, _mm512_add_epi32(positions, _mm512_set1_epi32(int(first))));
+            packed = _mm512_maskz_alignr_epi64(0xff, packed, packed, 2);
+        }
+    }
+
+    DIMRED_AVX512 explicit Window512(const char* at) : bytes(_mm512_loadu_si512(at)) {}
+    DIMRED_AVX512 uint64_t equal_to(char byte) const { return _mm512_cmpeq_epi8_mask(bytes, _mm512_set1_epi8(byte)); }
+    DIMRED_AVX512 uint64_t outside_ascii() const { return _mm512_movepi8_mask(bytes); }
+
+  private:
+    __m512i bytes;
+};
+#endif
 
 }  // namespace dimred

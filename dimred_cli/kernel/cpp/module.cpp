@@ -2,6 +2,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+#include <memory>
 #include <new>
 
 #include "table.hpp"
@@ -24,19 +25,23 @@ Owned owned(PyObject* object) {
     return Owned(object);
 }
 
-// Other threads run while one of these lives.
+// Other threads run while one of these lives, except during a call of `with_gil`.
 class WithoutGil {
     PyThreadState* state = PyEval_SaveThread();
 
   public:
     ~WithoutGil() { PyEval_RestoreThread(state); }
-};
 
-template <class Work>
-auto without_gil(Work work) {
-    WithoutGil released;
-    return work();
-}
+    template <class Work>
+    auto with_gil(Work work) {
+        struct Held {
+            PyThreadState*& state;
+            ~Held() { state = PyEval_SaveThread(); }
+        } held{state};
+        PyEval_RestoreThread(state);
+        return work();
+    }
+};
 
 struct Buffer : Py_buffer {
     Buffer() : Py_buffer() {}
@@ -72,14 +77,18 @@ Owned as_buffers(const dimred::Strings& strings) {
     return owned(Py_BuildValue("y#y#", offsets, offset_bytes, strings.data.data(), Py_ssize_t(strings.data.size())));
 }
 
+Owned as_bytes(const std::vector<dimred::Totals>& totals) {
+    Py_ssize_t size = Py_ssize_t(totals.size() * sizeof(dimred::Totals));
+    return owned(PyBytes_FromStringAndSize(reinterpret_cast<const char*>(totals.data()), size));
+}
+
 PyObject* read_table(PyObject* arguments) {
-    Buffer text;
     dimred::Format format;
-    Py_ssize_t width, named, suspicious;
-    PyObject *missing, *numbers, *texts;
+    Py_ssize_t size, block_size, width, named, suspicious;
+    PyObject *read_into, *new_matrix, *missing, *numbers, *texts;
     if (!PyArg_ParseTuple(
-            arguments, "y*ccnnnO!O!O!", static_cast<Py_buffer*>(&text), &format.delimiter, &format.mark, &width,
-            &named, &suspicious, &PyTuple_Type, &missing, &PyTuple_Type, &numbers, &PyTuple_Type, &texts
+            arguments, "OnOnccnnnO!O!O!", &read_into, &size, &new_matrix, &block_size, &format.delimiter, &format.mark,
+            &width, &named, &suspicious, &PyTuple_Type, &missing, &PyTuple_Type, &numbers, &PyTuple_Type, &texts
         )) {
         return nullptr;
     }
@@ -87,28 +96,63 @@ PyObject* read_table(PyObject* arguments) {
     format.named = size_t(named);
     format.suspicious_delimiters = size_t(suspicious);
     format.missing = strings_in(missing);
-    std::vector<size_t> number_columns = positions_in(numbers, format.width);
-    std::vector<size_t> text_columns = positions_in(texts, format.width);
+    format.numbers = positions_in(numbers, format.width);
+    format.texts = positions_in(texts, format.width);
 
-    dimred::Table table({static_cast<const char*>(text.buf), size_t(text.len)}, format, dimred::has_avx2());
-    if (!without_gil([&] { return table.split(); })) Py_RETURN_NONE;
-    size_t rows = table.fields.rows;
-    Owned matrix = owned(PyByteArray_FromStringAndSize(nullptr, Py_ssize_t(rows * number_columns.size() * 8)));
-    double* values = reinterpret_cast<double*>(PyByteArray_AsString(matrix.get()));
-    std::vector<dimred::Strings> strings;
-    bool is_read = without_gil([&] {
-        if (!table.read_numbers(number_columns, values)) return false;
-        for (size_t column : text_columns) strings.push_back(table.read_texts(column));
-        return true;
-    });
+    dimred::Table table(format, dimred::best_instructions());
+    Owned matrix, outgrown;
+    bool is_read = [&] {
+        WithoutGil released;
+        auto read = [&](char* block, size_t wanted) {
+            return released.with_gil([&] {
+                Owned view = owned(PyMemoryView_FromMemory(block, Py_ssize_t(wanted), PyBUF_WRITE));
+                return PyLong_AsSize_t(owned(PyObject_CallFunctionObjArgs(read_into, view.get(), nullptr)).get());
+            });
+        };
+        auto allocate = [&](size_t rows) {
+            return released.with_gil([&] {
+                outgrown = std::move(matrix);
+                matrix = owned(PyObject_CallFunction(new_matrix, "n", Py_ssize_t(rows)));
+                Buffer buffer;
+                if (PyObject_GetBuffer(matrix.get(), &buffer, PyBUF_F_CONTIGUOUS | PyBUF_WRITABLE) < 0) throw Raised();
+                return static_cast<double*>(buffer.buf);
+            });
+        };
+        return table.sweep(read, size_t(size), size_t(block_size), allocate);
+    }();
     if (!is_read) Py_RETURN_NONE;
 
     Owned columns = owned(PyList_New(0));
-    for (const dimred::Strings& column : strings) {
+    for (const dimred::Strings& column : table.texts) {
         if (PyList_Append(columns.get(), as_buffers(column).get()) < 0) return nullptr;
     }
-    PyObject* is_ascii = table.fields.is_ascii ? Py_True : Py_False;
-    return Py_BuildValue("nOOO", Py_ssize_t(rows), matrix.get(), columns.get(), is_ascii);
+    const std::string& non_ascii = table.fields.non_ascii;
+    return Py_BuildValue(
+        "nOOOy#", Py_ssize_t(table.rows), matrix.get(), as_bytes(table.totals).get(), columns.get(), non_ascii.data(),
+        Py_ssize_t(non_ascii.size())
+    );
+}
+
+PyObject* column_totals(PyObject* arguments) {
+    PyObject* matrix;
+    Buffer buffer;
+    if (!PyArg_ParseTuple(arguments, "O", &matrix) || PyObject_GetBuffer(matrix, &buffer, PyBUF_STRIDES) < 0) {
+        return nullptr;
+    }
+    bool has_columns = buffer.ndim == 2 && buffer.itemsize == sizeof(double) && buffer.strides[0] == sizeof(double);
+    if (!has_columns) Py_RETURN_NONE;
+    std::vector<dimred::Totals> totals(size_t(buffer.shape[1]));
+    {
+        WithoutGil released;
+        const char* column = static_cast<const char*>(buffer.buf);
+        for (dimred::Totals& own : totals) {
+            dimred::with_vectors(dimred::best_instructions(), [&](auto vectors) {
+                return add_to_totals(vectors, reinterpret_cast<const double*>(column), size_t(buffer.shape[0]), own);
+            });
+            column += buffer.strides[1];
+        }
+    }
+    return as_bytes(totals).release();
 }
 
 PyObject* write_numbers(PyObject* arguments) {
@@ -119,7 +163,8 @@ PyObject* write_numbers(PyObject* arguments) {
     size_t count = size_t(buffer.len) / sizeof(double);
     if (count > INT32_MAX / dimred::LONGEST_NUMBER) Py_RETURN_NONE;
     dimred::Strings strings;
-    without_gil([&] {
+    {
+        WithoutGil released;
         strings.offsets.reserve(count + 1);
         strings.data.resize(count * dimred::LONGEST_NUMBER);
         char* end = strings.data.data();
@@ -130,7 +175,7 @@ PyObject* write_numbers(PyObject* arguments) {
             strings.offsets.push_back(int32_t(end - strings.data.data()));
         }
         strings.data.resize(size_t(strings.offsets.back()));
-    });
+    }
     return as_buffers(strings).release();
 #else
     Py_RETURN_NONE;
@@ -151,6 +196,7 @@ PyObject* guarded(PyObject*, PyObject* arguments) {
 
 PyMethodDef functions[] = {
     {"read_table", guarded<read_table>, METH_VARARGS, nullptr},
+    {"column_totals", guarded<column_totals>, METH_VARARGS, nullptr},
     {"write_numbers", guarded<write_numbers>, METH_VARARGS, nullptr},
     {nullptr, nullptr, 0, nullptr},
 };
@@ -161,6 +207,7 @@ PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_compiled", nullptr, -1, funct
 
 PyMODINIT_FUNC PyInit__compiled() {
     PyObject* module = PyModule_Create(&definition);
-    if (module && PyModule_AddStringConstant(module, "VECTORS", dimred::vector_instructions()) < 0) Py_CLEAR(module);
+    const char* vectors = dimred::name_of(dimred::best_instructions());
+    if (module && PyModule_AddStringConstant(module, "VECTORS", vectors) < 0) Py_CLEAR(module);
     return module;
 }

@@ -1,12 +1,14 @@
-// A chunk of delimited text to a matrix of doubles and columns of text. Whatever is irregular is declined.
+// The sweep over a chunk of delimited text, which gives a matrix of doubles, its totals and columns of text.
+//
+// The text is read a block at a time into one buffer, and each block is parsed and totalled while it is in the cache.
+// Whatever is irregular is declined.
 #pragma once
 
-#include <limits>
+#include <functional>
 #include <vector>
 
 #include "fields.hpp"
-#include "lanes.hpp"
-#include "numbers.hpp"
+#include "vectors.hpp"
 
 namespace dimred {
 
@@ -21,6 +23,9 @@ struct Format {
     size_t suspicious_delimiters;
     // The spellings of a missing number, in lower case.
     std::vector<std::string> missing;
+    // The positions of the fields to read as numbers, and as text.
+    std::vector<size_t> numbers;
+    std::vector<size_t> texts;
 };
 
 // Strings end to end, as Arrow keeps them.
@@ -33,61 +38,111 @@ struct Strings {
 
 class Table {
   public:
+    // Fills a buffer with the next bytes of the text, and returns how many there were.
+    using Read = std::function<size_t(char*, size_t)>;
+    // Returns a matrix with room for this many rows. The matrix before it stays valid until the next call.
+    using Allocate = std::function<double*(size_t)>;
+
     Fields fields;
+    size_t rows = 0;
+    // The matrix is column-major, with room for `capacity` rows.
+    double* matrix = nullptr;
+    size_t capacity = 0;
+    std::vector<Totals> totals;
+    std::vector<Strings> texts;
 
-    Table(std::string_view text, const Format& format, bool use_avx2)
-        : fields(text, format.width), format(format), use_avx2(use_avx2) {}
+    Table(const Format& format, Instructions instructions)
+        : fields(format.width), totals(format.numbers.size()), texts(format.texts.size()), format(format),
+          instructions(instructions) {}
 
-    // Returns whether the text is whole rows that mean just what they say. It comes before the other calls.
-    bool split() {
-        std::string_view text = fields.text;
-        if (text.empty() || text.back() != '\n' || text.size() >= size_t{1} << 31) return false;
-        if (!at_best([&] { return fields.find(format.delimiter); })) return false;
+    // Returns whether the `size` bytes are whole rows that mean just what they say.
+    bool sweep(Read read, size_t size, size_t block_size, Allocate allocate) {
+        if (size >= size_t{1} << 31) return false;
+        std::vector<char> buffer;
+        size_t held = 0;
+        for (size_t unread = size; unread;) {
+            // What is left of the last block is part of a row. Even a very long one takes few blocks to finish.
+            size_t wanted = std::min(unread, std::max(block_size, held));
+            buffer.resize(std::max(buffer.size(), MARGIN + held + wanted + 1 + MARGIN));
+            char* block = buffer.data() + MARGIN;
+            if (read(block + held, wanted) != wanted) return false;
+            held += wanted;
+            unread -= wanted;
+            if (!unread && block[held - 1] != '\n') block[held++] = '\n';
+
+            if (!split({block, std::string_view(block, held).rfind('\n') + 1})) return false;
+            if (!fields.rows) continue;
+            held -= fields.size();
+            make_room(held + unread, allocate);
+            if (!with_vectors(instructions, [&](auto vectors) { return read_numbers(vectors); })) return false;
+            read_texts();
+            rows += fields.rows;
+            std::memmove(block, block + fields.size(), held);
+        }
+        return rows && !held;
+    }
+
+  private:
+    // Vectors may be loaded from this many bytes on either side of a block.
+    static constexpr size_t MARGIN = Window::SIZE;
+    const Format& format;
+    Instructions instructions;
+
+    bool split(std::string_view block) {
+        auto find = [&](auto vectors) { return fields.find<typename decltype(vectors)::Window>(block, format.delimiter); };
+        if (!with_vectors(instructions, find)) return false;
         for (size_t row = 0; row < fields.rows; row++) {
             if (is_blank(row) || has_spare_value(row) || may_be_two_rows(row)) return false;
         }
         return true;
     }
 
-    // Fills a column-major matrix. Returns false if a field is neither a number nor a missing value.
-    bool read_numbers(const std::vector<size_t>& columns, double* matrix) const {
-        return at_best([&] { return read_bands(columns, matrix); });
-    }
-
-    Strings read_texts(size_t column) const {
-        Strings texts;
-        texts.offsets.reserve(fields.rows + 1);
-        for (size_t row = 0; row < fields.rows; row++) {
-            std::string_view rest = unquoted(fields.at(row * format.width + column));
-            for (size_t quote; (quote = rest.find('"')) != rest.npos; rest.remove_prefix(quote + 2)) {
-                texts.data += rest.substr(0, quote + 1);
-            }
-            texts.data += rest;
-            texts.finish_one();
+    // If the block's rows do not fit, the matrix grows by enough for the `remaining` bytes too, were their rows a
+    // little shorter. Pages that no row reaches cost no memory.
+    void make_room(size_t remaining, const Allocate& allocate) {
+        if (rows + fields.rows <= capacity) return;
+        size_t larger = rows + fields.rows + size_t(1.05 * remaining * fields.rows / fields.size());
+        double* moved = allocate(larger);
+        for (size_t column = 0; column < format.numbers.size(); column++) {
+            std::copy_n(matrix + column * capacity, rows, moved + column * larger);
         }
-        return texts;
+        matrix = moved;
+        capacity = larger;
     }
 
-  private:
-    static constexpr double NOT_A_NUMBER = std::numeric_limits<double>::quiet_NaN();
-    // A band of rows stays in the nearest cache, and fills at least a cache line in each column of the matrix.
-    static constexpr size_t BAND_CELLS = 3200;
-    static constexpr size_t FEWEST_BAND_ROWS = 8;
-    const Format& format;
-    bool use_avx2;
+    // Returns false if a field is neither a number nor a missing value.
+    template <class Vectors>
+    bool read_numbers(Vectors vectors) {
+        const NumberReader reader(format.mark, fields.text.data() + fields.text.size());
+        const size_t width = format.width;
+        for (size_t top = 0; top < fields.rows; top += Band::MAX_ROWS) {
+            size_t height = std::min(Band::MAX_ROWS, fields.rows - top);
+            for (size_t column = 0; column < format.numbers.size(); column++) {
+                size_t first = top * width + format.numbers[column];
+                double* values = matrix + column * capacity + rows + top;
+                Band band{fields.text.data(), fields.starts() + first, width, height};
+                bool are_plain = read_plain_numbers(vectors, band, format.mark, values);
+                for (size_t row = 0; !are_plain && row < height; row++) {
+                    if (std::isnan(values[row]) && !read_cell(reader, first + row * width, values[row])) return false;
+                }
+                add_to_totals(vectors, values, height, totals[column]);
+            }
+        }
+        return true;
+    }
 
-    // The work is compiled twice, since the baseline of x86-64 lacks the instructions that count and clear bits.
-#if defined(DIMRED_AVX2)
-    template <class Work>
-    DIMRED_AVX2 static bool with_avx2(Work work) { return work(); }
-    template <class Work>
-    bool at_best(Work work) const { return use_avx2 ? with_avx2(work) : work(); }
-    bool has_lanes() const { return use_avx2; }
-#else
-    template <class Work>
-    bool at_best(Work work) const { return work(); }
-    bool has_lanes() const { return true; }
-#endif
+    void read_texts() {
+        for (size_t column = 0; column < texts.size(); column++) {
+            for (size_t row = 0; row < fields.rows; row++) {
+                std::string_view rest = unquoted(fields.at(row * format.width + format.texts[column]));
+                for (size_t quote; (quote = rest.find('"')) != rest.npos; rest.remove_prefix(quote + 2)) {
+                    texts[column].data += rest.substr(0, quote + 1);
+                }
+                texts[column].data += rest;
+                texts[column].finish_one();
+            }
+        }
+    }
 
     bool is_blank(size_t row) const {
         const char blanks[] = {' ', '\t', '"', '\r', format.delimiter};
@@ -105,33 +160,6 @@ class Table {
         std::string_view text = fields.row(row);
         if (!fields.has_quoted_line_break || text.find('\n') == text.npos) return false;
         return size_t(std::count(text.begin(), text.end(), format.delimiter)) >= format.suspicious_delimiters;
-    }
-
-    bool read_bands(const std::vector<size_t>& columns, double* matrix) const {
-        const size_t rows = fields.rows;
-        const size_t width = format.width;
-        const NumberReader reader(format.mark, fields.text.data() + fields.text.size());
-        const size_t band_rows = std::min(rows, std::max(FEWEST_BAND_ROWS, BAND_CELLS / width));
-        std::vector<double> band(band_rows * width, NOT_A_NUMBER);
-        for (size_t top = 0; top < rows; top += band_rows) {
-            size_t height = std::min(band_rows, rows - top);
-#if defined(DIMRED_LANES)
-            // Lanes read every field, which does not pay if few are requested.
-            if (has_lanes() && columns.size() > width / 8) {
-                read_plain_numbers(fields, top * width, height * width, format.mark, band.data());
-            }
-#endif
-            double* cells = matrix + top;
-            for (size_t column : columns) {
-                for (size_t row = 0; row < height; row++) {
-                    double value = band[row * width + column];
-                    if (std::isnan(value) && !read_cell(reader, (top + row) * width + column, value)) return false;
-                    cells[row] = value;
-                }
-                cells += rows;
-            }
-        }
-        return true;
     }
 
     bool read_cell(const NumberReader& reader, size_t field, double& value) const {
