@@ -20,12 +20,11 @@ from dimred_cli.stats.component_count import (
     gavish_donoho_threshold,
     has_sharp_drop,
 )
-from dimred_cli.stats.eigen import Spectrum
 from dimred_cli.stats.factor_count import AUTO_THRESHOLDS
 
 # The share of the variance that is customarily kept of spectra and other smooth curves.
 _SHARE_OF_SMOOTH_DATA = 0.95
-# Each step of MAP rewrites the whole matrix. So many values are rewritten in all, unless --max-k asks for more.
+# Each step of MAP rewrites the whole matrix. Without --max-k, the steps rewrite about this many values in all.
 _MAP_AFFORDABLE_VALUES = 3e8
 _MIN_MAP_STEPS = 40
 
@@ -83,18 +82,13 @@ def elbow_rule(inputs: RuleInputs) -> RuleResult:
     return RuleResult("elbow", k, reason if k else phrase("the scree plot has no bend"))
 
 
-def parallel_rule(inputs: RuleInputs) -> RuleResult:
-    """Return the number of leading eigenvalues above those of simulated noise: parallel analysis (Horn 1965)."""
-    return _parallel_result(inputs, inputs.spectrum, inputs.noise(inputs.standardize))
+def parallel_rule(inputs: RuleInputs, on_correlations: bool = False) -> RuleResult:
+    """Return the number of leading eigenvalues above those of simulated noise: parallel analysis (Horn 1965).
 
-
-def parallel_on_correlations(inputs: RuleInputs) -> RuleResult:
-    """Return the result of parallel analysis of the correlations, whichever matrix is analysed."""
-    return _parallel_result(inputs, inputs.correlation_spectrum, inputs.noise(standardize=True))
-
-
-def _parallel_result(inputs: RuleInputs, spectrum: Spectrum, noise: ParallelAnalysis) -> RuleResult:
-    """Return the number of leading eigenvalues of `spectrum` above the noise line."""
+    With `on_correlations` they are the eigenvalues of the correlations, whichever matrix is analysed.
+    """
+    spectrum = inputs.correlation_spectrum if on_correlations else inputs.spectrum
+    noise = inputs.noise(standardize=on_correlations or inputs.standardize)
     k = count_above(spectrum.values, noise.line)
     reason = _count_above_in_words(k, noise_in_words(inputs, noise))
     return RuleResult("parallel", k, reason, {"noise": noise.line})
@@ -163,17 +157,13 @@ def steepest_drop(eigenvalues: Array, first: int, last: int) -> list[Alternative
     if not len(ratios) or ratios.max() < AUTO_THRESHOLDS.visible_ratio:
         return []
     k = first + int(ratios.argmax())
-    reason = drop_in_words(eigenvalues, k)
+    if k == len(eigenvalues):
+        reason = f"eigenvalue {k} is the last that is not zero"
+    else:
+        reason = f"eigenvalue {k} is {ratios.max():,.2f} times the next"
     if first < last:
         reason += f", the steepest fall from {first} to {last}"
     return [Alternative(k, reason)]
-
-
-def drop_in_words(eigenvalues: Array, k: int) -> str:
-    """Return a phrase such as "eigenvalue 3 is 1.52 times the next"."""
-    if k == len(eigenvalues):
-        return f"eigenvalue {k} is the last that is not zero"
-    return f"eigenvalue {k} is {eigenvalues[k - 1] / eigenvalues[k]:,.2f} times the next"
 
 
 def _count_above_in_words(k: int, line: Text) -> Phrase:

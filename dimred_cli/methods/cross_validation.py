@@ -21,7 +21,7 @@ from dimred_cli.summary.folds import FoldAssignment, Folds
 from dimred_cli.summary.memory import FEWER_FOLDS
 from dimred_cli.summary.preprocessing import Preprocessor
 
-# Each k costs a pass over a fold's residuals. So many values are gone through, unless --max-k asks for more.
+# Each k costs a pass over a fold's residuals. Without --max-k, the passes read about this many values in all.
 _AFFORDABLE_VALUES = 5e7
 _MIN_TRIED = 30
 _MAX_TRIED_FOR_CLASSES = 50
@@ -52,9 +52,9 @@ def reconstruction_rule(inputs: RuleInputs) -> RuleResult:
 def target_rule(inputs: RuleInputs) -> RuleResult:
     """Return the `target` rule's k: the fewest components that predict the target about as well as any number does."""
     folds = inputs.folds("labelled")
-    return (_target_rule_for_classes if folds.schema.target_kind == "classes" else _target_rule_for_numbers)(
-        inputs, folds
-    )
+    if folds.schema.target_kind == "classes":
+        return _target_rule_for_classes(inputs, folds)
+    return _target_rule_for_numbers(inputs, folds)
 
 
 def _target_rule_for_numbers(inputs: RuleInputs, folds: Folds) -> RuleResult:

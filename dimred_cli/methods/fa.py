@@ -20,7 +20,7 @@ from dimred_cli.methods.keys import ScoringKey, apply_keys, orient_factors
 from dimred_cli.methods.rules import SERIAL, Choice, NoiseLine, RuleRunner, UpperBound, unit_warnings
 from dimred_cli.model.model import FaModel
 from dimred_cli.runtime.executor import Executor
-from dimred_cli.stats.extraction import METHODS, MIN_UNIQUENESS, max_factors
+from dimred_cli.stats.extraction import METHODS, MIN_UNIQUENESS, heywood_cases, max_factors
 from dimred_cli.stats.factor_solution import GROUP_METHODS
 from dimred_cli.stats.linalg import dependent_variables
 from dimred_cli.summary.dataset import Dataset
@@ -114,15 +114,13 @@ def fit_fa(
     # The rules work on correlations wherever the solution does not depend on the units.
     standardize = matrix.standardize or METHODS[options.method].scale_free
     inputs = FactorRuleInputs(matrix, standardize, options, executor, data)
-    matrix_warnings = _check_matrix(
-        matrix, inputs, options, can_resample=data is not None and options.input_kind == "rows"
-    )
+    matrix_warnings = _check_matrix(inputs, can_resample=data is not None and options.input_kind == "rows")
     runner = RuleRunner(inputs, FACTOR_RULES)
     flag = "--k"
     if reference and options.rotation == "target" and options.k == "auto":
         options = replace(options, k=len(reference.names))
         flag = "The target's k of"
-    choice = runner.choose(options.k, _upper_bound(inputs, options), flag)
+    choice = runner.choose(options.k, _upper_bound(inputs), flag)
     check_axis_count(options, choice.k)
     factors = Factors.of(matrix, choice.k, options, inputs.is_singular, restarts, reference)
     factors, scales = apply_keys(factors, keys) if keys else (factors, None)
@@ -156,24 +154,22 @@ def fit_fa(
     )
 
 
-def _upper_bound(inputs: FactorRuleInputs, options: Options) -> UpperBound:
+def _upper_bound(inputs: FactorRuleInputs) -> UpperBound:
     """Return the largest number of factors that the rank and the degrees of freedom allow."""
     p = inputs.covariance.size
     rank = inputs.correlation_spectrum.rank
-    if METHODS[options.method].common_factors and max_factors(p) <= rank:
+    if METHODS[inputs.options.method].common_factors and max_factors(p) <= rank:
         return UpperBound(max_factors(p), f"more factors would leave {p} variables negative degrees of freedom")
     return UpperBound(rank, f"the data has rank {rank}")
 
 
-def _check_matrix(
-    matrix: Matrix, inputs: FactorRuleInputs, options: Options, can_resample: bool
-) -> list[AnalysisWarning]:
+def _check_matrix(inputs: FactorRuleInputs, can_resample: bool) -> list[AnalysisWarning]:
     """Return warnings of a singular matrix, few rows or unequal units, or raise if the method cannot fit the matrix.
 
     `can_resample` says whether --bootstrap would be accepted, and so may be suggested.
     """
-    variables = matrix.variables
-    method = METHODS[options.method]
+    variables = inputs.matrix.variables
+    method = METHODS[inputs.options.method]
     if method.common_factors and not max_factors(len(variables)):
         verb = "is" if len(variables) == 1 else "are"
         raise TooManyDimensions(
@@ -182,8 +178,8 @@ def _check_matrix(
         )
     warnings = []
     if inputs.is_singular:
-        warnings.append(_singular_warning(matrix, inputs, options))
-    n = matrix.covariance.n
+        warnings.append(_singular_warning(inputs))
+    n = inputs.covariance.n
     min_rows = max(_MIN_ROWS, _MIN_ROWS_PER_VARIABLE * len(variables))
     if n < min_rows:
         message = (
@@ -192,31 +188,31 @@ def _check_matrix(
         )
         # A resample holds under two thirds of the rows, so its matrix can be singular where the whole's is not.
         resamples_fit = not method.needs_inverse or n >= 2 * (len(variables) + 1)
-        if can_resample and resamples_fit and not options.bootstrap:
+        if can_resample and resamples_fit and not inputs.options.bootstrap:
             message += " --bootstrap 500 shows how uncertain they are."
         warnings.append(AnalysisWarning("few-rows", message))
     if not inputs.standardize:
-        warnings += unit_warnings(variables, matrix.covariance, "Leave out --no-standardize")
+        warnings += unit_warnings(variables, inputs.covariance, "Leave out --no-standardize")
     return warnings
 
 
-def _singular_warning(matrix: Matrix, inputs: FactorRuleInputs, options: Options) -> AnalysisWarning:
+def _singular_warning(inputs: FactorRuleInputs) -> AnalysisWarning:
     """Return the warning that says why the correlations are singular, or raise if the method needs their inverse."""
-    variables = matrix.variables
-    if matrix.covariance.highest_rank < len(variables):
-        cause = f"there are too few rows ({matrix.covariance.n:,.0f}) for {len(variables):,} variables"
+    variables = inputs.matrix.variables
+    if inputs.covariance.highest_rank < len(variables):
+        cause = f"there are too few rows ({inputs.covariance.n:,.0f}) for {len(variables):,} variables"
         remedy = "Add rows"
     else:
-        dependent = named((variables[at] for at in dependent_variables(matrix.covariance.correlation)), 10)
+        dependent = named((variables[at] for at in dependent_variables(inputs.covariance.correlation)), 10)
         cause = f"{dependent} are duplicates or combinations of each other"
         surplus = len(variables) - inputs.correlation_spectrum.rank
         remedy = "Leave one out with --exclude"
         if surplus > 1:
             remedy = f"Leave out one from each relation, {surplus:,} in all, with --exclude"
     problem = f"The correlation matrix is singular: {cause}."
-    if METHODS[options.method].needs_inverse:
+    if METHODS[inputs.options.method].needs_inverse:
         other = "--method minres, paf or pc"
-        if options.k in _RULES_WITH_INVERSE:
+        if inputs.options.k in _RULES_WITH_INVERSE:
             other += " with --k auto"
         raise DataError(f"{problem} --method ml cannot fit it. {remedy}, or use {other}.")
     return AnalysisWarning("rank-deficient", f"{problem} KMO and the tests of fit are undefined. {remedy}.")
@@ -274,7 +270,7 @@ def _hierarchy_warnings(factors: Factors) -> Iterator[AnalysisWarning]:
     if not factors.hierarchy:
         return
     second_order = factors.hierarchy.second_order
-    if len(at_bound := np.flatnonzero(second_order.uniquenesses <= MIN_UNIQUENESS + 1e-7)):
+    if len(at_bound := heywood_cases(second_order.uniquenesses)):
         yield AnalysisWarning(
             "heywood",
             f"Heywood case: the general factor is {named(factors.names[at] for at in at_bound)} itself, so do not "

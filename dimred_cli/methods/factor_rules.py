@@ -17,7 +17,7 @@ from dimred_cli.methods.component_rules import (
     draws_in_words,
     map_rule,
     noise_in_words,
-    parallel_on_correlations,
+    parallel_rule,
     smaller_alternative,
     steepest_drop,
 )
@@ -93,7 +93,7 @@ class FactorRuleInputs(RuleInputs):
     @property
     def _max_plausible_k(self) -> int:
         """Return the k of parallel analysis, plus a margin."""
-        return (parallel_on_correlations(self).k or 0) + _MARGIN_OVER_PARALLEL
+        return (parallel_rule(self, on_correlations=True).k or 0) + _MARGIN_OVER_PARALLEL
 
     @cached_property
     def likelihood_fits(self) -> list[FitIndices]:
@@ -115,7 +115,7 @@ class FactorRuleInputs(RuleInputs):
         if not factor_path.uses_lbfgs:
             return self.map_fits(fit_thoroughly, count, "Fitting")
         fits = self.map_fits(lambda k: self.indices_of(factor_path.fit(k)), count, "Fitting")
-        borderline = close_calls(fits)
+        borderline = borderline_models(fits)
         refits = self.map_fits(lambda at: fit_thoroughly(borderline[at]), len(borderline), "Refitting")
         for k, fit in zip(borderline, refits):
             fits[k] = fit
@@ -139,7 +139,7 @@ def auto_factors(inputs: FactorRuleInputs) -> RuleResult:
     covariance = inputs.covariance
     eigenvalues = inputs.correlation_spectrum.values
     reduced = inputs.reduced_eigenvalues
-    components = parallel_on_correlations(inputs)
+    components = parallel_rule(inputs, on_correlations=True)
     has_enough_rows = not inputs.is_singular and covariance.n > covariance.size + 1
     parallel = parallel_smc_rule(inputs) if has_enough_rows else components
     max_k = min(inputs.options.max_k or len(eigenvalues), len(eigenvalues), max(1, max_factors(covariance.size)))
@@ -156,7 +156,7 @@ def auto_factors(inputs: FactorRuleInputs) -> RuleResult:
         if has_enough_rows and _is_acceptable_model(inputs, candidates):
             k = candidates
             reason = phrase("{reason}, and the chi-square test does not reject that many factors", reason=reason)
-        elif major.is_large or major.is_steep:
+        elif major.qualifies:
             reason = phrase(
                 "{reason}, and those after number {count} are small or not set apart", reason=reason, count=k
             )
@@ -320,7 +320,7 @@ def factors_in_words(count: int) -> Phrase:
     return plural("{count:,} factor", "{count:,} factors", count)
 
 
-def close_calls(fits: Sequence[FitIndices]) -> list[int]:
+def borderline_models(fits: Sequence[FitIndices]) -> list[int]:
     """Return each k above 0 that `chi2` or `bic` would choose if its χ² were somewhat lower. `fits` start at k = 0.
 
     Another local optimum exchanges one factor for a similar one, so it is allowed half of what a further factor gains.
@@ -343,9 +343,9 @@ def close_calls(fits: Sequence[FitIndices]) -> list[int]:
 def _is_acceptable_model(inputs: FactorRuleInputs, k: int) -> bool:
     """Return whether the chi-square test accepts the model of k factors, and each factor has three variables or more.
 
-    The test alone would accept a factor that is only a pair of near-duplicate items.
+    The test alone would accept a factor that is only a pair of near-duplicate items. The matrix must not be singular.
     """
-    if inputs.matrix.why_untestable or inputs.is_singular:
+    if inputs.matrix.why_untestable:
         return False
     fit = inputs.factor_path.fit(k)
     if not inputs.indices_of(fit).p_value > _SIGNIFICANCE_LEVEL:

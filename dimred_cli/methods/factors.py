@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +13,9 @@ from dimred_cli.core.phrases import Phrase, phrase
 from dimred_cli.core.table import numbered
 from dimred_cli.methods.alignment import Alignment, Reference, align_factors, align_to_target, standardized_target
 from dimred_cli.model.model import ScaleKeys
-from dimred_cli.stats.extraction import METHODS
+from dimred_cli.stats.extraction import METHODS, heywood_cases
 from dimred_cli.stats.factor_diagnostics import (
+    Adequacy,
     FitIndices,
     Hierarchy,
     Reliability,
@@ -134,14 +134,6 @@ class Scales:
         return values[np.arange(len(values)), self.smallest_scales]
 
 
-class Adequacy(NamedTuple):
-    """The Kaiser-Meyer-Olkin measure of sampling adequacy, overall and for each variable."""
-
-    kmo: float
-    # The measure of sampling adequacy of each variable.
-    msa: Array
-
-
 @dataclass(frozen=True)
 class Factors:
     """The rotated factors of one matrix, with their statistics, score weights and scales.
@@ -188,15 +180,13 @@ class Factors:
         deviations = None if matrix.standardize else covariance.deviations
         solution = solve(covariance.correlation, k, options.method, rotation, matrix.by_name, deviations, restarts)
         factors = cls(options, matrix, solution, is_singular)
-        return factors._align_to(reference) if reference else factors
-
-    def _align_to(self, reference: Reference) -> "Factors":
-        """Return the factors with the order and signs that match the reference."""
-        if self.options.rotation == "target":
-            alignment = align_to_target(self.pattern, self.variables, reference)
+        if reference is None:
+            return factors
+        if options.rotation == "target":
+            alignment = align_to_target(factors.pattern, matrix.variables, reference)
         else:
-            alignment = align_factors(self.pattern, self.variables, reference, self.general_count)
-        return replace(self, solution=self.solution.reorder(alignment.order, alignment.signs), alignment=alignment)
+            alignment = align_factors(factors.pattern, matrix.variables, reference, factors.general_count)
+        return replace(factors, solution=solution.reorder(alignment.order, alignment.signs), alignment=alignment)
 
     @property
     def k(self) -> int:
@@ -306,7 +296,7 @@ class Factors:
     @cached_property
     def adequacy(self) -> Adequacy:
         """Return the KMO measures of the correlations, which are NaN for a singular or a smoothed matrix."""
-        return Adequacy(*sampling_adequacy(self.correlation, self._precision))
+        return sampling_adequacy(self.correlation, self._precision)
 
     @property
     def anti_image(self) -> Array:
@@ -378,9 +368,9 @@ class Factors:
     @property
     def heywood_variables(self) -> list[str]:
         """Return the variables whose uniqueness is at its lower bound, which makes a factor model improper."""
-        return (
-            [self.variables[at] for at in self.solution.at_bound] if METHODS[self.options.method].common_factors else []
-        )
+        if not METHODS[self.options.method].common_factors:
+            return []
+        return [self.variables[at] for at in heywood_cases(self.solution.uniquenesses)]
 
     @property
     def weak_factors(self) -> dict[str, Array]:

@@ -30,7 +30,7 @@ _REPORTED_CODES = ("heywood", "few-rows", "rank-deficient", "not-positive-defini
 
 
 class Axes(NamedTuple):
-    """The components or factors of one fit, as far as they are compared."""
+    """The parts of a fit's components or factors that are compared between groups."""
 
     variables: tuple[str, ...]
     names: list[str]

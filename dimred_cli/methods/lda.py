@@ -61,11 +61,6 @@ class VariableSelection(NamedTuple):
         """Return the names of the chosen variables."""
         return tuple(self.candidates[at] for at in self.chosen)
 
-    @property
-    def chosen_moments(self) -> Moments:
-        """Return the class moments of the chosen variables."""
-        return subset_moments(self.moments, self.chosen)
-
 
 class Components(NamedTuple):
     """The principal components that --pca reduces the variables to before the discriminant axes are found."""
@@ -207,10 +202,12 @@ def fit_lda(data: Dataset, options: Options, executor: Executor = SERIAL, refere
     variables = data.matrix.variables
     top_positions = top_by_variance(moments, data.schema.numeric_variables, options.top)
     selection = _select_variables(moments, variables, top_positions, options)
-    chosen = selection.chosen_moments
+    chosen = subset_moments(moments, selection.chosen)
     discriminant = find_discriminant(chosen, selection.variables, options, executor)
     check_axis_count(options, discriminant.choice.k)
-    alignment = _alignment(discriminant, selection, reference) if reference else None
+    if reference and reference.holds_coefficients:
+        reference = _with_loadings(reference, selection)
+    alignment = align_axes(discriminant.loadings, selection.variables, reference) if reference else None
     if alignment:
         discriminant = discriminant.with_signs(alignment.signs)
     elif options.orient:
@@ -258,7 +255,7 @@ def find_discriminant(
     components = None
     reduced = moments
     if options.pca and moments.rows > len(moments.labels):
-        components = _principal_components(moments, variables, options.pca, options, executor, on_excess)
+        components = _principal_components(moments, variables, options, executor, on_excess)
         reduced = moments.projected(moments.mean, components.basis)
     try:
         axes = discriminant_axes(reduced, options.shrinkage, options.shrink_toward)
@@ -267,7 +264,7 @@ def find_discriminant(
         in_fold = on_excess == "clip"
         raise singular_error(error, reduced, names, in_fold, _shrinkage_advice(options)) from None
     if on_excess == "refuse":
-        _check_axis_count(options.k, len(axes.eigenvalues), axes.dimensions, len(moments.labels))
+        _check_axes_exist(options.k, len(axes.eigenvalues), axes.dimensions, len(moments.labels))
     choice = _axes_to_keep(options.k, axes.eigenvalues, axes.dimensions, moments)
     coefficients = axes.coefficients[:, : choice.k]
     if components:
@@ -321,30 +318,21 @@ def _select_variables(
     if steps.taken:
         taken = tuple(replace(step, position=int(top_positions[step.position])) for step in steps.taken)
         return everything._replace(chosen=top_positions[steps.chosen], steps=taken)
-    if steps.next_entry:
-        raise _nothing_enters_error(steps.next_entry, everything.variables, options)
+    if best := steps.next_entry:
+        name = quoted(everything.variables[best.position])
+        raise DataError(
+            f"--stepwise chose no variable: the largest F is {best.f:.4g}, for {name}, and --f-enter is "
+            f"{options.f_enter:g}. The classes may not differ. Lower --f-enter and --f-remove, or leave out --stepwise."
+        )
     # Nothing varies within the classes, and the fit will say why.
     return everything
 
 
-def _nothing_enters_error(best: Step, candidates: Sequence[str], options: Options) -> DataError:
-    """Return the error for a stepwise selection in which even the best variable falls short of --f-enter."""
-    return DataError(
-        f"--stepwise chose no variable: the largest F is {best.f:.4g}, for {quoted(candidates[best.position])}, and "
-        f"--f-enter is {options.f_enter:g}. The classes may not differ. Lower --f-enter and --f-remove, or leave "
-        "out --stepwise."
-    )
-
-
 def _principal_components(
-    moments: Moments,
-    variables: Sequence[str],
-    request: Dimension,
-    options: Options,
-    executor: Executor,
-    on_excess: OnExcess,
+    moments: Moments, variables: Sequence[str], options: Options, executor: Executor, on_excess: OnExcess
 ) -> Components:
-    """Return the principal components of all classes together, as many as `request`, the value of --pca, asks for."""
+    """Return the principal components of all classes together, as many as --pca asks for."""
+    assert options.pca
     covariance = moments.covariance()
     matrix = Matrix(tuple(variables), covariance, covariance, options.standardize, "Pearson")
     inputs = RuleInputs(matrix, options.standardize, Options(seed=options.seed), executor)
@@ -355,7 +343,7 @@ def _principal_components(
     within_df = moments.rows - len(moments.labels)
     if not options.shrinkage and within_df < rank:
         bound = UpperBound(within_df, f"the rows less the classes number {within_df}")
-    choice = RuleRunner(inputs, COMPONENT_RULES).choose(request, bound, "--pca", on_excess)
+    choice = RuleRunner(inputs, COMPONENT_RULES).choose(options.pca, bound, "--pca", on_excess)
     basis = inputs.spectrum.axes(choice.k, matrix.by_name) / covariance.scale(options.standardize)[:, None]
     return Components(basis, choice)
 
@@ -370,7 +358,7 @@ def _shrinkage_advice(options: Options) -> str:
     return " ".join(flags)
 
 
-def _check_axis_count(request: Dimension, max_k: int, dimensions: int, classes: int) -> None:
+def _check_axes_exist(request: Dimension, max_k: int, dimensions: int, classes: int) -> None:
     """Raise if no discriminant axis exists, or if --k is a count above the `max_k` axes that exist."""
     if not max_k:
         raise DataError(
@@ -398,9 +386,8 @@ def _axes_to_keep(request: Dimension, eigenvalues: Array, dimensions: int, momen
         return _choice(max_k, "all", "all the axes there are")
     if isinstance(request, float):
         k = components_for_variance(eigenvalues.cumsum() / eigenvalues.sum(), request)
-        return _choice(
-            k, "variance", phrase("the fewest axes that hold {percent:g}% of the separation", percent=100 * request)
-        )
+        reason = phrase("the fewest axes that hold {percent:g}% of the separation", percent=100 * request)
+        return _choice(k, "variance", reason)
     rejected = wilks_tests(eigenvalues, moments.n, dimensions, len(moments.labels)).p_value < 0.05
     k = max_k if rejected.all() else int(rejected.argmin())
     reason = plural(
@@ -419,13 +406,6 @@ def _axes_to_keep(request: Dimension, eigenvalues: Array, dimensions: int, momen
 def _choice(k: int, rule: str, reason: Text, *warnings: AnalysisWarning) -> Choice:
     """Return the choice of k axes by the named rule."""
     return Choice(k, RuleResult(rule, k, reason), warnings)
-
-
-def _alignment(discriminant: Discriminant, selection: VariableSelection, reference: Reference) -> Alignment:
-    """Return the alignment that gives the discriminant axes the signs of the reference."""
-    if reference.holds_coefficients:
-        reference = _with_loadings(reference, selection)
-    return align_axes(discriminant.loadings, selection.variables, reference)
 
 
 def _with_loadings(reference: Reference, selection: VariableSelection) -> Reference:

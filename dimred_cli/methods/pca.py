@@ -49,7 +49,7 @@ _CLOSE_CORRELATION = 0.9
 
 
 class LeadingComponents(NamedTuple):
-    """What passes over the rows found for a table that is too large for its cross products to be kept."""
+    """The leading components of a table too large for its cross products to be kept, found by passes over its rows."""
 
     solution: LeadingEigenpairs
     # The variance of the rows' totals, if the values look like counts.
@@ -71,7 +71,7 @@ class PcaFit:
     model: PcaModel | None
     warnings: tuple[AnalysisWarning, ...]
     alignment: Alignment | None = None
-    # How the components were found, if the others were not.
+    # The result of the Krylov iteration, if only the leading components were computed.
     leading: LeadingEigenpairs | None = None
 
     @property
@@ -264,7 +264,7 @@ def _least_kurtosis(data: Dataset, matrix: Matrix) -> Array:
 def _library_size_warnings(
     summary: Summary, matrix: Matrix, eigenvalue: float, axis: Array, leading: LeadingComponents | None
 ) -> list[AnalysisWarning]:
-    """Return a warning if the first component of a table of counts is little but the rows' totals."""
+    """Return a warning if the first component of a table of counts mostly measures the rows' totals."""
     assert summary.columns.row_totals
     variance = leading.total_variance if leading else None
     if variance is None:

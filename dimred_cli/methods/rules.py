@@ -33,7 +33,7 @@ from dimred_cli.summary.scaling import variable_scales
 
 # What to do if the requested k is too large. Inside a fold it is clipped, since the whole data allowed it.
 OnExcess = Literal["refuse", "clip"]
-# When a fit computes the noise line of its scree plot and the answers of the customary rules, which are only guides.
+# Whether a fit also computes the scree plot's noise line and other rules' answers, neither of which changes its k.
 NoiseLine = Literal["always", "if cheap", "never"]
 # The executor of a fit that is given none.
 SERIAL = SerialExecutor()

@@ -21,7 +21,7 @@ from dimred_cli.stats.scatter import Scatter, safe_divisors
 _MAX_GRAM_CONDITION = 1e7
 _MAX_CONDITION = 1e22
 # If removing a row leaves under this share of a sum of squares, what is left is rounding.
-_NOTHING_REMAINS = 1e-10
+_MIN_REMAINING_SHARE = 1e-10
 
 
 class ShrinkageTarget(NamedTuple):
@@ -196,7 +196,7 @@ class LeaveOneOut:
         alone = class_sizes == 1
         c = np.where(alone, 0, class_sizes / (class_sizes - 1).clip(1))
         remaining = 1 - c * own_squares
-        is_singular = remaining < _NOTHING_REMAINS
+        is_singular = remaining < _MIN_REMAINING_SHARE
         remaining[is_singular] = 1
 
         squares = (points**2).sum(axis=1, keepdims=True) + relative_distances(points, centres)
@@ -222,10 +222,10 @@ class LeaveOneOut:
         return posteriors(df[:, None] * distances, priors), degenerate
 
     def _distances_without(self, row: Array, own_class: int) -> tuple[Array, dict[int, bool]]:
-        """Return a row's squared distances from the class means under the scatter of the other rows, and a dict.
+        """Return a row's squared distances from the class means under the other rows' scatter, and what is left out.
 
-        Variables that vary within classes through this row alone are left out. The dict has the positions of those,
-        each with whether it separates the other rows' classes, and of any redundant variables, each with False.
+        Variables that vary within classes through this row alone are left out. The second result maps their positions
+        to whether they separate the other rows' classes, and the positions of any redundant variables to False.
         """
         moments = self.moments
         size = moments.counts[own_class]
@@ -234,7 +234,7 @@ class LeaveOneOut:
         means[own_class] -= offset / (size - 1)
         within = Scatter.of_matrix(moments.within.matrix - size / (size - 1) * np.outer(offset, offset))
         others = replace(moments, means=means, within=within)
-        negligible = _NOTHING_REMAINS * moments.within.diagonal
+        negligible = _MIN_REMAINING_SHARE * moments.within.diagonal
         varying = np.flatnonzero(within.diagonal > negligible)
         whitener, redundant = _whitener(others.subset(varying))
         separates = others.sums_of_squares > negligible

@@ -8,6 +8,7 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.stats.column_moments import ColumnMoments
+from dimred_cli.stats.linalg import ROUNDING
 from dimred_cli.stats.outliers import MeanAndDeviation
 from dimred_cli.stats.rows import Rows
 
@@ -17,7 +18,6 @@ LEVEL = 0.001
 # variable that is 1 in one row of fifty.
 _UNSEEN_KURTOSIS = 50
 _NORMAL_KURTOSIS = 3
-_ROUNDING = 1e-9
 # A share of missing values must rise by more than this to count as drift.
 LEAST_RISE_IN_MISSING = 0.1
 
@@ -116,7 +116,7 @@ def missing_values_rose(before: Array, rows_before: float, now: Array, rows_now:
 
     The test is Fisher's exact test. `before` and `now` are the shares among the fitted rows and the new rows.
     """
-    rose = now - before > LEAST_RISE_IN_MISSING + _ROUNDING
+    rose = now - before > LEAST_RISE_IN_MISSING + ROUNDING
     if not rose.any():
         return rose
     from scipy.stats import hypergeom
@@ -178,7 +178,7 @@ def least_kurtosis(means: Array, deviations: Array, low: Array, high: Array) -> 
     With the mean z deviations from an extreme, the skewness is at least 1/z − z in size, and the kurtosis at least its
     square plus 1 (Pearson 1916).
     """
-    z = (np.fmin(means - low, high - means) / deviations).clip(_ROUNDING, 1)
+    z = (np.fmin(means - low, high - means) / deviations).clip(ROUNDING, 1)
     return (1 / z - z) ** 2 + 1
 
 
@@ -192,7 +192,7 @@ def score_variance_bounds(baseline: Baseline) -> tuple[Array, Array]:
     kept = baseline.eigenvalues[: baseline.k]
     perturbations = _perturbation_ratios(baseline)
     min_variance = kept / (1 + perturbations.sum(axis=1)) ** 2
-    max_variance = kept / (1 - np.tril(perturbations).sum(axis=1)).clip(_ROUNDING) ** 2
+    max_variance = kept / (1 - np.tril(perturbations).sum(axis=1)).clip(ROUNDING) ** 2
     return min_variance, max_variance.clip(max=kept[0]) * baseline.inflation
 
 
@@ -206,7 +206,7 @@ def variable_variance_bounds(baseline: Baseline) -> tuple[Array, Array]:
         return baseline.variances, baseline.variances * baseline.inflation
     values = baseline.eigenvalues
     p, k = baseline.axes.shape
-    if np.isclose(values.sum(), p, rtol=_ROUNDING, atol=0):
+    if np.isclose(values.sum(), p, rtol=ROUNDING, atol=0):
         return np.ones(p), np.ones(p)
     squares = baseline.axes**2
     explained = squares @ values[:k]
@@ -234,6 +234,13 @@ class _DriftTests(NamedTuple):
         """Return the ratio of variances that is tolerated."""
         return (1 + 2 * self.max_shift) ** 2
 
+    def _f_quantile(self, kurtosis: Array, probability: float) -> Array:
+        """Return a quantile of the ratio of the new rows' variance to the fitted rows', given the kurtosis."""
+        from scipy.special import fdtri
+
+        new_df = _degrees_of_freedom(self.new_rows, kurtosis)
+        return fdtri(new_df, _degrees_of_freedom(self.fitted_rows, kurtosis), probability)
+
     def moved(self, columns: ColumnMoments, max_variance: Array) -> Array:
         """Return whether each mean is significantly over `max_shift` deviations from 0, by a conservative t test."""
         from scipy.special import stdtrit
@@ -250,24 +257,13 @@ class _DriftTests(NamedTuple):
         The test is of `trimmed`, which leaves out the most extreme row. That row alone is drift only if it takes the
         whole `variance` past Markov's bound.
         """
-        from scipy.special import fdtri
-
-        limit = fdtri(
-            _degrees_of_freedom(self.new_rows, kurtosis),
-            _degrees_of_freedom(self.fitted_rows, kurtosis),
-            1 - self.level,
-        )
+        limit = self._f_quantile(kurtosis, 1 - self.level)
         tolerated = max_variance * self._tolerated_variance_ratio
         return (trimmed > tolerated * limit) | (variance > tolerated / self.level)
 
     def shrank(self, variance: Array, kurtosis: Array, min_variance: Array) -> Array:
         """Return whether each variance has shrunk past the tolerated ratio, by an F test that allows for kurtosis."""
-        from scipy.special import fdtri
-
-        limit = fdtri(
-            _degrees_of_freedom(self.new_rows, kurtosis), _degrees_of_freedom(self.fitted_rows, kurtosis), self.level
-        )
-        return variance < min_variance / self._tolerated_variance_ratio * limit
+        return variance < min_variance / self._tolerated_variance_ratio * self._f_quantile(kurtosis, self.level)
 
     def shrank_by_bennett(self, columns: ColumnMoments, min_variance: Array, kurtosis: Array) -> Array:
         """Return whether each variable's variance has shrunk, by Bennett's (1962) inequality.
@@ -300,7 +296,7 @@ class _DriftTests(NamedTuple):
 def _perturbation_ratios(baseline: Baseline) -> Array:
     """Return λₘ/(n·|λⱼ − λₘ|) for each kept j and every other m."""
     values = baseline.eigenvalues
-    spacings = np.abs(values[: baseline.k, None] - values).clip(_ROUNDING * values)
+    spacings = np.abs(values[: baseline.k, None] - values).clip(ROUNDING * values)
     np.fill_diagonal(spacings, np.inf)
     return values / (baseline.n * spacings)
 

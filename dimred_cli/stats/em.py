@@ -161,10 +161,6 @@ class PatternBatch(NamedTuple):
         """The index of the u × c × b values in an n × p matrix."""
         return self.rows[:, :, None], self.columns[:, None, :]
 
-    def block_positions(self, size: int) -> Array:
-        """Return the positions of the u × b × b blocks in a flattened p × p matrix."""
-        return self.columns[:, :, None] * size + self.columns[:, None, :]
-
 
 class Expectations(NamedTuple):
     """The result of EM's expectation step."""
@@ -252,7 +248,8 @@ def expectation_step(
     observed_weight = 0.0
     log_determinants = 0.0
     for batch in batches:
-        positions = batch.block_positions(size)
+        # These are the positions of the u × b × b blocks in a flattened p × p matrix.
+        positions = batch.columns[:, :, None] * size + batch.columns[:, None, :]
         blocks = (precision if batch.lists_missing else covariance).take(positions)
         inverses, logarithms = _invert_blocks(blocks)
         totals = weights[batch.rows].sum(axis=1)

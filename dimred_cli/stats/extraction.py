@@ -67,17 +67,19 @@ def initial_communalities(correlation: Array) -> Array:
     return 1 - 1 / np.diag(precision)
 
 
+def heywood_cases(uniquenesses: Array) -> Array:
+    """Return the positions of the uniquenesses that are at their lower bound."""
+    return np.flatnonzero(uniquenesses <= MIN_UNIQUENESS + 1e-7)
+
+
 def maximum_likelihood(correlation: Array, k: int, seed: int | None = None) -> Extraction:
-    """Return the maximum likelihood fit of k factors, which may be 0. Without a `seed` there are no random restarts."""
+    """Return the solution that minimises ln|Σ| − ln|R| + trace Σ⁻¹R − p for Σ = ΛΛ′ + Ψ (Jöreskog 1967).
+
+    k may be 0. Without a `seed` there are no random restarts.
+    """
     p = len(correlation)
     if k == 0:
         return Extraction(np.empty((p, 0)), np.ones(p))
-    return _maximum_likelihood(correlation, np.ones(p), k, seed)
-
-
-def _maximum_likelihood(correlation: Array, units: Array, k: int, seed: int | None) -> Extraction:
-    """Return the solution that minimises ln|Σ| − ln|R| + trace Σ⁻¹R − p for Σ = ΛΛ′ + Ψ (Jöreskog 1967)."""
-    p = len(correlation)
     low = np.log(MIN_UNIQUENESS)
     evaluate = partial(likelihood_discrepancy, correlation, k)
 
@@ -133,7 +135,11 @@ def _principal_components(correlation: Array, units: Array, k: int, seed: int | 
 
 
 METHODS = {
-    "ml": ExtractionMethod(_maximum_likelihood, needs_inverse=True, scale_free=True),
+    "ml": ExtractionMethod(
+        lambda correlation, units, k, seed: maximum_likelihood(correlation, k, seed),
+        needs_inverse=True,
+        scale_free=True,
+    ),
     "paf": ExtractionMethod(_principal_axes),
     "minres": ExtractionMethod(_minimum_residuals),
     "pc": ExtractionMethod(_principal_components, common_factors=False),
@@ -149,11 +155,21 @@ def likelihood_discrepancy(correlation: Array, k: int, log_uniquenesses: Array) 
     values, vectors = descending_eigen(correlation * np.outer(scale, scale))
     kept = int((values[:k] > 1).sum())
     gamma = values[kept:].clip(1e-300)
+    tail = vectors[:, kept:]
+
+    def hessian(exact: bool) -> Array:
+        """Return the Hessian, or its expectation if not `exact`."""
+        projector = tail @ tail.T
+        if not exact:
+            return projector**2
+        cross_terms = _cross_terms(values, vectors, kept, lambda value: (gamma - 1) * (gamma + value))
+        return (tail * gamma) @ tail.T * projector + cross_terms
+
     return NewtonPoint(
         value=float((gamma - np.log(gamma) - 1).sum()),
         rounding_error=8 * _EPSILON * (values[0] * np.abs(1 - 1 / gamma).sum() + len(values)),
-        gradient=vectors[:, kept:] ** 2 @ (1 - gamma),
-        hessian=partial(_likelihood_hessian, values, vectors, kept),
+        gradient=tail**2 @ (1 - gamma),
+        hessian=hessian,
     )
 
 
@@ -166,33 +182,22 @@ def least_squares_discrepancy(matrix: Array, k: int, uniquenesses: Array) -> New
     values, vectors = descending_eigen(matrix - np.diag(uniquenesses * variances))
     kept = int((values[:k] > 0).sum())
     gamma = values[kept:]
+    tail = vectors[:, kept:]
+
+    def hessian(exact: bool) -> Array:
+        """Return the Hessian, or its Gauss–Newton approximation if not `exact`."""
+        unscaled = (tail @ tail.T) ** 2
+        if exact:
+            unscaled += 2 * _cross_terms(values, vectors, kept, lambda _: gamma)
+        return unscaled * np.outer(variances, variances)
+
     return NewtonPoint(
         value=float(gamma @ gamma / 2),
         rounding_error=8 * _EPSILON * np.abs(values).max() * np.abs(gamma).sum(),
-        gradient=-(vectors[:, kept:] ** 2 @ gamma) * variances,
-        hessian=partial(_least_squares_hessian, values, vectors, kept, variances),
+        gradient=-(tail**2 @ gamma) * variances,
+        hessian=hessian,
         units=variances**2,
     )
-
-
-def _likelihood_hessian(values: Array, vectors: Array, kept: int, exact: bool) -> Array:
-    """Return the Hessian of the likelihood discrepancy in ln Ψ, or its expectation if not `exact`."""
-    tail = vectors[:, kept:]
-    projector = tail @ tail.T
-    if not exact:
-        return projector**2
-    gamma = values[kept:].clip(1e-300)
-    cross_terms = _cross_terms(values, vectors, kept, lambda value: (gamma - 1) * (gamma + value))
-    return (tail * gamma) @ tail.T * projector + cross_terms
-
-
-def _least_squares_hessian(values: Array, vectors: Array, kept: int, variances: Array, exact: bool) -> Array:
-    """Return the Hessian of the least-squares discrepancy, or its Gauss–Newton approximation if not `exact`."""
-    tail = vectors[:, kept:]
-    hessian = (tail @ tail.T) ** 2
-    if exact:
-        hessian += 2 * _cross_terms(values, vectors, kept, lambda _: values[kept:])
-    return hessian * np.outer(variances, variances)
 
 
 def _cross_terms(values: Array, vectors: Array, kept: int, numerator: Callable[[float], Array]) -> Array:
@@ -254,8 +259,7 @@ def _best_optimum(optima: list[Minimum]) -> Minimum:
     """Return the lowest optimum. Of those that tie to rounding, the first that converged wins."""
     lowest = min(optimum.value for optimum in optima)
     ties = [optimum for optimum in optima if optimum.value <= lowest + _SAME_VALUE]
-    converged = [optimum for optimum in ties if optimum.converged]
-    return converged[0] if converged else ties[0]
+    return next((optimum for optimum in ties if optimum.converged), ties[0])
 
 
 def _quasi_newton_start(evaluate: Callable[[Array], NewtonPoint], first: Array) -> Array:

@@ -50,16 +50,15 @@ AUTO_THRESHOLDS = AutoThresholds()
 
 
 class FactorCount(NamedTuple):
-    """The number of factors that the automatic rule keeps, and why it keeps the last of them."""
+    """The number of factors that the automatic rule keeps, and whether the last of them qualifies as major."""
 
     k: int
-    # If neither is true, k is 1 or 0: the first factor is kept whenever it is above noise.
-    is_large: bool = False
-    is_steep: bool = False
+    # If this is false, k is 1 or 0: the first factor is kept whenever it is above noise.
+    qualifies: bool
 
 
 def major_factors(
-    eigenvalues: Array, reduced: Array, candidates: int, components: int, standards: AutoThresholds = AUTO_THRESHOLDS
+    eigenvalues: Array, reduced: Array, candidates: int, components: int, thresholds: AutoThresholds = AUTO_THRESHOLDS
 ) -> FactorCount:
     """Return the automatic number of factors: up to the last that qualifies, or else 1 if any is above noise.
 
@@ -68,13 +67,13 @@ def major_factors(
     it, or if it is also one of those components and a steep drop follows it.
     """
     ratios = eigenvalue_ratios(eigenvalues)[:candidates]
-    min_reduced = max(standards.min_share * len(reduced), standards.min_eigenvalue)
-    large = (reduced[:candidates] >= min_reduced) & (ratios >= standards.visible_ratio)
-    steep = (np.arange(candidates) < components) & (ratios >= standards.steep_ratio)
-    if not (large | steep).any():
-        return FactorCount(min(candidates, 1))
-    last = int(np.flatnonzero(large | steep)[-1])
-    return FactorCount(last + 1, bool(large[last]), bool(steep[last]))
+    min_reduced = max(thresholds.min_share * len(reduced), thresholds.min_eigenvalue)
+    large = (reduced[:candidates] >= min_reduced) & (ratios >= thresholds.visible_ratio)
+    steep = (np.arange(candidates) < components) & (ratios >= thresholds.steep_ratio)
+    qualifying = np.flatnonzero(large | steep)
+    if not len(qualifying):
+        return FactorCount(min(candidates, 1), qualifies=False)
+    return FactorCount(int(qualifying[-1]) + 1, qualifies=True)
 
 
 def hull_ratios(fits: Array, parameters: Array) -> Array:

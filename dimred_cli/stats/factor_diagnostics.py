@@ -36,6 +36,13 @@ class FitIndices:
     rmsr: float = nan
 
 
+class Adequacy(NamedTuple):
+    """The Kaiser–Meyer–Olkin measure of sampling adequacy."""
+
+    kmo: float  # of all the variables
+    msa: Array  # p: of each variable
+
+
 class Reliability(NamedTuple):
     """The internal consistency of a scale of m items: Cronbach's alpha, McDonald's omega and item statistics."""
 
@@ -63,20 +70,20 @@ def anti_image_correlations(precision: Array) -> Array:
     return precision / np.outer(scale, scale)
 
 
-def sampling_adequacy(correlation: Array, precision: Array | None) -> tuple[float, Array]:
+def sampling_adequacy(correlation: Array, precision: Array | None) -> Adequacy:
     """Return the Kaiser–Meyer–Olkin measure, overall and for each variable (Kaiser and Rice 1974).
 
     It is Σ r²/(Σ r² + Σ q²) off the diagonal, for the partial correlations q. `precision` is R⁻¹, if there is one.
     """
     p = len(correlation)
     if precision is None:
-        return nan, np.full(p, nan)
+        return Adequacy(nan, np.full(p, nan))
     off_diagonal = 1 - np.eye(p)
     shared = (correlation**2 * off_diagonal).sum(axis=1)
     total = shared + (anti_image_correlations(precision) ** 2 * off_diagonal).sum(axis=1)
     overall = float(shared.sum() / total.sum()) if total.sum() > 1e-24 else nan
     each = np.divide(shared, total, out=np.full(p, nan), where=total > 1e-24)
-    return overall, each
+    return Adequacy(overall, each)
 
 
 def fit_indices(correlation: Array, loadings: Array, uniquenesses: Array, n: float, untestable: bool) -> FitIndices:

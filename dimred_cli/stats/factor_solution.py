@@ -11,7 +11,7 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
-from dimred_cli.stats.extraction import METHODS, MIN_UNIQUENESS, Extraction
+from dimred_cli.stats.extraction import METHODS, Extraction
 from dimred_cli.stats.linalg import LOADING_ROUNDING, ROUNDING, first_largest, largest_entry_signs, power, tied_runs
 from dimred_cli.stats.rotation import ROTATIONS, RotationSettings, rotate
 from dimred_cli.stats.scatter import safe_divisors
@@ -52,11 +52,6 @@ class Solution:
         return self.pattern @ self.phi
 
     @property
-    def common(self) -> Array:
-        """The p × p part of the correlations that the factors account for, ΛΦΛ′."""
-        return self.unrotated @ self.unrotated.T
-
-    @property
     def communalities(self) -> Array:
         """The share of each variable's variance that the factors account for."""
         return (self.unrotated**2).sum(axis=1)
@@ -67,11 +62,6 @@ class Solution:
         squares = self.pattern**2
         fourths = (squares**2).sum(axis=1)
         return np.where(fourths > 0, squares.sum(axis=1) ** 2 / safe_divisors(fourths), np.nan)
-
-    @property
-    def at_bound(self) -> Array:
-        """The positions of the Heywood cases, whose uniqueness is the lowest allowed."""
-        return np.flatnonzero(self.uniquenesses <= MIN_UNIQUENESS + 1e-7)
 
     def reorder(self, order: Array, signs: Array) -> "Solution":
         """Return the solution with its factors in this order and multiplied by these signs.
@@ -146,10 +136,6 @@ class ItemAssignment:
     def keys(self, k: int) -> Array:
         """Return the p × k scoring key: 1 for a factor's variable, −1 for a reverse-scored one, and 0 otherwise."""
         return np.where(self.nearest[:, None] == np.arange(k), self.signs[:, None], 0)
-
-    def sizes(self, k: int) -> Array:
-        """Return how many variables are assigned to each of the k factors."""
-        return np.bincount(self.nearest[self.is_assigned], minlength=k)
 
     @property
     def display_order(self) -> Array:

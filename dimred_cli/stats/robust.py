@@ -5,7 +5,7 @@ and the minimum covariance determinant (MCD) estimates the covariances within it
 whose leading axes are the robust components.
 """
 
-from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import ceil
 from typing import NamedTuple
@@ -286,15 +286,14 @@ def raw_mcd(rows: Array, start: Array, random: np.random.Generator) -> Ellipsoid
     sample = rows[random.permutation(n)[: max(_SAMPLE_ROWS, 5 * k)]]
     tried = []
     for _ in range(_STARTS):
-        try:
-            tried.append(
-                _concentration_steps(sample, Ellipsoid.of(sample[random.choice(len(sample), k + 1, False)]), 3)
-            )
-        except ExactFit:
-            # A few rows may be collinear by chance. If most are, the steps on all the rows will say so.
-            continue
-    finalists = [Ellipsoid.of(rows[start]), *_sort_by_volume(tried)[:_FINALISTS]]
-    return _sort_by_volume(_concentration_steps(rows, found, _MAX_STEPS) for found in finalists)[0]
+        # A few rows may be collinear by chance. If most are, the steps on all the rows will say so.
+        with suppress(ExactFit):
+            first = Ellipsoid.of(sample[random.choice(len(sample), k + 1, replace=False)])
+            tried.append(_concentration_steps(sample, first, 3))
+    tried.sort(key=lambda found: found.log_volume)
+    finalists = [Ellipsoid.of(rows[start]), *tried[:_FINALISTS]]
+    converged = (_concentration_steps(rows, found, _MAX_STEPS) for found in finalists)
+    return min(converged, key=lambda found: found.log_volume)
 
 
 def reweighted_mcd(rows: Array, start: Array, random: np.random.Generator) -> Ellipsoid:
@@ -329,8 +328,3 @@ def _concentration_steps(rows: Array, found: Ellipsoid, steps: int) -> Ellipsoid
             break
         volume = found.log_volume
     return found
-
-
-def _sort_by_volume(ellipsoids: Iterable[Ellipsoid]) -> list[Ellipsoid]:
-    """Return the ellipsoids in order of volume, the smallest first."""
-    return sorted(ellipsoids, key=lambda found: found.log_volume)

@@ -99,12 +99,13 @@ def rotate(loadings: Array, settings: RotationSettings) -> RotatedLoadings:
     return RotatedLoadings(pattern, phi, rotated.converged)
 
 
-def _crawford_ferguson(loadings: Array, kappa: float) -> tuple[Array, Array]:
-    """Return the value and gradient of the criterion of Crawford and Ferguson (1970).
+def _crawford_ferguson(loadings: Array, kappa_for: Callable[[int, int], float]) -> tuple[Array, Array]:
+    """Return the value and gradient of the criterion of Crawford and Ferguson (1970), with κ = `kappa_for(p, k)`.
 
     It is Σ λ²·((1 − κ)·its row's other squares + κ·its column's other squares)/4.
     """
     p, k = loadings.shape[-2:]
+    kappa = kappa_for(p, k)
     squares = loadings * loadings
     other_squares = squares @ ((1 - kappa) * np.ones((k, k)) - np.eye(k))
     other_squares += kappa * (np.ones((1, p)) @ squares)
@@ -112,30 +113,12 @@ def _crawford_ferguson(loadings: Array, kappa: float) -> tuple[Array, Array]:
     return np.einsum("...ij,...ij->...", loadings, gradient) / 4, gradient
 
 
-def quartic(loadings: Array) -> tuple[Array, Array]:
-    """Return the value and gradient of the criterion of quartimax if orthogonal, and of direct quartimin if oblique.
-
-    Quartimin is direct oblimin with γ = 0 (Jennrich and Sampson 1966).
-    """
-    return _crawford_ferguson(loadings, kappa=0)
-
-
-def varimax_criterion(loadings: Array) -> tuple[Array, Array]:
-    """Return the value and gradient of the criterion whose orthogonal minimum is Kaiser's (1958) varimax."""
-    p = loadings.shape[-2]
-    return _crawford_ferguson(loadings, kappa=1 / p)
-
-
-def equamax(loadings: Array) -> tuple[Array, Array]:
-    """Return the value and gradient of the equamax criterion, which is Crawford–Ferguson with κ = k/2p."""
-    p, k = loadings.shape[-2:]
-    return _crawford_ferguson(loadings, kappa=k / (2 * p))
-
-
-def parsimax(loadings: Array) -> tuple[Array, Array]:
-    """Return the value and gradient of the parsimax criterion: Crawford–Ferguson with κ = (k − 1)/(p + k − 2)."""
-    p, k = loadings.shape[-2:]
-    return _crawford_ferguson(loadings, kappa=(k - 1) / (p + k - 2))
+# This is quartimax if orthogonal. If oblique it is direct quartimin, or oblimin with γ = 0 (Jennrich and Sampson 1966).
+quartic = partial(_crawford_ferguson, kappa_for=lambda p, k: 0)
+# The orthogonal minimum of this is Kaiser's (1958) varimax.
+varimax_criterion = partial(_crawford_ferguson, kappa_for=lambda p, k: 1 / p)
+equamax = partial(_crawford_ferguson, kappa_for=lambda p, k: k / (2 * p))
+parsimax = partial(_crawford_ferguson, kappa_for=lambda p, k: (k - 1) / (p + k - 2))
 
 
 def geomin(loadings: Array) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ from methods.simulated import BINARY, low_rank
 from support import HOLZINGER, R, close, close_in_ratio, noise, sample, with_correlations
 
 import dimred_cli as dimred
-from dimred_cli.methods.factor_rules import close_calls
+from dimred_cli.methods.factor_rules import borderline_models
 from dimred_cli.stats.factor_diagnostics import FitIndices, chi2_tail
 
 
@@ -124,10 +124,10 @@ def test_weak_evidence_is_said():
         ([9_000, 8_000, 7_000, 6_000, 4_900], [4]),
     ],
 )
-def test_only_the_models_that_could_decide_a_rule_are_close_calls(chi2s, expected):
+def test_only_the_models_that_could_decide_a_rule_are_borderline_models(chi2s, expected):
     pairs = zip(chi2s, range(1_000, 0, -100))
     fits = [FitIndices(chi2=chi2, df=df, p_value=chi2_tail(chi2, df), bic=chi2 - 5 * df) for chi2, df in pairs]
-    assert close_calls(fits) == expected
+    assert borderline_models(fits) == expected
 
 
 @pytest.mark.parametrize("options", [{}, {"cutoff": 0.7}, {"max_k": 2}])

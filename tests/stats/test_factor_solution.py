@@ -38,7 +38,7 @@ def test_simple_structure_is_recovered_with_the_largest_factor_first_and_positiv
 def test_each_variable_is_assigned_to_its_strongest_factor_if_that_reaches_the_cutoff():
     groups = ItemAssignment.of(np.array([[0.1, 0.2], [0.45, -0.6], [0.4, 0.1], [0.8, 0]]), cutoff=0.4)
     assert groups.members(0).tolist() == [2, 3]
-    assert groups.sizes(2).tolist() == [2, 1]
+    assert groups.members(1).tolist() == [1]
     assert groups.reversed.tolist() == groups.is_cross_loading.tolist() == [False, True, False, False]
     assert groups.display_order.tolist() == [3, 2, 1, 0]
 
