@@ -46,8 +46,10 @@ def identifiers(evidence: Evidence) -> Iterator[Finding]:
     counters = {evidence.schema.variables[at] for at in np.flatnonzero(evidence.columns.is_counter)}
     by_code: dict[str, list[str]] = {"row-counter": [], "looks-like-code": []}
     for name, values in zip(evidence.names[:MAX_JUDGED_COLUMNS], evidence.values.T):
-        guess = None if name in evidence.schema.named else guess_role(name, values, in_survey_export=False)
-        if name in counters and name not in evidence.schema.named and evidence.columns.rows >= 5:
+        if name in evidence.schema.named:
+            continue
+        guess = guess_role(name, values, in_survey_export=False)
+        if name in counters and evidence.columns.rows >= 5:
             by_code["row-counter"].append(name)
         elif guess and guess.reason != ROW_COUNTER and not evidence.is_array:
             by_code["looks-like-code"].append(name)
@@ -64,12 +66,12 @@ def identifiers(evidence: Evidence) -> Iterator[Finding]:
 
 def ranks(evidence: Evidence) -> Iterator[Finding]:
     """Yield a finding for each variable that is the rank of another."""
+    if len(evidence.values) < _SPARE_ROWS or len(evidence.names) > _MAX_RELATED_VARIABLES:
+        return
     rows = evidence.columns.rows
     # Ties may share the mean of their ranks, which ends in a half.
     could_be_ranks = ~(evidence.values * 2 % 1 > 0).any(axis=0)
     could_be_ranks &= (evidence.low >= 1) & (evidence.low <= 2) & (evidence.high <= rows) & (2 * evidence.high > rows)
-    if len(evidence.values) < _SPARE_ROWS or len(evidence.names) > _MAX_RELATED_VARIABLES:
-        return
     for at in np.flatnonzero(could_be_ranks):
         own = evidence.values[:, at]
         ordered = evidence.values[np.argsort(own)[: np.count_nonzero(~np.isnan(own))]]
@@ -82,7 +84,7 @@ def ranks(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _complete_rows(evidence: Evidence) -> tuple[Sequence[str], Array]:
-    """Return the names and the complete rows of the variables that vary and mostly have values, if not too many do."""
+    """Return the names and complete rows of the variables that vary and are mostly present, or none if too many."""
     is_used = (np.isnan(evidence.values).mean(axis=0) < 0.2) & (evidence.high > evidence.low)
     if not 2 <= is_used.sum() <= _MAX_RELATED_VARIABLES or evidence.schema.inputs:
         return [], np.empty((0, 0))
@@ -118,7 +120,7 @@ class _Columns(NamedTuple):
     correlations: Array
     deviations: Array
     rows: int
-    # The variables of 0 and 1, if a whole set of those that add up to 1 would be a fault.
+    # Whether each variable is all 0 and 1. It is false throughout for PCA, where indicators may add up to 1.
     are_indicators: Array
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +32,7 @@ class RatingScale(NamedTuple):
 
 @dataclass(frozen=True)
 class Evidence:
-    """A table as it would be once the remedies of the findings so far were applied."""
+    """The statistics and the sample of a table, adjusted as if the remedies of earlier findings had been applied."""
 
     schema: Schema
     options: Options
@@ -105,7 +106,7 @@ class Evidence:
 
     def names_where(self, marks: Array) -> tuple[str, ...]:
         """Return the names of the marked variables."""
-        return tuple(name for name, is_marked in zip(self.names, marks) if is_marked)
+        return tuple(compress(self.names, marks))
 
     def are_among(self, names: Iterable[str]) -> Array:
         """Return whether each variable is one of these."""

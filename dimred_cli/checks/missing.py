@@ -20,10 +20,10 @@ _ONE_DIGIT_CODES = (7, 8, 9, -1, -2, -3, -7, -8, -9)
 _MAX_CODES = 4
 # A code must lie this many times the range of the other values beyond them, or half as far if it recurs.
 _RANGES_APART = 3
-# This many equal values recur, and this many others have a range.
+# A value recurs if it occurs this often, and a range is trusted if it is that of this many values.
 _SEVERAL = 5
 
-# Zero stands apart if it is this many deviations below the other values' mean, and their least is this share of that.
+# Zero stands apart if the other values' mean is this many deviations above it, and their minimum is not far below that.
 _DEVIATIONS_ABOVE_ZERO = 3.5
 _LEAST_SHARE_OF_MEAN = 0.3
 _MIN_DISTINCT_BESIDE_ZERO = 10

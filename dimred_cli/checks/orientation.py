@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from itertools import compress, takewhile
 
 import numpy as np
 
@@ -32,10 +32,9 @@ _DATE = (
     r"(?i).*(1[89]|20)\d\d.*|\W*[\d/.-]+\W*|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
     r"|\d+월|.*(day|week)\W?\d+"
 )
-# Columns are on one level if under this share of the variance lies between them.
-_ONE_LEVEL = 0.15
-# They are alike if this share lies between the rows.
-_ALIKE = 0.7
+# Columns that are samples have similar means, so that little of the variance lies between them, and most between rows.
+_MAX_SHARE_BETWEEN_COLUMNS = 0.15
+_MIN_SHARE_BETWEEN_ROWS = 0.7
 _ROWS_OVER_COLUMNS = 3
 _RANGE_OF_ABUNDANCE = 500
 _MANY_SAMPLES = 10
@@ -75,7 +74,7 @@ def variables_in_rows(evidence: Evidence) -> Iterator[Finding]:
     samples = evidence.names_where(is_sample)
     values = evidence.values[:, is_sample]
     between_rows, between_columns = _shares_of_variance(np.arcsinh(values))
-    if len(samples) < 3 or not between_columns < _ONE_LEVEL:
+    if len(samples) < 3 or not between_columns < _MAX_SHARE_BETWEEN_COLUMNS:
         return
 
     present = values[~np.isnan(values)]
@@ -85,7 +84,7 @@ def variables_in_rows(evidence: Evidence) -> Iterator[Finding]:
     # The values alone cannot tell genes by samples from countries by years, but those have dates for names.
     has_shape = len(samples) >= _MANY_SAMPLES and len(set(row_names)) == len(row_names) and not _mostly(_DATE, samples)
     by_values = are_abundances and has_shape and between_rows > _ROWS_OVER_COLUMNS * between_columns
-    if not (names_features or by_values or (names_samples and between_rows > _ALIKE)):
+    if not (names_features or by_values or (names_samples and between_rows > _MIN_SHARE_BETWEEN_ROWS)):
         return
 
     advice = f"Add {as_flags(remedy)}"
@@ -164,11 +163,11 @@ def stray_samples(evidence: Evidence) -> Iterator[Finding]:
             return
 
     if (is_large := _above_a_jump(values)).any():
-        large = [name for name, marked in zip(names, is_large) if marked]
+        large = list(compress(names, is_large))
         remedy = _selecting_one_measure(large, names)
         message = (
             f"The values of {named(large, 3)} are over {_RATIO_OF_MEASURES} times those of "
-            f"{named((name for name, marked in zip(names, is_large) if not marked), 3)}, so the columns seem to hold "
+            f"{named(compress(names, ~is_large), 3)}, so the columns seem to hold "
             f"different measures. Choose one, as with {as_flags(remedy)}."
         )
         yield Finding("extreme-row", message, remedy=remedy, rows=tuple(evidence.positions[~is_large].tolist()))
@@ -189,13 +188,12 @@ def _selecting_one_measure(chosen: Sequence[str], samples: Sequence[str]) -> tup
 
 def stray_variables(evidence: Evidence) -> Iterator[Finding]:
     """Yield findings, under --transpose, for a row of totals and for a read counter's summary counts."""
-    if not evidence.options.transpose:
-        return
     variables = evidence.schema.variables
+    if not evidence.options.transpose or len(variables) < 2:
+        return
     high = evidence.columns.high
-    if len(variables) > 1 and re.fullmatch(
-        TOTAL_LABEL, total := variables[np.nan_to_num(high).argmax()], re.IGNORECASE
-    ):
+    total = variables[np.nan_to_num(high).argmax()]
+    if re.fullmatch(TOTAL_LABEL, total, re.IGNORECASE):
         remedy = selecting("exclude", [total])
         message = f"The file's row {quoted(total)} became a variable. Leave it out with {as_flags(remedy)}."
         yield Finding("summary-row", message, (total,), remedy)

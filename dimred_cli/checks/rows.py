@@ -50,9 +50,8 @@ def total_rows(evidence: Evidence) -> Iterator[Finding]:
         # The last rows are enough to show each variable's spread.
         ranges = np.fmax.reduce(values[-_LAST_ROWS:]) - np.fmin.reduce(values[-_LAST_ROWS:])
         # A row near the bottom is compared with all the rows above it, and one near the top with all those below.
-        ends = [(at, True) for at in range(len(values))[-_LAST_ROWS:]] + [
-            (at, False) for at in range(len(values))[:_FIRST_ROWS]
-        ]
+        ends = [(at, True) for at in range(len(values))[-_LAST_ROWS:]]
+        ends += [(at, False) for at in range(len(values))[:_FIRST_ROWS]]
         for at, is_bottom in ends:
             position = int(sample.positions[at])
             is_labelled = position in sample.labelled
@@ -93,7 +92,7 @@ def subtotals(evidence: Evidence) -> Iterator[Finding]:
     consecutive = int(np.count_nonzero(positions < min(sample.leading_rows, _MAX_SEARCHED_ROWS)))
     is_sum = np.zeros(len(values), dtype=bool)
     is_sum[:consecutive] = _sums_of_runs(values[:consecutive], is_labelled[:consecutive])
-    is_marked = is_sum | _borne_out(values, is_labelled & ~is_sum, ~is_labelled & ~is_sum)
+    is_marked = is_sum | _labelled_summaries(values, is_labelled & ~is_sum, ~is_labelled & ~is_sum)
     if sample.is_whole and not is_marked.any() and _are_unlikely_by_chance(values[~np.isnan(values)]).any():
         is_marked = _far_above_the_rest(values)
     is_sure = bool((is_sum & is_labelled).any())
@@ -133,10 +132,10 @@ def extreme_ends(evidence: Evidence) -> Iterator[Finding]:
                     break
 
 
-def are_far_outside(values: Array, others: Array, counts: Array | bool = True) -> bool:
+def are_far_outside(values: Array, others: Array, is_eligible: Array | bool = True) -> bool:
     """Return whether each of some rows is far outside the others in two or more variables, and in most that vary.
 
-    Distances are on a log scale where values are positive. Only the variables that `counts` marks can be far.
+    Distances are on a log scale where values are positive. Only the variables that `is_eligible` marks can be far.
     """
     low = np.fmin.reduce(others, axis=0)
     high = np.fmax.reduce(others, axis=0)
@@ -146,7 +145,7 @@ def are_far_outside(values: Array, others: Array, counts: Array | bool = True) -
     plain = _ranges_beyond(values, low, high) > margin * _RANGES
     logged = _ranges_beyond(np.log(values + shift), np.log(low + shift), np.log(high + shift))
     is_far = np.where((low >= 0) & (values > 0), logged > margin * _RANGES_ON_A_LOG_SCALE, plain)
-    far = (is_far & (high > low) & counts).sum(axis=1)
+    far = (is_far & (high > low) & is_eligible).sum(axis=1)
     comparable = ((high > low) & ~np.isnan(values)).sum(axis=1)
     return bool(((far >= 2) & (2 * far > comparable)).all())
 
@@ -254,8 +253,8 @@ def _nearest(ascending: Array, targets: Array) -> Array:
     return above - (targets - ascending[above - 1] < ascending[above] - targets)
 
 
-def _borne_out(values: Array, is_labelled: Array, is_ordinary: Array) -> Array:
-    """Return which of the labelled rows exceed every ordinary row, as a total does, or lie at their mean."""
+def _labelled_summaries(values: Array, is_labelled: Array, is_ordinary: Array) -> Array:
+    """Return which labelled rows exceed every ordinary row in most variables, as a total does, or lie at the mean."""
     is_summary = np.zeros(len(values), dtype=bool)
     ordinary = values[is_ordinary]
     # A label that is on over a fifth of the rows is an ordinary category.
@@ -263,14 +262,11 @@ def _borne_out(values: Array, is_labelled: Array, is_ordinary: Array) -> Array:
         means = np.nansum(ordinary, axis=0) / np.count_nonzero(~np.isnan(ordinary), axis=0)
         deviations = np.sqrt(np.nansum((ordinary - means) ** 2, axis=0) / len(ordinary))
         for at in np.flatnonzero(is_labelled):
-            is_central = np.mean(np.abs(values[at] - means) / deviations) < 0.5
-            is_summary[at] = _exceeds(values[at], ordinary) or (is_central and is_labelled.sum() <= 3)
+            row = values[at]
+            exceeds = 2 * np.count_nonzero(row > np.fmax.reduce(ordinary)) > np.count_nonzero(~np.isnan(row))
+            is_central = np.mean(np.abs(row - means) / deviations) < 0.5
+            is_summary[at] = exceeds or (is_central and is_labelled.sum() <= 3)
     return is_summary
-
-
-def _exceeds(row: Array, others: Array) -> bool:
-    """Return whether a row is above all the others in most variables."""
-    return bool(2 * np.count_nonzero(row > np.fmax.reduce(others, axis=0)) > np.count_nonzero(~np.isnan(row)))
 
 
 def _far_above_the_rest(values: Array) -> Array:

@@ -29,12 +29,9 @@ def unreadable_lines(evidence: Evidence) -> Iterator[Finding]:
     """Yield a finding for the first line that is not a row of the table."""
     if bad_line := evidence.inspection.bad_line:
         finding = bad_line()
-        is_inspecting = evidence.options.command == "inspect"
-        yield (
-            replace(finding, message=f"{finding.message} The counts here may lack the rows from there on.")
-            if is_inspecting
-            else finding
-        )
+        if evidence.options.command == "inspect":
+            finding = replace(finding, message=f"{finding.message} The counts here may lack the rows from there on.")
+        yield finding
 
 
 def unreadable_cells(evidence: Evidence) -> Iterator[Finding]:
@@ -76,7 +73,7 @@ def _is_count_without_zeros(name: str, evidence: Evidence) -> bool:
     if name not in evidence.names:
         return False
     with_dashes = {own.column for own in evidence.inspection.all_bad_cells if re.fullmatch(_DASH, own.texts[0])}
-    is_alike = np.array([own in with_dashes or own == name for own in evidence.names])
+    is_alike = evidence.are_among({name, *with_dashes})
     low = evidence.extremes[0][is_alike]
     are_ratings = rating_scale(evidence.values)
     comes_close = (low <= np.maximum(1, evidence.high[is_alike] / 50)).any()
@@ -130,18 +127,14 @@ def _remedy_for(
             f"Correct it, add {as_flags(as_missing)} if it means missing, give its number with --recode, or leave the "
             "column out with --exclude."
         )
-    if kind == "several units":
-        flags = selecting("exclude", names)
-        return (
-            flags,
-            f"Their units differ: convert them, give their numbers with --recode, or use {as_flags(flags)}.",
-        )
     if kind == "notation":
         return (), "Its number is written unlike the others. Correct it, or set --decimal and --thousands."
     if kind in ("out of place", "thousands", "decimal"):
         # Only whoever wrote the file knows what these mean.
         return (), ""
     flags = selecting("exclude", names)
+    if kind == "several units":
+        return flags, f"Their units differ: convert them, give their numbers with --recode, or use {as_flags(flags)}."
     return flags, f"Correct such cells, add --na for each that means missing, or use {as_flags(flags)}."
 
 
