@@ -94,34 +94,28 @@ class BadCells:
         """The name of the cells' column."""
         return self.first.column
 
-    @property
-    def mark(self) -> str:
-        """The mark in the first cell that could separate thousands."""
-        return "," if "," in self.texts[0] else "."
-
     def error(self) -> DataError:
         """Return the error that locates and quotes the first cell, with its fault and the remedies."""
         place = self.first.place(self.first.row, self.column)
         if self.fault == "text":
             return not_a_number(place, self.column, self.texts[0])
-        complaint = _COMPLAINTS[self.fault].format(mark=self.mark, na=Setting("na", self.texts[0]))
-        return cell_error(place, self.column, self.texts[0], complaint)
+        mark = "," if "," in self.texts[0] else "."
+        complaint = _COMPLAINTS[self.fault].format(mark=mark, na=Setting("na", self.texts[0]))
+        return _cell_error(place, self.column, self.texts[0], complaint)
 
 
-def cell_error(place: str, column: str, value: str, complaint: str) -> DataError:
+def _cell_error(place: str, column: str, value: str, complaint: str) -> DataError:
     """Return an error that locates and quotes a cell, then gives `complaint`. A `PlaceWithAdvice` adds advice."""
     advice = f" {place.advice}" if isinstance(place, PlaceWithAdvice) else ""
     return DataError(f"{place}, column {quoted(column)}: {quoted(value)} {complaint}{advice}")
 
 
 def not_a_number(place: str, column: str, value: str, remedy: str | None = None) -> DataError:
-    """Return the error for a cell that is not a finite number. Without `remedy`, the cell's value decides that."""
+    """Return the error for a cell that is not a finite number. The default `remedy` depends on its value."""
     is_infinite = re.fullmatch(r"[-+]?(inf|infinity|∞)", value, re.IGNORECASE)
-    remedy = remedy or special_advice(column, value)
-    remedy = (
-        remedy or f"Correct it, add --na {quoted(value)} if it means missing, or leave the column out with --exclude."
-    )
-    return cell_error(place, column, value, f"is not {'a finite number' if is_infinite else 'a number'}. {remedy}")
+    usual_remedy = f"Correct it, add --na {quoted(value)} if it means missing, or leave the column out with --exclude."
+    remedy = remedy or special_advice(column, value) or usual_remedy
+    return _cell_error(place, column, value, f"is not {'a finite number' if is_infinite else 'a number'}. {remedy}")
 
 
 def control_character_advice(text: str) -> str:

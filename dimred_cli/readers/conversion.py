@@ -53,7 +53,7 @@ class Conversion:
         The columns are converted as one long array, since each call to Arrow has a fixed cost.
         """
         style = self.style
-        text = _missing_to_null(pa.concat_arrays([self._without_words(name) for name in self.columns]), style)
+        text = missing_to_null(pa.concat_arrays([self._without_words(name) for name in self.columns]), style)
         units = [style.units.get(name) for name in self.columns]
         for unit in dict.fromkeys(filter(None, units)):
             text = self._remove_sign(text, unit, self._for_each_cell([own == unit for own in units]))
@@ -62,10 +62,9 @@ class Conversion:
             values = self._parse_formatted(text)
         matrix = values.reshape(len(units), -1).T / np.array([100 if unit == "%" else 1 for unit in units])
         for name, column in zip(self.columns, matrix.T):
-            if name in self._have_unit and _differ_in_size(
-                column[self._have_unit[name]], column[~self._have_unit[name]]
-            ):
-                self.bad_cells.append(self._cells(name, self._have_unit[name], "size"))
+            has_unit = self._have_unit.get(name)
+            if has_unit is not None and _differ_in_size(column[has_unit], column[~has_unit]):
+                self.bad_cells.append(self._cells(name, has_unit, "size"))
         return matrix
 
     def _for_each_cell(self, by_column: list[bool]) -> Array:
@@ -78,7 +77,7 @@ class Conversion:
         return BadCells.of(fault, Cell(self.place, int(marks.argmax()), name), int(marks.sum()), texts)
 
     def _reject(self, text: pa.Array, marks: Array, fault: Fault, name: str | None = None) -> pa.Array:
-        """Record the marked cells as bad, and return the text with null for them. It is all columns, or the `name`."""
+        """Record the marked cells as bad, and return `text`, of column `name` or else of all, with null for them."""
         if not marks.any():
             return text
         names = list(self.columns) if name is None else [name]
@@ -125,7 +124,7 @@ class Conversion:
 
     def _extract_numbers(self, name: str) -> pa.Array:
         """Return the numbers in a column's cells, as text. A cell whose unit differs from the first is a bad cell."""
-        text = _missing_to_null(self.columns[name], self.style)
+        text = missing_to_null(self.columns[name], self.style)
         parts = pc.extract_regex(pc.replace_substring_regex(text, f"[{SPACES}]", " "), NUMBER_WITH_UNIT)
         sign, prefix, number, multiplier, suffix = parts.flatten()
         exponent = strings(list(EXPONENTS.values())).take(pc.index_in(multiplier, strings(list(EXPONENTS))))
@@ -141,7 +140,7 @@ class Conversion:
         return self._reject(numbers, ((units != unit) & (units != ""))[rows], "unit", name)
 
     def _remove_sign(self, text: pa.Array, unit: str, in_unit_column: Array) -> pa.Array:
-        """Return the text without a percent or currency sign. It is a fault in another column, as is a missing %."""
+        """Return the text without a percent or currency sign. A sign in the wrong column, or a missing %, is bad."""
         found = to_mask(pc.match_substring(text, unit))
         invalid = found & ~in_unit_column
         if unit == "%":
@@ -153,15 +152,16 @@ class Conversion:
     def _parse_formatted(self, text: pa.Array) -> Array:
         """Return the values of cells in any notation, such as 1.234,5 or (5)."""
         style = self.style
-        decimal = style.decimal or self._infer_decimal(text)
-        # Most cells are often plain, and only the others need the slow steps.
-        is_formatted = pc.invert(pc.match_substring_regex(text, f"^(?:{plain_pattern(decimal or '.')})$"))
+        decimal = style.decimal
         if not decimal:
             has_mark = pc.match_substring_regex(text, "[.,].*[0-9]|[0-9][.,]")
-            is_number = pc.match_substring_regex(text, f"^(?:{NUMBER_LIKE})$")
-            text = self._reject(text, to_mask(has_mark) & to_mask(is_number), "decimal")
-            decimal = "."
-        marks = to_mask(is_formatted) & to_mask(text.is_valid())
+            decimal = style.infer_decimal(text.filter(has_mark)[:_MAX_VOTING_CELLS].to_pylist()).decimal
+            if not decimal:
+                is_number = pc.match_substring_regex(text, f"^(?:{NUMBER_LIKE})$")
+                text = self._reject(text, to_mask(has_mark) & to_mask(is_number), "decimal")
+                decimal = "."
+        # Most cells are often plain, and only the others need the slow steps.
+        marks = to_mask(pc.invert(pc.match_substring_regex(text, f"^(?:{plain_pattern(decimal)})$")))
         formatted = text.filter(to_arrow(marks))
         for pattern, replacement in _NEGATIVES:
             formatted = pc.replace_substring_regex(formatted, pattern, replacement)
@@ -180,11 +180,6 @@ class Conversion:
         text = self._reject(self._reject(text, unreadable, "text"), doubtful, "thousands")
         return to_floats(text if decimal == "." else pc.replace_substring(text, decimal, "."))
 
-    def _infer_decimal(self, text: pa.Array) -> str | None:
-        """Return the decimal mark that these cells show, or None if they have no mark or leave it in doubt."""
-        has_mark = pc.match_substring_regex(text, "[.,].*[0-9]|[0-9][.,]")
-        return self.style.infer_decimal(text.filter(has_mark)[:_MAX_VOTING_CELLS].to_pylist()).decimal
-
 
 def _differ_in_size(first: Array, second: Array) -> bool:
     """Return whether two sets of values are so far apart that they cannot be in one unit, as 1.85 m and 172 are."""
@@ -202,7 +197,7 @@ def parse_if_unambiguous(text: pa.Array, style: NumberStyle) -> Array | None:
     Unless the decimal mark is known to be a point, only digits alone count as plain.
     """
     values = _parse_finite(text, style)
-    return _parse_finite(_missing_to_null(text, style), style) if values is None else values
+    return _parse_finite(missing_to_null(text, style), style) if values is None else values
 
 
 def _parse_finite(text: pa.Array, style: NumberStyle) -> Array | None:
@@ -215,7 +210,7 @@ def _parse_finite(text: pa.Array, style: NumberStyle) -> Array | None:
     return values
 
 
-def _missing_to_null(text: pa.Array, style: NumberStyle) -> pa.Array:
+def missing_to_null(text: pa.Array, style: NumberStyle) -> pa.Array:
     """Return the cells trimmed, with null in place of every spelling of a missing value."""
     text = pc.utf8_trim_whitespace(text)
     is_missing = pc.is_in(pc.utf8_lower(text), strings(sorted(style.missing)))

@@ -152,7 +152,7 @@ class HeaderFinder:
         return None
 
     def header_rows_for_model(self, found: Record, stored_parsing: Parsing) -> int:
-        """Return the --header-rows of a model's fit, or 1 if the `found` line alone names as many of its variables."""
+        """Return the --header-rows that a model was fitted with, or 1 if the `found` line names as many variables."""
         if stored_parsing.header_rows == 1:
             return 1
         variables = set(stored_parsing.variables)
@@ -387,7 +387,7 @@ def _are_adjacent_and_alike(upper: Record, lower: Record) -> bool:
 
 
 def _is_named_like(observations: list[list[str]], labels: dict[int, str]) -> bool:
-    """Return whether a row's text in some column, given by position in `labels`, is an observation's but for digits."""
+    """Return whether one of a row's `labels`, keyed by column, differs from an observation's only in its digits."""
 
     def shape(text: str) -> str:
         return re.sub("[0-9]+", "0", text.strip())

@@ -136,6 +136,8 @@ def detect_layout(
         columns = label_with_questions(columns, skipped_rows, finder.style)
 
     above = head.lines[: rows[0].start]
+    # One row of a sheet may span several lines.
+    count_above = len(above) if unit == "line" else len(list(dialect.records(split_lines(b"".join(above)))))
     has_line_feeds = any(head.lines[row.stop - 1].endswith(b"\n") for row in rows)
     layout = Layout(
         name=name,
@@ -145,7 +147,7 @@ def detect_layout(
         width=width,
         names=tuple(names),
         data_offset=len(bom) + sum(map(len, above)),
-        data_line=_count_lines_or_rows(above, unit, dialect) + 1,
+        data_line=count_above + 1,
         row_bytes=sum(map(len, head.lines[rows[0].start : rows[-1].stop])) / len(rows),
         numeric=tuple(sections.finder.numeric),
         lines_skipped=len(sections.skipped) + len(sections.units) if sections.header else rows[0].start,
@@ -185,9 +187,8 @@ def _read_preamble(head: _Head, options: Options) -> tuple[int, str | None]:
 def _divide_records(head: _Head, preamble: int, dialect: Dialect, finder: HeaderFinder, options: Options) -> _Sections:
     """Return a file's first records, below `preamble` lines, as its header, skipped lines, units and data rows."""
     if options.no_header:
-        return _Sections(
-            None, 0, [], [], finder.without_titles() if options.skip_rows is None else finder.records, finder
-        )
+        rows = finder.without_titles() if options.skip_rows is None else finder.records
+        return _Sections(header=None, header_rows=0, skipped=[], units=[], rows=rows, finder=finder)
 
     header = finder.records[0] if options.skip_rows is not None else _find_header(head, preamble, dialect, finder)
     stored_parsing = options.stored_parsing
@@ -249,13 +250,6 @@ def _infer_from_rows(head: _Head, rows: list[Record], names: list[str], style: N
         sample = dict.fromkeys(names, ("0",))
     is_every_row = head.is_complete and not any(line.strip() for line in head.lines[rows[-1].stop :])
     return sample, infer_columns(sample, style, is_every_row, lambda row, _: head.place(regular[row]))
-
-
-def _count_lines_or_rows(lines: list[bytes], unit: str, dialect: Dialect) -> int:
-    """Return the number of lines or, for a sheet, the number of rows, each of which may span several lines."""
-    if unit == "line":
-        return len(lines)
-    return len(list(dialect.records(split_lines(b"".join(lines)))))
 
 
 def _count_leading_text_rows(sections: _Sections) -> int:
@@ -328,7 +322,7 @@ def _triangle_warning(name: str, rows: list[Record]) -> Finding | None:
 
 
 def _repeated_names_finding(head: _Head, finder: HeaderFinder, sections: _Sections, options: Options) -> Finding | None:
-    """Return a finding if the header repeats its names as one line of a longer header does, whose names all differ."""
+    """Return a finding if the header has repeated names, which a header of several lines would make distinct."""
     header = sections.header
     if header is None or options.header_rows or sections.header_rows > 1:
         return None

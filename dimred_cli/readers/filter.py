@@ -30,6 +30,7 @@ from dimred_cli.core.arrow import (
 from dimred_cli.core.errors import DataError, UsageError
 from dimred_cli.core.text import quoted
 from dimred_cli.readers.batches import numbers_of
+from dimred_cli.readers.conversion import missing_to_null
 from dimred_cli.readers.levels import changes_numbers
 from dimred_cli.readers.numbers import NUMBER_LIKE, PLAIN
 from dimred_cli.readers.selection import Selector, clean_text
@@ -244,9 +245,9 @@ def _compare(test: _Comparison, raw: RawBatch) -> Array:
         (bound,) = _round_as_stored([test.bound], raw.table[name].type)
         return compare(numbers_of(raw, (name,))[:, 0], bound)
 
-    text = pc.utf8_trim_whitespace(as_text(raw.table[name].combine_chunks()))
-    is_missing = to_mask(pc.is_in(pc.utf8_lower(pc.coalesce(text, scalar(""))), strings(sorted(raw.style.missing))))
-    invalid = ~is_missing & ~matching(text, f"{_DATE}.*")
+    text = missing_to_null(as_text(raw.table[name].combine_chunks()), raw.style)
+    is_present = to_mask(text.is_valid())
+    invalid = is_present & ~matching(text, f"{_DATE}.*")
     if invalid.any():
         row = int(invalid.argmax())
         raise DataError(
@@ -258,7 +259,7 @@ def _compare(test: _Comparison, raw: RawBatch) -> Array:
     times = pc.replace_substring_regex(times, r"^([0-9-]{10}[ T][0-9]{2}:[0-9]{2})$", r"\1:00")
     prefixes = pc.replace_substring(pc.utf8_slice_codeunits(times, 0, len(test.bound)), "T", " ")
     distinct, codes = factorize(pc.coalesce(prefixes, scalar("")))
-    return compare(np.array(distinct.to_pylist(), dtype=str), test.bound)[codes] & ~is_missing
+    return compare(np.array(distinct.to_pylist(), dtype=str), test.bound)[codes] & is_present
 
 
 def _normalize_spelling(text: pa.Array) -> pa.Array:

@@ -141,14 +141,14 @@ def open_json_lines(location: Location, options: Options) -> Source:
         )
     stream = open_text_stream(location, options.encoding)
     text, is_complete = stream.head(_HEAD_LINES)
-    text = text.removeprefix(BOM_UTF8) if is_complete else text.removeprefix(BOM_UTF8).rpartition(b"\n")[0]
+    text = (text if is_complete else text.rpartition(b"\n")[0]).removeprefix(BOM_UTF8)
     objects, fault = _parse_lines(text, stream.name, 1, _HEAD_LINES + 1)
     if fault and not objects:
         raise UnreadableText(fault)
     head = _to_table(objects[:_HEAD_LINES])
     if not head.num_columns:
         raise NoRows(f"{stream.name} has no rows.")
-    # A count beyond the sample says that a column which is empty there may have values further on.
+    # If the file goes on, the count must exceed the sample's, or a column that is empty there would be called empty.
     rows = len(objects) if is_complete else max(len(objects), sample_rows(1)) + 1
     place = partial(_place, stream.name, text, 1)
     metadata = infer_metadata(
@@ -165,7 +165,7 @@ def open_json_lines(location: Location, options: Options) -> Source:
 def _parse_lines(
     text: bytes, name: str, first_line: int, limit: int | None = None
 ) -> tuple[list[dict[str, Any]], Finding | None]:
-    """Return up to `limit` objects, one from each line, and a finding if a line without one ends them."""
+    """Return the objects on up to `limit` lines, stopping at any line that is not one, and that line's finding."""
     objects: list[dict[str, Any]] = []
     lines = ((line, own) for line, own in enumerate(text.split(b"\n"), first_line) if own.strip())
     for line, own in islice(lines, limit):

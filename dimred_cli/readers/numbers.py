@@ -148,7 +148,7 @@ class NumberStyle:
         if self.decimal:
             return self
         votes = {".": 0, ",": 0}
-        patterns = {mark: _number_pattern(mark) for mark in votes}
+        patterns = {mark: re.compile(f"{_SIGN_AND_UNIT}{unsigned_pattern(mark)}{_SIGN_AND_UNIT}") for mark in votes}
         ambiguous: set[str] = set()
         for cell in cells:
             possible = [mark for mark in votes if patterns[mark].fullmatch(cell)]
@@ -162,11 +162,6 @@ class NumberStyle:
             decimal = self.default_decimal.get(ambiguous.pop())
             return replace(self, decimal=decimal, decimal_is_guessed=bool(self.default_decimal))
         return self
-
-
-def _number_pattern(decimal: str) -> re.Pattern[str]:
-    """Return the pattern of a finite number with this decimal mark, and with any sign, unit and separators."""
-    return re.compile(f"{_SIGN_AND_UNIT}{unsigned_pattern(decimal)}{_SIGN_AND_UNIT}")
 
 
 def unit_of(cells: Iterable[str]) -> str | None:

@@ -249,7 +249,7 @@ def _open_location(location: Location, options: Options, matrix: bool, seen: dic
 def _open_file(location: Location, options: Options, matrix: bool) -> Source:
     """Return one file or pipe as a source, through the reader for its format. Raise DataError if it does not exist."""
     if not location.exists():
-        hint = suggestion(location.name, location.sibling_names()) or " Check the path."
+        hint = suggestion(location.name, location.parent.try_list_folder()) or " Check the path."
         raise DataError(f"{location} does not exist.{hint}")
     location = location.peek()
     format_name = _detect_format(location, options)
@@ -311,7 +311,8 @@ def _refuse_unsupported(location: Location, extension: str, start: bytes) -> Non
     starts = (start, next((line for line in lines if line and not line.startswith(b"%")), b""))
     by_extension = [known for known in _UNSUPPORTED_FORMATS if extension in known.extensions]
     by_contents = [known for known in _UNSUPPORTED_FORMATS if any(text.startswith(known.signatures) for text in starts)]
-    if found := [_SPARSE_ARCHIVE] if _SPARSE_START.match(start) else by_extension or by_contents:
+    found = [_SPARSE_ARCHIVE] if _SPARSE_START.match(start) else by_extension or by_contents
+    if found:
         remedy = found[0].remedy.format(path=repr("FILE" if location.is_standard else location.path))
         raise DataError(f"{location.input_name} is {found[0].description}, which dimred does not read. {remedy}")
 

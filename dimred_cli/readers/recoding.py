@@ -71,7 +71,7 @@ def recode_sample(sample: Mapping[str, Sequence[str | None]], style: NumberStyle
 
 
 def columns_read_as_text(style: NumberStyle) -> set[str]:
-    """Return the columns in which a parser of floats would hide what a rule needs: a spelling of a missing value."""
+    """Return the columns in which a rule recodes one spelling of a missing value, which parsing to NaN would lose."""
     return {name for rule in style.recodes if rule.old.lower() in style.missing for name in rule.columns}
 
 

@@ -141,7 +141,7 @@ class Selector:
 
     @cached_property
     def _positions(self) -> dict[str, int]:
-        """Return each column's position, by its name."""
+        """Each column's position, by its name."""
         return {name: position for position, name in enumerate(self._names)}
 
     @cached_property

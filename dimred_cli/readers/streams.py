@@ -3,6 +3,7 @@
 import codecs
 import io
 import re
+import tempfile
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
@@ -17,6 +18,7 @@ from dimred_cli.core.limits import MAX_LINE_BYTES
 from dimred_cli.core.warnings import Finding, Setting, UnreadableText
 from dimred_cli.runtime.files import FileVersion
 from dimred_cli.runtime.location import Location
+from dimred_cli.runtime.streams import temporary_folder_name
 
 # The size of the blocks in which text is read.
 READ_BYTES = 1 << 20
@@ -247,8 +249,6 @@ class PipedText(TextStream):
 
     def _copy_failure(self, error: OSError) -> str:
         """Return the message for an error in writing or reading the temporary copy."""
-        from dimred_cli.runtime.streams import temporary_folder_name
-
         return (
             f"Cannot keep a copy of {self.name} in {temporary_folder_name()} for a second pass: "
             f"{reason_of(error)}. Set TMPDIR to a folder with more room, or give a file."
@@ -259,8 +259,6 @@ class _TemporaryCopy:
     """A temporary file, which is closed and deleted as soon as nothing refers to it."""
 
     def __init__(self) -> None:
-        import tempfile
-
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, _close_quietly, self._file)
 
@@ -277,8 +275,7 @@ class _TemporaryCopy:
 
 
 def open_text_stream(location: Location, encoding: str | None) -> TextStream:
-    """Return the text of a file or a pipe."""
-    location = location.peek()
+    """Return the text of a file, or of a pipe as `Location.peek` gives it."""
     compression = compression_of(location)
     if location.is_file():
         return FileText(location.path, location.file_version(), compression, encoding)

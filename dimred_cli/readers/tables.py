@@ -154,7 +154,8 @@ def infer_metadata(name: str, schema: pa.Schema, rows: int, head: Head, options:
     inference = infer_columns(sample, style, count == rows, place)
     inferred = {column.name: column for column in inference.columns if column.name in texts}
 
-    index = _pandas_index(schema)
+    # These columns were a data frame's index. A RangeIndex is listed as a dict, and not by name.
+    index = (schema.pandas_metadata or {}).get("index_columns", [])
     style = inference.style
     converted = {*style.level_codes, *style.numbered, *style.extracted}
     converted.update(own_name for rule in style.recodes for own_name in rule.columns)
@@ -232,13 +233,6 @@ def _passthrough_type(stored: pa.DataType) -> pa.DataType:
     """Return the type in which a column is copied to outputs: its own if primitive or decimal, and otherwise string."""
     is_plain = pa.types.is_primitive(stored) or pa.types.is_decimal(stored)
     return stored if is_plain and not pa.types.is_null(stored) else pa.string()
-
-
-def _pandas_index(schema: pa.Schema) -> list[object]:
-    """Return the names of the columns that were a data frame's index. A RangeIndex is listed as a dict instead."""
-    if not schema.metadata or not schema.pandas_metadata:
-        return []
-    return schema.pandas_metadata.get("index_columns", [])
 
 
 def find_decoders(schema: pa.Schema) -> dict[int, Decoder]:

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import as_text, bits, strings, to_arrow
-from dimred_cli.core.errors import DataError, NoRows
+from dimred_cli.core.errors import DataError
 from dimred_cli.core.limits import MAX_COLUMNS
 from dimred_cli.core.options import Options
 from dimred_cli.core.text import named, quoted
@@ -270,7 +270,7 @@ def _read_whole(source: Source, samples: tuple[str, ...], executor: Executor) ->
             _VALUES_PER_CELL * rows * len(samples), "--transpose", "Save the table with observations in rows."
         )
     if not rows:
-        raise NoRows(f"{name} has no rows.")
+        raise source.metadata.no_rows_error()
     return batches
 
 

@@ -165,10 +165,6 @@ class Location:
             return os.listdir(self.path)
         return []
 
-    def sibling_names(self) -> list[str]:
-        """Return the names in the parent folder, from which to suggest one for a misspelt path."""
-        return self.parent.try_list_folder()
-
     def walk(self) -> _Walk:
         """Yield every file and folder under this folder, sorted, each with the parts of its relative path.
 
@@ -185,7 +181,7 @@ class Location:
             return file.read(FIRST_BYTES)
 
     def peek(self) -> "Location":
-        """Return this location in a form whose `first_bytes` work even for a pipe, which is opened to buffer them."""
+        """Return this location in a form whose `first_bytes` work even for a pipe. This opens it, so call it once."""
         if not self.is_stream():
             return self
         with translating_read_errors(self.input_name):
@@ -219,9 +215,6 @@ class _PeekedPipe(Location):
     def first_bytes(self) -> bytes:
         return self.start
 
-    def peek(self) -> Location:
-        return self
-
     def open(self) -> BinaryIO:
         return self.pipe
 
@@ -241,12 +234,12 @@ class S3Location(Location):
 
     @property
     def _url(self) -> str:
-        """Return the URL without a trailing slash."""
+        """The URL without a trailing slash."""
         return self.path.removesuffix("/")
 
     @property
     def _is_bucket(self) -> bool:
-        """Return whether the URL names a whole bucket, with no key."""
+        """Whether the URL names a whole bucket, with no key."""
         return "/" not in self._url.removeprefix(_S3)
 
     @property

@@ -226,7 +226,7 @@ class ObjectVersion(FileVersion):
 
     @property
     def _state(self) -> "_ReadState":
-        """Return the state that this process's readers of the object share."""
+        """The state that this process's readers of the object share."""
         return _state_of(self, _settings_for(self.path))
 
     def _start(self) -> bytes:
