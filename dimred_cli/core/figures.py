@@ -55,7 +55,7 @@ class HeatMap:
     columns: Sequence[str]
     label: Text
     note: Text = ""
-    # The label of each row's variable. It is empty if no row has a label.
+    # The label of each row's variable, or "" if it has none. The whole is empty if the data has no labels.
     variable_labels: Sequence[str] = ()
     # Shares run from 0 to 1, and may be NaN. Other values have a sign.
     are_shares: bool = False

@@ -33,14 +33,12 @@ from dimred_cli.report.sections import association_tables, confusion_for_report,
 from dimred_cli.stats.drift import (
     LEAST_RISE_IN_MISSING,
     Baseline,
-    Changes,
     Drift,
     DriftStatistics,
     detect_drift,
     missing_values_rose,
 )
 
-_RESIDUAL = "residual"
 # Where a report's table would have more rows than this, it shows only those that drifted.
 _MAX_ROWS_SHOWN = 20
 # With fewer new rows than this, the report says that a change could hardly show.
@@ -111,7 +109,7 @@ class DriftFindings:
         """Return the `drift` table: each component's change in mean and spread, and the change in the residual."""
         drift = self.drift
         return Table.of(
-            component=[*self.model.axis_names, _RESIDUAL],
+            component=[*self.model.axis_names, "residual"],
             mean_shift=np.append(drift.mean_shifts, np.nan),
             sd_ratio=np.append(drift.sd_ratios, drift.residual_ratio),
             drifted=np.append(drift.components.drifted, drift.residual_changed),
@@ -123,7 +121,7 @@ class DriftFindings:
         sentences = []
         if changes := list(self._changes_of_scores()):
             sentences.append(phrase("Drift in {changes}.", changes=listed(changes)))
-        if changes := list(self._changes_of_variables(self.drift.variables)):
+        if changes := list(self._changes_of_variables()):
             sentences.append(phrase("Drift in the variables: {changes}.", changes=joined(changes, "; ")))
         return joined(sentences) or phrase("Nothing has drifted.")
 
@@ -148,12 +146,8 @@ class DriftFindings:
             rise = 100 * LEAST_RISE_IN_MISSING
             notes.append(phrase("So is a rise of over {points:g} points in the share of missing values.", points=rise))
         if self.rows < _FEW_ROWS:
-            notes.append(
-                phrase(
-                    "Only a very large change can show in {observations}.",
-                    observations=observations_in_words(self.rows),
-                )
-            )
+            observations = observations_in_words(self.rows)
+            notes.append(phrase("Only a very large change can show in {observations}.", observations=observations))
 
         tables = [table for table in (self._components_for_report(), self._variables_for_report()) if table.rows]
         return Section(phrase("Drift"), [*tables[:-1], replace(tables[-1], notes=notes)] if tables else notes)
@@ -195,8 +189,9 @@ class DriftFindings:
         if drift.residual_changed:
             yield phrase("the residual (ratio {ratio:.3g})", ratio=round(drift.residual_ratio, 6))
 
-    def _changes_of_variables(self, changes: Changes) -> Iterator[Phrase]:
+    def _changes_of_variables(self) -> Iterator[Phrase]:
         """Yield a phrase such as "more spread in 'hue'" for each kind of change that any variable shows."""
+        changes = self.drift.variables
         kinds: dict[Phrase, Array] = {
             phrase("a shifted mean"): changes.moved,
             phrase("more spread"): changes.grew,
@@ -248,9 +243,8 @@ def report_apply(
                     observations=observations_in_words(confusion.total),
                 )
             )
-            sections.append(
-                Section(phrase("Classification"), [confusion_for_report(confusion, model.classes, "confusion", "")])
-            )
+            table = confusion_for_report(confusion, model.classes, "confusion", caption="")
+            sections.append(Section(phrase("Classification"), [table]))
     sections += [scores_section(Medium.PAPER), associations_section(score_stats), extremes_section(model, score_stats)]
     finding.append(
         plural(

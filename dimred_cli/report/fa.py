@@ -1,15 +1,14 @@
 """The result of `fa`, with its tables and figures. The report is in fa_text.py."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import partial
 
 import numpy as np
 
-from dimred_cli.core.arrays import Array
 from dimred_cli.core.outputs import RequestedOutputs
 from dimred_cli.core.phrases import phrase
-from dimred_cli.core.result import Result, Statistics, bound
+from dimred_cli.core.result import Result, Statistics
 from dimred_cli.core.table import Table, avoid_reserved_names, numbered
 from dimred_cli.methods.bootstrap import Intervals
 from dimred_cli.methods.fa import FaFit
@@ -36,8 +35,23 @@ def report_fa(
     the items of --scales that were not among the variables.
     """
     factors = fit.factors
-    tables = {
-        **bound(_TABLES, fit),
+    by_variable = partial(Table.of_matrix, "variable", factors.variables)
+    tables: dict[str, Callable[[], Table]] = {
+        "loadings": partial(by_variable, factors.names, factors.pattern),
+        "structure": partial(by_variable, factors.names, factors.in_units(factors.solution.structure)),
+        "unrotated": partial(_unrotated_table, factors),
+        "score-weights": partial(by_variable, factors.names, fit.score_weights),
+        "communalities": partial(_communalities_table, factors),
+        "variance": partial(_variance_table, factors),
+        "eigenvalues": partial(_eigenvalues_table, fit),
+        "factor-correlations": partial(Table.of_matrix, "factor", factors.names, factors.names, factors.solution.phi),
+        "correlation-matrix": partial(by_variable, factors.variables, factors.correlation),
+        "residuals": partial(by_variable, factors.variables, factors.residuals),
+        "adequacy": partial(Table.of, variable=list(factors.variables), msa=factors.adequacy.msa),
+        "anti-image": partial(_anti_image_table, factors),
+        "groups": partial(_groups_table, factors),
+        "items": partial(_items_table, fit),
+        "reliability": partial(_reliability_table, fit),
         **association_tables(fit.model, score_stats),
         **alignment_tables(fit.alignment, factors.names),
     }
@@ -84,29 +98,8 @@ def _summary_statistics(fit: FaFit) -> Statistics:
     }
 
 
-def _variables_by_factors(factors: Factors, values: Array) -> Table:
-    """Return a matrix as a table with a row for each variable and a column for each factor."""
-    return Table.of_matrix("variable", factors.variables, factors.names, values)
-
-
-def _variables_by_variables(factors: Factors, values: Array) -> Table:
-    """Return a square matrix as a table with a row and a column for each variable."""
-    return Table.of_matrix("variable", factors.variables, factors.variables, values)
-
-
-def _loadings_table(fit: FaFit) -> Table:
-    """Return the `loadings` table: the rotated pattern."""
-    return _variables_by_factors(fit.factors, fit.factors.pattern)
-
-
-def _structure_table(fit: FaFit) -> Table:
-    """Return the `structure` table: the pattern times the factor correlations."""
-    return _variables_by_factors(fit.factors, fit.factors.in_units(fit.factors.solution.structure))
-
-
-def _unrotated_table(fit: FaFit) -> Table:
+def _unrotated_table(factors: Factors) -> Table:
     """Return the loadings before rotation."""
-    factors = fit.factors
     solution = factors.solution
     # A rotation mixes these columns, so they have no part in the order and names of --align-to.
     are_the_factors = np.array_equal(solution.unrotated, solution.pattern)
@@ -114,14 +107,8 @@ def _unrotated_table(fit: FaFit) -> Table:
     return Table.of_matrix("variable", factors.variables, names, factors.in_units(solution.unrotated))
 
 
-def _score_weights_table(fit: FaFit) -> Table:
-    """Return the `score-weights` table, whose weights apply to standardised values."""
-    return _variables_by_factors(fit.factors, fit.score_weights)
-
-
-def _communalities_table(fit: FaFit) -> Table:
+def _communalities_table(factors: Factors) -> Table:
     """Return the `communalities` table, with each variable's uniqueness and complexity."""
-    factors = fit.factors
     return Table.of(
         variable=list(factors.variables),
         communality=factors.communalities,
@@ -130,9 +117,8 @@ def _communalities_table(fit: FaFit) -> Table:
     )
 
 
-def _variance_table(fit: FaFit) -> Table:
+def _variance_table(factors: Factors) -> Table:
     """Return the `variance` table: what each rotated factor explains."""
-    factors = fit.factors
     return Table.of(
         factor=factors.names,
         ss_loadings=factors.ss_loadings,
@@ -153,34 +139,13 @@ def _eigenvalues_table(fit: FaFit) -> Table:
     )
 
 
-def _factor_correlations_table(fit: FaFit) -> Table:
-    """Return the `factor-correlations` table."""
-    return Table.of_matrix("factor", fit.factors.names, fit.factors.names, fit.factors.solution.phi)
-
-
-def _correlation_matrix_table(fit: FaFit) -> Table:
-    """Return the `correlation-matrix` table: the correlations that were factored."""
-    return _variables_by_variables(fit.factors, fit.factors.correlation)
-
-
-def _residuals_table(fit: FaFit) -> Table:
-    """Return the `residuals` table: the observed less the reproduced correlations."""
-    return _variables_by_variables(fit.factors, fit.factors.residuals)
-
-
-def _anti_image_table(fit: FaFit) -> Table:
+def _anti_image_table(factors: Factors) -> Table:
     """Return the `anti-image` table: the anti-image correlations, with each variable's MSA on the diagonal."""
-    return _variables_by_variables(fit.factors, fit.factors.anti_image)
+    return Table.of_matrix("variable", factors.variables, factors.variables, factors.anti_image)
 
 
-def _adequacy_table(fit: FaFit) -> Table:
-    """Return each variable's measure of sampling adequacy."""
-    return Table.of(variable=list(fit.factors.variables), msa=fit.factors.adequacy.msa)
-
-
-def _groups_table(fit: FaFit) -> Table:
+def _groups_table(factors: Factors) -> Table:
     """Return the `groups` table: each variable's factor, its loading and cross-loading, and whether it is reversed."""
-    factors = fit.factors
     assignments = zip(factors.groups.nearest, factors.groups.is_assigned)
     return Table.of(
         variable=list(factors.variables),
@@ -238,22 +203,3 @@ def _intervals_table(factors: Factors, intervals: Intervals) -> Table:
         low=intervals.low.ravel(),
         high=intervals.high.ravel(),
     )
-
-
-_TABLES = {
-    "loadings": _loadings_table,
-    "structure": _structure_table,
-    "unrotated": _unrotated_table,
-    "score-weights": _score_weights_table,
-    "communalities": _communalities_table,
-    "variance": _variance_table,
-    "eigenvalues": _eigenvalues_table,
-    "factor-correlations": _factor_correlations_table,
-    "correlation-matrix": _correlation_matrix_table,
-    "residuals": _residuals_table,
-    "adequacy": _adequacy_table,
-    "anti-image": _anti_image_table,
-    "groups": _groups_table,
-    "items": _items_table,
-    "reliability": _reliability_table,
-}

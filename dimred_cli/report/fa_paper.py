@@ -5,6 +5,7 @@ Each work that is cited here is in writers/references.py.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 from math import isnan
 
 import numpy as np
@@ -19,7 +20,6 @@ from dimred_cli.core.document import (
     Number,
     ReportTable,
     Section,
-    Variable,
     axis_columns,
     bounded_column,
     chi2_test,
@@ -35,7 +35,13 @@ from dimred_cli.model.scoring import ScoreStatistics
 from dimred_cli.report.data import DataDescription
 from dimred_cli.report.descriptives import scale_statistics_table
 from dimred_cli.report.figures import scree_block
-from dimred_cli.report.methods import MAX_NAMED, alignment_sentences, choice_sentences, matrix_in_words
+from dimred_cli.report.methods import (
+    MAX_NAMED,
+    alignment_sentences,
+    choice_sentences,
+    listed_variables,
+    matrix_in_words,
+)
 from dimred_cli.report.sections import cut_note, top_variables_table, variable_column
 
 # Beyond these the table of all loadings would run to dozens of pages, so each factor's top variables are listed.
@@ -101,7 +107,7 @@ def paper_sections(fit: FaFit, data: DataDescription, score_stats: ScoreStatisti
     sections: dict[Phrase, Sequence[Block]] = {
         phrase("Item statistics") if data.are_ratings else phrase("Descriptive statistics"): items,
         phrase("Total variance explained"): [
-            joined([*adequacy_sentences(factors), explained]),
+            joined([*_adequacy_sentences(factors), explained]),
             _variance_table(fit),
             scree_block(fit.scree),
         ],
@@ -111,9 +117,9 @@ def paper_sections(fit: FaFit, data: DataDescription, score_stats: ScoreStatisti
 
 
 def scales_section(fit: FaFit, score_stats: ScoreStatistics | None) -> Section:
-    """Return the section with the scale scores' means, deviations and correlations, as far as there are such scores.
+    """Return the section with the scale scores' means, deviations and correlations, if the rows were scored.
 
-    It also has the scales' reliability, unless they match the factors and so have it beneath the loadings.
+    It also has the scales' reliability, unless the scales match the factors: then the table of loadings has it.
     """
     scales = fit.scales
     names = list(scales.names[:_MAX_FACTORS])
@@ -160,7 +166,7 @@ def extraction_in_words(factors: Factors) -> Phrase:
     return phrase("Extracted by {method}, with {rotation}.", method=method, rotation=_rotation_in_words(factors))
 
 
-def adequacy_sentences(factors: Factors) -> Iterator[Phrase]:
+def _adequacy_sentences(factors: Factors) -> Iterator[Phrase]:
     """Yield the sentences that give the Kaiser-Meyer-Olkin measure and Bartlett's test, where those are defined."""
     if not isnan(factors.adequacy.kmo):
         kmo = Number(factors.adequacy.kmo, bounded=True)
@@ -212,9 +218,8 @@ def _factor_methods(fit: FaFit, data: DataDescription) -> Iterator[Phrase]:
         yield phrase("That matrix had negative eigenvalues, and was smoothed first.")
     yield from choice_sentences(fit.choice, options, phrase("factors"))
     if factors.is_rotated:
-        yield phrase(
-            "The solution was simplified by {rotation}.", rotation=_rotation_in_words(factors, with_source=True)
-        )
+        rotation = _rotation_in_words(factors, with_source=True)
+        yield phrase("The solution was simplified by {rotation}.", rotation=rotation)
     yield from alignment_sentences(factors.alignment)
     if not isnan(factors.indices.p_value):
         yield phrase(
@@ -242,11 +247,8 @@ def _scale_methods(fit: FaFit, unanalysed: Sequence[str], has_scale_scores: bool
             cutoff=Number(options.cutoff, "short", bounded=True),
         )
     if unanalysed:
-        yield phrase(
-            "The scales lack {names}, which the analysis left out.", names=listed(map(Variable, unanalysed), MAX_NAMED)
-        )
-    if fit.scales.reversed.any():
-        names = listed(_variables_where(factors, fit.scales.reversed), MAX_NAMED)
+        yield phrase("The scales lack {names}, which the analysis left out.", names=listed_variables(unanalysed))
+    if names := listed_variables(compress(factors.variables, fit.scales.reversed)):
         yield phrase("For the scales, the answers to {names} were reverse-scored.", names=names)
     if fit.has_mixed_units:
         yield phrase("The items' units differ, so reliability was estimated by standardised alpha (Cronbach, 1951).")
@@ -258,11 +260,6 @@ def _scale_methods(fit: FaFit, unanalysed: Sequence[str], has_scale_scores: bool
         yield phrase("A scale score needed answers to {count} of its items.", count=options.min_answered)
     elif has_scale_scores:
         yield phrase("A scale score needed answers to {share:.0%} of its items.", share=options.min_answered)
-
-
-def _variables_where(factors: Factors, mask: Array) -> list[Variable]:
-    """Return the variables for which the mask is true."""
-    return [Variable(factors.variables[at]) for at in np.flatnonzero(mask)]
 
 
 def _rows_by_group(fit: FaFit, by_scale: bool, priority: Array) -> tuple[Array, list[Cell]]:
@@ -306,10 +303,10 @@ def _item_blocks(fit: FaFit, data: DataDescription, score_stats: ScoreStatistics
         alphas = fit.scales.alpha_if_dropped[order]
         columns.append((bounded_column(phrase("α if deleted"), alphas), alphas))
     if fit.scales.reversed.any() and fit.model:
-        names = listed(_variables_where(factors, fit.scales.reversed), MAX_NAMED)
+        names = listed_variables(compress(factors.variables, fit.scales.reversed))
         notes.append(phrase("The distributions of {names} are those before reverse-scoring.", names=names))
     if data.reversed:
-        names = listed((Variable(name) for name in factors.variables if name in data.reversed), MAX_NAMED)
+        names = listed_variables(name for name in factors.variables if name in data.reversed)
         notes.append(phrase("The distributions of {names} are those after reverse-scoring.", names=names))
     return [*sentences, ReportTable.of(columns, notes=notes)]
 
@@ -355,16 +352,14 @@ def _loading_sentences(factors: Factors) -> Iterator[Phrase]:
         loadings=range_in_words(np.abs(groups.loading), bounded=True),
         communalities=range_in_words(factors.solution.communalities, bounded=True),
     )
-    if factors.options.cutoff and (names := _variables_where(factors, groups.is_cross_loading)):
-        yield phrase("A second loading reached {cutoff} for {names}.", cutoff=cutoff, names=listed(names, MAX_NAMED))
-    if names := _variables_where(factors, ~groups.is_assigned):
-        yield phrase("No loading reached {cutoff} for {names}.", cutoff=cutoff, names=listed(names, MAX_NAMED))
+    if factors.options.cutoff and (names := listed_variables(compress(factors.variables, groups.is_cross_loading))):
+        yield phrase("A second loading reached {cutoff} for {names}.", cutoff=cutoff, names=names)
+    if names := listed_variables(compress(factors.variables, ~groups.is_assigned)):
+        yield phrase("No loading reached {cutoff} for {names}.", cutoff=cutoff, names=names)
     if not factors.solution.converged:
         yield phrase("The solution did not converge.")
-    if names := list(map(Variable, factors.heywood_variables)):
-        yield phrase(
-            "The uniqueness of {names} was at its lower bound (a Heywood case).", names=listed(names, MAX_NAMED)
-        )
+    if names := listed_variables(factors.heywood_variables):
+        yield phrase("The uniqueness of {names} was at its lower bound (a Heywood case).", names=names)
     if factors.weak_factors:
         yield phrase("Fewer than three variables defined {names}.", names=listed(factors.weak_factors, MAX_NAMED))
 
@@ -407,8 +402,7 @@ def _loadings_table(fit: FaFit, data: DataDescription) -> ReportTable:
         notes.append(phrase("Standardised loadings of {cutoff} or more in size are bold.", cutoff=size))
     else:
         notes.append(phrase("Each variable's largest loading is bold."))
-    table = ReportTable.of(columns, notes=notes)
-    return replace(table, footer=footer)
+    return replace(ReportTable.of(columns, notes=notes), footer=footer)
 
 
 def _reliabilities(fit: FaFit) -> Iterator[tuple[Phrase, list[float]]]:

@@ -1,6 +1,7 @@
 """The report of a factor analysis: its finding, and the sections of a terminal. fa_paper.py has those of a paper."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
 from math import isnan
 
 import numpy as np
@@ -26,7 +27,7 @@ from dimred_cli.core.document import (
     range_in_words,
 )
 from dimred_cli.core.outputs import RequestedOutputs
-from dimred_cli.core.phrases import Phrase, Text, joined, listed, phrase, plural
+from dimred_cli.core.phrases import Phrase, Text, joined, phrase, plural
 from dimred_cli.core.text import items_of, listing
 from dimred_cli.core.warnings import as_flags, selecting
 from dimred_cli.methods.bootstrap import Intervals
@@ -44,7 +45,7 @@ from dimred_cli.report.fa_paper import (
 )
 from dimred_cli.report.figures import associations_section, scores_section, scree_block, strongest_rows
 from dimred_cli.report.findings import axis_paragraphs, weak_evidence
-from dimred_cli.report.methods import matrix_in_words, variables_in_words
+from dimred_cli.report.methods import listed_variables, matrix_in_words, variables_in_words
 from dimred_cli.report.rows import extremes_section
 from dimred_cli.report.sections import (
     MAX_AXES,
@@ -126,16 +127,14 @@ def _finding(fit: FaFit, data: DataDescription, score_stats: ScoreStatistics | N
     ]
     alphas = fit.alphas[~np.isnan(fit.alphas)]
     if len(alphas) > 1:
-        sentences.append(
-            phrase("The scales' reliability (alpha) ranges from {range}.", range=range_in_words(alphas, True))
-        )
+        extremes = range_in_words(alphas, bounded=True)
+        sentences.append(phrase("The scales' reliability (alpha) ranges from {range}.", range=extremes))
     elif len(alphas) and len(fit.alphas) == 1:
         sentences.append(phrase("The scale's reliability (alpha) is {alpha}.", alpha=Number(alphas[0], bounded=True)))
     yield joined(sentences)
     loadings = np.where(factors.scales.keys != 0, factors.solution.pattern, 0)
-    yield from axis_paragraphs(
-        factors.names, factors.shares, list(loadings.T[:MAX_AXES]), factors.variables, data, score_stats
-    )
+    described = list(loadings.T[:MAX_AXES])
+    yield from axis_paragraphs(factors.names, factors.shares, described, factors.variables, data, score_stats)
 
 
 def _shown_variables(factors: Factors) -> Array:
@@ -174,9 +173,8 @@ def _loadings_section(factors: Factors) -> Section:
         ]
         notes = cut_note(MAX_AXES, factors.k, "loadings", across=True)
         if cutoff := factors.options.cutoff:
-            notes.append(
-                f"{'Loadings' if factors.matrix.standardize else 'Standardised loadings'} below {cutoff:g} are blank."
-            )
+            compared = "Loadings" if factors.matrix.standardize else "Standardised loadings"
+            notes.append(f"{compared} below {cutoff:g} are blank.")
         table = ReportTable.of(columns, notes=notes)
     return Section(f"Loadings ({kind})", [table], Medium.TERMINAL)
 
@@ -227,7 +225,7 @@ def _reliability_section(fit: FaFit) -> Section:
     if not np.isnan(factors.determinacy).all():
         variance["Determinacy"] = factors.determinacy
         notes.append("A factor's determinacy is how well a score can track it.")
-    if reversed_items := [factors.variables[at] for at in np.flatnonzero(scales.reversed)]:
+    if reversed_items := list(compress(factors.variables, scales.reversed)):
         notes.append(f"Reverse-scored in their scales: {listing(reversed_items, 12)}.")
 
     def table(columns: dict[str, Iterable[Cell]], notes: Sequence[Text] = ()) -> ReportTable:
@@ -250,9 +248,8 @@ def _factor_correlations_section(factors: Factors) -> Section:
     columns: Columns = [(Column(phrase("Factor")), names), *lower_triangle(names, phi)]
     table = ReportTable.of(columns, notes=cut_note(MAX_AXES, factors.k, "factor-correlations"))
     largest = Number(np.abs(np.tril(phi, -1)).max(), bounded=True)
-    return Section(
-        heading, [table], lead=phrase("The strongest correlation of two factors was {size} in size.", size=largest)
-    )
+    lead = phrase("The strongest correlation of two factors was {size} in size.", size=largest)
+    return Section(heading, [table], lead=lead)
 
 
 def _general_factor_section(factors: Factors) -> Section:
@@ -291,12 +288,8 @@ def _adequacy_lines(factors: Factors) -> Iterator[Text]:
     else:
         word = next(word for floor, word in _KMO_WORDS if kmo >= floor)
         lowest = int(np.nanargmin(msa))
-        values = {
-            "kmo": Number(kmo),
-            "word": word,
-            "name": Variable(factors.variables[lowest]),
-            "msa": Number(msa[lowest]),
-        }
+        name = Variable(factors.variables[lowest])
+        values = {"kmo": Number(kmo), "word": word, "name": name, "msa": Number(msa[lowest])}
         yield Phrase("KMO = {kmo} ({word}); the lowest variable is {name}, with {msa}.", values)
     test = factors.sphericity
     if not isnan(test.p_value):
@@ -341,16 +334,13 @@ def _test_of_fit(factors: Factors) -> Phrase:
         reason = factors.why_untestable or (phrase("the matrix is singular") if factors.is_singular else reason)
         return phrase("There is no test of fit: {reason}.", reason=reason)
 
-    rmsea, low, high, tli = (
-        Number(index, "index") for index in (test.rmsea, test.rmsea_low, test.rmsea_high, test.tli)
-    )
     statistics = phrase(
         "{test}, RMSEA = {rmsea}, 90% CI [{low}, {high}], TLI = {tli}, CFI = {cfi}, BIC = {bic}",
         test=chi2_test(test.chi2, test.df, test.p_value),
-        rmsea=rmsea,
-        low=low,
-        high=high,
-        tli=tli,
+        rmsea=Number(test.rmsea, "index"),
+        low=Number(test.rmsea_low, "index"),
+        high=Number(test.rmsea_high, "index"),
+        tli=Number(test.tli, "index"),
         cfi=Number(test.cfi, "index", bounded=True),
         bic=Number(test.bic, "tenths"),
     )
@@ -372,11 +362,11 @@ def _doubtful_items_section(fit: FaFit, data: DataDescription) -> Section:
     }
     remarks = {"Opposed to the rest of its scale (check its key)": fit.scales.item_total < 0, **doubtful}
     lines: list[Block] = [
-        joined([f"{remark}: ", listed((Variable(factors.variables[at]) for at in np.flatnonzero(mask)), 12), "."], "")
+        joined([f"{remark}: ", listed_variables(compress(factors.variables, mask), 12), "."], "")
         for remark, mask in remarks.items()
         if mask.any()
     ]
-    names = [factors.variables[at] for at in np.flatnonzero(np.any(list(doubtful.values()), axis=0))]
+    names = list(compress(factors.variables, np.any(list(doubtful.values()), axis=0)))
     remaining = len(factors.variables) - len(names)
     if names and factors.k > (max_factors(remaining) if METHODS[factors.options.method].common_factors else remaining):
         lines.append(f"Without them all, too few variables would be left for {factors_in_words(factors.k)}.")

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from dimred_cli.core.document import Block, Cell, Column, Number, ReportTable, Section, Variable, axis_columns
 from dimred_cli.core.phrases import Phrase, listed, phrase, plural
-from dimred_cli.core.result import Result, bound
+from dimred_cli.core.result import Result, Tables
 from dimred_cli.core.table import Table, avoid_reserved_names
 from dimred_cli.methods.groups import GroupComparison
 from dimred_cli.report.labels import display_names
@@ -23,9 +24,8 @@ def with_groups(result: Result, comparison: GroupComparison, value_labels: Itera
 
     Value labels name the groups in the report, while the tables keep their codes.
     """
-    shown = dict(
-        zip(comparison.names, display_names(list(comparison.names), list(comparison.names.values()), value_labels))
-    )
+    keys = list(comparison.names)
+    shown = dict(zip(keys, display_names(keys, list(comparison.names.values()), value_labels)))
     methods = phrase(
         "The analysis was repeated in each group of {column}, and the loadings were compared with the pooled ones by "
         "Tucker's congruence (Lorenzo-Seva & ten Berge, 2006).",
@@ -35,7 +35,12 @@ def with_groups(result: Result, comparison: GroupComparison, value_labels: Itera
     lead = phrase("The loadings were compared across the groups of {column}.", column=comparison.column)
     section = Section(heading, list(_section_blocks(comparison, shown)), lead=lead)
     report = replace(result.report.with_sections(section), methods=[*result.report.methods, methods])
-    return replace(result, tables={**result.tables, **bound(_TABLES, comparison)}, report=report)
+    tables: Tables = {
+        **result.tables,
+        "by-loadings": partial(_loadings_table, comparison),
+        "by-congruence": partial(_congruence_table, comparison),
+    }
+    return replace(result, tables=tables, report=report)
 
 
 def _section_blocks(comparison: GroupComparison, shown: Mapping[str, str]) -> Iterator[Block]:
@@ -48,9 +53,8 @@ def _section_blocks(comparison: GroupComparison, shown: Mapping[str, str]) -> It
             column=comparison.column,
         )
     if comparison.failures:
-        yield phrase(
-            "These groups could not be fitted: {names}.", names=listed(shown[label] for label in comparison.failures)
-        )
+        failed = listed(shown[label] for label in comparison.failures)
+        yield phrase("These groups could not be fitted: {names}.", names=failed)
     if comparison.fits:
         yield ReportTable(
             [Column(comparison.column), Column(phrase("*n*")), *axis_columns(comparison.pooled.names)],
@@ -93,10 +97,8 @@ def _congruence_notes(comparison: GroupComparison, shown: Mapping[str, str]) -> 
         yield phrase(
             "Components of nearly equal variance can swap or mix by chance, which lowers their congruence too."
         )
-    if improper := comparison.warned_of("heywood"):
-        yield phrase(
-            "The solution is improper (a Heywood case) in: {names}.", names=listed(shown[label] for label in improper)
-        )
+    if improper := [shown[label] for label in comparison.warned_of("heywood")]:
+        yield phrase("The solution is improper (a Heywood case) in: {names}.", names=listed(improper))
     if len(comparison.fits) > 1:
         lowest, axis, first, second = comparison.least_alike()
         yield phrase(
@@ -153,6 +155,3 @@ def _congruence_table(comparison: GroupComparison) -> Table:
         proportion=np.ravel([fit.axes.shares for fit in fits]),
         congruence=np.ravel([fit.congruence for fit in fits]),
     )
-
-
-_TABLES = {"by-loadings": _loadings_table, "by-congruence": _congruence_table}

@@ -81,7 +81,7 @@ def report_inspection(
         "These columns have few values. For pca, lda or select-k to analyse them, add:",
         Flags(one_hot),
     ]
-    doubts: list[Block] = list(map(_finding_line, findings))
+    doubts: list[Block] = [f"[{own.code}{', stops a fit' if own.stops else ''}] {own.message}" for own in findings]
     sections = [
         Section("Columns", [_report_table(lines, max_distinct)]),
         Section("Findings", doubts),
@@ -176,11 +176,6 @@ def _findings_table(findings: Sequence[Finding]) -> Table:
     )
 
 
-def _finding_line(finding: Finding) -> str:
-    """Return a finding as a paragraph of the report."""
-    return f"[{finding.code}{', stops a fit' if finding.stops else ''}] {finding.message}"
-
-
 def _role_in_words(line: ColumnDescription) -> str:
     """Return a column's role for the report, with its reason. A column that a flag left out shows only the reason."""
     if line.role == "code" and line.reason not in _ROLE_BY_REASON:
@@ -189,32 +184,22 @@ def _role_in_words(line: ColumnDescription) -> str:
 
 
 def _report_table(lines: Sequence[ColumnDescription], limit: int) -> ReportTable:
-    """Return the report's table of columns. If there are very many, those alike in a row share a line."""
+    """Return the report's table of columns. If there are very many, neighbours with the same role share a line."""
     groups = [[line] for line in lines]
     if len(lines) > _MAX_SINGLE_LINES:
         groups = [list(group) for _, group in groupby(lines, key=lambda line: (line.role, line.reason))]
     rows: list[list[Cell]] = []
     for group in groups[:_MAX_SINGLE_LINES]:
         first, last = group[0], group[-1]
-        name = (
-            f"{first.position} {first.column}"
-            if first is last
-            else f"{first.position}:{last.position} {first.column}..."
-        )
+        name = f"{first.position} {first.column}"
+        if first is not last:
+            name = f"{first.position}:{last.position} {first.column}..."
         most = max(line.distinct or 0 for line in group)
         ends = [end for line in group for end in (line.min, line.max) if end is not None and not np.isnan(end)]
         missing = sum(line.missing or 0 for line in group)
         distinct = f"{most:,}{'+' if most == limit else ''}"
-        rows.append(
-            [
-                name,
-                missing,
-                distinct,
-                f"{min(ends):.6g}" if ends else "",
-                f"{max(ends):.6g}" if ends else "",
-                _role_in_words(first),
-            ]
-        )
+        low, high = (f"{min(ends):.6g}", f"{max(ends):.6g}") if ends else ("", "")
+        rows.append([name, missing, distinct, low, high, _role_in_words(first)])
     notes = [f"--table columns lists all {len(lines):,} columns."] if len(rows) < len(lines) else []
     headings = [*map(Column, ("Column", "Missing", "Distinct", "Min", "Max")), Column("Role", "prose")]
     return ReportTable(headings, rows, notes=notes)

@@ -97,19 +97,13 @@ def _label_figure(make_figure: Callable[[], Figure], labels: Mapping[str, str]) 
     figure = make_figure()
     match figure:
         case HeatMap():
-            return replace(figure, variable_labels=_labels_of(figure.rows, labels))
+            return replace(figure, variable_labels=[labels.get(name, "") for name in figure.rows])
         case Points() if len(figure.arrows) <= _MAX_LABELLED_ARROWS:
             names = _names_with_labels(list(figure.arrows), labels)
             return replace(figure, arrows=dict(zip(names, figure.arrows.values())))
         case Projection():
             return replace(figure, axis_labels=_names_with_labels(figure.axis_labels, labels))
     return figure
-
-
-def _labels_of(names: Iterable[str], labels: Mapping[str, str]) -> list[str]:
-    """Return each variable's label, with "" for one that has none, or an empty list if none has a label."""
-    texts = [labels.get(name, "") for name in names]
-    return texts if any(texts) else []
 
 
 def _names_with_labels(names: Sequence[Name], labels: Mapping[str, str]) -> list[Name | str]:

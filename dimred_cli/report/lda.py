@@ -5,10 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from dimred_cli.core.arrays import Array
 from dimred_cli.core.figures import Scree
 from dimred_cli.core.phrases import Phrase, phrase
-from dimred_cli.core.result import Result, bound
+from dimred_cli.core.result import Result
 from dimred_cli.core.table import Scalar, Table, avoid_reserved_names, axis_names
 from dimred_cli.methods.lda import LdaFit
 from dimred_cli.model.scoring import ScoreStatistics
@@ -41,8 +40,18 @@ def report_lda(
     model = fit.model
     discriminant = fit.discriminant
     classified = score_stats.classified if score_stats else None
-    tables = {
-        **bound(_TABLES, fit),
+    by_axis = partial(Table.of_matrix, "variable", model.variables, model.axis_names)
+    tables: dict[str, Callable[[], Table]] = {
+        "variance": partial(_variance_table, fit),
+        "coefficients": partial(by_axis, discriminant.coefficients),
+        "constants": partial(Table.of, component=model.axis_names, constant=fit.constants),
+        "standardized-coefficients": partial(_standardized_coefficients_table, fit),
+        "loadings": partial(by_axis, discriminant.loadings),
+        "centroids": partial(_centroids_table, fit),
+        "univariate": partial(_univariate_table, fit),
+        "within-scatter": partial(_within_scatter_table, fit),
+        "between-scatter": partial(_between_scatter_table, fit),
+        "classification-functions": partial(_classification_functions_table, fit),
         **association_tables(model, score_stats),
         **alignment_tables(fit.alignment, model.axis_names),
     }
@@ -81,16 +90,6 @@ def report_lda(
     )
 
 
-def _variables_by_discriminants(fit: LdaFit, values: Array) -> Table:
-    """Return a matrix as a table with a row for each variable and a column for each axis."""
-    return Table.of_matrix("variable", fit.model.variables, fit.model.axis_names, values)
-
-
-def _scatter_table(fit: LdaFit, scatter: Scatter) -> Table:
-    """Return a scatter matrix as a table with a row and a column for each variable."""
-    return Table.of_matrix("variable", fit.model.variables, fit.model.variables, scatter.matrix)
-
-
 def _variance_table(fit: LdaFit) -> Table:
     """Return each axis's eigenvalue, share, canonical correlation and Wilks' test."""
     eigenvalues = fit.discriminant.eigenvalues
@@ -108,24 +107,9 @@ def _variance_table(fit: LdaFit) -> Table:
     )
 
 
-def _coefficients_table(fit: LdaFit) -> Table:
-    """Return the `coefficients` table, whose weights apply to centred values."""
-    return _variables_by_discriminants(fit, fit.discriminant.coefficients)
-
-
-def _constants_table(fit: LdaFit) -> Table:
-    """Return the `constants` table, with which the coefficients apply to values that are not centred."""
-    return Table.of(component=fit.model.axis_names, constant=fit.constants)
-
-
 def _standardized_coefficients_table(fit: LdaFit) -> Table:
     """Return the `standardized-coefficients` table."""
-    return _variables_by_discriminants(fit, fit.standardized_coefficients)
-
-
-def _loadings_table(fit: LdaFit) -> Table:
-    """Return the `loadings` table: each variable's within-class correlation with each axis."""
-    return _variables_by_discriminants(fit, fit.discriminant.loadings)
+    return Table.of_matrix("variable", fit.model.variables, fit.model.axis_names, fit.standardized_coefficients)
 
 
 def _centroids_table(fit: LdaFit) -> Table:
@@ -145,12 +129,13 @@ def _univariate_table(fit: LdaFit) -> Table:
 
 def _within_scatter_table(fit: LdaFit) -> Table:
     """Return the `within-scatter` table."""
-    return _scatter_table(fit, fit.moments.within)
+    return Table.of_matrix("variable", fit.model.variables, fit.model.variables, fit.moments.within.matrix)
 
 
 def _between_scatter_table(fit: LdaFit) -> Table:
     """Return the `between-scatter` table."""
-    return _scatter_table(fit, Scatter.of_rows(fit.moments.between_root))
+    between = Scatter.of_rows(fit.moments.between_root)
+    return Table.of_matrix("variable", fit.model.variables, fit.model.variables, between.matrix)
 
 
 def _classification_functions_table(fit: LdaFit) -> Table:
@@ -191,20 +176,6 @@ def _box_m_table(fit: LdaFit, spreads: Callable[[], ClassScatters]) -> Table:
     """Return Box's M test of whether the classes have equal covariances."""
     test = spreads().box_test(fit.moments)
     return Table.of(m=[test.m], chi2=[test.chi2], df=[test.df], p_value=[test.p_value])
-
-
-_TABLES = {
-    "variance": _variance_table,
-    "coefficients": _coefficients_table,
-    "constants": _constants_table,
-    "standardized-coefficients": _standardized_coefficients_table,
-    "loadings": _loadings_table,
-    "centroids": _centroids_table,
-    "univariate": _univariate_table,
-    "within-scatter": _within_scatter_table,
-    "between-scatter": _between_scatter_table,
-    "classification-functions": _classification_functions_table,
-}
 
 
 # These need each class's own covariance, which takes another pass over the rows.

@@ -94,11 +94,8 @@ def lda_document(
     are_channels = channels(model.variables, data.are_ratings) is not None
     class_sections = [_univariate_section(fit)] if is_for_paper and describes_classes(fit) else []
     if scatters:
-        class_sections = [
-            _class_statistics_section(fit, classes, scatters),
-            *class_sections,
-            _box_section(fit, scatters),
-        ]
+        class_sections.insert(0, _class_statistics_section(fit, classes, scatters))
+        class_sections.append(_box_section(fit, scatters))
     return Document(
         title=phrase("Linear discriminant analysis of {target}", target=model.schema.target),
         finding=list(_finding(fit, data, classes, classified, are_channels)),
@@ -163,9 +160,8 @@ def _finding(
     axes = zip(model.axis_names[:MAX_DESCRIBED_AXES], fit.shares, fit.correlations.T, model.centroids.T)
     for name, share, correlations, centroids in axes:
         separation = phrase("{share:.1%} of separation", share=share)
-        meaning = high_score_sentence(
-            name, separation, strongest_loadings(correlations), model.variables, data, are_channels
-        )
+        strongest = strongest_loadings(correlations)
+        meaning = high_score_sentence(name, separation, strongest, model.variables, data, are_channels)
         high, low = classes[centroids.argmax()], classes[centroids.argmin()]
         yield joined([meaning, phrase("It is highest for {high} and lowest for {low}.", high=high, low=low)])
 
@@ -315,9 +311,8 @@ def _axes_section(fit: LdaFit) -> Section:
         share=fit.shares[0],
         correlation=Number(fit.canonical_correlations[0], bounded=True),
     )
-    return Section(
-        phrase("Eigenvalues and tests of the axes"), [*choice, ReportTable.of(columns, notes=notes)], lead=lead
-    )
+    table = ReportTable.of(columns, notes=notes)
+    return Section(phrase("Eigenvalues and tests of the axes"), [*choice, table], lead=lead)
 
 
 def _coefficient_sections(fit: LdaFit, are_channels: bool, media: Medium) -> list[Section]:
@@ -376,9 +371,8 @@ def _centroids_section(fit: LdaFit, classes: Sequence[str]) -> Section:
         *cut_note(MAX_SHOWN_CLASSES, len(classes), "centroids"),
         *cut_note(_MAX_CENTROID_AXES, model.k, "centroids", across=True),
     ]
-    lead = phrase(
-        "On the first axis the classes' centroids ranged from {range}.", range=range_in_words(model.centroids[:, 0])
-    )
+    extremes = range_in_words(model.centroids[:, 0])
+    lead = phrase("On the first axis the classes' centroids ranged from {range}.", range=extremes)
     return Section(phrase("Class centroids"), [ReportTable.of(columns, notes=notes)], lead=lead)
 
 
@@ -403,21 +397,17 @@ def _classification_sections(
         baseline = f"Always naming the largest class would be right for {fit.largest_class_share:.1%}."
         return [Section("Classification", [f"Not measured: {advice} {baseline}"], Medium.TERMINAL)]
 
-    accuracy = classified.confusion.accuracy
-    table = confusion_for_report(
-        classified.confusion, classes, "confusion", phrase("Classification of the fitted observations")
-    )
+    fitted = classified.confusion
+    table = confusion_for_report(fitted, classes, "confusion", phrase("Classification of the fitted observations"))
     on_paper: list[Block] = [
-        phrase("Of the fitted observations, {share:.1%} were classified correctly.", share=accuracy),
+        phrase("Of the fitted observations, {share:.1%} were classified correctly.", share=fitted.accuracy),
         table,
     ]
-    lines = [f"Training accuracy: {accuracy:.1%}, which is optimistic: the fit saw these rows."]
+    lines = [f"Training accuracy: {fitted.accuracy:.1%}, which is optimistic: the fit saw these rows."]
     if splitting and (held_out := classified.held_out_confusion):
         table = confusion_for_report(held_out, classes, "cv-confusion", phrase("Cross-validated classification"))
-        on_paper += [
-            phrase("In cross-validation, {share:.1%} were classified correctly.", share=held_out.accuracy),
-            table,
-        ]
+        on_paper.append(phrase("In cross-validation, {share:.1%} were classified correctly.", share=held_out.accuracy))
+        on_paper.append(table)
         lines.insert(0, f"Cross-validated accuracy ({splitting}): {held_out.accuracy:.1%}.")
     else:
         lines.append(advice)

@@ -3,7 +3,7 @@
 Each work that is cited here is in writers/references.py.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from dimred_cli.core.document import Variable
 from dimred_cli.core.options import Options, TransformStep
@@ -73,6 +73,11 @@ def variables_in_words(count: int, are_items: bool = False) -> Phrase:
 def observations_in_words(count: float) -> Phrase:
     """Return a phrase such as "150 observations"."""
     return plural("{count:,.0f} observation", "{count:,.0f} observations", count)
+
+
+def listed_variables(names: Iterable[str], max_items: int = MAX_NAMED) -> Phrase:
+    """Return variables as "a, b and c". The phrase is empty, and so false, if there are none."""
+    return listed(map(Variable, names), max_items)
 
 
 def matrix_in_words(matrix: Matrix) -> Phrase:
@@ -166,7 +171,7 @@ def _coding_sentences(schema: Schema) -> Iterator[Phrase]:
             new=phrase("missing") if new is None else f"{new:g}",
         )
     if schema.reversals:
-        names = listed((Variable(reversal.column) for reversal in schema.reversals), MAX_NAMED)
+        names = listed_variables(reversal.column for reversal in schema.reversals)
         yield phrase("The answers to {names} were reverse-scored before the analysis.", names=names)
 
 
@@ -206,10 +211,8 @@ def _preparation_sentences(schema: Schema, options: Options) -> Iterator[Phrase]
     for step, columns in schema.steps:
         transform = _transform_in_words(step)
         if columns:
-            names = list(map(Variable, columns))
-            yield phrase(
-                "The values of {names} were transformed by {step}.", names=listed(names, MAX_NAMED), step=transform
-            )
+            chosen = listed_variables(columns)
+            yield phrase("The values of {names} were transformed by {step}.", names=chosen, step=transform)
         else:
             yield phrase("The values were transformed by {step}.", step=transform)
     if chooses_top_first(options) and excluded(OUTSIDE_TOP):

@@ -1,6 +1,6 @@
 """The result of `pca`: its tables, its figures and its report."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -21,7 +21,7 @@ from dimred_cli.core.document import (
 )
 from dimred_cli.core.outputs import RequestedOutputs
 from dimred_cli.core.phrases import Phrase, joined, phrase, plural
-from dimred_cli.core.result import Result, bound
+from dimred_cli.core.result import Result
 from dimred_cli.core.table import Table
 from dimred_cli.core.text import counted
 from dimred_cli.methods.pca import PcaFit, with_extra_axes
@@ -59,8 +59,14 @@ def report_pca(
 ) -> Result:
     """Return everything that a PCA can write. `score_stats` is None if the rows were not scored."""
     outliers = outlier_findings(fit.model_for_fitted_rows, score_stats, requested)
-    tables = {
-        **bound(_TABLES, fit),
+    variables = fit.matrix.variables
+    tables: dict[str, Callable[[], Table]] = {
+        "variance": partial(variance_table, fit.spectrum, fit.options.names),
+        "loadings": partial(Table.of_matrix, "variable", variables, fit.names, fit.axes),
+        "correlations": partial(Table.of_matrix, "variable", variables, fit.names, fit.correlations),
+        "communalities": partial(Table.of, variable=list(variables), communality=fit.communalities),
+        "variable-contributions": partial(_variable_contributions_table, fit),
+        "covariance": partial(_covariance_table, fit),
         **association_tables(fit.model, score_stats),
         **alignment_tables(fit.alignment, fit.names),
     }
@@ -71,7 +77,7 @@ def report_pca(
     return Result(
         summary={
             **data.counts,
-            "p": len(fit.matrix.variables),
+            "p": len(variables),
             "k": fit.k,
             "k_rule": fit.choice.rule_result.rule,
             "cumulative": fit.kept_share,
@@ -83,7 +89,7 @@ def report_pca(
         report=_document(fit, data, score_stats, outliers),
         figures={
             "scree": partial(getattr, fit, "scree"),
-            "loadings": partial(loadings_figure, fit.axes, fit.matrix.variables, fit.names, label, data.are_ratings),
+            "loadings": partial(loadings_figure, fit.axes, variables, fit.names, label, data.are_ratings),
             **row_figures(fit.model_for_fitted_rows, score_stats, wider.correlations, wider=wider.model),
         },
         outliers=outliers.message,
@@ -141,8 +147,9 @@ def _notes_on_fit(fit: PcaFit) -> list[str]:
             f"usual eigenvalues, divide these by {len(covariance.blocks):,}."
         )
     if fit.options.robust:
-        n = fit.matrix.covariance.n
-        notes.append(f"The fit is robust (ROBPCA): its subspace rests on the {n:,.0f} rows that lie near it.")
+        notes.append(
+            f"The fit is robust (ROBPCA): its subspace rests on the {covariance.n:,.0f} rows that lie near it."
+        )
     rank = fit.spectrum.rank
     if fit.leading:
         notes.append(
@@ -217,26 +224,6 @@ def _methods_sentences(fit: PcaFit) -> Iterator[Phrase]:
         yield phrase("Scores were scaled to unit variance.")
 
 
-def _variance_table(fit: PcaFit) -> Table:
-    """Return the `variance` table: each eigenvalue with its share of the total."""
-    return variance_table(fit.spectrum, fit.options.names)
-
-
-def _loadings_table(fit: PcaFit) -> Table:
-    """Return the `loadings` table: the unit-length eigenvectors."""
-    return Table.of_matrix("variable", fit.matrix.variables, fit.names, fit.axes)
-
-
-def _correlations_table(fit: PcaFit) -> Table:
-    """Return the correlation of each variable with each component."""
-    return Table.of_matrix("variable", fit.matrix.variables, fit.names, fit.correlations)
-
-
-def _communalities_table(fit: PcaFit) -> Table:
-    """Return the `communalities` table."""
-    return Table.of(variable=list(fit.matrix.variables), communality=fit.communalities)
-
-
 def _variable_contributions_table(fit: PcaFit) -> Table:
     """Return each input column's share of each component."""
     shares = fit.column_contributions
@@ -248,13 +235,3 @@ def _covariance_table(fit: PcaFit) -> Table:
     matrix = fit.matrix
     values = matrix.covariance.correlation if matrix.standardize else matrix.covariance.scatter.matrix
     return Table.of_matrix("variable", matrix.variables, matrix.variables, values)
-
-
-_TABLES = {
-    "variance": _variance_table,
-    "loadings": _loadings_table,
-    "correlations": _correlations_table,
-    "communalities": _communalities_table,
-    "variable-contributions": _variable_contributions_table,
-    "covariance": _covariance_table,
-}

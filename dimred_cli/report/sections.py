@@ -60,7 +60,7 @@ def variable_column(variables: Sequence[str], are_items: bool = False) -> tuple[
 
 
 def top_variables_table(
-    loadings: Array, variables: Sequence[str], axes: Sequence[str], are_channels: bool, caption: Text = ""
+    loadings: Array, variables: Sequence[str], axes: Sequence[str], are_channels: bool
 ) -> ReportTable:
     """Return the table that lists the variables with the largest loadings at each end of the first `MAX_AXES` axes."""
     rows: list[list[Cell]] = []
@@ -77,7 +77,7 @@ def top_variables_table(
     columns = [Column(phrase("Axis")), Column(phrase("End"), "names"), Column(phrase("Variables (loading)"), "prose")]
     notes = [phrase("The largest loadings among {count:,} variables are shown.", count=len(variables))]
     rest = cut_note(MAX_AXES, len(axes), "loadings", across=True) or [Hint("--table loadings has them all.")]
-    return ReportTable(columns, rows, caption, [*notes, *rest])
+    return ReportTable(columns, rows, notes=[*notes, *rest])
 
 
 def variance_table(spectrum: Spectrum, names: Sequence[str] | None = None) -> Table:

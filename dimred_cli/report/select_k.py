@@ -20,7 +20,7 @@ from dimred_cli.core.document import (
 )
 from dimred_cli.core.figures import Curve, Curves
 from dimred_cli.core.phrases import Phrase, Text, joined, listed, phrase
-from dimred_cli.core.result import Result, bound
+from dimred_cli.core.result import Result
 from dimred_cli.core.table import Table
 from dimred_cli.methods.rules import RuleResult
 from dimred_cli.methods.select_k import SelectKFit
@@ -31,7 +31,7 @@ from dimred_cli.report.sections import cut_note, levels_sentences, levels_table,
 
 
 class _Panel(NamedTuple):
-    """One panel that the curves figure has if any of its lines was computed."""
+    """One panel of the curves figure. It is drawn if any of its lines was computed."""
 
     title: Text
     # The rule whose choice the panel marks.
@@ -86,6 +86,7 @@ def report_select_k(fit: SelectKFit, data: DataDescription) -> Result:
     note = phrase("Each panel shows what one rule looked at, and a ring marks its choice.")
     curves = ReportFigure("curves", phrase("Criteria of the rules"), note)
     heading = phrase("What each rule says")
+    fits = [_fits_by_k(fit)] if "bic" in fit.curves else []
     report = Document(
         title=phrase("The number of {axes}", axes=axes),
         finding=list(_recommendation(fit, axes)),
@@ -94,16 +95,19 @@ def report_select_k(fit: SelectKFit, data: DataDescription) -> Result:
             Section(heading, [ReportTable(columns, list(_rules_table(fit).rows()))], Medium.TERMINAL),
             Section(heading, [ReportTable(columns, answers)], Medium.PAPER),
             Section(phrase("Scree plot"), [scree_block(fit.scree)]),
-            Section(
-                phrase("Maximum likelihood fit by number of factors"), [_fits_by_k(fit)] if "bic" in fit.curves else []
-            ),
+            Section(phrase("Maximum likelihood fit by number of factors"), fits),
             Section(curves.caption, [curves], Medium.PAPER),
         ],
         methods=[data.methods, phrase("The rules were applied to the {matrix}.", matrix=matrix)],
     )
     return Result(
         summary={**data.counts, "p": len(fit.matrix.variables), "k": fit.k, "k_rule": fit.chosen.rule},
-        tables=bound(_TABLES, fit),
+        tables={
+            "rules": partial(_rules_table, fit),
+            "variance": partial(variance_table, fit.spectrum),
+            "curves": partial(Table.of, k=np.arange(1, len(fit.curves["eigenvalue"]) + 1), **fit.curves),
+            "levels": partial(levels_table, fit.chosen, fit.k),
+        },
         report=report,
         figures={"scree": partial(getattr, fit, "scree"), "curves": partial(_curves_figure, fit)},
         answer=str(fit.k) if options.rule else None,
@@ -132,9 +136,8 @@ def _recommendation(fit: SelectKFit, axes: Phrase) -> Iterator[Text]:
             total=len(votes),
             others=listed(others, len(others), "or"),
         )
-        yield joined(
-            [disagreement, phrase("Look at the nearest solutions too, and keep the one that can be interpreted.")]
-        )
+        advice = phrase("Look at the nearest solutions too, and keep the one that can be interpreted.")
+        yield joined([disagreement, advice])
     elif len(votes) > 1:
         yield phrase("All {count} rules that answered agree.", count=len(votes))
 
@@ -171,21 +174,6 @@ def _rules_table(fit: SelectKFit) -> Table:
     )
 
 
-def _levels_table(fit: SelectKFit) -> Table:
-    """Return the `levels` table: the recommended k, and any smaller or larger alternative."""
-    return levels_table(fit.chosen, fit.k)
-
-
-def _variance_table(fit: SelectKFit) -> Table:
-    """Return the `variance` table: each eigenvalue with its share of the total."""
-    return variance_table(fit.spectrum)
-
-
-def _curves_table(fit: SelectKFit) -> Table:
-    """Return the value of each rule's criterion at each k."""
-    return Table.of(k=np.arange(1, len(fit.curves["eigenvalue"]) + 1), **fit.curves)
-
-
 def _curves_figure(fit: SelectKFit) -> Curves:
     """Return the figure with a panel for each criterion, on which its rule's choice is marked."""
     panels = []
@@ -194,6 +182,3 @@ def _curves_figure(fit: SelectKFit) -> Curves:
             answer = fit.consulted.get(panel.rule)
             panels.append(Curve(panel.title, lines, answer.k if answer else None, panel.rises_steeply))
     return Curves(panels)
-
-
-_TABLES = {"rules": _rules_table, "variance": _variance_table, "curves": _curves_table, "levels": _levels_table}
