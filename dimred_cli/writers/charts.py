@@ -1,12 +1,8 @@
-"""The drawing of a solution (the scree plot, the loadings and the rules' curves), and what all figures share.
-
-They share a palette, the style of dots, and a footnote.
-"""
+"""The drawing of a solution (the scree plot, the loadings and the rules' curves), and what all figures share."""
 
 import math
 from collections.abc import Callable
 from itertools import cycle
-from typing import TypedDict
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -24,12 +20,7 @@ PALETTE = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#0
 BLUE, ORANGE, GREEN, RED = PALETTE[:4]
 GREY = "#8a8f98"
 INK = "#222222"
-# The numbers of markers and of colours have no common factor, so their pairs tell 56 classes apart.
-MARKERS = "os^DvPX<"
 DASHES = (0, (4, 3))
-
-# More labels than this would hide the points.
-MAX_LABELS = 12
 
 # A plot against k shows this many points, or more if k is large.
 _POINTS_SHOWN = 30
@@ -46,14 +37,6 @@ _LINE_STYLES = ("-", "--", "-.", ":")
 Translate = Callable[[Text], str]
 
 
-class DotStyle(TypedDict):
-    """The size, opacity and edge width of a scatter plot's dots, as arguments of `Axes.scatter`."""
-
-    s: float
-    alpha: float
-    linewidths: float
-
-
 def draw_scree(canvas: Canvas, data: Scree, translate: Translate) -> None:
     """Draw a scree plot of the first max(30, 1.5k) eigenvalues, with the kept ones filled and a dashed line after."""
     canvas.set_figheight(3.8)
@@ -63,9 +46,8 @@ def draw_scree(canvas: Canvas, data: Scree, translate: Translate) -> None:
     kept = values[: data.k]
     size = 5.5 if count <= 50 else 2.5
     axes.plot(_one_to_n(values), values, "-o", color=BLUE, linewidth=1.2, markersize=size, markerfacecolor="white")
-    axes.plot(
-        _one_to_n(kept), kept, "o", color=BLUE, markersize=size, label=translate(phrase("kept ({count})", count=data.k))
-    )
+    kept_label = translate(phrase("kept ({count})", count=data.k))
+    axes.plot(_one_to_n(kept), kept, "o", color=BLUE, markersize=size, label=kept_label)
     if data.noise is not None:
         noise = data.noise[:count]
         # A line through one point would not show.
@@ -78,10 +60,8 @@ def draw_scree(canvas: Canvas, data: Scree, translate: Translate) -> None:
     _use_integer_ticks(axes)
     axes.legend(loc="upper right", frameon=True, edgecolor="none", framealpha=0.9)
     if count < len(data.values):
-        add_footnote(
-            canvas,
-            translate(phrase("The first {shown} of {total:,} eigenvalues.", shown=count, total=len(data.values))),
-        )
+        note = phrase("The first {shown} of {total:,} eigenvalues.", shown=count, total=len(data.values))
+        add_footnote(canvas, translate(note))
 
 
 def draw_heat_map(canvas: Canvas, data: HeatMap, translate: Translate) -> None:
@@ -130,9 +110,8 @@ def draw_lines(canvas: Canvas, data: Lines, translate: Translate) -> None:
         handles += axes.plot(x, broken, color=colour, linestyle=dashes, linewidth=1.1, marker=marker, markersize=2)
     axes.set(xlabel=translate(data.x_label), ylabel=translate(data.label))
     axes.margins(x=0.01)
-    canvas.legend(
-        handles, [short_label(name, 16) for name in data.lines], loc="outside upper center", ncols=len(handles)
-    )
+    names = [short_label(name, 16) for name in data.lines]
+    canvas.legend(handles, names, loc="outside upper center", ncols=len(handles))
     add_footnote(canvas, translate(data.note))
 
 
@@ -142,15 +121,7 @@ def draw_curves(canvas: Canvas, data: Curves, translate: Translate) -> None:
     rows = math.ceil(len(data.panels) / columns)
     canvas.set_figheight(0.3 + 1.95 * rows)
     for number, panel in enumerate(data.panels, start=1):
-        axes = canvas.add_subplot(rows, columns, number)
-        _draw_panel(axes, panel, translate)
-        _label_panel(axes, panel, translate)
-
-
-def dot_style(count: int) -> DotStyle:
-    """Return a style for this many dots, which are smaller and fainter when many, so that a crowd keeps its shape."""
-    prominence = float(np.clip((count / 200) ** -0.4, 0.25, 1))
-    return DotStyle(s=18 * prominence, alpha=0.3 + 0.5 * prominence, linewidths=0)
+        _draw_panel(canvas.add_subplot(rows, columns, number), panel, translate)
 
 
 def short_label(text: str, width: int = 28) -> str:
@@ -191,8 +162,8 @@ def _write_values(axes: Axes, values: Array, limit: float) -> None:
 
 
 def _draw_panel(axes: Axes, panel: Curve, translate: Translate) -> None:
-    """Draw the lines of one criterion, with a ring at the k that its rule chose."""
-    chosen = 0 if panel.chosen is None else panel.chosen
+    """Draw the lines of one criterion, with a ring at the k that its rule chose, and a legend if they have names."""
+    chosen = panel.chosen or 0
     count = max(_POINTS_SHOWN, chosen + 5)
     lines = [np.where(np.isfinite(values), values, np.nan)[:count] for values in panel.lines.values()]
     for name, values, colour, mark in zip(panel.lines, lines, (BLUE, ORANGE), ("-o", "--s")):
@@ -203,13 +174,9 @@ def _draw_panel(axes: Axes, panel: Curve, translate: Translate) -> None:
     if panel.rises_steeply and np.nanmax(first, initial=0) > _MAX_RISE * first[0]:
         axes.set_ylim(0, _MAX_RISE * first[0])
 
-
-def _label_panel(axes: Axes, panel: Curve, translate: Translate) -> None:
-    """Add a panel's title, its axis label and, if its lines have names, a legend."""
     axes.set_title(translate(panel.title), fontsize=9, loc="left")
-    axes.set_xlabel(
-        "k" if panel.chosen is None else translate(phrase("k (chosen: {count})", count=panel.chosen)), labelpad=1
-    )
+    label = "k" if panel.chosen is None else phrase("k (chosen: {count})", count=panel.chosen)
+    axes.set_xlabel(translate(label), labelpad=1)
     axes.tick_params(labelsize=8)
     _use_integer_ticks(axes)
     named_lines, _ = axes.get_legend_handles_labels()

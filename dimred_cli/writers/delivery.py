@@ -10,7 +10,7 @@ from dimred_cli.core.table import Table
 from dimred_cli.core.text import listing
 from dimred_cli.runtime.location import Location
 from dimred_cli.writers.documents import RENDERERS, Context, finding_lines
-from dimred_cli.writers.files import Destination, Staging
+from dimred_cli.writers.files import Staging
 from dimred_cli.writers.paths import OutputFile
 
 # A writer is imported when an output needs it, so that a run loads only the kinds that it uses.
@@ -29,7 +29,7 @@ class Delivery:
     """
 
     def __init__(
-        self, outputs: Sequence[OutputFile], staging: Staging, context: Context, stale: Sequence[Location] = ()
+        self, outputs: Sequence[OutputFile], staging: Staging, context: Context, stale: Sequence[Location]
     ) -> None:
         self._outputs = outputs
         self._stale = stale
@@ -37,9 +37,7 @@ class Delivery:
         self._context = context
         # The sheets of a workbook share one location, which is reserved once.
         locations = dict.fromkeys(output.place for output in outputs)
-        self._destinations: dict[Location, Destination] = {
-            location: staging.reserve(location) for location in locations
-        }
+        self._destinations = {location: staging.reserve(location) for location in locations}
         self._row_headers: dict[Location, list[str]] = defaultdict(list)
         self._workbooks: dict[Location, list[Sheet]] = defaultdict(list)
         self._writers = [(output, self._new_writer(output)) for output in outputs if output.kind == "table"]

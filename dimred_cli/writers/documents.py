@@ -136,20 +136,18 @@ def _layout(result: Result, context: Context, medium: Medium) -> "Layout":
     from dimred_cli.writers.paper import Layout
 
     is_page = medium is Medium.PAGE
+    image_format = "svg" if is_page else "png"
 
     def draw(name: str) -> bytes | None:
         with suppress(Unavailable):
             if name in result.figures:
                 figure = result.figures[name]()
-                return draw_figure(
-                    figure, "svg" if is_page else "png", name, context.warnings, context.language, is_page
-                )
+                return draw_figure(figure, image_format, name, context.warnings, context.language, is_page)
         return None
 
+    document = _titled(result, context)
     warnings = list(context.warnings)
-    return Layout(
-        _titled(result, context), medium, context.report_digits, context.language, warnings, context.command, draw
-    )
+    return Layout(document, medium, context.report_digits, context.language, warnings, context.command, draw)
 
 
 def _terminal_style(output: OutputFile) -> TerminalStyle:

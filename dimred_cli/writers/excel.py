@@ -122,11 +122,10 @@ def _number_format(name: str, values: Values, decimals: int) -> str:
     """Return the format in which a column's floats are shown, given its first values. Input columns get none."""
     if isinstance(values, pa.Array):
         return "General"
-    fixed = f"{0:.{decimals}f}"
     if name in _P_VALUES:
         return '[<0.001]"< 0.001";0.000'
     largest = max((abs(value) for value in values if isinstance(value, float) and not np.isnan(value)), default=0)
-    return "0.00E+00" if 0 < largest < _SMALL else fixed
+    return "0.00E+00" if 0 < largest < _SMALL else f"{0:.{decimals}f}"
 
 
 def _write_header(worksheet: Worksheet, first_batch: Table, bold: Format) -> None:

@@ -5,11 +5,12 @@
 import logging
 import os
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from html import escape
 from io import BytesIO
-from typing import assert_never
+from typing import Any
 
 # Matplotlib's notes about caches and fonts are not the user's concern, and the first comes on import.
 logging.getLogger("matplotlib").setLevel(logging.ERROR)
@@ -25,6 +26,17 @@ from dimred_cli.core.text import printable
 from dimred_cli.core.warnings import WarningLog
 from dimred_cli.writers.charts import Translate, draw_curves, draw_heat_map, draw_lines, draw_scree
 from dimred_cli.writers.scatter_plots import Tooltips, draw_outlier_map, draw_points, draw_projection
+
+# The function that draws each kind of figure on an empty canvas, and returns the tooltips of its points, if any.
+_DRAW: dict[type[Figure], Callable[[Canvas, Any, Translate], Tooltips | None]] = {
+    Scree: draw_scree,
+    HeatMap: draw_heat_map,
+    Lines: draw_lines,
+    Curves: draw_curves,
+    Points: draw_points,
+    OutlierMap: draw_outlier_map,
+    Projection: draw_projection,
+}
 
 _CJK_FAMILIES = (
     "Noto Sans CJK KR",
@@ -75,9 +87,8 @@ def draw_figure(
 
     `name` seeds an SVG's ids. An SVG `with_tooltips` shows each point's label when the pointer rests on it.
     """
-    render = partial(
-        _render, figure, file_format, name, partial(translated, translations=load_translations(language)), with_tooltips
-    )
+    translate = partial(translated, translations=load_translations(language))
+    render = partial(_render, figure, file_format, name, translate, with_tooltips)
     content, complete = render(())
     # More fonts are sought only if a letter needs them, since the search is slow.
     if not complete and cjk_fonts():
@@ -121,7 +132,7 @@ def _render(
     with style.context(["default", options]), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         canvas = Canvas(figsize=(6.4, 4.6), layout="constrained")
-        tooltips = _draw(canvas, figure, translate)
+        tooltips = _DRAW[type(figure)](canvas, figure, translate)
         canvas.savefig(content, format=file_format, metadata=dict.fromkeys(_OMITTED_METADATA[file_format]))
     lacks_a_glyph = any("missing from" in str(warning.message) for warning in caught)
     image = content.getvalue()
@@ -140,25 +151,3 @@ def _tooltips_svg(canvas: Canvas, tooltips: Tooltips) -> str:
         for across, down, text in zip(x, y, tooltips.texts)
     )
     return f'<g class="tooltips" fill="transparent">{"".join(circles)}</g>'
-
-
-def _draw(canvas: Canvas, figure: Figure, translate: Translate) -> Tooltips | None:
-    """Draw any kind of figure on an empty canvas, and return the tooltips of its points if it has any."""
-    match figure:
-        case Scree():
-            draw_scree(canvas, figure, translate)
-        case HeatMap():
-            draw_heat_map(canvas, figure, translate)
-        case Lines():
-            draw_lines(canvas, figure, translate)
-        case Curves():
-            draw_curves(canvas, figure, translate)
-        case Points():
-            return draw_points(canvas, figure, translate)
-        case OutlierMap():
-            return draw_outlier_map(canvas, figure, translate)
-        case Projection():
-            draw_projection(canvas, figure, translate)
-        case _:
-            assert_never(figure)
-    return None

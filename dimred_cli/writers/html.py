@@ -88,8 +88,7 @@ def _table_html(grid: Grid) -> str:
     """Return the markup of a table, which scrolls sideways if the page is too narrow for it."""
     head = ""
     if any(grid.spanners):
-        runs = spanner_runs(grid.spanners)
-        head += f"<tr>{''.join(_spanner_html(*run) for run in runs)}</tr>"
+        head += f"<tr>{''.join(_spanner_html(*run) for run in spanner_runs(grid.spanners))}</tr>"
     head += f"<tr>{''.join(map(_cell_html, grid.header, grid.is_text, ['col'] * len(grid.header)))}</tr>"
     bodies = "".join(_row_html(grid, row, 1, grid.starts_group(row)) for row in grid.rows)
     if grid.footer:

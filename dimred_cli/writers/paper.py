@@ -6,7 +6,7 @@ English follows APA style, and Korean the customs of theses.
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import groupby, takewhile
 from typing import Literal, NamedTuple
 
@@ -112,9 +112,9 @@ class Layout:
     command: str = ""
     # The function that returns a named figure's image file, or None if the result lacks that figure.
     draw: Callable[[str], bytes | None] = lambda name: None
-    _counts: Counter[str] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
+        self._counts: Counter[type] = Counter()
         self._translations = load_translations(self.language)
         self._labels = dict(zip(self.document.labels, without_stems(list(self.document.labels.values()))))
 
@@ -138,12 +138,11 @@ class Layout:
         if self.medium in Medium.PAPER and (works := cited_works(self._english_wording(sections))):
             yield self._paragraph("Heading 1", phrase("References"))
             for work in works:
-                yield Paragraph(
-                    "Reference", [Span(text, italic=at % 2 == 1) for at, text in enumerate(work.split("*"))]
-                )
+                spans = [Span(text, italic=at % 2 == 1) for at, text in enumerate(work.split("*"))]
+                yield Paragraph("Reference", spans)
 
     def finding(self) -> list[Paragraph]:
-        """Return the opening paragraphs, which come before any table has said what the variables' names stand for."""
+        """Return the opening paragraphs. They show variables by label, since no table has explained the names yet."""
         return [
             Paragraph("Finding", self.spans(text, with_labels=True))
             for text in self.document.finding
@@ -233,7 +232,7 @@ class Layout:
         """Return a label such as "Table 1" for a table or a figure in a Word file, and "" for anything else."""
         if self.medium is not Medium.WORD or isinstance(content, Paragraph):
             return ""
-        kind = type(content).__name__
+        kind = type(content)
         self._counts[kind] += 1
         if isinstance(content, Grid):
             return phrase("Table {number}", number=self._counts[kind])

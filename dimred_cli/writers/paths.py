@@ -66,7 +66,7 @@ def check_output_paths(
 def check_saved_files(outputs: Sequence[OutputFile], saves: str) -> None:
     """Raise UsageError if --save would replace another kind of file, or another flag would replace a saved file.
 
-    `saves` is the kind that the command saves: as `saved_kind` names it. Empty files and those under --out are exempt.
+    `saves` is the kind that the command saves, as `saved_kind` names it. Empty files and those under --out are exempt.
     """
     for output in outputs:
         start = output.place.first_bytes() if output.flag != "--out" and output.place.descriptor() is None else b""

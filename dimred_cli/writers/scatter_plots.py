@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -21,22 +21,22 @@ from dimred_cli.writers.charts import (
     GREEN,
     GREY,
     INK,
-    MARKERS,
-    MAX_LABELS,
     ORANGE,
     PALETTE,
     RED,
-    DotStyle,
     Translate,
     add_footnote,
-    dot_style,
     short_label,
 )
 from dimred_cli.writers.label_placement import place_labels
 
 _ARROW = {"arrowstyle": "-|>", "color": INK, "linewidth": 0.8, "shrinkA": 0, "shrinkB": 0}
 
-_MAX_CLASSES = len(PALETTE) * len(MARKERS)
+# The numbers of markers and of colours have no common factor, so their pairs tell 56 classes apart.
+_MARKERS = "os^DvPX<"
+_MAX_CLASSES = len(PALETTE) * len(_MARKERS)
+# More labels than this would hide the points.
+_MAX_LABELS = 12
 _MAX_NAMED_STRIPS = 25
 _NAMES_IN_A_LEGEND_COLUMN = 28
 _MAX_NAMED_POINTS = 60
@@ -47,6 +47,14 @@ _MAX_PROJECTED = 400
 _MARGIN_AROUND_ROWS = 1.08
 _REACH_OF_ARROWS = 0.75
 _BIPLOT_HEIGHT = 5.8
+
+
+class _DotStyle(TypedDict):
+    """The size, opacity and edge width of a scatter plot's dots, as arguments of `Axes.scatter`."""
+
+    s: float
+    alpha: float
+    linewidths: float
 
 
 class Tooltips(NamedTuple):
@@ -62,24 +70,27 @@ def draw_points(canvas: Canvas, data: Points, translate: Translate) -> Tooltips:
     axes = canvas.subplots()
     has_one_axis = data.coordinates.shape[1] == 1
     x = data.coordinates[:, 0]
+    centroids = data.centroids
     if has_one_axis:
         _label_strips(axes, data.class_names)
         y = _heights_in_strips(data)
-        centroids = _centroids_in_strips(data)
+        strips = enumerate(data.class_names)
+        centroids = {name: np.array([centroids[name][0], strip]) for strip, name in strips if name in centroids}
     else:
         axes.set_ylabel(printable(translate(data.axis_labels[1])))
         axes.axhline(0, color=_FAINT, linewidth=0.7, zorder=0)
         y = data.coordinates[:, 1]
-        centroids = data.centroids
     axes.axvline(0, color=_FAINT, linewidth=0.7, zorder=0)
     axes.set_xlabel(printable(translate(data.axis_labels[0])))
     _draw_rows(canvas, axes, data, x, y, translate)
     if data.names:
         axes.margins(0.12)
     if centroids:
-        _draw_centroids(axes, centroids)
+        centroid_x, centroid_y = np.array(list(centroids.values())).T
+        size = 80 if len(centroids) <= _MAX_LABELS else 25
+        axes.scatter(centroid_x, centroid_y, marker="X", s=size, c=INK, edgecolors="white", zorder=3)
     note = " ".join(map(translate, _scores_notes(data, has_centroids=bool(centroids))))
-    # What had no room for a label is known only once the layout is fixed, so a line is kept for it.
+    # Which labels have no room is known only once the layout is fixed, so a line is kept for a note on them.
     add_footnote(canvas, f"{note}\n " if data.names or data.arrows else note)
 
     # On one axis the categories and the arrows would cover each other, so they are stacked above the rows.
@@ -90,7 +101,7 @@ def draw_points(canvas: Canvas, data: Points, translate: Translate) -> Tooltips:
     omissions = []
     if marks or arrows:
         omissions += _draw_labelled_arrows(canvas, axes, arrows, marks)
-    elif not has_one_axis and len(centroids) <= MAX_LABELS:
+    elif not has_one_axis and len(centroids) <= _MAX_LABELS:
         place_labels(canvas, axes, list(centroids.items()), size=8, weight="bold")
     positions = np.column_stack([x, y])
     if data.names:
@@ -101,7 +112,7 @@ def draw_points(canvas: Canvas, data: Points, translate: Translate) -> Tooltips:
 
 
 def draw_outlier_map(canvas: Canvas, data: OutlierMap, translate: Translate) -> Tooltips:
-    """Draw each row's T² against its Q, with the limits, and name up to `MAX_LABELS` rows furthest past them."""
+    """Draw each row's T² against its Q, with the limits, and name up to `_MAX_LABELS` rows furthest past them."""
     axes = canvas.subplots()
     t2 = data.t2
     # Q has no limit if every component was kept, and is then only rounding error.
@@ -109,9 +120,8 @@ def draw_outlier_map(canvas: Canvas, data: OutlierMap, translate: Translate) -> 
     excess = np.maximum(t2 / data.t2_limit, q / data.q_limit)
     flagged = excess > 1
 
-    axes.scatter(
-        t2[~flagged], q[~flagged], color=BLUE, label=translate(phrase("within the limits")), **dot_style(len(t2))
-    )
+    within_label = translate(phrase("within the limits"))
+    axes.scatter(t2[~flagged], q[~flagged], color=BLUE, label=within_label, **_dot_style(len(t2)))
     flagged_label = translate(phrase("outliers ({count:,})", count=flagged.sum()))
     axes.scatter(t2[flagged], q[flagged], color=RED, marker="^", s=24, linewidths=0, label=flagged_label)
     _draw_limits(axes, data, translate)
@@ -120,7 +130,7 @@ def draw_outlier_map(canvas: Canvas, data: OutlierMap, translate: Translate) -> 
     add_footnote(canvas, translate(data.note))
 
     tooltips = Tooltips(axes, np.column_stack([t2, q]), list(map(translate, data.names)))
-    worst = np.argsort(-excess, kind="stable")[:MAX_LABELS]
+    worst = np.argsort(-excess, kind="stable")[:_MAX_LABELS]
     place_labels(canvas, axes, [(tooltips.texts[row], tooltips.positions[row]) for row in worst if flagged[row]])
     return tooltips
 
@@ -133,19 +143,11 @@ def draw_projection(canvas: Canvas, data: Projection, translate: Translate) -> N
     reconstructions = data.reconstructions[::step]
     segments = list(np.stack([shown, reconstructions], axis=1))
     axes.add_collection(LineCollection(segments, colors=GREY, linewidths=0.5, alpha=0.7))
-    axes.scatter(
-        shown[:, 0], shown[:, 1], color=BLUE, s=14, linewidths=0, label=translate(phrase("observations")), zorder=2
-    )
-    axes.scatter(
-        reconstructions[:, 0],
-        reconstructions[:, 1],
-        color=ORANGE,
-        marker="s",
-        s=8,
-        linewidths=0,
-        label=translate(data.reconstruction_label),
-        zorder=2,
-    )
+    x, y = shown.T
+    axes.scatter(x, y, color=BLUE, s=14, linewidths=0, label=translate(phrase("observations")), zorder=2)
+    x, y = reconstructions.T
+    label = translate(data.reconstruction_label)
+    axes.scatter(x, y, color=ORANGE, marker="s", s=8, linewidths=0, label=label, zorder=2)
     for (name, span), colour in zip(data.axes.items(), (INK, GREEN)):
         ends = np.array([data.centre - 2 * span, data.centre + 2 * span])
         axes.plot(*ends.T, color=colour, linewidth=1.6, label=f" {short_label(name)} (±2 SD)")
@@ -153,14 +155,19 @@ def draw_projection(canvas: Canvas, data: Projection, translate: Translate) -> N
     if ranges.max() < 4 * ranges.min():
         # Right angles look right only where the analysed units are equally long.
         axes.set_aspect(data.scale[0] / data.scale[1])
-    axes.set(
-        xlabel=short_label(translate(data.axis_labels[0]), 50), ylabel=short_label(translate(data.axis_labels[1]), 40)
-    )
+    axes.set_xlabel(short_label(translate(data.axis_labels[0]), 50))
+    axes.set_ylabel(short_label(translate(data.axis_labels[1]), 40))
     canvas.legend(loc="outside upper center", ncols=4, fontsize=8)
     note = translate(data.note)
     if step > 1:
         note += " " + translate(phrase("One in {count} of the points is drawn.", count=step))
     add_footnote(canvas, note.strip())
+
+
+def _dot_style(count: int) -> _DotStyle:
+    """Return a style for this many dots, which are smaller and fainter when many, so that a crowd keeps its shape."""
+    prominence = float(np.clip((count / 200) ** -0.4, 0.25, 1))
+    return _DotStyle(s=18 * prominence, alpha=0.3 + 0.5 * prominence, linewidths=0)
 
 
 def _label_strips(axes: Axes, class_names: Sequence[str]) -> None:
@@ -177,41 +184,26 @@ def _heights_in_strips(data: Points) -> Array:
     return jitter if data.classes is None else data.classes + jitter
 
 
-def _centroids_in_strips(data: Points) -> Mapping[str, Array]:
-    """Return the coordinates of each class's centroid in a plot with one axis."""
-    centroids = {}
-    for strip, name in enumerate(data.class_names):
-        if name in data.centroids:
-            centroids[name] = np.array([data.centroids[name][0], strip])
-    return centroids
-
-
 def _draw_rows(canvas: Canvas, axes: Axes, data: Points, x: Array, y: Array, translate: Translate) -> None:
-    """Draw a dot for each row, coloured by the target's value or class if there is a target."""
-    dots = dot_style(len(x))
+    """Draw a dot for each row, coloured by the target's value or class. A row whose target is missing is grey."""
+    dots = _dot_style(len(x))
     if data.arrows or data.categories:
         dots["alpha"] *= 0.6
     if data.target_values is not None:
-        _draw_on_colour_scale(canvas, axes, data, x, y, dots)
+        collection = axes.scatter(x, y, c=data.target_values, cmap="viridis", **dots)
+        bar = canvas.colorbar(collection, ax=axes, label=short_label(data.target), shrink=0.8)
+        assert bar.solids is not None
+        bar.solids.set_alpha(1)
+        unknown = np.isnan(data.target_values)
+        axes.scatter(x[unknown], y[unknown], color=GREY, **dots)
     elif data.classes is not None:
         _draw_classes(canvas, axes, data, x, y, dots, translate)
     else:
         axes.scatter(x, y, color=BLUE, **dots)
 
 
-def _draw_on_colour_scale(canvas: Canvas, axes: Axes, data: Points, x: Array, y: Array, dots: DotStyle) -> None:
-    """Draw the rows coloured by a continuous target, with a colour bar. A row whose target is missing is grey."""
-    assert data.target_values is not None
-    collection = axes.scatter(x, y, c=data.target_values, cmap="viridis", **dots)
-    bar = canvas.colorbar(collection, ax=axes, label=short_label(data.target), shrink=0.8)
-    assert bar.solids is not None
-    bar.solids.set_alpha(1)
-    unknown = np.isnan(data.target_values)
-    axes.scatter(x[unknown], y[unknown], color=GREY, **dots)
-
-
 def _draw_classes(
-    canvas: Canvas, axes: Axes, data: Points, x: Array, y: Array, dots: DotStyle, translate: Translate
+    canvas: Canvas, axes: Axes, data: Points, x: Array, y: Array, dots: _DotStyle, translate: Translate
 ) -> None:
     """Draw the rows with a colour and a marker for each of the first `_MAX_CLASSES` classes, and the others grey."""
     assert data.classes is not None
@@ -219,7 +211,7 @@ def _draw_classes(
     keys = []
     for code in range(len(names)):
         colour = PALETTE[code % len(PALETTE)]
-        marker = MARKERS[code % len(MARKERS)]
+        marker = _MARKERS[code % len(_MARKERS)]
         members = data.classes == code
         axes.scatter(x[members], y[members], color=colour, marker=marker, **dots)
         keys.append(_legend_key(colour, marker))
@@ -227,9 +219,8 @@ def _draw_classes(
     if others.any():
         axes.scatter(x[others], y[others], color=GREY, zorder=0.5, **dots)
         keys.append(_legend_key(GREY, "o"))
-        names.append(
-            translate(phrase("(other or none)") if len(data.class_names) > _MAX_CLASSES else phrase("(no class)"))
-        )
+        name = phrase("(other or none)") if len(data.class_names) > _MAX_CLASSES else phrase("(no class)")
+        names.append(translate(name))
     _add_side_legend(canvas, keys, names, data.target)
 
 
@@ -258,13 +249,6 @@ def _add_side_legend(canvas: Canvas, keys: Sequence[Line2D], names: Sequence[str
     width = 24 if columns == 1 else 14
     for text, name in zip(legend.get_texts(), names):
         text.set_text(short_label(name, width))
-
-
-def _draw_centroids(axes: Axes, centroids: Mapping[str, Array]) -> None:
-    """Mark each class's centroid with a cross."""
-    x, y = np.array(list(centroids.values())).T
-    size = 80 if len(centroids) <= MAX_LABELS else 25
-    axes.scatter(x, y, marker="X", s=size, c=INK, edgecolors="white", zorder=3)
 
 
 def _label_points(
@@ -300,9 +284,8 @@ def _draw_categories(axes: Axes, data: Points, heights: Array) -> list[tuple[str
     positions = np.array(list(data.categories.values()))
     if positions.shape[1] == 1:
         positions = np.column_stack([positions, heights])
-    axes.scatter(
-        positions[:, 0], positions[:, 1], marker="D", s=26, c=INK, edgecolors="white", linewidths=0.6, zorder=4
-    )
+    x, y = positions.T
+    axes.scatter(x, y, marker="D", s=26, c=INK, edgecolors="white", linewidths=0.6, zorder=4)
     return list(zip(data.categories, positions))
 
 
@@ -346,9 +329,8 @@ def _draw_labelled_arrows(
     longest_first = sorted(
         arrows, key=lambda name: -np.hypot(*np.diff(axes.transLimits.transform(arrows[name]), axis=0)[0])
     )
-    placed = place_labels(
-        canvas, axes, [*((name, arrows[name][1]) for name in longest_first), *marks], list(arrows.values())
-    )
+    tips = [(name, arrows[name][1]) for name in longest_first]
+    placed = place_labels(canvas, axes, [*tips, *marks], list(arrows.values()))
     for name in compress(longest_first, placed):
         tail, tip = arrows[name]
         axes.annotate("", tuple(tip), tuple(tail), zorder=4, arrowprops=_ARROW)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 # The width of a report in a file, and the least that a report needs.
-WIDTH = 80
+_WIDTH = 80
 _MIN_WIDTH = 40
 _ELLIPSIS = "..."
 _PROGRESS_DELAY_SECONDS = 0.7
@@ -27,14 +27,14 @@ class TerminalStyle(NamedTuple):
 
     colour: bool = False
     unicode: bool = True
-    width: int = WIDTH
+    width: int = _WIDTH
 
     @classmethod
     def of(cls, stream: TextIO) -> "TerminalStyle":
         """Return the style that suits this stream and the NO_COLOR, TERM and COLUMNS variables."""
         colour_refused = bool(os.environ.get("NO_COLOR")) or os.environ.get("TERM") == "dumb"
         colour = not colour_refused and shows_colour(stream)
-        width = max(_MIN_WIDTH, shutil.get_terminal_size((WIDTH, 0)).columns)
+        width = max(_MIN_WIDTH, shutil.get_terminal_size((_WIDTH, 0)).columns)
         return cls(colour, stream.encoding.lower().startswith("utf"), width)
 
     def bold(self, text: str) -> str:

@@ -93,7 +93,8 @@ def table_lines(table: ReportTable, labels: Mapping[str, str], digits: int, styl
 
     rules = [style.glyph("─", "-") * width for width in widths]
     lines: list[str] = []
-    for columns in _split_columns(widths, max_width):
+    gap = len(_COLUMN_SEPARATOR)
+    for columns in split_columns([width + gap for width in widths], max_width + gap, stub_width=1):
         if lines:
             lines.append("")
         lines += [line(columns, header, header), line(columns, rules, rules)]
@@ -102,6 +103,20 @@ def table_lines(table: ReportTable, labels: Mapping[str, str], digits: int, styl
             lines.append(line(columns, [*texts[:-1], last], cells))
             lines += [" " * _offset_after(widths[:-1]) + text for text in overflow]
     return lines
+
+
+def split_columns(widths: Sequence[float], max_width: float, stub_width: int) -> list[list[int]]:
+    """Return the positions of a table's columns in groups that fit in `max_width`.
+
+    Each group has the first `stub_width` columns, which name the rows, and at least one more.
+    """
+    stub = list(range(stub_width))
+    groups = [list(stub)]
+    for column in range(stub_width, len(widths)):
+        if groups[-1] != stub and sum(widths[other] for other in groups[-1]) + widths[column] > max_width:
+            groups.append(list(stub))
+        groups[-1].append(column)
+    return groups
 
 
 def scree_lines(scree: Scree, digits: int, style: TerminalStyle = NO_COLOUR) -> list[str]:
@@ -199,19 +214,6 @@ def _names_with_labels(names: Sequence[str], labels: Sequence[str], width: int) 
 def _offset_after(widths: Sequence[int]) -> int:
     """Return where in a line a column begins that follows columns of these widths."""
     return sum(widths) + len(_COLUMN_SEPARATOR) * len(widths)
-
-
-def _split_columns(widths: Sequence[int], max_width: int) -> list[list[int]]:
-    """Return the columns' positions in groups that fit in a line. Each has the first column and at least one more."""
-    groups = [[0]]
-    for column in range(1, len(widths)):
-        current = groups[-1]
-        end = _offset_after([widths[other] for other in current]) + widths[column]
-        if len(current) > 1 and end > max_width:
-            groups.append([0, column])
-        else:
-            current.append(column)
-    return groups
 
 
 def _bar_positions(scree: Scree) -> list[int]:

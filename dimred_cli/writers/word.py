@@ -19,6 +19,7 @@ from docx.text.paragraph import Paragraph as WordParagraph
 
 from dimred_cli.writers.paper import Grid, Layout, Paragraph, Picture, Span, Spans, plain_text, spanner_runs
 from dimred_cli.writers.terminal import width_of
+from dimred_cli.writers.text import split_columns
 
 _FIXED_DATE = datetime(2000, 1, 1)
 _MAX_PROPERTY_LENGTH = 255
@@ -168,7 +169,7 @@ def _add_picture(file: WordFile, picture: Picture) -> None:
 def _add_table(file: WordFile, grid: Grid, has_note: bool) -> None:
     """Add a table. Columns that do not fit across the page continue below, beside the rows' names again."""
     least, wanted = zip(*(_column_widths(grid, column) for column in range(len(grid.header))))
-    parts = _split_columns(least, grid.stub_width)
+    parts = split_columns(least, _TEXT_WIDTH, grid.stub_width)
     for columns in parts:
         part = grid.subset(columns)
         table = _new_table(file, _stretch_to_page([least[at] for at in columns], [wanted[at] for at in columns]))
@@ -191,17 +192,6 @@ def _column_widths(grid: Grid, column: int) -> tuple[float, float]:
 
     least = width([*cells, *heading.split(" ")])
     return min(least, _WRAP_WIDTH) if grid.is_text[column] else least, width([*cells, heading])
-
-
-def _split_columns(widths: Sequence[float], stub_width: int) -> list[list[int]]:
-    """Return the columns' positions in groups that fit across the page. Each begins with the rows' names."""
-    stub = list(range(stub_width))
-    groups = [list(stub)]
-    for column in range(stub_width, len(widths)):
-        if groups[-1] != stub and sum(widths[other] for other in groups[-1]) + widths[column] > _TEXT_WIDTH:
-            groups.append(list(stub))
-        groups[-1].append(column)
-    return groups
 
 
 def _stretch_to_page(least: Sequence[float], wanted: Sequence[float]) -> list[float]:
@@ -247,13 +237,13 @@ def _fill_table(table: Table, grid: Grid, style_ids: Sequence[str], keep_with_ne
         stays = len(rows) <= _MAX_ROWS_KEPT_TOGETHER or at >= len(grid.rows) - 1
         row = _add_row(table, spans, style_ids, keep_with_next if is_last else stays)
         top = _THIN_RULE if 0 < at < len(grid.rows) and grid.starts_group(spans) else 0
+        first_ruled = 0
         if at >= len(grid.rows):
             row.cells[0].merge(row.cells[grid.stub_width - 1])
             top = _RULE if at == len(grid.rows) else 0
+            first_ruled = grid.stub_width - 1
         if top or is_last:
-            _add_rules(
-                row.cells[grid.stub_width - 1 :] if at >= len(grid.rows) else row.cells, top, _RULE if is_last else 0
-            )
+            _add_rules(row.cells[first_ruled:], top, _RULE if is_last else 0)
 
 
 def _add_row(table: Table, cells: Sequence[Spans], style_ids: Sequence[str], keep_with_next: bool) -> _Row:
