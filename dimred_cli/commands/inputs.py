@@ -58,7 +58,7 @@ class Run:
 
     @property
     def noise_line(self) -> NoiseLine:
-        """Return when the fit should compute the scree plot's eigenvalues of noise: always, if the plot is drawn."""
+        """Return when to compute the eigenvalues of random data: always for a scree plot, or else only if cheap."""
         return "always" if "scree" in self.requested.all_figures else "if cheap"
 
     @property
@@ -67,7 +67,7 @@ class Run:
         options = self.options
         if "associations" in self.unavailable or "associations" not in COMMANDS[options.command].catalogue.named:
             return False
-        # A discriminant goes with its target by design, so its report does not say so.
+        # A discriminant is related to its target by design, so the report of lda leaves associations out.
         names_columns = options.labels or options.target or options.categorical or options.keep
         is_reported = self.requested.report and options.command in ("pca", "fa") and names_columns
         return bool(is_reported or "associations" in self.requested.all_tables | self.requested.figures)

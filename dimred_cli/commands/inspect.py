@@ -30,7 +30,6 @@ from dimred_cli.summary.statistics import ByKey, ColumnStatistics, describe_miss
 class _Counts:
     """The column statistics, the row sample and the counts of distinct values of some batches. They merge with `+`."""
 
-    variables: tuple[str, ...]
     columns: ColumnStatistics
     inspection: Inspection
     numbers: NumberCounts
@@ -38,7 +37,6 @@ class _Counts:
 
     def __add__(self, other: "_Counts") -> "_Counts":
         return _Counts(
-            self.variables,
             self.columns + other.columns,
             self.inspection + other.inspection,
             self.numbers + other.numbers,
@@ -66,8 +64,9 @@ def run(run: Run) -> Result:
     for name in undecided:
         filled = rows - counts.texts[name].missing
         kinds[name] = "empty" if not filled else "number" if 2 * present[name] > filled else "text"
+    variables_read = schema.variables
     schema = resolve_schema(source, options, kinds, run.is_array)
-    statistics = counts.columns.subset(positions_of(schema.variables, counts.variables))
+    statistics = counts.columns.subset(positions_of(schema.variables, variables_read))
     schema, statistics = _without_unusable(_with_all_words(schema, counts), statistics, counts.inspection, options)
 
     findings, evidence = run_checks(Evidence.of(schema, options, counts.inspection, statistics, run.is_array))
@@ -126,13 +125,8 @@ def _count_batch(schema: Schema, options: Options, inspected: InspectedColumns, 
     rows = schema.rows(batch)
     columns = ColumnStatistics.of(batch, rows, schema, options)
     texts = ByKey({name: TextCounts.of(cells, limit) for name, cells in batch.texts.items()})
-    return _Counts(
-        schema.variables,
-        columns,
-        Inspection.of(batch, rows, columns, schema, inspected),
-        NumberCounts.of(batch.values, limit),
-        texts,
-    )
+    inspection = Inspection.of(batch, rows, columns, schema, inspected)
+    return _Counts(columns, inspection, NumberCounts.of(batch.values, limit), texts)
 
 
 def _with_all_words(schema: Schema, counts: _Counts) -> Schema:

@@ -22,9 +22,8 @@ def run(run: Run) -> Result:
     """Find the principal components, score the rows, and report."""
     options = run.options
     reference = read_reference(options)
-    (matrix, data, description), leading = _read_input_and_leading_components(
-        run, Truncation.of(options, run.requested)
-    )
+    truncation = Truncation.of(options, run.requested)
+    (matrix, data, description), leading = _read_input_and_leading_components(run, truncation)
 
     options = with_oriented_variables(options, run.metadata, matrix.variables)
     if data and options.robust:

@@ -37,9 +37,8 @@ def read_reference(options: Options) -> Reference | None:
     if holds_model(place.path, place.first_bytes()):
         from dimred_cli.model.file import load_model
 
-        return _reference_from_model(
-            load_model(place, "--align-to takes the file that --save writes, or a loadings table."), given, command
-        )
+        model = load_model(place, "--align-to takes the file that --save writes, or a loadings table.")
+        return _reference_from_model(model, given, command)
     return _reference_from_table(given, given, options.encoding)
 
 

@@ -92,12 +92,11 @@ def run_command(
 
     warnings.check_strict()
     unavailable |= result.unavailable
+    offered = COMMANDS[options.command].catalogue.tables
     result = replace(
         result,
         report=result.report.with_sections(*_skipped_outputs(options, requested, unavailable)),
-        unavailable={
-            name: why for name, why in unavailable.items() if name in COMMANDS[options.command].catalogue.tables
-        },
+        unavailable={name: why for name, why in unavailable.items() if name in offered},
         input_headers=source.metadata.headers if source else frozenset(),
         remote_inputs=remote_inputs,
     )

@@ -195,10 +195,9 @@ def row_identifier(run: Run, schema: Schema) -> str | None:
 def approximation_warnings(model: Model, requested: RequestedOutputs) -> Iterator[AnalysisWarning]:
     """Yield a warning if scores are used although the model was fitted to Spearman or polychoric correlations."""
     correlation = model.preprocessor.correlation
-    uses_scores = (
-        requested.all_tables & _tables_of_scores(model) or requested.samples_rows or requested.fail_on_outliers
-    )
-    if correlation != "pearson" and (uses_scores or requested.names_associations or requested.model):
+    shows_scores = requested.all_tables & _tables_of_scores(model) or requested.samples_rows
+    rests_on_scores = requested.fail_on_outliers or requested.names_associations or requested.model
+    if correlation != "pearson" and (shows_scores or rests_on_scores):
         yield AnalysisWarning(
             "approximate-scores",
             f"The fit used {correlation} correlations, but each score is a weighted sum of the standardised values as "

@@ -91,17 +91,8 @@ _SCALINGS = tuple(map(flag_name, SCALING_OPTIONS))
 # These need more than --matrix gives, which is covariances and n, with no rows and no means.
 _NEED_ROWS = (
     *(*_WEIGHTS, "--transform", "--transpose", "--labels", "--target", "--cv-group", "--where", "--top"),
-    *(
-        "--one-hot",
-        "--reverse",
-        "--covariates",
-        *_NOT_PEARSON,
-        "--by",
-        "--robust",
-        "--bootstrap",
-        "--range",
-        *_KEEP_INCOMPLETE,
-    ),
+    *("--one-hot", "--reverse", "--covariates", *_NOT_PEARSON, "--by", "--robust", "--bootstrap", "--range"),
+    *_KEEP_INCOMPLETE,
 )
 
 # The first rule that is broken gives the error.
@@ -388,7 +379,7 @@ _UNAVAILABLE_RULES = (
     _needs("target", "--target", "it needs --target COLUMN"),
 )
 NO_MODEL_OF_MATRIX = "--matrix gives no means, which scoring new rows needs"
-# With any of these, pca cannot do with the leading components alone.
+# With any of these, pca needs the whole matrix, and not only its leading components.
 _NEED_WHOLE_MATRIX = ("--robust", "--by", "--covariates", "--one-hot", *_NOT_PEARSON, *_NO_WHOLE_ROWS)
 
 
@@ -450,7 +441,7 @@ def unavailable_rules(options: Options) -> dict[str, str]:
 
 
 def fold_rules(options: Options) -> list[str]:
-    """Return those of the rules for k "target" and "cv" that this run will compute, which both need folds."""
+    """Return which of the rules "target" and "cv" this run will compute. They are the rules for k that need folds."""
     asked = _required_fold_rules(options) + (["cv"] if options.requested_k is None else [])
     return [rule for rule in asked if rule not in unavailable_rules(options)]
 
@@ -522,9 +513,8 @@ def _filled_in(message: str, options: Options) -> str:
 def _first_conflict(options: Options) -> str | None:
     """Return the message of the first rule in `INCOMPATIBLE` that the options break, or None."""
     conditions = _true_conditions(options)
-    return next(
-        (message for subject, message in _broken_rules(INCOMPATIBLE, conditions) if subject in conditions), None
-    )
+    messages = (message for subject, message in _broken_rules(INCOMPATIBLE, conditions) if subject in conditions)
+    return next(messages, None)
 
 
 def _unavailable_outputs(rules: Sequence[Rule], options: Options) -> dict[str, str]:

@@ -66,10 +66,9 @@ def settings_text(options: Options, findings: Sequence[Finding], suggested: Sequ
     lines = [SETTINGS_START.decode()]
     for name, items in values.items():
         reasons = [finding for finding in findings if any(setting.option == name for setting in finding.remedy)]
-        # JSON's strings and arrays are valid in TOML, which alone forbids the character DEL.
-        value = json.dumps(items if offered[name].flag.repeats else items[0], ensure_ascii=False).replace(
-            "\x7f", r"\u007f"
-        )
+        setting = items if offered[name].flag.repeats else items[0]
+        # JSON's strings and arrays are valid TOML, except that TOML forbids the character DEL.
+        value = json.dumps(setting, ensure_ascii=False).replace("\x7f", r"\u007f")
         lines += ["", *_comments(reasons), f"{flag_name(name)[2:]} = {value}"]
     if others := [finding for finding in findings if not finding.remedy]:
         lines += ["", *_comments(others)]

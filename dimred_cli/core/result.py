@@ -18,7 +18,6 @@ Statistics = Mapping[str, Scalar]
 # Tables and figures are made when they are asked for, since some are large. The functions that make them must pickle.
 Tables = Mapping[str, Callable[[], Table]]
 Figures = Mapping[str, Callable[[], Figure]]
-FigureMakers = Mapping[str, Callable[[Subject], Figure]]
 
 
 class RowSink(Protocol[Encoded]):

@@ -52,7 +52,7 @@ def size_in_words(size: float) -> str:
 
 
 def items_of(names: Sequence[str]) -> dict[str, str]:
-    """Return the item of each name like "question [item]" whose question others share, if that tells it from all."""
+    """Map each name like "question [item]" to its item, if other names share the question and the item is unique."""
     shortened = without_stems(names, min_words=3)
     uses = Counter(shortened)
     return {name: item for name, item in zip(names, shortened) if item != name and uses[item] == 1}

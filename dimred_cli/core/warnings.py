@@ -65,7 +65,7 @@ WARNING_CODES = {
     "stale-output": "`--out` holds a table from an earlier run that this run did not write.",
     "output-replaced": "Another job wrote an output file while this one ran.",
 }
-# The codes of the findings that no fit can go past, so that --allow does not take them.
+# The codes of the findings that always stop a fit, which --allow therefore does not take.
 FAULT_CODES = {
     "not-a-number": "A variable has cells that cannot be read as numbers.",
     "bad-line": "A line cannot be read as a row of the table.",

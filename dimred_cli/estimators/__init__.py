@@ -5,10 +5,6 @@ from dimred_cli.core.errors import require_extra
 require_extra("sklearn", "sklearn", "dimred_cli.estimators")
 
 from dimred_cli.estimators.base import DimredWarning  # noqa: E402
-from dimred_cli.estimators.classes import (  # noqa: E402
-    LDA,
-    PCA,
-    FactorAnalysis,
-)
+from dimred_cli.estimators.classes import LDA, PCA, FactorAnalysis  # noqa: E402
 
 __all__ = ["LDA", "PCA", "DimredWarning", "FactorAnalysis"]

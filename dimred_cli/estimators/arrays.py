@@ -63,7 +63,7 @@ class _ArrayChunk(Chunk):
         for at, column in enumerate(others, len(names)):
             matrix[:, at] = column
         labels = {name: own[self.rows] for name, own in source.labels.items()} or {"": pa.nulls(len(values))}
-        place = partial(_place_after, self.rows.start)
+        place = partial(place_in_x, first_row=self.rows.start)
         yield RawBatch(pa.table(labels), place, NumberStyle(), numbers=Numbers(self.request.numbers, matrix))
 
 
@@ -135,11 +135,6 @@ def class_text(label: object) -> str:
     return str(int(label) if isinstance(label, float) and label.is_integer() else label)
 
 
-def place_in_x(row: int, column: str | None = None) -> str:
-    """Return a text such as "X, row 8" for the row at a position from 0. `column` is ignored."""
-    return f"X, row {row + 1}"
-
-
-def _place_after(first_row: int, row: int, column: str | None) -> str:
-    """Return the place of a row in X for a message, given the row at which its chunk begins."""
-    return place_in_x(first_row + row)
+def place_in_x(row: int, column: str | None = None, first_row: int = 0) -> str:
+    """Return a text such as "X, row 8" for a row of the chunk that begins at `first_row`. Both count from 0."""
+    return f"X, row {first_row + row + 1}"

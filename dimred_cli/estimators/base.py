@@ -58,7 +58,7 @@ _PARAMETERS = {
     "--target": "y",
     "--one-hot": "one_hot",
 }
-# The parameters that select columns of X, and with them the others that change the statistics of the rows.
+# The parameters that select columns of X, and all the parameters that change the statistics of the rows.
 _SELECTORS = ("one_hot", "reverse", "covariates", "protect", "categorical")
 _PREPARING = (*_SELECTORS, *SCHEMA_OPTIONS, "range", "missing", "sampling_weights")
 
@@ -67,7 +67,7 @@ Columns = str | Sequence[str | int] | None
 
 
 class DimredWarning(UserWarning):
-    """Its text starts with the warning's code, in square brackets."""
+    """A warning from an estimator. Its text starts with the warning's code, in square brackets."""
 
 
 class InvalidData(DataError, ValueError):
@@ -104,9 +104,9 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Attributes]):
     _categorical: tuple[Column, ...]
     _target_name: str
     _weights_name: str
-    # Of all the rows so far and of every column, since one that has been constant may vary in the next batch.
+    # The summary of all the rows so far. It has every column, since one that was constant may vary in the next batch.
     _summary: Summary
-    # None until the rows of `partial_fit` are needed as a fit.
+    # The fit, which is None after `partial_fit` until it is next needed.
     _solved: Solution[Attributes] | None
 
     def _fit_dataset(self, data: Dataset) -> tuple[Attributes, Model, Iterable[AnalysisWarning]]:
@@ -332,11 +332,10 @@ class Estimator(TransformerMixin, BaseEstimator, Generic[Attributes]):
             self._categorical = categorical_columns(self._as_frame(X), options)
         values, labels = self._checked_values(X, options)
         if weights is not None:
-            weights = check_array(weights, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+            weights = np.asarray(check_array(weights, ensure_2d=False, dtype=np.float64, input_name="sample_weight"))
         target = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y")) if options.target else None
         categorical = {column.name: column for column in self._categorical}
         columns = [categorical.get(name) or Column(name, "number") for name in self._names]
-        weights = None if weights is None else np.asarray(weights)
         return array_source(columns, values, labels, target, weights, options), options
 
     def _record_columns(self, X: ArrayLike, y: ArrayLike | None) -> None:

@@ -182,10 +182,8 @@ class NumberColumn(NamedTuple):
         conversion = Conversion({self.name: text}, self.style, lambda row, column: "")
         values = conversion.matrix()[:, 0]
         bad_texts = (text for cells in conversion.bad_cells for text in cells.texts)
-        is_unusable = any(map(is_number_like, bad_texts)) or (
-            conversion.bad_cells and self.name in self.style.level_codes
-        )
-        return None if is_unusable else values
+        has_unknown_answer = conversion.bad_cells and self.name in self.style.level_codes
+        return None if has_unknown_answer or any(map(is_number_like, bad_texts)) else values
 
 
 @dataclass(frozen=True)

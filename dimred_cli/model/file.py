@@ -110,11 +110,10 @@ def load_model(place: Location, remedy: str = _WHERE_IT_GOES) -> Model:
         except (KeyError, ValueError, msgspec.ValidationError):
             raise _damaged_error(place, field.name) from None
     model: Model = _build_from_keys(kind, values)
-    if sizes.get("r", sizes["k"]) < sizes["k"]:
-        raise _damaged_error(place, "eigenvalues")
     schema = model.schema
     encoding = model.preprocessor.encoding
     fits_the_rest = {
+        "eigenvalues": sizes.get("r", sizes["k"]) >= sizes["k"],
         "inputs": set(schema.numeric_variables) <= set(schema.columns),
         "input_fill": len(schema.input_fill) in (0, len(schema.inputs)),
         "transform_columns": len(schema.transform_columns) in (0, len(transform_steps(schema.transform))),
@@ -158,11 +157,9 @@ def _build_from_keys(dataclass_type: Any, values: dict[str, Any]) -> Any:
 
 def _encode(value: Any) -> object:
     """Return the JSON form of an array or a dataclass."""
-    return (
-        value.tolist()
-        if isinstance(value, np.ndarray)
-        else {field.name: getattr(value, field.name) for field in fields(value)}
-    )
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    return {field.name: getattr(value, field.name) for field in fields(value)}
 
 
 def _decode_array(_: type, stored: object) -> Array:

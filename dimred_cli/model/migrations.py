@@ -11,12 +11,12 @@ import numpy as np
 from dimred_cli.core import VERSION
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
+from dimred_cli.core.limits import WIDEST_RATING_SCALE
 from dimred_cli.core.options import AnswerScale, digest_of
 from dimred_cli.readers.levels import normalize_answer, words_of
 from dimred_cli.runtime.location import Location
 from dimred_cli.stats.column_moments import MAX_VALUES
 from dimred_cli.stats.missing import PairSums
-from dimred_cli.summary.statistics import WIDEST_RATING_SCALE
 
 Content = dict[str, Any]
 

@@ -4,7 +4,7 @@ A fit and `apply` score rows with the same model, and --save writes it. The name
 saved file (see `file.py`).
 """
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
@@ -28,7 +28,7 @@ from dimred_cli.stats.outliers import (
 )
 from dimred_cli.summary.labels import number_key
 from dimred_cli.summary.preprocessing import Preprocessor
-from dimred_cli.summary.schema import Schema
+from dimred_cli.summary.schema import NOT_SAVED, Schema
 
 _NEEDS_ALL_EIGENVALUES = (
     "it needs every eigenvalue, and the table was so large that only the leading components were found; "
@@ -76,9 +76,8 @@ class ScaleKeys:
         """
         present = ~np.isnan(answers)
         answered = present @ np.abs(self.keys)
-        totals = np.where(present, answers, 0) @ self.keys + (self.low + self.high) * (
-            present @ (self.keys < 0).astype(float)
-        )
+        answered_reversed = present @ (self.keys < 0).astype(float)
+        totals = np.where(present, answers, 0) @ self.keys + (self.low + self.high) * answered_reversed
         return totals / np.where(answered >= self.fewest, answered, np.nan)
 
 
@@ -293,6 +292,8 @@ class PcaModel(Model):
     rows_read: float | None = None
     # The variances of the scores, only after a Spearman or polychoric fit, where they are not the eigenvalues.
     score_variances: Array | None = None
+    # Whether the outlier limits are those for the rows that the model was fitted to, and not for new rows.
+    in_sample: bool = field(default=False, metadata=NOT_SAVED)
 
     @property
     def has_limits(self) -> bool:
@@ -322,7 +323,9 @@ class PcaModel(Model):
 
     @cached_property
     def limits(self) -> Limits:
-        """Return the outlier limits of T² and Q for new rows. That of Q is infinite if `lacks_limit_of_q`."""
+        """Return the outlier limits of T² and Q. For new rows, that of Q is infinite if `lacks_limit_of_q`."""
+        if self.in_sample:
+            return fitted_limits(self.n, self.k, self.dropped_eigenvalues, self.fitted_q, self.alpha)
         if self.shared_limits:
             t2, q = shared_limits(self.n, self.k, self.dropped_eigenvalues, self.alpha)
         else:
@@ -333,7 +336,7 @@ class PcaModel(Model):
 
     def for_fitted_rows(self) -> "PcaModel":
         """Return a copy of the model whose outlier limits are those for the rows that it was fitted to."""
-        return _InSamplePcaModel(**{field.name: getattr(self, field.name) for field in fields(self)})
+        return replace(self, in_sample=True)
 
     @property
     def _whitening_divisors(self) -> Array | float:
@@ -384,7 +387,13 @@ class PcaModel(Model):
     def table(self, name: str, values: Array, scores: Array) -> Table:
         """Return the `outliers`, `contributions` or `scores` table, for preprocessed rows and their scores."""
         if name == "outliers":
-            return self._outliers_table(self.distances(values, scores))
+            distances = self.distances(values, scores)
+            return Table.of(
+                t2=distances.t2,
+                q=distances.q,
+                outlier=to_arrow(distances.flagged, ~np.isnan(distances.t2)),
+                contributor=strings(self.variables).take(to_arrow(distances.contributors, distances.flagged)),
+            )
         if name == "contributions":
             return Table(list(self.variables), list(self._squared_residuals(self.standardized(values), scores).T))
         return super().table(name, values, scores)
@@ -398,15 +407,6 @@ class PcaModel(Model):
         if explained is not None:
             values += explained
         return Table(list(self.variables), list(self.schema.in_original_units(values).T))
-
-    def _outliers_table(self, distances: Distances) -> Table:
-        """Return the `outliers` table: each row's T² and Q, its flag, and the variable that contributes most."""
-        return Table.of(
-            t2=distances.t2,
-            q=distances.q,
-            outlier=to_arrow(distances.flagged, ~np.isnan(distances.t2)),
-            contributor=strings(self.variables).take(to_arrow(distances.contributors, distances.flagged)),
-        )
 
     @property
     def plane(self) -> Array:
@@ -425,12 +425,3 @@ class PcaModel(Model):
         It is k, or 1 if all components were kept, since each point would then be its own reconstruction.
         """
         return self.k if self.k < len(self.variables) else 1
-
-
-class _InSamplePcaModel(PcaModel):
-    """A PCA model whose outlier limits are those for the rows that it was fitted to."""
-
-    @cached_property
-    def limits(self) -> Limits:
-        """Return the outlier limits of T² and Q for the fitted rows."""
-        return fitted_limits(self.n, self.k, self.dropped_eigenvalues, self.fitted_q, self.alpha)

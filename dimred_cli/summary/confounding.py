@@ -18,14 +18,14 @@ from dimred_cli.summary.roles import target_is_numeric
 from dimred_cli.summary.schema import Schema
 
 _MAX_EXPLAINED_SHARE = 0.5
-# A target with more classes than this in one batch names the rows, and is not an outcome.
+# A target with more classes than this in one batch is taken for an identifier, and not for an outcome.
 _MAX_CLASSES = 200
 
 
 def confounding_warnings(
     source: Source, schema: Schema, options: Options, executor: Executor
 ) -> Iterator[AnalysisWarning]:
-    """Yield a warning if the covariates explain over half of a readable target's variance. It takes a pass."""
+    """Yield a warning if the covariates explain over half of the target's variance, which takes a pass to find."""
     target = schema.target
     if not schema.covariates or target is None or target in schema.regressors:
         return

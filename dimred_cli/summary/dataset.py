@@ -45,10 +45,10 @@ class Dataset:
     preprocessor: Preprocessor
     size: SampleSize
     matrix: Matrix
-    # Of the fitted rows, by class for lda. Under pairwise deletion and EM there is no one set of rows, and it is None.
+    # The moments of the fitted rows, by class for lda. None under pairwise deletion and EM, which have no such rows.
     moments: Moments | None
     # The factor by which the weights were multiplied. It makes sampling weights add up to the effective n.
-    weight_scale: float = 1
+    weight_scale: float
 
     @property
     def schema(self) -> Schema:

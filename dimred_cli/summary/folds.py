@@ -29,9 +29,10 @@ from dimred_cli.summary.statistics import ByKey, ColumnStatistics, Statistics, a
 # With more distinct rows or groups than this, hashing alone fills the folds evenly enough.
 _MAX_BALANCED = 5_000
 _NOTABLE_SHARE_OF_COPIES = 0.1
-# With more distinct rows than this for each variable, a fit cannot learn single rows by heart.
+# With more distinct rows than this for each variable, a fit cannot overfit to single rows.
 _ROWS_FOR_EACH_VARIABLE = 20
 _BITS_IN_A_MEASUREMENT = 10
+_TOO_MANY_REFITS = f"--cv loo would take over {MAX_REFITS:,} refits here, which is the limit. Use --cv 10."
 
 # The rows that are split: all that are complete or can be imputed, or those that also have a target.
 FoldRows = Literal["complete", "labelled"]
@@ -65,7 +66,7 @@ class FoldAssignment:
 
     @property
     def is_filled_at_once(self) -> bool:
-        """Return whether the first pass sums each fold. A very wide table has few rows, so its folds will be redone."""
+        """Return whether the first pass sums each fold. A very wide table has few rows, so `balance_folds` does it."""
         return bool(self.count) and len(self.salts) <= _MAX_BALANCED
 
     def select(self, rows: Rows) -> Rows:
@@ -160,7 +161,7 @@ class Folds:
 
     @cached_property
     def moments(self) -> list[Moments]:
-        """Return each fold's moments under the preprocessor of all the rows. Only counts and classes are used."""
+        """Return each fold's moments under the preprocessor of all the rows, for counts and checks but not for fits."""
         return [self._moments(self.whole, part) for part in self.statistics.values()]
 
     @property
@@ -236,7 +237,7 @@ def balance_folds(
     assignment = hashed.assignment
     if hashed.unit_sizes is None:
         if not assignment.count:
-            raise _too_many_refits()
+            raise Unavailable(_TOO_MANY_REFITS)
     elif one_row_at_a_time:
         assignment = _one_fold_for_each_row(assignment, hashed.unit_sizes)
     else:
@@ -259,11 +260,6 @@ def balance_folds(
 def _max_units(assignment: FoldAssignment) -> int:
     """Return the most distinct rows or groups that are counted one by one. Beyond that, hashes alone give the folds."""
     return _MAX_BALANCED if assignment.count else MAX_REFITS
-
-
-def _too_many_refits() -> Unavailable:
-    """Return the error for leave-one-out on more rows or groups than the limit."""
-    return Unavailable(f"--cv loo would take over {MAX_REFITS:,} refits here, which is the limit. Use --cv 10.")
 
 
 def _rows_by_fold(assignment: FoldAssignment, rows: Rows) -> ByKey[int, list[Rows]]:
@@ -302,7 +298,7 @@ def _sum_folds(
 def _one_fold_for_each_row(assignment: FoldAssignment, unit_sizes: Counter[Unit]) -> FoldAssignment:
     """Return the leave-one-out assignment, or raise Unavailable for one row or for more than `MAX_REFITS`."""
     if unit_sizes.total() > MAX_REFITS:
-        raise _too_many_refits()
+        raise Unavailable(_TOO_MANY_REFITS)
     if unit_sizes.total() < 2:
         raise Unavailable("Cross-validation needs at least two rows.")
     order = sorted(unit_sizes, key=lambda unit: unit[::-1])

@@ -44,7 +44,7 @@ class Truncation(NamedTuple):
     k: int | None = None
     # Otherwise, a sentence on how to change the command so that they may.
     remedy: str | None = None
-    # Whether no requested output would show that the others were not found, so that the quicker way may be taken.
+    # Whether the requested outputs are the same without the other components, so that the quicker way may be taken.
     changes_no_output: bool = False
 
     @classmethod

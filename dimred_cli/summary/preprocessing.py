@@ -21,7 +21,7 @@ from dimred_cli.stats.moments import Moments
 from dimred_cli.stats.regression import Adjustment, Confounded, Regression, fit_regression
 from dimred_cli.stats.rows import Rows, Term, stacked
 from dimred_cli.summary.one_hot import OneHot
-from dimred_cli.summary.schema import NOT_SAVED, Schema, place_of_fill
+from dimred_cli.summary.schema import NOT_SAVED, Schema, place_of_fill, positions_of
 from dimred_cli.summary.statistics import Statistics
 
 
@@ -90,10 +90,10 @@ class Preprocessor:
             regression = fit_regression(joint, schema.covariates, schema.protected)
         except Confounded:
             where = "In a fold, a group or a resample, the" if whole else "The"
-            remedy = "Add rows that mix them, or leave out --covariates and --protect."
             raise Unavailable(
                 f"{where} effects of {listing(schema.covariates)} cannot be told apart from those of "
-                f"{listing(schema.protected)}, as when each batch holds one class only. {remedy}"
+                f"{listing(schema.protected)}, as when each batch holds one class only. "
+                "Add rows that mix them, or leave out --covariates and --protect."
             ) from None
         return replace(fitted, adjustment=regression.adjustment, regression=regression)
 
@@ -109,12 +109,8 @@ class Preprocessor:
     def sources(self, schema: Schema) -> Array:
         """Return, for each numeric variable and each indicator, the position of its column in `schema.variables`."""
         numeric = len(schema.numeric_variables)
-        columns = (
-            [schema.categorical_variables.index(column) for column, _ in self.encoding.indicators]
-            if self.encoding
-            else []
-        )
-        return np.append(np.arange(numeric), numeric + np.array(columns, dtype=int))
+        columns = [column for column, _ in self.encoding.indicators] if self.encoding else []
+        return np.append(np.arange(numeric), numeric + positions_of(columns, schema.categorical_variables))
 
     def moments(self, statistics: Statistics) -> Moments:
         """Return the moments of the rows after imputation, one-hot encoding and the removal of covariates.
@@ -208,9 +204,8 @@ class Preprocessor:
                     f"{remedy}."
                 )
             unseen += [(column, own.labels[code]) for code in np.unique(own.codes[is_unseen]).tolist()]
-            rows = rows.without_category(
-                column, is_unseen, slice(None) if is_covariate else schema.variables.index(column)
-            )
+            affected = slice(None) if is_covariate else schema.variables.index(column)
+            rows = rows.without_category(column, is_unseen, affected)
         return rows, tuple(unseen)
 
     def subset(self, schema: Schema, positions: Array) -> tuple[Schema, "Preprocessor"]:

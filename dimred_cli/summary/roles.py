@@ -274,11 +274,8 @@ def _one_hot_columns(columns: Mapping[str, Column], roles: Mapping[str, str], op
         role = "a column of lists" if columns[name].kind == "nested" else roles.get(name, "categorical")
         if is_named and role != "categorical":
             raise UsageError(f"{quoted(name)} is taken as {role}, so it cannot be analysed. Take it out of --one-hot.")
-        if (
-            role == "categorical"
-            and name not in unwanted
-            and (is_named or columns[name].exclusion_reason != "identifier")
-        ):
+        is_identifier = columns[name].exclusion_reason == "identifier"
+        if role == "categorical" and name not in unwanted and (is_named or not is_identifier):
             chosen.add(name)
     return tuple(name for name in columns if name in chosen)
 
@@ -292,9 +289,8 @@ def _choose_variables(
     """
     columns = {column.name: column for column in metadata.columns}
     vectors = metadata.expanded_lists
-    unwanted = Selector([*columns, *(set(metadata.annotation_columns) - set(columns))], vectors).many(
-        options.exclude, "--exclude"
-    )
+    excludable = [*columns, *(set(metadata.annotation_columns) - set(columns))]
+    unwanted = Selector(excludable, vectors).many(options.exclude, "--exclude")
     kept = Selector(list(columns)).many(options.keep, "--keep")
 
     def exclusion_reason(column: Column) -> str | None:

@@ -86,10 +86,9 @@ def merged_metadata(parts: Sequence[Summary], name: str) -> Metadata:
     for part in parts:
         for column in part.schema.metadata.columns:
             columns.setdefault(column.name, column)
-    tests = (
-        test for test in parts[0].schema.metadata.where if all(test in part.schema.metadata.where for part in parts)
-    )
-    return Metadata(name, tuple(columns.values()), where=tuple(tests))
+    tests = [part.schema.metadata.where for part in parts]
+    shared = tuple(test for test in tests[0] if all(test in own for own in tests))
+    return Metadata(name, tuple(columns.values()), where=shared)
 
 
 def merge_summaries(parts: Sequence[Summary], name: str, options: Options) -> Summary:
@@ -105,7 +104,7 @@ def merge_summaries(parts: Sequence[Summary], name: str, options: Options) -> Su
     target = selector.one(options.target, "--target") if options.target else None
     # Only an estimator's summary has been made with its covariates.
     if options.covariates and not schema.regressors:
-        schema = _with_regressors(schema, selector, options)
+        schema = _with_regressors(schema, selector, target, options)
         _check_regressors_were_summarised(parts, schema, options)
     schema = replace(
         schema, target=target, target_kind="classes" if options.command == "lda" else None, answer_range=options.range
@@ -120,17 +119,11 @@ def merge_summaries(parts: Sequence[Summary], name: str, options: Options) -> Su
     return replace(summary, warnings=tuple(exclusion_warnings(summary.schema)))
 
 
-def _with_regressors(schema: Schema, selector: Selector, options: Options) -> Schema:
+def _with_regressors(schema: Schema, selector: Selector, target: str | None, options: Options) -> Schema:
     """Return a summary's schema in which the columns of --covariates and --protect are no longer variables."""
     covariates = selector.many(options.covariates, "--covariates")
     protected = selector.many(options.protect, "--protect")
-    check_regressors(
-        covariates,
-        protected,
-        options.target and selector.one(options.target, "--target"),
-        options.command == "lda",
-        has_folds=False,
-    )
+    check_regressors(covariates, protected, target, options.command == "lda", has_folds=False)
     roles = dict.fromkeys(covariates, "a covariate") | dict.fromkeys(protected, "protected")
     if set(schema.variables) <= set(roles):
         raise DataError("Every variable of the summaries is a covariate, so there is nothing to analyse.")
@@ -146,7 +139,7 @@ def _with_regressors(schema: Schema, selector: Selector, options: Options) -> Sc
 def _merged_schema(parts: Sequence[Summary], options: Options, name: str = "") -> Schema:
     """Return the schema of all the summaries together, with the variables that the options select."""
     metadata = merged_metadata(parts, name)
-    variables, excluded = _select_variables(parts, [column.name for column in metadata.columns], options)
+    variables, excluded = _choose_variables(parts, [column.name for column in metadata.columns], options)
     schemas = [part.schema for part in parts]
     parsings = [schema.parsing for schema in schemas]
     decimal_marks = {parsing.decimal for parsing in parsings} - {None}
@@ -177,7 +170,7 @@ def _merged_schema(parts: Sequence[Summary], options: Options, name: str = "") -
     )
 
 
-def _select_variables(
+def _choose_variables(
     parts: Sequence[Summary], names: Sequence[str], options: Options
 ) -> tuple[tuple[str, ...], dict[str, str]]:
     """Return the selected variables and why each other column is excluded, or raise UsageError for a bad selection."""
@@ -196,9 +189,8 @@ def _select_variables(
     leaving = {name: "not selected" for name in names if selected and name not in selected}
     leaving |= dict.fromkeys(set(selector.many(options.keep, "--keep")) - {*selected, *options.one_hot}, "kept")
     leaving |= dict.fromkeys(selector.many(options.exclude, "--exclude"), "excluded")
-    leaving |= dict.fromkeys(
-        set(selector.many(options.categorical, "--categorical")) - set(options.one_hot), "categorical"
-    )
+    categorical = selector.many(options.categorical, "--categorical")
+    leaving |= dict.fromkeys(set(categorical) - set(options.one_hot), "categorical")
     if options.target:
         leaving[selector.one(options.target, "--target")] = "the target"
 

@@ -99,10 +99,8 @@ def _outside_top(summary: Summary, options: Options) -> dict[str, str]:
     candidates = np.flatnonzero(summary.columns.present[: len(summary.schema.numeric_variables)])
     names = [summary.variables[at] for at in candidates]
     deviations = np.nan_to_num(np.sqrt(columns.variances(bool(summary.schema.sampling_weights))))[candidates]
-    return {
-        names[at]: OUTSIDE_TOP
-        for at in np.delete(np.arange(len(names)), positions_of_largest(deviations, names, options.top))
-    }
+    top = {names[at] for at in positions_of_largest(deviations, names, options.top)}
+    return {name: OUTSIDE_TOP for name in names if name not in top}
 
 
 def _can_cut(summary: Summary, leaving: Mapping[str, str], options: Options) -> bool:

@@ -158,9 +158,9 @@ def _apply_to_columns(
     function: Callable[..., Array], values: Array, columns: Sequence[str], chosen: Collection[str]
 ) -> Array:
     """Return the values after a NumPy function of single values, in the chosen columns, or in all if none is chosen."""
-    return (
-        function(values, out=values.copy(order="K"), where=_are_chosen(columns, chosen)) if chosen else function(values)
-    )
+    if not chosen:
+        return function(values)
+    return function(values, out=values.copy(order="K"), where=_are_chosen(columns, chosen))
 
 
 def _apply_row_wise(transform: Transform, step: TransformStep, values: Array, columns: Sequence[str]) -> Array:
