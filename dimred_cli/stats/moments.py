@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
@@ -13,12 +12,12 @@ from dimred_cli.core.limits import MAX_CLASSES
 from dimred_cli.stats.rows import Rows
 from dimred_cli.stats.scatter import Covariance, Scatter
 
-# Up to this many classes are handled in a loop, which avoids copies of the rows.
+# Up to this many classes are cheap enough to give each a column of indicators.
 _FEW_CLASSES = 50
-# Rows are centred and multiplied in blocks of about this many values, which stay in the processor's cache.
+# Rows are shifted and multiplied in blocks of about this many values, which stay in the processor's cache.
 _BLOCK_VALUES = 200_000
-# A block with fewer rows than this would cost less to multiply than to add to the others.
-_MIN_BLOCK_ROWS_PER_VARIABLE = 8
+# If the correction for the shift would cancel more than two digits, the sweep is repeated about the means.
+_MAX_CANCELLATION = 100
 
 
 class TooManyClasses(Unavailable):
@@ -59,36 +58,53 @@ class Moments:
         n, p = rows.values.shape
         if n == 0:
             return cls.empty(p)
-        step = max(_BLOCK_VALUES // max(p, 1), _MIN_BLOCK_ROWS_PER_VARIABLE * p)
-        if n <= step:
-            return cls._of_block(rows)
-        if rows.classes is None and rows.weights is None:
-            return cls._of_shifted_blocks(rows.values, step)
-        return tree_sum([cls._of_block(rows.at(slice(start, start + step))) for start in range(0, n, step)])
+        if n <= _block_rows(p) or (rows.classes is not None and len(rows.labels) > _FEW_CLASSES):
+            return cls._by_centring(rows)
+        codes = np.zeros(1, dtype=int) if rows.classes is None else rows.classes
+        present, first_rows = np.unique(codes, return_index=True)
+        # Shifting by a real row keeps large offsets out of the sums, and leaves a constant exactly zero.
+        origins = rows.values[first_rows]
+        moments = cls._by_shifting(rows, present, origins)
+        if (moments.counts @ (moments.means - origins) ** 2 > _MAX_CANCELLATION * moments.within.diagonal).any():
+            return cls._by_shifting(rows, present, moments.means)
+        return moments
 
     @classmethod
-    def _of_shifted_blocks(cls, values: Array, step: int) -> "Moments":
-        """Return the moments of unweighted rows of one class, in one sweep that takes `step` rows at a time.
+    def _by_shifting(cls, rows: Rows, present: Array, origins: Array) -> "Moments":
+        """Return the moments from one sweep over the rows, less an origin for each of the `present` class codes.
 
-        The rows are shifted by the mean of the first block. With b blocks, correcting for that shift loses at most
-        log₁₀ b digits, however far the later rows drift (Chan, Golub and LeVeque 1983).
+        The products about the origins are then corrected to products about the means, which is accurate only if the
+        two are not many deviations apart (Chan, Golub and LeVeque 1983).
         """
-        n, p = values.shape
-        origin = values[0] + (values[:step] - values[0]).mean(axis=0)
-        # The products with the last column, of ones, are the sums.
-        buffer = np.ones((step, p + 1), order="F")
-        products = np.zeros((p + 1, p + 1))
-        for start in range(0, n, step):
-            block = buffer[: n - start]
-            np.subtract(values[start : start + step], origin, out=block[:, :p])
-            products += block.T @ block
-        shift = products[p, :p] / n
-        within = Scatter.of_matrix(products[:p, :p] - n * np.outer(shift, shift))
-        return cls(("",), np.array([float(n)]), (origin + shift)[None], within, n, float(n))
+        n, p = rows.values.shape
+        step = _block_rows(p)
+        # The last columns are indicators of the classes, so their products are the classes' sums and weights.
+        buffer = np.empty((step, p + len(present)), order="F")
+        products = np.zeros((buffer.shape[1],) * 2)
+        with np.errstate():
+            # NumPy would copy columns that are shorter than its buffer. The setting ends with the block.
+            np.setbufsize(256)
+            for start in range(0, n, step):
+                own = slice(start, start + step)
+                block = buffer[: n - start]
+                shifted, indicators = block[:, :p], block[:, p:]
+                indicators[:] = 1 if rows.classes is None else rows.classes[own, None] == present
+                own_origins = origins if len(present) == 1 else np.matmul(indicators, origins, out=shifted)
+                np.subtract(rows.values[own], own_origins, out=shifted)
+                if rows.weights is not None:
+                    block *= np.sqrt(rows.weights[own, None])
+                products += block.T @ block
+        weights = rows.each_weight
+        counts = weights.sum(keepdims=True) if rows.classes is None else np.bincount(rows.classes, weights)[present]
+        shifts = products[p:, :p] / counts[:, None]
+        correction = shifts * np.sqrt(counts)[:, None]
+        within = Scatter.of_matrix(products[:p, :p] - correction.T @ correction)
+        labels = ("",) if rows.classes is None else tuple(rows.labels[code] for code in present)
+        return cls(labels, counts, origins + shifts, within, n, float(np.dot(weights, weights)))
 
     @classmethod
-    def _of_block(cls, rows: Rows) -> "Moments":
-        """Return the moments of one or more rows, by centring each on the mean of its class."""
+    def _by_centring(cls, rows: Rows) -> "Moments":
+        """Return the moments from a copy of the rows that is centred on the means of their classes."""
         columns = rows.values.T
         p = len(columns)
         labels: tuple[str, ...] = ("",)
@@ -102,15 +118,15 @@ class Moments:
             columns = columns.take(order, axis=1)
             weights = weights[order]
             labels = tuple(rows.labels[code] for code in present)
-        bounds = np.append(starts, len(rows))
         counts = np.add.reduceat(weights, starts)
 
-        # Shifting by a real row first keeps large offsets out of the sums, and leaves a constant exactly zero.
+        def for_each_row(by_class: Array) -> Array:
+            return by_class if len(starts) == 1 else by_class.repeat(np.diff(starts, append=len(rows)), axis=1)
+
         origins = columns[:, starts]
-        centred = columns if rows.classes is not None else np.empty_like(columns)
-        _subtract_by_class(columns, origins, bounds, out=centred)
-        shifts = _sums_by_class(centred, weights, bounds) / counts
-        _subtract_by_class(centred, shifts, bounds, out=centred)
+        centred = columns - for_each_row(origins)
+        shifts = np.add.reduceat(centred if rows.weights is None else centred * weights, starts, axis=1) / counts
+        centred -= for_each_row(shifts)
         if rows.weights is not None:
             centred *= np.sqrt(weights)
         within = Scatter.of_rows(centred.T) if len(rows) > len(labels) else Scatter(p)
@@ -252,20 +268,6 @@ def _check_classes(count: int) -> None:
         raise TooManyClasses(f"The target has over {MAX_CLASSES:,} different values, the limit on classes.")
 
 
-def _subtract_by_class(columns: Array, by_class: Array, bounds: Array, out: Array) -> None:
-    """Write to `out` each observation in the p × n `columns` minus its class's column of the p × g `by_class`.
-
-    Class j has the observations from `bounds[j]` up to `bounds[j + 1]`.
-    """
-    if len(bounds) - 1 > _FEW_CLASSES:
-        np.subtract(columns, np.repeat(by_class, np.diff(bounds), axis=1), out=out)
-        return
-    for (start, stop), own in zip(pairwise(bounds), by_class.T):
-        np.subtract(columns[:, start:stop], own[:, None], out=out[:, start:stop])
-
-
-def _sums_by_class(columns: Array, weights: Array, bounds: Array) -> Array:
-    """Return the p × g weighted sums of the p × n `columns`, whose classes lie between consecutive `bounds`."""
-    if len(bounds) - 1 > _FEW_CLASSES:
-        return np.add.reduceat(columns * weights, bounds[:-1], axis=1)
-    return np.column_stack([columns[:, start:stop] @ weights[start:stop] for start, stop in pairwise(bounds)])
+def _block_rows(p: int) -> int:
+    """Return how many rows to multiply at a time. With fewer than 8p, adding up the products would be a large cost."""
+    return max(_BLOCK_VALUES // max(p, 1), 8 * p)

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from hashlib import blake2b
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -90,9 +90,9 @@ class Rows:
             lacks |= np.isnan(self.covariates[name]) if name in self.covariates else self.categories[name].codes < 0
         return lacks
 
-    def at(self, positions: Array | slice) -> "Rows":
-        """Return the rows at these positions. A slice makes no copy."""
-        columns: dict[str, Any] = {
+    def at(self, positions: Array) -> "Rows":
+        """Return the rows at these positions."""
+        columns = {
             name: array[positions]
             for name, array in vars(self).items()
             if isinstance(array, np.ndarray) and name != "values"
@@ -100,7 +100,7 @@ class Rows:
         return replace(
             self,
             # Taking from the transpose keeps each variable contiguous, which makes its sums fast.
-            values=self.values[positions] if isinstance(positions, slice) else self.values.T.take(positions, axis=1).T,
+            values=self.values.T.take(positions, axis=1).T,
             covariates={name: values[positions] for name, values in self.covariates.items()},
             categories={name: own._replace(codes=own.codes[positions]) for name, own in self.categories.items()},
             **columns,
