@@ -171,10 +171,12 @@ def _cast_to_matrix(table: pa.Table, types: list[pa.DataType]) -> Array:
     if set(types) != {pa.float64()}:
         floats = pa.schema([(name, pa.float64()) for name in table.column_names])
         table = table.cast(floats, safe=False)
-    batches = table.combine_chunks().to_batches()
-    if not batches:
-        return np.empty((0, len(types)), order="F")
-    return np.asarray(batches[0].to_tensor(null_to_nan=True, row_major=False))
+    values = np.empty(table.shape, order="F")
+    first = 0
+    for batch in table.to_batches(max(256, 100_000 // table.num_columns)):
+        values[first : first + len(batch)] = batch.to_tensor(null_to_nan=True, row_major=False)
+        first += len(batch)
+    return values
 
 
 def _casts_to_float(stored: pa.DataType) -> bool:

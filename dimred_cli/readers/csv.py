@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from io import BufferedIOBase, BytesIO
-from itertools import islice
+from itertools import count, islice
 from typing import Any, BinaryIO, Self, cast
 
 import pyarrow as pa
@@ -374,11 +374,8 @@ def _chunk_sizes(layout: Layout, request: Request) -> Iterator[int]:
     size = min(max(size, CHUNK_ROWS * layout.row_bytes), 3 * CHUNK_BYTES)
     if request.output_width:
         size = min(size, layout.row_bytes * request.max_rows)
-    so_far = 0.0
-    while True:
-        grown = min(size * request.growth(so_far / size), MAX_GROWTH * CHUNK_BYTES)
-        yield int(grown)
-        so_far += grown
+    for so_far in count():
+        yield int(min(size * request.growth(so_far), MAX_GROWTH * CHUNK_BYTES))
 
 
 def _cut_file(

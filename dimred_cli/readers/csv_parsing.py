@@ -25,11 +25,12 @@ from dimred_cli.readers.csv_records import Record, count_lines, is_comment, spli
 from dimred_cli.readers.numbers import MISSING
 from dimred_cli.readers.source import CutInsideQuotes, Numbers, Request
 
-# Both parsers convert a block of text column by column, which is fastest while the block stays in the cache.
-_BLOCK_BYTES = 512 << 10
-# Fewer rows than these would not repay each parser's fixed cost for a column.
-_MIN_ARROW_BLOCK_ROWS = 256
-_MIN_KERNEL_BLOCK_ROWS = 32
+# Both parsers convert a block of text column by column, which is fastest while the block stays in the cache. A block
+# of long rows is larger, so that it has enough rows to repay each column's fixed cost.
+_KERNEL_BLOCK_BYTES = 256 << 10
+_KERNEL_BLOCK_ROWS = 16
+_ARROW_BLOCK_BYTES = 512 << 10
+_ARROW_BLOCK_ROWS = 256
 _MANY_COLUMNS = 1_000
 # A faulty line within this many lines of the end of the file may be a footnote.
 _FOOTER_LINES = 20
@@ -84,7 +85,7 @@ class Parser:
         # Arrow would take a point for the decimal mark, which this file has not yet shown it to be.
         is_ambiguous = not style.decimal and not style.default_decimal and b"." in data
         if not is_ambiguous:
-            block_bytes = int(max(_BLOCK_BYTES, _MIN_ARROW_BLOCK_ROWS * self.layout.row_bytes))
+            block_bytes = int(max(_ARROW_BLOCK_BYTES, _ARROW_BLOCK_ROWS * self.layout.row_bytes))
             table = self._read_with_arrow(data, self._options_with_floats, block_bytes)
             if table is not None:
                 return table
@@ -119,7 +120,7 @@ class Parser:
         style = layout.style
         named = len(layout.names)
         return TableFormat(
-            block_bytes=int(max(_BLOCK_BYTES, _MIN_KERNEL_BLOCK_ROWS * layout.row_bytes)),
+            block_bytes=int(max(_KERNEL_BLOCK_BYTES, _KERNEL_BLOCK_ROWS * layout.row_bytes)),
             delimiter=layout.dialect.separator.encode(),
             mark=(style.decimal or ".").encode() if style.decimal or style.default_decimal else NO_MARK,
             width=layout.width,

@@ -2,9 +2,10 @@
 
 import base64
 import json
+import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
@@ -17,7 +18,7 @@ from dimred_cli.core.errors import DataError, reason_of
 from dimred_cli.core.formats import PARQUET_EXTENSIONS, PARQUET_START, split_extension
 from dimred_cli.core.options import Options
 from dimred_cli.readers.numbers import NumberStyle
-from dimred_cli.readers.source import Chunk, InMemoryChunk, RawBatch, Request, Source
+from dimred_cli.readers.source import CHUNK_CELLS, Chunk, InMemoryChunk, RawBatch, Request, Source
 from dimred_cli.readers.streams import compression_of, decompress
 from dimred_cli.readers.tables import (
     Decoder,
@@ -34,17 +35,21 @@ from dimred_cli.runtime.location import Location
 from dimred_cli.runtime.process import require_memory
 
 if TYPE_CHECKING:
-    from pyarrow.parquet import FileMetaData
+    from pyarrow.parquet import FileMetaData, ParquetFile
 
 # A chunk of more batches would hold too many results at once and leave other threads idle, so it is split.
 _MAX_BATCHES = 16
 # Up to this many columns, a batch's statistics are far smaller than the batch, so a chunk may have more batches.
 _FEW_COLUMNS = 128
-_MAX_SUMMARISED_BATCHES = 64
+_MAX_SUMMARISED_BATCHES = 32
 # The statistics of a batch of long lists take megabytes.
 _MAX_BATCHES_OF_LISTS = 5
-# Parquet is decoded one column at a time. Decoding this many batches at once keeps a column's dictionary in the cache.
-_BATCHES_DECODED = 10
+# Each column that is being decoded has buffers of a megabyte or more. So groups with up to this many cells are decoded
+# whole, a few columns at a time.
+_MAX_CELLS_DECODED_WHOLE = _MAX_SUMMARISED_BATCHES * CHUNK_CELLS
+_COLUMNS_DECODED = 16
+# Larger groups are decoded about this many cells at a time, which lets a column's dictionary stay in the cache.
+_CELLS_DECODED = 3_000_000
 # In nanoseconds, which are Arrow's default for Spark's timestamps, the year 9999 overflows to 1816.
 _PARQUET_OPTIONS = {"coerce_int96_timestamp_unit": "us", "page_checksum_verification": True}
 # The peak memory, in float64 values, for each byte of an Arrow stream that is read whole.
@@ -67,7 +72,7 @@ class ColumnarFile(ABC):
         """Return the schema, and the number of rows in each group."""
 
     @abstractmethod
-    def batches(self, groups: range, columns: list[int], rows: int, threaded: bool) -> Iterator[pa.RecordBatch]:
+    def batches(self, groups: range, columns: list[int], rows: int, threaded: bool) -> Iterator[pa.Table]:
         """Yield the columns at these positions from these groups, at most `rows` rows at a time."""
 
     def require_memory_for_group(self, group_rows: int, columns: int) -> None:  # noqa: B027
@@ -83,7 +88,7 @@ class ColumnarFile(ABC):
             batches.append(batch)
             if sum(map(len, batches)) >= rows:
                 break
-        return pa.Table.from_batches(batches).slice(0, rows)
+        return pa.concat_tables(batches).slice(0, rows)
 
     def open(self) -> AbstractContextManager[pa.NativeFile]:
         """Return a context in which the file is open, and in which Arrow's errors become a DataError."""
@@ -99,7 +104,7 @@ class Parquet(ColumnarFile):
         group_rows = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
         return _restore_dictionaries(schema, metadata), group_rows
 
-    def batches(self, groups: range, columns: list[int], rows: int, threaded: bool) -> Iterator[pa.RecordBatch]:
+    def batches(self, groups: range, columns: list[int], rows: int, threaded: bool) -> Iterator[pa.Table]:
         import pyarrow.parquet as pq
 
         metadata, schema = _read_footer(self)
@@ -107,7 +112,7 @@ class Parquet(ColumnarFile):
         names = [stored[at] for at in columns]
         # A list column has many values in a single batch already.
         has_lists = any(pa.types.is_nested(schema.field(at).type) for at in columns)
-        decoded_rows = rows if has_lists else _BATCHES_DECODED * rows
+        cells = len(columns) * sum(metadata.row_group(group).num_rows for group in groups)
         ahead = self.file_version.read_ahead
         at_once = ahead > 0 and sum(metadata.row_group(group).total_byte_size for group in groups) < ahead
         buffer = max(1 << 16, ahead // max(16, len(columns)))
@@ -116,10 +121,24 @@ class Parquet(ColumnarFile):
             reader = pq.ParquetFile(file, metadata=metadata, pre_buffer=at_once, buffer_size=buffer, **_PARQUET_OPTIONS)
             # Several columns may have an empty name. In that case all are read, and then selected by position.
             by_name = None if "" in names else names
-            for batch in reader.iter_batches(decoded_rows, groups, by_name, use_threads=threaded):
-                selected = batch.select(by_name or columns)
-                for first in range(0, len(batch), rows):
-                    yield selected.slice(first, rows)
+            if by_name and cells <= _MAX_CELLS_DECODED_WHOLE and not (has_lists or ahead):
+                decoded: Iterable[pa.Table] = [_decode_by_columns(reader, groups, by_name)]
+            else:
+                count = 1 if has_lists else math.ceil(_CELLS_DECODED / (rows * max(len(columns), 1)))
+                batches = reader.iter_batches(count * rows, groups, by_name, use_threads=threaded)
+                decoded = (pa.Table.from_batches([batch.select(by_name or columns)]) for batch in batches)
+            for table in decoded:
+                for first in range(0, len(table), rows):
+                    yield table.slice(first, rows)
+
+
+def _decode_by_columns(reader: "ParquetFile", groups: range, names: list[str]) -> pa.Table:
+    """Return the named columns of some row groups, decoding a few at a time."""
+    columns = []
+    for first in range(0, len(names), _COLUMNS_DECODED):
+        own = names[first : first + _COLUMNS_DECODED]
+        columns += reader.read_row_groups(groups, own, use_threads=False).select(own).columns
+    return pa.Table.from_arrays(columns, names)
 
 
 @lru_cache(maxsize=8)
@@ -165,16 +184,16 @@ class Feather(ColumnarFile):
             "choose fewer --columns.",
         )
 
-    def batches(self, groups: range, columns: list[int], rows: int, threaded: bool) -> Iterator[pa.RecordBatch]:
+    def batches(self, groups: range, columns: list[int], rows: int, threaded: bool) -> Iterator[pa.Table]:
         # The reader gives columns in their stored order, whatever order is asked for.
         as_read = {at: order for order, at in enumerate(sorted(columns))}
         options = pa.ipc.IpcReadOptions(included_fields=list(as_read), use_threads=threaded)
         with self.open() as file:
             reader = pa.ipc.open_file(file, options=options)
             for group in groups:
-                batch = reader.get_batch(group).select([as_read[at] for at in columns])
-                for first in range(0, len(batch), rows):
-                    yield batch.slice(first, rows)
+                table = pa.Table.from_batches([reader.get_batch(group).select([as_read[at] for at in columns])])
+                for first in range(0, len(table), rows):
+                    yield table.slice(first, rows)
 
 
 class ArrowStream(ColumnarFile):
@@ -187,7 +206,7 @@ class ArrowStream(ColumnarFile):
             reader = pa.ipc.open_stream(file, options=pa.ipc.IpcReadOptions(included_fields=[0]))
             return schema, [sum(map(len, reader))]
 
-    def batches(self, groups: range, columns: list[int], rows: int, threaded: bool) -> Iterator[pa.RecordBatch]:
+    def batches(self, groups: range, columns: list[int], rows: int, threaded: bool) -> Iterator[pa.Table]:
         # A writer may send a few rows at a time, so its batches are gathered until they have `rows` rows.
         gathered: list[pa.RecordBatch] = []
         room = rows
@@ -195,14 +214,14 @@ class ArrowStream(ColumnarFile):
             for batch in pa.ipc.open_stream(file, options=pa.ipc.IpcReadOptions(use_threads=threaded)):
                 rest = batch.select(columns)
                 while len(rest) >= room:
-                    yield pa.concat_batches([*gathered, rest.slice(0, room)])
+                    yield pa.Table.from_batches([*gathered, rest.slice(0, room)]).combine_chunks()
                     rest = rest.slice(room)
                     gathered = []
                     room = rows
                 gathered.append(rest)
                 room -= len(rest)
         if room < rows:
-            yield pa.concat_batches(gathered)
+            yield pa.Table.from_batches(gathered).combine_chunks()
 
 
 @dataclass(frozen=True)
@@ -230,7 +249,7 @@ class _RowGroups(Chunk):
         first = self.first_row
         end = self.first_row + self.size
         for batch in self.file.batches(self.groups, list(self.columns.values()), self.batch_rows, threaded):
-            table = pa.Table.from_batches([batch]).rename_columns(list(self.columns))
+            table = batch.rename_columns(list(self.columns))
             above_footer = decode_columns(table, self.decoders).slice(0, max(0, end - first))
             start = max(first, self.rows_skipped)
             yield RawBatch(above_footer.slice(start - first), partial(row_place, self.file.name, start), self.style)
@@ -255,6 +274,7 @@ class ColumnarSource(Source):
         self.file.require_memory_for_group(max(self.group_rows, default=0), len(columns) + request.list_width)
         batch_rows = request.rows_per_chunk(len(columns))
         max_rows = _max_batches(request, len(columns)) * batch_rows
+        batch_rows *= request.growth(self.rows / batch_rows)
         first_row = 0
         for groups, rows in _merge_small_groups(self.group_rows, batch_rows):
             size = min(rows, self.rows - first_row)

@@ -31,7 +31,8 @@ Kind = Literal["number", "text", "boolean", "date", "nested", "empty", "unknown"
 # The usual number of cells in a chunk.
 CHUNK_CELLS = 500_000
 # The chunks of a long table may be this many times the usual size, so that Python's share of the work is small.
-MAX_GROWTH = 4
+MAX_GROWTH = 3
+_CHUNKS_IN_LONG_TABLE = 8
 # The fewest rows that repay the fixed cost of each column in a chunk.
 CHUNK_ROWS = 256
 # This many float64 values stay below the size at which the allocator asks the system for fresh pages each time.
@@ -186,9 +187,10 @@ class Request:
         """The number of rows that a chunk may have before the values computed from it take too much memory."""
         return CHUNK_CELLS // max(self.output_width, 1) + 16
 
-    def growth(self, usual_chunks: float) -> float:
+    def growth(self, usual_chunks: float) -> int:
         """Return how many times the usual size a chunk may be, in a table with this many chunks of the usual size."""
-        return 1 if self.output_width else min(max(1, usual_chunks / MAX_GROWTH), MAX_GROWTH)
+        is_limited = self.output_width or self.list_width or len(self.numbers) * CHUNK_ROWS > CHUNK_CELLS
+        return 1 if is_limited or usual_chunks < _CHUNKS_IN_LONG_TABLE else MAX_GROWTH
 
     def restrict(self, names: set[str]) -> "Request":
         """Return a request for only those of the columns that are among `names`."""

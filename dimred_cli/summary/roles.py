@@ -204,8 +204,8 @@ def doubtful_columns(schema: Schema) -> list[Column]:
     return [
         column
         for column in schema.metadata.columns
-        if schema.excluded.get(column.name) in (column.kind, "empty", WORDS_REASON)
-        and (column.kind == "unknown" or column.first_text)
+        if (column.kind == "unknown" or column.first_text)
+        and schema.excluded.get(column.name) in (column.kind, "empty", WORDS_REASON)
     ]
 
 
