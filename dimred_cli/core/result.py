@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from dimred_cli.core.document import Document
@@ -10,8 +9,6 @@ from dimred_cli.core.figures import Figure
 from dimred_cli.core.table import Scalar, Table
 
 Encoded = TypeVar("Encoded")
-Made = TypeVar("Made")
-Subject = TypeVar("Subject")
 
 # The entries of the `summary` table.
 Statistics = Mapping[str, Scalar]
@@ -62,8 +59,3 @@ class Result:
         if name == "summary":
             return Table.of(statistic=list(self.summary), value=list(self.summary.values()))
         return self.tables[name]()
-
-
-def bound(makers: Mapping[str, Callable[[Subject], Made]], subject: Subject) -> dict[str, Callable[[], Made]]:
-    """Return each function of `makers` with `subject`, such as a fit, already given as its argument."""
-    return {name: partial(make, subject) for name, make in makers.items()}

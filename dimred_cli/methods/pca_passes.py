@@ -40,7 +40,7 @@ def find_leading_components(data: Dataset, k: int, as_exact: bool) -> LeadingCom
     passes = count(1)
 
     def times(block: Array) -> Array:
-        multiply = partial(_scatter_times, pearson.means, block / scale, centres_first)
+        multiply = partial(_scatter_times, pearson.means, np.asfortranarray(block / scale), centres_first)
         label = f"Finding components, pass {next(passes)}"
         product = data.rows.collect(chain(data.preprocessor.fitted_rows, multiply), label, takes_packed=True)
         return product * (data.weight_scale / (pearson.n - 1) / scale)
@@ -70,12 +70,11 @@ def _scatter_times(means: Array, block: Array, centres_first: bool, rows: Rows) 
     if not centres_first:
         scores -= (means @ block)[:, None]
     weighted = np.ascontiguousarray((scores * rows.each_weight).T)
-    totals = weighted.sum(axis=0)
     product = np.empty(block.shape)
     for slab in slabs:
         np.matmul(columns(slab), weighted, out=product[slab])
-        if not centres_first:
-            product[slab] -= means[slab, None] * totals
+    if not centres_first:
+        product -= np.outer(means, weighted.sum(axis=0))
     return product
 
 

@@ -12,7 +12,10 @@ from dimred_cli.core.warnings import AnalysisWarning, Finding
 from dimred_cli.kernel.totals import ColumnTotals
 from dimred_cli.readers.bad_cells import BadCells
 from dimred_cli.readers.recoding import Recoder, recode_labels
-from dimred_cli.readers.source import Cell, Place, RawBatch, Request
+from dimred_cli.readers.source import CHUNK_ROWS, Cell, Place, RawBatch, Request
+
+# Arrow's columns are copied this many cells at a time, since malloc seldom reuses Arrow's larger, aligned blocks.
+_CELLS_PER_TENSOR = 100_000
 
 # For each column of --extract-numbers that has a unit in a batch: the unit, and the cells that have it.
 Units = dict[str, tuple[str, BadCells]]
@@ -173,7 +176,7 @@ def _cast_to_matrix(table: pa.Table, types: list[pa.DataType]) -> Array:
         table = table.cast(floats, safe=False)
     values = np.empty(table.shape, order="F")
     first = 0
-    for batch in table.to_batches(max(256, 100_000 // table.num_columns)):
+    for batch in table.to_batches(max(CHUNK_ROWS, _CELLS_PER_TENSOR // len(types))):
         values[first : first + len(batch)] = batch.to_tensor(null_to_nan=True, row_major=False)
         first += len(batch)
     return values

@@ -7,11 +7,12 @@ import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from io import BufferedIOBase, BytesIO
 from itertools import count, islice
 from typing import Any, BinaryIO, Self, cast
 
+import numpy as np
 import pyarrow as pa
 
 from dimred_cli.core.errors import DataError
@@ -32,7 +33,17 @@ from dimred_cli.readers.csv_parsing import (
 from dimred_cli.readers.csv_records import Dialect, count_lines, detect_delimiter, has_content, split_lines
 from dimred_cli.readers.inference import Sample
 from dimred_cli.readers.numbers import is_number_like
-from dimred_cli.readers.source import CHUNK_CELLS, CHUNK_ROWS, MAX_GROWTH, Chunk, Numbers, RawBatch, Request, Source
+from dimred_cli.readers.source import (
+    CHUNK_CELLS,
+    CHUNK_ROWS,
+    MAX_GROWTH,
+    Chunk,
+    Numbers,
+    Place,
+    RawBatch,
+    Request,
+    Source,
+)
 from dimred_cli.readers.streams import (
     READ_BYTES,
     InMemoryText,
@@ -206,7 +217,7 @@ class TextChunk(Chunk):
         read = self._read_with_kernel(text)
         if read and first_invalid_line(read[2]) is None:
             table, numbers, _ = read
-            yield RawBatch(table, self.place, style, parser.labels(text, table), numbers)
+            yield RawBatch(table, self._place_of(numbers), style, parser.labels(text, table), numbers)
             return
         data = text()
         self._require_utf8(data)
@@ -242,14 +253,17 @@ class TextChunk(Chunk):
         """Return what `Parser.read_with_kernel` makes of the chunk, whose normalized `text` is read only on request."""
         return self.parser.read_with_kernel(BytesIO(text()), len(text()))
 
+    def _place_of(self, numbers: Numbers) -> Place:
+        """Return the function that locates the rows from which the kernel read these numbers."""
+        return self.place
+
     def _lines(self) -> list[str]:
         """Return the chunk's normalized lines."""
         return split_lines(self.parser.layout.dialect.normalize(self.data()))
 
     def _line_place(self, offset: int) -> str:
         """Return where the chunk's line at this offset is, such as "data.csv, line 8"."""
-        layout = self.parser.layout
-        return f"{layout.name}, {layout.unit} {self.first_line() + offset}"
+        return _line_place(self.parser.layout, self.first_line(), offset)
 
     def _require_utf8(self, data: bytes) -> None:
         """Raise DataError, naming the line, if the chunk's bytes are not valid UTF-8."""
@@ -358,12 +372,25 @@ class _BufferChunk(TextChunk):
     def rest_of_file(self) -> bytes | None:
         return self.footer
 
+    def _place_of(self, numbers: Numbers) -> Place:
+        # `place` would keep the text in memory, which only a row without numbers or of several lines needs.
+        layout = self.parser.layout
+        is_plain = count_lines(self.text, layout.newline) == len(numbers.values)
+        if is_plain and not np.isnan(numbers.values).all(axis=1).any():
+            return partial(_line_place, layout, self.line)
+        return self.place
+
     def recut(self, lines: int, following: Self) -> tuple[Self, Self]:
         cut = self._offset_after(lines)
         whole_rows = replace(self, text=self.text[:cut], size=cut)
         text = self.text[cut:] + following.text
         line = self.line + count_lines(whole_rows.text, self.parser.layout.newline)
         return whole_rows, replace(following, text=text, line=line, size=len(text))
+
+
+def _line_place(layout: Layout, first_line: int, offset: int, column: str | None = None) -> str:
+    """Return where the line at this offset from `first_line` is, such as "data.csv, line 8"."""
+    return f"{layout.name}, {layout.unit} {first_line + offset}"
 
 
 def _chunk_sizes(layout: Layout, request: Request) -> Iterator[int]:

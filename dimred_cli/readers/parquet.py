@@ -274,9 +274,9 @@ class ColumnarSource(Source):
         self.file.require_memory_for_group(max(self.group_rows, default=0), len(columns) + request.list_width)
         batch_rows = request.rows_per_chunk(len(columns))
         max_rows = _max_batches(request, len(columns)) * batch_rows
-        batch_rows *= request.growth(self.rows / batch_rows)
+        growth = request.growth(self.rows / batch_rows)
         first_row = 0
-        for groups, rows in _merge_small_groups(self.group_rows, batch_rows):
+        for groups, rows in _merge_small_groups(self.group_rows, growth * batch_rows):
             size = min(rows, self.rows - first_row)
             chunk = _RowGroups(
                 self.file,
@@ -285,7 +285,8 @@ class ColumnarSource(Source):
                 size,
                 columns,
                 decoders,
-                batch_rows,
+                # Decoding a long chunk takes much memory already.
+                batch_rows if size > max_rows else growth * batch_rows,
                 metadata.style,
                 metadata.lines_skipped,
             )

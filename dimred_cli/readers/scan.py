@@ -5,6 +5,7 @@ rounding, so that order is fixed: outputs are added in order within runs of cons
 runs in order. Runs depend on the input alone, so any number of threads and a cluster all give the same bytes.
 """
 
+import math
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -23,7 +24,7 @@ from dimred_cli.runtime.process import return_freed_memory
 # Each run has this share of the chunks that came before it. So a small file still has several runs, and a caller who
 # checks memory between runs is never far behind.
 _RUN_GROWTH = 0.5
-# This is about 500 MB of text, beside which a cluster's overhead for one task is small.
+# This is about 400 MB of text, beside which a cluster's overhead for one task is small.
 _MAX_RUN_CHUNKS = 32
 # A chunk's text, its parsed columns and its matrix are all in memory at once.
 _BYTES_PER_CELL = 50
@@ -125,7 +126,7 @@ def _run_tasks(
         np.empty(30 << 20, dtype=np.uint8)
     request = replace(request, remote=executor.remote)
     width = len(source.metadata.columns)
-    bytes_each = _BYTES_PER_CELL * max(CHUNK_CELLS, request.rows_per_chunk(width) * width)
+    bytes_each = _BYTES_PER_CELL * max(CHUNK_CELLS, request.rows_per_chunk(width) * width) * request.growth(math.inf)
     read = partial(_read_task, request, work, whole_runs)
     start = partial(executor.scatter, read, bytes_each=bytes_each, batched=not whole_runs)
 
@@ -145,6 +146,8 @@ def _run_tasks(
             remainder = result.remainder
             yield task, result
             advance(sum(chunk.size for chunk in task.chunks))
+    # What follows, such as loading SciPy, would not reuse the memory that the threads have freed.
+    return_freed_memory()
 
 
 def _split_into_tasks(chunks: Iterable[Chunk], whole_runs: bool) -> Iterator[_Task]:

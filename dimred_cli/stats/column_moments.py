@@ -47,13 +47,15 @@ class ColumnMoments:
         totals = powers.sum(axis=1)
         p = rows.values.shape[1]
         counts = np.tile(totals[:, None], p)
-        low = np.fmin.reduce(rows.values, axis=0, initial=np.nan)
-        high = np.fmax.reduce(rows.values, axis=0, initial=np.nan)
-        # Measured from one of its own values, a constant has an exact mean and central sums of exactly 0.
-        means = np.nan_to_num(high)
+        low, high, means = np.empty((3, p))
         central_sums = np.empty((order - 1, p))
         for slab in column_slabs(*rows.values.shape):
-            deviations = rows.values[:, slab] - means[slab]
+            values = rows.values[:, slab]
+            low[slab] = np.fmin.reduce(values, axis=0, initial=np.nan)
+            high[slab] = np.fmax.reduce(values, axis=0, initial=np.nan)
+            # Measured from one of its own values, a constant has an exact mean and central sums of exactly 0.
+            means[slab] = np.nan_to_num(high[slab])
+            deviations = values - means[slab]
             if rows.has_missing:
                 present = ~np.isnan(deviations)
                 counts[:, slab] = powers @ present

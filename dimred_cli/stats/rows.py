@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.stats.scatter import column_slabs
 
 # A column of a design matrix: an input column's name with one of its categories, or with "" if the column is numeric.
 Term = tuple[str, str]
@@ -166,11 +167,12 @@ class Rows:
 
     def packed(self) -> "Rows":
         """Return the rows in single precision, which halves their memory, unless a value would change or is NaN."""
-        first = self.values[:1]
-        if (first.astype(np.float32) != first).any():
-            return self
-        singles = self.values.astype(np.float32)
-        return replace(self, values=singles) if (singles == self.values).all() else self
+        singles = np.empty_like(self.values, np.float32)
+        for slab in column_slabs(*singles.shape):
+            singles[:, slab] = self.values[:, slab]
+            if (singles[:, slab] != self.values[:, slab]).any():
+                return self
+        return replace(self, values=singles)
 
     def unpacked(self) -> "Rows":
         """Return the rows in double precision."""

@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <optional>
 #include <random>
+#include <utility>
 
 #include "table.hpp"
 #include "writing.hpp"
@@ -63,7 +64,9 @@ string quoted(const string& text) {
 string field(bool is_text, size_t kind, const dimred::Format& format) {
     string text;
     if (is_text) {
-        for (size_t count = below(9) * below(9); count; count--) text += any_of("abcdefg 1,;\"\n\xea\xb0");
+        for (size_t count = below(9) * below(9); count; count--) {
+            text += one_in(30) ? "\xea\xb0\x80" : string(1, any_of("abcdefg 1,;\"\n"));
+        }
     } else if (one_in(12)) {
         text = one_in(2) ? "" : "nA";
     } else {
@@ -121,45 +124,76 @@ void require(bool holds, const char* what, const string& text) {
     std::exit(1);
 }
 
-// Returns whether the kernel accepted the text.
-bool check(const string& text, const dimred::Format& format, const std::vector<size_t>& numbers, bool use_avx2) {
-    // A buffer of just this size lets the sanitiser see any read past either end.
-    std::vector<char> exact(text.begin(), text.end());
-    dimred::Table table({exact.data(), exact.size()}, format, use_avx2);
-    if (!table.split()) return false;
-    size_t count = table.fields.rows;
-    std::vector<double> matrix(count * numbers.size());
-    if (!table.read_numbers(numbers, matrix.data())) return false;
+// A simpler test than UTF-8's, by which every character outside ASCII has three bytes.
+bool is_whole_characters(const string& text) {
+    size_t owed = 0;
+    for (unsigned char byte : text) {
+        if ((owed > 0) != ((byte & 0xc0) == 0x80)) return false;
+        owed = owed ? owed - 1 : byte >= 0xc0 ? 2 : 0;
+    }
+    return !owed;
+}
 
+// Returns whether the kernel accepted the text.
+bool check(string text, const dimred::Format& format, dimred::Instructions instructions) {
+    size_t position = 0;
+    auto read = [&](char* block, size_t size) { return text.copy(block, size, (position += size) - size); };
+    // Matrices of just the size that was asked for let the sanitiser see any write past their ends.
+    std::vector<double> matrix, outgrown;
+    auto allocate = [&](size_t rows) {
+        outgrown = std::exchange(matrix, std::vector<double>(rows * format.numbers.size()));
+        return matrix.data();
+    };
+    dimred::Table table(format, instructions);
+    if (!table.sweep(read, text.size(), one_in(2) ? text.size() : 1 + below(3000), allocate)) return false;
+
+    if (text.back() != '\n') text += '\n';
     auto rows = plain_rows(text, format.delimiter);
-    require(rows && rows->size() == count, "Other rows", text);
+    require(rows && rows->size() == table.rows, "Other rows", text);
+    require(is_whole_characters(text) == is_whole_characters(table.fields.non_ascii), "Other characters", text);
     for (const Row& row : *rows) require(row.size() == format.width, "Another width", text);
     for (size_t column = 0; column < format.width; column++) {
-        dimred::Strings texts = table.read_texts(column);
-        for (size_t row = 0; row < count; row++) {
+        const dimred::Strings& texts = table.texts[column];
+        for (size_t row = 0; row < table.rows; row++) {
             string cell = texts.data.substr(texts.offsets[row], texts.offsets[row + 1] - texts.offsets[row]);
             require(cell == (*rows)[row][column], "Other text", text);
         }
     }
-    for (size_t at = 0; at < matrix.size(); at++) {
-        const string& cell = (*rows)[at % count][numbers[at / count]];
-        auto expected = plain_number(cell, format.mark);
-        require(expected && std::memcmp(&*expected, &matrix[at], sizeof(double)) == 0, "Another number", cell);
+    for (size_t column = 0; column < format.numbers.size(); column++) {
+        double low = INFINITY, high = -INFINITY, sum = 0, size = 0, missing = 0, fractions = 0;
+        for (size_t row = 0; row < table.rows; row++) {
+            const string& cell = (*rows)[row][format.numbers[column]];
+            double value = matrix[column * table.capacity + row];
+            auto expected = plain_number(cell, format.mark);
+            require(expected && std::memcmp(&*expected, &value, sizeof value) == 0, "Another number", cell);
+            missing += std::isnan(value);
+            if (std::isnan(value)) continue;
+            low = std::min(low, value);
+            high = std::max(high, value);
+            sum += value;
+            size += std::fabs(value);
+            fractions += value != std::floor(value);
+        }
+        const dimred::Totals& totals = table.totals[column];
+        require(totals.low == low && totals.high == high, "Other extremes", text);
+        require(totals.missing == missing && totals.fractions == fractions, "Other counts", text);
+        require(std::isinf(size) || std::fabs(totals.sum - sum) <= 1e-12 * size, "Another sum", text);
     }
     return true;
 }
 
 bool check_a_table() {
-    dimred::Format format{any_of(",;\t|"), any_of("..,"), 2 + below(12), 0, SIZE_MAX, {"", "na"}};
+    dimred::Format format{any_of(",;\t|"), any_of("..,"), 2 + below(12), 0, SIZE_MAX, {"", "na"}, {}, {}};
     format.named = format.width;
-    std::vector<size_t> numbers;
-    for (size_t column = 1; column < format.width; column++) {
-        if (!one_in(5)) numbers.push_back(column);
+    std::vector<size_t>& numbers = format.numbers;
+    for (size_t column = 0; column < format.width; column++) {
+        format.texts.push_back(column);
+        if (column && !one_in(5)) numbers.push_back(column);
     }
     size_t kind = below(KINDS);
     string line_end = one_in(2) ? "\n" : "\r\n";
     string text;
-    for (size_t rows = 1 + below(60); rows; rows--) {
+    for (size_t rows = 1 + below(one_in(20) ? 600 : 60); rows; rows--) {
         text += "r";
         for (size_t column = 1; column < format.width; column++) {
             text += format.delimiter + field(!std::count(numbers.begin(), numbers.end(), column), kind, format);
@@ -171,8 +205,11 @@ bool check_a_table() {
         char byte = one_in(4) ? char(engine()) : any_of("\"\r\n,;.-+e 0");
         text.replace(below(text.size()), below(2), one_in(4) ? "" : string(1, byte));
     }
-    bool accepted = check(text, format, numbers, false);
-    require(accepted == check(text, format, numbers, dimred::has_avx2()), "The instruction sets differ", text);
+    bool accepted = check(text, format, dimred::BASELINE);
+    for (auto instructions : {dimred::AVX2, dimred::AVX512}) {
+        if (instructions > dimred::best_instructions()) break;
+        require(accepted == check(text, format, instructions), "The instruction sets or the blocks differ", text);
+    }
     require(accepted || is_damaged, "A sound table was declined", text);
     return accepted;
 }
@@ -186,7 +223,7 @@ void check_writing() {
 
 int main(int count, char** arguments) {
     uint64_t seed = count > 2 ? std::stoull(arguments[2]) : std::random_device()();
-    std::printf("Seed %llu, with %s.\n", (unsigned long long)seed, dimred::vector_instructions());
+    std::printf("Seed %llu, up to %s.\n", (unsigned long long)seed, dimred::name_of(dimred::best_instructions()));
     engine.seed(seed);
     auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(count > 1 ? std::stoi(arguments[1]) : 10);
     size_t tables = 0;

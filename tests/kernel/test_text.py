@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from support import cli, small_chunks, written
 
 from dimred_cli.core.options import Options
-from dimred_cli.kernel.text import format_numbers, is_in_use
+from dimred_cli.kernel import is_in_use
+from dimred_cli.kernel.text import format_numbers
 from dimred_cli.readers.csv import open_text
 from dimred_cli.readers.scan import scan
 from dimred_cli.readers.source import Request

@@ -136,10 +136,10 @@ PyObject* read_table(PyObject* arguments) {
 PyObject* column_totals(PyObject* arguments) {
     PyObject* matrix;
     Buffer buffer;
-    if (!PyArg_ParseTuple(arguments, "O", &matrix) || PyObject_GetBuffer(matrix, &buffer, PyBUF_STRIDES) < 0) {
+    if (!PyArg_ParseTuple(arguments, "O", &matrix) || PyObject_GetBuffer(matrix, &buffer, PyBUF_RECORDS_RO) < 0) {
         return nullptr;
     }
-    bool has_columns = buffer.ndim == 2 && buffer.itemsize == sizeof(double) && buffer.strides[0] == sizeof(double);
+    bool has_columns = buffer.ndim == 2 && std::string_view(buffer.format) == "d" && buffer.strides[0] == sizeof(double);
     if (!has_columns) Py_RETURN_NONE;
     std::vector<dimred::Totals> totals(size_t(buffer.shape[1]));
     {

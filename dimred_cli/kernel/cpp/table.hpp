@@ -89,7 +89,9 @@ class Table {
     Instructions instructions;
 
     bool split(std::string_view block) {
-        auto find = [&](auto vectors) { return fields.find<typename decltype(vectors)::Window>(block, format.delimiter); };
+        auto find = [&](auto vectors) {
+            return fields.find<typename decltype(vectors)::Window>(block, format.delimiter);
+        };
         if (!with_vectors(instructions, find)) return false;
         for (size_t row = 0; row < fields.rows; row++) {
             if (is_blank(row) || has_spare_value(row) || may_be_two_rows(row)) return false;
