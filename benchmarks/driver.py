@@ -12,6 +12,7 @@ from timing import print_header, print_row
 
 import dimred_cli
 from dimred_cli.readers.csv import CHUNK_BYTES
+from dimred_cli.readers.source import MAX_GROWTH
 
 INPUTS = ("tall.csv", "taller.csv", "broad.csv")
 WORKERS = 2
@@ -47,7 +48,7 @@ def measure(client, name):
     # Dask's timers take this share of a core however little there is to do. Only the rest grows with the work.
     idle_share = idle.driver / idle.wall
     feeding = busy.driver - idle_share * busy.wall
-    chunks = path.stat().st_size / CHUNK_BYTES
+    chunks = path.stat().st_size / (MAX_GROWTH * CHUNK_BYTES)
     costs = [f"{1000 * seconds / chunks:.2f} ms" for seconds in (busy.workers, busy.driver)]
     counts = [f"{count:.0f}" for count in (busy.workers / busy.driver, (1 - idle_share) * busy.workers / feeding)]
     print_row(name, f"{busy.wall:.1f} s", *costs, counts[0], f"{idle_share:.1%}", counts[1])

@@ -1,5 +1,6 @@
 """What a capable Python user would write. Usage: peers.py TASK FILE [OUTPUT]. Prints the leading results."""
 
+import os
 import sys
 
 
@@ -8,8 +9,7 @@ def frame(path):
 
     if path.endswith(".parquet"):
         return pd.read_parquet(path)
-    # Of pandas's two engines this is the faster on a large file.
-    return pd.read_csv(path, engine="pyarrow")
+    return pd.read_csv(path, engine=os.environ.get("PANDAS_ENGINE"))
 
 
 def fitted_pca(data, k):
@@ -74,7 +74,8 @@ def polars_pca(path):
     import numpy as np
     import polars as pl
 
-    values = pl.read_csv(path).drop("label").to_numpy(writable=True)
+    read = pl.read_parquet if path.endswith(".parquet") else pl.read_csv
+    values = read(path).drop("label").to_numpy(writable=True)
     values -= values.mean(axis=0)
     scatter = values.T @ values
     scale = np.sqrt(np.diag(scatter))

@@ -5,6 +5,7 @@ import io
 import shlex
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from timing import DIMRED, interleaved, print_header, print_row, timed
 HERE = Path(__file__).parent
 AUTO = "pca --standardize --k auto --variance -"
 SKLEARN = "pandas + scikit-learn"
+POLARS = ("polars + NumPy", "polars_pca")
+POLARS_READING = ("polars, only reading", "polars_read")
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Work:
     # The column of dimred's output that must agree with the peers; None for a single number.
     column: str | None = "proportion"
     tolerance: float = 1e-8
-    repeats: int = 5
+    repeats: int = 7
 
 
 WORK = (
@@ -35,19 +38,23 @@ WORK = (
         "`pca --standardize --k auto`, CSV 1,000,000 × 100",
         "tall.csv",
         AUTO,
-        (
-            (SKLEARN, "sklearn_pca"),
-            ("polars + NumPy", "polars_pca"),
-            ("polars, only reading", "polars_read"),
-        ),
+        (POLARS_READING, POLARS, (SKLEARN, "sklearn_pca")),
     ),
     Work(
         "The same, 400,000 × 100 with 17 digits, CRLF and quoted labels",
         "precise.csv",
         AUTO,
-        (("polars + NumPy", "polars_pca"), ("polars, only reading", "polars_read")),
+        (POLARS_READING, POLARS),
     ),
-    Work("The same, Parquet 1,000,000 × 100", "tall.parquet", AUTO, ((SKLEARN, "sklearn_pca"),)),
+    Work(
+        "The same, Parquet 1,000,000 × 100, zstd",
+        "tall.parquet",
+        AUTO,
+        (
+            POLARS,
+            (SKLEARN, "sklearn_pca"),
+        ),
+    ),
     Work(
         "The first CSV, writing 10 scores",
         "tall.csv",
@@ -105,6 +112,14 @@ def peer_command(name, task, path):
     return [*program, task, path, *more]
 
 
+def peer_variants(name, task, path):
+    """Return a peer's commands by their names. pandas reads CSV with each of its two engines."""
+    command = peer_command(name, task, path)
+    if name != SKLEARN or path.suffix != ".csv":
+        return {name: command}
+    return {f"{name} ({engine})": ["env", f"PANDAS_ENGINE={engine}", *command] for engine in ("c", "pyarrow")}
+
+
 def answer(output, column):
     return [float(row[column]) for row in csv.DictReader(io.StringIO(output))] if column else [float(output)]
 
@@ -116,8 +131,13 @@ def measure(work):
         print_row(work.title, "skipped: R or its packages are absent")
         return
     own_command = [DIMRED, *(word.format(output=FOLDER / "scores.csv") for word in work.arguments.split()), path]
-    own, *others = interleaved([own_command, *(peer_command(name, task, path) for name, task in peers)], work.repeats)
-    for (name, _), other in zip(peers, others):
+    variants = [peer_variants(name, task, path) for name, task in peers]
+    commands = {name: command for peer in variants for name, command in peer.items()}
+    own, *others = interleaved([own_command, *commands.values()], work.repeats)
+    runs = dict(zip(commands, others))
+    for peer in variants:
+        name = min(peer, key=lambda name: runs[name].seconds)
+        other = runs[name]
         expected = [float(word) for word in other.output.split()]
         np.testing.assert_allclose(answer(own.output, work.column)[: len(expected)], expected, atol=work.tolerance)
         cells = [f"{run.seconds:.2f} s, {run.megabytes:,.0f} MB" for run in (own, other)]
@@ -137,6 +157,22 @@ def measure_large_in_both_directions():
     capped = timed(f"ulimit -d 1000000; exec {shlex.join(map(str, command))}")
     assert capped.output == own.output
     print_row("The same 1.15 GB under a cap of 1 GB", f"{capped.seconds:.2f} s, {capped.megabytes:,.0f} MB", "", "", "")
+
+
+def scan_samples(*flags):
+    """Return how many of py-spy's samples fall in the scan of the large CSV, on its threads or the main one."""
+    with tempfile.TemporaryDirectory() as folder:
+        stacks = Path(folder, "stacks")
+        spy = [Path(sys.executable).with_name("py-spy"), "record", "--format", "raw", "--output", stacks, *flags]
+        # py-spy can fail as its subject exits, by when the samples are written.
+        subprocess.run([*spy, "--", DIMRED, *AUTO.split(), input_path("tall.csv")], capture_output=True)
+        lines = stacks.read_text().splitlines() if stacks.exists() else []
+    return sum(int(line.split()[-1]) for line in lines if "readers/scan.py" in line or "_first_pass" in line)
+
+
+def measure_gil(repeats=15):
+    held, active = np.sum([(scan_samples("--gil"), scan_samples()) for _ in range(repeats)], axis=0)
+    print(f"The scan holds the GIL in {held / active:.1%} of {active:,} samples." if active else "py-spy cannot run.")
 
 
 def measure_auto():
@@ -172,6 +208,9 @@ if __name__ == "__main__":
             measure(work)
     if not sys.argv[1:] or "12,000" in sys.argv[1:]:
         measure_large_in_both_directions()
+    if not sys.argv[1:] or "GIL" in sys.argv[1:]:
+        print()
+        measure_gil()
     if not sys.argv[1:]:
         print()
         measure_auto()

@@ -3,9 +3,11 @@
 import re
 from pathlib import Path
 
-from dimred_cli.cli.help import command_help, main_help
+from dimred_cli.cli.help import help_entry
+from dimred_cli.cli.outputs import flags_of
 from dimred_cli.commands.catalogue import COMMANDS
 from dimred_cli.core.compatibility import INCOMPATIBLE
+from dimred_cli.core.flags import GROUPS
 from dimred_cli.core.warnings import FAULT_CODES, WARNING_CODES
 
 FOLDER = Path(__file__).with_name("reference")
@@ -30,12 +32,37 @@ def _compatibility():
     )
 
 
+def _flags():
+    """Return the page that lists each flag once, by task, with the commands that take it."""
+    groups = {group: {} for group in GROUPS}
+    for name, command in COMMANDS.items():
+        for declared in flags_of(command):
+            groups[declared.flag.group].setdefault(help_entry(declared), []).append(name)
+    sections = [
+        f"# Commands and flags\n\n{_ORIGIN}",
+        "\n".join(f"- `{name}`: {command.purpose}" for name, command in COMMANDS.items()),
+        "`dimred COMMAND --help` lists one command's flags, and `dimred --install-completion` sets up tab completion.\n"
+        "Every command takes a flag below, unless the brackets say otherwise.",
+    ]
+    for group, entries in groups.items():
+        lines = (f"- `{term}`{_offered_by(names)}: {text}" for (term, text), names in sorted(entries.items()))
+        sections += [f"## {group}", "\n".join(lines)]
+    return "\n\n".join(sections) + "\n"
+
+
+def _offered_by(names):
+    """Return the commands that take a flag, in brackets, or those that do not if they are fewer."""
+    others = [name for name in COMMANDS if name not in names]
+    if not others:
+        return ""
+    return f" (not {', '.join(others)})" if len(others) < 3 else f" ({', '.join(names)})"
+
+
 def pages():
-    helps = [f"## {name}\n\n```\n{command_help(command)}\n```" for name, command in COMMANDS.items()]
     codes = "\n".join(f"| `{code}` | {meaning} |" for code, meaning in WARNING_CODES.items())
     faults = "\n".join(f"| `{code}` | {meaning} |" for code, meaning in FAULT_CODES.items())
     return {
-        "flags.md": "\n\n".join(["# Commands and flags", _ORIGIN, f"```\n{main_help()}\n```", *helps]) + "\n",
+        "flags.md": _flags(),
         "compatibility.md": _compatibility(),
         "warnings.md": f"# Warning codes\n\n{_ORIGIN}\n\n"
         "A warning goes to standard error as `warning [CODE]: message`. The code is stable; the message may change.\n"

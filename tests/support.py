@@ -176,11 +176,12 @@ def lined_up(columns, reference):
 
 
 @contextmanager
-def small_chunks(size):
-    """Text is cut about every `size` bytes, and is treated as a large file's would be."""
+def small_chunks(size, growth=1):
+    """Text is cut about every `size` bytes, later `growth` times that, and is treated as a large file's would be."""
     with (
         patch("dimred_cli.readers.csv.CHUNK_BYTES", size),
         patch("dimred_cli.readers.csv.CHUNK_ROWS", 0),
+        patch("dimred_cli.readers.source.MAX_GROWTH", growth),
         patch("dimred_cli.summary.reading._SMALL_TABLE", 0),
     ):
         yield

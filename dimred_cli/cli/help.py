@@ -1,4 +1,4 @@
-"""The help texts. -h fits one screen, and --help has every option, by task. The manual's reference quotes --help."""
+"""The help texts. -h fits one screen, and --help has every option, by task."""
 
 from collections.abc import Iterable
 from textwrap import fill
@@ -42,30 +42,31 @@ def main_help() -> str:
 
 
 def short_help(command: Command) -> str:
-    """Return the text of a command's -h: its usage, a few examples and its common options."""
+    """Return the text of a command's -h: its usage, a few examples, its common options and those of the guides."""
     terms = {declared.field: _term(declared) for declared in flags_of(command)}
-    return "\n\n".join(
-        [
-            _usage(command),
-            _examples(command.examples[:_SHORT_EXAMPLES]),
-            _section("Common options", ((terms[name], line) for name, line in command.common.items()), _SHORT_INDENT),
-            f"For all options and tables, run dimred {command.name} --help.",
-        ]
-    )
+    common = _section("Common options", ((terms[name], line) for name, line in command.common.items()), _SHORT_INDENT)
+    last = f"For all options and tables, run dimred {command.name} --help."
+    if command.in_guides:
+        others = f"Also: {' '.join(map(flag_name, command.in_guides))}"
+        last = f"{fill(others, _WIDTH, subsequent_indent='  ', break_on_hyphens=False)}\n{last}"
+    return "\n\n".join([_usage(command), _examples(command.examples[:_SHORT_EXAMPLES]), f"{common}\n{last}"])
 
 
 def command_help(command: Command) -> str:
-    """Return the text of a command's --help: all its options by group, and the names of its tables and figures."""
+    """Return the text of a command's --help: its options by task, its tables and figures, and then its rare options."""
     sections = [_usage(command), _examples(command.examples), fill(_INPUT, _WIDTH)]
     flags = _common_first(command)
+    usual = [declared for declared in flags if declared.field not in command.seldom]
     for group in GROUPS:
-        entries = [_entry(declared) for declared in flags if declared.flag.group == group]
+        entries = [help_entry(declared) for declared in usual if declared.flag.group == group]
         if group == RUN:
             entries.append(_HELP)
         if entries:
             sections.append(_section(group, entries))
     names = [("--table", ", ".join(command.catalogue.tables)), ("--plot", ", ".join(command.catalogue.figures))]
-    return "\n\n".join([*sections, _section("Names", [entry for entry in names if entry[1]], 12)])
+    sections.append(_section("Names", [entry for entry in names if entry[1]], 12))
+    seldom = sorted((own for own in flags if own not in usual), key=lambda own: GROUPS.index(own.flag.group))
+    return "\n\n".join([*sections, _section("Seldom needed", map(help_entry, seldom))])
 
 
 def _term(declared: Declared) -> str:
@@ -74,7 +75,7 @@ def _term(declared: Declared) -> str:
     return f"{flag.spelling or flag_name(name)} {flag.metavar or ''}".strip()
 
 
-def _entry(declared: Declared) -> tuple[str, str]:
+def help_entry(declared: Declared) -> tuple[str, str]:
     """Return a flag as it is typed, and its description with its default and, unless over 15, its choices."""
     _, flag, default = declared
     sentences = [flag.help]

@@ -20,7 +20,18 @@ class Command(NamedTuple):
     takes_model: bool = False
     # The table that goes to standard output in place of the report, if nothing is requested.
     default_table: str | None = None
+    # The other options that the manual's guides use, which -h names without describing them.
+    in_guides: tuple[str, ...] = ()
+    # The options that this command's users seldom need, which --help lists last.
+    seldom: tuple[str, ...] = ()
 
+
+_FINE_POINTS = (
+    *("starts", "promax_recipe", "promax_power", "shrink_toward", "threshold", "draws", "task", "max_shift"),
+    *("protect", "samples", "input_format", "thousands", "bare", "scree", "scheduler", "seed"),
+)
+_FOR_SURVEYS = ("levels", "reverse", "range", "codebook", "correlation", "matrix", "n", "sampling_weights")
+_FOR_LAB_TABLES = ("transpose", "labels", "transform", "top", "covariates", "point_labels", "cv", "cv_group")
 
 _GROUP_TABLES = ("by-loadings", "by-congruence")
 PCA = Command(
@@ -35,7 +46,6 @@ PCA = Command(
         "standardize": "Give each variable variance 1. Use it if units differ.",
         "k": "How many to keep: 3, 80%, all, or auto (the default).",
         "columns": "The variables, as a,b or first:last. Unset, all numbers.",
-        "exclude": "Columns that are not variables, such as codes.",
         "one_hot": "Columns to analyse as categories, such as sex,region.",
         "target": "A class or outcome, which colours the figures.",
         "missing": "Missing values: drop, mean, half-min, pairwise or em.",
@@ -45,6 +55,11 @@ PCA = Command(
         "out": "Everything, in a folder, a .xlsx or a .docx.",
         "save": "The model, for dimred apply.",
     },
+    in_guides=(
+        *("exclude", "transpose", "labels", "categorical", "transform", "top", "covariates", "robust", "align_to"),
+        *("html", "axes", "point_labels", "vector", "digits", "quiet"),
+    ),
+    seldom=(*_FINE_POINTS, *_FOR_SURVEYS),
     catalogue=Catalogue(
         small=("variance", "loadings", "correlations", "communalities", "levels", "congruence", *_GROUP_TABLES),
         square=("covariance",),
@@ -69,13 +84,18 @@ FA = Command(
         "columns": "The variables, as a,b or first:last. Unset, all numbers.",
         "exclude": "Columns that are not variables, such as codes.",
         "missing": "Missing values: drop, mean, pairwise, em or error.",
-        "na": "A code for no answer, such as -99.",
+        "levels": "Answers in words, lowest first: Never,Sometimes,Often.",
         "scales": "A scale and its items, such as Calm=q1:q5. Repeat it.",
         "correlation": "pearson (default), spearman, or polychoric for ratings.",
         "table": "One table, such as loadings, reliability or scores.",
         "out": "Everything, in a folder, a .xlsx or a .docx.",
         "save": "The model, for dimred apply.",
     },
+    in_guides=(
+        *("config", "skip_after_header", "na", "reverse", "range", "sampling_weights", "cutoff", "by", "matrix", "n"),
+        *("html", "title", "language", "digits", "quiet"),
+    ),
+    seldom=(*_FINE_POINTS, *_FOR_LAB_TABLES, "one_hot", "vector", "standardize"),
     catalogue=Catalogue(
         small=(
             *("loadings", "structure", "unrotated", "score-weights", "communalities", "variance", "eigenvalues"),
@@ -108,10 +128,14 @@ LDA = Command(
         "shrinkage": "For many variables and few rows: 0 to 1, or auto.",
         "predictions": "Each row's class; - is standard output.",
         "table": "One table, such as coefficients or confusion.",
-        "plot": "A figure, such as scores=s.png.",
         "out": "Everything, in a folder, a .xlsx or a .docx.",
         "save": "The model, for dimred apply.",
     },
+    in_guides=(
+        *("missing", "na", "max_missing", "transpose", "labels", "categorical", "transform", "top", "covariates"),
+        *("pca", "cv_group", "plot", "quiet"),
+    ),
+    seldom=(*_FINE_POINTS, *_FOR_SURVEYS, "vector"),
     catalogue=Catalogue(
         small=(
             *("variance", "coefficients", "standardized-coefficients", "loadings", "centroids", "univariate"),
@@ -151,6 +175,7 @@ SELECT_K = Command(
         "plot": "A figure: scree=s.png or curves=c.png.",
         "html": "The report and figures as one page.",
     },
+    seldom=(*_FINE_POINTS, "reverse", "range", "codebook"),
     catalogue=Catalogue(
         small=("rules", "variance", "curves", "levels"), named=SCREENING, figures=("scree", "curves"), saved_as=None
     ),
@@ -173,6 +198,7 @@ SUMMARIZE = Command(
         "strict": "Fail on any warning, and write nothing.",
         "quiet": "No report and no progress bar.",
     },
+    seldom=(*_FINE_POINTS, *_FOR_SURVEYS),
     catalogue=Catalogue(named=SCREENING, saved_as=SUMMARY_FILE),
 )
 
@@ -195,6 +221,8 @@ APPLY = Command(
         "strict": "Fail on any warning, and write nothing.",
         "quiet": "No report and no progress bar.",
     },
+    in_guides=("transpose", "alpha", "vector", "format", "digits"),
+    seldom=(*_FINE_POINTS, *_FOR_SURVEYS),
     catalogue=Catalogue(
         small=("confusion",),
         named=(*SCREENING, "associations", "scale-statistics", "extremes", *DRIFT_TABLES),
@@ -222,6 +250,7 @@ INSPECT = Command(
         "table": "One table: columns, findings or summary.",
         "json": "All three tables as JSON.",
     },
+    seldom=_FINE_POINTS,
     catalogue=Catalogue(small=("columns", "findings"), saved_as=SETTINGS_FILE),
 )
 

@@ -167,8 +167,8 @@ def _cast_lists(raw: RawBatch, name: str, list_type: pa.DataType) -> pa.Array:
 
 
 def _holds_singles(list_type: pa.DataType) -> bool:
-    """Return whether the lists' elements are single-precision floats."""
-    return not pa.types.is_null(list_type) and list_type.value_type == pa.float32()
+    """Return whether the lists' elements are single-precision floats. A file that lacks the column has no list type."""
+    return getattr(list_type, "value_type", None) == pa.float32()
 
 
 def _request_elements(vector: _Vector, positions: Mapping[str, int], request: Request) -> _ElementRequest:

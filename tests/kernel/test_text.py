@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import cli, small_chunks, written
+from support import cli, noise, small_chunks, written
 
+from dimred_cli.core.errors import DataError
 from dimred_cli.core.options import Options
 from dimred_cli.kernel import is_in_use
 from dimred_cli.kernel.text import format_numbers
@@ -146,3 +147,36 @@ def test_the_version_names_the_reader():
     assert ("(compiled kernel, " in cli("--version").ok().out) == is_in_use()
     with without_kernel():
         assert "Arrow reads text" in cli("--version").ok().out
+
+
+@pytest.mark.parametrize("block_bytes", [1, 100, 5_000])
+def test_blocks_change_nothing_although_later_rows_are_shorter(monkeypatch, block_bytes):
+    monkeypatch.setattr("dimred_cli.readers.csv_parsing._KERNEL_BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr("dimred_cli.readers.csv_parsing._KERNEL_BLOCK_ROWS", 0)
+    rows = [(row / 7 if row < 400 else row, "가\n나" * (row < 900), -row) for row in range(3_000)]
+    path = written("a.csv", "x,note,y\n" + "".join(f'{x},"{note}",{y}\n' for x, note, y in rows))
+    values, texts = read(path, "xy", ["note"])
+    assert values.tolist() == [[x, y] for x, _, y in rows]
+    assert texts["note"] == [note for _, note, _ in rows]
+
+
+@pytest.mark.parametrize("padding", range(56, 66))
+def test_a_character_that_is_cut_short_is_found_in_a_column_that_is_not_read(monkeypatch, padding):
+    monkeypatch.setattr("dimred_cli.readers.streams.READ_BYTES", 64)
+    rows = [b"1.5,a\n"] * 400 + [b"2," + b"a" * padding + "가".encode()[:2] + b"a" * 64 + b"\x80\n"]
+    with small_chunks(2_397), pytest.raises(DataError, match="line 402"):
+        read(written("a.csv", b"x,note\n" + b"".join(rows)), "x")
+
+
+@pytest.mark.parametrize("flags", ["pca", "lda --target g", "pca --sampling-weights w", "pca --missing mean --na 3"])
+def test_a_long_table_gives_the_same_bytes_on_every_path(monkeypatch, flags):
+    monkeypatch.setattr("dimred_cli.stats.moments._BLOCK_VALUES", 300)
+    monkeypatch.setattr("dimred_cli.readers.csv_parsing._KERNEL_BLOCK_BYTES", 500)
+    data = (noise(9_000, 4) * 5 + 3).round(1).assign(g=list("abc") * 3_000, w=[1.5, 2] * 4_500)
+    data.to_csv("a.csv.gz", index=False)
+    line = f"{flags} --columns x1:x4 --k 2 --scores -"
+    with small_chunks(5_000, growth=3):
+        found = cli(f"{line} {written('a.csv', data)} --threads 2").ok().out
+        assert cli(f"{line} a.csv.gz --threads 1").out == found
+        with without_kernel():
+            assert cli(f"{line} a.csv").out == found

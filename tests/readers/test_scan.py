@@ -42,13 +42,22 @@ def test_runs_grow_up_to_a_limit(monkeypatch):
     assert [len(run) for run in runs] == [1, 1, 1, 1, 2, 3, 4, 6, 8, 8, 5]
 
 
+def test_the_later_chunks_of_a_long_table_are_larger():
+    data = numbered(1_000)[100:]
+    data.to_csv("a.csv.gz", index=False)
+    with small_chunks(59, growth=3):
+        runs = runs_of(Executor(2), written("a.csv", data))
+        assert runs == runs_of(Remote(2), "a.csv") == runs_of(Executor(1), "a.csv.gz")
+    assert [len(batch) for run in runs for batch in run] == [10] * 8 + [30] * 27 + [10]
+
+
 @pytest.mark.parametrize("size", [1, 7, 20, 45, 130])
 def test_line_breaks_in_quotes_leave_the_runs_alike(size):
     # At the smaller sizes, one row spans several chunks and even several runs.
     data = numbered(25, lambda row: "one\n2,two\n" * (row % 5) + "end")
     written("a.csv", data)
     data.to_csv("a.csv.gz", index=False)
-    with small_chunks(size):
+    with small_chunks(size, growth=3):
         runs = runs_of(Executor(1), "a.csv")
         assert runs == runs_of(Executor(2), "a.csv") == runs_of(Remote(2), "a.csv") == runs_of(Executor(2), "a.csv.gz")
     assert rows_in(runs) == list(range(25))

@@ -152,3 +152,9 @@ def test_models_and_summaries_know_the_list_and_its_length():
     cli("pca a.dimred --k 2 --save from-summary.json").ok()
     for line in ("apply m.json", "apply from-summary.json", "pca a.dimred"):
         cli(line, "longer.parquet").fails(1, "24 values", "had 12")
+
+
+def test_a_file_without_the_lists_does_no_harm_if_none_of_its_rows_are_kept():
+    pd.DataFrame({"id": range(30), "g": "b"}).to_parquet("b.parquet")
+    found = eigenvalues_of(f"{saved(g=['a'] * 300)} b.parquet --columns emb --where g=a")
+    close(found, expected_eigenvalues(DATA))

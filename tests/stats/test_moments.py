@@ -1,5 +1,7 @@
 """Any split of the rows, merged in any order, gives what NumPy gives for the whole."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -77,3 +79,42 @@ def test_levels(split):
     assert levels.items.tolist() == [0, 1]
     for found, column in zip(levels.values, values.T):
         assert found.tolist() == sorted(set(column[~np.isnan(column)]))[: MAX_LEVELS + 1]
+
+
+SERIES = {
+    "plain": lambda noise: noise,
+    "large means": lambda noise: noise + 1e9,
+    "drifting": lambda noise: noise + np.arange(len(noise))[:, None] * 1e3,
+    "a jump": lambda noise: noise + 1e8 * (np.arange(len(noise)) > 10)[:, None],
+    "an outlier first": lambda noise: np.vstack([noise[:1] + 1e7, noise[1:]]),
+}
+
+
+@pytest.mark.parametrize("series", SERIES)
+@pytest.mark.parametrize("class_count", [0, 3, 40])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_sweep_in_blocks_is_as_accurate_as_exact_centring(monkeypatch, series, class_count, weighted):
+    monkeypatch.setattr("dimred_cli.stats.moments._BLOCK_VALUES", 400)
+    random = np.random.default_rng(0)
+    n = 3_001
+    values = np.asfortranarray(np.column_stack([SERIES[series](random.normal(size=(n, 3))), np.full(n, 0.1)]))
+    # The first row then counts for almost nothing, however far out it is.
+    weights = np.append(1e-20, random.uniform(0.1, 9, n - 1)) if weighted else np.ones(n)
+    # The label "0" has no rows.
+    classes = 1 + random.integers(max(class_count, 1), size=n)
+    labels = list(map(str, range(class_count + 1)))
+    rows = Rows(values, weights=weights if weighted else None, classes=classes if class_count else None, labels=labels)
+    moments = Moments.of(rows)
+
+    # Fractions make the means and the deviations from them exact.
+    exact, exact_weights = (np.vectorize(Fraction)(array) for array in (values, weights))
+    scatter = 0
+    for code, mean in zip(np.unique(classes), moments.means):
+        own, own_weights = exact[classes == code], exact_weights[classes == code]
+        exact_mean = own_weights @ own / own_weights.sum()
+        centred = (own - exact_mean).astype(float)
+        scatter += centred.T * own_weights.astype(float) @ centred
+        assert (np.abs(mean - exact_mean.astype(float)) <= 1e-13 * np.abs(values).max(axis=0)).all()
+    sizes = np.sqrt(np.diag(scatter))
+    assert (np.abs(moments.within.matrix - scatter) <= 1e-12 * np.outer(sizes, sizes)).all()
+    close(moments.counts, np.bincount(classes, weights)[1:])

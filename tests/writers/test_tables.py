@@ -128,7 +128,7 @@ def scores(monkeypatch):
     data = noise(200, 4)
     data.iloc[3, 1] = np.nan
     data.assign(id=range(200)).to_parquet("a.parquet")
-    return cli("pca a.parquet --k 2 --scores -").table(float_precision="round_trip")
+    return cli("pca a.parquet --k 2 --scores -").table(engine="pyarrow")
 
 
 def test_a_vector_is_a_list_of_float32_and_null_for_a_row_without_scores(scores):
