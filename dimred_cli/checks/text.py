@@ -92,7 +92,7 @@ def _bad_cells_finding(evidence: Evidence, kind: str, found: Sequence[tuple[BadC
         message = f"{named(texts, 3)} in {named(names)} is not a number. {special_advice(names[0], texts[0]) or advice}"
         return Finding("not-a-number", message, names, remedy, stops=True)
 
-    place = first.first.place(first.first.row, first.column)
+    place = first.first.place(first.first.row)
     # A line without any number is more probably a note or a title than a row of missing values.
     if isinstance(place, PlaceWithAdvice) and not all(re.fullmatch(_PLACEHOLDER, text) for text in texts):
         placeholders = (Setting("na", text) for text in texts if re.fullmatch(_PLACEHOLDER, text))

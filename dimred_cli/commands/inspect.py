@@ -10,6 +10,7 @@ from dimred_cli.checks.evidence import Evidence
 from dimred_cli.checks.run import has_final_finding, run_checks
 from dimred_cli.commands.inputs import Run
 from dimred_cli.core.errors import DataError, UsageError
+from dimred_cli.core.merging import ByKey
 from dimred_cli.core.options import Options
 from dimred_cli.core.result import Result
 from dimred_cli.core.warnings import Finding, Setting, UnreadableText
@@ -23,7 +24,7 @@ from dimred_cli.summary.inspection import InspectedColumns, Inspection
 from dimred_cli.summary.roles import no_variables_error, resolve_schema
 from dimred_cli.summary.schema import Schema, positions_of
 from dimred_cli.summary.selection import exclusion_warnings, over_max_missing
-from dimred_cli.summary.statistics import ByKey, ColumnStatistics, describe_missing
+from dimred_cli.summary.statistics import ColumnStatistics, describe_missing
 
 
 @dataclass(frozen=True)

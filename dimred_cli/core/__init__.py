@@ -1,3 +1,3 @@
 """Errors, options and the value types that every other layer may import."""
 
-VERSION = "1.1.0"
+VERSION = "1.2.0"

@@ -135,6 +135,6 @@ def class_text(label: object) -> str:
     return str(int(label) if isinstance(label, float) and label.is_integer() else label)
 
 
-def place_in_x(row: int, column: str | None = None, first_row: int = 0) -> str:
+def place_in_x(row: int, first_row: int = 0) -> str:
     """Return a text such as "X, row 8" for a row of the chunk that begins at `first_row`. Both count from 0."""
     return f"X, row {first_row + row + 1}"

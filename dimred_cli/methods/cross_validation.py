@@ -8,6 +8,7 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
+from dimred_cli.core.merging import tree_sum
 from dimred_cli.core.phrases import Phrase, phrase, plural
 from dimred_cli.core.text import quoted
 from dimred_cli.core.warnings import AnalysisWarning
@@ -15,7 +16,6 @@ from dimred_cli.methods.rules import RuleInputs, RuleResult
 from dimred_cli.runtime.process import require_memory
 from dimred_cli.stats.component_count import within_one_standard_error
 from dimred_cli.stats.crossval import NestedClassifier, reconstruction_errors, regression_errors
-from dimred_cli.stats.moments import tree_sum
 from dimred_cli.stats.rows import Rows, positions_in
 from dimred_cli.summary.folds import FoldAssignment, Folds
 from dimred_cli.summary.memory import FEWER_FOLDS

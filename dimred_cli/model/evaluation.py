@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import as_text, to_floats
+from dimred_cli.core.merging import add_both
 from dimred_cli.core.table import Table
 from dimred_cli.model.model import LdaModel, Model, PcaModel
 from dimred_cli.readers.batches import Batch
@@ -21,7 +22,6 @@ from dimred_cli.readers.numbers import NumberStyle, is_number_like
 from dimred_cli.stats.association import AnovaSums, RegressionSums, RSquared
 from dimred_cli.stats.rows import Rows, positions_in
 from dimred_cli.summary.labels import LabelColumn
-from dimred_cli.summary.statistics import add_both
 
 _MAX_UNKNOWN_LABELS = 20
 # A column with more categories is taken for an identifier, whose sums would grow with the rows.
@@ -179,7 +179,7 @@ class NumberColumn(NamedTuple):
         from dimred_cli.readers.conversion import Conversion
 
         # No message is shown, so the file is not read again to place a cell.
-        conversion = Conversion({self.name: text}, self.style, lambda row, column: "")
+        conversion = Conversion({self.name: text}, self.style, lambda row: "")
         values = conversion.matrix()[:, 0]
         bad_texts = (text for cells in conversion.bad_cells for text in cells.texts)
         has_unknown_answer = conversion.bad_cells and self.name in self.style.level_codes

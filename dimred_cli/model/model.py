@@ -154,7 +154,7 @@ class Model:
     def scores(self, values: Array) -> Array:
         """Return the n × k scores of preprocessed rows."""
         # Batches are column-major, so the transposed product takes half the time.
-        return (self.weights.T @ self.standardized(values).T).T
+        return (self.basis.T @ (values - self.center).T).T
 
     def table(self, name: str, values: Array, scores: Array) -> Table:
         """Return the `scores` table, whatever the `name`. Subclasses add their other `row_tables`."""
@@ -352,10 +352,6 @@ class PcaModel(Model):
     def basis(self) -> Array:
         """Return the p × k matrix that turns centred values into scores, with unit variance if the model whitens."""
         return super().basis / self._whitening_divisors
-
-    def scores(self, values: Array) -> Array:
-        """Return the n × k scores of preprocessed rows, with unit variance if the model whitens."""
-        return super().scores(values) / self._whitening_divisors
 
     def reconstruct(self, scores: Array, variables: Array | slice = slice(None)) -> Array:
         """Return the variables at these positions, rebuilt from the leading scores given. No transform is undone."""

@@ -12,9 +12,9 @@ import pyarrow as pa
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import as_text, to_arrow
+from dimred_cli.core.merging import ByKey
 from dimred_cli.model.model import Distances, Model, PcaModel
 from dimred_cli.stats.rows import Rows, Term, positions_by_key, row_hashes, scrambled
-from dimred_cli.summary.statistics import ByKey
 
 # The number of rows that figures show.
 _SAMPLE_ROWS = 5_000

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError
+from dimred_cli.core.merging import ByKey, add_both
 from dimred_cli.core.result import RowSink
 from dimred_cli.core.table import Table, avoid_reserved_names
 from dimred_cli.core.warnings import AnalysisWarning
@@ -30,7 +31,6 @@ from dimred_cli.stats.missing import PairSums
 from dimred_cli.stats.rows import Rows, Term
 from dimred_cli.summary.preprocessing import Preprocessor
 from dimred_cli.summary.schema import Schema, forbidden_missing_error
-from dimred_cli.summary.statistics import ByKey, add_both
 
 _MAX_UNSEEN = 6
 # The square of a larger score could overflow.

@@ -96,7 +96,7 @@ class BadCells:
 
     def error(self) -> DataError:
         """Return the error that locates and quotes the first cell, with its fault and the remedies."""
-        place = self.first.place(self.first.row, self.column)
+        place = self.first.place(self.first.row)
         if self.fault == "text":
             return not_a_number(place, self.column, self.texts[0])
         mark = "," if "," in self.texts[0] else "."

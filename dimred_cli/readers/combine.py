@@ -120,7 +120,7 @@ def _first_value(source: Source, name: str) -> FirstText | None:
     for batch in scan(source, Request(texts=(name,)), lambda batch: batch, Executor(1), "Reading"):
         for row, text in enumerate(as_text(batch.texts[name]).to_pylist()):
             if text and text.strip().lower() not in missing:
-                return FirstText(text.strip(), batch.place(row, name))
+                return FirstText(text.strip(), batch.place(row))
     return None
 
 

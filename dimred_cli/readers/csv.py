@@ -239,7 +239,7 @@ class TextChunk(Chunk):
         labels = parser.labels(lambda: data, table)
         yield RawBatch(table, self.place, style, labels, warnings=repaired.warnings, bad_line=repaired.bad_line)
 
-    def place(self, row: int, column: str | None = None) -> str:
+    def place(self, row: int) -> str:
         """Return where the chunk's `row` is in the file. The text is read again, since not every line is a row."""
         layout = self.parser.layout
         records = enumerate(layout.dialect.records(self._lines()))
@@ -388,7 +388,7 @@ class _BufferChunk(TextChunk):
         return whole_rows, replace(following, text=text, line=line, size=len(text))
 
 
-def _line_place(layout: Layout, first_line: int, offset: int, column: str | None = None) -> str:
+def _line_place(layout: Layout, first_line: int, offset: int) -> str:
     """Return where the line at this offset from `first_line` is, such as "data.csv, line 8"."""
     return f"{layout.name}, {layout.unit} {first_line + offset}"
 

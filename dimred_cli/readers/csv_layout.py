@@ -249,7 +249,7 @@ def _infer_from_rows(head: _Head, rows: list[Record], names: list[str], style: N
         # Every column passes for numeric, so that the parser goes on to report the first faulty line.
         sample = dict.fromkeys(names, ("0",))
     is_every_row = head.is_complete and not any(line.strip() for line in head.lines[rows[-1].stop :])
-    return sample, infer_columns(sample, style, is_every_row, lambda row, _: head.place(regular[row]))
+    return sample, infer_columns(sample, style, is_every_row, lambda row: head.place(regular[row]))
 
 
 def _count_leading_text_rows(sections: _Sections) -> int:

@@ -251,7 +251,7 @@ def _compare(test: _Comparison, raw: RawBatch) -> Array:
     if invalid.any():
         row = int(invalid.argmax())
         raise DataError(
-            f"{raw.place(row, name)}, column {quoted(name)}: {quoted(text[row].as_py())} is not a "
+            f"{raw.place(row)}, column {quoted(name)}: {quoted(text[row].as_py())} is not a "
             "date such as 2024-03-31, so --where cannot order it. Write the dates that way, or list them after =."
         )
     # A bare date means its midnight, which a typed format would have written out.
@@ -300,6 +300,6 @@ def _take(raw: RawBatch, positions: Array) -> RawBatch:
     )
 
 
-def _original_place(place: Place, positions: Array, row: int, column: str | None) -> str:
+def _original_place(place: Place, positions: Array, row: int) -> str:
     """Return where a `row` of a filtered batch is, given the `positions` of the kept rows in the unfiltered batch."""
-    return place(int(positions[row]), column)
+    return place(int(positions[row]))

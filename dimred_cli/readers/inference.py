@@ -5,7 +5,7 @@ All of it is inferred from a sample of the first rows. The first pass checks the
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -35,7 +35,7 @@ from dimred_cli.readers.numbers import (
 )
 from dimred_cli.readers.recoding import columns_read_as_text, recode_sample, units_in
 from dimred_cli.readers.selection import is_identifier, is_unnamed
-from dimred_cli.readers.source import Column, FirstText
+from dimred_cli.readers.source import Column, FirstText, Place
 
 # The first cells of each column, by the column's name.
 Sample = Mapping[str, Sequence[str | None]]
@@ -103,7 +103,7 @@ def style_from(options: Options, delimiter: str | None = None) -> NumberStyle:
     )
 
 
-def infer_columns(sample: Sample, style: NumberStyle, is_complete: bool, place: Callable[[int, str], str]) -> Inference:
+def infer_columns(sample: Sample, style: NumberStyle, is_complete: bool, place: Place) -> Inference:
     """Return each sampled column's kind, and the number style completed from the cells.
 
     `is_complete` says that the sample holds every row, so that a column without values is known to be empty.
@@ -185,7 +185,7 @@ def _examine_column(
     cells: Sequence[str | None],
     present: list[str],
     style: NumberStyle,
-    place: Callable[[int, str], str],
+    place: Place,
 ) -> _ColumnEvidence:
     """Return the numeric `column` unchanged or as a text column, given its cells and those that are not missing."""
     if _are_plain_numbers(present, "."):
@@ -199,7 +199,7 @@ def _examine_column(
     text_column = replace(
         column,
         kind="text",
-        first_text=FirstText(texts[0], place(row, column.name)),
+        first_text=FirstText(texts[0], place(row)),
         units=_units_of_decorated(present, texts),
         share_of_numbers=1 - len(texts) / len(present),
         words=_recurring_words(cells, present),

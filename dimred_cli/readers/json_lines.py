@@ -127,7 +127,7 @@ class _Lines(Chunk):
         )
 
 
-def _place(name: str, text: bytes, first_line: int, row: int, column: str | None = None) -> str:
+def _place(name: str, text: bytes, first_line: int, row: int) -> str:
     """Return where a row of the text is, such as "data.jsonl, line 8". Blank lines are not rows."""
     lines = (line for line, own in enumerate(text.split(b"\n"), first_line) if own.strip())
     return f"{name}, line {next(islice(lines, row, None), first_line)}"

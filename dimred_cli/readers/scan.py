@@ -9,12 +9,13 @@ import math
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from itertools import chain, pairwise
-from typing import Any, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from dimred_cli.core.merging import Part, total_of
 from dimred_cli.core.warnings import UnreadableText
 from dimred_cli.readers.batches import Batch, to_batch
 from dimred_cli.readers.source import CHUNK_CELLS, Chunk, CutInsideQuotes, FilterCounts, Request, Source
@@ -32,14 +33,7 @@ _BYTES_PER_CELL = 50
 _VERY_WIDE = 10_000
 
 
-class Mergeable(Protocol):
-    """A value that can be added to another of its type. The addition is associative, except for rounding."""
-
-    def __add__(self, other: Self, /) -> Self: ...
-
-
 Output = TypeVar("Output")
-Part = TypeVar("Part", bound=Mergeable)
 
 
 class _Task(NamedTuple):
@@ -102,11 +96,6 @@ def subtotals(
                 if count_filtered:
                     count_filtered(filtered)
                 subtotal, filtered = [], FilterCounts()
-
-
-def total_of(parts: Iterable[Part]) -> Part:
-    """Return the sum of one or more parts, added from left to right."""
-    return reduce(lambda total, part: total + part, parts)
 
 
 def _add_up(parts: list[Part]) -> list[Part]:

@@ -37,7 +37,7 @@ class Line(NamedTuple):
     @property
     def place(self) -> str:
         """Where the row is, such as "keys.csv, line 8". This may read the file again."""
-        return self.batch_place(self.row_in_batch, None)
+        return self.batch_place(self.row_in_batch)
 
 
 def read_side_table(path: str, flag: str, required: Sequence[str], encoding: str | None) -> list[Line]:

@@ -22,9 +22,9 @@ from dimred_cli.kernel.totals import ColumnTotals
 from dimred_cli.readers.numbers import NumberStyle
 from dimred_cli.runtime.files import FileVersion
 
-# A function from a row's position in its batch, and a column's name, to a description such as "data.csv, line 8".
+# A function from a row's position in its batch to a description such as "data.csv, line 8".
 # It may read the file again, so it is called only to write a message.
-Place = Callable[[int, str | None], str]
+Place = Callable[[int], str]
 # An "empty" column has no values at all. An "unknown" column has none in the rows that were sampled.
 Kind = Literal["number", "text", "boolean", "date", "nested", "empty", "unknown"]
 
@@ -392,12 +392,12 @@ class Cell(NamedTuple):
     column: str
 
     def __str__(self) -> str:
-        return f"{self.place(self.row, self.column)}, column {quoted(self.column)}"
+        return f"{self.line}, column {quoted(self.column)}"
 
     @property
     def line(self) -> str:
         """The place of the cell's row, such as "data.csv, line 8"."""
-        return self.place(self.row, None)
+        return self.place(self.row)
 
 
 def first_marked(place: Place, marks: Array, columns: Sequence[str]) -> Cell | None:

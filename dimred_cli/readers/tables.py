@@ -318,8 +318,8 @@ def as_index(positions: Sequence[int]) -> Positions:
     return slice(first, stop) if list(positions) == list(range(first, stop)) else np.array(positions)
 
 
-def row_place(name: str, first: int, row: int, column: str | None = None) -> str:
-    """Return a text such as "data.parquet, row 8" for a row of a batch that starts at `first`. `column` is ignored."""
+def row_place(name: str, first: int, row: int) -> str:
+    """Return a text such as "data.parquet, row 8" for a row of a batch that starts at `first`."""
     return f"{name}, row {first + row + 1}"
 
 

@@ -281,7 +281,7 @@ def _compress_batch(batch: Batch) -> _FileBatch:
     return _FileBatch(names, CompressedRows(cells), batch.warnings)
 
 
-def _sample_place(name: str, samples: Sequence[str], first: int, row: int, column: str | None = None) -> str:
+def _sample_place(name: str, samples: Sequence[str], first: int, row: int) -> str:
     """Return where a row of the transposed table is, by its sample's name, for a batch that starts at `first`."""
     advice = "If that is no sample, choose the columns that are with --samples."
     return PlaceWithAdvice.of(f"{name}, sample {quoted(samples[first + row])}", advice)

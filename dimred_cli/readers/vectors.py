@@ -46,7 +46,7 @@ class _Vector(NamedTuple):
         if unequal.any():
             row = int(unequal.argmax())
             raise DataError(
-                f"{raw.place(row, self.name)}, column {quoted(self.name)}: the list has "
+                f"{raw.place(row)}, column {quoted(self.name)}: the list has "
                 f"{counted(int(lengths[row]), 'value')}, where that in {self.first_place} has {self.length:,}. "
                 "Give every list the same length, with null for one that is missing, or choose rows with --where."
             )
@@ -138,10 +138,10 @@ def _measure_vector(source: Source, name: str, list_type: pa.DataType) -> _Vecto
             length = int(lengths[row])
             if length > MAX_COLUMNS:
                 raise DataError(
-                    f"{raw.place(row, None)} has a list of {length:,} values, and the limit is {MAX_COLUMNS:,}. "
+                    f"{raw.place(row)} has a list of {length:,} values, and the limit is {MAX_COLUMNS:,}. "
                     "Keep fewer variables in the file."
                 )
-            return _Vector(name, length, list_type, raw.place(row, name))
+            return _Vector(name, length, list_type, raw.place(row))
     if not rows:
         raise source.metadata.no_rows_error()
     raise DataError(f"{source.metadata.name}: every list in {quoted(name)} is null or empty. Choose other --columns.")
@@ -161,7 +161,7 @@ def _cast_lists(raw: RawBatch, name: str, list_type: pa.DataType) -> pa.Array:
         return lists.cast(list_type, safe=False)
     except pa.ArrowException:
         raise DataError(
-            f"{raw.place(0, name)}: {quoted(name)} is absent or holds no lists of numbers, unlike in other files. "
+            f"{raw.place(0)}: {quoted(name)} is absent or holds no lists of numbers, unlike in other files. "
             "Give every file the same columns."
         ) from None
 

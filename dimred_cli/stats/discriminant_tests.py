@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dimred_cli.core.arrays import Array
+from dimred_cli.core.merging import ByKey
 from dimred_cli.stats.discriminant import constant_within_classes
 from dimred_cli.stats.linalg import RANK_TOLERANCE
 from dimred_cli.stats.moments import Moments, is_constant
@@ -126,13 +127,7 @@ class ClassScatters:
         return cls(squares, scatters)
 
     def __add__(self, other: "ClassScatters") -> "ClassScatters":
-        squares = dict(self.squares)
-        for label, own in other.squares.items():
-            squares[label] = squares[label] + own if label in squares else own
-        scatters = dict(self.scatters)
-        for label, scatter in other.scatters.items():
-            scatters[label] = scatters[label] + scatter if label in scatters else scatter
-        return ClassScatters(squares, scatters)
+        return ClassScatters(ByKey(self.squares) + other.squares, ByKey(self.scatters) + other.scatters)
 
     def deviations(self, moments: Moments) -> Array:
         """Return each class's standard deviations, g × p, with the divisor n_c − 1, or NaN if that is not positive."""

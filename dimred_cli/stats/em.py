@@ -16,6 +16,7 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
+from dimred_cli.core.merging import ByKey
 from dimred_cli.stats.column_moments import ColumnMoments
 from dimred_cli.stats.moments import Moments, is_constant
 from dimred_cli.stats.rows import Rows, stacked
@@ -115,9 +116,7 @@ class Patterns:
         return cls(size, common, (rows.at(order[np.repeat(~is_common, counts)]),))
 
     def __add__(self, other: "Patterns") -> "Patterns":
-        common = dict(self.common)
-        for key, moments in other.common.items():
-            common[key] = common[key] + moments if key in common else moments
+        common = ByKey(self.common) + other.common
         return Patterns(self.size, common, self.rare + tuple(rows for rows in other.rare if len(rows)))
 
     @property

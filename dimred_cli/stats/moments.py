@@ -1,8 +1,7 @@
 """The counts and means of g classes, with one pooled scatter of the p variables, and how such moments merge."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -22,15 +21,6 @@ _MAX_CANCELLATION = 100
 
 class TooManyClasses(Unavailable):
     """The target has more distinct values than the limit on classes."""
-
-
-class Addable(Protocol):
-    """Statistics of some rows, which `+` merges with those of other rows."""
-
-    def __add__(self, other: Self, /) -> Self: ...
-
-
-Part = TypeVar("Part", bound=Addable)
 
 
 @dataclass(frozen=True)
@@ -60,8 +50,9 @@ class Moments:
             return cls.empty(p)
         if n <= _block_rows(p) or (rows.classes is not None and len(rows.labels) > _FEW_CLASSES):
             return cls._by_centring(rows)
-        codes = np.zeros(1, dtype=int) if rows.classes is None else rows.classes
-        present, first_rows = np.unique(codes, return_index=True)
+        present = first_rows = np.zeros(1, dtype=int)
+        if rows.classes is not None:
+            present, first_rows = np.unique(rows.classes, return_index=True)
         # Shifting by a real row keeps large offsets out of the sums, and leaves a constant exactly zero.
         origins = rows.values[first_rows]
         moments = cls._by_shifting(rows, present, origins)
@@ -239,27 +230,6 @@ class Moments:
 def is_constant(variances: Array, means: Array) -> Array:
     """Return whether each variable has no spread beyond what rounding its values could leave."""
     return np.sqrt(variances) <= 4 * np.finfo(float).eps * np.abs(means)
-
-
-def tree_sum(parts: Sequence[Part]) -> Part:
-    """Return the sum of one or more parts. They are added by halves, which keeps rounding small."""
-    half = len(parts) // 2
-    return tree_sum(parts[:half]) + tree_sum(parts[half:]) if half else parts[0]
-
-
-def training_sets(parts: Sequence[Part], outside: Part | None = None) -> Iterator[Part]:
-    """Yield, for each part in turn, the sum of `outside` and all the other parts.
-
-    The others are added up, since subtracting a part from the total would lose digits. Halving takes m·log m additions
-    for m parts.
-    """
-    if len(parts) == 1:
-        assert outside is not None
-        yield outside
-        return
-    half = len(parts) // 2
-    for inner, others in ((parts[:half], parts[half:]), (parts[half:], parts[:half])):
-        yield from training_sets(inner, tree_sum(others) if outside is None else outside + tree_sum(others))
 
 
 def _check_classes(count: int) -> None:

@@ -16,15 +16,16 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import Unavailable
 from dimred_cli.core.limits import MAX_REFITS
+from dimred_cli.core.merging import ByKey, add_both, training_sets, tree_sum
 from dimred_cli.core.options import Options
 from dimred_cli.runtime.executor import Executor
 from dimred_cli.runtime.process import return_freed_memory
-from dimred_cli.stats.moments import Moments, training_sets, tree_sum
+from dimred_cli.stats.moments import Moments
 from dimred_cli.stats.rows import Rows, positions_by_key, row_hashes, scrambled, stacked
 from dimred_cli.summary.passes import RowSet
 from dimred_cli.summary.preprocessing import Preprocessor
 from dimred_cli.summary.schema import Schema
-from dimred_cli.summary.statistics import ByKey, ColumnStatistics, Statistics, add_both
+from dimred_cli.summary.statistics import ColumnStatistics, Statistics
 
 # With more distinct rows or groups than this, hashing alone fills the folds evenly enough.
 _MAX_BALANCED = 5_000

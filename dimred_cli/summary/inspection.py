@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.arrow import as_text, factorize, matching
+from dimred_cli.core.merging import ByKey, add_both
 from dimred_cli.core.warnings import AnalysisWarning, Finding
 from dimred_cli.readers.bad_cells import BadCells, Fault
 from dimred_cli.readers.batches import Batch
@@ -20,7 +21,7 @@ from dimred_cli.readers.source import Cell, Kind, Place, first_marked
 from dimred_cli.stats.rows import Rows
 from dimred_cli.summary.roles import doubtful_columns
 from dimred_cli.summary.schema import Schema
-from dimred_cli.summary.statistics import ByKey, ColumnStatistics, add_both
+from dimred_cli.summary.statistics import ColumnStatistics
 
 # The labels of rows that may summarise others. Their numbers must bear that out, since Total is also a company.
 SUMMARY_LABEL = (
@@ -129,7 +130,7 @@ class RowSample:
     def place(self, position: int) -> str | None:
         """Return where the row at a position is, such as "data.csv, line 8", or None if that is no longer known."""
         origin = next((own for own in self.origins if position in own.rows), None)
-        return origin.place(position - origin.rows.start, None) if origin else None
+        return origin.place(position - origin.rows.start) if origin else None
 
     def label(self, position: int) -> str:
         """Return the first of the row's `labels`, or "" if it has none."""
@@ -160,7 +161,8 @@ class RowSample:
             return np.ones(len(positions), dtype=bool)
         # A stride that only ever doubles keeps picking among the rows that were kept before.
         stride = 1 << (2 * self.count // self.max_rows).bit_length()
-        is_kept = np.diff(positions // stride, prepend=-1) > 0
+        strides = positions // stride
+        is_kept = np.append(True, strides[1:] > strides[:-1])
         is_kept[positions.searchsorted(list(self.labelled))] = True
         return is_kept | (positions < self.max_rows // 2) | (positions >= self.count - END_ROWS)
 

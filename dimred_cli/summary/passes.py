@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dimred_cli.core.merging import Part, total_of
 from dimred_cli.core.options import Options
-from dimred_cli.readers.scan import Part, subtotals, total_of
+from dimred_cli.readers.scan import subtotals
 from dimred_cli.readers.source import Source
 from dimred_cli.runtime.executor import Executor, open_executor
 from dimred_cli.stats.rows import Rows

@@ -10,9 +10,9 @@ import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.errors import DataError, Unavailable
+from dimred_cli.core.merging import Part, total_of
 from dimred_cli.core.options import IMPUTATIONS, Options
 from dimred_cli.core.text import counted, listing, named, quoted
-from dimred_cli.readers.scan import Part, total_of
 from dimred_cli.readers.source import CHUNK_CELLS, Cell, Place
 from dimred_cli.stats.column_moments import ColumnMoments
 from dimred_cli.stats.em import Coverage, EmEstimate, Patterns, SingularCovariance, fit_em, with_expectations

@@ -8,6 +8,7 @@ from functools import partial
 
 from dimred_cli.core.compatibility import fold_rules
 from dimred_cli.core.errors import DataError
+from dimred_cli.core.merging import ByKey, add_both
 from dimred_cli.core.options import Options
 from dimred_cli.core.text import quoted
 from dimred_cli.readers.batches import Batch
@@ -26,7 +27,7 @@ from dimred_cli.summary.roles import doubtful_columns, resolve_schema
 from dimred_cli.summary.row_steps import with_ranges
 from dimred_cli.summary.schema import Schema, forbidden_missing_error
 from dimred_cli.summary.selection import chooses_top_first, exclusion_warnings, select_variables
-from dimred_cli.summary.statistics import ByKey, ColumnStatistics, Statistics, add_both
+from dimred_cli.summary.statistics import ColumnStatistics, Statistics
 from dimred_cli.summary.summary import Summary, check_group_count
 
 # A summary for saving keeps no class means for a numeric target with more distinct values than this.

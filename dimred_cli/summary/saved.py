@@ -11,9 +11,9 @@ import numpy as np
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.compatibility import policies_that_keep_rows
 from dimred_cli.core.errors import DataError, UsageError
+from dimred_cli.core.merging import total_of
 from dimred_cli.core.options import KEEP_INCOMPLETE_ROWS, AnswerScale, Options
 from dimred_cli.core.text import named, quoted
-from dimred_cli.readers.scan import total_of
 from dimred_cli.readers.selection import Selector
 from dimred_cli.readers.source import Column, Metadata
 from dimred_cli.stats.joint_moments import JointMoments

@@ -381,7 +381,7 @@ def positions_of(names: Iterable[str], among: Iterable[str]) -> Array:
     return np.array([positions[name] for name in names], dtype=int)
 
 
-def place_of_fill(row: int, column: str | None) -> str:
+def place_of_fill(row: int) -> str:
     """Return the words that stand in an error for a file and line, when the value at fault was imputed."""
     return "A row with imputed values"
 

@@ -6,12 +6,12 @@ the same statistics serve a pooled fit, a group, a fold and a saved summary.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 
 from dimred_cli.core.arrays import Array
 from dimred_cli.core.limits import WIDEST_RATING_SCALE
+from dimred_cli.core.merging import add_both, add_either
 from dimred_cli.core.options import Options
 from dimred_cli.core.text import listing
 from dimred_cli.kernel.totals import ColumnTotals
@@ -21,7 +21,7 @@ from dimred_cli.stats.em import Patterns
 from dimred_cli.stats.joint_moments import JointMoments
 from dimred_cli.stats.linalg import ROUNDING
 from dimred_cli.stats.missing import ImputedMoments, PairSums
-from dimred_cli.stats.moments import Moments, Part
+from dimred_cli.stats.moments import Moments
 from dimred_cli.stats.rows import Rows
 from dimred_cli.summary.schema import Schema
 
@@ -29,27 +29,6 @@ _MAX_HEAVY_WEIGHTS = 100
 # Quartiles are taken from a sample of about this many values of a batch, and of at least this many rows.
 _SAMPLED_VALUES = 20_000
 _MIN_SAMPLED_ROWS = 8
-
-Key = TypeVar("Key")
-
-
-class ByKey(dict[Key, Part]):
-    """A dictionary of statistics, such as one entry for each group or fold, whose `+` merges the entries by key."""
-
-    def __add__(self, other: "ByKey[Key, Part]") -> "ByKey[Key, Part]":
-        return ByKey({**self, **{key: self[key] + part if key in self else part for key, part in other.items()}})
-
-
-def add_either(first: Part | None, second: Part | None) -> Part | None:
-    """Return the sum of two statistics, or the one that is not None."""
-    if first is None or second is None:
-        return second if first is None else first
-    return first + second
-
-
-def add_both(first: Part | None, second: Part | None) -> Part | None:
-    """Return the sum of two statistics, or None unless both are there."""
-    return None if first is None or second is None else first + second
 
 
 @dataclass(frozen=True)
@@ -137,8 +116,9 @@ class ColumnStatistics:
         if self.row_totals and other.row_totals:
             ends = np.array([self.row_totals, other.row_totals])
             row_totals = float(np.fmin.reduce(ends[:, 0])), float(np.fmax.reduce(ends[:, 1]))
+        rows = self.rows + other.rows
         return ColumnStatistics(
-            rows=self.rows + other.rows,
+            rows=rows,
             observations=self.observations + other.observations,
             incomplete=self.incomplete + other.incomplete,
             blank=self.blank + other.blank,
@@ -150,9 +130,8 @@ class ColumnStatistics:
             high=np.fmax(self.high, other.high),
             is_rating=self.is_rating & other.is_rating,
             is_counter=self.is_counter & other.is_counter,
-            interquartile_ranges=np.average(
-                [self.interquartile_ranges, other.interquartile_ranges], axis=0, weights=[self.rows, other.rows]
-            ),
+            interquartile_ranges=(self.rows * self.interquartile_ranges + other.rows * other.interquartile_ranges)
+            / rows,
             row_totals=row_totals,
             heaviest_weights=np.sort(np.append(self.heaviest_weights, other.heaviest_weights))[-_MAX_HEAVY_WEIGHTS:],
             total_weight=self.total_weight + other.total_weight,

@@ -8,6 +8,7 @@ import numpy as np
 
 from dimred_cli.core.errors import DataError
 from dimred_cli.core.limits import MAX_GROUPS
+from dimred_cli.core.merging import ByKey
 from dimred_cli.core.options import Options
 from dimred_cli.core.text import quoted
 from dimred_cli.core.warnings import AnalysisWarning
@@ -17,7 +18,7 @@ from dimred_cli.summary.folds import FoldRows, HashedFolds
 from dimred_cli.summary.inspection import Inspection
 from dimred_cli.summary.passes import InMemoryRows, RowSet
 from dimred_cli.summary.schema import Schema, positions_of
-from dimred_cli.summary.statistics import ByKey, ColumnStatistics, Statistics
+from dimred_cli.summary.statistics import ColumnStatistics, Statistics
 
 
 class SampleSize(NamedTuple):

@@ -131,7 +131,7 @@ def apply_transform(steps: Sequence[ResolvedStep], values: Array, columns: Seque
         if is_degenerate.any():
             fault = transform.degenerate_row or "values that are too large"
             raise DataError(
-                f"{place(int(is_degenerate.argmax()), None)} has {fault}, so --transform {step} cannot scale it. "
+                f"{place(int(is_degenerate.argmax()))} has {fault}, so --transform {step} cannot scale it. "
                 "Remove it, or leave it out with --where."
             )
         values[incomplete] = np.nan

@@ -8,9 +8,10 @@ from hypothesis import given
 from stats.splitting import LABELS, N, splits, total, values_of, weights_of
 from support import close, close_in_ratio
 
+from dimred_cli.core.merging import training_sets, tree_sum
 from dimred_cli.stats.column_moments import ColumnMoments
 from dimred_cli.stats.correlation import MAX_LEVELS, Levels
-from dimred_cli.stats.moments import Moments, TooManyClasses, training_sets, tree_sum
+from dimred_cli.stats.moments import Moments, TooManyClasses
 from dimred_cli.stats.rows import Rows
 
 
