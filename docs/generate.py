@@ -22,8 +22,12 @@ def _listed(conditions):
 
 def _compatibility():
     """Return the page that lists the options which cannot go together."""
+    merged = {}
+    for rule in INCOMPATIBLE:
+        merged.setdefault((rule.subjects, rule.needs), []).extend(rule.excludes)
     rows = "\n".join(
-        f"| {_listed(rule.subjects)} | {_listed(rule.excludes)} | {_listed(rule.needs)} |" for rule in INCOMPATIBLE
+        f"| {_listed(subjects)} | {_listed(excludes)} | {_listed(needs)} |"
+        for (subjects, needs), excludes in merged.items()
     )
     return (
         f"# Options that cannot go together\n\n{_ORIGIN}\n\n"
