@@ -375,7 +375,7 @@ class _BufferChunk(TextChunk):
     def _place_of(self, numbers: Numbers) -> Place:
         # `place` would keep the text in memory, which only a row without numbers or of several lines needs.
         layout = self.parser.layout
-        is_plain = count_lines(self.text, layout.newline) == len(numbers.values)
+        is_plain = self.text.endswith(layout.newline) and count_lines(self.text, layout.newline) == len(numbers.values)
         if is_plain and not np.isnan(numbers.values).all(axis=1).any():
             return partial(_line_place, layout, self.line)
         return self.place

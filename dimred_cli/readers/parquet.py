@@ -2,7 +2,6 @@
 
 import base64
 import json
-import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
@@ -18,7 +17,7 @@ from dimred_cli.core.errors import DataError, reason_of
 from dimred_cli.core.formats import PARQUET_EXTENSIONS, PARQUET_START, split_extension
 from dimred_cli.core.options import Options
 from dimred_cli.readers.numbers import NumberStyle
-from dimred_cli.readers.source import CHUNK_CELLS, Chunk, InMemoryChunk, RawBatch, Request, Source
+from dimred_cli.readers.source import Chunk, InMemoryChunk, RawBatch, Request, Source
 from dimred_cli.readers.streams import compression_of, decompress
 from dimred_cli.readers.tables import (
     Decoder,
@@ -44,12 +43,10 @@ _FEW_COLUMNS = 128
 _MAX_SUMMARISED_BATCHES = 32
 # The statistics of a batch of long lists take megabytes.
 _MAX_BATCHES_OF_LISTS = 5
-# Each column that is being decoded has buffers of a megabyte or more. So groups with up to this many cells are decoded
-# whole, a few columns at a time.
-_MAX_CELLS_DECODED_WHOLE = _MAX_SUMMARISED_BATCHES * CHUNK_CELLS
+# Each column that is being decoded has buffers of a megabyte or more, so a short chunk is decoded this many at a time.
 _COLUMNS_DECODED = 16
-# Larger groups are decoded about this many cells at a time, which lets a column's dictionary stay in the cache.
-_CELLS_DECODED = 3_000_000
+# A long chunk is decoded in all its columns, this many batches at once, which keeps a column's dictionary in the cache.
+_BATCHES_DECODED = 6
 # In nanoseconds, which are Arrow's default for Spark's timestamps, the year 9999 overflows to 1816.
 _PARQUET_OPTIONS = {"coerce_int96_timestamp_unit": "us", "page_checksum_verification": True}
 # The peak memory, in float64 values, for each byte of an Arrow stream that is read whole.
@@ -112,7 +109,10 @@ class Parquet(ColumnarFile):
         names = [stored[at] for at in columns]
         # A list column has many values in a single batch already.
         has_lists = any(pa.types.is_nested(schema.field(at).type) for at in columns)
-        cells = len(columns) * sum(metadata.row_group(group).num_rows for group in groups)
+        is_short = sum(metadata.row_group(group).num_rows for group in groups) <= _MAX_SUMMARISED_BATCHES * rows
+        # Texts may be of any length, so a chunk is decoded whole only if nearly all its many columns hold numbers.
+        texts = sum(not pa.types.is_primitive(schema.field(at).type) for at in columns)
+        is_mostly_numeric = texts < len(columns) / _COLUMNS_DECODED - 1
         ahead = self.file_version.read_ahead
         at_once = ahead > 0 and sum(metadata.row_group(group).total_byte_size for group in groups) < ahead
         buffer = max(1 << 16, ahead // max(16, len(columns)))
@@ -121,10 +121,10 @@ class Parquet(ColumnarFile):
             reader = pq.ParquetFile(file, metadata=metadata, pre_buffer=at_once, buffer_size=buffer, **_PARQUET_OPTIONS)
             # Several columns may have an empty name. In that case all are read, and then selected by position.
             by_name = None if "" in names else names
-            if by_name and cells <= _MAX_CELLS_DECODED_WHOLE and not (has_lists or ahead):
+            if by_name and is_short and is_mostly_numeric and not (threaded or has_lists or ahead):
                 decoded: Iterable[pa.Table] = [_decode_by_columns(reader, groups, by_name)]
             else:
-                count = 1 if has_lists else math.ceil(_CELLS_DECODED / (rows * max(len(columns), 1)))
+                count = 1 if has_lists else _BATCHES_DECODED
                 batches = reader.iter_batches(count * rows, groups, by_name, use_threads=threaded)
                 decoded = (pa.Table.from_batches([batch.select(by_name or columns)]) for batch in batches)
             for table in decoded:

@@ -1,6 +1,7 @@
 """Delimited text: chunk boundaries never change the rows, and a fault gets one message with its line."""
 
 import csv
+import gzip
 import io
 import os
 from pathlib import Path
@@ -217,3 +218,12 @@ def test_any_text_gives_a_result_or_a_message(text, flags, chunk):
 def test_a_control_character_is_shown(text, shown):
     outcome = cli("pca", written("a.csv", f"a,b\n1,2\n3,5\n2,2\n{text}")).fails(1, "control character", shown)
     assert "encoding" not in outcome.err
+
+
+@pytest.mark.parametrize("end", ["", "\n"])
+@pytest.mark.parametrize("note", ["a", '"a\nb"'])
+def test_a_stream_names_the_line_that_its_file_does(note, end):
+    rows = [f"{row},{row * row % 7},{note if row == 3 else 'a'}" for row in range(20)]
+    text = "\n".join(["x,y,note", *rows, "5,,a"]) + end
+    for path in (written("a.csv", text), written("a.csv.gz", gzip.compress(text.encode()))):
+        cli(f"pca {path} --columns x,y --missing error").fails(1, f"line {22 + note.count(chr(10))}")

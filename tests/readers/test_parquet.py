@@ -18,7 +18,7 @@ from pyarrow import feather
 from readers.answers import CODES, count, means, saved
 from readers.direct import through_pipe
 from readers.iris import DATA, EIGENVALUES, eigenvalues
-from support import cli, close, noise, read, shell, written
+from support import cli, close, eigenvalues_of, expected_eigenvalues, noise, read, shell, written
 
 
 @pytest.mark.parametrize("write", [pq.write_table, lambda table, name: pa.ipc.new_file(name, table.schema).__enter__()])
@@ -223,3 +223,13 @@ def test_a_table_with_a_log_is_refused(folder, mark, name, given):
     os.mkdir(f"t/{os.path.dirname(mark)}")
     written(f"t/{mark}", "{}")
     cli("pca", given).fails(1, name, "deleted")
+
+
+def test_many_numeric_columns_are_decoded_a_few_at_a_time():
+    data = noise(300, 40)
+    data.assign(note="a").to_parquet("a.parquet", row_group_size=70)
+    with patch.object(
+        pq.ParquetFile, "read_row_groups", autospec=True, side_effect=pq.ParquetFile.read_row_groups
+    ) as spy:
+        close(eigenvalues_of("a.parquet"), expected_eigenvalues(data))
+    assert [len(call.args[2]) for call in spy.call_args_list[-3:]] == [16, 16, 9]
