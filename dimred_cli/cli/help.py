@@ -15,7 +15,7 @@ _EXAMPLE_COMMANDS = ("inspect", "pca")
 _WIDTH = 80
 # A longer list of choices is not printed.
 _MAX_CHOICES = 15
-_HELP = ("-h, --help", "Show the common options; or all of them.")
+_HELP = ("-h, --help", "-h shows the common options, and --help all.")
 _INPUT = (
     "FILE is CSV or other delimited text, JSON Lines, Parquet, Feather, .npy, a workbook, or an SPSS, Stata or SAS "
     "file. Several files are one table, and a fit also takes .dimred summaries. Without FILE, standard input is read."
@@ -47,7 +47,7 @@ def short_help(command: Command) -> str:
     common = _section("Common options", ((terms[name], line) for name, line in command.common.items()), _SHORT_INDENT)
     last = f"For all options and tables, run dimred {command.name} --help."
     if command.in_guides:
-        others = f"Also: {' '.join(map(flag_name, command.in_guides))}"
+        others = f"See also: {' '.join(map(flag_name, command.in_guides))}"
         last = f"{fill(others, _WIDTH, subsequent_indent='  ', break_on_hyphens=False)}\n{last}"
     return "\n\n".join([_usage(command), _examples(command.examples[:_SHORT_EXAMPLES]), f"{common}\n{last}"])
 
@@ -64,7 +64,7 @@ def command_help(command: Command) -> str:
         if entries:
             sections.append(_section(group, entries))
     names = [("--table", ", ".join(command.catalogue.tables)), ("--plot", ", ".join(command.catalogue.figures))]
-    sections.append(_section("Names", [entry for entry in names if entry[1]], 12))
+    sections.append(_section("Tables and figures", [entry for entry in names if entry[1]], 12))
     seldom = sorted((own for own in flags if own not in usual), key=lambda own: GROUPS.index(own.flag.group))
     return "\n\n".join([*sections, _section("Seldom needed", map(help_entry, seldom))])
 
@@ -82,7 +82,7 @@ def help_entry(declared: Declared) -> tuple[str, str]:
     if 0 < len(flag.choices) <= _MAX_CHOICES:
         sentences.append(f"One of: {', '.join(flag.choices)}.")
     if flag.repeats:
-        sentences.append("Repeats.")
+        sentences.append("Repeatable.")
     if flag.metavar and default:
         sentences.append(f"Default: {default}.")
     return _term(declared), " ".join(sentences)

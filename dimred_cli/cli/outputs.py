@@ -94,7 +94,13 @@ class OutputOptions(Flags):
     ] = None
     json: Annotated[bool, Flag(OUTPUT, "Summary, small tables and warnings as JSON on standard output.")] = False
     save: Annotated[
-        str | None, Flag(OUTPUT, "The fitted model, for dimred apply; or the summary or the settings.", "PATH", path)
+        str | None,
+        Flag(
+            OUTPUT,
+            "A fit's model, for dimred apply. summarize saves its summary, and inspect its settings.",
+            "PATH",
+            path,
+        ),
     ] = None
     plot: Annotated[
         Paths, Flag(FIGURES, "A figure as .png, .svg or .pdf; scores=- draws in text.", "KIND=PATH", path, repeats=True)

@@ -201,7 +201,7 @@ _FitOrSummarize = partial(Flag, commands=("pca", "fa", "lda", "select-k", "summa
 _WithRowTables = partial(Flag, commands=("pca", "fa", "lda", "select-k", "summarize", "apply"))
 _ChoosingColumns = partial(Flag, commands=("pca", "fa", "lda", "select-k", "summarize", "inspect"))
 
-_K_HELP = "A count, a share of variance (80%), all, auto, or a rule of select-k."
+_K_HELP = "A count, a share of variance (80%), all, auto, or a rule such as parallel, kaiser or map."
 _CV_GROUP_HELP = "Rows that share a value here stay in one fold."
 _FOLDS = word_or("loo", whole(2, MAX_FOLDS))
 _SHARE = real(0, 1, inclusive=False)
@@ -374,7 +374,14 @@ class Options(Flags):
     whiten: Annotated[bool, _Pca(METHOD, "Give each score variance 1.")] = False
 
     method: Annotated[
-        str, _Fa(METHOD, "How factors are extracted; uls is minres.", "M", choices=METHODS, aliases={"uls": "minres"})
+        str,
+        _Fa(
+            METHOD,
+            "Maximum likelihood, principal axes, least squares (also uls) or components.",
+            "M",
+            choices=METHODS,
+            aliases={"uls": "minres"},
+        ),
     ] = "ml"
     rotation: Annotated[
         str, _Fa(METHOD, f"Factors correlate under {listing(OBLIQUE_ROTATIONS)}.", "R", choices=ROTATIONS)
