@@ -44,9 +44,10 @@ def test_runs_grow_up_to_a_limit(monkeypatch):
 
 def test_the_later_chunks_of_a_long_table_are_larger():
     data = numbered(1_000)[100:]
-    data.to_csv("a.csv.gz", index=False)
+    for name in ("a.csv", "a.csv.gz"):
+        data.to_csv(name, index=False, lineterminator="\n")
     with small_chunks(59, growth=3):
-        runs = runs_of(Executor(2), written("a.csv", data))
+        runs = runs_of(Executor(2), "a.csv")
         assert runs == runs_of(Remote(2), "a.csv") == runs_of(Executor(1), "a.csv.gz")
     assert [len(batch) for run in runs for batch in run] == [10] * 8 + [30] * 27 + [10]
 

@@ -11,7 +11,7 @@ for module in pkgutil.walk_packages(stats.__path__, "dimred_cli.stats."):
     importlib.import_module(module.name)
 print(*(name for name in sys.modules if name not in before or not name.startswith("dimred_cli")))
 """
-ALLOWED = ("dimred_cli.stats", "dimred_cli.core.errors", "dimred_cli.core.arrays", "dimred_cli.core.limits")
+ALLOWED = ("dimred_cli.stats", *(f"dimred_cli.core.{name}" for name in ("errors", "arrays", "limits", "merging")))
 
 
 def test_the_mathematics_loads_no_pyarrow_scipy_or_other_layer():
