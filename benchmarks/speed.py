@@ -30,7 +30,7 @@ class Work:
     # The column of dimred's output that must agree with the peers; None for a single number.
     column: str | None = "proportion"
     tolerance: float = 1e-8
-    repeats: int = 7
+    repeats: int = 5
 
 
 WORK = (
