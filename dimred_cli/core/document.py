@@ -139,7 +139,7 @@ class Document:
         return replace(self, sections=[*self.sections, *sections])
 
     def sections_for(self, medium: Medium) -> list[Section]:
-        """Return the sections that are meant for one medium and have something to show."""
+        """Return the non-empty sections that belong in this medium: the terminal, a page or a Word file."""
         return [section for section in self.sections if medium in section.media and section.blocks]
 
 

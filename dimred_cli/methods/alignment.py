@@ -1,4 +1,4 @@
-"""The arbitrary signs and order of axes, as --orient sets them by variables and --align-to by an earlier solution.
+"""Setting the signs and order of axes, which are arbitrary: by --orient, or to match the solution of --align-to.
 
 The table of --align-to is also the target of --rotation target, and is checked for that use here.
 """

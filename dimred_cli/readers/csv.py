@@ -214,9 +214,10 @@ class TextChunk(Chunk):
         parser = self.parser
         style = parser.layout.style
         text = cache(lambda: parser.layout.dialect.normalize(self.data()))
-        read = self._read_with_kernel(text)
-        if read and first_invalid_line(read[2]) is None:
-            table, numbers, _ = read
+        if read := self._read_with_kernel(text):
+            table, numbers, non_ascii = read
+            if first_invalid_line(non_ascii) is not None:
+                self._require_utf8(text())
             yield RawBatch(table, self._place_of(numbers), style, parser.labels(text, table), numbers)
             return
         data = text()

@@ -188,7 +188,10 @@ class Request:
         return CHUNK_CELLS // max(self.output_width, 1) + 16
 
     def growth(self, usual_chunks: float) -> int:
-        """Return how many times the usual size a chunk may be, in a table with this many chunks of the usual size."""
+        """Return the factor by which to enlarge chunks: `MAX_GROWTH` in a long table of plain rows, and otherwise 1.
+
+        `usual_chunks` is the table's length, or its length so far, in chunks of the usual size.
+        """
         is_limited = self.output_width or self.list_width or len(self.numbers) * CHUNK_ROWS > CHUNK_CELLS
         return 1 if is_limited or usual_chunks < _CHUNKS_IN_LONG_TABLE else MAX_GROWTH
 

@@ -119,7 +119,7 @@ class RowSample:
 
     @property
     def leading_rows(self) -> int:
-        """The number of the table's first rows that the sample has without a gap."""
+        """The number of consecutive rows at the top of the table that are all in the sample."""
         return int(np.count_nonzero(self.positions == np.arange(len(self.positions))))
 
     @property

@@ -54,7 +54,7 @@ def place_labels(
     lines = [Path(axes.transData.transform(arrow) * to_points) for arrow in arrows]
 
     def is_free(box: Bbox, anchor: Array, end: Array, distance: float) -> bool:
-        """Return whether a label's box, with any line from its point to `end`, is clear of everything else."""
+        """Return whether a label fits here: its box, and any line from its point to `end`, overlap nothing."""
         if not (frame.contains(*box.min) and frame.contains(*box.max)) or box.count_overlaps(labels):
             return False
         distances = np.hypot(*(np.clip(anchors, box.min, box.max) - anchors).T)

@@ -197,7 +197,7 @@ class Layout:
         yield self._paragraph("Command", self.command)
 
     def _section(self, section: Section) -> Iterator[Element]:
-        """Yield one section. In Word it has no heading, and a paragraph cites the tables and figures after it."""
+        """Yield a section's paragraphs, tables and figures. In Word it has no heading, and the text cites them."""
         lead = [section.lead] if section.lead and self.medium is Medium.WORD else []
         blocks = [(block, self._content(block)) for block in (*lead, *section.blocks) if self._shows(block)]
         blocks = [(block, content) for block, content in blocks if content]

@@ -165,7 +165,7 @@ def draw_projection(canvas: Canvas, data: Projection, translate: Translate) -> N
 
 
 def _dot_style(count: int) -> _DotStyle:
-    """Return a style for this many dots, which are smaller and fainter when many, so that a crowd keeps its shape."""
+    """Return the style of a scatter plot's points. Many points are smaller and fainter, so that their density shows."""
     prominence = float(np.clip((count / 200) ** -0.4, 0.25, 1))
     return _DotStyle(s=18 * prominence, alpha=0.3 + 0.5 * prominence, linewidths=0)
 

@@ -140,7 +140,7 @@ class Window {
 };
 
 #if defined(DIMRED_AVX512)
-// The same in one vector.
+// A `Window` that is held in a single AVX-512 vector.
 class Window512 {
   public:
     DIMRED_AVX512 static void write_positions(uint64_t bits, uint32_t first, uint32_t* out) {
